@@ -9,7 +9,17 @@
 /* Below this, a loop is not worth a team of threads. */
 #define PARALLEL_ELEMENTS 65536
 
-typedef enum operand_form { ABSENT, SCALAR, VECTOR, FLAT, TALL, SQUARE, DEFINITE, COLUMN_MAJOR } operand_form;
+typedef enum operand_form {
+    ABSENT,
+    SCALAR,
+    VECTOR,
+    FLAT,
+    TALL,
+    SQUARE,
+    DEFINITE,
+    ONE_DEFINITE, /* for the whole batch */
+    COLUMN_MAJOR
+} operand_form;
 
 static const struct task_form {
     const char *op;
@@ -19,6 +29,10 @@ static const struct task_form {
     [BENCH_MATMUL] = {"matmul", {SQUARE, SQUARE}, {SQUARE}, -1},
     [BENCH_CHOLESKY] = {"cholesky", {DEFINITE}, {SQUARE}, -1},
     [BENCH_SOLVE] = {"solve", {SQUARE, TALL}, {TALL}, -1},
+    [BENCH_TRIANGULAR_SOLVE] = {"triangular_solve", {DEFINITE, TALL}, {TALL}, -1},
+    [BENCH_CHOLESKY_SOLVE] = {"cholesky_solve", {DEFINITE, TALL}, {TALL}, -1},
+    [BENCH_ONE_FACTOR] = {"cholesky_solve", {ONE_DEFINITE, VECTOR}, {VECTOR}, -1},
+    [BENCH_INV] = {"inv", {SQUARE}, {SQUARE}, -1},
     [BENCH_EIGH] = {"eigh", {SQUARE}, {VECTOR, SQUARE}, -1},
     [BENCH_ADD] = {"add", {SQUARE, SQUARE}, {SQUARE}, -1},
     [BENCH_ADD_MIXED] = {"add", {SQUARE, COLUMN_MAJOR}, {SQUARE}, -1},
@@ -36,7 +50,7 @@ static const struct task_form {
 static lad_tensor new_operand(const bench_problem *problem, operand_form form)
 {
     lad_tensor tensor = {.dtype = LAD_F64, .layout = LAD_COL_MAJOR};
-    if (problem->count > 1)
+    if (problem->count > 1 && form != ONE_DEFINITE)
         tensor.shape[tensor.rank++] = problem->count;
     if (form != SCALAR)
         tensor.shape[tensor.rank++] = form == FLAT ? (int64_t)problem->n * problem->n : problem->n;
@@ -46,9 +60,11 @@ static lad_tensor new_operand(const bench_problem *problem, operand_form form)
     return tensor;
 }
 
-static void fill(const lad_tensor *tensor, int64_t count, bench_recipe recipe)
+static void fill(const lad_tensor *tensor, operand_form form, bench_recipe recipe)
 {
-    const int64_t rows = tensor->shape[tensor->rank - 2], columns = tensor->shape[tensor->rank - 1];
+    const int64_t *last = &tensor->shape[tensor->rank - 1];
+    const int64_t rows = form == VECTOR ? last[0] : last[-1], columns = form == VECTOR ? 1 : last[0];
+    const int64_t count = lad_tensor_elements(tensor) / (rows * columns);
     double *data = tensor->data;
 #pragma omp parallel for if (count * rows * columns > PARALLEL_ELEMENTS)
     for (int64_t column = 0; column < count * columns; column++) {
@@ -66,13 +82,15 @@ void bench_problem_create(bench_problem *problem, bench_task task, int n, int co
 {
     const struct task_form *form = &task_forms[task];
     *problem = (bench_problem){.task = task, .op = form->op, .axis = form->axis, .n = n, .count = count};
+    problem->columns = form->inputs[1] == VECTOR ? 1 : BENCH_FEW;
     for (int i = 0; i < BENCH_MAX_OPERANDS && form->inputs[i] != ABSENT; i++) {
         /* With n added, the diagonal dominates a row of numbers under 1. */
+        const bool is_definite = form->inputs[i] == DEFINITE || form->inputs[i] == ONE_DEFINITE;
         problem->recipes[i] = (bench_recipe){.seed = (uint64_t)i + 1,
                                              .column_major = form->inputs[i] == COLUMN_MAJOR,
-                                             .shift = form->inputs[i] == DEFINITE ? n : 0};
+                                             .shift = is_definite ? n : 0};
         problem->inputs[problem->input_count++] = new_operand(problem, form->inputs[i]);
-        fill(&problem->inputs[i], count, problem->recipes[i]);
+        fill(&problem->inputs[i], form->inputs[i], problem->recipes[i]);
     }
     for (int i = 0; i < BENCH_MAX_OPERANDS && form->outputs[i] != ABSENT; i++)
         problem->outputs[problem->output_count++] = new_operand(problem, form->outputs[i]);
@@ -85,6 +103,13 @@ void bench_problem_destroy(bench_problem *problem)
         free(problem->inputs[i].data);
         free(problem->outputs[i].data);
     }
+}
+
+double *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index)
+{
+    if (!tensor->data || (problem->task == BENCH_ONE_FACTOR && tensor == &problem->inputs[0]))
+        return tensor->data;
+    return (double *)tensor->data + lad_tensor_elements(tensor) / problem->count * index;
 }
 
 void bench_problem_poison(const bench_problem *problem)

@@ -12,6 +12,10 @@ typedef enum bench_task {
     BENCH_MATMUL,
     BENCH_CHOLESKY,
     BENCH_SOLVE,
+    BENCH_TRIANGULAR_SOLVE, /* these two read the lower triangle */
+    BENCH_CHOLESKY_SOLVE,
+    BENCH_ONE_FACTOR, /* `cholesky_solve` of each of `count` vectors, all with the same factor */
+    BENCH_INV,
     BENCH_EIGH,
     BENCH_ADD,
     BENCH_ADD_MIXED, /* the inputs are kept in different layouts */
@@ -33,12 +37,14 @@ typedef struct bench_recipe {
     bool column_major; /* so it must be sent to the daemon */
 } bench_recipe;
 
-/* The tensors are in the host's memory and column-major, with a batch dimension if count is above 1. */
+/* The tensors are in the host's memory and column-major, with a batch dimension if count is above 1.
+ * BENCH_ONE_FACTOR's factor has none. */
 typedef struct bench_problem {
     bench_task task;
     const char *op;
     int axis; /* the op's option, or -1 */
     int n, count;
+    int columns; /* of a solve's right-hand side */
     int input_count, output_count;
     bench_recipe recipes[BENCH_MAX_OPERANDS];
     lad_tensor inputs[BENCH_MAX_OPERANDS], outputs[BENCH_MAX_OPERANDS];
@@ -46,6 +52,9 @@ typedef struct bench_problem {
 
 void bench_problem_create(bench_problem *problem, bench_task task, int n, int count);
 void bench_problem_destroy(bench_problem *problem);
+
+/* The matrix or vector of that place in the batch, in one of the problem's tensors. */
+double *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index);
 
 /* Fills the outputs with NaN. */
 void bench_problem_poison(const bench_problem *problem);

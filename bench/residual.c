@@ -13,7 +13,7 @@
 
 /* One matrix of the batch, with the probe x and three vectors of scratch. */
 typedef struct batch_item {
-    int n;
+    int n, columns;
     const double *in[BENCH_MAX_OPERANDS], *out[BENCH_MAX_OPERANDS];
     double *x, *t, *left, *right;
 } batch_item;
@@ -70,7 +70,29 @@ static double solve_residual(const batch_item *m)
     multiply(m->n, BENCH_FEW, m->out[0], m->x, m->t);
     multiply(m->n, m->n, m->in[0], m->t, m->left);
     multiply(m->n, BENCH_FEW, m->in[1], m->x, m->right);
-    return scaled_distance(m->n, m->left, m->right, m->n * largest(m->n, m->t));
+    return scaled_distance(m->n, m->left, m->right, m->n * largest(m->n * BENCH_FEW, m->out[0]) * BENCH_FEW);
+}
+
+/* L X x = B x, or L L^T X x = B x. The diagonal of L dominates, so nothing cancels. */
+static double triangular_residual(const batch_item *m, bool twice)
+{
+    multiply(m->n, m->columns, m->out[0], m->x, m->left);
+    if (twice)
+        cblas_dtrmv(CblasColMajor, CblasLower, CblasTrans, CblasNonUnit, m->n, m->in[0], m->n, m->left, 1);
+    cblas_dtrmv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, m->n, m->in[0], m->n, m->left, 1);
+    multiply(m->n, m->columns, m->in[1], m->x, m->right);
+    return scaled_distance(m->n, m->left, m->right, largest(m->n, m->right));
+}
+
+/* A X x = x or X A x = x. A stable method promises only one of the two. */
+static double inv_residual(const batch_item *m)
+{
+    const double scale = (double)m->n * m->n * largest(m->n * m->n, m->out[0]);
+    multiply(m->n, m->n, m->out[0], m->x, m->t);
+    multiply(m->n, m->n, m->in[0], m->t, m->left);
+    multiply(m->n, m->n, m->in[0], m->x, m->t);
+    multiply(m->n, m->n, m->out[0], m->t, m->right);
+    return fmin(scaled_distance(m->n, m->left, m->x, scale), scaled_distance(m->n, m->right, m->x, scale));
 }
 
 /* V^T V x = x and A V x = V diag(w) x */
@@ -151,6 +173,12 @@ static double residual_of(const batch_item *m, const bench_problem *problem)
         return cholesky_residual(m);
     case BENCH_SOLVE:
         return solve_residual(m);
+    case BENCH_TRIANGULAR_SOLVE:
+    case BENCH_CHOLESKY_SOLVE:
+    case BENCH_ONE_FACTOR:
+        return triangular_residual(m, problem->task != BENCH_TRIANGULAR_SOLVE);
+    case BENCH_INV:
+        return inv_residual(m);
     case BENCH_EIGH:
         return eigh_residual(m);
     case BENCH_SUM:
@@ -165,17 +193,13 @@ static double residual_of(const batch_item *m, const bench_problem *problem)
     }
 }
 
-static const double *matrix_at(const lad_tensor *tensor, int index, int count)
-{
-    return tensor->data ? (const double *)tensor->data + lad_tensor_elements(tensor) / count * index : NULL;
-}
-
 void bench_problem_check(const bench_problem *problem, const char *who)
 {
     const size_t length = (size_t)problem->n + BENCH_FEW;
     double *scratch = bench_allocate(4 * length * sizeof *scratch);
     memset(scratch, 0, 4 * length * sizeof *scratch);
     batch_item m = {.n = problem->n,
+                    .columns = problem->columns,
                     .x = scratch,
                     .t = scratch + length,
                     .left = scratch + 2 * length,
@@ -187,8 +211,8 @@ void bench_problem_check(const bench_problem *problem, const char *who)
     }
     for (int index = 0; index < problem->count; index++) {
         for (int i = 0; i < BENCH_MAX_OPERANDS; i++) {
-            m.in[i] = matrix_at(&problem->inputs[i], index, problem->count);
-            m.out[i] = matrix_at(&problem->outputs[i], index, problem->count);
+            m.in[i] = bench_problem_item(problem, &problem->inputs[i], index);
+            m.out[i] = bench_problem_item(problem, &problem->outputs[i], index);
         }
         const double residual = residual_of(&m, problem);
         if (!(residual < RESIDUAL_BOUND))

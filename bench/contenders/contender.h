@@ -16,7 +16,8 @@ typedef struct bench_setup {
     const lad_private_daemon *daemon;
     const char *device;
     /* The device that holds the inputs beforehand, and then the outputs are kept too. If NULL, each job
-     * takes its inputs from the host's memory and leaves its outputs there. */
+     * takes its inputs from the host's memory and leaves its outputs there. Of BENCH_ONE_FACTOR only the
+     * factor is ever kept, and it takes a job for each vector. */
     const char *kept_on;
     /* How many are started before any is waited for. On kept inputs each does the whole problem;
      * otherwise each does an equal share of the batch. */

@@ -7,6 +7,8 @@
 
 /* OpenBLAS has no header for LAPACK. The last arguments are the lengths of the strings. */
 void dpotrf_(const char *part, const int *n, double *a, const int *lda, int *info, size_t);
+void dpotrs_(const char *part, const int *n, const int *nrhs, const double *a, const int *lda, double *b,
+             const int *ldb, int *info, size_t);
 void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b, const int *ldb,
             int *info);
 void dsyevd_(const char *job, const char *part, const int *n, double *a, const int *lda, double *w,
@@ -63,11 +65,23 @@ static int factor_all(int n, int count, const double *a, double *lower)
     return info;
 }
 
+static int solve_each(const bench_problem *problem)
+{
+    const int n = problem->n;
+    int info = 0;
+    memcpy(problem->outputs[0].data, problem->inputs[1].data, lad_tensor_size(&problem->inputs[1]));
+    for (int i = 0; i < problem->count && info == 0; i++)
+        dpotrs_("L", &n, &problem->columns, bench_problem_item(problem, &problem->inputs[0], i), &n,
+                bench_problem_item(problem, &problem->outputs[0], i), &n, &info, 1);
+    return info;
+}
+
 static void open_openblas(void *state, const bench_setup *setup)
 {
     openblas_state *self = state;
     const bench_problem *problem = self->problem = setup->problem;
-    if (setup->jobs > 1 || (problem->count > 1 && problem->task != BENCH_CHOLESKY))
+    const bool is_many = setup->jobs > 1 || (problem->count > 1 && problem->task != BENCH_CHOLESKY);
+    if (is_many && problem->task != BENCH_ONE_FACTOR)
         bench_fail("there is no direct call for many of %s", problem->op);
     const int n = problem->n, query = -1;
     if (problem->task == BENCH_SOLVE) {
@@ -102,6 +116,10 @@ static void run_openblas(void *state)
         copy_square((size_t)n, a, self->work, false);
         memcpy(x, b, lad_tensor_size(&problem->inputs[1]));
         dgesv_(&n, &few, self->work, &n, self->integers, x, &n, &info);
+        break;
+    case BENCH_CHOLESKY_SOLVE:
+    case BENCH_ONE_FACTOR:
+        info = solve_each(problem);
         break;
     case BENCH_EIGH:
         copy_square((size_t)n, a, y, false);

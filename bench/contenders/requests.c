@@ -10,6 +10,16 @@ static const char *input_name(const bench_setup *setup, int index)
     return names[setup->user_wide][index];
 }
 
+static int kept_input_count(const bench_setup *setup)
+{
+    return !setup->kept_on ? 0 : setup->problem->task == BENCH_ONE_FACTOR ? 1 : setup->problem->input_count;
+}
+
+static bool keeps_outputs(const bench_setup *setup)
+{
+    return kept_input_count(setup) == setup->problem->input_count;
+}
+
 lad_conn *bench_connect(const bench_setup *setup)
 {
     const lad_private_daemon *daemon = setup->daemon;
@@ -56,14 +66,14 @@ static void keep_input(lad_conn *conn, const bench_setup *setup, int index)
 
 void bench_keep_inputs(lad_conn *conn, const bench_setup *setup)
 {
-    for (int i = 0; i < setup->problem->input_count; i++)
+    for (int i = 0; i < kept_input_count(setup); i++)
         keep_input(conn, setup, i);
 }
 
 void bench_free_inputs(lad_conn *conn, const bench_setup *setup)
 {
     lad_error err;
-    for (int i = 0; i < setup->problem->input_count; i++)
+    for (int i = 0; i < kept_input_count(setup); i++)
         bench_require(lad_free_name(conn, input_name(setup, i), &err), &err);
 }
 
@@ -71,7 +81,10 @@ static lad_tensor share_of(lad_tensor batch, int job, int jobs)
 {
     if (jobs == 1)
         return batch;
-    batch.shape[0] /= jobs;
+    if (batch.rank == 2) /* of vectors */
+        batch = lad_vector(batch.dtype, batch.shape[1], batch.data);
+    else
+        batch.shape[0] /= jobs;
     batch.data = (char *)batch.data + (size_t)job * lad_tensor_size(&batch);
     return batch;
 }
@@ -86,7 +99,7 @@ lad_request *bench_new_request(const bench_setup *setup, int job)
     if (problem->task == BENCH_FLATTEN)
         lad_request_option_ints(request, "shape", problem->outputs[0].shape, 1);
     for (int i = 0; i < problem->input_count; i++) {
-        if (setup->kept_on) {
+        if (i < kept_input_count(setup)) {
             lad_request_input_name(request, input_name(setup, i));
         } else {
             const lad_tensor input = share_of(problem->inputs[i], job, setup->jobs);
@@ -94,7 +107,7 @@ lad_request *bench_new_request(const bench_setup *setup, int job)
         }
     }
     for (int i = 0; i < problem->output_count; i++) {
-        if (setup->kept_on) {
+        if (keeps_outputs(setup)) {
             lad_request_keep(request, OUTPUT_NAME(i));
         } else {
             const lad_tensor output = share_of(problem->outputs[i], job, setup->jobs);
@@ -107,6 +120,6 @@ lad_request *bench_new_request(const bench_setup *setup, int job)
 void bench_fetch_outputs(lad_conn *conn, const bench_setup *setup)
 {
     lad_error err;
-    for (int i = 0; i < setup->problem->output_count; i++)
+    for (int i = 0; keeps_outputs(setup) && i < setup->problem->output_count; i++)
         bench_require(lad_get(conn, OUTPUT_NAME(i), &setup->problem->outputs[i], &err), &err);
 }

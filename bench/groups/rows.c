@@ -25,9 +25,9 @@ typedef struct table_row {
 } table_row;
 
 static const table_row cpu_rows[] = {
-    {"tcp.matmul", BENCH_MATMUL, 2048, 1, 1, SENT, OPENBLAS, 1.3},
-    {"tcp.round-trip", BENCH_CHOLESKY, 8, 1, 1, SENT, ECHO, 2.5},
-    {"tcp.pipelined", BENCH_CHOLESKY, 8, 256, 256, SENT, ECHO, 0},
+    {"tcp.matmul", BENCH_MATMUL, 2048, 1, 1, SENT, OPENBLAS, 1.15},
+    {"tcp.round-trip", BENCH_CHOLESKY, 8, 1, 1, SENT, ECHO, 1.3},
+    {"tcp.pipelined", BENCH_CHOLESKY, 8, 256, 256, SENT, ECHO, 4},
     {"tcp.batch", BENCH_CHOLESKY, 32, 10000, 1, SENT, OPENBLAS, 0},
     {"tcp.upload", BENCH_TRANSFER, 6000, 1, 1, SENT, BARE_PUT, RATE_OF_085},
     {"tcp.download", BENCH_TRANSFER, 6000, 1, 1, SENT, BARE_GET, RATE_OF_085},
@@ -41,6 +41,7 @@ static const table_row cpu_rows[] = {
     {"kept.solve", BENCH_SOLVE, 2048, 1, 1, KEPT, OPENBLAS, 1.05},
     {"kept.solve-col", BENCH_SOLVE, 2048, 1, 1, KEPT_BY_COLUMNS, OPENBLAS, 1.05},
     {"kept.eigh", BENCH_EIGH, 2048, 1, 1, KEPT, OPENBLAS, 1.05},
+    {"kept.one-factor", BENCH_ONE_FACTOR, 4096, 64, 64, KEPT, OPENBLAS, 1 / 5.0},
 };
 
 /* The ops that only move memory take less than a millisecond, so several are in flight to hide the trip. */
