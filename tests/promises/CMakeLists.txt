@@ -1,0 +1,1 @@
+lad_pytest(promises ${CMAKE_CURRENT_SOURCE_DIR})
