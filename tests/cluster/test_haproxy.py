@@ -1,0 +1,169 @@
+"""config/haproxy.cfg in front of two daemons."""
+
+import os
+import re
+import signal
+import socket
+import struct
+import subprocess
+from collections import Counter
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from certificates import tls_section
+from daemons import token_of, wait_until
+from proxy import Box, Proxy
+from wire import Client, decode
+
+A = np.array([[4.0, 2.0], [2.0, 10.0]])
+FACTOR = np.linalg.cholesky(A)
+
+
+@pytest.fixture
+def boxes(start_daemon, authority, host):
+    return [start_daemon(authority, tls_section(host, authority), kind=Box) for _ in range(2)]
+
+
+@pytest.fixture
+def cleanup(boxes):
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start_proxy(boxes, cleanup):
+    def start(listener="port", **how):
+        proxy = Proxy([(getattr(box, listener), box.health_port) for box in boxes], **how)
+        cleanup.callback(proxy.stop)
+        return proxy
+
+    return start
+
+
+@pytest.fixture
+def connect(boxes, cleanup):
+    """Gives a connection through a proxy, whose `box` is the index of the daemon that it reached."""
+
+    def through(proxy, tls=None, **hello):
+        client = cleanup.enter_context(Client(("127.0.0.1", proxy.port), tls))
+        client.hello = client.call("hello", **(hello or {"token": token_of("ada")}))
+        client.box = next(i for i, box in enumerate(boxes) if is_of(box, client.hello["instance"]))
+        return client
+
+    return through
+
+
+def is_of(box, instance):
+    try:
+        return box.instance == instance
+    except OSError:
+        return False
+
+
+def start_waiting_job(client, box, cleanup):
+    """A job that waits for an upload on another connection. Gives it, and what ends the upload."""
+    finish = cleanup.enter_context(box.connect("ada")).promise("@late", A)
+    job = client.start("cholesky", "@late")
+    wait_until(lambda: box.status()["jobs"]["queued"] == 1)
+    return job, finish
+
+
+def test_connections_go_where_there_are_fewest(start_proxy, connect):
+    proxy = start_proxy()
+    clients = [connect(proxy) for _ in range(6)]
+    assert Counter(client.box for client in clients) == {0: 3, 1: 3}
+    for client in clients:
+        assert np.allclose(client.compute("cholesky", A), FACTOR)
+        if client.box == 0:
+            client.socket.close()
+    wait_until(lambda: proxy.figures("box1")["scur"] == "0")
+    assert [connect(proxy).box for _ in range(3)] == [0, 0, 0]
+
+
+def test_an_at_name_is_known_to_one_daemon(start_proxy, connect):
+    proxy = start_proxy()
+    first, second = connect(proxy), connect(proxy)
+    first.call("put", name="@a", tensor=A)
+    assert second.refused("get", name="@a").code == "not_found"
+
+
+def test_balancing_by_source_keeps_a_machine_with_its_names(start_proxy, connect):
+    proxy = start_proxy(balance="source")
+    connect(proxy).call("put", name="@a", tensor=A)
+    assert all(np.array_equal(connect(proxy).get("@a"), A) for _ in range(4))
+
+
+def test_a_draining_daemon_is_taken_out_finishes_its_work_and_comes_back(start_proxy, connect, boxes):
+    proxy = start_proxy()
+    client = next(one for one in (connect(proxy), connect(proxy)) if one.box == 0)
+    # A reply that nobody reads yet keeps the daemon draining.
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+    job = client.start("full", options={"shape": [2048, 2048], "value": 3})
+    wait_until(lambda: boxes[0].status()["jobs"]["done"] == 1)
+    boxes[0].process.terminate()
+    proxy.wait_for("box1", "DOWN")
+    assert proxy.figures("box1")["check_code"] == "503"
+    assert {connect(proxy).box for _ in range(4)} == {1}
+    assert (decode(client.wait(job)["outputs"][0]) == 3).all()
+    client.socket.close()
+
+    boxes[0].restart()
+    proxy.wait_for("box1", "UP")
+    assert connect(proxy).box == 0
+
+
+def test_a_dead_daemon_costs_no_new_connection_and_comes_back(start_proxy, connect, boxes):
+    proxy = start_proxy()
+    victim = next(one for one in (connect(proxy), connect(proxy)) if one.box == 0)
+    # With the checks held back, the proxy must find out by being refused.
+    proxy.ask("disable health boxes/box1")
+    boxes[0].process.send_signal(signal.SIGKILL)
+    boxes[0].process.wait()
+    assert not victim.receive()
+    assert {connect(proxy).box for _ in range(3)} == {1}
+    assert int(proxy.figures("box1")["wredis"]) > 0
+    proxy.ask("enable health boxes/box1")
+    proxy.wait_for("box1", "DOWN")
+
+    boxes[0].restart()
+    proxy.wait_for("box1", "UP")
+    assert connect(proxy).box == 0
+
+
+def test_idle_and_half_closed_connections_last(start_proxy, connect, boxes, cleanup):
+    proxy = start_proxy()
+    idle, half_closed = connect(proxy), connect(proxy)
+    idle.call("put", name="a", tensor=A)
+    job, finish = start_waiting_job(half_closed, boxes[half_closed.box], cleanup)
+    half_closed.socket.shutdown(socket.SHUT_WR)
+
+    # Nobody can wait for days, so ask HAProxy when it will next look at each. That is the earliest of
+    # its time-outs, once the one for connecting has passed.
+    def days_left():
+        return re.findall(r"fe=linalgd .* exp=(\d+)d", proxy.ask("show sess"))
+
+    wait_until(lambda: days_left() == ["23", "23"], "both to have over 23 days left", seconds=20)
+    assert np.array_equal(idle.get("a"), A)
+    finish()
+    assert np.allclose(decode(half_closed.wait(job)["outputs"][0]), FACTOR)
+    assert not half_closed.receive()
+
+
+def test_a_reset_cancels_the_connections_work(start_proxy, connect, boxes, cleanup):
+    client = connect(start_proxy())
+    start_waiting_job(client, boxes[client.box], cleanup)
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.socket.close()
+    wait_until(lambda: boxes[client.box].status()["jobs"]["failed"] == 1, seconds=5)
+
+
+def test_tls_and_client_certificates_pass_through(start_proxy, connect, boxes, authority, programs):
+    proxy = start_proxy("tls_port")
+    context = boxes[0].client_context(authority.for_user("bob"))
+    clients = [connect(proxy, context, version=1) for _ in range(2)]
+    assert {(client.box, client.hello["user"]) for client in clients} == {(0, "bob"), (1, "bob")}
+
+    env = {**os.environ, "LINALGD_CA": str(authority.path), "LINALGD_TOKEN": token_of("ada")}
+    command = [programs / "linalg", "eye", "--shape", "1,1", "--address", f"tls:127.0.0.1:{proxy.port}"]
+    assert subprocess.check_output(command, env=env, text=True).split()[-1] == "1"
