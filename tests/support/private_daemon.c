@@ -162,13 +162,17 @@ static bool find_program(path *program)
     return true;
 }
 
-static bool launch(lad_private_daemon *daemon, const char *devices)
+static bool launch(lad_private_daemon *daemon, const char *devices, bool with_tls)
 {
     path program, config = in_folder(daemon, "linalgd.conf");
     if (!find_program(&program))
         return false;
-    char *own[] = {program.text, "--config",        config.text, "--listen",      daemon->unix_address,
-                   "--listen",   "tcp:127.0.0.1:0", "--devices", (char *)devices, NULL};
+    char *own[] = {program.text,         "--config",
+                   config.text,          "--listen",
+                   daemon->unix_address, "--listen",
+                   "tcp:127.0.0.1:0",    "--devices",
+                   (char *)devices,      with_tls ? "--listen" : NULL,
+                   "tls:127.0.0.1:0",    NULL};
     char *words[MOST_WORDS + sizeof own / sizeof *own], *rest;
     char *wrapper = strdup(variable("LINALGD_TEST_WRAPPER") ? variable("LINALGD_TEST_WRAPPER") : "");
     if (!wrapper)
@@ -199,6 +203,9 @@ static bool is_ready(lad_private_daemon *daemon)
     char *log = read_file(daemon->log_path);
     const char *tcp = log && strstr(log, "linalgd: ready\n") ? strstr(log, "listening on tcp:") : NULL;
     const bool ready = tcp && sscanf(tcp, "listening on %63s", daemon->tcp_address) == 1;
+    const char *tls = ready ? strstr(log, "listening on tls:") : NULL;
+    if (tls)
+        sscanf(tls, "listening on %63s", daemon->tls_address);
     free(log);
     return ready;
 }
@@ -243,7 +250,9 @@ bool lad_private_daemon_start(lad_private_daemon *daemon, const char *devices, c
     *daemon = (lad_private_daemon){0};
     if (!make_folder(daemon))
         return false;
-    if (write_config(daemon, config) && launch(daemon, devices ? devices : "cpu") && await_ready(daemon))
+    const bool with_tls = config && strstr(config, "[tls]");
+    if (write_config(daemon, config) && launch(daemon, devices ? devices : "cpu", with_tls) &&
+        await_ready(daemon))
         return true;
     clean_up(daemon);
     return false;

@@ -13,6 +13,7 @@ typedef struct lad_private_daemon {
     pid_t pid; /* the wrapper's, if there is one */
     char unix_address[128];
     char tcp_address[64]; /* on loopback; needs the token */
+    char tls_address[64]; /* likewise; empty unless the configuration has a [tls] section */
     char token[64];       /* of the user "tester", who is no admin */
     char folder[80];      /* holds the socket, linalgd.conf and linalgd.log; stop removes it */
     char log_path[96];
