@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c contenders/*.c groups/*.c routines/*.c)
 add_executable(linalgd_bench ${sources} peers/team.c)
 target_compile_definitions(linalgd_bench PRIVATE BENCH_MODULE_DIR="${LINALGD_MODULE_DIR}")
-target_link_libraries(linalgd_bench PRIVATE linalgd_shared lad_private_daemon lad_runtime lad_cpu)
+target_link_libraries(linalgd_bench PRIVATE linalgd_shared lad_private_daemon lad_runtime lad_cpu lad_tls_objects)
 lad_product(linalgd_bench)
 
 # The two kinds of worker in the rows against peers.
@@ -10,7 +10,12 @@ target_link_libraries(linalgd_bench_client PRIVATE linalgd_shared)
 set_target_properties(linalgd_bench_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LINALGD_MODULE_DIR})
 lad_product(linalgd_bench_client)
 add_dependencies(linalgd_bench linalgd_bench_client)
-configure_file(peers/peer.py ${PROJECT_BINARY_DIR}/${LINALGD_MODULE_DIR}/linalgd_bench_peer.py COPYONLY)
+set(scripts_folder ${PROJECT_BINARY_DIR}/${LINALGD_MODULE_DIR}/linalgd_bench_peers)
+file(MAKE_DIRECTORY ${scripts_folder})
+file(GLOB scripts CONFIGURE_DEPENDS peers/python/*.py)
+foreach(script ${scripts})
+    configure_file(${script} ${scripts_folder}/ COPYONLY)
+endforeach()
 
 if(LINALGD_HAVE_CUDA)
     add_subdirectory(cuda)

@@ -1,6 +1,7 @@
 /* Rows run one after another in a child process. If one fails, crashes or hangs, a new child and a new
  * daemon go on from the next. This process starts no threads and never loads CUDA, so it may fork. */
 #include "backends/cpu/core_type.h"
+#include "bench/credentials.h"
 #include "bench/machine.h"
 #include "bench/options.h"
 #include "bench/support.h"
@@ -18,9 +19,9 @@
 
 #define MAX_ROWS 256
 
-static const bench_group *const groups[] = {&bench_cpu_rows,     &bench_cpu_fairness, &bench_gpu_rows,
-                                            &bench_gpu_fairness, &bench_peer_rows,    &bench_routine_sweep,
-                                            &bench_device_sweep};
+static const bench_group *const groups[] = {&bench_cpu_rows,   &bench_cpu_fairness,  &bench_idle_rows,
+                                            &bench_batch_rows, &bench_gpu_rows,      &bench_gpu_fairness,
+                                            &bench_peer_rows,  &bench_routine_sweep, &bench_device_sweep};
 
 typedef struct agenda_row {
     const bench_group *group;
@@ -71,14 +72,14 @@ static void drop_gpu_rows(agenda *work)
     work->count = kept;
 }
 
-static void start_daemon(lad_private_daemon *daemon, const bench_options *options)
+static void start_daemon(lad_private_daemon *daemon, const bench_options *options, const char *credentials)
 {
-    char config[PATH_MAX + 256];
+    char config[PATH_MAX + 512];
+    int used = snprintf(config, sizeof config, "[tls]\ncertificate = %.64s\n", credentials);
     const struct passwd *account = getpwuid(geteuid());
-    const int used = account ? snprintf(config, sizeof config, "[user %.128s]\nweight = %d\n",
-                                        account->pw_name, BENCH_HEAVY_WEIGHT)
-                             : 0;
-    config[used] = '\0';
+    if (account)
+        used += snprintf(config + used, sizeof config - (size_t)used, "[user %.128s]\nweight = %d\n",
+                         account->pw_name, BENCH_HEAVY_WEIGHT);
     if (options->module_given)
         snprintf(config + used, sizeof config - (size_t)used, "[daemon]\ncuda_module = %s\n",
                  options->context.cuda_module);
@@ -86,15 +87,16 @@ static void start_daemon(lad_private_daemon *daemon, const bench_options *option
         bench_fail("the daemon did not start");
 }
 
-static _Noreturn void run_rows(agenda *work, const bench_context *context)
+static _Noreturn void run_rows(agenda *work, bench_context context)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (; work->next < work->count; work->next++) {
         const agenda_row *row = &work->rows[work->next];
         if (work->next == 0 || row[-1].group != row->group)
             printf("\n%s: %s\n", row->group->name, row->group->heading);
-        alarm((unsigned)(row->group->row_limit_s * (context->pace > 1 ? context->pace : 1)));
-        work->outcomes[row->group->run_row(row->index, context)]++;
+        alarm((unsigned)(row->group->row_limit_s * (context.pace > 1 ? context.pace : 1)));
+        context.row = row->name;
+        work->outcomes[row->group->run_row(row->index, &context)]++;
     }
     _exit(EXIT_SUCCESS);
 }
@@ -104,7 +106,7 @@ static void supervise_rows(agenda *work, const bench_context *context)
 {
     const pid_t child = fork();
     if (child == 0)
-        run_rows(work, context);
+        run_rows(work, *context);
     int status;
     if (child < 0 || waitpid(child, &status, 0) != child)
         bench_fail("cannot run the rows: %s", strerror(errno));
@@ -123,8 +125,10 @@ static int run_agenda(agenda *work, const bench_options *options)
     lad_private_daemon daemon;
     bench_context context = options->context;
     context.daemon = &daemon;
-    start_daemon(&daemon, options);
-    if (!bench_describe_machine(&daemon))
+    context.credentials = bench_credentials_create();
+    start_daemon(&daemon, options, context.credentials);
+    context.has_gpu = bench_describe_machine(&daemon);
+    if (!context.has_gpu)
         drop_gpu_rows(work);
     if (context.quick)
         printf("quick run: results are checked, and the times mean nothing\n");
@@ -135,7 +139,7 @@ static int run_agenda(agenda *work, const bench_options *options)
         daemons_ended_well &= lad_private_daemon_stop(&daemon) == 0;
         if (work->next == work->count)
             break;
-        start_daemon(&daemon, options);
+        start_daemon(&daemon, options, context.credentials);
     }
     printf("\n%zu rows in %.0f s: %d goals met, %d missed, %d rows without a goal, %d failed, %d skipped%s\n",
            work->count, bench_seconds() - start, work->outcomes[BENCH_GOAL_MET],
@@ -148,8 +152,8 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], BENCH_ECHO_ARGUMENT) == 0)
         return bench_echo_main(argv[2], argv[3]);
-    if (argc == 3 && strcmp(argv[1], BENCH_STORE_ARGUMENT) == 0)
-        return bench_store_main(argv[2]);
+    if ((argc == 3 || argc == 4) && strcmp(argv[1], BENCH_STORE_ARGUMENT) == 0)
+        return bench_store_main(argv[2], argv[3]);
     const char *core_type = lad_cpu_better_core_type();
     if (core_type) {
         lad_cpu_restart_with_core_type(core_type, argv);

@@ -1,5 +1,6 @@
 #include "bench/options.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <getopt.h>
 #include <limits.h>
@@ -19,10 +20,11 @@ static const char usage[] =
     "  --quick                 tiny sizes: checks results, and the times mean nothing\n"
     "  --need-gpu              fail without a GPU, instead of leaving its rows out\n"
     "  --pace FACTOR           spend this many times as long on each row (1)\n"
+    "  --details FILE          also write every race's figures there, as CSV\n"
     "  --dtype DTYPE           of the sweep of routines: f32, f64, c64 or c128 (f64)\n"
     "  --cuda-module PATH      in place of linalgd_cuda.so\n"
     "  --cuda-contenders PATH  in place of linalgd_bench_cuda.so\n"
-    "  --python PROGRAM        the one that has PyTorch and CuPy (python3); their rows are skipped without\n"
+    "  --python PROGRAM        the one that has the peers (python3); rows of absent ones are skipped\n"
     "\n"
     "Exit status: 0 all results are right (goals met or not), 1 a row failed, 2 wrong usage.\n";
 
@@ -49,6 +51,14 @@ static const char *existing_path(char path[PATH_MAX], const char *given)
     return path;
 }
 
+static FILE *create_details(const char *path)
+{
+    FILE *file = fopen(path, "we");
+    if (!file || fputs(BENCH_DETAILS_HEADER, file) < 0 || fflush(file) != 0)
+        refuse(strerror(errno), path);
+    return file;
+}
+
 static double parse_pace(const char *text)
 {
     char *end;
@@ -73,6 +83,7 @@ bench_options bench_options_parse(int argc, char **argv)
                                           {"quick", no_argument, NULL, 'q'},
                                           {"need-gpu", no_argument, NULL, 'g'},
                                           {"pace", required_argument, NULL, 'p'},
+                                          {"details", required_argument, NULL, 'f'},
                                           {"dtype", required_argument, NULL, 'd'},
                                           {"cuda-module", required_argument, NULL, 'm'},
                                           {"cuda-contenders", required_argument, NULL, 'c'},
@@ -83,7 +94,7 @@ bench_options bench_options_parse(int argc, char **argv)
     bench_options options = {.context = {.cuda_module = module_path(module, "linalgd_cuda.so"),
                                          .cuda_contenders = module_path(contenders, "linalgd_bench_cuda.so"),
                                          .python = "python3",
-                                         .peer_script = module_path(script, "linalgd_bench_peer.py"),
+                                         .peer_script = module_path(script, "linalgd_bench_peers/peer.py"),
                                          .client_program = module_path(client, "linalgd_bench_client"),
                                          .pace = 1,
                                          .sweep_dtype = LAD_F64}};
@@ -105,6 +116,9 @@ bench_options bench_options_parse(int argc, char **argv)
             break;
         case 'p':
             options.context.pace = parse_pace(optarg);
+            break;
+        case 'f':
+            options.context.details = create_details(optarg);
             break;
         case 'd':
             options.context.sweep_dtype = parse_dtype(optarg);

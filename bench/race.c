@@ -1,5 +1,6 @@
 #include "bench/race.h"
 
+#include "bench/peers/team.h"
 #include "bench/support.h"
 
 #include <math.h>
@@ -17,56 +18,75 @@
 typedef struct runner {
     const bench_entrant *entrant;
     void *state;
+    double sample_seconds;
     int repeats;
     double samples[MAX_ROUNDS];
 } runner;
 
-static double processor_ns(pid_t process)
+/* Of this process, the daemon and any workers. */
+static double processor_seconds(const bench_entrant entrants[2])
 {
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return 0;
-    return 1e9 * (double)used.tv_sec + (double)used.tv_nsec;
+    double used = bench_processor_seconds(0) + bench_processor_seconds(entrants[0].setup.daemon->pid);
+    for (int i = 0; i < 2; i++) {
+        const bench_team *team = entrants[i].setup.team;
+        for (int w = 0; team && w < team->size; w++)
+            used += bench_processor_seconds(team->workers[w].pid);
+    }
+    return used;
 }
 
 /* An OpenMP team spins for a while after its work, and would take cores from the next contender. So this
- * waits until both this process and the daemon are idle. */
-static void settle(const lad_private_daemon *daemon)
+ * waits until all are idle. */
+static void settle(const bench_entrant entrants[2])
 {
-    double used = processor_ns(0) + processor_ns(daemon->pid);
+    double used = processor_seconds(entrants);
     for (int step = 0; step < MAX_SETTLE_STEPS; step++) {
         nanosleep(&(struct timespec){.tv_nsec = SETTLE_STEP_NS}, NULL);
         const double before = used;
-        used = processor_ns(0) + processor_ns(daemon->pid);
-        if (used - before < 0.2 * SETTLE_STEP_NS)
+        used = processor_seconds(entrants);
+        if (1e9 * (used - before) < 0.2 * SETTLE_STEP_NS)
             return;
     }
 }
 
+/* A team repeats by itself, so that no order travels between its runs. A larger one takes longer to start
+ * and to stop, and gets a longer sample. */
 static double time_runs(const runner *self, int repeats)
 {
+    bench_team *team = self->entrant->setup.team;
+    if (team)
+        return bench_team_work(team, repeats > 1 ? self->sample_seconds * team->size : 0);
     const double start = bench_seconds();
     for (int i = 0; i < repeats; i++)
         self->entrant->contender->run(self->state);
     return (bench_seconds() - start) / repeats;
 }
 
-static void warm_up(runner *self, const bench_entrant *entrant, double sample_seconds)
+static void open_runner(runner *self, const bench_entrant *entrant)
 {
-    self->entrant = entrant;
+    *self = (runner){.entrant = entrant, .repeats = 1};
+    if (entrant->setup.team) {
+        bench_team_assign(entrant->setup.team, &entrant->setup);
+        return;
+    }
     self->state = bench_allocate(entrant->contender->state_bytes);
     memset(self->state, 0, entrant->contender->state_bytes);
     entrant->contender->open(self->state, &entrant->setup);
+}
+
+static void warm_up(runner *self, const bench_entrant *entrant, double sample_seconds)
+{
+    open_runner(self, entrant);
     /* A kept output is made while the last one still exists, so it takes two runs to touch every buffer. */
     time_runs(self, 1);
     const double once = time_runs(self, 1);
     self->repeats = once < sample_seconds ? (int)ceil(sample_seconds / fmin(once, time_runs(self, 2))) : 1;
+    self->sample_seconds = sample_seconds;
 }
 
-static void take_sample(runner *self, int round)
+static void take_sample(runner *self, const bench_entrant entrants[2], int round)
 {
-    settle(self->entrant->setup.daemon);
+    settle(entrants);
     if (self->repeats > 1)
         time_runs(self, 1);
     self->samples[round] = time_runs(self, self->repeats) / self->entrant->setup.jobs;
@@ -74,6 +94,10 @@ static void take_sample(runner *self, int round)
 
 static void check_and_close(runner *self)
 {
+    if (self->entrant->setup.team) {
+        bench_team_check(self->entrant->setup.team);
+        return;
+    }
     const bench_contender *contender = self->entrant->contender;
     const bench_problem *problem = self->entrant->setup.problem;
     if (contender->collect) {
@@ -84,6 +108,13 @@ static void check_and_close(runner *self)
     }
     contender->close(self->state);
     free(self->state);
+}
+
+void bench_run_checked(const bench_entrant *entrant)
+{
+    runner self;
+    open_runner(&self, entrant);
+    check_and_close(&self);
 }
 
 bench_race_result bench_race(const bench_entrant entrants[2], double seconds, int min_rounds)
@@ -97,7 +128,7 @@ bench_race_result bench_race(const bench_entrant entrants[2], double seconds, in
     const double deadline = bench_seconds() + seconds;
     for (; round < min_rounds || (round < MAX_ROUNDS && bench_seconds() < deadline); round++) {
         for (int turn = 0; turn < 2; turn++)
-            take_sample(&runners[(round + turn) % 2], round);
+            take_sample(&runners[(round + turn) % 2], entrants, round);
         ratios[round] = runners[0].samples[round] / runners[1].samples[round];
     }
 

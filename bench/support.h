@@ -4,6 +4,8 @@
 
 #include "protocol/status.h"
 
+#include <sys/types.h>
+
 /* Prints the cause and ends the process. Rows run in a child that is then replaced, so that no row
  * inherits a broken connection or CUDA context, and none needs to clean up after a failure. */
 _Noreturn void bench_fail(const char *format, ...) LAD_PRINTF(1, 2);
@@ -16,6 +18,8 @@ void *bench_allocate(size_t bytes);
 const void *bench_load(const char *path, const char *symbol);
 
 double bench_seconds(void);
+/* The processor time of all a process's threads, where 0 means this one. None if it has gone. */
+double bench_processor_seconds(pid_t process);
 /* The larger of two errors, where NaN counts as infinite. */
 double bench_worse(double a, double b);
 /* Sorts the values, and interpolates between them: 0.5 gives the median. */

@@ -7,6 +7,7 @@
 
 typedef enum bench_link {
     BENCH_TCP, /* on loopback */
+    BENCH_TLS, /* likewise */
     BENCH_UNIX,
     BENCH_SHARED /* the Unix socket, with the tensors in shared memory */
 } bench_link;
@@ -23,7 +24,9 @@ typedef struct bench_setup {
      * otherwise each does an equal share of the batch. */
     int jobs;
     bench_link link;
-    bool user_wide; /* kept inputs are the user's, so that many connections read one copy */
+    const char *credentials; /* for BENCH_TLS: the file with the daemon's key and certificate */
+    struct bench_team *team; /* processes that do the work, in place of a contender */
+    bool user_wide;          /* kept inputs are the user's, so that many connections read one copy */
 } bench_setup;
 
 typedef struct bench_contender {
@@ -40,7 +43,8 @@ typedef struct bench_contender {
 
 /* The daemon, through liblinalgd. */
 extern const bench_contender bench_daemon;
-/* A put and a get of BENCH_TRANSFER's tensor, and the same bytes over a bare socket to another process. */
+/* A put and a get of BENCH_TRANSFER's tensor, and the same bytes over a bare socket to another process.
+ * For BENCH_TLS that is a bare OpenSSL connection. */
 extern const bench_contender bench_put, bench_get, bench_bare_put, bench_bare_get;
 /* Direct calls of OpenBLAS, with all the cores. */
 extern const bench_contender bench_openblas;
@@ -57,9 +61,9 @@ bench_job_facts bench_daemon_probe(const bench_setup *setup);
 /* The echo process is this program again, with this argument first and the socket as its input. */
 #define BENCH_ECHO_ARGUMENT "--echo"
 int bench_echo_main(const char *request_bytes, const char *reply_bytes);
-/* And so is the far end of a bare socket. */
+/* And so is the far end of a bare socket. `credentials` is NULL unless it speaks TLS. */
 #define BENCH_STORE_ARGUMENT "--store"
-int bench_store_main(const char *bytes);
+int bench_store_main(const char *bytes, const char *credentials);
 
 /* The contenders that need CUDA are in a module of their own, which exports this. */
 typedef struct bench_cuda_module {

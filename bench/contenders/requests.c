@@ -20,14 +20,21 @@ static bool keeps_outputs(const bench_setup *setup)
     return kept_input_count(setup) == setup->problem->input_count;
 }
 
-lad_conn *bench_connect(const bench_setup *setup)
+const char *bench_address(const bench_setup *setup)
 {
     const lad_private_daemon *daemon = setup->daemon;
-    const bool tcp = setup->link == BENCH_TCP;
-    const char *const settings[] = {"token", tcp ? daemon->token : NULL, NULL};
+    return setup->link == BENCH_TCP   ? daemon->tcp_address
+           : setup->link == BENCH_TLS ? daemon->tls_address
+                                      : daemon->unix_address;
+}
+
+lad_conn *bench_connect(const bench_setup *setup)
+{
+    const char *const settings[] = {"token", bench_is_remote(setup) ? setup->daemon->token : NULL, "ca",
+                                    setup->credentials, NULL};
     lad_conn *conn;
     lad_error err;
-    bench_require(lad_connect(tcp ? daemon->tcp_address : daemon->unix_address, settings, &conn, &err), &err);
+    bench_require(lad_connect(bench_address(setup), settings, &conn, &err), &err);
     return conn;
 }
 

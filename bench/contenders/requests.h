@@ -6,6 +6,12 @@
 
 #include <linalgd.h>
 
+static inline bool bench_is_remote(const bench_setup *setup)
+{
+    return setup->link == BENCH_TCP || setup->link == BENCH_TLS;
+}
+
+const char *bench_address(const bench_setup *setup);
 lad_conn *bench_connect(const bench_setup *setup);
 /* For one of the setup's jobs. The caller frees it. */
 lad_request *bench_new_request(const bench_setup *setup, int job);

@@ -1,6 +1,7 @@
 /* A tensor goes from one process's memory into another's, or back. The bare socket's far end holds all of
  * it too, as the daemon must, in one warm buffer. */
 #include "bench/child.h"
+#include "bench/contenders/bare_link.h"
 #include "bench/contenders/requests.h"
 #include "bench/support.h"
 
@@ -17,6 +18,7 @@ typedef struct transfer_state {
     const bench_problem *problem;
     lad_conn *conn;
     bench_child store;
+    bench_bare_link link;
 } transfer_state;
 
 static void put(void *state)
@@ -44,14 +46,17 @@ static void close_conn(void *state)
     lad_conn_close(((transfer_state *)state)->conn);
 }
 
-int bench_store_main(const char *bytes)
+int bench_store_main(const char *bytes, const char *credentials)
 {
     const size_t size = strtoul(bytes, NULL, 10);
     void *data = bench_allocate(size);
+    const bench_bare_link link = bench_bare_link_open(STDIN_FILENO, true, credentials);
     bool well = true;
-    for (char order; well && bench_receive(STDIN_FILENO, &order, 1);)
-        well = order == GET ? bench_send(STDIN_FILENO, data, size)
-                            : bench_receive(STDIN_FILENO, data, size) && bench_send(STDIN_FILENO, &order, 1);
+    for (char order; well && bench_bare_link_receive(&link, &order, 1);)
+        well = order == GET
+                   ? bench_bare_link_send(&link, data, size)
+                   : bench_bare_link_receive(&link, data, size) && bench_bare_link_send(&link, &order, 1);
+    bench_bare_link_close(&link);
     free(data);
     return well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -60,11 +65,11 @@ static void exchange(const transfer_state *self, char order)
 {
     const lad_tensor *input = &self->problem->inputs[0];
     const size_t size = lad_tensor_size(input);
-    const int socket = self->store.socket;
-    const bool well =
-        bench_send(socket, &order, 1) &&
-        (order == GET ? bench_receive(socket, self->problem->outputs[0].data, size)
-                      : bench_send(socket, input->data, size) && bench_receive(socket, &order, 1));
+    const bench_bare_link *link = &self->link;
+    const bool well = bench_bare_link_send(link, &order, 1) &&
+                      (order == GET ? bench_bare_link_receive(link, self->problem->outputs[0].data, size)
+                                    : bench_bare_link_send(link, input->data, size) &&
+                                          bench_bare_link_receive(link, &order, 1));
     if (!well)
         bench_fail("the far end of the socket has gone");
 }
@@ -85,14 +90,18 @@ static void open_store(void *state, const bench_setup *setup)
     char bytes[24];
     snprintf(bytes, sizeof bytes, "%zu", lad_tensor_size(&setup->problem->inputs[0]));
     self->problem = setup->problem;
-    self->store = bench_child_start((const char *[]){BENCH_SELF, BENCH_STORE_ARGUMENT, bytes, NULL},
-                                    setup->link == BENCH_TCP);
+    const char *credentials = setup->link == BENCH_TLS ? setup->credentials : NULL;
+    self->store = bench_child_start(
+        (const char *[]){BENCH_SELF, BENCH_STORE_ARGUMENT, bytes, credentials, NULL}, bench_is_remote(setup));
+    self->link = bench_bare_link_open(self->store.socket, false, credentials);
     bare_put(state);
 }
 
 static void close_store(void *state)
 {
-    bench_child_end(&((transfer_state *)state)->store);
+    const transfer_state *self = state;
+    bench_bare_link_close(&self->link);
+    bench_child_end(&self->store);
 }
 
 const bench_contender bench_put = {"linalgd", sizeof(transfer_state), open_conn, put, get, close_conn};

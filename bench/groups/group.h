@@ -2,7 +2,10 @@
 #ifndef LAD_BENCH_GROUPS_GROUP_H
 #define LAD_BENCH_GROUPS_GROUP_H
 
-#include "bench/contenders/contender.h"
+#include "bench/peers/team.h"
+#include "bench/race.h"
+
+#include <stdio.h>
 
 #define BENCH_GPU "cuda:0"
 /* The daemon has two users: one of weight 1 on TCP, and this account, with this weight, on its Unix socket.
@@ -13,6 +16,10 @@ typedef struct bench_context {
     const lad_private_daemon *daemon;
     const char *cuda_module, *cuda_contenders; /* paths */
     const char *python, *peer_script, *client_program;
+    const char *credentials; /* as in bench_setup */
+    const char *row;         /* the full name of the one that runs */
+    FILE *details;           /* NULL unless asked for */
+    bool has_gpu;
     bool quick;  /* tiny sizes, to see that rows work */
     double pace; /* scales the time that a row takes */
     lad_dtype sweep_dtype;
@@ -29,6 +36,16 @@ typedef enum bench_outcome {
 
 /* Ends a row's line with the goal and the verdict. A quick run judges none. */
 bench_outcome bench_verdict(const bench_context *context, double goal, bool met);
+/* Adds a race of the daemon, first, and a baseline to the details, if they are asked for. `note` may be NULL.
+ */
+void bench_record(const bench_context *context, const bench_problem *problem, const bench_race_result *result,
+                  const char *note);
+#define BENCH_DETAILS_HEADER "row,n,count,linalgd_s,baseline_s,ratio,ratio_q1,ratio_q3,rounds,note\n"
+
+/* One worker of peers/python/peer.py, which is yet to be started. */
+bench_team bench_python_team(const bench_context *context, const char *module, const char *peer);
+/* Prints the line of a row whose team is absent. */
+bench_outcome bench_skip(const char *row, const bench_team *absent);
 
 typedef struct bench_group {
     const char *name;
@@ -43,5 +60,6 @@ typedef struct bench_group {
 
 extern const bench_group bench_cpu_rows, bench_gpu_rows, bench_routine_sweep, bench_device_sweep;
 extern const bench_group bench_cpu_fairness, bench_gpu_fairness, bench_peer_rows;
+extern const bench_group bench_batch_rows, bench_idle_rows;
 
 #endif

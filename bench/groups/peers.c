@@ -1,17 +1,14 @@
 /* Clients of the daemon against processes that use the GPU by themselves, with PyTorch or CuPy. */
 #include "bench/groups/group.h"
-#include "bench/peers/team.h"
 #include "bench/support.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define QUICK_COUNT 40
 #define QUICK_PROCESSES 2
-#define ROUNDS 5
-#define SAMPLE_SECONDS 0.12
+#define MIN_ROUNDS 5
+#define RACE_SECONDS 1.2
 /* The best counts, so the first may read the peer's gigabytes from the disk. */
 #define FRESH_ROUNDS 2
 
@@ -32,29 +29,25 @@ static const peer_row rows[] = {
 };
 
 /* Both ways of timing give false if the peer is absent. This one gives the medians of one job's time. */
-static bool time_warm(bench_team teams[SIDE_COUNT], double seconds[SIDE_COUNT], const bench_context *context)
+static bool time_warm(bench_team teams[SIDE_COUNT], const bench_setup *setup, double seconds[SIDE_COUNT],
+                      const bench_context *context)
 {
     if (!bench_team_start(&teams[THEIRS]) || !bench_team_start(&teams[OURS]))
         return false;
-    const double sample_seconds = SAMPLE_SECONDS * context->pace;
+    const bench_entrant entrants[SIDE_COUNT] = {bench_team_entrant(&teams[OURS], *setup),
+                                                bench_team_entrant(&teams[THEIRS], *setup)};
+    const bench_race_result result =
+        bench_race(entrants, RACE_SECONDS * context->pace, context->quick ? 1 : MIN_ROUNDS);
+    bench_record(context, setup->problem, &result, teams[THEIRS].total.note);
     for (int side = 0; side < SIDE_COUNT; side++) {
-        bench_team_work(&teams[side], 0);
-        bench_team_work(&teams[side], sample_seconds);
-    }
-    double samples[SIDE_COUNT][ROUNDS];
-    for (int round = 0; round < ROUNDS; round++)
-        for (int side = 0; side < SIDE_COUNT; side++)
-            samples[side][round] = bench_team_work(&teams[side], sample_seconds);
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        seconds[side] = bench_quantile(samples[side], ROUNDS, 0.5);
-        bench_team_check(&teams[side]);
+        seconds[side] = result.seconds[side];
         bench_team_end(&teams[side]);
     }
     return true;
 }
 
 /* From the start of a process until its result has come. */
-static bool time_fresh(bench_team teams[SIDE_COUNT], double seconds[SIDE_COUNT])
+static bool time_fresh(bench_team teams[SIDE_COUNT], const bench_setup *setup, double seconds[SIDE_COUNT])
 {
     seconds[OURS] = seconds[THEIRS] = INFINITY;
     for (int round = 0; round < FRESH_ROUNDS; round++) {
@@ -62,6 +55,7 @@ static bool time_fresh(bench_team teams[SIDE_COUNT], double seconds[SIDE_COUNT])
             const double start = bench_seconds();
             if (!bench_team_start(&teams[side]))
                 return false;
+            bench_team_assign(&teams[side], setup);
             seconds[side] = fmin(seconds[side], bench_team_check(&teams[side]) - start);
             bench_team_work(&teams[side], 0); /* tells where such a job runs */
             bench_team_end(&teams[side]);
@@ -78,20 +72,9 @@ static bench_outcome print_row(const peer_row *row, const bench_team teams[SIDE_
     char size[32];
     snprintf(size, sizeof size, "%d x %d", row->count, row->n);
     printf("%-13s %10s %9d %9s %6.0f%% %9s %8.2f  %-40s ", row->name, size, row->processes,
-           bench_format_time(seconds[OURS]).text, 100 * (double)ours->gpu_jobs / (double)ours->jobs,
+           bench_format_time(seconds[OURS]).text, 100 * (double)ours->gpu_runs / (double)ours->runs,
            bench_format_time(seconds[THEIRS]).text, speed_up, teams[THEIRS].total.note);
     return bench_verdict(context, row->goal, speed_up >= row->goal);
-}
-
-/* For `env`. The search path that finds CUDA for the daemon may hide the peer's own libraries. */
-static const char *peer_library_path(void)
-{
-    static char assignment[4 * PATH_MAX];
-    const char *path = getenv("LINALGD_PEER_LIBRARY_PATH");
-    if (!path)
-        path = getenv("LD_LIBRARY_PATH");
-    snprintf(assignment, sizeof assignment, "LD_LIBRARY_PATH=%s", path ? path : "");
-    return assignment;
 }
 
 static bench_outcome run_row(size_t index, const bench_context *context)
@@ -103,23 +86,16 @@ static bench_outcome run_row(size_t index, const bench_context *context)
     }
     bench_problem problem;
     bench_problem_create(&problem, BENCH_CHOLESKY, row.n, row.count);
-    bench_team teams[SIDE_COUNT] = {
-        [OURS] = {.name = "linalgd",
-                  .command = {context->client_program, context->daemon->unix_address, row.device}},
-        [THEIRS] = {.name = row.peer,
-                    .command = {"env", peer_library_path(), context->python, context->peer_script, row.peer}},
-    };
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        teams[side].problem = &problem;
-        teams[side].size = row.processes;
-    }
+    const bench_setup setup = {
+        .problem = &problem, .daemon = context->daemon, .device = row.device, .jobs = 1, .link = BENCH_UNIX};
+    bench_team teams[SIDE_COUNT] = {[OURS] = {.name = "linalgd", .command = {context->client_program}},
+                                    [THEIRS] = bench_python_team(context, "gpu", row.peer)};
+    teams[OURS].size = teams[THEIRS].size = row.processes;
     double seconds[SIDE_COUNT];
-    const bool present = row.fresh ? time_fresh(teams, seconds) : time_warm(teams, seconds, context);
+    const bool present =
+        row.fresh ? time_fresh(teams, &setup, seconds) : time_warm(teams, &setup, seconds, context);
     bench_problem_destroy(&problem);
-    if (present)
-        return print_row(&row, teams, seconds, context);
-    printf("%-13s skipped: %s: %s\n", row.name, row.peer, teams[THEIRS].total.note);
-    return BENCH_SKIPPED;
+    return present ? print_row(&row, teams, seconds, context) : bench_skip(row.name, &teams[THEIRS]);
 }
 
 static const char *row_name(size_t row)

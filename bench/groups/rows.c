@@ -1,6 +1,5 @@
 /* The daemon against a baseline, one figure a row. */
 #include "bench/groups/group.h"
-#include "bench/race.h"
 #include "bench/support.h"
 
 #include <stdio.h>
@@ -11,9 +10,18 @@
 #define RATE_OF_097 (1 / 0.97)
 #define RATE_OF_085 (1 / 0.85)
 
-typedef enum baseline { OPENBLAS, ECHO, BARE_PUT, BARE_GET, CUDA_DIRECT, CUDA_COPY } baseline;
+typedef enum baseline {
+    OPENBLAS,
+    ECHO,
+    BARE_PUT,
+    BARE_GET,
+    CUDA_DIRECT,
+    CUDA_COPY,
+    FLIGHT,               /* Arrow Flight with NumPy */
+    FLIGHT_AGAINST_PYTHON /* the same, and the daemon's client is the Python package */
+} baseline;
 /* KEPT inputs are row-major, as the daemon builds them. The direct calls always get theirs by columns. */
-typedef enum input_place { SENT, SENT_ON_UNIX, SHARED, KEPT, KEPT_BY_COLUMNS } input_place;
+typedef enum input_place { SENT, SENT_ON_TLS, SENT_ON_UNIX, SHARED, KEPT, KEPT_BY_COLUMNS } input_place;
 
 typedef struct table_row {
     const char *name;
@@ -31,6 +39,8 @@ static const table_row cpu_rows[] = {
     {"tcp.batch", BENCH_CHOLESKY, 32, 10000, 1, SENT, OPENBLAS, 0},
     {"tcp.upload", BENCH_TRANSFER, 6000, 1, 1, SENT, BARE_PUT, RATE_OF_085},
     {"tcp.download", BENCH_TRANSFER, 6000, 1, 1, SENT, BARE_GET, RATE_OF_085},
+    {"tls.upload", BENCH_TRANSFER, 4096, 1, 1, SENT_ON_TLS, BARE_PUT, RATE_OF_085},
+    {"tls.download", BENCH_TRANSFER, 4096, 1, 1, SENT_ON_TLS, BARE_GET, RATE_OF_085},
     {"unix.upload", BENCH_TRANSFER, 6000, 1, 1, SENT_ON_UNIX, BARE_PUT, RATE_OF_085},
     {"unix.download", BENCH_TRANSFER, 6000, 1, 1, SENT_ON_UNIX, BARE_GET, RATE_OF_085},
     {"shared.matmul", BENCH_MATMUL, 2048, 1, 1, SHARED, OPENBLAS, 1.05},
@@ -42,6 +52,11 @@ static const table_row cpu_rows[] = {
     {"kept.solve-col", BENCH_SOLVE, 2048, 1, 1, KEPT_BY_COLUMNS, OPENBLAS, 1.05},
     {"kept.eigh", BENCH_EIGH, 2048, 1, 1, KEPT, OPENBLAS, 1.05},
     {"kept.one-factor", BENCH_ONE_FACTOR, 4096, 64, 64, KEPT, OPENBLAS, 1 / 5.0},
+    {"flight.round-trip", BENCH_CHOLESKY, 8, 1, 1, SENT, FLIGHT, 0},
+    {"flight.pipelined", BENCH_CHOLESKY, 8, 256, 256, SENT, FLIGHT, 1 / 25.0},
+    {"flight.batch", BENCH_CHOLESKY, 32, 10000, 1, SENT, FLIGHT, 1 / 1.5},
+    {"flight.batch-shared", BENCH_CHOLESKY, 32, 10000, 1, SHARED, FLIGHT, 1 / 3.0},
+    {"flight.python", BENCH_CHOLESKY, 8, 1, 1, SENT, FLIGHT_AGAINST_PYTHON, 1 / 4.0},
 };
 
 /* The ops that only move memory take less than a millisecond, so several are in flight to hide the trip. */
@@ -90,6 +105,22 @@ static const bench_contender *contender_for(baseline which, const bench_context 
     return which == CUDA_COPY ? &cuda->copy : &cuda->direct;
 }
 
+/* Starts those of the row's two sides that are Python's. Gives the one that is absent, or NULL. */
+static const bench_team *start_teams(baseline which, bench_team teams[2], const bench_context *context)
+{
+    if (which >= FLIGHT)
+        teams[1] = bench_python_team(context, "flight", "Flight");
+    if (which == FLIGHT_AGAINST_PYTHON)
+        teams[0] = bench_python_team(context, "package", "linalgd");
+    if (teams[1].size > 0 && !bench_team_start(&teams[1]))
+        return &teams[1];
+    if (teams[0].size > 0 && !bench_team_start(&teams[0])) {
+        bench_team_end(&teams[1]);
+        return &teams[0];
+    }
+    return NULL;
+}
+
 static void print_row(const table_row *row, const char *baseline_name, const bench_race_result *result)
 {
     char size[32];
@@ -104,15 +135,17 @@ static void print_row(const table_row *row, const char *baseline_name, const ben
 
 static bench_outcome run_row(table_row row, const char *device, double seconds, const bench_context *context)
 {
+    bench_team teams[2] = {0};
+    const bench_team *absent = start_teams(row.baseline, teams, context);
+    if (absent)
+        return bench_skip(row.name, absent);
     if (context->quick) {
         row.n = row.n < QUICK_ORDER ? row.n : QUICK_ORDER;
         row.count = row.count < QUICK_COUNT ? row.count : QUICK_COUNT;
     }
-    static const bench_link links[] = {[SENT] = BENCH_TCP,
-                                       [SENT_ON_UNIX] = BENCH_UNIX,
-                                       [SHARED] = BENCH_SHARED,
-                                       [KEPT] = BENCH_TCP,
-                                       [KEPT_BY_COLUMNS] = BENCH_TCP};
+    static const bench_link links[] = {
+        [SENT] = BENCH_TCP,      [SENT_ON_TLS] = BENCH_TLS, [SENT_ON_UNIX] = BENCH_UNIX,
+        [SHARED] = BENCH_SHARED, [KEPT] = BENCH_TCP,        [KEPT_BY_COLUMNS] = BENCH_TCP};
     bench_problem problem;
     bench_problem_create(&problem, row.task, row.n, row.count);
     for (int i = 0; i < problem.input_count; i++)
@@ -122,13 +155,20 @@ static bench_outcome run_row(table_row row, const char *device, double seconds, 
                                .device = device,
                                .kept_on = row.inputs >= KEPT ? device : NULL,
                                .jobs = row.jobs,
-                               .link = links[row.inputs]};
-    const bench_entrant entrants[2] = {{daemon_against(row.baseline), setup},
-                                       {contender_for(row.baseline, context), setup}};
+                               .link = links[row.inputs],
+                               .credentials = context->credentials};
+    const bench_entrant entrants[2] = {
+        teams[0].size > 0 ? bench_team_entrant(&teams[0], setup)
+                          : (bench_entrant){daemon_against(row.baseline), setup},
+        teams[1].size > 0 ? bench_team_entrant(&teams[1], setup)
+                          : (bench_entrant){contender_for(row.baseline, context), setup}};
     const bench_race_result result =
         bench_race(entrants, seconds * context->pace, context->quick ? 1 : MIN_ROUNDS);
+    bench_record(context, &problem, &result, teams[1].total.note);
     bench_problem_destroy(&problem);
-    print_row(&row, entrants[1].contender->name, &result);
+    for (int i = 0; i < 2; i++)
+        bench_team_end(&teams[i]);
+    print_row(&row, teams[1].size > 0 ? teams[1].name : entrants[1].contender->name, &result);
     return bench_verdict(context, row.goal, result.ratio <= row.goal);
 }
 
@@ -154,8 +194,9 @@ static bench_outcome run_gpu_row(size_t row, const bench_context *context)
 
 const bench_group bench_cpu_rows = {
     .name = "cpu",
-    .heading = "f64, over loopback TCP, a Unix socket or shared memory.\n"
-               "Times are for one job; ratio is the daemon's over the baseline's.\n" COLUMNS,
+    .heading =
+        "f64, over loopback TCP or TLS, a Unix socket or shared memory. A socket under TLS is OpenSSL's.\n"
+        "Times are for one job; ratio is the daemon's over the baseline's.\n" COLUMNS,
     .row_limit_s = 300,
     .row_name = cpu_row_name,
     .run_row = run_cpu_row,

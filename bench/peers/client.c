@@ -1,5 +1,5 @@
-/* The daemon's worker: linalgd_bench_client ADDRESS DEVICE ORDER COUNT. It is a program of its own so that
- * it starts as a user's would, with liblinalgd alone. A batch is in shared memory, and one matrix is sent. */
+/* The daemon's worker, for one problem of Cholesky. It is a program of its own so that it starts as a user's
+ * would, with liblinalgd alone. A batch is in shared memory, and one matrix is sent. */
 #include "bench/child.h"
 #include "bench/peers/worker.h"
 
@@ -34,10 +34,11 @@ static bench_report work(lad_conn *conn, const lad_request *request, double seco
         lad_job *job;
         lad_error err;
         require(lad_run(conn, request, &job, &err) == LAD_OK, err.message);
-        report.jobs++;
-        report.gpu_jobs += strcmp(lad_job_device(job), "cpu") != 0;
+        report.runs++;
+        report.gpu_runs += strcmp(lad_job_device(job), "cpu") != 0;
         lad_job_free(job);
-    } while (seconds_since(&start) < seconds);
+        report.seconds = seconds_since(&start);
+    } while (report.seconds < seconds);
     return report;
 }
 
@@ -46,24 +47,31 @@ static void serve(lad_conn *conn, const lad_request *request, const lad_tensor *
     const size_t bytes = lad_tensor_bytes(a);
     bench_report report = {0};
     bool open =
-        bench_send(STDIN_FILENO, &report, sizeof report) && bench_receive(STDIN_FILENO, a->data, bytes);
-    for (double order; open && bench_receive(STDIN_FILENO, &order, sizeof order);) {
-        const bool wants_result = order == BENCH_SEND_RESULT;
+        bench_receive(STDIN_FILENO, a->data, bytes) && bench_send(STDIN_FILENO, &report, sizeof report);
+    for (bench_order order; open && bench_receive(STDIN_FILENO, &order, sizeof order);) {
+        require(order.kind != BENCH_TAKE_PROBLEM, "it takes only one problem");
+        const bool wants_result = order.kind == BENCH_SEND_RESULT;
         if (wants_result)
             memset(factor->data, 0xff, bytes);
-        report = work(conn, request, order);
+        report = work(conn, request, order.seconds);
         open = wants_result ? bench_send(STDIN_FILENO, factor->data, bytes)
                             : bench_send(STDIN_FILENO, &report, sizeof report);
     }
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    require(argc == 5, "this program is for linalgd_bench to start");
-    const int64_t n = strtol(argv[3], NULL, 10), count = strtol(argv[4], NULL, 10);
+    bench_order order;
+    bench_assignment assignment;
+    require(bench_send(STDIN_FILENO, &(bench_report){0}, sizeof(bench_report)),
+            "this program is for linalgd_bench to start");
+    require(bench_receive(STDIN_FILENO, &order, sizeof order) && order.kind == BENCH_TAKE_PROBLEM &&
+                bench_receive(STDIN_FILENO, &assignment, sizeof assignment),
+            "it was given no problem");
+    const int64_t n = assignment.n, count = assignment.count;
     lad_conn *conn;
     lad_error err;
-    require(lad_connect(argv[1], NULL, &conn, &err) == LAD_OK, err.message);
+    require(lad_connect(assignment.address, NULL, &conn, &err) == LAD_OK, err.message);
 
     lad_tensor a = count > 1 ? (lad_tensor){.dtype = LAD_F64, .rank = 3, .shape = {count, n, n}}
                              : lad_matrix(LAD_F64, n, n, NULL);
@@ -74,8 +82,8 @@ int main(int argc, char **argv)
     require(a.data != NULL, "out of memory");
     factor.data = (char *)a.data + bytes;
 
-    lad_request *request = lad_request_new("cholesky");
-    lad_request_device(request, argv[2]);
+    lad_request *request = lad_request_new(assignment.op);
+    lad_request_device(request, assignment.device);
     lad_request_input(request, &a);
     lad_request_output(request, &factor);
     serve(conn, request, &a, &factor);

@@ -1,5 +1,5 @@
 # These pass if results are right, and wrong ones are caught. None judges a time.
-add_test(NAME bench COMMAND linalgd_bench --quick --only cpu)
+add_test(NAME bench COMMAND linalgd_bench --quick --python no-such-python --only cpu)
 set_tests_properties(bench PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 lad_check_suite(bench_residual SOURCES residual.c ../problem.c ../residual.c ../support.c ../contenders/openblas.c

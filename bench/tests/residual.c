@@ -2,6 +2,7 @@
 #include "bench/contenders/contender.h"
 #include "tests/support/check_main.h"
 
+#include <cblas.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,8 +11,18 @@
 static const struct {
     bench_task task;
     int count, output;
-} cases[] = {{BENCH_MATMUL, 1, 0}, {BENCH_CHOLESKY, 1, 0}, {BENCH_CHOLESKY, 3, 0}, {BENCH_SOLVE, 1, 0},
-             {BENCH_EIGH, 1, 0},   {BENCH_EIGH, 1, 1},     {BENCH_ADD, 1, 0},      {BENCH_ROW_SUMS, 1, 0}};
+} cases[] = {{BENCH_MATMUL, 1, 0},
+             {BENCH_CHOLESKY, 1, 0},
+             {BENCH_CHOLESKY, 3, 0},
+             {BENCH_SOLVE, 1, 0},
+             {BENCH_EIGH, 1, 0},
+             {BENCH_EIGH, 1, 1},
+             {BENCH_ADD, 1, 0},
+             {BENCH_ROW_SUMS, 1, 0},
+             {BENCH_CHOLESKY_SOLVE, 1, 0},
+             {BENCH_ONE_FACTOR, 3, 0},
+             {BENCH_TRIANGULAR_SOLVE, 1, 0},
+             {BENCH_INV, 1, 0}};
 #define CASE_COUNT ((int)(sizeof cases / sizeof *cases))
 
 static void add_entries(const bench_problem *problem)
@@ -36,6 +47,28 @@ static void call_openblas(const bench_problem *problem)
     free(state);
 }
 
+void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b, const int *ldb,
+            int *info);
+
+static void invert(const bench_problem *problem)
+{
+    const int n = ORDER;
+    double a[ORDER * ORDER], *inverse = problem->outputs[0].data;
+    int pivots[ORDER], info;
+    memcpy(a, problem->inputs[0].data, sizeof a);
+    for (int i = 0; i < ORDER * ORDER; i++)
+        inverse[i] = i % (ORDER + 1) == 0;
+    dgesv_(&n, &n, a, &n, pivots, inverse, &n, &info);
+}
+
+static void substitute(const bench_problem *problem)
+{
+    double *x =
+        memcpy(problem->outputs[0].data, problem->inputs[1].data, lad_tensor_size(&problem->inputs[1]));
+    cblas_dtrsm(CblasColMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, ORDER, problem->columns, 1,
+                problem->inputs[0].data, ORDER, x, ORDER);
+}
+
 /* The entry that is changed is the last but one of the output, above the diagonal in a square one. */
 static void check_with_error(int index, double error)
 {
@@ -43,6 +76,10 @@ static void check_with_error(int index, double error)
     bench_problem_create(&problem, cases[index].task, ORDER, cases[index].count);
     if (problem.task == BENCH_ADD || problem.task == BENCH_ROW_SUMS)
         add_entries(&problem);
+    else if (problem.task == BENCH_INV)
+        invert(&problem);
+    else if (problem.task == BENCH_TRIANGULAR_SOLVE)
+        substitute(&problem);
     else
         call_openblas(&problem);
     const lad_tensor *output = &problem.outputs[cases[index].output];
