@@ -3,6 +3,7 @@
 #include "tests/sim/core/calls.h"
 
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/tsan_interface.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -19,6 +20,17 @@ static sim_fiber *leaving, *arriving;
 #else
 #define ANNOUNCE_DEPARTURE(state) (void)(state)
 #define ANNOUNCE_ARRIVAL(state) (void)(state)
+#endif
+
+/* TSan keeps a call stack and a clock for each fiber. A switch orders all before it ahead of all after it, so a
+ * kernel's accesses count as those of the thread that runs it. */
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define NEW_TSAN_STATE() __tsan_create_fiber(0)
+#define SWITCH_TSAN_STATE(from, to) \
+    ((from)->tsan_state = __tsan_get_current_fiber(), __tsan_switch_to_fiber((to)->tsan_state, 0))
+#else
+#define NEW_TSAN_STATE() NULL
+#define SWITCH_TSAN_STATE(from, to) (void)0
 #endif
 
 static void begin(void)
@@ -84,6 +96,7 @@ void sim_fiber_init(sim_fiber *fiber, void (*entry)(void))
     if (mapping == MAP_FAILED || mprotect(mapping + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) != 0)
         sim_fatal("the simulator cannot allocate a stack");
     *fiber = (sim_fiber){.entry = entry, .stack = mapping + GUARD_BYTES, .stack_bytes = STACK_BYTES};
+    fiber->tsan_state = NEW_TSAN_STATE();
     prepare(fiber, mapping + GUARD_BYTES);
 }
 
@@ -93,6 +106,7 @@ void sim_fiber_switch(sim_fiber *from, sim_fiber *to)
     leaving = from;
     arriving = to;
     ANNOUNCE_DEPARTURE(&sanitizer_state);
+    SWITCH_TSAN_STATE(from, to);
     swap(from, to);
     ANNOUNCE_ARRIVAL(sanitizer_state);
 }

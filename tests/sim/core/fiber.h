@@ -20,6 +20,7 @@ typedef struct sim_fiber {
     void (*entry)(void);
     const void *stack;
     size_t stack_bytes;
+    void *tsan_state;
 } sim_fiber;
 
 /* `entry` never returns. */
