@@ -1,12 +1,12 @@
 #include "tests/sim/core/calls.h"
 
 #include "tests/sim/core/counters.h"
+#include "tests/sim/core/faults.h"
 #include "tests/sim/core/protection.h"
 #include "tests/sim/simcuda.h"
 
 #include <cublas_v2.h>
 #include <cusolver_common.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,11 +19,6 @@ int sim_sticky_error;
 _Thread_local int sim_current_device, sim_last_error;
 _Thread_local const char *sim_call_name;
 
-static struct {
-    char pattern[64], arm_file[PATH_MAX];
-    int64_t countdown;
-    int code;
-} failure;
 static char wrong_pattern[64], first_violation[400];
 static bool started, forked, recording, violated;
 
@@ -71,7 +66,7 @@ void *sim_calloc(size_t bytes)
     return memory;
 }
 
-static int64_t parse_number(const char *variable, const char *text, int64_t low, int64_t high)
+int64_t sim_parse_number(const char *variable, const char *text, int64_t low, int64_t high)
 {
     char *end = NULL;
     const int64_t value = strtoll(text, &end, 10);
@@ -83,23 +78,13 @@ static int64_t parse_number(const char *variable, const char *text, int64_t low,
 static int64_t number_setting(const char *variable, int64_t fallback, int64_t high)
 {
     const char *text = getenv(variable);
-    return text ? parse_number(variable, text, 0, high) : fallback;
+    return text ? sim_parse_number(variable, text, 0, high) : fallback;
 }
 
-static void set_text(char *to, size_t size, const char *text)
+void sim_set_text(char *to, size_t size, const char *text)
 {
     if ((size_t)snprintf(to, size, "%s", text ? text : "") >= size)
         sim_fatal("\"%s\" is too long", text);
-}
-
-static void read_failure(const char *text)
-{
-    char nth[20], code[20];
-    if (sscanf(text, "%63[^:]:%19[^:]:%19s", failure.pattern, nth, code) != 3)
-        sim_fatal("LADSIM_FAIL: \"%s\" is not NAME:NTH:CODE", text);
-    failure.countdown = parse_number("LADSIM_FAIL", nth, 1, INT64_MAX);
-    failure.code = (int)parse_number("LADSIM_FAIL", code, 1, INT_MAX);
-    set_text(failure.arm_file, sizeof failure.arm_file, getenv("LADSIM_ARM_FILE"));
 }
 
 /* A destructor, so that it runs after the program's own exit handlers. */
@@ -121,10 +106,9 @@ static void start(void)
 {
     sim_machine.device_count = (int)number_setting("LADSIM_DEVICES", 2, SIM_MAX_DEVICES);
     sim_machine.device_bytes = (size_t)number_setting("LADSIM_MEMORY", INT64_C(4) << 30, INT64_C(1) << 40);
-    const char *fail = getenv("LADSIM_FAIL");
-    if (fail && *fail)
-        read_failure(fail);
-    set_text(wrong_pattern, sizeof wrong_pattern, getenv("LADSIM_WRONG"));
+    sim_faults_start();
+    sim_set_text(sim_machine.hold_file, sizeof sim_machine.hold_file, getenv("LADSIM_HOLD_FILE"));
+    sim_set_text(wrong_pattern, sizeof wrong_pattern, getenv("LADSIM_WRONG"));
     sim_counters_open(getenv("LADSIM_COUNTERS"));
     sim_protection_start(number_setting("LADSIM_KEYS", 1, 1));
     pthread_atfork(NULL, NULL, note_fork);
@@ -145,35 +129,12 @@ void sim_unlock(void)
     pthread_mutex_unlock(&sim_mutex);
 }
 
-static bool is_sticky(int code)
-{
-    static const int sticky[] = {214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
-    for (size_t i = 0; i < sizeof sticky / sizeof *sticky; i++)
-        if (code == sticky[i])
-            return true;
-    return false;
-}
-
-static int injected_error(const char *name)
-{
-    if (failure.countdown == 0 || !sim_name_matches(failure.pattern, name))
-        return 0;
-    if (*failure.arm_file && access(failure.arm_file, F_OK) != 0)
-        return 0;
-    if (--failure.countdown > 0)
-        return 0;
-    sim_count(SIM_FAILURES_INJECTED, 1);
-    if (is_sticky(failure.code))
-        sim_sticky_error = failure.code;
-    return failure.code;
-}
-
 int sim_enter(const char *name)
 {
     sim_lock();
     sim_call_name = name;
     sim_count_call(name);
-    const int code = sim_sticky_error ? sim_sticky_error : injected_error(name);
+    const int code = sim_sticky_error ? sim_sticky_error : sim_injected_error(name);
     if (!code)
         return 0;
     /* The libraries do not pass the runtime's code on. */
@@ -202,20 +163,10 @@ bool sim_answers_wrongly(void)
     return *wrong_pattern && sim_name_matches(wrong_pattern, sim_call_name);
 }
 
-void simcuda_fail(const char *pattern, int64_t nth, int code)
-{
-    sim_lock();
-    set_text(failure.pattern, sizeof failure.pattern, pattern);
-    failure.arm_file[0] = '\0';
-    failure.countdown = pattern ? nth : 0;
-    failure.code = code;
-    sim_unlock();
-}
-
 void simcuda_wrong(const char *pattern)
 {
     sim_lock();
-    set_text(wrong_pattern, sizeof wrong_pattern, pattern);
+    sim_set_text(wrong_pattern, sizeof wrong_pattern, pattern);
     sim_unlock();
 }
 

@@ -5,6 +5,7 @@
 #ifndef LAD_TESTS_SIM_CORE_CALLS_H
 #define LAD_TESTS_SIM_CORE_CALLS_H
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +16,7 @@
 typedef struct sim_settings {
     int device_count;
     size_t device_bytes;
+    char hold_file[PATH_MAX];
 } sim_settings;
 
 extern sim_settings sim_machine;
@@ -49,6 +51,9 @@ void sim_violation(const char *format, ...) __attribute__((format(printf, 1, 2))
 _Noreturn void sim_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Zeroed memory for the simulator itself. Needs no lock. */
 void *sim_calloc(size_t bytes);
+/* For settings, a bad one of which is fatal. A NULL text is empty. */
+int64_t sim_parse_number(const char *variable, const char *text, int64_t low, int64_t high);
+void sim_set_text(char *to, size_t size, const char *text);
 
 #define SIM_VIOLATED 1 /* an error in the runtime and in both libraries */
 #define SIM_REQUIRE(condition, ...)     \

@@ -11,10 +11,12 @@
     X(SIM_LAUNCHES, "launches")                   \
     X(SIM_BYTES_UPLOADED, "bytes_uploaded")       \
     X(SIM_BYTES_DOWNLOADED, "bytes_downloaded")   \
+    X(SIM_BYTES_ARRIVED, "bytes_arrived")         \
     X(SIM_PAGEABLE_COPIES, "pageable_copies")     \
     X(SIM_HANDLES_CREATED, "handles_created")     \
     X(SIM_STREAMS_CREATED, "streams_created")     \
     X(SIM_FAILURES_INJECTED, "failures_injected") \
+    X(SIM_STREAMS_HELD, "streams_held")           \
     X(SIM_POOL_BYTES, "pool_bytes")               \
     /* From here on, each must be 0 at exit. */   \
     X(SIM_LIVE_STREAMS, "live_streams")           \

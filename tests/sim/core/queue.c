@@ -5,6 +5,8 @@
 #include "tests/sim/core/protection.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 typedef struct sim_work {
     struct sim_work *next;
@@ -82,6 +84,26 @@ bool sim_queue_follows(const sim_queue *queue, sim_mark mark)
     return (queue && queue->id == mark.queue) || sim_mark_reached(mark);
 }
 
+static bool is_held(const sim_work *work)
+{
+    /* All that is not the runtime's own work is a kernel or a library's routine. */
+    return *sim_machine.hold_file && strncmp(work->name, "cuda", 4) != 0 &&
+           access(sim_machine.hold_file, F_OK) == 0;
+}
+
+/* Stands for arithmetic that takes as long as a test likes. */
+static void await_release(const sim_work *work)
+{
+    if (!is_held(work))
+        return;
+    sim_count(SIM_STREAMS_HELD, 1);
+    sim_unlock();
+    while (is_held(work))
+        usleep(1000);
+    sim_lock();
+    sim_count(SIM_STREAMS_HELD, -1);
+}
+
 static void run_until(sim_queue *queue, uint64_t position)
 {
     const char *waiting_call = sim_call_name;
@@ -90,6 +112,7 @@ static void run_until(sim_queue *queue, uint64_t position)
     while (queue->first && queue->completed < position && !sim_sticky_error) {
         sim_work *work = queue->first;
         queue->first = work->next;
+        await_release(work);
         sim_call_name = work->name;
         sim_unlock();
         work->run(work->args);

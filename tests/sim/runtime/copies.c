@@ -31,6 +31,7 @@ static void run_copy(void *args)
     const copy *work = args;
     memcpy(work->to, work->from, work->bytes);
     sim_lock();
+    sim_count(SIM_BYTES_ARRIVED, (int64_t)work->bytes);
     if (work->has_digest && work->digest != digest_of(work->from, work->bytes))
         sim_violation("missing synchronization: the host changed the source before it had been copied");
     if (work->pinned_target)
