@@ -31,6 +31,16 @@ static lad_status zero(const lad_task *task, void *d_memory, size_t bytes)
     return bytes ? lad_task_cuda(task, cudaMemsetAsync(d_memory, 0, bytes, task->stream)) : LAD_OK;
 }
 
+/* cuSOLVER has given wrong eigenvectors from a dirty workspace, and a NaN that an earlier job left there
+ * could keep an iteration from ending. */
+static lad_status renew_clean_work(const lad_task *task, lad_solver_work *work)
+{
+    LAD_TRY(lad_task_renew_work(task, work));
+    if (work->h_memory)
+        memset(work->h_memory, 0, work->sizes.host_bytes);
+    return zero(task, work->d_memory, work->sizes.device_bytes);
+}
+
 /* Unlike LAPACK, cuSOLVER does not promise to scale a matrix whose squares would overflow or vanish. */
 static lad_status scale_matrices(const lad_task *task, int64_t rows, int32_t *d_exponents)
 {
@@ -107,9 +117,7 @@ static lad_status diagonalize(lad_task *task, int64_t batch)
     LAD_TRY(scale_matrices(task, args->n, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_task_slice(task, i, length);
-        /* cuSOLVER has given wrong eigenvectors from a dirty workspace. */
-        LAD_TRY(zero(task, work.d_memory, work.sizes.device_bytes));
-        LAD_TRY(lad_task_renew_work(task, &work));
+        LAD_TRY(renew_clean_work(task, &work));
         LAD_TRY(lad_task_solver(task, call_syev(task, &s, batch > 0, &work)));
     }
     /* cuSOLVER leaves eigenvalues that are nearly equal out of order. */
@@ -167,7 +175,7 @@ lad_status lad_cuda_geev_looped(lad_task *task)
     for (int64_t i = 0; i < args->count; i++) {
         const lad_matrix_args s = lad_task_slice(task, i, 1);
         void *d_vectors = vectors && !packed ? s.b.data : d_packed;
-        LAD_TRY(lad_task_renew_work(task, &work));
+        LAD_TRY(renew_clean_work(task, &work));
         LAD_TRY(lad_task_solver(
             task, cusolverDnXgeev(task->context->solver, task->context->params, CUSOLVER_EIG_MODE_NOVECTOR,
                                   lad_cuda_eig_mode(s.vectors), s.n, type, s.a.data, s.n,
@@ -211,7 +219,7 @@ lad_status lad_cuda_gesvd_looped(lad_task *task)
     LAD_TRY(scale_matrices(task, args->m, d_exponents));
     for (int64_t i = 0; i < args->count; i++) {
         const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(lad_task_renew_work(task, &work));
+        LAD_TRY(renew_clean_work(task, &work));
         LAD_TRY(lad_task_solver(
             task, cusolverDnXgesvd(task->context->solver, task->context->params, job, job, s.m, s.n, type,
                                    s.a.data, s.m, lad_cuda_type(real_dtype), s.values, type, s.b.data, s.m,
@@ -254,6 +262,7 @@ lad_status lad_cuda_gesvd_batched(lad_task *task)
     LAD_TRY(scale_matrices(task, m, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_task_slice(task, i, length);
+        LAD_TRY(renew_clean_work(task, &work));
         LAD_TRY(lad_task_solver(
             task, LAD_TYPED(task->dtype, cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched,
                             cusolverDnCgesvdjBatched, cusolverDnZgesvdjBatched, task->context->solver,

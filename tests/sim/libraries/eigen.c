@@ -135,7 +135,7 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
     sim_job job;
     SIM_TRY(describe_syevd(params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType, info,
                            batchSize, &job));
-    job.needs_zeroed_workspace = job.type == SIM_C && jobz == CUSOLVER_EIG_MODE_VECTOR;
+    job.needs_zeroed_workspace = true;
     return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
 }
 
@@ -179,7 +179,7 @@ static int describe_geev(cusolverDnParams_t params, cusolverEigMode_t jobvl, cus
     SIM_REQUIRE(values_type == job->type || sim_real_type(values_type) == job->type,
                 "dataTypeW cannot be %d with this type of A", w_type);
     job->compute = compute_geev;
-    job->needs_finite_input = true;
+    job->needs_finite_input = job->needs_zeroed_workspace = true;
     job->operands[VALUES] =
         sim_vector("W", SIM_WRITE, values_type, w, sim_is_complex(values_type) ? n : 2 * n);
     job->operands[MATRIX] = sim_matrix("A", SIM_UPDATE, job->type, a, n, n, lda);

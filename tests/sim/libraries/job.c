@@ -318,6 +318,8 @@ int sim_job_submit(const void *handle, sim_kind kind, const sim_job *job)
         if (job->operands[i].access)
             SIM_TRY(check_memory(queue, &job->operands[i], job->count));
     SIM_TRY(check_workspaces(queue, &work.job));
+    SIM_REQUIRE(!job->needs_zeroed_workspace || is_filled_with(&job->host_workspace, 0),
+                "the host workspace is not zeroed");
     /* Calls on one stream may share a host workspace, so the signature is the stream's. */
     if (job->host_workspace.needed)
         memset(job->host_workspace.data, work.host_signature, job->host_workspace.needed);

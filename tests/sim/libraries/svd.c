@@ -36,7 +36,7 @@ static void compute_gesvd(const sim_job *job, void *const *operands)
 static void describe_input(int64_t m, int64_t n, const void *a, int64_t lda, const void *s, int *info,
                            sim_job *job)
 {
-    job->needs_finite_input = true;
+    job->needs_finite_input = job->needs_zeroed_workspace = true;
     job->operands[VALUES] = sim_vector("S", SIM_WRITE, sim_real_type(job->type), s, m < n ? m : n);
     job->operands[MATRIX] = sim_matrix("A", SIM_UPDATE, job->type, a, m, n, lda);
     job->operands[INFO] = sim_info(info);

@@ -208,8 +208,10 @@ static void empty_call(rig *r, bool wrong)
                         !wrong, &one, r->d_a, 2, r->d_b, 2));
 }
 
-static void gesvd(const rig *r, int64_t m, int64_t n, double corner)
+static void gesvd(const rig *r, int64_t m, int64_t n, double corner, int device_dirt, int host_dirt)
 {
+    MUST(cudaMemsetAsync(r->d_work, device_dirt, RIG_BYTES, r->stream));
+    memset(h_workspace, host_dirt, sizeof h_workspace);
     rig_upload(r, r->d_a, (double[]){corner, 1, 1, 1}, 32);
     MUST(cusolverDnXgesvd(r->solver, NULL, 'N', 'N', m, n, CUDA_R_64F, r->d_a, m, CUDA_R_64F, r->d_b,
                           CUDA_R_64F, NULL, m, CUDA_R_64F, NULL, n, CUDA_R_64F, r->d_work, RIG_BYTES,
@@ -218,12 +220,22 @@ static void gesvd(const rig *r, int64_t m, int64_t n, double corner)
 
 static void wide_svd(rig *r, bool wrong)
 {
-    gesvd(r, 2 - wrong, 2, 1);
+    gesvd(r, 2 - wrong, 2, 1, 0, 0);
 }
 
 static void infinite_svd(rig *r, bool wrong)
 {
-    gesvd(r, 2, 2, wrong ? INFINITY : 1);
+    gesvd(r, 2, 2, wrong ? INFINITY : 1, 0, 0);
+}
+
+static void dirty_device_workspace(rig *r, bool wrong)
+{
+    gesvd(r, 2, 2, 1, wrong, 0);
+}
+
+static void dirty_host_workspace(rig *r, bool wrong)
+{
+    gesvd(r, 2, 2, 1, 0, wrong);
 }
 
 static void leak_memory(rig *r, bool wrong)
@@ -282,6 +294,8 @@ static const struct {
     {empty_call, "B is 2 x 0"},
     {wide_svd, "a matrix of 1 x 2 is wide"},
     {infinite_svd, "A has a NaN or an Inf"},
+    {dirty_device_workspace, "a workspace that is not zeroed"},
+    {dirty_host_workspace, "the host workspace is not zeroed"},
     {leak_memory, "leak at exit: live_device_bytes = 64"},
     {leak_handle, "leak at exit: live_handles = 1"},
 };
