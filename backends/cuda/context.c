@@ -110,11 +110,18 @@ static lad_status drain(lad_backend_context *context, lad_error *err)
     return lad_cuda_event_wait(context->drained, err);
 }
 
+/* Comes before anything is given to the stream. */
+static lad_status begin_work(lad_backend_context *context, lad_error *err)
+{
+    context->has_work = true;
+    return lad_cuda_select(context->device, err);
+}
+
 lad_status lad_cuda_allocate(lad_backend_context *context, size_t bytes, void **d_memory, lad_error *err)
 {
     void *d_block;
     *d_memory = NULL;
-    LAD_TRY(lad_cuda_select(context->device, err));
+    LAD_TRY(begin_work(context, err));
     const cudaError_t code =
         cudaMallocFromPoolAsync(&d_block, bytes ? bytes : 1, context->device->pool, context->stream);
     const lad_status status = lad_cuda_check(code, "allocating on the GPU", err);
@@ -125,12 +132,20 @@ lad_status lad_cuda_allocate(lad_backend_context *context, size_t bytes, void **
     return status;
 }
 
+static lad_status try_free(lad_backend_context *context, void *d_memory)
+{
+    LAD_TRY(begin_work(context, NULL));
+    return lad_cuda_check(cudaFreeAsync(d_memory, context->stream), "freeing on the GPU", NULL);
+}
+
 void lad_cuda_free(lad_backend_context *context, void *d_memory)
 {
-    if (!d_memory)
-        return;
-    lad_cuda_select(context->device, NULL);
-    lad_cuda_check(cudaFreeAsync(d_memory, context->stream), "freeing on the GPU", NULL);
+    const lad_status status = d_memory ? try_free(context, d_memory) : LAD_OK;
+    /* The accounts count the memory as free already, so it is worth a second try on an empty stream. */
+    if (status != LAD_OK && status != LAD_DEVICE_LOST) {
+        lad_cuda_check(cudaStreamSynchronize(context->stream), "waiting for the GPU", NULL);
+        try_free(context, d_memory);
+    }
 }
 
 void lad_cuda_trim(lad_backend_context *context)
@@ -143,7 +158,7 @@ void lad_cuda_trim(lad_backend_context *context)
 
 lad_status lad_cuda_begin_routine(lad_backend_context *context, lad_error *err)
 {
-    LAD_TRY(lad_cuda_select(context->device, err));
+    LAD_TRY(begin_work(context, err));
     if (context->clock == LAD_CLOCK_IDLE)
         LAD_TRY(lad_cuda_event_record(context->began, context->stream, err));
     context->clock = LAD_CLOCK_RUNNING;
@@ -153,7 +168,7 @@ lad_status lad_cuda_begin_routine(lad_backend_context *context, lad_error *err)
 /* Comes before whatever is not a routine, so that a chain of routines costs two events in all. */
 static lad_status end_routines(lad_backend_context *context, lad_error *err)
 {
-    LAD_TRY(lad_cuda_select(context->device, err));
+    LAD_TRY(begin_work(context, err));
     if (context->clock == LAD_CLOCK_RUNNING) {
         LAD_TRY(lad_cuda_event_record(context->ended, context->stream, err));
         context->clock = LAD_CLOCK_STOPPED;
@@ -197,6 +212,8 @@ static void drop_host_workspace(lad_backend_context *context)
 
 lad_status lad_cuda_finish(lad_backend_context *context, uint64_t *compute_ns, lad_error *err)
 {
+    if (!context->has_work)
+        return LAD_OK;
     lad_status status = drain_and_time(context, compute_ns, err);
     if (status != LAD_OK) {
         /* The caller is about to reuse the job's memory, so the work must end all the same. */
@@ -206,6 +223,7 @@ lad_status lad_cuda_finish(lad_backend_context *context, uint64_t *compute_ns, l
     }
     lad_ring_reset(&context->ring, status == LAD_OK);
     context->clock = LAD_CLOCK_IDLE;
+    context->has_work = status != LAD_OK;
     context->h_workspace_used = 0;
     if (context->h_workspace_bytes > LAD_HOST_WORKSPACE_BYTES)
         drop_host_workspace(context);

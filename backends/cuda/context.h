@@ -17,6 +17,7 @@ struct lad_backend_context {
     cudaStream_t stream;
     cudaEvent_t began, ended, drained;
     lad_cuda_clock clock;
+    bool has_work; /* the stream may have been given some since it was last drained by `finish` */
     lad_ring ring;
 
     /* A context for transfers only has none of the rest. */

@@ -31,6 +31,7 @@ static void describe_libraries(lad_device_facts *facts)
         cublasGetProperty(parts[i], &blas[i]);
         cusolverGetProperty(parts[i], &solver[i]);
     }
+    cudaGetLastError(); /* a version that is unknown is no failure of the next launch */
     snprintf(facts->libraries, sizeof facts->libraries,
              "CUDA driver %d.%d, runtime %d.%d, cuBLAS %d.%d.%d, cuSOLVER %d.%d.%d", driver / 1000,
              driver % 1000 / 10, runtime / 1000, runtime % 1000 / 10, blas[0], blas[1], blas[2], solver[0],

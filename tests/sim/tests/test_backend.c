@@ -5,8 +5,8 @@
 #include "tests/sim/simcuda.h"
 #include "tests/support/check_main.h"
 
+#include <cuda_runtime_api.h>
 #include <dlfcn.h>
-#include <driver_types.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -189,6 +189,26 @@ START_TEST(another_error_fails_one_job)
 }
 END_TEST
 
+START_TEST(finishing_twice_waits_once)
+{
+    OK(cholesky());
+    const int64_t calls = simcuda_count("calls");
+    OK(finish());
+    ck_assert_int_eq(simcuda_count("calls"), calls);
+}
+END_TEST
+
+START_TEST(an_unknown_version_is_not_blamed_on_the_next_launch)
+{
+    lad_backend_device *other;
+    lad_device_facts facts;
+    simcuda_fail("cudaRuntimeGetVersion", 1, cudaErrorInvalidValue);
+    OK(cuda->open_device(0, &other, &facts, &err));
+    ck_assert_int_eq(cudaGetLastError(), cudaSuccess);
+    cuda->close_device(other);
+}
+END_TEST
+
 /* Sends pieces of these sizes, back to back and so at odd addresses, and fetches them in one go. */
 static void round_trip(const size_t *sizes, size_t count)
 {
@@ -327,6 +347,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_context_at_a_dead_streams_address_inherits_nothing);
     tcase_add_test(tests, a_context_that_fails_to_open_leaks_nothing);
     tcase_add_test(tests, out_of_memory_leaves_the_context_usable);
+    tcase_add_test(tests, finishing_twice_waits_once);
+    tcase_add_test(tests, an_unknown_version_is_not_blamed_on_the_next_launch);
     tcase_add_loop_test(tests, a_sticky_error_loses_the_device, 0, LAD_COUNT_OF(calls_of_a_job));
     tcase_add_loop_test(tests, another_error_fails_one_job, 0, LAD_COUNT_OF(calls_of_a_job));
     tcase_add_test(tests, transfers_come_back_bit_for_bit);
