@@ -8,3 +8,9 @@ lad_check_suite(sim_behaviour SOURCES test_behaviour.c LIBRARIES lad_sim_rig lad
 lad_check_suite(sim_backend SOURCES test_backend.c LIBRARIES lad_runtime lad_selftest lad_simcuda)
 target_compile_definitions(test_sim_backend PRIVATE SIM_MODULE="$<TARGET_FILE:linalgd_cuda_sim>")
 add_dependencies(test_sim_backend linalgd_cuda_sim)
+
+lad_pytest(sim_daemon_counts ${CMAKE_CURRENT_SOURCE_DIR}/test_daemon_counts.py)
+lad_pytest(sim_daemon_faults ${CMAKE_CURRENT_SOURCE_DIR}/test_daemon_faults.py)
+lad_pytest(sim_daemon_every_fault ${CMAKE_CURRENT_SOURCE_DIR}/test_daemon_faults.py)
+set_property(TEST sim_daemon_every_fault APPEND PROPERTY ENVIRONMENT LINALGD_EVERY_FAULT=1)
+set_tests_properties(sim_daemon_every_fault PROPERTIES LABELS slow)
