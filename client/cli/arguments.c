@@ -36,6 +36,20 @@ static lad_status set_flag(cli_invocation *call, const cli_flag *flag, const cha
             return CLI_USAGE(call, "--%s takes an integer from %" PRId64 " to %d, not \"%s\"", flag->name,
                              flag->least, INT_MAX, value);
         return LAD_OK;
+    case CLI_FLAG_REAL:
+        if (lad_numeral_parse(lad_text_of(value), 0, &number) != LAD_NUMERAL_OK || number.is_complex ||
+            !(number.re > 0 && number.re <= INT_MAX))
+            return CLI_USAGE(call, "--%s takes a number above 0 and up to %d, not \"%s\"", flag->name,
+                             INT_MAX, value);
+        *(double *)field = number.re;
+        return LAD_OK;
+    case CLI_FLAG_CHOICE:
+        for (int *index = field, i = 0; flag->choices[i]; i++) {
+            *index = i;
+            if (!strcmp(flag->choices[i], value))
+                return LAD_OK;
+        }
+        return CLI_USAGE(call, "--%s takes %s, not \"%s\"", flag->name, flag->value, value);
     case CLI_FLAG_OUTPUT:
         if (call->output_count == LAD_MAX_OUTPUTS)
             return CLI_USAGE(call, "too many -o: no command has more than %d outputs", LAD_MAX_OUTPUTS);
@@ -92,10 +106,28 @@ static lad_status take_flag(parser *in, const char *argument)
     const char *rest = argument + 2 + size;
     in->flag = cli_respell((lad_text){argument + 2, size}, '_', '-');
     in->glued = *rest ? rest + is_long : NULL;
-    for (const cli_flag *flag = cli_flags; flag->name; flag++)
+    for (const cli_flag *flag = cli_flags; flag->name; flag++) {
+        /* Some ops have a --dtype of their own. */
+        if (flag->trait == CLI_LOADS && in->call->command == &cli_op_command)
+            continue;
         if (is_long ? !strcmp(flag->name, in->flag.text) : flag->letter == argument[1])
             return take_common_flag(in, flag);
+    }
     return take_op_flag(in, argument);
+}
+
+static const lad_op *find_op(const char *name)
+{
+    return lad_op_find(lad_text_of(cli_respell(lad_text_of(name), '-', '_').text));
+}
+
+lad_status cli_take_op(cli_invocation *call, const char *name)
+{
+    const lad_op *op = find_op(name);
+    if (!op || !op->batched)
+        return CLI_USAGE(call, "\"%s\" is not a matrix op", name);
+    call->op = op;
+    return lad_options_decode(op, NULL, &call->options, &call->err);
 }
 
 static lad_status take_command(cli_invocation *call, const char *name)
@@ -110,7 +142,7 @@ static lad_status take_command(cli_invocation *call, const char *name)
             return LAD_OK;
         }
     }
-    call->op = lad_op_find(lad_text_of(cli_respell(lad_text_of(name), '-', '_').text));
+    call->op = find_op(name);
     if (!call->op)
         return CLI_USAGE(call, "unknown command \"%s\"", name);
     call->command = &cli_op_command;
@@ -125,8 +157,7 @@ static lad_status check_whole(const parser *in)
         return CLI_USAGE(call, "name a command");
     for (const cli_flag *flag = cli_flags; flag->name; flag++)
         if ((in->used >> (flag - cli_flags) & 1) && !(flag->trait & cli_traits(call)))
-            return CLI_USAGE(call, "%s does not take --%s",
-                             CLI_DASHED(call->op ? call->op->name : command->name), flag->name);
+            return CLI_USAGE(call, "%s does not take --%s", CLI_DASHED(cli_command_name(call)), flag->name);
     if (call->check && call->no_check)
         return CLI_USAGE(call, "--check and --no-check contradict each other");
     if (call->operand_count < command->least_operands || call->operand_count > command->most_operands)
@@ -156,6 +187,8 @@ lad_status cli_parse(cli_invocation *call, int argc, char **argv)
             LAD_TRY(take_flag(&in, argument));
         else if (!call->command)
             LAD_TRY(take_command(call, argument));
+        else if (call->command->traits & CLI_LOADS && !call->op)
+            LAD_TRY(cli_take_op(call, argument));
         else
             call->operands[call->operand_count++] = argument;
     }

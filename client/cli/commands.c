@@ -4,7 +4,7 @@
 
 const cli_command cli_commands[] = {
     {"put", "FILE @NAME", "keep a file's tensor in the daemon", 2, 2,
-     CLI_CONNECTS | CLI_READS | CLI_SCHEDULES, cli_put},
+     CLI_CONNECTS | CLI_READS | CLI_SCHEDULES | CLI_TELLS, cli_put},
     {"get", "@NAME [-o FILE]", "fetch a kept tensor", 1, 1, CLI_CONNECTS | CLI_WRITES, cli_get},
     {"save", "@NAME", "put a kept tensor on the daemon's disk, so that it outlives a restart", 1, 1,
      CLI_CONNECTS, cli_save},
@@ -15,6 +15,8 @@ const cli_command cli_commands[] = {
     {"status", "", "show the daemon's jobs, devices, users and memory", 0, 0, CLI_CONNECTS | CLI_LISTS,
      cli_status},
     {"top", "", "show live who uses which device; q ends it", 0, 0, CLI_CONNECTS | CLI_REPEATS, cli_top},
+    {"bench", "[OP]", "put a load on the daemon, and measure throughput and latency", 0, 0,
+     CLI_CONNECTS | CLI_LISTS | CLI_SCHEDULES | CLI_LOADS, cli_bench},
     {"cancel-user", "USER", "as an admin, stop all of a user's work", 1, 1, CLI_CONNECTS, cli_cancel_user},
     {"free-user", "USER", "as an admin, free all of a user's tensors, and delete the saved ones", 1, 1,
      CLI_CONNECTS, cli_free_user},
@@ -25,8 +27,9 @@ const cli_command cli_commands[] = {
     {0},
 };
 
-const cli_command cli_op_command = {
-    .most_operands = INT_MAX, .traits = CLI_CONNECTS | CLI_WRITES | CLI_SCHEDULES, .run = cli_run_op};
+const cli_command cli_op_command = {.most_operands = INT_MAX,
+                                    .traits = CLI_CONNECTS | CLI_WRITES | CLI_SCHEDULES | CLI_TELLS,
+                                    .run = cli_run_op};
 
 #define FLAG(label, type, field, needs, ...)                                                 \
     {                                                                                        \
@@ -44,14 +47,31 @@ const cli_flag cli_flags[] = {
          .least = -INT_MAX),
     FLAG("timeout-ms", INTEGER, timeout_ms, SCHEDULES, "give up this long after the job arrives (none)",
          .value = "N", .least = 1),
-    FLAG("verbose", SWITCH, verbose, SCHEDULES, "show the device and the times on stderr", .letter = 'v'),
+    FLAG("verbose", SWITCH, verbose, TELLS, "show the device and the times on stderr", .letter = 'v'),
     FLAG("decimal", DECIMAL, reading.decimal_mark, READS,
          "the decimal mark of tables (told from the numbers)", .value = "point|comma"),
     FLAG("skip-rows", INTEGER, reading.skip_rows, READS, "leave out the first lines of tables (0)",
          .value = "N"),
     FLAG("skip-columns", INTEGER, reading.skip_columns, READS, "leave out the first columns of tables (0)",
          .value = "N"),
-    FLAG("json", SWITCH, json, LISTS, "print the daemon's answer as JSON"),
+    FLAG("order", INTEGER, load.order, LOADS, "the rows and columns of each matrix (64)", .value = "N",
+         .least = 1),
+    FLAG("columns", INTEGER, load.columns, LOADS, "the columns of the input b (1; for matmul, the order)",
+         .value = "N", .least = 1),
+    FLAG("batch", INTEGER, load.batch, LOADS, "the matrices of each job (1)", .value = "N", .least = 1),
+    FLAG("dtype", TEXT, load.dtype, LOADS, "of the inputs (f64)", .value = "f16|bf16|f32|f64|c64|c128"),
+    FLAG("inputs", CHOICE, load.inputs, LOADS, "where inputs and outputs are (sent)",
+         .value = "sent|kept|shared", .choices = cli_input_modes),
+    FLAG("connections", INTEGER, load.connections, LOADS, "how many to open (1)", .value = "N", .least = 1),
+    FLAG("depth", INTEGER, load.depth, LOADS, "the most jobs in flight on each connection (1)", .value = "N",
+         .least = 1),
+    FLAG("duration-ms", INTEGER, load.duration_ms, LOADS,
+         "send no job after this time (3000, without --jobs)", .value = "N", .least = 1),
+    FLAG("jobs", INTEGER, load.jobs, LOADS, "send no more than this many (no limit)", .value = "N",
+         .least = 1),
+    FLAG("rate", REAL, load.rate, LOADS, "jobs a second; latency then counts from when each was due (none)",
+         .value = "REAL"),
+    FLAG("json", SWITCH, json, LISTS, "print JSON"),
     FLAG("interval-ms", INTEGER, interval_ms, REPEATS, "the time between frames (1000)", .value = "N",
          .least = 1),
     FLAG("frames", INTEGER, frames, REPEATS, "end after this many (never)", .value = "N", .least = 1),
@@ -62,9 +82,16 @@ const cli_flag cli_flags[] = {
     {0},
 };
 
+const char *cli_command_name(const cli_invocation *call)
+{
+    return call->command == &cli_op_command ? call->op->name : call->command ? call->command->name : "";
+}
+
 unsigned cli_traits(const cli_invocation *call)
 {
     unsigned traits = CLI_ALWAYS | (call->command ? call->command->traits : 0);
+    if (traits & CLI_LOADS)
+        return traits;
     if (call->op && call->op->max_inputs > 0)
         traits |= CLI_READS;
     if (call->op && call->op->failure != LAD_OK)

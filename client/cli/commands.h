@@ -13,7 +13,9 @@ enum {
     CLI_SCHEDULES = 1 << 4,
     CLI_CHECKS = 1 << 5,
     CLI_LISTS = 1 << 6,
-    CLI_REPEATS = 1 << 7
+    CLI_REPEATS = 1 << 7,
+    CLI_LOADS = 1 << 8,
+    CLI_TELLS = 1 << 9 /* of its one job */
 };
 
 struct cli_command {
@@ -27,6 +29,8 @@ typedef enum cli_flag_kind {
     CLI_FLAG_SWITCH,
     CLI_FLAG_TEXT,
     CLI_FLAG_INTEGER,
+    CLI_FLAG_REAL, /* greater than 0 */
+    CLI_FLAG_CHOICE,
     CLI_FLAG_OUTPUT,
     CLI_FLAG_DECIMAL
 } cli_flag_kind;
@@ -35,8 +39,9 @@ typedef struct cli_flag {
     const char *name;
     const char *value; /* what help calls it; NULL for a switch */
     const char *help;
-    size_t offset; /* of its field in cli_invocation */
-    int64_t least; /* of an integer */
+    const char *const *choices; /* ends with NULL; the field is the index */
+    size_t offset;              /* of its field in cli_invocation */
+    int64_t least;              /* of an integer */
     cli_flag_kind kind;
     unsigned trait;
     char letter;
@@ -51,8 +56,13 @@ extern const cli_command cli_op_command;
 /* The traits of the command that the invocation names. */
 unsigned cli_traits(const cli_invocation *call);
 
+/* The command's, which may be an op; empty if none was named. */
+const char *cli_command_name(const cli_invocation *call);
+
 /* Fills a zeroed invocation. Its strings are argv's, and its list of operands is the caller's to free. */
 lad_status cli_parse(cli_invocation *call, int argc, char **argv);
+/* Sets the op that `bench` measures, with its default options. */
+lad_status cli_take_op(cli_invocation *call, const char *name);
 void cli_print_help(const cli_invocation *call);
 
 lad_status cli_run_op(cli_invocation *call);
@@ -66,6 +76,7 @@ lad_status cli_status(cli_invocation *call);
 /* The first lines of `status`. */
 void cli_print_totals(FILE *out, const lad_conn *conn, const lad_value *status);
 lad_status cli_top(cli_invocation *call);
+lad_status cli_bench(cli_invocation *call);
 lad_status cli_cancel_user(cli_invocation *call);
 lad_status cli_free_user(cli_invocation *call);
 lad_status cli_token(cli_invocation *call);

@@ -33,6 +33,15 @@ static const char closing[] =
     "Exit status: 0 done, 1 the job or a file was refused, 2 wrong usage, 3 no daemon reached,\n"
     "130 interrupted.\n";
 
+static const char about_bench[] =
+    "Repeats one job on made-up inputs, and leaves nothing in the daemon. Inputs and outputs are sent with\n"
+    "each job, or kept in the daemon, or in shared memory. Ctrl-C prints the figures so far. The exit\n"
+    "status is 1 if any job failed.\n"
+    "\n"
+    "OP is cholesky by default, and may be followed by its own options. It is one of:";
+
+enum { OPS_PER_LINE = 9 };
+
 static void print_row(const char *term, const char *meaning)
 {
     printf("  %-28s  %s\n", term, meaning);
@@ -91,9 +100,20 @@ static void print_op(const lad_op *op)
     for (int dtype = 0; dtype < LAD_DTYPE_COUNT; dtype++)
         if (lad_dtype_in((lad_dtype)dtype, op->dtypes))
             printf(" %s", lad_dtype_name((lad_dtype)dtype));
-    puts("\n\nOptions:");
-    for (const lad_option *const *row = op->options; *row; row++)
-        print_row(cli_option_describe(*row).text, (*row)->help);
+    puts("\n");
+}
+
+static void print_command(const cli_command *command)
+{
+    printf("Usage: linalg %s %s%s[OPTION]...\n\n%s\n\n", command->name, command->operands,
+           *command->operands ? " " : "", command->summary);
+    if (!(command->traits & CLI_LOADS))
+        return;
+    fputs(about_bench, stdout);
+    for (size_t i = 0, listed = 0; i < lad_op_count; i++)
+        if (lad_ops[i].batched)
+            printf("%s%s", listed++ % OPS_PER_LINE ? " " : "\n    ", CLI_DASHED(lad_ops[i].name));
+    puts("\n");
 }
 
 void cli_print_help(const cli_invocation *call)
@@ -102,11 +122,13 @@ void cli_print_help(const cli_invocation *call)
         print_overview();
         return;
     }
-    if (call->op)
+    if (call->command == &cli_op_command)
         print_op(call->op);
     else
-        printf("Usage: linalg %s %s%s[OPTION]...\n\n%s\n\nOptions:\n", call->command->name,
-               call->command->operands, *call->command->operands ? " " : "", call->command->summary);
+        print_command(call->command);
+    puts("Options:");
+    for (const lad_option *const *row = call->op ? call->op->options : NULL; row && *row; row++)
+        print_row(cli_option_describe(*row).text, (*row)->help);
     for (const cli_flag *flag = cli_flags; flag->name; flag++) {
         char term[64], letter[8] = "";
         if (flag->letter)

@@ -9,9 +9,20 @@
 
 typedef struct cli_command cli_command;
 
+enum { CLI_INPUTS_SENT, CLI_INPUTS_KEPT, CLI_INPUTS_SHARED };
+extern const char *const cli_input_modes[];
+
+/* What `bench` is to do. A flag that was not given leaves 0. */
+typedef struct cli_load {
+    const char *dtype;
+    int64_t order, columns, batch, connections, depth, duration_ms, jobs;
+    double rate;
+    int inputs;
+} cli_load;
+
 typedef struct cli_invocation {
     const cli_command *command; /* NULL if none was named */
-    const lad_op *op;           /* set if the command is an op */
+    const lad_op *op;           /* set if the command is an op, or measures one */
     lad_options options;
     const char **operands;
     int operand_count;
@@ -22,6 +33,7 @@ typedef struct cli_invocation {
     bool check, no_check, json, verbose, help, version;
     int64_t priority, timeout_ms, interval_ms, frames;
     lad_read_options reading;
+    cli_load load;
 
     lad_conn *conn;
     lad_error err;

@@ -43,7 +43,7 @@ static int report_failure(const cli_invocation *call, lad_status status)
         return EXIT_INTERRUPTED;
     if (call->blame != CLI_BLAME_USAGE)
         return unreached ? EXIT_NO_DAEMON : EXIT_REFUSED;
-    const char *name = call->op ? call->op->name : call->command ? call->command->name : "";
+    const char *name = cli_command_name(call);
     fprintf(stderr, "Try \"linalg %s%s--help\".\n", CLI_DASHED(name), *name ? " " : "");
     return EXIT_USAGE;
 }

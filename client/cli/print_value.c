@@ -124,7 +124,7 @@ void cli_print_fields(FILE *out, const char *heading, const cli_column *columns,
 }
 
 /* A byte that is not UTF-8 becomes U+FFFD. */
-static void print_json_string(lad_text text)
+void cli_print_json_string(lad_text text)
 {
     putchar('"');
     while (text.size > 0) {
@@ -147,14 +147,14 @@ static void print_json_value(const lad_value *value)
         for (size_t i = 0; i < lad_value_count(value); i++) {
             fputs(i ? ", " : "", stdout);
             if (type == LAD_VALUE_MAP) {
-                print_json_string(lad_text_of(lad_value_key(value, i) ? lad_value_key(value, i) : ""));
+                cli_print_json_string(lad_text_of(lad_value_key(value, i) ? lad_value_key(value, i) : ""));
                 fputs(": ", stdout);
             }
             print_json_value(lad_value_at(value, i));
         }
         putchar(type == LAD_VALUE_MAP ? '}' : ']');
     } else if (type == LAD_VALUE_STRING || type == LAD_VALUE_BYTES) {
-        print_json_string(text_of(value));
+        cli_print_json_string(text_of(value));
     } else if (type == LAD_VALUE_INT) {
         printf("%" PRId64, lad_value_int(value));
     } else if (type == LAD_VALUE_REAL && isfinite(lad_value_real(value))) {

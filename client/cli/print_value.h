@@ -3,6 +3,8 @@
 #ifndef LAD_CLI_PRINT_VALUE_H
 #define LAD_CLI_PRINT_VALUE_H
 
+#include "protocol/text.h"
+
 #include <linalgd.h>
 #include <stdio.h>
 
@@ -29,6 +31,7 @@ void cli_print_rows(const cli_column *columns, const lad_value *rows);
 void cli_print_fields(FILE *out, const char *heading, const cli_column *columns, const lad_value *map);
 /* As "1.5M". */
 void cli_format_bytes(double bytes, cli_cell *out);
+void cli_print_json_string(lad_text text);
 void cli_print_json(const lad_value *value);
 
 #endif

@@ -15,6 +15,25 @@ static void note_interrupt(int number)
     interrupted = 1;
 }
 
+void cli_interrupt_catch(void)
+{
+    /* A shell has it ignored for a command in the background. */
+    sigaction(SIGINT, NULL, &action_before);
+    if (action_before.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND},
+                  NULL);
+}
+
+void cli_interrupt_release(void)
+{
+    sigaction(SIGINT, &action_before, NULL);
+}
+
+bool cli_interrupted(void)
+{
+    return interrupted;
+}
+
 lad_status cli_submit_watched(cli_invocation *call, lad_request *request, lad_job **job)
 {
     const lad_status status = cli_connect(call);
@@ -22,11 +41,7 @@ lad_status cli_submit_watched(cli_invocation *call, lad_request *request, lad_jo
         lad_request_free(request);
         return status;
     }
-    /* A second Ctrl-C ends the program at once. A shell has it ignored for a command in the background. */
-    sigaction(SIGINT, NULL, &action_before);
-    if (action_before.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND},
-                  NULL);
+    cli_interrupt_catch();
     return cli_submit(call, request, job);
 }
 
@@ -62,7 +77,7 @@ lad_status cli_watch(cli_invocation *call, lad_job *job)
         lad_job_wait(job, TURN_MS, NULL);
     }
     cli_meter_clear();
-    sigaction(SIGINT, &action_before, NULL);
+    cli_interrupt_release();
     return interrupted ? cancel(call, job) : cli_wait(call, job);
 }
 

@@ -4,6 +4,11 @@
 
 #include "client/cli/invocation.h"
 
+/* Between the first two, Ctrl-C only makes the third true. A second one ends the program at once. */
+void cli_interrupt_catch(void);
+void cli_interrupt_release(void);
+bool cli_interrupted(void);
+
 /* As cli_submit. Ctrl-C is caught from here until cli_watch returns. */
 lad_status cli_submit_watched(cli_invocation *call, lad_request *request, lad_job **job);
 /* As cli_wait. After Ctrl-C it fails with CLI_BLAME_INTERRUPT, whatever became of the job. */

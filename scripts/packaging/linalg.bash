@@ -18,17 +18,31 @@ _linalg() {
         return
     fi
 
+    # bench takes an op, and then that op's flags too.
+    local ops='' op=''
+    if [[ $name == bench ]]; then
+        ops=$("$program" bench --help 2>/dev/null | sed -nE 's/^    //p' | tr ' ' '\n')
+        for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+            [[ $'\n'$ops$'\n' == *$'\n'"$earlier"$'\n'* ]] && op=$earlier
+        done
+    fi
+
     # Each is a flag, and perhaps a word for its value.
     local flags flag value
-    flags=$("$program" "$name" --help 2>/dev/null |
+    flags=$("$program" "$name" ${op:+"$op"} --help 2>/dev/null |
         sed -nE -e 's/^  --\[no-\]([^ ]+).*/--\1\n--no-\1/p' -e 's/^  (-., )?(--[^ ]+( [^ ]+)?).*/\2/p')
     while read -r flag value; do
         if [[ $flag == "$previous" && $value == *"|"* ]]; then
             _linalg_offer "${value//|/ }"
             return
         fi
+        [[ $flag == "$previous" && -n $value ]] && ops=''
     done <<<"$flags"
-    [[ $word != -* ]] || _linalg_offer "$(cut -d ' ' -f 1 <<<"$flags")"
+    if [[ $word == -* ]]; then
+        _linalg_offer "$(cut -d ' ' -f 1 <<<"$flags")"
+    elif [[ -z $op ]]; then
+        _linalg_offer "$ops"
+    fi
 }
 
 # With nothing to offer, file names are completed.

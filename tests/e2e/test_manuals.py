@@ -59,6 +59,10 @@ def test_completion_offers_every_op_and_command(ops):
         (["solve", "--out"], ["--output"]),
         (["triangular-solve", "--side", ""], ["left", "right"]),
         (["solve", "a"], []),
+        (["bench", "lu"], ["lu", "lu-solve"]),
+        (["bench", "--inputs", ""], ["kept", "sent", "shared"]),
+        (["bench", "--order", ""], []),
+        (["bench", "solve", "--ass"], ["--assume"]),
     ],
 )
 def test_completion_follows_the_op(words, offered):

@@ -1,0 +1,89 @@
+/* The command that puts a load on the daemon and measures it. */
+#include "client/cli/bench_drive.h"
+#include "client/cli/bench_report.h"
+#include "client/cli/commands.h"
+#include "client/cli/print_value.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { DEFAULT_ORDER = 64, DEFAULT_DURATION_MS = 3000, MOST_IN_FLIGHT = 1 << 20 };
+
+const char *const cli_input_modes[] = {"sent", "kept", "shared", NULL};
+
+static lad_status apply_defaults(cli_invocation *call)
+{
+    cli_load *load = &call->load;
+    load->dtype = load->dtype ? load->dtype : "f64";
+    load->order = load->order ? load->order : DEFAULT_ORDER;
+    load->batch = load->batch ? load->batch : 1;
+    load->connections = load->connections ? load->connections : 1;
+    load->depth = load->depth ? load->depth : 1;
+    if (!load->duration_ms && !load->jobs)
+        load->duration_ms = DEFAULT_DURATION_MS;
+    if (load->connections * load->depth > MOST_IN_FLIGHT)
+        return CLI_USAGE(call, "--connections times --depth may be at most %d", MOST_IN_FLIGHT);
+    return call->op ? LAD_OK : cli_take_op(call, "cholesky");
+}
+
+static lad_status check_memory(cli_invocation *call, const cli_problem *problem)
+{
+    const cli_load *load = &call->load;
+    const double of_connection =
+        (load->inputs == CLI_INPUTS_SHARED ? problem->input_bytes : 0) +
+        (load->inputs == CLI_INPUTS_KEPT ? 0 : problem->output_bytes * (double)load->depth);
+    const double needed = problem->input_bytes + of_connection * (double)load->connections;
+    if (needed <= (double)call->reading.max_bytes)
+        return LAD_OK;
+    cli_cell size;
+    cli_format_bytes(needed, &size);
+    return LAD_FAIL(&call->err, LAD_NO_MEMORY,
+                    "the inputs and outputs of this load take %s, which is more than this machine's memory",
+                    size.text);
+}
+
+static lad_status judge(cli_invocation *call, const cli_tally *tally)
+{
+    if (tally->interrupted) {
+        call->blame = CLI_BLAME_INTERRUPT;
+        return LAD_FAIL(&call->err, LAD_CANCELLED, "interrupted; the figures are of the jobs so far");
+    }
+    if (tally->failed == 0)
+        return LAD_OK;
+    call->blame = CLI_BLAME_DAEMON;
+    call->err = tally->failures[0].first;
+    for (int kind = 0; kind < tally->failure_kinds; kind++)
+        if (tally->failures[kind].first.status == LAD_DISCONNECTED)
+            call->err = tally->failures[kind].first;
+    return lad_error_prefix(&call->err, "%" PRId64 " of %" PRId64 " jobs failed", tally->failed,
+                            tally->failed + tally->all.jobs);
+}
+
+static lad_status measure(cli_invocation *call, const cli_problem *problem, cli_tally *tally)
+{
+    cli_rig rig;
+    lad_status status = cli_rig_open(call, problem, &rig);
+    if (status == LAD_OK)
+        status = cli_drive(&call->load, &rig, tally, &call->err);
+    cli_rig_close(&rig);
+    if (status != LAD_OK)
+        return status;
+    (call->json ? cli_report_json : cli_report_text)(&call->load, problem, tally);
+    fflush(stdout);
+    return judge(call, tally);
+}
+
+lad_status cli_bench(cli_invocation *call)
+{
+    static cli_tally tally;
+    cli_problem problem = {0};
+    LAD_TRY(apply_defaults(call));
+    LAD_TRY(cli_problem_plan(call, &problem));
+    LAD_TRY(check_memory(call, &problem));
+    LAD_TRY(cli_connect(call));
+    lad_status status = cli_problem_generate(&problem, &call->err);
+    if (status == LAD_OK)
+        status = measure(call, &problem, &tally);
+    cli_problem_destroy(&problem);
+    return status;
+}
