@@ -101,6 +101,8 @@ lad_status lad_bytes_to_text(lad_bytes *bytes, lad_error *err)
         bytes->size -= 3;
         memmove(bytes->data, bytes->data + 3, bytes->size);
     }
+    if (bytes->size > 0 && bytes->data[bytes->size - 1] == '\x1a') /* Windows's `copy` ends a file so. */
+        bytes->size--;
     LAD_TRY(lad_bytes_reserve(bytes, 1, err));
     bytes->data[bytes->size] = '\0';
     if (strlen(bytes->data) != bytes->size)

@@ -2,6 +2,7 @@
 
 #include "client/formats/numerals.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 /* How much text the choice of a separator looks at, once it has seen numbers. */
@@ -30,7 +31,8 @@ static bool starts_letter(unsigned char byte)
 
 static bool looks_like_value(lad_text word)
 {
-    static const char *const missing[] = {"na", "n/a", "null", "none", "-", "--", "?", "true", "false"};
+    static const char *const missing[] = {"na", "n/a", "null", "none", "missing", ".",
+                                          "-",  "--",  "?",    "true", "false"};
     for (size_t i = 0; i < LAD_COUNT_OF(missing); i++)
         if (word.size == strlen(missing[i]) && !strncasecmp(word.data, missing[i], word.size))
             return true;
@@ -100,27 +102,59 @@ char lad_dialect_separator(const lad_source *source, lad_records records)
     return best;
 }
 
-/* "1,5" on every line is two columns, or one with decimal commas. A .csv file means the former, unless
- * something else in it speaks for the latter. */
-static lad_status check_lone_commas(const lad_source *source, lad_records rows, bool under_one_name)
+bool lad_dialect_has_padded_cell(lad_text row)
+{
+    for (size_t i = 1; i + 2 < row.size; i++)
+        if (row.data[i] == ',' && row.data[i + 1] == '0' && isdigit((unsigned char)row.data[i - 1]) &&
+            isdigit((unsigned char)row.data[i + 2]))
+            return true;
+    return false;
+}
+
+/* How many numbers a row has if only a comma with a space after it separates. 0 if it cannot be read so. */
+static int64_t count_numbers_around_commas(lad_text row, char decimal_mark)
+{
+    for (int64_t count = 1;; count++) {
+        const char *gap = memmem(row.data, row.size, ", ", 2);
+        const size_t size = gap ? (size_t)(gap - row.data) : row.size;
+        if (!reads_with((lad_text){row.data, size}, decimal_mark))
+            return 0;
+        if (!gap)
+            return count;
+        row = (lad_text){gap + 2, row.size - size - 2};
+    }
+}
+
+/* Commas that seem to separate may be inside numbers: "1,5" or "1,234.5" on every line, or "1,5, 2,5". In a
+ * .csv file they do separate, unless something else in it speaks against that. */
+static lad_status check_inner_commas(const lad_source *source, lad_records rows, bool under_one_name,
+                                     char decimal_mark)
 {
     bool doubtful = under_one_name || source->format != LAD_FORMAT_CSV;
     lad_records example = {0};
+    int64_t width = 0;
     while (lad_records_next(&rows)) {
         if (rows.first == rows.end)
             continue;
-        const char *comma = memchr(rows.text.data, ',', rows.text.size);
-        if (!reads_with(rows.text, ',') || memchr(rows.text.data, '.', rows.text.size))
+        const int64_t count = count_numbers_around_commas(rows.text, decimal_mark);
+        if (count == 0 || (width && count != width))
             return LAD_OK;
-        doubtful |= !comma || (comma[1] == '0' && comma[2] >= '0' && comma[2] <= '9');
-        if (comma && !example.line)
+        width = count;
+        doubtful |= count > 1 || count == rows.count || lad_dialect_has_padded_cell(rows.text);
+        if (count < rows.count && !example.line)
             example = rows;
     }
     if (!doubtful || !example.line)
         return LAD_OK;
-    return LAD_REFUSE_AT(source, example.line,
-                         "\"%.*s\" may be two numbers, or one with a decimal comma" CHOOSE_A_MARK,
-                         LAD_EXCERPT(example.text));
+    if (width == 1 && decimal_mark == ',')
+        return LAD_REFUSE_AT(source, example.line,
+                             "\"%.*s\" may be two numbers, or one with a decimal comma" CHOOSE_A_MARK,
+                             LAD_EXCERPT(example.text));
+    return LAD_REFUSE_AT(
+        source, example.line,
+        "\"%.*s\" may have commas inside its numbers; put those in quotes, or pass --decimal "
+        "point to split at every comma",
+        LAD_EXCERPT(example.text));
 }
 
 lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, bool under_one_name,
@@ -129,8 +163,10 @@ lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, 
     *mark = source->options->decimal_mark;
     if (*mark)
         return LAD_OK;
-    if (rows.separator == ',')
-        LAD_TRY(check_lone_commas(source, rows, under_one_name));
+    if (rows.separator == ',') {
+        LAD_TRY(check_inner_commas(source, rows, under_one_name, ','));
+        LAD_TRY(check_inner_commas(source, rows, under_one_name, '.'));
+    }
 
     /* The first number that reads in only one way decides. "1.234" raises a doubt only between
      * semicolons, which are the sign of a country that writes decimal commas. */

@@ -18,6 +18,9 @@ lad_census lad_census_of(const lad_records *records);
 /* The separator under which most rows are rows of numbers, from the place of `records` on. */
 char lad_dialect_separator(const lad_source *source, lad_records records);
 
+/* Whether a row has the like of "1,05", where the comma may be inside a number. */
+bool lad_dialect_has_padded_cell(lad_text row);
+
 /* `rows` stands before the first row of numbers. Refuses a table whose numbers allow two readings.
  * `under_one_name` says that the line above that row is a single cell. */
 lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, bool under_one_name,

@@ -33,6 +33,17 @@ lad_status lad_format_of_name(const char *name, lad_format *format, bool *gzippe
                     "%s: unknown file ending; use .npy, .mtx, .csv, .tsv or .txt, with or without .gz", name);
 }
 
+/* Nothing else tells of a file that was cut off inside its last number. */
+static void note_open_end(const lad_source *source, const lad_bytes *text)
+{
+    if (!strchr(".0123456789", text->data[text->size - 1]))
+        return;
+    lad_cursor cursor = {.at = text->data};
+    while (*cursor.at)
+        lad_cursor_take_line(&cursor);
+    lad_source_note(source, cursor.line, "no line end follows the last number; check that the file is whole");
+}
+
 static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
     if (lad_bytes_gunzip(bytes, source->options->max_bytes, source->err) != LAD_OK)
@@ -44,8 +55,10 @@ static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array
     if (lad_bytes_to_text(bytes, source->err) != LAD_OK)
         return lad_source_locate(source, 0);
     const lad_cursor start = {.at = bytes->data, .line = 1};
-    return source->format == LAD_FORMAT_MTX ? lad_mtx_read(source, start, array)
-                                            : lad_table_read(source, start, array);
+    LAD_TRY(source->format == LAD_FORMAT_MTX ? lad_mtx_read(source, start, array)
+                                             : lad_table_read(source, start, array));
+    note_open_end(source, bytes);
+    return LAD_OK;
 }
 
 lad_status lad_format_read(lad_format format, const char *name, lad_bytes *bytes,

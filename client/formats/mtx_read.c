@@ -63,14 +63,22 @@ static bool next_line(reader *in)
     return false;
 }
 
+/* -1 if it is none of them. */
+static int find_keyword(lad_text given, const char *const *keywords)
+{
+    for (int i = 0; keywords[i]; i++)
+        if (strlen(keywords[i]) == given.size && !strncasecmp(keywords[i], given.data, given.size))
+            return i;
+    return -1;
+}
+
 static lad_status match_keyword(const reader *in, int word, const char *what, const char *const *keywords,
                                 int *choice)
 {
     const lad_text given = in->words[word];
-    for (*choice = 0; keywords[*choice]; ++*choice)
-        if (strlen(keywords[*choice]) == given.size &&
-            !strncasecmp(keywords[*choice], given.data, given.size))
-            return LAD_OK;
+    *choice = find_keyword(given, keywords);
+    if (*choice >= 0)
+        return LAD_OK;
     return LAD_REFUSE_AT(in->source, in->line, "the banner has the unknown %s \"%.*s\"", what,
                          LAD_EXCERPT(given));
 }
@@ -81,11 +89,15 @@ static lad_status find_banner(reader *in)
     do {
         const char *start = in->cursor.at + strspn(in->cursor.at, BLANKS "%");
         if (!strncasecmp(start, "MatrixMarket", strlen("MatrixMarket"))) {
+            const bool may_be_comment = *in->cursor.at == '%' && start[-1] != '%';
             in->cursor.at = start;
             split_line(in);
-            return LAD_OK;
+            if (!may_be_comment || (in->word_count > 1 && find_keyword(in->words[1], objects) >= 0))
+                return LAD_OK;
+            in->word_count = 0;
+        } else {
+            split_line(in);
         }
-        split_line(in);
     } while (in->word_count == 0 && *in->cursor.at);
     return LAD_REFUSE_AT(in->source, in->line,
                          "not a Matrix Market file: the %%%%MatrixMarket banner is missing");
@@ -268,12 +280,13 @@ static lad_status mirror(reader *in, int64_t row, int64_t column, lad_number val
             "a %s file holds one triangle, but this entry and line %" PRId64
             " are on opposite sides of the diagonal; if both are given, the banner should say general",
             symmetries[in->symmetry], in->triangle_lines[!above]);
+    /* Subtracting, unlike negating, leaves a zero as a general file would have it. */
     if (in->symmetry == SKEW) {
-        value.re = -value.re;
+        value.re = 0 - value.re;
         value.integer = -value.integer;
     }
     if (in->symmetry != SYMMETRIC)
-        value.im = -value.im;
+        value.im = 0 - value.im;
     const int64_t mirrored_row = column, mirrored_column = row;
     return store(in, mirrored_row, mirrored_column, value);
 }

@@ -49,8 +49,10 @@ static size_t copy_digits(scanner *scan)
 
 static bool skip_thousands_mark(scanner *scan)
 {
-    return scan->decimal_mark && (skip(scan, scan->decimal_mark == '.' ? "," : ".") || skip(scan, "'") ||
-                                  skip(scan, "\u00a0") || skip(scan, "\u202f"));
+    /* A mark and three digits need four bytes. With fewer left, a no-break space only pads the number. */
+    return scan->decimal_mark && scan->end - scan->at >= 4 &&
+           (skip(scan, scan->decimal_mark == '.' ? "," : ".") || skip(scan, "'") || skip(scan, "\u00a0") ||
+            skip(scan, "\u202f"));
 }
 
 static bool copy_decimal(scanner *scan, bool *is_integer)
@@ -110,14 +112,24 @@ static bool skip_imaginary_unit(scanner *scan)
     return skip(scan, "j") || skip(scan, "i");
 }
 
+/* What web pages and joined files leave beside a number. A message could not show it. */
+static void skip_invisible(scanner *scan)
+{
+    while (scan->at < scan->end && (unsigned char)*scan->at >= 0x80 &&
+           (skip(scan, "\u00a0") || skip(scan, "\u200b") || skip(scan, "\ufeff")))
+        continue;
+}
+
 lad_numeral lad_numeral_parse(lad_text text, char decimal_mark, lad_number *number)
 {
     if (text.size == 0 || text.size > MAX_NUMERAL_BYTES)
         return LAD_NUMERAL_INVALID;
     scanner scan = {.at = text.data, .end = text.data + text.size, .decimal_mark = decimal_mark};
+    skip_invisible(&scan);
     /* Brackets round a real number may mean that it is negative, so only a complex one takes them. */
     const bool bracketed = skip(&scan, "(");
     const lad_numeral first = scan_real(&scan, false, number);
+    skip_invisible(&scan);
     if (first == LAD_NUMERAL_INVALID || (scan.at == scan.end && !bracketed))
         return first;
 

@@ -1,16 +1,25 @@
 #include "client/formats/records.h"
 
+#include <ctype.h>
+
 bool lad_is_spreadsheet_error(const char *text)
 {
     if (*text != '#')
         return false;
     const lad_text word = {text, strcspn(text, " \t,;\"\r\n")};
-    if (lad_text_is(word, "#N/A") || lad_text_is(word, "#NV") || lad_text_is(word, "#N/D"))
-        return true;
-    for (size_t i = 0; i < word.size; i++)
-        if (text[i] >= 'a' && text[i] <= 'z')
+    bool has_digit = false;
+    for (size_t i = 0; i < word.size; i++) {
+        if (islower((unsigned char)text[i]))
             return false;
-    return word.size > 3 && strchr("!?", text[word.size - 1]);
+        has_digit |= isdigit((unsigned char)text[i]) != 0;
+    }
+    const char *after = text + word.size;
+    if (lad_text_is(word, "#NV") || (word.size > 3 && strchr("!?", after[-1])))
+        return true;
+    /* "#N/A" in any language, and any "#WORD" or "####" that starts a row of numbers. */
+    const bool starts_row = strspn(after, ",;\t") == 1 && strspn(after + 1, "+-.0123456789") > 0;
+    return word.size > 3 && !has_digit &&
+           (starts_row || (word.size < 8 && memchr(text + 2, '/', word.size - 3)));
 }
 
 static bool is_blank(char c, char separator)

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define MAX_NOTED_HEADINGS 5
 
@@ -270,10 +271,41 @@ static void note_assumptions(const table *in)
                         LAD_EXCERPT(first->text), first->line);
 }
 
+static void note_padded_cell(const table *in)
+{
+    if (in->rows.separator != ',' || in->source->options->decimal_mark || in->header.end == in->first_row.end)
+        return;
+    for (lad_records row = in->rows; lad_records_next(&row);) {
+        if (lad_dialect_has_padded_cell(row.text) && !memchr(row.text.data, '"', row.text.size)) {
+            lad_source_note(in->source, row.line,
+                            "split \"%.*s\" at every comma; a number that has one inside needs quotes",
+                            LAD_EXCERPT(row.text));
+            return;
+        }
+    }
+}
+
+/* Between spaces, names that leave out the index of pandas or R cannot be told from a title. */
+static void note_row_numbers(const table *in, const lad_tensor *tensor)
+{
+    const int64_t columns = tensor->shape[1];
+    const double origin = lad_element_get(tensor, 0).re == 1;
+    if (in->rows.separator != ' ' || in->rows.skip_columns || in->row_count < 2 || columns < 2 ||
+        in->header.end != columns - 1)
+        return;
+    for (int64_t row = 0; row < in->row_count; row++)
+        if (lad_element_get(tensor, row * columns).re != origin + (double)row)
+            return;
+    lad_source_note(in->source, in->first_row.line,
+                    "kept column 1, which has no name; if it only numbers the rows, pass --skip-columns 1");
+}
+
 lad_status lad_table_read(const lad_source *source, lad_cursor cursor, lad_array *array)
 {
     while (cursor.line <= source->options->skip_rows && *cursor.at)
         lad_cursor_take_line(&cursor);
+    if (!strncasecmp(cursor.at, "%%MatrixMarket", strlen("%%MatrixMarket")))
+        return LAD_REFUSE_AT(source, cursor.line, "this is a Matrix Market file; give it the ending .mtx");
     table in = {.source = source, .top = {.cursor = cursor, .skip_columns = source->options->skip_columns}};
     in.top.separator = lad_dialect_separator(source, in.top);
     LAD_TRY(find_rows(&in));
@@ -292,6 +324,8 @@ lad_status lad_table_read(const lad_source *source, lad_cursor cursor, lad_array
     if (status == LAD_OK) {
         note_skipped_lines(&in);
         note_assumptions(&in);
+        note_padded_cell(&in);
+        note_row_numbers(&in, &array->tensor);
     }
     return status;
 }

@@ -15,7 +15,8 @@ SAME = {
     "lower case": CLEAN.lower(),
     "CR": CLEAN.replace("\n", "\r"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
-    "no last line end": CLEAN.strip(),
+    "a comment like a banner": "% MatrixMarket file of the model\n" + CLEAN,
+    "a space in the banner": CLEAN.replace("%%", "%% "),
     "comments and blank lines": "\n% made by hand\n" + CLEAN.replace("\n", "\n\n  % note\n \t\n"),
     "comment after an entry": CLEAN.replace("150", "150 % large"),
     "tabs and indents": CLEAN.replace(" ", " \t").replace("\n", " \n  "),
@@ -62,6 +63,16 @@ def test_spellings_give_the_same_matrix(linalg, variant):
 )
 def test_fields_and_symmetries(linalg, kind, lines, expected):
     assert_same(linalg.read("a.mtx", mtx(kind, *lines)), np.array(expected))
+
+
+def test_a_last_number_that_may_be_cut_off_is_noted(linalg):
+    assert_same(linalg.read("a.mtx", CLEAN.strip()), MATRIX)
+    assert "a.mtx:5: no line end follows the last number" in linalg.stderr
+
+
+def test_a_mirrored_zero_is_not_negative(linalg):
+    matrix = linalg.read("a.mtx", mtx("matrix array complex skew-symmetric", "2 2", "0 0"))
+    assert matrix.tobytes() == bytes(64)
 
 
 def test_a_diagonal_against_the_symmetry_is_noted(linalg):

@@ -17,7 +17,11 @@ SAME = {
     "space after commas": (CLEAN.replace(",", ", "), ""),
     "CR": (CLEAN.replace("\n", "\r"), ""),
     "CRLF": (CLEAN.replace("\n", "\r\n"), ""),
-    "no last line end": (CLEAN.strip(), ""),
+    "no last line end": (CLEAN.strip(), ":2: no line end follows the last number"),
+    "Ctrl-Z at the end": (CLEAN + "\x1a", ""),
+    "two files joined, each with a BOM": ("\ufeff" + CLEAN.replace("\n4", "\n\ufeff4"), ""),
+    "no-break spaces": (CLEAN.replace(",", "\u00a0,\u00a0").replace("\n", "\u00a0\n"), ""),
+    "comments in capitals": ("#X,Y,Z\n#IN/OUTPUTS\n####\n" + CLEAN + "#TODO, 1\n", ":1: skipped 4 comments"),
     "BOM": ("\ufeff" + CLEAN, ""),
     "UTF-16 LE": (("\ufeff" + CLEAN).encode("utf-16-le"), ""),
     "UTF-16 BE": (("\ufeff" + CLEAN).encode("utf-16-be"), ""),
@@ -63,6 +67,12 @@ def test_variants_give_the_same_matrix(linalg, variant):
         ("a.csv", "1\n2\n", "", [[1.0], [2]]),
         ("a.txt", "1 2", "", [[1.0, 2]]),
         ("a.csv", "1,5\n2,25\n", "", [[1.0, 5], [2, 25]]),
+        ("a.csv", "1,234.5\n2,345.5\n", "", [[1, 234.5], [2, 345.5]]),
+        ("a.csv", "1,2, 3\n4, 5, 6\n", "", [[1.0, 2, 3], [4, 5, 6]]),
+        ("a.csv", "1,5, 2\n", "--decimal point", [[1.0, 5, 2]]),
+        ("a.csv", "x\n1.234,5\n", "--decimal comma", [[1234.5]]),
+        ("a.csv", 'x\n"1,234.5"\n', "", [[1234.5]]),
+        ("a.txt", "%%MatrixMarket\n1 1 1\n1 1 5\n", "--skip-rows 2", [[1.0, 1, 5]]),
         ("a.csv", "1,5\n2\n", "--decimal comma", [[1.5], [2]]),
         ("a.txt", "1,5\n2,25\n", "--decimal point", [[1.0, 5], [2, 25]]),
         ("a.tsv", "1,234\t5\n", "--decimal point", [[1234.0, 5]]),
@@ -78,6 +88,18 @@ def test_variants_give_the_same_matrix(linalg, variant):
 )
 def test_readings(linalg, name, content, flags, expected):
     assert_same(linalg.read(name, content, flags), np.array(expected))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "note"),
+    [
+        ("3,25,4,5\n1,05,2,50\n", [[3, 25, 4, 5], [1, 5, 2, 50]], ':2: split "1,05,2,50" at every comma'),
+        ("   x  y\n0  7  8\n1  5  6\n", [[0, 7, 8], [1, 5, 6]], ":2: kept column 1, which has no name"),
+    ],
+)
+def test_a_reading_that_may_be_wrong_is_noted(linalg, content, expected, note):
+    assert_same(linalg.read("a.csv", content), np.array(expected, "f8"))
+    assert note in linalg.stderr
 
 
 def test_numbered_columns_are_read_as_numbers_with_a_note(linalg):
@@ -121,6 +143,17 @@ def test_numbered_columns_are_read_as_numbers_with_a_note(linalg):
         ("a.csv", "x\n1,5\n2,25\n", ':2: "1,5" may be two numbers'),
         ("a.csv", "1,5\n2,05\n", ':1: "1,5" may be two numbers'),
         ("a.csv", "1,5\n2\n", ':1: "1,5" may be two numbers'),
+        ("a.csv", "x\n1.234,5\n2.345,6\n", ':2: "1.234,5" may be two numbers'),
+        ("a.csv", "x\n1,234.5\n2,345.6\n", ':2: "1,234.5" may have commas inside its numbers'),
+        ("a.csv", "1,000,000\n2,500,000\n", ':1: "1,000,000" may have commas inside'),
+        ("a.csv", "1,5, 2,5\n3,5, 4,5\n", ':1: "1,5, 2,5" may have commas inside'),
+        ("a.csv", "1,000, 2,000.5\n", ':1: "1,000, 2,000.5" may have commas inside'),
+        ("a.csv", "1,2\n#N/B,4\n", ':2: column 1: "#N/B" is not a number'),
+        ("a.csv", "1\n#Н/Д\n", ':2: column 1: "#Н/Д" is not a number'),
+        ("a.csv", "1;2\n#PUUTTUU;-4\n", ':2: column 1: "#PUUTTUU" is not a number'),
+        ("a.tsv", "1\t2\n####\t4\n", ':2: column 1: "####" is not a number'),
+        ("a.csv", "x,y\n.,.\n1,2\n", ':2: column 1: "." is not a number'),
+        ("a.txt", "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", ":1: this is a Matrix"),
         ("a.csv", "x,y\n", ": the file has no row of numbers"),
         ("a.csv", "", ": the file is empty"),
         ("a.csv", CLEAN.encode("utf-16-le"), ": byte 1 is NUL"),
