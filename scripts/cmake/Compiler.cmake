@@ -26,6 +26,10 @@ if(LINALGD_SANITIZE)
     add_link_options(-fsanitize=${LINALGD_SANITIZE})
 endif()
 
+if(LINALGD_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # Holds a target of the product, as opposed to a test, to the stricter warnings.
 function(lad_product target)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes;-fstack-protector-strong>")

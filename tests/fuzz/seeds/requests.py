@@ -1,0 +1,145 @@
+"""Conversations that succeed: one for each op, and some for the other methods."""
+
+import getpass
+
+from .messages import notification, outline, stream, tensor
+
+SOURCES = ["protocol/ops", "protocol/wire", "protocol/include", "daemon/methods", "daemon/channels"]
+WORDS = [b"@a", b"cpu", b"cuda:0", b"auto", b"singular: it is"]
+
+A, B, BATCH = tensor(2, 2), tensor(2), tensor(3, 2, 2, layout="col")
+Z = tensor(2, 2, dtype="c64")
+RECEIPTS = {"verify": True, "condition": True}
+BINARY = ["add", "subtract", "multiply", "divide", "power", "maximum", "minimum"]
+UNARY = ["negative", "abs", "conj", "real", "imag", "sqrt", "exp", "log", "sin", "cos", "isfinite"]
+OPS = {
+    "matmul": ([BATCH, A, A], {"trans_a": "t", "trans_b": "c", "alpha": 2, "beta": 0.5, "precision": "fast"}),
+    "cholesky": ([BATCH], {"upper": True, "jitter": 1e-9, "jitter_tries": 2, "verify": True}),
+    "triangular_solve": ([Z, Z], {"side": "right", "trans": "c", "unit_diagonal": True, "alpha": [1, 2]}),
+    "cholesky_solve": ([A, B], {"upper": False, **RECEIPTS}),
+    "lu": ([tensor(3, 2)], {"verify": True}),
+    "lu_solve": ([A, tensor(2, dtype="i32", values=[2]), BATCH], {"trans": "t", **RECEIPTS}),
+    "solve": ([BATCH, B], {"assume": "positive", **RECEIPTS}),
+    "inv": ([Z], {"assume": "general", **RECEIPTS}),
+    "slogdet": ([BATCH], {}),
+    "qr": ([tensor(3, 2)], {"mode": "complete", "verify": True}),
+    "lstsq": ([tensor(3, 2), tensor(3)], {"driver": "auto", "rcond": 1e-9, **RECEIPTS}),
+    "eigh": ([Z], {"upper": True, "vectors": True, "verify": True}),
+    "eig": ([BATCH], {"vectors": True, "verify": True}),
+    "svd": ([tensor(2, 3)], {"full": True, "vectors": True, "verify": True}),
+    **{op: ([BATCH, 2 if index % 2 else B], {}) for index, op in enumerate(BINARY)},
+    **{op: ([A if index % 2 else Z], {}) for index, op in enumerate(UNARY)},
+    "where": ([tensor(2, dtype="bool", values=[0, 1]), A, 0], {}),
+    "sum": ([BATCH], {"axis": [0, -1], "keepdims": True}),
+    "norm": ([Z], {"axis": 1}),
+    "sqdist": ([A, BATCH], {}),
+    "diagonal": ([BATCH], {}),
+    "add_diagonal": ([BATCH, B], {}),
+    "transpose": ([Z], {"conjugate": True}),
+    "reshape": ([BATCH], {"shape": [-1, 4]}),
+    "slice": ([BATCH], {"ranges": [[1, 3], None, [0, 1]]}),
+    "concatenate": ([A, A, tensor(2, 1)], {"axis": -1}),
+    "cast": ([A], {"dtype": "bf16"}),
+    "full": ([], {"shape": [2, 3], "dtype": "i8", "value": 7}),
+    "eye": ([], {"shape": [2, 3, 3], "dtype": "f16"}),
+    "random": ([], {"shape": [4], "dtype": "c128", "distribution": "uniform", "seed": 5}),
+    "sparse_to_dense": (
+        [tensor(2, 2, dtype="i64", values=[0, 1, 1, 1]), B, 9],
+        {"shape": [2, 2], "validate": False, "duplicates": "sum"},
+    ),
+    "dense_to_sparse": ([A], {"max_entries": 9}),
+}
+
+
+def call(method, **args):
+    return [0, None, method, [args]]
+
+
+def run(op, *inputs, **args):
+    return call("run", op=op, inputs=inputs, **args)
+
+
+def random(name, *shape):
+    return run("random", options={"shape": shape}, keep=[name])
+
+
+def step(op, inputs, keep, **more):
+    return {"op": op, "inputs": inputs, "keep": keep, **more}
+
+
+PORT = {"name": "in", "dtype": "f64", "shape": [None], "max_shape": [4]}
+STEPS = [
+    step("add", ["state", A], ["state"]),
+    step("solve", ["state", "in"], ["x"], options=RECEIPTS, check=False),
+    step("multiply", ["x", "scale"], ["out"]),
+]
+TALKS = {
+    "greeting": [
+        call("hello", version=1, client="fuzz"),
+        call("status"),
+        [0, None, "list", [None]],
+        notification("unknown"),
+        call("cancel_user", user=getpass.getuser()),
+    ],
+    "chain": [
+        call("put", name="a", tensor=A),
+        run("cholesky", "a", keep=["l"], device="cpu", priority=1, timeout_ms=60000, check=False),
+        run("lu", "l", keep=["l", None], layout="col", verify=True),
+        call("get", name="l", layout="col", timeout_ms=60000),
+        call("get", name="l", offset=8, size=16),
+        call("list"),
+        call("free", names=["a", "l"]),
+    ],
+    "upload": [
+        call("put", name="a", tensor=outline(513)),
+        run("sum", "a"),
+        call("cancel", id=9),
+        call("write", name="a", offset=0, data=bytes(8)),
+        call("write", name="a", offset=8, data=bytes(4096)),
+    ],
+    "saving": [
+        call("put", name="@a", tensor=BATCH),
+        call("save", name="@a"),
+        call("fail", names=["@a"], error="singular: it is"),
+        call("restore", name="@a"),
+        run("inv", "@a", keep=["@b"]),
+        call("save", name="@b"),
+        call("free", names=["@a"]),
+    ],
+    "crowded": [
+        random("a", 96, 96),
+        run("matmul", "a", "a", keep=["b"]),
+        run("slogdet", "b"),
+        call("get", name="b", spill=64),
+    ],
+    "stream": [random("a", 300, 2, 2), run("qr", "a", stream="s", options={"mode": "r"}, verify=False)],
+    "spill": [run("svd", BATCH, spill=16), call("list")],
+    "channel": [
+        call("put", name="state", tensor=A),
+        call("open", channel="c", infeed=[PORT, "scale"], steps=STEPS, outfeed=["out"], layout="col"),
+        notification("infeed", channel="c", tensors=[B, 2], repeat=2),
+        call("put", name="b", tensor=B),
+        notification("infeed", channel="c", tensors=["b", 0.5]),
+        call("close", channel="c", keep=["state"], discard=False),
+        call("get", name="state"),
+    ],
+    "stateless-channel": [
+        call("open", channel="c", infeed=["x"], steps=[step("exp", ["x"], ["y"])], outfeed=["y", "x"]),
+        *[notification("infeed", channel="c", tensors=[x]) for x in (A, Z, B)],
+        call("close", channel="c"),
+    ],
+    "shared-memory": [
+        call("attach", region="r"),
+        call("put", name="a", tensor=outline(2, 2, region="r", offset=0)),
+        run("add", "a", outline(2, region="r", offset=64), into=[{"region": "r", "offset": 128, "size": 32}]),
+        call("get", name="a", into={"region": "r", "offset": 256}),
+        call("detach", region="r"),
+    ],
+}
+
+
+def seeds():
+    for op, (inputs, options) in OPS.items():
+        yield op, stream([0, 1, "run", [{"op": op, "inputs": inputs, "options": options}]])
+    for name, talk in TALKS.items():
+        yield name, stream(*[[0, n, *said[2:]] if said[0] == 0 else said for n, said in enumerate(talk)])
