@@ -1,0 +1,311 @@
+"""Connecting, and all that a connection offers."""
+
+from __future__ import annotations
+
+import math
+import os
+import secrets
+from collections.abc import Iterator
+from typing import Any, Callable, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _jobs, _rules, _shared, _tensors
+from ._array import RemoteArray
+from ._calls import Call
+from ._channel import Channel
+from ._dial import TlsFiles, dial, setting
+from ._link import Link
+from ._progress import Bar, Progress
+from ._rules import Options
+from ._session import Session
+from ._stream import Slice, stream
+from ._tensors import LAPACK_LABELS, Array
+from ._version import __version__
+from .errors import DisconnectedError, UnavailableError
+
+_PROTOCOL_VERSION = 1
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    ca: str | os.PathLike[str] | None = None,
+    certificate: str | os.PathLike[str] | None = None,
+    key: str | os.PathLike[str] | None = None,
+    connect_timeout: float = 10,
+    device: str = "auto",
+    progress: bool | Progress = False,
+) -> Box:
+    """Connects to the daemon at `unix:PATH`, `tcp:HOST:PORT` or `tls:HOST:PORT`.
+
+    The first five arguments default to LINALGD_ADDRESS, LINALGD_TOKEN, LINALGD_CA, LINALGD_CERTIFICATE and
+    LINALGD_KEY. With no address at all it tries your own daemon, then the system's. `device` is where jobs
+    run unless they say otherwise. `progress` is True for bars on stderr, or a function that is given what
+    goes on, how much is done, and the total.
+    """
+    files = TlsFiles(
+        setting(ca, "LINALGD_CA"), setting(certificate, "LINALGD_CERTIFICATE"), setting(key, "LINALGD_KEY")
+    )
+    link = Link(*dial(setting(address, "LINALGD_ADDRESS"), files, connect_timeout))
+    try:
+        hello = _greet(link, setting(token, "LINALGD_TOKEN"), connect_timeout)
+    except BaseException:
+        link.close()
+        raise
+    return Box(Session(link, hello, device, progress if callable(progress) else Bar() if progress else None))
+
+
+def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
+    args = {"version": _PROTOCOL_VERSION, "client": f"linalgd-python {__version__}"}
+    if token and not link.address.startswith("unix:"):
+        args["token"] = token
+    call = Call()
+    if not link.drive("hello", args, call, call, timeout):
+        raise DisconnectedError(f"{link.address} has not answered within {timeout} s")
+    if call.error:
+        raise call.exception()
+    hello: dict[str, Any] = call.result
+    if not isinstance(hello, dict) or hello.get("version") != _PROTOCOL_VERSION:
+        raise UnavailableError(f"{link.address} does not speak version {_PROTOCOL_VERSION} of the protocol")
+    if not {"spill", "fail"} <= set(hello.get("features", ())):
+        raise UnavailableError(f"{hello.get('server')} at {link.address} is older than this package")
+    return hello
+
+
+def _take_settings(options: Options) -> Options:
+    """Removes the keywords that are the job's rather than the op's, and gives them as the wire has them."""
+    settings = {key: options.pop(key, None) for key in ("device", "check", "priority")}
+    if (timeout := options.pop("timeout", None)) is not None:
+        settings["timeout_ms"] = math.ceil(timeout * 1000)
+    return _jobs.wire_options(settings)
+
+
+def _lasting(name: str) -> str:
+    if not (isinstance(name, str) and name.startswith("@")):
+        raise ValueError(f"a kept tensor's name is a string that starts with @, not {name!r}")
+    return name
+
+
+class Box:
+    """A connection to a daemon, from `connect`. Threads may share it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def address(self) -> str:
+        return self._session.link.address
+
+    @property
+    def hello(self) -> dict[str, Any]:
+        """What the daemon told of itself: `server`, `instance`, `user`, `devices`, `ops` and `limits`."""
+        return self._session.hello
+
+    @property
+    def closed(self) -> bool:
+        """Whether the connection is known to have ended."""
+        self._session.link.glance()
+        return self._session.link.lost is not None
+
+    def status(self) -> dict[str, Any]:
+        """The daemon's `jobs`, `connections`, `devices`, `memory` and `users`."""
+        status: dict[str, Any] = self._session.ask("status", {})
+        return status
+
+    def close(self) -> None:
+        """Frees all its arrays and cancels its work, but for what an @ name waits for."""
+        self._session.link.close()
+
+    def __enter__(self) -> Box:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Box) and other._session is self._session
+
+    def __hash__(self) -> int:
+        return id(self._session)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a connection cannot be pickled; connect in each process")
+
+    def __repr__(self) -> str:
+        devices = "closed" if self.closed else " ".join(one["name"] for one in self.hello["devices"])
+        return f"<Box {self.hello['user']} at {self.address}, {devices}>"
+
+    # Making arrays
+
+    def put(self, x: ArrayLike, dtype: DTypeLike | None = None) -> RemoteArray:
+        """Uploads an array. It returns once the bytes have left, and `x` may then change."""
+        wanted = None if dtype is None else _tensors.wire_dtype(dtype)
+        array = _jobs.to_remote(self._session, x, wanted)
+        return array.copy() if array is x else array
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
+        return self.full(shape, 0, dtype)
+
+    def full(
+        self, shape: int | tuple[int, ...], value: complex, dtype: DTypeLike | None = None
+    ) -> RemoteArray:
+        element = _tensors.local_array(np.full((), value, dtype))
+        return self._create("full", shape, element.dtype, value=element.item() + 0)
+
+    def eye(self, n: int, m: int | None = None, *, dtype: DTypeLike = float) -> RemoteArray:
+        return self._create("eye", (n, n if m is None else m), dtype)
+
+    def random(
+        self,
+        shape: int | tuple[int, ...],
+        dtype: DTypeLike = float,
+        *,
+        distribution: str = "normal",
+        seed: int | None = None,
+    ) -> RemoteArray:
+        """Standard "normal" numbers, or "uniform" ones in [0, 1). Without a seed they differ each time."""
+        seed = secrets.randbits(63) if seed is None else seed
+        return self._create("random", shape, dtype, distribution=distribution, seed=seed)
+
+    def _create(self, op: str, shape: object, dtype: DTypeLike, **options: object) -> RemoteArray:
+        options = _jobs.wire_options({"shape": shape, "dtype": np.dtype(dtype), **options})
+        return _jobs.submit(self._session, op, (), options)[0]
+
+    def shared(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> Array:
+        """A NumPy array of zeros that `run`, `put` and `get` pass to the daemon without a socket.
+
+        That takes Linux and a Unix socket. Elsewhere it is an ordinary array.
+        """
+        session, extents, kind = self._session, _rules.new_shape(shape), _tensors.wire_dtype(dtype)
+        if self.hello["limits"].get("regions") and hasattr(os, "memfd_create") and math.prod(extents):
+            return _shared.allocate(session.link, session.new_name(), extents, kind)
+        return np.zeros(extents, kind)
+
+    # Running ops by name
+
+    def run(self, op: str, /, *inputs: ArrayLike, out: Any = None, **options: Any) -> Any:
+        """Runs an op in one round trip, and gives its output as a NumPy array, or several as a tuple.
+
+        Keywords are the op's options, and the job's `device`, `check`, `priority` and `timeout` in seconds.
+        `out` is an array, or a tuple of them, for the outputs.
+        """
+        session = self._session
+        if not options and out is None and (tensors := self._small_tensors(op, inputs)):
+            args = {"op": op, "inputs": tensors, "spill": session.spill_bytes}
+            reply = session.ask("run", args)
+            outputs = reply["outputs"]
+            if len(outputs) == 1 and "data" in outputs[0]:
+                return _tensors.decode(outputs[0])
+            arrays = _jobs.collect(session, reply)
+        else:
+            if options.get("verify") or options.get("condition"):
+                raise TypeError("run gives no receipts; use submit, and its result's wait()")
+            settings = _take_settings(options)
+            operands = [_jobs.operand(one) for one in inputs]
+            arrays = _jobs.run(session, op, operands, _jobs.wire_options(options), settings, out)
+        return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+    def _small_tensors(self, op: str, inputs: tuple[Any, ...]) -> list[dict[str, Any]] | None:
+        """The short way, for inputs that need no promotion and for which copying is quickest."""
+        room = self._session.small_bytes
+        if op in _rules.SELECTORS or self._session.device != "auto":
+            return None
+        tensors = []
+        for one in inputs:
+            if type(one) is not np.ndarray or one.dtype is not inputs[0].dtype:
+                return None
+            label = LAPACK_LABELS.get(one.dtype)
+            room -= one.nbytes + 64
+            if not label or room < 0:
+                return None
+            tensors.append({"dtype": label, "shape": one.shape, "data": one.tobytes()})
+        return tensors
+
+    def submit(self, op: str, /, *inputs: ArrayLike, **options: Any) -> Any:
+        """The same as `run`, but it does not wait, and gives remote arrays."""
+        settings, operands = _take_settings(options), [_jobs.operand(one) for one in inputs]
+        options = _jobs.wire_options(options)
+        if op == "dense_to_sparse":
+            arrays = _jobs.submit_dense_to_sparse(
+                _jobs.prepare(self._session, op, operands, options, settings)
+            )
+        elif op in self.hello["ops"]:
+            arrays = _jobs.submit(self._session, op, operands, options, settings)
+        else:
+            raise ValueError(f"there is no op {op!r}; the daemon has {', '.join(self.hello['ops'])}")
+        return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+    def stream(self, op: str, /, *inputs: ArrayLike, **options: Any) -> Iterator[Slice]:
+        """Runs a batched matrix op, and yields the slices of its flattened batch in order, as they finish.
+
+        Dropping the iterator cancels the rest.
+        """
+        settings, operands = _take_settings(options), [_jobs.operand(one) for one in inputs]
+        return stream(self._session, op, operands, _jobs.wire_options(options), settings)
+
+    def channel(
+        self, step: Callable[..., Any], *example: ArrayLike, state: Any = None, any_shape: bool = False
+    ) -> Channel:
+        """Opens a channel that does to each item what `step` does to its arguments.
+
+        `step` is called once, with remote arrays of the example item's shapes and dtypes, and returns an
+        array or a tuple of them. With a `state`, which is one too, it is `step(state, *item)` and returns
+        `(state, outputs)`. `any_shape` promises that the step is right for items of other shapes.
+        """
+        return Channel(self._session, step, example, state, any_shape)
+
+    # Tensors that outlive the connection
+
+    def keep(self, name: str, x: ArrayLike, *, wait: bool = True) -> None:
+        """Keeps a local or remote array under an @ name.
+
+        Without `wait` it returns once the daemon has the request, which goes on if the connection ends.
+        """
+        session, source = self._session, _jobs.operand(x)
+        if isinstance(source, RemoteArray):
+            options = {"dtype": _tensors.LABELS[source.dtype]}
+            request = _jobs.prepare(session, "cast", [source], options, {"keep": [_lasting(name)]})
+            call = request.new_call()
+            call.what = "keep"
+            session.link.drive("run", request.args, call)
+        else:
+            array = _tensors.local_array(source)
+            call = session.upload(_lasting(name), array, _tensors.wire_dtype(array.dtype))
+        if not wait:
+            session.catch_up()
+        if wait or call.done:
+            session.wait(call)
+
+    def __getitem__(self, name: str) -> RemoteArray:
+        """The tensor that an @ name has, once it is complete. Later changes to the name do not affect it."""
+        session = self._session
+        tensor = session.ask("get", {"name": _lasting(name), "spill": 0})
+        if "spilled" in tensor:
+            return RemoteArray(session, session.adopt(tensor))
+        return self.put(_tensors.decode(tensor))
+
+    def __delitem__(self, name: str) -> None:
+        """Frees an @ name and deletes its saved copy. A missing name is no error."""
+        self._session.ask("free", {"names": [_lasting(name)]})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.kept()
+
+    __iter__ = None
+
+    def kept(self) -> dict[str, dict[str, Any]]:
+        """Your @ names, each with `state` and `saved`, and where known `dtype`, `shape` and `bytes`."""
+        tensors = self._session.ask("list", {})["tensors"]
+        return {name: one for one in tensors if (name := one.pop("name")).startswith("@")}
+
+    def save(self, name: str) -> None:
+        """Returns once an @ name's tensor is on disk, and will outlive a restart."""
+        self._session.ask("save", {"name": _lasting(name)})
+
+    def restore(self, name: str) -> RemoteArray:
+        """Returns an @ name that has failed to its last good tensor, and gives that."""
+        self._session.ask("restore", {"name": _lasting(name)})
+        return self[name]

@@ -1,0 +1,202 @@
+"""A standing list of steps in the daemon, fed one item after another."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _jobs, _tensors, errors
+from ._array import RemoteArray
+from ._calls import Call, Site, user_site
+from ._link import Outfeed, Until
+from ._recorder import Recorder
+from ._session import Session, Value
+
+
+def _as_tuple(arrays: Any) -> tuple[Any, ...]:
+    return () if arrays is None else arrays if isinstance(arrays, tuple) else (arrays,)
+
+
+def _shaped(arrays: Sequence[Any], as_tuple: bool) -> Any:
+    return tuple(arrays) if as_tuple else arrays[0] if arrays else None
+
+
+class Channel:
+    """From `Box.channel`. It iterates over the results of the items fed so far, in order.
+
+    An item that failed raises in its turn. The state is then as before it, and the channel goes on.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        step: Callable[..., Any],
+        example: Sequence[object],
+        state: Any,
+        any_shape: bool,
+    ) -> None:
+        self._is_open = False
+        self._session = session
+        self._any_shape = any_shape
+        self._name = session.new_name()
+        self._outfeed = session.link.outfeeds[self._name] = Outfeed()
+        self._feeding = threading.Lock()
+        self._sites: deque[Site | None] = deque()  # of the items whose results are not yet taken
+        self._ends: deque[int] = deque([0])  # bytes fed before each unanswered item, and after the last
+        self._fed = 0
+        self._state_is_tuple = isinstance(state, tuple)
+        self._state = [self._own_copy(one) for one in _as_tuple(state)]
+        recorder = Recorder(session)
+        operands = [_jobs.operand(one) for one in example]
+        self._ports = [
+            recorder.placeholder(_jobs.shape_of(one), _jobs.common_dtype([one])) for one in operands
+        ]
+        outfeed = self._trace(recorder, step, state is not None)
+        self._calls = recorder.calls
+        args = {"channel": self._name, "steps": recorder.steps, "outfeed": outfeed, "device": session.device}
+        args["infeed"] = [port.name for port in self._ports]
+        self._inputs = [call for one in (*recorder.constants, *self._state) for call in one.calls]
+        self._is_open = True
+        opened = session.ask("open", args, Call("channel", user_site(), self._inputs))
+        self._window, self._window_bytes = opened["window"], opened["window_bytes"]
+        recorder.constants.clear()
+
+    def _own_copy(self, initial: object) -> Value:
+        """Closing binds the state's names again, so they must be nobody else's."""
+        array = _jobs.to_remote(self._session, initial)
+        if array is initial:
+            array = _jobs.apply("cast", array, dtype=_tensors.LABELS[array.dtype])
+        return array._real_value()
+
+    def _trace(self, recorder: Recorder, step: Callable[..., Any], has_state: bool) -> list[str]:
+        session = self._session
+        arguments: list[Any] = [RemoteArray(session, port) for port in self._ports]
+        if has_state:
+            old = [RemoteArray(session, recorder.placeholder(v.shape, v.dtype, v.name)) for v in self._state]
+            returned = step(_shaped(old, self._state_is_tuple), *arguments)
+            if not (isinstance(returned, tuple) and len(returned) == 2):
+                raise TypeError("a step with a state must return the pair (state, outputs)")
+            state, outputs = returned
+        else:
+            state, outputs = None, step(*arguments)
+        self._outputs_are_tuple = isinstance(outputs, tuple)
+        new, results = (
+            [_jobs.to_remote(session, one)._value for one in _as_tuple(arrays)] for arrays in (state, outputs)
+        )
+        before, after = (", ".join(f"{v.dtype} {v.shape}" for v in values) for values in (self._state, new))
+        if before != after:
+            raise ValueError(
+                f"the step must give a state like the one it gets, but turns {before} into {after}"
+            )
+        return recorder.finish([value.name for value in self._state], new, results)
+
+    def feed(self, *item: ArrayLike, repeat: int = 1) -> None:
+        """Sends an item, on which the step runs `repeat` times. It waits only for room in the window."""
+        if len(item) != len(self._ports):
+            raise TypeError(f"this channel's items have {len(self._ports)} arrays, not {len(item)}")
+        request = _jobs.Request(self._session, "infeed", {}, None)
+        request.room = self._session.message_bytes
+        for port, given in zip(self._ports, item):
+            request.add_inputs([self._checked(port, _jobs.operand(given))], port.dtype)
+        size = self._session.message_bytes - request.room
+        args = {"channel": self._name, "tensors": request.inputs, "repeat": _tensors.plain(repeat)}
+        with self._feeding:
+            if not self._is_open:
+                raise ValueError("the channel is closed")
+            if not self._has_room(size):
+                self._session.link.drive(None, goal=Until(lambda: self._has_room(size)))
+            site = user_site()
+
+            def count() -> None:
+                self._sites.append(site)
+                self._ends.append(self._ends[-1] + size)
+                self._fed += 1
+
+            self._session.link.drive("infeed", args, borrows=request.borrows, on_queued=count)
+
+    def _checked(self, port: Value, given: _jobs.Operand) -> _jobs.Operand:
+        shape, dtype = _jobs.shape_of(given), _jobs.common_dtype([given])
+        if len(shape) != len(port.shape) or (shape != port.shape and not self._any_shape):
+            raise ValueError(f"the channel was opened for the shape {port.shape}, not {shape}")
+        if not np.can_cast(dtype, port.dtype, "same_kind"):
+            raise TypeError(f"the channel was opened for {port.dtype}, not {dtype}")
+        if isinstance(given, RemoteArray):
+            given._real_value()
+        return given
+
+    def _has_room(self, size: int) -> bool:
+        unanswered = self._fed - self._outfeed.count
+        while len(self._ends) > unanswered + 1:
+            self._ends.popleft()
+        in_flight = self._ends[-1] - self._ends[0]
+        return not unanswered or (unanswered < self._window and in_flight + size <= self._window_bytes)
+
+    def __iter__(self) -> Channel:
+        return self
+
+    def __next__(self) -> Any:
+        items = self._outfeed.items
+        if not self._sites:
+            raise StopIteration
+        if not items:
+            self._session.link.drive(None, goal=Until(lambda: items))
+        item, site = items.popleft(), self._sites.popleft()
+        if "error" in item:
+            raise self._exception(item["error"], item["seq"], site)
+        return _shaped([_tensors.decode(one) for one in item["tensors"]], self._outputs_are_tuple)
+
+    def _exception(self, error: str, seq: int, site: Site | None) -> errors.Error:
+        suspects = [call for call in self._inputs if call.error == error]
+        if (step := re.search(r": step (\d+)", error)) and int(step[1]) < len(self._calls):
+            suspects.append(self._calls[int(step[1])])
+        context = suspects[0].origin_text() if suspects else ""
+        return errors._from_text(error, context + Call(f"item {seq}", site).origin_text())
+
+    def map(self, *iterables: Iterable[ArrayLike], repeat: int = 1) -> Iterator[Any]:
+        """Feeds an item from the iterables, as the built-in `map` would, and yields the results in order.
+
+        It feeds ahead as far as the window allows.
+        """
+        for item in zip(*iterables):
+            self.feed(*item, repeat=repeat)
+            self._session.link.glance()
+            while self._outfeed.items:
+                yield next(self)
+        while self._sites:  # `yield from` would close the channel along with this generator
+            yield next(self)
+
+    def close(self, *, discard: bool = False) -> Any:
+        """Waits for the items, or with `discard` cancels them, and gives the last state as remote arrays.
+
+        Results that were not taken can still be read.
+        """
+        session = self._session
+        with self._feeding:
+            if self._is_open:
+                self._is_open = False
+                args = {"channel": self._name, "keep": [v.name for v in self._state], "discard": discard}
+                session.ask("close", args)
+                for value in self._state if self._any_shape else ():
+                    value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
+        return _shaped([RemoteArray(session, value).copy() for value in self._state], self._state_is_tuple)
+
+    def __enter__(self) -> Channel:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.__del__()
+
+    def __del__(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            args = {"channel": self._name, "keep": [value.name for value in self._state], "discard": True}
+            self._session.link.request_soon("close", args)

@@ -1,0 +1,292 @@
+"""NumPy's functions that shape, join and build arrays. Parameters have NumPy's names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _jobs, _layout, _rules, _tensors
+from ._array import RemoteArray, implements, refuse
+from ._jobs import apply, cast, remote
+from ._reductions import total
+from ._rules import axis_index, axis_indices
+from ._ufuncs import broadcast_to, select
+
+implements("shape")(lambda a: a.shape)
+implements("ndim")(lambda a: a.ndim)
+implements("size")(lambda a, axis=None: math.prod(a.shape[one] for one in axis_indices(axis, a.ndim)))
+implements("iscomplexobj")(lambda x: x.dtype.kind == "c")
+implements("isrealobj")(lambda x: x.dtype.kind != "c")
+implements("copy")(lambda a, order="K", subok=False: a.copy())
+
+
+@implements("result_type")
+def result_type(*arrays_and_dtypes: Any) -> _tensors.DType:
+    return np.result_type(*map(_jobs.stand_in, arrays_and_dtypes))
+
+
+@implements("astype", np.ndarray.astype)
+def astype(x: RemoteArray, dtype: Any, /, *, casting: Any = "unsafe", copy: bool = True) -> RemoteArray:
+    np.empty(0, x.dtype).astype(dtype, casting=casting)  # for NumPy's errors and warnings
+    result = cast(x, _tensors.wire_dtype(np.dtype(dtype)))
+    return x.copy() if result is x and copy else result
+
+
+@implements("real")
+def real(val: RemoteArray) -> RemoteArray:
+    return apply("real", val) if val.dtype.kind == "c" else val.copy()
+
+
+@implements("imag")
+def imag(val: RemoteArray) -> RemoteArray:
+    return apply("imag", val) if val.dtype.kind == "c" else val.box.zeros(val.shape, val.dtype)
+
+
+@implements("where")
+def where(condition: Any, *branches: Any) -> RemoteArray:
+    if len(branches) != 2:
+        raise TypeError(
+            "linalgd does not support where without x and y; the op dense_to_sparse finds indices"
+        )
+    return select(*map(_jobs.operand, (condition, *branches)))
+
+
+@implements("clip")
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **rest: Any) -> Any:
+    low, high = rest.pop("min", a_min), rest.pop("max", a_max)
+    refuse("clip", out=out, **rest)
+    a = a.copy() if low is None else np.maximum(a, low)
+    return a if high is None else np.minimum(a, high)
+
+
+# Shapes
+
+
+@implements("reshape")
+def reshape(
+    a: RemoteArray, shape: Any = None, order: str = "C", *, newshape: Any = None, copy: Any = None
+) -> Any:
+    shape = newshape if shape is None else shape
+    if order == "F":
+        return transpose(_layout.reshape(transpose(a), _rules.reshaped(a.shape, shape)[::-1]))
+    if order != "C":
+        raise NotImplementedError(f"linalgd does not support the order {order!r}, only 'C' and 'F'")
+    return _layout.reshape(a, shape)
+
+
+@implements("ravel")
+def ravel(a: RemoteArray, order: str = "C") -> Any:
+    return reshape(a, a.size, order)
+
+
+@implements("transpose")
+def transpose(a: RemoteArray, axes: Any = None) -> RemoteArray:
+    order = axis_indices(axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ValueError("axes don't match array")
+    return _layout.permute(a, order[::-1] if axes is None else order)
+
+
+@implements("swapaxes")
+def swapaxes(a: RemoteArray, axis1: int, axis2: int) -> RemoteArray:
+    first, second = axis_index(axis1, a.ndim), axis_index(axis2, a.ndim)
+    return _layout.permute(a, [{first: second, second: first}.get(axis, axis) for axis in range(a.ndim)])
+
+
+@implements("matrix_transpose", "linalg.matrix_transpose")
+def matrix_transpose(x: RemoteArray, /) -> RemoteArray:
+    return swapaxes(x, -1, -2)
+
+
+@implements("moveaxis")
+def moveaxis(a: RemoteArray, source: Any, destination: Any) -> RemoteArray:
+    sources, places = axis_indices(source, a.ndim), axis_indices(destination, a.ndim)
+    if len(sources) != len(places):
+        raise ValueError("`source` and `destination` arguments must have the same number of elements")
+    moved, others = dict(zip(places, sources)), (axis for axis in range(a.ndim) if axis not in sources)
+    return _layout.permute(a, [moved[at] if at in moved else next(others) for at in range(a.ndim)])
+
+
+@implements("squeeze")
+def squeeze(a: RemoteArray, axis: Any = None) -> RemoteArray:
+    axes = axis_indices(axis, a.ndim)
+    if axis is not None and any(a.shape[one] != 1 for one in axes):
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return _layout.reshape(a, [n for one, n in enumerate(a.shape) if n != 1 or one not in axes])
+
+
+@implements("expand_dims")
+def expand_dims(a: RemoteArray, axis: Any) -> RemoteArray:
+    rank = a.ndim + len(_rules.as_shape(axis))
+    added, extents = axis_indices(axis, rank), iter(a.shape)
+    return _layout.reshape(a, [1 if one in added else next(extents) for one in range(rank)])
+
+
+def _padded(a: Any, rank: int) -> Any:
+    return np.reshape(a, (1,) * (rank - np.ndim(a)) + np.shape(a))
+
+
+@implements("atleast_1d")
+def atleast_1d(a: RemoteArray, /) -> Any:
+    return _padded(a, 1)
+
+
+@implements("atleast_2d")
+def atleast_2d(a: RemoteArray, /) -> Any:
+    return _padded(a, 2)
+
+
+@implements("flip")
+def flip(m: RemoteArray, axis: Any = None) -> RemoteArray:
+    axes = axis_indices(axis, m.ndim)
+    return m[tuple(slice(None, None, -1 if one in axes else 1) for one in range(m.ndim))]
+
+
+# Joining and splitting
+
+
+@implements("concatenate")
+def concatenate(
+    arrays: Iterable[Any], /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> RemoteArray:
+    refuse("concatenate", out=out)
+    parts = [_jobs.operand(np.ravel(one) if axis is None else one) for one in arrays]
+    if dtype is not None or casting != "same_kind":
+        dtype = _jobs.common_dtype(parts) if dtype is None else dtype
+        parts = [astype(one, dtype, casting=casting) for one in remote(*parts)]
+    return _layout.join(parts, axis_index(axis or 0, max(len(_jobs.shape_of(parts[0])), 1)))
+
+
+@implements("stack")
+def stack(arrays: Iterable[Any], axis: int = 0, out: Any = None, **rest: Any) -> RemoteArray:
+    parts = list(arrays)
+    if len({np.shape(one) for one in parts}) > 1:
+        raise ValueError("all input arrays must have the same shape")
+    return concatenate([np.expand_dims(one, axis) for one in parts], axis, out, **rest)
+
+
+@implements("vstack")
+def vstack(tup: Iterable[Any], **rest: Any) -> RemoteArray:
+    return concatenate([_padded(one, 2) for one in tup], 0, **rest)
+
+
+@implements("hstack")
+def hstack(tup: Iterable[Any], **rest: Any) -> RemoteArray:
+    parts = [_padded(one, 1) for one in tup]
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1, **rest)
+
+
+@implements("column_stack")
+def column_stack(tup: Iterable[Any]) -> RemoteArray:
+    return concatenate([one if np.ndim(one) > 1 else np.reshape(one, (-1, 1)) for one in tup], 1)
+
+
+@implements("block")
+def block(arrays: Any) -> Any:
+    def depth(nested: Any) -> int:
+        if isinstance(nested, tuple):
+            raise TypeError("only lists can be used to arrange blocks")
+        depths = {depth(one) for one in nested} if isinstance(nested, list) else {-1}
+        if len(depths) != 1:
+            raise ValueError("the lists of blocks must be equally deep, and not empty")
+        return depths.pop() + 1
+
+    def rank(nested: Any) -> int:
+        return max(map(rank, nested)) if isinstance(nested, list) else np.ndim(nested)
+
+    def assemble(nested: Any, level: int) -> Any:
+        if not level:
+            return _padded(nested, dimensions)
+        return np.concatenate([assemble(one, level - 1) for one in nested], -level)
+
+    dimensions = max(depth(arrays), rank(arrays))
+    return assemble(arrays, depth(arrays))
+
+
+@implements("array_split")
+def array_split(ary: RemoteArray, indices_or_sections: Any, axis: int = 0) -> list[RemoteArray]:
+    axis = axis_index(axis, ary.ndim)
+    runs = np.array_split(np.arange(ary.shape[axis]), indices_or_sections)
+    bounds = [(int(run[0]), int(run[-1]) + 1) if len(run) else (0, 0) for run in runs]
+    return [_layout.cut(ary, axis, start, stop) for start, stop in bounds]
+
+
+@implements("split")
+def split(ary: RemoteArray, indices_or_sections: Any, axis: int = 0) -> list[RemoteArray]:
+    if not np.iterable(indices_or_sections) and ary.shape[axis] % indices_or_sections:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+# Diagonals and triangles
+
+
+@implements("diagonal")
+def diagonal(a: RemoteArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> RemoteArray:
+    matrices = moveaxis(a, (axis1, axis2), (-2, -1))
+    return apply("diagonal", matrices[..., max(-offset, 0) :, max(offset, 0) :])
+
+
+@implements("trace")
+def trace(
+    a: RemoteArray, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
+) -> RemoteArray:
+    return total(diagonal(a, offset, axis1, axis2), -1, dtype, out)
+
+
+implements("linalg.diagonal")(lambda x, /, *, offset=0: diagonal(x, offset, -2, -1))
+implements("linalg.trace")(lambda x, /, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
+
+
+@implements("diag")
+def diag(v: RemoteArray, k: int = 0) -> RemoteArray:
+    if v.ndim == 2:
+        return diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    n, zero = len(v), np.zeros((), v.dtype)
+    square = _jobs.submit(v._session, "where", [v.box.eye(n, dtype=bool), v, zero], {}, dtype=v.dtype)[0]
+    if k == 0:
+        return square
+    beside, across = v.box.zeros((n, abs(k)), v.dtype), v.box.zeros((abs(k), n + abs(k)), v.dtype)
+    order = 1 if k > 0 else -1
+    return vstack([hstack([beside, square][::order]), across][::order])
+
+
+def _triangle(m: RemoteArray, k: int, keeps_lower: bool) -> RemoteArray:
+    """The mask is made in the daemon, from two vectors of indices."""
+    if m.ndim == 1:
+        m = broadcast_to(m, m.shape * 2)
+    rows, columns = (np.arange(extent, dtype=float) for extent in m.shape[-2:])
+    excess = m.box.put(columns - k) - rows[:, None] if keeps_lower else m.box.put(rows + k)[:, None] - columns
+    inputs: Sequence[_jobs.Operand] = [apply("maximum", excess, 0), np.zeros((), m.dtype), m]
+    return _jobs.submit(m._session, "where", inputs, {}, dtype=m.dtype)[0]
+
+
+implements("tril")(lambda m, k=0: _triangle(m, k, True))
+implements("triu")(lambda m, k=0: _triangle(m, k, False))
+
+
+# New arrays
+
+
+@implements("full_like")
+def full_like(
+    a: RemoteArray,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+) -> RemoteArray:
+    shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else np.dtype(dtype)
+    if isinstance(fill_value, RemoteArray) or np.ndim(fill_value):
+        return broadcast_to(a.box.put(fill_value, dtype), shape)
+    return a.box.full(shape, fill_value, dtype)
+
+
+implements("zeros_like", "empty_like")(lambda a, *args, **kwargs: full_like(a, 0, *args, **kwargs))
+implements("ones_like")(lambda a, *args, **kwargs: full_like(a, 1, *args, **kwargs))

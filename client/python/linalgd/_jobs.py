@@ -1,0 +1,285 @@
+"""From an op and its operands to a `run` request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Union
+
+import numpy as np
+
+from . import _rules, _shared, _tensors
+from ._array import RemoteArray
+from ._calls import Call, user_site
+from ._rules import Options
+from ._session import Session, Value, check_out
+from ._tensors import F16, F32, F64, LABELS, Array, DType
+
+Number = Union[bool, int, float, complex]
+Operand = Union[RemoteArray, Array, Number]
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+
+
+def operand(value: object) -> Operand:
+    """Python's numbers stay as they are, since NumPy promotes them differently from arrays."""
+    if isinstance(value, RemoteArray):
+        return value
+    if isinstance(value, _PYTHON_NUMBERS) and not isinstance(value, np.generic):
+        return value
+    if isinstance(value, (list, tuple)) and _holds_remote(value):
+        raise TypeError("a list of remote arrays is no array; np.stack joins them in the daemon")
+    return _tensors.local_array(value)
+
+
+def _holds_remote(nested: Sequence[object]) -> bool:
+    return any(
+        _holds_remote(one) if isinstance(one, (list, tuple)) else isinstance(one, RemoteArray)
+        for one in nested
+    )
+
+
+def shape_of(value: Operand) -> _tensors.Shape:
+    return getattr(value, "shape", ())
+
+
+def session_of(values: Iterable[object]) -> Session:
+    for value in values:
+        if isinstance(value, RemoteArray):
+            return value._session
+    raise TypeError("none of the arrays is remote; Box.put makes one so")
+
+
+def remote(*values: object) -> list[RemoteArray]:
+    """All as remote arrays, where at least one is."""
+    session = session_of(values)
+    return [to_remote(session, value) for value in values]
+
+
+def to_remote(session: Session, value: object, dtype: DType | None = None) -> RemoteArray:
+    value = operand(value)
+    if isinstance(value, RemoteArray):
+        _own_value(session, value)
+        return value if dtype is None else cast(value, dtype)
+    array = _tensors.local_array(value)
+    return RemoteArray(session, session.put(array, _tensors.wire_dtype(dtype or array.dtype)))
+
+
+def stand_in(value: Operand) -> Any:
+    """What NumPy promotes as it would the operand, but costs nothing to compute with."""
+    if isinstance(value, RemoteArray):
+        return np.empty(0, value.dtype) if value.shape else np.ones((), value.dtype)
+    return np.empty(0, value.dtype) if isinstance(value, np.ndarray) and value.ndim else value
+
+
+def common_dtype(values: Iterable[Operand]) -> DType:
+    return _tensors.wire_dtype(np.result_type(*map(stand_in, values)))
+
+
+def cast(array: RemoteArray, dtype: DType) -> RemoteArray:
+    """The array itself if it has that dtype."""
+    return array if array.dtype == dtype else apply("cast", array, dtype=LABELS[dtype])
+
+
+def apply(op: str, *inputs: Operand, **options: Any) -> RemoteArray:
+    """An op with one output, and options that are already as the wire has them."""
+    return submit(session_of(inputs), op, inputs, options)[0]
+
+
+def wire_options(options: Options) -> Options:
+    plain: Options = {}
+    for key, value in options.items():
+        if key == "dtype" and value is not None:
+            plain[key] = LABELS[_tensors.wire_dtype(value)]
+        elif key == "shape" and value is not None:
+            plain[key] = _rules.as_shape(value)
+        elif value is not None:
+            plain[key] = _tensors.plain(value)
+    return plain
+
+
+def working_dtype(op: str, inputs: Sequence[Operand]) -> DType:
+    """What an op's data are promoted to. Integers are computed with as float64, and halves as float32."""
+    selector = _rules.SELECTORS.get(op)
+    data = [one for position, one in enumerate(inputs) if position != selector]
+    dtypes = {getattr(one, "dtype", None) for one in data}
+    if len(dtypes) == 1 and (only := dtypes.pop()) is not None:
+        dtype = _tensors.wire_dtype(only)
+    else:
+        dtype = common_dtype(data) if data else F64
+    if op in _rules.MOVERS or (dtype == F16 and op == "matmul"):
+        return dtype
+    return F32 if dtype == F16 else dtype if dtype.kind in "fc" else F64
+
+
+def _selector_dtype(op: str, selector: Operand) -> DType:
+    dtype = common_dtype([selector])
+    if op == "where":
+        return _tensors.BOOL
+    if dtype.kind not in "iu" and np.prod(shape_of(selector)):
+        raise TypeError(f"{op} takes integers for its pivots or indices, not {dtype}")
+    return _tensors.I32 if op == "lu_solve" or dtype == _tensors.I32 else _tensors.I64
+
+
+def _own_value(session: Session, array: RemoteArray) -> Value:
+    if array._session is not session:
+        raise ValueError("the arrays belong to different connections; Box.keep hands one over")
+    return array._value
+
+
+class Request:
+    """The arguments of a `run`, with what must live until they are sent."""
+
+    def __init__(self, session: Session, op: str, options: Options, settings: Options | None) -> None:
+        self.session = session
+        self.op = op
+        self.inputs: list[Any] = []
+        self.args: dict[str, Any] = {"op": op, "inputs": self.inputs}
+        if options:
+            self.args["options"] = options
+        if session.device != "auto":
+            self.args["device"] = session.device
+        if settings:
+            self.args.update(settings)
+        self.values: list[Value] = []
+        self.borrows = False
+        self.room = session.piece_bytes  # for tensors in the message itself
+
+    def add_inputs(self, inputs: Sequence[Operand], dtype: DType, waits: bool = False) -> None:
+        """Shared memory goes by reference only if the caller `waits` for the reply."""
+        selector = _rules.SELECTORS.get(self.op)
+        # A bare number takes its dtype from a tensor.
+        takes_numbers = self.op in _rules.TAKE_NUMBERS and any(
+            not isinstance(one, _PYTHON_NUMBERS) for at, one in enumerate(inputs) if at != selector
+        )
+        for position, one in enumerate(inputs):
+            wanted = _selector_dtype(self.op, one) if position == selector else dtype
+            if isinstance(one, RemoteArray):
+                _own_value(self.session, one)
+                self._add_value(cast(one, wanted)._value)
+            elif isinstance(one, np.ndarray):
+                self._add_array(one, wanted, waits)
+            elif takes_numbers and position != selector and wanted.kind in "fc":
+                self.inputs.append(_tensors.plain(one + 0))
+            else:
+                self._add_array(np.asarray(one).astype(wanted), wanted, waits)
+
+    def _add_value(self, value: Value) -> None:
+        self.values.append(value)
+        self.inputs.append(value.name)
+
+    def _add_array(self, array: Array, dtype: DType, waits: bool) -> None:
+        size = array.size * dtype.itemsize
+        if waits and (tensor := self.session.by_reference(array, dtype)):
+            self.inputs.append(tensor)
+        elif size > self.room:
+            self._add_value(self.session.put(array, dtype))
+        else:
+            self.room -= size + 64
+            self.borrows |= size > _tensors.BORROW_BYTES
+            self.inputs.append(_tensors.encode(array, dtype))
+
+    def new_call(self) -> Call:
+        return Call(self.op, user_site(), [value.call for value in self.values if value.call])
+
+
+def prepare(
+    session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options
+) -> Request:
+    """For a caller that stays until the reply."""
+    for one in inputs:
+        if isinstance(one, RemoteArray):
+            one._real_value()
+    request = Request(session, op, options, settings)
+    request.add_inputs(inputs, working_dtype(op, inputs), waits="stream" not in settings)
+    return request
+
+
+def submit(
+    session: Session,
+    op: str,
+    inputs: Sequence[Operand],
+    options: Options,
+    settings: Options | None = None,
+    dtype: DType | None = None,
+    overwrite: RemoteArray | None = None,
+) -> list[RemoteArray]:
+    """Sends a job whose outputs stay in the daemon.
+
+    `overwrite` is an array that the caller is about to replace by the result. Its name is bound again, so
+    that the daemon can work in place.
+    """
+    dtype = working_dtype(op, inputs) if dtype is None else dtype
+    outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], dtype, options)
+    for shape, _ in outputs:
+        _tensors.check_rank(shape)
+    request = Request(session, op, options, settings)
+    recorder = next(
+        (r for one in inputs if isinstance(one, RemoteArray) and (r := one._value.recorder)), None
+    )
+    if recorder:
+        request.room = -1
+        request.add_inputs(inputs, dtype)
+        return [RemoteArray(session, value) for value in recorder.record(request, outputs)]
+    request.add_inputs(inputs, dtype)
+    call = request.new_call()
+    old = None if overwrite is None else _own_value(session, overwrite)
+    if old and old.link and not old.aliased and outputs == [(old.shape, old.dtype)]:
+        values = [old]
+    else:
+        values = [session.new_value(shape, kind, call) for shape, kind in outputs]
+    request.args["keep"] = [value.name for value in values]
+    try:
+        session.link.drive("run", request.args, call, borrows=request.borrows)
+    finally:
+        if call.id >= 0:
+            values[0].call = call
+    return [RemoteArray(session, value) for value in values]
+
+
+def submit_dense_to_sparse(request: Request) -> list[RemoteArray]:
+    """The one op whose shapes only its reply tells."""
+    session, call = request.session, request.new_call()
+    values = [session.new_value((), _tensors.I64, call) for _ in range(2)]
+    request.args["keep"] = [value.name for value in values]
+    session.link.drive("run", request.args, call, borrows=request.borrows)
+
+    def described(position: int) -> RemoteArray:
+        value, tensor = values[position], session.wait(call)["outputs"][position]
+        value.shape, value.dtype = tuple(tensor["shape"]), _tensors.dtype_of(tensor)
+        return RemoteArray(session, value)
+
+    return [RemoteArray(session, lambda: described(0)), RemoteArray(session, lambda: described(1))]
+
+
+def run(
+    session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options, out: Any
+) -> list[Array]:
+    """Runs a job and fetches its outputs, however large."""
+    outs = () if out is None else out if isinstance(out, tuple) else (out,)
+    if outs:
+        outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], working_dtype(op, inputs), options)
+        if len(outs) != len(outputs):
+            raise ValueError(f"{op} has {len(outputs)} outputs, but out has {len(outs)}")
+        for array, (shape, dtype) in zip(outs, outputs):
+            check_out(array, shape, dtype)
+    request = prepare(session, op, inputs, options, settings)
+    request.args["spill"] = session.spill_bytes
+    places = [_place_for_output(session, array, inputs) for array in outs]
+    if any(places):
+        request.args["into"] = places
+    return collect(session, session.ask("run", request.args, request.new_call(), request.borrows), outs)
+
+
+def _place_for_output(session: Session, out: Array, inputs: Sequence[Operand]) -> dict[str, Any] | None:
+    place = _shared.place_of(session.link, out)
+    if not place or any(isinstance(one, np.ndarray) and np.may_share_memory(one, out) for one in inputs):
+        return None
+    return {**place, "size": out.nbytes}
+
+
+def collect(session: Session, reply: dict[str, Any], outs: Sequence[Array | None] = ()) -> list[Array]:
+    tensors = [session.adopt(one) if "spilled" in one else one for one in reply["outputs"]]
+    return [
+        session.download(one, out) if isinstance(one, Value) else session.receive(one, out)
+        for one, out in zip(tensors, outs or [None] * len(tensors))
+    ]

@@ -1,0 +1,224 @@
+"""np.linalg's factorizations and solvers. Where NumPy's versions differ, these follow the installed one."""
+
+from __future__ import annotations
+
+import functools
+from collections import namedtuple
+from typing import Any
+
+import numpy as np
+
+from . import _jobs, _rules, _tensors
+from ._array import RemoteArray, implements
+from ._jobs import apply
+from ._reductions import count_nonzero, greatest, norm
+from ._tensors import F16, F64, DType
+from ._ufuncs import select
+
+_NUMPY_1 = np.__version__.startswith("1.")
+
+
+def _result_type(name: str, fields: str) -> Any:
+    """NumPy's own named tuple where it has one."""
+    module = getattr(np.linalg, "_linalg", None) or getattr(np.linalg, "linalg", None)
+    return getattr(module, name, None) or namedtuple(name, fields)
+
+
+EigResult = _result_type("EigResult", "eigenvalues eigenvectors")
+EighResult = _result_type("EighResult", "eigenvalues eigenvectors")
+QRResult = _result_type("QRResult", "Q R")
+SlogdetResult = _result_type("SlogdetResult", "sign logabsdet")
+SVDResult = _result_type("SVDResult", "U S Vh")
+
+
+def _common_type(*arrays: _jobs.Operand) -> DType:
+    dtypes = [_jobs.common_dtype([one]) for one in arrays]
+    if F16 in dtypes:
+        raise TypeError("array type float16 is unsupported in linalg")
+    return np.result_type(*(dtype if dtype.kind in "fc" else F64 for dtype in dtypes))
+
+
+def _job(op: str, *inputs: object, **options: Any) -> list[RemoteArray]:
+    operands = [_jobs.operand(one) for one in inputs]
+    return _jobs.submit(_jobs.session_of(operands), op, operands, options, dtype=_common_type(*operands))
+
+
+def _is_upper(triangle: str) -> bool:
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError("UPLO argument must be 'L' or 'U'")
+    return triangle.upper() == "U"
+
+
+def _adjoint(a: RemoteArray) -> RemoteArray:
+    return apply("transpose", a, conjugate=True)
+
+
+@implements("linalg.cholesky")
+def cholesky(a: RemoteArray, /, *, upper: bool = False) -> RemoteArray:
+    return _job("cholesky", a, upper=bool(upper))[0]
+
+
+@implements("linalg.solve")
+def solve(a: Any, b: Any) -> RemoteArray:
+    if _NUMPY_1 and 1 < np.ndim(b) == np.ndim(a) - 1:  # a stack of vectors
+        return _job("solve", a, np.expand_dims(b, -1))[0][..., 0]
+    return _job("solve", a, b)[0]
+
+
+@implements("linalg.inv")
+def inv(a: RemoteArray) -> RemoteArray:
+    return _job("inv", a)[0]
+
+
+@implements("linalg.slogdet")
+def slogdet(a: RemoteArray) -> Any:
+    return SlogdetResult(*_job("slogdet", a))
+
+
+@implements("linalg.det")
+def det(a: RemoteArray) -> RemoteArray:
+    sign, logarithm = _job("slogdet", a)
+    return apply("multiply", sign, apply("exp", logarithm))
+
+
+@implements("linalg.qr")
+def qr(a: RemoteArray, mode: str = "reduced") -> Any:
+    if mode not in ("reduced", "complete", "r"):
+        raise NotImplementedError(f"linalgd does not support the mode {mode!r} of qr")
+    outputs = _job("qr", a, mode=mode)
+    return outputs[0] if mode == "r" else QRResult(*outputs)
+
+
+@implements("linalg.eigh")
+def eigh(a: RemoteArray, UPLO: str = "L") -> Any:
+    return EighResult(*_job("eigh", a, upper=_is_upper(UPLO)))
+
+
+@implements("linalg.eigvalsh")
+def eigvalsh(a: RemoteArray, UPLO: str = "L") -> RemoteArray:
+    return _job("eigh", a, upper=_is_upper(UPLO), vectors=False)[0]
+
+
+@functools.cache
+def _numpy_gives_real_eigenvalues() -> bool:
+    return bool(np.linalg.eigvals(np.ones((1, 1))).dtype.kind == "f")
+
+
+def _eig(a: RemoteArray, vectors: bool) -> list[RemoteArray]:
+    """As in NumPy, real if all eigenvalues of a real input are. That is asked at a result's first use."""
+    outputs = _job("eig", a, vectors=vectors)
+    if a.dtype.kind == "c" or a._value.recorder or not _numpy_gives_real_eigenvalues():
+        return outputs
+    is_complex = functools.cache(outputs[0].imag.any().item)
+
+    def settle(output: RemoteArray) -> RemoteArray:
+        return output if is_complex() else output.real
+
+    return [RemoteArray(a._session, functools.partial(settle, output)) for output in outputs]
+
+
+@implements("linalg.eig")
+def eig(a: RemoteArray) -> Any:
+    return EigResult(*_eig(a, True))
+
+
+@implements("linalg.eigvals")
+def eigvals(a: RemoteArray) -> RemoteArray:
+    return _eig(a, False)[0]
+
+
+@implements("linalg.svd")
+def svd(a: RemoteArray, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+    if hermitian:  # only the lower triangle counts
+        _rules.squares(a.shape)
+        below: Any = np.tril(a, -1)
+        a = apply("add_diagonal", below + _adjoint(below), apply("diagonal", a).real)
+    if not compute_uv:
+        return svdvals(a)
+    return SVDResult(*_job("svd", a, full=bool(full_matrices)))
+
+
+@implements("linalg.svdvals")
+def svdvals(x: RemoteArray, /) -> RemoteArray:
+    return _job("svd", x, vectors=False)[0]
+
+
+def _epsilon(dtype: DType) -> float:
+    return float(np.finfo(dtype).eps)
+
+
+@implements("linalg.lstsq")
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[RemoteArray, ...]:
+    """The residuals and singular values are computed at their first use, as most callers drop them."""
+    dtype = _common_type(_jobs.operand(a), _jobs.operand(b))
+    a, b = (_jobs.cast(one, dtype).copy() for one in _jobs.remote(a, b))
+    if a.ndim != 2 or b.ndim not in (1, 2):
+        raise np.linalg.LinAlgError(
+            f"lstsq takes one matrix, and a vector or a matrix, not {a.shape} {b.shape}"
+        )
+    if len(a) != len(b):
+        raise np.linalg.LinAlgError(f"Incompatible dimensions: {a.shape} and {b.shape}")
+    rows, columns = a.shape
+    if rcond is None:
+        rcond = _epsilon(dtype) * max(rows, columns)
+    x, rank = _job("lstsq", a, b, rcond=float(rcond) if 0 <= rcond < 1 else _epsilon(dtype) / 2)
+
+    def residuals() -> Any:
+        if rows <= columns or rank.item() < columns:
+            return a.box.zeros(0, _tensors.real_dtype(dtype))
+        return np.atleast_1d(norm(b - a @ x, axis=0)) ** 2
+
+    return (
+        x.copy(),
+        RemoteArray(a._session, residuals),
+        rank.copy(),
+        RemoteArray(a._session, lambda: svdvals(a)),
+    )
+
+
+def _scaled_by_largest(values: RemoteArray, factor: Any) -> Any:
+    return greatest(values, -1, keepdims=True) * (np.expand_dims(factor, -1) if np.ndim(factor) else factor)
+
+
+@implements("linalg.pinv")
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, **rest: Any) -> Any:
+    if "rtol" in rest and rcond is not None:
+        raise ValueError("`rtol` and `rcond` can't be both set.")
+    batch, rows, columns = _rules.matrices(a.shape)
+    if not a.size:
+        return a.box.zeros((*batch, columns, rows), a.dtype)
+    u, s, vh = svd(a, False, hermitian=hermitian)
+    rcond = rest.get("rtol", 1e-15) if rcond is None else rcond
+    cutoff = _scaled_by_largest(s, max(rows, columns) * _epsilon(s.dtype) if rcond is None else rcond)
+    inverse = select(s > cutoff, 1 / s, 0)
+    return apply("matmul", vh, u * inverse[..., None, :], trans_a="c", trans_b="c")
+
+
+@implements("linalg.matrix_rank")
+def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> RemoteArray:
+    if tol is not None and rtol is not None:
+        raise ValueError("`tol` and `rtol` can't be both set.")
+    if A.ndim < 2:
+        return count_nonzero(A.any())
+    s = svd(A, compute_uv=False, hermitian=hermitian)
+    if not s.size:
+        return count_nonzero(s, -1)
+    if tol is None:
+        threshold = _scaled_by_largest(s, max(A.shape[-2:]) * _epsilon(s.dtype) if rtol is None else rtol)
+    else:
+        threshold = np.expand_dims(tol, -1)
+    return count_nonzero(s > threshold, -1)
+
+
+@implements("linalg.cond")
+def cond(x: RemoteArray, p: Any = None) -> Any:
+    if not x.size:
+        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    if p in (None, 2, -2):
+        s = svdvals(x)
+        ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+    else:
+        inverse = _jobs.submit(x._session, "inv", [x], {}, {"check": False}, _common_type(x))[0]
+        ratio = norm(x, p, (-2, -1)) * norm(inverse, p, (-2, -1))
+    singular = np.isnan(ratio) & ~np.isnan(x).any(axis=(-2, -1))
+    return _jobs.submit(x._session, "where", [singular, np.inf, ratio], {}, dtype=ratio.dtype)[0]

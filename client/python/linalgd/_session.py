@@ -1,0 +1,255 @@
+"""What a connection does with tensors: names, waiting, and transfers of any size."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _shared, _tensors
+from ._calls import Call, user_site
+from ._link import Link
+from ._progress import Progress
+from ._tensors import Array, DType, Shape
+from .errors import DisconnectedError
+
+_PIECE_BYTES = 4 << 20  # between pieces, other threads and Ctrl-C get their turn
+_ENVELOPE_BYTES = 4096
+_INLINE_RESULT_BYTES = 1 << 18  # past this, copying out of a message costs more than asking for pieces
+_PIECES_IN_FLIGHT = 4
+_PROGRESS_SECONDS = 0.1
+
+
+class Value:
+    """A tensor in the daemon under a name of the connection, which is freed with this object."""
+
+    __slots__ = ("link", "name", "shape", "dtype", "call", "aliased", "recorder")
+
+    def __init__(self, link: Link | None, name: str, shape: Shape, dtype: DType, call: Call | None) -> None:
+        self.link = link
+        self.name = name
+        self.shape = shape
+        self.dtype = dtype
+        self.call = call
+        self.aliased = False  # by several arrays, so none may overwrite it
+        self.recorder: Any = None  # of the channel in which it stands for each item's tensor
+
+    def __del__(self) -> None:
+        if link := getattr(self, "link", None):
+            link.free_soon(self.name)
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return (self.call,) if self.call else ()
+
+
+class Session:
+    def __init__(self, link: Link, hello: dict[str, Any], device: str, progress: Progress | None) -> None:
+        self.link = link
+        self.hello = hello
+        self.device = device
+        self.progress = progress
+        self.message_bytes: int = hello["limits"]["max_message"] - _ENVELOPE_BYTES
+        self.piece_bytes = min(_PIECE_BYTES, self.message_bytes) // 16 * 16
+        self.small_bytes = min(_tensors.BORROW_BYTES, self.piece_bytes)
+        self.spill_bytes = min(_INLINE_RESULT_BYTES, self.piece_bytes)
+        self._numbers = itertools.count()
+
+    def new_name(self) -> str:
+        self.link.start_janitor()
+        return f"~{next(self._numbers)}"
+
+    def new_value(self, shape: Shape, dtype: DType, call: Call | None) -> Value:
+        return Value(self.link, self.new_name(), shape, dtype, call)
+
+    # Waiting
+
+    def ask(self, method: str, args: dict[str, Any], call: Call | None = None, borrows: bool = False) -> Any:
+        """Sends a request and gives its result. If the wait is interrupted, the work is cancelled."""
+        call = call or Call()
+        try:
+            if self.progress:
+                self.link.drive(method, args, call, None, None, borrows)
+                self._wait_visibly(self.progress, call, None)
+            else:
+                self.link.drive(method, args, call, call, None, borrows)
+        except BaseException:
+            self.abandon(call)
+            raise
+        if call.error:
+            self.fail(call)
+        return call.result
+
+    def wait(self, call: Call, timeout: float | None = None) -> Any:
+        """The same for a request that has been sent. When time runs out, the work goes on."""
+        try:
+            if self.progress and not call.done:
+                self._wait_visibly(self.progress, call, timeout)
+            elif not call.done:
+                self.link.drive(None, goal=call, timeout=timeout)
+        except BaseException:
+            self.abandon(call)
+            raise
+        if not call.done:
+            raise TimeoutError(f"{call.what} has not finished after {timeout} s")
+        if call.error:
+            self.fail(call)
+        return call.result
+
+    def _wait_visibly(self, progress: Progress, call: Call, timeout: float | None) -> None:
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        chain: list[Call] = []
+        while (left := deadline - time.monotonic()) > 0 or not chain:
+            if self.link.drive(None, goal=call, timeout=min(left, _PROGRESS_SECONDS)):
+                break
+            chain = chain or call.unfinished() or [call]
+            progress("jobs", sum(one.done for one in chain), len(chain))
+        if chain and call.done:
+            progress("jobs", len(chain), len(chain))
+
+    def abandon(self, call: Call) -> None:
+        self.link.start_janitor()
+        self.link.abandon(call)
+
+    def catch_up(self) -> None:
+        """Returns once the daemon has read all that was sent, and its answers so far are here."""
+        call = Call()
+        self.link.drive("hello", {}, call, call)
+        if call.error:
+            raise call.exception()
+
+    def fail(self, call: Call) -> None:
+        # Replies come in any order, so that of the call at fault may be just behind.
+        if not all(parent.done for parent in call.origin().parents):
+            with contextlib.suppress(DisconnectedError):
+                self.catch_up()
+        raise call.exception()
+
+    def report(self, what: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(what, done, total)
+
+    # Up
+
+    def put(self, array: Array, dtype: DType) -> Value:
+        value = self.new_value(array.shape, dtype, None)
+        value.call = self.upload(value.name, array, dtype)
+        return value
+
+    def upload(self, name: str, array: Array, dtype: DType) -> Call:
+        """Returns once the array may change again, with the call that completes the tensor."""
+        call = Call("put", user_site())
+        if tensor := self.by_reference(array, dtype):
+            self.link.drive("put", {"name": name, "tensor": tensor}, call, call)
+        elif (size := array.size * dtype.itemsize) <= self.piece_bytes:
+            args = {"name": name, "tensor": _tensors.encode(array, dtype)}
+            self.link.drive("put", args, call, borrows=size > _tensors.BORROW_BYTES)
+        else:
+            try:
+                return self._upload_in_pieces(name, array, dtype, call)
+            except BaseException:
+                self.link.start_janitor()
+                if call.id >= 0:
+                    error = "cancelled: its upload was interrupted"
+                    self.link.request_soon("fail", {"names": [name], "error": error})
+                raise
+        return call
+
+    def _upload_in_pieces(self, name: str, array: Array, dtype: DType, opening: Call) -> Call:
+        tensor, ordered = _tensors.header(array, dtype)
+        self.link.drive("put", {"name": name, "tensor": tensor}, opening)
+        total, offset, call = array.size * dtype.itemsize, 0, opening
+        for piece in _tensors.pieces(ordered, dtype, self.piece_bytes):
+            self.report("upload", offset, total)
+            if opening.error:
+                call = opening
+                break
+            call = Call("put", opening.site, (call,))
+            self.link.drive("write", {"name": name, "offset": offset, "data": piece}, call, borrows=True)
+            offset += len(piece)
+        self.report("upload", total, total)
+        return call
+
+    def by_reference(self, array: Array, dtype: DType) -> dict[str, Any] | None:
+        """The tensor for an array in shared memory, which must then stay as it is until the reply."""
+        if array.base is None or array.dtype != dtype:
+            return None
+        tensor, ordered = _tensors.header(array, dtype)
+        place = _shared.place_of(self.link, ordered)
+        return place and {**tensor, **place}
+
+    # Down
+
+    def download(self, value: Value, out: Array | None = None) -> Array:
+        if out is not None:
+            check_out(out, value.shape, value.dtype)
+            if place := _shared.place_of(self.link, out):
+                args = {"name": value.name, "into": {**place, "size": out.nbytes}}
+                self.ask("get", args, Call(parents=value.calls))
+                return out
+        if _tensors.byte_count(value.shape, value.dtype) <= self.spill_bytes:
+            return self.receive(self.ask("get", {"name": value.name}, Call(parents=value.calls)), out)
+        out = np.empty(value.shape, value.dtype) if out is None else out
+        self._download_in_pieces(value, _tensors.bytes_of(out))
+        return out
+
+    def adopt(self, tensor: dict[str, Any]) -> Value:
+        """Takes over the name of a spilled tensor."""
+        self.link.start_janitor()
+        value = Value(self.link, tensor["spilled"], tuple(tensor["shape"]), _tensors.BOOL, None)
+        value.dtype = _tensors.dtype_of(tensor)  # if this raises, the name is freed
+        return value
+
+    def receive(self, tensor: dict[str, Any], out: Array | None) -> Array:
+        """The array for a reply's tensor that is not spilled."""
+        if out is None:
+            return _tensors.decode(tensor)
+        if "data" in tensor:
+            _tensors.bytes_of(out)[:] = tensor["data"]
+        return out
+
+    def _download_in_pieces(self, value: Value, target: memoryview) -> None:
+        if self.progress and value.call:
+            self.wait(value.call)
+        in_flight: deque[Call] = deque()
+        try:
+            for done in self._ask_for_pieces(value, target, in_flight):
+                self.report("download", done, len(target))
+                if in_flight:
+                    self.link.drive(None, goal=in_flight[0])
+                    if in_flight[0].error:
+                        self.fail(in_flight[0])
+                    in_flight.popleft()
+        except BaseException:
+            self.link.withdraw(in_flight)
+            for call in in_flight:
+                if not call.origin().error:
+                    self.abandon(call)
+            raise
+
+    def _ask_for_pieces(self, value: Value, target: memoryview, in_flight: deque[Call]) -> Iterator[int]:
+        """Keeps `in_flight` full, and yields the bytes that are done before each wait and at the end."""
+        offsets = range(0, len(target), self.piece_bytes)
+        ahead = iter(offsets)
+        for done in offsets:
+            for offset in itertools.islice(ahead, _PIECES_IN_FLIGHT - len(in_flight)):
+                call = Call(parents=value.calls)
+                call.target = target[offset : offset + self.piece_bytes]
+                in_flight.append(call)
+                self.link.drive("get", {"name": value.name, "offset": offset, "size": len(call.target)}, call)
+            yield done
+        yield len(target)
+
+
+def check_out(out: object, shape: Shape, dtype: DType) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
+    if not (out.flags.c_contiguous and out.flags.writeable):
+        raise ValueError("out must be C-contiguous and writable")

@@ -1,0 +1,55 @@
+"""Arrays in memory that a daemon on this machine reads and writes directly. Only Linux has it."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ._calls import Call
+from ._link import Link
+from ._tensors import Array, DType, Shape, byte_count
+
+_ALIGNMENT = 16
+
+
+class _Region(mmap.mmap):
+    link: Link
+    name: str
+    address: int
+
+
+def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
+    """Zeros in a region of their own, which is detached when the last view of it is gone."""
+    import fcntl
+
+    size = byte_count(shape, dtype)
+    descriptor = os.memfd_create("linalgd", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    call = Call()
+    try:
+        os.ftruncate(descriptor, size)
+        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        region = _Region(descriptor, size)
+        weakref.finalize(region, link.request_soon, "detach", {"region": name}).atexit = False
+        link.drive("attach", {"region": name}, call, call, descriptor=descriptor)
+    finally:
+        os.close(descriptor)
+    if call.error:
+        raise call.exception()
+    array: Array = np.ndarray(shape, dtype, region)
+    region.link, region.name, region.address = link, name, array.ctypes.data
+    return array
+
+
+def place_of(link: Link, array: Array) -> dict[str, Any] | None:
+    """Where the daemon finds an array's elements in C order, if it can."""
+    owner: object = array.base
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if not (isinstance(owner, _Region) and owner.link is link and array.flags.c_contiguous and array.size):
+        return None
+    offset = array.ctypes.data - owner.address
+    return None if offset % _ALIGNMENT else {"region": owner.name, "offset": offset}

@@ -1,0 +1,240 @@
+"""Operators and ufuncs. The installed NumPy decides each result's dtype, by running on empty stand-ins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+
+from . import _jobs, _layout, _rules, _tensors
+from ._array import DOWNLOAD_HINT, RemoteArray, implements
+from ._jobs import Operand, apply, cast
+from ._session import Session
+from ._tensors import BOOL, F16, F32, F64, DType
+
+_OPS = {
+    np.add: "add",
+    np.subtract: "subtract",
+    np.multiply: "multiply",
+    np.divide: "divide",
+    np.power: "power",
+    np.maximum: "maximum",
+    np.minimum: "minimum",
+    np.negative: "negative",
+    np.absolute: "abs",
+    np.fabs: "abs",
+    np.conjugate: "conj",
+    np.sqrt: "sqrt",
+    np.exp: "exp",
+    np.log: "log",
+    np.sin: "sin",
+    np.cos: "cos",
+    np.matmul: "matmul",
+}
+_REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] = {
+    np.square: lambda x: ("multiply", (x, x)),
+    np.reciprocal: lambda x: ("divide", (1, x)),
+}
+_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
+
+
+def floating(name: str, dtype: DType) -> DType:
+    """What the daemon computes a result of this dtype in."""
+    if dtype.kind not in "fc":
+        raise TypeError(
+            f"linalgd does not support {name} with a result of {dtype}, as the daemon has no integer "
+            "arithmetic; convert with a.astype(float)"
+        )
+    return F32 if dtype == F16 else dtype
+
+
+def select(mask: Operand, x: Operand, y: Operand) -> RemoteArray:
+    return apply("where", mask, x, y)
+
+
+def _is_positive(x: RemoteArray) -> RemoteArray:
+    """The daemon cannot compare, but a cast to bool tells zero from the rest."""
+    clipped = apply("minimum", apply("maximum", x, 0), 1)
+    return select(apply("isfinite", clipped), cast(clipped, BOOL), False)
+
+
+def _is_number(x: RemoteArray) -> RemoteArray:
+    return apply("isfinite", apply("minimum", apply("abs", x), 1))
+
+
+def _not(x: RemoteArray) -> RemoteArray:
+    return select(x, False, True)
+
+
+def _greater(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+    """Exact: with gradual underflow, a difference has the right sign, or is NaN where this is false."""
+    return _is_positive(apply("subtract", x, y))
+
+
+def _at_least(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+    return select(_greater(y, x), False, select(_is_number(x), _is_number(y), False))
+
+
+def _equal(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+    if x.dtype.kind == "c":
+        return select(_equal(x.real, y.real), _equal(x.imag, y.imag), False)
+    return select(_at_least(x, y), _not(_greater(x, y)), False)
+
+
+_COMPARISONS: dict[np.ufunc, Callable[[RemoteArray, RemoteArray], RemoteArray]] = {
+    np.greater: _greater,
+    np.greater_equal: _at_least,
+    np.less: lambda x, y: _greater(y, x),
+    np.less_equal: lambda x, y: _at_least(y, x),
+    np.equal: _equal,
+    np.not_equal: lambda x, y: _not(_equal(x, y)),
+}
+_LOGIC: dict[np.ufunc, Callable[..., RemoteArray]] = {
+    np.logical_not: _not,
+    np.logical_and: lambda x, y: select(x, y, False),
+    np.logical_or: lambda x, y: select(x, True, y),
+    np.logical_xor: lambda x, y: select(x, _not(y), y),
+}
+_BITWISE: dict[np.ufunc, np.ufunc] = {
+    np.invert: np.logical_not,
+    np.bitwise_and: np.logical_and,
+    np.bitwise_or: np.logical_or,
+    np.bitwise_xor: np.logical_xor,
+}
+
+
+def _is_nan(x: RemoteArray) -> RemoteArray:
+    if x.dtype.kind == "c":
+        return select(_is_nan(x.real), True, _is_nan(x.imag))
+    return _not(_is_number(x))
+
+
+def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> RemoteArray:
+    kinds = [np.asarray(_jobs.stand_in(one)).dtype for one in inputs]
+    if all(kind.kind in "biu" for kind in kinds):
+        wide = [
+            abs(one) >= 2**53 if isinstance(one, int) else kind.itemsize == 8
+            for one, kind in zip(inputs, kinds)
+        ]
+        if all(wide):
+            raise TypeError(
+                "linalgd does not support comparing 64-bit integers; convert with a.astype(float)"
+            )
+        common = F64
+    else:
+        common = _jobs.common_dtype(inputs)
+    if common.kind == "c" and ufunc not in (np.equal, np.not_equal):
+        raise TypeError(f"linalgd does not support {ufunc.__name__} of complex numbers")
+    x, y = (cast(_jobs.to_remote(session, one, common), floating("", common)) for one in inputs)
+    return _COMPARISONS[ufunc](x, y)
+
+
+def _arithmetic(
+    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: RemoteArray | None
+) -> RemoteArray:
+    if ufunc is np.matmul:
+        stand_ins = [np.empty(0, _jobs.common_dtype([one])) for one in inputs]
+    else:
+        stand_ins = [_jobs.stand_in(one) for one in inputs]
+    result = _tensors.wire_dtype(ufunc(*stand_ins, dtype=dtype).dtype)
+    first = inputs[0]
+    if isinstance(first, RemoteArray) and (
+        ufunc is np.positive or (ufunc is np.conjugate and result.kind != "c")
+    ):
+        return cast(first, result).copy()
+    work = floating(ufunc.__name__, result)
+    op, inputs = _REWRITES[ufunc](first) if ufunc in _REWRITES else (_OPS[ufunc], inputs)
+    if op == "power" and type(inputs[1]) in (int, float) and inputs[1] == 2:
+        op, inputs = "multiply", (first, first)
+    elif op == "abs" and (source := _jobs.common_dtype(inputs)).kind == "c":
+        work = source
+    elif op == "matmul":
+        work = result
+    elif result == F16:  # NumPy rounds the operands to halves first
+        inputs = [_jobs.to_remote(session, one, F16) for one in inputs]
+    overwrite = out if out is not None and out.dtype == result else None
+    return cast(_jobs.submit(session, op, inputs, {}, dtype=work, overwrite=overwrite)[0], result)
+
+
+def _call(
+    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: RemoteArray | None
+) -> RemoteArray:
+    if ufunc in _OPS or ufunc in _REWRITES or ufunc is np.positive:
+        return _arithmetic(session, ufunc, inputs, dtype, out)
+    if dtype is not None:
+        raise TypeError(f"linalgd does not support the argument 'dtype' of {ufunc.__name__}")
+    if ufunc in _COMPARISONS:
+        return _compare(session, ufunc, inputs)
+    if ufunc in _BITWISE and _jobs.common_dtype(inputs) == BOOL:
+        ufunc = _BITWISE[ufunc]
+    if ufunc in _LOGIC:
+        return _LOGIC[ufunc](*(_jobs.to_remote(session, one, BOOL) for one in inputs))
+    if ufunc is np.isfinite:
+        return _jobs.submit(session, "isfinite", inputs, {})[0]
+    if ufunc is np.isnan:
+        return _is_nan(_jobs.to_remote(session, inputs[0]))
+    raise TypeError(f"linalgd does not support the ufunc {ufunc.__name__} here; {DOWNLOAD_HINT}")
+
+
+def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: object) -> RemoteArray:
+    if not isinstance(out, RemoteArray):
+        raise TypeError(
+            f"{ufunc.__name__} cannot write a remote result into a NumPy array, as `x += a` or `out=x` asks; "
+            f"{DOWNLOAD_HINT}"
+        )
+    shapes = [_jobs.shape_of(one) for one in inputs]
+    shape = (
+        _rules.outputs_of("matmul", shapes, F64, {})[0][0]
+        if ufunc is np.matmul
+        else _rules.broadcast(*shapes)
+    )
+    if _rules.broadcast(shape, out.shape) != out.shape:
+        raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
+    return out
+
+
+def _store(ufunc: np.ufunc, result: RemoteArray, out: RemoteArray) -> RemoteArray:
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(
+            f"Cannot cast ufunc {ufunc.__name__!r} output from {result.dtype!r} to {out.dtype!r} "
+            "with casting rule 'same_kind'"
+        )
+    if result._value.recorder and not out._value.recorder:
+        raise TypeError("a channel's step cannot change an array from outside it; pass that as `state`")
+    result = cast(result, out.dtype)
+    out._source = (result if result.shape == out.shape else broadcast_to(result, out.shape))._value
+    return out
+
+
+@implements("broadcast_to")
+def broadcast_to(array: RemoteArray, shape: Any, subok: bool = False) -> RemoteArray:
+    shape = _rules.new_shape(shape)
+    if _rules.broadcast(array.shape, shape) != shape:
+        raise ValueError(f"cannot broadcast an array of shape {array.shape} to {shape}")
+    return array.copy() if array.shape == shape else select(array.box.full(shape, True), array, array)
+
+
+@implements(np.ufunc)
+def dispatch(
+    session: Session, ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    if any(_has_own_ufuncs(one) for one in inputs):
+        return NotImplemented
+    if method == "reduce" and ufunc in _REDUCTIONS:
+        return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **kwargs})
+    if method not in ("__call__", "outer"):
+        raise TypeError(f"linalgd does not support {ufunc.__name__}.{method}; {DOWNLOAD_HINT}")
+    for key in kwargs.keys() - {"out", "dtype"}:
+        raise TypeError(f"linalgd does not support the argument {key!r} of {ufunc.__name__}")
+    operands = [_jobs.operand(one) for one in inputs]
+    if method == "outer":
+        x, y = (_jobs.to_remote(session, one) for one in operands)
+        operands = [_layout.reshape(x, x.shape + (1,) * y.ndim), y]
+    out = _check_out(ufunc, operands, kwargs["out"][0]) if "out" in kwargs else None
+    result = _call(session, ufunc, operands, kwargs.get("dtype"), out)
+    return result if out is None else _store(ufunc, result, out)
+
+
+def _has_own_ufuncs(value: object) -> bool:
+    return hasattr(value, "__array_ufunc__") and not isinstance(value, (RemoteArray, np.ndarray))
