@@ -7,7 +7,13 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+/* OpenBLAS has 128 buffers: for the narrow workers, the wide worker's team, and 32 for a batch that it
+ * spreads. */
+#define MOST_CPU_THREADS 46
 
 static lad_status load_cuda(const lad_settings *settings, const lad_backend **backend, int *count,
                             lad_error *err)
@@ -73,6 +79,7 @@ lad_status lad_devices_open(lad_devices *devices, const lad_settings *settings, 
     const lad_device_choice *choice = &settings->devices;
     lad_status status = LAD_OK;
     devices->count = 0;
+    devices->costs = NULL;
     if (choice->automatic || choice->every_gpu || choice->gpus)
         status = add_gpus(devices, settings, err);
     if (status == LAD_OK && (choice->automatic || choice->cpu))
@@ -86,6 +93,17 @@ void lad_devices_close(lad_devices *devices)
 {
     while (devices->count > 0)
         lad_device_close(&devices->at[--devices->count]);
+    free(devices->costs);
+    devices->costs = NULL;
+}
+
+int lad_devices_cpu_threads(const lad_settings *settings)
+{
+    cpu_set_t allowed;
+    int count = (int)settings->cpu_threads;
+    if (count == 0)
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_CPU_THREADS;
+    return count < MOST_CPU_THREADS ? count : MOST_CPU_THREADS;
 }
 
 typedef struct test_report {

@@ -10,11 +10,15 @@
 typedef struct lad_devices {
     lad_device at[LAD_MAX_DEVICES]; /* the GPUs, then the CPU */
     int count;
+    struct lad_costs *costs; /* owned; NULL to route by the built-in figures. Loop thread only */
 } lad_devices;
 
 /* A device that is named and missing is an error. Without a driver, CUDA's libraries are never loaded. */
 lad_status lad_devices_open(lad_devices *devices, const lad_settings *settings, lad_error *err);
 void lad_devices_close(lad_devices *devices);
+
+/* The cores that the CPU's workers have. */
+int lad_devices_cpu_threads(const lad_settings *settings);
 
 /* Runs the self-test and switches off what fails, along with what the settings name. With a `table` to
  * print to, the CPU is tested too. Counts the failures in *failed. */

@@ -1,5 +1,6 @@
 #include "backends/cpu/core_type.h"
 #include "daemon/base/log.h"
+#include "daemon/calibration/calibration.h"
 #include "daemon/net/listener.h"
 #include "daemon/server.h"
 #include "daemon/settings/values.h"
@@ -13,6 +14,7 @@
 
 static const char usage[] =
     "Usage: linalgd [--config FILE] [--listen ADDRESS]... [--devices LIST] [--check-config] [--self-test]\n"
+    "       linalgd [--config FILE] [--devices LIST] --calibrate\n"
     "Runs dense linear algebra for its clients. It stays in the foreground and logs to stderr.\n"
     "\n"
     "  --config FILE     read settings from FILE; the flags override it\n"
@@ -21,18 +23,25 @@ static const char usage[] =
     "  --devices LIST    auto, or some of cpu, cuda and cuda:N, with commas (auto)\n"
     "  --check-config    check the settings, and exit\n"
     "  --self-test       run every routine of every device on known answers, print the table, and exit\n"
+    "  --calibrate       measure where each GPU overtakes the CPU, print the table, store the figures in\n"
+    "                    state_directory for routing, and exit; best while the box is idle\n"
     "  --help, --version\n";
 
-typedef enum action { SERVE, CHECK_CONFIG, SELF_TEST, HELP, VERSION, MISUSE } action;
+typedef enum action { SERVE, CHECK_CONFIG, SELF_TEST, CALIBRATE, HELP, VERSION, MISUSE } action;
 
 static action parse_flags(int argc, char **argv, lad_overrides *overrides)
 {
     enum { CONFIG = 'c', LISTEN = 'l', DEVICES = 'd' };
     static const struct option flags[] = {
-        {"config", required_argument, NULL, CONFIG},   {"listen", required_argument, NULL, LISTEN},
-        {"devices", required_argument, NULL, DEVICES}, {"check-config", no_argument, NULL, CHECK_CONFIG},
-        {"self-test", no_argument, NULL, SELF_TEST},   {"help", no_argument, NULL, HELP},
-        {"version", no_argument, NULL, VERSION},       {NULL, 0, NULL, 0},
+        {"config", required_argument, NULL, CONFIG},
+        {"listen", required_argument, NULL, LISTEN},
+        {"devices", required_argument, NULL, DEVICES},
+        {"check-config", no_argument, NULL, CHECK_CONFIG},
+        {"self-test", no_argument, NULL, SELF_TEST},
+        {"help", no_argument, NULL, HELP},
+        {"version", no_argument, NULL, VERSION},
+        {"calibrate", no_argument, NULL, CALIBRATE},
+        {NULL, 0, NULL, 0},
     };
     action chosen = SERVE;
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
@@ -50,14 +59,17 @@ static action parse_flags(int argc, char **argv, lad_overrides *overrides)
     return optind < argc ? MISUSE : chosen;
 }
 
-static lad_status self_test(const lad_settings *settings, lad_error *err)
+static lad_status examine_devices(action chosen, const lad_settings *settings, lad_error *err)
 {
     static lad_devices devices;
     int failed = 0;
     LAD_TRY(lad_devices_open(&devices, settings, err));
-    const lad_status status = lad_devices_test(&devices, settings, stdout, &failed, err);
+    lad_status status =
+        lad_devices_test(&devices, settings, chosen == SELF_TEST ? stdout : NULL, &failed, err);
+    if (status == LAD_OK && chosen == CALIBRATE)
+        status = lad_calibrate(&devices, settings, stdout, err);
     lad_devices_close(&devices);
-    if (status == LAD_OK && failed > 0)
+    if (status == LAD_OK && chosen == SELF_TEST && failed > 0)
         return LAD_FAIL(err, LAD_INTERNAL, "%d of the self-tests failed", failed);
     return status;
 }
@@ -74,7 +86,8 @@ static int act(action chosen, const lad_overrides *overrides)
     if (status == LAD_OK && chosen == SERVE)
         return lad_server_run(settings, overrides);
     if (status == LAD_OK)
-        status = chosen == SELF_TEST ? self_test(&settings, &err) : lad_listeners_check(&settings, &err);
+        status = chosen == CHECK_CONFIG ? lad_listeners_check(&settings, &err)
+                                        : examine_devices(chosen, &settings, &err);
     if (status != LAD_OK)
         lad_log(LAD_LOG_ERROR, "%s", err.message);
     else if (chosen == CHECK_CONFIG)
@@ -101,7 +114,7 @@ int main(int argc, char **argv)
     lad_log_open();
     lad_overrides overrides = {0};
     const action chosen = parse_flags(argc, argv, &overrides);
-    if (chosen == SERVE || chosen == SELF_TEST)
+    if (chosen == SERVE || chosen == SELF_TEST || chosen == CALIBRATE)
         restart_if_blas_is_slow(argv);
     const int status = act(chosen, &overrides);
     lad_strings_clear(&overrides.listen);

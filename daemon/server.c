@@ -148,6 +148,7 @@ static lad_status serve_on_devices(lad_server *server, lad_error *err)
 {
     LAD_TRY(lad_devices_test(&server->devices, &server->settings, NULL, &(int){0}, err));
     lad_housekeeping_set_budgets(server);
+    LAD_TRY(lad_calibration_start(&server->calibration, &server->devices, &server->settings, err));
     LAD_TRY(lad_scheduler_start(&server->scheduler, &server->loop, &server->memory, &server->devices,
                                 &server->settings, err));
     const lad_status status = lad_archive_scan(server, err);
@@ -214,6 +215,7 @@ int lad_server_run(lad_settings settings, const lad_overrides *overrides)
         lad_reload_close(server);
         lad_loop_destroy(&server->loop);
     }
+    lad_calibration_destroy(&server->calibration);
     lad_archive_close(&server->archive);
     lad_certificates_free(server->tls);
     lad_memory_destroy(&server->memory);

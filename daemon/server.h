@@ -2,6 +2,7 @@
 #ifndef LAD_DAEMON_SERVER_H
 #define LAD_DAEMON_SERVER_H
 
+#include "daemon/calibration/calibration.h"
 #include "daemon/housekeeping.h"
 #include "daemon/monitor/http.h"
 #include "daemon/net/certificates.h"
@@ -17,6 +18,7 @@ typedef struct lad_server {
     lad_loop loop;
     lad_memory memory;
     lad_devices devices;
+    lad_calibration calibration;
     lad_scheduler scheduler;
     lad_housekeeping housekeeping;
     lad_table users;

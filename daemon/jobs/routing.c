@@ -1,7 +1,10 @@
 /* Where a job runs and how it is cut. A job goes where it should end first, counting the arithmetic,
  * the bytes that must move, and the work that is ahead of it. The figures need only be right to within a
- * small factor: fairness goes by measured time. The GPU's are from `linalgd_bench` on an H200, except
- * eig's; that and the CPU's are estimates. */
+ * small factor: fairness goes by measured time. Of those built in, the GPU's are from `linalgd_bench` on an
+ * H200, except eig's; that and the CPU's are estimates. A calibration takes their place where it has any. */
+#include "daemon/jobs/routing.h"
+
+#include "daemon/calibration/costs.h"
 #include "daemon/jobs/job_private.h"
 
 #include <math.h>
@@ -59,7 +62,31 @@ typedef struct estimate {
     lad_lane *lane;
     double fixed_ns, matrix_ns; /* of each slice, and of each matrix in it */
     double move_ns, slice_target_ns;
+    double builtin_matrix_ns; /* on the CPU */
 } estimate;
+
+/* fmin and fmax are calls, for the sake of NaN, which never arises here. */
+static inline double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* NULL for the built-in figures, as always with a single device. */
+static const lad_costs *costs_of(const lad_scheduler *scheduler)
+{
+    return LAD_OWNER(scheduler->lanes[0].device, lad_devices, at)->costs;
+}
+
+static lad_line bus_of(const lad_costs *costs, int device)
+{
+    return costs && costs->devices[device].bus.unit_ns > 0 ? costs->devices[device].bus
+                                                           : (lad_line){GPU_NS_PER_JOB, 1 / BUS_BYTES_PER_NS};
+}
 
 static void count_input(workload *load, const lad_plan *plan, const lad_plan_input *input)
 {
@@ -70,12 +97,12 @@ static void count_input(workload *load, const lad_plan *plan, const lad_plan_inp
         matrices *= own >= 0 ? (double)tensor->shape[own] : 1;
         run *= matrices == 1 ? (double)plan->batch_shape[d] : 1;
     }
-    const double matrix_bytes = (double)lad_tensor_size(tensor) / fmax(matrices, 1);
+    const double matrix_bytes = (double)lad_tensor_size(tensor) / greater(matrices, 1);
     /* What is broadcast in some axes only may have to be expanded. */
     load->bytes += matrix_bytes * (matrices > 1 ? load->matrices : 1);
     if (run > 1) {
         load->shared_bytes += matrix_bytes;
-        load->shared_run = load->shared_run ? fmin(load->shared_run, run) : run;
+        load->shared_run = load->shared_run ? lesser(load->shared_run, run) : run;
     } else {
         load->own_bytes += matrix_bytes;
     }
@@ -84,7 +111,7 @@ static void count_input(workload *load, const lad_plan *plan, const lad_plan_inp
 static workload workload_of(const lad_task *task)
 {
     const lad_plan *plan = &task->plan;
-    workload load = {.matrices = fmax((double)plan->batch_count, 1),
+    workload load = {.matrices = greater((double)plan->batch_count, 1),
                      .flops = plan->flops,
                      .sent_bytes = (double)lad_task_sent_bytes(task)};
     for (int i = 0; i < plan->input_count; i++) {
@@ -93,7 +120,7 @@ static workload workload_of(const lad_task *task)
         load.has_empty_input |= lad_tensor_elements(tensor) == 0;
         if (i == 0 && plan->has_info && tensor->rank >= 2)
             load.order =
-                fmin((double)tensor->shape[tensor->rank - 1], (double)tensor->shape[tensor->rank - 2]);
+                lesser((double)tensor->shape[tensor->rank - 1], (double)tensor->shape[tensor->rank - 2]);
     }
     lad_tensor result;
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
@@ -121,68 +148,108 @@ static double bytes_to_move(const lad_task *task, const lad_device *device)
     return bytes;
 }
 
+static double one_core_ns(const workload *load)
+{
+    return CPU_NS_PER_MATRIX +
+           (load->flops / CPU_FLOPS_PER_NS + load->bytes / CPU_BYTES_PER_NS) / load->matrices;
+}
+
+static bool is_wide(const workload *load)
+{
+    return one_core_ns(load) > CPU_WIDE_NS || load->shared_bytes / CPU_BYTES_PER_NS > CPU_WIDE_NS;
+}
+
+bool lad_route_is_wide(const lad_task *task)
+{
+    const workload load = workload_of(task);
+    return is_wide(&load);
+}
+
 static estimate on_cpu(lad_job *job, const workload *load, int device)
 {
     lad_scheduler *scheduler = job->client->scheduler;
-    const bool iterative = job->task.plan.op->iterative;
-    const double matrix_ns =
-        CPU_NS_PER_MATRIX +
-        (load->flops / CPU_FLOPS_PER_NS + load->bytes / CPU_BYTES_PER_NS) / load->matrices;
-    const bool wide = matrix_ns > CPU_WIDE_NS || load->shared_bytes / CPU_BYTES_PER_NS > CPU_WIDE_NS;
+    const bool iterative = job->task.plan.op->iterative, wide = is_wide(load);
     lad_lane *lane = lad_scheduler_lane(scheduler, device, wide ? LAD_LANE_LONG : LAD_LANE_SHORT);
     const double scalar_ns =
         load->order * (iterative ? load->order * CPU_NS_PER_ITERATED_ELEMENT : CPU_NS_PER_COLUMN);
     const double speedup = wide ? pow(lane->threads, iterative ? CPU_ITERATIVE_SCALING : CPU_SCALING) : 1;
-    const double moved =
-        scheduler->lane_count > LAD_LANES_PER_DEVICE ? bytes_to_move(&job->task, lane->device) : 0;
-    return (estimate){.lane = lane,
-                      .matrix_ns = (matrix_ns + scalar_ns) / speedup,
-                      .move_ns = moved > 0 ? GPU_NS_PER_JOB + moved / BUS_BYTES_PER_NS : 0,
-                      .slice_target_ns = wide ? CPU_LONG_SLICE_NS : CPU_SLICE_NS};
+    estimate cost = {.lane = lane, .slice_target_ns = wide ? CPU_LONG_SLICE_NS : CPU_SLICE_NS};
+    cost.matrix_ns = cost.builtin_matrix_ns = (one_core_ns(load) + scalar_ns) / speedup;
+    if (scheduler->lane_count == LAD_LANES_PER_DEVICE)
+        return cost;
+
+    const lad_costs *costs = costs_of(scheduler);
+    lad_line measured;
+    if (costs && lad_costs_of_plan(costs, device, &job->task.plan, &measured)) {
+        cost.fixed_ns = measured.fixed_ns;
+        cost.matrix_ns = measured.unit_ns;
+    }
+    const double moved = bytes_to_move(&job->task, lane->device);
+    if (moved > 0) {
+        /* The first GPU's bus stands for whichever holds the inputs. */
+        const lad_line bus = bus_of(costs, 0);
+        cost.move_ns = bus.fixed_ns + moved * bus.unit_ns;
+    }
+    return cost;
+}
+
+static lad_line builtin_gpu_line(const lad_op *op, const workload *load)
+{
+    const struct gpu_chain *chain = op->iterative ? gpu_chains : &gpu_chains[LAD_COUNT_OF(gpu_chains) - 1];
+    while (chain->op && strcmp(chain->op, op->name) != 0)
+        chain++;
+    const bool looped = load->order > chain->most_batched_order;
+    const double chain_ns = load->order * (looped ? chain->ns_per_looped_column : chain->ns_per_column);
+    const double flops_per_ns = op->iterative ? GPU_ITERATIVE_FLOPS_PER_NS : GPU_FLOPS_PER_NS;
+    return (lad_line){GPU_NS_PER_JOB + (looped ? 0 : chain_ns),
+                      GPU_NS_PER_MATRIX + (looped ? chain_ns : 0) +
+                          (load->flops / flops_per_ns + load->bytes / GPU_BYTES_PER_NS) / load->matrices};
 }
 
 static estimate on_gpu(lad_job *job, const workload *load, int device)
 {
     lad_scheduler *scheduler = job->client->scheduler;
-    const bool iterative = job->task.plan.op->iterative;
+    const lad_costs *costs = costs_of(scheduler);
+    lad_line line;
+    if (!costs || !lad_costs_of_plan(costs, device, &job->task.plan, &line))
+        line = builtin_gpu_line(job->task.plan.op, load);
     const double moved =
         bytes_to_move(&job->task, lad_scheduler_lane(scheduler, device, 0)->device) + load->sent_bytes;
-    const struct gpu_chain *chain = gpu_chains;
-    while (chain->op && strcmp(chain->op, job->task.plan.op->name) != 0)
-        chain++;
-    const bool looped = load->order > chain->most_batched_order;
-    const double chain_ns = load->order * (looped ? chain->ns_per_looped_column : chain->ns_per_column);
-    const double flops_per_ns = iterative ? GPU_ITERATIVE_FLOPS_PER_NS : GPU_FLOPS_PER_NS;
-    estimate cost = {.fixed_ns = GPU_NS_PER_JOB + (looped ? 0 : chain_ns), .slice_target_ns = GPU_SLICE_NS};
-    cost.matrix_ns =
-        GPU_NS_PER_MATRIX + (looped ? chain_ns : 0) +
-        (load->flops / flops_per_ns + load->bytes / GPU_BYTES_PER_NS + moved / BUS_BYTES_PER_NS) /
-            load->matrices;
+    const double byte_ns = bus_of(costs, device).unit_ns;
+    estimate cost = {.fixed_ns = line.fixed_ns,
+                     .matrix_ns = line.unit_ns + moved * byte_ns / load->matrices,
+                     .slice_target_ns = GPU_SLICE_NS};
     const bool is_long =
-        cost.fixed_ns + cost.matrix_ns > GPU_LONG_NS || load->shared_bytes / BUS_BYTES_PER_NS > GPU_LONG_NS;
+        cost.fixed_ns + cost.matrix_ns > GPU_LONG_NS || load->shared_bytes * byte_ns > GPU_LONG_NS;
     cost.lane = lad_scheduler_lane(scheduler, device, is_long ? LAD_LANE_LONG : LAD_LANE_SHORT);
     return cost;
 }
 
+double lad_route_shared_ns(double matrix_ns, double matrices, int workers)
+{
+    const double work_ns = matrix_ns * matrices;
+    return work_ns / lesser(greater(work_ns / CPU_SLICE_NS, 1), lesser(workers, matrices));
+}
+
 static double finish_ns(const estimate *cost, const workload *load)
 {
-    const double work_ns = cost->matrix_ns * load->matrices, workers = cost->lane->worker_count;
-    const double sharing =
-        lad_device_is_host(cost->lane->device) ? fmin(fmax(work_ns / cost->slice_target_ns, 1), workers) : 1;
+    const lad_lane *lane = cost->lane;
+    const double work_ns = lad_route_shared_ns(cost->matrix_ns, load->matrices,
+                                               lad_device_is_host(lane->device) ? lane->worker_count : 1);
     /* What leaves a GPU is likely to be wanted there again, so its move counts twice. */
-    return (double)cost->lane->backlog_ns / workers + 2 * cost->move_ns + cost->fixed_ns + work_ns / sharing;
+    return (double)lane->backlog_ns / lane->worker_count + 2 * cost->move_ns + cost->fixed_ns + work_ns;
 }
 
 static int64_t matrices_per_slice(const lad_job *job, const estimate *cost, const workload *load)
 {
     if (!load->has_results)
         return INT64_MAX;
-    double most = fmax(cost->slice_target_ns, 4 * cost->fixed_ns) / cost->matrix_ns;
+    double most = greater(cost->slice_target_ns, 4 * cost->fixed_ns) / cost->matrix_ns;
     /* Each slice reads, and perhaps factors, what the matrices share, so it must be worth that. */
-    most = fmax(most, fmin(4 * load->shared_bytes / fmax(load->own_bytes, 1), load->shared_run));
+    most = greater(most, lesser(4 * load->shared_bytes / greater(load->own_bytes, 1), load->shared_run));
     if (job->streamed && load->sent_bytes > 0)
-        most = fmin(most, (double)job->task.most_sent_bytes / (load->sent_bytes / load->matrices));
-    return (int64_t)fmin(fmax(most, 1), load->matrices);
+        most = lesser(most, (double)job->task.most_sent_bytes / (load->sent_bytes / load->matrices));
+    return (int64_t)lesser(greater(most, 1), load->matrices);
 }
 
 bool lad_route(lad_job *job)
@@ -196,7 +263,8 @@ bool lad_route(lad_job *job)
         const int device = __builtin_ctz(left);
         const bool is_cpu = lad_device_is_host(lad_scheduler_lane(scheduler, device, 0)->device);
         const estimate cost = is_cpu ? on_cpu(job, &load, device) : on_gpu(job, &load, device);
-        const double ns = finish_ns(&cost, &load);
+        const bool is_only_choice = (job->devices & (job->devices - 1)) == 0;
+        const double ns = is_only_choice ? 0 : finish_ns(&cost, &load);
         if (!best.lane || ns < best_ns) {
             best = cost;
             best_ns = ns;
@@ -206,7 +274,9 @@ bool lad_route(lad_job *job)
     task->slicing = lad_slicing_make(&task->plan, matrices_per_slice(job, &best, &load));
     const double slice_ns =
         best.fixed_ns + (best.move_ns + best.matrix_ns * load.matrices) / (double)task->slicing.count;
-    job->slice_ns = (uint64_t)fmin(slice_ns, 0x1p62 / (double)task->slicing.count);
-    return lad_device_is_host(best.lane->device) && task->slicing.count == 1 && slice_ns < CPU_BRIEF_NS &&
-           !task->plan.op->iterative && !load.has_empty_input;
+    job->slice_ns = (uint64_t)lesser(slice_ns, 0x1p62 / (double)task->slicing.count);
+    /* What may hold up the loop does not depend on a stored file. */
+    return lad_device_is_host(best.lane->device) && task->slicing.count == 1 && best.move_ns == 0 &&
+           best.builtin_matrix_ns * load.matrices < CPU_BRIEF_NS && !task->plan.op->iterative &&
+           !load.has_empty_input;
 }

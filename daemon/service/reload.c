@@ -15,6 +15,8 @@ static void build(uv_work_t *work)
         self->status = lad_listeners_check(&self->fresh, &self->err);
     if (self->status == LAD_OK)
         self->status = lad_certificates_load(&self->fresh, self->needs_tls, &self->tls, &self->err);
+    if (self->status == LAD_OK)
+        lad_calibration_search(&LAD_OWNER(self, lad_server, reload)->calibration, &self->fresh);
 }
 
 static void report_kept(const char *section, const char *key)
@@ -39,6 +41,7 @@ static void take_over(lad_server *server, lad_settings *fresh)
     server->tls = server->reload.tls;
     server->reload.tls = NULL;
     lad_housekeeping_set_budgets(server);
+    lad_calibration_adopt(&server->calibration, &server->devices, &server->settings);
     lad_table_each(&server->users, update_user, server);
     lad_server_each_peer(server, lad_login_review);
     lad_log_about(LAD_LOG_INFO, about_reload, "reloaded the settings");

@@ -43,6 +43,8 @@ static const setting table[] = {
     {"daemon", "gpu_workers", lad_parse_count, FIXED_AT(gpu_workers), "4", 2, 16},
     {"daemon", "cuda_module", lad_parse_string, FIXED_AT(cuda_module), NULL, 0, 0},
     {"daemon", "switch_off", lad_parse_word, FIXED_AT(switch_off), NULL, 0, 0},
+    {"routing", "figures", lad_parse_figures, AT(figures), "stored", 0, 0},
+    {"routing", "calibration_time", lad_parse_duration, AT(calibration_time_ms), "1m", 1, 86400000},
     {"tls", "certificate", lad_parse_string, AT(tls_certificate), NULL, 0, 0},
     {"tls", "key", lad_parse_string, AT(tls_key), NULL, 0, 0},
     {"tls", "client_ca", lad_parse_string, AT(tls_client_ca), NULL, 0, 0},

@@ -27,6 +27,13 @@ typedef struct lad_device_choice {
     uint32_t gpus; /* bit N: cuda:N */
 } lad_device_choice;
 
+/* What routing goes by. The last measures at the start, unless stored figures fit. */
+typedef enum lad_figures_source {
+    LAD_FIGURES_BUILTIN,
+    LAD_FIGURES_STORED,
+    LAD_FIGURES_MEASURE
+} lad_figures_source;
+
 typedef struct lad_user_settings {
     char name[LAD_MAX_USER_NAME + 1];
     lad_digest token_sha256;
@@ -40,6 +47,9 @@ typedef struct lad_settings {
     bool allow_plaintext;
     char *metrics, *cuda_module, *socket_group;
     uint64_t socket_mode, cpu_threads, gpu_workers;
+
+    lad_figures_source figures;
+    uint64_t calibration_time_ms;
 
     char *tls_certificate, *tls_key, *tls_client_ca;
 

@@ -46,6 +46,18 @@ lad_status lad_parse_flag(const char *text, void *field, lad_error *err)
     return expected("yes or no", text, err);
 }
 
+lad_status lad_parse_figures(const char *text, void *field, lad_error *err)
+{
+    static const char *const words[] = {"builtin", "stored", "measure"};
+    size_t chosen = 0;
+    while (chosen < LAD_COUNT_OF(words) && strcmp(text, words[chosen]) != 0)
+        chosen++;
+    if (chosen == LAD_COUNT_OF(words))
+        return expected("builtin, stored or measure", text, err);
+    *(lad_figures_source *)field = (lad_figures_source)chosen;
+    return LAD_OK;
+}
+
 lad_status lad_parse_count(const char *text, void *field, lad_error *err)
 {
     return parse_amount(text, 10, no_units, field) ? LAD_OK : expected("a whole number", text, err);

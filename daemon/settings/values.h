@@ -18,6 +18,7 @@ lad_value_parser lad_parse_listener; /* adds an address to a lad_strings */
 lad_value_parser lad_parse_endpoint; /* char *: HOST:PORT */
 lad_value_parser lad_parse_digest;   /* lad_digest */
 lad_value_parser lad_parse_devices;  /* lad_device_choice */
+lad_value_parser lad_parse_figures;  /* lad_figures_source */
 
 void lad_strings_clear(lad_strings *strings);
 /* Reads HOST:PORT, as a tcp: address. */

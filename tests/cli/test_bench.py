@@ -1,4 +1,4 @@
-"""The load generator. Its figures must agree with each other and with the daemon's; none is held to a speed."""
+"""The load generator. Its figures must agree with each other and the daemon's; none is held to a speed."""
 
 import contextlib
 import json

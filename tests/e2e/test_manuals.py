@@ -34,7 +34,9 @@ def test_the_commands_page_has_every_op(ops):
 
 
 def test_the_daemons_page_has_its_flags():
-    assert {"--config", "--listen", "--devices", "--self-test"} <= set(page("linalgd.8").split())
+    assert {"--config", "--listen", "--devices", "--self-test", "--calibrate"} <= set(
+        page("linalgd.8").split()
+    )
 
 
 def test_the_settings_page_has_every_setting():
