@@ -31,9 +31,15 @@
     X(LAD_CHECK_INDICES, "check_indices")     \
     X(LAD_SCATTER, "scatter")                 \
     X(LAD_COUNT_NONZERO, "count_nonzero")     \
-    X(LAD_GATHER_NONZERO, "gather_nonzero")
+    X(LAD_GATHER_NONZERO, "gather_nonzero")   \
+    X(LAD_FUSED_CHOLESKY, "fused_cholesky")   \
+    X(LAD_FUSED_SOLVE, "fused_solve")         \
+    X(LAD_FUSED_MATMUL, "fused_matmul")
 
 typedef enum lad_primitive { LAD_PRIMITIVE_LIST(LAD_ENUMERATOR) LAD_PRIMITIVE_COUNT } lad_primitive;
+/* A backend needs the primitives before this one. Where it has none of the others, or declines a call to
+ * one, the op is composed instead. */
+#define LAD_FIRST_FUSED LAD_FUSED_CHOLESKY
 
 /* `count` column-major matrices, `stride` apart. One that is only read may have stride 0: all share it. */
 typedef struct lad_matrices {
@@ -211,6 +217,42 @@ typedef struct lad_sparse_args {
     int64_t *found;
 } lad_sparse_args;
 
+/* Packed matrices, `stride` apart: their size, or 0 if all share one input. A vector lies by columns. */
+typedef struct lad_packed {
+    void *data;
+    int64_t stride;
+    bool by_rows;
+} lad_packed;
+
+/* What the matrix of a system is given as. All but GENERAL use one triangle, and NaN elsewhere has no effect.
+ */
+typedef enum lad_system {
+    LAD_SYSTEM_TRIANGLE, /* lower unless `upper`; with `unit_diagonal` its diagonal is not used */
+    LAD_SYSTEM_FACTOR,   /* its lower Cholesky factor */
+    LAD_SYSTEM_POSITIVE, /* its lower triangle, to be factored by Cholesky */
+    LAD_SYSTEM_GENERAL   /* itself, to be factored with partial pivoting */
+} lad_system;
+
+/* The fused primitives each do a whole op in one pass, in LAD_DTYPES_REAL. alpha is never 0.
+ *
+ * FUSED_CHOLESKY  out (m x m) = the Cholesky factor of a's lower triangle, with zeros above.
+ * FUSED_SOLVE     out (m x n) = alpha s^-1 b, for the `system` s in a (m x m). If b.data is NULL, b is the
+ *                 identity.
+ *                 These two write info, and fill the out of a matrix that fails with NaN. info is
+ *                 LAD_INFO_NOT_FINITE if what is factored has a NaN or an Inf, or if that breaks the
+ *                 factors; else the position, from 1, of the first failing minor, zero pivot or zero on
+ *                 the diagonal; else 0. out may be the memory of an input of its shape, lying either way.
+ * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
+ *                 the memory of c, if they lie alike. */
+typedef struct lad_fused_args {
+    int64_t count, m, n, k;
+    lad_packed a, b, c, out;
+    int32_t *info;
+    double alpha, beta;
+    lad_system system;
+    bool upper, unit_diagonal;
+} lad_fused_args;
+
 typedef struct lad_call {
     lad_primitive primitive;
     lad_dtype dtype;
@@ -220,6 +262,7 @@ typedef struct lad_call {
         const lad_reduce_args *reduce;
         const lad_random_args *random;
         const lad_sparse_args *sparse;
+        const lad_fused_args *fused;
     };
     /* As much as the routine asked for, aligned to LAD_ALIGNMENT, holding garbage. */
     void *workspace;

@@ -14,6 +14,7 @@ _Static_assert(sizeof(blasint) == sizeof(int), "the backend calls OpenBLAS with 
 
 struct lad_backend_device {
     int cores;
+    const lad_lanes_level *level;
 };
 
 static lad_status count_devices(int *count, lad_error *err)
@@ -51,9 +52,12 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
                         "this is the serial flavour of OpenBLAS, which gives wrong answers to concurrent "
                         "callers; install the OpenMP flavour (libopenblas0-openmp)");
 
+    const lad_lanes_level *level;
+    LAD_TRY(lad_lanes_choose(&level, err));
+
     *facts = (lad_device_facts){0};
     describe_processor(facts->model, sizeof facts->model);
-    snprintf(facts->libraries, sizeof facts->libraries, "%s", openblas_get_config());
+    snprintf(facts->libraries, sizeof facts->libraries, "%s; %s kernels", openblas_get_config(), level->name);
     if (flavour == OPENBLAS_THREAD) {
         /* Its one pool of threads makes every small job wait for the big one ahead of it. */
         openblas_set_num_threads(1);
@@ -65,7 +69,7 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
     *device = malloc(sizeof **device);
     if (!*device)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "out of memory for the CPU device");
-    (*device)->cores = omp_get_num_procs();
+    **device = (lad_backend_device){omp_get_num_procs(), level};
     return LAD_OK;
 }
 
@@ -81,7 +85,7 @@ static lad_status open_context(lad_backend_device *device, lad_context_options o
     if (!*context)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "out of memory for a CPU context");
     const int threads = options.threads < 1 ? 1 : (int)lad_cpu_min(options.threads, MAX_THREADS);
-    **context = (lad_backend_context){.threads = threads, .cores = device->cores};
+    **context = (lad_backend_context){.threads = threads, .cores = device->cores, .level = device->level};
     /* OpenBLAS divides its work for exactly this many, and would spin for ever on a smaller team. */
     omp_set_dynamic(0);
     omp_set_num_threads(threads);
@@ -99,7 +103,16 @@ static void close_context(lad_backend_context *context)
                                             .workspace = lad_cpu_lapack_workspace, .run = lad_cpu_run_lapack \
     }
 
+#define FUSED_ROUTINE(label, constant)                                                               \
+    {                                                                                                \
+        label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused \
+    }
+
+/* The search for a routine starts at the top, so those for which its cost matters come first. */
 static const lad_routine routines[] = {
+    FUSED_ROUTINE("cholesky.lanes", LAD_FUSED_CHOLESKY),
+    FUSED_ROUTINE("solve.lanes", LAD_FUSED_SOLVE),
+    FUSED_ROUTINE("matmul.lanes", LAD_FUSED_MATMUL),
     {"map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map},
     {"screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
     {"replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},

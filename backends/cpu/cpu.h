@@ -4,10 +4,12 @@
 #define LAD_BACKENDS_CPU_CPU_H
 
 #include "backends/backend.h"
+#include "backends/cpu/lanes/lanes.h"
 
 struct lad_backend_context {
     int threads;
     int cores; /* of the machine. Workspace depends on this alone, so any context can rehearse a job. */
+    const lad_lanes_level *level;
 };
 
 /* Compiles a function for AVX2 as well, and picks when the program loads. The picking would run before a
@@ -103,12 +105,12 @@ typedef lad_status lad_cpu_sizer(lad_backend_context *context, const lad_call *c
                                  lad_error *err);
 typedef lad_status lad_cpu_runner(lad_backend_context *context, const lad_call *call, lad_error *err);
 
-lad_cpu_accepts lad_cpu_trsm_accepts, lad_cpu_lapack_accepts;
+lad_cpu_accepts lad_cpu_trsm_accepts, lad_cpu_lapack_accepts, lad_cpu_fused_accepts;
 lad_cpu_sizer lad_cpu_blas_workspace, lad_cpu_lapack_workspace, lad_cpu_reduce_workspace,
     lad_cpu_scatter_workspace;
 lad_cpu_runner lad_cpu_run_blas, lad_cpu_run_lapack, lad_cpu_run_columns, lad_cpu_run_transpose,
     lad_cpu_run_sqdist, lad_cpu_run_map, lad_cpu_run_reduce, lad_cpu_run_random, lad_cpu_run_check_indices,
-    lad_cpu_run_scatter, lad_cpu_run_count_nonzero, lad_cpu_run_gather_nonzero;
+    lad_cpu_run_scatter, lad_cpu_run_count_nonzero, lad_cpu_run_gather_nonzero, lad_cpu_run_fused;
 
 /* The head of a runner that cannot fail. */
 #define LAD_CPU_RUNNER(name)                                                                    \

@@ -1,6 +1,7 @@
 /* Cholesky, LU, the determinant and QR. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
 static void add_to_diagonal(lad_exec *x, lad_stack a, lad_stack amounts)
@@ -31,6 +32,8 @@ static void retry_with_jitter(lad_exec *x, const lad_slice *slice, lad_stack a, 
 
 static void run_cholesky(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_cholesky(x, slice))
+        return;
     const lad_plan *plan = slice->plan;
     const bool upper = plan->options.upper;
     const lad_stack a = lad_input(x, slice, 0), factor = lad_output(slice, 0),

@@ -1,5 +1,6 @@
 /* The ops that pair each row of one matrix with each column, or row, of another. */
 #include "backends/ops/algebra/blas.h"
+#include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
 /* A vector is a row on the left and a column on the right, whatever `trans` says. */
@@ -24,16 +25,25 @@ static void run_matmul(lad_exec *x, const lad_slice *slice)
     const lad_stack out = as_product(slice, lad_output(slice, 0), plan->outputs[0].core_rank);
     if (lad_is_empty(out))
         return;
-    lad_scaling scaling = {.alpha = {options->alpha.re, options->alpha.im},
-                           .fast = options->precision == LAD_PRECISION_FAST};
-    if (plan->input_count == 3 && (options->beta.re != 0 || options->beta.im != 0)) {
-        scaling.beta[0] = options->beta.re;
-        scaling.beta[1] = options->beta.im;
+    const bool adds = plan->input_count == 3 && (options->beta.re != 0 || options->beta.im != 0);
+    lad_stack c = out;
+    if (adds) {
         const size_t mark = x->used;
-        lad_stack_copy(x, out, as_product(slice, lad_input(x, slice, 2), plan->inputs[2].core_rank));
+        c = as_product(slice, lad_input(x, slice, 2), plan->inputs[2].core_rank);
+        /* What is not a whole matrix in the input's own memory goes into place at once. */
+        if (!c.data || c.rows != out.rows || c.cols != out.cols || x->used != mark) {
+            lad_stack_copy(x, out, c);
+            c = out;
+        }
         x->used = mark;
     }
     const lad_stack a = factor(x, slice, 0, options->trans_a), b = factor(x, slice, 1, options->trans_b);
+    if (lad_fused_matmul(x, options, &a, &b, adds ? &c : NULL, &out))
+        return;
+    lad_stack_copy(x, out, c);
+    const lad_scaling scaling = {.alpha = {options->alpha.re, options->alpha.im},
+                                 .beta = {adds ? options->beta.re : 0, adds ? options->beta.im : 0},
+                                 .fast = options->precision == LAD_PRECISION_FAST};
     lad_gemm(x, scaling, a, b, out);
 }
 LAD_COMPOSE(matmul, .run = run_matmul);

@@ -1,6 +1,7 @@
 /* Square systems. Each op brings its matrix into factors, and solve_system does the rest. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
 #include <inttypes.h>
@@ -109,6 +110,8 @@ static void solve_factored(lad_exec *x, const lad_slice *slice, lad_factored a)
 
 static void run_triangular_solve(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_solve(x, slice, LAD_SYSTEM_TRIANGLE))
+        return;
     const lad_options *options = &slice->plan->options;
     solve_factored(
         x, slice,
@@ -118,6 +121,8 @@ LAD_COMPOSE(triangular_solve, .run = run_triangular_solve);
 
 static void run_cholesky_solve(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_solve(x, slice, LAD_SYSTEM_FACTOR))
+        return;
     solve_factored(x, slice, lad_factored_cholesky(take_factors(x, slice), slice->plan->options.upper));
 }
 LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve);
@@ -207,8 +212,15 @@ static linear_system factor_input(lad_exec *x, const lad_slice *slice)
     return system;
 }
 
+static lad_system assumed_system(const lad_slice *slice)
+{
+    return slice->plan->options.assume == LAD_ASSUME_POSITIVE ? LAD_SYSTEM_POSITIVE : LAD_SYSTEM_GENERAL;
+}
+
 static void run_solve(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_solve(x, slice, assumed_system(slice)))
+        return;
     const linear_system system = factor_input(x, slice);
     solve_system(x, slice, &system, lad_input(x, slice, 1));
 }
@@ -216,6 +228,8 @@ LAD_COMPOSE(solve, .run = run_solve);
 
 static void run_inv(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_solve(x, slice, assumed_system(slice)))
+        return;
     const linear_system system = factor_input(x, slice);
     /* The identity starts where the solution is made, unless the receipt reads it afterwards. */
     lad_stack identity = lad_output(slice, 0);

@@ -38,6 +38,9 @@ static lad_case *const cases[LAD_PRIMITIVE_COUNT] = {
     [LAD_SCATTER] = lad_case_scatter,
     [LAD_COUNT_NONZERO] = lad_case_count_nonzero,
     [LAD_GATHER_NONZERO] = lad_case_gather_nonzero,
+    [LAD_FUSED_CHOLESKY] = lad_case_fused_cholesky,
+    [LAD_FUSED_SOLVE] = lad_case_fused_solve,
+    [LAD_FUSED_MATMUL] = lad_case_fused_matmul,
 };
 
 /* A trial with all that it owns. */
@@ -167,7 +170,8 @@ static void enqueue(lad_trial *t, const lad_routine *routine)
 }
 
 _Static_assert(sizeof(lad_map_args) >= sizeof(lad_reduce_args) &&
-                   sizeof(lad_map_args) >= sizeof(lad_sparse_args),
+                   sizeof(lad_map_args) >= sizeof(lad_sparse_args) &&
+                   sizeof(lad_map_args) >= sizeof(lad_fused_args),
                "clearing a trial's map clears its other arguments");
 
 static void start(lad_trial_memory *memory, const lad_routine *routine, lad_dtype dtype, lad_trial_plan plan,

@@ -23,6 +23,7 @@
 #define PASSES (OF(LASWP) | OF(SCREEN) | OF(SCREEN_DIAGONAL) | OF(REPLACE) | OF(TRANSPOSE) | OF(LOGDET))
 #define MATRICES (SPECTRA | FACTORS | PRODUCTS | PASSES)
 #define SPARSE (OF(CHECK_INDICES) | OF(SCATTER) | OF(COUNT_NONZERO) | OF(GATHER_NONZERO))
+#define FUSED (OF(FUSED_CHOLESKY) | OF(FUSED_SOLVE) | OF(FUSED_MATMUL))
 #define TENSORS (OF(MAP) | OF(REDUCE) | OF(RANDOM) | SPARSE)
 
 /* Costly trials run in two dtypes, which between them have each precision and each kind. */
@@ -68,6 +69,9 @@ static const row rows[] = {
     {MATRICES, TWO_DTYPES, 160, 4, 4, 3, 2},
     {OF(GEMM) | OF(SCREEN), ONE_DTYPE, LONG_BATCH, 1, 2, 1, 4},
     {MATRICES & ~OF(GEEV), ONE_DTYPE, LONG_BATCH, 2, 2, 2, 1},
+    {FUSED, LAD_DTYPES_ALL, 19, 5, 4, 3, 32},
+    {FUSED, LAD_DTYPES_ALL, 203, 17, 18, 19, 2},
+    {FUSED, ONE_DTYPE, LONG_BATCH, 2, 2, 2, 1},
 
     {TENSORS, LAD_DTYPES_ALL, 3, 7, 13, 1, EVERY_TURN},
     {TENSORS, LAD_DTYPES_ALL, 1, 1, 1, 1, 3},

@@ -76,7 +76,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("declines");
     TCase *tests = tcase_create("table");
-    tcase_add_loop_test(tests, the_table_has_every_limit, 0, LAD_PRIMITIVE_COUNT);
+    tcase_add_loop_test(tests, the_table_has_every_limit, 0, LAD_FIRST_FUSED);
     suite_add_tcase(suite, tests);
     return suite;
 }

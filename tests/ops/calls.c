@@ -67,11 +67,11 @@ static size_t run(const char *line, holding inputs_are)
                 slice.outputs[o].data = address(i);
     }
 
-    lad_routine routines[LAD_PRIMITIVE_COUNT];
-    for (int p = 0; p < LAD_PRIMITIVE_COUNT; p++)
+    lad_routine routines[LAD_FIRST_FUSED];
+    for (int p = 0; p < LAD_FIRST_FUSED; p++)
         routines[p] = (lad_routine){"note", (lad_primitive)p, LAD_DTYPES_ALL, .run = take_note};
-    const lad_backend backend = {.routines = routines, .routine_count = LAD_PRIMITIVE_COUNT};
-    const lad_engine engine = {.backend = &backend, .switched_off = (uint32_t[LAD_PRIMITIVE_COUNT]){0}};
+    const lad_backend backend = {.routines = routines, .routine_count = LAD_FIRST_FUSED};
+    const lad_engine engine = {.backend = &backend, .switched_off = (uint32_t[LAD_FIRST_FUSED]){0}};
     lad_exec rehearsal = lad_exec_rehearsal(&engine, &job.err);
     lad_composition_of(plan->op)->run(&rehearsal, &slice);
     lad_exec x = lad_exec_performance(&engine, address(12), rehearsal.peak, &job.err);

@@ -1,0 +1,83 @@
+/* The fused primitives: which calls the kernels for small matrices take, and their division among threads. */
+#include "backends/cpu/cpu.h"
+
+/* Past this many elements, gemv multiplies a matrix that lies by rows sooner than it can be gathered. */
+#define MAX_GATHERED_FOR_FEW_COLUMNS 256
+
+static lad_packed turned(lad_packed operand, int64_t rows, int64_t columns)
+{
+    operand.by_rows = !operand.by_rows && rows > 1 && columns > 1;
+    return operand;
+}
+
+/* The same product with an output that lies by columns and is no row, if need be as out^T = b^T a^T. */
+static lad_fused_args upright(const lad_fused_args *args)
+{
+    lad_fused_args flipped = *args;
+    if (args->out.by_rows || args->m == 1) {
+        flipped.m = args->n;
+        flipped.n = args->m;
+        flipped.a = turned(args->b, args->k, args->n);
+        flipped.b = turned(args->a, args->m, args->k);
+        flipped.c = turned(args->c, args->m, args->n);
+        flipped.out = turned(args->out, args->m, args->n);
+    }
+    return flipped;
+}
+
+bool lad_cpu_fused_accepts(const lad_call *call)
+{
+    const lad_fused_args *args = call->fused;
+    if (args->m > LAD_LANES_MAX_ORDER || args->n > LAD_LANES_MAX_ORDER || args->k > LAD_LANES_MAX_ORDER)
+        return false;
+    /* A matrix that a batch shares is better factored once, and applied to all the columns in one call. */
+    if (call->primitive != LAD_FUSED_MATMUL)
+        return args->count == 1 || args->a.stride != 0;
+    const lad_fused_args product = upright(args);
+    if (product.n == 1 && product.count > 1 && product.a.stride == 0)
+        return false;
+    return !product.a.by_rows || product.n >= LAD_LANES_FEW_COLUMNS ||
+           product.m * product.k <= MAX_GATHERED_FOR_FEW_COLUMNS;
+}
+
+typedef struct fused_job {
+    lad_lanes_kernel *kernel;
+    const lad_fused_args *args;
+    int64_t lanes;
+} fused_job;
+
+static void run_groups(const void *opaque, int64_t first, int64_t end)
+{
+    const fused_job *job = opaque;
+    job->kernel(job->args, first * job->lanes, lad_cpu_min(end * job->lanes, job->args->count));
+}
+
+static const lad_lanes_kernels *kernels_for(const lad_lanes_level *level, const lad_call *call)
+{
+    const bool single = call->dtype == LAD_F32;
+    while (level->narrower &&
+           call->fused->count <= (single ? level->narrower->f32 : level->narrower->f64)->lanes)
+        level = level->narrower;
+    return single ? level->f32 : level->f64;
+}
+
+LAD_CPU_RUNNER(lad_cpu_run_fused)
+{
+    const lad_lanes_kernels *kernels = kernels_for(context->level, call);
+    fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky : kernels->solve, call->fused,
+                     kernels->lanes};
+    lad_fused_args product;
+    if (call->primitive == LAD_FUSED_MATMUL) {
+        product = upright(call->fused);
+        job.kernel = kernels->matmul;
+        job.args = &product;
+    }
+    const lad_fused_args *args = job.args;
+    if (context->threads == 1 || args->count <= job.lanes)
+        job.kernel(args, 0, args->count);
+    else
+        lad_cpu_split(context->threads, lad_cpu_pieces(args->count, job.lanes),
+                      (double)args->count * (double)(args->m * (args->m + args->n + args->k)), run_groups,
+                      &job);
+    return LAD_OK;
+}

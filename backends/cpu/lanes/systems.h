@@ -1,0 +1,190 @@
+/* FUSED_CHOLESKY and FUSED_SOLVE, a group at a time: gather, factor, judge, substitute, scatter. */
+#ifndef LAD_BACKENDS_CPU_LANES_SYSTEMS_H
+#define LAD_BACKENDS_CPU_LANES_SYSTEMS_H
+
+#include "backends/cpu/lanes/factor.h"
+
+static bool lower_triangle_is_finite(lad_packed a, int64_t index, ptrdiff_t n)
+{
+    const real *matrix = (const real *)a.data + index * a.stride;
+    for (ptrdiff_t i = 0; i < n; i++)
+        for (ptrdiff_t j = 0; j <= i; j++)
+            if (!isfinite(matrix[a.by_rows ? i * n + j : j * n + i]))
+                return false;
+    return true;
+}
+
+static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t index, const vec *pivots,
+                       ptrdiff_t step, ptrdiff_t lane)
+{
+    if (system == LAD_SYSTEM_POSITIVE && !lower_triangle_is_finite(args->a, index, args->m))
+        return LAD_INFO_NOT_FINITE;
+    int32_t info = 0;
+    for (int32_t i = 0; i < args->m; i++) {
+        const real pivot = pivots[i * step][lane];
+        if (system == LAD_SYSTEM_POSITIVE && pivot <= 0)
+            return i + 1;
+        if ((system == LAD_SYSTEM_POSITIVE || system == LAD_SYSTEM_GENERAL) && !isfinite(pivot))
+            return LAD_INFO_NOT_FINITE;
+        if (pivot == 0 && info == 0)
+            info = i + 1;
+    }
+    return info;
+}
+
+__attribute__((cold)) OUTLINE void diagnose(const lad_fused_args *args, lad_system system, group g,
+                                            const vec *pivots, ptrdiff_t step)
+{
+    for (ptrdiff_t lane = 0; lane < g.count; lane++)
+        args->info[g.first + lane] = info_of(args, system, g.first + lane, pivots, step, lane);
+}
+
+INLINE void clear_info(const lad_fused_args *args, group g)
+{
+    if (g.count == LANES)
+        memset(args->info + g.first, 0, LANES * sizeof *args->info);
+    else
+        for (ptrdiff_t lane = 0; lane < LANES; lane++)
+            args->info[g.first + lesser(lane, g.count - 1)] = 0;
+}
+
+/* Writes the group's info, while its input is still there. True if no matrix can have failed. */
+INLINE bool judge(const lad_fused_args *args, lad_system system, group g, const vec *pivots, ptrdiff_t step)
+{
+    mask sound = ~(mask){0};
+    for (ptrdiff_t i = 0; i < args->m; i++)
+        sound &= is_positive_and_finite(system == LAD_SYSTEM_POSITIVE ? pivots[i * step]
+                                                                      : magnitude(pivots[i * step]));
+    if (in_every_lane(sound)) {
+        clear_info(args, g);
+        return true;
+    }
+    diagnose(args, system, g, pivots, step);
+    return false;
+}
+
+__attribute__((cold)) OUTLINE void poison_failures(const lad_fused_args *args, group g, ptrdiff_t size)
+{
+    for (int64_t index = g.first; index < g.first + g.count; index++)
+        for (ptrdiff_t i = 0; args->info[index] != 0 && i < size; i++)
+            ((real *)args->out.data)[index * args->out.stride + i] = NAN;
+}
+
+/* Zeroes what scatter will take from above the diagonal. */
+INLINE void clear_above(const route *out, ptrdiff_t n)
+{
+    const ptrdiff_t first = out->portion == TAIL ? n - PIECE : 0, end = out->portion == HEAD ? PIECE : n;
+    for (ptrdiff_t j = first + 1; j < end; j++)
+        for (ptrdiff_t i = first; i < j; i++)
+            AT(out->image, i, j) = (vec){0};
+}
+
+OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    vec room[2][IMAGE_VECTORS], pivots[MAX_ORDER], roots[MAX_ORDER];
+    const ptrdiff_t n = args->m;
+    const bool turns = args->out.by_rows != args->a.by_rows;
+    const route a = route_of(args->a, n, n, LAD_PART_LOWER, room[0]),
+                out = route_of(args->out, n, n, LAD_PART_LOWER, room[turns]);
+    lookahead ahead = {0};
+    for (; first < end; first += LANES) {
+        const group g = group_at(first, end);
+        gather(&a, g);
+        factor_positive(&a.image, n, pivots, roots, &ahead);
+        const bool sound = judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
+        for (ptrdiff_t i = 0; i < n; i++)
+            AT(a.image, i, i) = roots[i];
+        if (turns)
+            copy_grid(out.image, a.image, n, n);
+        clear_above(&out, n);
+        scatter(&out, g);
+        if (!sound)
+            poison_failures(args, g, out.size);
+    }
+}
+
+/* Row i of x becomes row order[i] of the identity. */
+INLINE void set_permutation(grid x, ptrdiff_t n, const vec *order)
+{
+    for (ptrdiff_t i = 0; i < n; i++) {
+        vec distance = order[i];
+        for (ptrdiff_t j = 0; j < n; j++, distance -= 1)
+            AT(x, i, j) = (vec)((distance == 0) & (mask)splat(1));
+    }
+}
+
+/* Factors the gathered matrix if it is not yet, and judges it. b's rows follow the pivoting. */
+INLINE bool factor_system(const lad_fused_args *args, group g, const grid *a, const grid *b,
+                          ptrdiff_t columns, lookahead *ahead)
+{
+    if (args->system == LAD_SYSTEM_POSITIVE) {
+        vec pivots[MAX_ORDER], roots[MAX_ORDER];
+        factor_positive(a, args->m, pivots, roots, ahead);
+        return judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
+    }
+    if (args->system == LAD_SYSTEM_GENERAL)
+        factor_general(a, args->m, b, columns, ahead);
+    if (!args->unit_diagonal)
+        return judge(args, args->system, g, a->at, a->down + a->across);
+    clear_info(args, g);
+    return true;
+}
+
+/* x = s^-1 x, from what factor_system left in a. */
+INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, lookahead *ahead)
+{
+    const ptrdiff_t n = args->m, columns = args->n;
+    const lad_system system = args->system;
+    diagonal holds = args->unit_diagonal ? UNUSED : system == LAD_SYSTEM_POSITIVE ? RECIPROCALS : DIVISORS;
+    if (holds == DIVISORS && columns > 1) {
+        for (ptrdiff_t i = 0; i < n; i++)
+            AT(*a, i, i) = 1 / AT(*a, i, i);
+        holds = RECIPROCALS;
+    }
+    if (!args->upper)
+        substitute(a, x, n, columns, system == LAD_SYSTEM_GENERAL ? UNUSED : holds, ahead);
+    if (args->upper || system != LAD_SYSTEM_TRIANGLE) {
+        const grid u = half_turned(args->upper || system == LAD_SYSTEM_GENERAL ? *a : transposed(*a), n);
+        const grid backwards = upside_down(*x, n);
+        substitute(&u, &backwards, n, columns, holds, ahead);
+    }
+}
+
+OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    vec room[2][IMAGE_VECTORS], order[MAX_ORDER];
+    const ptrdiff_t n = args->m, columns = args->n;
+    const bool inverts = !args->b.data, turns = !inverts && args->out.by_rows != args->b.by_rows;
+    const lad_part part = args->system == LAD_SYSTEM_GENERAL ? LAD_PART_ALL
+                          : args->upper                      ? LAD_PART_UPPER
+                                                             : LAD_PART_LOWER;
+    const route a = route_of(args->a, n, n, part, room[0]),
+                b = route_of(inverts ? args->out : args->b, n, columns, LAD_PART_ALL, room[1]),
+                out = route_of(args->out, n, columns, LAD_PART_ALL, room[!turns]);
+    const grid order_column = {order, 1, 0};
+    const real alpha = (real)args->alpha;
+    lookahead ahead = {0};
+    for (; first < end; first += LANES) {
+        const group g = group_at(first, end);
+        gather(&a, g);
+        if (!inverts)
+            gather(&b, g);
+        for (ptrdiff_t i = 0; inverts && i < n; i++)
+            order[i] = splat((real)i);
+        const bool sound = factor_system(args, g, &a.image, inverts ? &order_column : &b.image,
+                                         inverts ? 1 : columns, &ahead);
+        if (inverts)
+            set_permutation(b.image, n, order);
+        for (ptrdiff_t j = 0; alpha != 1 && j < columns; j++)
+            for (ptrdiff_t i = 0; i < n; i++)
+                AT(b.image, i, j) *= alpha;
+        sweep(args, &a.image, &b.image, &ahead);
+        if (turns)
+            copy_grid(out.image, b.image, n, columns);
+        scatter(&out, g);
+        if (!sound)
+            poison_failures(args, g, out.size);
+    }
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* Offers a whole op to the backend as one call. Each function gives false, having done nothing, if the job
+ * asks for more than that call does or the backend has no routine for it: the op is then to be composed. */
+#ifndef LAD_BACKENDS_OPS_FUSED_H
+#define LAD_BACKENDS_OPS_FUSED_H
+
+#include "backends/ops/algebra/stack.h"
+#include "backends/ops/compose.h"
+
+bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice);
+/* The first input is the system. The second holds the right-hand sides, which without one are the identity.
+ */
+bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);
+/* out = alpha a b + beta c, for packed stacks. c is NULL, or as large as a matrix of out. */
+bool lad_fused_matmul(lad_exec *x, const lad_options *options, const lad_stack *a, const lad_stack *b,
+                      const lad_stack *c, const lad_stack *out);
+
+#endif
