@@ -200,3 +200,17 @@ def test_calibrate_refuses_before_it_measures(tmp_path):
     done = calibrate(tmp_path, tmp_path / "no/such/folder")
     assert done.returncode == 1 and "cannot write" in done.stderr and "measuring" not in done.stderr
     assert "builtin, stored or measure" in calibrate(tmp_path, tmp_path, figures="guess").stderr
+
+
+def test_a_device_that_is_lost_leaves_the_stored_figures_alone(tmp_path, monkeypatch):
+    """The simulator fails calls only once this file exists, which is after the self-test."""
+    (tmp_path / "calibration").write_text("the old figures")
+    (tmp_path / "linalgd.ini").write_text(settings(tmp_path, time="20s"))
+    monkeypatch.setenv("LADSIM_FAIL", "cudaLaunchKernel:1:700")
+    monkeypatch.setenv("LADSIM_ARM_FILE", str(tmp_path / "armed"))
+    command = [BUILD / "bin/linalgd", "--config", tmp_path / "linalgd.ini", "--devices", DEVICES]
+    with subprocess.Popen([*command, "--calibrate"], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "measuring cuda:0" in line)
+        (tmp_path / "armed").touch()
+        assert "measuring cuda:0: " in process.stderr.read()
+    assert process.returncode == 1 and (tmp_path / "calibration").read_text() == "the old figures"
