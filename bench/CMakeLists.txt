@@ -16,6 +16,8 @@ file(GLOB scripts CONFIGURE_DEPENDS peers/python/*.py)
 foreach(script ${scripts})
     configure_file(${script} ${scripts_folder}/ COPYONLY)
 endforeach()
+# Beside the scripts, so that they measure this tree's Python package and not an installed one.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python/linalgd ${scripts_folder}/linalgd SYMBOLIC)
 
 if(LINALGD_HAVE_CUDA)
     add_subdirectory(cuda)

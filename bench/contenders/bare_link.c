@@ -6,8 +6,10 @@
 
 #include <openssl/ssl.h>
 
-/* Left to itself, OpenSSL makes a system call to send each record of 16 KiB, and two to receive it. */
-#define BUFFER_BYTES (256 << 10)
+/* Left to itself, OpenSSL makes a system call to send each record of 16 KiB, and two to receive it.
+ * After each record it moves the rest of its read buffer to the front, so a larger one costs more. */
+#define WRITE_BUFFER_BYTES (256 << 10)
+#define READ_BUFFER_BYTES (64 << 10)
 
 bench_bare_link bench_bare_link_open(int socket, bool is_server, const char *credentials)
 {
@@ -22,11 +24,11 @@ bench_bare_link bench_bare_link_open(int socket, bool is_server, const char *cre
     SSL_CTX_free(context);
     BIO *in = BIO_new_socket(socket, BIO_NOCLOSE), *out = BIO_new_socket(socket, BIO_NOCLOSE);
     BIO *buffer = BIO_new(BIO_f_buffer());
-    if (!tls || !in || !out || !buffer || BIO_set_write_buffer_size(buffer, BUFFER_BYTES) != 1)
+    if (!tls || !in || !out || !buffer || BIO_set_write_buffer_size(buffer, WRITE_BUFFER_BYTES) != 1)
         bench_fail("cannot start TLS: %s", lad_tls_take_error());
     SSL_set_bio(tls, in, BIO_push(buffer, out));
     SSL_set_read_ahead(tls, 1);
-    SSL_set_default_read_buffer_len(tls, BUFFER_BYTES);
+    SSL_set_default_read_buffer_len(tls, READ_BUFFER_BYTES);
     if ((is_server ? SSL_accept(tls) : SSL_connect(tls)) != 1)
         bench_fail("the TLS handshake failed: %s", lad_tls_take_error());
     return (bench_bare_link){socket, tls};

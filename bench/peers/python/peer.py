@@ -46,14 +46,14 @@ def read_problem(link: socket.socket) -> Problem:
         return np.frombuffer(receive(link, 8 * count * columns * n)).reshape(shape).swapaxes(-1, -2)
 
     n, count, columns, jobs, *texts = ASSIGNMENT.unpack(receive(link, ASSIGNMENT.size))
-    op, address, token, device = (text.rstrip(b"\0").decode() for text in texts)
+    op, address, token, _ = (text.rstrip(b"\0").decode() for text in texts)
     a = read_matrices(n)
     if op == "cholesky":
         a = np.tril(a) + np.tril(a, -1).swapaxes(-1, -2)
     elif op in ("triangular_solve", "cholesky_solve"):
         a = np.tril(a)
     inputs = (a, read_matrices(columns)) if columns else (a,)
-    return Problem(op, tuple(x.copy(order="C") for x in inputs), jobs, address, token, device)
+    return Problem(op, tuple(x.copy(order="C") for x in inputs), jobs, address, token)
 
 
 def obey(link: socket.socket, peer: Peer) -> None:

@@ -33,7 +33,6 @@ class Problem:
     jobs: int
     address: str
     token: str
-    device: str
 
 
 @dataclass(frozen=True)
