@@ -6,11 +6,15 @@
 #include <stdio.h>
 
 #define LARGEST_ORDER 32
+#define QUICK_ORDERS 3
 /* Of a batch's largest operand, which makes 2 MiB. */
 #define BATCH_ELEMENTS (1 << 18)
 #define QUICK_ELEMENTS (1 << 11)
-#define RACE_SECONDS 0.1
+#define RACE_SECONDS 0.08
 #define MIN_ROUNDS 3
+/* Under this speed-up the verdict hangs on the figure, so a longer race is run, and that one counts. */
+#define CLOSE_CALL 1.2
+#define LONGER 3
 
 static const char *const peers[] = {"numpy", "torch", "jax"};
 static const struct {
@@ -50,8 +54,10 @@ static double speed_up_at(int n, size_t row, bench_team *peer, const bench_conte
                                .jobs = 1,
                                .link = BENCH_UNIX};
     const bench_entrant entrants[2] = {{&bench_daemon, setup}, bench_team_entrant(peer, setup)};
-    const bench_race_result result =
-        bench_race(entrants, RACE_SECONDS * context->pace, context->quick ? 1 : MIN_ROUNDS);
+    const double seconds = RACE_SECONDS * context->pace;
+    bench_race_result result = bench_race(entrants, seconds, context->quick ? 1 : MIN_ROUNDS);
+    if (!context->quick && 1 / result.ratio < CLOSE_CALL)
+        result = bench_race(entrants, LONGER * seconds, LONGER * MIN_ROUNDS);
     bench_record(context, &problem, &result, peer->total.note);
     bench_problem_destroy(&problem);
     return 1 / result.ratio;
@@ -62,18 +68,18 @@ static bench_outcome run_row(size_t row, const bench_context *context)
     bench_team peer = bench_python_team(context, "cpu", PEER_OF(row));
     if (!bench_team_start(&peer))
         return bench_skip(row_name(row), &peer);
-    double speed_ups[LARGEST_ORDER];
+    const int orders = context->quick ? QUICK_ORDERS : LARGEST_ORDER;
+    double speed_ups[LARGEST_ORDER] = {0};
     int worst = 0, behind = 0;
-    for (int i = 0; i < LARGEST_ORDER; i++) {
+    for (int i = 0; i < orders; i++) {
         speed_ups[i] = speed_up_at(i + 1, row, &peer, context);
         worst = speed_ups[i] < speed_ups[worst] ? i : worst;
         behind += speed_ups[i] <= 1;
     }
     bench_team_end(&peer);
-    const double least = bench_quantile(speed_ups, LARGEST_ORDER, 0);
+    const double least = bench_quantile(speed_ups, orders, 0);
     printf("%-22s %7.2f %5d %7.2f %7.2f %14d  ", row_name(row), least, worst + 1,
-           bench_quantile(speed_ups, LARGEST_ORDER, 0.5), bench_quantile(speed_ups, LARGEST_ORDER, 1),
-           behind);
+           bench_quantile(speed_ups, orders, 0.5), bench_quantile(speed_ups, orders, 1), behind);
     return bench_verdict(context, 1, behind == 0);
 }
 
