@@ -51,7 +51,7 @@ static const struct gpu_chain {
 /* What a job comes to, whatever the device. */
 typedef struct workload {
     double matrices, flops, order;
-    double bytes, sent_bytes;
+    double bytes, sent_bytes; /* the second only where a GPU or a stream needs it */
     /* For one matrix of the batch: the inputs that its neighbours have too, over how many, and the rest. */
     double shared_bytes, shared_run, own_bytes;
     bool has_results;
@@ -91,13 +91,15 @@ static lad_line bus_of(const lad_costs *costs, int device)
 static void count_input(workload *load, const lad_plan *plan, const lad_plan_input *input)
 {
     const lad_tensor *tensor = &input->tensor;
+    const size_t bytes = lad_tensor_size(tensor);
+    load->has_empty_input |= bytes == 0;
     const int batch_rank = plan->op->batched ? tensor->rank - input->core_rank : 0;
     double matrices = 1, run = 1;
     for (int d = plan->batch_rank - 1, own = batch_rank - 1; d >= 0; d--, own--) {
         matrices *= own >= 0 ? (double)tensor->shape[own] : 1;
         run *= matrices == 1 ? (double)plan->batch_shape[d] : 1;
     }
-    const double matrix_bytes = (double)lad_tensor_size(tensor) / greater(matrices, 1);
+    const double matrix_bytes = (double)bytes / greater(matrices, 1);
     /* What is broadcast in some axes only may have to be expanded. */
     load->bytes += matrix_bytes * (matrices > 1 ? load->matrices : 1);
     if (run > 1) {
@@ -108,27 +110,30 @@ static void count_input(workload *load, const lad_plan *plan, const lad_plan_inp
     }
 }
 
-static workload workload_of(const lad_task *task)
+static double result_bytes(const lad_plan *plan)
 {
-    const lad_plan *plan = &task->plan;
-    workload load = {.matrices = greater((double)plan->batch_count, 1),
-                     .flops = plan->flops,
-                     .sent_bytes = (double)lad_task_sent_bytes(task)};
-    for (int i = 0; i < plan->input_count; i++) {
-        const lad_tensor *tensor = &plan->inputs[i].tensor;
+    size_t matrix_notes = plan->has_info ? sizeof(int32_t) : 0;
+    for (int r = 0; r < LAD_REPORT_COUNT; r++)
+        matrix_notes += plan->reports[r] ? sizeof(double) : 0;
+    double bytes = (double)matrix_notes * (double)plan->batch_count;
+    for (int o = 0; o < plan->output_count; o++)
+        bytes += (double)lad_tensor_size(&plan->outputs[o].tensor);
+    return bytes;
+}
+
+static workload workload_of(const lad_plan *plan)
+{
+    workload load = {.matrices = greater((double)plan->batch_count, 1), .flops = plan->flops};
+    for (int i = 0; i < plan->input_count; i++)
         count_input(&load, plan, &plan->inputs[i]);
-        load.has_empty_input |= lad_tensor_elements(tensor) == 0;
-        if (i == 0 && plan->has_info && tensor->rank >= 2)
-            load.order =
-                lesser((double)tensor->shape[tensor->rank - 1], (double)tensor->shape[tensor->rank - 2]);
+    if (plan->has_info && plan->inputs[0].tensor.rank >= 2) {
+        const lad_tensor *first = &plan->inputs[0].tensor;
+        load.order = lesser((double)first->shape[first->rank - 1], (double)first->shape[first->rank - 2]);
     }
-    lad_tensor result;
-    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
-        const size_t bytes = lad_task_result(task, r, &result) ? lad_tensor_size(&result) : 0;
-        load.bytes += (double)bytes;
-        load.own_bytes += (double)bytes / load.matrices;
-        load.has_results |= bytes > 0;
-    }
+    const double bytes = result_bytes(plan);
+    load.bytes += bytes;
+    load.own_bytes += bytes / load.matrices;
+    load.has_results = bytes > 0;
     if (!load.has_results)
         load.matrices = 1;
     return load;
@@ -161,7 +166,7 @@ static bool is_wide(const workload *load)
 
 bool lad_route_is_wide(const lad_task *task)
 {
-    const workload load = workload_of(task);
+    const workload load = workload_of(&task->plan);
     return is_wide(&load);
 }
 
@@ -242,7 +247,7 @@ static double finish_ns(const estimate *cost, const workload *load)
 
 static int64_t matrices_per_slice(const lad_job *job, const estimate *cost, const workload *load)
 {
-    if (!load->has_results)
+    if (load->matrices == 1)
         return INT64_MAX;
     double most = greater(cost->slice_target_ns, 4 * cost->fixed_ns) / cost->matrix_ns;
     /* Each slice reads, and perhaps factors, what the matrices share, so it must be worth that. */
@@ -256,7 +261,10 @@ bool lad_route(lad_job *job)
 {
     lad_scheduler *scheduler = job->client->scheduler;
     lad_task *task = &job->task;
-    const workload load = workload_of(task);
+    workload load = workload_of(&task->plan);
+    if (job->streamed || scheduler->lane_count > LAD_LANES_PER_DEVICE ||
+        !lad_device_is_host(scheduler->lanes[0].device))
+        load.sent_bytes = (double)lad_task_sent_bytes(task);
     estimate best = {0};
     double best_ns = 0;
     for (uint32_t left = job->devices; !best.lane || left; left &= left - 1) {
