@@ -52,3 +52,4 @@ endforeach()
 
 add_subdirectory(formats)
 add_subdirectory(cli)
+add_subdirectory(blas)

@@ -17,5 +17,7 @@ add_executable(linalgd main.c)
 target_link_libraries(linalgd PRIVATE lad_daemon)
 # Keeps the folder of OpenBLAS's OpenMP flavour in the installed program's search path.
 set_target_properties(linalgd PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(linalgd PRIVATE
+    LINKER:--undefined=linalgd_is_this_program LINKER:--export-dynamic-symbol=linalgd_is_this_program)
 lad_product(linalgd)
 install(TARGETS linalgd COMPONENT daemon)

@@ -23,7 +23,7 @@ macro(lad_package group name description)
     file(GLOB CPACK_DEBIAN_${upper}_PACKAGE_CONTROL_EXTRA CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/debian/${group}/*)
 endmacro()
 
-lad_package(client linalgd-client "The linalg command and the C library, which need neither BLAS nor a GPU."
+lad_package(client linalgd-client "The linalg command, the C library and the drop-in BLAS, which need no GPU."
     library command)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_SHLIBDEPS ON)
 

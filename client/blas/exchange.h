@@ -1,0 +1,15 @@
+/* Has the daemon carry out a plan. */
+#ifndef LAD_CLIENT_BLAS_EXCHANGE_H
+#define LAD_CLIENT_BLAS_EXCHANGE_H
+
+#include "client/blas/link.h"
+
+/* Of all its inputs and outputs. */
+size_t lad_blas_plan_bytes(const lad_blas_plan *plan);
+
+/* The caller's arrays are written only once every output has arrived, so after a failure they are as they
+ * were. `err` is not NULL. */
+lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, double patience_ms,
+                             lad_error *err);
+
+#endif

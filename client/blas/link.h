@@ -1,0 +1,39 @@
+/* The process's connections to the daemon: as many as it has had calls in flight at once. */
+#ifndef LAD_CLIENT_BLAS_LINK_H
+#define LAD_CLIENT_BLAS_LINK_H
+
+#include "client/blas/estimate.h"
+
+#include <sys/types.h>
+
+typedef struct lad_blas_link {
+    lad_conn *conn;
+    lad_blas_route route;
+    bool is_local; /* on a Unix socket */
+
+    struct lad_blas_link *next;
+    bool is_taken;
+    int fd;
+    ino_t socket_inode;
+    int64_t measure_at_ns;
+    char *kept, *passing; /* room that stays for the next call, and room for one call */
+    size_t kept_bytes, passing_bytes;
+} lad_blas_link;
+
+/* A link for this thread alone. NULL if no daemon is reached, and for a while after that. */
+lad_blas_link *lad_blas_link_take(void);
+/* Ends the use of the link and of its room. `trouble` is NULL, or what went wrong on it; the first is
+ * reported. A link that was lost or timed out is closed, which stops its work in the daemon. */
+void lad_blas_link_release(lad_blas_link *link, const lad_error *trouble);
+
+/* Times the network for link->route, unless that is fresh or there is none. */
+lad_status lad_blas_link_measure(lad_blas_link *link, lad_error *err);
+
+/* Room for one call's arrays, aligned to 64 bytes, or NULL. If *is_shared, the daemon reads it in place. */
+char *lad_blas_link_room(lad_blas_link *link, size_t bytes, bool *is_shared);
+
+/* Waits for a job for at most *patience_ms, and takes the wait off it. After LAD_TIMED_OUT the connection
+ * is closed, so that the job borrows nothing. */
+lad_status lad_blas_link_wait(lad_blas_link *link, lad_job *job, double *patience_ms, lad_error *err);
+
+#endif
