@@ -51,7 +51,7 @@ class Outcome:
         ]
 
     def agrees_with(self, jobs):
-        """With the daemon's count. A solver is two jobs, and one more for each factor that a job copies out."""
+        """With the daemon's count. A solver is two jobs, and perhaps one to copy out each factor."""
         calls = sum(self.sent.values())
         solvers = sum(count for routine, count in self.sent.items() if routine.endswith("sv_"))
         return calls + solvers <= jobs <= calls + 3 * solvers

@@ -24,7 +24,7 @@ target_compile_definitions(test_client_gaussian_process PRIVATE
     EXAMPLE="$<TARGET_FILE:example_gaussian_process>" SANITIZERS="${LINALGD_SANITIZE}")
 
 lad_check_suite(client_packaging SOURCES packaging.c LIBRARIES lad_client_testing)
-add_dependencies(test_client_packaging linalgd_shared linalgd_static)
+add_dependencies(test_client_packaging linalgd_shared linalgd_static linalgd_blas)
 set(script_variables
     SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR} LIBDIR=${CMAKE_INSTALL_LIBDIR}
     CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER})
