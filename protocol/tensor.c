@@ -38,19 +38,6 @@ bool lad_tensor_checked_bytes(const lad_tensor *tensor, size_t *bytes)
     return product <= INT64_C(1) << 62 && (uint64_t)product <= SIZE_MAX;
 }
 
-int64_t lad_tensor_elements(const lad_tensor *tensor)
-{
-    int64_t count = 1;
-    for (int i = 0; i < tensor->rank; i++)
-        count *= tensor->shape[i];
-    return count;
-}
-
-size_t lad_tensor_size(const lad_tensor *tensor)
-{
-    return (size_t)lad_tensor_elements(tensor) * lad_dtype_bytes(tensor->dtype);
-}
-
 void lad_tensor_strides(const lad_tensor *tensor, int64_t strides[LAD_MAX_RANK])
 {
     int64_t step = 1;

@@ -51,8 +51,19 @@ bool lad_dtype_parse(lad_text label, lad_dtype *dtype);
 bool lad_tensor_checked_bytes(const lad_tensor *tensor, size_t *bytes);
 
 /* These three take a tensor that has passed the check above. */
-int64_t lad_tensor_elements(const lad_tensor *tensor);
-size_t lad_tensor_size(const lad_tensor *tensor);
+static inline int64_t lad_tensor_elements(const lad_tensor *tensor)
+{
+    int64_t count = 1;
+    for (int i = 0; i < tensor->rank; i++)
+        count *= tensor->shape[i];
+    return count;
+}
+
+static inline size_t lad_tensor_size(const lad_tensor *tensor)
+{
+    return (size_t)lad_tensor_elements(tensor) * lad_dtype_bytes(tensor->dtype);
+}
+
 /* The step of each dimension, in elements. */
 void lad_tensor_strides(const lad_tensor *tensor, int64_t strides[LAD_MAX_RANK]);
 

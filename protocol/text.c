@@ -33,8 +33,11 @@ lad_character lad_text_first_character(lad_text text)
 
 bool lad_text_is_utf8(lad_text text)
 {
+    size_t at = 0;
+    while (at < text.size && (unsigned char)text.data[at] < 0x80)
+        at++;
     uint32_t point;
-    for (size_t at = 0, length; at < text.size; at += length) {
+    for (size_t length; at < text.size; at += length) {
         length = decode((const unsigned char *)text.data + at, text.size - at, &point);
         if (!length)
             return false;

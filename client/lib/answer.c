@@ -18,13 +18,10 @@ typedef struct node {
     const lad_value *value;
 } node;
 
-static node entry(node map, const char *key)
+static LAD_INLINE node entry(node map, const char *key)
 {
-    const msgpack_object *object = lad_map_find(map.object, key);
-    for (uint32_t i = 0; object; i++)
-        if (object == &map.object->via.map.ptr[i].val)
-            return (node){object, &map.value->entries[i]};
-    return (node){NULL, NULL};
+    const msgpack_object_kv *found = lad_map_entry(map.object, key);
+    return found ? (node){&found->val, &map.value->entries[found - map.object->via.map.ptr]} : (node){0};
 }
 
 static lad_status read_header(node source, const char *what, lad_tensor *tensor, lad_error *err)
@@ -117,6 +114,8 @@ static lad_status read_extra(const lad_job *job, node source, size_t e, lad_tens
 
 static lad_status read_extras(const lad_job *job, node root, lad_answer *answer, lad_error *err)
 {
+    /* Unrolled, each key is a literal. */
+#pragma GCC unroll 4
     for (size_t e = 0; e < LAD_EXTRA_COUNT; e++) {
         const node source = entry(root, lad_extra_kinds[e].name);
         if (source.object)
@@ -130,11 +129,9 @@ static node element(node list, size_t index)
     return (node){&list.object->via.array.ptr[index], &list.value->entries[index]};
 }
 
-/* The tensors under `key`. Those that are not kept have data if `sent`. */
-static lad_status read_results(const lad_job *job, node root, const char *key, bool sent, lad_answer *answer,
-                               lad_error *err)
+/* The tensors of a list. Those that are not kept have data if `sent`. */
+static lad_status read_results(const lad_job *job, node list, bool sent, lad_answer *answer, lad_error *err)
 {
-    const node list = entry(root, key);
     for (size_t i = 0; list.object && i < answer->output_count; i++) {
         const node source = element(list, i);
         const bool is_kept = lad_job_destination(job, i)->kind == LAD_TO_NAME;
@@ -161,22 +158,22 @@ static lad_status read_reply(const lad_job *job, node root, lad_answer *answer, 
         return answer->output_count == 0
                    ? LAD_OK
                    : read_output(job, root, 0, job->method == LAD_METHOD_GET, answer, err);
-    if (!lad_value_string(lad_value_find(root.value, "device")))
+    if (!lad_value_is_text(entry(root, "device").object))
         return LAD_MALFORMED(err, "it names no device");
     LAD_TRY(check_places(job, answer, err));
-    LAD_TRY(read_results(job, root, "outputs", !job->stream, answer, err));
+    LAD_TRY(read_results(job, entry(root, "outputs"), !job->stream, answer, err));
     return read_extras(job, root, answer, err);
 }
 
 static lad_status read_outline(const lad_job *job, node root, lad_answer *answer, lad_error *err)
 {
-    return read_results(job, root, "outputs", false, answer, err);
+    return read_results(job, entry(root, "outputs"), false, answer, err);
 }
 
 static lad_status read_item(const lad_job *job, node root, lad_answer *answer, lad_error *err)
 {
     LAD_TRY(check_places(job, answer, err));
-    LAD_TRY(read_results(job, root, "tensors", true, answer, err));
+    LAD_TRY(read_results(job, entry(root, "tensors"), true, answer, err));
     for (size_t e = 0; e < LAD_EXTRA_COUNT; e++) {
         const node list = entry(root, lad_extra_kinds[e].name);
         if (list.object && list.object->type != MSGPACK_OBJECT_ARRAY)
@@ -204,7 +201,7 @@ static lad_status read_slice(const lad_job *job, node root, lad_answer *answer, 
     if (lad_value_type_of(offset) != LAD_VALUE_INT || lad_value_int(offset) != job->progress.matrices_done)
         return LAD_MALFORMED(err, "the slice at offset %" PRId64 " did not come next",
                              job->progress.matrices_done);
-    LAD_TRY(read_results(job, root, "tensors", true, answer, err));
+    LAD_TRY(read_results(job, entry(root, "tensors"), true, answer, err));
     LAD_TRY(read_extras(job, root, answer, err));
     const int64_t matrices = answer->outputs[0].shape[0];
     bool even = matrices <= INT64_MAX - job->progress.matrices_done;
@@ -215,8 +212,8 @@ static lad_status read_slice(const lad_job *job, node root, lad_answer *answer, 
     return even ? LAD_OK : LAD_MALFORMED(err, "the tensors of a slice do not share one batch dimension");
 }
 
-static lad_status count_tensors(const msgpack_object *map, const char *key, uint32_t least, size_t *count,
-                                lad_error *err)
+static LAD_INLINE lad_status count_tensors(const msgpack_object *map, const char *key, uint32_t least,
+                                           size_t *count, lad_error *err)
 {
     const msgpack_object *list = lad_map_find(map, key);
     if (!list || list->type != MSGPACK_OBJECT_ARRAY || list->via.array.size < least ||

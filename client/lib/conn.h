@@ -41,6 +41,7 @@ struct lad_conn {
     uint64_t temporaries;
 
     lad_outbox outbox;
+    lad_spare_bytes spare;
     uint64_t queued_at_last_send;
     lad_frame_reader *reader;
     lad_landing landing;

@@ -165,6 +165,7 @@ static lad_conn *new_conn(int64_t timeout_ms)
     conn->timeout_ms = timeout_ms;
     conn->max_message = hello_limits.max_bytes;
     lad_outbox_init(&conn->outbox, lad_block_free);
+    conn->outbox.spare = &conn->spare;
     return conn;
 }
 
@@ -239,6 +240,7 @@ void lad_conn_close(lad_conn *conn)
     lad_job_table_destroy(&conn->unanswered);
     lad_frame_reader_free(conn->reader);
     lad_block_free(conn->landing.blocks);
+    free(conn->spare.bytes);
     free(conn);
 }
 

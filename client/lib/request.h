@@ -5,6 +5,7 @@
 #include "client/lib/regions.h"
 #include "client/lib/views.h"
 #include "protocol/ops/table.h"
+#include "protocol/tensor.h"
 #include "protocol/wire/outbox.h"
 
 #define LAD_METHODS(X)                       \
@@ -142,7 +143,15 @@ typedef struct lad_packing {
 /* Fills `into` for the output buffers that the daemon can write to. */
 void lad_packing_place_outputs(lad_packing *packing, const lad_request *request);
 /* The tensors' data that crosses the socket. */
-size_t lad_item_sent_bytes(const lad_item *item, const lad_regions *regions);
+static inline size_t lad_item_sent_bytes(const lad_item *item, const lad_regions *regions)
+{
+    if (item->kind != LAD_ITEM_BYTES && (item->kind != LAD_ITEM_TENSOR || item->role == LAD_ROLE_OUTPUT))
+        return 0;
+    const bool in_region = item->kind == LAD_ITEM_TENSOR && regions && regions->first &&
+                           lad_regions_locate(regions, &item->tensor, &(lad_place){0});
+    return in_region ? 0 : lad_tensor_size(&item->tensor);
+}
+
 size_t lad_request_sent_bytes(const lad_request *request, const lad_regions *regions);
 
 /* Reports a mistake in building. */

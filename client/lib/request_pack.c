@@ -155,7 +155,7 @@ static void pack_group(const lad_request *request, lad_item_role role, const lad
 }
 
 /* The key that a role's items stand under; NULL if the message has no such group. */
-static const char *group_key(const lad_request *request, lad_item_role role)
+static LAD_INLINE const char *group_key(const lad_request *request, lad_item_role role)
 {
     const lad_method method = request->method;
     const bool any = request->role_counts[role] > 0;
@@ -179,15 +179,13 @@ static const char *group_key(const lad_request *request, lad_item_role role)
     }
 }
 
-static void pack_groups(const lad_request *request, const lad_item_role *roles, size_t count,
-                        const lad_regions *regions, lad_outbox *outbox)
+static LAD_INLINE void pack_role(const lad_request *request, lad_item_role role, const lad_packing *packing,
+                                 lad_outbox *outbox)
 {
-    for (size_t i = 0; i < count; i++) {
-        const char *key = group_key(request, roles[i]);
-        if (key) {
-            lad_pack_string(outbox, key);
-            pack_group(request, roles[i], regions, outbox);
-        }
+    const char *key = group_key(request, role);
+    if (key) {
+        lad_pack_string(outbox, key);
+        pack_group(request, role, packing->regions, outbox);
     }
 }
 
@@ -199,12 +197,10 @@ static void pack_entry(lad_outbox *outbox, const char *key, const char *value)
 
 void lad_request_pack_arguments(const lad_request *request, const lad_packing *packing, lad_outbox *outbox)
 {
-    static const lad_item_role early[] = {LAD_ROLE_OUTPUT, LAD_ROLE_OPTION};
-    static const lad_item_role late[] = {LAD_ROLE_NAME, LAD_ROLE_INFEED, LAD_ROLE_STEP, LAD_ROLE_OUTFEED,
-                                         LAD_ROLE_INPUT};
     const bool by_columns = request->layout == LAD_COL_MAJOR && request->method != LAD_METHOD_INFEED;
     size_t count = request->role_counts[LAD_ROLE_ARGUMENT] + by_columns + (request->stream != NULL) +
                    (packing->channel != NULL) + (packing->spill > 0) + (packing->into_count > 0);
+#pragma GCC unroll 8
     for (int role = 0; role < LAD_ROLE_COUNT; role++)
         count += group_key(request, (lad_item_role)role) != NULL;
 
@@ -212,7 +208,8 @@ void lad_request_pack_arguments(const lad_request *request, const lad_packing *p
     if (packing->channel)
         pack_entry(outbox, "channel", packing->channel);
     pack_items(request, LAD_ROLE_ARGUMENT, packing->regions, outbox);
-    pack_groups(request, early, LAD_COUNT_OF(early), packing->regions, outbox);
+    pack_role(request, LAD_ROLE_OUTPUT, packing, outbox);
+    pack_role(request, LAD_ROLE_OPTION, packing, outbox);
     if (by_columns)
         pack_entry(outbox, "layout", "col");
     if (request->stream) {
@@ -226,7 +223,11 @@ void lad_request_pack_arguments(const lad_request *request, const lad_packing *p
     }
     if (packing->into_count > 0)
         pack_into(outbox, packing, request->method == LAD_METHOD_RUN);
-    pack_groups(request, late, LAD_COUNT_OF(late), packing->regions, outbox);
+    pack_role(request, LAD_ROLE_NAME, packing, outbox);
+    pack_role(request, LAD_ROLE_INFEED, packing, outbox);
+    pack_role(request, LAD_ROLE_STEP, packing, outbox);
+    pack_role(request, LAD_ROLE_OUTFEED, packing, outbox);
+    pack_role(request, LAD_ROLE_INPUT, packing, outbox);
 }
 
 void lad_request_pack(const lad_request *request, const lad_packing *packing, lad_outbox *outbox)

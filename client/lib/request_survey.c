@@ -26,14 +26,6 @@ bool lad_request_binds(const lad_request *request, lad_text name)
     return false;
 }
 
-size_t lad_item_sent_bytes(const lad_item *item, const lad_regions *regions)
-{
-    const bool sent =
-        item->kind == LAD_ITEM_BYTES || (item->kind == LAD_ITEM_TENSOR && item->role != LAD_ROLE_OUTPUT &&
-                                         !lad_regions_locate(regions, &item->tensor, &(lad_place){0}));
-    return sent ? lad_tensor_size(&item->tensor) : 0;
-}
-
 size_t lad_request_sent_bytes(const lad_request *request, const lad_regions *regions)
 {
     size_t total = 0;

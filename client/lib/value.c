@@ -1,6 +1,7 @@
 #include "client/lib/value.h"
 
-#include "protocol/wire/frame_reader.h"
+#include "protocol/wire/decode.h"
+#include "protocol/wire/whole_message.h"
 
 /* Every piece starts at a multiple of this, so that short tensor data is aligned for any dtype. */
 enum { PIECE_ALIGNMENT = 16 };
@@ -10,62 +11,64 @@ static size_t padded(size_t size)
     return (size + PIECE_ALIGNMENT - 1) & ~(size_t)(PIECE_ALIGNMENT - 1);
 }
 
+static bool is_container(const msgpack_object *object)
+{
+    return object->type == MSGPACK_OBJECT_ARRAY || object->type == MSGPACK_OBJECT_MAP;
+}
+
 /* Empty for anything but a str or bin. */
 static lad_text text_of(const msgpack_object *object)
 {
-    if (object->type == MSGPACK_OBJECT_STR && object->via.str.size > 0)
-        return (lad_text){object->via.str.ptr, object->via.str.size};
-    if (object->type == MSGPACK_OBJECT_BIN && object->via.bin.size > 0)
-        return (lad_text){object->via.bin.ptr, object->via.bin.size};
-    return (lad_text){"", 0};
+    return lad_value_is_text(object) ? lad_value_text(object) : (lad_text){"", 0};
 }
 
-static size_t text_room(const msgpack_object *object)
+static inline size_t text_room(const msgpack_object *object)
 {
     const size_t size = text_of(object).size;
     return size < LAD_PAYLOAD_MIN_BYTES ? padded(size + 1) : 0;
 }
 
+static size_t container_room(const msgpack_object *object);
+
+static inline size_t room_of(const msgpack_object *object)
+{
+    return is_container(object) ? container_room(object) : lad_value_is_text(object) ? text_room(object) : 0;
+}
+
 /* The frame reader has bounded the depth of this recursion and of the next. */
+static size_t container_room(const msgpack_object *object)
+{
+    const uint32_t count = object->via.array.size;
+    size_t room = padded(count * sizeof(lad_value));
+    if (object->type == MSGPACK_OBJECT_ARRAY) {
+        for (uint32_t i = 0; i < count; i++)
+            room += room_of(&object->via.array.ptr[i]);
+    } else {
+        for (uint32_t i = 0; i < count; i++)
+            room += text_room(&object->via.map.ptr[i].key) + room_of(&object->via.map.ptr[i].val);
+    }
+    return room;
+}
+
 size_t lad_value_room(const msgpack_object *object)
 {
-    size_t room = 0;
-    switch (object->type) {
-    case MSGPACK_OBJECT_STR:
-    case MSGPACK_OBJECT_BIN:
-        return text_room(object);
-    case MSGPACK_OBJECT_ARRAY:
-        for (uint32_t i = 0; i < object->via.array.size; i++)
-            room += lad_value_room(&object->via.array.ptr[i]);
-        return room + padded(object->via.array.size * sizeof(lad_value));
-    case MSGPACK_OBJECT_MAP:
-        for (uint32_t i = 0; i < object->via.map.size; i++)
-            room += text_room(&object->via.map.ptr[i].key) + lad_value_room(&object->via.map.ptr[i].val);
-        return room + padded(object->via.map.size * sizeof(lad_value));
-    default:
-        return 0;
-    }
+    return room_of(object);
 }
 
-static void *take(char **room, size_t size)
-{
-    void *piece = *room;
-    *room += padded(size);
-    return piece;
-}
+/* Each of these takes its pieces from `room`, and gives what is left of it. */
 
-static const char *copy_text(const msgpack_object *object, char **room)
+static inline char *copy_text(const msgpack_object *object, const char **copy, char *room)
 {
     const lad_text text = text_of(object);
+    *copy = text.size >= LAD_PAYLOAD_MIN_BYTES ? text.data : room;
     if (text.size >= LAD_PAYLOAD_MIN_BYTES)
-        return text.data;
-    char *copy = take(room, text.size + 1);
-    memcpy(copy, text.data, text.size);
-    copy[text.size] = '\0';
-    return copy;
+        return room;
+    lad_text_copy(room, text);
+    room[text.size] = '\0';
+    return room + padded(text.size + 1);
 }
 
-static lad_value copy_value(const msgpack_object *object, char **room)
+static lad_value scalar_of(const msgpack_object *object)
 {
     switch (object->type) {
     case MSGPACK_OBJECT_BOOLEAN:
@@ -79,36 +82,45 @@ static lad_value copy_value(const msgpack_object *object, char **room)
     case MSGPACK_OBJECT_FLOAT32:
     case MSGPACK_OBJECT_FLOAT64:
         return (lad_value){.type = LAD_VALUE_REAL, .real = object->via.f64};
-    case MSGPACK_OBJECT_STR:
-    case MSGPACK_OBJECT_BIN:
-        return (lad_value){.type = object->type == MSGPACK_OBJECT_STR ? LAD_VALUE_STRING : LAD_VALUE_BYTES,
-                           .count = (uint32_t)text_of(object).size,
-                           .text = copy_text(object, room)};
-    case MSGPACK_OBJECT_ARRAY: {
-        const msgpack_object_array array = object->via.array;
-        lad_value *entries = take(room, array.size * sizeof *entries);
-        for (uint32_t i = 0; i < array.size; i++)
-            entries[i] = copy_value(&array.ptr[i], room);
-        return (lad_value){.type = LAD_VALUE_ARRAY, .count = array.size, .entries = entries};
-    }
-    case MSGPACK_OBJECT_MAP: {
-        const msgpack_object_map map = object->via.map;
-        lad_value *entries = take(room, map.size * sizeof *entries);
-        for (uint32_t i = 0; i < map.size; i++) {
-            entries[i] = copy_value(&map.ptr[i].val, room);
-            entries[i].key = copy_text(&map.ptr[i].key, room);
-        }
-        return (lad_value){.type = LAD_VALUE_MAP, .count = map.size, .entries = entries};
-    }
     default:
         return (lad_value){.type = LAD_VALUE_NIL};
     }
 }
 
+static char *copy_container(const msgpack_object *object, lad_value *copy, char *room);
+
+static LAD_INLINE char *copy_value(const msgpack_object *object, lad_value *copy, char *room)
+{
+    if (lad_value_is_text(object)) {
+        *copy = (lad_value){.type = object->type == MSGPACK_OBJECT_STR ? LAD_VALUE_STRING : LAD_VALUE_BYTES,
+                            .count = object->via.str.size};
+        return copy_text(object, &copy->text, room);
+    }
+    if (is_container(object))
+        return copy_container(object, copy, room);
+    *copy = scalar_of(object);
+    return room;
+}
+
+static char *copy_container(const msgpack_object *object, lad_value *copy, char *room)
+{
+    const bool is_map = object->type == MSGPACK_OBJECT_MAP;
+    const uint32_t count = object->via.array.size;
+    lad_value *entries = (void *)room;
+    *copy = (lad_value){.type = is_map ? LAD_VALUE_MAP : LAD_VALUE_ARRAY, .count = count, .entries = entries};
+    room += padded(count * sizeof *entries);
+    for (uint32_t i = 0; !is_map && i < count; i++)
+        room = copy_value(&object->via.array.ptr[i], &entries[i], room);
+    for (uint32_t i = 0; is_map && i < count; i++) {
+        room = copy_value(&object->via.map.ptr[i].val, &entries[i], room);
+        room = copy_text(&object->via.map.ptr[i].key, &entries[i].key, room);
+    }
+    return room;
+}
+
 void lad_value_copy(const msgpack_object *object, lad_value *root, void *room)
 {
-    char *next = room;
-    *root = copy_value(object, &next);
+    copy_value(object, root, room);
 }
 
 lad_value_type lad_value_type_of(const lad_value *value)

@@ -46,29 +46,6 @@ static bool has_type(const msgpack_object *value, msgpack_object_type type)
     return value && value->type == type;
 }
 
-bool lad_value_is_text(const msgpack_object *value)
-{
-    return has_type(value, MSGPACK_OBJECT_STR) || has_type(value, MSGPACK_OBJECT_BIN);
-}
-
-static lad_text text_of(const msgpack_object *value)
-{
-    const lad_text text = value->type == MSGPACK_OBJECT_STR
-                              ? (lad_text){value->via.str.ptr, value->via.str.size}
-                              : (lad_text){value->via.bin.ptr, value->via.bin.size};
-    return text.size ? text : (lad_text){"", 0};
-}
-
-const msgpack_object *lad_map_find(const msgpack_object *map, const char *key)
-{
-    for (uint32_t i = 0; has_type(map, MSGPACK_OBJECT_MAP) && i < map->via.map.size; i++) {
-        const msgpack_object_kv *entry = &map->via.map.ptr[i];
-        if (lad_value_is_text(&entry->key) && lad_text_is(text_of(&entry->key), key))
-            return entry->val.type == MSGPACK_OBJECT_NIL ? NULL : &entry->val;
-    }
-    return NULL;
-}
-
 static int position(lad_text text, const char *const *words)
 {
     for (int i = 0; words[i]; i++)
@@ -104,7 +81,7 @@ lad_status lad_decode_map(const msgpack_object *map, const char *what, const cha
         if (!lad_value_is_text(&entry->key))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a key of %s is %s, not a string", what,
                             lad_value_kind(&entry->key));
-        const lad_text key = text_of(&entry->key);
+        const lad_text key = lad_value_text(&entry->key);
         const int at = position(key, keys);
         if (at < 0)
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "unknown key '%.*s' in %s, which takes: %s",
@@ -121,7 +98,7 @@ lad_status lad_decode_text(const msgpack_object *value, const char *what, lad_te
 {
     if (!lad_value_is_text(value))
         return MISMATCH(value, what, "a string", err);
-    *out = text_of(value);
+    *out = lad_value_text(value);
     return LAD_OK;
 }
 
@@ -279,7 +256,7 @@ lad_status lad_decode_tensor(const msgpack_object *value, lad_tensor *out, lad_e
         return LAD_OK;
     if (!lad_value_is_text(values[DATA]))
         return MISMATCH(values[DATA], "data", "bytes", err);
-    const lad_text data = text_of(values[DATA]);
+    const lad_text data = lad_value_text(values[DATA]);
     if (data.size != lad_tensor_size(out))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "data has %zu bytes, but %s of shape %s takes %zu",
                         data.size, lad_dtype_label(out->dtype), LAD_SHAPE_TEXT(out), lad_tensor_size(out));

@@ -269,6 +269,64 @@ static void place_payloads(const lad_payload **next, msgpack_object *value)
     }
 }
 
+static void open_envelope(const lad_frame_reader *reader, const msgpack_object *message, lad_frame *frame)
+{
+    static const msgpack_object nil;
+    const msgpack_object *last_two = message->via.array.ptr + message->via.array.size - 2;
+    const bool is_reply = reader->type == LAD_FRAME_REPLY;
+    frame->type = reader->type;
+    frame->id = reader->has_id ? reader->id : 0;
+    frame->method = is_reply ? nil : last_two[0];
+    frame->args = is_reply ? nil : last_two[1];
+    frame->error = is_reply ? last_two[0] : nil;
+    frame->result = is_reply ? last_two[1] : nil;
+    frame->whole = (lad_text){NULL, 0};
+    frame->dropped_payload = false;
+}
+
+static bool is_count_up_to(const msgpack_object *value, uint64_t most)
+{
+    return value->type == MSGPACK_OBJECT_POSITIVE_INTEGER && value->via.u64 <= most;
+}
+
+static bool has_envelope(const msgpack_object *message)
+{
+    const msgpack_object_array *items = &message->via.array;
+    if (message->type != MSGPACK_OBJECT_ARRAY || items->size < 3 ||
+        !is_count_up_to(&items->ptr[0], LAD_FRAME_NOTIFICATION))
+        return false;
+    return items->ptr[0].via.u64 == LAD_FRAME_NOTIFICATION
+               ? items->size == 3
+               : items->size == 4 && is_count_up_to(&items->ptr[1], UINT32_MAX);
+}
+
+static size_t lesser(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Takes a message that is all there and fits the room that earlier ones have left. Gives its size, or 0 to
+ * have it read piece by piece, which alone finds fault. */
+static size_t take_whole(lad_frame_reader *reader, const void *bytes, size_t size, lad_frame *frame)
+{
+    const lad_frame_limits *limits = &reader->limits;
+    size = lesser(lesser(size, reader->capacity), lesser(limits->max_bytes, limits->max_inline_bytes));
+    msgpack_object message;
+    size = lad_parse_whole(bytes, size, limits->max_elements, reader->bytes, &reader->zone, &message);
+    if (size == 0 || !has_envelope(&message)) {
+        msgpack_zone_clear(&reader->zone);
+        return 0;
+    }
+    reader->type = (lad_frame_type)message.via.array.ptr[0].via.u64;
+    reader->has_id = reader->type != LAD_FRAME_NOTIFICATION;
+    reader->id = reader->has_id ? (uint32_t)message.via.array.ptr[1].via.u64 : 0;
+    reader->size = reader->total_bytes = size;
+    reader->complete = true;
+    open_envelope(reader, &message, frame);
+    frame->whole = (lad_text){reader->bytes, size};
+    return size;
+}
+
 static lad_frame_state parse(lad_frame_reader *reader, lad_frame *frame, lad_error *err)
 {
     if (!reader->complete)
@@ -280,17 +338,12 @@ static lad_frame_state parse(lad_frame_reader *reader, lad_frame *frame, lad_err
         lad_error_format(err, LAD_UNAVAILABLE, "no memory to parse a message");
         return LAD_FRAME_BROKEN;
     }
-    *frame = (lad_frame){.type = reader->type, .id = reader->has_id ? reader->id : 0};
-    if (reader->payload_count > 0) {
-        const lad_payload *next = reader->payloads;
+    const lad_payload *next = reader->payloads;
+    if (reader->payload_count > 0)
         place_payloads(&next, &message);
-        for (size_t i = 0; i < reader->payload_count; i++)
-            frame->dropped_payload |= !reader->payloads[i].data;
-    }
-    const msgpack_object *last_two = message.via.array.ptr + message.via.array.size - 2;
-    const bool is_reply = reader->type == LAD_FRAME_REPLY;
-    *(is_reply ? &frame->error : &frame->method) = last_two[0];
-    *(is_reply ? &frame->result : &frame->args) = last_two[1];
+    open_envelope(reader, &message, frame);
+    for (size_t i = 0; i < reader->payload_count; i++)
+        frame->dropped_payload |= !reader->payloads[i].data;
     return LAD_FRAME_COMPLETE;
 }
 
@@ -350,7 +403,10 @@ lad_frame_state lad_frame_reader_feed(lad_frame_reader *reader, const void *byte
                                       lad_frame *frame, lad_error *err)
 {
     lad_frame_reader_release(reader);
-    for (*used = 0; *used < size && !reader->complete && !is_postponed(reader);) {
+    *used = lad_frame_reader_is_midway(reader) ? 0 : take_whole(reader, bytes, size, frame);
+    if (*used > 0)
+        return LAD_FRAME_COMPLETE;
+    for (; *used < size && !reader->complete && !is_postponed(reader);) {
         size_t taken;
         if (take(reader, (const unsigned char *)bytes + *used, size - *used, &taken, err) != LAD_OK)
             return LAD_FRAME_BROKEN;

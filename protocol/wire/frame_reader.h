@@ -8,13 +8,9 @@
 
 #include "protocol/status.h"
 #include "protocol/text.h"
-
-#include <msgpack.h>
+#include "protocol/wire/whole_message.h"
 
 #define LAD_PROTOCOL_VERSION 1
-#define LAD_FRAME_MAX_DEPTH 16
-/* A bin or str of this size or more is a payload. */
-#define LAD_PAYLOAD_MIN_BYTES 4096
 
 typedef enum lad_frame_type { LAD_FRAME_REQUEST, LAD_FRAME_REPLY, LAD_FRAME_NOTIFICATION } lad_frame_type;
 
@@ -46,7 +42,9 @@ typedef struct lad_frame {
     uint32_t id;                  /* request, reply */
     msgpack_object method, args;  /* request, notification */
     msgpack_object error, result; /* reply */
-    bool dropped_payload;         /* a payload found no room, and stands in the message as nil */
+    /* If the message came in one piece and has no payload: its bytes, which its strings point into. */
+    lad_text whole;
+    bool dropped_payload; /* a payload found no room, and stands in the message as nil */
 } lad_frame;
 
 typedef enum lad_frame_state {

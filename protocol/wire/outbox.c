@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define KEPT_BYTES 65536
+#define MOST_SPARE_BYTES ((size_t)1 << 20)
 
 /* Makes room for `more` items after [*first, *end), by sliding them to the front or by growing. */
 static void *make_room(void *items, size_t item_bytes, size_t *first, size_t *end, size_t *capacity,
@@ -27,20 +28,29 @@ static void *make_room(void *items, size_t item_bytes, size_t *first, size_t *en
     return items;
 }
 
-void lad_pack_raw(lad_outbox *outbox, const void *bytes, size_t size)
+static void trade_with_spare(lad_outbox *outbox)
 {
-    if (size == 0 || outbox->failed)
-        return;
-    if (size > outbox->capacity - outbox->tail) {
-        char *room = make_room(outbox->bytes, 1, &outbox->head, &outbox->tail, &outbox->capacity, size);
-        outbox->failed = !room;
-        if (!room)
-            return;
-        outbox->bytes = room;
+    const lad_spare_bytes own = {outbox->bytes, outbox->capacity};
+    outbox->bytes = outbox->spare->bytes;
+    outbox->capacity = outbox->spare->capacity;
+    *outbox->spare = own;
+}
+
+bool lad_outbox_grow(lad_outbox *outbox, size_t more)
+{
+    if (outbox->failed)
+        return false;
+    if (outbox->spare && outbox->spare->capacity >= outbox->tail + more) {
+        if (outbox->tail > 0)
+            memcpy(outbox->spare->bytes, outbox->bytes, outbox->tail);
+        trade_with_spare(outbox);
+        return true;
     }
-    memcpy(outbox->bytes + outbox->tail, bytes, size);
-    outbox->tail += size;
-    outbox->queued += size;
+    char *room = make_room(outbox->bytes, 1, &outbox->head, &outbox->tail, &outbox->capacity, more);
+    outbox->failed = !room;
+    if (room)
+        outbox->bytes = room;
+    return room != NULL;
 }
 
 static int write_packed(void *outbox, const char *bytes, size_t size)
@@ -67,7 +77,9 @@ void lad_outbox_destroy(lad_outbox *outbox)
         release(outbox, outbox->attachments[i].owner);
     free(outbox->attachments);
     free(outbox->bytes);
+    lad_spare_bytes *spare = outbox->spare;
     lad_outbox_init(outbox, outbox->release);
+    outbox->spare = spare;
 }
 
 /* The packed bytes from `head` that stand before attachment i, or all if there is no such. */
@@ -91,6 +103,18 @@ int lad_outbox_gather(const lad_outbox *outbox, struct iovec *pieces, int most)
                 (struct iovec){(void *)outbox->attachments[i].data, outbox->attachments[i].size};
     }
     return count;
+}
+
+/* An idle connection keeps little. */
+static void shrink(lad_outbox *outbox)
+{
+    if (outbox->spare && outbox->capacity > outbox->spare->capacity && outbox->capacity <= MOST_SPARE_BYTES)
+        trade_with_spare(outbox);
+    if (outbox->capacity > KEPT_BYTES) {
+        free(outbox->bytes);
+        outbox->bytes = NULL;
+        outbox->capacity = 0;
+    }
 }
 
 void lad_outbox_advance(lad_outbox *outbox, size_t written)
@@ -118,44 +142,26 @@ void lad_outbox_advance(lad_outbox *outbox, size_t written)
     if (lad_outbox_pending(outbox) > 0)
         return;
     outbox->head = outbox->tail = outbox->first_attachment = outbox->attachment_end = 0;
-    if (outbox->capacity > KEPT_BYTES) {
-        free(outbox->bytes);
-        outbox->bytes = NULL;
-        outbox->capacity = 0;
-    }
+    if (outbox->capacity > KEPT_BYTES)
+        shrink(outbox);
 }
 
-void lad_pack_nil(lad_outbox *outbox)
+void lad_pack_long_str(lad_outbox *outbox, lad_text text)
 {
-    msgpack_pack_nil(&outbox->packer);
+    msgpack_pack_str_with_body(&outbox->packer, text.data, text.size);
 }
 
-void lad_pack_bool(lad_outbox *outbox, bool value)
-{
-    if (value)
-        msgpack_pack_true(&outbox->packer);
-    else
-        msgpack_pack_false(&outbox->packer);
-}
-
-void lad_pack_int(lad_outbox *outbox, int64_t value)
-{
-    msgpack_pack_int64(&outbox->packer, value);
-}
-
-void lad_pack_uint(lad_outbox *outbox, uint64_t value)
+void lad_pack_long_uint(lad_outbox *outbox, uint64_t value)
 {
     msgpack_pack_uint64(&outbox->packer, value);
 }
 
-void lad_pack_array(lad_outbox *outbox, size_t count)
+void lad_pack_int(lad_outbox *outbox, int64_t value)
 {
-    msgpack_pack_array(&outbox->packer, count);
-}
-
-void lad_pack_map(lad_outbox *outbox, size_t count)
-{
-    msgpack_pack_map(&outbox->packer, count);
+    if (value >= 0)
+        lad_pack_uint(outbox, (uint64_t)value);
+    else
+        msgpack_pack_int64(&outbox->packer, value);
 }
 
 void lad_pack_number(lad_outbox *outbox, lad_number value)
@@ -173,20 +179,12 @@ void lad_pack_number(lad_outbox *outbox, lad_number value)
     }
 }
 
-void lad_pack_string(lad_outbox *outbox, const char *string)
-{
-    const size_t size = strlen(string);
-    msgpack_pack_str(&outbox->packer, size);
-    lad_pack_raw(outbox, string, size);
-}
-
 void lad_pack_text(lad_outbox *outbox, lad_text text)
 {
     if (lad_text_is_utf8(text))
-        msgpack_pack_str(&outbox->packer, text.size);
+        lad_pack_str(outbox, text);
     else
-        msgpack_pack_bin(&outbox->packer, text.size);
-    lad_pack_raw(outbox, text.data, text.size);
+        msgpack_pack_bin_with_body(&outbox->packer, text.data, text.size);
 }
 
 void lad_pack_error(lad_outbox *outbox, const lad_error *err)
@@ -271,7 +269,7 @@ void lad_pack_tensor_header(lad_outbox *outbox, const lad_tensor *tensor, size_t
     lad_pack_string(outbox, "shape");
     lad_pack_shape(outbox, tensor->rank, tensor->shape);
     lad_pack_string(outbox, "layout");
-    lad_pack_string(outbox, tensor->layout == LAD_COL_MAJOR ? "col" : "row");
+    lad_pack_str(outbox, (lad_text){tensor->layout == LAD_COL_MAJOR ? "col" : "row", 3});
 }
 
 void lad_pack_tensor(lad_outbox *outbox, const lad_tensor *tensor, void *owner)

@@ -16,12 +16,20 @@ typedef struct lad_attachment {
     void *owner;
 } lad_attachment;
 
+/* A big buffer that passes among one thread's outboxes, so that a burst allocates nothing and an idle outbox
+ * holds little. Starts out zeroed; its owner frees `bytes`. */
+typedef struct lad_spare_bytes {
+    char *bytes;
+    size_t capacity;
+} lad_spare_bytes;
+
 typedef struct lad_outbox {
     msgpack_packer packer; /* for msgpack_pack_*; it points here, so an outbox does not move */
     bool failed;           /* memory ran short and bytes are missing: close the connection */
     uint64_t queued, sent; /* bytes ever added and ever written, attachments included */
 
     void (*release)(void *owner);
+    lad_spare_bytes *spare; /* the owner may set this */
     char *bytes;
     size_t head, tail, capacity;
     uint64_t packed_sent;
@@ -55,21 +63,95 @@ void lad_pack_result(lad_outbox *outbox, uint32_t id);
 /* A whole reply. */
 void lad_pack_error_reply(lad_outbox *outbox, uint32_t id, const lad_error *err);
 
-void lad_pack_nil(lad_outbox *outbox);
-void lad_pack_bool(lad_outbox *outbox, bool value);
+/* MessagePack's one-byte forms, which are most of a small job's messages, are written in place. These three
+ * are for the functions that do so. */
+bool lad_outbox_grow(lad_outbox *outbox, size_t more);
+void lad_pack_long_uint(lad_outbox *outbox, uint64_t value);
+void lad_pack_long_str(lad_outbox *outbox, lad_text text);
+
+/* The place of the next `size` bytes, which the caller fills in; NULL if memory is short. */
+static inline char *lad_outbox_claim(lad_outbox *outbox, size_t size)
+{
+    if (size > outbox->capacity - outbox->tail && !lad_outbox_grow(outbox, size))
+        return NULL;
+    outbox->tail += size;
+    outbox->queued += size;
+    return outbox->bytes + outbox->tail - size;
+}
+
+/* Copies bytes that are MessagePack already. */
+static inline void lad_pack_raw(lad_outbox *outbox, const void *bytes, size_t size)
+{
+    char *place = size > 0 ? lad_outbox_claim(outbox, size) : NULL;
+    if (place)
+        memcpy(place, bytes, size);
+}
+
+static inline void lad_pack_byte(lad_outbox *outbox, size_t byte)
+{
+    lad_pack_raw(outbox, &(unsigned char){(unsigned char)byte}, 1);
+}
+
+static inline void lad_pack_nil(lad_outbox *outbox)
+{
+    lad_pack_byte(outbox, 0xc0);
+}
+
+static inline void lad_pack_bool(lad_outbox *outbox, bool value)
+{
+    lad_pack_byte(outbox, value ? 0xc3 : 0xc2);
+}
+
+static inline void lad_pack_uint(lad_outbox *outbox, uint64_t value)
+{
+    if (value < 0x80)
+        lad_pack_byte(outbox, (size_t)value);
+    else
+        lad_pack_long_uint(outbox, value);
+}
+
+static inline void lad_pack_array(lad_outbox *outbox, size_t count)
+{
+    if (count < 16)
+        lad_pack_byte(outbox, 0x90 | count);
+    else
+        msgpack_pack_array(&outbox->packer, count);
+}
+
+static inline void lad_pack_map(lad_outbox *outbox, size_t count)
+{
+    if (count < 16)
+        lad_pack_byte(outbox, 0x80 | count);
+    else
+        msgpack_pack_map(&outbox->packer, count);
+}
+
+/* Of a text that is UTF-8. */
+static LAD_INLINE void lad_pack_str(lad_outbox *outbox, lad_text text)
+{
+    if (text.size >= 32) {
+        lad_pack_long_str(outbox, text);
+        return;
+    }
+    char *place = lad_outbox_claim(outbox, 1 + text.size);
+    if (place) {
+        *place = (char)(0xa0 | text.size);
+        lad_text_copy(place + 1, text);
+    }
+}
+
+static LAD_INLINE void lad_pack_string(lad_outbox *outbox, const char *string)
+{
+    lad_pack_str(outbox, lad_text_of(string));
+}
+
 void lad_pack_int(lad_outbox *outbox, int64_t value);
-void lad_pack_uint(lad_outbox *outbox, uint64_t value);
 void lad_pack_number(lad_outbox *outbox, lad_number value);
-void lad_pack_string(lad_outbox *outbox, const char *string);
 /* As str if it is UTF-8, else as bin. */
 void lad_pack_text(lad_outbox *outbox, lad_text text);
 /* As "code: message". */
 void lad_pack_error(lad_outbox *outbox, const lad_error *err);
-void lad_pack_array(lad_outbox *outbox, size_t count);
-void lad_pack_map(lad_outbox *outbox, size_t count);
 void lad_pack_shape(lad_outbox *outbox, int rank, const int64_t *shape);
-/* Copies bytes that are MessagePack already. */
-void lad_pack_raw(lad_outbox *outbox, const void *bytes, size_t size);
 /* A bin of under 4 GiB. Short data is copied and `owner` released at once; long data is borrowed. */
 void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owner);
 /* A tensor's map with its data, taken as by lad_pack_data. */

@@ -1,0 +1,165 @@
+#include "protocol/wire/whole_message.h"
+
+#include <string.h>
+
+/* A map's keys and values are filled in as one run of objects. */
+_Static_assert(sizeof(msgpack_object_kv) == 2 * sizeof(msgpack_object), "an entry is two objects");
+
+typedef struct cursor {
+    const unsigned char *bytes;
+    size_t at, size;
+    const char *home;
+} cursor;
+
+static inline bool take_number(cursor *in, size_t width, uint64_t *number)
+{
+    if (width > in->size - in->at)
+        return false;
+    *number = 0;
+    for (size_t i = 0; i < width; i++)
+        *number = *number << 8 | in->bytes[in->at++];
+    return true;
+}
+
+static inline bool take_text(cursor *in, msgpack_object_type type, uint64_t size, msgpack_object *value)
+{
+    if (size >= LAD_PAYLOAD_MIN_BYTES || size > in->size - in->at)
+        return false;
+    value->type = type;
+    value->via.bin.size = (uint32_t)size;
+    value->via.bin.ptr = in->home + in->at;
+    in->at += size;
+    return true;
+}
+
+static inline void set_integer(msgpack_object *value, int64_t number)
+{
+    value->type = number < 0 ? MSGPACK_OBJECT_NEGATIVE_INTEGER : MSGPACK_OBJECT_POSITIVE_INTEGER;
+    value->via.i64 = number;
+}
+
+static inline bool take_signed(cursor *in, size_t width, msgpack_object *value)
+{
+    uint64_t bits;
+    if (!take_number(in, width, &bits))
+        return false;
+    const uint64_t sign = UINT64_C(1) << (8 * width - 1);
+    set_integer(value, (int64_t)((bits ^ sign) - sign));
+    return true;
+}
+
+static inline bool take_float(cursor *in, size_t width, msgpack_object *value)
+{
+    union {
+        uint32_t bits;
+        float number;
+    } narrow;
+    if (!take_number(in, width, &value->via.u64))
+        return false;
+    value->type = width == sizeof narrow ? MSGPACK_OBJECT_FLOAT32 : MSGPACK_OBJECT_FLOAT64;
+    narrow.bits = (uint32_t)value->via.u64;
+    if (width == sizeof narrow)
+        value->via.f64 = narrow.number;
+    return true;
+}
+
+/* A value whose first byte is 0xc0 to 0xdf, and that is no container. */
+static inline bool take_long_form(cursor *in, unsigned first, msgpack_object *value)
+{
+    uint64_t size;
+    if (first == 0xc0) {
+        value->type = MSGPACK_OBJECT_NIL;
+        return true;
+    }
+    if (first == 0xc2 || first == 0xc3) {
+        value->type = MSGPACK_OBJECT_BOOLEAN;
+        value->via.boolean = first == 0xc3;
+        return true;
+    }
+    if (first >= 0xc4 && first <= 0xc6)
+        return take_number(in, 1U << (first - 0xc4), &size) && take_text(in, MSGPACK_OBJECT_BIN, size, value);
+    if (first >= 0xcc && first <= 0xcf) {
+        value->type = MSGPACK_OBJECT_POSITIVE_INTEGER;
+        return take_number(in, 1U << (first - 0xcc), &value->via.u64);
+    }
+    if (first == 0xca || first == 0xcb)
+        return take_float(in, 4U << (first - 0xca), value);
+    if (first >= 0xd0 && first <= 0xd3)
+        return take_signed(in, 1U << (first - 0xd0), value);
+    if (first >= 0xd9 && first <= 0xdb)
+        return take_number(in, 1U << (first - 0xd9), &size) && take_text(in, MSGPACK_OBJECT_STR, size, value);
+    return false;
+}
+
+/* The objects of one container that are still to be filled in. */
+typedef struct run {
+    msgpack_object *next, *end;
+} run;
+
+typedef struct nesting {
+    run outer[LAD_FRAME_MAX_DEPTH];
+    int depth;
+    size_t elements_left;
+    msgpack_zone *zone;
+} nesting;
+
+static inline bool open_container(nesting *open, run *items, bool is_map, uint64_t length,
+                                  msgpack_object *value)
+{
+    const size_t count = (size_t)length << is_map;
+    if (count > open->elements_left || open->depth == LAD_FRAME_MAX_DEPTH)
+        return false;
+    open->elements_left -= count;
+    value->type = is_map ? MSGPACK_OBJECT_MAP : MSGPACK_OBJECT_ARRAY;
+    value->via.array = (msgpack_object_array){(uint32_t)length, NULL};
+    if (count == 0)
+        return true;
+    /* Every size is a multiple of the alignment. */
+    msgpack_object *first = msgpack_zone_malloc_no_align(open->zone, count * sizeof *first);
+    if (!first)
+        return false;
+    value->via.array.ptr = first;
+    open->outer[open->depth++] = *items;
+    *items = (run){first, first + count};
+    return true;
+}
+
+size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, char *home, msgpack_zone *zone,
+                       msgpack_object *value)
+{
+    cursor in = {bytes, 0, size, home};
+    nesting open;
+    open.depth = 0;
+    /* Each element takes a byte, so a declared count cannot ask for more memory than the bytes justify. */
+    open.elements_left = max_elements < size ? max_elements : size;
+    open.zone = zone;
+    run items = {value, value + 1};
+    for (;;) {
+        while (items.next == items.end) {
+            if (open.depth == 0) {
+                memcpy(home, bytes, in.at);
+                return in.at;
+            }
+            items = open.outer[--open.depth];
+        }
+        if (in.at == in.size)
+            return 0;
+        msgpack_object *next = items.next++;
+        const unsigned first = in.bytes[in.at++];
+        uint64_t length;
+        bool taken = true;
+        if (first - 0xa0 < 0x20)
+            taken = take_text(&in, MSGPACK_OBJECT_STR, first - 0xa0, next);
+        else if (first < 0x80 || first >= 0xe0)
+            set_integer(next, first < 0x80 ? (int64_t)first : (int64_t)first - 0x100);
+        else if (first < 0xa0)
+            taken = open_container(&open, &items, first < 0x90, first & 0x0f, next);
+        else if (first == 0xdc || first == 0xde)
+            taken =
+                take_number(&in, 2, &length) && open_container(&open, &items, first == 0xde, length, next);
+        else
+            taken = take_long_form(&in, first, next);
+        if (!taken)
+            return 0;
+    }
+}
