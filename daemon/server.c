@@ -96,6 +96,8 @@ static void on_device_lost(lad_scheduler *scheduler, const lad_device *device, c
 static void end_turn(lad_loop *loop)
 {
     lad_server *server = LAD_OWNER(loop, lad_server, loop);
+    lad_vigil_tend(&server->vigil, server->settings.busy_poll && server->scheduler.own_ns > 0 &&
+                                       server->scheduler.activity.jobs.running == 0);
     server->scheduler.own_ns = server->strangers_ns = 0;
     if (!server->stopping)
         lad_housekeeping_tend(server);
@@ -138,7 +140,9 @@ static void serve(lad_server *server)
     lad_log(LAD_LOG_INFO, "ready");
     lad_notify_ready(&server->devices, NULL);
     lad_watchdog_start(server);
+    lad_vigil_open(&server->vigil, &server->loop.uv);
     uv_run(&server->loop.uv, UV_RUN_DEFAULT);
+    lad_vigil_close(&server->vigil);
     lad_alarm_cancel(&server->loop, &server->watchdog.tick);
     for (size_t i = 0; i < LAD_COUNT_OF(numbers); i++)
         uv_close((uv_handle_t *)&server->stop_signals[i], NULL);
@@ -218,6 +222,7 @@ int lad_server_run(lad_settings settings, const lad_overrides *overrides)
     lad_calibration_destroy(&server->calibration);
     lad_archive_close(&server->archive);
     lad_certificates_free(server->tls);
+    free(server->spare_outbox.bytes);
     lad_memory_destroy(&server->memory);
     lad_settings_destroy(&server->settings);
     return exit_status(server);

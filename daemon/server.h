@@ -3,6 +3,7 @@
 #define LAD_DAEMON_SERVER_H
 
 #include "daemon/calibration/calibration.h"
+#include "daemon/base/vigil.h"
 #include "daemon/housekeeping.h"
 #include "daemon/monitor/http.h"
 #include "daemon/net/certificates.h"
@@ -11,11 +12,13 @@
 #include "daemon/service/reload.h"
 #include "daemon/service/watchdog.h"
 #include "daemon/users.h"
+#include "protocol/wire/outbox.h"
 
 typedef struct lad_server {
     lad_settings settings;
     char instance[33];
     lad_loop loop;
+    lad_vigil vigil;
     lad_memory memory;
     lad_devices devices;
     lad_calibration calibration;
@@ -33,6 +36,8 @@ typedef struct lad_server {
     lad_link unheard;                  /* strangers whose input waits for `hearing`, oldest first */
     lad_alarm hearing;
     uint64_t strangers_ns; /* spent on their input in this turn of the loop */
+
+    lad_spare_bytes spare_outbox;
 
     lad_incident_tally incidents[LAD_INCIDENT_KINDS];
     lad_reload reload;

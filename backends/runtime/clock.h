@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define LAD_NS_PER_US UINT64_C(1000)
 #define LAD_NS_PER_MS UINT64_C(1000000)
 
 static inline uint64_t lad_clock_ns(void)

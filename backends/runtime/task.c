@@ -2,22 +2,10 @@
 #include "backends/runtime/exec.h"
 #include "backends/runtime/task_private.h"
 
-bool lad_task_result(const lad_task *task, int result, lad_tensor *tensor)
+void lad_task_explain(const lad_task *task, int64_t index, lad_error *err)
 {
-    const lad_plan *plan = &task->plan;
-    if (result < LAD_MAX_OUTPUTS) {
-        if (result >= plan->output_count)
-            return false;
-        *tensor = plan->outputs[result].tensor;
-    } else {
-        if (!(result == LAD_RESULT_INFO ? plan->has_info : plan->reports[result - LAD_RESULT_REPORTS]))
-            return false;
-        *tensor =
-            (lad_tensor){.dtype = result == LAD_RESULT_INFO ? LAD_I32 : LAD_F64, .rank = plan->batch_rank};
-        memcpy(tensor->shape, plan->batch_shape, sizeof tensor->shape);
-    }
-    tensor->data = task->results[result].on_device ? NULL : task->results[result].data;
-    return true;
+    const int32_t *info = (const void *)task->results[LAD_RESULT_INFO].data;
+    lad_plan_explain_info(&task->plan, index, info[index], err);
 }
 
 static bool is_shared(const lad_operand *operand)
@@ -317,6 +305,24 @@ void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin
     if (status != LAD_OK && beginning && outcome->untouched)
         unwind(task);
     outcome->status = status;
+}
+
+bool lad_task_adopt(lad_task *task, lad_device *device, const void *const results[LAD_RESULT_COUNT])
+{
+    lad_refusal unread;
+    lad_seat on_host = {0};
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        task->results[r] = (lad_operand){.buffer = task->results[r].buffer, .twin = -1};
+    if (make_results(task, &on_host, &unread) != LAD_OK) {
+        unwind(task);
+        return false;
+    }
+    lad_tensor tensor;
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        if (lad_task_result(task, r, &tensor))
+            memcpy(tensor.data, results[r], lad_tensor_size(&tensor));
+    task->device = device;
+    return true;
 }
 
 void lad_task_destroy(lad_task *task)

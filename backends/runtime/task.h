@@ -50,11 +50,33 @@ typedef struct lad_outcome {
 
 /* With `only_begin`, stops before the arithmetic, so that all slices can start together. */
 void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin, lad_outcome *outcome);
+/* In place of running it: copies in the results that `device` has made for a task of one slice. They end on
+ * the host. False, with the task as it was, if memory is short. */
+bool lad_task_adopt(lad_task *task, lad_device *device, const void *const results[LAD_RESULT_COUNT]);
 /* Once no slice is running: lets go of every buffer. Any thread; it never blocks. */
 void lad_task_destroy(lad_task *task);
 
 /* The shape, dtype and host address of a result. False if the plan has no such result. */
-bool lad_task_result(const lad_task *task, int result, lad_tensor *tensor);
+static inline bool lad_task_result(const lad_task *task, int result, lad_tensor *tensor)
+{
+    const lad_plan *plan = &task->plan;
+    if (result < LAD_MAX_OUTPUTS) {
+        if (result >= plan->output_count)
+            return false;
+        *tensor = plan->outputs[result].tensor;
+    } else {
+        if (!(result == LAD_RESULT_INFO ? plan->has_info : plan->reports[result - LAD_RESULT_REPORTS]))
+            return false;
+        *tensor =
+            (lad_tensor){.dtype = result == LAD_RESULT_INFO ? LAD_I32 : LAD_F64, .rank = plan->batch_rank};
+        memcpy(tensor->shape, plan->batch_shape, sizeof tensor->shape);
+    }
+    tensor->data = task->results[result].on_device ? NULL : task->results[result].data;
+    return true;
+}
+
+/* The error of a job whose matrix at that flat index has an info that is not 0. */
+void lad_task_explain(const lad_task *task, int64_t index, lad_error *err);
 /* The bytes of the results that are neither kept nor in shared memory. */
 size_t lad_task_sent_bytes(const lad_task *task);
 /* Checks that each output fits the shared memory that is to take it, and overlaps nothing else there. */

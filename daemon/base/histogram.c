@@ -11,13 +11,13 @@ uint64_t lad_histogram_bound_ns(int bucket)
     return bounds_ns[bucket];
 }
 
-void lad_histogram_add(lad_histogram *histogram, uint64_t ns)
+void lad_histogram_add(lad_histogram *histogram, uint64_t ns, uint64_t times)
 {
     int bucket = 0;
     while (bucket < LAD_HISTOGRAM_BUCKETS - 1 && ns > bounds_ns[bucket])
         bucket++;
-    histogram->counts[bucket]++;
-    histogram->sum_ns += (double)ns;
+    histogram->counts[bucket] += times;
+    histogram->sum_ns += (double)ns * (double)times;
 }
 
 void lad_histogram_merge(lad_histogram *into, const lad_histogram *from)

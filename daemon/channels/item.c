@@ -1,5 +1,6 @@
 #include "daemon/channels/item.h"
 
+#include "daemon/base/kept_error.h"
 #include "daemon/methods/fetch.h"
 
 #include <stdlib.h>
@@ -35,26 +36,15 @@ struct lad_item_run {
     port_run *ports;
 };
 
-static lad_error out_of_memory = {LAD_INTERNAL, "out of memory"};
 #define BEFORE_ALL_STEPS (-1)
 #define REFUSED_ITEM_BYTES (sizeof(lad_item) + sizeof(lad_error))
-
-static void set_error(lad_item *item, const lad_error *err)
-{
-    if (!item->error)
-        item->error = malloc(sizeof *err);
-    if (!item->error)
-        item->error = &out_of_memory;
-    if (item->error != &out_of_memory)
-        *item->error = *err;
-}
 
 static void note_error(lad_item *item, int at, const lad_error *err)
 {
     if (item->error && item->run->error_at <= at)
         return;
     item->run->error_at = at;
-    set_error(item, err);
+    lad_error_keep(&item->error, err);
 }
 
 static void release_infeed(lad_item *item)
@@ -112,7 +102,7 @@ lad_item *lad_item_new_failed(lad_peer *peer, const lad_program *program, const 
     lad_item *item = malloc(sizeof *item);
     if (item) {
         *item = (lad_item){.peer = peer, .program = program, .finished = true};
-        set_error(item, err);
+        lad_error_keep(&item->error, err);
         peer->refused_bytes += REFUSED_ITEM_BYTES;
     }
     return item;
@@ -139,8 +129,7 @@ void lad_item_free(lad_item *item)
     if (item->charged == 0)
         item->peer->refused_bytes -= REFUSED_ITEM_BYTES;
     lad_account_refund(&item->peer->user->purse.memory, item->charged);
-    if (item->error != &out_of_memory)
-        free(item->error);
+    lad_error_drop(item->error);
     free(run);
     free(item);
 }
@@ -337,7 +326,7 @@ void lad_item_start(lad_item *item)
     lad_item_run *run = calloc(1, sizeof *run + slots * sizeof(lad_source) + steps * sizeof(step_run) +
                                       (size_t)program->outfeed_count * sizeof(port_run));
     if (!run) {
-        lad_item_abort(item, &out_of_memory);
+        lad_item_abort(item, &lad_out_of_memory);
         return;
     }
     item->run = run;
@@ -360,7 +349,7 @@ void lad_item_abort(lad_item *item, const lad_error *err)
     if (item->finished)
         return;
     if (!run) {
-        set_error(item, err);
+        lad_error_keep(&item->error, err);
         finish(item);
         return;
     }

@@ -13,7 +13,7 @@ typedef struct lad_item {
     const lad_program *program;
     lad_chore *on_finished; /* posted when `finished` becomes true */
     bool finished;
-    lad_error *error;
+    const lad_error *error;
     int64_t repeat;
     size_t bytes; /* of the tensors that came with it */
     size_t charged;

@@ -1,4 +1,5 @@
 #include "backends/runtime/clock.h"
+#include "daemon/base/kept_error.h"
 #include "daemon/jobs/job_private.h"
 
 #include <stdlib.h>
@@ -6,8 +7,6 @@
 enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
 /* An error that no slice's takes the place of. */
 #define BEFORE_ALL_SLICES (-1)
-
-static lad_error out_of_memory = {LAD_INTERNAL, "out of memory"};
 
 static void count(lad_job_counts *counts, lad_job_state state, uint64_t step)
 {
@@ -68,6 +67,7 @@ lad_status lad_job_new(lad_client *client, const lad_job_spec *spec, int input_c
     made->arrival_ns = lad_clock_ns();
     made->time_limit.ring = exceed_time_limit;
     lad_chore_init(&made->chore, gather_inputs);
+    lad_list_init(&made->among_alike);
     lad_list_init(&made->in_starved);
     *job = made;
     return LAD_OK;
@@ -88,8 +88,7 @@ void lad_job_discard(lad_job *job)
         lad_value_release(job->kept[o]);
     lad_task_destroy(&job->task);
     lad_account_refund(&job->client->purse->memory, job->charged);
-    if (job->error != &out_of_memory)
-        free(job->error);
+    lad_error_drop(job->error);
     free(job->slices);
     free(job);
 }
@@ -106,13 +105,11 @@ static void answer(lad_job *job)
         else if (job->kept[o])
             lad_value_fulfil(job->kept[o], &job->task.plan.outputs[o].tensor, job->task.results[o].buffer);
     }
-    lad_job_counts *own = &job->client->activity.jobs, *all = &job->client->scheduler->activity.jobs;
-    ++*(job->error ? &own->failed : &own->done);
-    ++*(job->error ? &all->failed : &all->done);
+    lad_client_count(job->client, &(lad_job_counts){.done = !job->error, .failed = job->error != NULL});
     if (!job->error) {
         job->lane->done++;
-        lad_histogram_add(&job->lane->times[LAD_TIME_QUEUED], job->queue_ns);
-        lad_histogram_add(&job->lane->times[LAD_TIME_RUN], job->transfer_ns + job->compute_ns);
+        lad_histogram_add(&job->lane->times[LAD_TIME_QUEUED], job->queue_ns, 1);
+        lad_histogram_add(&job->lane->times[LAD_TIME_RUN], job->transfer_ns + job->compute_ns, 1);
     }
     job->hooks->finished(job, job->error);
 }
@@ -135,12 +132,7 @@ static void note_error(lad_job *job, const lad_error *err, int64_t slice)
     lad_chore_cancel(&job->chore);
     if (job->error && job->error_slice <= slice)
         return;
-    if (!job->error)
-        job->error = malloc(sizeof *err);
-    if (!job->error)
-        job->error = &out_of_memory;
-    if (job->error != &out_of_memory)
-        *job->error = *err;
+    lad_error_keep(&job->error, err);
     job->error_slice = slice;
 }
 
@@ -283,6 +275,7 @@ bool lad_job_issue(lad_job *job, lad_ticket *ticket)
 {
     const bool only_begin = !job->begun && job->task.slicing.count > 1;
     ticket->job = job;
+    ticket->convoy = NULL;
     ticket->task = &job->task;
     ticket->slice = job->next_slice;
     ticket->only_begin = only_begin;
@@ -295,6 +288,18 @@ bool lad_job_issue(lad_job *job, lad_ticket *ticket)
     job->slices[job->next_slice] = SLICE_RUNNING;
     skip_issued_slices(job);
     return job->next_slice < job->task.slicing.count && !job->one_at_a_time;
+}
+
+void lad_job_go_alone(lad_job *job)
+{
+    job->in_flight--;
+    job->alone = true;
+    if (job->error) {
+        finish(job);
+        return;
+    }
+    lad_job_set_state(job, LAD_JOB_QUEUED);
+    lad_scheduler_enqueue(job);
 }
 
 void lad_job_pass_on(lad_job *job, const lad_error *err)
@@ -319,7 +324,7 @@ static void note_begun(lad_job *job)
     lad_alarm_set(loop_of(job), &job->time_limit, job->client->scheduler->settings->max_job_time_ms);
     job->slices = calloc((size_t)job->task.slicing.count, 1);
     if (!job->slices)
-        note_error(job, &out_of_memory, BEFORE_ALL_SLICES);
+        note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);
 }
 
 static void note_slice_done(lad_job *job, int64_t slice, int64_t first_bad)
@@ -327,10 +332,8 @@ static void note_slice_done(lad_job *job, int64_t slice, int64_t first_bad)
     const lad_task *task = &job->task;
     job->flagged |= first_bad >= 0;
     if (first_bad >= 0 && task->plan.check) {
-        lad_tensor info;
         lad_error err;
-        lad_task_result(task, LAD_RESULT_INFO, &info);
-        lad_plan_explain_info(&task->plan, first_bad, ((const int32_t *)info.data)[first_bad], &err);
+        lad_task_explain(task, first_bad, &err);
         note_error(job, &err, slice);
         return;
     }

@@ -71,13 +71,15 @@ struct lad_job {
     uint64_t arrival_ns;
     lad_chore chore;
     lad_alarm time_limit;
-    lad_error *error;    /* set once the job is to stop */
-    int64_t error_slice; /* where that arose; an earlier slice's error takes its place */
+    const lad_error *error; /* set once the job is to stop */
+    int64_t error_slice;    /* where that arose; an earlier slice's error takes its place */
 
     lad_lane *lane;
     lad_heap_node in_queue;
     bool is_in_queue;
-    uint64_t slice_ns; /* the estimate for one */
+    lad_link among_alike; /* in the queue, if it may be merged */
+    bool alone;           /* a merged batch could not serve it */
+    uint64_t slice_ns;    /* the estimate for one */
     int in_flight;
     bool begun, one_at_a_time;
     unsigned char *slices; /* the state of each, if there are several */

@@ -1,4 +1,4 @@
-/* Between job.c (a job's life), scheduler.c (who runs next), routing.c and shortage.c. */
+/* Between job.c (a job's life), scheduler.c (who runs next), routing.c, merging.c and shortage.c. */
 #ifndef LAD_DAEMON_JOBS_JOB_PRIVATE_H
 #define LAD_DAEMON_JOBS_JOB_PRIVATE_H
 
@@ -12,6 +12,8 @@ bool lad_job_may_start(lad_job *job);
 /* Fills in the job's next piece of work, and says whether another could start beside it. */
 bool lad_job_issue(lad_job *job, lad_ticket *ticket);
 void lad_job_redeem(const lad_ticket *ticket);
+/* Puts a job that its convoy did not serve back in the queue, never to be merged again. */
+void lad_job_go_alone(lad_job *job);
 /* Moves a job that has not begun to the next device that it allows, or fails it with `err`. */
 void lad_job_pass_on(lad_job *job, const lad_error *err);
 
@@ -22,6 +24,13 @@ void lad_scheduler_enqueue(lad_job *job);
 void lad_scheduler_withdraw(lad_job *job);
 /* Runs a brief job on the loop's thread, if that is fair and this turn has time left. */
 bool lad_scheduler_run_here(lad_job *job);
+
+/* Lets others find a job that has just joined the queue. */
+void lad_merging_list(lad_job *job);
+/* Puts a job that has just been issued in the convoy, and issues with it those that may run in one batch. */
+void lad_merging_gather(lad_job *leader, lad_convoy *convoy);
+/* Redeems a convoy's ticket for each of its jobs. */
+void lad_merging_redeem(const lad_ticket *ticket);
 
 /* Sets the job aside until it is its turn to try for memory. `why` is NULL if it has not tried yet. */
 void lad_shortage_add(lad_job *job, const lad_refusal *why);

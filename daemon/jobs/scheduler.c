@@ -1,16 +1,11 @@
 #include "backends/runtime/clock.h"
 #include "daemon/jobs/job_private.h"
 
-#include <sched.h>
-
 /* How far behind the others a user who comes back may start, so that a pause between two requests
  * does not cost their share. */
 #define CREDIT_NS (50.0 * LAD_NS_PER_MS)
 /* The most that one turn of the loop spends on arithmetic. */
 #define OWN_BUDGET_NS LAD_NS_PER_MS
-/* OpenBLAS has 128 buffers: for the narrow workers, the wide worker's team, and 32 for a batch that it
- * spreads. */
-#define MOST_CPU_THREADS 46
 
 static lad_queue *queue_of(const lad_job *job)
 {
@@ -41,6 +36,7 @@ void lad_scheduler_enqueue(lad_job *job)
     /* By when each would end if it started on arrival: short jobs pass long ones, but not for ever. */
     job->in_queue.time = job->arrival_ns + job->slice_ns * (uint64_t)job->task.slicing.count;
     lad_heap_insert(&queue->jobs, &job->in_queue);
+    lad_merging_list(job);
     job->is_in_queue = true;
     lane->backlog_ns += unissued_ns(job);
     lane->queued++;
@@ -56,6 +52,7 @@ void lad_scheduler_withdraw(lad_job *job)
     lad_heap_remove(&queue->jobs, &job->in_queue);
     if (!queue->jobs.top)
         lad_list_remove(&queue->link);
+    lad_list_remove(&job->among_alike);
     job->is_in_queue = false;
     job->lane->backlog_ns -= unissued_ns(job);
     job->lane->queued--;
@@ -98,7 +95,10 @@ static void redeem(const lad_ticket *ticket)
     lane->running--;
     if (ticket->outcome.status == LAD_DEVICE_LOST)
         lane->scheduler->device_lost(lane->scheduler, lane->device, &ticket->outcome.why.error);
-    lad_job_redeem(ticket);
+    if (ticket->convoy)
+        lad_merging_redeem(ticket);
+    else
+        lad_job_redeem(ticket);
 }
 
 static void dispatch(lad_chore *chore)
@@ -111,6 +111,9 @@ static void dispatch(lad_chore *chore)
             continue;
         lad_worker *worker = LAD_OWNER(lad_list_pop(&lane->idle_workers), lad_worker, link);
         issue(job, &worker->ticket);
+        lad_merging_gather(job, &worker->convoy);
+        if (worker->convoy.count > 1)
+            worker->ticket.convoy = &worker->convoy;
         lad_worker_go(worker);
     }
 }
@@ -124,12 +127,51 @@ static void on_finished(lad_worker *worker)
     lad_loop_post(lane->scheduler->loop, &lane->dispatch);
 }
 
+static bool has_own_time(const lad_client *client, const lad_lane *lane)
+{
+    const lad_scheduler *scheduler = client->scheduler;
+    const lad_link *queues = &lane->queues, *own = &client->queues[lane - scheduler->lanes].link;
+    const bool others_wait = queues->next != queues && (queues->next != own || own->next != queues);
+    return !others_wait && scheduler->own_ns <= OWN_BUDGET_NS;
+}
+
+static lad_lane *own_lane(lad_scheduler *scheduler)
+{
+    return lad_scheduler_lane(scheduler, scheduler->own_seat.device->index, LAD_LANE_SHORT);
+}
+
+bool lad_scheduler_has_own_time(const lad_client *client, uint32_t devices)
+{
+    const lad_device *cpu = client->scheduler->own_seat.device;
+    return cpu && devices >> cpu->index & 1 && !client->probe && lad_list_is_empty(&client->starved) &&
+           has_own_time(client, own_lane(client->scheduler));
+}
+
+void lad_scheduler_note_own_work(lad_client *client, const lad_job_counts *ended, uint64_t elapsed_ns)
+{
+    lad_scheduler *scheduler = client->scheduler;
+    lad_lane *lane = own_lane(scheduler);
+    lad_queue *queue = &client->queues[lane - scheduler->lanes];
+    catch_up(queue, lane);
+    if (lane->virtual_ns < queue->virtual_ns)
+        lane->virtual_ns = queue->virtual_ns;
+    queue->virtual_ns += (double)elapsed_ns / client->weight;
+    queue->busy_ns += elapsed_ns;
+    lane->busy_ns += elapsed_ns;
+    scheduler->own_ns += elapsed_ns;
+
+    lad_client_count(client, ended);
+    lane->done += ended->done;
+    lad_histogram_add(&lane->times[LAD_TIME_QUEUED], 0, ended->done);
+    lad_histogram_add(&lane->times[LAD_TIME_RUN], elapsed_ns / (ended->merged ? ended->merged : 1),
+                      ended->done);
+    lad_shortage_relieve(client);
+}
+
 bool lad_scheduler_run_here(lad_job *job)
 {
     lad_scheduler *scheduler = job->client->scheduler;
-    const lad_link *queues = &job->lane->queues, *own = &queue_of(job)->link;
-    const bool others_wait = queues->next != queues && (queues->next != own || own->next != queues);
-    if (others_wait || scheduler->own_ns > OWN_BUDGET_NS)
+    if (!has_own_time(job->client, job->lane))
         return false;
     if (lad_job_may_start(job)) {
         lad_ticket ticket;
@@ -142,25 +184,19 @@ bool lad_scheduler_run_here(lad_job *job)
     return true;
 }
 
-static int cpu_threads(const lad_settings *settings)
-{
-    cpu_set_t allowed;
-    int count = (int)settings->cpu_threads;
-    if (count == 0)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_CPU_THREADS;
-    return count < MOST_CPU_THREADS ? count : MOST_CPU_THREADS;
-}
-
 static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int kind, lad_error *err)
 {
     lad_lane *lane = &scheduler->lanes[scheduler->lane_count++];
     *lane = (lad_lane){.scheduler = scheduler, .device = device, .worker_count = 1, .threads = 1};
     lad_list_init(&lane->idle_workers);
     lad_list_init(&lane->queues);
+    for (int i = 0; i < LAD_ALIKE_BUCKETS; i++)
+        lad_list_init(&lane->alike[i]);
     lad_chore_init(&lane->dispatch, dispatch);
     /* Two wide callers at once slow each other many times over, so the CPU has one. */
     if (lad_device_is_host(device))
-        *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) = cpu_threads(scheduler->settings);
+        *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) =
+            lad_devices_cpu_threads(scheduler->settings);
     else
         lane->worker_count = ((int)scheduler->settings->gpu_workers + (kind == LAD_LANE_SHORT)) / 2;
     for (int i = 0; i < lane->worker_count; i++) {

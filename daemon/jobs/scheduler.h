@@ -11,10 +11,12 @@
 enum { LAD_LANE_SHORT, LAD_LANE_LONG, LAD_LANES_PER_DEVICE };
 #define LAD_MAX_LANES (LAD_MAX_DEVICES * LAD_LANES_PER_DEVICE)
 
+#define LAD_ALIKE_BUCKETS 64
+
 enum { LAD_TIME_QUEUED, LAD_TIME_RUN, LAD_TIME_KINDS };
 
 typedef struct lad_job_counts {
-    uint64_t waiting, queued, starved, running, done, failed;
+    uint64_t waiting, queued, starved, running, done, failed, merged;
 } lad_job_counts;
 
 typedef struct lad_lane {
@@ -28,6 +30,7 @@ typedef struct lad_lane {
     uint64_t queued, running, done, busy_ns, busy_shown_ns;
     lad_histogram times[LAD_TIME_KINDS]; /* of the jobs that are done */
     lad_chore dispatch;
+    lad_link alike[LAD_ALIKE_BUCKETS]; /* queued jobs that may be merged, by a hash of what they are */
 } lad_lane;
 
 /* One user's jobs in one lane. */
@@ -85,6 +88,23 @@ bool lad_scheduler_is_idle(const lad_scheduler *scheduler);
 static inline lad_lane *lad_scheduler_lane(lad_scheduler *scheduler, int device, int kind)
 {
     return &scheduler->lanes[device * LAD_LANES_PER_DEVICE + kind];
+}
+
+/* Whether the loop's thread may run a brief job now: the CPU is among `devices`, nobody else waits for it,
+ * the user is not short of memory, and this turn has time left. */
+bool lad_scheduler_has_own_time(const lad_client *client, uint32_t devices);
+/* Counts what it has run on its own seat without making jobs of it. */
+void lad_scheduler_note_own_work(lad_client *client, const lad_job_counts *ended, uint64_t elapsed_ns);
+
+/* Adds `done`, `failed` and `merged` to the user's counts and the daemon's. */
+static inline void lad_client_count(lad_client *client, const lad_job_counts *more)
+{
+    lad_job_counts *const scopes[] = {&client->activity.jobs, &client->scheduler->activity.jobs};
+    for (size_t i = 0; i < LAD_COUNT_OF(scopes); i++) {
+        scopes[i]->done += more->done;
+        scopes[i]->failed += more->failed;
+        scopes[i]->merged += more->merged;
+    }
 }
 
 void lad_client_init(lad_client *client, lad_scheduler *scheduler, lad_purse *purse);

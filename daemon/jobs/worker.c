@@ -11,7 +11,10 @@
 void lad_ticket_run(lad_ticket *ticket, lad_seat *seat)
 {
     ticket->started_ns = lad_clock_ns();
-    lad_task_run(ticket->task, seat, ticket->slice, ticket->only_begin, &ticket->outcome);
+    if (ticket->convoy)
+        lad_convoy_run(ticket->convoy, seat, &ticket->outcome);
+    else
+        lad_task_run(ticket->task, seat, ticket->slice, ticket->only_begin, &ticket->outcome);
     ticket->elapsed_ns = lad_clock_ns() - ticket->started_ns;
 }
 

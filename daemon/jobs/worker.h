@@ -3,7 +3,7 @@
 #ifndef LAD_DAEMON_JOBS_WORKER_H
 #define LAD_DAEMON_JOBS_WORKER_H
 
-#include "backends/runtime/task.h"
+#include "backends/runtime/convoy.h"
 #include "daemon/base/loop.h"
 
 #include <semaphore.h>
@@ -11,6 +11,7 @@
 typedef struct lad_ticket {
     struct lad_job *job;
     lad_task *task;
+    lad_convoy *convoy; /* if the job leads one */
     int64_t slice;
     bool only_begin;
     uint64_t estimate_ns;
@@ -28,7 +29,8 @@ typedef struct lad_worker {
     int threads;
     pthread_t thread;
     sem_t wake;
-    lad_ticket ticket;  /* without a task, it tells the worker to end */
+    lad_ticket ticket; /* without a task, it tells the worker to end */
+    lad_convoy convoy;
     uint64_t issued_ms; /* on the loop's clock; 0 while it is idle */
 } lad_worker;
 

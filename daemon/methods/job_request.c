@@ -1,123 +1,36 @@
 #include "daemon/methods/job_request.h"
 
 #include "daemon/methods/operands.h"
+#include "daemon/methods/run_reply.h"
 #include "daemon/methods/spill.h"
 
 #include <stdlib.h>
 
-#define NS_PER_US 1000
-
-static bool is_sent(const lad_task *task, int result)
+static lad_run_results results_of(const lad_job_request *request, bool flagged)
 {
-    return (result >= LAD_MAX_OUTPUTS || !task->kept[result]) &&
-           !lad_buffer_is_shared(task->results[result].buffer);
-}
-
-/* With a box, only its matrices, under one batch dimension. */
-static void pack_result(lad_outbox *out, const lad_job_request *request, int result, const lad_box *box,
-                        bool with_data)
-{
-    const lad_task *task = &request->job->task;
-    lad_tensor tensor;
-    lad_task_result(task, result, &tensor);
-    if (request->spilled[result]) {
-        lad_pack_spilled(out, &tensor, request->spilled[result]);
-        return;
-    }
-    size_t offset = 0;
-    if (box) {
-        const int core_rank = tensor.rank - task->plan.batch_rank;
-        memmove(tensor.shape + 1, tensor.shape + task->plan.batch_rank,
-                (size_t)core_rank * sizeof tensor.shape[0]);
-        tensor.rank = 1 + core_rank;
-        tensor.shape[0] = box->first;
-        offset = lad_tensor_size(&tensor);
-        tensor.shape[0] = box->count;
-        if (core_rank < 2)
-            tensor.layout = LAD_ROW_MAJOR;
-    }
-    with_data &= is_sent(task, result);
-    lad_pack_tensor_header(out, &tensor, with_data);
-    if (with_data) {
-        lad_pack_string(out, "data");
-        lad_pack_loan(out, task->results[result].buffer, (char *)tensor.data + offset,
-                      lad_tensor_size(&tensor));
-    }
-}
-
-static size_t count_extras(const lad_task *task, bool with_info)
-{
-    size_t count = with_info;
-    for (int r = 0; r < LAD_REPORT_COUNT; r++)
-        count += task->plan.reports[r];
-    return count;
-}
-
-static void pack_extras(lad_outbox *out, const lad_job_request *request, bool with_info, const lad_box *box,
-                        bool with_data)
-{
-    if (with_info) {
-        lad_pack_string(out, "info");
-        pack_result(out, request, LAD_RESULT_INFO, box, with_data);
-    }
-    for (int r = 0; r < LAD_REPORT_COUNT; r++) {
-        if (request->job->task.plan.reports[r]) {
-            lad_pack_string(out, lad_report_names[r]);
-            pack_result(out, request, LAD_RESULT_REPORTS + r, box, with_data);
-        }
-    }
-}
-
-/* Info and the reports went out with the slices, and come again only if they fit one message. */
-static bool extras_fit(const lad_job *job)
-{
-    const lad_task *task = &job->task;
-    const size_t most_per_matrix = sizeof(int32_t) + LAD_REPORT_COUNT * sizeof(double);
-    return !job->streamed || (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix;
+    const lad_job *job = request->job;
+    return (lad_run_results){.task = &job->task,
+                             .spilled = request->spilled,
+                             .flagged = flagged,
+                             .streamed = job->streamed,
+                             .queue_ns = job->queue_ns,
+                             .transfer_ns = job->transfer_ns,
+                             .compute_ns = job->compute_ns};
 }
 
 void lad_pack_run_reply(lad_job_request *request, lad_outbox *out)
 {
-    const lad_job *job = request->job;
-    const lad_task *task = &job->task;
-    lad_pack_map(out, 3 + count_extras(task, job->flagged));
-    lad_pack_string(out, "outputs");
-    lad_pack_array(out, (size_t)task->plan.output_count);
-    for (int o = 0; o < task->plan.output_count; o++)
-        pack_result(out, request, o, NULL, !job->streamed);
-    lad_pack_string(out, "device");
-    lad_pack_string(out, task->device->name);
-    lad_pack_string(out, "time_us");
-    lad_pack_map(out, 3);
-    lad_pack_string(out, "queue");
-    lad_pack_uint(out, job->queue_ns / NS_PER_US);
-    lad_pack_string(out, "transfer");
-    lad_pack_uint(out, job->transfer_ns / NS_PER_US);
-    lad_pack_string(out, "compute");
-    lad_pack_uint(out, job->compute_ns / NS_PER_US);
-    pack_extras(out, request, job->flagged, NULL, extras_fit(job));
+    const lad_run_results results = results_of(request, request->job->flagged);
+    lad_pack_run_results(out, &results);
 }
 
 static void send_slice(lad_job *job, const lad_box *box, bool flagged)
 {
     lad_job_request *request = job->owner;
-    const lad_task *task = &job->task;
-    if (box->count == 0)
-        return;
-    lad_outbox *out = lad_peer_outbox(request->pending.peer);
-    lad_pack_notification(out, "outfeed");
-    lad_pack_map(out, 4 + count_extras(task, flagged));
-    lad_pack_string(out, "channel");
-    lad_pack_text(out, (lad_text){request->name, request->name_size});
-    lad_pack_string(out, "seq");
-    lad_pack_uint(out, request->slices_sent++);
-    lad_pack_string(out, "offset");
-    lad_pack_int(out, box->first);
-    lad_pack_string(out, "tensors");
-    lad_pack_array(out, (size_t)task->plan.output_count);
-    for (int o = 0; o < task->plan.output_count; o++)
-        pack_result(out, request, o, box, true);
-    pack_extras(out, request, flagged, box, true);
+    const lad_run_results results = results_of(request, flagged);
+    if (box->count > 0)
+        lad_pack_run_slice(lad_peer_outbox(request->pending.peer), &results, box,
+                           (lad_text){request->name, request->name_size}, request->slices_sent++);
 }
 
 static lad_status spill_if_big(lad_job_request *request, lad_refusal *why)
@@ -128,8 +41,8 @@ static lad_status spill_if_big(lad_job_request *request, lad_refusal *why)
         return LAD_OK;
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_tensor tensor;
-        if (!lad_task_result(task, r, &tensor) || !is_sent(task, r) || lad_tensor_size(&tensor) == 0 ||
-            (r == LAD_RESULT_INFO && !request->job->flagged) ||
+        if (!lad_task_result(task, r, &tensor) || !lad_result_is_sent(task, r) ||
+            lad_tensor_size(&tensor) == 0 || (r == LAD_RESULT_INFO && !request->job->flagged) ||
             lad_spill(peer, &tensor, task->results[r].buffer, &request->spilled[r], why) == LAD_OK)
             continue;
         while (r-- > 0)

@@ -1,5 +1,5 @@
 #include "daemon/methods/job_request.h"
-#include "daemon/methods/operands.h"
+#include "daemon/methods/lookalikes.h"
 #include "daemon/methods/regions.h"
 #include "daemon/methods/spill.h"
 
@@ -74,6 +74,9 @@ lad_status lad_method_run(lad_message *message)
     LAD_TRY(lad_decode_spill(message->peer, spec.streamed ? NULL : values[SPILL], &spill_above, err));
     if (spill_above != SIZE_MAX)
         spec.most_sent_bytes = SIZE_MAX;
+    if (!values[LAD_KEY_KEEP] && !values[INTO] && !spec.streamed &&
+        lad_run_with_lookalikes(message, &spec, &step, spill_above))
+        return LAD_OK;
 
     lad_job_request *request;
     LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, lad_pack_run_reply, &request));

@@ -3,7 +3,6 @@
 #include "backends/runtime/clock.h"
 #include "daemon/jobs/job.h"
 
-#define NS_PER_US 1000
 #define LEVEL LAD_FIGURE_LEVEL
 #define TOTAL LAD_FIGURE_TOTAL
 #define TOTAL_US LAD_FIGURE_TOTAL_US
@@ -39,6 +38,7 @@ lad_figures lad_figures_of_jobs(const lad_job_counts *jobs)
         {"running", "jobs_running", LEVEL, jobs->running, "Jobs that have begun."},
         {"done", "jobs_done_total", TOTAL, jobs->done, "Jobs that succeeded."},
         {"failed", "jobs_failed_total", TOTAL, jobs->failed, "Jobs that failed or were cancelled."},
+        {"merged", "jobs_merged_total", TOTAL, jobs->merged, "Jobs that ran in one batch with others."},
     }};
 }
 
@@ -75,7 +75,8 @@ lad_figures lad_figures_of_device(lad_server *server, int device)
         {"queued", "jobs_queued", LEVEL, queued, "Jobs that wait for a worker."},
         {"running", "slices_running", LEVEL, running, "Slices of jobs in the hands of workers."},
         {"done", "jobs_done_total", TOTAL, done, "Jobs that succeeded."},
-        {"busy_us", "busy_seconds_total", TOTAL_US, total_ns / NS_PER_US, "Time at work, over all workers."},
+        {"busy_us", "busy_seconds_total", TOTAL_US, total_ns / LAD_NS_PER_US,
+         "Time at work, over all workers."},
         {"memory_used", "memory_used_bytes", LEVEL, memory->used, "Memory in use; for the CPU, the host's."},
         {"memory_limit", "memory_limit_bytes", LEVEL, memory->limit, "The budget of memory."},
         {"bytes_in", "copied_in_bytes_total", TOTAL, own->bytes_in, "Bytes copied to the device."},
@@ -106,7 +107,8 @@ lad_figures lad_figures_of_share(lad_server *server, lad_user *user, int device)
         total_ns += busy_ns(lane, &user->client, queue->busy_ns, &queue->busy_shown_ns);
     }
     return (lad_figures){{
-        {"busy_us", "busy_seconds_total", TOTAL_US, total_ns / NS_PER_US, "Workers' time spent on the user."},
+        {"busy_us", "busy_seconds_total", TOTAL_US, total_ns / LAD_NS_PER_US,
+         "Workers' time spent on the user."},
         {"memory_used", "memory_used_bytes", LEVEL, user->purse.on_device[device].used,
          "The user's memory on a GPU; 0 for the CPU."},
     }};

@@ -170,11 +170,13 @@ static size_t feed(lad_peer *peer, const char *bytes, size_t size)
     while (taken < size && may_go_on(peer)) {
         size_t used;
         lad_error err;
-        handle(peer,
-               lad_frame_reader_feed(peer->reader, bytes + taken, size - taken, &used, &peer->frame, &err),
-               &err);
-        taken += used;
+        const lad_frame_state state =
+            lad_frame_reader_feed(peer->reader, bytes + taken, size - taken, &used, &peer->frame, &err);
+        peer->ahead = (lad_text){bytes + taken + used, size - taken - used};
+        handle(peer, state, &err);
+        taken = size - peer->ahead.size;
     }
+    peer->ahead = (lad_text){NULL, 0};
     return peer->input_ended ? size : taken;
 }
 

@@ -254,6 +254,7 @@ void lad_peer_open(lad_server *server, int fd, lad_transport transport)
     lad_list_init(&peer->unheard);
     lad_list_init(&peer->gate.waiters);
     lad_outbox_init(&peer->outbox, return_loan);
+    peer->outbox.spare = &server->spare_outbox;
     lad_list_append(&server->strangers, &peer->link);
     server->peer_count++;
     server->stranger_count++;

@@ -68,6 +68,7 @@ struct lad_peer {
     lad_link unheard; /* in the server's list of that name, or empty */
     lad_frame_reader *reader;
     lad_frame frame;
+    lad_text ahead; /* what was read after it; its handler may take whole messages from the front */
     bool has_frame; /* whose handler has asked to be called again */
     char *stash;    /* read, but not yet fed to the reader */
     size_t stash_at, stash_size;

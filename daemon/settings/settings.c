@@ -45,6 +45,8 @@ static const setting table[] = {
     {"daemon", "switch_off", lad_parse_word, FIXED_AT(switch_off), NULL, 0, 0},
     {"routing", "figures", lad_parse_figures, AT(figures), "stored", 0, 0},
     {"routing", "calibration_time", lad_parse_duration, AT(calibration_time_ms), "1m", 1, 86400000},
+    {"daemon", "merge_jobs", lad_parse_flag, FIXED_AT(merge_jobs), "yes", 0, 0},
+    {"daemon", "busy_poll", lad_parse_flag, FIXED_AT(busy_poll), "yes", 0, 0},
     {"tls", "certificate", lad_parse_string, AT(tls_certificate), NULL, 0, 0},
     {"tls", "key", lad_parse_string, AT(tls_key), NULL, 0, 0},
     {"tls", "client_ca", lad_parse_string, AT(tls_client_ca), NULL, 0, 0},

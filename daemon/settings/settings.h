@@ -44,7 +44,7 @@ typedef struct lad_user_settings {
 typedef struct lad_settings {
     lad_strings listen, switch_off;
     lad_device_choice devices;
-    bool allow_plaintext;
+    bool allow_plaintext, merge_jobs, busy_poll;
     char *metrics, *cuda_module, *socket_group;
     uint64_t socket_mode, cpu_threads, gpu_workers;
 

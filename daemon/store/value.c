@@ -1,8 +1,8 @@
 #include "daemon/store/value.h"
 
-#include <stdlib.h>
+#include "daemon/base/kept_error.h"
 
-static const lad_error out_of_memory = {LAD_INTERNAL, "out of memory"};
+#include <stdlib.h>
 
 uint64_t lad_value_new_serial(void)
 {
@@ -32,8 +32,7 @@ void lad_value_release(lad_value *value)
     if (!value || --value->references > 0)
         return;
     lad_buffer_release(value->buffer);
-    if (value->error != &out_of_memory)
-        free((void *)value->error);
+    lad_error_drop(value->error);
     free(value);
 }
 
@@ -56,8 +55,7 @@ void lad_value_fail(lad_value *value, const lad_error *err)
 {
     if (value->state != LAD_VALUE_PENDING)
         return;
-    lad_error *copy = malloc(sizeof *copy);
-    value->error = copy ? memcpy(copy, err, sizeof *copy) : &out_of_memory;
+    lad_error_keep(&value->error, err);
     value->has_shape = false;
     value->state = LAD_VALUE_FAILED;
     lad_loop_wake(value->loop, &value->waiters);
@@ -103,7 +101,7 @@ void lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, l
 {
     follower *self = malloc(sizeof *self);
     if (!self) {
-        lad_value_fail(value, &out_of_memory);
+        lad_value_fail(value, &lad_out_of_memory);
         return;
     }
     *self = (follower){

@@ -106,7 +106,8 @@ def test_a_vanished_client_leaves_only_what_an_at_name_needs(start_daemon):
             client.start("multiply", "needed", 3, keep=["@result"])
             client.call("list")
         wait_until(
-            lambda: watcher.call("status")["jobs"] == {"queued": 2, "running": 0, "done": 0, "failed": 1}
+            lambda: watcher.call("status")["jobs"]
+            == {"queued": 2, "running": 0, "done": 0, "failed": 1, "merged": 0}
         )
         deliver()
         assert (watcher.get("@result") == -3 * A).all()

@@ -242,7 +242,10 @@ def test_a_long_job_that_once_waited_for_memory_does_not_hold_up_short_ones(star
         wait_until(lambda: daemon.status()["jobs"]["done"] == 2)
         long = client.start("eig", "a", keep=["w", "v"])
         client.call("list")
-        wait_until(lambda: daemon.status()["jobs"] == {"queued": 1, "running": 0, "done": 2, "failed": 0})
+        wait_until(
+            lambda: daemon.status()["jobs"]
+            == {"queued": 1, "running": 0, "done": 2, "failed": 0, "merged": 0}
+        )
         short = client.start("negative", np.ones(1))
         slow.wait(hog)
         client.wait(short)
