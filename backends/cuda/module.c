@@ -68,6 +68,7 @@ static lad_status perform(lad_cuda_body *body, const char *name, lad_backend_con
         .args = call->matrix,
         .sizing = bytes != NULL,
         .d_workspace = call->workspace,
+        .workspace_bytes = call->workspace_bytes,
         .err = err,
     };
     if (!task.sizing)

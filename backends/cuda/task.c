@@ -38,6 +38,11 @@ lad_status lad_task_take_work(lad_task *task, lad_size_query *query, const lad_s
         .d_memory = lad_task_take(task, 1, sizes.device_bytes),
         .elements = (int)lad_least((int64_t)(sizes.device_bytes / lad_dtype_bytes(task->dtype)), INT32_MAX),
     };
+    /* A query that failed while the task was sized may succeed now, and lead to longer slices. */
+    if (!task->sizing && task->taken_bytes > task->workspace_bytes)
+        return LAD_FAIL(task->err, LAD_INTERNAL,
+                        "%s: cuSOLVER needs %zu bytes of workspace for a call that it had sized at %zu",
+                        task->name, task->taken_bytes, task->workspace_bytes);
     return LAD_OK;
 }
 

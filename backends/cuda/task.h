@@ -21,7 +21,7 @@ typedef struct lad_task {
     const lad_matrix_args *args;
     bool sizing;
     char *d_workspace;
-    size_t taken_bytes;
+    size_t workspace_bytes, taken_bytes;
     lad_error *err;
 } lad_task;
 
@@ -51,7 +51,8 @@ typedef struct lad_solver_work {
     int elements; /* the device's part, as the typed routines count it */
 } lad_solver_work;
 
-/* Takes enough for `key`, and for `last_key` too unless it is NULL: a smaller slice may need more. */
+/* Takes enough for `key`, and for `last_key` too unless it is NULL: a smaller slice may need more. It comes
+ * after the other takes, and fails if the workspace is too small for them all. */
 lad_status lad_task_take_work(lad_task *task, lad_size_query *query, const lad_size_key *key,
                               const lad_size_key *last_key, lad_solver_work *work);
 /* Comes before each call that has a host workspace, and sets h_memory. */

@@ -128,6 +128,7 @@ def start_up_faults(folder):
         return [
             ("cudaMemPoolSetAttribute", 1, 3),
             ("cudaFreeAsync", 1, 2),
+            ("cusolverDnXsyevBatched_bufferSize", 1, 3),
             ("cusolverDnCreate", 3, 2),
             ("cudaLaunchKernel", 40, STICKY_CODE),
         ]
