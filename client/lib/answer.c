@@ -1,10 +1,10 @@
 #include "client/lib/answer.h"
 
+#include "client/lib/conn.h"
 #include "protocol/tensor.h"
 #include "protocol/wire/decode.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Far more than any op gives. It bounds what a reply can make us allocate. */
 enum { MOST_OUTPUTS = 1024 };
@@ -229,8 +229,9 @@ static lad_status build(const lad_job *job, const msgpack_object *object, size_t
                         size_t step_count, answer_reader *reader, lad_answer **out, lad_error *err)
 {
     const size_t tree_bytes = lad_value_room(object);
-    lad_answer *answer = malloc(sizeof *answer + tree_bytes +
-                                (output_count + step_count * LAD_EXTRA_COUNT) * sizeof(lad_tensor));
+    lad_answer *answer = lad_recycler_take(
+        job->conn ? job->conn->recycler : NULL,
+        sizeof *answer + tree_bytes + (output_count + step_count * LAD_EXTRA_COUNT) * sizeof(lad_tensor));
     if (!answer)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate an answer of %zu bytes", tree_bytes);
     answer->payloads = NULL;
@@ -247,7 +248,7 @@ static lad_status build(const lad_job *job, const msgpack_object *object, size_t
     if (status == LAD_OK)
         *out = answer;
     else
-        free(answer);
+        lad_recycler_give(answer);
     return status;
 }
 
@@ -295,7 +296,7 @@ void lad_answer_free(lad_answer *answer)
 {
     if (answer)
         lad_block_free(answer->payloads);
-    free(answer);
+    lad_recycler_give(answer);
 }
 
 const lad_tensor *lad_extra_find(const lad_tensor extras[LAD_EXTRA_COUNT], const char *name)

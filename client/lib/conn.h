@@ -31,6 +31,7 @@ struct lad_conn {
     lad_error loss; /* LAD_OK until the connection is lost, which is for good */
     bool in_callback;
 
+    lad_recycler *recycler; /* NULL if memory was short */
     lad_job_table unanswered;
     lad_job *first_unreported, *last_unreported;
 

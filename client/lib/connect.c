@@ -164,6 +164,7 @@ static lad_conn *new_conn(int64_t timeout_ms)
     conn->opener = getpid();
     conn->timeout_ms = timeout_ms;
     conn->max_message = hello_limits.max_bytes;
+    conn->recycler = lad_recycler_new();
     lad_outbox_init(&conn->outbox, lad_block_free);
     conn->outbox.spare = &conn->spare;
     return conn;
@@ -241,6 +242,7 @@ void lad_conn_close(lad_conn *conn)
     lad_frame_reader_free(conn->reader);
     lad_block_free(conn->landing.blocks);
     free(conn->spare.bytes);
+    lad_recycler_close(conn->recycler);
     free(conn);
 }
 

@@ -18,10 +18,11 @@ lad_job *lad_job_queue_pop(lad_job_queue *queue)
     return job;
 }
 
-lad_job *lad_job_new(const lad_request *request, size_t pin_count)
+lad_job *lad_job_new(lad_recycler *recycler, const lad_request *request, size_t pin_count)
 {
     const size_t outputs = request->role_counts[LAD_ROLE_OUTPUT];
-    lad_job *job = malloc(sizeof *job + outputs * sizeof(lad_destination) + pin_count * sizeof(lad_extent *));
+    lad_job *job = lad_recycler_take(recycler, sizeof *job + outputs * sizeof(lad_destination) +
+                                                   pin_count * sizeof(lad_extent *));
     if (!job)
         return NULL;
     *job = (lad_job){.method = request->method,
@@ -47,7 +48,7 @@ void lad_job_destroy(lad_job *job)
 {
     lad_answer_free(job->answer);
     free(job->message);
-    free(job);
+    lad_recycler_give(job);
 }
 
 const lad_destination *lad_job_destination(const lad_job *job, size_t index)

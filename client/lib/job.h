@@ -2,6 +2,7 @@
 #ifndef LAD_CLIENT_LIB_JOB_H
 #define LAD_CLIENT_LIB_JOB_H
 
+#include "client/lib/recycler.h"
 #include "client/lib/request.h"
 
 typedef enum lad_destination_kind { LAD_TO_JOB, LAD_TO_BUFFER, LAD_TO_NAME } lad_destination_kind;
@@ -56,7 +57,7 @@ void lad_job_queue_push(lad_job_queue *queue, lad_job *job);
 lad_job *lad_job_queue_pop(lad_job_queue *queue);
 
 /* A held job, for a request that is valid, with pins to be filled in. NULL if memory is short. */
-lad_job *lad_job_new(const lad_request *request, size_t pin_count);
+lad_job *lad_job_new(lad_recycler *recycler, const lad_request *request, size_t pin_count);
 void lad_job_destroy(lad_job *job);
 
 /* Where an output goes; any index will do. */

@@ -29,7 +29,7 @@ lad_status lad_conn_enrol(lad_conn *conn, const lad_request *request, const lad_
     if (!lad_job_table_reserve(&conn->unanswered, &id))
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot make room for more than %zu jobs",
                         conn->unanswered.count);
-    lad_job *made = lad_job_new(request, conn->regions.first ? request->item_count : 0);
+    lad_job *made = lad_job_new(conn->recycler, request, conn->regions.first ? request->item_count : 0);
     if (!made)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate a job");
     made->conn = conn;

@@ -1,4 +1,5 @@
 /* System calls and allocations: counted, and made to fail. The linker routes them through here. */
+#include "client/lib/recycler.h"
 #include "tests/client/scripted.h"
 
 #include <errno.h>
@@ -55,6 +56,20 @@ START_TEST(a_small_round_trip_is_one_send_and_one_receive)
     ck_assert_int_eq(cost.receives, 1);
     ck_assert_int_eq(cost.polls, 0);
     ck_assert_int_eq(cost.allocations, 3); /* the request, the job and the answer */
+}
+END_TEST
+
+START_TEST(a_warm_small_job_allocates_nothing)
+{
+    double a[64] = {0};
+    lad_request *request = request_for("cholesky", lad_matrix(LAD_F64, 8, 8, a));
+    for (int id = 1; id <= 2; id++) {
+        peer_answer(id, "{dtype: 'f64', shape: [8, 8], data: <512>}");
+        counted = (counts){0};
+        EXPECT_OK(lad_run(conn, request, NULL, &err));
+    }
+    ck_assert_int_eq(counted.allocations, LAD_RECYCLES ? 0 : 2);
+    lad_request_free(request);
 }
 END_TEST
 
@@ -152,6 +167,7 @@ END_TEST
 void add_cost_tests(TCase *tests)
 {
     tcase_add_test(tests, a_small_round_trip_is_one_send_and_one_receive);
+    tcase_add_test(tests, a_warm_small_job_allocates_nothing);
     tcase_add_test(tests, pipelined_requests_share_their_writes);
     tcase_add_test(tests, big_results_ask_for_huge_pages);
     tcase_add_test(tests, every_allocation_may_fail);
