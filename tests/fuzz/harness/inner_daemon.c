@@ -122,7 +122,7 @@ int fuzz_daemon_connect(void)
         call("status", false);
         sigaction(SIGINT, &interrupt, NULL);
         /* OpenSSL ends at exit too, and must do so after the thread that uses it. */
-        OPENSSL_init_crypto(0, NULL);
+        OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, NULL);
         atexit(stop);
     }
     return dial();
@@ -147,8 +147,12 @@ void fuzz_daemon_cancel_if_busy(fuzz_activity *last)
 
 void fuzz_daemon_require_empty(void)
 {
-    call("free_user", true);
+    fuzz_activity last = {0};
     for (const uint64_t start_ns = lad_clock_ns();; usleep(100)) {
+        /* What an @ name waits for outlasts its connection. */
+        if (lad_clock_ns() - start_ns > (uint64_t)FUZZ_PATIENCE_MS * LAD_NS_PER_MS)
+            fuzz_daemon_cancel_if_busy(&last);
+        call("free_user", true);
         const msgpack_object *status = call("status", false), *jobs = fuzz_entry(status, "jobs");
         const msgpack_object *own = fuzz_child(fuzz_entry(status, "users"), 0);
         const struct {

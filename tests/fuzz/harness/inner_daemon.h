@@ -6,6 +6,8 @@
 #include "tests/fuzz/harness/reference.h"
 
 #define FUZZ_MAX_MESSAGE 16384
+/* A valid request may ask for years of work, so work is cancelled after this long. */
+#define FUZZ_PATIENCE_MS 30
 
 /* A blocking socket. Its user is an admin. */
 int fuzz_daemon_connect(void);

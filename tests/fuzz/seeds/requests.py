@@ -138,8 +138,29 @@ TALKS = {
 }
 
 
+# The client vanishes from these, with work under way or short of memory.
+ABANDONED = {
+    "lasting": [
+        random("a", 64, 64),
+        run("eig", "a", keep=["w", "@v"]),
+        call("save", name="@v"),
+        call("put", name="@u", tensor=outline(4)),
+        call("open", channel="c", infeed=[], steps=[step("sin", ["a"], ["a"])], outfeed=[]),
+        notification("infeed", channel="c", tensors=[], repeat=1000),
+        call("close", channel="c", keep=["a"]),
+    ],
+    "starved": [random("a", 64, 64), *[run("svd", "a", spill=0, timeout_ms=5)] * 6, call("cancel", id=3)],
+}
+
+
+def numbered(talk):
+    return [[0, number, *said[2:]] if said[0] == 0 else said for number, said in enumerate(talk)]
+
+
 def seeds():
     for op, (inputs, options) in OPS.items():
-        yield op, stream([0, 1, "run", [{"op": op, "inputs": inputs, "options": options}]])
+        yield op, stream(*numbered([run(op, *inputs, options=options)]))
     for name, talk in TALKS.items():
-        yield name, stream(*[[0, n, *said[2:]] if said[0] == 0 else said for n, said in enumerate(talk)])
+        yield name, stream(*numbered(talk))
+    for name, talk in ABANDONED.items():
+        yield name, stream(None, *numbered(talk))

@@ -1,6 +1,7 @@
 /* The whole daemon, on a thread of this process and with tiny limits. Each input is all that one connection
  * sends. Every request must get exactly one reply and every infeed one outfeed, no error may be `internal`,
- * and afterwards the accounts must return to zero. */
+ * and afterwards the accounts must return to zero. If the input starts with a nil, the client vanishes
+ * instead of reading, and only the accounts are judged. */
 #include "tests/fuzz/harness/inner_daemon.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_ELEMENTS = 65536, REGION_BYTES = 16384, PATIENCE_MS = 30, MOST_REQUESTS = 4096 };
+enum { MOST_ELEMENTS = 65536, REGION_BYTES = 16384, MOST_REQUESTS = 4096 };
 
 /* What the daemon owes. */
 typedef struct debt {
@@ -69,19 +70,19 @@ static void send_some(int fd, lad_text *input, bool with_region)
         shutdown(fd, SHUT_WR);
 }
 
-/* Sends all, and gathers what comes until the daemon closes. A valid request may ask for years of work, which
- * is cancelled. A daemon that is idle and silent is left to the fuzzer's time limit. */
-static void converse(lad_text input, msgpack_sbuffer *heard)
+/* Sends all, and gathers what comes until the daemon closes; or vanishes at the first answer. A daemon that
+ * is idle and silent is left to the fuzzer's time limit. */
+static void converse(lad_text input, bool vanishes, msgpack_sbuffer *heard)
 {
     const int fd = fuzz_daemon_connect();
     send_some(fd, &input, memmem(input.data, input.size, "attach", strlen("attach")));
     for (fuzz_activity last = {0};;) {
         struct pollfd watch = {fd, input.size > 0 ? POLLIN | POLLOUT : POLLIN, 0};
-        if (poll(&watch, 1, PATIENCE_MS) == 0)
+        if (poll(&watch, 1, FUZZ_PATIENCE_MS) == 0)
             fuzz_daemon_cancel_if_busy(&last);
         if (watch.revents & POLLOUT)
             send_some(fd, &input, false);
-        if (watch.revents & ~POLLOUT && !fuzz_receive(fd, heard))
+        if (watch.revents & ~POLLOUT && (vanishes || !fuzz_receive(fd, heard)))
             break;
     }
     close(fd);
@@ -167,11 +168,13 @@ bool fuzz_try(lad_text input)
     msgpack_sbuffer heard;
     FUZZ_REQUIRE(msgpack_zone_init(&zone, 8192), "no memory");
     msgpack_sbuffer_init(&heard);
+    const bool vanishes = input.size > 0 && input.data[0] == '\xc0';
+    fuzz_take(&input, vanishes);
     reckon(&input, &zone, &owed);
-    converse(input, &heard);
+    converse(input, vanishes, &heard);
     const lad_text answers = {heard.size ? heard.data : "", heard.size};
     require_no_internal_error(input, answers);
-    const bool succeeded = judge(answers, &zone, &owed);
+    const bool succeeded = vanishes || judge(answers, &zone, &owed);
     msgpack_sbuffer_destroy(&heard);
     msgpack_zone_destroy(&zone);
     fuzz_daemon_require_empty();
