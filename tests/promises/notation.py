@@ -1,4 +1,4 @@
-"""Messages as JSON, with strings in angle brackets for bytes and for what may vary. README.md has the rules."""
+"""Messages as JSON, with strings in angle brackets for bytes and for what may vary: see README.md."""
 
 import json
 import re
