@@ -1,0 +1,182 @@
+"""Ops on whole matrices: one task for each chunk of the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.utils import funcname
+from numpy.typing import DTypeLike
+
+from .._array import RemoteArray
+from .._tensors import DType, Shape
+from ._graph import Graph, align_batches, indices, key_of, operands, place_in, require_matrices
+from ._worker import Kernel
+
+
+class Eigen(NamedTuple):
+    eigenvalues: da.Array
+    eigenvectors: da.Array
+
+
+class QR(NamedTuple):
+    Q: da.Array
+    R: da.Array
+
+
+class SVD(NamedTuple):
+    U: da.Array
+    S: da.Array
+    Vh: da.Array
+
+
+class Slogdet(NamedTuple):
+    sign: da.Array
+    logabsdet: da.Array
+
+
+def _as_declared(function: Kernel, outputs: Sequence[tuple[Shape, DType]], *chunks: RemoteArray) -> Any:
+    made = function(*chunks)
+    made = tuple(made) if isinstance(made, (tuple, list)) else (made,)
+    batch = np.broadcast_shapes(*(chunk.shape[:-2] for chunk in chunks))
+    wanted = [(batch + shape, dtype) for shape, dtype in outputs]
+    got = [(one.shape, one.dtype) if isinstance(one, RemoteArray) else type(one) for one in made]
+    if got != wanted:
+        raise ValueError(f"{funcname(function)} gave {got}, and `outputs` asks for remote arrays of {wanted}")
+    return made
+
+
+def map_matrices(
+    function: Kernel, *arrays: Any, outputs: Sequence[tuple[Sequence[int], DTypeLike]]
+) -> tuple[da.Array, ...]:
+    """Calls `function` with remote arrays for each chunk of the arrays' broadcast batch.
+
+    The arrays are promoted to one dtype, and their last two axes are never cut. `outputs` has, for each
+    array that the function returns, its shape after the batch's axes, and its dtype. What it computes on
+    the way stays in the daemon.
+    """
+    if not arrays or not outputs:
+        raise ValueError("map_matrices needs at least one array and one output")
+    inputs = operands(*arrays)
+    for array in inputs:
+        require_matrices(array)
+    inputs, batch = align_batches(inputs, [((one.shape[-2],), (one.shape[-1],)) for one in inputs])
+    declared = [(tuple(shape), np.dtype(dtype)) for shape, dtype in outputs]
+    kernel = partial(_as_declared, function, declared)
+    graph = Graph(funcname(function).strip("_<>"), inputs, function, declared)
+    names = [graph.name(f"out{position}") for position in range(len(declared))]
+    names = names if len(names) > 1 else [graph.name()]
+    for index in indices(batch):
+        sources, place = [key_of(array, index) for array in inputs], place_in(batch, index)
+        keys = [(name, *index, *(0,) * len(shape)) for name, (shape, _) in zip(names, declared)]
+        if len(keys) == 1:
+            graph.on_daemon(keys[0], kernel, sources, place)
+        else:
+            graph.on_daemon((graph.name(), *index), kernel, sources, place, keys)
+    return tuple(
+        graph.array(name, (*batch, *((extent,) for extent in shape)), dtype)
+        for name, (shape, dtype) in zip(names, declared)
+    )
+
+
+def _matrices(value: Any, square: bool = True) -> tuple[da.Array, int, int]:
+    (array,) = operands(value)
+    require_matrices(array, square)
+    return array, int(array.shape[-2]), int(array.shape[-1])
+
+
+def _real(array: da.Array) -> DType:
+    return np.finfo(array.dtype).dtype
+
+
+def _complex(array: da.Array) -> DType:
+    return np.result_type(array.dtype, np.complex64)
+
+
+def solve(a: Any, b: Any) -> da.Array:
+    """x with a x = b. b is a vector only if it has one dimension."""
+    a, b = operands(a, b)
+    require_matrices(a, square=True)
+    columns = b[:, None] if b.ndim == 1 else b
+    if b.ndim == 0 or columns.shape[-2] != a.shape[-1]:
+        raise ValueError(f"solve: a of shape {a.shape} and b of shape {b.shape} do not match")
+    (x,) = map_matrices(np.linalg.solve, a, columns, outputs=[(columns.shape[-2:], a.dtype)])
+    return x[..., 0] if b.ndim == 1 else x
+
+
+def inv(a: Any) -> da.Array:
+    a, n, _ = _matrices(a)
+    return map_matrices(np.linalg.inv, a, outputs=[((n, n), a.dtype)])[0]
+
+
+def det(a: Any) -> da.Array:
+    a, _, _ = _matrices(a)
+    return map_matrices(np.linalg.det, a, outputs=[((), a.dtype)])[0]
+
+
+def slogdet(a: Any) -> Slogdet:
+    a, _, _ = _matrices(a)
+    return Slogdet(*map_matrices(np.linalg.slogdet, a, outputs=[((), a.dtype), ((), _real(a))]))
+
+
+def qr(a: Any, mode: str = "reduced") -> QR | da.Array:
+    """`mode` is "reduced", "complete", or "r" for R alone."""
+    if mode not in ("reduced", "complete", "r"):
+        raise ValueError(f"qr: mode is 'reduced', 'complete' or 'r', not {mode!r}")
+    a, m, n = _matrices(a, square=False)
+    k = m if mode == "complete" else min(m, n)
+    function, q, r = partial(np.linalg.qr, mode=mode), ((m, k), a.dtype), ((k, n), a.dtype)
+    if mode == "r":
+        return map_matrices(function, a, outputs=[r])[0]
+    return QR(*map_matrices(function, a, outputs=[q, r]))
+
+
+def _triangle(uplo: str) -> str:
+    if uplo.upper() not in ("L", "U"):
+        raise ValueError(f"UPLO is 'L' or 'U', not {uplo!r}")
+    return uplo.upper()
+
+
+def eigh(a: Any, UPLO: str = "L") -> Eigen:
+    a, n, _ = _matrices(a)
+    function = partial(np.linalg.eigh, UPLO=_triangle(UPLO))
+    return Eigen(*map_matrices(function, a, outputs=[((n,), _real(a)), ((n, n), a.dtype)]))
+
+
+def eigvalsh(a: Any, UPLO: str = "L") -> da.Array:
+    a, n, _ = _matrices(a)
+    return map_matrices(partial(np.linalg.eigvalsh, UPLO=_triangle(UPLO)), a, outputs=[((n,), _real(a))])[0]
+
+
+def _eig(a: RemoteArray, vectors: bool = True) -> Any:
+    return a.box.submit("eig", a, vectors=vectors)
+
+
+def eig(a: Any) -> Eigen:
+    """Both are complex even where NumPy's would be real, as a Dask array's dtype comes before its values."""
+    a, n, _ = _matrices(a)
+    return Eigen(*map_matrices(_eig, a, outputs=[((n,), _complex(a)), ((n, n), _complex(a))]))
+
+
+def eigvals(a: Any) -> da.Array:
+    """Always complex, as for `eig`."""
+    a, n, _ = _matrices(a)
+    return map_matrices(partial(_eig, vectors=False), a, outputs=[((n,), _complex(a))])[0]
+
+
+def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVD | da.Array:
+    if not compute_uv:
+        return svdvals(a)
+    a, m, n = _matrices(a, square=False)
+    k = min(m, n)
+    u, vh = ((m, m), (n, n)) if full_matrices else ((m, k), (k, n))
+    function = partial(np.linalg.svd, full_matrices=full_matrices)
+    return SVD(*map_matrices(function, a, outputs=[(u, a.dtype), ((k,), _real(a)), (vh, a.dtype)]))
+
+
+def svdvals(a: Any) -> da.Array:
+    a, m, n = _matrices(a, square=False)
+    return map_matrices(partial(np.linalg.svd, compute_uv=False), a, outputs=[((min(m, n),), _real(a))])[0]

@@ -1,0 +1,188 @@
+"""A task on a worker: finding the daemon, and what to do when it has gone."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import logging
+import os
+import threading
+import time
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Callable, Literal
+
+from distributed import Reschedule, Scheduler, Worker, WorkerPlugin, get_client, get_worker
+from numpy.linalg import LinAlgError
+
+from .._box import connect
+from .._tensors import Array
+from ..errors import DeviceLostError, DisconnectedError, QuotaExceededError, UnavailableError
+from ._twins import Twins
+
+# Takes remote arrays, and gives one or a tuple of them.
+Kernel = Callable[..., Any]
+_Verdict = Literal["move", "wait", "give up"]
+
+_log = logging.getLogger("linalgd.dask")
+_GONE = (DisconnectedError, DeviceLostError, UnavailableError)
+_PATIENCE_SECONDS = 60.0
+_REDIAL_SECONDS = 0.25
+_MOST_TRIES = 3  # so that a task that itself brings daemons down comes to an end
+
+
+class _Binding:
+    """The connection that a worker's threads share. It is made again when it has ended."""
+
+    def __init__(self, address: str | None, patience: float, options: Mapping[str, Any]) -> None:
+        self._address, self._patience, self._options = address, patience, options
+        self._twins: Twins | None = None
+        self._missed_at: float | None = None
+        self._lock = threading.Lock()
+
+    def reach(self) -> Twins:
+        with self._lock:
+            if self._twins is None or self._twins.box.closed:
+                try:
+                    self._twins = Twins(connect(self._address, **self._options))
+                except _GONE as error:
+                    if self._missed_at is None:
+                        self._missed_at = time.monotonic()
+                        _log.warning("this worker has no daemon: %s", error)
+                    raise
+                self._missed_at = None
+            return self._twins
+
+    def is_worth_waiting_for(self) -> bool:
+        """A daemon that was never there is a mistake rather than a restart."""
+        missed_at = self._missed_at
+        return self._twins is not None and (
+            missed_at is None or time.monotonic() - missed_at < self._patience
+        )
+
+    def close(self) -> None:
+        if self._twins:
+            self._twins.box.close()
+            self._twins.clear()
+
+
+class DaemonPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]  # where Dask is not installed
+    """Tells the workers of a cluster where their daemons are: `client.register_plugin(DaemonPlugin(...))`.
+
+    `address` is one for all, such as a Unix socket's, or a mapping from workers' names or hosts. A worker
+    that it leaves out goes by its own environment, as it does without this plugin. When every daemon has
+    gone, tasks wait `patience` seconds for one to come back. `options` are those of `connect`.
+    """
+
+    name = "linalgd"
+
+    def __init__(
+        self,
+        address: str | Mapping[Any, str] | None = None,
+        *,
+        patience: float = _PATIENCE_SECONDS,
+        **options: Any,
+    ) -> None:
+        inspect.signature(connect).bind(**options)
+        self._address, self._patience, self._options = address, patience, options
+
+    def setup(self, worker: Worker) -> None:
+        address = self._address
+        if isinstance(address, Mapping):
+            address = address.get(worker.name, address.get(worker.ip))
+        self._binding = _Binding(address, self._patience, self._options)
+
+    def teardown(self, worker: Worker) -> None:
+        self._binding.close()
+
+
+_by_environment: dict[str | None, _Binding] = {}
+
+
+def _binding_of(worker: Worker | None) -> _Binding:
+    if worker and isinstance(plugin := worker.plugins.get(DaemonPlugin.name), DaemonPlugin):
+        return plugin._binding
+    address = os.environ.get("LINALGD_ADDRESS")
+    return _by_environment.setdefault(address, _Binding(address, _PATIENCE_SECONDS, {}))
+
+
+def _pass_on(key: Any, address: str, hopeful: bool, dask_scheduler: Scheduler) -> _Verdict:
+    """On the scheduler, for a worker that has no daemon: confines its task to those that have not tried it.
+
+    Once all have, another round begins if any of them is `hopeful` that its daemon will be back.
+    """
+    task = dask_scheduler.tasks.get(key)
+    if task is None:
+        return "give up"
+    task.metadata = task.metadata or {}
+    if "linalgd" not in task.metadata:
+        valid = dask_scheduler.valid_workers(task)
+        task.metadata["linalgd"] = (valid and [one.address for one in valid], {})
+    allowed, hopes = task.metadata["linalgd"]
+    hopes[address] = hopeful
+    running = {one.address for one in dask_scheduler.running}
+    if untried := running.intersection(allowed or running).difference(hopes):
+        # Loosely, unless the user was strict: should those workers die too, any will do.
+        task.loose_restrictions |= allowed is None
+        task.worker_restrictions, task.host_restrictions = untried, None
+        return "move"
+    verdict: _Verdict = "wait" if any(hopes.values()) else "give up"
+    hopes.clear()
+    return verdict
+
+
+def _reach_or_pass_on(binding: _Binding, worker: Worker | None) -> Twins:
+    while True:
+        try:
+            return binding.reach()
+        except _GONE:
+            hopeful = binding.is_worth_waiting_for()
+            verdict = "wait" if hopeful else "give up"
+            if worker:
+                task = worker.get_current_task()
+                verdict = get_client().run_on_scheduler(_pass_on, task, worker.address, hopeful)
+            if verdict == "move":
+                raise Reschedule from None
+            if verdict == "give up":
+                raise
+        time.sleep(_REDIAL_SECONDS)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The function of a task: runs a kernel on chunks in the worker's daemon, and downloads what it gives."""
+
+    kernel: Kernel
+    inputs: Sequence[Hashable]  # the chunks' keys
+    outputs: Sequence[Hashable]
+    place: str  # in the whole array, for errors
+
+    def __call__(self, *chunks: Array) -> Array | tuple[Array, ...]:
+        worker = None
+        with contextlib.suppress(ValueError):
+            worker = get_worker()
+        binding = _binding_of(worker)
+        tries = 0
+        while True:
+            twins = _reach_or_pass_on(binding, worker)
+            tries += 1
+            try:
+                return self._run(twins, chunks)
+            except LinAlgError as error:
+                cause = str(error).partition("\n")[0]  # the rest is a line of the kernel's
+                raise type(error)(cause + self.place) from None
+            except (QuotaExceededError, *_GONE) as error:
+                # Twins take room, and one whose upload was refused stands for that error.
+                twins.clear()
+                if tries == _MOST_TRIES:
+                    raise
+                if isinstance(error, _GONE):
+                    twins.box.close()
+
+    def _run(self, twins: Twins, chunks: Sequence[Array]) -> Array | tuple[Array, ...]:
+        made = self.kernel(*map(twins.of, self.inputs, chunks))
+        remotes = made if isinstance(made, tuple) else (made,)
+        results = tuple(remote.get() for remote in remotes)
+        for key, result, remote in zip(self.outputs, results, remotes):
+            twins.add(key, result, remote)
+        return results if len(results) > 1 else results[0]
