@@ -103,6 +103,13 @@ static const struct {
     {"matmul f32[50,20,30] f32[50,30,40]", KEPT, false, "gemm*50"},
     {"solve f64[90,90]col f64[100,90,1]", KEPT, true, "screen getrf screen map laswp trsm trsm"},
     {"solve f64[2,1,90,90]col f64[3,90,1] assume=positive", KEPT, true, "screen*2 potrf*2 map"},
+    {"cholesky_solve f64[90,90] f64[100,90,1]", KEPT, false, "map trsm trsm"},
+    {"cholesky_solve f64[90,90]col f64[100,90,1]col upper=true", DISPOSABLE, false, "trsm trsm"},
+    {"cholesky_solve c128[90,90] c128[100,90,1]", DISPOSABLE, false, "trsm map trsm map"},
+    {"triangular_solve f32[90,90] f32[100,90,1]col", KEPT, false, "map trsm"},
+    {"triangular_solve f64[1,90,90]col f64[100,90,1] trans=t", DISPOSABLE, false, "trsm"},
+    {"lu_solve f64[90,90] i32[90] f64[100,90,1]", KEPT, false, "map laswp trsm trsm"},
+    {"lu_solve f64[90,90]col i32[90] f64[100,90,1]col trans=t", KEPT, false, "map trsm trsm laswp"},
     /* What nothing else holds is factored where it lies. */
     {"lu f64[90,90]", DISPOSABLE, false, "transpose screen getrf screen"},
     {"solve f64[90,90]col f64[90]", DISPOSABLE, false, "screen getrf screen"},

@@ -6,6 +6,7 @@
 #define LAD_BACKENDS_CPU_LANES_FACTOR_H
 
 #include "backends/cpu/lanes/image.h"
+#include "backends/cpu/lanes/lookahead.h"
 
 /* Twelve sums, three factors and one more fill sixteen registers. */
 #define TILE_ROWS 4
@@ -123,6 +124,7 @@ OUTLINE void factor_positive(const grid *l, ptrdiff_t n, vec *pivots, vec *roots
         factor_corner(2, *l, 0, pivots, roots);
     for (ptrdiff_t top = odd; top < n; top += 3) {
         const grid rows = transposed(from(*l, top, 0));
+        look_ahead(ahead);
         if (top > 0)
             substitute(l, &rows, top, 3, RECIPROCALS, ahead);
         factor_corner(3, *l, top, pivots, roots);

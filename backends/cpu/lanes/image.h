@@ -9,7 +9,6 @@
 
 #define MAX_ORDER LAD_LANES_MAX_ORDER
 #define IMAGE_VECTORS (MAX_ORDER * (MAX_ORDER + 1))
-#define CACHE_LINE 64
 /* Lines that are a multiple of this apart compete for a few sets of the cache. */
 #define CROWDED_BYTES 512
 /* Below this order, moving a whole matrix as one run is quicker than moving its triangle line by line. */
@@ -210,18 +209,6 @@ OUTLINE void copy_grid(grid to, grid source, ptrdiff_t rows, ptrdiff_t columns)
     for (ptrdiff_t j = 0; j < columns; j++)
         for (ptrdiff_t i = 0; i < rows; i++)
             AT(to, i, j) = AT(source, i, j);
-}
-
-/* The memory of the next group, which the arithmetic asks for a little at a time so that the two overlap. */
-typedef struct lookahead {
-    const char *next[3];
-    ptrdiff_t step[3]; /* in bytes; of each operand's share, a like fraction goes in one turn */
-    ptrdiff_t turns;
-} lookahead;
-
-INLINE void look_ahead(lookahead *ahead)
-{
-    (void)ahead;
 }
 
 #endif

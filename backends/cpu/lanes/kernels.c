@@ -1,15 +1,17 @@
 /* One instance of the kernels: LANE_KERNELS is its name, LANE_BYTES its width and LANE_BITS its precision. */
 #include "backends/cpu/lanes/product.h"
-#include "backends/cpu/lanes/systems.h"
+#include "backends/cpu/lanes/tiny.h"
 
 static void cholesky(const lad_fused_args *args, int64_t first, int64_t end)
 {
-    cholesky_groups(args, first, end);
+    (args->m <= TINY_CHOLESKY ? tiny_choleskys[args->m] : cholesky_groups)(args, first, end);
 }
 
 static void solve(const lad_fused_args *args, int64_t first, int64_t end)
 {
-    solve_groups(args, first, end);
+    const bool is_tiny = args->system == LAD_SYSTEM_TRIANGLE && args->m <= TINY_TRIANGLE && args->n == 1 &&
+                         args->b.data && args->alpha == 1 && !args->unit_diagonal;
+    (is_tiny ? tiny_triangles[args->m] : solve_groups)(args, first, end);
 }
 
 static void matmul(const lad_fused_args *args, int64_t first, int64_t end)

@@ -92,8 +92,14 @@ OUTLINE void multiply_each(const lad_fused_args *args, int64_t first, int64_t en
                  .b_across = args->b.by_rows ? 1 : args->k,
                  .alpha = (real)args->alpha,
                  .beta = (real)args->beta};
-    lookahead ahead = {0};
+    lookahead ahead;
+    look_from(&ahead, first, end, 1);
+    look_at(&ahead, args->a);
+    look_at(&ahead, args->b);
+    look_at(&ahead, args->c);
+    look_at(&ahead, args->out);
     for (int64_t index = first; index < end; index++) {
+        look_further(&ahead);
         p.a = (const real *)args->a.data + index * args->a.stride;
         p.b = (const real *)args->b.data + index * args->b.stride;
         p.c = args->c.data ? (const real *)args->c.data + index * args->c.stride : NULL;

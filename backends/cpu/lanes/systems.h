@@ -49,18 +49,24 @@ INLINE void clear_info(const lad_fused_args *args, group g)
 }
 
 /* Writes the group's info, while its input is still there. True if no matrix can have failed. */
-INLINE bool judge(const lad_fused_args *args, lad_system system, group g, const vec *pivots, ptrdiff_t step)
+INLINE bool conclude(const lad_fused_args *args, lad_system system, group g, mask sound, const vec *pivots,
+                     ptrdiff_t step)
 {
-    mask sound = ~(mask){0};
-    for (ptrdiff_t i = 0; i < args->m; i++)
-        sound &= is_positive_and_finite(system == LAD_SYSTEM_POSITIVE ? pivots[i * step]
-                                                                      : magnitude(pivots[i * step]));
     if (in_every_lane(sound)) {
         clear_info(args, g);
         return true;
     }
     diagnose(args, system, g, pivots, step);
     return false;
+}
+
+INLINE bool judge(const lad_fused_args *args, lad_system system, group g, const vec *pivots, ptrdiff_t step)
+{
+    mask sound = ~(mask){0};
+    for (ptrdiff_t i = 0; i < args->m; i++)
+        sound &= is_positive_and_finite(system == LAD_SYSTEM_POSITIVE ? pivots[i * step]
+                                                                      : magnitude(pivots[i * step]));
+    return conclude(args, system, g, sound, pivots, step);
 }
 
 __attribute__((cold)) OUTLINE void poison_failures(const lad_fused_args *args, group g, ptrdiff_t size)
@@ -86,9 +92,13 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
     const bool turns = args->out.by_rows != args->a.by_rows;
     const route a = route_of(args->a, n, n, LAD_PART_LOWER, room[0]),
                 out = route_of(args->out, n, n, LAD_PART_LOWER, room[turns]);
-    lookahead ahead = {0};
+    lookahead ahead;
+    look_from(&ahead, first, end, LANES);
+    look_at(&ahead, args->a);
+    look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
+        look_further(&ahead);
         gather(&a, g);
         factor_positive(&a.image, n, pivots, roots, &ahead);
         const bool sound = judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
@@ -163,9 +173,16 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
                 out = route_of(args->out, n, columns, LAD_PART_ALL, room[!turns]);
     const grid order_column = {order, 1, 0};
     const real alpha = (real)args->alpha;
-    lookahead ahead = {0};
+    lookahead ahead;
+    look_from(&ahead, first, end, LANES);
+    /* With so little arithmetic to hide it behind, fetching the unused half of a triangle would not pay. */
+    if (a.portion == WHOLE || columns > 1 || args->system == LAD_SYSTEM_POSITIVE)
+        look_at(&ahead, args->a);
+    look_at(&ahead, args->b);
+    look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
+        look_further(&ahead);
         gather(&a, g);
         if (!inverts)
             gather(&b, g);

@@ -15,7 +15,7 @@
 #define UNROLLED
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 64")
 #endif
 #define OUTLINE static __attribute__((noinline))
 

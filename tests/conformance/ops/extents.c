@@ -82,10 +82,31 @@ const extent matrix_extents[] = {
     {0},
 };
 
+/* The CPU's kernels take 2 to 16 matrices at once, and treat one right-hand side apart. */
+#define ORDER(n, count)                            \
+    {MEDIUM, n, n, (n) % 2 ? 1 : n, BATCH(count)}, \
+    {                                              \
+        MEDIUM, n, n, (n) % 2 ? n : 1, BATCH(2)    \
+    }
+#define FOUR_ORDERS(n, a, b, c, d) ORDER(n, a), ORDER((n) + 1, b), ORDER((n) + 2, c), ORDER((n) + 3, d)
+
+const extent small_orders[] = {
+    FOUR_ORDERS(1, 33, 17, 31, 16), FOUR_ORDERS(5, 15, 8, 17, 9), FOUR_ORDERS(9, 7, 4, 5, 9),
+    FOUR_ORDERS(13, 3, 8, 1, 17),   FOUR_ORDERS(17, 5, 3, 4, 9),  FOUR_ORDERS(21, 1, 5, 3, 7),
+    FOUR_ORDERS(25, 4, 1, 5, 3),    FOUR_ORDERS(29, 3, 5, 9, 5),  {0},
+};
+
 const extent few_matrices[] = {
-    {LIGHT, 5, 5, 2, SINGLE},      {LIGHT, 4, 4, 3, BATCH(3, 4)},  {LIGHT, 3, 3, 2, DIMS(3, 1), DIMS(1, 4)},
-    {LIGHT, 7, 4, 2, BATCH(3)},    {LIGHT, 4, 7, 2, BATCH(3)},     {MEDIUM, 33, 33, 2, BATCH(3)},
-    {MEDIUM, 65, 65, 2, BATCH(2)}, {HEAVY, 2, 2, 1, BATCH(20001)}, {0},
+    {LIGHT, 5, 5, 2, SINGLE},
+    {LIGHT, 4, 4, 3, BATCH(3, 4)},
+    {LIGHT, 3, 3, 2, DIMS(3, 1), DIMS(1, 4)},
+    {LIGHT, 7, 4, 2, BATCH(3)},
+    {LIGHT, 4, 7, 2, BATCH(3)},
+    {MEDIUM, 33, 33, 2, BATCH(3)},
+    {MEDIUM, 65, 65, 2, BATCH(2)},
+    {HEAVY, 2, 2, 1, BATCH(20001)},
+    {MEDIUM, 14, 14, 1, BATCH(19)},
+    {0},
 };
 
 #define SHAPES(weight, ...)          \

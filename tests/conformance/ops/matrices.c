@@ -86,7 +86,7 @@ transposition transposition_of(const trial *t, const char *key)
 void sometimes_ask(trial *t, const char *receipt)
 {
     /* Not often, since a receipt keeps the daemon from working in place. */
-    if (t->extent->weight != BULKY && one_in(t, 4))
+    if (t->extent->weight != BULKY && !(t->subject->traits & FUSED) && one_in(t, 4))
         set_flag(t, receipt, true, false);
 }
 

@@ -156,6 +156,7 @@ const subject product_subjects[] = {
      0},
     {"matmul", prepare_full_precision, judge_matmul, tensor_core_extents, BIT(LAD_F32) | BIT(LAD_C64),
      SPECIAL, 0},
+    {"matmul", prepare_matmul, judge_matmul, small_orders, REAL_TYPES, STREAMS | SPECIAL | FUSED, 0},
     {"sqdist", prepare_sqdist, judge_sqdist, matrix_extents, REAL_TYPES, STREAMS, 0},
     {0},
 };

@@ -7,7 +7,7 @@
 extern const subject product_subjects[], factorization_subjects[], solver_subjects[], lstsq_subjects[],
     spectral_subjects[], elementwise_subjects[], shaping_subjects[], filling_subjects[], sparse_subjects[];
 
-extern const extent matrix_extents[], tensor_extents[], few_matrices[];
+extern const extent matrix_extents[], tensor_extents[], few_matrices[], small_orders[];
 
 /* One matrix of the batch is spoiled in each way that the op can fail. */
 void run_faults(const subject *about);

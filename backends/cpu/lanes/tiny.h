@@ -1,0 +1,167 @@
+/* The smallest orders, each compiled on its own so that a group stays in registers. At these sizes loops and
+ * their bounds would cost more than the arithmetic. */
+#ifndef LAD_BACKENDS_CPU_LANES_TINY_H
+#define LAD_BACKENDS_CPU_LANES_TINY_H
+
+#include "backends/cpu/lanes/systems.h"
+
+#define TINY_CHOLESKY 8
+#define TINY_TRIANGLE 4
+
+/* Whether any of the PIECE elements from `at` on is in the lower triangle. */
+INLINE bool touches_lower(int n, bool by_rows, int at)
+{
+    const int line = at / n, first = at % n, last = first + PIECE - 1;
+    return by_rows ? first <= line || last >= n : last >= line;
+}
+
+/* Elements of a run of `size`, which is a square of order n if only its lower triangle is wanted. */
+INLINE void gather_run(vec *run, real *const matrix[LANES], int size, int n, bool by_rows)
+{
+    UNROLLED
+    for (int i = 0; i < size; i += size < PIECE ? 1 : PIECE) {
+        const int at = (int)lesser(i, size - PIECE);
+        if (size < PIECE)
+            run[i] = gather_element(matrix, i);
+        else if (n == 0 || touches_lower(n, by_rows, at))
+            gather_piece(run + at, matrix, at);
+    }
+}
+
+/* Likewise. What is not wanted must be zero. */
+INLINE void scatter_run(const vec *run, real *const matrix[LANES], int size, int n, bool by_rows)
+{
+    UNROLLED
+    for (int i = 0; i < size; i += size < PIECE ? 1 : PIECE) {
+        const int at = (int)lesser(i, size - PIECE);
+        if (size < PIECE) {
+            scatter_element(run[i], matrix, i);
+        } else if (n == 0 || touches_lower(n, by_rows, at)) {
+            scatter_piece(run + at, matrix, at);
+        } else {
+            UNROLLED
+            for (int lane = 0; lane < LANES; lane++)
+                *(loose_piece *)(matrix[lane] + at) = (loose_piece){0};
+        }
+    }
+}
+
+typedef struct square {
+    vec at[TINY_CHOLESKY][TINY_CHOLESKY];
+} square;
+
+INLINE void gather_lower(square *l, real *const matrix[LANES], int n, bool by_rows)
+{
+    vec run[TINY_CHOLESKY * TINY_CHOLESKY];
+    gather_run(run, matrix, n * n, n, by_rows);
+    EACH_CELL (n, r + 1)
+        l->at[r][c] = run[by_rows ? r * n + c : c * n + r];
+}
+
+INLINE void scatter_lower(const square *l, real *const matrix[LANES], int n, bool by_rows)
+{
+    vec run[TINY_CHOLESKY * TINY_CHOLESKY];
+    EACH_CELL (n, n)
+        run[by_rows ? r * n + c : c * n + r] = c <= r ? l->at[r][c] : (vec){0};
+    scatter_run(run, matrix, n * n, n, by_rows);
+}
+
+INLINE void cholesky_tiny(int n, const lad_fused_args *args, int64_t first, int64_t end)
+{
+    for (; first < end; first += LANES) {
+        const group g = group_at(first, end);
+        if (end - first > LANES)
+            look_at_once(args->a.data, args->out.data, (first + LANES) * n * n, (ptrdiff_t)LANES * n * n);
+        real *matrix[LANES];
+        find_matrices(matrix, args->a.data, (ptrdiff_t)n * n, g);
+        square l;
+        if (args->a.by_rows)
+            gather_lower(&l, matrix, n, true);
+        else
+            gather_lower(&l, matrix, n, false);
+
+        vec pivots[TINY_CHOLESKY];
+        mask sound = ~(mask){0};
+        UNROLLED
+        for (int j = 0; j < n; j++) {
+            UNROLLED
+            for (int i = j; i < n; i++) {
+                UNROLLED
+                for (int k = 0; k < j; k++)
+                    l.at[i][j] -= l.at[i][k] * l.at[j][k];
+            }
+            pivots[j] = l.at[j][j];
+            sound &= is_positive_and_finite(pivots[j]);
+            l.at[j][j] = root(pivots[j]);
+            const vec reciprocal = 1 / l.at[j][j];
+            UNROLLED
+            for (int i = j + 1; i < n; i++)
+                l.at[i][j] *= reciprocal;
+        }
+
+        const bool fine = conclude(args, LAD_SYSTEM_POSITIVE, g, sound, pivots, 1);
+        find_matrices(matrix, args->out.data, (ptrdiff_t)n * n, g);
+        if (args->out.by_rows)
+            scatter_lower(&l, matrix, n, true);
+        else
+            scatter_lower(&l, matrix, n, false);
+        if (!fine)
+            poison_failures(args, g, (ptrdiff_t)n * n);
+    }
+}
+
+/* For one right-hand side. An upper triangle is a lower one read backwards. */
+INLINE void triangle_tiny(int n, bool upper, const lad_fused_args *args, int64_t first, int64_t end)
+{
+    for (; first < end; first += LANES) {
+        const group g = group_at(first, end);
+        real *matrix[LANES];
+        vec a[TINY_TRIANGLE * TINY_TRIANGLE], x[TINY_TRIANGLE], pivots[TINY_TRIANGLE];
+        find_matrices(matrix, args->a.data, (ptrdiff_t)n * n, g);
+        gather_run(a, matrix, n * n, 0, false);
+        find_matrices(matrix, args->b.data, args->b.stride, g);
+        gather_run(x, matrix, n, 0, false);
+        mask sound = ~(mask){0};
+        EACH_CELL (n, r + 1) {
+            const int i = upper ? n - 1 - r : r, j = upper ? n - 1 - c : c;
+            if (c < r) {
+                x[i] -= (args->a.by_rows ? a[i * n + j] : a[j * n + i]) * x[j];
+            } else {
+                pivots[i] = a[i * n + i];
+                sound &= pivots[i] != 0;
+                x[i] /= pivots[i];
+            }
+        }
+        const bool fine = conclude(args, LAD_SYSTEM_TRIANGLE, g, sound, pivots, 1);
+        find_matrices(matrix, args->out.data, n, g);
+        scatter_run(x, matrix, n, 0, false);
+        if (!fine)
+            poison_failures(args, g, n);
+    }
+}
+
+#define CHOLESKY_OF_ORDER(n)                                                                  \
+    static void cholesky_of_order_##n(const lad_fused_args *args, int64_t first, int64_t end) \
+    {                                                                                         \
+        cholesky_tiny(n, args, first, end);                                                   \
+    }
+#define TRIANGLE_OF_ORDER(n)                                                                  \
+    static void triangle_of_order_##n(const lad_fused_args *args, int64_t first, int64_t end) \
+    {                                                                                         \
+        if ((n) > 1 && args->upper)                                                           \
+            triangle_tiny(n, true, args, first, end);                                         \
+        else                                                                                  \
+            triangle_tiny(n, false, args, first, end);                                        \
+    }
+#define UP_TO_4(f) f(1) f(2) f(3) f(4)
+#define UP_TO_8(f) UP_TO_4(f) f(5) f(6) f(7) f(8)
+
+UP_TO_8(CHOLESKY_OF_ORDER)
+UP_TO_4(TRIANGLE_OF_ORDER)
+
+#define CHOLESKY_ENTRY(n) [n] = cholesky_of_order_##n,
+#define TRIANGLE_ENTRY(n) [n] = triangle_of_order_##n,
+static lad_lanes_kernel *const tiny_choleskys[] = {UP_TO_8(CHOLESKY_ENTRY)};
+static lad_lanes_kernel *const tiny_triangles[] = {UP_TO_4(TRIANGLE_ENTRY)};
+
+#endif
