@@ -52,6 +52,36 @@ static inline double clamped(double x, double least, double most)
     return raised > most ? most : raised;
 }
 
+/* The next three give the halves of protocol/half.h without a branch, so that their loops vectorise. This one
+ * gives the bits of a float next to x, the odd one unless x is exact, which a second rounding cannot mislead.
+ */
+LAD_CPU_INLINE uint32_t rounded_to_odd(double x)
+{
+    const float nearest = (float)x, excess = (float)(fabs((double)nearest) > fabs(x) ? 1.0 : 0.0),
+                inexact = (float)((double)nearest != x ? 1.0 : 0.0);
+    uint32_t bits;
+    memcpy(&bits, &nearest, sizeof bits);
+    return (bits - (excess != 0)) | (inexact != 0);
+}
+
+LAD_CPU_INLINE uint32_t to_bf16(uint32_t bits)
+{
+    const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
+    return is_nan ? (bits >> 16 & 0x8000U) | 0x7fc0U : (bits + 0x7fffU + (bits >> 16 & 1)) >> 16;
+}
+
+LAD_CPU_INLINE uint32_t to_f16(uint32_t bits)
+{
+    const uint32_t magnitude = bits & 0x7fffffffU;
+    /* Beside one half, a float's last place is that of a subnormal f16. */
+    const float shifted = lad_float_from_bits(magnitude) + 0.5F;
+    uint32_t half;
+    memcpy(&half, &shifted, sizeof half);
+    const uint32_t normal = (magnitude - (112U << 23) + 0xfffU + (magnitude >> 13 & 1)) >> 13;
+    half = magnitude < 113U << 23 ? half & 0x7ffU : normal < 0x7c00U ? normal : 0x7c00U;
+    return (bits >> 16 & 0x8000U) | (magnitude > 0x7f800000U ? 0x7e00U : half);
+}
+
 LAD_CPU_INLINE void widen_to_doubles(double *restrict wide, const void *in, lad_dtype dtype, lad_dtype target,
                                      int64_t count)
 {
@@ -79,8 +109,8 @@ LAD_CPU_INLINE void widen_to_doubles(double *restrict wide, const void *in, lad_
 LAD_CPU_INLINE void narrow_doubles(void *out, lad_dtype dtype, const double *restrict wide, int64_t count)
 {
     switch (dtype) {
-        NARROW(LAD_F16, uint16_t, lad_f16_from_double(x));
-        NARROW(LAD_BF16, uint16_t, lad_bf16_from_double(x));
+        NARROW(LAD_F16, uint16_t, to_f16(rounded_to_odd(x)));
+        NARROW(LAD_BF16, uint16_t, to_bf16(rounded_to_odd(x)));
         NARROW(LAD_F32, float, x);
         NARROW(LAD_F64, double, x);
         NARROW(LAD_C64, float _Complex, x);
@@ -105,7 +135,8 @@ LAD_CPU_CLONED static void cast_through_doubles(void *out, lad_dtype target, con
     narrow_doubles(out, target, wide, count);
 }
 
-static void cast_integers(void *out, lad_dtype target, const void *in, lad_dtype dtype, int64_t count)
+LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void *in, lad_dtype dtype,
+                                         int64_t count)
 {
     uint64_t wide[CHUNK];
     switch (dtype) {

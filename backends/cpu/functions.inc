@@ -3,10 +3,12 @@
 #if PARTS == 1
 
 /* `count` is a multiple of LAD_CPU_LANES. */
-LAD_CPU_CLONED static void TYPED(elementary_lanes)(lad_function function, void *out, const T *x,
+LAD_CPU_CLONED static void TYPED(elementary_lanes)(lad_function function, void *out, const T *x, const T *y,
                                                    int64_t count)
 {
-    if (function == LAD_FN_EXP) {
+    if (function == LAD_FN_POWER) {
+        EACH(T, MATH(pow)(x[i], y[i]));
+    } else if (function == LAD_FN_EXP) {
         EACH(T, MATH(exp)(x[i]));
     } else if (function == LAD_FN_LOG) {
         EACH(T, MATH(log)(x[i]));
@@ -17,16 +19,18 @@ LAD_CPU_CLONED static void TYPED(elementary_lanes)(lad_function function, void *
     }
 }
 
-static void TYPED(elementary)(lad_function function, T *out, const T *x, int64_t count)
+static void TYPED(elementary)(lad_function function, T *out, const T *x, const T *y, int64_t count)
 {
     const int64_t rest = count % LAD_CPU_LANES, whole = count - rest;
-    TYPED(elementary_lanes)(function, out, x, whole);
+    TYPED(elementary_lanes)(function, out, x, y, whole);
     if (rest == 0)
         return;
-    T padded[LAD_CPU_LANES];
-    for (int i = 0; i < LAD_CPU_LANES; i++)
+    T padded[LAD_CPU_LANES], exponents[LAD_CPU_LANES];
+    for (int i = 0; i < LAD_CPU_LANES; i++) {
         padded[i] = i < rest ? x[whole + i] : 1;
-    TYPED(elementary_lanes)(function, padded, padded, LAD_CPU_LANES);
+        exponents[i] = i < rest && function == LAD_FN_POWER ? y[whole + i] : 1;
+    }
+    TYPED(elementary_lanes)(function, padded, padded, exponents, LAD_CPU_LANES);
     memcpy(out + whole, padded, (size_t)rest * sizeof(T));
 }
 
@@ -60,7 +64,7 @@ LAD_CPU_CLONED static void TYPED(arithmetic)(const lad_cpu_span *span)
         if (TYPED(all_two)(y, count)) {
             EACH(T, x[i] * x[i]);
         } else {
-            EACH(T, MATH(pow)(x[i], y[i]));
+            TYPED(elementary)(LAD_FN_POWER, out, x, y, count);
         }
         break;
     case LAD_FN_NEGATIVE:
@@ -95,7 +99,7 @@ LAD_CPU_CLONED static void TYPED(arithmetic)(const lad_cpu_span *span)
         EACH(uint8_t, x[i] < y[i]);
         break;
     default:
-        TYPED(elementary)(span->function, out, x, count);
+        TYPED(elementary)(span->function, out, x, y, count);
     }
 }
 

@@ -13,6 +13,8 @@ LAD_CPU_VECTOR_FORMS(exp);
 LAD_CPU_VECTOR_FORMS(log);
 LAD_CPU_VECTOR_FORMS(sin);
 LAD_CPU_VECTOR_FORMS(cos);
+__attribute__((simd("notinbranch"))) double pow(double, double);
+__attribute__((simd("notinbranch"))) float powf(float, float);
 #endif
 
 /* A loop over a multiple of this has no scalar remainder, whose last bit might differ. So a result does

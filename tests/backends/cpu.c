@@ -1,5 +1,6 @@
 /* The CPU backend against the traps of OpenBLAS, LAPACK and OpenMP. */
 #include "backends/selftest/trial.h"
+#include "protocol/half.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
 
@@ -333,6 +334,62 @@ START_TEST(exp_does_not_depend_on_position)
 }
 END_TEST
 
+static void map_doubles(lad_function function, lad_dtype out_dtype, int64_t count, void *out, double *x,
+                        double *y)
+{
+    const lad_map_args map = {
+        function, out_dtype, y ? 2 : 1, 1, {count}, .out = {out, {1}}, .in = {{x, {1}}, {y, {1}}}};
+    ck_assert_int_eq(subject_call(cpu.context, (lad_call){LAD_MAP, LAD_F64, .map = &map}, NULL), LAD_OK);
+}
+
+/* Every half, the tie above it, and the doubles on either side of that tie. */
+START_TEST(a_cast_to_a_half_rounds_once)
+{
+    enum { COUNT = 4 << 16 };
+    static double x[COUNT];
+    static uint16_t halves[COUNT];
+    float (*const widen)(uint16_t) = _i ? lad_bf16_to_float : lad_f16_to_float;
+    for (size_t bits = 0; bits < COUNT / 4; bits++) {
+        const double own = widen((uint16_t)bits), next = widen((uint16_t)(bits + 1));
+        const double tie = own + (isinf(next) ? own - widen((uint16_t)(bits - 1)) : next - own) / 2;
+        memcpy(x + 4 * bits, (double[]){own, tie, nextafter(tie, 0), nextafter(tie, 2 * tie)}, 4 * sizeof *x);
+    }
+    memcpy(x + COUNT - 4, (double[]){1e300, -1e-300, 7e4, -1e39}, 4 * sizeof *x);
+    map_doubles(LAD_FN_CAST, _i ? LAD_BF16 : LAD_F16, COUNT, halves, x, NULL);
+    for (int i = 0; i < COUNT; i++)
+        if (halves[i] != (_i ? lad_bf16_from_double(x[i]) : lad_f16_from_double(x[i])))
+            ck_abort_msg("%a becomes %#x", x[i], halves[i]);
+}
+END_TEST
+
+START_TEST(whole_powers_are_exact)
+{
+    enum { COUNT = 41 * 9 };
+    double x[COUNT], y[COUNT], powers[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        const int base = i / 9 - 20;
+        x[i] = base;
+        y[i] = i % 9;
+    }
+    map_doubles(LAD_FN_POWER, LAD_F64, COUNT, powers, x, y);
+    for (int i = 0; i < COUNT; i++)
+        ck_assert(powers[i] == (y[i] == 0 ? 1 : powers[i - 1] * x[i]));
+}
+END_TEST
+
+/* OpenBLAS would wait for ever for the threads that it was promised. */
+START_TEST(a_context_asks_for_no_team_that_openmp_refuses)
+{
+    const int levels = omp_get_max_active_levels();
+    omp_set_max_active_levels(0);
+    subject alone = subject_open(&lad_cpu_backend, 2);
+    const int threads = omp_get_max_threads();
+    subject_close(&alone);
+    omp_set_max_active_levels(levels);
+    ck_assert_int_eq(threads, 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cpu");
@@ -349,6 +406,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, an_overflowing_modulus_stays_with_its_matrix, 0, 3);
     tcase_add_test(tests, the_flavour_of_openblas_is_checked);
     tcase_add_test(tests, exp_does_not_depend_on_position);
+    tcase_add_loop_test(tests, a_cast_to_a_half_rounds_once, 0, 2);
+    tcase_add_test(tests, whole_powers_are_exact);
+    tcase_add_test(tests, a_context_asks_for_no_team_that_openmp_refuses);
     suite_add_tcase(suite, tests);
     return suite;
 }
