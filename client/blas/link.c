@@ -246,11 +246,14 @@ lad_status lad_blas_link_measure(lad_blas_link *link, lad_error *err)
     return status;
 }
 
+static double limit_of(const lad_blas_link *link, const char *name)
+{
+    return lad_value_real(lad_value_find(lad_value_find(lad_conn_hello(link->conn), "limits"), name));
+}
+
 static bool reserve_kept(lad_blas_link *link, size_t bytes)
 {
-    const lad_value *limits = lad_value_find(lad_conn_hello(link->conn), "limits");
-    const double most =
-        fmin(lad_value_real(lad_value_find(limits, "memory")) / KEPT_SHARE_OF_QUOTA, MOST_KEPT_BYTES);
+    const double most = fmin(limit_of(link, "memory") / KEPT_SHARE_OF_QUOTA, MOST_KEPT_BYTES);
     lock_pool();
     const size_t total = pool.kept_bytes - link->kept_bytes + bytes;
     const bool fits = (double)total <= most;
@@ -282,7 +285,7 @@ char *lad_blas_link_room(lad_blas_link *link, size_t bytes, bool *is_shared)
 {
     if (bytes > link->kept_bytes && bytes <= MOST_KEPT_BYTES)
         grow_kept(link, bytes);
-    *is_shared = link->is_local && bytes <= link->kept_bytes;
+    *is_shared = bytes <= link->kept_bytes && limit_of(link, "regions") > 0;
     if (bytes <= link->kept_bytes)
         return link->kept;
     char *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

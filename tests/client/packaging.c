@@ -100,6 +100,7 @@ START_TEST(the_client_only_build_needs_none_of_the_daemons_libraries)
     ck_assert_str_eq(shell("grep -iE '^[a-z_]*(cuda|blas|openmp|uv_)[a-z_]*:' build/CMakeCache.txt"),
                      "LINALGD_CUDA:BOOL=ON\n");
     ck_assert_str_eq(shell("ldd moved/bin/linalg moved/lib*/liblinalgd.so > needed;"
+                           "ldd moved/lib*/liblinalgd_blas.so >> needed;"
                            "grep -E 'lib[a-z]*(blas|lapack|uv|cu|gomp)[a-z]*\\.so|not found' needed || true"),
                      "");
     ck_assert_str_eq(shell("ls moved/bin"), "linalg\n");
