@@ -73,8 +73,10 @@ static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double
                                   lad_blas_remote_ns(&plan->work, &link->route, bytes, started_ns));
     const double asked_ms = lad_blas_settings_get()->timeout_ms;
     const double patience_ms = asked_ms >= 0 ? asked_ms : (PATIENCE_NS + PATIENCE_FACTOR * slower_ns) / 1e6;
+    const size_t kept_before = link->kept_bytes;
     const lad_status status = lad_blas_exchange(link, plan, patience_ms, err);
-    if (!is_about_the_matrix(status))
+    /* The first use of new room goes mostly on page faults, which later calls are spared. */
+    if (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))
         learn(&plan->work, link, bytes, status, started_ns);
     return status;
 }

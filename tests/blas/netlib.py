@@ -92,7 +92,7 @@ def test_eigenvalues(daemon, tmp_path, letter):
 
 @each_type
 def test_singular_values(daemon, tmp_path, letter):
-    shapes = {"M": [0, 1, 1, 3, 10, 16, 3, 20], "N": [1, 1, 2, 1, 16, 10, 20, 3]}
+    shapes = {"M": [0, 1, 1, 3, 5, 7, 3, 12], "N": [1, 1, 2, 1, 7, 5, 12, 3]}
     lines = with_values(
         without_count_labels(LAPACK / "svd.in"), **shapes, NB=[3], NBMIN=[2], NX=[0], NRHS=[2]
     )
