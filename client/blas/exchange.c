@@ -4,11 +4,12 @@
 
 #include <string.h>
 
-#define EACH_STEP(step, plan)                                                                              \
-    for (const lad_blas_step *step = (plan)->steps; step < (plan)->steps + LAD_BLAS_MAX_STEPS && step->op; \
-         step++)
-#define EACH_ARRAY(array, list) \
-    for (const lad_blas_array *array = (list); array < (list) + LAD_BLAS_MAX_ARRAYS && array->rank; array++)
+#define EACH_STEP(step, plan)                         \
+    for (const lad_blas_step *(step) = (plan)->steps; \
+         (step) < (plan)->steps + LAD_BLAS_MAX_STEPS && (step)->op; (step)++)
+#define EACH_ARRAY(array, list)                                                                           \
+    for (const lad_blas_array *(array) = (list); (array) < (list) + LAD_BLAS_MAX_ARRAYS && (array)->rank; \
+         (array)++)
 
 enum { ALIGNMENT = 64, MAX_OUTPUTS = LAD_BLAS_MAX_STEPS * LAD_BLAS_MAX_ARRAYS };
 
