@@ -206,32 +206,40 @@ __global__ void __launch_bounds__(BLOCK) redo_singular_kernel(lad_matrix_args ar
     }
 }
 
+int64_t rows_of(const lad_call *call)
+{
+    return call->primitive == LAD_POTRF ? call->matrix->n : call->matrix->m;
+}
+
+cudaError_t factor(cudaStream_t stream, const lad_call *call)
+{
+    const lad_matrix_args &args = *call->matrix;
+    const crews crew = crews_of(call->dtype, args.count, rows_of(call), args.n);
+    return with_type(call->dtype, [&](auto zero) {
+        if (call->primitive == LAD_POTRF)
+            LAD_TRY_LAUNCH(cholesky_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
+        else
+            LAD_TRY_LAUNCH(lu_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
+        return cudaSuccess;
+    });
+}
+
 } // namespace
 
 bool lad_kernel_holds_matrix(const lad_call *call)
 {
-    const int64_t n = call->matrix->n, m = call->primitive == LAD_POTRF ? n : call->matrix->m;
+    const int64_t m = rows_of(call), n = call->matrix->n;
     return matrices_that_fit(call->dtype, m, n) > 0 && m * n <= MAX_ELEMENTS;
 }
 
 cudaError_t lad_kernel_potrf(cudaStream_t stream, const lad_call *call)
 {
-    const lad_matrix_args &args = *call->matrix;
-    const crews crew = crews_of(call->dtype, args.count, args.n, args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(cholesky_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
-        return cudaSuccess;
-    });
+    return factor(stream, call);
 }
 
 cudaError_t lad_kernel_getrf(cudaStream_t stream, const lad_call *call)
 {
-    const lad_matrix_args &args = *call->matrix;
-    const crews crew = crews_of(call->dtype, args.count, args.m, args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(lu_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
-        return cudaSuccess;
-    });
+    return factor(stream, call);
 }
 
 cudaError_t lad_kernel_redo_singular(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
