@@ -1,10 +1,11 @@
 """A Dask cluster on loopback, in which each worker is a process with a daemon of its own."""
 
 import os
+import re
 import subprocess
 import sys
 
-from daemons import die_with_parent
+from daemons import ROOT, die_with_parent
 
 # Dask serves HTTP even without a dashboard, by default on port 8787 or on every interface.
 HTTP = "127.0.0.1:0"
@@ -15,21 +16,12 @@ SETTINGS = {
     "distributed.diagnostics.nvml": False,
     "distributed.scheduler.work-stealing-interval": "100ms",
 }
-WORKER = f"""
-import asyncio, logging, sys, dask
-dask.config.set({SETTINGS!r})
-import linalgd.dask
-from distributed import Worker
-
-logging.getLogger("distributed").setLevel(logging.WARNING)
-
-async def main(scheduler, name, folder):
-    async with Worker(scheduler, name=name, nthreads=2, host="127.0.0.1", dashboard=False, memory_limit=0,
-                      dashboard_address={HTTP!r}, local_directory=folder) as worker:
-        await worker.finished()
-
-asyncio.run(main(*sys.argv[1:]))
-"""
+VARIABLES = {
+    f"DASK_{key.upper().replace('.', '__').replace('-', '_')}": str(to) for key, to in SETTINGS.items()
+}
+MANUAL = (ROOT / "docs/several-boxes.md").read_text()
+WORKER = re.search(r"^dask worker .*", MANUAL, re.MULTILINE)[0]
+WORKER += f" --host 127.0.0.1 --no-dashboard --dashboard-address {HTTP} --no-nanny --memory-limit 0"
 
 
 class Box:
@@ -38,9 +30,11 @@ class Box:
         self.start_worker()
 
     def start_worker(self):
+        env = {"LINALGD_ADDRESS": self.daemon.address, "DASK_SCHEDULER_ADDRESS": self.scheduler}
         self.worker = subprocess.Popen(
-            [sys.executable, "-c", WORKER, self.scheduler, self.name, self.daemon.folder],
-            env={**os.environ, "LINALGD_ADDRESS": self.daemon.address},
+            f"exec {sys.executable} -m {WORKER} --name {self.name} --local-directory {self.daemon.folder}",
+            shell=True,
+            env={**os.environ, **env, **VARIABLES},
             preexec_fn=die_with_parent,
         )
 

@@ -9,14 +9,14 @@ import linalgd
 import linalgd.dask as ld
 import numpy as np
 import pytest
-from daemons import ROOT, Daemon, wait_until
-from dask_rig import HTTP, SETTINGS, Box
+from daemons import Daemon, wait_until
+from dask_rig import HTTP, MANUAL, SETTINGS, Box
 from distributed import Client, Event, LocalCluster
 from wire import positive_definite
 
 A = positive_definite(240)
 CUTS = (30, 45, 15, 30, 70, 50)
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/several-boxes.md").read_text(), re.DOTALL)
+EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 
 
 @pytest.fixture(scope="module")

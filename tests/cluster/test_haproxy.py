@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 from certificates import tls_section
-from daemons import token_of, wait_until
+from daemons import ROOT, token_of, wait_until
 from proxy import Box, Proxy
 from wire import Client, decode
 
@@ -167,3 +167,11 @@ def test_tls_and_client_certificates_pass_through(start_proxy, connect, boxes, a
     env = {**os.environ, "LINALGD_CA": str(authority.path), "LINALGD_TOKEN": token_of("ada")}
     command = [programs / "linalg", "eye", "--shape", "1,1", "--address", f"tls:127.0.0.1:{proxy.port}"]
     assert subprocess.check_output(command, env=env, text=True).split()[-1] == "1"
+
+
+def test_the_manuals_settings_are_good_and_have_the_samples_ports(host, programs, tmp_path):
+    settings = re.search(r"```ini\n(.*?)```", (ROOT / "docs/several-boxes.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "ini").write_text(settings + tls_section(host))
+    subprocess.run([programs / "linalgd", "--config", tmp_path / "ini", "--check-config"], check=True)
+    port, health_port = re.findall(r":(\d+)$", settings, re.MULTILINE)
+    assert f":{port} port {health_port}\n" in (ROOT / "config/haproxy.cfg").read_text()
