@@ -168,7 +168,7 @@ static bench_outcome run_row(table_row row, const char *device, double seconds, 
     bench_problem_destroy(&problem);
     for (int i = 0; i < 2; i++)
         bench_team_end(&teams[i]);
-    print_row(&row, teams[1].size > 0 ? teams[1].name : entrants[1].contender->name, &result);
+    print_row(&row, entrants[1].contender ? entrants[1].contender->name : teams[1].name, &result);
     return bench_verdict(context, row.goal, result.ratio <= row.goal);
 }
 

@@ -28,7 +28,7 @@ def to_batch(matrices: np.ndarray) -> Any:
 
 
 def from_batch(batch: Any, n: int) -> np.ndarray:
-    return batch.column(0).to_numpy().reshape(-1, n, n)
+    return np.asarray(batch.column(0).to_numpy()).reshape(-1, n, n)
 
 
 def chunks(reader: Any) -> Iterator[Any]:
@@ -78,7 +78,7 @@ def answer_pieces_in_threads(reader: Any, writer: Any, n: int) -> None:
 ANSWERS = {answer.__name__: answer for answer in (answer_metadata, answer_pieces, answer_pieces_in_threads)}
 
 
-class Server(flight.FlightServerBase):
+class Server(flight.FlightServerBase):  # type: ignore[misc]
     def do_exchange(self, context: Any, descriptor: Any, reader: Any, writer: Any) -> None:
         answer, n = descriptor.command.decode().split()
         ANSWERS[answer](reader, writer, int(n))

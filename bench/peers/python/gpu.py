@@ -34,7 +34,7 @@ class Torch:
         return self.module.cuda.Stream()
 
     def pinned_like(self, array: np.ndarray) -> np.ndarray:
-        return self.module.empty(array.shape, dtype=self.module.float64, pin_memory=True).numpy()
+        return np.asarray(self.module.empty(array.shape, dtype=self.module.float64, pin_memory=True).numpy())
 
     def start(self, a: np.ndarray, out: np.ndarray, stream: Any) -> None:
         torch = self.module
