@@ -1,4 +1,5 @@
 /* `open`, `infeed` and `close`: a channel's items, started when their turn comes and answered in order. */
+#include "daemon/base/kept_error.h"
 #include "daemon/channels/item.h"
 #include "daemon/net/overhead.h"
 
@@ -26,7 +27,7 @@ typedef struct channel {
     uint64_t answered;
 
     bool closing;
-    lad_error *failure; /* the answer to `close`, if it was cut short */
+    const lad_error *failure; /* the answer to `close`, if it was cut short */
     kept_name *keep;
     size_t keep_count;
 } channel;
@@ -77,7 +78,7 @@ static void end_channel(channel *self)
     lad_program_destroy(&self->program);
     lad_shortage_relieve(&peer->user->client);
     lad_pending_end(pending);
-    free(self->failure);
+    lad_error_drop(self->failure);
     free(self->keep);
     free(self);
 }
@@ -142,8 +143,8 @@ static void start_closing(lad_pending *pending)
 static void abort_channel(lad_pending *pending, const lad_error *err)
 {
     channel *self = LAD_OWNER(pending, channel, pending);
-    if (!self->failure && (self->failure = malloc(sizeof *err)))
-        *self->failure = *err;
+    if (!self->failure)
+        lad_error_keep(&self->failure, err);
     abort_items(self, err);
     start_closing(pending);
 }

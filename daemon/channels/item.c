@@ -30,7 +30,8 @@ struct lad_item_run {
     int checked_ports;
     int under_way; /* jobs and fetches */
     bool fetching;
-    int error_at; /* the step that the item's error comes from; an earlier one's takes its place */
+    uint64_t last_start_ms; /* after which no repeat may begin, on the loop's clock; 0 before the first */
+    int error_at;           /* the step that the item's error comes from; an earlier one's takes its place */
     lad_source *slots;
     step_run *steps;
     port_run *ports;
@@ -208,10 +209,26 @@ static lad_status start_step(lad_item *item, int s, lad_refusal *why)
     return LAD_OK;
 }
 
+static void check_time(lad_item *item)
+{
+    const lad_server *server = item->peer->server;
+    const uint64_t now_ms = uv_now(&server->loop.uv), limit_ms = server->settings.max_job_time_ms;
+    if (item->run->last_start_ms == 0)
+        item->run->last_start_ms = now_ms + limit_ms;
+    if (now_ms <= item->run->last_start_ms)
+        return;
+    lad_error err;
+    lad_error_format(&err, LAD_DEADLINE_EXCEEDED,
+                     "the item repeated for longer than this daemon's max_job_time of %g s",
+                     (double)limit_ms / 1000);
+    note_error(item, BEFORE_ALL_STEPS, &err);
+}
+
 static void start_steps(lad_item *item)
 {
     lad_refusal why;
     item->repeat--;
+    check_time(item);
     for (int s = 0; s < item->program->step_count && !item->error; s++)
         if (start_step(item, s, &why) != LAD_OK)
             fail_step(item, s, &why.error);
