@@ -77,7 +77,7 @@ def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
 
 def _take_settings(options: Options) -> Options:
     """Removes the keywords that are the job's rather than the op's, and gives them as the wire has them."""
-    settings = {key: options.pop(key, None) for key in ("device", "check", "priority")}
+    settings = {key: options.pop(key) for key in ("device", "check", "priority") if key in options}
     if (timeout := options.pop("timeout", None)) is not None:
         settings["timeout_ms"] = math.ceil(timeout * 1000)
     return _jobs.wire_options(settings)
@@ -192,26 +192,24 @@ class Box:
         Keywords are the op's options, and the job's `device`, `check`, `priority` and `timeout` in seconds.
         `out` is an array, or a tuple of them, for the outputs.
         """
-        session = self._session
-        if not options and out is None and (tensors := self._small_tensors(op, inputs)):
-            args = {"op": op, "inputs": tensors, "spill": session.spill_bytes}
-            reply = session.ask("run", args)
-            outputs = reply["outputs"]
-            if len(outputs) == 1 and "data" in outputs[0]:
-                return _tensors.decode(outputs[0])
-            arrays = _jobs.collect(session, reply)
-        else:
+        session, settings = self._session, {}
+        if options:
             if options.get("verify") or options.get("condition"):
                 raise TypeError("run gives no receipts; use submit, and its result's wait()")
-            settings = _take_settings(options)
-            operands = [_jobs.operand(one) for one in inputs]
-            arrays = _jobs.run(session, op, operands, _jobs.wire_options(options), settings, out)
+            settings, options = _take_settings(options), _jobs.wire_options(options)
+        if out is None and (tensors := self._small_tensors(op, inputs)):
+            args: dict[str, Any] = {"op": op, "inputs": tensors}
+            if options or settings or session.device != "auto":
+                args.update({"options": options, "device": session.device}, **settings)
+            arrays = session.run(args, Call(), False, ())
+        else:
+            arrays = _jobs.run(session, op, [_jobs.operand(one) for one in inputs], options, settings, out)
         return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
     def _small_tensors(self, op: str, inputs: tuple[Any, ...]) -> list[dict[str, Any]] | None:
         """The short way, for inputs that need no promotion and for which copying is quickest."""
         room = self._session.small_bytes
-        if op in _rules.SELECTORS or self._session.device != "auto":
+        if op in _rules.SELECTORS:
             return None
         tensors = []
         for one in inputs:

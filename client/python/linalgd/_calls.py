@@ -1,11 +1,12 @@
-"""A request's fate, and the way from a failure back to the line of the user's that caused it."""
+"""What callers wait for, and the way from a failure back to the user's line that caused it."""
 
 from __future__ import annotations
 
 import sys
+from collections import deque
 from collections.abc import Sequence
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Callable, Protocol
 
 from . import errors
 
@@ -71,3 +72,29 @@ class Call:
 
     def exception(self) -> errors.Error:
         return errors._from_text(self.error or "", self.origin_text())
+
+
+class Goal(Protocol):
+    """What a wait is for. A call is one."""
+
+    @property
+    def done(self) -> bool: ...
+
+
+class Outfeed:
+    """What has come for one channel or stream."""
+
+    def __init__(self) -> None:
+        self.items: deque[dict[str, Any]] = deque()
+        self.count = 0
+
+
+class Until:
+    """A goal that is reached when the condition holds."""
+
+    def __init__(self, condition: Callable[[], object]) -> None:
+        self._condition = condition
+
+    @property
+    def done(self) -> bool:
+        return bool(self._condition())

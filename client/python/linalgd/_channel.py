@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import threading
 from collections import deque
@@ -13,8 +14,7 @@ from numpy.typing import ArrayLike
 
 from . import _jobs, _tensors, errors
 from ._array import RemoteArray
-from ._calls import Call, Site, user_site
-from ._link import Outfeed, Until
+from ._calls import Call, Outfeed, Site, Until, user_site
 from ._recorder import Recorder
 from ._session import Session, Value
 
@@ -47,7 +47,7 @@ class Channel:
         self._name = session.new_name()
         self._outfeed = session.link.outfeeds[self._name] = Outfeed()
         self._feeding = threading.Lock()
-        self._sites: deque[Site | None] = deque()  # of the items whose results are not yet taken
+        self._sites: dict[int, Site | None] = {}  # by seq, of the items whose results are not yet taken
         self._ends: deque[int] = deque([0])  # bytes fed before each unanswered item, and after the last
         self._fed = 0
         self._state_is_tuple = isinstance(state, tuple)
@@ -114,7 +114,7 @@ class Channel:
             site = user_site()
 
             def count() -> None:
-                self._sites.append(site)
+                self._sites[self._fed] = site
                 self._ends.append(self._ends[-1] + size)
                 self._fed += 1
 
@@ -142,11 +142,12 @@ class Channel:
 
     def __next__(self) -> Any:
         items = self._outfeed.items
-        if not self._sites:
-            raise StopIteration
         if not items:
-            self._session.link.drive(None, goal=Until(lambda: items))
-        item, site = items.popleft(), self._sites.popleft()
+            self._session.link.drive(None, goal=Until(lambda: items or self._outfeed.count == self._fed))
+        if not items:
+            raise StopIteration
+        item = items.popleft()
+        site = self._sites.pop(item["seq"])
         if "error" in item:
             raise self._exception(item["error"], item["seq"], site)
         return _shaped([_tensors.decode(one) for one in item["tensors"]], self._outputs_are_tuple)
@@ -168,8 +169,7 @@ class Channel:
             self._session.link.glance()
             while self._outfeed.items:
                 yield next(self)
-        while self._sites:  # `yield from` would close the channel along with this generator
-            yield next(self)
+        yield from itertools.chain(self)  # unwrapped, the channel would be closed with this generator
 
     def close(self, *, discard: bool = False) -> Any:
         """Waits for the items, or with `discard` cancels them, and gives the last state as remote arrays.
@@ -179,11 +179,15 @@ class Channel:
         session = self._session
         with self._feeding:
             if self._is_open:
+                try:  # A close cannot be cancelled, so the wait comes first.
+                    session.link.drive(None, goal=Until(lambda: discard or self._outfeed.count == self._fed))
+                except BaseException:
+                    self._discard_soon()
+                    raise
                 self._is_open = False
-                args = {"channel": self._name, "keep": [v.name for v in self._state], "discard": discard}
-                session.ask("close", args)
-                for value in self._state if self._any_shape else ():
-                    value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
+                session.ask("close", self._closing(discard))
+            for value in self._state if self._any_shape else ():
+                value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
         return _shaped([RemoteArray(session, value).copy() for value in self._state], self._state_is_tuple)
 
     def __enter__(self) -> Channel:
@@ -193,10 +197,14 @@ class Channel:
         if kind is None:
             self.close()
         else:
-            self.__del__()
+            self._discard_soon()
 
-    def __del__(self) -> None:
+    def _closing(self, discard: bool) -> dict[str, Any]:
+        return {"channel": self._name, "keep": [value.name for value in self._state], "discard": discard}
+
+    def _discard_soon(self) -> None:
         if self._is_open:
             self._is_open = False
-            args = {"channel": self._name, "keep": [value.name for value in self._state], "discard": True}
-            self._session.link.request_soon("close", args)
+            self._session.link.chores.add("close", self._closing(True))
+
+    __del__ = _discard_soon

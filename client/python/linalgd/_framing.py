@@ -8,7 +8,7 @@ import msgpack
 
 Part = Union[bytes, memoryview]
 
-_CHUNK_BYTES = 1 << 16
+CHUNK_BYTES = 1 << 16
 _BIN32, _BIN32_HEADER_BYTES = 0xC6, 5
 
 
@@ -54,13 +54,17 @@ class Reader:
 
     def __init__(self, target_of: Callable[[int], memoryview | None]) -> None:
         self._target_of = target_of
-        self._chunk = self.room = memoryview(bytearray(_CHUNK_BYTES))
+        self._chunk = self.room = memoryview(bytearray(CHUNK_BYTES))
         self._landing: list[Any] | None = None
         self._restart()
 
     def _restart(self) -> None:
         self._unpacker = _new_unpacker()
         self._fed = self._boundary = 0
+
+    @property
+    def is_midway(self) -> bool:
+        return self._fed != self._boundary or self._landing is not None
 
     def advance(self, count: int) -> list[Any]:
         if self._landing:

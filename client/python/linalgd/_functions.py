@@ -31,7 +31,7 @@ def result_type(*arrays_and_dtypes: Any) -> _tensors.DType:
 @implements("astype", np.ndarray.astype)
 def astype(x: RemoteArray, dtype: Any, /, *, casting: Any = "unsafe", copy: bool = True) -> RemoteArray:
     np.empty(0, x.dtype).astype(dtype, casting=casting)  # for NumPy's errors and warnings
-    result = cast(x, _tensors.wire_dtype(np.dtype(dtype)))
+    result = cast(x, _tensors.wire_dtype(dtype))
     return x.copy() if result is x and copy else result
 
 

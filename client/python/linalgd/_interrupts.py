@@ -7,7 +7,7 @@ what was written. So the handler is swapped for one that only takes note, and is
 from __future__ import annotations
 
 # The wrappers in `signal` convert to and from enums, which takes a tenth of a small job's round trip.
-import _signal  # type: ignore[import-not-found]
+import _signal  # type: ignore[import-not-found, unused-ignore]
 import os
 import threading
 from types import FrameType

@@ -89,7 +89,8 @@ def wire_options(options: Options) -> Options:
     plain: Options = {}
     for key, value in options.items():
         if key == "dtype" and value is not None:
-            plain[key] = LABELS[_tensors.wire_dtype(value)]
+            is_label = isinstance(value, str) and value in _tensors.DTYPES
+            plain[key] = value if is_label else LABELS[_tensors.wire_dtype(value)]
         elif key == "shape" and value is not None:
             plain[key] = _rules.as_shape(value)
         elif value is not None:
@@ -263,11 +264,10 @@ def run(
         for array, (shape, dtype) in zip(outs, outputs):
             check_out(array, shape, dtype)
     request = prepare(session, op, inputs, options, settings)
-    request.args["spill"] = session.spill_bytes
     places = [_place_for_output(session, array, inputs) for array in outs]
     if any(places):
         request.args["into"] = places
-    return collect(session, session.ask("run", request.args, request.new_call(), request.borrows), outs)
+    return session.run(request.args, request.new_call(), request.borrows, outs)
 
 
 def _place_for_output(session: Session, out: Array, inputs: Sequence[Operand]) -> dict[str, Any] | None:
@@ -275,11 +275,3 @@ def _place_for_output(session: Session, out: Array, inputs: Sequence[Operand]) -
     if not place or any(isinstance(one, np.ndarray) and np.may_share_memory(one, out) for one in inputs):
         return None
     return {**place, "size": out.nbytes}
-
-
-def collect(session: Session, reply: dict[str, Any], outs: Sequence[Array | None] = ()) -> list[Array]:
-    tensors = [session.adopt(one) if "spilled" in one else one for one in reply["outputs"]]
-    return [
-        session.download(one, out) if isinstance(one, Value) else session.receive(one, out)
-        for one, out in zip(tensors, outs or [None] * len(tensors))
-    ]

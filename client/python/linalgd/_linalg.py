@@ -131,6 +131,7 @@ def eigvals(a: RemoteArray) -> RemoteArray:
 def svd(a: RemoteArray, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
     if hermitian:  # only the lower triangle counts
         _rules.squares(a.shape)
+        a = _jobs.cast(a, _common_type(a))
         below: Any = np.tril(a, -1)
         a = apply("add_diagonal", below + _adjoint(below), apply("diagonal", a).real)
     if not compute_uv:
@@ -212,7 +213,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
 
 @implements("linalg.cond")
 def cond(x: RemoteArray, p: Any = None) -> Any:
-    if not x.size:
+    if 0 in _rules.matrices(x.shape)[1:]:
         raise np.linalg.LinAlgError("cond is not defined on empty arrays")
     if p in (None, 2, -2):
         s = svdvals(x)

@@ -1,8 +1,7 @@
 """A connection's requests and replies, for any number of threads.
 
 Bytes move in the threads that call. One lock guards the state and the socket, which never blocks. Of the
-threads that wait, one polls and reads for all, and wakes the others. Finalizers may run inside that lock,
-so they only append to queues, which leave with the next request or else from a janitor thread.
+threads that wait, one polls and reads for all, and wakes the others.
 """
 
 from __future__ import annotations
@@ -18,43 +17,20 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterable
-from queue import SimpleQueue
-from typing import Any, Callable, Protocol
+from typing import Any, Callable
 
 import msgpack
 
 from . import _interrupts
-from ._calls import Call
-from ._framing import Part, Reader, pack_in_parts
-from .errors import DisconnectedError, Error
+from ._calls import Call, Goal, Outfeed
+from ._chores import Chores
+from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
+from .errors import DisconnectedError
 
 _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
-_GATHER_SECONDS = 0.02  # how long frees wait for company
-_NAMES_PER_FREE = 64  # these fit the smallest max_message
+_SPRINT_MILLISECONDS = 1  # how long one thread may wait for its reply with the lock held
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-
-
-class Goal(Protocol):
-    @property
-    def done(self) -> bool: ...
-
-
-class Outfeed:
-    """What has come for one channel or stream."""
-
-    def __init__(self) -> None:
-        self.items: deque[dict[str, Any]] = deque()
-        self.count = 0
-
-
-class Until:
-    def __init__(self, condition: Callable[[], object]) -> None:
-        self._condition = condition
-
-    @property
-    def done(self) -> bool:
-        return bool(self._condition())
 
 
 class Link:
@@ -62,6 +38,7 @@ class Link:
         self.address = address
         self.lost: str | None = None
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
+        self.chores = Chores()
         self._socket = connected
         self._tls = connected if isinstance(connected, ssl.SSLSocket) else None
         self._poll = select.poll() if hasattr(select, "poll") else None
@@ -74,59 +51,34 @@ class Link:
         calls: dict[int, Call] = {}
         self._calls = calls
         self._reader = Reader(lambda number: calls[number].target if number in calls else None)
+        self._sprint: list[Any] | None = None  # its call and request, then the bytes sent and received
         self._outbox: deque[Part] = deque()
         self._parts_sent = 0
         self._descriptors: dict[int, int] = {}  # by the number of the part that carries each
-        self._dropped: deque[str] = deque()
-        self._deferred: deque[tuple[str, dict[str, Any]]] = deque()
-        self._bell: SimpleQueue[object] = SimpleQueue()
-        self._rung = False
-        self._has_janitor = False
         _links.add(self)
 
     def __del__(self) -> None:
         self._socket.close()
-        self._bell.put(None)
-
-    # Safe in finalizers
-
-    def free_soon(self, name: str) -> None:
-        if not self.lost:
-            self._dropped.append(name)
-            self._ring()
-
-    def request_soon(self, method: str, args: dict[str, Any]) -> None:
-        if not self.lost:
-            self._deferred.append((method, args))
-            self._ring()
+        self.chores.ring()
 
     def abandon(self, call: Call) -> None:
         """Cancels a call and all that it waits for, and frees what its reply hands over."""
+        self.start_janitor()
         call.abandoned = True
         for one in call.unfinished():
             if one.id >= 0:
-                self.request_soon("cancel", {"id": one.id})
+                self.chores.add("cancel", {"id": one.id})
         self._free_spilled(call.result)
 
     def _free_spilled(self, result: Any) -> None:
         if isinstance(result, dict):
             for tensor in result.get("outputs", [result]):
                 if "spilled" in tensor:
-                    self.free_soon(tensor["spilled"])
-
-    def _ring(self) -> None:
-        if not self._rung:
-            self._rung = True
-            self._bell.put(None)
-
-    # For callers
+                    self.chores.add("free", {"names": [tensor["spilled"]]})
 
     def start_janitor(self) -> None:
-        """Needed before anything is left to `free_soon` or `request_soon`."""
-        if not self._has_janitor:
-            self._has_janitor = True
-            arguments = (weakref.ref(self), self._bell)
-            threading.Thread(target=_tidy, args=arguments, name="linalgd janitor", daemon=True).start()
+        """Needed before anything is left to `chores`."""
+        self.chores.start_janitor(self._do_chores)
 
     def drive(
         self,
@@ -149,6 +101,8 @@ class Link:
             handler = _interrupts.hold()
             try:
                 with self._lock:
+                    if self._sprint:
+                        self._settle(self._sprint)
                     if method:
                         self._enqueue(method, args, call, borrows, descriptor)
                         method = None
@@ -160,12 +114,51 @@ class Link:
                     finally:
                         if self._outbox and not reached:
                             self._outbox = deque(map(bytes, self._outbox))
-                            self._ring()
+                            self.chores.ring()
             finally:
                 if handler:
                     _interrupts.release(handler)
             if reached is not None:
                 return reached
+
+    def sprint(self, method: str, args: dict[str, Any], call: Call) -> bool:
+        """A round trip at the least cost, on an idle connection. True if `call` has its result.
+
+        Otherwise go on with `drive`, which must send the request if `call` has no id yet. Ctrl-C is not held
+        back: each socket call logs its outcome without returning to the interpreter, and wherever this
+        stops, `_settle` picks up from the log.
+        """
+        poll = self._poll
+        if poll is None or self._lock.locked():
+            return False
+        with self._lock:
+            if self._calls or self._outbox or self.chores.queue or self._sprint:
+                return False
+            if self.lost or self._has_reader or self._followers or self._reader.is_midway:
+                return False
+            number = self._next_id()
+            packet = self._packer.pack((0, number, method, (args,)))
+            log: list[Any] = [call, packet]
+            call.id = number
+            self._sprint = log
+            try:
+                log.extend(map(self._socket.send, (packet,)))
+                poll.register(self._socket.fileno(), select.POLLIN)
+                if log[2] < len(packet) or not poll.poll(_SPRINT_MILLISECONDS):
+                    return False
+                log.extend(map(self._socket.recv, (CHUNK_BYTES,)))
+                kind, answered, error, result = msgpack.unpackb(log[3])
+            except (ValueError, TypeError):  # not exactly one reply
+                return False
+            except OSError as failure:
+                if not _is_from_socket(failure):
+                    raise
+                return False
+            if kind != 1 or answered != number or error is not None:
+                return False
+            call.result, call.parents, call.done = result, (), True
+            self._sprint = None
+            return True
 
     def glance(self) -> None:
         """Reads what has come, without waiting."""
@@ -193,12 +186,24 @@ class Link:
 
     # With the lock held
 
+    def _settle(self, log: list[Any]) -> None:
+        self._sprint = None
+        if self.lost:
+            return
+        call, packet, sent, received = log + [0, b""][len(log) - 2 :]
+        self._calls[call.id] = call
+        if sent < len(packet):
+            self._outbox.append(packet[sent:])
+        if received:
+            self._reader.room[: len(received)] = received
+            self._read(len(received))
+
     def _enqueue(
         self, method: str, args: object, call: Call | None, borrows: bool, descriptor: int | None
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
-        if self._dropped or self._deferred:
+        if self.chores.queue:
             self._enqueue_chores()
         message = (0, self._next_id(), method, (args,)) if call else (2, method, (args,))
         parts = pack_in_parts(self._packer, message) if borrows else [self._packer.pack(message)]
@@ -214,12 +219,7 @@ class Link:
         return self._last_id
 
     def _enqueue_chores(self) -> None:
-        # Taken first, so that no name is freed ahead of a deferred request that binds it.
-        names = [self._dropped.popleft() for _ in range(len(self._dropped))]
-        chores = [self._deferred.popleft() for _ in range(len(self._deferred))]
-        for start in range(0, len(names), _NAMES_PER_FREE):
-            chores.append(("free", {"names": names[start : start + _NAMES_PER_FREE]}))
-        packed = [self._packer.pack((0, self._next_id(), method, (args,))) for method, args in chores]
+        packed = [self._packer.pack((0, self._next_id(), name, (args,))) for name, args in self.chores.take()]
         self._outbox.append(b"".join(packed))
 
     def _pump(self, goal: Goal | None, deadline: float | None, interruptible: bool) -> bool | None:
@@ -258,12 +258,12 @@ class Link:
                 self._news.notify_all()
 
     def _follow(self, seconds: float) -> None:
-        if self._outbox:
-            self._await_socket(self._poll and select.poll(), False, seconds)
-            return
         self._followers += 1
         try:
-            self._news.wait(seconds)
+            if self._outbox:
+                self._await_socket(self._poll and select.poll(), False, seconds)
+            else:
+                self._news.wait(seconds)
         finally:
             self._followers -= 1
 
@@ -315,11 +315,12 @@ class Link:
             if self._followers:
                 self._news.notify_all()
 
-    def _read(self) -> None:
+    def _read(self, arrived: int = 0) -> None:
+        """Some bytes may have `arrived` in the reader's room already."""
         reader = self._reader
         try:
             while not self.lost:
-                count = self._socket.recv_into(reader.room)
+                count, arrived = arrived or self._socket.recv_into(reader.room), 0
                 if not count:
                     self._lose("the daemon hung up")
                     return
@@ -374,34 +375,23 @@ class Link:
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
         self._socket.close()
-        self._bell.put(None)
+        self.chores.ring()
         self._news.notify_all()
 
-    def _do_chores(self) -> None:
-        with self._lock:
-            self._rung = False
-            if not self.lost and (self._dropped or self._deferred):
+    def _do_chores(self) -> bool:
+        with self._lock, contextlib.suppress(DisconnectedError):
+            if self._sprint:
+                self._settle(self._sprint)
+            if self.chores.queue and not self.lost:
                 self._enqueue_chores()
             self._read_if_free()
             self._pump(None, None, False)
+        return not self.lost
 
 
 def _is_from_socket(error: BaseException) -> bool:
     """A signal handler's TimeoutError is an OSError too, but has no number."""
     return isinstance(error, OSError) and error.errno is not None
-
-
-def _tidy(reference: weakref.ref[Link], bell: SimpleQueue[object]) -> None:
-    """Sends what no request has taken along. It does not keep the link alive."""
-    while True:
-        bell.get()
-        time.sleep(_GATHER_SECONDS)
-        link = reference()
-        if link is None or link.lost:
-            return
-        with contextlib.suppress(Error):
-            link._do_chores()
-        del link
 
 
 _links: weakref.WeakSet[Link] = weakref.WeakSet()

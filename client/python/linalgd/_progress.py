@@ -25,14 +25,14 @@ class Bar:
     """Draws on stderr, once a task has taken long enough to be worth it."""
 
     def __init__(self) -> None:
+        self._task: tuple[str, int] | None = None
         self._next_draw = 0.0
         self._drawn = False
 
     def __call__(self, what: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if done == 0 and not self._drawn and now > self._next_draw + _QUIET_SECONDS:
-            self._next_draw = now + _QUIET_SECONDS
-        finished = done == total
+        now, finished = time.monotonic(), done == total
+        if self._task != (what, total):
+            self._task, self._next_draw, self._drawn = (what, total), now + _QUIET_SECONDS, False
         if self._drawn if finished else now >= self._next_draw:
             filled = _WIDTH * done // max(total, 1)
             show = format_bytes if what in ("upload", "download") else str
@@ -40,4 +40,4 @@ class Bar:
             print(f"\r{line:<72}", end="\n" if finished else "", file=sys.stderr, flush=True)
             self._drawn, self._next_draw = True, now + _REDRAW_SECONDS
         if finished:
-            self._drawn, self._next_draw = False, 0.0
+            self._task = None

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ _PROGRESS_SECONDS = 0.1
 class Value:
     """A tensor in the daemon under a name of the connection, which is freed with this object."""
 
-    __slots__ = ("link", "name", "shape", "dtype", "call", "aliased", "recorder")
+    __slots__ = ("link", "name", "shape", "dtype", "call", "aliased", "recorder", "__weakref__")
 
     def __init__(self, link: Link | None, name: str, shape: Shape, dtype: DType, call: Call | None) -> None:
         self.link = link
@@ -38,10 +38,8 @@ class Value:
         self.call = call
         self.aliased = False  # by several arrays, so none may overwrite it
         self.recorder: Any = None  # of the channel in which it stands for each item's tensor
-
-    def __del__(self) -> None:
-        if link := getattr(self, "link", None):
-            link.free_soon(self.name)
+        if link:
+            link.chores.free_with(self, name)
 
     @property
     def calls(self) -> tuple[Call, ...]:
@@ -61,7 +59,7 @@ class Session:
         self._numbers = itertools.count()
 
     def new_name(self) -> str:
-        self.link.start_janitor()
+        self.link.start_janitor()  # what has a name will be cleaned up after
         return f"~{next(self._numbers)}"
 
     def new_value(self, shape: Shape, dtype: DType, call: Call | None) -> Value:
@@ -76,10 +74,10 @@ class Session:
             if self.progress:
                 self.link.drive(method, args, call, None, None, borrows)
                 self._wait_visibly(self.progress, call, None)
-            else:
-                self.link.drive(method, args, call, call, None, borrows)
+            elif borrows or not self.link.sprint(method, args, call):
+                self.link.drive(method if call.id < 0 else None, args, call, call, None, borrows)
         except BaseException:
-            self.abandon(call)
+            self.link.abandon(call)
             raise
         if call.error:
             self.fail(call)
@@ -93,7 +91,7 @@ class Session:
             elif not call.done:
                 self.link.drive(None, goal=call, timeout=timeout)
         except BaseException:
-            self.abandon(call)
+            self.link.abandon(call)
             raise
         if not call.done:
             raise TimeoutError(f"{call.what} has not finished after {timeout} s")
@@ -111,10 +109,6 @@ class Session:
             progress("jobs", sum(one.done for one in chain), len(chain))
         if chain and call.done:
             progress("jobs", len(chain), len(chain))
-
-    def abandon(self, call: Call) -> None:
-        self.link.start_janitor()
-        self.link.abandon(call)
 
     def catch_up(self) -> None:
         """Returns once the daemon has read all that was sent, and its answers so far are here."""
@@ -156,7 +150,7 @@ class Session:
                 self.link.start_janitor()
                 if call.id >= 0:
                     error = "cancelled: its upload was interrupted"
-                    self.link.request_soon("fail", {"names": [name], "error": error})
+                    self.link.chores.add("fail", {"names": [name], "error": error})
                 raise
         return call
 
@@ -193,10 +187,29 @@ class Session:
                 self.ask("get", args, Call(parents=value.calls))
                 return out
         if _tensors.byte_count(value.shape, value.dtype) <= self.spill_bytes:
-            return self.receive(self.ask("get", {"name": value.name}, Call(parents=value.calls)), out)
+            return self._receive(self.ask("get", {"name": value.name}, Call(parents=value.calls)), out)
         out = np.empty(value.shape, value.dtype) if out is None else out
         self._download_in_pieces(value, _tensors.bytes_of(out))
         return out
+
+    def run(
+        self, args: dict[str, Any], call: Call, borrows: bool, outs: Sequence[Array | None]
+    ) -> list[Array]:
+        """Runs a job and fetches its outputs, into `outs` if there are any."""
+        args["spill"] = self.spill_bytes
+        try:
+            outputs = self.ask("run", args, call, borrows)["outputs"]
+            if len(outputs) == 1 and not outs and "data" in outputs[0]:
+                return [_tensors.decode(outputs[0])]
+            tensors = [self.adopt(one) if "spilled" in one else one for one in outputs]
+        except BaseException:
+            if call.result:
+                self.link.abandon(call)
+            raise
+        return [
+            self.download(one, out) if isinstance(one, Value) else self._receive(one, out)
+            for one, out in zip(tensors, outs or [None] * len(tensors))
+        ]
 
     def adopt(self, tensor: dict[str, Any]) -> Value:
         """Takes over the name of a spilled tensor."""
@@ -205,7 +218,7 @@ class Session:
         value.dtype = _tensors.dtype_of(tensor)  # if this raises, the name is freed
         return value
 
-    def receive(self, tensor: dict[str, Any], out: Array | None) -> Array:
+    def _receive(self, tensor: dict[str, Any], out: Array | None) -> Array:
         """The array for a reply's tensor that is not spilled."""
         if out is None:
             return _tensors.decode(tensor)
@@ -229,7 +242,7 @@ class Session:
             self.link.withdraw(in_flight)
             for call in in_flight:
                 if not call.origin().error:
-                    self.abandon(call)
+                    self.link.abandon(call)
             raise
 
     def _ask_for_pieces(self, value: Value, target: memoryview, in_flight: deque[Call]) -> Iterator[int]:

@@ -33,7 +33,7 @@ def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
         os.ftruncate(descriptor, size)
         fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         region = _Region(descriptor, size)
-        weakref.finalize(region, link.request_soon, "detach", {"region": name}).atexit = False
+        weakref.finalize(region, link.chores.add, "detach", {"region": name}).atexit = False
         link.drive("attach", {"region": name}, call, call, descriptor=descriptor)
     finally:
         os.close(descriptor)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _jobs, _rules, _tensors
 from ._array import Report, report_of
-from ._link import Outfeed, Until
+from ._calls import Outfeed, Until
 from ._rules import Options
 from ._session import Session
 
@@ -50,9 +50,9 @@ def _slices(
             session.report("matrices", item["offset"] + len(arrays[0]), total)
             yield Slice(item["offset"], arrays[0] if len(arrays) == 1 else tuple(arrays), report_of(item))
     except GeneratorExit:
-        link.request_soon("cancel", {"id": call.id})
+        link.chores.add("cancel", {"id": call.id})
         raise
     except BaseException:
-        session.abandon(call)
+        link.abandon(call)
         raise
     session.wait(call)

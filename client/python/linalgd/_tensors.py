@@ -29,16 +29,12 @@ BOOL, F16, F32, F64, I32, I64 = (DTYPES[label] for label in ("bool", "f16", "f32
 
 def wire_dtype(like: Any) -> DType:
     """The little-endian twin of a dtype that the daemon has."""
-    dtype: DType = DTYPES[like] if isinstance(like, str) and like in _ONLY_LABELS else np.dtype(like)
+    dtype: DType = np.dtype(like)
     if dtype not in LABELS:
         dtype = dtype.newbyteorder("<") if dtype.kind in "fciu" else dtype
         if dtype not in LABELS:
             raise TypeError(f"linalgd has no dtype {dtype}")
     return dtype
-
-
-# To NumPy, "i8", "u8" and "f16" count bytes, and that is what they mean here.
-_ONLY_LABELS = DTYPES.keys() - {"i8", "u8", "f16"}
 
 
 def dtype_of(tensor: dict[str, Any]) -> DType:
@@ -110,6 +106,8 @@ def decode(tensor: dict[str, Any]) -> Array:
 
 def plain(value: Any) -> Any:
     """A number or an option's value in MessagePack's types."""
+    if value is None or type(value) in (bool, float, str):
+        return value
     if isinstance(value, (np.generic, np.ndarray)):
         value = value.tolist()
     if isinstance(value, complex):
@@ -118,6 +116,6 @@ def plain(value: Any) -> Any:
         return [plain(entry) for entry in value]
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         return float(value)
-    if value is None or isinstance(value, (int, float, str)):
+    if isinstance(value, (int, float, str)):
         return value
     raise TypeError(f"{type(value).__name__} is neither a number, a string nor a list of them")

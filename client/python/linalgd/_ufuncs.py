@@ -36,6 +36,7 @@ _REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] 
     np.square: lambda x: ("multiply", (x, x)),
     np.reciprocal: lambda x: ("divide", (1, x)),
 }
+_UNCHANGED_KINDS: dict[np.ufunc, str] = {np.positive: "biufc", np.conjugate: "biuf", np.absolute: "bu"}
 _REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
 
 
@@ -139,10 +140,8 @@ def _arithmetic(
         stand_ins = [_jobs.stand_in(one) for one in inputs]
     result = _tensors.wire_dtype(ufunc(*stand_ins, dtype=dtype).dtype)
     first = inputs[0]
-    if isinstance(first, RemoteArray) and (
-        ufunc is np.positive or (ufunc is np.conjugate and result.kind != "c")
-    ):
-        return cast(first, result).copy()
+    if result.kind in _UNCHANGED_KINDS.get(ufunc, ""):
+        return _jobs.to_remote(session, first, result).copy()
     work = floating(ufunc.__name__, result)
     op, inputs = _REWRITES[ufunc](first) if ufunc in _REWRITES else (_OPS[ufunc], inputs)
     if op == "power" and type(inputs[1]) in (int, float) and inputs[1] == 2:

@@ -1,0 +1,6 @@
+# The package is pure Python. Under a sanitizer, only what drives the daemon in unusual ways is worth its time.
+if(LINALGD_SANITIZE)
+    lad_pytest(python_ops ${CMAKE_CURRENT_SOURCE_DIR}/test_ops.py)
+else()
+    lad_pytest(python ${CMAKE_CURRENT_SOURCE_DIR})
+endif()

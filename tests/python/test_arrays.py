@@ -1,0 +1,232 @@
+"""Pipelining, errors, lifetimes, and what a remote array refuses."""
+
+import contextlib
+import copy
+import gc
+import inspect
+import pickle
+import signal
+
+import linalgd
+import numpy as np
+import pytest
+from daemons import wait_until
+from differential import DTYPES, definite, lines, sample
+from linalgd import errors
+
+
+@contextlib.contextmanager
+def stopped(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+
+def names_held(box):
+    return len(box._session.ask("list", {})["tensors"])
+
+
+def test_nothing_waits_until_a_value_is_needed(daemon, box):
+    x = definite((4, 4))
+    with stopped(daemon):
+        a = box.put(x)
+        y = np.linalg.solve(a @ a.T + 1, np.linalg.eigh(a).eigenvalues)[::-1]
+        np.linalg.eig(a), np.linalg.lstsq(a, y), np.linalg.pinv(a), box.submit("dense_to_sparse", a)
+        assert y.shape == (4,) and "waiting" in repr(y)
+        with pytest.raises(TimeoutError):
+            y.wait(0.01)
+    np.testing.assert_allclose(y, np.linalg.solve(x @ x.T + 1, np.linalg.eigvalsh(x))[::-1])
+
+
+def test_calls_run_without_being_waited_for(daemon, box):
+    before = daemon.status()["jobs"]["done"]
+    box.eye(2) * 2
+    wait_until(lambda: daemon.status()["jobs"]["done"] == before + 2)
+
+
+def test_an_error_names_the_call_at_fault(box):
+    a = box.put(-np.eye(3))
+    healthy = np.linalg.inv(a)
+    line = inspect.currentframe().f_lineno + 1
+    result = np.linalg.cholesky(a)
+    for _ in range(3000):
+        result = result + healthy
+    with pytest.raises(np.linalg.LinAlgError, match="not positive definite") as caught:
+        np.asarray(result)
+    assert f'in cholesky, from File "{__file__}", line {line}' in str(caught.value)
+    assert caught.value.code == "not_positive_definite"
+    assert type(pickle.loads(pickle.dumps(caught.value))) is errors.NotPositiveDefiniteError
+    assert "failed in cholesky" in repr(result)
+    np.testing.assert_array_equal(healthy, -np.eye(3))
+
+
+def test_two_like_failures_are_told_apart(box):
+    a = box.zeros((2, 2))
+    line = inspect.currentframe().f_lineno + 1
+    first = np.linalg.inv(a)
+    second = np.linalg.inv(a)
+    for offset, result in enumerate([first, second]):
+        with pytest.raises(errors.SingularError, match=f"line {line + offset}$"):
+            float(result.sum())
+
+
+def test_each_error_has_its_kin(start_daemon, connect):
+    box = connect(start_daemon("[limits]\nuser_memory = 32M\n"))
+    with pytest.raises(MemoryError, match="in full"):
+        box.zeros(1 << 24).wait()
+    with pytest.raises(MemoryError, match="in put"):
+        np.asarray(box.put(np.zeros(1 << 23)) + 1)
+    with pytest.raises(np.linalg.LinAlgError):
+        box.run("cholesky", np.full((2, 2), np.nan))
+    with pytest.raises(ValueError, match="uper"):
+        box.run("cholesky", np.eye(2), uper=True)
+    with pytest.raises(LookupError, match="@missing"):
+        box["@missing"]
+    with pytest.raises(errors.UnavailableError):
+        box.run("cholesky", np.eye(2), device="cuda")
+    with pytest.raises(TimeoutError):
+        box.run("eig", box.random((600, 600)), timeout=0.001)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    np.sort(a); np.fft.fft(a); np.tanh(a); a // 2; a % 2; bool(a[0, 0]); 1 in a; a[[0, 1]]; a[a > 0]; a[True]
+    np.add.accumulate(a); np.add(a, 1, where=True); np.sum(a, where=True); np.where(a); np.ma.array(a)
+    np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; a.astype(int) < a.astype(int)
+    np.ones((2, 2)).__iadd__(a); a.__setitem__(0, 1); a + [a[0], a[1]]; a + np.ma.ones(2); a + 'x'; float(a)
+    np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); np.allclose(a, a); hash(a); range(a)
+    """),
+)
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_what_is_unsupported_raises_and_downloads_nothing(box, expression, monkeypatch):
+    a = box.put(sample((2, 2)))
+    monkeypatch.setattr(type(box._session), "download", lambda *_: pytest.fail("a download"))
+    with pytest.raises((TypeError, NotImplementedError)):
+        eval(expression, {"np": np, "a": a})
+
+
+def test_refusals_name_what_was_asked(box):
+    a = box.eye(2)
+    with pytest.raises(TypeError, match="numpy.sort"):
+        np.sort(a)
+    with pytest.raises(AttributeError, match="'argmax': linalgd does not support"):
+        a.argmax()
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(a)
+    with pytest.raises(TypeError, match="none of the arrays is remote"):
+        linalgd.cho_factor(np.eye(2))
+
+
+def test_scipy_does_not_download(box):
+    with pytest.raises(TypeError, match="would download"):
+        pytest.importorskip("scipy.linalg").expm(box.eye(2))
+
+
+def test_arrays_of_two_connections_do_not_mix(daemon, box, connect):
+    with pytest.raises(ValueError, match="different connections"):
+        box.eye(2) + connect(daemon).eye(2)
+
+
+def test_scalars_and_copies(box):
+    a = box.put([1.5, 2])
+    assert (float(a[0]), int(a[1]), complex(a.sum()), a[:1].item()) == (1.5, 2, 3.5, 1.5)
+    assert np.array(copy.deepcopy(a), "f4").dtype == "f4" and np.asarray(a).flags.writeable
+    assert a.box == box and "float64" in a._repr_html_()
+
+
+@pytest.mark.parametrize("dtype", [*DTYPES, ">f8", ">i2"])
+def test_put_and_get_in_any_order_of_memory(box, dtype):
+    x = sample((2, 3, 4), dtype)
+    for view in [
+        x,
+        x.T,
+        x.swapaxes(1, 2),
+        x[::-1, :, ::2],
+        x[0].T,
+        x[0, 0, 0],
+        x[:0],
+        np.broadcast_to(x[0], x.shape),
+    ]:
+        got = np.asarray(box.put(view))
+        assert got.dtype == view.dtype.newbyteorder("=") and np.array_equal(got, view)
+
+
+def test_making_arrays(box):
+    np.testing.assert_array_equal(box.eye(2, 3, dtype="i4"), np.eye(2, 3, dtype="i4"), strict=True)
+    for value in [True, 2**62 + 1, 1.5, 2j, np.float32(3)]:
+        np.testing.assert_array_equal(box.full(2, value), np.full(2, value), strict=True)
+    first, again, other = (np.asarray(box.random(999, seed=seed)) for seed in (1, 1, None))
+    assert np.array_equal(first, again) and not np.array_equal(first, other) and 0.9 < first.std() < 1.1
+
+
+def test_dropping_an_array_frees_it_with_no_further_call(start_daemon, connect):
+    daemon = start_daemon()
+    a = connect(daemon).zeros(1 << 20)
+    a.wait()
+    assert daemon.memory_of("ada") >= 8 << 20
+    box = a.box
+    del a
+    wait_until(lambda: daemon.memory_of("ada") < 1 << 20)
+    del box
+
+
+def test_temporaries_leave_nothing(box):
+    gc.disable()
+    try:
+        a = box.put(definite((40, 40)))
+        np.linalg.lstsq(a, a[::-1]), np.linalg.eig(a)[0].wait(), np.linalg.multi_dot([a, a, a])
+        np.block([[a, a]]), box.run("full", shape=(300, 300))
+        assert names_held(box) == 1
+    finally:
+        gc.enable()
+
+
+def test_the_collector_may_run_anywhere(box):
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1)
+    try:
+        for _ in range(200):
+            cycle = [box.eye(2), box.stream("inv", np.ones((2, 1, 1))), box.channel(np.exp, 1.0)]
+            cycle.append(cycle)
+    finally:
+        gc.set_threshold(*thresholds)
+    del cycle
+    gc.collect()
+    assert names_held(box) == 0
+
+
+def test_in_place_operators_need_no_second_copy(start_daemon, connect):
+    box = connect(start_daemon("[limits]\nuser_memory = 48M\n"))
+    a = box.full((2048, 2048), 2.0)
+    a *= 8
+    np.sqrt(a, out=a)
+    assert float(a.mean()) == 4
+
+
+def test_lasting_names(start_daemon, connect, tmp_path):
+    daemon = start_daemon(f"[daemon]\nstate_directory = {tmp_path}\n")
+    with connect(daemon) as box:
+        box.keep("@a", [1.0, 2.0])
+        box.keep("@empty", np.zeros((0, 2), "i1"))
+        before = box["@a"]
+        box.keep("@a", before * 2)
+        with pytest.raises(np.linalg.LinAlgError, match="in inv"):
+            box.keep("@a", np.linalg.inv(box.zeros((2, 2))))
+        assert box.kept()["@a"]["state"] == "failed"
+        assert np.asarray(box.restore("@a")).tolist() == [2, 4] and np.asarray(before).tolist() == [1, 2]
+        assert box["@empty"].shape == (0, 2)
+        box.save("@a")
+        box.keep("@later", box.full((500, 500), 2.0) @ box.eye(500), wait=False)
+        with pytest.raises(ValueError, match="starts with @"):
+            box.keep("a", before)
+    assert float(connect(daemon)["@later"].mean()) == 2
+    daemon.process.terminate()
+    daemon.process.wait()
+    daemon.start()
+    box = connect(daemon)
+    assert list(box.kept()) == ["@a"] and np.asarray(box["@a"]).tolist() == [2, 4]
+    del box["@a"]
+    assert "@a" not in box

@@ -1,0 +1,108 @@
+"""Ops by name. The package's own shape rules must agree with the daemon."""
+
+import numpy as np
+import pytest
+from differential import definite, sample
+
+SQUARES, TALL, COLUMNS = definite((2, 3, 3)), sample((2, 5, 3)), sample((4, 1, 3, 2))
+CASES = [
+    *((op, [SQUARES], {}) for op in "cholesky inv slogdet eigh eig".split()),
+    *((op, [TALL], {}) for op in "lu qr svd diagonal transpose sum norm dense_to_sparse".split()),
+    *((op, [TALL * 1j], {}) for op in "negative conj sqrt exp log sin cos abs real imag isfinite".split()),
+    *((op, [abs(TALL), 2], {}) for op in "add subtract multiply divide power maximum minimum".split()),
+    *(
+        (op, [SQUARES, b], {})
+        for op in "matmul solve triangular_solve cholesky_solve lstsq".split()
+        for b in (COLUMNS, sample((3,), "float32"))
+    ),
+    ("matmul", [TALL, TALL[0], SQUARES], {"trans_a": "t", "alpha": np.float32(2)}),
+    ("matmul", [sample((3,), "complex64"), TALL], {"trans_a": "c", "trans_b": "t", "alpha": 1j}),
+    ("triangular_solve", [SQUARES, TALL], {"side": "right"}),
+    ("lu_solve", [SQUARES[0], np.array([[1, 2, 3], [3, 2, 3]]), COLUMNS], {}),
+    ("qr", [TALL], {"mode": "complete"}),
+    ("qr", [TALL], {"mode": "r"}),
+    ("svd", [TALL], {"full": True}),
+    *((op, [SQUARES], {"vectors": False}) for op in ("svd", "eigh", "eig")),
+    ("sum", [TALL], {"axis": (0, -1), "keepdims": True}),
+    ("norm", [sample((2, 3), "int8")], {"axis": 1}),
+    ("add", [1, 2], {}),
+    ("where", [TALL > 0, 1, sample((3,), "int8")], {}),
+    ("sqdist", [TALL, SQUARES[0]], {}),
+    ("add_diagonal", [TALL[0], SQUARES[0]], {}),
+    ("add_diagonal", [TALL, 0.5], {}),
+    ("reshape", [TALL], {"shape": (-1, 2)}),
+    ("slice", [TALL], {"ranges": [None, (-3, 99)]}),
+    ("concatenate", [TALL, SQUARES], {"axis": -2}),
+    ("cast", [TALL], {"dtype": np.int16}),
+    ("cast", [TALL], {"dtype": "f16"}),
+    ("full", [], {"shape": 3, "value": 2, "dtype": "f32"}),
+    ("eye", [], {"shape": (2, 3, 3)}),
+    ("random", [], {"shape": (2,), "dtype": complex}),
+    ("sparse_to_dense", [[[0, 1], [1, 0]], np.float32([5, 6]), -1], {"shape": (2, 2)}),
+]
+
+
+def as_tuple(outputs):
+    return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def test_the_cases_cover_every_op(box):
+    assert {case[0] for case in CASES} == set(box.hello["ops"])
+
+
+@pytest.mark.parametrize("op, inputs, options", CASES, ids=[case[0] for case in CASES])
+def test_submit_foresees_what_run_gives(box, op, inputs, options):
+    fetched = as_tuple(box.run(op, *inputs, **options))
+    kept = as_tuple(box.submit(op, *inputs, **options))
+    assert [(one.shape, one.dtype) for one in kept] == [(one.shape, one.dtype) for one in fetched]
+    for far, near in zip(kept, fetched):
+        np.testing.assert_allclose(far, near, atol=1e-12)
+
+
+def test_run_gives_arrays_of_ones_own(box):
+    factor = box.run("cholesky", SQUARES)
+    np.testing.assert_allclose(factor, np.linalg.cholesky(SQUARES))
+    assert type(factor) is np.ndarray and factor.flags.writeable and factor.flags.aligned
+    np.testing.assert_allclose(box.run("matmul", box.put(TALL), SQUARES.swapaxes(1, 2)), TALL @ SQUARES)
+
+
+def test_a_small_job_is_one_send_and_one_receive(box):
+    class Counting:
+        def __getattr__(self, name):
+            used.append(name)
+            return getattr(real, name)
+
+    link, used = box._session.link, []
+    real, link._socket = link._socket, Counting()
+    box.run("cholesky", np.eye(8))
+    assert [name[:4] for name in used if name != "fileno"] == ["send", "recv"]
+
+
+def test_out(box):
+    w, v = np.empty((2, 3)), np.empty((2, 3, 3))
+    assert box.run("eigh", SQUARES, out=(w, v))[1] is v
+    np.testing.assert_allclose(SQUARES @ v, v * w[:, None], atol=1e-10)
+    for wrong in [w, (v, w), (w.astype("f4"), v), (w, v.swapaxes(1, 2))]:
+        with pytest.raises(ValueError, match="out"):
+            box.run("eigh", SQUARES, out=wrong)
+
+
+def test_reports(box):
+    batch = np.stack([np.eye(2), -np.eye(2), np.zeros((2, 2))])
+    report = box.submit("cholesky", batch, check=False, verify=True, jitter=1e-8).wait()
+    assert report.device == "cpu" and report.info.tolist() == [0, 1, 0] and report.jitter[2] == 1e-8
+    assert report.residual[0] < 30 and report.rcond is None and "compute" in report.time_us
+    assert box.submit("inv", np.diag([1, 100]), condition=True).wait().rcond == pytest.approx(0.01)
+    with pytest.raises(TypeError, match="use submit"):
+        box.run("cholesky", batch, verify=True)
+
+
+def test_mistakes(box):
+    with pytest.raises(ValueError, match="no op 'cholesy'"):
+        box.submit("cholesy", SQUARES)
+    with pytest.raises(TypeError, match="takes 2 inputs, not 1"):
+        box.submit("solve", SQUARES)
+    with pytest.raises(TypeError, match="needs the option 'shape'"):
+        box.submit("eye")
+    with pytest.raises(TypeError, match="integers for its pivots"):
+        box.run("lu_solve", SQUARES, [1.5, 2, 3], COLUMNS)
