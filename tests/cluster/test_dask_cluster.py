@@ -124,6 +124,16 @@ def test_the_manuals_plugin_overrides_the_environment(dask_client, boxes):
     assert is_right(result) and jobs[0] > 0 and jobs[1] == 0
 
 
+def test_a_worker_without_a_daemon_passes_its_tasks_on_unless_they_are_pinned(dask_client, boxes, tmp_path):
+    addresses = {"box1": f"unix:{tmp_path}/s", "127.0.0.1": boxes[0].daemon.address}
+    dask_client.register_plugin(ld.DaemonPlugin(addresses))
+    lazy = ld.inv(da.from_array(np.arange(1.0, 13).reshape(12, 1, 1), 1))
+    result, jobs = work_on(boxes, lazy)
+    assert np.allclose(result.ravel(), 1 / np.arange(1, 13)) and jobs[0] >= 12 and jobs[1] == 0
+    with pytest.raises(ConnectionError, match=tmp_path.name):
+        dask_client.compute(ld.inv(np.eye(2)), workers=["box1"]).result(120)
+
+
 def test_a_daemon_alone_dies_midway_and_is_used_again_once_back(dask_client, boxes):
     future, victim = stop_midway(dask_client, boxes)
     victim.kill_daemon()

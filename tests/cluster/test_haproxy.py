@@ -143,7 +143,7 @@ def test_idle_and_half_closed_connections_last(start_proxy, connect, boxes, clea
     def days_left():
         return re.findall(r"fe=linalgd .* exp=(\d+)d", proxy.ask("show sess"))
 
-    wait_until(lambda: days_left() == ["23", "23"], "both to have over 23 days left", seconds=20)
+    wait_until(lambda: days_left() == ["23", "23"], "both to have over 23 days left")
     assert np.array_equal(idle.get("a"), A)
     finish()
     assert np.allclose(decode(half_closed.wait(job)["outputs"][0]), FACTOR)
@@ -155,7 +155,7 @@ def test_a_reset_cancels_the_connections_work(start_proxy, connect, boxes, clean
     start_waiting_job(client, boxes[client.box], cleanup)
     client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     client.socket.close()
-    wait_until(lambda: boxes[client.box].status()["jobs"]["failed"] == 1, seconds=5)
+    wait_until(lambda: boxes[client.box].status()["jobs"]["failed"] == 1)
 
 
 def test_tls_and_client_certificates_pass_through(start_proxy, connect, boxes, authority, programs):
