@@ -29,6 +29,7 @@ static lad_link *bucket_of(const lad_job *job)
 {
     const lad_plan *plan = &job->task.plan;
     uint64_t hash = mix(mix(mix(0, (uintptr_t)job->client), (uintptr_t)plan->op), plan->options.given);
+    hash = mix(hash, (uint64_t)job->in_queue.rank);
     for (int i = 0; i < plan->input_count; i++)
         hash = mix(hash, is_stackable(plan, i) ? lad_tensor_size(&plan->inputs[i].tensor)
                                                : (uintptr_t)job->task.inputs[i].buffer);
