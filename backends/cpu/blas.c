@@ -1,6 +1,8 @@
 /* GEMM and TRSM. They go tile by tile where a size passes 32 bits, so only memory limits them. */
 #include "backends/cpu/cpu.h"
 
+#include <cblas.h>
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 

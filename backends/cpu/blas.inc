@@ -13,6 +13,34 @@ void FORTRAN(trsm)(const char *side, const char *part, const char *trans, const 
 void FORTRAN(trsv)(const char *part, const char *trans, const char *diagonal, const int *n, const T *a,
                    const int *lda, T *x, const int *x_step, size_t, size_t, size_t);
 
+#if PARTS == 2
+/* Replaces OpenBLAS's, for LAPACK too. Its kernel for a plain matrix reads one step past x, which for a row
+ * of a matrix is a column past that matrix, where nothing may be mapped. So x's last element goes apart. */
+__attribute__((visibility("default"))) void FORTRAN(gemv)(const char *trans, const int *m, const int *n,
+                                                          const T *alpha, const T *a, const int *lda,
+                                                          const T *x, const int *x_step, const T *beta, T *y,
+                                                          const int *y_step, size_t trans_length)
+{
+    (void)trans_length;
+    __typeof__(cblas_zgemv) *const gemv = sizeof(R) == sizeof(float) ? cblas_cgemv : cblas_zgemv;
+    const int letter = toupper((unsigned char)*trans);
+    if (letter != 'N' || *n < 1 || *x_step < 1) {
+        gemv(CblasColMajor,
+             letter == 'N'   ? CblasNoTrans
+             : letter == 'T' ? CblasTrans
+                             : CblasConjTrans,
+             *m, *n, alpha, a, *lda, x, *x_step, beta, y, *y_step);
+        return;
+    }
+    const int64_t last = *n - 1;
+    const T one = 1, padded[2] = {x[last * *x_step]};
+    if (last > 0)
+        gemv(CblasColMajor, CblasNoTrans, *m, *n - 1, alpha, a, *lda, x, *x_step, beta, y, *y_step);
+    gemv(CblasColMajor, CblasNoTrans, *m, 1, alpha, a + last * *lda, *lda, padded, 1, last > 0 ? &one : beta,
+         y, *y_step);
+}
+#endif
+
 static T TYPED(scalar)(const double value[2])
 {
     const R parts[2] = {(R)value[0], (R)value[1]};
@@ -77,7 +105,14 @@ static void TYPED(solve)(const lad_matrix_args *args, const tile *t)
     T *x = t->b.data;
     for (int i = 0; alpha != 1 && i < order; i++)
         x[i] *= alpha;
-    FORTRAN(trsv)
-    (part, &trans_letters[args->right ? flipped(args->trans_a) : args->trans_a], diagonal, &order, t->a.data,
-     &lda, x, &step, 1, 1, 1);
+    const lad_trans trans = args->right ? flipped(args->trans_a) : args->trans_a;
+    int rest = order;
+    /* This one case would hand the end of x to the kernel that reads past it. */
+    if (PARTS == 2 && trans == LAD_TRANS_N && args->part == LAD_PART_UPPER && order > 1) {
+        const T *last_column = (const T *)t->a.data + --rest * t->a.ld, minus_one = -1, one = 1;
+        if (!args->unit_diagonal)
+            x[rest] /= last_column[rest];
+        FORTRAN(gemv)("N", &rest, &step, &minus_one, last_column, &lda, x + rest, &step, &one, x, &step, 1);
+    }
+    FORTRAN(trsv)(part, &trans_letters[trans], diagonal, &rest, t->a.data, &lda, x, &step, 1, 1, 1);
 }

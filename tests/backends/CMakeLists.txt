@@ -5,6 +5,7 @@ target_link_libraries(lad_test_subject PUBLIC lad_cpu lad_selftest PkgConfig::CH
 lad_check_suite(contract SOURCES contract.c LIBRARIES lad_test_subject)
 lad_check_suite(selftest SOURCES selftest.c LIBRARIES lad_test_subject)
 lad_check_suite(cpu SOURCES cpu.c LIBRARIES lad_test_subject)
+lad_check_suite(edges SOURCES edges.c LIBRARIES lad_test_subject)
 lad_check_suite(lanes SOURCES lanes.c LIBRARIES lad_test_subject)
 lad_add_lanes(test_lanes wide 64 -O0 -DLANE_COMPACT -Wno-psabi)
 lad_check_suite(core_type SOURCES core_type.c LIBRARIES lad_cpu ${CMAKE_DL_LIBS})
