@@ -139,6 +139,7 @@ lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, 
     if (seat && made->block && memory->needs_sweeping)
         lad_memory_trim_pages(memory);
     made->host_pins = on_host;
+    atomic_init(&made->homebound, on_host && !made->block);
     *data = on_host ? made->host : made->copies->data;
     *buffer = made;
     return LAD_OK;
@@ -186,6 +187,7 @@ lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, la
                                   .host = (char *)mapped->host + offset,
                                   .mapping = mapped},
                      buffer, why));
+    atomic_init(&(*buffer)->homebound, true);
     lad_buffer_retain(mapped);
     return LAD_OK;
 }
@@ -200,11 +202,13 @@ void lad_buffer_release(lad_buffer *buffer)
 {
     while (buffer && atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) == 1) {
         lad_memory *memory = buffer->memory;
-        pthread_mutex_lock(&memory->lock);
-        while (buffer->copies)
-            lad_buffer_drop_copy(buffer->copies);
-        lad_buffer_drop_host(buffer);
-        pthread_mutex_unlock(&memory->lock);
+        if (!lad_buffer_is_homebound(buffer)) {
+            pthread_mutex_lock(&memory->lock);
+            while (buffer->copies)
+                lad_buffer_drop_copy(buffer->copies);
+            lad_buffer_drop_host(buffer);
+            pthread_mutex_unlock(&memory->lock);
+        }
         lad_account_refund(&memory->host, fixed_host_bytes(buffer));
         lad_account_refund(&buffer->purse->memory, buffer->charged);
         pthread_mutex_destroy(&buffer->moving);

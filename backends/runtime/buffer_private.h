@@ -24,10 +24,18 @@ struct lad_buffer {
     int host_pins;
     lad_block *block; /* where `host` lies, unless the buffer is small and its bytes follow this struct */
     lad_copy *copies;
+    /* It has no block and has never been on a device. Pins guard only blocks and copies, so it needs no lock.
+     */
+    atomic_bool homebound;
 
     bool shared;
     lad_buffer *mapping; /* of a window */
 };
+
+static inline bool lad_buffer_is_homebound(const lad_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->homebound, memory_order_acquire);
+}
 
 /* A buffer with no copy yet. */
 lad_status lad_buffer_make(lad_memory *memory, lad_purse *purse, size_t bytes, lad_buffer **buffer,

@@ -80,6 +80,8 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
 /* Pins the copy at `place`, if there is one. */
 static void *try_pin(lad_buffer *buffer, const lad_device *place)
 {
+    if (lad_buffer_is_homebound(buffer))
+        return lad_device_is_host(place) ? buffer->host : NULL;
     pthread_mutex_lock(&buffer->memory->lock);
     void *data = NULL;
     lad_copy *copy = find_copy(buffer, place);
@@ -102,6 +104,8 @@ void *lad_buffer_try_pin_host(lad_buffer *buffer)
 
 void lad_buffer_unpin(lad_buffer *buffer, const lad_device *place)
 {
+    if (lad_buffer_is_homebound(buffer))
+        return;
     pthread_mutex_lock(&buffer->memory->lock);
     lad_copy *copy = find_copy(buffer, place);
     if (!copy)
@@ -123,6 +127,8 @@ void lad_buffer_leave_host(lad_buffer *buffer)
 
 bool lad_buffer_is_at(lad_buffer *buffer, const lad_device *place)
 {
+    if (lad_buffer_is_homebound(buffer))
+        return lad_device_is_host(place);
     pthread_mutex_lock(&buffer->memory->lock);
     const bool there = lad_device_is_host(place) ? buffer->host != NULL : find_copy(buffer, place) != NULL;
     pthread_mutex_unlock(&buffer->memory->lock);
@@ -131,6 +137,8 @@ bool lad_buffer_is_at(lad_buffer *buffer, const lad_device *place)
 
 void lad_buffer_keep_only(lad_buffer *buffer, const lad_device *place)
 {
+    if (lad_buffer_is_homebound(buffer))
+        return;
     /* Waits out a spill that took its reference after the caller found the buffer sole. */
     pthread_mutex_lock(&buffer->moving);
     pthread_mutex_lock(&buffer->memory->lock);
@@ -254,6 +262,7 @@ static lad_status try_allocate(lad_buffer *buffer, lad_seat *seat, void **data, 
 lad_status lad_copy_new(lad_buffer *buffer, lad_seat *seat, lad_copy **copy, lad_refusal *why)
 {
     lad_device *device = seat->device;
+    atomic_store_explicit(&buffer->homebound, false, memory_order_release);
     lad_copy *made = malloc(sizeof *made);
     if (!made)
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
