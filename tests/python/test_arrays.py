@@ -40,10 +40,10 @@ def test_nothing_waits_until_a_value_is_needed(daemon, box):
     np.testing.assert_allclose(y, np.linalg.solve(x @ x.T + 1, np.linalg.eigvalsh(x))[::-1])
 
 
-def test_calls_run_without_being_waited_for(daemon, box):
-    before = daemon.status()["jobs"]["done"]
-    box.eye(2) * 2
-    wait_until(lambda: daemon.status()["jobs"]["done"] == before + 2)
+def test_calls_run_without_being_waited_for(start_daemon, connect):
+    daemon = start_daemon()
+    connect(daemon).eye(2) * 2
+    wait_until(lambda: daemon.status()["jobs"]["done"] == 2)
 
 
 def test_an_error_names_the_call_at_fault(box):

@@ -20,6 +20,14 @@ from daemons import token_of, wait_until
 from linalgd import _dial, errors
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A shell starts its background jobs with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 def busy(daemon):
     jobs = daemon.status()["jobs"]
     return jobs["running"] + jobs["queued"]
@@ -76,6 +84,25 @@ def test_a_port_that_is_no_daemons(answer, message):
             attempt.result()
 
 
+def test_a_full_backlog_is_waited_for(daemon):
+    path = str(daemon.folder / "crowded")
+    with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as first:
+        server.bind(path)
+        server.listen(0)
+        first.connect(path)
+        threading.Timer(0.05, lambda: server.accept()[0].close()).start()
+        with _dial.dial(f"unix:{path}", _dial.TlsFiles(None, None, None), 30)[0] as second:
+            assert second.getpeername() == path
+
+
+def test_the_connections_device(daemon, connect):
+    box, x = connect(daemon, device="cuda"), np.eye(2)
+    for use in [lambda: box.run("inv", x), box.eye(2).wait, lambda: list(box.channel(np.exp, x).map([x]))]:
+        with pytest.raises(errors.UnavailableError):
+            use()
+    assert box.run("sum", x, device="cpu") == 2
+
+
 def test_tls(tls_daemon, authority, monkeypatch):
     address = tls_daemon.tls_address
     with pytest.raises(ConnectionError, match="certificate is refused"):
@@ -100,14 +127,14 @@ def test_a_certificate_for_another_host_is_refused(start_tls, authority):
 def test_a_system_without_linuxs_calls(daemon):
     """As on Windows."""
     program = f"""
-import os, select, socket, sys, numpy as np
-del os.memfd_create, os.register_at_fork, select.poll, socket.AF_UNIX, socket.TCP_KEEPIDLE, socket.SCM_RIGHTS
+import os, secrets, select, socket, sys, numpy as np
+del os.register_at_fork, select.poll, socket.AF_UNIX, socket.TCP_KEEPIDLE, socket.SCM_RIGHTS
 sys.modules["fcntl"] = None
 import linalgd
 box = linalgd.connect("tcp:127.0.0.1:{daemon.port}", token="{token_of("ada")}")
 assert np.asarray(box.put(box.shared(2_000_000)) + 1).sum() == 2_000_000
 """
-    subprocess.run([sys.executable, "-B", "-c", "import random, secrets" + program], check=True)
+    subprocess.run([sys.executable, "-B", "-c", program], check=True)
 
 
 @pytest.mark.parametrize("transport", ["poll", "select", "tls"])

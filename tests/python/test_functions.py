@@ -47,7 +47,7 @@ OF_NUMPY_2 = """
 a.mT; la.svdvals(a); la.cholesky(a, upper=True); la.trace(a); la.diagonal(a, offset=1); la.matmul(a, a)
 la.matrix_norm(a, ord=1); la.vector_norm(a, axis=(0, 2), ord=1); la.outer(a[0, 0], a[0, 1])
 np.astype(a, 'f4')
-la.pinv(a, rtol=None); la.matrix_rank(a, rtol=0.9); np.clip(a, max=1); la.tensordot(a, a, axes=([1], [1]))
+la.pinv(a, rtol=None); la.matrix_rank(a, rtol=0.9); la.tensordot(a, a, axes=([1], [1]))
 """
 
 

@@ -1,6 +1,5 @@
 """Big tensors, shared memory, streams and progress."""
 
-import gc
 import tracemalloc
 
 import linalgd
@@ -123,12 +122,16 @@ def test_streams(narrow, connect):
         list(box.stream("cholesky", batch))
 
 
-def test_a_dropped_stream_is_cancelled(daemon, box):
-    failed = daemon.status()["jobs"]["failed"]
+def test_a_stream_with_a_batch_of_vectors(box):
+    (part,) = box.stream("add_diagonal", np.zeros((2, 3, 1, 1)), np.arange(6.0).reshape(2, 3, 1))
+    assert part.outputs.ravel().tolist() == list(range(6))
+
+
+def test_a_dropped_stream_is_cancelled(start_daemon, connect):
+    daemon = start_daemon()
+    box = connect(daemon)
     box.stream("eig", box.random((400, 100, 100)))
-    gc.collect()
-    wait_until(lambda: daemon.status()["jobs"]["running"] + daemon.status()["jobs"]["queued"] == 0)
-    assert daemon.status()["jobs"]["failed"] == failed + 1
+    wait_until(lambda: daemon.status()["jobs"]["failed"] == 1)
 
 
 def test_progress(narrow, connect):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-LENGTH_SCALE, NOISE = 0.6, 0.25
+LENGTH_SCALE, NOISE = 0.5, 0.25
 
 
 def curve(x: Floats) -> Floats:

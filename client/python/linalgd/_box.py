@@ -180,7 +180,7 @@ class Box:
         That takes Linux and a Unix socket. Elsewhere it is an ordinary array.
         """
         session, extents, kind = self._session, _rules.new_shape(shape), _tensors.wire_dtype(dtype)
-        if self.hello["limits"].get("regions") and hasattr(os, "memfd_create") and math.prod(extents):
+        if self.hello["limits"].get("regions") and _shared.is_possible() and math.prod(extents):
             return _shared.allocate(session.link, session.new_name(), extents, kind)
         return np.zeros(extents, kind)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import socket
 import ssl
 import struct
 import sys
+import time
 from dataclasses import dataclass
 
 from .errors import DisconnectedError
@@ -80,7 +82,12 @@ def _open_unix(path: str, timeout: float) -> socket.socket:
     link = socket.socket(socket.AF_UNIX)
     try:
         link.settimeout(timeout)
-        link.connect(path)
+        deadline = time.monotonic() + timeout
+        # With a timeout, a full backlog refuses at once.
+        while (failure := link.connect_ex(path)) == errno.EAGAIN and time.monotonic() < deadline:
+            time.sleep(0.01)
+        if failure:
+            raise OSError(failure, os.strerror(failure))
     except BaseException:
         link.close()
         raise

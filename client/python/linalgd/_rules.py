@@ -260,6 +260,11 @@ TAKE_NUMBERS = frozenset(
 )
 
 
+def batch_size(op: str, shapes: Sequence[Shape]) -> int:
+    vectors = 1 if op in ("lu_solve", "add_diagonal") else None  # the position of a batch of them
+    return math.prod(broadcast(*(shape[: -1 if at == vectors else -2] for at, shape in enumerate(shapes))))
+
+
 def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
     if op not in RULES:
         raise NotImplementedError(f"this package does not know the shapes that the op {op!r} gives")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
+import sys
 import weakref
 from typing import Any
 
@@ -14,6 +16,8 @@ from ._link import Link
 from ._tensors import Array, DType, Shape, byte_count
 
 _ALIGNMENT = 16
+# Linux's own numbers. A Python built for old systems, as conda's is, has neither these nor memfd_create.
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING, _F_ADD_SEALS, _F_SEAL_SHRINK = 1, 2, 1033, 2
 
 
 class _Region(mmap.mmap):
@@ -22,16 +26,22 @@ class _Region(mmap.mmap):
     address: int
 
 
+def is_possible() -> bool:
+    return sys.platform == "linux" and hasattr(ctypes.CDLL(None), "memfd_create")
+
+
 def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
     """Zeros in a region of their own, which is detached when the last view of it is gone."""
     import fcntl
 
     size = byte_count(shape, dtype)
-    descriptor = os.memfd_create("linalgd", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"linalgd", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), f"cannot make shared memory: {os.strerror(ctypes.get_errno())}")
     call = Call()
     try:
         os.ftruncate(descriptor, size)
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK)
         region = _Region(descriptor, size)
         weakref.finalize(region, link.chores.add, "detach", {"region": name}).atexit = False
         link.drive("attach", {"region": name}, call, call, descriptor=descriptor)

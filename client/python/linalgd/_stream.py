@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +35,7 @@ def _slices(
     link, name, outfeed = session.link, session.new_name(), Outfeed()
     link.outfeeds[name] = outfeed
     request = _jobs.prepare(session, op, inputs, options, {**settings, "stream": name})
-    total = math.prod(_rules.broadcast(*(_jobs.shape_of(one)[:-2] for one in inputs)))
+    total = _rules.batch_size(op, [_jobs.shape_of(one) for one in inputs])
     call = request.new_call()
     news = Until(lambda: outfeed.items or call.done)
     try:
