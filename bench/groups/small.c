@@ -67,33 +67,35 @@ static lad_request *keep_inputs(lad_conn *conn, const char *op, const bench_smal
     return request;
 }
 
-/* From sending the job to having its reply, or without a connection the loop's time. */
-static double time_once(lad_conn *conn, const lad_request *request, const bench_small_batch *batch)
+/* From sending the job to having its reply, or without a connection the loop's time. As in the other rows,
+ * runs that are not timed come first: each side meets the caches as it left them, not as the other did. */
+static double take_sample(lad_conn *conn, const lad_request *request, const bench_small_batch *batch)
 {
     lad_error err;
-    const double start = bench_seconds();
-    if (conn)
-        bench_require(lad_run(conn, request, NULL, &err), &err);
-    else
-        bench_small_batch_loop(batch);
-    return bench_seconds() - start;
+    double start = 0;
+    /* A kept output is made while the last one still exists, so the daemon goes between two buffers. */
+    const int runs = conn ? 2 : 1;
+    for (int run = 0; run < 2 * runs; run++) {
+        if (run == runs)
+            start = bench_seconds();
+        if (conn)
+            bench_require(lad_run(conn, request, NULL, &err), &err);
+        else
+            bench_small_batch_loop(batch);
+    }
+    return (bench_seconds() - start) / runs;
 }
 
 /* Neither side has a team of threads that would have to settle, so the turns follow each other at once. */
 static bench_race_result race(lad_conn *conn, const char *op, const bench_small_batch *batch, double seconds)
 {
     lad_request *request = keep_inputs(conn, op, batch);
-    /* A kept output is made while the last one still exists, so it takes two runs to touch every buffer. */
-    time_once(conn, request, batch);
-    time_once(conn, request, batch);
-    time_once(NULL, request, batch);
-
     double times[2][MAX_ROUNDS], ratios[MAX_ROUNDS];
     int round = 0;
     for (const double end = bench_seconds() + seconds;
          round < MIN_ROUNDS || (round < MAX_ROUNDS && bench_seconds() < end); round++) {
-        times[0][round] = time_once(conn, request, batch);
-        times[1][round] = time_once(NULL, request, batch);
+        times[0][round] = take_sample(conn, request, batch);
+        times[1][round] = take_sample(NULL, request, batch);
         ratios[round] = times[0][round] / times[1][round];
     }
     lad_request_free(request);

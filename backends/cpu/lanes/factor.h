@@ -6,7 +6,6 @@
 #define LAD_BACKENDS_CPU_LANES_FACTOR_H
 
 #include "backends/cpu/lanes/image.h"
-#include "backends/cpu/lanes/lookahead.h"
 
 /* Twelve sums, three factors and one more fill sixteen registers. */
 #define TILE_ROWS 4

@@ -5,7 +5,7 @@
 #ifndef LAD_BACKENDS_CPU_LANES_IMAGE_H
 #define LAD_BACKENDS_CPU_LANES_IMAGE_H
 
-#include "backends/cpu/lanes/vector.h"
+#include "backends/cpu/lanes/lookahead.h"
 
 #define MAX_ORDER LAD_LANES_MAX_ORDER
 #define IMAGE_VECTORS (MAX_ORDER * (MAX_ORDER + 1))
@@ -13,6 +13,8 @@
 #define CROWDED_BYTES 512
 /* Below this order, moving a whole matrix as one run is quicker than moving its triangle line by line. */
 #define MIN_TRIANGLE_ORDER (LANES > 2 * PIECE + 2 ? LANES : 2 * PIECE + 2)
+
+#define LINES_PER_TURN 4
 
 typedef struct grid {
     vec *at;
@@ -152,7 +154,7 @@ INLINE span span_of(portion counts, ptrdiff_t length, ptrdiff_t line)
                   counts == HEAD ? greater(line + 1 - PIECE, 0) : length - PIECE};
 }
 
-OUTLINE void gather(const route *r, group g)
+OUTLINE void gather(const route *r, group g, lookahead *ahead)
 {
     real *matrix[LANES];
     find_matrices(matrix, r->data, r->stride, g);
@@ -166,6 +168,8 @@ OUTLINE void gather(const route *r, group g)
         const span s = span_of(r->portion, length, line);
         const ptrdiff_t start = line * length;
         vec *image = r->image.at + line * (r->pitch - length);
+        if (line % LINES_PER_TURN == 1)
+            look_ahead(ahead);
         for (ptrdiff_t i = start + s.first; i < start + s.last; i += PIECE)
             gather_piece(image + i, matrix, i);
         gather_piece(image + start + s.last, matrix, start + s.last);
@@ -180,7 +184,7 @@ INLINE void clear_vector(real *const matrix[LANES], ptrdiff_t offset)
 }
 
 /* What does not count of a line becomes zero, as far as no piece covers it. */
-OUTLINE void scatter(const route *r, group g)
+OUTLINE void scatter(const route *r, group g, lookahead *ahead)
 {
     real *matrix[LANES];
     find_matrices(matrix, r->data, r->stride, g);
@@ -194,6 +198,8 @@ OUTLINE void scatter(const route *r, group g)
         const span s = span_of(r->portion, length, line);
         const ptrdiff_t start = line * length;
         const vec *image = r->image.at + line * (r->pitch - length);
+        if (line % LINES_PER_TURN == 1)
+            look_ahead(ahead);
         for (ptrdiff_t i = 0; i < s.first; i += LANES)
             clear_vector(matrix, start + lesser(i, length - LANES));
         for (ptrdiff_t i = length; i > s.last + PIECE; i -= LANES)

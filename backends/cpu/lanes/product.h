@@ -82,6 +82,16 @@ OUTLINE const real *by_columns(real *restrict room, const real *restrict by_rows
     return room;
 }
 
+INLINE void look_at_product(lookahead *ahead, const lad_fused_args *args, int64_t first, int64_t end,
+                            ptrdiff_t size)
+{
+    look_from(ahead, first, end, size);
+    look_at(ahead, args->a);
+    look_at(ahead, args->b);
+    look_at(ahead, args->c);
+    look_at(ahead, args->out);
+}
+
 OUTLINE void multiply_each(const lad_fused_args *args, int64_t first, int64_t end)
 {
     _Alignas(vec) real turned[2][MAX_ORDER * MAX_ORDER];
@@ -93,11 +103,7 @@ OUTLINE void multiply_each(const lad_fused_args *args, int64_t first, int64_t en
                  .alpha = (real)args->alpha,
                  .beta = (real)args->beta};
     lookahead ahead;
-    look_from(&ahead, first, end, 1);
-    look_at(&ahead, args->a);
-    look_at(&ahead, args->b);
-    look_at(&ahead, args->c);
-    look_at(&ahead, args->out);
+    look_at_product(&ahead, args, first, end, 1);
     for (int64_t index = first; index < end; index++) {
         look_further(&ahead);
         p.a = (const real *)args->a.data + index * args->a.stride;
@@ -147,10 +153,13 @@ OUTLINE void multiply_groups(const lad_fused_args *args, int64_t first, int64_t 
                 c = route_of(args->c, m, n, LAD_PART_ALL, narrow[1]),
                 out = route_of(args->out, m, n, LAD_PART_ALL, narrow[2]);
     const real alpha = (real)args->alpha, beta = (real)args->beta;
+    lookahead ahead;
+    look_at_product(&ahead, args, first, end, LANES);
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
-        gather(&a, g);
-        gather(&b, g);
+        look_further(&ahead);
+        gather(&a, g, &ahead);
+        gather(&b, g, &ahead);
         if (m >= 3 && n >= 3)
             multiply_tiles(3, 3, args, out.image, a.image, b.image);
         else if (m >= 3)
@@ -161,11 +170,11 @@ OUTLINE void multiply_groups(const lad_fused_args *args, int64_t first, int64_t 
             for (ptrdiff_t i = 0; i < m; i++)
                 AT(out.image, i, j) *= alpha;
         if (c.data)
-            gather(&c, g);
+            gather(&c, g, &ahead);
         for (ptrdiff_t j = 0; c.data && j < n; j++)
             for (ptrdiff_t i = 0; i < m; i++)
                 AT(out.image, i, j) += beta * AT(c.image, i, j);
-        scatter(&out, g);
+        scatter(&out, g, &ahead);
     }
 }
 

@@ -4,6 +4,8 @@
 
 #include "backends/cpu/lanes/factor.h"
 
+#define WIDE_LINE_BYTES 192
+
 static bool lower_triangle_is_finite(lad_packed a, int64_t index, ptrdiff_t n)
 {
     const real *matrix = (const real *)a.data + index * a.stride;
@@ -99,7 +101,7 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
         look_further(&ahead);
-        gather(&a, g);
+        gather(&a, g, &ahead);
         factor_positive(&a.image, n, pivots, roots, &ahead);
         const bool sound = judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
         for (ptrdiff_t i = 0; i < n; i++)
@@ -107,7 +109,7 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
         if (turns)
             copy_grid(out.image, a.image, n, n);
         clear_above(&out, n);
-        scatter(&out, g);
+        scatter(&out, g, &ahead);
         if (!sound)
             poison_failures(args, g, out.size);
     }
@@ -175,17 +177,19 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
     const real alpha = (real)args->alpha;
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
-    /* With so little arithmetic to hide it behind, fetching the unused half of a triangle would not pay. */
-    if (a.portion == WHOLE || columns > 1 || args->system == LAD_SYSTEM_POSITIVE)
+    /* With so little arithmetic to hide it behind, fetching the unused half of a wide triangle would not pay.
+     */
+    if (n * sizeof(real) < WIDE_LINE_BYTES || part == LAD_PART_ALL || columns > 1 ||
+        args->system == LAD_SYSTEM_POSITIVE)
         look_at(&ahead, args->a);
     look_at(&ahead, args->b);
     look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
         look_further(&ahead);
-        gather(&a, g);
+        gather(&a, g, &ahead);
         if (!inverts)
-            gather(&b, g);
+            gather(&b, g, &ahead);
         for (ptrdiff_t i = 0; inverts && i < n; i++)
             order[i] = splat((real)i);
         const bool sound = factor_system(args, g, &a.image, inverts ? &order_column : &b.image,
@@ -198,7 +202,7 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
         sweep(args, &a.image, &b.image, &ahead);
         if (turns)
             copy_grid(out.image, b.image, n, columns);
-        scatter(&out, g);
+        scatter(&out, g, &ahead);
         if (!sound)
             poison_failures(args, g, out.size);
     }
