@@ -27,7 +27,7 @@ static const char usage[] =
     "                    state_directory for routing, and exit; best while the box is idle\n"
     "  --help, --version\n";
 
-typedef enum action { SERVE, CHECK_CONFIG, SELF_TEST, CALIBRATE, HELP, VERSION, MISUSE } action;
+typedef enum action { SERVE, CHECK_CONFIG, SELF_TEST, CALIBRATE, HELP, VERSION, MISUSE, FAILURE } action;
 
 static action parse_flags(int argc, char **argv, lad_overrides *overrides)
 {
@@ -44,6 +44,7 @@ static action parse_flags(int argc, char **argv, lad_overrides *overrides)
         {NULL, 0, NULL, 0},
     };
     action chosen = SERVE;
+    lad_error err;
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (flag == CONFIG)
             overrides->config_path = optarg;
@@ -51,8 +52,12 @@ static action parse_flags(int argc, char **argv, lad_overrides *overrides)
             overrides->devices = optarg;
         else if (flag < MISUSE)
             chosen = (action)flag;
-        else if (flag != LISTEN || lad_parse_word(optarg, &overrides->listen, NULL) != LAD_OK)
+        else if (flag != LISTEN)
             return MISUSE;
+        else if (lad_parse_word(optarg, &overrides->listen, &err) != LAD_OK) {
+            lad_log(LAD_LOG_ERROR, "--listen: %s", err.message);
+            return err.status == LAD_INTERNAL ? FAILURE : MISUSE;
+        }
     }
     if (optind < argc)
         lad_log(LAD_LOG_ERROR, "unexpected argument '%s'", argv[optind]);
@@ -116,7 +121,7 @@ int main(int argc, char **argv)
     const action chosen = parse_flags(argc, argv, &overrides);
     if (chosen == SERVE || chosen == SELF_TEST || chosen == CALIBRATE)
         restart_if_blas_is_slow(argv);
-    const int status = act(chosen, &overrides);
+    const int status = chosen == FAILURE ? EXIT_FAILURE : act(chosen, &overrides);
     lad_strings_clear(&overrides.listen);
     return status;
 }

@@ -1,9 +1,9 @@
 #include "daemon/users.h"
 
+#include "daemon/base/sha256.h"
 #include "daemon/server.h"
 
 #include <openssl/crypto.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 
 void lad_user_apply_settings(lad_server *server, lad_user *user)
@@ -51,8 +51,8 @@ lad_user *lad_users_get(lad_server *server, const char *name)
 
 const char *lad_users_match_token(const lad_settings *settings, lad_text token)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)token.data, token.size, digest);
+    unsigned char digest[LAD_SHA256_BYTES];
+    lad_sha256(token.data, token.size, digest);
     const char *name = NULL;
     for (size_t i = 0; i < settings->user_count; i++) {
         const lad_digest *stored = &settings->users[i].token_sha256;

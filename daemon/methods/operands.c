@@ -1,5 +1,6 @@
 #include "daemon/methods/operands.h"
 
+#include "daemon/base/kept_error.h"
 #include "daemon/methods/regions.h"
 #include "daemon/saved/loading.h"
 
@@ -72,16 +73,28 @@ lad_status lad_look_up(lad_peer *peer, lad_text name, lad_value **value, lad_ref
     return LAD_OK;
 }
 
-/* `value` is NULL if memory was short. */
+/* A failure that takes no memory, and is never freed. */
+static lad_value *value_of_no_memory(lad_peer *peer)
+{
+    static lad_value value = {.references = 1, .state = LAD_VALUE_FAILED, .error = &lad_out_of_memory};
+    if (!value.loop) {
+        value.loop = &peer->server->loop;
+        value.serial = lad_value_new_serial();
+        lad_list_init(&value.waiters);
+    }
+    return &value;
+}
+
+/* `value` is NULL if memory was short. A name that exists can always be bound to a failure, which hides its
+ * older tensor, and its saved one, and leaves both for `restore`. */
 static lad_status bind_new(lad_peer *peer, lad_text name, lad_value *value, lad_refusal *why)
 {
     lad_names *names = lad_names_for(peer, name);
-    if (value)
-        return lad_names_bind(names, name, value, why);
-    lad_binding *older = lad_names_find(names, name);
-    if (older)
-        lad_names_unbind(names, older);
-    return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    const lad_status status =
+        value ? lad_names_bind(names, name, value, why) : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    if (status == LAD_INTERNAL)
+        lad_names_bind(names, name, value_of_no_memory(peer), &(lad_refusal){0});
+    return status;
 }
 
 lad_status lad_bind_pending(lad_peer *peer, lad_text name, lad_value **value, lad_refusal *why)

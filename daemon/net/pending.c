@@ -78,14 +78,19 @@ void lad_pending_end(lad_pending *pending)
     lad_peer_release(peer);
 }
 
-/* The index is brought up to date only here, so a client that never cancels never pays for it. */
+/* The index is brought up to date only here, so a client that never cancels never pays for it. Those in it
+ * are always the oldest; any that it has no memory for are searched one by one. */
 lad_pending *lad_pending_find(lad_peer *peer, uint32_t id)
 {
-    for (lad_link *link = peer->pendings.previous; link != &peer->pendings; link = link->previous) {
+    lad_link *link = &peer->pendings;
+    while (link->previous != &peer->pendings && !LAD_OWNER(link->previous, lad_pending, link)->is_indexed)
+        link = link->previous;
+    for (bool has_room = true; link != &peer->pendings; link = link->next) {
         lad_pending *pending = LAD_OWNER(link, lad_pending, link);
-        if (pending->is_indexed)
-            break;
-        pending->is_indexed = !pending->has_id || tsearch(pending, &peer->pendings_by_id, compare_pendings);
+        has_room = has_room && (!pending->has_id || tsearch(pending, &peer->pendings_by_id, compare_pendings));
+        pending->is_indexed = has_room;
+        if (!has_room && pending->has_id && pending->id == id)
+            return pending;
     }
     lad_pending **found = tfind(&(lad_pending){.id = id}, &peer->pendings_by_id, compare_ids);
     return found ? *found : NULL;
