@@ -97,6 +97,7 @@ def test_each_error_has_its_kin(start_daemon, connect):
     np.add.accumulate(a); np.add(a, 1, where=True); np.sum(a, where=True); np.where(a); np.ma.array(a)
     np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; a.astype(int) < a.astype(int)
     np.ones((2, 2)).__iadd__(a); a.__setitem__(0, 1); a + [a[0], a[1]]; a + np.ma.ones(2); a + 'x'; float(a)
+    np.matrix(np.eye(2)) * a; np.full((2, 2), a)
     np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); np.allclose(a, a); hash(a); range(a)
     """),
 )
@@ -121,8 +122,8 @@ def test_refusals_name_what_was_asked(box):
 
 
 def test_scipy_does_not_download(box):
-    with pytest.raises(TypeError, match="would download"):
-        pytest.importorskip("scipy.linalg").expm(box.eye(2))
+    with pytest.raises(TypeError, match=r"scipy\.linalg\..*\.solve, which would download"):
+        pytest.importorskip("scipy.linalg").solve(box.eye(2), np.ones(2))
 
 
 def test_arrays_of_two_connections_do_not_mix(daemon, box, connect):

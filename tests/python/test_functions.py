@@ -11,6 +11,7 @@ NUMPY_2 = not np.__version__.startswith("1.")
 
 OF_ONE = """
 a.T; a.reshape(-1); a.reshape(2, -1); np.reshape(a, (-1, 3), order='F'); a.ravel(); a.flatten('F'); a.copy()
+a.transpose(None); a.transpose(0)
 np.swapaxes(a, 0, -1); np.moveaxis(a, 0, -1); np.moveaxis(a, (0, 1), (1, 0)); a.transpose(1, 0); a.squeeze()
 np.squeeze(a, 0); np.expand_dims(a, (0, -1)); np.atleast_1d(a); np.atleast_2d(a); np.flip(a); np.flip(a, 0)
 np.broadcast_to(a, (2, 2, 3, 3)); a.astype('complex64'); a.astype(bool); a.astype('f4', casting='safe')

@@ -8,6 +8,7 @@ import operator
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar
 
 import numpy as np
@@ -68,6 +69,18 @@ def report_of(reply: dict[str, Any]) -> Report:
     keys = ("info", "residual", "rcond", "jitter")
     receipts = {key: _tensors.decode(reply[key]) for key in keys if reply.get(key)}
     return Report(reply.get("device"), reply.get("time_us"), **receipts)
+
+
+def _library_function(frame: FrameType | None) -> str | None:
+    """If a frame is NumPy's or SciPy's, the function by which the stack entered them."""
+    function = None
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith(("numpy.", "scipy.")):
+        if module.startswith("numpy.testing"):
+            return None
+        if not function or "._lib." not in module:  # SciPy's decorators are in there
+            function = f"{module}.{frame.f_code.co_name}"
+        frame = frame.f_back
+    return function
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., RemoteArray]:
@@ -171,12 +184,10 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         # SciPy, and the parts of NumPy that do not dispatch, begin with np.asarray.
-        caller = sys._getframe(1)
-        module = caller.f_globals.get("__name__", "")
-        if module.startswith(("numpy.", "scipy.")) and not module.startswith("numpy.testing"):
+        if function := _library_function(sys._getframe(1)):
             raise TypeError(
-                f"linalgd does not support {module}.{caller.f_code.co_name}, which would download a remote "
-                f"array; {DOWNLOAD_HINT} if you want that"
+                f"linalgd does not support {function}, which would download a remote array; {DOWNLOAD_HINT} "
+                "if you want that"
             )
         if copy is False:
             raise ValueError("a remote array cannot become a NumPy array without a copy")
@@ -251,7 +262,7 @@ class RemoteArray(NDArrayOperatorsMixin):
         return _method(np.reshape)(self, shape[0] if len(shape) == 1 else shape, order=order)
 
     def transpose(self, *axes: Any) -> RemoteArray:
-        return _method(np.transpose)(self, axes[0] if len(axes) == 1 and np.ndim(axes[0]) else axes or None)
+        return _method(np.transpose)(self, axes[0] if len(axes) == 1 else axes or None)
 
     @property
     def T(self) -> RemoteArray:

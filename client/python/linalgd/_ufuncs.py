@@ -226,6 +226,8 @@ def dispatch(
         raise TypeError(f"linalgd does not support {ufunc.__name__}.{method}; {DOWNLOAD_HINT}")
     for key in kwargs.keys() - {"out", "dtype"}:
         raise TypeError(f"linalgd does not support the argument {key!r} of {ufunc.__name__}")
+    if ufunc in (np.multiply, np.power) and any(isinstance(one, np.matrix) for one in inputs):
+        raise TypeError("linalgd does not support * and ** with np.matrix; convert it with np.asarray")
     operands = [_jobs.operand(one) for one in inputs]
     if method == "outer":
         x, y = (_jobs.to_remote(session, one) for one in operands)
