@@ -10,6 +10,8 @@
 /* Of a batch's largest operand, which makes 2 MiB. */
 #define BATCH_ELEMENTS (1 << 18)
 #define QUICK_ELEMENTS (1 << 11)
+/* So that threads get equal pieces, for which JAX compiles once. */
+#define COUNT_STEP 16
 #define RACE_SECONDS 0.08
 #define MIN_ROUNDS 3
 /* Under this speed-up the verdict hangs on the figure, so a longer race is run, and that one counts. */
@@ -44,9 +46,9 @@ static const char *row_name(size_t row)
 static double speed_up_at(int n, size_t row, bench_team *peer, const bench_context *context)
 {
     const int columns = OP_OF(row).has_right_hand_side && n < BENCH_FEW ? BENCH_FEW : n;
+    const int fitting = (context->quick ? QUICK_ELEMENTS : BATCH_ELEMENTS) / (n * columns);
     bench_problem problem;
-    bench_problem_create(&problem, OP_OF(row).task, n,
-                         (context->quick ? QUICK_ELEMENTS : BATCH_ELEMENTS) / (n * columns));
+    bench_problem_create(&problem, OP_OF(row).task, n, fitting - fitting % COUNT_STEP);
     const bench_setup setup = {.problem = &problem,
                                .daemon = context->daemon,
                                .device = "cpu",
