@@ -27,7 +27,8 @@ def read(details: Path) -> dict[str, dict[str, Curve]]:
         for line in csv.DictReader(file):
             if line["row"].startswith(GROUP):
                 op, dtype = line["row"].removeprefix(GROUP).split(".")
-                panels[op]["goal"][int(line["n"])] = float(line["note"].removeprefix("goal "))
+                goal = line["note"].split(";")[0].removeprefix("goal ")
+                panels[op]["goal"][int(line["n"])] = float(goal)
                 panels[op][dtype][int(line["n"])] = 1 / float(line["ratio"])
     return panels
 

@@ -86,10 +86,26 @@ static double take_sample(lad_conn *conn, const lad_request *request, const benc
     return (bench_seconds() - start) / runs;
 }
 
-/* Neither side has a team of threads that would have to settle, so the turns follow each other at once. */
-static bench_race_result race(lad_conn *conn, const char *op, const bench_small_batch *batch, double seconds)
+/* The part of a job's time that is the op's own. The rest is the round trip and the hand-overs of its slices.
+ */
+static double computing_share(lad_conn *conn, const lad_request *request)
 {
-    lad_request *request = keep_inputs(conn, op, batch);
+    double shares[MIN_ROUNDS];
+    for (int round = 0; round < MIN_ROUNDS; round++) {
+        lad_error err;
+        lad_job *job;
+        const double start = bench_seconds();
+        bench_require(lad_run(conn, request, &job, &err), &err);
+        shares[round] = 1e-6 * (double)lad_job_time_us(job, "compute") / (bench_seconds() - start);
+        lad_job_free(job);
+    }
+    return bench_quantile(shares, MIN_ROUNDS, 0.5);
+}
+
+/* Neither side has a team of threads that would have to settle, so the turns follow each other at once. */
+static bench_race_result race(lad_conn *conn, const lad_request *request, const bench_small_batch *batch,
+                              double seconds)
+{
     double times[2][MAX_ROUNDS], ratios[MAX_ROUNDS];
     int round = 0;
     for (const double end = bench_seconds() + seconds;
@@ -98,7 +114,6 @@ static bench_race_result race(lad_conn *conn, const char *op, const bench_small_
         times[1][round] = take_sample(NULL, request, batch);
         ratios[round] = times[0][round] / times[1][round];
     }
-    lad_request_free(request);
 
     lad_error err;
     lad_tensor result = batch->out;
@@ -119,10 +134,13 @@ static double speed_up_at(int n, size_t row, lad_conn *conn, const bench_context
                                 INPUT_BYTES / ((double)n * n * (double)lad_dtype_bytes(dtype_of(row))));
     const bench_small_batch batch =
         bench_small_batch_create(op->task, dtype_of(row), n, op->columns == SQUARE ? n : op->columns, count);
+    lad_request *request = keep_inputs(conn, op->op, &batch);
     const bench_race_result result =
-        race(conn, op->op, &batch, context->quick ? 0 : ORDER_SECONDS * context->pace);
-    char note[32];
-    snprintf(note, sizeof note, "goal %g", goal_at(op->task, n));
+        race(conn, request, &batch, context->quick ? 0 : ORDER_SECONDS * context->pace);
+    char note[48];
+    snprintf(note, sizeof note, "goal %g; computing %.0f%%", goal_at(op->task, n),
+             100 * computing_share(conn, request));
+    lad_request_free(request);
     bench_record(context, &(bench_problem){.n = n, .count = count}, &result, note);
     bench_small_batch_destroy(&batch);
     return 1 / result.ratio;

@@ -140,6 +140,35 @@ INLINE void triangle_tiny(int n, bool upper, const lad_fused_args *args, int64_t
     }
 }
 
+/* A triangle of order 1 divides its right-hand sides, which then are the lanes. */
+static void divide_each(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    const ptrdiff_t n = args->n;
+    for (int64_t index = first; index < end; index++) {
+        const real given = ((const real *)args->a.data)[index], divisor = given == 0 ? NAN : given;
+        const real *b = (const real *)args->b.data + index * args->b.stride;
+        real *out = (real *)args->out.data + index * n;
+        args->info[index] = given == 0;
+        ptrdiff_t j = 0;
+        for (; j + LANES <= n; j += LANES)
+            *(loose_vec *)(out + j) = *(const loose_vec *)(b + j) / divisor;
+        for (; j < n; j++)
+            out[j] = b[j] / divisor;
+    }
+}
+
+/* Products of single numbers, where the batch itself is a vector. */
+static void multiply_numbers(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    const real *a = args->a.data, *b = args->b.data;
+    real *out = args->out.data;
+    /* Like any other sum of products, it starts from +0. */
+    for (; first + LANES <= end; first += LANES)
+        *(loose_vec *)(out + first) = *(const loose_vec *)(a + first) * *(const loose_vec *)(b + first) + 0;
+    for (; first < end; first++)
+        out[first] = a[first] * b[first] + 0;
+}
+
 #define CHOLESKY_OF_ORDER(n)                                                                  \
     static void cholesky_of_order_##n(const lad_fused_args *args, int64_t first, int64_t end) \
     {                                                                                         \
