@@ -7,6 +7,7 @@ status that it can do without.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -120,6 +121,9 @@ class Torch(Peer):
 
 class Jax(Peer):
     def __init__(self) -> None:
+        # A LAPACK call may block a thread of XLA's pool while it waits for the others. With a call from each
+        # of our threads, a pool of as many deadlocks.
+        os.environ["PJRT_NPROC"] = str(2 * THREADS)
         import jax
         import jax.scipy.linalg
 
