@@ -6,6 +6,7 @@ MODULE is one of those beside this file. Its `start(PEER)` gives a ways.Peer.
 from __future__ import annotations
 
 import importlib
+import os
 import socket
 import struct
 import sys
@@ -87,5 +88,7 @@ def serve(link: socket.socket, module: str, name: str) -> None:
 
 
 if __name__ == "__main__":
+    # The peers spread a batch over the cores. Threads within one small matrix would only slow them down.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with socket.socket(fileno=sys.stdin.fileno()) as benchmark:
         serve(benchmark, *sys.argv[1:])
