@@ -1,5 +1,7 @@
 #include "daemon/store/names.h"
 
+#include "daemon/base/kept_error.h"
+
 #include <stdlib.h>
 
 /* A binding, its name, its values and perhaps an error. */
@@ -21,21 +23,21 @@ static void replace(lad_value **place, lad_value *value)
 static bool chain_last_good(lad_names *names, lad_binding *binding, lad_value *first, lad_value *fallback)
 {
     lad_value *either = lad_value_new(first->loop);
-    if (!either)
-        return false;
-    lad_value_follow(either, first, fallback, names->account);
-    replace(&binding->last_good, either);
+    const bool follows = either && lad_value_follow(either, first, fallback, names->account);
+    if (follows)
+        replace(&binding->last_good, either);
     lad_value_release(either);
-    return true;
+    return follows;
 }
 
-static void remember_last_good(lad_names *names, lad_binding *binding, lad_value *value)
+static bool remember_last_good(lad_names *names, lad_binding *binding, lad_value *value)
 {
     value->lasting = true;
     if (!binding->last_good || value->state == LAD_VALUE_READY)
         replace(&binding->last_good, value);
     else if (value->state == LAD_VALUE_PENDING)
-        chain_last_good(names, binding, value, binding->last_good);
+        return chain_last_good(names, binding, value, binding->last_good);
+    return true;
 }
 
 lad_status lad_names_bind(lad_names *names, lad_text name, lad_value *value, lad_refusal *why)
@@ -49,11 +51,14 @@ lad_status lad_names_bind(lad_names *names, lad_text name, lad_value *value, lad
             return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
         }
     }
-    if (lad_name_is_lasting(name))
-        remember_last_good(names, binding, value);
+    const bool remembered = !lad_name_is_lasting(name) || remember_last_good(names, binding, value);
     replace(&binding->value, value);
     binding->on_disk = false;
-    return LAD_OK;
+    if (remembered)
+        return LAD_OK;
+    why->error = lad_out_of_memory;
+    lad_value_fail(value, &why->error);
+    return LAD_INTERNAL;
 }
 
 void lad_binding_restore(lad_binding *binding)

@@ -31,8 +31,8 @@ static inline bool lad_binding_is_unloaded(const lad_binding *binding)
     return binding->on_disk && binding->value->state == LAD_VALUE_FAILED;
 }
 
-/* Makes the name stand for `value`, taking a reference. Only a new name can be refused, and it then
- * stands for nothing, so a refusal never leaves an older value readable. */
+/* Makes the name stand for `value`, taking a reference. After a refusal the name stands for nothing, or
+ * for `value`, which has then failed, so an older value is never left readable. */
 lad_status lad_names_bind(lad_names *names, lad_text name, lad_value *value, lad_refusal *why);
 lad_binding *lad_names_find(const lad_names *names, lad_text name);
 /* Makes an @ name stand for its last good tensor again. */

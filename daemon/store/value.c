@@ -97,12 +97,12 @@ static void follow(lad_chore *chore)
     free(self);
 }
 
-void lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, lad_account *account)
+bool lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, lad_account *account)
 {
     follower *self = malloc(sizeof *self);
     if (!self) {
         lad_value_fail(value, &lad_out_of_memory);
-        return;
+        return false;
     }
     *self = (follower){
         .value = value, .first = first, .fallback = lad_value_retain(fallback), .account = account};
@@ -114,4 +114,5 @@ void lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, l
         lad_value_mark_lasting(first);
     lad_chore_init(&self->chore, follow);
     follow(&self->chore);
+    return true;
 }

@@ -37,8 +37,9 @@ void lad_value_fulfil(lad_value *value, const lad_tensor *tensor, lad_buffer *bu
 void lad_value_fail(lad_value *value, const lad_error *err);
 
 /* Makes the pending `value` settle as `first` does, or, if that fails, as `fallback` does. `fallback`
- * may be NULL. Until then `account` pays for holding them. */
-void lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, lad_account *account);
+ * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `value` has
+ * failed. */
+bool lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, lad_account *account);
 /* And what it follows. Accepts NULL. */
 void lad_value_mark_lasting(lad_value *value);
 
