@@ -24,6 +24,14 @@
 #define CPU_LONG_SLICE_NS 2e7
 /* A matrix that takes one core longer than this gets all of them. */
 #define CPU_WIDE_NS 1.5e6
+/* A shorter slice would not repay waking another worker. */
+#define CPU_LEAST_SLICE_NS 1.5e5
+/* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
+#define SMALL_ORDER 32
+#define SMALL_NS_PER_MATRIX 2.0
+#define SMALL_FLOPS_PER_NS 20.0
+#define SMALL_BYTES_PER_NS 20.0
+#define SMALL_GROUP 4.0
 /* Less than it costs to hand a job to a worker and take it back. */
 #define CPU_BRIEF_NS 1e4
 
@@ -170,6 +178,20 @@ bool lad_route_is_wide(const lad_task *task)
     return is_wide(&load);
 }
 
+static bool has_small_kernel(const lad_plan *plan, const workload *load)
+{
+    if (!plan->op->fused || load->shared_run > 0 || plan->reports[LAD_REPORT_RESIDUAL] ||
+        plan->reports[LAD_REPORT_RCOND] || plan->reports[LAD_REPORT_JITTER])
+        return false;
+    for (int i = 0; i < plan->input_count; i++) {
+        const lad_tensor *input = &plan->inputs[i].tensor;
+        for (int d = input->rank - plan->inputs[i].core_rank; d < input->rank; d++)
+            if (input->shape[d] > SMALL_ORDER || !lad_dtype_in(input->dtype, LAD_DTYPES_REAL))
+                return false;
+    }
+    return true;
+}
+
 static estimate on_cpu(lad_job *job, const workload *load, int device)
 {
     lad_scheduler *scheduler = job->client->scheduler;
@@ -180,6 +202,11 @@ static estimate on_cpu(lad_job *job, const workload *load, int device)
     const double speedup = wide ? pow(lane->threads, iterative ? CPU_ITERATIVE_SCALING : CPU_SCALING) : 1;
     estimate cost = {.lane = lane, .slice_target_ns = wide ? CPU_LONG_SLICE_NS : CPU_SLICE_NS};
     cost.matrix_ns = cost.builtin_matrix_ns = (one_core_ns(load) + scalar_ns) / speedup;
+    if (has_small_kernel(&job->task.plan, load))
+        cost.matrix_ns = cost.builtin_matrix_ns =
+            (SMALL_NS_PER_MATRIX +
+             (load->flops / SMALL_FLOPS_PER_NS + load->bytes / SMALL_BYTES_PER_NS) / load->matrices) *
+            greater(SMALL_GROUP / load->matrices, 1);
     if (scheduler->lane_count == LAD_LANES_PER_DEVICE)
         return cost;
 
@@ -250,6 +277,9 @@ static int64_t matrices_per_slice(const lad_job *job, const estimate *cost, cons
     if (load->matrices == 1)
         return INT64_MAX;
     double most = greater(cost->slice_target_ns, 4 * cost->fixed_ns) / cost->matrix_ns;
+    if (lad_device_is_host(cost->lane->device))
+        most = lesser(most, greater(ceil(load->matrices / cost->lane->worker_count),
+                                    CPU_LEAST_SLICE_NS / cost->matrix_ns));
     /* Each slice reads, and perhaps factors, what the matrices share, so it must be worth that. */
     most = greater(most, lesser(4 * load->shared_bytes / greater(load->own_bytes, 1), load->shared_run));
     if (job->streamed && load->sent_bytes > 0)
