@@ -22,7 +22,7 @@ __attribute__((visibility("default"))) void FORTRAN(gemv)(const char *trans, con
                                                           const int *y_step, size_t trans_length)
 {
     (void)trans_length;
-    __typeof__(cblas_zgemv) *const gemv = sizeof(R) == sizeof(float) ? cblas_cgemv : cblas_zgemv;
+    __typeof__(cblas_zgemv) *const gemv = _Generic((R)0, float : cblas_cgemv, double : cblas_zgemv);
     const int letter = toupper((unsigned char)*trans);
     if (letter != 'N' || *n < 1 || *x_step < 1) {
         gemv(CblasColMajor,

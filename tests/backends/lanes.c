@@ -170,8 +170,8 @@ START_TEST(pivots_are_divided_by)
 {
     subject s = subject_open(&lad_cpu_backend, 1);
     for (int64_t n = 2; n <= 7; n++) {
-        double a[49] = {0}, x[7];
-        int32_t info;
+        double a[49] = {0}, x[7] = {0};
+        int32_t info = -1;
         for (int64_t i = 0; i < n; i++)
             a[i * (n + 1)] = i % 2 ? 49 : 0x1p-1060;
         run_kind(&s, LAD_SYSTEM_GENERAL, LAD_F64, 1, n, 1, a, x, &info);

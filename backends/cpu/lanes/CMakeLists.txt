@@ -9,7 +9,7 @@ function(lad_add_lanes target level bytes)
         target_compile_options(${instance} PRIVATE -O2 -ftree-slp-vectorize -fno-math-errno -fno-trapping-math
                                -ffp-contract=fast ${ARGN})
         if(LINALGD_SANITIZE)
-            target_compile_options(${instance} PRIVATE -O1 -DLANE_COMPACT)
+            target_compile_options(${instance} PRIVATE -Og -DLANE_COMPACT)
         endif()
         lad_product(${instance})
         target_sources(${target} PRIVATE $<TARGET_OBJECTS:${instance}>)

@@ -116,7 +116,7 @@ INLINE void factor_corner(int rows, grid l, ptrdiff_t top, vec *pivots, vec *roo
  * those are the roots of. Every entry of a row goes into that row's pivot, so any NaN or Inf shows there. */
 OUTLINE void factor_positive(const grid *l, ptrdiff_t n, vec *pivots, vec *roots, lookahead *ahead)
 {
-    const ptrdiff_t odd = (size_t)n % 3;
+    const ptrdiff_t odd = n % 3;
     if (odd == 1)
         factor_corner(1, *l, 0, pivots, roots);
     else if (odd == 2)

@@ -5,7 +5,12 @@
 
 #include "backends/cpu/lanes/systems.h"
 
+/* An x86 without AVX is too rare to be worth the compiler's time on the larger ones. */
+#if defined(__x86_64__) && LANE_BYTES == 16
+#define TINY_CHOLESKY 4
+#else
 #define TINY_CHOLESKY 8
+#endif
 #define TINY_TRIANGLE 4
 
 /* Whether any of the PIECE elements from `at` on is in the lower triangle. */
@@ -184,13 +189,15 @@ static void multiply_numbers(const lad_fused_args *args, int64_t first, int64_t 
     }
 #define UP_TO_4(f) f(1) f(2) f(3) f(4)
 #define UP_TO_8(f) UP_TO_4(f) f(5) f(6) f(7) f(8)
+#define UP_TO_NUMBER(last, f) UP_TO_##last(f)
+#define UP_TO(last, f) UP_TO_NUMBER(last, f)
 
-UP_TO_8(CHOLESKY_OF_ORDER)
-UP_TO_4(TRIANGLE_OF_ORDER)
+UP_TO(TINY_CHOLESKY, CHOLESKY_OF_ORDER)
+UP_TO(TINY_TRIANGLE, TRIANGLE_OF_ORDER)
 
 #define CHOLESKY_ENTRY(n) [n] = cholesky_of_order_##n,
 #define TRIANGLE_ENTRY(n) [n] = triangle_of_order_##n,
-static lad_lanes_kernel *const tiny_choleskys[] = {UP_TO_8(CHOLESKY_ENTRY)};
-static lad_lanes_kernel *const tiny_triangles[] = {UP_TO_4(TRIANGLE_ENTRY)};
+static lad_lanes_kernel *const tiny_choleskys[] = {UP_TO(TINY_CHOLESKY, CHOLESKY_ENTRY)};
+static lad_lanes_kernel *const tiny_triangles[] = {UP_TO(TINY_TRIANGLE, TRIANGLE_ENTRY)};
 
 #endif

@@ -83,12 +83,13 @@ const extent matrix_extents[] = {
 };
 
 /* The CPU's kernels take 2 to 16 matrices at once, and treat one right-hand side apart. */
-#define ORDER(n, count)                            \
-    {MEDIUM, n, n, (n) % 2 ? 1 : n, BATCH(count)}, \
-    {                                              \
-        MEDIUM, n, n, (n) % 2 ? n : 1, BATCH(2)    \
+#define SYSTEMS(n, columns, count)          \
+    {                                       \
+        MEDIUM, n, n, columns, BATCH(count) \
     }
-#define FOUR_ORDERS(n, a, b, c, d) ORDER(n, a), ORDER((n) + 1, b), ORDER((n) + 2, c), ORDER((n) + 3, d)
+#define ODD(n, count) SYSTEMS(n, 1, count), SYSTEMS(n, n, 2)
+#define EVEN(n, count) SYSTEMS(n, n, count), SYSTEMS(n, 1, 2)
+#define FOUR_ORDERS(n, a, b, c, d) ODD(n, a), EVEN((n) + 1, b), ODD((n) + 2, c), EVEN((n) + 3, d)
 
 const extent small_orders[] = {
     FOUR_ORDERS(1, 33, 17, 31, 16), FOUR_ORDERS(5, 15, 8, 17, 9), FOUR_ORDERS(9, 7, 4, 5, 9),
