@@ -5,6 +5,7 @@ The library is loaded privately, so NumPy and the real routines know nothing of 
 
 import ctypes
 import itertools
+import mmap
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ ROW_MAJOR, COLUMN_MAJOR = 101, 102
 CBLAS = {"trans": dict(N=111, T=112, C=113), "uplo": dict(U=121, L=122), "diag": dict(N=131, U=132)}
 CBLAS["side"] = dict(L=141, R=142)
 PADDING = 2
+MAP_NORESERVE = 0x4000
 
 
 @pytest.fixture(scope="module", params=["unix", "tcp"])
@@ -259,3 +261,41 @@ def test_numbers_that_are_not_finite_propagate(bench):
         "?gemm_", "N", "N", 4, 4, 4, bench.scalar(complex("nan")), *padded(a), *padded(a), one, *padded(a)
     )
     assert bench.compare("?gesv_", 4, 4, *padded(a), integers(4), *padded(b), integers()) == 0
+
+
+def test_the_imaginary_part_of_a_hermitian_diagonal_is_ignored(bench):
+    n = 5
+    a = bench.positive(n) + np.diag(np.full(n, bench.scalar(3j)))
+    for uplo in "UL":
+        assert bench.compare("?posv_", uplo, n, 2, *padded(a), *padded(a[:, :2]), integers()) == 0
+        name, jobz, *rest = eigen_call(bench, "V", uplo, a)
+        ours, theirs = bench.both(name, jobz.lower(), *rest)
+        bench.assert_close(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize("end", ["tiny", "max"])
+def test_numbers_near_the_ends_of_the_range(bench, end):
+    n, scale = 5, float(getattr(np.finfo(bench.dtype), end)) ** 0.9
+    a, b = bench.positive(n) * scale, bench.random(n, 2) * scale
+    for call, at, unit in [
+        (("?gesv_", n, 2, *padded(a), integers(n), *padded(b), integers()), 2, 1),
+        (("?posv_", "L", n, 2, *padded(a), *padded(b), integers()), 1, 1),
+        (eigen_call(bench, "V", "L", a), 1, scale),
+        (svd_call(bench, "s", a, 900), 1, scale),
+    ]:
+        ours, theirs = bench.both(*call)
+        bench.assert_close(ours[at] / unit, theirs[at] / unit)
+
+
+def test_columns_that_lie_more_than_32_bits_apart(bench):
+    n, stride, size = 3, 2**31 - 1, bench.dtype.itemsize
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE
+    memory = mmap.mmap(-1, ((n - 1) * stride + n) * size, flags)
+    spread = np.ndarray((n, n), bench.dtype, memory, strides=(size, stride * size))
+    spread[:] = a = bench.positive(n)
+    order, lda, info = (ctypes.byref(ctypes.c_int(value)) for value in (n, stride, 0))
+    potrf = getattr(bench.libraries[0], f"{bench.letter}potrf_")
+    potrf(b"L", order, ctypes.c_void_p(spread.ctypes.data), lda, info)
+    bench.log += bench.capfd.readouterr().err
+    assert Outcome("", bench.log).sent
+    bench.assert_close(spread, np.linalg.cholesky(a) + np.triu(a, 1))
