@@ -4,6 +4,17 @@
 
 #include <stdlib.h>
 
+/* The leading terms for a real matrix of order n and k columns of b. The plan's flops will not do: they are a
+ * cost, with overheads that are many times the arithmetic of a small matrix. */
+static const struct flop_count {
+    const char *op;
+    double of_cube, of_columns; /* times n^3, and times n^2 k */
+} flop_counts[] = {
+    {"matmul", 0, 2},        {"cholesky", 1.0 / 3, 0}, {"triangular_solve", 0, 1}, {"cholesky_solve", 0, 2},
+    {"lu", 2.0 / 3, 0},      {"lu_solve", 0, 2},       {"solve", 2.0 / 3, 2},      {"inv", 2, 0},
+    {"slogdet", 2.0 / 3, 0}, {"qr", 4.0 / 3, 0},
+};
+
 static bool is_named(const cli_problem *problem, int input, const char *name)
 {
     return strcmp(problem->plan.op->inputs[input], name) == 0;
@@ -30,6 +41,23 @@ static lad_tensor shape_input(const cli_invocation *call, cli_problem *problem, 
         tensor.shape[tensor.rank - 1 - by_rows] = problem->columns;
     }
     return tensor;
+}
+
+static double count_flops(const cli_problem *problem, double order, lad_dtype dtype)
+{
+    const lad_plan *plan = &problem->plan;
+    for (const struct flop_count *count = flop_counts; count < flop_counts + LAD_COUNT_OF(flop_counts);
+         count++) {
+        if (!is_op(plan, count->op))
+            continue;
+        const bool forms_q = is_op(plan, "qr") && plan->output_count == 2;
+        const double cubes = count->of_cube * (forms_q                                       ? 2
+                                               : plan->options.assume == LAD_ASSUME_POSITIVE ? 0.5
+                                                                                             : 1);
+        return (cubes * order + count->of_columns * (double)problem->columns) * order * order *
+               (double)plan->batch_count * (lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? 4 : 1);
+    }
+    return 0;
 }
 
 lad_status cli_problem_plan(cli_invocation *call, cli_problem *problem)
@@ -61,6 +89,7 @@ lad_status cli_problem_plan(cli_invocation *call, cli_problem *problem)
         plan->outputs[o].tensor.layout = LAD_ROW_MAJOR;
         problem->output_bytes += (double)lad_tensor_size(&plan->outputs[o].tensor);
     }
+    problem->flops = count_flops(problem, (double)call->load.order, dtype);
     return LAD_OK;
 }
 

@@ -10,6 +10,7 @@ typedef struct cli_problem {
     lad_plan_input inputs[LAD_MAX_NAMED_INPUTS];
     int64_t columns; /* of the input b; 0 if the op has none */
     double input_bytes, output_bytes;
+    double flops; /* of one job, by the usual count; 0 if the op has none */
 } cli_problem;
 
 /* Fills a zeroed problem from the command line. A job that any daemon would refuse is wrong usage. */

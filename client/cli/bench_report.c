@@ -17,7 +17,7 @@ typedef struct throughput {
 static throughput throughput_of(const cli_problem *problem, const cli_tally *tally)
 {
     const double jobs = (double)tally->all.jobs / tally->seconds;
-    return (throughput){jobs, jobs * (double)problem->plan.batch_count, jobs * problem->plan.flops / 1e9,
+    return (throughput){jobs, jobs * (double)problem->plan.batch_count, jobs * problem->flops / 1e9,
                         (double)tally->bytes_sent / tally->seconds,
                         (double)tally->bytes_received / tally->seconds};
 }
@@ -60,13 +60,14 @@ static void print_totals(const cli_problem *problem, const cli_tally *tally)
     if (tally->unsent)
         printf(", %" PRId64 " due but never sent", tally->unsent);
     const throughput rate = throughput_of(problem, tally);
-    printf("\nthroughput  %.*f jobs/s, %.*f matrices/s, %.*f GFLOP/s by the op's nominal cost\n",
-           decimals_for(rate.jobs), rate.jobs, decimals_for(rate.matrices), rate.matrices,
-           decimals_for(rate.gflops), rate.gflops);
+    printf("\nthroughput  %.*f jobs/s, %.*f matrices/s", decimals_for(rate.jobs), rate.jobs,
+           decimals_for(rate.matrices), rate.matrices);
+    if (problem->flops > 0)
+        printf(", %.*f GFLOP/s", decimals_for(rate.gflops), rate.gflops);
     cli_cell sent, received;
     cli_format_bytes(rate.bytes_sent, &sent);
     cli_format_bytes(rate.bytes_received, &received);
-    printf("socket      %s/s sent, %s/s received\n", sent.text, received.text);
+    printf("\nsocket      %s/s sent, %s/s received\n", sent.text, received.text);
     printf("generator   %.0f%% of one core\n", 100 * tally->own_cpu_seconds / tally->seconds);
     for (const cli_failure *failure = tally->failures; failure < tally->failures + tally->failure_kinds;
          failure++)
@@ -152,9 +153,12 @@ void cli_report_json(const cli_load *load, const cli_problem *problem, const cli
            ", \"unsent\": %" PRId64 ", \"warm_up\": %" PRId64 "}",
            tally->all.jobs, tally->failed, tally->unfinished, tally->unsent, load->connections);
     const throughput rate = throughput_of(problem, tally);
-    printf(", \"per_second\": {\"jobs\": %.9g, \"matrices\": %.9g, \"gflop\": %.9g, \"bytes_sent\": %.9g"
-           ", \"bytes_received\": %.9g}, ",
-           rate.jobs, rate.matrices, rate.gflops, rate.bytes_sent, rate.bytes_received);
+    printf(", \"per_second\": {\"jobs\": %.9g, \"matrices\": %.9g, \"gflop\": ", rate.jobs, rate.matrices);
+    if (problem->flops > 0)
+        printf("%.9g", rate.gflops);
+    else
+        fputs("null", stdout);
+    printf(", \"bytes_sent\": %.9g, \"bytes_received\": %.9g}, ", rate.bytes_sent, rate.bytes_received);
     print_json_timings(&tally->all);
     fputs(", \"devices\": [", stdout);
     for (int d = 0; d < tally->device_count; d++) {

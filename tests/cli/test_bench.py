@@ -54,8 +54,8 @@ def test_the_figures_agree_with_each_other_and_with_the_daemon(connected, daemon
     assert job_count(daemon, "done") - before == 203
 
     moved = 5 * 12 * 12 * 8 if inputs == "sent" else 0
-    cost = 5 * (12**3 / 3 + 72 * 12**2 + 1000)
-    of_a_job = {"jobs": 1, "matrices": 5, "gflop": cost / 1e9, "bytes_sent": moved, "bytes_received": moved}
+    flops = 5 * 12**3 / 3
+    of_a_job = {"jobs": 1, "matrices": 5, "gflop": flops / 1e9, "bytes_sent": moved, "bytes_received": moved}
     assert {key: rate * report["seconds"] / 200 for key, rate in report["per_second"].items()} == (
         pytest.approx(of_a_job, rel=1e-5)
     )
@@ -80,18 +80,22 @@ def test_every_matrix_op_succeeds_on_its_inputs(connected):
 
 
 @pytest.mark.parametrize(
-    ("flags", "sent", "received"),
+    ("flags", "sent", "received", "flops"),
     [
-        ("solve --assume positive --columns 3", 8 * 130, 8 * 30),
-        ("triangular-solve --side right --upper --columns 2", 8 * 120, 8 * 20),
-        ("matmul --trans-b t --columns 4 --dtype bf16", 2 * 140, 2 * 40),
-        ("eigh --no-vectors --dtype c128", 16 * 100, 8 * 10),
+        ("solve --assume positive --columns 3", 8 * 130, 8 * 30, 1000 / 3 + 600),
+        ("triangular-solve --side right --upper --columns 2", 8 * 120, 8 * 20, 200),
+        ("matmul --trans-b t --columns 4 --dtype bf16", 2 * 140, 2 * 40, 800),
+        ("qr --dtype c64", 8 * 100, 8 * 200, 4 * 8000 / 3),
+        ("eigh --no-vectors --dtype c128", 16 * 100, 8 * 10, None),
     ],
 )
-def test_an_ops_options_reach_the_daemon(connected, flags, sent, received):
+def test_an_ops_options_reach_the_daemon(connected, flags, sent, received, flops):
     report = bench(connected, f"{flags} --order 10 --jobs 1")
     moved = [report["per_second"][key] * report["seconds"] for key in ("bytes_sent", "bytes_received")]
     assert moved == pytest.approx([sent, received], rel=1e-3)
+    assert report["per_second"]["gflop"] == (
+        flops and pytest.approx(flops / 1e9 / report["seconds"], rel=1e-3)
+    )
 
 
 def test_the_text_has_the_defaults_and_every_figure(connected):
