@@ -105,9 +105,5 @@ lad_status lad_bytes_to_text(lad_bytes *bytes, lad_error *err)
         bytes->size--;
     LAD_TRY(lad_bytes_reserve(bytes, 1, err));
     bytes->data[bytes->size] = '\0';
-    if (strlen(bytes->data) != bytes->size)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                        "byte %zu is NUL, so this is neither UTF-8 text nor UTF-16 with a byte-order mark",
-                        strlen(bytes->data));
     return LAD_OK;
 }

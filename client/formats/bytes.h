@@ -16,7 +16,7 @@ void lad_bytes_free(lad_bytes *bytes);
 
 /* Unpacks bytes that start as gzip does, and leaves others alone. */
 lad_status lad_bytes_gunzip(lad_bytes *bytes, size_t max_bytes, lad_error *err);
-/* Obeys and removes a byte-order mark, refuses NULs, and puts one after the end. */
+/* Obeys and removes a byte-order mark, and puts a NUL after the end. */
 lad_status lad_bytes_to_text(lad_bytes *bytes, lad_error *err);
 
 #endif

@@ -157,6 +157,42 @@ static lad_status check_inner_commas(const lad_source *source, lad_records rows,
         LAD_EXCERPT(example.text));
 }
 
+/* Whether the space at `gap` stands where a thousands mark could: after the one to three digits that start a
+ * number, and before exactly three. No digit follows the row. */
+static bool may_group_digits(lad_text row, const char *gap)
+{
+    const char *start = gap;
+    while (start > row.data && isdigit((unsigned char)start[-1]))
+        start--;
+    return gap - start >= 1 && gap - start <= 3 && (start == row.data || !strchr(".,", start[-1])) &&
+           strspn(gap + 1, "0123456789") == 3;
+}
+
+/* Spaces that seem to separate may all be inside numbers, as in "1 234,5". Alone that is how any table of
+ * integers may look, so it takes another sign too: a tab, a decimal comma, or a group like "050". */
+static lad_status check_inner_spaces(const lad_source *source, lad_records rows)
+{
+    lad_records example = {0};
+    bool doubtful = false;
+    while (lad_records_next(&rows)) {
+        const lad_text row = rows.text;
+        for (const char *at = row.data; at < row.data + row.size; at++) {
+            if (*at == ' ' && !may_group_digits(row, at))
+                return LAD_OK;
+            if (*at == ' ' && !example.line)
+                example = rows;
+            doubtful |= *at == '\t' || *at == ',' || (*at == ' ' && at[1] == '0');
+        }
+    }
+    if (!doubtful || !example.line)
+        return LAD_OK;
+    return LAD_REFUSE_AT(
+        source, example.line,
+        "\"%.*s\" may have spaces inside its numbers; take those out, or pass --decimal point "
+        "or --decimal comma to split at every space",
+        LAD_EXCERPT(example.text));
+}
+
 lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, bool under_one_name,
                                     char *mark)
 {
@@ -166,6 +202,8 @@ lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, 
     if (rows.separator == ',') {
         LAD_TRY(check_inner_commas(source, rows, under_one_name, ','));
         LAD_TRY(check_inner_commas(source, rows, under_one_name, '.'));
+    } else if (rows.separator == ' ') {
+        LAD_TRY(check_inner_spaces(source, rows));
     }
 
     /* The first number that reads in only one way decides. "1.234" raises a doubt only between

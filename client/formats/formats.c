@@ -33,15 +33,23 @@ lad_status lad_format_of_name(const char *name, lad_format *format, bool *gzippe
                     "%s: unknown file ending; use .npy, .mtx, .csv, .tsv or .txt, with or without .gz", name);
 }
 
+/* The line on which the first NUL stands. */
+static int64_t last_line(const char *text)
+{
+    for (lad_cursor cursor = {text, 1};;) {
+        const lad_text line = lad_cursor_take_line(&cursor);
+        if (!line.data[line.size])
+            return cursor.line - 1;
+    }
+}
+
 /* Nothing else tells of a file that was cut off inside its last number. */
 static void note_open_end(const lad_source *source, const lad_bytes *text)
 {
     if (!strchr(".0123456789", text->data[text->size - 1]))
         return;
-    lad_cursor cursor = {.at = text->data};
-    while (*cursor.at)
-        lad_cursor_take_line(&cursor);
-    lad_source_note(source, cursor.line, "no line end follows the last number; check that the file is whole");
+    lad_source_note(source, last_line(text->data),
+                    "no line end follows the last number; check that the file is whole");
 }
 
 static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array *array)
@@ -55,6 +63,11 @@ static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array
     if (lad_bytes_to_text(bytes, source->err) != LAD_OK)
         return lad_source_locate(source, 0);
     const lad_cursor start = {.at = bytes->data, .line = 1};
+    if (strlen(bytes->data) != bytes->size)
+        return LAD_REFUSE_AT(
+            source, last_line(bytes->data),
+            "byte %zu is NUL, so the file is damaged, or is neither UTF-8 nor UTF-16 with a byte-order mark",
+            strlen(bytes->data));
     LAD_TRY(source->format == LAD_FORMAT_MTX ? lad_mtx_read(source, start, array)
                                              : lad_table_read(source, start, array));
     note_open_end(source, bytes);

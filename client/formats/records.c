@@ -52,13 +52,16 @@ static lad_text trimmed(const char *start, const char *end)
     return (lad_text){start, end > start ? (size_t)(end - start) : 0};
 }
 
-/* Moves from an opening quote past the closing one. False, without moving, if there is none. */
+/* Moves from an opening quote past the closing one. False, without moving, if there is none. A quote on
+ * a later line closes only if its cell ends there, or a stray one would swallow the rows between. */
 static bool skip_quoted(lad_cursor *cursor)
 {
     int64_t line_ends = 0;
     for (const char *at = cursor->at + 1; *at; at++) {
         line_ends += *at == '\n' || (*at == '\r' && at[1] != '\n');
         if (*at == '"' && *++at != '"') {
+            if (line_ends > 0 && !ends_line(*at) && !strchr(",;\t ", *at))
+                return false;
             *cursor = (lad_cursor){at, cursor->line + line_ends};
             return true;
         }
