@@ -10,6 +10,10 @@
 #define LEAST_GROWING_SHARE 0.01
 /* Past its last point, a curve's rate is at most this many times the rate there. */
 #define MOST_FURTHER_GAIN 4.0
+/* A curve that ends below the first has timed overheads and not a rate. It tells of jobs up to so many times
+ * its last point, which is about 16 times the order. */
+#define LEAST_TELLING_FLOPS 1e8
+#define MOST_SHORT_STRETCH 4096.0
 
 const char *const lad_family_names[LAD_FAMILY_COUNT] = {
     "elementwise", "matmul", "cholesky", "lu", "vector_solve", "matrix_solve", "qr", "eigh", "eig", "svd"};
@@ -66,7 +70,10 @@ bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan,
     const double matrices = plan->batch_count > 1 ? (double)plan->batch_count : 1;
     /* An elementwise op sees no matrices, only all their elements. */
     const bool as_one = family == LAD_FAMILY_ELEMENTWISE;
-    *line = lad_curve_at(curve, as_one ? plan->flops : plan->flops / matrices);
+    const double flops = as_one ? plan->flops : plan->flops / matrices, last = curve->flops[curve->count - 1];
+    if (last < LEAST_TELLING_FLOPS && flops > MOST_SHORT_STRETCH * last)
+        return false;
+    *line = lad_curve_at(curve, flops);
     line->unit_ns /= as_one ? matrices : 1;
     return true;
 }

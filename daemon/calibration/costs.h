@@ -52,7 +52,8 @@ typedef struct lad_costs {
 
 /* Knows nothing yet. NULL if memory is short. Free it with free(). */
 lad_costs *lad_costs_new(int device_count);
-/* The line of a planned job, by the number of its matrices. False if its curve has no points. */
+/* The line of a planned job, by the number of its matrices. False if its curve has no points, or ends at
+ * small matrices and far short of the job's. */
 bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line);
 
 /* Between points it interpolates. Past the last, it goes on at the rate of the last stretch. */

@@ -12,7 +12,7 @@
 static const char legend[] =
     "fixed is the cost of the smallest job, reach the largest order that was timed, and GFLOP/s the rate\n"
     "there, by the op's nominal cost. A GPU is faster than the CPU from the order or batch shown, with\n"
-    "inputs and outputs sent or kept. Sizes past a reach are extrapolated; - is not measured.\n";
+    "inputs and outputs sent or kept. Sizes past a reach are extrapolated; - is not known.\n";
 
 int64_t lad_crossover(const lad_contest *contest)
 {
@@ -26,7 +26,7 @@ int64_t lad_crossover(const lad_contest *contest)
         if (!lad_costs_of_plan(contest->costs, contest->cpu, &job.task.plan, &cpu) ||
             !lad_costs_of_plan(contest->costs, contest->gpu, &job.task.plan, &gpu) ||
             (contest->sent && bus.unit_ns == 0))
-            return LAD_CROSSOVER_UNKNOWN;
+            return from > 0 ? from : LAD_CROSSOVER_UNKNOWN;
         const double matrices = contest->batches && job.task.plan.op->batched ? (double)size : 1;
         const double cpu_ns = cpu.fixed_ns + lad_route_shared_ns(cpu.unit_ns, matrices, contest->cpu_threads);
         const double gpu_ns = gpu.fixed_ns + matrices * gpu.unit_ns +

@@ -4,6 +4,7 @@
  * H200, except eig's; that and the CPU's are estimates. A calibration takes their place where it has any. */
 #include "daemon/jobs/routing.h"
 
+#include "backends/runtime/clock.h"
 #include "daemon/calibration/costs.h"
 #include "daemon/jobs/job_private.h"
 
@@ -44,6 +45,9 @@
 #define GPU_LONG_NS 2e7
 #define BUS_BYTES_PER_NS 8.0
 
+/* A job of hours lies far past what was measured, and may be quicker than it seems by this factor. */
+#define MOST_OVERESTIMATE 10.0
+
 /* A factorization on a GPU is a chain of dependent steps, one per column. Up to some order the matrices of a
  * batch take them together, and above it one after another. */
 static const struct gpu_chain {
@@ -70,7 +74,7 @@ typedef struct estimate {
     lad_lane *lane;
     double fixed_ns, matrix_ns; /* of each slice, and of each matrix in it */
     double move_ns, slice_target_ns;
-    double builtin_matrix_ns; /* on the CPU */
+    double builtin_matrix_ns; /* what matrix_ns is without a calibration */
 } estimate;
 
 /* fmin and fmax are calls, for the sake of NaN, which never arises here. */
@@ -242,15 +246,17 @@ static estimate on_gpu(lad_job *job, const workload *load, int device)
 {
     lad_scheduler *scheduler = job->client->scheduler;
     const lad_costs *costs = costs_of(scheduler);
+    const lad_line builtin = builtin_gpu_line(job->task.plan.op, load);
     lad_line line;
     if (!costs || !lad_costs_of_plan(costs, device, &job->task.plan, &line))
-        line = builtin_gpu_line(job->task.plan.op, load);
+        line = builtin;
     const double moved =
         bytes_to_move(&job->task, lad_scheduler_lane(scheduler, device, 0)->device) + load->sent_bytes;
     const double byte_ns = bus_of(costs, device).unit_ns;
     estimate cost = {.fixed_ns = line.fixed_ns,
                      .matrix_ns = line.unit_ns + moved * byte_ns / load->matrices,
-                     .slice_target_ns = GPU_SLICE_NS};
+                     .slice_target_ns = GPU_SLICE_NS,
+                     .builtin_matrix_ns = builtin.unit_ns + moved * byte_ns / load->matrices};
     const bool is_long =
         cost.fixed_ns + cost.matrix_ns > GPU_LONG_NS || load->shared_bytes * byte_ns > GPU_LONG_NS;
     cost.lane = lad_scheduler_lane(scheduler, device, is_long ? LAD_LANE_LONG : LAD_LANE_SHORT);
@@ -287,6 +293,19 @@ static int64_t matrices_per_slice(const lad_job *job, const estimate *cost, cons
     return (int64_t)lesser(greater(most, 1), load->matrices);
 }
 
+/* A job is refused if this is over max_job_time, so there a calibration counts only beyond doubt. */
+static double slice_ns_of(const lad_job *job, const estimate *cost, const workload *load)
+{
+    const double slices = (double)job->task.slicing.count;
+    const double fixed_ns = cost->fixed_ns + cost->move_ns / slices, matrices = load->matrices / slices;
+    const double likely_ns = fixed_ns + matrices * cost->matrix_ns;
+    const double limit_ns = (double)job->client->scheduler->settings->max_job_time_ms * LAD_NS_PER_MS;
+    if (likely_ns <= limit_ns)
+        return likely_ns;
+    const double least_matrix_ns = greater(cost->builtin_matrix_ns, cost->matrix_ns / MOST_OVERESTIMATE);
+    return fixed_ns + matrices * least_matrix_ns > limit_ns ? likely_ns : limit_ns;
+}
+
 bool lad_route(lad_job *job)
 {
     lad_scheduler *scheduler = job->client->scheduler;
@@ -310,9 +329,7 @@ bool lad_route(lad_job *job)
     }
     job->lane = best.lane;
     task->slicing = lad_slicing_make(&task->plan, matrices_per_slice(job, &best, &load));
-    const double slice_ns =
-        best.fixed_ns + (best.move_ns + best.matrix_ns * load.matrices) / (double)task->slicing.count;
-    job->slice_ns = (uint64_t)lesser(slice_ns, 0x1p62 / (double)task->slicing.count);
+    job->slice_ns = (uint64_t)lesser(slice_ns_of(job, &best, &load), 0x1p62 / (double)task->slicing.count);
     /* What may hold up the loop does not depend on a stored file. */
     return lad_device_is_host(best.lane->device) && task->slicing.count == 1 && best.move_ns == 0 &&
            best.builtin_matrix_ns * load.matrices < CPU_BRIEF_NS && !task->plan.op->iterative &&

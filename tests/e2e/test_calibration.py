@@ -11,7 +11,7 @@ import zlib
 import numpy as np
 import pytest
 from daemons import BUILD, SIMULATED_MODULE, Daemon, wait_until
-from wire import positive_definite
+from wire import Refused, positive_definite
 
 pytestmark = pytest.mark.skipif(not SIMULATED_MODULE.exists(), reason="built without the CUDA toolkit")
 
@@ -89,9 +89,10 @@ def test_calibrate_prints_and_stores_every_family_and_a_start_takes_that(box):
     for family, dtype in itertools.product(FAMILIES, ["f32", "f64"]):
         for device in "cuda:0", "cpu":
             assert sum(line.startswith(f"point {device} {family} {dtype} ") for line in lines) >= 2
-        row = rf"^{family} +{dtype} +[\d.]+ us +\d+ +[\d.]+((?: +\w+)*)$"
+        row = rf"^{family} +{dtype} +[\d.]+ us +\d+ +[\d.]+((?: +[\w-]+)*)$"
         gpu, cpu = re.findall(row, box.calibration.stdout, re.MULTILINE)
-        assert re.fullmatch(r"( +(\d+|never)){4}", gpu) and not cpu
+        assert re.fullmatch(r"( +(\d+|never|-)){4}", gpu) and not cpu
+        assert family == "elementwise" or "-" not in gpu.split()[2:], "order 16 is within any reach"
     assert f"routing by the figures in {box.file}" in box.first_log
     assert sorted(os.listdir(box.state)) == ["calibration", "lock"]
 
@@ -133,6 +134,24 @@ def test_a_queue_sends_the_overflow_to_the_slower_device(box):
         jobs = [client.start("lu", "a") for _ in range(12)]
         deliver()
         assert {client.wait(job)["device"] for job in jobs} == {"cuda:0", "cpu"}
+
+
+def test_a_curve_that_ends_at_tiny_matrices_says_nothing_of_large_ones(box):
+    """By these figures the CPU is slower at every size. By the built-in ones it beats a GPU of 1 s a job."""
+    box.route_by(["bus cuda:0 0 1e-6", "point cuda:0 lu f64 1e9 1e9 1", "point cpu lu f64 100 0 1e9"])
+    assert device_for(box.daemon, "lu", TINY) == "cuda:0"
+    assert device_for(box.daemon, "lu", positive_definite(100)) == "cpu"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda:0"])
+def test_figures_refuse_a_job_only_beyond_doubt(box, device):
+    """max_job_time is 6 hours."""
+    with box.daemon.connect() as client:
+        box.route_by([f"point {device} cholesky f64 1e9 0 {50 * 3600e9}"])
+        assert client.run("cholesky", TINY, device=device)["device"] == device
+        box.route_by([f"point {device} cholesky f64 1e9 0 {70 * 3600e9}"])
+        with pytest.raises(Refused, match="too_large.*without a break"):
+            client.run("cholesky", TINY, device=device)
 
 
 def with_line(line):

@@ -105,6 +105,10 @@ START_TEST(crossovers_are_where_the_times_meet)
     ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_NEVER);
     contest.batches = false;
     ck_assert_int_gt(lad_crossover(&contest), 600);
+
+    /* Orders 2 and 4 do not show that the GPU is never ahead. */
+    costs->devices[GPU].curves[LAD_FAMILY_MATMUL][LAD_DOUBLE].count = 2;
+    ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_UNKNOWN);
     free(costs);
 }
 END_TEST
