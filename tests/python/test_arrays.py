@@ -93,12 +93,14 @@ def test_each_error_has_its_kin(start_daemon, connect):
 @pytest.mark.parametrize(
     "expression",
     lines("""
-    np.sort(a); np.fft.fft(a); np.tanh(a); a // 2; a % 2; bool(a[0, 0]); 1 in a; a[[0, 1]]; a[a > 0]; a[True]
+    np.sort(a); np.fft.fft(a); np.tanh(a); a // 2; a % 2; 1 in a; a[[0], [1]]; a[a > 0]; a[True]
+    a[a[0] > 0]; a[a.any()]; a[[[0]]]; np.maximum(a, 1j); np.cov(a, aweights=[1, 2]); np.einsum(a, [0, 0])
+    np.split(a, a.any().sum()); np.array_split(np.eye(2), a.any().sum()); np.tile([1], a.any().sum())
     np.add.accumulate(a); np.add(a, 1, where=True); np.sum(a, where=True); np.where(a); np.ma.array(a)
     np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; a.astype(int) < a.astype(int)
     np.ones((2, 2)).__iadd__(a); a.__setitem__(0, 1); a + [a[0], a[1]]; a + np.ma.ones(2); a + 'x'; float(a)
     np.matrix(np.eye(2)) * a; np.full((2, 2), a)
-    np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); np.allclose(a, a); hash(a); range(a)
+    np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); hash(a); range(a)
     """),
 )
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
@@ -113,8 +115,10 @@ def test_refusals_name_what_was_asked(box):
     a = box.eye(2)
     with pytest.raises(TypeError, match="numpy.sort"):
         np.sort(a)
-    with pytest.raises(AttributeError, match="'argmax': linalgd does not support"):
-        a.argmax()
+    with pytest.raises(AttributeError, match="'argsort': linalgd does not support"):
+        a.argsort()
+    with pytest.raises(TypeError, match="of this NoneType"):
+        a + None
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(a)
     with pytest.raises(TypeError, match="none of the arrays is remote"):
@@ -138,6 +142,27 @@ def test_scalars_and_copies(box):
     assert a.box == box and "float64" in a._repr_html_()
 
 
+def test_one_number_may_decide_and_be_printed(box):
+    a = box.put([3.0, 2.0, 0.25])
+    assert a[0] > a[1] and not a.sum() < 1 and np.allclose(a, a + 1e-9) and not np.array_equal(a, a[:2])
+    assert a[: (a > 1).sum()].tolist() == [3, 2] and f"{a[a.argmin()]:.3f}" == "0.250"
+    assert f"{a[0]}".startswith("<RemoteArray") and round(a[2], 1) == 0.2
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(a)
+    with pytest.raises(IndexError):
+        a[a[1]]
+
+
+@pytest.mark.parametrize("op", ["dense_to_sparse", "negative"])
+def test_a_shared_input_may_change_once_submit_returns(daemon, box, op):
+    x = box.shared(2)
+    x[:] = [1, 2]
+    with stopped(daemon):
+        result = box.submit(op, x)
+        x[:] = 7
+    assert abs(result[1] if op == "dense_to_sparse" else result).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, ">f8", ">i2"])
 def test_put_and_get_in_any_order_of_memory(box, dtype):
     x = sample((2, 3, 4), dtype)
@@ -157,6 +182,7 @@ def test_put_and_get_in_any_order_of_memory(box, dtype):
 
 def test_making_arrays(box):
     np.testing.assert_array_equal(box.eye(2, 3, dtype="i4"), np.eye(2, 3, dtype="i4"), strict=True)
+    np.testing.assert_array_equal(box.ones(2, "f4"), np.ones(2, "f4"), strict=True)
     for value in [True, 2**62 + 1, 1.5, 2j, np.float32(3)]:
         np.testing.assert_array_equal(box.full(2, value), np.full(2, value), strict=True)
     first, again, other = (np.asarray(box.random(999, seed=seed)) for seed in (1, 1, None))

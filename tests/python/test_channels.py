@@ -84,7 +84,7 @@ def test_discarding(box):
 
 
 def test_mistakes(box):
-    leaked, outside = [], box.zeros(())
+    leaked, outside = [], box.zeros(2)
     channel = box.channel(lambda x: leaked.append(x), 1.0)
     for mistake, message in [
         (lambda: leaked[0] + 1, "outside that step"),

@@ -24,6 +24,10 @@ np.concatenate([a, a], dtype=complex); np.block([[a, a], [a, a]]); np.block([a, 
 a.sum(); a.sum(0); np.sum(a, (0, -1), keepdims=True); a.sum(()); a.sum(dtype=complex); np.add.reduce(a)
 a.mean(); np.mean(a, -1, keepdims=True); a.var(); a.std(0, ddof=1); abs(a * 1.0).max(); a.real.min(-1)
 np.amax(a.real, (0, 1), keepdims=True); a.all(); a.any(0); np.count_nonzero(a, 0); np.clip(a.real, -1.0, 1.5)
+a.real.clip(0); a.real.clip(max=1.5); a.copy('F'); a.astype('c16', order='C'); a.conj(); a.dot(2.5)
+a.prod(); a.prod(-1, keepdims=True); a.cumsum(); np.cumsum(a, 0); np.diff(a); np.diff(a, 2, 0); np.flipud(a)
+a.real.argmax(); np.argmin(a.real, 0, keepdims=True); np.tile(a, (2, 1)); np.append(a, 1.5); np.isclose(a, 1)
+a.real.std(dtype=float)
 np.shape(a), np.ndim(a), np.size(a), a.nbytes, np.iscomplexobj(a), np.result_type(a, 'f4')
 """
 OF_TWO = """
@@ -68,6 +72,36 @@ def test_functions_of_one_array(box, expression):
 def test_functions_of_two_arrays(box, expression):
     shapes = itertools.product([(3,), (3, 3), (2, 3), (2, 3, 3)], repeat=2)
     check_all(box, expression, [(sample(a, "complex128"), sample(b, "int8")) for a, b in shapes], mixed=True)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    lines("np.cov(a); np.cov(a, b, False, True); np.cov(a, b, ddof=2); np.corrcoef(a, rowvar=False)"),
+)
+def test_covariances(box, expression):
+    cases = itertools.product([(5,), (4, 5), (2, 2, 2)], ["float32", "complex128"])
+    check_all(box, expression, [(sample(shape, t), sample(shape, "int8")) for shape, t in cases])
+
+
+@pytest.mark.parametrize(
+    "case",
+    lines("""
+    ij,jk 23 34; ij,kj->ki 23 43; ii 33; iji->j 323; ij->ji 23; ba 23; i,i 3 3; i,j 2 3; ni,ni->n 43 43
+    ni,nij,nj->n 43 432 42; ...ij,...j 2134 54; i...,...->... 234 4; ij,ij->j 13 43; ij,k-> 23 4; ij,jk 20 03
+    ij,jk 23 44; ii 23; ij->k 23; ijk 23; aB,Bc,cD 23 34 42
+    """),
+)
+def test_einsum(box, case):
+    subscripts, *shapes = case.split()
+    arrays = [sample(tuple(map(int, shape)), t) for shape, t in zip(shapes, ["complex64", "float64", "int8"])]
+    check(box, f"np.einsum({subscripts!r}, {', '.join('abc'[: len(arrays)])})", *arrays)
+
+
+def test_default_cut_offs_are_above_the_rounding_errors(box):
+    deficient = np.float32(np.arange(1, 37).reshape(6, 6))
+    far, near = box.put(deficient), np.float64(deficient)
+    np.testing.assert_allclose(np.linalg.pinv(far), np.linalg.pinv(near, 1e-10), atol=1e-5)
+    assert int(np.linalg.lstsq(box.put(np.diag([1, 1e-20])), [1, 1], rcond=0)[2]) == 1
 
 
 def test_more_parts_than_a_job_has_inputs(box):

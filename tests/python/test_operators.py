@@ -65,6 +65,15 @@ def test_comparisons_are_exact(box, sign):
     check(box, f"a {sign} 5", np.int64([4, 5, 2**62]))
 
 
+def test_special_values(box):
+    for expression in lines("""
+    np.sign(a); np.isinf(a); np.isinf(a + 1j); a ** 0.5; np.isclose(a[:, None], a); np.isclose(1, a)
+    np.isclose(a, a, equal_nan=True); np.array_equal(a, a, True) | np.False_
+    a.argmax(); a[:-1].argmax(); a.argmin()
+    """):
+        check(box, expression, SPECIAL)
+
+
 def test_logic(box):
     for expression in lines("a & b; a | b; a ^ b; ~a & True; np.logical_or(a * 0.5, b)"):
         check(box, expression, np.array([[False], [True]]), np.array([False, True]))
@@ -111,6 +120,17 @@ def test_random_indices(box):
     for _ in range(300):
         names = {"key": tuple(entry() for _ in range(random.integers(5)))}
         check(box, "a[key]", np.arange(120).reshape(4, 5, 6), local_names=names, remote_names=names)
+
+
+def test_indexing_by_a_vector(box):
+    others = [0, slice(1, None), None, ...]
+    for pair, at in itertools.product(itertools.product(others, repeat=2), range(3)):
+        names = {"key": (*pair[:at], [2, 0, 1, -1], *pair[at:])}
+        check(box, "a[key]", np.arange(120).reshape(4, 5, 6), local_names=names, remote_names=names)
+    for key in lines(
+        "[]; [4]; [0.5]; range(2); [True, False, True, True]; [True]; np.zeros(4, bool); [1] * 520"
+    ):
+        check(box, f"a[{key}]", sample((4, 2)))
 
 
 @pytest.mark.parametrize("extent", [1, 2, 32, 33, 1024, 1025])

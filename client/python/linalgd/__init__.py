@@ -5,7 +5,7 @@ with linalgd.connect() as box:
     y = np.asarray(np.linalg.solve(a @ a.T, b))
 """
 
-from . import _functions, _linalg, _products, errors  # noqa: F401 (the first three register with NumPy)
+from . import _einsum, _functions, _linalg, _products, _statistics, errors  # noqa: F401 (for `implements`)
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from . import _tensors
+from . import _tensors, _views
 from ._calls import Call
 from ._progress import format_bytes
 from ._session import Session, Value
@@ -92,6 +92,12 @@ def _method(function: Callable[..., Any]) -> Callable[..., RemoteArray]:
     return method
 
 
+def _in_place(name: str) -> Callable[[Any, Any], Any]:
+    """An array without dimensions stands for NumPy's scalar, and `total += x` makes a new one of those."""
+    changing, making = (getattr(NDArrayOperatorsMixin, f"__{prefix}{name}__") for prefix in ("i", ""))
+    return lambda self, other: (changing if self.shape else making)(self, other)
+
+
 class RemoteArray(NDArrayOperatorsMixin):
     """An array in the daemon. NumPy's operators and functions give more of them, without waiting.
 
@@ -102,9 +108,12 @@ class RemoteArray(NDArrayOperatorsMixin):
         """A function gives the array at its first use, for one whose shape or dtype depends on values."""
         self._session = session
         self._source = value
+        self._memory: _views.Memory | None = None
 
     @property
     def _value(self) -> Value:
+        if self._memory:
+            self._memory.check_read()
         source = self._source
         if not isinstance(source, Value):
             source = self._source = source()._value
@@ -116,6 +125,15 @@ class RemoteArray(NDArrayOperatorsMixin):
         if value.recorder:
             raise TypeError("an array in a channel's step stands for every item, and so has no value")
         return value
+
+    def _note_view(self, view: RemoteArray) -> None:
+        if view.shape:
+            view._memory = self._memory = self._memory or _views.Memory(self)
+
+    def _replace(self, value: Value, what: str) -> None:
+        if self._memory:
+            self._memory.note_write(what)
+        self._source, self._memory = value, None
 
     @property
     def box(self) -> Box:
@@ -168,6 +186,29 @@ class RemoteArray(NDArrayOperatorsMixin):
             raise ValueError(f"can only convert an array of size 1 to a Python scalar, not {self.shape}")
         return self.get().item()
 
+    def tolist(self) -> Any:
+        """Downloads the array as nested lists."""
+        return self.get().tolist()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth of an array of shape {self.shape} is ambiguous; use a.any() or a.all()"
+            )
+        return bool(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"only an integer can be an index, not {self.dtype}")
+        return int(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._scalar(), digits)
+
+    def __format__(self, spec: str) -> str:
+        """A format such as `.3f` downloads a number. Without one it is the repr."""
+        return format(self._scalar(), spec) if spec else repr(self)
+
     def __float__(self) -> float:
         return float(self._scalar())
 
@@ -194,9 +235,6 @@ class RemoteArray(NDArrayOperatorsMixin):
         return self.get() if dtype is None else self.get().astype(dtype, copy=False)
 
     # What would download unasked, or cannot be
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("the truth of a remote array is in the daemon; a.item() waits for it and fetches it")
 
     def __contains__(self, _: object) -> NoReturn:
         raise TypeError(f"linalgd does not support `in`; {DOWNLOAD_HINT}")
@@ -227,11 +265,24 @@ class RemoteArray(NDArrayOperatorsMixin):
         if function not in _IMPLEMENTATIONS:
             name = f"{function.__module__}.{function.__name__}"
             raise TypeError(f"linalgd does not support {name}; {DOWNLOAD_HINT}")
-        return _IMPLEMENTATIONS[function](*args, **kwargs)
+        result = _IMPLEMENTATIONS[function](*args, **kwargs)
+        if _views.gives_views(function, self):
+            for view in result if isinstance(result, list) else [result]:
+                self._note_view(view)
+        return result
 
     def __getitem__(self, key: Any) -> RemoteArray:
         result: RemoteArray = _IMPLEMENTATIONS[operator.getitem](self, key)
         return result
+
+    __iadd__ = _in_place("add")
+    __isub__ = _in_place("sub")
+    __imul__ = _in_place("mul")
+    __itruediv__ = _in_place("truediv")
+    __ipow__ = _in_place("pow")
+    __iand__ = _in_place("and")
+    __ior__ = _in_place("or")
+    __ixor__ = _in_place("xor")
 
     def __len__(self) -> int:
         if not self.shape:
@@ -244,7 +295,7 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     # NumPy's methods
 
-    def copy(self) -> RemoteArray:
+    def copy(self, order: str = "C") -> RemoteArray:
         """Costs nothing, as tensors in the daemon never change."""
         self._value.aliased = True
         return RemoteArray(self._session, self._value)
@@ -254,9 +305,20 @@ class RemoteArray(NDArrayOperatorsMixin):
     def __deepcopy__(self, _: object) -> RemoteArray:
         return self.copy()
 
-    def astype(self, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True) -> RemoteArray:
+    def astype(
+        self, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+    ) -> RemoteArray:
         result: RemoteArray = _IMPLEMENTATIONS[np.ndarray.astype](self, dtype, casting=casting, copy=copy)
         return result
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> RemoteArray:
+        return _method(np.clip)(self, min, max, out)
+
+    def conjugate(self) -> RemoteArray:
+        return _method(np.conjugate)(self) if self.dtype.kind == "c" else self.copy()
+
+    def flatten(self, order: str = "C") -> RemoteArray:
+        return self.ravel(order).copy()
 
     def reshape(self, *shape: Any, order: Any = "C") -> RemoteArray:
         return _method(np.reshape)(self, shape[0] if len(shape) == 1 else shape, order=order)
@@ -282,14 +344,17 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     all = _method(np.all)
     any = _method(np.any)
-    clip = _method(np.clip)
-    conj = conjugate = _method(np.conjugate)
+    argmax = _method(np.argmax)
+    argmin = _method(np.argmin)
+    conj = conjugate
+    cumsum = _method(np.cumsum)
     diagonal = _method(np.diagonal)
     dot = _method(np.dot)
-    flatten = ravel = _method(np.ravel)
     max = _method(np.max)
     mean = _method(np.mean)
     min = _method(np.min)
+    prod = _method(np.prod)
+    ravel = _method(np.ravel)
     squeeze = _method(np.squeeze)
     std = _method(np.std)
     sum = _method(np.sum)
@@ -301,8 +366,13 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     def _facts(self) -> dict[str, str]:
         link, source = self._session.link, self._source
+        if self._memory and self._memory.change:
+            return {"state": "a view of an array that has changed", "address": link.address}
         if not isinstance(source, Value):
-            return {"state": "shape known at first use", "address": link.address}
+            return {
+                "state": "disconnected" if link.lost else "shape known at first use",
+                "address": link.address,
+            }
         if source.recorder:
             state = "in a channel's step"
         else:

@@ -149,6 +149,9 @@ class Box:
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
         return self.full(shape, 0, dtype)
 
+    def ones(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
+        return self.full(shape, 1, dtype)
+
     def full(
         self, shape: int | tuple[int, ...], value: complex, dtype: DTypeLike | None = None
     ) -> RemoteArray:
@@ -228,7 +231,7 @@ class Box:
         options = _jobs.wire_options(options)
         if op == "dense_to_sparse":
             arrays = _jobs.submit_dense_to_sparse(
-                _jobs.prepare(self._session, op, operands, options, settings)
+                _jobs.prepare(self._session, op, operands, options, settings, waits=False)
             )
         elif op in self.hello["ops"]:
             arrays = _jobs.submit(self._session, op, operands, options, settings)
@@ -265,7 +268,9 @@ class Box:
         session, source = self._session, _jobs.operand(x)
         if isinstance(source, RemoteArray):
             options = {"dtype": _tensors.LABELS[source.dtype]}
-            request = _jobs.prepare(session, "cast", [source], options, {"keep": [_lasting(name)]})
+            request = _jobs.prepare(
+                session, "cast", [source], options, {"keep": [_lasting(name)]}, waits=False
+            )
             call = request.new_call()
             call.what = "keep"
             session.link.drive("run", request.args, call)

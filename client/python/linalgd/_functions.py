@@ -65,6 +65,13 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **rest: 
 # Shapes
 
 
+def _local(function: str, name: str, value: Any) -> Any:
+    """For an argument by which NumPy dispatches, but that decides the result's shape."""
+    if isinstance(value, RemoteArray):
+        raise TypeError(f"linalgd does not support a remote {name!r} in {function}; a.tolist() downloads it")
+    return value
+
+
 @implements("reshape")
 def reshape(
     a: RemoteArray, shape: Any = None, order: str = "C", *, newshape: Any = None, copy: Any = None
@@ -145,6 +152,21 @@ def flip(m: RemoteArray, axis: Any = None) -> RemoteArray:
     return m[tuple(slice(None, None, -1 if one in axes else 1) for one in range(m.ndim))]
 
 
+implements("flipud")(lambda m: flip(m, 0))
+implements("fliplr")(lambda m: flip(m, 1))
+
+
+@implements("tile")
+def tile(A: RemoteArray, reps: Any) -> RemoteArray:
+    counts = _rules.new_shape(_local("tile", "reps", reps))
+    tiled: RemoteArray = _padded(A, len(counts)).copy()
+    for axis, count in enumerate(counts, tiled.ndim - len(counts)):
+        before, extent, after = _layout.around(tiled.shape, axis)
+        copies = broadcast_to(tiled.reshape(before, 1, extent * after), (before, count, extent * after))
+        tiled = _layout.reshape(copies, (*tiled.shape[:axis], count * extent, *tiled.shape[axis + 1 :]))
+    return tiled
+
+
 # Joining and splitting
 
 
@@ -158,6 +180,9 @@ def concatenate(
         dtype = _jobs.common_dtype(parts) if dtype is None else dtype
         parts = [astype(one, dtype, casting=casting) for one in remote(*parts)]
     return _layout.join(parts, axis_index(axis or 0, max(len(_jobs.shape_of(parts[0])), 1)))
+
+
+implements("append")(lambda arr, values, axis=None: concatenate([arr, values], axis))
 
 
 @implements("stack")
@@ -208,17 +233,19 @@ def block(arrays: Any) -> Any:
 
 @implements("array_split")
 def array_split(ary: RemoteArray, indices_or_sections: Any, axis: int = 0) -> list[RemoteArray]:
+    sections = _local("split", "indices_or_sections", indices_or_sections)
     axis = axis_index(axis, ary.ndim)
-    runs = np.array_split(np.arange(ary.shape[axis]), indices_or_sections)
+    runs = np.array_split(np.arange(ary.shape[axis]), sections)
     bounds = [(int(run[0]), int(run[-1]) + 1) if len(run) else (0, 0) for run in runs]
     return [_layout.cut(ary, axis, start, stop) for start, stop in bounds]
 
 
 @implements("split")
 def split(ary: RemoteArray, indices_or_sections: Any, axis: int = 0) -> list[RemoteArray]:
-    if not np.iterable(indices_or_sections) and ary.shape[axis] % indices_or_sections:
+    sections = _local("split", "indices_or_sections", indices_or_sections)
+    if not np.iterable(sections) and ary.shape[axis] % sections:
         raise ValueError("array split does not result in an equal division")
-    return array_split(ary, indices_or_sections, axis)
+    return array_split(ary, sections, axis)
 
 
 # Diagonals and triangles

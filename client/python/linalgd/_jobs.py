@@ -184,14 +184,14 @@ class Request:
 
 
 def prepare(
-    session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options
+    session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options, waits: bool
 ) -> Request:
-    """For a caller that stays until the reply."""
+    """For a job that cannot be a channel's step. `waits` is for a caller that stays until the reply."""
     for one in inputs:
         if isinstance(one, RemoteArray):
             one._real_value()
     request = Request(session, op, options, settings)
-    request.add_inputs(inputs, working_dtype(op, inputs), waits="stream" not in settings)
+    request.add_inputs(inputs, working_dtype(op, inputs), waits)
     return request
 
 
@@ -263,7 +263,7 @@ def run(
             raise ValueError(f"{op} has {len(outputs)} outputs, but out has {len(outs)}")
         for array, (shape, dtype) in zip(outs, outputs):
             check_out(array, shape, dtype)
-    request = prepare(session, op, inputs, options, settings)
+    request = prepare(session, op, inputs, options, settings, waits=True)
     places = [_place_for_output(session, array, inputs) for array in outs]
     if any(places):
         request.args["into"] = places

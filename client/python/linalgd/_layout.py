@@ -12,7 +12,7 @@ import numpy as np
 from . import _jobs, _rules
 from ._array import DOWNLOAD_HINT, RemoteArray, implements
 from ._jobs import Operand, apply
-from ._tensors import Shape
+from ._tensors import BOOL, Array, Shape
 
 _MOST_INPUTS = 512
 _MOST_SLICES_PER_PASS = 32
@@ -87,9 +87,20 @@ def _every(a: RemoteArray, axis: int, step: int) -> RemoteArray:
     return reshape(picked, (*a.shape[:axis], count + 1, *a.shape[axis + 1 :]))
 
 
+def _gather(a: RemoteArray, axis: int, indices: Array) -> RemoteArray:
+    """One slice for each run of consecutive indices."""
+    positions = np.arange(a.shape[axis])[indices]
+    if not positions.size:
+        return cut(a, axis, 0, 0)
+    runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+    groups = (runs[start : start + _MOST_INPUTS] for start in range(0, len(runs), _MOST_INPUTS))
+    parts = [join([cut(a, axis, int(run[0]), int(run[-1]) + 1) for run in one], axis) for one in groups]
+    return parts[0] if len(parts) == 1 else join(parts, axis)
+
+
 def _integer_index(entry: Any, axis: int, extent: int) -> range:
-    if isinstance(entry, (bool, np.bool_, list, tuple, RemoteArray)) or np.ndim(entry):
-        raise NotImplementedError(f"linalgd does not support indexing by arrays or masks; {DOWNLOAD_HINT}")
+    if isinstance(entry, bool) or getattr(entry, "dtype", None) == BOOL:
+        raise NotImplementedError(f"linalgd does not support a bool as an index; {DOWNLOAD_HINT}")
     try:
         index = operator.index(entry)
     except TypeError:
@@ -99,9 +110,8 @@ def _integer_index(entry: Any, axis: int, extent: int) -> range:
     return range(index % extent, index % extent + 1)
 
 
-def _parse_key(key: Any, extents: Shape) -> tuple[list[range], list[int]]:
+def _parse_key(entries: list[Any], extents: Shape) -> tuple[list[range], list[int]]:
     """The entries picked from each axis, and the result's shape."""
-    entries = list(key) if isinstance(key, tuple) else [key]
     ellipses = [at for at, entry in enumerate(entries) if entry is Ellipsis]
     indexed = sum(entry is not None for entry in entries) - len(ellipses)
     if len(ellipses) > 1:
@@ -126,9 +136,40 @@ def _parse_key(key: Any, extents: Shape) -> tuple[list[range], list[int]]:
     return picks, shape
 
 
+def _is_array(entry: object) -> bool:
+    return isinstance(entry, (list, tuple, range)) or bool(getattr(entry, "ndim", 0))
+
+
+def _index_by_vector(a: RemoteArray, entries: list[Any], at: int) -> RemoteArray:
+    vector = _jobs.operand(entries[at])
+    if not isinstance(vector, np.ndarray) or vector.ndim > 1 or sum(map(_is_array, entries)) > 1:
+        raise NotImplementedError(
+            f"linalgd does not support indexing by arrays or masks, but for one local vector; {DOWNLOAD_HINT}"
+        )
+    a = _basic_index(a, [*entries[:at], slice(None), *entries[at + 1 :]])
+    is_kept = [entry is None or entry is Ellipsis or isinstance(entry, slice) for entry in entries]
+    after_ellipsis = any(entry is Ellipsis for entry in entries[:at])
+    axis = a.ndim - 1 - sum(is_kept[at + 1 :]) if after_ellipsis else sum(is_kept[:at])
+    a = _gather(a, axis, vector if vector.size else vector.astype(int))
+    # As in NumPy, the vector's axis comes first if a slice parts it from an integer.
+    if any(is_kept[is_kept.index(False) : len(entries) - is_kept[::-1].index(False)]):
+        return permute(a, [axis, *(one for one in range(a.ndim) if one != axis)])
+    return a
+
+
 @implements(operator.getitem)
 def index(a: RemoteArray, key: Any) -> RemoteArray:
-    picks, shape = _parse_key(key, a.shape)
+    entries = list(key) if isinstance(key, tuple) else [key]
+    for at, entry in enumerate(entries):
+        if _is_array(entry):
+            return _index_by_vector(a, entries, at)
+    view = _basic_index(a, entries)
+    a._note_view(view)
+    return view
+
+
+def _basic_index(a: RemoteArray, entries: list[Any]) -> RemoteArray:
+    picks, shape = _parse_key(entries, a.shape)
     hull = [[min(pick[0], pick[-1]), max(pick[0], pick[-1]) + 1] if pick else [0, 0] for pick in picks]
     if hull != [[0, extent] for extent in a.shape]:
         a = apply("slice", a, ranges=hull)

@@ -162,7 +162,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[RemoteArray, ...]
     rows, columns = a.shape
     if rcond is None:
         rcond = _epsilon(dtype) * max(rows, columns)
-    x, rank = _job("lstsq", a, b, rcond=float(rcond) if 0 <= rcond < 1 else _epsilon(dtype) / 2)
+    x, rank = _job("lstsq", a, b, rcond=float(rcond) if 0 < rcond < 1 else _epsilon(dtype) / 2)
 
     def residuals() -> Any:
         if rows <= columns or rank.item() < columns:
@@ -189,7 +189,8 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, **rest: Any) -> Any
     if not a.size:
         return a.box.zeros((*batch, columns, rows), a.dtype)
     u, s, vh = svd(a, False, hermitian=hermitian)
-    rcond = rest.get("rtol", 1e-15) if rcond is None else rcond
+    if rcond is None:  # NumPy's default is far below the rounding errors of single precision
+        rcond = rest.get("rtol", 1e-15 if s.dtype == F64 else None)
     cutoff = _scaled_by_largest(s, max(rows, columns) * _epsilon(s.dtype) if rcond is None else rcond)
     inverse = select(s > cutoff, 1 / s, 0)
     return apply("matmul", vh, u * inverse[..., None, :], trans_a="c", trans_b="c")

@@ -36,7 +36,8 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> RemoteArray:
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     refuse("dot", out=out)
     if not (np.ndim(a) and np.ndim(b)):
-        return operator.mul(*remote(a, b))
+        a, b = remote(a, b)
+        return np.multiply(a, b, dtype=np.promote_types(a.dtype, b.dtype))
     return np.matmul(a, b) if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
 
 

@@ -26,14 +26,19 @@ def reduce_by(op: str, a: RemoteArray, axis: Any, keepdims: bool) -> RemoteArray
     return apply(op, a, axis=None if axis is None else axes, keepdims=bool(keepdims))
 
 
+def accumulator(name: str, a: RemoteArray, dtype: Any) -> tuple[_tensors.DType, _tensors.DType]:
+    """The dtypes in which a sum or product is computed, and given."""
+    result = _tensors.wire_dtype(np.sum(np.empty(0, a.dtype), dtype=dtype).dtype)
+    is_count = a.dtype == BOOL and result == I64  # and so exact in float64
+    return F64 if is_count else floating(name, result), result
+
+
 @implements("sum")
 def total(
     a: RemoteArray, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **rest: Any
 ) -> RemoteArray:
     refuse("sum", out=out, **rest)
-    result = _tensors.wire_dtype(np.sum(np.empty(0, a.dtype), dtype=dtype).dtype)
-    is_count = a.dtype == BOOL and result == I64  # and so exact in float64
-    work = F64 if is_count else floating("sum", result)
+    work, result = accumulator("sum", a, dtype)
     return cast(reduce_by("sum", cast(a, work), axis, keepdims), result)
 
 
@@ -80,8 +85,10 @@ def _spread(
     keepdims: bool = False,
     **rest: Any,
 ) -> RemoteArray:
-    refuse("var" if power == 2 else "std", out=out, dtype=dtype, **rest)
-    result = _mean_dtype(a, None)
+    refuse("var" if power == 2 else "std", out=out, **rest)
+    if dtype is not None and (a.dtype.kind == "c" or np.dtype(dtype).kind != "f"):
+        raise TypeError("linalgd does not support a dtype in var and std, but a floating one for real data")
+    result = _mean_dtype(a, dtype)
     a = cast(a, floating("var", result))
     length = reduce_by("norm", apply("subtract", a, mean(a, axis, keepdims=True)), axis, keepdims)
     deviation = apply("divide", length, math.sqrt(max(_count(a, axis) - ddof, 0)))
@@ -114,8 +121,7 @@ def _extreme(
     for one in axes:
         while (extent := a.shape[one]) > 1:
             a = apply(op, _layout.cut(a, one, 0, (extent + 1) // 2), _layout.cut(a, one, extent // 2, extent))
-    shape = [extent for one, extent in enumerate(a.shape) if keepdims or one not in axes]
-    return cast(_layout.reshape(a, shape), dtype)
+    return cast(_layout.reshape(a, _rules.reduced(a.shape, axes, keepdims)), dtype)
 
 
 @implements("max", "amax")
@@ -167,10 +173,7 @@ def _matrix_norm(x: RemoteArray, order: Any, axes: tuple[int, ...], keepdims: bo
         norms = vector_norm(sums, axis=compared, ord=np.inf if order > 0 else -np.inf)
     else:
         raise ValueError("Invalid norm order for matrices.")
-    kept = [
-        (1 if axis in axes else extent) for axis, extent in enumerate(x.shape) if keepdims or axis not in axes
-    ]
-    return _layout.reshape(norms, kept)
+    return _layout.reshape(norms, _rules.reduced(x.shape, axes, keepdims))
 
 
 @implements("linalg.matrix_norm")

@@ -51,6 +51,10 @@ def axis_indices(axes: Any, rank: int) -> Shape:
     return indices
 
 
+def reduced(shape: Shape, axes: Shape, keepdims: object) -> Shape:
+    return tuple(1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes)
+
+
 def as_shape(shape: Any) -> Shape:
     return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
 
@@ -163,8 +167,7 @@ def _elementwise(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
 
 def _sum(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
     axes = axis_indices(options.get("axis"), len(shapes[0]))
-    kept = [(1 if axis in axes else extent, axis in axes) for axis, extent in enumerate(shapes[0])]
-    return [(tuple(extent for extent, summed in kept if options.get("keepdims") or not summed), dtype)]
+    return [(reduced(shapes[0], axes, options.get("keepdims")), dtype)]
 
 
 def _sqdist(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:

@@ -34,7 +34,7 @@ def _slices(
     """Its first step sends the job and yields nothing of use. From then on, closing it cancels the job."""
     link, name, outfeed = session.link, session.new_name(), Outfeed()
     link.outfeeds[name] = outfeed
-    request = _jobs.prepare(session, op, inputs, options, {**settings, "stream": name})
+    request = _jobs.prepare(session, op, inputs, options, {**settings, "stream": name}, waits=False)
     total = _rules.batch_size(op, [_jobs.shape_of(one) for one in inputs])
     call = request.new_call()
     news = Until(lambda: outfeed.items or call.done)

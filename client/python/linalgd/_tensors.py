@@ -60,6 +60,8 @@ def local_array(value: object) -> Array:
     if hasattr(value, "_mask"):
         raise TypeError("linalgd does not support masked arrays; fill them first")
     array = np.asarray(value)
+    if array.dtype == object and array is not value:
+        raise TypeError(f"linalgd cannot make a dense array of numbers of this {type(value).__name__}")
     wire_dtype(array.dtype)
     check_rank(array.shape)
     return array

@@ -37,7 +37,14 @@ _REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] 
     np.reciprocal: lambda x: ("divide", (1, x)),
 }
 _UNCHANGED_KINDS: dict[np.ufunc, str] = {np.positive: "biufc", np.conjugate: "biuf", np.absolute: "bu"}
-_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
+_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.logical_and: np.all,
+    np.logical_or: np.any,
+}
 
 
 def floating(name: str, dtype: DType) -> DType:
@@ -111,6 +118,27 @@ def _is_nan(x: RemoteArray) -> RemoteArray:
     return _not(_is_number(x))
 
 
+def _is_infinite(x: RemoteArray) -> RemoteArray:
+    if x.dtype.kind == "c":
+        return select(_is_infinite(x.real), True, _is_infinite(x.imag))
+    return select(apply("isfinite", x), False, _is_number(x))
+
+
+def _sign(x: RemoteArray) -> RemoteArray:
+    if x.dtype.kind in "bc":
+        raise TypeError(f"linalgd does not support sign of {x.dtype}")
+    others = select(_is_positive(apply("negative", x)), -1, apply("abs", x))
+    return cast(select(_is_positive(x), 1, others), x.dtype)
+
+
+_CLASSIFIERS: dict[np.ufunc, Callable[[RemoteArray], RemoteArray]] = {
+    np.isfinite: lambda x: apply("isfinite", x),
+    np.isinf: _is_infinite,
+    np.isnan: _is_nan,
+    np.sign: _sign,
+}
+
+
 def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> RemoteArray:
     kinds = [np.asarray(_jobs.stand_in(one)).dtype for one in inputs]
     if all(kind.kind in "biu" for kind in kinds):
@@ -146,6 +174,10 @@ def _arithmetic(
     op, inputs = _REWRITES[ufunc](first) if ufunc in _REWRITES else (_OPS[ufunc], inputs)
     if op == "power" and type(inputs[1]) in (int, float) and inputs[1] == 2:
         op, inputs = "multiply", (first, first)
+    elif op == "power" and type(inputs[1]) is float and inputs[1] == 0.5:
+        op, inputs = "sqrt", (first,)
+    elif op in ("maximum", "minimum") and result.kind == "c":
+        raise TypeError(f"linalgd does not support the {op} of complex numbers")
     elif op == "abs" and (source := _jobs.common_dtype(inputs)).kind == "c":
         work = source
     elif op == "matmul":
@@ -169,10 +201,8 @@ def _call(
         ufunc = _BITWISE[ufunc]
     if ufunc in _LOGIC:
         return _LOGIC[ufunc](*(_jobs.to_remote(session, one, BOOL) for one in inputs))
-    if ufunc is np.isfinite:
-        return _jobs.submit(session, "isfinite", inputs, {})[0]
-    if ufunc is np.isnan:
-        return _is_nan(_jobs.to_remote(session, inputs[0]))
+    if ufunc in _CLASSIFIERS:
+        return _CLASSIFIERS[ufunc](_jobs.to_remote(session, inputs[0]))
     raise TypeError(f"linalgd does not support the ufunc {ufunc.__name__} here; {DOWNLOAD_HINT}")
 
 
@@ -188,8 +218,10 @@ def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: object) -> Remot
         if ufunc is np.matmul
         else _rules.broadcast(*shapes)
     )
-    if _rules.broadcast(shape, out.shape) != out.shape:
+    if (shape if ufunc is np.matmul else _rules.broadcast(shape, out.shape)) != out.shape:
         raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
+    if out._memory:
+        out._memory.check_write(out)
     return out
 
 
@@ -202,7 +234,8 @@ def _store(ufunc: np.ufunc, result: RemoteArray, out: RemoteArray) -> RemoteArra
     if result._value.recorder and not out._value.recorder:
         raise TypeError("a channel's step cannot change an array from outside it; pass that as `state`")
     result = cast(result, out.dtype)
-    out._source = (result if result.shape == out.shape else broadcast_to(result, out.shape))._value
+    result = result if result.shape == out.shape else broadcast_to(result, out.shape)
+    out._replace(result._value, ufunc.__name__)
     return out
 
 

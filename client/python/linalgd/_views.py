@@ -1,0 +1,48 @@
+"""Where NumPy gives a view we give a copy. This refuses the programs that could tell the difference."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ._calls import Call, user_site
+
+_NAMES = """
+array_split atleast_1d atleast_2d broadcast_to diagonal expand_dims flip fliplr flipud matrix_transpose
+moveaxis ravel real reshape split squeeze swapaxes transpose
+"""
+_FUNCTIONS = {getattr(module, name, None) for module in (np, np.linalg) for name in _NAMES.split()}
+
+
+def gives_views(function: object, array: Any) -> bool:
+    if function is np.imag:
+        return bool(array.dtype.kind == "c")
+    return function in _FUNCTIONS or (function is np.diag and array.ndim == 2)
+
+
+class Memory:
+    """What an array and its views would share in NumPy, until one of them is changed in place."""
+
+    def __init__(self, owner: object) -> None:
+        self._owner = weakref.ref(owner)
+        self.change: Call | None = None
+
+    def check_read(self) -> None:
+        if self.change:
+            raise ValueError(
+                "linalgd does not support views, and NumPy's would show a change that this array has missed; "
+                f"take a .copy() before the change, or the view after it{self.change.origin_text()}"
+            )
+
+    def check_write(self, array: object) -> None:
+        owner = self._owner()
+        if owner is not None and owner is not array:
+            raise ValueError(
+                "linalgd does not support views, so a change in place would not reach the array that this "
+                "one was taken from; write `a = a + b` for `a += b`, or take a .copy(), which costs nothing"
+            )
+
+    def note_write(self, what: str) -> None:
+        self.change = Call(what, user_site())
