@@ -2,6 +2,7 @@
 
 #include "daemon/net/peer_private.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -75,18 +76,39 @@ typedef struct lookup {
     uv_work_t work;
     lad_peer *peer;
     uid_t uid;
+    int error;
     char name[LAD_MAX_USER_NAME + 1];
 } lookup;
 
+/* Whether an errno says that the answer is unknown, as opposed to that there is no such account. */
+static bool is_passing(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == EIO || error == EAGAIN;
+}
+
+static bool ask_name_service(lookup *self)
+{
+    char strings[16384];
+    struct passwd entry, *found = NULL;
+    const int error = getpwuid_r(self->uid, &entry, strings, sizeof strings, &found);
+    self->error = is_passing(error) ? error : 0;
+    return found && snprintf(self->name, sizeof self->name, "%s", found->pw_name) < (int)sizeof self->name;
+}
+
 /* The name service may ask another machine. An account without a usable name goes by its number, after a
- * character that no account's name has. */
+ * character that no account's name has. That is another user, with other tensors and limits, so it must not
+ * come of a passing failure; and a later source's "not found" hides an earlier one's. */
 static void find_account(uv_work_t *work)
 {
     lookup *self = LAD_OWNER(work, lookup, work);
-    char strings[16384];
-    struct passwd entry, *found = NULL;
-    getpwuid_r(self->uid, &entry, strings, sizeof strings, &found);
-    if (!found || snprintf(self->name, sizeof self->name, "%s", found->pw_name) >= (int)sizeof self->name)
+    if (ask_name_service(self) || self->error)
+        return;
+    FILE *probe = fopen("/", "re");
+    if (probe)
+        fclose(probe);
+    if (!probe && is_passing(errno))
+        self->error = errno;
+    else if (!ask_name_service(self))
         snprintf(self->name, sizeof self->name, "uid:%u", self->uid);
 }
 
@@ -96,7 +118,10 @@ static void use_account(uv_work_t *work, int status)
     lookup *self = LAD_OWNER(work, lookup, work);
     lad_peer *peer = self->peer;
     /* A refusal is kept for the first request, which has an id to answer under. */
-    if (!peer->closed)
+    if (self->error)
+        lad_error_format(&peer->landing.error, LAD_UNAVAILABLE, "cannot look up the account of uid %u: %s",
+                         self->uid, strerror(self->error));
+    else if (!peer->closed)
         lad_login(peer, self->name, &peer->landing.error);
     peer->held = false;
     lad_peer_touch(peer);

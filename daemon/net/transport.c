@@ -76,10 +76,19 @@ lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t 
     return outcome;
 }
 
+/* TLS can fail while the socket is sound, and then neither side would hear of it. */
+static lad_io write_tls(lad_socket *socket, const struct iovec *pieces, int count, size_t *size)
+{
+    const lad_io outcome = outcome_of(lad_tls_send(socket->tls, pieces, count), size);
+    if (outcome == LAD_IO_BROKEN)
+        shutdown(socket->fd, SHUT_RDWR);
+    return outcome;
+}
+
 lad_io lad_socket_write(lad_socket *socket, struct iovec *pieces, int count, size_t *size)
 {
     if (socket->tls)
-        return outcome_of(lad_tls_send(socket->tls, pieces, count), size);
+        return write_tls(socket, pieces, count, size);
     if (count == 1)
         return outcome_of(send(socket->fd, pieces->iov_base, pieces->iov_len, MSG_NOSIGNAL), size);
     return outcome_of(
