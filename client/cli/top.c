@@ -3,6 +3,7 @@
 #include "client/cli/screen.h"
 #include "client/cli/top_frame.h"
 #include "client/lib/deadline.h"
+#include "protocol/text_stream.h"
 
 #include <stdlib.h>
 
@@ -44,16 +45,13 @@ static lad_status take_sample(view *self)
 
 static lad_status show(view *self)
 {
-    char *frame = NULL;
-    size_t size;
-    FILE *out = open_memstream(&frame, &size);
+    lad_text_stream stream;
+    FILE *out = lad_text_stream_open(&stream);
     const cli_interval interval = {lad_job_value(self->earlier), lad_job_value(self->later),
                                    (double)(self->later_us - self->earlier_us)};
-    const bool printed = out && cli_print_frame(out, self->call->conn, &interval);
-    if (!out || fclose(out) != 0 || !printed) {
-        free(frame);
+    char *frame = lad_text_stream_close(&stream, out && cli_print_frame(out, self->call->conn, &interval));
+    if (!frame)
         return LAD_FAIL(&self->call->err, LAD_NO_MEMORY, "out of memory");
-    }
     self->leaving = !cli_screen_show(&self->screen, frame);
     return LAD_OK;
 }

@@ -1,5 +1,7 @@
 #include "daemon/calibration/costs_file.h"
 
+#include "protocol/text_stream.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -72,9 +74,8 @@ static void print_device(FILE *out, const char *name, const lad_device_costs *co
 
 static bool print_all(FILE *file, const lad_identity *identity, const lad_costs *costs)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    lad_text_stream stream;
+    FILE *out = lad_text_stream_open(&stream);
     if (!out)
         return false;
     fputs(HEADING FORMAT "\n", out);
@@ -82,7 +83,8 @@ static bool print_all(FILE *file, const lad_identity *identity, const lad_costs 
         fprintf(out, MADE_WITH "%s\n", identity->lines[i]);
     for (int d = 0; d < identity->device_count; d++)
         print_device(out, identity->names[d], &costs->devices[d]);
-    const bool printed = fclose(out) == 0 && fprintf(file, "%s" TRAILER, text, checksum(text, size)) > 0;
+    char *text = lad_text_stream_close(&stream, true);
+    const bool printed = text && fprintf(file, "%s" TRAILER, text, checksum(text, stream.size)) > 0;
     free(text);
     return printed;
 }

@@ -90,8 +90,8 @@ static lad_value *value_of_no_memory(lad_peer *peer)
 static lad_status bind_new(lad_peer *peer, lad_text name, lad_value *value, lad_refusal *why)
 {
     lad_names *names = lad_names_for(peer, name);
-    const lad_status status =
-        value ? lad_names_bind(names, name, value, why) : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    const lad_status status = value ? lad_names_bind(names, name, value, why)
+                                    : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     if (status == LAD_INTERNAL)
         lad_names_bind(names, name, value_of_no_memory(peer), &(lad_refusal){0});
     return status;

@@ -61,7 +61,8 @@ lad_status lad_method_attach(lad_message *message)
     size_t bytes;
     LAD_TRY(decode_region_name(message, "attach", &name, err));
     if (peer->socket.passed_count > 0 && peer->socket.passed[0] < 0)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "the daemon has run out of descriptors, and could not take this one");
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "the daemon has run out of descriptors, and could not take this one");
     if (peer->socket.passed_count == 0)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "no descriptor came with the request; it takes a Unix socket and SCM_RIGHTS");

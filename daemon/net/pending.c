@@ -87,7 +87,8 @@ lad_pending *lad_pending_find(lad_peer *peer, uint32_t id)
         link = link->previous;
     for (bool has_room = true; link != &peer->pendings; link = link->next) {
         lad_pending *pending = LAD_OWNER(link, lad_pending, link);
-        has_room = has_room && (!pending->has_id || tsearch(pending, &peer->pendings_by_id, compare_pendings));
+        has_room =
+            has_room && (!pending->has_id || tsearch(pending, &peer->pendings_by_id, compare_pendings));
         pending->is_indexed = has_room;
         if (!has_room && pending->has_id && pending->id == id)
             return pending;
