@@ -1,11 +1,6 @@
-"""Random pipelined connections of several users under tight limits, judged by a model of the protocol.
-
-LINALGD_MODEL_SECONDS makes each test go on with new seeds for that long; LINALGD_MODEL_SEED is the first.
-A seed fixes what is sent, though not how the daemon's threads interleave.
-"""
+"""Random pipelined connections of several users under tight limits, judged by a model of the protocol."""
 
 import contextlib
-import itertools
 import mmap
 import os
 import random
@@ -20,7 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from daemons import wait_until
+from rounds import play_rounds
 from test_shared_memory import make_memfd
 from wire import decode, encode, header, pack
 
@@ -53,13 +48,13 @@ class Connection:
     """One connection. An action is a generator: up to its `yield` it writes requests, and after that,
     once the replies are in, it judges them and updates the model. Both halves run in the requests' order."""
 
-    def __init__(self, daemon, user, seed, devices):
+    def __init__(self, daemon, user, seed, devices, lasting_name):
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.client, self.is_local, self.devices = daemon.connect(user), user is None, devices
         self.shape = self.random.choice(SHAPES)
         self.bytes = 8 * int(np.prod(self.shape))
         self.fits = self.bytes < MAX_MESSAGE
-        self.names = ["a", "b", "c", f"@{seed}"]
+        self.names = ["a", "b", "c", lasting_name]
         self.frames, self.uploads, self.channels, self.places = [], {}, [], []
         self.cancels = defaultdict(list)
         self.values, self.last_good, self.region = {}, {}, MISSING
@@ -182,8 +177,8 @@ class Connection:
         x, order = self.source(), self.shape[-1]
         shift = np.roll(np.eye(order), 1, axis=0)
         roots = self.array() * np.eye(order)
-        squares, is_bad = roots**2, self.chance(0.3)
-        squares[self.random.randrange(len(squares)), 0, 0] *= -1 if is_bad else 1
+        squares, is_bad = roots**2, self.numbers.random() < 0.3
+        squares[self.numbers.integers(len(squares)), 0, 0] *= -1 if is_bad else 1
         choices = [
             ("negative", [x], np.negative),
             ("add", [x, self.source()], np.add),
@@ -202,9 +197,9 @@ class Connection:
         if keep and isinstance(inputs[0][0], str) and self.chance(0.5):
             keep = inputs[0][0]
         place, memory = (None, None) if keep else self.destination()
-        stream = f"s{len(self.frames)}" if op in ("matmul", "cholesky") and self.chance(0.5) else None
+        stream = f"s{self.client.last_id}" if op in ("matmul", "cholesky") and self.chance(0.4) else None
         timeout, is_sent = self.deadline(), not keep and not place
-        args = {"keep": [keep], "into": [place], "stream": stream, "timeout_ms": timeout}
+        args = {"keep": keep and [keep], "into": place and [place], "stream": stream, "timeout_ms": timeout}
         args |= {"device": self.random.choice(self.devices), "priority": self.random.randrange(3)}
         args |= {"layout": "row" if place else self.layout(), "inputs": [sent for sent, _ in inputs]}
         request = self.request("run", op=op, **args)
@@ -227,6 +222,19 @@ class Connection:
             assert ("data" in result["outputs"][0]) == (is_sent and not stream)
             if place or (is_sent and not stream):
                 assert_same(memory if place else decode(result["outputs"][0]), expected)
+
+    def burst(self):
+        """Runs that differ only in data, in one write."""
+        count, first = self.random.randint(2, 6), len(self.frames)
+        choices, runs = self.random.getstate(), []
+        for _ in range(count):
+            self.random.setstate(choices)
+            runs.append(self.run())
+            next(runs[-1])
+        self.frames[first:] = [(b"".join(frame for frame, _ in self.frames[first:]), None)]
+        yield
+        for run in runs:
+            next(run, None)
 
     def get(self):
         name, timeout, (place, memory) = self.random.choice(self.names), self.deadline(), self.destination()
@@ -278,7 +286,7 @@ class Connection:
 
     def open(self):
         name, has_state = self.random.choice(self.names[:-1]), self.chance(0.5)
-        channel = SimpleNamespace(id=f"c{len(self.frames)}", name=name, has_state=has_state, items=0)
+        channel = SimpleNamespace(id=f"c{self.client.last_id}", name=name, has_state=has_state, items=0)
         channel.close, channel.discard = None, False
         self.channels.append(channel)
         steps = [
@@ -329,8 +337,9 @@ class Connection:
         self.bind(channel.name, result if failed(result) else channel.value)
 
     def compose(self):
-        weights = {self.put: 6, self.write: 12, self.run: 20, self.get: 8, self.free: 0.7, self.restore: 2}
+        weights = {self.put: 6, self.write: 12, self.run: 14, self.get: 8, self.free: 0.7, self.restore: 2}
         weights |= {self.cancel: 3, self.open: 2, self.infeed: 8, self.close: 1.5, self.detach: 0.2}
+        weights |= {self.burst: 12 if self.shape == SHAPES[0] else 2}
         actions = [self.attach()] if self.is_local else []
         actions += [self.put(name) for name in self.names]
         actions += [act() for act in self.random.choices(list(weights), list(weights.values()), k=REQUESTS)]
@@ -387,13 +396,6 @@ class Connection:
         return self.tally
 
 
-def is_empty(status):
-    accounts = [status["memory"]["used"], status["jobs"]["queued"], status["jobs"]["running"]]
-    accounts += [device[key] for device in status["devices"] for key in ("memory_used", "queued", "running")]
-    accounts += [one["memory_used"] for user in status["users"] for one in (user, *user["devices"])]
-    return not any(accounts)
-
-
 def meddle(daemon, seed, games):
     """Cancels, frees and changes the limits under the connections' feet."""
     dice, settings = random.Random(seed), daemon.config_path.read_text()
@@ -418,22 +420,16 @@ def meddle(daemon, seed, games):
 def play_round(daemon, seed, devices):
     """Every fourth round is meddled with, and judged only by its count of replies and by the accounts."""
     is_judged = seed % 4 != 3
-    connections = [Connection(daemon, user, seed * len(USERS) + i, devices) for i, user in enumerate(USERS)]
+    # All users have the same names, so one who saw another's tensor would get a wrong value.
+    connections = [
+        Connection(daemon, user, seed * len(USERS) + i, devices, f"@{USERS[:i].count(user)}")
+        for i, user in enumerate(USERS)
+    ]
     with ThreadPoolExecutor(len(connections)) as pool:
         games = [pool.submit(connection.play, is_judged) for connection in connections]
         if not is_judged:
             meddle(daemon, seed, games)
-    tally = sum((game.result() for game in games), Counter())
-    wait_until(lambda: daemon.status()["connections"] == 1, "the connections to end")
-    for user in set(USERS):
-        with daemon.connect(user) as client:
-            client.call("free", names=[tensor["name"] for tensor in client.call("list")["tensors"]])
-    wait_until(lambda: is_empty(daemon.status()), "every account to return to zero")
-    return tally
-
-
-def complaints(daemon):
-    return "\n".join(line for line in daemon.log.splitlines() if not line.startswith("linalgd: "))
+    return sum((game.result() for game in games), Counter())
 
 
 @pytest.mark.parametrize("with_gpus", [False, True], ids=["cpu", "simulated_gpus"])
@@ -441,16 +437,4 @@ def test_random_connections_agree_with_the_model(request, with_gpus):
     config = "[daemon]\ncpu_threads = 3\n" + LIMITS
     daemon = request.getfixturevalue("start_simulated" if with_gpus else "start_daemon")(config)
     devices = ["auto", "cpu", "cuda", "cuda:0", "cuda:1"] if with_gpus else ["auto"]
-    first, descriptors = int(os.environ.get("LINALGD_MODEL_SEED", 0)), daemon.descriptor_count()
-    end = time.monotonic() + float(os.environ.get("LINALGD_MODEL_SECONDS", 0))
-    tally = Counter()
-    for seed in itertools.takewhile(
-        lambda n: n < first + 8 or time.monotonic() < end, itertools.count(first)
-    ):
-        try:
-            tally += play_round(daemon, seed, devices)
-        except Exception as error:
-            raise AssertionError(f"LINALGD_MODEL_SEED={seed} fails\n{complaints(daemon)}") from error
-    print(f"seeds {first} to {seed}: {dict(tally)}")
-    assert tally["ok"] > tally.total() / 3, "so much was refused that little was checked"
-    wait_until(lambda: daemon.descriptor_count() == descriptors, "the descriptors to be closed")
+    play_rounds(daemon, USERS, 8, lambda seed: play_round(daemon, seed, devices))
