@@ -96,7 +96,9 @@ static int act(action chosen, const lad_overrides *overrides)
     if (status != LAD_OK)
         lad_log(LAD_LOG_ERROR, "%s", err.message);
     else if (chosen == CHECK_CONFIG)
-        lad_log(LAD_LOG_INFO, "the settings are good");
+        lad_log(LAD_LOG_INFO, "%s",
+                overrides->config_path ? "the settings are good"
+                                       : "the flags are good, but no file was read: name one with --config");
     lad_settings_destroy(&settings);
     return status == LAD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -54,6 +54,12 @@ def test_a_bad_setting_is_named(linalgd, config, cause):
     assert cause in result.stderr and "secret" not in result.stderr
 
 
+def test_a_check_of_no_file_says_so(linalgd):
+    result = linalgd("--check-config")
+    assert result.returncode == 0 and "no file was read" in result.stderr
+    assert "the settings are good" in linalgd("--check-config", config="").stderr
+
+
 def test_files_as_people_write_them(linalgd):
     config = "\ufeff  [limits]\r\n    max_message = 2 m  ; a remark\r\n    user_memory=1g\r\n# more\r\n"
     assert linalgd("--check-config", config=config).returncode == 0
