@@ -78,8 +78,9 @@ static lad_status allocate(lad_buffer model, lad_buffer **buffer, lad_refusal *w
     return status;
 }
 
-lad_status lad_buffer_make(lad_memory *memory, lad_purse *purse, size_t bytes, lad_buffer **buffer,
-                           lad_refusal *why)
+/* A buffer with no copy yet. */
+static lad_status make_buffer(lad_memory *memory, lad_purse *purse, size_t bytes, lad_buffer **buffer,
+                              lad_refusal *why)
 {
     return allocate((lad_buffer){.memory = memory, .purse = purse, .bytes = bytes, .charged = bytes}, buffer,
                     why);
@@ -127,7 +128,7 @@ lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, 
                           lad_buffer **buffer, void **data, lad_refusal *why)
 {
     lad_buffer *made;
-    LAD_TRY(lad_buffer_make(memory, purse, bytes, &made, why));
+    LAD_TRY(make_buffer(memory, purse, bytes, &made, why));
     const bool on_host = !seat || lad_device_is_host(seat->device);
     const lad_status status =
         on_host ? lad_buffer_host_room(made, &made->host, why) : lad_copy_new(made, seat, &made->copies, why);

@@ -37,9 +37,6 @@ static inline bool lad_buffer_is_homebound(const lad_buffer *buffer)
     return atomic_load_explicit(&buffer->homebound, memory_order_acquire);
 }
 
-/* A buffer with no copy yet. */
-lad_status lad_buffer_make(lad_memory *memory, lad_purse *purse, size_t bytes, lad_buffer **buffer,
-                           lad_refusal *why);
 /* Room on the host, which becomes the host's copy once the caller sets `host`. */
 lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why);
 /* These two need the memory's lock. */

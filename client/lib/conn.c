@@ -81,7 +81,8 @@ void lad_conn_finish(lad_conn *conn, lad_job *job, const lad_error *failure)
         list_unreported(conn, job);
 }
 
-void lad_conn_retire(lad_conn *conn, lad_job *job)
+/* Takes a job that is done out of the table, and destroys it if the caller has let go. */
+static void retire(lad_conn *conn, lad_job *job)
 {
     lad_job_table_remove(&conn->unanswered, job);
     job->unanswered = false;
@@ -98,7 +99,7 @@ void lad_conn_settle(lad_conn *conn, lad_job *job, const lad_error *failure)
     lad_series *whole = job->whole;
     if (!job->done)
         lad_conn_finish(conn, job, failure);
-    lad_conn_retire(conn, job);
+    retire(conn, job);
     if (whole)
         lad_series_advance(whole);
 }
@@ -122,7 +123,7 @@ void lad_conn_lose(lad_conn *conn, const char *format, ...)
             continue;
         if (!job->done)
             lad_conn_finish(conn, job, &conn->loss);
-        lad_conn_retire(conn, job);
+        retire(conn, job);
     }
 }
 

@@ -86,9 +86,8 @@ lad_status lad_conn_await(lad_conn *conn, lad_condition *holds, const void *subj
 
 /* Ends a job's borrows and gives it its outcome: `failure`, or success if that is NULL. */
 void lad_conn_finish(lad_conn *conn, lad_job *job, const lad_error *failure);
-/* Takes a job that is done out of the table, and destroys it if the caller has let go. */
-void lad_conn_retire(lad_conn *conn, lad_job *job);
-/* Both, for a job that nothing more will come for, and lets the series that it is a part of go on. */
+/* Finishes a job that nothing more will come for and takes it out of the table, which destroys it if the
+ * caller has let go. The series that it is a part of goes on. */
 void lad_conn_settle(lad_conn *conn, lad_job *job, const lad_error *failure);
 /* Fails every unfinished job with LAD_DISCONNECTED. Only the first reason is kept. */
 void lad_conn_lose(lad_conn *conn, const char *format, ...) LAD_PRINTF(2, 3);

@@ -1,14 +1,16 @@
 #include "client/lib/dial.h"
 
+#include "protocol/socket_options.h"
+
 #include <errno.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#define LOCAL_SEND_BUFFER_BYTES (1 << 20)
 
 lad_errno_text lad_errno_format(int number)
 {
@@ -16,27 +18,6 @@ lad_errno_text lad_errno_format(int number)
     char scratch[sizeof out.text];
     snprintf(out.text, sizeof out.text, "%s", strerror_r(number, scratch, sizeof scratch));
     return out;
-}
-
-/* All of these only tune, so a refusal is no reason to give up. */
-static void tune(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-static void tune_for(int fd, sa_family_t family)
-{
-    if (family == AF_UNIX) {
-        /* TCP sizes its buffers by itself; here a larger one means fewer wake-ups for a big tensor. */
-        tune(fd, SOL_SOCKET, SO_SNDBUF, 1 << 20);
-        return;
-    }
-    tune(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    /* A box that vanishes in the middle of a long job is noticed within two minutes. */
-    tune(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    tune(fd, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-    tune(fd, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    tune(fd, IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
 
 /* Gives 0 or an errno. SO_SNDTIMEO bounds a blocking connect, which unlike a non-blocking one also waits
@@ -67,7 +48,7 @@ static int open_socket(const struct sockaddr *peer, socklen_t size, lad_deadline
     if (failure)
         close(*fd);
     else
-        tune_for(*fd, peer->sa_family);
+        lad_socket_tune(*fd, peer->sa_family == AF_UNIX, LOCAL_SEND_BUFFER_BYTES);
     return failure;
 }
 

@@ -119,7 +119,8 @@ void lad_series_advance(lad_series *series)
     lad_conn_settle(series->conn, series->job, outcome.status == LAD_OK ? NULL : &outcome);
 }
 
-void lad_series_fail(lad_series *series, const lad_error *failure)
+/* The series may be gone afterwards. */
+static void fail_series(lad_series *series, const lad_error *failure)
 {
     note_failure(series, failure);
     lad_series_advance(series);
@@ -132,7 +133,7 @@ void lad_series_cancel(lad_series *series)
         cancel_parts(series);
         lad_series_advance(series);
     } else {
-        lad_series_fail(series, &lad_cancellation);
+        fail_series(series, &lad_cancellation);
     }
 }
 
@@ -175,7 +176,7 @@ bool lad_conn_refill(lad_conn *conn)
            (series = first_ready(conn))) {
         lad_error failure;
         if (series->kind->send(series, &failure) != LAD_OK) {
-            lad_series_fail(series, &failure);
+            fail_series(series, &failure);
             return false;
         }
     }

@@ -43,9 +43,8 @@ struct lad_series {
 void lad_series_begin(lad_series *series, const lad_series_kind *kind, lad_job *job);
 /* Queues a request as the series' last part, in one message or, if `may_cut`, in as many as it takes. */
 lad_status lad_series_add(lad_series *series, const lad_request *request, bool may_cut, lad_error *err);
-/* Takes what is done. The series may be gone afterwards, as after the next two. */
+/* Takes what is done. The series may be gone afterwards, as after a cancel. */
 void lad_series_advance(lad_series *series);
-void lad_series_fail(lad_series *series, const lad_error *failure);
 void lad_series_cancel(lad_series *series);
 /* From lad_conn_finish. */
 void lad_series_end(lad_series *series);

@@ -5,11 +5,11 @@
 #include "daemon/net/peer.h"
 #include "daemon/service/activation.h"
 #include "protocol/address.h"
+#include "protocol/socket_options.h"
 
 #include <errno.h>
 #include <grp.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -31,25 +31,6 @@ typedef struct listener {
     bool complained;
 } listener;
 
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-static void tune(int fd, lad_transport transport)
-{
-    if (transport == LAD_TRANSPORT_UNIX) {
-        set_option(fd, SOL_SOCKET, SO_SNDBUF, LOCAL_SEND_BUFFER_BYTES);
-        return;
-    }
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    /* A laptop that has gone to sleep is noticed within two minutes. */
-    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 6);
-}
-
 static void accept_clients(uv_poll_t *poll, int status, int events)
 {
     (void)status;
@@ -59,7 +40,7 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
         const int fd = accept4(self->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             self->complained = false;
-            tune(fd, self->address.transport);
+            lad_socket_tune(fd, self->address.transport == LAD_TRANSPORT_UNIX, LOCAL_SEND_BUFFER_BYTES);
             lad_peer_open(self->server, fd, self->address.transport);
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             if (!self->complained)
@@ -210,9 +191,9 @@ static lad_status bind_one(lad_server *server, const struct addrinfo *place, lad
     const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return fail_with_errno(address, "open", err);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    lad_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (place->ai_family == AF_INET6)
-        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+        lad_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
     /* Both families keep the port in the same place. */
     struct sockaddr_in6 name = {0};
     socklen_t size = place->ai_addrlen;
