@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define MAX_SIZE (LAD_LANES_MAX_ORDER * LAD_LANES_MAX_ORDER)
 #define MAX_COUNT 19
@@ -102,6 +104,13 @@ static void put(lad_dtype dtype, void *array, int64_t at, double value)
         ((double *)array)[at] = value;
 }
 
+static void call_fused(const subject *s, lad_primitive primitive, lad_dtype dtype, const lad_fused_args *args)
+{
+    lad_error err;
+    if (subject_call(s->context, (lad_call){primitive, dtype, .fused = args}, &err) != LAD_OK)
+        ck_abort_msg("%s", err.message);
+}
+
 /* Kinds 0 .. 3 are the systems, 4 is Cholesky and 5 a product. b is a itself. */
 static void run_kind(const subject *s, int kind, lad_dtype dtype, int64_t count, int64_t n, int64_t columns,
                      void *a, void *out, int32_t *info)
@@ -119,9 +128,7 @@ static void run_kind(const subject *s, int kind, lad_dtype dtype, int64_t count,
     const lad_primitive primitive = kind < 4    ? LAD_FUSED_SOLVE
                                     : kind == 4 ? LAD_FUSED_CHOLESKY
                                                 : LAD_FUSED_MATMUL;
-    lad_error err;
-    if (subject_call(s->context, (lad_call){primitive, dtype, .fused = &args}, &err) != LAD_OK)
-        ck_abort_msg("%s", err.message);
+    call_fused(s, primitive, dtype, &args);
 }
 
 /* Matrices 1, 5, 9 ... are all NaN, and 2, 6, 10 ... all zero. */
@@ -184,6 +191,119 @@ START_TEST(pivots_are_divided_by)
 }
 END_TEST
 
+static double get(lad_dtype dtype, const void *array, int64_t at)
+{
+    return dtype == LAD_F32 ? ((const float *)array)[at] : ((const double *)array)[at];
+}
+
+/* a x = a, so x is the identity. The reciprocal of the first scale overflows, and the last one's is
+ * subnormal. */
+static void solve_scaled(const subject *s, lad_dtype dtype, int64_t n, lad_system system)
+{
+    static double a[3 * MAX_SIZE], x[3 * MAX_SIZE], alone[MAX_SIZE];
+    const double scales[] = {dtype == LAD_F32 ? 0x1p-140 : 0x1p-1060, 49,
+                             dtype == LAD_F32 ? 0x7p125 : 0x7p1021};
+    int32_t info[3];
+    for (int64_t at = 0; at < 3 * n * n; at++)
+        put(dtype, a, at, at % (n * n) % (n + 1) ? 0 : scales[at / (n * n)]);
+    run_kind(s, (int)system, dtype, 3, n, n, a, x, info);
+    ck_assert(info[0] == 0 && info[1] == 0 && info[2] == 0);
+    const size_t bytes = (size_t)(n * n) * lad_dtype_bytes(dtype);
+    run_kind(s, (int)system, dtype, 1, n, n, (char *)a + bytes, alone, info);
+    ck_assert(memcmp(alone, (char *)x + bytes, bytes) == 0);
+    for (int64_t at = 0; at < n * n; at++)
+        if (get(dtype, x, at) != (at % (n + 1) == 0) || get(dtype, x, 2 * n * n + at) != (at % (n + 1) == 0))
+            ck_abort_msg("order %d in %s: entry %d is wrong", (int)n, lad_dtype_label(dtype), (int)at);
+}
+
+START_TEST(extreme_pivots_are_divided_by_in_every_column)
+{
+    subject s;
+    if (!open_at(level_names[_i], &s))
+        return;
+    for (lad_dtype dtype = LAD_F32; dtype <= LAD_F64; dtype++) {
+        for (int64_t n = 2; n <= LAD_LANES_MAX_ORDER; n += n < 5 ? 1 : 9) {
+            solve_scaled(&s, dtype, n, LAD_SYSTEM_TRIANGLE);
+            solve_scaled(&s, dtype, n, LAD_SYSTEM_GENERAL);
+        }
+    }
+    subject_close(&s);
+}
+END_TEST
+
+#define FENCED_BYTES ((size_t)256 << 10)
+
+/* FENCED_BYTES, with a page that faults on either side. */
+static char *fenced(void)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *start = mmap(NULL, FENCED_BYTES + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert(start != MAP_FAILED && mprotect(start + page, FENCED_BYTES, PROT_READ | PROT_WRITE) == 0);
+    return start + page;
+}
+
+/* An alpha of 2 takes the general kernels, and changes no digit. Each bit of `options` is a choice. */
+static void compare_with_general(const subject *s, lad_dtype dtype, int64_t n, int64_t columns,
+                                 unsigned options, char *const rooms[3])
+{
+    static double noise[MAX_SIZE + 7], doubled[MAX_COUNT * MAX_SIZE];
+    for (size_t at = 0; noise[LAD_COUNT_OF(noise) - 1] == 0; at++)
+        noise[at] = sin((double)(1 + at * at));
+    const bool is_product = columns == 0, at_end = options & 1, in_place = !is_product && options & 2;
+    columns = is_product ? n : columns;
+    const int64_t count = n <= 8 ? MAX_COUNT : 3, sizes[] = {n * n, n * columns, n * columns};
+    lad_packed operands[3];
+    for (int i = 0; i < 3; i++) {
+        const size_t bytes = (size_t)(count * sizes[i]) * lad_dtype_bytes(dtype);
+        const bool by_rows = sizes[i] > n && options >> (is_product ? 2 : 2 + i) & 1;
+        operands[i] = (lad_packed){rooms[i] + (at_end ? FENCED_BYTES - bytes : 0), sizes[i], by_rows};
+        for (int64_t at = 0; i < 2 && at < count * sizes[i]; at++)
+            put(dtype, operands[i].data, at,
+                noise[(size_t)(at + i) % LAD_COUNT_OF(noise)] +
+                    (i == 0 && at % (n * n) % (n + 1) == 0 ? 9 : 0));
+    }
+    int32_t info[MAX_COUNT];
+    const lad_primitive primitive = is_product ? LAD_FUSED_MATMUL : LAD_FUSED_SOLVE;
+    lad_fused_args args = {count,
+                           n,
+                           columns,
+                           n,
+                           operands[0],
+                           operands[1],
+                           .out = operands[2],
+                           .info = info,
+                           .alpha = 2,
+                           .system = options >> 5 == 2 ? LAD_SYSTEM_FACTOR : LAD_SYSTEM_TRIANGLE,
+                           .upper = options >> 5 == 1};
+    args.out.data = doubled;
+    call_fused(s, primitive, dtype, &args);
+    args.alpha = 1;
+    args.out.data = operands[in_place ? 1 : 2].data;
+    call_fused(s, primitive, dtype, &args);
+    for (int64_t at = 0; at < count * sizes[2]; at++)
+        if (2 * get(dtype, args.out.data, at) != get(dtype, doubled, at))
+            ck_abort_msg("%s, %d x %d, options %u: entry %d differs", lad_dtype_label(dtype), (int)n,
+                         (int)columns, options, (int)at);
+}
+
+START_TEST(special_kernels_match_the_general_and_stay_in_bounds)
+{
+    static const int64_t columns[] = {0, 1, 8, 14, 20};
+    subject s;
+    if (!open_at(level_names[_i], &s))
+        return;
+    char *const rooms[] = {fenced(), fenced(), fenced()};
+    for (lad_dtype dtype = LAD_F32; dtype <= LAD_F64; dtype++)
+        for (int64_t n = 2; n <= LAD_LANES_MAX_ORDER; n++)
+            for (size_t c = 0; c < LAD_COUNT_OF(columns); c++)
+                /* The larger orders take the options in turn. */
+                for (unsigned options = n <= 5 ? 0 : (unsigned)n % 5 * !!columns[c];
+                     options < (columns[c] ? 96U : 8U); options += n <= 5 || !columns[c] ? 1 : 5)
+                    compare_with_general(&s, dtype, n, columns[c], options, rooms);
+    subject_close(&s);
+}
+END_TEST
+
 START_TEST(an_unknown_level_is_refused)
 {
     const lad_lanes_level *level;
@@ -203,6 +323,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_unknown_level_is_refused);
     tcase_add_loop_test(tests, every_order_keeps_the_contract, 0, LAD_COUNT_OF(level_names));
     tcase_add_loop_test(tests, a_result_is_the_same_alone_as_among_failures, 0, LAD_COUNT_OF(level_names));
+    tcase_add_loop_test(tests, extreme_pivots_are_divided_by_in_every_column, 0, LAD_COUNT_OF(level_names));
+    tcase_add_loop_test(tests, special_kernels_match_the_general_and_stay_in_bounds, 0,
+                        LAD_COUNT_OF(level_names));
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -142,17 +142,12 @@ INLINE bool factor_system(const lad_fused_args *args, group g, const grid *a, co
     return true;
 }
 
-/* x = s^-1 x, from what factor_system left in a. */
-INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, lookahead *ahead)
+/* x (of `columns` columns) = s^-1 x, from what factor_system left in a. */
+INLINE void sweep_with(diagonal holds, const lad_fused_args *args, const grid *a, const grid *x,
+                       ptrdiff_t columns, lookahead *ahead)
 {
-    const ptrdiff_t n = args->m, columns = args->n;
+    const ptrdiff_t n = args->m;
     const lad_system system = args->system;
-    diagonal holds = args->unit_diagonal ? UNUSED : system == LAD_SYSTEM_POSITIVE ? RECIPROCALS : DIVISORS;
-    if (holds == DIVISORS && columns > 1) {
-        for (ptrdiff_t i = 0; i < n; i++)
-            AT(*a, i, i) = 1 / AT(*a, i, i);
-        holds = RECIPROCALS;
-    }
     if (!args->upper)
         substitute(a, x, n, columns, system == LAD_SYSTEM_GENERAL ? UNUSED : holds, ahead);
     if (args->upper || system != LAD_SYSTEM_TRIANGLE) {
@@ -160,6 +155,48 @@ INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, look
         const grid backwards = upside_down(*x, n);
         substitute(&u, &backwards, n, columns, holds, ahead);
     }
+}
+
+/* Divides in the lanes that are not `fit` for reciprocals. The others get the bits they would have alone. */
+__attribute__((cold)) OUTLINE void sweep_extremes(const lad_fused_args *args, const grid *a, const grid *x,
+                                                  const vec *divisors, const mask *fit, lookahead *ahead)
+{
+    const ptrdiff_t n = args->m;
+    vec results[2][MAX_ORDER];
+    for (ptrdiff_t j = 0; j < args->n; j++) {
+        for (int divides = 0; divides < 2; divides++) {
+            const grid column = {results[divides], 1, 0};
+            for (ptrdiff_t i = 0; i < n; i++) {
+                AT(*a, i, i) = divides ? divisors[i] : 1 / divisors[i];
+                AT(column, i, 0) = AT(*x, i, j);
+            }
+            sweep_with(divides ? DIVISORS : RECIPROCALS, args, a, &column, 1, ahead);
+        }
+        for (ptrdiff_t i = 0; i < n; i++)
+            AT(*x, i, j) = pick(*fit, results[0][i], results[1][i]);
+    }
+}
+
+INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, lookahead *ahead)
+{
+    diagonal holds = args->unit_diagonal                   ? UNUSED
+                     : args->system == LAD_SYSTEM_POSITIVE ? RECIPROCALS
+                                                           : DIVISORS;
+    if (holds == DIVISORS && args->n > 1) {
+        vec divisors[MAX_ORDER];
+        mask fit = ~(mask){0};
+        for (ptrdiff_t i = 0; i < args->m; i++) {
+            divisors[i] = AT(*a, i, i);
+            fit &= has_reciprocal(divisors[i]);
+            AT(*a, i, i) = 1 / divisors[i];
+        }
+        if (!in_every_lane(fit)) {
+            sweep_extremes(args, a, x, divisors, &fit, ahead);
+            return;
+        }
+        holds = RECIPROCALS;
+    }
+    sweep_with(holds, args, a, x, args->n, ahead);
 }
 
 OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)

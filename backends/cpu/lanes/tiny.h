@@ -3,15 +3,21 @@
 #ifndef LAD_BACKENDS_CPU_LANES_TINY_H
 #define LAD_BACKENDS_CPU_LANES_TINY_H
 
+#include "backends/cpu/lanes/product.h"
 #include "backends/cpu/lanes/systems.h"
 
-/* An x86 without AVX is too rare to be worth the compiler's time on the larger ones. */
-#if defined(__x86_64__) && LANE_BYTES == 16
+#if IS_RARE
 #define TINY_CHOLESKY 4
 #else
 #define TINY_CHOLESKY 8
 #endif
 #define TINY_TRIANGLE 4
+/* A column is at most two vectors. */
+#if LANES == 2
+#define TINY_PRODUCT 4
+#else
+#define TINY_PRODUCT 8
+#endif
 
 /* Whether any of the PIECE elements from `at` on is in the lower triangle. */
 INLINE bool touches_lower(int n, bool by_rows, int at)
@@ -145,6 +151,70 @@ INLINE void triangle_tiny(int n, bool upper, const lad_fused_args *args, int64_t
     }
 }
 
+/* PIECE right-hand sides, which are n pieces `pitch` apart from `offset` on. l has RECIPROCALS. */
+INLINE void substitute_piece(int n, bool upper, bool by_rows, vec l[][TINY_TRIANGLE], real *const b[LANES],
+                             real *const out[LANES], ptrdiff_t offset, ptrdiff_t pitch)
+{
+    vec x[TINY_TRIANGLE * PIECE];
+    UNROLLED
+    for (ptrdiff_t i = 0; i < n; i++)
+        gather_piece(x + i * PIECE, b, offset + i * pitch);
+    UNROLLED
+    for (int j = 0; j < PIECE; j++) {
+#define X(r) x[(upper ? n - 1 - (r) : (r)) * (by_rows ? PIECE : 1) + j * (by_rows ? 1 : n)]
+        EACH_CELL (n, r + 1)
+            X(r) = c < r ? X(r) - l[r][c] * X(c) : X(r) * l[r][r];
+#undef X
+    }
+    UNROLLED
+    for (ptrdiff_t i = 0; i < n; i++)
+        scatter_piece(x + i * PIECE, out, offset + i * pitch);
+}
+
+/* For right-hand sides that come in whole pieces and lie as the output does. */
+INLINE void triangle_tiny_wide(int n, bool upper, const lad_fused_args *args, int64_t first, int64_t end)
+{
+    const ptrdiff_t columns = args->n;
+    for (; first < end; first += LANES) {
+        const group g = group_at(first, end);
+        real *b[LANES], *out[LANES];
+        vec a[TINY_TRIANGLE * TINY_TRIANGLE], l[TINY_TRIANGLE][TINY_TRIANGLE];
+        find_matrices(b, args->a.data, (ptrdiff_t)n * n, g);
+        gather_run(a, b, n * n, 0, false);
+        mask fit = ~(mask){0};
+        EACH_CELL (n, r + 1) {
+            const int i = upper ? n - 1 - r : r, j = upper ? n - 1 - c : c;
+            l[r][c] = args->a.by_rows ? a[i * n + j] : a[j * n + i];
+            if (r == c) {
+                fit &= has_reciprocal(l[r][r]);
+                l[r][r] = 1 / l[r][r];
+            }
+        }
+        if (!in_every_lane(fit)) {
+            solve_groups(args, first, first + g.count);
+            continue;
+        }
+        clear_info(args, g);
+        find_matrices(b, args->b.data, args->b.stride, g);
+        find_matrices(out, args->out.data, n * columns, g);
+        look_at_once(b[0], out[0], LANES * n * columns, LANES * n * columns);
+        for (ptrdiff_t left = 0; left < columns; left += PIECE) {
+            if (args->b.by_rows)
+                substitute_piece(n, upper, true, l, b, out, left, columns);
+            else
+                substitute_piece(n, upper, false, l, b, out, left * n, PIECE);
+        }
+    }
+}
+
+static void triangle_of_order_4_wide(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    if (args->upper)
+        triangle_tiny_wide(4, true, args, first, end);
+    else
+        triangle_tiny_wide(4, false, args, first, end);
+}
+
 /* A triangle of order 1 divides its right-hand sides, which then are the lanes. */
 static void divide_each(const lad_fused_args *args, int64_t first, int64_t end)
 {
@@ -174,6 +244,46 @@ static void multiply_numbers(const lad_fused_args *args, int64_t first, int64_t 
         out[first] = a[first] * b[first] + 0;
 }
 
+INLINE bool is_tiny_product(const lad_fused_args *args)
+{
+    return args->m > 1 && args->m <= TINY_PRODUCT && args->n == args->m && args->k == args->m &&
+           args->alpha == 1 && !args->c.data && !args->a.by_rows && !args->b.by_rows && args->a.stride != 0;
+}
+
+/* A column that is shorter than a vector is read and written with what follows it, which is then written
+ * again. So the last matrices, which too little follows, are left to the general kernel. */
+INLINE void product_tiny(int n, const lad_fused_args *args, int64_t first, int64_t end)
+{
+    const int vectors = n > LANES ? 2 : 1, size = n * n, columns = vectors == 2 && n > 6 ? 4 : n;
+    const int64_t safe_end = n < LANES ? end - (LANES - n + size - 1) / size : end;
+    const ptrdiff_t b_stride = args->b.stride;
+    const real *a = (const real *)args->a.data + first * size,
+               *b = (const real *)args->b.data + first * b_stride;
+    real *out = (real *)args->out.data + first * size;
+    for (; first < safe_end; first++, a += size, b += b_stride, out += size) {
+        UNROLLED
+        for (int left = 0; left < n; left += columns) {
+            const int width = (int)lesser(columns, n - left);
+            vec sum[TINY_PRODUCT][2];
+            EACH_CELL (width, vectors)
+                sum[r][c] = (vec){0};
+            UNROLLED
+            for (int k = 0; k < n; k++)
+                EACH_CELL (width, vectors)
+                    sum[r][c] += *(const loose_vec *)(a + k * n + c * (n - LANES)) * b[(left + r) * n + k];
+            EACH_CELL (width, vectors)
+                *(loose_vec *)(out + (left + r) * n + c * (n - LANES)) = sum[r][c];
+        }
+    }
+    if (first < end)
+        multiply(args, first, end);
+}
+
+#define PRODUCT_OF_ORDER(n)                                                                  \
+    static void product_of_order_##n(const lad_fused_args *args, int64_t first, int64_t end) \
+    {                                                                                        \
+        product_tiny(n, args, first, end);                                                   \
+    }
 #define CHOLESKY_OF_ORDER(n)                                                                  \
     static void cholesky_of_order_##n(const lad_fused_args *args, int64_t first, int64_t end) \
     {                                                                                         \
@@ -194,9 +304,12 @@ static void multiply_numbers(const lad_fused_args *args, int64_t first, int64_t 
 
 UP_TO(TINY_CHOLESKY, CHOLESKY_OF_ORDER)
 UP_TO(TINY_TRIANGLE, TRIANGLE_OF_ORDER)
+UP_TO(TINY_PRODUCT, PRODUCT_OF_ORDER)
 
 #define CHOLESKY_ENTRY(n) [n] = cholesky_of_order_##n,
 #define TRIANGLE_ENTRY(n) [n] = triangle_of_order_##n,
+#define PRODUCT_ENTRY(n) [n] = product_of_order_##n,
+static lad_lanes_kernel *const tiny_products[] = {UP_TO(TINY_PRODUCT, PRODUCT_ENTRY)};
 static lad_lanes_kernel *const tiny_choleskys[] = {UP_TO(TINY_CHOLESKY, CHOLESKY_ENTRY)};
 static lad_lanes_kernel *const tiny_triangles[] = {UP_TO(TINY_TRIANGLE, TRIANGLE_ENTRY)};
 

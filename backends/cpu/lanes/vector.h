@@ -4,6 +4,7 @@
 
 #include "backends/cpu/lanes/lanes.h"
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <string.h>
@@ -23,12 +24,21 @@
 typedef float real;
 typedef int32_t whole;
 #define SQRT __builtin_sqrtf
+#define LEAST_NORMAL FLT_MIN
 #define WHOLE_MAX INT32_MAX
 #else
 typedef double real;
 typedef int64_t whole;
 #define SQRT __builtin_sqrt
+#define LEAST_NORMAL DBL_MIN
 #define WHOLE_MAX INT64_MAX
+#endif
+
+/* An x86 without AVX is not worth the compiler's time on special cases. */
+#if defined(__x86_64__) && LANE_BYTES == 16
+#define IS_RARE 1
+#else
+#define IS_RARE 0
 #endif
 
 #define LANES (LANE_BYTES * 8 / LANE_BITS)
@@ -98,6 +108,12 @@ INLINE vec root(vec x)
 INLINE mask is_positive_and_finite(vec x)
 {
     return (x > 0) & (x < (real)INFINITY);
+}
+
+/* Whether 1 / x neither overflows nor loses digits. False for NaN. */
+INLINE mask has_reciprocal(vec x)
+{
+    return (magnitude(x) >= LEAST_NORMAL) & (magnitude(x) <= 1 / LEAST_NORMAL);
 }
 
 INLINE bool in_every_lane(mask m)
