@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <sched.h>
 
 /* The first input has about this size, so the operands do not fit a core's own caches. */
 #define INPUT_BYTES (4 << 20)
@@ -146,8 +147,21 @@ static double speed_up_at(int n, size_t row, lad_conn *conn, const bench_context
     return 1 / result.ratio;
 }
 
+/* Gives the cores that this thread had. A daemon that it starts inherits the one core, so the client's and
+ * the event loop's work all count against it, and neither side's operands are in another core's cache. */
+static cpu_set_t keep_to_one_core(void)
+{
+    cpu_set_t before, one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_getaffinity(0, sizeof before, &before) != 0 || sched_setaffinity(0, sizeof one, &one) != 0)
+        bench_fail("cannot keep to one core");
+    return before;
+}
+
 static bench_outcome run_row(size_t row, const bench_context *context)
 {
+    const cpu_set_t cores = keep_to_one_core();
     lad_private_daemon daemon;
     if (!lad_private_daemon_start(&daemon, "cpu", "[daemon]\ncpu_threads = 1\n"))
         bench_fail("the daemon with one thread did not start");
@@ -170,6 +184,8 @@ static bench_outcome run_row(size_t row, const bench_context *context)
     lad_conn_close(conn);
     if (lad_private_daemon_stop(&daemon) != 0)
         bench_fail("the daemon with one thread ended badly");
+    if (sched_setaffinity(0, sizeof cores, &cores) != 0)
+        bench_fail("cannot have the other cores back");
     printf("   n = %2d: %5.2f  ", closest, speed_up[closest]);
     return bench_verdict(context, goal_at(task, closest), speed_up[closest] >= goal_at(task, closest));
 }
@@ -178,7 +194,7 @@ const bench_group bench_small_rows = {
     .name = "cpu.small",
     .heading =
         "kept batches on one thread, as times the speed of a loop over OpenBLAS, at every order up to 32\n"
-        "(a solve has one right-hand side, or 8)\n"
+        "(the client, the daemon and the loop share one core; a solve has one right-hand side, or 8)\n"
         "row                        n=4     8    12    16    20    24    28    32   least margin   goal",
     .row_limit_s = 120,
     .row_name = row_name,
