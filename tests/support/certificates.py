@@ -95,9 +95,9 @@ def tls_section(host, client_ca=None):
 
 
 class TlsDaemon(Daemon):
-    def __init__(self, authority, config):
+    def __init__(self, authority, config, **more):
         self.authority = authority
-        super().__init__(config)
+        super().__init__(config, **more)
         self.tls_address = f"tls:127.0.0.1:{self.tls_port}"
 
     def start(self):

@@ -1,0 +1,229 @@
+"""Each allocation of the daemon fails in turn."""
+
+import contextlib
+import http.client
+import itertools
+import re
+import signal
+
+import conversations
+import numpy as np
+import pytest
+from certificates import TlsDaemon, tls_section
+from conversations import NEW, OLD, compose, equals
+from daemons import SIMULATED_MODULE
+from injection import EXHAUSTIVE, FOR_EVER, Allocator, Auditor, sample, soon
+from wire import Client
+
+CONFIG = "[daemon]\ncpu_threads = 1\nmetrics = 127.0.0.1:0\nstate_directory = {}\n[user cleo]\n"
+LOCAL = [
+    "names",
+    "last_good",
+    "uploads",
+    "cancelling",
+    "ops",
+    "slices",
+    "merged",
+    "channels",
+    "shared_memory",
+]
+
+
+class Rig:
+    def __init__(self, folder, authority, host):
+        self.allocator = Allocator(folder)
+        self.config = CONFIG.format(folder / "state") + tls_section(host, authority)
+        self.daemon = TlsDaemon(authority, self.config, env=self.allocator.env)
+        self.auditor = Auditor(self.daemon)
+
+    def sweep(self, talk, connect, cause="memory", **how):
+        assert self.daemon.process.poll() is None, self.daemon.log[-300:]
+        return self.allocator.sweep(lambda: talk.hold(connect, cause), self.auditor.settle, **how)
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory, authority, host):
+    one = Rig(tmp_path_factory.mktemp("rig"), authority, host)
+    yield one
+    one.daemon.stop()
+
+
+@pytest.mark.parametrize("script", LOCAL)
+def test_on_the_unix_socket(rig, script):
+    talk = compose(getattr(conversations, script))
+    with rig.daemon.connect() as client:
+        account = client.call("hello")["user"]
+    talk.ask("hello", lambda result: result["user"] == account)
+    assert rig.sweep(talk, rig.daemon.connect, most=12 if script == "slices" else 150)
+
+
+@pytest.mark.parametrize("script", ["payloads", "administration"])
+def test_after_a_login_by_token(rig, script):
+    assert rig.sweep(compose(getattr(conversations, script)), rig.daemon.connect_as_stranger)
+
+
+def test_a_bad_token_is_never_let_in(rig):
+    talk = conversations.Conversation()
+    talk.ask("hello", token="wrong", fails="unauthenticated")
+    assert rig.sweep(talk, rig.daemon.connect_as_stranger, most=2)
+
+
+@pytest.mark.parametrize("by_certificate", [False, True])
+def test_over_tls(rig, authority, by_certificate):
+    talk = compose(conversations.brief) if not by_certificate else conversations.Conversation()
+    if by_certificate:
+        talk.ask("hello", lambda result: result["user"] == "cleo")
+    context = rig.daemon.client_context(authority.for_user("cleo") if by_certificate else None)
+    place = ("127.0.0.1", rig.daemon.tls_port)
+    # A check that OpenSSL cannot finish has failed.
+    assert rig.sweep(talk, lambda: Client(place, context), "memory|is not trusted", most=20, openssl=10)
+
+
+@pytest.mark.skipif(not EXHAUSTIVE or not SIMULATED_MODULE.exists(), reason="for the exhaustive run")
+@pytest.mark.parametrize("script", LOCAL)
+def test_on_a_simulated_gpu(start_simulated, tmp_path, script):
+    allocator, talk = Allocator(tmp_path), compose(getattr(conversations, script))
+    daemon = start_simulated(devices="cuda:0", env=allocator.env)
+    assert allocator.sweep(lambda: talk.hold(daemon.connect, "memory"), Auditor(daemon).settle)
+
+
+def test_metrics_are_whole_or_absent(rig):
+    port = int(re.search(r"metrics at http://127.0.0.1:(\d+)", rig.daemon.log)[1])
+    pages = []
+
+    def scrape():
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            try:
+                connection.request("GET", "/metrics")
+                text = connection.getresponse().read().decode()
+            except ConnectionError:
+                return False
+        pages.append([line.rsplit(" ", 1)[0] for line in text.splitlines()])
+        assert pages[-1] == pages[0]
+        return True
+
+    assert rig.allocator.sweep(scrape, rig.auditor.settle)
+
+
+def test_a_reload_is_whole_or_leaves_the_old_settings(rig):
+    daemon, weights, wanted = rig.daemon, itertools.count(2), [1]
+
+    def reload():
+        weight, lines = next(weights), []
+        daemon.write_config(f"{rig.config}[user admin]\nweight = {weight}\n")
+        log.read()
+        daemon.process.send_signal(signal.SIGHUP)
+
+        def verdict():
+            lines.append(log.read())
+            return re.search("reloaded the|stay in force", "".join(lines))
+
+        soon(verdict, "the reload")
+        assert "needs a restart" not in "".join(lines)
+        if verdict()[0] == "reloaded the":
+            wanted[0] = weight
+        return wanted[0] == weight
+
+    def check():
+        users = rig.auditor.admin.call("status")["users"]
+        assert [user["weight"] for user in users if user["name"] == "admin"] == wanted
+        assert talk.hold(lambda: Client(("127.0.0.1", daemon.tls_port), context))
+
+    talk, context = compose(conversations.login), daemon.client_context()
+    with open(daemon.folder / "log") as log:
+        assert rig.allocator.sweep(reload, check, most=8, openssl=4)
+
+
+def test_nothing_saved_is_lost(start_daemon, tmp_path):
+    """A restart costs much, so each attempt takes its own name, which is on disk and not yet loaded."""
+    allocator, firsts = Allocator(tmp_path), [*sample(45, 10), 100]
+    count = 4 * len(firsts)
+    daemon = start_daemon(f"[daemon]\nstate_directory = {tmp_path}/state\n", env=allocator.env)
+
+    def restart():
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0, daemon.log
+        daemon.start()
+        return daemon.connect("ada")
+
+    with daemon.connect("ada") as client:
+        for request in [
+            client.send(method, name=f"@{number}", **args)
+            for number in range(count)
+            for method, args in (("put", {"tensor": OLD}), ("save", {}))
+        ]:
+            client.wait(request)
+    allowed = []
+
+    def attempt():
+        talk, name = conversations.Conversation(), f"@{len(allowed)}"
+        conversations.login(talk)
+        if len(allowed) // 2 % 2:
+            talk.ask("get", equals(OLD), name=name)
+        talk.ask("put", name=name, tensor=NEW)
+        talk.ask("get", equals(NEW), name=name)
+        save = talk.ask("save", name=name)
+        went_well = talk.hold(daemon.connect_as_stranger, "memory")
+        allowed.append([NEW] if talk.succeeded(save) else [OLD] if save in talk.replies else [OLD, NEW])
+        return went_well
+
+    restart().socket.close()
+    for first in firsts:
+        for length in (1, FOR_EVER) * 2:
+            with allocator.failing(first, length):
+                went_well = attempt()
+    assert went_well and 0 < allocator.control.count <= 45, "the range no longer covers every allocation"
+    with restart() as client:
+        for number, tensors in enumerate(allowed):
+            found = client.get(f"@{number}")
+            assert any(np.array_equal(found, tensor) for tensor in tensors), number
+
+
+def test_freeing_a_saved_tensor(rig):
+    talk = conversations.Conversation()
+    talk.ask("put", name="@x", tensor=OLD)
+    talk.ask("save", name="@x")
+    free = talk.ask("free", names=["@x"])
+    talk.ask("list", lambda result: not talk.succeeded(free) or result["tensors"] == [])
+    assert rig.sweep(talk, rig.daemon.connect)
+
+
+def test_a_start_serves_or_says_why_not(start_daemon, tmp_path):
+    allocator = Allocator(tmp_path)
+    daemon = start_daemon(CONFIG.format(tmp_path / "state"), env=allocator.env)
+    with daemon.connect("ada") as client:
+        client.call("put", name="@x", tensor=NEW)
+        client.call("save", name="@x")
+
+    def stop():
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0, daemon.log
+
+    def start():
+        daemon.launch()
+        soon(lambda: "linalgd: ready" in daemon.log or daemon.process.poll() is not None, "the daemon")
+        allocator.control.end = 0
+        return daemon.process.poll() is None
+
+    stop()
+    allocator.control.skips_openssl = True
+    with allocator.failing(FOR_EVER, 0):
+        assert start()
+    talk = compose(conversations.login)
+    talk.ask("get", equals(NEW), name="@x")
+    refused, count = 0, allocator.control.count
+    stop()
+    for first in sample(count, 4):
+        with allocator.failing(first, 1):
+            if not start():
+                refused += 1
+                assert daemon.process.returncode == 1 and "Sanitizer" not in daemon.log, daemon.log
+                assert re.search("[Mm]emory|cannot", daemon.log.splitlines()[-1]), daemon.log
+                continue
+            daemon.port = int(re.search(r"listening on tcp:127.0.0.1:(\d+)", daemon.log)[1])
+            assert talk.hold(daemon.connect_as_stranger, "left untouched.*memory") or talk.is_answered()
+            stop()
+    print(f"{count} allocations, {refused} starts refused")
+    assert refused
+    daemon.start()
+    assert talk.hold(daemon.connect_as_stranger)
