@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/monitor/prometheus.h"
 #include "daemon/settings/values.h"
+#include "protocol/text_stream.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -12,6 +13,7 @@
 
 /* Past this the oldest gives way, so that idle connections cannot make the daemon look dead. */
 #define MOST_VISITORS 32
+#define REST_MS 100
 #define REQUEST_BYTES ((size_t)16 << 10)
 
 /* A connection, for one request. The library's own time-out is on silence, which a trickle evades. */
@@ -95,14 +97,9 @@ static enum MHD_Result respond_with_line(struct MHD_Connection *connection, unsi
 
 static char *format_metrics(lad_server *server)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    const bool written = out && lad_prometheus_write(server, out);
-    if (out && fclose(out) == 0 && written)
-        return text;
-    free(text);
-    return NULL;
+    lad_text_stream stream;
+    FILE *out = lad_text_stream_open(&stream);
+    return lad_text_stream_close(&stream, out && lad_prometheus_write(server, out));
 }
 
 static lad_status check_health(const lad_server *server, lad_error *err)
@@ -132,11 +129,26 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return respond_with_line(connection, MHD_HTTP_OK, "ok");
 }
 
+static void on_events(uv_poll_t *poll, int status, int events);
+
+static bool has_spare_descriptor(const lad_monitor *self)
+{
+    const int spare = dup(MHD_get_daemon_info(self->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    return spare >= 0 && close(spare) == 0;
+}
+
 static void take_turn(lad_alarm *turn)
 {
     lad_server *server = LAD_OWNER(turn, lad_server, monitor.turn);
     MHD_UNSIGNED_LONG_LONG wait_ms;
     MHD_run(server->monitor.http);
+    /* A connection that cannot be accepted would wake the loop again at once. */
+    if (!has_spare_descriptor(&server->monitor)) {
+        uv_poll_stop(&server->monitor.poll);
+        lad_alarm_set(&server->loop, turn, REST_MS);
+        return;
+    }
+    uv_poll_start(&server->monitor.poll, UV_READABLE, on_events);
     if (!turn->is_set && MHD_get_timeout(server->monitor.http, &wait_ms) == MHD_YES)
         lad_alarm_set(&server->loop, turn, wait_ms);
 }

@@ -1,11 +1,11 @@
 #include "daemon/saved/directory.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/sha256.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -30,11 +30,11 @@ static file_name name_of(const char *stem, lad_file_kind kind)
 
 lad_stem lad_stem_of(const char *user, lad_text name)
 {
-    unsigned char both[LAD_MAX_USER_NAME + 1 + LAD_MAX_NAME_BYTES], digest[SHA256_DIGEST_LENGTH];
+    unsigned char both[LAD_MAX_USER_NAME + 1 + LAD_MAX_NAME_BYTES], digest[LAD_SHA256_BYTES];
     const size_t user_bytes = strlen(user) + 1;
     memcpy(both, user, user_bytes);
     memcpy(both + user_bytes, name.data, name.size);
-    SHA256(both, user_bytes + name.size, digest);
+    lad_sha256(both, user_bytes + name.size, digest);
     lad_stem stem = {""};
     for (size_t i = 0; i < sizeof digest; i++) {
         stem.text[2 * i] = digits[digest[i] >> 4];

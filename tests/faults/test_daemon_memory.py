@@ -87,7 +87,6 @@ def test_on_a_simulated_gpu(start_simulated, tmp_path, script):
     assert allocator.sweep(lambda: talk.hold(daemon.connect, "memory"), Auditor(daemon).settle)
 
 
-@pytest.mark.skip(reason="a known fault of daemon/monitor/http.c")
 def test_metrics_are_whole_or_absent(rig):
     port = int(re.search(r"metrics at http://127.0.0.1:(\d+)", rig.daemon.log)[1])
     pages = []
@@ -135,7 +134,6 @@ def test_a_reload_is_whole_or_leaves_the_old_settings(rig):
         assert rig.allocator.sweep(reload, check, most=8, openssl=4)
 
 
-@pytest.mark.skip(reason="a known fault of lad_stem_of")
 def test_nothing_saved_is_lost(start_daemon, tmp_path):
     """A restart costs much, so each attempt takes its own name, which is on disk and not yet loaded."""
     allocator, firsts = Allocator(tmp_path), [*sample(45, 10), 100]
@@ -181,7 +179,6 @@ def test_nothing_saved_is_lost(start_daemon, tmp_path):
             assert any(np.array_equal(found, tensor) for tensor in tensors), number
 
 
-@pytest.mark.skip(reason="a known fault of lad_stem_of")
 def test_freeing_a_saved_tensor(rig):
     talk = conversations.Conversation()
     talk.ask("put", name="@x", tensor=OLD)

@@ -60,7 +60,6 @@ def test_new_connections_wait_and_old_ones_are_served(daemon):
     assert daemon.log.count("new connections have to wait") == 1
 
 
-@pytest.mark.skip(reason="a known fault of daemon/monitor/http.c")
 def test_a_scrape_waits(daemon):
     port = int(re.search(r"metrics at http://127.0.0.1:(\d+)", daemon.log)[1])
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
