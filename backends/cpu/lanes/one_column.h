@@ -11,7 +11,7 @@
 typedef struct walk {
     real *matrix[LANES];
     ptrdiff_t n;
-    ptrdiff_t onward; /* from a matrix to the one that will have its lane next */
+    ptrdiff_t onward; /* from an entry to one of the next group that is fetched meanwhile */
     bool backwards;
     vec *x, *pivots;
 } walk;
@@ -23,7 +23,7 @@ INLINE ptrdiff_t place_of(const walk *w, ptrdiff_t position)
 
 #define X(position) w->x[place_of(w, position)]
 
-/* The BLOCK entries of a line from position `start` on. It also asks for those of the next group. */
+/* The BLOCK entries of a line from position `start` on. It also asks for some of the next group's. */
 INLINE void read_entries(vec entries[BLOCK], const walk *w, ptrdiff_t line, ptrdiff_t start)
 {
     const ptrdiff_t offset = place_of(w, line) * w->n + place_of(w, w->backwards ? start + BLOCK - 1 : start);
@@ -151,8 +151,11 @@ INLINE void solve_columns(bool by_rows, bool upper, const lad_fused_args *args, 
     vec x[MAX_ORDER], pivots[MAX_ORDER];
     const route b = route_of(args->b, n, 1, LAD_PART_ALL, x),
                 out = route_of(args->out, n, 1, LAD_PART_ALL, x);
+    /* Matrices a whole number of pages long compete for the same sets of the cache, so what is fetched lies a
+     * block's lines away, on the side where the lines are shorter. */
+    const ptrdiff_t skew = (by_rows == upper ? BLOCK : -BLOCK) * n;
     lookahead none = {0};
-    walk w = {.n = n, .onward = LANES * args->a.stride, .backwards = upper, .x = x, .pivots = pivots};
+    walk w = {.n = n, .onward = LANES * args->a.stride + skew, .backwards = upper, .x = x, .pivots = pivots};
     for (; first < end; first += LANES) {
         const group g = group_at(first, end);
         find_matrices(w.matrix, args->a.data, args->a.stride, g);
