@@ -90,6 +90,14 @@ matrix matrix_at(const operand *matrices, int64_t index)
     return (matrix){matrices->rows, matrices->cols, matrices->x.at + index * matrices->rows * matrices->cols};
 }
 
+static const option *find_option(const trial *t, const char *key)
+{
+    for (int i = 0; i < t->option_count; i++)
+        if (strcmp(t->options[i].key, key) == 0)
+            return &t->options[i];
+    return NULL;
+}
+
 option *set_option(trial *t, option setting)
 {
     const option *old = find_option(t, setting.key);
@@ -124,14 +132,6 @@ void set_dims(trial *t, const char *key, dims integers)
 {
     option *list = set_option(t, (option){.key = key, .kind = INTEGERS, .count = integers.rank});
     memcpy(list->integers, integers.at, sizeof integers.at);
-}
-
-const option *find_option(const trial *t, const char *key)
-{
-    for (int i = 0; i < t->option_count; i++)
-        if (strcmp(t->options[i].key, key) == 0)
-            return &t->options[i];
-    return NULL;
 }
 
 value number_of(const trial *t, const char *key, value by_default)

@@ -126,7 +126,6 @@ int set_word(trial *t, const char *key, const char *const *words, int chosen);
 option *set_option(trial *t, option setting);
 void set_integer(trial *t, const char *key, int64_t integer);
 void set_dims(trial *t, const char *key, dims integers);
-const option *find_option(const trial *t, const char *key);
 bool flag_is_on(const trial *t, const char *key);
 bool word_is(const trial *t, const char *key, const char *word);
 value number_of(const trial *t, const char *key, value by_default);

@@ -26,11 +26,6 @@ dims dims_append(dims shape, int64_t size)
     return shape;
 }
 
-dims dims_matrices(dims batch, int64_t rows, int64_t cols)
-{
-    return dims_append(dims_append(batch, rows), cols);
-}
-
 dims dims_broadcast(dims a, dims b)
 {
     dims longer = a.rank < b.rank ? b : a;

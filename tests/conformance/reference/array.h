@@ -21,7 +21,6 @@ typedef struct dims {
 int64_t dims_count(dims shape);
 bool dims_equal(dims a, dims b);
 dims dims_append(dims shape, int64_t size);
-dims dims_matrices(dims batch, int64_t rows, int64_t cols);
 dims dims_broadcast(dims a, dims b);
 /* Where element `index` of `whole` comes from in a shape that broadcasts to it. */
 int64_t dims_source(dims whole, int64_t index, dims part);
