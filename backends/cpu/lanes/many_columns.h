@@ -10,7 +10,8 @@
 #define MIN_STRIP_ORDER (2 * LANES + 2)
 
 /* LANES columns of the unknowns. */
-typedef vec strip[MAX_ORDER];
+#define STRIP_PITCH ((ptrdiff_t)MAX_ORDER)
+typedef vec strip[STRIP_PITCH];
 
 /* A lower triangle, which is an upper one if `step` is -1 and it starts from the last row. */
 typedef struct triangle {
@@ -23,12 +24,12 @@ INLINE void substitute_block(int rows, int strips, triangle l, vec *x, ptrdiff_t
 {
     vec sum[TALL_ROWS][2];
     EACH_CELL (rows, strips)
-        sum[r][c] = x[c * MAX_ORDER + (top + r) * l.step];
+        sum[r][c] = x[c * STRIP_PITCH + (top + r) * l.step];
     const real *entries = l.at + top * l.down;
     _Pragma("GCC unroll 1") for (ptrdiff_t k = 0; k < top; k++, entries += l.across, x += l.step)
     {
         EACH_CELL (rows, strips)
-            sum[r][c] -= entries[r * l.down] * x[c * MAX_ORDER];
+            sum[r][c] -= entries[r * l.down] * x[c * STRIP_PITCH];
         /* The next system's entries, each step from another row of the block. */
         FETCH(entries + l.onward + (k & (rows - 1)) * l.down);
     }
@@ -39,7 +40,7 @@ INLINE void substitute_block(int rows, int strips, triangle l, vec *x, ptrdiff_t
         sum[r][c] *= l.reciprocals[(top + r) * l.step];
     }
     EACH_CELL (rows, strips)
-        x[c * MAX_ORDER + r * l.step] = sum[r][c];
+        x[c * STRIP_PITCH + r * l.step] = sum[r][c];
 }
 
 /* The rows that do not fill a block come first, where there is little to pull in. */

@@ -71,7 +71,7 @@ INLINE void multiply_band(int vectors, product *p, ptrdiff_t top)
     const int widest = BLOCK_COLUMNS(vectors);
     for (ptrdiff_t j = 0, columns; j < p->n; j += columns) {
         const ptrdiff_t rest = p->n - j;
-        columns = rest >= 2 * widest ? widest : rest > widest ? (rest + 1) / 2 : rest;
+        columns = rest - widest >= widest ? widest : rest > widest ? (rest + 1) / 2 : rest;
         if (columns == widest)
             multiply_block(vectors, widest, p, top, j);
         else if (widest > 5 && columns == 5)

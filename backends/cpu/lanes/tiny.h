@@ -197,7 +197,7 @@ INLINE void triangle_tiny_wide(int n, bool upper, const lad_fused_args *args, in
         clear_info(args, g);
         find_matrices(b, args->b.data, args->b.stride, g);
         find_matrices(out, args->out.data, n * columns, g);
-        look_at_once(b[0], out[0], LANES * n * columns, LANES * n * columns);
+        look_at_once(b[0], out[0], n * columns * LANES, n * columns * LANES);
         for (ptrdiff_t left = 0; left < columns; left += PIECE) {
             if (args->b.by_rows)
                 substitute_piece(n, upper, true, l, b, out, left, columns);
@@ -252,9 +252,9 @@ INLINE bool is_tiny_product(const lad_fused_args *args)
 
 /* A column that is shorter than a vector is read and written with what follows it, which is then written
  * again. So the last matrices, which too little follows, are left to the general kernel. */
-INLINE void product_tiny(int n, const lad_fused_args *args, int64_t first, int64_t end)
+INLINE void product_tiny(ptrdiff_t n, const lad_fused_args *args, int64_t first, int64_t end)
 {
-    const int vectors = n > LANES ? 2 : 1, size = n * n, columns = vectors == 2 && n > 6 ? 4 : n;
+    const ptrdiff_t vectors = n > LANES ? 2 : 1, size = n * n, columns = vectors == 2 && n > 6 ? 4 : n;
     const int64_t safe_end = n < LANES ? end - (LANES - n + size - 1) / size : end;
     const ptrdiff_t b_stride = args->b.stride;
     const real *a = (const real *)args->a.data + first * size,
@@ -262,17 +262,19 @@ INLINE void product_tiny(int n, const lad_fused_args *args, int64_t first, int64
     real *out = (real *)args->out.data + first * size;
     for (; first < safe_end; first++, a += size, b += b_stride, out += size) {
         UNROLLED
-        for (int left = 0; left < n; left += columns) {
-            const int width = (int)lesser(columns, n - left);
+        for (ptrdiff_t left = 0; left < n; left += columns) {
             vec sum[TINY_PRODUCT][2];
-            EACH_CELL (width, vectors)
+            EACH_CELL (columns, vectors)
                 sum[r][c] = (vec){0};
             UNROLLED
             for (int k = 0; k < n; k++)
-                EACH_CELL (width, vectors)
-                    sum[r][c] += *(const loose_vec *)(a + k * n + c * (n - LANES)) * b[(left + r) * n + k];
-            EACH_CELL (width, vectors)
-                *(loose_vec *)(out + (left + r) * n + c * (n - LANES)) = sum[r][c];
+                EACH_CELL (columns, vectors)
+                    if (left + r < n)
+                        sum[r][c] +=
+                            *(const loose_vec *)(a + k * n + c * (n - LANES)) * b[(left + r) * n + k];
+            EACH_CELL (columns, vectors)
+                if (left + r < n)
+                    *(loose_vec *)(out + (left + r) * n + c * (n - LANES)) = sum[r][c];
         }
     }
     if (first < end)
