@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Pipelined requests leave together once they come to this much. */
-enum { SEND_BATCH_BYTES = 32 << 10 };
+/* Pipelined requests leave together once they come to this much, which fits one read of the daemon's. */
+enum { SEND_BATCH_BYTES = 60 << 10 };
 
 const lad_error lad_cancellation = {LAD_CANCELLED, "the client cancelled the request"};
 
