@@ -18,7 +18,7 @@ static lad_lanes_kernel *solver_for(const lad_fused_args *args)
         return solve_groups;
     if (is_triangle && args->m <= TINY_TRIANGLE && args->n == 1)
         return tiny_triangles[args->m];
-    if (is_triangle && args->m == 1)
+    if (args->m == 1 && args->n > 1)
         return divide_each;
     if (IS_RARE)
         return solve_groups;

@@ -215,20 +215,23 @@ static void triangle_of_order_4_wide(const lad_fused_args *args, int64_t first, 
         triangle_tiny_wide(4, false, args, first, end);
 }
 
-/* A triangle of order 1 divides its right-hand sides, which then are the lanes. */
+/* A triangle of order 1 divides its right-hand sides, which then are the lanes. A factor does so twice. */
 static void divide_each(const lad_fused_args *args, int64_t first, int64_t end)
 {
     const ptrdiff_t n = args->n;
+    const bool twice = args->system == LAD_SYSTEM_FACTOR;
     for (int64_t index = first; index < end; index++) {
         const real given = ((const real *)args->a.data)[index], divisor = given == 0 ? NAN : given;
         const real *b = (const real *)args->b.data + index * args->b.stride;
         real *out = (real *)args->out.data + index * n;
         args->info[index] = given == 0;
         ptrdiff_t j = 0;
-        for (; j + LANES <= n; j += LANES)
-            *(loose_vec *)(out + j) = *(const loose_vec *)(b + j) / divisor;
+        for (; j + LANES <= n; j += LANES) {
+            const vec once = *(const loose_vec *)(b + j) / divisor;
+            *(loose_vec *)(out + j) = twice ? once / divisor : once;
+        }
         for (; j < n; j++)
-            out[j] = b[j] / divisor;
+            out[j] = twice ? b[j] / divisor / divisor : b[j] / divisor;
     }
 }
 
