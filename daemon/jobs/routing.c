@@ -29,9 +29,8 @@
 #define CPU_LEAST_SLICE_NS 1.5e5
 /* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
 #define SMALL_ORDER 32
-#define SMALL_NS_PER_MATRIX 2.0
-#define SMALL_FLOPS_PER_NS 20.0
 #define SMALL_BYTES_PER_NS 20.0
+#define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
 #define SMALL_GROUP 4.0
 /* Less than it costs to hand a job to a worker and take it back. */
 #define CPU_BRIEF_NS 1e4
@@ -182,18 +181,19 @@ bool lad_route_is_wide(const lad_task *task)
     return is_wide(&load);
 }
 
-static bool has_small_kernel(const lad_plan *plan, const workload *load)
+/* The largest extent of the matrices, or 0 if no such kernel takes them. */
+static double small_order(const lad_plan *plan, const workload *load)
 {
     if (!plan->op->fused || load->shared_run > 0 || plan->reports[LAD_REPORT_RESIDUAL] ||
         plan->reports[LAD_REPORT_RCOND] || plan->reports[LAD_REPORT_JITTER])
-        return false;
+        return 0;
+    double order = 0;
     for (int i = 0; i < plan->input_count; i++) {
         const lad_tensor *input = &plan->inputs[i].tensor;
         for (int d = input->rank - plan->inputs[i].core_rank; d < input->rank; d++)
-            if (input->shape[d] > SMALL_ORDER || !lad_dtype_in(input->dtype, LAD_DTYPES_REAL))
-                return false;
+            order = greater(order, (double)input->shape[d]);
     }
-    return true;
+    return order <= SMALL_ORDER && lad_dtype_in(plan->inputs[0].tensor.dtype, LAD_DTYPES_REAL) ? order : 0;
 }
 
 static estimate on_cpu(lad_job *job, const workload *load, int device)
@@ -206,11 +206,11 @@ static estimate on_cpu(lad_job *job, const workload *load, int device)
     const double speedup = wide ? pow(lane->threads, iterative ? CPU_ITERATIVE_SCALING : CPU_SCALING) : 1;
     estimate cost = {.lane = lane, .slice_target_ns = wide ? CPU_LONG_SLICE_NS : CPU_SLICE_NS};
     cost.matrix_ns = cost.builtin_matrix_ns = (one_core_ns(load) + scalar_ns) / speedup;
-    if (has_small_kernel(&job->task.plan, load))
-        cost.matrix_ns = cost.builtin_matrix_ns =
-            (SMALL_NS_PER_MATRIX +
-             (load->flops / SMALL_FLOPS_PER_NS + load->bytes / SMALL_BYTES_PER_NS) / load->matrices) *
-            greater(SMALL_GROUP / load->matrices, 1);
+    const double order = small_order(&job->task.plan, load);
+    if (order > 0)
+        cost.matrix_ns = cost.builtin_matrix_ns = (1 + load->bytes / load->matrices / SMALL_BYTES_PER_NS) *
+                                                  (1 + order / SMALL_DOUBLING_ORDER) *
+                                                  greater(SMALL_GROUP / load->matrices, 1);
     if (scheduler->lane_count == LAD_LANES_PER_DEVICE)
         return cost;
 

@@ -114,7 +114,7 @@ static void dispatch(lad_chore *chore)
         lad_merging_gather(job, &worker->convoy);
         if (worker->convoy.count > 1)
             worker->ticket.convoy = &worker->convoy;
-        lad_worker_go(worker);
+        lad_worker_go(worker, job->task.slicing.count > 1);
     }
 }
 
@@ -204,6 +204,8 @@ static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int ki
         LAD_TRY(lad_crew_hire(&scheduler->crew, lane, device, lane->threads, &worker, err));
         lad_list_append(&lane->idle_workers, &worker->link);
     }
+    if (lad_device_is_host(device))
+        lad_crew_settle(&scheduler->crew, &lane->idle_workers, lane->worker_count);
     return LAD_OK;
 }
 

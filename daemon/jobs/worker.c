@@ -67,6 +67,8 @@ lad_status lad_crew_init(lad_crew *crew, lad_loop *loop, void (*on_finished)(lad
     *crew = (lad_crew){.lock = PTHREAD_MUTEX_INITIALIZER, .on_finished = on_finished};
     lad_list_init(&crew->finished);
     sem_init(&crew->started, 0, 0);
+    if (sched_getaffinity(0, sizeof crew->cores, &crew->cores) != 0)
+        CPU_ZERO(&crew->cores);
     const int error = uv_async_init(&loop->uv, &crew->bell, answer_bell);
     return error ? LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error)) : LAD_OK;
 }
@@ -95,8 +97,12 @@ lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *devi
     lad_worker *hired = malloc(sizeof *hired);
     if (!hired)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    *hired = (lad_worker){
-        .next_in_crew = crew->workers, .crew = crew, .lane = lane, .device = device, .threads = threads};
+    *hired = (lad_worker){.next_in_crew = crew->workers,
+                          .crew = crew,
+                          .lane = lane,
+                          .device = device,
+                          .threads = threads,
+                          .home_core = -1};
     sem_init(&hired->wake, 0, 0);
     const int error = start_thread(hired);
     if (error) {
@@ -134,8 +140,32 @@ void lad_crew_dismiss(lad_crew *crew)
     uv_close((uv_handle_t *)&crew->bell, NULL);
 }
 
-void lad_worker_go(lad_worker *worker)
+void lad_crew_settle(lad_crew *crew, lad_link *workers, int count)
 {
+    if (count < 2 || count != CPU_COUNT(&crew->cores))
+        return;
+    int core = 0;
+    LAD_LIST_EACH (link, workers) {
+        while (!CPU_ISSET(core, &crew->cores))
+            core++;
+        LAD_OWNER(link, lad_worker, link)->home_core = core++;
+    }
+}
+
+static void confine(lad_worker *worker, bool at_home)
+{
+    cpu_set_t home;
+    CPU_ZERO(&home);
+    CPU_SET(worker->home_core, &home);
+    /* If the daemon's cores have changed since, this fails, and the worker runs wherever it may. */
+    pthread_setaffinity_np(worker->thread, sizeof home, at_home ? &home : &worker->crew->cores);
+    worker->is_at_home = at_home;
+}
+
+void lad_worker_go(lad_worker *worker, bool at_home)
+{
+    if (worker->home_core >= 0 && worker->is_at_home != at_home)
+        confine(worker, at_home);
     worker->issued_ms = uv_now(worker->crew->bell.loop);
     sem_post(&worker->wake);
 }

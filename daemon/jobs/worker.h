@@ -6,6 +6,7 @@
 #include "backends/runtime/convoy.h"
 #include "daemon/base/loop.h"
 
+#include <sched.h>
 #include <semaphore.h>
 
 typedef struct lad_ticket {
@@ -27,6 +28,8 @@ typedef struct lad_worker {
     struct lad_lane *lane;
     lad_device *device;
     int threads;
+    int home_core; /* or -1 */
+    bool is_at_home;
     pthread_t thread;
     sem_t wake;
     lad_ticket ticket; /* without a task, it tells the worker to end */
@@ -36,6 +39,7 @@ typedef struct lad_worker {
 
 typedef struct lad_crew {
     lad_worker *workers;
+    cpu_set_t cores; /* that the daemon may use */
     sem_t started;
     uv_async_t bell;
     pthread_mutex_t lock;
@@ -55,7 +59,11 @@ lad_status lad_crew_await(lad_crew *crew, lad_error *err);
 /* Ends the workers, which must be idle. */
 void lad_crew_dismiss(lad_crew *crew);
 
-/* Sets an idle worker going on its ticket. */
-void lad_worker_go(lad_worker *worker);
+/* Gives each of these idle workers a core of its own, if they are as many as the cores. */
+void lad_crew_settle(lad_crew *crew, lad_link *workers, int count);
+
+/* Sets an idle worker going on its ticket. With `at_home` it keeps to its own core: workers that are woken
+ * together are otherwise often put on one core, and stay there for longer than a slice takes. */
+void lad_worker_go(lad_worker *worker, bool at_home);
 
 #endif

@@ -1,6 +1,9 @@
 """Cancellation, deadlines, priority and weights, judged by order and by counts, never by a clock."""
 
+import os
+
 import numpy as np
+import pytest
 from daemons import wait_until
 from wire import positive_definite
 
@@ -108,3 +111,24 @@ def test_cancel_finds_each_request_whatever_came_and_went_between(client):
     deliver()
     for job in jobs[1::2]:
         assert client.wait(job)["outputs"] and not client.call("cancel", id=job)["cancelled"]
+
+
+def test_workers_keep_to_their_own_cores_only_for_slices(start_daemon):
+    cores = os.sched_getaffinity(0)
+    if not 2 <= len(cores) <= 46:
+        pytest.skip("no worker gets a core of its own here")
+    daemon = start_daemon()
+
+    def confined():
+        masks = [os.sched_getaffinity(int(thread)) for thread in os.listdir(daemon.proc / "task")]
+        return [core for mask in masks if mask != cores for core in mask]
+
+    with daemon.connect() as client:
+        client.run("random", options={"shape": [4000, 16, 16]}, keep=["a"])
+        client.run("eigh", np.eye(3))
+        assert confined() == []
+        client.run("matmul", "a", "a", keep=["b"])
+        homes = confined()
+        assert len(set(homes)) == len(homes) >= 2
+        client.run("eigh", np.eye(3))
+        assert len(confined()) == len(homes) - 1
