@@ -27,6 +27,10 @@
 #define CPU_WIDE_NS 1.5e6
 /* A shorter slice would not repay waking another worker. */
 #define CPU_LEAST_SLICE_NS 1.5e5
+/* Sending can take far longer than computing, so a stream comes in this many slices if they are this large.
+ */
+#define STREAM_SLICES 16.0
+#define STREAM_SLICE_BYTES 131072.0
 /* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
 #define SMALL_ORDER 32
 #define SMALL_BYTES_PER_NS 20.0
@@ -286,6 +290,9 @@ static int64_t matrices_per_slice(const lad_job *job, const estimate *cost, cons
     if (lad_device_is_host(cost->lane->device))
         most = lesser(most, greater(ceil(load->matrices / cost->lane->worker_count),
                                     CPU_LEAST_SLICE_NS / cost->matrix_ns));
+    if (job->streamed && load->sent_bytes > 0 && lad_device_is_host(cost->lane->device))
+        most =
+            lesser(most, load->matrices * greater(1 / STREAM_SLICES, STREAM_SLICE_BYTES / load->sent_bytes));
     /* Each slice reads, and perhaps factors, what the matrices share, so it must be worth that. */
     most = greater(most, lesser(4 * load->shared_bytes / greater(load->own_bytes, 1), load->shared_run));
     if (job->streamed && load->sent_bytes > 0)
