@@ -2,8 +2,8 @@
 #ifndef LAD_DAEMON_SERVER_H
 #define LAD_DAEMON_SERVER_H
 
-#include "daemon/calibration/calibration.h"
 #include "daemon/base/vigil.h"
+#include "daemon/calibration/calibration.h"
 #include "daemon/housekeeping.h"
 #include "daemon/monitor/http.h"
 #include "daemon/net/certificates.h"

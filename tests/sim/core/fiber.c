@@ -22,8 +22,8 @@ static sim_fiber *leaving, *arriving;
 #define ANNOUNCE_ARRIVAL(state) (void)(state)
 #endif
 
-/* TSan keeps a call stack and a clock for each fiber. A switch orders all before it ahead of all after it, so a
- * kernel's accesses count as those of the thread that runs it. */
+/* TSan keeps a call stack and a clock for each fiber. A switch orders all before it ahead of all after it, so
+ * a kernel's accesses count as those of the thread that runs it. */
 #if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
 #define NEW_TSAN_STATE() __tsan_create_fiber(0)
 #define SWITCH_TSAN_STATE(from, to) \
