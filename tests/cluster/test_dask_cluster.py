@@ -1,7 +1,10 @@
 """linalgd.dask on a real cluster of two boxes, which die in several ways."""
 
+import os
 import re
 import signal
+import socket
+import struct
 
 import dask
 import dask.array as da
@@ -172,6 +175,26 @@ def test_when_no_daemon_comes_back_the_client_is_told(dask_client, boxes):
         box.kill_daemon()
     with pytest.raises(ConnectionError, match="socket"):
         future.result(120)
+
+
+def test_a_task_that_brings_down_every_daemon_comes_to_an_end(dask_client, boxes):
+    def fatal(a):
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.connect(os.environ["LINALGD_ADDRESS"].removeprefix("unix:"))
+            pid = struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        os.kill(pid, signal.SIGKILL)
+        return -a
+
+    def has_ended():
+        for box in boxes:
+            box.revive()
+        return future.done()
+
+    dask_client.register_plugin(ld.DaemonPlugin())
+    future = dask_client.compute(ld.map_matrices(fatal, np.eye(2), outputs=[((2, 2), float)])[0])
+    wait_until(has_ended, "the task to be given up")
+    with pytest.raises(linalgd.errors.DisconnectedError):
+        future.result()
 
 
 def test_a_whole_box_dies_midway(dask_client, boxes):

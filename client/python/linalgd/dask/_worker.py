@@ -28,7 +28,7 @@ _log = logging.getLogger("linalgd.dask")
 _GONE = (DisconnectedError, DeviceLostError, UnavailableError)
 _PATIENCE_SECONDS = 60.0
 _REDIAL_SECONDS = 0.25
-_MOST_TRIES = 3  # so that a task that itself brings daemons down comes to an end
+_MOST_TRIES = 3  # on each worker, so that a task that itself brings daemons down comes to an end
 
 
 class _Binding:
@@ -106,10 +106,11 @@ def _binding_of(worker: Worker | None) -> _Binding:
     return _by_environment.setdefault(address, _Binding(address, _PATIENCE_SECONDS, {}))
 
 
-def _pass_on(key: Any, address: str, hopeful: bool, dask_scheduler: Scheduler) -> _Verdict:
+def _pass_on(key: Any, address: str, hopeful: bool, lost: bool, dask_scheduler: Scheduler) -> _Verdict:
     """On the scheduler, for a worker that has no daemon: confines its task to those that have not tried it.
 
-    Once all have, another round begins if any of them is `hopeful` that its daemon will be back.
+    Once all have, another round begins if any of them is `hopeful` that its daemon will be back. `lost` says
+    that the daemon went while it ran the task, which is counted here because a task that moves starts afresh.
     """
     task = dask_scheduler.tasks.get(key)
     if task is None:
@@ -117,8 +118,11 @@ def _pass_on(key: Any, address: str, hopeful: bool, dask_scheduler: Scheduler) -
     task.metadata = task.metadata or {}
     if "linalgd" not in task.metadata:
         valid = dask_scheduler.valid_workers(task)
-        task.metadata["linalgd"] = (valid and [one.address for one in valid], {})
-    allowed, hopes = task.metadata["linalgd"]
+        task.metadata["linalgd"] = (valid and [one.address for one in valid], {}, {})
+    allowed, hopes, losses = task.metadata["linalgd"]
+    losses[address] = losses.get(address, 0) + lost
+    if lost and losses[address] >= _MOST_TRIES:
+        return "give up"
     hopes[address] = hopeful
     running = {one.address for one in dask_scheduler.running}
     if untried := running.intersection(allowed or running).difference(hopes):
@@ -131,7 +135,7 @@ def _pass_on(key: Any, address: str, hopeful: bool, dask_scheduler: Scheduler) -
     return verdict
 
 
-def _reach_or_pass_on(binding: _Binding, worker: Worker | None) -> Twins:
+def _reach_or_pass_on(binding: _Binding, worker: Worker | None, lost: bool) -> Twins:
     while True:
         try:
             return binding.reach()
@@ -140,11 +144,12 @@ def _reach_or_pass_on(binding: _Binding, worker: Worker | None) -> Twins:
             verdict = "wait" if hopeful else "give up"
             if worker:
                 task = worker.get_current_task()
-                verdict = get_client().run_on_scheduler(_pass_on, task, worker.address, hopeful)
+                verdict = get_client().run_on_scheduler(_pass_on, task, worker.address, hopeful, lost)
             if verdict == "move":
                 raise Reschedule from None
             if verdict == "give up":
                 raise
+        lost = False
         time.sleep(_REDIAL_SECONDS)
 
 
@@ -164,7 +169,7 @@ class Job:
         binding = _binding_of(worker)
         tries = 0
         while True:
-            twins = _reach_or_pass_on(binding, worker)
+            twins = _reach_or_pass_on(binding, worker, lost=tries > 0)
             tries += 1
             try:
                 return self._run(twins, chunks)
