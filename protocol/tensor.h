@@ -5,6 +5,7 @@
 #include "protocol/text.h"
 
 #include <linalgd/types.h>
+#include <string.h>
 
 #define LAD_DTYPE_COUNT (LAD_BOOL + 1)
 #define LAD_MAX_ELEMENT_BYTES 16
@@ -62,6 +63,13 @@ static inline int64_t lad_tensor_elements(const lad_tensor *tensor)
 static inline size_t lad_tensor_size(const lad_tensor *tensor)
 {
     return (size_t)lad_tensor_elements(tensor) * lad_dtype_bytes(tensor->dtype);
+}
+
+/* In dtype and shape. */
+static inline bool lad_tensors_match(const lad_tensor *a, const lad_tensor *b)
+{
+    return a->dtype == b->dtype && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
 }
 
 /* The step of each dimension, in elements. */

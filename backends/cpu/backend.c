@@ -87,7 +87,7 @@ static lad_status open_context(lad_backend_device *device, lad_context_options o
     /* OpenBLAS divides its work for exactly this many, and would spin for ever on a smaller team. */
     const int64_t largest_team = omp_get_max_active_levels() > 0 ? omp_get_thread_limit() : 1;
     const int threads =
-        options.threads < 1 ? 1 : (int)lad_cpu_min(options.threads, lad_cpu_min(largest_team, MAX_THREADS));
+        options.threads < 1 ? 1 : (int)lad_least(options.threads, lad_least(largest_team, MAX_THREADS));
     **context = (lad_backend_context){.threads = threads, .cores = device->cores, .level = device->level};
     omp_set_dynamic(0);
     omp_set_num_threads(threads);

@@ -24,7 +24,7 @@ typedef struct tile {
 /* A tile of an operand whose leading dimension does not fit has one column, so any other will do. */
 static int narrow_ld(lad_matrices matrix)
 {
-    return (int)lad_cpu_min(matrix.ld, INT_MAX);
+    return (int)lad_least(matrix.ld, INT_MAX);
 }
 
 static lad_trans flipped(lad_trans trans)
@@ -80,7 +80,7 @@ static extents gemm_tile_extents(const lad_matrix_args *args, lad_dtype dtype)
 {
     const bool half = lad_dtype_in(dtype, LAD_DTYPES_HALF);
     const int64_t most = half ? HALF_TILE : MAX_TILE;
-    extents size = {lad_cpu_min(args->m, most), lad_cpu_min(args->n, most), lad_cpu_min(args->k, most)};
+    extents size = {lad_least(args->m, most), lad_least(args->n, most), lad_least(args->k, most)};
     if (half)
         return size;
     if (args->a.ld > INT_MAX)
@@ -99,15 +99,15 @@ static void gemm_tile(const lad_cpu_item *item, extents size, int64_t row, int64
     const lad_matrix_args *args = item->args;
     const bool half = lad_dtype_in(item->dtype, LAD_DTYPES_HALF);
     const lad_matrices c = part_at(item, args->c, LAD_TRANS_N, row, column);
-    tile t = {.m = (int)lad_cpu_min(size.m, args->m - row),
-              .n = (int)lad_cpu_min(size.n, args->n - column),
+    tile t = {.m = (int)lad_least(size.m, args->m - row),
+              .n = (int)lad_least(size.n, args->n - column),
               .c = half ? (lad_matrices){item->workspace, size.m, 0} : c,
               .alpha = args->alpha,
               .beta = args->beta};
     if (half && args->beta[0] != 0)
         convert(item, t.m, t.n, t.c, LAD_F32, c, item->dtype);
     for (int64_t inner = 0; inner < args->k; inner += size.k) {
-        t.k = (int)lad_cpu_min(size.k, args->k - inner);
+        t.k = (int)lad_least(size.k, args->k - inner);
         t.a = part_at(item, args->a, args->trans_a, row, inner);
         t.b = part_at(item, args->b, args->trans_b, inner, column);
         if (half) {
@@ -141,7 +141,7 @@ static void trsm(const lad_cpu_item *item)
     const bool staged = args->b.ld > INT_MAX;
     const int64_t sides = args->right ? args->m : args->n, step = staged ? STAGED_SIDES : MAX_TILE;
     for (int64_t side = 0; side < sides; side += step) {
-        const int width = (int)lad_cpu_min(step, sides - side), order = (int)trsm_order(args);
+        const int width = (int)lad_least(step, sides - side), order = (int)trsm_order(args);
         const lad_matrices b = part_at(item, args->b, args->right ? LAD_TRANS_T : LAD_TRANS_N, 0, side);
         tile t = {.m = args->right ? width : order,
                   .n = args->right ? order : width,

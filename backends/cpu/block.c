@@ -112,9 +112,9 @@ static void swap_tiles(const transpose_job *job, int64_t index, int64_t row, int
 {
     _Alignas(64) char held[2][TRANSPOSE_EDGE * TRANSPOSE_EDGE * LAD_MAX_ELEMENT_BYTES];
     const lad_matrix_args *args = job->args;
-    const int64_t planes = lad_cpu_min(job->matrices_per_tile, args->count - index);
-    const int64_t corner[2] = {row, column}, edge[2] = {lad_cpu_min(TRANSPOSE_EDGE, args->n - row),
-                                                        lad_cpu_min(TRANSPOSE_EDGE, args->n - column)};
+    const int64_t planes = lad_least(job->matrices_per_tile, args->count - index);
+    const int64_t corner[2] = {row, column}, edge[2] = {lad_least(TRANSPOSE_EDGE, args->n - row),
+                                                        lad_least(TRANSPOSE_EDGE, args->n - column)};
     const int64_t in_matrix[3] = {args->a.stride, args->a.ld, 1};
     const int sides = row == column ? 1 : 2;
     for (int side = 0; side < sides; side++) {
@@ -145,7 +145,7 @@ static void transpose_strips(const void *opaque, int64_t first, int64_t end)
 LAD_CPU_RUNNER(lad_cpu_run_transpose)
 {
     const lad_matrix_args *args = call->matrix;
-    const int64_t edge = lad_cpu_min(args->n, TRANSPOSE_EDGE);
+    const int64_t edge = lad_least(args->n, TRANSPOSE_EDGE);
     const transpose_job job = {args, lad_dtype_bytes(call->dtype), lad_cpu_pieces(args->n, TRANSPOSE_EDGE),
                                TRANSPOSE_EDGE * TRANSPOSE_EDGE / (edge * edge)};
     lad_cpu_split(context->threads, lad_cpu_pieces(args->count, job.matrices_per_tile) * job.strips,

@@ -174,6 +174,6 @@ void lad_cpu_cast(const lad_cpu_span *span)
         void *out = (char *)span->out + (size_t)done * lad_dtype_bytes(target);
         const void *in = (const char *)span->in[0] + (size_t)done * lad_dtype_bytes(dtype);
         (floating ? cast_through_doubles : cast_integers)(out, target, in, dtype,
-                                                          lad_cpu_min(CHUNK, count - done));
+                                                          lad_least(CHUNK, count - done));
     }
 }

@@ -34,8 +34,7 @@ static void run_columns(const void *opaque, int64_t first, int64_t end)
     const column_job *job = opaque;
     for (int64_t index = first / job->columns, start = index * job->columns; start < end;
          index++, start += job->columns)
-        job->pass(job->args, index, first > start ? first - start : 0,
-                  lad_cpu_min(job->columns, end - start));
+        job->pass(job->args, index, first > start ? first - start : 0, lad_least(job->columns, end - start));
 }
 
 static bool replaces_any(const lad_matrix_args *args)

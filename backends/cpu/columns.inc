@@ -33,8 +33,8 @@ LAD_CPU_INLINE bool TYPED(screen_rows)(T *to, const T *from, int64_t top, int64_
 
 LAD_CPU_INLINE bool TYPED(screen_column)(const lad_matrix_args *args, T *to, const T *from, int64_t column)
 {
-    const int64_t m = args->m, top = args->part == LAD_PART_LOWER ? lad_cpu_min(column, m) : 0,
-                  bottom = args->part == LAD_PART_UPPER ? lad_cpu_min(column + 1, m) : m;
+    const int64_t m = args->m, top = args->part == LAD_PART_LOWER ? lad_least(column, m) : 0,
+                  bottom = args->part == LAD_PART_UPPER ? lad_least(column + 1, m) : m;
     if (to && top > 0)
         memset(to, 0, (size_t)top * sizeof(T));
     bool finite;
@@ -97,7 +97,7 @@ static void TYPED(replace)(const lad_matrix_args *args, int64_t index, int64_t f
 static void TYPED(swap_rows)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
 {
     const int32_t *pivots = args->pivots + index * args->pivots_stride;
-    const int64_t m = args->m, k = lad_cpu_min(args->k, m), step = args->reverse ? -1 : 1;
+    const int64_t m = args->m, k = lad_least(args->k, m), step = args->reverse ? -1 : 1;
     for (int64_t j = first; j < end; j++) {
         T *column = lad_cpu_element(args->b, index, 0, j, sizeof(T));
         for (int64_t turn = 0, i = args->reverse ? k - 1 : 0; turn < k; turn++, i += step) {

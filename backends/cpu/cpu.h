@@ -5,6 +5,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/lanes/lanes.h"
+#include "protocol/least.h"
 
 struct lad_backend_context {
     int threads;
@@ -27,11 +28,6 @@ struct lad_backend_context {
 #else
 #define LAD_CPU_SIMD _Pragma("omp simd")
 #endif
-
-static inline int64_t lad_cpu_min(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* How many pieces of `size` cover `extent`. */
 static inline int64_t lad_cpu_pieces(int64_t extent, int64_t size)

@@ -49,7 +49,7 @@ typedef struct fused_job {
 static void run_groups(const void *opaque, int64_t first, int64_t end)
 {
     const fused_job *job = opaque;
-    job->kernel(job->args, first * job->lanes, lad_cpu_min(end * job->lanes, job->args->count));
+    job->kernel(job->args, first * job->lanes, lad_least(end * job->lanes, job->args->count));
 }
 
 static const lad_lanes_kernels *kernels_for(const lad_lanes_level *level, const lad_call *call)

@@ -95,11 +95,11 @@ static void TYPED(ormqr)(const lad_cpu_item *item)
     const int64_t blocks = lad_cpu_pieces(args->k, REFLECTOR_BLOCK);
     for (int64_t turn = 0; turn < blocks; turn++) {
         const int64_t first = (plain ? blocks - 1 - turn : turn) * REFLECTOR_BLOCK;
-        const int m = (int)(args->m - first), k = (int)lad_cpu_min(REFLECTOR_BLOCK, args->k - first);
+        const int m = (int)(args->m - first), k = (int)lad_least(REFLECTOR_BLOCK, args->k - first);
         const T *v = TYPED(matrix)(item, args->a) + first * (args->a.ld + 1);
         FORTRAN(larft)("F", "C", &m, &k, v, &lda, TYPED(values)(item) + first, room.staging, &k, 1, 1);
         for (int64_t column = 0; column < args->n; column += COLUMN_BLOCK) {
-            const int n = (int)lad_cpu_min(COLUMN_BLOCK, args->n - column);
+            const int n = (int)lad_least(COLUMN_BLOCK, args->n - column);
             FORTRAN(larfb)
             ("L", plain ? "N" : adjoint, "F", "C", &m, &n, &k, v, &lda, room.staging, &k,
              TYPED(matrix)(item, args->b) + column * ldb + first, &ldb, room.work, &n, 1, 1, 1, 1);

@@ -88,7 +88,7 @@ static void run_tiles(const void *opaque, int64_t first, int64_t end)
     for (int64_t item = first; item < end; item++) {
         int64_t extent[3];
         for (int i = 0, d = w->rank - 3; i < 3; i++, d++)
-            extent[i] = lad_cpu_min(w->tile[d], w->shape[d] - place[d]);
+            extent[i] = lad_least(w->tile[d], w->shape[d] - place[d]);
         char *at[MAX_OPERANDS] = {0};
         for (int i = 0; i < w->operand_count; i++) {
             int64_t offset = 0;
@@ -146,8 +146,8 @@ static void choose_tile(walk *w, size_t widest_bytes, bool transposes)
     for (int d = last; d >= 0; d--) {
         int64_t most = d > last - 3 ? room : 1;
         if (d == last && transposes && w->shape[d - 1] > room / w->shape[d])
-            most = room / lad_cpu_min(w->shape[d - 1], room / TRANSPOSED_COLUMNS);
-        w->tile[d] = lad_cpu_min(w->shape[d], most);
+            most = room / lad_least(w->shape[d - 1], room / TRANSPOSED_COLUMNS);
+        w->tile[d] = lad_least(w->shape[d], most);
         w->tiles[d] = lad_cpu_pieces(w->shape[d], w->tile[d]);
         room = d == last && !transposes && w->tile[d] >= LONG_ROW ? 1 : room / w->tile[d];
     }

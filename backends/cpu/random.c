@@ -16,7 +16,7 @@ static void draw_chunks(const void *opaque, int64_t first, int64_t end)
     const int parts = real == call->dtype ? 1 : 2, digits = real == LAD_F32 ? FLT_MANT_DIG : DBL_MANT_DIG;
     for (int64_t start = first * CHUNK; start < end * CHUNK; start += CHUNK) {
         double drawn[2 * CHUNK];
-        const int64_t count = lad_cpu_min(CHUNK, args->count - start);
+        const int64_t count = lad_least(CHUNK, args->count - start);
         for (int64_t i = 0; i < count; i++) {
             if (args->uniform)
                 lad_draw_uniform(args->seed, (uint64_t)(start + i), digits, drawn + i * parts);

@@ -80,7 +80,7 @@ static reduce_job plan(const lad_call *call)
 /* The length of the run at `position`, where the last dimension has `runs` of them. */
 static int64_t run_length(const reduce_job *job, int64_t position, int64_t runs)
 {
-    return lad_cpu_min(LANES, job->lane_extent - (runs == 1 ? 0 : position % runs * LANES));
+    return lad_least(LANES, job->lane_extent - (runs == 1 ? 0 : position % runs * LANES));
 }
 
 static void accumulate_steps(const group *g, int64_t first, int64_t end, double *sums)
@@ -105,7 +105,7 @@ static void accumulate_parts(const void *opaque, int64_t first, int64_t end)
     const group *g = opaque;
     const int64_t steps = g->job->steps, share = lad_cpu_pieces(steps, PARTS_PER_GROUP);
     for (int64_t part = first; part < end; part++)
-        accumulate_steps(g, part * share, lad_cpu_min(steps, (part + 1) * share), g->job->partial_sums[part]);
+        accumulate_steps(g, part * share, lad_least(steps, (part + 1) * share), g->job->partial_sums[part]);
 }
 
 static void merge(const reduce_job *job, double *sums, const double *others, int64_t count)

@@ -21,7 +21,7 @@ typedef struct sqdist_job {
 LAD_CPU_RUNNER(lad_cpu_run_sqdist)
 {
     const lad_matrix_args *args = call->matrix;
-    const int64_t groups = PANEL_BYTES / SIDE_BY_SIDE_BYTES / lad_cpu_min(args->k, PANEL_COORDINATES);
+    const int64_t groups = PANEL_BYTES / SIDE_BY_SIDE_BYTES / lad_least(args->k, PANEL_COORDINATES);
     const int64_t rows = groups * (int64_t)(SIDE_BY_SIDE_BYTES / lad_dtype_bytes(call->dtype));
     const sqdist_job job = {args, rows, lad_cpu_pieces(args->m, rows), lad_cpu_pieces(args->n, TILE_COLUMNS)};
     lad_cpu_split(context->threads, args->count * job.row_tiles * job.column_tiles,

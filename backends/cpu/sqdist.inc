@@ -54,12 +54,12 @@ static void TYPED(run_tiles)(const void *opaque, int64_t first, int64_t end)
         const int64_t row = item % job->row_tiles * job->tile_rows,
                       column = item / job->row_tiles % job->column_tiles * TILE_COLUMNS,
                       index = item / job->row_tiles / job->column_tiles;
-        const int64_t rows = lad_cpu_min(job->tile_rows, args->m - row);
+        const int64_t rows = lad_least(job->tile_rows, args->m - row);
         for (int64_t d = 0; d < args->k; d += PANEL_COORDINATES) {
-            const int64_t depth = lad_cpu_min(PANEL_COORDINATES, args->k - d);
+            const int64_t depth = lad_least(PANEL_COORDINATES, args->k - d);
             TYPED(pack_panel)
             (panel, lad_cpu_element(args->a, index, d, row, sizeof(T)), args->a.ld, rows, depth);
-            for (int64_t j = column; j < lad_cpu_min(column + TILE_COLUMNS, args->n); j++)
+            for (int64_t j = column; j < lad_least(column + TILE_COLUMNS, args->n); j++)
                 TYPED(sum_column)
             (lad_cpu_element(args->c, index, row, j, sizeof(T)), d > 0, panel,
              lad_cpu_element(args->b, index, d, j, sizeof(T)), rows, depth);

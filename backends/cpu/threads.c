@@ -30,7 +30,7 @@ static void share(int threads, int lanes, int64_t count, lad_cpu_range *range, c
         const int64_t first = atomic_fetch_add(&next, piece);
         if (first >= count)
             break;
-        range(job, first, lad_cpu_min(first + piece, count));
+        range(job, first, lad_least(first + piece, count));
     }
 }
 
@@ -116,7 +116,7 @@ static int most_lanes(const lad_backend_context *context, const lad_call *call, 
     if (!is_worth_sharing(call, batch) || batch.flops > BIG_FLOPS ||
         batch.flops * context->cores > SMALL_FLOPS * (double)count)
         return 1;
-    return (int)lad_cpu_min(count, lad_cpu_min(context->cores, MAX_LANES));
+    return (int)lad_least(count, lad_least(context->cores, MAX_LANES));
 }
 
 size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
@@ -127,7 +127,7 @@ size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_cal
 lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch,
                              lad_error *err)
 {
-    const int lanes = (int)lad_cpu_min(context->threads, most_lanes(context, call, batch));
+    const int lanes = (int)lad_least(context->threads, most_lanes(context, call, batch));
     verdict outcome = {.taken = ATOMIC_FLAG_INIT};
     const batch_job job = {call, batch, lanes == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
                            lanes > 1, &outcome};

@@ -8,6 +8,7 @@
 
 #include "backends/cuda/context.h"
 #include "backends/cuda/kernels/kernels.h"
+#include "protocol/least.h"
 
 /* The most matrices that go into one call of a batched routine. */
 #define LAD_MAX_BATCH 65535
@@ -31,11 +32,6 @@ typedef struct lad_task {
      : (dtype) == LAD_F64 ? f64(__VA_ARGS__)       \
      : (dtype) == LAD_C64 ? c64(__VA_ARGS__)       \
                           : c128(__VA_ARGS__))
-
-static inline int64_t lad_least(int64_t x, int64_t y)
-{
-    return x < y ? x : y;
-}
 
 lad_status lad_task_cuda(const lad_task *task, cudaError_t code);
 lad_status lad_task_blas(const lad_task *task, cublasStatus_t code);

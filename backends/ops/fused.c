@@ -36,20 +36,12 @@ static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const l
     return true;
 }
 
-static bool wants_reports(const lad_plan *plan)
-{
-    for (int report = 0; report < LAD_REPORT_COUNT; report++)
-        if (plan->reports[report])
-            return true;
-    return false;
-}
-
 bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice)
 {
     /* The upper factor is the transpose of the transpose's lower one. */
     const bool upper = slice->plan->options.upper;
     operand a, out;
-    if (wants_reports(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, upper, &a) ||
+    if (lad_plan_has_reports(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, upper, &a) ||
         !take(slice, &slice->outputs[0], 2, upper, &out))
         return false;
     return offer(x, LAD_FUSED_CHOLESKY, slice->outputs[0].dtype,
@@ -72,7 +64,7 @@ bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)
     const bool turns_a =
         system == LAD_SYSTEM_FACTOR ? options->upper : right != (options->trans != LAD_CHOSE_N);
     operand a, b = {0}, out;
-    if (wants_reports(plan) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
+    if (lad_plan_has_reports(plan) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
         !take(slice, &slice->outputs[0], core_rank, turns_b, &out) ||
         (plan->input_count > 1 && !take(slice, &slice->inputs[1].tensor, core_rank, turns_b, &b)))
         return false;

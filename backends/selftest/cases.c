@@ -84,7 +84,7 @@ lad_extents lad_extents_of(const lad_trial *t)
 {
     lad_extents extents = {.shape = {1}, .elements = 1};
     const int64_t last[] = {t->plan.count, t->plan.m, t->plan.n};
-    for (int64_t d = -lad_smaller(t->plan.k - 1, LAD_MAX_RANK - 3); d < 3; d++)
+    for (int64_t d = -lad_least(t->plan.k - 1, LAD_MAX_RANK - 3); d < 3; d++)
         if (d < 0 || last[d] > 1)
             extents.elements *= extents.shape[extents.rank++] = d < 0 ? 2 : last[d];
     extents.rank += extents.rank == 0;

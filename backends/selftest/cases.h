@@ -5,6 +5,7 @@
 
 #include "backends/selftest/operand.h"
 #include "backends/selftest/trial.h"
+#include "protocol/least.h"
 
 typedef struct lad_trial lad_trial;
 typedef struct lad_trial_memory lad_trial_memory;
@@ -80,11 +81,6 @@ static inline lad_placing lad_shared_if(bool shared)
     return shared ? LAD_PLACE_SHARED : LAD_PLACE_PART;
 }
 
-static inline int64_t lad_smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Makes the trial's matrices square, or at least as tall as wide. */
 static inline int64_t lad_make_square(lad_trial *t)
 {
@@ -93,7 +89,7 @@ static inline int64_t lad_make_square(lad_trial *t)
 
 static inline void lad_make_tall(lad_trial *t)
 {
-    t->matrix.n = lad_smaller(t->plan.m, t->plan.n);
+    t->matrix.n = lad_least(t->plan.m, t->plan.n);
     t->matrix.m = t->plan.m + t->plan.n - t->matrix.n;
 }
 

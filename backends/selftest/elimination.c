@@ -24,7 +24,7 @@ void lad_case_potrf(lad_trial *t)
         const int64_t spoilt = spoilt_column(p.index, n);
         const bool inside = lad_is_in_part(t->matrix.part, p.row, p.column);
         lad_number sum = 0;
-        for (int64_t i = 0; inside && i <= lad_smaller(p.row, p.column); i++)
+        for (int64_t i = 0; inside && i <= lad_least(p.row, p.column); i++)
             sum += conj(u[lad_at(a, p.index, i, p.row)]) * u[lad_at(a, p.index, i, p.column)];
         lad_give(a, p.at, p.row == p.column ? LAD_NUMBER(p.row == spoilt ? -1 : creal(sum), 3) : sum);
         lad_expect(a, p.at, upper ? u[p.at] : conj(u[lad_at(a, p.index, p.column, p.row)]),
@@ -46,7 +46,7 @@ static void swap(lad_number *column, int64_t i, int64_t other)
 static void judge_lu(lad_trial *t, int64_t index)
 {
     const lad_operand *a = t->a;
-    const int64_t m = a->rows, r = lad_smaller(m, a->columns);
+    const int64_t m = a->rows, r = lad_least(m, a->columns);
     const int32_t *pivots = (const int32_t *)t->values->got + index * r;
     for (int64_t i = 0; i < r; i++)
         lad_require(t, "the range of a pivot", index, pivots[i] <= i || pivots[i] > m, 0);
@@ -74,7 +74,7 @@ static void judge_lu(lad_trial *t, int64_t index)
 void lad_case_getrf(lad_trial *t)
 {
     const int64_t m = lad_choose(t, "oblong", 3) == 2 ? t->matrix.m : lad_make_square(t);
-    const int64_t r = lad_smaller(m, t->matrix.n);
+    const int64_t r = lad_least(m, t->matrix.n);
     lad_operand *a = t->a = lad_matrices_drawn(t, "a", m, t->matrix.n, LAD_PLACE_PACKED);
     lad_operand *info = lad_trial_info(t);
     t->matrix.a = a->device;
@@ -95,7 +95,7 @@ void lad_case_laswp(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
     args->reverse = lad_choose(t, "reverse", 2);
-    args->k = lad_smaller(args->k, args->m);
+    args->k = lad_least(args->k, args->m);
     lad_operand *pivots = lad_pivots_new(t, args->k, lad_choose(t, "shared", 3) == 2);
     lad_operand *b = lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
     args->b = b->device;

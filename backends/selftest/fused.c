@@ -80,7 +80,7 @@ static void make_system(lad_trial *t, sheet a, int64_t index, double *s, double 
         for (int64_t j = 0; j < n; j++) {
             const double own = args->upper ? l[j * n + i] : l[i * n + j];
             double sum = 0;
-            for (int64_t k = 0; squared && k <= lad_smaller(i, j); k++)
+            for (int64_t k = 0; squared && k <= lad_least(i, j); k++)
                 sum += l[i * n + k] * l[j * n + k];
             s[i * n + j] = squared ? sum : own;
             if (system == LAD_SYSTEM_GENERAL || (i == j ? !args->unit_diagonal : (i < j) == args->upper))

@@ -27,7 +27,7 @@ static void spoil(lad_trial *t, lad_operand *a)
             lad_give(a, p.at, LAD_NUMBER(creal(lad_draw(t)), NAN));
     }
     for (int64_t index = 1; index < a->count; index++) {
-        const int64_t corner = lad_smaller(a->rows, a->columns) - 1;
+        const int64_t corner = lad_least(a->rows, a->columns) - 1;
         const int64_t row = index == 1 ? corner : lad_draw_below(t, a->rows),
                       column = index == 1 ? corner : lad_draw_below(t, a->columns);
         lad_give(a, lad_at(a, index, row, column), strays[lad_draw_below(t, t->is_complex ? 5 : 3)]);

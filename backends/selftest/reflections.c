@@ -76,7 +76,7 @@ void lad_case_geqrf(lad_trial *t)
     t->a = lad_matrices_drawn(t, "a", m, n, LAD_PLACE_PACKED);
     t->matrix.a = t->a->device;
     lad_expect_any(t->a);
-    lad_expect_any(lad_values_new(t, t->dtype, lad_smaller(m, n)));
+    lad_expect_any(lad_values_new(t, t->dtype, lad_least(m, n)));
     t->numbers = lad_trial_allocate(t, m * (n + 1), sizeof *t->numbers);
     t->judge = judge_qr;
 }
@@ -108,7 +108,7 @@ static void expect_q_times(lad_trial *t, lad_operand *x)
 void lad_case_orgqr(lad_trial *t)
 {
     lad_make_tall(t);
-    t->matrix.k = lad_choose(t, "fewer", 2) ? lad_smaller(t->matrix.k, t->matrix.n) : t->matrix.n;
+    t->matrix.k = lad_choose(t, "fewer", 2) ? lad_least(t->matrix.k, t->matrix.n) : t->matrix.n;
     t->a = lad_matrices_drawn(t, "a", t->matrix.m, t->matrix.n, LAD_PLACE_PACKED);
     expect_q_times(t, t->a);
 }
@@ -116,7 +116,7 @@ void lad_case_orgqr(lad_trial *t)
 void lad_case_ormqr(lad_trial *t)
 {
     t->matrix.trans_a = (lad_trans)lad_choose(t, "trans", 3);
-    t->matrix.k = lad_smaller(t->matrix.k, t->matrix.m);
+    t->matrix.k = lad_least(t->matrix.k, t->matrix.m);
     t->a =
         lad_matrices_drawn(t, "a", t->matrix.m, t->matrix.k, lad_shared_if(lad_choose(t, "shared", 3) == 2));
     t->b = lad_matrices_drawn(t, "b", t->matrix.m, t->matrix.n, LAD_PLACE_PART);

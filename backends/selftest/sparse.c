@@ -153,7 +153,7 @@ void lad_case_scatter(lad_trial *t)
 
     running_sum *sums = lad_trial_allocate(t, dense->length, sizeof *sums);
     for (int64_t entry = 0; entry < args->count; entry++) {
-        const int64_t reach = entry % 2 ? extents.elements : lad_smaller(extents.elements, 3);
+        const int64_t reach = entry % 2 ? extents.elements : lad_least(extents.elements, 3);
         const int64_t position =
             extents.elements - 1 -
             (args->duplicates == LAD_DUPLICATES_NONE ? 2 * entry : lad_draw_below(t, reach));

@@ -46,7 +46,7 @@ static lad_status read_data(node source, const char *what, lad_tensor *tensor, l
 static lad_status match_buffer(const lad_tensor *output, const lad_tensor *buffer, size_t index,
                                lad_error *err)
 {
-    if (!lad_views_match(output, buffer))
+    if (!lad_tensors_match(output, buffer))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "output %zu is %s %s, but its buffer is %s %s", index,
                         lad_dtype_label(output->dtype), LAD_SHAPE_TEXT(output),
                         lad_dtype_label(buffer->dtype), LAD_SHAPE_TEXT(buffer));

@@ -1,5 +1,7 @@
 #include "client/lib/batch.h"
 
+#include "protocol/least.h"
+
 enum {
     LEAST_SLICE_BYTES = 4 << 20,
     WANTED_SLICES = 16,
@@ -8,11 +10,6 @@ enum {
     /* Finding out costs a few microseconds, which only inputs of some size make worth it. */
     MOST_EXPANSION = 32
 };
-
-static size_t least_of(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 /* A tensor's extent along one of the batch's axes. */
 static int64_t extent_at(const lad_batch *batch, const lad_tensor *tensor, int core_rank, int axis)
@@ -101,7 +98,7 @@ static bool take_outputs(lad_plan *plan, const lad_request *request)
         lad_tensor *output = &next++->tensor;
         if (item->kind != LAD_ITEM_TENSOR)
             continue;
-        if (!lad_views_match(output, &item->tensor) ||
+        if (!lad_tensors_match(output, &item->tensor) ||
             (output->layout != item->tensor.layout && !lad_tensor_layouts_agree(output)))
             return false;
         output->data = item->tensor.data;
@@ -191,7 +188,7 @@ static size_t wanted_bytes(const costs *cost, const lad_batch_limits *limits)
     const double bytes = even > weighty ? even : weighty;
     if (bytes >= (double)limits->slice_bytes)
         return limits->slice_bytes;
-    return bytes > LEAST_SLICE_BYTES ? (size_t)bytes : least_of(LEAST_SLICE_BYTES, limits->slice_bytes);
+    return bytes > LEAST_SLICE_BYTES ? (size_t)bytes : lad_least_size(LEAST_SLICE_BYTES, limits->slice_bytes);
 }
 
 /* The outermost axis of which one index fits a slice, or else the innermost that has several. */

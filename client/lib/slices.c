@@ -132,7 +132,7 @@ static lad_status join_extra(slices *self, size_t e, const lad_tensor *extra, la
         memset(whole->data, 0, lad_tensor_size(whole));
     }
     const lad_tensor place = lad_batch_slice(&self->batch, whole, 0, self->taken);
-    if (!lad_views_match(extra, &place))
+    if (!lad_tensors_match(extra, &place))
         return LAD_MALFORMED(err, "a slice's %s has the wrong shape", lad_extra_kinds[e].name);
     memcpy(place.data, extra->data, lad_tensor_size(extra));
     return LAD_OK;
@@ -153,7 +153,7 @@ static lad_status stream_slice(const slices *self, const lad_job *part, int64_t 
         const lad_plan_output *whole = &self->batch.plan.outputs[o];
         const lad_tensor expected =
             lad_batch_slice(&self->batch, &whole->tensor, whole->core_rank, self->taken);
-        if ((size_t)o >= answer->output_count || !lad_views_match(&answer->outputs[o], &expected))
+        if ((size_t)o >= answer->output_count || !lad_tensors_match(&answer->outputs[o], &expected))
             return LAD_MALFORMED(err, "a slice's output %d has the wrong shape", o);
         flatten_batch(&answer->outputs[o], whole->core_rank, matrices);
     }

@@ -35,12 +35,6 @@ lad_tensor lad_matrix(lad_dtype dtype, int64_t rows, int64_t columns, const void
     return (lad_tensor){.dtype = dtype, .rank = 2, .shape = {rows, columns}, .data = (void *)data};
 }
 
-bool lad_views_match(const lad_tensor *a, const lad_tensor *b)
-{
-    return a->dtype == b->dtype && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
-}
-
 bool lad_views_overlap(const lad_tensor *a, const lad_tensor *b)
 {
     const uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;

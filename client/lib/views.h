@@ -4,8 +4,6 @@
 
 #include <linalgd.h>
 
-/* In dtype and shape. */
-bool lad_views_match(const lad_tensor *a, const lad_tensor *b);
 bool lad_views_overlap(const lad_tensor *a, const lad_tensor *b);
 
 #endif

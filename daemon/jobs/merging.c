@@ -2,6 +2,7 @@
  * rounding errors. A job takes along only those that are in the queue when its turn comes. */
 #include "backends/runtime/merger.h"
 #include "daemon/jobs/job_private.h"
+#include "protocol/least.h"
 
 #include <math.h>
 
@@ -73,19 +74,14 @@ static bool same_option(const lad_option *option, const lad_options *of_a, const
     }
 }
 
-static bool same_form(const lad_tensor *a, const lad_tensor *b)
-{
-    return a->dtype == b->dtype && a->layout == b->layout && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
-}
-
 static bool are_alike(const lad_job *first, const lad_job *second)
 {
     const lad_plan *a = &first->task.plan, *b = &second->task.plan;
     bool alike = first->client == second->client && first->in_queue.rank == second->in_queue.rank &&
                  a->op == b->op && a->input_count == b->input_count && a->options.given == b->options.given;
     for (int i = 0; alike && i < a->input_count; i++)
-        alike = same_form(&a->inputs[i].tensor, &b->inputs[i].tensor);
+        alike = lad_tensors_match(&a->inputs[i].tensor, &b->inputs[i].tensor) &&
+                a->inputs[i].tensor.layout == b->inputs[i].tensor.layout;
     for (const lad_option *const *option = a->op->options; alike && *option; option++)
         alike = same_option(*option, &a->options, &b->options);
     for (int o = 0; alike && o < a->output_count; o++)
@@ -120,11 +116,6 @@ static bool can_stack(const lad_job *job, const lad_task *leader, uint32_t commo
     return can;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static uint64_t most_passengers(const lad_job *job, uint32_t common)
 {
     const lad_task *task = &job->task;
@@ -132,8 +123,8 @@ static uint64_t most_passengers(const lad_job *job, uint32_t common)
     for (int i = 0; i < task->plan.input_count; i++)
         bytes[common >> i & 1] += lad_tensor_size(&task->plan.inputs[i].tensor);
     for (int o = 0; o < task->plan.output_count; o++)
-        bytes[0] += least(lad_tensor_size(&task->plan.outputs[o].tensor), MOST_CONVOY_BYTES);
-    const uint64_t most = least(LAD_MAX_CONVOY, MOST_CONVOY_BYTES / (bytes[0] + 1));
+        bytes[0] += lad_least_size(lad_tensor_size(&task->plan.outputs[o].tensor), MOST_CONVOY_BYTES);
+    const uint64_t most = lad_least_size(LAD_MAX_CONVOY, MOST_CONVOY_BYTES / (bytes[0] + 1));
     /* One pass over a large matrix, or one factoring of it, serves many right-hand sides. */
     const uint64_t by_sharing = bytes[1] >= 4 * bytes[0] ? 4 * bytes[1] / (bytes[0] + 1) : 0;
     const lad_lane *lane = job->lane;
@@ -143,9 +134,9 @@ static uint64_t most_passengers(const lad_job *job, uint32_t common)
     } else if (lad_device_is_host(lane->device) && job->slice_ns <= MOST_CPU_JOB_NS) {
         /* The other idle workers get their part. */
         const uint64_t idle = (uint64_t)lane->worker_count - lane->running + 1;
-        by_time = least(MOST_CPU_CONVOY_NS / (job->slice_ns + 1), (lane->queued + idle) / idle);
+        by_time = lad_least_size(MOST_CPU_CONVOY_NS / (job->slice_ns + 1), (lane->queued + idle) / idle);
     }
-    return least(most, by_sharing > by_time ? by_sharing : by_time);
+    return lad_least_size(most, by_sharing > by_time ? by_sharing : by_time);
 }
 
 static void take_aboard(lad_convoy *convoy, lad_job *job)

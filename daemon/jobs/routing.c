@@ -4,6 +4,7 @@
  * H200, except eig's; that and the CPU's are estimates. A calibration takes their place where it has any. */
 #include "daemon/jobs/routing.h"
 
+#include "backends/cpu/lanes/lanes.h"
 #include "backends/runtime/clock.h"
 #include "daemon/calibration/costs.h"
 #include "daemon/jobs/job_private.h"
@@ -32,7 +33,6 @@
 #define STREAM_SLICES 16.0
 #define STREAM_SLICE_BYTES 131072.0
 /* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
-#define SMALL_ORDER 32
 #define SMALL_BYTES_PER_NS 20.0
 #define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
 #define SMALL_GROUP 4.0
@@ -188,8 +188,7 @@ bool lad_route_is_wide(const lad_task *task)
 /* The largest extent of the matrices, or 0 if no such kernel takes them. */
 static double small_order(const lad_plan *plan, const workload *load)
 {
-    if (!plan->op->fused || load->shared_run > 0 || plan->reports[LAD_REPORT_RESIDUAL] ||
-        plan->reports[LAD_REPORT_RCOND] || plan->reports[LAD_REPORT_JITTER])
+    if (!plan->op->fused || load->shared_run > 0 || lad_plan_has_reports(plan))
         return 0;
     double order = 0;
     for (int i = 0; i < plan->input_count; i++) {
@@ -197,7 +196,8 @@ static double small_order(const lad_plan *plan, const workload *load)
         for (int d = input->rank - plan->inputs[i].core_rank; d < input->rank; d++)
             order = greater(order, (double)input->shape[d]);
     }
-    return order <= SMALL_ORDER && lad_dtype_in(plan->inputs[0].tensor.dtype, LAD_DTYPES_REAL) ? order : 0;
+    return order <= LAD_LANES_MAX_ORDER && lad_dtype_in(plan->inputs[0].tensor.dtype, LAD_DTYPES_REAL) ? order
+                                                                                                       : 0;
 }
 
 static estimate on_cpu(lad_job *job, const workload *load, int device)

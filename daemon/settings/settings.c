@@ -224,7 +224,7 @@ static lad_status read_file(const char *path, lad_settings *settings, lad_error 
 {
     reading state = {.file = fopen(path, "re"), .settings = settings, .err = err};
     const int bad_line = state.file ? ini_parse_stream(next_line, &state, on_entry, &state) : 0;
-    const int cause = !state.file || ferror(state.file) ? errno : 0;
+    const int cause = !state.file || ferror(state.file) ? errno : bad_line < 0 ? ENOMEM : 0;
     if (state.file)
         fclose(state.file);
     if (cause)

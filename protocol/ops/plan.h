@@ -53,6 +53,14 @@ typedef struct lad_plan {
     double flops; /* of the whole job, in real operations */
 } lad_plan;
 
+static inline bool lad_plan_has_reports(const lad_plan *plan)
+{
+    for (int report = 0; report < LAD_REPORT_COUNT; report++)
+        if (plan->reports[report])
+            return true;
+    return false;
+}
+
 /* Reads an op's options, which may be NULL, over their defaults. */
 lad_status lad_options_decode(const lad_op *op, const msgpack_object *map, lad_options *options,
                               lad_error *err);

@@ -1,5 +1,6 @@
 #include "protocol/wire/frame_reader.h"
 
+#include "protocol/least.h"
 #include "protocol/wire/token.h"
 
 #include <stdlib.h>
@@ -256,17 +257,13 @@ static bool has_envelope(const msgpack_object *message)
                : items->size == 4 && is_count_up_to(&items->ptr[1], UINT32_MAX);
 }
 
-static size_t lesser(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Takes a message that is all there and fits the room that earlier ones have left. Gives its size, or 0 to
  * have it read piece by piece, which alone finds fault. */
 static size_t take_whole(lad_frame_reader *reader, const void *bytes, size_t size, lad_frame *frame)
 {
     const lad_frame_limits *limits = &reader->limits;
-    size = lesser(lesser(size, reader->capacity), lesser(limits->max_bytes, limits->max_inline_bytes));
+    size = lad_least_size(lad_least_size(size, reader->capacity),
+                          lad_least_size(limits->max_bytes, limits->max_inline_bytes));
     msgpack_object message;
     size = lad_parse_whole(bytes, size, limits->max_elements, reader->bytes, &reader->zone, &message);
     if (size == 0 || !has_envelope(&message)) {

@@ -65,10 +65,10 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
         } trials[] = {
             {LAD_FUSED_CHOLESKY, {count, n, n, n, 4, seed + i}},
             {LAD_FUSED_SOLVE, {count, n, 1, 1, 8, seed + i}},
-            {LAD_FUSED_SOLVE, {lad_cpu_min(count, 3), n, i % 2 ? n : other, 1, n == 1 ? 32 : 8, seed + i}},
+            {LAD_FUSED_SOLVE, {lad_least(count, 3), n, i % 2 ? n : other, 1, n == 1 ? 32 : 8, seed + i}},
             {LAD_FUSED_MATMUL, {count, n, n, n, n == 1 ? 8 : 2, seed + i}},
             {LAD_FUSED_MATMUL, {count, n, 1 + (n + (int64_t)i) % 3, 1 + other % 8, 4, seed + i}},
-            {LAD_FUSED_MATMUL, {lad_cpu_min(count, 3), other, 33 - other, n, 4, seed + i}},
+            {LAD_FUSED_MATMUL, {lad_least(count, 3), other, 33 - other, n, 4, seed + i}},
         };
         for (size_t t = 0; t < LAD_COUNT_OF(trials); t++) {
             const lad_routine *routine = subject_routine(&lad_cpu_backend, trials[t].primitive);

@@ -171,7 +171,7 @@ static int require_inside(const sim_block *block, const char *what, const void *
     return 0;
 }
 
-void sim_block_note_use(sim_block *block, const sim_queue *queue)
+static void note_use(sim_block *block, const sim_queue *queue)
 {
     sim_mark *const end = block->uses + sizeof block->uses / sizeof *block->uses;
     for (sim_mark *use = block->uses; use < end; use++)
@@ -187,7 +187,7 @@ int sim_block_use(sim_block *block, sim_queue *queue, const char *what, const vo
     SIM_TRY(require_inside(block, what, address, bytes));
     SIM_REQUIRE(sim_queue_follows(queue, block->birth),
                 "missing synchronization: another stream has yet to allocate %s", what);
-    sim_block_note_use(block, queue);
+    note_use(block, queue);
     return 0;
 }
 

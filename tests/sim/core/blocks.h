@@ -32,7 +32,6 @@ sim_block *sim_block_numbered(size_t index);
 
 /* Checks that the queue's next work may use these bytes of an owned block, and notes that it does. */
 int sim_block_use(sim_block *block, sim_queue *queue, const char *what, const void *address, size_t bytes);
-void sim_block_note_use(sim_block *block, const sim_queue *queue);
 /* The same for what must be memory of the queue's device. */
 int sim_use_device_memory(sim_queue *queue, const char *what, const void *address, size_t bytes);
 int sim_require_host_pointer(const char *name, const void *address);
