@@ -4,7 +4,7 @@
 find_program(LINALGD_PYTHON python3 HINTS /usr/bin)
 
 function(lad_pytest name path)
-    add_test(NAME ${name} COMMAND ${LINALGD_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${path})
+    add_test(NAME ${name} COMMAND ${LINALGD_PYTHON} -B -m pytest ${path})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT
                          "LINALGD_BUILD=${PROJECT_BINARY_DIR};LINALGD_SANITIZED=${LINALGD_SANITIZE};OPENBLAS_NUM_THREADS=1")
 endfunction()
