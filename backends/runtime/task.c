@@ -74,11 +74,27 @@ static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
     return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
 }
 
+static bool needs_private_copy(const lad_task *task, int input)
+{
+    return is_shared(&task->inputs[input]) &&
+           must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype);
+}
+
+bool lad_task_inputs_are_at_hand(const lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++) {
+        lad_buffer *buffer = task->inputs[i].buffer;
+        if (needs_private_copy(task, i) || (buffer && !lad_buffer_is_at(buffer, NULL)))
+            return false;
+    }
+    return true;
+}
+
 static lad_status make_inputs_private(lad_task *task, lad_seat *seat, lad_refusal *why)
 {
     for (int i = 0; i < task->plan.input_count; i++) {
         lad_operand *input = &task->inputs[i];
-        if (!is_shared(input) || !must_be_private(&task->plan, task->plan.inputs[i].tensor.dtype))
+        if (!needs_private_copy(task, i))
             continue;
         const size_t bytes = lad_buffer_bytes(input->buffer);
         lad_buffer *copy;
@@ -121,8 +137,7 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
 static bool can_overwrite(const lad_plan_output *output, const lad_tensor *input)
 {
     const lad_tensor *tensor = &output->tensor;
-    return tensor->dtype == input->dtype && tensor->rank == input->rank &&
-           memcmp(tensor->shape, input->shape, (size_t)input->rank * sizeof input->shape[0]) == 0 &&
+    return lad_tensors_match(tensor, input) &&
            (output->overwrites_any_layout || tensor->layout == input->layout);
 }
 

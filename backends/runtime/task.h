@@ -48,6 +48,8 @@ typedef struct lad_outcome {
     uint64_t transfer_ns, compute_ns;
 } lad_outcome;
 
+/* Whether the host could begin it without copying an input, from a GPU or from shared memory. */
+bool lad_task_inputs_are_at_hand(const lad_task *task);
 /* With `only_begin`, stops before the arithmetic, so that all slices can start together. */
 void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin, lad_outcome *outcome);
 /* In place of running it: copies in the results that `device` has made for a task of one slice. They end on

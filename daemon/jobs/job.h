@@ -80,6 +80,7 @@ struct lad_job {
     lad_link among_alike; /* in the queue, if it may be merged */
     bool alone;           /* a merged batch could not serve it */
     uint64_t slice_ns;    /* the estimate for one */
+    bool begins_briefly;  /* it has several, and the loop's thread may prepare them */
     int in_flight;
     bool begun, one_at_a_time;
     unsigned char *slices; /* the state of each, if there are several */

@@ -338,7 +338,10 @@ bool lad_route(lad_job *job)
     task->slicing = lad_slicing_make(&task->plan, matrices_per_slice(job, &best, &load));
     job->slice_ns = (uint64_t)lesser(slice_ns_of(job, &best, &load), 0x1p62 / (double)task->slicing.count);
     /* What may hold up the loop does not depend on a stored file. */
-    return lad_device_is_host(best.lane->device) && task->slicing.count == 1 && best.move_ns == 0 &&
-           best.builtin_matrix_ns * load.matrices < CPU_BRIEF_NS && !task->plan.op->iterative &&
-           !load.has_empty_input;
+    const double work_ns = best.builtin_matrix_ns * load.matrices;
+    const bool is_plain = lad_device_is_host(best.lane->device) && best.move_ns == 0 &&
+                          !task->plan.op->iterative && !load.has_empty_input;
+    job->begins_briefly =
+        is_plain && task->slicing.count > 1 && work_ns < CPU_SLICE_NS * best.lane->worker_count;
+    return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS;
 }

@@ -101,21 +101,51 @@ static void redeem(const lad_ticket *ticket)
         lad_job_redeem(ticket);
 }
 
+static void run_on_own_seat(lad_job *job)
+{
+    lad_scheduler *scheduler = job->client->scheduler;
+    lad_ticket ticket;
+    issue(job, &ticket);
+    lad_ticket_run(&ticket, &scheduler->own_seat);
+    scheduler->own_ns += ticket.elapsed_ns;
+    redeem(&ticket);
+}
+
+/* Finding a job its memory is quicker than asking a worker to, if nothing is to be copied or unmapped. */
+static bool may_begin_here(const lad_job *job)
+{
+    const lad_scheduler *scheduler = job->client->scheduler;
+    return job->begins_briefly && !job->begun && scheduler->own_ns <= OWN_BUDGET_NS &&
+           !scheduler->memory->needs_sweeping && lad_task_inputs_are_at_hand(&job->task);
+}
+
 static void dispatch(lad_chore *chore)
 {
     lad_lane *lane = LAD_OWNER(chore, lad_lane, dispatch);
+    /* A worker that keeps to this thread's core may take it at once, so it is woken after the others. */
+    lad_worker *neighbour = NULL;
     for (lad_queue *queue; !lad_list_is_empty(&lane->idle_workers) && (queue = least_served(lane));) {
         lad_job *job = LAD_OWNER(queue->jobs.top, lad_job, in_queue);
         lad_scheduler_withdraw(job);
         if (!lad_job_may_start(job))
             continue;
+        if (may_begin_here(job)) {
+            run_on_own_seat(job);
+            continue;
+        }
         lad_worker *worker = LAD_OWNER(lad_list_pop(&lane->idle_workers), lad_worker, link);
         issue(job, &worker->ticket);
         lad_merging_gather(job, &worker->convoy);
         if (worker->convoy.count > 1)
             worker->ticket.convoy = &worker->convoy;
-        lad_worker_go(worker, job->task.slicing.count > 1);
+        const bool at_home = job->task.slicing.count > 1;
+        if (at_home && !neighbour && lad_worker_lives_here(worker))
+            neighbour = worker;
+        else
+            lad_worker_go(worker, at_home);
     }
+    if (neighbour)
+        lad_worker_go(neighbour, true);
 }
 
 static void on_finished(lad_worker *worker)
@@ -170,16 +200,11 @@ void lad_scheduler_note_own_work(lad_client *client, const lad_job_counts *ended
 
 bool lad_scheduler_run_here(lad_job *job)
 {
-    lad_scheduler *scheduler = job->client->scheduler;
     if (!has_own_time(job->client, job->lane))
         return false;
     if (lad_job_may_start(job)) {
-        lad_ticket ticket;
         catch_up(queue_of(job), job->lane);
-        issue(job, &ticket);
-        lad_ticket_run(&ticket, &scheduler->own_seat);
-        scheduler->own_ns += ticket.elapsed_ns;
-        redeem(&ticket);
+        run_on_own_seat(job);
     }
     return true;
 }

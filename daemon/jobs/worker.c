@@ -162,6 +162,11 @@ static void confine(lad_worker *worker, bool at_home)
     worker->is_at_home = at_home;
 }
 
+bool lad_worker_lives_here(const lad_worker *worker)
+{
+    return worker->home_core >= 0 && worker->home_core == sched_getcpu();
+}
+
 void lad_worker_go(lad_worker *worker, bool at_home)
 {
     if (worker->home_core >= 0 && worker->is_at_home != at_home)

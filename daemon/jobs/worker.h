@@ -62,6 +62,8 @@ void lad_crew_dismiss(lad_crew *crew);
 /* Gives each of these idle workers a core of its own, if they are as many as the cores. */
 void lad_crew_settle(lad_crew *crew, lad_link *workers, int count);
 
+/* Whether its own core is the one that the caller is running on. */
+bool lad_worker_lives_here(const lad_worker *worker);
 /* Sets an idle worker going on its ticket. With `at_home` it keeps to its own core: workers that are woken
  * together are otherwise often put on one core, and stay there for longer than a slice takes. */
 void lad_worker_go(lad_worker *worker, bool at_home);

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 from daemons import SANITIZED, wait_until
-from wire import decode, header, pack
+from wire import decode, header, pack, positive_definite
 
 MIB = 2**20
 SMALL_QUOTA = "[limits]\nuser_memory = 32M\nreply_backlog = 1M\n"
@@ -97,6 +97,24 @@ def test_a_put_waits_for_departing_replies(start_daemon):
         assert daemon.memory_of("ada") > 24 * MIB
         slow.wait(job)
         assert other.wait(put)["name"] == "x"
+
+
+def test_a_short_batch_waits_for_departing_replies_and_can_be_cancelled_meanwhile(start_daemon):
+    daemon = start_daemon(SMALL_QUOTA + "[daemon]\ncpu_threads = 2")
+    a = positive_definite(8, 12288)
+    with daemon.connect("ada") as slow, daemon.connect("ada") as other:
+        other.call("put", name="a", tensor=a)
+        slow.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        large = start_full(slow, 24)
+        wait_until(lambda: daemon.status()["jobs"]["done"] == 1)
+        doomed, batch = other.start("cholesky", "a"), other.start("cholesky", "a")
+        wait_until(lambda: other.call("status")["jobs"]["queued"] == 2)
+        assert other.call("cancel", id=doomed)["cancelled"]
+        assert daemon.status()["jobs"]["done"] == 1
+        slow.wait(large)
+        np.testing.assert_allclose(decode(other.wait(batch)["outputs"][0]), np.linalg.cholesky(a), atol=1e-12)
+        assert other.refusal(doomed).code == "cancelled"
+    wait_until(lambda: daemon.status()["memory"]["used"] == 0)
 
 
 def test_waiting_for_memory_has_an_end(start_daemon):
