@@ -10,6 +10,9 @@
 
 /* LAPACK's largest block of columns, and the triangular factor that some routines keep beside it. */
 #define BLOCK 64
+/* OpenBLAS reduces a real upper triangle up to a tenth more slowly than a lower one, so syevd mirrors it. */
+#define LEAST_MIRRORED_ORDER 128
+#define MIRRORED_COLUMNS 8
 #define BLOCK_FACTOR (BLOCK * (BLOCK + 1))
 /* ORMQR takes this many reflectors, and this many columns of b, at a time. */
 #define REFLECTOR_BLOCK 32

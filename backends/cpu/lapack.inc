@@ -107,12 +107,24 @@ static void TYPED(ormqr)(const lad_cpu_item *item)
     }
 }
 
+static void TYPED(mirror_upper)(T *a, int64_t n, int64_t ld)
+{
+    for (int64_t first = 0; first < n; first += MIRRORED_COLUMNS)
+        for (int64_t row = first + 1; row < n; row++)
+            for (int64_t column = first; column < lad_least(first + MIRRORED_COLUMNS, row); column++)
+                a[row + column * ld] = a[column + row * ld];
+}
+
 static void TYPED(syevd)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
     const rooms room = rooms_of(LAD_SYEVD, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
-    SYEVD(vectors_letter(args), part_letter(args), &n, TYPED(hermitian)(item), &lda, REAL_TYPED(values)(item),
+    T *a = TYPED(hermitian)(item);
+    const bool mirrors = PARTS == 1 && args->part == LAD_PART_UPPER && n >= LEAST_MIRRORED_ORDER;
+    if (mirrors)
+        TYPED(mirror_upper)(a, n, lda);
+    SYEVD(vectors_letter(args), mirrors ? "L" : part_letter(args), &n, a, &lda, REAL_TYPED(values)(item),
           room.work, &room.work_length, IF_COMPLEX(room.real_work, &room.real_work_length) room.integer_work,
           &room.integer_work_length, &args->info[item->index], 1, 1);
 }

@@ -14,9 +14,8 @@ static void run_eigh(lad_exec *x, const lad_slice *slice)
 {
     const lad_options *options = &slice->plan->options;
     const lad_stack a = lad_input(x, slice, 0), w = lad_output(slice, 0), info = lad_cleared_info(x, slice);
-    /* A row-major upper triangle is taken as it lies, as the lower one of a^T = conj(a), which has the
-     * conjugate vectors. A lower one is turned round, since reducing an upper one costs more than that. */
-    const bool flips = options->upper && !lad_is_column_major(a), upper = options->upper != flips;
+    /* A row-major matrix is taken as it lies, as a^T = conj(a), which has the conjugate vectors. */
+    const bool flips = !lad_is_column_major(a), upper = options->upper != flips;
     const lad_stack source = flips ? lad_transposed(a) : a;
     const lad_stack work =
         options->vectors ? lad_workplace(x, lad_output(slice, 1)) : lad_place_to_factor(x, slice, source);

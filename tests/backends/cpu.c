@@ -220,6 +220,36 @@ START_TEST(a_leading_dimension_may_pass_32_bits)
 END_TEST
 
 /* LAPACK's ormqr would fault here: it puts ones on the diagonal for a while. */
+/* Large ones are mirrored first. The eigenvalues of the matrix min(i, j) have a closed form. */
+START_TEST(an_upper_triangle_gives_its_eigenvalues_and_keeps_its_padding)
+{
+    enum { MOST = 141, LD = MOST + 3 };
+    static double a[LD * MOST], values[MOST];
+    const int64_t n = (int64_t[]){127, 128, MOST}[_i];
+    for (int64_t column = 0; column < n; column++)
+        for (int64_t row = 0; row < LD; row++)
+            a[row + column * LD] = row <= column ? (double)row + 1 : NAN;
+    int32_t info = -1;
+    const lad_matrix_args args = {.count = 1,
+                                  .m = n,
+                                  .n = n,
+                                  .a = {a, LD, 0},
+                                  .values = values,
+                                  .info = &info,
+                                  .part = LAD_PART_UPPER,
+                                  .vectors = LAD_VECTORS_FULL};
+    lad_error err;
+    ck_assert_int_eq(subject_call(cpu.context, (lad_call){LAD_SYEVD, LAD_F64, .matrix = &args}, &err),
+                     LAD_OK);
+    ck_assert_int_eq(info, 0);
+    for (int64_t k = 0; k < n; k++) {
+        const double chord = 2 * sin((double)(2 * (n - k) - 1) * M_PI / (double)(4 * n + 2));
+        ck_assert_double_eq_tol(values[k], 1 / (chord * chord), 1e-9);
+        ck_assert_double_nan(a[n + k * LD]);
+    }
+}
+END_TEST
+
 START_TEST(reflectors_are_only_read)
 {
     double *a = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -401,6 +431,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, workspace_is_the_same_on_any_context);
     tcase_add_loop_test(tests, what_32_bits_cannot_hold_is_declined, 0, LAD_COUNT_OF(limits));
     tcase_add_test(tests, a_leading_dimension_may_pass_32_bits);
+    tcase_add_loop_test(tests, an_upper_triangle_gives_its_eigenvalues_and_keeps_its_padding, 0, 3);
     tcase_add_test(tests, reflectors_are_only_read);
     tcase_add_loop_test(tests, a_bad_argument_is_an_error_and_prints_nothing, 0, 4);
     tcase_add_loop_test(tests, an_overflowing_modulus_stays_with_its_matrix, 0, 3);
