@@ -137,7 +137,7 @@ lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, 
         return status;
     }
     /* A worker may block, so it makes room before it touches the new pages. */
-    if (seat && made->block && memory->needs_sweeping)
+    if (seat && !seat->never_blocks && made->block && memory->needs_sweeping)
         lad_memory_trim_pages(memory);
     made->host_pins = on_host;
     atomic_init(&made->homebound, on_host && !made->block);

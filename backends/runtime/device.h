@@ -34,6 +34,7 @@ typedef struct lad_seat {
     lad_device *device;
     lad_engine engine;
     void *spare_scratch;
+    bool never_blocks; /* it is the loop's, which leaves unmapping to others */
 } lad_seat;
 
 static inline bool lad_device_is_host(const lad_device *device)

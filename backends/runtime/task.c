@@ -80,14 +80,12 @@ static bool needs_private_copy(const lad_task *task, int input)
            must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype);
 }
 
-bool lad_task_inputs_are_at_hand(const lad_task *task)
+bool lad_task_copies_shared_inputs(const lad_task *task)
 {
-    for (int i = 0; i < task->plan.input_count; i++) {
-        lad_buffer *buffer = task->inputs[i].buffer;
-        if (needs_private_copy(task, i) || (buffer && !lad_buffer_is_at(buffer, NULL)))
-            return false;
-    }
-    return true;
+    for (int i = 0; i < task->plan.input_count; i++)
+        if (needs_private_copy(task, i))
+            return true;
+    return false;
 }
 
 static lad_status make_inputs_private(lad_task *task, lad_seat *seat, lad_refusal *why)
@@ -118,7 +116,7 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
         const lad_plan_input *planned = &task->plan.inputs[i];
         lad_operand *input = &task->inputs[i];
         lad_buffer *buffer = input->buffer;
-        *input = (lad_operand){.buffer = buffer, .twin = -1, .staged = !buffer};
+        *input = (lad_operand){.buffer = buffer, .data = input->data, .twin = -1, .staged = !buffer};
         if (!buffer)
             continue;
         const bool sole = lad_buffer_is_sole(buffer);
@@ -292,6 +290,22 @@ static void unwind(lad_task *task)
         }
     }
     task->device = NULL;
+}
+
+bool lad_task_pin_on_host(lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++) {
+        lad_operand *input = &task->inputs[i];
+        if (!input->buffer || is_shared(input))
+            continue;
+        input->on_device = false;
+        input->data = lad_buffer_try_pin_host(input->buffer);
+        if (!input->data) {
+            unwind(task);
+            return false;
+        }
+    }
+    return true;
 }
 
 void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin, lad_outcome *outcome)

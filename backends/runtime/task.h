@@ -48,8 +48,11 @@ typedef struct lad_outcome {
     uint64_t transfer_ns, compute_ns;
 } lad_outcome;
 
-/* Whether the host could begin it without copying an input, from a GPU or from shared memory. */
-bool lad_task_inputs_are_at_hand(const lad_task *task);
+/* Whether beginning it copies an input out of shared memory. */
+bool lad_task_copies_shared_inputs(const lad_task *task);
+/* For a task that the host is about to begin: holds its inputs there, so that it need fetch none from a GPU.
+ * False, with the task as it was, if one is not there. */
+bool lad_task_pin_on_host(lad_task *task);
 /* With `only_begin`, stops before the arithmetic, so that all slices can start together. */
 void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin, lad_outcome *outcome);
 /* In place of running it: copies in the results that `device` has made for a task of one slice. They end on

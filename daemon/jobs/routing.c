@@ -341,7 +341,8 @@ bool lad_route(lad_job *job)
     const double work_ns = best.builtin_matrix_ns * load.matrices;
     const bool is_plain = lad_device_is_host(best.lane->device) && best.move_ns == 0 &&
                           !task->plan.op->iterative && !load.has_empty_input;
-    job->begins_briefly =
-        is_plain && task->slicing.count > 1 && work_ns < CPU_SLICE_NS * best.lane->worker_count;
+    job->begins_briefly = is_plain && task->slicing.count > 1 &&
+                          work_ns < CPU_SLICE_NS * best.lane->worker_count &&
+                          !lad_task_copies_shared_inputs(task);
     return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS;
 }

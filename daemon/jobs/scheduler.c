@@ -101,22 +101,25 @@ static void redeem(const lad_ticket *ticket)
         lad_job_redeem(ticket);
 }
 
-static void run_on_own_seat(lad_job *job)
+/* False if an input has left for a GPU since the job was routed: only a worker may fetch it. */
+static bool run_on_own_seat(lad_job *job)
 {
     lad_scheduler *scheduler = job->client->scheduler;
+    if (!lad_task_pin_on_host(&job->task))
+        return false;
     lad_ticket ticket;
     issue(job, &ticket);
     lad_ticket_run(&ticket, &scheduler->own_seat);
     scheduler->own_ns += ticket.elapsed_ns;
     redeem(&ticket);
+    return true;
 }
 
-/* Finding a job its memory is quicker than asking a worker to, if nothing is to be copied or unmapped. */
-static bool may_begin_here(const lad_job *job)
+/* Finding a short batch its memory is quicker than asking a worker to. */
+static bool begin_here(lad_job *job)
 {
-    const lad_scheduler *scheduler = job->client->scheduler;
-    return job->begins_briefly && !job->begun && scheduler->own_ns <= OWN_BUDGET_NS &&
-           !scheduler->memory->needs_sweeping && lad_task_inputs_are_at_hand(&job->task);
+    return job->begins_briefly && !job->begun && job->client->scheduler->own_ns <= OWN_BUDGET_NS &&
+           run_on_own_seat(job);
 }
 
 static void dispatch(lad_chore *chore)
@@ -127,12 +130,8 @@ static void dispatch(lad_chore *chore)
     for (lad_queue *queue; !lad_list_is_empty(&lane->idle_workers) && (queue = least_served(lane));) {
         lad_job *job = LAD_OWNER(queue->jobs.top, lad_job, in_queue);
         lad_scheduler_withdraw(job);
-        if (!lad_job_may_start(job))
+        if (!lad_job_may_start(job) || begin_here(job))
             continue;
-        if (may_begin_here(job)) {
-            run_on_own_seat(job);
-            continue;
-        }
         lad_worker *worker = LAD_OWNER(lad_list_pop(&lane->idle_workers), lad_worker, link);
         issue(job, &worker->ticket);
         lad_merging_gather(job, &worker->convoy);
@@ -202,11 +201,10 @@ bool lad_scheduler_run_here(lad_job *job)
 {
     if (!has_own_time(job->client, job->lane))
         return false;
-    if (lad_job_may_start(job)) {
-        catch_up(queue_of(job), job->lane);
-        run_on_own_seat(job);
-    }
-    return true;
+    if (!lad_job_may_start(job))
+        return true;
+    catch_up(queue_of(job), job->lane);
+    return run_on_own_seat(job);
 }
 
 static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int kind, lad_error *err)
@@ -245,6 +243,7 @@ static lad_status open_lanes(lad_scheduler *scheduler, lad_devices *devices, lad
     lad_seat seat = {0};
     if (lad_device_is_host(last))
         LAD_TRY(lad_seat_open(&seat, last, 1, err));
+    seat.never_blocks = true;
     scheduler->own_seat = seat;
     return LAD_OK;
 }

@@ -70,7 +70,7 @@ typedef struct lad_scheduler {
     int lane_count;
     lad_crew crew;
 
-    lad_seat own_seat; /* on the CPU, for jobs that are briefer than a hand-over */
+    lad_seat own_seat; /* on the CPU, for work that is briefer than a hand-over */
     uint64_t own_ns;   /* spent on those in this turn of the loop */
 
     lad_activity activity;

@@ -160,6 +160,10 @@ static bool run(lad_peer *peer, const pattern *form, model *one, const member *m
     lad_merger merger;
     if (!lad_merger_open(&merger, &one->task, one->common, count))
         return false;
+    if (!lad_task_pin_on_host(&merger.task)) {
+        lad_merger_close(&merger);
+        return false;
+    }
     for (int m = 0; m < count; m++)
         for (int i = 0; i < form->input_count; i++)
             if (form->holes[i].size > 0)

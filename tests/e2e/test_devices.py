@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from daemons import wait_until
+from service import INTERPOSED
 from wire import decode, positive_definite
 
 MIB = 2**20
@@ -173,3 +174,27 @@ def test_a_move_between_gpus_that_the_host_has_no_room_for_fails_cleanly(start_s
         assert {client.refusal(job).code for client, job in jobs} == {"quota_exceeded"}
         assert used(daemon, "cuda:1") == 0
         assert ada.compute("sum", "x", device="cuda:0") == MIB // 8
+
+
+def test_an_input_that_leaves_for_a_gpu_while_a_short_batch_waits_is_fetched_by_a_worker(
+    start_simulated, tmp_path
+):
+    hold, notes = tmp_path / "hold", tmp_path / "pages"
+    env = {**INTERPOSED, "LAD_TEST_HOLD": str(hold), "LAD_TEST_PAGES": str(notes)}
+    a = positive_definite(8, 12288)
+    with start_simulated("cpu_threads = 2", env=env).connect() as client:
+        client.call("put", name="a", tensor=a)
+        hold.touch()
+        try:
+            for order in (200, 201):
+                client.start("cholesky", np.eye(order), device="cpu")
+            wait_until(lambda: client.call("status")["jobs"]["running"] == 2)
+            batch = client.start("cholesky", "a", device="cpu")
+            client.run("diagonal", "a", device="cuda:0")
+            notes.write_text("")
+        finally:
+            hold.unlink()
+        np.testing.assert_allclose(
+            decode(client.wait(batch)["outputs"][0]), np.linalg.cholesky(a), atol=1e-12
+        )
+        assert set(notes.read_text().splitlines()) == {"other madvise 6"}

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 from daemons import SANITIZED, wait_until
+from service import INTERPOSED
 from wire import decode, header, pack, positive_definite
 
 MIB = 2**20
@@ -115,6 +116,21 @@ def test_a_short_batch_waits_for_departing_replies_and_can_be_cancelled_meanwhil
         np.testing.assert_allclose(decode(other.wait(batch)["outputs"][0]), np.linalg.cholesky(a), atol=1e-12)
         assert other.refusal(doomed).code == "cancelled"
     wait_until(lambda: daemon.status()["memory"]["used"] == 0)
+
+
+def test_the_loop_finds_a_short_batch_its_memory_but_unmaps_nothing(start_daemon, tmp_path):
+    notes = tmp_path / "pages"
+    config = "[daemon]\ncpu_threads = 2\n[limits]\nhost_memory = 256M\nuser_memory = 256M\n"
+    with start_daemon(config, env={**INTERPOSED, "LAD_TEST_PAGES": str(notes)}).connect() as client:
+        client.call("put", name="a", tensor=positive_definite(8, 12288))
+        client.wait(start_full(client, 216, keep=["held"]))
+        client.wait(start_full(client, 30, keep=["cached"]))
+        client.call("free", names=["cached"])
+        notes.write_text("")
+        # The factor's 6 MiB leave no room for the 30 in the cache.
+        client.run("cholesky", "a", keep=["factor"])
+        wait_until(lambda: "munmap 30" in notes.read_text())
+        assert notes.read_text().splitlines() == ["loop madvise 6", "other munmap 30"]
 
 
 def test_waiting_for_memory_has_an_end(start_daemon):
