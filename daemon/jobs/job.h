@@ -80,8 +80,8 @@ struct lad_job {
     lad_link among_alike; /* in the queue, if it may be merged */
     bool alone;           /* a merged batch could not serve it */
     uint64_t slice_ns;    /* the estimate for one */
-    bool begins_briefly;  /* it has several, and the loop's thread may prepare them */
     int in_flight;
+    bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
     bool begun, one_at_a_time;
     unsigned char *slices; /* the state of each, if there are several */
     int64_t next_slice, slices_done;
