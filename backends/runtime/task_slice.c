@@ -132,15 +132,18 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
         composition->judge(x, &slice, h_findings);
 }
 
+/* Ends with the stream idle, whatever fails, so that any other may free the task's memory. */
 static void play_slice(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass, const lad_box *box)
 {
     lad_slice_input few[LAD_MAX_NAMED_INPUTS];
     const size_t count = (size_t)task->plan.input_count;
     lad_slice_input *inputs = count <= LAD_MAX_NAMED_INPUTS ? few : malloc(count * sizeof *inputs);
-    if (inputs)
+    if (inputs) {
         play(x, task, device, pass, box, inputs);
-    else
+    } else {
         lad_exec_fail(x, LAD_INTERNAL, "out of memory");
+        lad_exec_finish(x);
+    }
     if (inputs != few)
         free(inputs);
 }

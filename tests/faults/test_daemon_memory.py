@@ -5,14 +5,14 @@ import http.client
 import itertools
 import re
 import signal
+import time
 
 import conversations
 import numpy as np
 import pytest
 from certificates import TlsDaemon, tls_section
 from conversations import NEW, OLD, compose, equals
-from daemons import SIMULATED_MODULE
-from injection import EXHAUSTIVE, FOR_EVER, Allocator, Auditor, sample, soon
+from injection import FOR_EVER, Allocator, Auditor, sample, soon
 from wire import Client
 
 CONFIG = "[daemon]\ncpu_threads = 1\nmetrics = 127.0.0.1:0\nstate_directory = {}\n[user cleo]\n"
@@ -79,12 +79,25 @@ def test_over_tls(rig, authority, by_certificate):
     assert rig.sweep(talk, lambda: Client(place, context), "memory|is not trusted", most=20, openssl=10)
 
 
-@pytest.mark.skipif(not EXHAUSTIVE or not SIMULATED_MODULE.exists(), reason="for the exhaustive run")
 @pytest.mark.parametrize("script", LOCAL)
 def test_on_a_simulated_gpu(start_simulated, tmp_path, script):
     allocator, talk = Allocator(tmp_path), compose(getattr(conversations, script))
     daemon = start_simulated(devices="cuda:0", env=allocator.env)
     assert allocator.sweep(lambda: talk.hold(daemon.connect, "memory"), Auditor(daemon).settle)
+
+
+def test_a_job_of_many_inputs_waits_for_its_stream_before_its_memory_is_freed(start_simulated, tmp_path):
+    allocator, talk = Allocator(tmp_path), conversations.Conversation()
+    talk.run("concatenate", *[NEW] * 4, keep=["y"])
+    talk.ask("get", equals(np.concatenate([NEW] * 4)), name="y")
+    daemon = start_simulated(devices="cuda:0", env=allocator.env)
+    auditor = Auditor(daemon)
+
+    def settle_and_let_it_sweep():
+        auditor.settle()
+        time.sleep(0.04)  # The next job would wait for the stream in the failed one's place.
+
+    assert allocator.sweep(lambda: talk.hold(daemon.connect, "memory"), settle_and_let_it_sweep)
 
 
 def test_metrics_are_whole_or_absent(rig):
