@@ -52,6 +52,9 @@ void cli_print_receipts(const lad_plan *plan, const lad_job *job)
         if (report)
             print_report(lad_report_names[i], report);
     }
+    int64_t seed;
+    if (lad_job_seed(job, &seed))
+        fprintf(stderr, "linalg: seed: %" PRId64 "\n", seed);
 }
 
 void cli_print_timing(const lad_job *job)

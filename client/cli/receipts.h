@@ -4,7 +4,7 @@
 
 #include "client/cli/invocation.h"
 
-/* The matrices that failed, and the reports that were asked for. */
+/* The matrices that failed, the reports that were asked for, and a seed that the daemon drew. */
 void cli_print_receipts(const lad_plan *plan, const lad_job *job);
 /* The device and the times. */
 void cli_print_timing(const lad_job *job);

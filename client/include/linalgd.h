@@ -205,6 +205,9 @@ LAD_API const lad_tensor *lad_job_output(const lad_job *job, size_t index);
 LAD_API const lad_tensor *lad_job_info(const lad_job *job);
 /* An f64 for each matrix: "residual", "rcond" or "jitter", from options verify, condition and jitter. */
 LAD_API const lad_tensor *lad_job_report(const lad_job *job, const char *name);
+/* Whether the daemon drew a seed, as it does for a `random` that has none. If so, *seed is set, and as the
+ * option "seed" gives the same numbers again. */
+LAD_API bool lad_job_seed(const lad_job *job, int64_t *seed);
 /* Where it ran: "cpu" or "cuda:N". */
 LAD_API const char *lad_job_device(const lad_job *job);
 /* `phase` is "queue", "transfer" or "compute". */
@@ -251,6 +254,8 @@ LAD_API lad_status lad_channel_next(lad_channel *channel, int64_t timeout_ms, la
                                     lad_error *err);
 /* Of a result: "info" or a receipt of one step, as for lad_job_report. */
 LAD_API const lad_tensor *lad_job_step_report(const lad_job *result, size_t step, const char *name);
+/* As lad_job_seed, of one step. It is the first repeat's seed; repeat k, counted from 0, had seed + k. */
+LAD_API bool lad_job_step_seed(const lad_job *result, size_t step, int64_t *seed);
 /* Submits the channel's end, with `job` as for lad_submit. The `count` names in `keep` are bound outside it
  * to their last tensors. `discard` cancels the items that are not done. Results can still be taken. */
 LAD_API lad_status lad_channel_close(lad_channel *channel, const char *const *keep, size_t count,

@@ -108,6 +108,24 @@ const lad_tensor *lad_job_step_report(const lad_job *result, size_t step, const 
                : NULL;
 }
 
+static bool read_seed(const lad_value *value, int64_t *seed)
+{
+    const bool drawn = lad_value_type_of(value) == LAD_VALUE_INT;
+    if (drawn && seed)
+        *seed = lad_value_int(value);
+    return drawn;
+}
+
+bool lad_job_seed(const lad_job *job, int64_t *seed)
+{
+    return read_seed(lad_value_find(lad_job_value(job), "seed"), seed);
+}
+
+bool lad_job_step_seed(const lad_job *result, size_t step, int64_t *seed)
+{
+    return read_seed(lad_value_at(lad_value_find(lad_job_value(result), "seed"), step), seed);
+}
+
 const char *lad_job_device(const lad_job *job)
 {
     return lad_value_string(lad_value_find(lad_job_value(job), "device"));

@@ -16,6 +16,7 @@ typedef struct step_run {
     lad_item *item;
     lad_job *job;
     extra extras[EXTRA_COUNT];
+    int64_t first_seed, seeds_used; /* by a step that draws its seed */
 } step_run;
 
 typedef struct port_run {
@@ -29,7 +30,7 @@ struct lad_item_run {
     lad_chore advance;
     int checked_ports;
     int under_way; /* jobs and fetches */
-    bool fetching;
+    bool fetching, drew_seed;
     uint64_t last_start_ms; /* after which no repeat may begin, on the loop's clock; 0 before the first */
     int error_at;           /* the step that the item's error comes from; an earlier one's takes its place */
     lad_source *slots;
@@ -178,6 +179,15 @@ static void end_step(lad_job *job, const lad_error *err)
     count_down(step->item);
 }
 
+/* Repeats count on from the first one's seed, so that one number reproduces them all. */
+static void number_seed(lad_item_run *run, step_run *step, int64_t *seed)
+{
+    if (step->seeds_used == 0)
+        step->first_seed = *seed;
+    *seed = step->first_seed + step->seeds_used++;
+    run->drew_seed = true;
+}
+
 static lad_status start_step(lad_item *item, int s, lad_refusal *why)
 {
     static const lad_job_hooks hooks = {.finished = end_step};
@@ -185,6 +195,8 @@ static lad_status start_step(lad_item *item, int s, lad_refusal *why)
     lad_item_run *run = item->run;
     lad_job *job;
     LAD_TRY(lad_job_new(&item->peer->user->client, &step->spec, step->input_count, &job, why));
+    if (job->drew_seed)
+        number_seed(run, &run->steps[s], &job->task.plan.options.seed);
     for (int i = 0; i < step->input_count; i++) {
         job->sources[i] =
             step->inputs[i].slot < 0 ? step->inputs[i].constant : run->slots[step->inputs[i].slot];
@@ -298,8 +310,8 @@ static bool check_infeed(lad_item *item)
 static void check_size(lad_item *item)
 {
     const lad_program *program = item->program;
-    const size_t per_tensor = 128;
-    size_t bytes = 0;
+    const size_t per_tensor = 128, per_seed = 1 + sizeof(int64_t);
+    size_t bytes = item->run->drew_seed ? (size_t)program->step_count * per_seed : 0;
     for (int p = 0; p < program->outfeed_count; p++)
         bytes += (size_t)item->run->ports[p].fetch.size + (p > 0 ? per_tensor : 0);
     for (int s = 0; s < program->step_count; s++)
@@ -429,6 +441,18 @@ static void pack_extra(const lad_item *item, int e, lad_outbox *out)
     }
 }
 
+static void pack_seeds(const lad_item *item, lad_outbox *out)
+{
+    lad_pack_string(out, "seed");
+    lad_pack_array(out, (size_t)item->program->step_count);
+    for (int s = 0; s < item->program->step_count; s++) {
+        if (item->run->steps[s].seeds_used > 0)
+            lad_pack_int(out, item->run->steps[s].first_seed);
+        else
+            lad_pack_nil(out);
+    }
+}
+
 void lad_item_pack(const lad_item *item, lad_text channel, uint64_t seq, lad_outbox *out)
 {
     if (item->error) {
@@ -437,7 +461,7 @@ void lad_item_pack(const lad_item *item, lad_text channel, uint64_t seq, lad_out
         lad_pack_error(out, item->error);
         return;
     }
-    size_t extras = 0;
+    size_t extras = item->run->drew_seed;
     for (int e = 0; e < EXTRA_COUNT; e++)
         extras += any_step_has(item, e);
     lad_pack_outfeed(out, channel, seq, 1 + extras);
@@ -448,6 +472,8 @@ void lad_item_pack(const lad_item *item, lad_text channel, uint64_t seq, lad_out
     for (int e = 0; e < EXTRA_COUNT; e++)
         if (any_step_has(item, e))
             pack_extra(item, e, out);
+    if (item->run->drew_seed)
+        pack_seeds(item, out);
 }
 
 void lad_item_each_value(const lad_item *item, void (*visit)(lad_value *value))

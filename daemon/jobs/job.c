@@ -3,6 +3,7 @@
 #include "daemon/jobs/job_private.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
 enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
 /* An error that no slice's takes the place of. */
@@ -33,9 +34,21 @@ static lad_loop *loop_of(const lad_job *job)
 static void gather_inputs(lad_chore *chore);
 static void exceed_time_limit(lad_alarm *alarm);
 
+static bool lacks_seed(const lad_job_spec *spec)
+{
+    for (const lad_option *const *option = spec->op->options; *option; option++)
+        if (*option == &lad_option_table[LAD_OPT_SEED])
+            return !lad_option_given(&spec->options, LAD_OPT_SEED);
+    return false;
+}
+
 lad_status lad_job_new(lad_client *client, const lad_job_spec *spec, int input_count, lad_job **job,
                        lad_refusal *why)
 {
+    const bool draws_seed = lacks_seed(spec);
+    uint64_t entropy = 0;
+    if (draws_seed && getentropy(&entropy, sizeof entropy) != 0)
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "the kernel gives no random bytes for a seed");
     const size_t inputs = (size_t)input_count;
     const size_t bytes =
         sizeof(lad_job) + inputs * (sizeof(lad_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
@@ -52,6 +65,8 @@ lad_status lad_job_new(lad_client *client, const lad_job_spec *spec, int input_c
     task->plan.input_count = input_count;
     task->plan.op = spec->op;
     task->plan.options = spec->options;
+    if (draws_seed)
+        task->plan.options.seed = (int64_t)(entropy >> 2);
     task->plan.check = spec->check;
     task->memory = client->scheduler->memory;
     task->purse = client->purse;
@@ -59,6 +74,7 @@ lad_status lad_job_new(lad_client *client, const lad_job_spec *spec, int input_c
 
     made->client = client;
     made->state = LAD_JOB_GONE;
+    made->drew_seed = draws_seed;
     made->charged = bytes;
     made->layout = spec->layout;
     made->streamed = spec->streamed;

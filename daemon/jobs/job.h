@@ -58,7 +58,8 @@ struct lad_job {
 
     /* For the owner to read. */
     lad_task task;
-    bool flagged; /* some matrix's info is not 0 */
+    bool flagged;   /* some matrix's info is not 0 */
+    bool drew_seed; /* the op takes a seed and got none, so its options have a fresh one, below 2^62 */
     uint64_t queue_ns, transfer_ns, compute_ns;
 
     lad_client *client;

@@ -13,6 +13,7 @@ static lad_run_results results_of(const lad_job_request *request, bool flagged)
                              .spilled = request->spilled,
                              .flagged = flagged,
                              .streamed = job->streamed,
+                             .drew_seed = job->drew_seed,
                              .queue_ns = job->queue_ns,
                              .transfer_ns = job->transfer_ns,
                              .compute_ns = job->compute_ns};

@@ -75,7 +75,7 @@ static bool extras_fit(const lad_run_results *results)
 void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
 {
     const lad_task *task = results->task;
-    lad_pack_map(out, 3 + count_extras(results));
+    lad_pack_map(out, 3 + results->drew_seed + count_extras(results));
     lad_pack_string(out, "outputs");
     lad_pack_array(out, (size_t)task->plan.output_count);
     for (int o = 0; o < task->plan.output_count; o++)
@@ -90,6 +90,10 @@ void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
     lad_pack_uint(out, results->transfer_ns / LAD_NS_PER_US);
     lad_pack_string(out, "compute");
     lad_pack_uint(out, results->compute_ns / LAD_NS_PER_US);
+    if (results->drew_seed) {
+        lad_pack_string(out, "seed");
+        lad_pack_int(out, task->plan.options.seed);
+    }
     pack_extras(out, results, NULL, extras_fit(results));
 }
 

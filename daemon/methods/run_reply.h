@@ -9,7 +9,7 @@ typedef struct lad_run_results {
     const lad_task *task;
     const uint64_t *spilled; /* for each result, its spill's number or 0; NULL for none */
     bool flagged;            /* some matrix's info is not 0 */
-    bool streamed;
+    bool streamed, drew_seed;
     uint64_t queue_ns, transfer_ns, compute_ns;
 } lad_run_results;
 

@@ -63,7 +63,7 @@ const lad_option lad_option_table[LAD_OPT_COUNT] = {
     [LAD_OPT_VALUE] = PLAIN(NUMBER, value, "the value of every element (0)"),
     [LAD_OPT_DISTRIBUTION] =
         CHOICE(distribution, "standard normal, or uniform in [0, 1) (normal)", "normal", "uniform"),
-    [LAD_OPT_SEED] = PLAIN(INTEGER, seed, "equal seeds give equal numbers (0)"),
+    [LAD_OPT_SEED] = PLAIN(INTEGER, seed, "equal seeds give equal numbers (a fresh one, which is reported)"),
     [LAD_OPT_VALIDATE] = PLAIN(FLAG, validate, "refuse indices that are out of order or repeated (true)"),
     [LAD_OPT_DUPLICATES] =
         CHOICE(duplicates, "what a repeated index gets when not validating (last)", "last", "sum"),

@@ -63,10 +63,12 @@ END_TEST
 
 START_TEST(the_library_exports_just_what_its_header_declares)
 {
-    shell("sed -n 's/^LAD_API [^(]*\\(lad_[a-z_]*\\)(.*/\\1@@LINALGD_1/p' moved/include/linalgd.h | sort > "
-          "declared;"
-          "nm -D --defined-only \"moved/$LIBDIR/liblinalgd.so\" | awk '$3 != \"LINALGD_1\" {print $3}' |"
-          "sort > exported; grep -q ^lad_connect@ declared; diff declared exported");
+    shell(
+        "sed -n 's/^LAD_API [^(]*\\(lad_[a-z_]*\\)(.*/\\1/p' moved/include/linalgd.h | sort > "
+        "declared;"
+        "nm -D --defined-only \"moved/$LIBDIR/liblinalgd.so\" | awk '$3 !~ /^LINALGD_/ {print $3}' > symbols;"
+        "grep -qx lad_connect@@LINALGD_1 symbols; grep -qxF lad_job_seed@@LINALGD_1.1 symbols;"
+        "sed 's/@@LINALGD_[0-9.]*$//' symbols | sort > exported; diff declared exported");
     ck_assert_str_eq(shell("grep -rlF -e \"$SOURCE\" -e \"$BUILD\" -e \"$PWD/first\" moved/include "
                            "\"moved/$LIBDIR/cmake\" \"moved/$LIBDIR/pkgconfig\" || test $? = 1"),
                      "");

@@ -207,10 +207,48 @@ START_TEST(a_channel_may_be_freed_with_items_under_way)
 }
 END_TEST
 
+static lad_request *noise(const int64_t *seed)
+{
+    lad_request *request = lad_request_new("random");
+    lad_request_option_ints(request, "shape", (int64_t[]){3}, 1);
+    if (seed)
+        lad_request_option_int(request, "seed", *seed);
+    return request;
+}
+
+/* Frees the job. */
+static void expect_noise(lad_job *job, int64_t seed)
+{
+    lad_job *again = run(noise(&seed));
+    ck_assert(!lad_job_seed(again, &seed));
+    expect_bytes(lad_job_output(again, 0)->data, lad_job_output(job, 0)->data, 3 * sizeof(double));
+    lad_job_free(again);
+    lad_job_free(job);
+}
+
+START_TEST(a_seed_that_the_daemon_drew_gives_its_numbers_again)
+{
+    start(NULL, UNIX);
+    int64_t seed;
+    lad_job *job = run(noise(NULL));
+    ck_assert(lad_job_seed(job, &seed) && !lad_job_step_seed(job, 0, &seed));
+    expect_noise(job, seed);
+
+    lad_channel *channel = open_with(fed_with_x(NULL), keeping(noise(NULL), "y"), "y");
+    EXPECT_OK(feed(channel, number_item(0, 3), -1));
+    job = next(channel, LAD_OK, "");
+    ck_assert(lad_job_step_seed(job, 0, &seed) && !lad_job_step_seed(job, 1, &seed) &&
+              !lad_job_seed(job, &seed));
+    expect_noise(job, seed + 2);
+    lad_channel_free(channel);
+}
+END_TEST
+
 void add_channel_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, state_passes_from_item_to_item_and_out_at_the_close, UNIX, TCP + 1);
     tcase_add_test(tests, a_bad_item_fails_alone);
+    tcase_add_test(tests, a_seed_that_the_daemon_drew_gives_its_numbers_again);
     tcase_add_test(tests, a_channel_that_is_refused_says_why);
     tcase_add_test(tests, a_result_has_buffers_info_and_receipts);
     tcase_add_loop_test(tests, feeding_stops_at_the_window_and_discard_answers_every_item, 0, 2);
