@@ -23,7 +23,7 @@ from ._session import Session
 from ._stream import Slice, stream
 from ._tensors import LAPACK_LABELS, Array
 from ._version import __version__
-from .errors import DisconnectedError, UnavailableError
+from .errors import DisconnectedError, Error, UnavailableError
 
 _PROTOCOL_VERSION = 1
 
@@ -295,7 +295,17 @@ class Box:
         self._session.ask("free", {"names": [_lasting(name)]})
 
     def __contains__(self, name: object) -> bool:
-        return name in self.kept()
+        """Whether an @ name can be read. Like reading, it waits for a tensor that is still being made."""
+        state = self.kept().get(name, {}).get("state") if isinstance(name, str) else None
+        if state != "pending":
+            return state == "ready"
+        try:
+            self._session.ask("get", {"name": name, "size": 0})
+        except DisconnectedError:
+            raise
+        except Error:
+            return False
+        return True
 
     __iter__ = None
 
@@ -305,7 +315,7 @@ class Box:
         return {name: one for one in tensors if (name := one.pop("name")).startswith("@")}
 
     def save(self, name: str) -> None:
-        """Returns once an @ name's tensor is on disk, and will outlive a restart."""
+        """Returns once an @ name's tensor is on disk, and will outlive a crash."""
         self._session.ask("save", {"name": _lasting(name)})
 
     def restore(self, name: str) -> RemoteArray:
