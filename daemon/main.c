@@ -1,14 +1,12 @@
-#include "backends/cpu/core_type.h"
 #include "daemon/base/log.h"
+#include "daemon/blas_kernels.h"
 #include "daemon/calibration/calibration.h"
 #include "daemon/net/listener.h"
 #include "daemon/server.h"
 #include "daemon/settings/values.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define EXIT_USAGE 2
 
@@ -79,7 +77,7 @@ static lad_status examine_devices(action chosen, const lad_settings *settings, l
     return status;
 }
 
-static int act(action chosen, const lad_overrides *overrides)
+static int act(action chosen, const lad_overrides *overrides, char **argv)
 {
     if (chosen == HELP || chosen == VERSION || chosen == MISUSE) {
         fputs(chosen == VERSION ? "linalgd " LAD_VERSION "\n" : usage, chosen == MISUSE ? stderr : stdout);
@@ -88,6 +86,8 @@ static int act(action chosen, const lad_overrides *overrides)
     lad_settings settings;
     lad_error err;
     lad_status status = lad_settings_load(overrides, &settings, &err);
+    if (status == LAD_OK && chosen != CHECK_CONFIG)
+        status = lad_blas_ensure_right(&settings, overrides->config_path, argv, &err);
     if (status == LAD_OK && chosen == SERVE)
         return lad_server_run(settings, overrides);
     if (status == LAD_OK)
@@ -103,27 +103,14 @@ static int act(action chosen, const lad_overrides *overrides)
     return status == LAD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static void restart_if_blas_is_slow(char **argv)
-{
-    const char *core_type = lad_cpu_better_core_type();
-    if (!core_type)
-        return;
-    lad_log(LAD_LOG_INFO,
-            "OpenBLAS does not know this processor; restarting with " LAD_CORE_TYPE_VARIABLE "=%s",
-            core_type);
-    lad_cpu_restart_with_core_type(core_type, argv);
-    lad_log(LAD_LOG_WARNING, "cannot restart, so the CPU keeps OpenBLAS's slowest kernels: %s",
-            strerror(errno));
-}
-
 int main(int argc, char **argv)
 {
     lad_log_open();
     lad_overrides overrides = {0};
     const action chosen = parse_flags(argc, argv, &overrides);
     if (chosen == SERVE || chosen == SELF_TEST || chosen == CALIBRATE)
-        restart_if_blas_is_slow(argv);
-    const int status = chosen == FAILURE ? EXIT_FAILURE : act(chosen, &overrides);
+        lad_blas_restart_if_slow(argv);
+    const int status = chosen == FAILURE ? EXIT_FAILURE : act(chosen, &overrides, argv);
     lad_strings_clear(&overrides.listen);
     return status;
 }

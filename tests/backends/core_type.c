@@ -31,6 +31,7 @@ __attribute__((constructor)) static void report_if_restarted(void)
 
 START_TEST(a_fallback_restarts_once_with_better_kernels)
 {
+    pretended_core = (char *[]){"Prescott", "Barcelona", "Nehalem"}[_i];
     unsetenv(LAD_CORE_TYPE_VARIABLE);
     const char *core_type = lad_cpu_better_core_type();
     ck_assert_ptr_nonnull(core_type);
@@ -49,14 +50,28 @@ START_TEST(the_choice_of_an_administrator_or_of_openblas_stands)
 }
 END_TEST
 
+#ifdef __x86_64__
+START_TEST(rejections_end_even_if_the_library_ignores_the_variable)
+{
+    pretended_core = "Cooperlake";
+    unsetenv(LAD_CORE_TYPE_VARIABLE);
+    int restarts = 0;
+    for (const char *next; (next = lad_cpu_reject_core_type()); setenv(LAD_CORE_TYPE_VARIABLE, next, 1))
+        ck_assert_int_le(++restarts, 5);
+    ck_assert_str_eq(getenv(LAD_CORE_TYPE_VARIABLE), "Prescott");
+}
+END_TEST
+#endif
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("core type");
     TCase *tests = tcase_create("core type");
     tcase_add_test(tests, the_choice_of_an_administrator_or_of_openblas_stands);
 #ifdef __x86_64__
+    tcase_add_test(tests, rejections_end_even_if_the_library_ignores_the_variable);
     if (__builtin_cpu_supports("avx"))
-        tcase_add_exit_test(tests, a_fallback_restarts_once_with_better_kernels, RIGHT_KERNELS);
+        tcase_add_loop_exit_test(tests, a_fallback_restarts_once_with_better_kernels, RIGHT_KERNELS, 0, 3);
 #endif
     suite_add_tcase(suite, tests);
     return suite;

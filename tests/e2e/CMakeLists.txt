@@ -8,3 +8,7 @@ endforeach()
 add_library(lad_interposer MODULE interposer.c)
 target_link_libraries(lad_interposer PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lad_interposer PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(lad_wrong_blas MODULE wrong_blas.c)
+target_link_libraries(lad_wrong_blas PRIVATE PkgConfig::OPENBLAS OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+set_target_properties(lad_wrong_blas PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
