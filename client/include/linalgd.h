@@ -46,7 +46,7 @@ LAD_API lad_tensor lad_matrix(lad_dtype dtype, int64_t rows, int64_t columns, co
  * $LINALGD_ADDRESS, or else this account's own daemon, or else the system's. `settings` is NULL, or keys and
  * values in turn with a NULL key at the end. A NULL value leaves the default, and an unknown key is an error.
  *
- *   "token"               for TCP and TLS ($LINALGD_TOKEN)
+ *   "token"               for TLS, and TCP once that proves a plain linalgd port ($LINALGD_TOKEN)
  *   "ca"                  a PEM file of those who may vouch for the daemon ($LINALGD_CA, or the system's)
  *   "certificate"         a PEM file that proves who you are in place of a token ($LINALGD_CERTIFICATE)
  *   "key"                 its key, unless that is in the same file ($LINALGD_KEY)

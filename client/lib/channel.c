@@ -180,8 +180,7 @@ lad_status lad_channel_close(lad_channel *channel, const char *const *keep, size
     lad_request request;
     lad_request_init(&request, LAD_METHOD_CLOSE);
     lad_request_argument_string(&request, "channel", channel->name.text);
-    lad_request_add(&request, LAD_ROLE_ARGUMENT, "discard",
-                    (lad_item){.kind = LAD_ITEM_BOOL, .flag = discard});
+    lad_request_argument_bool(&request, "discard", discard);
     for (size_t i = 0; i < count; i++)
         lad_request_keep(&request, keep ? keep[i] : NULL);
     const lad_status status = lad_submit(channel->conn, &request, job, err);

@@ -121,6 +121,37 @@ static lad_status adopt_hello(lad_conn *conn, lad_error *err)
     return LAD_OK;
 }
 
+/* Destroys the request. The caller frees *job, after a failure too. */
+static lad_status ask(lad_conn *conn, lad_request *request, lad_deadline deadline, lad_job **job,
+                      lad_error *err)
+{
+    const lad_status submitted = lad_submit(conn, request, job, err);
+    lad_request_destroy(request);
+    LAD_TRY(submitted);
+    return lad_job_wait(*job, lad_deadline_left_ms(deadline), err);
+}
+
+/* A tcp: address may be a mistake for tls:, or name some other service. */
+static lad_status require_plain_port(lad_conn *conn, lad_deadline deadline, lad_error *err)
+{
+    lad_request request;
+    lad_request_init(&request, LAD_METHOD_HELLO);
+    lad_request_argument_bool(&request, "probe", true);
+    /* A service that reads lines, as HTTP does, would otherwise stay silent until the time-out. */
+    lad_request_argument_string(&request, "client", "\r\n\r\n");
+    lad_job *job;
+    lad_error cause;
+    lad_status status = ask(conn, &request, deadline, &job, &cause);
+    const char *port = lad_value_string(lad_value_find(lad_job_value(job), "port"));
+    if (status == LAD_OK && (!port || strcmp(port, "linalgd tcp") != 0))
+        status = LAD_FAIL(&cause, LAD_DISCONNECTED, "another service answers there");
+    lad_job_free(job);
+    if (status == LAD_OK)
+        return LAD_OK;
+    return LAD_FAIL(err, status, "no token was sent, since %s did not answer as a plain linalgd port: %s",
+                    conn->address.text, cause.message);
+}
+
 static lad_status open_connection(lad_conn *conn, const char *address, const choices *chosen, lad_error *err)
 {
     const lad_deadline deadline = lad_deadline_after(chosen->connect_timeout_ms);
@@ -132,6 +163,8 @@ static lad_status open_connection(lad_conn *conn, const char *address, const cho
     conn->regions.may_attach = reached.transport == LAD_TRANSPORT_UNIX;
     if (reached.transport == LAD_TRANSPORT_TLS)
         LAD_TRY(lad_secure(fd, &reached, &chosen->tls, deadline, &conn->tls, err));
+    if (reached.transport == LAD_TRANSPORT_TCP && chosen->token)
+        LAD_TRY(require_plain_port(conn, deadline, err));
 
     lad_request request;
     lad_request_init(&request, LAD_METHOD_HELLO);
@@ -140,10 +173,7 @@ static lad_status open_connection(lad_conn *conn, const char *address, const cho
     /* On a Unix socket the kernel says who we are, and a token meant for another box stays unsent. */
     if (chosen->token && reached.transport != LAD_TRANSPORT_UNIX)
         lad_request_argument_string(&request, "token", chosen->token);
-    const lad_status submitted = lad_submit(conn, &request, &conn->hello, err);
-    lad_request_destroy(&request);
-    LAD_TRY(submitted);
-    LAD_TRY(lad_job_wait(conn->hello, lad_deadline_left_ms(deadline), err));
+    LAD_TRY(ask(conn, &request, deadline, &conn->hello, err));
     return adopt_hello(conn, err);
 }
 

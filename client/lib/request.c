@@ -229,6 +229,11 @@ void lad_request_argument_string(lad_request *request, const char *key, const ch
     add_string(request, LAD_ROLE_ARGUMENT, key, value);
 }
 
+void lad_request_argument_bool(lad_request *request, const char *key, bool value)
+{
+    lad_request_add(request, LAD_ROLE_ARGUMENT, key, bool_item(value));
+}
+
 void lad_request_argument_int(lad_request *request, const char *key, int64_t value)
 {
     lad_request_add(request, LAD_ROLE_ARGUMENT, key, int_item(value));
@@ -435,7 +440,7 @@ void lad_request_device(lad_request *request, const char *device)
 void lad_request_check(lad_request *request, bool check)
 {
     if (lad_request_takes(request, RUN, "check"))
-        lad_request_add(request, LAD_ROLE_ARGUMENT, "check", bool_item(check));
+        lad_request_argument_bool(request, "check", check);
 }
 
 void lad_request_priority(lad_request *request, int priority)

@@ -112,6 +112,7 @@ void lad_request_add(lad_request *request, lad_item_role role, const char *key, 
 void lad_request_add_text(lad_request *request, lad_item_role role, const char *key, lad_item_kind kind,
                           lad_text text);
 void lad_request_argument_string(lad_request *request, const char *key, const char *value);
+void lad_request_argument_bool(lad_request *request, const char *key, bool value);
 void lad_request_argument_int(lad_request *request, const char *key, int64_t value);
 void lad_request_replace_by_name(lad_request *request, lad_item *input, const char *name);
 

@@ -57,14 +57,31 @@ static void greet(lad_peer *peer, uint32_t id)
     pack_limits(out, peer);
 }
 
+/* A client asks this before it trusts a tcp: address with its token. It is no login, and is not logged. */
+static lad_status answer_probe(lad_peer *peer, uint32_t id, lad_error *err)
+{
+    if (peer->user || peer->stranger_messages > 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a probe must be the first message over the network");
+    if (peer->socket.tls)
+        return LAD_FAIL(err, LAD_UNAUTHENTICATED,
+                        "this port speaks TLS, and a proxy in front of it does not");
+    peer->stranger_messages++;
+    lad_outbox *out = lad_peer_reply(peer, id);
+    lad_pack_map(out, 1);
+    lad_pack_string(out, "port");
+    lad_pack_string(out, "linalgd tcp");
+    return LAD_OK;
+}
+
 lad_status lad_method_hello(lad_message *message)
 {
-    enum { VERSION, TOKEN, CLIENT, KEY_COUNT };
-    static const char *const keys[] = {"version", "token", "client", NULL};
+    enum { VERSION, TOKEN, CLIENT, PROBE, KEY_COUNT };
+    static const char *const keys[] = {"version", "token", "client", "probe", NULL};
     const msgpack_object *values[KEY_COUNT];
     lad_peer *peer = message->peer;
     lad_error *err = &message->why.error;
     lad_text token = {"", 0}, client;
+    bool probe = false;
     LAD_TRY(lad_decode_map(message->args, "hello", keys, values, err));
     if (values[VERSION])
         LAD_TRY(lad_decode_int(values[VERSION], "version", 1, INT64_MAX, &(int64_t){0}, err));
@@ -72,6 +89,10 @@ lad_status lad_method_hello(lad_message *message)
         LAD_TRY(lad_decode_text(values[CLIENT], "client", &client, err));
     if (values[TOKEN])
         LAD_TRY(lad_decode_text(values[TOKEN], "token", &token, err));
+    if (values[PROBE])
+        LAD_TRY(lad_decode_bool(values[PROBE], "probe", &probe, err));
+    if (probe)
+        return answer_probe(peer, message->id, err);
 
     /* Once a connection has its user, a token changes nothing and is not looked at. */
     if (!peer->user && token.size == 0 && lad_certificate_was_shown(peer->socket.tls)) {

@@ -25,6 +25,16 @@ def test_tcp_needs_a_good_token_first(daemon):
     assert "a guess" not in daemon.log and token_of("ada") not in daemon.log
 
 
+def test_a_probe_comes_once_and_is_no_login(daemon):
+    before = daemon.log
+    with daemon.connect_as_stranger() as client:
+        assert client.call("hello", probe=True, token=token_of("ada")) == {"port": "linalgd tcp"}
+        assert client.refused("list").code == "unauthenticated"
+        assert "first message" in client.refused("hello", probe=True).message
+        assert client.call("hello", token=token_of("ada"))["user"] == "ada"
+    assert daemon.log == before
+
+
 def test_work_may_follow_hello_without_waiting(daemon):
     with daemon.connect_as_stranger() as client:
         x = np.ones(100_000)

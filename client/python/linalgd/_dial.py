@@ -11,10 +11,14 @@ import struct
 import sys
 import time
 from dataclasses import dataclass
+from typing import Any
 
-from .errors import DisconnectedError
+import msgpack
+
+from .errors import DisconnectedError, Error, _from_text
 
 SYSTEM_ADDRESS = "unix:/run/linalgd/linalgd.sock"
+_MOST_PROBE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,13 @@ def setting(given: str | os.PathLike[str] | None, variable: str) -> str | None:
 
 
 def dial(address: str | None, files: TlsFiles, timeout: float) -> tuple[socket.socket, str]:
-    """A non-blocking socket, and the address that it reached."""
+    """A non-blocking socket that a token may be sent on, and the address that it reached."""
     failures = []
     for candidate in [address] if address is not None else _default_addresses():
         try:
             link = _open(candidate, files, timeout)
+        except Error:
+            raise
         except OSError as error:
             failures.append(f"cannot connect to {candidate}: {_explain(error)}")
         else:
@@ -73,7 +79,49 @@ def _open(address: str, files: TlsFiles, timeout: float) -> socket.socket:
     context = _tls_context(files) if scheme == "tls" else None
     link = socket.create_connection((host, int(port)), timeout)
     _tune_tcp(link)
-    return context.wrap_socket(link, server_hostname=host) if context else link
+    if context:
+        return context.wrap_socket(link, server_hostname=host)
+    try:
+        _require_plain_port(link, address, timeout)
+    except BaseException:
+        link.close()
+        raise
+    return link
+
+
+def _require_plain_port(link: socket.socket, address: str, timeout: float) -> None:
+    """A tcp: address may be a mistake for tls:, or name some other service."""
+    code, cause = "disconnected", "what answers there does not speak linalgd's protocol"
+    try:
+        # Without the line ends, a service that reads lines, as HTTP does, would stay silent.
+        link.sendall(msgpack.packb([0, 0, "hello", [{"probe": True, "client": "\r\n\r\n"}]]))
+        kind, number, error, result = _receive(link, timeout)
+        if [kind, number, error] == [1, 0, None] and result["port"] == "linalgd tcp":
+            return
+        if isinstance(error, str) and ": " in error:
+            code, _, cause = error.partition(": ")
+    except socket.timeout:
+        cause = f"it has not answered within {timeout} s"
+    except OSError as failure:
+        cause = _explain(failure)
+    except (ValueError, TypeError, LookupError, msgpack.UnpackException):
+        pass
+    raise _from_text(
+        f"{code}: no token was sent, since {address} did not answer as a plain linalgd port: {cause}"
+    )
+
+
+def _receive(link: socket.socket, timeout: float) -> Any:
+    unpacker = msgpack.Unpacker(max_buffer_size=_MOST_PROBE_BYTES)
+    deadline = time.monotonic() + timeout
+    while (left := deadline - time.monotonic()) > 0:
+        link.settimeout(left)
+        if not (data := link.recv(_MOST_PROBE_BYTES)):
+            raise ConnectionError("it hung up")
+        unpacker.feed(data)
+        for message in unpacker:
+            return message
+    raise socket.timeout
 
 
 def _open_unix(path: str, timeout: float) -> socket.socket:
