@@ -54,6 +54,8 @@ const cli_flag cli_flags[] = {
          .value = "N"),
     FLAG("skip-columns", INTEGER, reading.skip_columns, READS, "leave out the first columns of tables (0)",
          .value = "N"),
+    FLAG("no-header", SWITCH, reading.no_header, READS,
+         "numbers that may be a table's header or labels are data"),
     FLAG("order", INTEGER, load.order, LOADS, "the rows and columns of each matrix (64)", .value = "N",
          .least = 1),
     FLAG("columns", INTEGER, load.columns, LOADS, "the columns of the input b (1; for matmul, the order)",

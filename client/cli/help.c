@@ -10,6 +10,8 @@ static const char overview[] =
     "\n"
     "Runs dense linear algebra on a linalgd daemon. An input or output is a file (.npy, .mtx, .csv, .tsv or\n"
     ".txt, also with .gz), or @NAME for a tensor that the daemon keeps. Without -o the result is printed.\n"
+    "An input may also be a table under any ending, or a file of NumPy (.npz), MATLAB (.mat) or Octave,\n"
+    "in which FILE:NAME chooses a variable.\n"
     "\n"
     "Examples:\n"
     "  linalg solve A.mtx b.csv -o x.npy --verify\n"
@@ -17,6 +19,7 @@ static const char overview[] =
     "  linalg cholesky-solve @L b.csv          use it, and print x\n"
     "  linalg svd A.npy -o u.npy -o s.csv -o vh.npy\n"
     "  linalg multiply @L 0.5 -o half.npy\n"
+    "  linalg solve system.mat:A system.mat:b\n"
     "  linalg convert export.csv A.npy\n";
 
 static const char closing[] =

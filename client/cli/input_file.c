@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,24 +29,40 @@ static lad_status read_to_end(int fd, size_t max_bytes, lad_bytes *bytes, lad_er
     }
 }
 
-lad_status cli_read_file(cli_invocation *call, const char *path, lad_array *array, lad_format *format)
+static lad_status read_path(cli_invocation *call, const char *path, const lad_read_options *options,
+                            lad_array *array, lad_format *format)
 {
-    lad_format found;
-    bool gzipped;
-    LAD_TRY(lad_format_of_name(path, &found, &gzipped, &call->err));
+    const lad_format found = lad_format_of_input(path);
     if (format)
         *format = found;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return LAD_FAIL(&call->err, LAD_INVALID_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
     lad_bytes bytes = {0};
-    const lad_status status = read_to_end(fd, call->reading.max_bytes, &bytes, &call->err);
+    const lad_status status = read_to_end(fd, options->max_bytes, &bytes, &call->err);
     cli_meter_clear();
     close(fd);
     if (status == LAD_OK)
-        return lad_format_read(found, path, &bytes, &call->reading, array, &call->err);
+        return lad_format_read(found, path, &bytes, options, array, &call->err);
     lad_bytes_free(&bytes);
     lad_error_prefix(&call->err, "cannot read %s", path);
+    return status;
+}
+
+lad_status cli_read_file(cli_invocation *call, const char *operand, lad_array *array, lad_format *format)
+{
+    char *path = strdup(operand);
+    if (!path)
+        return LAD_FAIL(&call->err, LAD_NO_MEMORY, "out of memory");
+    /* The file is the longest start of the operand that exists, since either name may hold a colon. */
+    lad_read_options options = call->reading;
+    for (char *colon; access(path, F_OK) != 0 && (colon = strrchr(path, ':'));) {
+        *colon = '\0';
+        options.variable = operand + (colon - path) + 1;
+    }
+    const lad_status status =
+        read_path(call, access(path, F_OK) == 0 ? path : operand, &options, array, format);
+    free(path);
     return status;
 }
 

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* A text file says nothing of integer widths, and has no vectors or scalars. These inputs need them. */
+/* Text says nothing of integer widths, and only NumPy has vectors and scalars. These inputs need them. */
 static const struct {
     const char *name;
     uint32_t dtypes;
@@ -117,7 +117,7 @@ static lad_dtype own_dtype(const cli_input *input, const char *name)
 static lad_status fit_file(cli_invocation *call, cli_input *input, const char *name)
 {
     lad_tensor *tensor = &input->array.tensor;
-    for (size_t i = 0; input->from_text && i < LAD_COUNT_OF(flat_inputs); i++) {
+    for (size_t i = 0; input->only_matrices && i < LAD_COUNT_OF(flat_inputs); i++) {
         const bool is_flat = tensor->rank == 2 && (tensor->shape[0] == 1 || tensor->shape[1] == 1);
         if (!is_flat || strcmp(flat_inputs[i].name, name) != 0)
             continue;
@@ -139,7 +139,7 @@ lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
             continue;
         LAD_TRY(cli_read_file(call, input->operand, &input->array, &format));
         input->described = true;
-        input->from_text = format != LAD_FORMAT_NPY;
+        input->only_matrices = format != LAD_FORMAT_NPY && format != LAD_FORMAT_NPZ;
     }
     LAD_TRY(describe_kept(call, inputs));
 

@@ -8,11 +8,11 @@ typedef struct cli_input {
     enum { CLI_INPUT_FILE, CLI_INPUT_KEPT, CLI_INPUT_NUMBER } kind;
     const char *operand;
     lad_number number;
-    lad_array array;   /* of a kept tensor, only the dtype and shape */
-    bool described;    /* `array` has them; the daemon may not know them yet */
-    bool from_text;    /* so a vector looks like a column */
-    lad_dtype wanted;  /* by the op */
-    char stand_in[24]; /* the connection's name for what the daemon makes of it; empty if nothing */
+    lad_array array;    /* of a kept tensor, only the dtype and shape */
+    bool described;     /* `array` has them; the daemon may not know them yet */
+    bool only_matrices; /* so a vector looks like a column */
+    lad_dtype wanted;   /* by the op */
+    char stand_in[24];  /* the connection's name for what the daemon makes of it; empty if nothing */
 } cli_input;
 
 /* `inputs` is zeroed, with one entry for each operand. */

@@ -128,7 +128,7 @@ static lad_status find_place(cli_output_file *file, lad_error *err)
 lad_status cli_output_file_probe(cli_output_file *file, const char *path, lad_error *err)
 {
     file->path = path;
-    LAD_TRY(lad_format_of_name(path, &file->format, &file->gzipped, err));
+    LAD_TRY(lad_format_of_output(path, &file->format, &file->gzipped, err));
     LAD_TRY(find_place(file, err));
     int fd;
     LAD_TRY(create_temporary(file, &fd, err));

@@ -68,6 +68,61 @@ int64_t lad_element_offset(const lad_tensor *tensor, int64_t position)
     return position - inside + inside % columns * rows + inside / columns;
 }
 
+lad_status lad_array_reserve_entries(lad_array *array, int64_t room, size_t max_bytes, lad_error *err)
+{
+    size_t bytes;
+    if (!lad_tensor_checked_bytes(&array->tensor, &bytes))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the shape %s is out of range",
+                        LAD_SHAPE_TEXT(&array->tensor));
+    lad_tensor values = {.dtype = array->tensor.dtype, .rank = 1, .shape = {room}};
+    lad_tensor indices = {.dtype = LAD_I64, .rank = 2, .shape = {room, array->tensor.rank}};
+    array->sparse = true;
+    LAD_TRY(lad_tensor_allocate(&values, max_bytes, err));
+    array->tensor.data = values.data;
+    LAD_TRY(lad_tensor_allocate(&indices, max_bytes, err));
+    array->indices = indices.data;
+    return LAD_OK;
+}
+
+lad_status lad_array_add_entry(lad_array *array, int64_t row, int64_t column, lad_number value,
+                               lad_error *err)
+{
+    const lad_tensor *tensor = &array->tensor;
+    if (row < 0 || row >= tensor->shape[0] || column < 0 ||
+        column >= (tensor->rank == 2 ? tensor->shape[1] : 1))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "an entry lies outside the shape %s",
+                        LAD_SHAPE_TEXT(tensor));
+    memcpy(array->indices + array->entries * tensor->rank, (int64_t[]){row, column},
+           (size_t)tensor->rank * sizeof(int64_t));
+    return lad_element_set(&array->tensor, array->entries++, value, err);
+}
+
+/* Fortran order reverses every axis, where LAD_COL_MAJOR swaps only the last two. */
+lad_status lad_tensor_from_fortran_order(lad_tensor *tensor, lad_error *err)
+{
+    tensor->layout = tensor->rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
+    if (tensor->rank <= 2)
+        return LAD_OK;
+    lad_tensor sorted = *tensor;
+    LAD_TRY(lad_tensor_allocate(&sorted, SIZE_MAX, err));
+    int64_t strides[LAD_MAX_RANK], index[LAD_MAX_RANK] = {0}, offset = 0;
+    lad_tensor_strides(tensor, strides);
+    const int64_t count = lad_tensor_elements(tensor);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(element_at(&sorted, offset), element_at(tensor, i), lad_dtype_bytes(tensor->dtype));
+        for (int axis = 0; axis < tensor->rank; axis++) {
+            offset += strides[axis];
+            if (++index[axis] < tensor->shape[axis])
+                break;
+            offset -= index[axis] * strides[axis];
+            index[axis] = 0;
+        }
+    }
+    free(tensor->data);
+    *tensor = sorted;
+    return LAD_OK;
+}
+
 lad_status lad_array_cast(lad_array *array, lad_dtype dtype, lad_error *err)
 {
     if (array->tensor.dtype == dtype)

@@ -20,6 +20,15 @@ lad_status lad_element_set(lad_tensor *tensor, int64_t offset, lad_number number
 /* Where in memory the element is that comes at `position` in row-major order. */
 int64_t lad_element_offset(const lad_tensor *tensor, int64_t position);
 
+/* Makes an array that has its dtype and shape sparse, with no entries and room for `room`. */
+lad_status lad_array_reserve_entries(lad_array *array, int64_t room, size_t max_bytes, lad_error *err);
+/* Takes up one entry of that room. Fails for a place outside the shape, and as lad_element_set does. */
+lad_status lad_array_add_entry(lad_array *array, int64_t row, int64_t column, lad_number value,
+                               lad_error *err);
+
+/* For a tensor whose data was filled with the first index running fastest: gives it a layout that is true. */
+lad_status lad_tensor_from_fortran_order(lad_tensor *tensor, lad_error *err);
+
 /* These two leave the array as it was if they fail. */
 lad_status lad_array_cast(lad_array *array, lad_dtype dtype, lad_error *err);
 lad_status lad_array_densify(lad_array *array, size_t max_bytes, lad_error *err);

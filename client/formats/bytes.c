@@ -32,11 +32,11 @@ static bool starts_with(const lad_bytes *bytes, const char *mark)
     return bytes->size >= strlen(mark) && memcmp(bytes->data, mark, strlen(mark)) == 0;
 }
 
-static lad_status inflate_all(z_stream *stream, const lad_bytes *packed, lad_bytes *plain, size_t max_bytes,
+static lad_status inflate_all(z_stream *stream, lad_text packed, lad_bytes *plain, size_t max_bytes,
                               lad_error *err)
 {
-    stream->next_in = (Bytef *)packed->data;
-    const Bytef *end = stream->next_in + packed->size;
+    stream->next_in = (Bytef *)packed.data;
+    const Bytef *end = stream->next_in + packed.size;
     for (;;) {
         LAD_TRY(lad_bytes_reserve(plain, STEP_BYTES, err));
         const size_t left = (size_t)(end - stream->next_in);
@@ -52,57 +52,49 @@ static lad_status inflate_all(z_stream *stream, const lad_bytes *packed, lad_byt
         if (result == Z_STREAM_END) /* Another member follows. */
             inflateReset(stream);
         else if (result == Z_BUF_ERROR)
-            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the gzip data is truncated");
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the compressed data is truncated");
         else if (result != Z_OK)
-            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the gzip data is damaged: %s",
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the compressed data is damaged: %s",
                             stream->msg ? stream->msg : zError(result));
     }
+}
+
+lad_status lad_bytes_inflate(lad_text packed, size_t max_bytes, lad_bytes *plain, lad_error *err)
+{
+    z_stream stream = {0};
+    if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK)
+        return LAD_FAIL(err, LAD_NO_MEMORY, "no memory to unpack the file");
+    const lad_status status = inflate_all(&stream, packed, plain, max_bytes, err);
+    inflateEnd(&stream);
+    return status;
 }
 
 lad_status lad_bytes_gunzip(lad_bytes *bytes, size_t max_bytes, lad_error *err)
 {
     if (!starts_with(bytes, "\x1f\x8b"))
         return LAD_OK;
-    z_stream stream = {0};
-    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
-        return LAD_FAIL(err, LAD_NO_MEMORY, "no memory to unpack the file");
     lad_bytes plain = {0};
-    const lad_status status = inflate_all(&stream, bytes, &plain, max_bytes, err);
-    inflateEnd(&stream);
+    const lad_status status = lad_bytes_inflate((lad_text){bytes->data, bytes->size}, max_bytes, &plain, err);
     lad_bytes_free(bytes);
     *bytes = plain;
-    return status;
-}
-
-static lad_status from_utf16(lad_bytes *bytes, lad_error *err)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "this system cannot read UTF-16; save the file as UTF-8");
-    lad_bytes text = {0};
-    lad_status status = lad_bytes_reserve(&text, bytes->size / 2 * 3, err);
-    char *in = bytes->data, *out = text.data;
-    size_t in_left = bytes->size, out_left = text.capacity;
-    if (status == LAD_OK && iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1)
-        status = LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the UTF-16 text is truncated or damaged at byte %zu",
-                          bytes->size - in_left);
-    iconv_close(converter);
-    text.size = text.capacity - out_left;
-    lad_bytes_free(bytes);
-    *bytes = text;
     return status;
 }
 
 lad_status lad_bytes_to_text(lad_bytes *bytes, lad_error *err)
 {
     if (starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff")) {
-        LAD_TRY(from_utf16(bytes, err));
-    } else if (starts_with(bytes, "\xef\xbb\xbf")) {
-        bytes->size -= 3;
-        memmove(bytes->data, bytes->data + 3, bytes->size);
+        lad_bytes text = {0};
+        LAD_TRY(lad_bytes_reserve(&text, bytes->size / 2 * 3, err));
+        char *in = bytes->data, *out = text.data;
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        const bool converted =
+            iconv(converter, &in, &bytes->size, &out, &(size_t){text.capacity}) != (size_t)-1;
+        iconv_close(converter);
+        lad_bytes_free(bytes);
+        *bytes = (lad_bytes){text.data, (size_t)(out - text.data), text.capacity};
+        if (!converted)
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the UTF-16 text is truncated or damaged");
     }
-    if (bytes->size > 0 && bytes->data[bytes->size - 1] == '\x1a') /* Windows's `copy` ends a file so. */
-        bytes->size--;
     LAD_TRY(lad_bytes_reserve(bytes, 1, err));
     bytes->data[bytes->size] = '\0';
     return LAD_OK;

@@ -3,6 +3,7 @@
 #define LAD_FORMATS_BYTES_H
 
 #include "protocol/status.h"
+#include "protocol/text.h"
 
 /* Starts zeroed. `data` comes from malloc. */
 typedef struct lad_bytes {
@@ -14,9 +15,11 @@ typedef struct lad_bytes {
 lad_status lad_bytes_reserve(lad_bytes *bytes, size_t extra, lad_error *err);
 void lad_bytes_free(lad_bytes *bytes);
 
+/* Appends what gzip or zlib data unpacks to. The caller frees *plain, after a failure too. */
+lad_status lad_bytes_inflate(lad_text packed, size_t max_bytes, lad_bytes *plain, lad_error *err);
 /* Unpacks bytes that start as gzip does, and leaves others alone. */
 lad_status lad_bytes_gunzip(lad_bytes *bytes, size_t max_bytes, lad_error *err);
-/* Obeys and removes a byte-order mark, and puts a NUL after the end. */
+/* Converts what a byte-order mark declares to be UTF-16, and puts a NUL after the end. */
 lad_status lad_bytes_to_text(lad_bytes *bytes, lad_error *err);
 
 #endif

@@ -1,14 +1,14 @@
 #include "client/formats/formats.h"
 
 #include "client/formats/codecs.h"
+#include "client/formats/mat_check.h"
 
 #include <strings.h>
 
-static const char *const endings[] = {[LAD_FORMAT_NPY] = ".npy",
-                                      [LAD_FORMAT_MTX] = ".mtx",
-                                      [LAD_FORMAT_CSV] = ".csv",
-                                      [LAD_FORMAT_TSV] = ".tsv",
-                                      [LAD_FORMAT_TXT] = ".txt"};
+static const char *const endings[] = {
+    [LAD_FORMAT_NPY] = ".npy", [LAD_FORMAT_MTX] = ".mtx", [LAD_FORMAT_CSV] = ".csv",
+    [LAD_FORMAT_TSV] = ".tsv", [LAD_FORMAT_TXT] = ".txt", [LAD_FORMAT_NPZ] = ".npz",
+    [LAD_FORMAT_MAT] = ".mat"};
 
 static bool strip_ending(lad_text *name, const char *ending)
 {
@@ -19,18 +19,31 @@ static bool strip_ending(lad_text *name, const char *ending)
     return true;
 }
 
-lad_status lad_format_of_name(const char *name, lad_format *format, bool *gzipped, lad_error *err)
+static bool find_ending(const char *name, lad_format *format, bool *gzipped)
 {
     lad_text rest = lad_text_of(name);
     *gzipped = strip_ending(&rest, ".gz");
     for (size_t i = 0; i < LAD_COUNT_OF(endings); i++) {
-        if (strip_ending(&rest, endings[i])) {
-            *format = (lad_format)i;
-            return LAD_OK;
-        }
+        *format = (lad_format)i;
+        if (strip_ending(&rest, endings[i]))
+            return true;
     }
+    return false;
+}
+
+lad_format lad_format_of_input(const char *name)
+{
+    lad_format format;
+    bool gzipped;
+    return find_ending(name, &format, &gzipped) ? format : LAD_FORMAT_TXT;
+}
+
+lad_status lad_format_of_output(const char *name, lad_format *format, bool *gzipped, lad_error *err)
+{
+    if (find_ending(name, format, gzipped) && *format <= LAD_FORMAT_TXT)
+        return LAD_OK;
     return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                    "%s: unknown file ending; use .npy, .mtx, .csv, .tsv or .txt, with or without .gz", name);
+                    "%s: an output's ending is .npy, .mtx, .csv, .tsv or .txt, with or without .gz", name);
 }
 
 /* The line on which the first NUL stands. */
@@ -52,24 +65,59 @@ static void note_open_end(const lad_source *source, const lad_bytes *text)
                     "no line end follows the last number; check that the file is whole");
 }
 
+static lad_status check_no_variable(const lad_source *source)
+{
+    const char *variable = source->options->variable;
+    return variable
+               ? LAD_REFUSE_AT(source, 0, "this kind of file has no variables; leave out \":%s\"", variable)
+               : LAD_OK;
+}
+
+/* Octave's and Matrix Market's formats say what they are, under any ending. */
+static lad_status read_text(const lad_source *source, lad_bytes *bytes, lad_array *array)
+{
+    if (lad_bytes_to_text(bytes, source->err) != LAD_OK)
+        return lad_source_locate(source, 0);
+    if (strlen(bytes->data) != bytes->size)
+        return LAD_REFUSE_AT(source, last_line(bytes->data),
+                             "byte %zu is NUL, so this is neither UTF-8 nor UTF-16 with a byte-order mark; "
+                             "binary files are read as .npy, .npz or .mat, by their ending",
+                             strlen(bytes->data));
+    if (bytes->size > 0 && bytes->data[bytes->size - 1] == '\x1a') /* Windows's `copy` ends a file so. */
+        bytes->data[--bytes->size] = '\0';
+    const lad_cursor start = {.at = bytes->data + (strncmp(bytes->data, "\ufeff", 3) ? 0 : 3), .line = 1};
+    if (lad_is_octave(start))
+        return lad_octave_read(source, start, array);
+    LAD_TRY(check_no_variable(source));
+    if (source->format == LAD_FORMAT_MTX || (!source->options->skip_rows && lad_is_mtx(source, start)))
+        return lad_mtx_read(source, start, array);
+    return lad_table_read(source, start, array);
+}
+
 static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
+    if (source->format == LAD_FORMAT_MAT && lad_is_mat(bytes))
+        return lad_mat_read(source, bytes, array);
     if (lad_bytes_gunzip(bytes, source->options->max_bytes, source->err) != LAD_OK)
         return lad_source_locate(source, 0);
     if (bytes->size == 0)
         return LAD_REFUSE_AT(source, 0, "the file is empty");
-    if (source->format == LAD_FORMAT_NPY)
+    switch (source->format) {
+    case LAD_FORMAT_NPY:
+        LAD_TRY(check_no_variable(source));
         return lad_npy_read(source, bytes, array);
-    if (lad_bytes_to_text(bytes, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
-    const lad_cursor start = {.at = bytes->data, .line = 1};
-    if (strlen(bytes->data) != bytes->size)
-        return LAD_REFUSE_AT(
-            source, last_line(bytes->data),
-            "byte %zu is NUL, so the file is damaged, or is neither UTF-8 nor UTF-16 with a byte-order mark",
-            strlen(bytes->data));
-    LAD_TRY(source->format == LAD_FORMAT_MTX ? lad_mtx_read(source, start, array)
-                                             : lad_table_read(source, start, array));
+    case LAD_FORMAT_NPZ:
+        return lad_npz_read(source, bytes, array);
+    case LAD_FORMAT_MAT: /* Octave saves text under this ending too. */
+        if (memchr(bytes->data, 0, bytes->size))
+            return LAD_REFUSE_AT(source, 0,
+                                 "not a MAT-file of version 5 to 7.3: unpack it if it is gzipped, or save it "
+                                 "again with -v7");
+        break;
+    default:
+        break;
+    }
+    LAD_TRY(read_text(source, bytes, array));
     note_open_end(source, bytes);
     return LAD_OK;
 }
@@ -108,5 +156,10 @@ void lad_format_write(lad_format format, const lad_array *array, FILE *stream)
     else if (format == LAD_FORMAT_MTX)
         lad_mtx_write(array, stream);
     else
-        lad_table_write(&array->tensor, separators[format], stream);
+        lad_table_write(&array->tensor, separators[format], true, stream);
+}
+
+void lad_format_print(const lad_tensor *tensor, FILE *stream)
+{
+    lad_table_write(tensor, ' ', false, stream);
 }

@@ -1,4 +1,4 @@
-/* Matrix files. Readers work on bytes in memory and writers on a stream; neither opens a file. */
+/* Matrix files. Readers work on bytes in memory and writers on a stream. Only matio opens a file itself. */
 #ifndef LAD_FORMATS_FORMATS_H
 #define LAD_FORMATS_FORMATS_H
 
@@ -12,23 +12,30 @@ typedef enum lad_format {
     LAD_FORMAT_MTX,
     LAD_FORMAT_CSV,
     LAD_FORMAT_TSV,
-    LAD_FORMAT_TXT
+    LAD_FORMAT_TXT,
+    /* These are only read. */
+    LAD_FORMAT_NPZ,
+    LAD_FORMAT_MAT
 } lad_format;
 
 typedef struct lad_read_options {
     size_t max_bytes; /* that unpacking or a dense tensor may take */
     /* Told what was skipped or assumed, as "FILE:LINE: what". May be NULL. */
     void (*note)(const char *message);
+    const char *variable; /* which one to read; NULL for the only one */
     /* For tables. */
+    bool no_header;    /* numbers that may be a header or labels are data */
     char decimal_mark; /* '.', ',', or 0 to tell from the numbers */
     int64_t skip_rows, skip_columns;
 } lad_read_options;
 
-/* By the name's ending, in any letter case, before a further ".gz" if there is one. */
-lad_status lad_format_of_name(const char *name, lad_format *format, bool *gzipped, lad_error *err);
+/* Both go by the name's ending, in any letter case, before a further ".gz" if there is one. An unknown one is
+ * read as LAD_FORMAT_TXT, and not written. */
+lad_format lad_format_of_input(const char *name);
+lad_status lad_format_of_output(const char *name, lad_format *format, bool *gzipped, lad_error *err);
 
 /* Consumes *bytes, which may be gzipped. On LAD_OK the caller owns *array. An error reads
- * "NAME:LINE: cause", without the line where there is none. */
+ * "NAME:LINE: cause", without the line where there is none. For LAD_FORMAT_MAT, `name` is the file's path. */
 lad_status lad_format_read(lad_format format, const char *name, lad_bytes *bytes,
                            const lad_read_options *options, lad_array *array, lad_error *err);
 
@@ -37,5 +44,7 @@ lad_status lad_format_check(lad_format format, const lad_tensor *tensor, lad_err
 /* Takes an array that has passed that check, dense unless the format is LAD_FORMAT_MTX. Write errors
  * are left in the stream. Text gives back the same values, exactly. */
 void lad_format_write(lad_format format, const lad_array *array, FILE *stream);
+/* A matrix's rows, with nothing but the exact numbers and spaces. */
+void lad_format_print(const lad_tensor *tensor, FILE *stream);
 
 #endif

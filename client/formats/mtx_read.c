@@ -192,13 +192,7 @@ static lad_status allocate(reader *in)
         return lad_tensor_allocate(&array->tensor, max_bytes, in->source->err);
     }
     const int64_t room = in->promised * (in->symmetry == GENERAL ? 1 : 2);
-    lad_tensor values = {.dtype = array->tensor.dtype, .rank = 1, .shape = {room}};
-    lad_tensor indices = {.dtype = LAD_I64, .rank = 2, .shape = {room, array->tensor.rank}};
-    LAD_TRY(lad_tensor_allocate(&values, max_bytes, in->source->err));
-    array->tensor.data = values.data;
-    LAD_TRY(lad_tensor_allocate(&indices, max_bytes, in->source->err));
-    array->indices = indices.data;
-    return LAD_OK;
+    return lad_array_reserve_entries(array, room, max_bytes, in->source->err);
 }
 
 static lad_status read_index(const reader *in, int64_t index[2])
@@ -246,15 +240,12 @@ static lad_status read_value(const reader *in, lad_number *value)
 static lad_status store(reader *in, int64_t row, int64_t column, lad_number value)
 {
     lad_array *array = in->array;
-    int64_t offset = column * array->tensor.shape[0] + row;
-    if (array->sparse) {
-        offset = array->entries++;
-        memcpy(array->indices + offset * array->tensor.rank, (int64_t[]){row, column},
-               (size_t)array->tensor.rank * sizeof(int64_t));
-    }
-    if (lad_element_set(&array->tensor, offset, value, in->source->err) == LAD_OK)
+    lad_error *err = in->source->err;
+    if ((array->sparse
+             ? lad_array_add_entry(array, row, column, value, err)
+             : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err)) == LAD_OK)
         return LAD_OK;
-    lad_error_prefix(in->source->err, "the banner says %s", fields[in->field]);
+    lad_error_prefix(err, "the banner says %s", fields[in->field]);
     return lad_source_locate(in->source, in->line);
 }
 
@@ -310,6 +301,13 @@ static lad_status read_entries(reader *in)
         }
     }
     return LAD_OK;
+}
+
+bool lad_is_mtx(const lad_source *source, lad_cursor cursor)
+{
+    lad_error ignored;
+    reader in = {.source = &(lad_source){.name = source->name, .err = &ignored}, .cursor = cursor};
+    return find_banner(&in) == LAD_OK && in.word_count > 1 && find_keyword(in.words[1], objects) >= 0;
 }
 
 lad_status lad_mtx_read(const lad_source *source, lad_cursor cursor, lad_array *array)

@@ -128,7 +128,7 @@ static lad_status read_header(header *head, const lad_bytes *bytes, size_t *data
     const unsigned char *start = (const unsigned char *)bytes->data;
     if (memcmp(start, MAGIC, bytes->size < MAGIC_BYTES ? bytes->size : MAGIC_BYTES) != 0)
         return LAD_REFUSE_AT(source, 0, "not a .npy file: it does not start with \\x93NUMPY%s",
-                             start[0] == 'P' ? " (a .npz archive must be unzipped first)" : "");
+                             start[0] == 'P' ? " (a .npz archive needs that ending)" : "");
     if (bytes->size < MAGIC_BYTES + 2 + sizeof(uint32_t))
         return LAD_REFUSE_AT(source, 0, "the file is truncated inside its header");
     const int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
@@ -161,24 +161,6 @@ static void swap_bytes(char *data, size_t size, size_t width)
     }
 }
 
-/* Fortran order reverses every axis, where LAD_COL_MAJOR swaps only the last two. */
-static void gather_fortran_order(const char *from, lad_tensor *tensor)
-{
-    int64_t strides[LAD_MAX_RANK], index[LAD_MAX_RANK] = {0}, offset = 0;
-    lad_tensor_strides(tensor, strides);
-    const size_t width = lad_dtype_bytes(tensor->dtype);
-    for (int64_t left = lad_tensor_elements(tensor); left > 0; left--, from += width) {
-        memcpy((char *)tensor->data + (size_t)offset * width, from, width);
-        for (int axis = 0; axis < tensor->rank; axis++) {
-            offset += strides[axis];
-            if (++index[axis] < tensor->shape[axis])
-                break;
-            offset -= index[axis] * strides[axis];
-            index[axis] = 0;
-        }
-    }
-}
-
 lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
     lad_tensor *tensor = &array->tensor;
@@ -199,15 +181,10 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
         swap_bytes(data, size, lad_dtype_bytes(lad_dtype_real(tensor->dtype)));
     for (size_t i = 0; tensor->dtype == LAD_BOOL && i < size; i++)
         data[i] = (char)(data[i] != 0);
-    if (head.fortran_order && tensor->rank > 2) {
-        if (lad_tensor_allocate(tensor, source->options->max_bytes, source->err) != LAD_OK)
-            return lad_source_locate(source, 0);
-        gather_fortran_order(data, tensor);
-        return LAD_OK;
-    }
-    tensor->layout = head.fortran_order && tensor->rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
     tensor->data = memmove(bytes->data, data, size);
     *bytes = (lad_bytes){0};
+    if (head.fortran_order && lad_tensor_from_fortran_order(tensor, source->err) != LAD_OK)
+        return lad_source_locate(source, 0);
     return LAD_OK;
 }
 

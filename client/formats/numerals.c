@@ -126,6 +126,11 @@ lad_numeral lad_numeral_parse(lad_text text, char decimal_mark, lad_number *numb
         return LAD_NUMERAL_INVALID;
     scanner scan = {.at = text.data, .end = text.data + text.size, .decimal_mark = decimal_mark};
     skip_invisible(&scan);
+    const bool truth = decimal_mark && skip(&scan, "true");
+    if (truth || (decimal_mark && skip(&scan, "false"))) {
+        *number = (lad_number){.re = truth, .is_integer = true, .integer = truth};
+        return scan.at == scan.end ? LAD_NUMERAL_OK : LAD_NUMERAL_INVALID;
+    }
     /* Brackets round a real number may mean that it is negative, so only a complex one takes them. */
     const bool bracketed = skip(&scan, "(");
     const lad_numeral first = scan_real(&scan, false, number);

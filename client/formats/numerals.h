@@ -8,8 +8,8 @@
 typedef enum lad_numeral { LAD_NUMERAL_OK, LAD_NUMERAL_INVALID, LAD_NUMERAL_OVERFLOW } lad_numeral;
 
 /* Reads all of `text`: 12, +1.5, 1.5D+02, inf, nan, 1+2j, 3i or (1+2j). With decimal_mark '.' or ',', the
- * other one, an apostrophe or a no-break space may stand between thousands; with 0 the mark is '.' and
- * nothing may. */
+ * other one, an apostrophe or a no-break space may stand between thousands, and true and false are 1
+ * and 0, as in a table; with 0 the mark is '.' and none of that holds. */
 lad_numeral lad_numeral_parse(lad_text text, char decimal_mark, lad_number *number);
 /* The end of a sentence about text that was not LAD_NUMERAL_OK. */
 const char *lad_numeral_complaint(lad_numeral result);

@@ -97,10 +97,11 @@ bool lad_records_next(lad_records *records)
     records->start = *cursor;
     records->line = cursor->line;
     records->count = records->first = records->end = 0;
-    records->unclosed_quote = false;
+    records->unclosed_quote = records->has_label = false;
     for (bool more = true; more; records->count++) {
         lad_cell cell;
         more = take_cell(cursor, records->separator, &cell, &records->unclosed_quote);
+        records->has_label |= cell.text.size > 0 && records->count < records->skip_columns;
         if (cell.text.size == 0 || records->count < records->skip_columns)
             continue;
         if (records->end == 0)

@@ -4,6 +4,8 @@
 
 #include "client/formats/source.h"
 
+#include <inttypes.h>
+
 typedef struct lad_cell {
     lad_text text; /* without its quotes and the blanks around it */
     bool quoted;
@@ -18,6 +20,7 @@ typedef struct lad_records {
     int64_t line;
     lad_text text;
     bool has_comment, unclosed_quote;
+    bool has_label;     /* a skipped cell is not empty */
     int64_t count;      /* of cells, with the skipped ones */
     int64_t first, end; /* the cells outside this range are skipped or empty; equal in a blank record */
     lad_cursor start;
@@ -25,6 +28,14 @@ typedef struct lad_records {
 
 /* Reads the next record, blank or not. False at the end of the text. */
 bool lad_records_next(lad_records *records);
+
+static inline bool lad_record_is_blank(const lad_records *record)
+{
+    return record->first == record->end;
+}
+
+#define LAD_REFUSE_EMPTY(source, line, column) \
+    LAD_REFUSE_AT(source, line, "column %" PRId64 " is empty; write 0 or nan there", (int64_t)(column))
 
 /* Walks the cells of the record last read, from `first` to `end`:
  *     for (lad_cells cells = lad_cells_of(records); lad_cells_next(&cells);) */

@@ -3,6 +3,7 @@
 #include "client/formats/numerals.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static int64_t extent(const lad_tensor *tensor, int axis)
 {
@@ -49,12 +50,25 @@ void lad_mtx_write(const lad_array *array, FILE *stream)
                          stream);
 }
 
-void lad_table_write(const lad_tensor *tensor, char separator, FILE *stream)
+static bool may_start_with_header(const lad_tensor *tensor)
+{
+    bool counts = extent(tensor, 0) > 1;
+    for (int64_t i = 0; counts && i < extent(tensor, 1); i++) {
+        const lad_number value = lad_element_get(tensor, lad_element_offset(tensor, i));
+        counts = !value.is_complex && value.re == (double)i && !signbit(value.re);
+    }
+    return counts;
+}
+
+void lad_table_write(const lad_tensor *tensor, char separator, bool mark_data, FILE *stream)
 {
     const int64_t count = lad_tensor_elements(tensor), columns = extent(tensor, 1);
     for (int64_t i = 0; i < count && !ferror(stream); i++) {
         const lad_number value = lad_element_get(tensor, lad_element_offset(tensor, i));
-        fputs(lad_numeral_format(value, LAD_DIGITS_EXACT).text, stream);
+        if (i == 0 && mark_data && may_start_with_header(tensor))
+            fputs(value.is_integer ? "+0" : "0.0", stream);
+        else
+            fputs(lad_numeral_format(value, LAD_DIGITS_EXACT).text, stream);
         fputc((i + 1) % columns ? separator : '\n', stream);
     }
 }

@@ -9,6 +9,18 @@ list(FILTER MSGPACK_INCLUDE_DIRS INCLUDE REGEX "^/")
 set_target_properties(PkgConfig::MSGPACK PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${MSGPACK_INCLUDE_DIRS}")
 pkg_check_modules(SSL REQUIRED IMPORTED_TARGET libssl>=3 libcrypto)
 
+# For the files of linalg alone.
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(MATIO_INCLUDE_DIR matio.h REQUIRED)
+find_library(MATIO_LIBRARY matio REQUIRED)
+# matio brings HDF5 and some 30 other libraries, so linalg loads it by this name when it meets a MAT-file.
+file(REAL_PATH ${MATIO_LIBRARY} matio_file)
+if(NOT matio_file MATCHES "libmatio\\.so\\.([0-9]+)")
+    message(FATAL_ERROR "${MATIO_LIBRARY} is not a shared library with a version")
+endif()
+set(MATIO_SOVERSION ${CMAKE_MATCH_1})
+
 if(LINALGD_CLIENT_ONLY)
     return()
 endif()

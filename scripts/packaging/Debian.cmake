@@ -26,6 +26,8 @@ endmacro()
 lad_package(client linalgd-client "The linalg command, the C library and the drop-in BLAS, which need no GPU."
     library command)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_SHLIBDEPS ON)
+# Loaded only for a MAT-file.
+set(CPACK_DEBIAN_CLIENT_PACKAGE_RECOMMENDS libmatio${MATIO_SOVERSION})
 
 lad_package(development linalgd-dev "The C library's headers, static library, and pkg-config and CMake files."
     development)

@@ -115,8 +115,8 @@ PACKED = gzip.compress(CLEAN.encode())
         (mtx("matrix coordinate integer general", "1 1 2", *[f"1 1 {2**62}"] * 2), ": repeated entries"),
         (mtx("matrix array real symmetric", "2 3"), ":2: a symmetric matrix must be square"),
         (mtx("matrix coordinate real symmetric", "2 2 2", "2 1 5", "1 2 5"), ":4: a symmetric file holds"),
-        (PACKED[:-9], ": the gzip data is truncated"),
-        (PACKED[:-8] + bytes(8), ": the gzip data is damaged"),
+        (PACKED[:-9], ": the compressed data is truncated"),
+        (PACKED[:-8] + bytes(8), ": the compressed data is damaged"),
     ],
     ids=lambda value: value if value[:1] == ":" else "",
 )

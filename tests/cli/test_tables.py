@@ -1,5 +1,8 @@
 """Tables as people save them, read through `linalg convert`."""
 
+import json
+import shlex
+
 import numpy as np
 import pytest
 from cli_checks import assert_same
@@ -7,6 +10,13 @@ from cli_checks import assert_same
 CLEAN = "1.5,-2000.25,3\n4,5.125,6e-3\n"
 MATRIX = np.array([[1.5, -2000.25, 3], [4, 5.125, 6e-3]])
 SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def labelled(header, *labels):
+    return (
+        header + "\n" + "".join(f"{label},{row}\n" for label, row in zip(labels, CLEAN.split(), strict=True))
+    )
+
 
 # Each variant, with the note that it must cause.
 SAME = {
@@ -21,7 +31,10 @@ SAME = {
     "Ctrl-Z at the end": (CLEAN + "\x1a", ""),
     "two files joined, each with a BOM": ("\ufeff" + CLEAN.replace("\n4", "\n\ufeff4"), ""),
     "no-break spaces": (CLEAN.replace(",", "\u00a0,\u00a0").replace("\n", "\u00a0\n"), ""),
-    "comments in capitals": ("#X,Y,Z\n#IN/OUTPUTS\n####\n" + CLEAN + "#TODO, 1\n", ":1: skipped 4 comments"),
+    "comments in capitals": (
+        "#X,Y,Z\n#IN/OUTPUTS\n####\n" + CLEAN + "#TODO, 1\n",
+        ":1: skipped comments, empty rows or further headings: 4",
+    ),
     "BOM": ("\ufeff" + CLEAN, ""),
     "UTF-16 LE": (("\ufeff" + CLEAN).encode("utf-16-le"), ""),
     "UTF-16 BE": (("\ufeff" + CLEAN).encode("utf-16-be"), ""),
@@ -45,12 +58,28 @@ SAME = {
     "title alone": ("Run 7\n" + CLEAN.replace(",", " "), ':1: skipped the heading "Run 7"'),
     "export details": ("Rows,2,\nDate,2024-05-01,\nx,y,z\n" + CLEAN, ":2: skipped the heading"),
     "separator line": ("sep=;\n" + SEMICOLONS, ":1: skipped the heading"),
-    "comments": ("# 1,2\n1.5,-2000.25,3 # odd\n#4,5,6\n4,5.125,6e-3", ":1: skipped 3 comments"),
-    "empty row": (CLEAN.replace("\n", "\n\n"), ":2: skipped an empty row"),
+    "comments": (
+        "# 1,2\n1.5,-2000.25,3 # odd\n#4,5,6\n4,5.125,6e-3",
+        ":1: skipped comments, empty rows or further headings: 3",
+    ),
+    "empty row": (CLEAN.replace("\n", "\n\n"), ":2: skipped comments, empty rows or further headings: 1"),
     "trailing separator": (CLEAN.replace("\n", ",\n"), ":1: skipped the empty columns"),
     "empty first column": (",x,y,z\n," + CLEAN.replace("\n4", "\n,4"), ":2: skipped the empty columns"),
-    "pandas": (",0,1,2\n0,1.5,-2000.25,3\n1,4,5.125,6e-3\n", ":2: skipped column 1"),
-    "R": ('"","x","y","z"\n"1",1.5,-2000.25,3\n"2",4,5.125,6e-3\n', ":2: skipped column 1"),
+    "pandas": (",0,1,2\n0,1.5,-2000.25,3\n1,4,5.125,6e-3\n", ":2: skipped the labels before column 2"),
+    "R": ('"","x","y","z"\n"1",1.5,-2000.25,3\n"2",4,5.125,6e-3\n', ":2: skipped the labels before column 2"),
+    "pandas, rows picked": (labelled(",x,y,z", "7", "3"), "labels"),
+    "pandas, dates": (labelled("day,x,y,z", "2024-05-01", "2024-05-02"), "labels"),
+    "pandas, numbered columns, named rows": (labelled(",0,1,2", "25%", "max"), "labels"),
+    "pandas, two levels of rows": (labelled(",,x,y,z", "a,0", "a,b"), "labels before column 3"),
+    "pandas, two levels of columns": (labelled(",a,a,b\n,x,y,x", "0", "1"), "labels"),
+    "blank line under the header": (labelled(",x,y,z\n", "0", "1"), "labels"),
+    "labels with a name": (labelled("Results\nwho,x,y,z", "ada", "bob 2"), "labels"),
+    "write.table": (labelled('"V1","V2","V3"', '"1"', '"5"').replace(",", " "), "labels"),
+    "write.table, named rows": (labelled('"x","y","z"', '"a b"', '"c"').replace(",", "\t"), "labels"),
+    "write.table, numbered columns": (labelled('"1","2","3"', '"1"', '"2"').replace(",", " "), "labels"),
+    "write.csv, numbered columns": (labelled('"","1","2","3"', '"1"', '"2"'), "labels"),
+    "write.csv2": ('"";"x";"y";"z"\n"1.5";1,5;-2000,25;3\n"2.5";4;5,125;0,006\n', "labels"),
+    "savetxt, with keys like Octave's": ("# name: run\n# type: test\n" + CLEAN, "comments"),
 }
 
 
@@ -86,6 +115,17 @@ def test_variants_give_the_same_matrix(linalg, variant):
         ("a.csv", "2023,2024\n1,2\n", "--skip-rows 1", [[1.0, 2]]),
         ("a.csv", "name,x\nada,1\nbob,2\n", "--skip-columns 1", [[1.0], [2]]),
         ("a.csv", "1,1+2j\n(3-4e1j),5i\n", "", [[1, 1 + 2j], [3 - 40j, 5j]]),
+        ("a.dat", "1 2\n", "", [[1.0, 2]]),
+        ("a", "1,2,3\n", "", [[1.0, 2, 3]]),
+        ("a:b", "1 2\n", "", [[1.0, 2]]),
+        ("a.mat", " 1.00000000e+00 -2.00000000e+00\n", "", [[1.0, -2]]),
+        ("a.txt", "%%MatrixMarket matrix coordinate real general\n1 2 1\n1 1 5\n", "", [[5.0, 0]]),
+        ("a.txt", "x,y\n1,5\n2,05\n", "", [[1.0, 5], [2, 5]]),
+        ("a.csv", "x,y\nTRUE,FALSE\nFalse,True\n", "", [[1.0, 0], [0, 1]]),
+        ("a.csv", "x,y\n0,1\n1,0\n", "", [[0.0, 1], [1, 0]]),
+        ("a.csv", "0,1\n0,1\n1,0\n", "--skip-rows 1", [[0.0, 1], [1, 0]]),
+        ("a.csv", 'Title\n""\nx\n1\n', "", [[1.0]]),
+        ("a.csv", "0,1\n", "", [[0.0, 1]]),
         ("a.csv", "NaN,-Infinity\n", "", [[np.nan, -np.inf]]),
         ("a.csv", f"-1\n{2**53 + 1}\n", "", [[-1], [2**53 + 1]]),
     ],
@@ -95,20 +135,52 @@ def test_readings(linalg, name, content, flags, expected):
 
 
 @pytest.mark.parametrize(
-    ("content", "expected", "note"),
+    ("content", "readings"),
     [
-        ("3,25,4,5\n1,05,2,50\n", [[3, 25, 4, 5], [1, 5, 2, 50]], ':2: split "1,05,2,50" at every comma'),
-        ("   x  y\n0  7  8\n1  5  6\n", [[0, 7, 8], [1, 5, 6]], ":2: kept column 1, which has no name"),
+        ("0,1\n7,8\n", {"--skip-rows 1": [[7, 8]], "--no-header": [[0, 1], [7, 8]]}),
+        ("0\n7.0\n", {"--skip-rows 1": [[7]], "--no-header": [[0], [7]]}),
+        ('"5";"6"\n7;8\n', {"--skip-rows 1": [[7, 8]], "--no-header": [[5, 6], [7, 8]]}),
+        ("  x\n0  7\n4  5\n", {"--skip-columns 1": [[7], [5]], "--no-header": [[0, 7], [4, 5]]}),
+        ('"1" 7\n"2" 5\n', {"--skip-columns 1": [[7], [5]], "--no-header": [[1, 7], [2, 5]]}),
+        (",2023,2024\n0,7,8\n", {"--skip-rows 1 --skip-columns 1": [[7, 8]]}),
+        ("who,2023\nada,7\n", {"--skip-columns 1": [[2023], [7]]}),
+        ("x,y\nada,7,8\n", {"--skip-columns 1": [[7, 8]]}),
+        (",x\nada,7\nGrand Total,7\n", {"--skip-columns 1": [[7], [7]]}),
+        ("3,25,4,5\n1,05,2,50\n", {"--decimal point": [[3, 25, 4, 5], [1, 5, 2, 50]]}),
     ],
 )
-def test_a_reading_that_may_be_wrong_is_noted(linalg, content, expected, note):
-    assert_same(linalg.read("a.csv", content), np.array(expected, "f8"))
-    assert note in linalg.stderr
+def test_an_ambiguous_table_is_refused_with_flags_that_settle_it(linalg, content, readings):
+    message = linalg.refusal("a.csv", content)
+    for flags, expected in readings.items():
+        assert flags in message
+        assert_same(linalg.read("a.csv", content, flags), np.array(expected, "f8"))
 
 
-def test_numbered_columns_are_read_as_numbers_with_a_note(linalg):
-    assert_same(linalg.read("a.csv", "0,1,2\n" + CLEAN), np.vstack([[0, 1, 2], MATRIX]))
-    assert "pass --skip-rows 1" in linalg.stderr
+@pytest.mark.parametrize("matrix", [[[0.0, 1], [1, 0]], [[0.0], [3]], [[0, 1], [2**53 + 1, 0]]])
+def test_what_linalg_writes_is_not_ambiguous(linalg, matrix):
+    linalg.save(a=matrix)
+    linalg.ok("convert a.npy a.csv")
+    linalg.ok("convert a.csv b.npy")
+    assert_same(linalg.load("b"), np.array(matrix))
+    assert (
+        np.loadtxt(linalg.folder / "a.csv", np.array(matrix).dtype, delimiter=",", ndmin=2).tolist() == matrix
+    )
+
+
+def test_tables_from_octave_r_and_pandas(linalg, shared_data):
+    folder = shared_data / "formats" / "tables"
+    cases = json.loads((folder / "right.json").read_text())
+    assert len(cases) >= 10
+    for name, case in cases.items():
+        command = f"convert {shlex.quote(str(folder / name))} read.npy"
+        if case["matrix"] is None:
+            assert "choose one, as FILE:NAME, from A, B" in linalg.fails(1, command)
+            continue
+        if "noindex" in name or "numeric_header" in name:
+            assert case["may_refuse"] and "--skip-rows 1" in linalg.fails(1, command)
+            command += " --skip-rows 1"
+        linalg.ok(command)
+        assert linalg.load("read").tolist() == [[complex(cell) for cell in row] for row in case["matrix"]]
 
 
 @pytest.mark.parametrize(
@@ -139,15 +211,19 @@ def test_numbered_columns_are_read_as_numbers_with_a_note(linalg):
         ("a.csv", '1,2\n3,"4\n', ":2: a quote is never closed"),
         ("a.csv", "1,5;2\n3.5;4\n", ':2: column 1: "3.5" is not a number in a table with decimal commas'),
         ("a.csv", "x,y\n1,5,2,5\n", ":2: this row has 4 columns, but line 1 names 2"),
-        ("a.txt", '"x" "y"\n"1" 5 6\n', ":2: this row has 3 columns, but line 1 names 2"),
-        ("a.csv", ",y\n0,2\n5,4\n", ":3: column 1 has no name, but does not number the rows"),
+        ("a.txt", '"x" "y"\n1.5 5 6\n', ":2: this row has 3 columns, but line 1 names 2"),
+        ("a.csv", ",x,y\n0,1,2\n1,,\n2,3,4\n", ":3: column 2 is empty"),
+        ("a.csv", ",x,y\nada,NA,1\nbob,1,2\n", ':2: column 2: "NA" is not a number'),
+        ("a.csv", "x,y\nNA,1\nNA,2\n", ':2: column 1: "NA" is not a number'),
+        ("a.csv", "x,y\n5%,1\n6%,2\n", ':2: column 1: "5%" is not a number'),
+        ("a.csv", "x,y\nada,1\n6%,2\n", ':2: column 1: "ada" is not a number'),
         ("a.tsv", "7\t1,234\n", ':1: "1,234" may have a decimal mark or a thousands mark'),
         ("a.csv", "7;1.234\n", ':1: "1.234" may have a decimal mark or a thousands mark'),
-        ("a.txt", "1,5\n2,25\n", ':1: "1,5" may be two numbers, or one with a decimal comma'),
-        ("a.csv", "x\n1,5\n2,25\n", ':2: "1,5" may be two numbers'),
-        ("a.csv", "1,5\n2,05\n", ':1: "1,5" may be two numbers'),
-        ("a.csv", "1,5\n2\n", ':1: "1,5" may be two numbers'),
-        ("a.csv", "x\n1.234,5\n2.345,6\n", ':2: "1.234,5" may be two numbers'),
+        ("a.txt", "1,5\n2,25\n", ':1: "1,5" may have commas inside its numbers'),
+        ("a.csv", "x\n1,5\n2,25\n", ':2: "1,5" may have commas inside its numbers'),
+        ("a.csv", "1,5\n2,05\n", ':1: "1,5" may have commas inside its numbers'),
+        ("a.csv", "1,5\n2\n", ':1: "1,5" may have commas inside its numbers'),
+        ("a.csv", "x\n1.234,5\n2.345,6\n", ':2: "1.234,5" may have commas inside its numbers'),
         ("a.csv", "x\n1,234.5\n2,345.6\n", ':2: "1,234.5" may have commas inside its numbers'),
         ("a.csv", "1,000,000\n2,500,000\n", ':1: "1,000,000" may have commas inside'),
         ("a.csv", "1,5, 2,5\n3,5, 4,5\n", ':1: "1,5, 2,5" may have commas inside'),
@@ -157,7 +233,6 @@ def test_numbered_columns_are_read_as_numbers_with_a_note(linalg):
         ("a.csv", "1;2\n#PUUTTUU;-4\n", ':2: column 1: "#PUUTTUU" is not a number'),
         ("a.tsv", "1\t2\n####\t4\n", ':2: column 1: "####" is not a number'),
         ("a.csv", "x,y\n.,.\n1,2\n", ':2: column 1: "." is not a number'),
-        ("a.txt", "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", ":1: this is a Matrix"),
         ("a.csv", "x,y\n", ": the file has no row of numbers"),
         ("a.csv", "", ": the file is empty"),
         ("a.csv", CLEAN.encode("utf-16-le"), ":1: byte 1 is NUL"),

@@ -85,8 +85,10 @@ def test_no_daemon(linalg, command):
     [
         ("inv missing.npy", "cannot read missing.npy: No such file"),
         ("inv folder.npy", "cannot read folder.npy: Is a directory"),
-        ("inv a.mat", "a.mat: unknown file ending"),
-        ("inv a.npy -o b.xlsx", "b.xlsx: unknown file ending"),
+        ("inv missing.mat:A", "cannot read missing.mat:A: No such file"),
+        ("inv a.npy:A", "a.npy: this kind of file has no variables"),
+        ("inv a.npy -o b.mat", "b.mat: an output's ending is .npy,"),
+        ("inv a.npy -o b.xlsx", "b.xlsx: an output's ending is .npy,"),
         ("inv a.npy -o missing/b.npy", "cannot write missing/b.npy: No such file"),
         ("inv a.npy -o folder.npy", "cannot write folder.npy: it is not a regular file"),
         ("inv a.npy -o b.csv", "cannot write b.csv: a .csv file cannot hold a tensor of shape [3, 2, 2]"),

@@ -2,7 +2,7 @@
  * when it is gzipped, or saved as Windows would. What does not read must be refused with its name and a line
  * that it has.
  *
- * Input: a byte for the format and the decimal mark, one for what to skip, then the file. */
+ * Input: a byte for the format and the decimal mark, one for what to skip or choose, then the file. */
 #include "client/formats/formats.h"
 #include "tests/fuzz/harness/target.h"
 
@@ -12,7 +12,8 @@
 #include <zlib.h>
 
 #define NAME "file"
-enum { FORMATS = LAD_FORMAT_TXT + 1, MOST_BYTES = 1 << 16, MOST_WRITTEN_ELEMENTS = 256 };
+/* Not LAD_FORMAT_MAT, for which matio opens a file. */
+enum { FORMATS = LAD_FORMAT_NPZ + 1, MOST_BYTES = 1 << 16, MOST_WRITTEN_ELEMENTS = 256 };
 
 static size_t notes;
 
@@ -183,6 +184,8 @@ bool fuzz_try(lad_text input)
     const lad_read_options options = {.max_bytes = MOST_BYTES,
                                       .note = count_note,
                                       .decimal_mark = "\0.,"[kind / FORMATS % 3],
+                                      .variable = skipped & 16 ? "a" : NULL,
+                                      .no_header = skipped & 32,
                                       .skip_rows = skipped % 4,
                                       .skip_columns = skipped / 4 % 4};
     const bool is_gzipped = input.size >= 2 && memcmp(input.data, "\x1f\x8b", 2) == 0;
@@ -195,13 +198,13 @@ bool fuzz_try(lad_text input)
     }
     if (!is_gzipped && input.size <= MOST_BYTES)
         require_same_resaved(format, input, &options, &array, gzipped, "gzipped");
-    if (format != LAD_FORMAT_NPY && is_ascii_with_lf(input))
+    if (format != LAD_FORMAT_NPY && format != LAD_FORMAT_NPZ && is_ascii_with_lf(input))
         require_same_resaved(format, input, &options, &array, from_windows, "as UTF-16 with CRLF");
     if (array.sparse)
         require_round_trip(&array, LAD_FORMAT_MTX);
     if (lad_array_densify(&array, MOST_BYTES, &err) != LAD_OK)
         fuzz_require_clear(&err);
-    for (int written = 0; written < FORMATS && !array.sparse; written++)
+    for (int written = 0; written <= LAD_FORMAT_TXT && !array.sparse; written++)
         require_round_trip(&array, (lad_format)written);
     lad_array_free(&array);
     return true;

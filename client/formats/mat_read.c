@@ -1,0 +1,225 @@
+/* MATLAB's MAT-files, through matio. It is loaded on first use, so that no other command waits for HDF5. */
+#include "client/formats/codecs.h"
+#include "client/formats/mat_check.h"
+#include "client/formats/variables.h"
+
+#include <dlfcn.h>
+#include <matio.h>
+
+#define MAX_PATH_BYTES 512
+
+#define MATIO_FUNCTIONS(X)                                                                  \
+    X(Mat_LogInitFunc)                                                                      \
+    X(Mat_Open)                                                                             \
+    X(Mat_Close)                                                                            \
+    X(Mat_VarReadNextInfo)                                                                  \
+    X(Mat_VarRead) X(Mat_VarFree) X(Mat_VarGetNumberOfFields) X(Mat_VarGetStructFieldnames) \
+        X(Mat_VarGetStructFieldByIndex)
+
+static struct {
+#define DECLARE(name) __typeof__(name) *(name);
+    MATIO_FUNCTIONS(DECLARE)
+#undef DECLARE
+    char complaint[200]; /* its first; it may go on after one, with data that it has not read */
+} matio;
+
+static void keep_complaint(int level,
+                           char *message) /* NOLINT(readability-non-const-parameter): matio's type */
+{
+    if (level <= (MATIO_LOG_LEVEL_WARNING) && !matio.complaint[0])
+        snprintf(matio.complaint, sizeof matio.complaint, "%.*s", (int)strcspn(message, "\n"), message);
+}
+
+static lad_status load_matio(const lad_source *source)
+{
+    void *library = dlopen(LAD_MATIO_SONAME, RTLD_LAZY | RTLD_LOCAL);
+#define FIND(name) &&(matio.name = (__typeof__(name) *)dlsym(library, #name))
+    if (!(library MATIO_FUNCTIONS(FIND)))
+        return LAD_REFUSE_AT(source, 0, "a MAT-file needs the library matio: %s", dlerror());
+#undef FIND
+    matio.complaint[0] = '\0';
+    matio.Mat_LogInitFunc("linalg", keep_complaint);
+    return LAD_OK;
+}
+
+static lad_status refuse_damaged(const lad_source *source)
+{
+    return LAD_REFUSE_AT(source, 0, "the MAT-file is truncated or damaged%s%s",
+                         matio.complaint[0] ? ": " : "", matio.complaint);
+}
+
+/* Offers a variable or, if it is one struct, each of its fields as "name.field". Gives the one chosen, or
+ * NULL. */
+static matvar_t *offer(lad_variables *variables, const lad_source *source, matvar_t *variable,
+                       const char *path)
+{
+    const bool is_struct = variable->class_type == MAT_C_STRUCT && variable->rank == 2 && variable->dims &&
+                           variable->dims[0] == 1 && variable->dims[1] == 1 && variable->data;
+    char *const *names = is_struct ? matio.Mat_VarGetStructFieldnames(variable) : NULL;
+    if (!names)
+        return lad_variables_offer(variables, source, lad_text_of(path)) ? variable : NULL;
+    matvar_t *chosen = NULL;
+    for (unsigned i = 0; i < matio.Mat_VarGetNumberOfFields(variable); i++) {
+        matvar_t *field = matio.Mat_VarGetStructFieldByIndex(variable, i, 0);
+        char longer[MAX_PATH_BYTES];
+        if (!field || !names[i] || snprintf(longer, sizeof longer, "%s.%s", path, names[i]) >= MAX_PATH_BYTES)
+            continue;
+        field = offer(variables, source, field, longer);
+        chosen = field ? field : chosen;
+    }
+    return chosen;
+}
+
+static bool dtype_of(enum matio_types type, lad_dtype *dtype)
+{
+    static const struct {
+        enum matio_types type;
+        lad_dtype dtype;
+    } types[] = {{MAT_T_DOUBLE, LAD_F64}, {MAT_T_SINGLE, LAD_F32}, {MAT_T_INT8, LAD_I8},
+                 {MAT_T_INT16, LAD_I16},  {MAT_T_INT32, LAD_I32},  {MAT_T_INT64, LAD_I64},
+                 {MAT_T_UINT8, LAD_U8},   {MAT_T_UINT16, LAD_U16}, {MAT_T_UINT32, LAD_U32},
+                 {MAT_T_UINT64, LAD_U64}};
+    for (size_t i = 0; i < LAD_COUNT_OF(types); i++) {
+        *dtype = types[i].dtype;
+        if (types[i].type == type)
+            return true;
+    }
+    return false;
+}
+
+/* matio keeps the real and the imaginary parts apart, in the type that the file stores. */
+typedef struct values {
+    lad_tensor re, im;
+    bool is_logical;
+} values;
+
+static values values_of(const matvar_t *variable, lad_dtype stored, void *data)
+{
+    const mat_complex_split_t *parts =
+        data && variable->isComplex ? data : &(mat_complex_split_t){.Re = data};
+    return (values){
+        {.dtype = stored, .data = parts->Re}, {.dtype = stored, .data = parts->Im}, variable->isLogical};
+}
+
+static lad_number value_at(const values *from, int64_t i)
+{
+    lad_number value = lad_element_get(&from->re, i);
+    if (from->im.data)
+        value.im = lad_element_get(&from->im, i).re;
+    return from->is_logical ? (lad_number){.re = value.re != 0} : value;
+}
+
+static lad_status take_sparse(const lad_source *source, const matvar_t *variable, lad_dtype stored,
+                              lad_array *array)
+{
+    const mat_sparse_t *sparse = variable->data;
+    const int64_t columns = array->tensor.shape[1];
+    if (!sparse || array->tensor.rank != 2 || sparse->njc != columns + 1 || !sparse->jc || sparse->jc[0] != 0)
+        return refuse_damaged(source);
+    const values from = values_of(variable, stored, sparse->data);
+    const uint32_t count = sparse->jc[columns];
+    if (count > sparse->nir || count > sparse->ndata || (count > 0 && (!from.re.data || !sparse->ir)))
+        return refuse_damaged(source);
+    lad_status status = lad_array_reserve_entries(array, count, source->options->max_bytes, source->err);
+    for (int64_t column = 0; column < columns && status == LAD_OK; column++) {
+        if (sparse->jc[column + 1] < sparse->jc[column] || sparse->jc[column + 1] > count)
+            return refuse_damaged(source);
+        for (int64_t i = sparse->jc[column]; i < sparse->jc[column + 1] && status == LAD_OK; i++)
+            status = lad_array_add_entry(array, sparse->ir[i], column, value_at(&from, i), source->err);
+    }
+    return status == LAD_OK ? LAD_OK : lad_source_locate(source, 0);
+}
+
+static lad_status take_dense(const lad_source *source, const matvar_t *variable, lad_dtype stored,
+                             lad_tensor *tensor)
+{
+    if (lad_tensor_allocate(tensor, source->options->max_bytes, source->err) != LAD_OK)
+        return lad_source_locate(source, 0);
+    const int64_t count = lad_tensor_elements(tensor);
+    const values from = values_of(variable, stored, variable->data);
+    if (count > 0 && (!from.re.data || variable->nbytes / lad_dtype_bytes(stored) < (size_t)count))
+        return refuse_damaged(source);
+    if (count > 0 && stored == tensor->dtype)
+        memcpy(tensor->data, from.re.data, lad_tensor_size(tensor));
+    for (int64_t i = 0; i < count && stored != tensor->dtype; i++)
+        lad_element_set(tensor, i, value_at(&from, i), NULL);
+    return lad_tensor_from_fortran_order(tensor, source->err) == LAD_OK ? LAD_OK
+                                                                        : lad_source_locate(source, 0);
+}
+
+static lad_status take_variable(const lad_source *source, const matvar_t *variable, lad_array *array)
+{
+    const bool is_sparse = variable->class_type == MAT_C_SPARSE;
+    if (variable->class_type == MAT_C_EMPTY)
+        return LAD_REFUSE_AT(source, 0, "matio cannot tell the variable's class; save it again with -v7");
+    if (variable->class_type < MAT_C_SPARSE || variable->class_type > MAT_C_UINT64)
+        return LAD_REFUSE_AT(source, 0,
+                             "the variable is not an array of numbers, but text, a cell array or the like");
+    if (variable->rank > LAD_MAX_RANK)
+        return LAD_REFUSE_AT(source, 0, "the array has more than %d dimensions", LAD_MAX_RANK);
+    lad_dtype stored;
+    if (matio.complaint[0] || !dtype_of(variable->data_type, &stored) || !variable->dims)
+        return refuse_damaged(source);
+    lad_tensor *tensor = &array->tensor;
+    *tensor =
+        (lad_tensor){.dtype = is_sparse && stored != LAD_F32 ? LAD_F64 : stored, .rank = variable->rank};
+    if (variable->isComplex)
+        tensor->dtype = tensor->dtype == LAD_F32 ? LAD_C64 : LAD_C128;
+    if (variable->isLogical)
+        tensor->dtype = LAD_BOOL;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        tensor->shape[axis] = (int64_t)variable->dims[axis];
+    return is_sparse ? take_sparse(source, variable, stored, array)
+                     : take_dense(source, variable, stored, tensor);
+}
+
+static lad_status check(const lad_source *source, const lad_bytes *bytes, int64_t variable)
+{
+    if (lad_mat_check(bytes, variable, source->options->max_bytes, source->err) != LAD_OK)
+        return lad_source_locate(source, 0);
+    return LAD_OK;
+}
+
+/* Finds the variable by the descriptions, so that no other's data is read. The caller frees *holder, which
+ * describes that variable or the struct that it is in. */
+static lad_status choose(const lad_source *source, const lad_bytes *bytes, mat_t *file, matvar_t **holder)
+{
+    lad_variables variables = {0};
+    int64_t position = -1;
+    matvar_t *next;
+    for (int64_t i = 0; (next = matio.Mat_VarReadNextInfo(file)); i++) {
+        /* What has no name is MATLAB's own store of objects. */
+        const bool chosen = next->name && next->name[0] && offer(&variables, source, next, next->name);
+        matio.Mat_VarFree(chosen ? *holder : next);
+        *holder = chosen ? next : *holder;
+        position = chosen ? i : position;
+    }
+    /* A complaint about another variable is no reason to refuse the one that was named. */
+    if (matio.complaint[0] && !(variables.found && source->options->variable))
+        return refuse_damaged(source);
+    matio.complaint[0] = '\0';
+    LAD_TRY(lad_variables_check(&variables, source));
+    return check(source, bytes, position);
+}
+
+lad_status lad_mat_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
+{
+    LAD_TRY(check(source, bytes, -1));
+    LAD_TRY(load_matio(source));
+    mat_t *file = matio.Mat_Open(source->name, MAT_ACC_RDONLY);
+    if (!file)
+        return refuse_damaged(source);
+    matvar_t *description = NULL, *holder = NULL;
+    lad_status status = choose(source, bytes, file, &description);
+    lad_bytes_free(bytes);
+    if (status == LAD_OK && description) {
+        holder = matio.Mat_VarRead(file, description->name);
+        const matvar_t *variable =
+            holder ? offer(&(lad_variables){0}, source, holder, description->name) : NULL;
+        status = variable ? take_variable(source, variable, array) : refuse_damaged(source);
+    }
+    matio.Mat_VarFree(holder);
+    matio.Mat_VarFree(description);
+    matio.Mat_Close(file);
+    return status;
+}

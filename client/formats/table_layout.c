@@ -1,0 +1,187 @@
+#include "client/formats/table_layout.h"
+
+#include "client/formats/dialect.h"
+#include "client/formats/numerals.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+/* Both are blank until they are found. */
+typedef struct search {
+    const lad_source *source;
+    lad_records header, row;
+    lad_records suspect; /* the widest line above the row that has values, and no header below it */
+    bool touches_header; /* no blank line is above the row */
+} search;
+
+static bool next_filled(lad_records *records)
+{
+    while (lad_records_next(records))
+        if (!lad_record_is_blank(records))
+            return true;
+    return false;
+}
+
+/* For its first word, or its second if the first may be a label. */
+static lad_status refuse_words(const lad_source *source, const lad_records *record)
+{
+    lad_cells cells = {0};
+    for (lad_cells next = lad_cells_of(record); lad_cells_next(&next);)
+        cells = lad_cell_kind_of(next.cell.text) >= LAD_CELL_VALUE && cells.column <= next.first + 1 ? next
+                                                                                                     : cells;
+    return LAD_REFUSE_AT(source, record->line,
+                         "column %" PRId64 ": \"%.*s\" is not a number; pass --skip-rows %" PRId64
+                         " if this line is a heading, and --skip-columns %" PRId64
+                         " if the column holds labels",
+                         cells.column, LAD_EXCERPT(cells.cell.text), record->line, cells.column);
+}
+
+/* Finds the first row of numbers, which starts with a word if `labelled`. */
+static bool find_row(search *in, lad_records record, bool labelled)
+{
+    *in = (search){.source = in->source};
+    while (lad_records_next(&record)) {
+        const lad_records *header = &in->header;
+        lad_records named = record;
+        if (header->end == record.end && header->first > record.first)
+            named.first = header->first;
+        const lad_census census = lad_census_of(&named);
+        if (census.of[LAD_CELL_NUMBER] > 0 && census.words == (labelled && census.first != LAD_CELL_NUMBER)) {
+            in->row = record;
+            return true;
+        }
+        in->touches_header = census.of[LAD_CELL_NUMBER] == 0 && census.of[LAD_CELL_NAME] > 0;
+        /* A further line of the header, such as one of units, may leave cells empty. */
+        const bool adds_nothing = record.count == header->count && record.end <= header->end &&
+                                  (record.end < header->end || record.first > header->first);
+        if (in->touches_header && !adds_nothing)
+            in->header = record;
+        if (in->touches_header ? record.end >= in->suspect.end : record.end > in->suspect.end)
+            in->suspect = in->touches_header ? (lad_records){0} : record;
+    }
+    return false;
+}
+
+/* A line with values in it may be a broken row. It passes as a title if it starts with a name and has another
+ * width than the table, which has no header above it. */
+static lad_status check_suspect(const search *in)
+{
+    const lad_census census = lad_census_of(&in->suspect);
+    const bool is_title = in->row.end && in->suspect.end != in->row.end && in->header.end != in->row.end &&
+                          census.first == LAD_CELL_NAME && census.of[LAD_CELL_VALUE] == 0;
+    return lad_record_is_blank(&in->suspect) || is_title ? LAD_OK : refuse_words(in->source, &in->suspect);
+}
+
+/* pandas names columns 0, 1, 2 ..., and R puts names that are numbers in quotes. Such a row is the header if
+ * it leaves a column of labels unnamed, and otherwise only the user knows. */
+static lad_status settle_numeric_header(search *in)
+{
+    const lad_records *row = &in->row;
+    lad_records next = *row;
+    if (in->header.end == row->end || in->source->options->no_header || !next_filled(&next))
+        return LAD_OK;
+    const lad_census census = lad_census_of(row);
+    const bool quoted =
+        census.quoted == row->end - row->first && lad_census_of(&next).quoted < next.end - next.first;
+    if (census.words > 0 || (!quoted && !census.counts_from_zero))
+        return LAD_OK;
+    if (next.first < row->first || (quoted && next.end == row->end + 1)) {
+        *in = (search){.source = in->source, .header = *row, .row = next, .touches_header = true};
+        return LAD_OK;
+    }
+    if (in->source->options->skip_rows)
+        return LAD_OK;
+    return LAD_REFUSE_AT(in->source, row->line,
+                         "\"%.*s\" may be a header, as %s writes it, or a row; pass --skip-rows %" PRId64
+                         " to leave it out, or --no-header to keep it",
+                         LAD_EXCERPT(row->text), quoted ? "R" : "pandas", row->line);
+}
+
+/* Whether each row starts with digits, which are all that it has in quotes if `quoted`. */
+static bool rows_may_be_numbered(lad_records row, bool quoted)
+{
+    do {
+        lad_cells cells = lad_cells_of(&row);
+        lad_cells_next(&cells);
+        if (strspn(cells.cell.text.data, "0123456789") < cells.cell.text.size || row.end - row.first < 2 ||
+            (quoted && !(cells.cell.quoted && lad_census_of(&row).quoted == 1)))
+            return false;
+    } while (next_filled(&row));
+    return true;
+}
+
+/* Sets *labels to the number of columns before the first one of data, if there are labels among them. */
+static lad_status find_labels(const search *in, int64_t *labels)
+{
+    const lad_records *header = &in->header, *row = &in->row;
+    const bool is_short = header->end > 0 && header->count == row->end - 1 && header->end == header->count;
+    const bool is_quoted = lad_census_of(header).quoted > 0;
+    lad_cells cells = lad_cells_of(row);
+    lad_cells_next(&cells);
+
+    if (header->end == row->end && header->first > row->first) {
+        *labels = header->first;
+    } else if (is_short && (row->skip_columns || (is_quoted && cells.cell.quoted))) {
+        *labels = row->skip_columns ? row->skip_columns : 1;
+    } else if (lad_cell_kind_of(cells.cell.text) != LAD_CELL_NUMBER) {
+        *labels = row->first + 1;
+        lad_records other = *row;
+        do {
+            if (header->end != row->end || other.first != row->first ||
+                lad_census_of(&other).first != LAD_CELL_NAME)
+                return refuse_words(in->source, row);
+        } while (next_filled(&other));
+    } else if (!in->source->options->no_header && !row->skip_columns && header->end != row->end &&
+               rows_may_be_numbered(*row, !is_short || !strchr(" \t", row->separator))) {
+        return LAD_REFUSE_AT(in->source, row->line,
+                             "column 1 has no name, and may only number the rows; pass --skip-columns 1 to "
+                             "leave it out, or --no-header to keep it");
+    } else if (in->touches_header && header->end > 1 && (row->separator != ' ' || is_quoted)) {
+        /* Any other line may be a title, with spaces between its words. */
+        if (header->first < row->first || (header->end > row->end && header->end <= row->count))
+            return LAD_REFUSE_EMPTY(in->source, row->line,
+                                    (header->first < row->first ? header->first : row->end) + 1);
+        if (header->end > row->end || header->count < row->end)
+            return LAD_REFUSE_AT(in->source, row->line,
+                                 "this row has %" PRId64 " columns, but line %" PRId64 " names %" PRId64
+                                 "; pass --skip-rows %" PRId64 " if that line is a title%s",
+                                 row->end, header->line, header->end, row->line - 1,
+                                 is_short ? ", or --skip-columns 1 if the rows start with labels" : "");
+    }
+    return LAD_OK;
+}
+
+/* Without its label, a spreadsheet's row of sums would pass for data. */
+static lad_status check_last_label(const lad_source *source, lad_records row, int64_t labels)
+{
+    for (lad_records next = row; next_filled(&next);)
+        row = next;
+    lad_cells cells = lad_cells_of(&row);
+    lad_cells_next(&cells);
+    const lad_text label = cells.cell.text;
+    if (label.size < 5 || strncasecmp(label.data + label.size - 5, "total", 5) != 0)
+        return LAD_OK;
+    return LAD_REFUSE_AT(
+        source, row.line,
+        "the row \"%.*s\" may be the sum of the others; delete it, or pass --skip-columns %" PRId64
+        " to keep it",
+        LAD_EXCERPT(label), labels);
+}
+
+lad_status lad_table_layout_find(const lad_source *source, lad_records top, lad_table_layout *layout)
+{
+    search in = {.source = source};
+    const bool found = find_row(&in, top, false) || find_row(&in, top, true);
+    LAD_TRY(check_suspect(&in));
+    if (!found)
+        return LAD_REFUSE_AT(source, 0, "the file has no row of numbers");
+    LAD_TRY(settle_numeric_header(&in));
+    *layout = (lad_table_layout){.rows = top, .header = in.header};
+    LAD_TRY(find_labels(&in, &layout->rows.skip_columns));
+    if (layout->rows.skip_columns > top.skip_columns)
+        LAD_TRY(check_last_label(source, in.row, layout->rows.skip_columns));
+    layout->rows.cursor = in.row.start;
+    layout->first_row = layout->rows;
+    lad_records_next(&layout->first_row);
+    return LAD_OK;
+}

@@ -1,0 +1,16 @@
+/* Where a table's numbers are: below its titles and its header, and to the right of its labels. */
+#ifndef LAD_FORMATS_TABLE_LAYOUT_H
+#define LAD_FORMATS_TABLE_LAYOUT_H
+
+#include "client/formats/records.h"
+
+typedef struct lad_table_layout {
+    lad_records rows;      /* stands before the first row of numbers, and skips the labels */
+    lad_records first_row; /* has read it */
+    lad_records header;    /* has read the line of names above it; blank if there is none */
+} lad_table_layout;
+
+/* `top` stands at the start of the table. Refuses one whose header or labels may be data. */
+lad_status lad_table_layout_find(const lad_source *source, lad_records top, lad_table_layout *layout);
+
+#endif
