@@ -8,13 +8,13 @@
 
 #define MAX_PATH_BYTES 512
 
-#define MATIO_FUNCTIONS(X)                                                                  \
-    X(Mat_LogInitFunc)                                                                      \
-    X(Mat_Open)                                                                             \
-    X(Mat_Close)                                                                            \
-    X(Mat_VarReadNextInfo)                                                                  \
-    X(Mat_VarRead) X(Mat_VarFree) X(Mat_VarGetNumberOfFields) X(Mat_VarGetStructFieldnames) \
-        X(Mat_VarGetStructFieldByIndex)
+#define MATIO_FUNCTIONS(X) \
+    X(Mat_LogInitFunc)     \
+    X(Mat_Open)            \
+    X(Mat_Close)           \
+    X(Mat_VarReadNextInfo) \
+    X(Mat_VarRead)         \
+    X(Mat_VarFree) X(Mat_VarGetNumberOfFields) X(Mat_VarGetStructFieldnames) X(Mat_VarGetStructFieldByIndex)
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -28,7 +28,7 @@ static void skip_space(lad_cursor *cursor)
     }
 }
 
-/* Takes the next line that is not empty, if it starts with `key`. */
+/* Takes the next line that is not empty, up to its end, if it starts with `key`. */
 static bool take_key(lad_cursor *cursor, const char *key, lad_text *value)
 {
     lad_cursor line = *cursor;
@@ -38,7 +38,8 @@ static bool take_key(lad_cursor *cursor, const char *key, lad_text *value)
         return false;
     line.at += 2 + strlen(key);
     line.at += strspn(line.at, " ");
-    *value = lad_cursor_take_line(&line);
+    *value = (lad_text){line.at, strcspn(line.at, "\r\n")};
+    line.at += value->size;
     while (value->size > 0 && strchr(SPACE, value->data[value->size - 1]))
         value->size--;
     *cursor = line;
@@ -255,8 +256,8 @@ static lad_status read_variable(reader *in)
     if (type_has(in->type, "lazy_index")) /* What `find` gives: a wrapper round a matrix. */
         take_variable(&in->cursor, &name, &in->type);
     if (!names_numbers(in->type))
-        return LAD_REFUSE_AT(in->source, in->cursor.line - 1,
-                             "the variable is a %.*s, not an array of numbers", LAD_EXCERPT(in->type));
+        return LAD_REFUSE_AT(in->source, in->cursor.line, "the variable is a %.*s, not an array of numbers",
+                             LAD_EXCERPT(in->type));
     in->array->tensor = (lad_tensor){.dtype = dtype_of(in->type), .rank = 2, .shape = {1, 1}};
     LAD_TRY(type_has(in->type, "sparse")        ? read_sparse(in)
             : type_has(in->type, "diagonal")    ? read_diagonal(in)
@@ -275,8 +276,8 @@ static lad_status read_variable(reader *in)
 lad_status lad_octave_read(const lad_source *source, lad_cursor cursor, lad_array *array)
 {
     lad_variables variables = {0};
-    reader in = {.source = source, .array = array};
-    lad_text name, type = lad_text_of(""), length;
+    reader in = {.source = source, .cursor = cursor, .type = lad_text_of(""), .array = array};
+    lad_text name, type = in.type, length;
     for (int64_t members = 0; *cursor.at;) {
         if (take_variable(&cursor, &name, &type)) {
             const bool in_cell = lad_text_is(name, "<cell-element>");

@@ -25,10 +25,13 @@ static bool next_filled(lad_records *records)
 /* For its first word, or its second if the first may be a label. */
 static lad_status refuse_words(const lad_source *source, const lad_records *record)
 {
-    lad_cells cells = {0};
-    for (lad_cells next = lad_cells_of(record); lad_cells_next(&next);)
-        cells = lad_cell_kind_of(next.cell.text) >= LAD_CELL_VALUE && cells.column <= next.first + 1 ? next
-                                                                                                     : cells;
+    lad_cells cells = lad_cells_of(record);
+    lad_cells_next(&cells);
+    const bool starts_with_value = lad_cell_kind_of(cells.cell.text) == LAD_CELL_VALUE;
+    for (lad_cells next = cells;
+         !starts_with_value && cells.column == cells.first + 1 && lad_cells_next(&next);)
+        if (lad_cell_kind_of(next.cell.text) >= LAD_CELL_VALUE)
+            cells = next;
     return LAD_REFUSE_AT(source, record->line,
                          "column %" PRId64 ": \"%.*s\" is not a number; pass --skip-rows %" PRId64
                          " if this line is a heading, and --skip-columns %" PRId64

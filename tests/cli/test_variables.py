@@ -152,6 +152,7 @@ def test_scipys_sparse_matrices(linalg, kind):
         ("a.txt", octave("matrix\n# rows: 1\n# columns: 1\n 1 2"), ":6: the variable has more numbers"),
         ("a.txt", octave("matrix\n# rows: 1\n 1"), '"# columns:" is missing'),
         ("a.txt", octave("sparse matrix\n# nnz: 1\n# rows: 1\n# columns: 1\n2 1 5"), ":7: an entry lies"),
+        ("a.txt", octave("matrix\n# rows:").strip(), ':4: "" is not a number'),
         ("a.txt", octave("int8 scalar\n300"), "does not fit dtype i8"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
