@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/net/listener.h"
 #include "daemon/net/peer.h"
+#include "daemon/saved/scanning.h"
 #include "daemon/service/notify.h"
 
 #include <stdlib.h>
@@ -31,9 +32,16 @@ static int exit_status(const lad_server *server)
 
 static void abort_requests(lad_peer *peer)
 {
-    static const lad_error stopped = {LAD_UNAVAILABLE, "the daemon stopped before this was done"};
     lad_peer_end_input(peer);
-    lad_peer_abort_all(peer, &stopped);
+    lad_peer_abort_all(peer, &lad_stopped);
+}
+
+/* From here on the alarm asks systemd for more time, for as long as the disk makes progress. */
+static void keep_names(lad_server *server)
+{
+    server->out_of_time = true;
+    lad_alarm_set(&server->loop, &server->drain, GRACE_MS);
+    lad_shutdown_begin(server);
 }
 
 static void end_drain(lad_alarm *alarm)
@@ -47,15 +55,15 @@ static void end_drain(lad_alarm *alarm)
         lad_notify_stopping(GRACE_MS, server->failed);
         lad_alarm_set(&server->loop, alarm, GRACE_MS);
     } else if (server->archive.errands.count > 0) {
-        lad_log(LAD_LOG_ERROR,
-                "stopped with saved tensors unfinished: the disk did not answer within disk_timeout");
+        lad_log(LAD_LOG_ERROR, "stopped with tensors unwritten: the disk did not answer within disk_timeout");
         _exit(EXIT_FAILURE);
+    } else if (!server->shutdown.begun) {
+        lad_server_each_peer(server, lad_peer_close);
+        keep_names(server);
     } else if (server->scheduler.activity.jobs.running > 0) {
         /* A library call cannot be interrupted, and its thread cannot be waited for. */
         lad_log(LAD_LOG_WARNING, "stopped with a job still running");
         _exit(exit_status(server));
-    } else {
-        lad_server_each_peer(server, lad_peer_close);
     }
 }
 
@@ -93,18 +101,28 @@ static void on_device_lost(lad_scheduler *scheduler, const lad_device *device, c
     start_stopping(server);
 }
 
+static void stop_when_done(lad_server *server)
+{
+    const lad_errands *errands = &server->archive.errands;
+    const bool idle = lad_list_is_empty(&server->peers) && lad_list_is_empty(&server->strangers) &&
+                      lad_scheduler_is_idle(&server->scheduler);
+    if (idle && errands->count == 0 && !server->shutdown.begun)
+        keep_names(server);
+    if (server->shutdown.begun && errands->count == 0 && !lad_shutdown_write(server) && idle &&
+        !server->housekeeping.working)
+        uv_stop(&server->loop.uv);
+}
+
 static void end_turn(lad_loop *loop)
 {
     lad_server *server = LAD_OWNER(loop, lad_server, loop);
     lad_vigil_tend(&server->vigil, server->settings.busy_poll && server->scheduler.own_ns > 0 &&
                                        server->scheduler.activity.jobs.running == 0);
     server->scheduler.own_ns = server->strangers_ns = 0;
-    if (!server->stopping)
+    if (!server->stopping || server->shutdown.unwritten.top)
         lad_housekeeping_tend(server);
-    else if (lad_list_is_empty(&server->peers) && lad_list_is_empty(&server->strangers) &&
-             lad_scheduler_is_idle(&server->scheduler) && !server->housekeeping.working &&
-             server->archive.errands.count == 0)
-        uv_stop(&loop->uv);
+    if (server->stopping)
+        stop_when_done(server);
 }
 
 static void allow_many_files(void)
@@ -177,9 +195,9 @@ static lad_status name_instance(lad_server *server, lad_error *err)
 static lad_status open_and_serve(lad_server *server, lad_error *err)
 {
     LAD_TRY(name_instance(server, err));
-    LAD_TRY(lad_archive_open(server, err));
     LAD_TRY(lad_certificates_load(&server->settings, false, &server->tls, err));
     LAD_TRY(lad_listeners_open(server, err));
+    LAD_TRY(lad_archive_open(server, err));
     LAD_TRY(lad_monitor_open(server, err));
     lad_notify_status("Warming up the devices");
     LAD_TRY(lad_devices_open(&server->devices, &server->settings, err));

@@ -8,7 +8,7 @@
 #include "daemon/monitor/http.h"
 #include "daemon/net/certificates.h"
 #include "daemon/net/incidents.h"
-#include "daemon/saved/archive.h"
+#include "daemon/saved/shutdown.h"
 #include "daemon/service/reload.h"
 #include "daemon/service/watchdog.h"
 #include "daemon/users.h"
@@ -27,6 +27,7 @@ typedef struct lad_server {
     lad_table users;
     lad_monitor monitor;
     lad_archive archive;
+    lad_shutdown shutdown;
 
     SSL_CTX *tls; /* NULL without a certificate */
     lad_link listeners;

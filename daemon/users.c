@@ -43,6 +43,7 @@ lad_user *lad_users_get(lad_server *server, const char *name)
                  name, server->devices.at[d].name);
     snprintf(user->disk.label, sizeof user->disk.label, "the disk space of user %s", name);
     lad_errand_line_init(&user->errands, &server->archive.errands, &user->client);
+    lad_reply_hold_init(&user->reply_hold, &server->loop);
     user->names.account = &user->purse.memory;
     lad_client_init(&user->client, &server->scheduler, &user->purse);
     lad_user_apply_settings(server, user);

@@ -3,7 +3,7 @@
 #define LAD_DAEMON_USERS_H
 
 #include "daemon/jobs/scheduler.h"
-#include "daemon/saved/errands.h"
+#include "daemon/saved/notes.h"
 #include "daemon/settings/settings.h"
 #include "daemon/store/names.h"
 
@@ -15,6 +15,7 @@ typedef struct lad_user {
     lad_client client;
     lad_account disk;
     lad_errand_line errands;
+    lad_reply_hold reply_hold;
     size_t connections;
     size_t overhead; /* the sum of their connections' */
 } lad_user;

@@ -11,6 +11,15 @@ from certificates import Authority, TlsDaemon, tls_section  # noqa: E402
 from daemons import BUILD, SHARED, SIMULATED_MODULE, Daemon  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state_home(tmp_path_factory):
+    """Keeps a daemon that is started with the default settings out of the real home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("STATE_DIRECTORY", raising=False)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def start_daemon():
     """Starts private daemons, each of which must end with the status that it expects."""

@@ -4,6 +4,7 @@
 #include "daemon/calibration/crossovers.h"
 #include "daemon/calibration/measure.h"
 #include "daemon/service/notify.h"
+#include "daemon/settings/state_home.h"
 
 #include <stdlib.h>
 
@@ -105,12 +106,14 @@ lad_status lad_calibrate(lad_devices *devices, const lad_settings *settings, FIL
     if (devices->count < 2)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "there is nothing to calibrate, as %s is the only device",
                         devices->at[0].name);
-    if (settings->state_directory)
-        LAD_TRY(lad_costs_file_prepare(settings->state_directory, err));
+    const bool homeless = settings->state_is_default && lad_state_home_make(settings, NULL) != LAD_OK;
+    const char *directory = homeless ? NULL : settings->state_directory;
+    if (directory)
+        LAD_TRY(lad_costs_file_prepare(directory, err));
     LAD_TRY(measure(devices, settings, &devices->costs, err));
     lad_crossovers_print(out, devices->costs, devices, lad_devices_cpu_threads(settings));
     fflush(out);
     lad_identity identity;
     lad_identity_make(&identity, devices, settings);
-    return store(settings->state_directory, &identity, devices->costs, err);
+    return store(directory, &identity, devices->costs, err);
 }

@@ -84,6 +84,7 @@ lad_status lad_method_free_user(lad_message *message)
     lad_server *server = peer->server;
     lad_user *user;
     LAD_TRY(find_target(message, "free_user", &user));
+    LAD_TRY(lad_check_direct(peer, &message->why.error));
     size_t count = user->names.table.count;
     /* The admin pays, as the user may well be past their quota. */
     lad_deletion *deletion = NULL;

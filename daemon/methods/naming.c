@@ -22,6 +22,7 @@ lad_status lad_method_free(lad_message *message)
     size_t records = 0;
     for (uint32_t i = 0; i < list.size; i++) {
         LAD_TRY(lad_decode_name(&list.ptr[i], "an entry of names", &name, err));
+        LAD_TRY(lad_check_name(peer, name, err));
         records += lad_archive_find(archive, peer->user, name) != NULL;
     }
     lad_deletion *deletion = NULL;
@@ -59,8 +60,8 @@ static void pack_entry(void *entry, void *context)
     const lad_value *value = binding->value;
     lad_peer *peer = context;
     lad_outbox *out = &peer->outbox;
-    const lad_record *saved = lad_archive_find_current(&peer->server->archive, peer->user, binding);
-    const lad_tensor *tensor = saved ? &saved->tensor : value->has_shape ? &value->tensor : NULL;
+    const lad_file *file = lad_archive_find_current(&peer->server->archive, peer->user, binding);
+    const lad_tensor *tensor = file ? &file->tensor : value->has_shape ? &value->tensor : NULL;
     if (tensor) {
         lad_pack_tensor_header(out, tensor, 4);
         lad_pack_string(out, "bytes");
@@ -71,9 +72,9 @@ static void pack_entry(void *entry, void *context)
     lad_pack_string(out, "name");
     lad_pack_text(out, binding->name);
     lad_pack_string(out, "state");
-    lad_pack_string(out, states[saved ? LAD_VALUE_READY : value->state]);
+    lad_pack_string(out, states[file ? LAD_VALUE_READY : value->state]);
     lad_pack_string(out, "saved");
-    lad_pack_bool(out, saved != NULL);
+    lad_pack_bool(out, file && file->kind == LAD_FILE_TENSOR);
 }
 
 lad_status lad_method_list(lad_message *message)
@@ -82,6 +83,7 @@ lad_status lad_method_list(lad_message *message)
     const lad_table *tables[] = {&peer->user->names.table, &peer->names.table};
     const size_t count = tables[0]->count + tables[1]->count;
     LAD_TRY(lad_decode_map(message->args, "list", (const char *const[]){NULL}, NULL, &message->why.error));
+    LAD_TRY(lad_check_direct(peer, &message->why.error));
     size_t bytes = 0;
     for (size_t i = 0; i < LAD_COUNT_OF(tables); i++)
         lad_table_each(tables[i], measure_entry, &bytes);
@@ -132,7 +134,7 @@ static void await_restored(lad_chore *chore)
         return;
     }
     lad_error err;
-    lad_error_format(&err, LAD_NOT_FOUND, "'%.*s' has never had a good tensor", (int)request->name_size,
+    lad_error_format(&err, LAD_NOT_FOUND, "'%.*s' has no good tensor to return to", (int)request->name_size,
                      request->name);
     if (request->from_disk && request->value->state == LAD_VALUE_FAILED)
         err = *request->value->error;
@@ -142,9 +144,10 @@ static void await_restored(lad_chore *chore)
 static lad_status restore_name(lad_message *message, lad_text name, lad_binding **binding)
 {
     lad_peer *peer = message->peer;
-    LAD_TRY(lad_load_saved(peer->server, peer->user, name, &message->why));
-    LAD_TRY(lad_find_binding(peer, name, binding, &message->why.error));
+    LAD_TRY(lad_recall_binding(peer, name, binding, &message->why));
+    LAD_TRY(lad_load_saved(peer->server, peer->user, *binding, &message->why));
     lad_binding_restore(*binding);
+    lad_note_update(&peer->server->archive, peer->user, name);
     return LAD_OK;
 }
 

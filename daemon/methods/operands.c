@@ -1,8 +1,6 @@
 #include "daemon/methods/operands.h"
 
-#include "daemon/base/kept_error.h"
 #include "daemon/methods/regions.h"
-#include "daemon/saved/loading.h"
 
 /* Long enough for anybody, and short enough to add to a clock. */
 #define MOST_TIMEOUT_MS (INT64_C(1) << 50)
@@ -49,71 +47,6 @@ lad_status lad_decode_devices(const lad_peer *peer, const msgpack_object *value,
         return LAD_OK;
     LAD_TRY(lad_decode_text(value, "device", &name, err));
     return lad_devices_select(&peer->server->devices, name, devices, err);
-}
-
-lad_names *lad_names_for(lad_peer *peer, lad_text name)
-{
-    return lad_name_is_lasting(name) ? &peer->user->names : &peer->names;
-}
-
-lad_status lad_find_binding(lad_peer *peer, lad_text name, lad_binding **binding, lad_error *err)
-{
-    *binding = lad_names_find(lad_names_for(peer, name), name);
-    return *binding ? LAD_OK : LAD_FAIL(err, LAD_NOT_FOUND, "no tensor is named '%.*s'", LAD_TEXT_ARGS(name));
-}
-
-lad_status lad_look_up(lad_peer *peer, lad_text name, lad_value **value, lad_refusal *why)
-{
-    lad_binding *binding = lad_names_find(lad_names_for(peer, name), name);
-    if (!binding || lad_binding_is_unloaded(binding)) {
-        LAD_TRY(lad_load_saved(peer->server, peer->user, name, why));
-        LAD_TRY(lad_find_binding(peer, name, &binding, &why->error));
-    }
-    *value = binding->value;
-    return LAD_OK;
-}
-
-/* A failure that takes no memory, and is never freed. */
-static lad_value *value_of_no_memory(lad_peer *peer)
-{
-    static lad_value value = {.references = 1, .state = LAD_VALUE_FAILED, .error = &lad_out_of_memory};
-    if (!value.loop) {
-        value.loop = &peer->server->loop;
-        value.serial = lad_value_new_serial();
-        lad_list_init(&value.waiters);
-    }
-    return &value;
-}
-
-/* `value` is NULL if memory was short. A name that exists can always be bound to a failure, which hides its
- * older tensor, and its saved one, and leaves both for `restore`. */
-static lad_status bind_new(lad_peer *peer, lad_text name, lad_value *value, lad_refusal *why)
-{
-    lad_names *names = lad_names_for(peer, name);
-    const lad_status status = value ? lad_names_bind(names, name, value, why)
-                                    : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
-    if (status == LAD_INTERNAL)
-        lad_names_bind(names, name, value_of_no_memory(peer), &(lad_refusal){0});
-    return status;
-}
-
-lad_status lad_bind_pending(lad_peer *peer, lad_text name, lad_value **value, lad_refusal *why)
-{
-    *value = lad_value_new(&peer->server->loop);
-    return bind_new(peer, name, *value, why);
-}
-
-void lad_bind_error(lad_peer *peer, const msgpack_object *name, const lad_error *err)
-{
-    lad_text text;
-    lad_refusal unused;
-    if (lad_decode_name(name, "", &text, NULL) != LAD_OK)
-        return;
-    lad_value *value = lad_value_new(&peer->server->loop);
-    if (value)
-        lad_value_fail(value, err);
-    bind_new(peer, text, value, &unused);
-    lad_value_release(value);
 }
 
 void lad_refused_keep(lad_message *message)

@@ -2,7 +2,7 @@
 #ifndef LAD_DAEMON_METHODS_OPERANDS_H
 #define LAD_DAEMON_METHODS_OPERANDS_H
 
-#include "daemon/methods/methods.h"
+#include "daemon/methods/lookup.h"
 #include "protocol/wire/decode.h"
 
 lad_status lad_decode_name(const msgpack_object *value, const char *what, lad_text *name, lad_error *err);
@@ -14,18 +14,6 @@ lad_status lad_decode_timeout(const msgpack_object *value, int64_t *timeout_ms, 
 /* Every device if `value` is NULL. */
 lad_status lad_decode_devices(const lad_peer *peer, const msgpack_object *value, uint32_t *devices,
                               lad_error *err);
-
-/* The user's names for an @ name, else the connection's. */
-lad_names *lad_names_for(lad_peer *peer, lad_text name);
-lad_status lad_find_binding(lad_peer *peer, lad_text name, lad_binding **binding, lad_error *err);
-/* What a name stands for now, without a new reference. A tensor that is only on disk starts to load. */
-lad_status lad_look_up(lad_peer *peer, lad_text name, lad_value **value, lad_refusal *why);
-/* Makes a name stand for an error, so that what follows never reads an older value. Does nothing if
- * `name` is no name. */
-void lad_bind_error(lad_peer *peer, const msgpack_object *name, const lad_error *err);
-/* Binds a new pending value and gives a reference to it, also when the name cannot be paid for and so
- * stays unbound. *value is NULL only if memory is short. */
-lad_status lad_bind_pending(lad_peer *peer, lad_text name, lad_value **value, lad_refusal *why);
 
 /* A ready value from a tensor in the message. A payload becomes its buffer without a copy. */
 lad_status lad_decode_value(lad_peer *peer, const msgpack_object *tensor, lad_value **value,

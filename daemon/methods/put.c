@@ -124,6 +124,11 @@ lad_status lad_method_fail(lad_message *message)
     LAD_TRY(lad_decode_map(message->args, "fail", keys, values, err));
     LAD_TRY(lad_decode_array(values[NAMES], "names", &names, err));
     LAD_TRY(lad_decode_text(values[ERROR], "error", &text, err));
+    for (uint32_t i = 0; i < names.size; i++) {
+        lad_text name;
+        if (lad_decode_name(&names.ptr[i], "", &name, NULL) == LAD_OK)
+            LAD_TRY(lad_check_name(message->peer, name, err));
+    }
     lad_error_parse(&failure, text.size > 0 ? text.data : "", text.size);
     for (uint32_t i = 0; i < names.size; i++) {
         const bool is_name = lad_decode_name(&names.ptr[i], "", &text, NULL) == LAD_OK;
@@ -209,8 +214,8 @@ lad_status lad_method_put(lad_message *message)
     lad_value *value;
     LAD_TRY(lad_decode_value(peer, values[TENSOR], &value, &message->why));
     const bool shared = lad_buffer_is_shared(value->buffer);
-    const lad_status status = shared ? put_copy(message, name, value)
-                                     : lad_names_bind(lad_names_for(peer, name), name, value, &message->why);
+    const lad_status status =
+        shared ? put_copy(message, name, value) : lad_bind(peer, name, value, &message->why);
     if (status == LAD_OK && !shared)
         lad_pack_description(lad_peer_reply(peer, message->id), name, &value->tensor);
     lad_value_release(value);

@@ -51,46 +51,54 @@ static bool is_lasting(lad_pending *pending)
     return true;
 }
 
-static lad_status start(lad_message *message, lad_text name, lad_value *value)
+static lad_status start(lad_message *message, lad_record *record)
 {
     static const lad_pending_kind kind = {.abort = abort_request, .is_lasting = is_lasting};
     static const lad_saving_hooks hooks = {pass_point_of_no_return, end_request};
     lad_peer *peer = message->peer;
+    lad_value *value;
+    LAD_TRY(lad_record_check_writable(record, &message->why.error));
+    LAD_TRY(lad_look_up(peer, lad_record_name(record), &value, &message->why));
     LAD_TRY(lad_account_charge_bookkeeping(&peer->user->purse.memory, REQUEST_BYTES, &message->why));
     save_request *request = malloc(sizeof *request);
-    if (request)
-        *request = (save_request){.saving = {.hooks = &hooks, .server = peer->server, .user = peer->user}};
-    const lad_status status = request ? lad_saving_start(&request->saving, name, value, &message->why.error)
-                                      : LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
-    if (status == LAD_OK) {
-        lad_pending_begin(&request->pending, &kind, peer, &message->id, -1);
-    } else {
+    if (!request) {
         lad_account_refund(&peer->user->purse.memory, REQUEST_BYTES);
-        free(request);
+        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
     }
-    return status;
+    *request = (save_request){.saving = {.hooks = &hooks, .server = peer->server}};
+    lad_saving_start(&request->saving, record, &record->saved, value);
+    lad_pending_begin(&request->pending, &kind, peer, &message->id, -1);
+    return LAD_OK;
+}
+
+static bool is_saved_and_unloaded(const lad_peer *peer, lad_text name)
+{
+    const lad_binding *binding = lad_names_find(&peer->user->names, name);
+    if (!binding || !lad_binding_is_unloaded(binding))
+        return false;
+    const lad_file *file = lad_archive_find_current(&peer->server->archive, peer->user, binding);
+    return file && file->kind == LAD_FILE_TENSOR;
 }
 
 lad_status lad_method_save(lad_message *message)
 {
     lad_peer *peer = message->peer;
-    const lad_archive *archive = &peer->server->archive;
+    lad_archive *archive = &peer->server->archive;
     lad_error *err = &message->why.error;
     lad_text name;
     LAD_TRY(lad_decode_lasting_name(message->args, "save", &name, err));
+    LAD_TRY(lad_check_direct(peer, err));
     if (!archive->directory.path)
-        return LAD_FAIL(err, LAD_UNAVAILABLE,
-                        "this daemon cannot save, as its settings have no state_directory");
-    const lad_record *record = lad_archive_find(archive, peer->user, name);
-    if (record && record->state == LAD_RECORD_FOREIGN)
-        return lad_record_explain(record, name, err);
-    const lad_binding *binding = lad_names_find(&peer->user->names, name);
-    if (binding && lad_binding_is_unloaded(binding) &&
-        lad_archive_find_current(archive, peer->user, binding)) {
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "this daemon cannot save, as it has no state_directory");
+    if (is_saved_and_unloaded(peer, name)) {
+        lad_note_update(archive, peer->user, name);
         lad_pack_nil(lad_peer_reply(peer, message->id));
         return LAD_OK;
     }
-    lad_value *value;
-    LAD_TRY(lad_look_up(peer, name, &value, &message->why));
-    return start(message, name, value);
+    lad_record *record = lad_archive_hold_name(archive, peer->user, name);
+    if (!record)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    const lad_status status = start(message, record);
+    lad_archive_let_go(archive, record);
+    return status;
 }

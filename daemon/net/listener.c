@@ -279,6 +279,18 @@ lad_status lad_listeners_open(lad_server *server, lad_error *err)
     return LAD_OK;
 }
 
+bool lad_listeners_fixed_address(const lad_server *server, lad_address *address)
+{
+    const lad_strings *listen = &server->settings.listen;
+    for (size_t i = 0; i < listen->count; i++)
+        if (lad_address_parse(listen->at[i], address, NULL) == LAD_OK &&
+            (address->transport == LAD_TRANSPORT_UNIX || address->port != 0))
+            return true;
+    const listener *first = LAD_OWNER(server->listeners.next, listener, link);
+    *address = first->address;
+    return first->is_inherited || listen->count == 0;
+}
+
 bool lad_listeners_have_tls(const lad_server *server)
 {
     LAD_LIST_EACH (link, &server->listeners)

@@ -129,11 +129,21 @@ static void write_some(lad_peer *peer)
         lad_alarm_set(&peer->server->loop, &peer->alarm, peer->server->settings.send_timeout_ms);
 }
 
+/* See saved/notes.h. */
+static bool waits_for_notes(lad_peer *peer)
+{
+    const bool waits = peer->user && peer->user->reply_hold.timer.is_set;
+    if (waits)
+        lad_chore_wait(&peer->tend, &peer->user->reply_hold.waiters);
+    return waits;
+}
+
 static void flush(lad_peer *peer)
 {
     if (peer->outbox.failed)
         lad_peer_close(peer);
-    if (!peer->deaf && !peer->write_blocked && lad_outbox_pending(&peer->outbox) > 0)
+    if (!peer->deaf && !peer->write_blocked && lad_outbox_pending(&peer->outbox) > 0 &&
+        !waits_for_notes(peer))
         write_some(peer);
     if (peer->deaf)
         lad_outbox_destroy(&peer->outbox);

@@ -50,6 +50,11 @@ static lad_io read_tls(lad_socket *socket, void *place, size_t capacity, size_t 
 
 lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t *size)
 {
+    if (!socket->is_local && !socket->proxy.is_behind) {
+        const lad_io outcome = outcome_of(lad_proxy_header_read(&socket->proxy, socket->fd), size);
+        if (outcome != LAD_IO_DONE)
+            return outcome;
+    }
     if (socket->tls && !socket->output_ended)
         return read_tls(socket, place, capacity, size);
     if (!socket->is_local)

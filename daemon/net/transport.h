@@ -2,6 +2,7 @@
 #ifndef LAD_DAEMON_NET_TRANSPORT_H
 #define LAD_DAEMON_NET_TRANSPORT_H
 
+#include "daemon/net/proxy_header.h"
 #include "protocol/tls/stream.h"
 
 #define LAD_MAX_WAITING_DESCRIPTORS 8
@@ -13,6 +14,7 @@ typedef struct lad_socket {
     bool has_spoken;     /* on a TLS port */
     bool is_misdirected; /* it spoke in the clear on a TLS port, and is read only to be told so */
     bool output_ended;
+    lad_proxy_header proxy;
     /* Descriptors that the client has passed and no request has claimed, oldest first; -1 for one that
      * the kernel could not deliver. More are closed as they come. */
     int passed[LAD_MAX_WAITING_DESCRIPTORS];
@@ -22,6 +24,10 @@ typedef struct lad_socket {
 typedef enum lad_io { LAD_IO_DONE, LAD_IO_AGAIN, LAD_IO_ENDED, LAD_IO_BROKEN } lad_io;
 
 lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t *size);
+static inline bool lad_socket_is_balanced(const lad_socket *socket)
+{
+    return socket->proxy.size > 0;
+}
 /* Whether there is input that polling would not tell of. Reading it brings in no more. */
 static inline bool lad_socket_has_buffered(const lad_socket *socket)
 {

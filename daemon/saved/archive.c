@@ -1,6 +1,7 @@
 #include "daemon/saved/archive.h"
 
-#include "daemon/base/log.h"
+#include "daemon/base/kept_error.h"
+#include "daemon/saved/default_directory.h"
 #include "daemon/server.h"
 
 #include <stdlib.h>
@@ -15,170 +16,163 @@ lad_record *lad_archive_find(const lad_archive *archive, const lad_user *user, l
     return lad_table_find(&archive->records, lad_text_of(lad_stem_of(user->name.data, name).text));
 }
 
-lad_record *lad_archive_find_file(const lad_archive *archive, const lad_user *user, lad_text name)
+lad_record *lad_archive_find_live(const lad_archive *archive, const lad_user *user, lad_text name)
 {
     lad_record *record = lad_archive_find(archive, user, name);
-    return record && record->state != LAD_RECORD_EMPTY && record->deletions == 0 ? record : NULL;
+    return record && record->deletions == 0 ? record : NULL;
 }
 
-const lad_record *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
-                                           const lad_binding *binding)
+const lad_file *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
+                                         const lad_binding *binding)
 {
-    const lad_record *record = lad_archive_find_file(archive, user, binding->name);
-    if (!record || record->state != LAD_RECORD_GOOD)
+    lad_record *record = lad_archive_find_live(archive, user, binding->name);
+    const lad_file *file = record ? lad_record_newest(record) : NULL;
+    if (!file || file->state != LAD_FILE_GOOD)
         return NULL;
-    return lad_binding_is_unloaded(binding) || binding->value->serial == record->serial ? record : NULL;
+    return lad_binding_is_unloaded(binding) || lad_file_holds(file, binding->value) ? file : NULL;
 }
 
 lad_record *lad_archive_hold(lad_archive *archive, const char *stem)
 {
     lad_record *record = lad_table_find(&archive->records, lad_text_of(stem));
-    if (!record)
+    if (!record) {
         record = lad_table_add(&archive->records, lad_text_of(stem), sizeof *record);
+        if (!record)
+            return NULL;
+        record->saved.kind = LAD_FILE_TENSOR;
+        record->shutdown.kind = LAD_FILE_SHUTDOWN;
+        lad_list_init(&record->note.link);
+    }
+    record->holds++;
+    return record;
+}
+
+lad_record *lad_archive_hold_name(lad_archive *archive, lad_user *user, lad_text name)
+{
+    lad_record *record = lad_archive_hold(archive, lad_stem_of(user->name.data, name).text);
     if (record)
-        record->holds++;
+        lad_record_set_name(record, user, name);
     return record;
 }
 
 static void forget(lad_archive *archive, lad_record *record)
 {
     lad_table_remove(&archive->records, record);
-    free(record->fault);
+    free(record->saved.fault);
+    free(record->shutdown.fault);
+    lad_error_drop(record->note.error);
     free(record);
 }
 
 void lad_archive_let_go(lad_archive *archive, lad_record *record)
 {
-    if (--record->holds == 0 && record->state == LAD_RECORD_EMPTY)
+    if (--record->holds == 0 && lad_record_newest(record)->state == LAD_FILE_ABSENT &&
+        record->note.kind == LAD_NOTE_NONE)
         forget(archive, record);
 }
 
-lad_status lad_archive_bind(lad_archive *archive, lad_user *user, lad_text name, lad_record *record,
-                            lad_refusal *why)
+lad_status lad_archive_bind(lad_archive *archive, lad_record *record, lad_refusal *why)
 {
-    LAD_TRY(lad_names_bind(&user->names, name, archive->unloaded, why));
-    lad_names_find(&user->names, name)->on_disk = true;
-    record->unread = true;
+    lad_names *names = &record->user->names;
+    const lad_error *failure = record->note.error;
+    lad_value *value = failure ? lad_value_new(archive->unloaded->loop) : lad_value_retain(archive->unloaded);
+    if (!value)
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    if (failure)
+        lad_value_fail(value, failure);
+    const lad_status status = lad_names_bind(names, lad_record_name(record), value, why);
+    lad_value_release(value);
+    LAD_TRY(status);
+    lad_names_find(names, lad_record_name(record))->on_disk = !failure;
+    record->saved.unread = record->shutdown.unread = true;
     return LAD_OK;
 }
 
-size_t lad_record_bytes(const lad_tensor *tensor)
+void lad_record_set_name(lad_record *record, lad_user *user, lad_text name)
+{
+    if (record->user)
+        return;
+    record->user = user;
+    record->name_size = name.size;
+    memcpy(record->name, name.data, name.size);
+}
+
+size_t lad_file_bytes(const lad_tensor *tensor)
 {
     return (lad_saved_file_bytes(tensor) + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-void lad_record_set(lad_record *record, lad_user *user, const lad_tensor *tensor)
+void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor)
 {
-    lad_account_refund(&user->disk, record->charged);
-    record->charged = tensor ? lad_record_bytes(tensor) : 0;
-    user->disk.used += record->charged;
-    free(record->fault);
-    record->fault = NULL;
-    record->state = tensor ? LAD_RECORD_GOOD : LAD_RECORD_EMPTY;
-    record->serial = lad_value_new_serial();
-    if (tensor)
-        record->tensor = *tensor;
+    if (file->charged)
+        lad_account_refund(&record->user->disk, file->charged);
+    free(file->fault);
+    *file = (lad_file){.kind = file->kind, .serial = lad_value_new_serial()};
+    if (!tensor)
+        return;
+    file->state = LAD_FILE_GOOD;
+    file->tensor = *tensor;
+    file->charged = lad_file_bytes(tensor);
+    record->user->disk.used += file->charged;
 }
 
-void lad_record_set_fault(lad_record *record, lad_record_state state, const char *cause)
+void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause)
 {
-    free(record->fault);
-    record->fault = cause ? strdup(cause) : NULL;
-    record->state = state;
-    record->unread = true;
+    free(file->fault);
+    file->fault = cause ? strdup(cause) : NULL;
+    file->state = state;
+    file->unread = true;
 }
 
-lad_status lad_record_explain(const lad_record *record, lad_text name, lad_error *err)
+/* A file that is set aside takes the saved copy's place, unless there is one. */
+void lad_record_set_damaged(lad_record *record, lad_file *file, const char *cause)
 {
-    const char *cause = record->fault ? record->fault : "the daemon's log has the cause";
-    if (record->state == LAD_RECORD_FOREIGN)
+    lad_record_set(record, file, NULL);
+    if (record->saved.state == LAD_FILE_ABSENT || record->saved.state == LAD_FILE_SET_ASIDE)
+        lad_file_set_fault(&record->saved, LAD_FILE_SET_ASIDE, cause);
+}
+
+lad_status lad_record_explain(const lad_record *record, const lad_file *file, lad_error *err)
+{
+    const char *cause = file->fault ? file->fault : "the daemon's log has the cause";
+    if (file->state == LAD_FILE_FOREIGN)
         return LAD_FAIL(err, LAD_UNAVAILABLE,
                         "the saved copy of '%.*s' cannot be read, and is left untouched: %s",
-                        LAD_TEXT_ARGS(name), cause);
+                        LAD_TEXT_ARGS(lad_record_name(record)), cause);
     return LAD_FAIL(err, LAD_INTERNAL,
                     "the saved copy of '%.*s' is damaged, and was set aside as %s.damaged: %s",
-                    LAD_TEXT_ARGS(name), record->stem.data, cause);
+                    LAD_TEXT_ARGS(lad_record_name(record)), record->stem.data, cause);
 }
 
-/* Gives the file to its user, whose name is back at once. */
-static lad_status adopt(lad_server *server, lad_record *record, const lad_saved_header *header, bool good,
-                        lad_error *err)
+lad_status lad_record_check_writable(const lad_record *record, lad_error *err)
 {
-    lad_user *user = lad_users_get(server, header->user);
-    if (!user)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    if (good)
-        lad_record_set(record, user, &header->tensor);
-    lad_refusal why;
-    if (lad_archive_bind(&server->archive, user, lad_saved_name(header), record, &why) != LAD_OK)
-        lad_log(LAD_LOG_WARNING, "%s.tensor is not listed until it is asked for: %s", record->stem.data,
-                why.error.message);
-    return LAD_OK;
-}
-
-static lad_status meet_file(void *context, const char *stem, lad_file_kind kind, lad_error *err)
-{
-    lad_server *server = context;
-    const lad_directory *directory = &server->archive.directory;
-    if (kind == LAD_FILE_PARTIAL) {
-        lad_directory_remove(directory, stem, kind);
-        return LAD_OK;
-    }
-    lad_record *record = lad_archive_hold(&server->archive, stem);
-    if (!record)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    lad_saved_stream stream;
-    lad_saved_header header;
-    lad_error cause;
-    const lad_saved_verdict verdict = lad_directory_read(directory, stem, kind, &stream, &header, &cause);
-    if (stream.file)
-        fclose(stream.file);
-
-    if (kind == LAD_FILE_DAMAGED) {
-        lad_log(LAD_LOG_WARNING, "%s/%s.damaged was set aside earlier", directory->path, stem);
-        lad_record_set_fault(record, LAD_RECORD_DAMAGED, verdict == LAD_SAVED_DAMAGED ? cause.message : NULL);
-    } else if (verdict == LAD_SAVED_DAMAGED) {
-        lad_directory_set_aside(directory, stem, &cause);
-        lad_record_set_fault(record, LAD_RECORD_DAMAGED, cause.message);
-    } else if (verdict != LAD_SAVED_GOOD) {
-        lad_log(LAD_LOG_WARNING, "%s/%s.tensor is left untouched: %s", directory->path, stem, cause.message);
-        lad_record_set_fault(record, LAD_RECORD_FOREIGN, cause.message);
-    }
-    const bool good = kind == LAD_FILE_TENSOR && verdict == LAD_SAVED_GOOD;
-    const lad_status status = header.name_size > 0 ? adopt(server, record, &header, good, err) : LAD_OK;
-    lad_archive_let_go(&server->archive, record);
-    return status;
+    const lad_file *file = record->saved.state == LAD_FILE_FOREIGN ? &record->saved : &record->shutdown;
+    return file->state == LAD_FILE_FOREIGN ? lad_record_explain(record, file, err) : LAD_OK;
 }
 
 lad_status lad_archive_open(lad_server *server, lad_error *err)
 {
     lad_archive *archive = &server->archive;
+    const lad_settings *settings = &server->settings;
     lad_errands_init(&archive->errands, &server->loop);
-    if (!server->settings.state_directory)
-        return LAD_OK;
+    lad_notes_init(&archive->notes, &archive->errands);
     /* A limit on the size of files is then one more way for the disk to be full. */
     signal(SIGXFSZ, SIG_IGN);
     archive->unloaded = lad_value_new(&server->loop);
     if (!archive->unloaded)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     lad_value_fail(archive->unloaded, &(lad_error){LAD_NOT_FOUND, "the tensor is not in memory"});
-    return lad_directory_open(&archive->directory, server->settings.state_directory, err);
-}
-
-lad_status lad_archive_scan(lad_server *server, lad_error *err)
-{
-    const lad_directory *directory = &server->archive.directory;
-    if (!directory->path)
-        return LAD_OK;
-    LAD_TRY(lad_directory_each(directory, meet_file, server, err));
-    /* The last daemon may have died between a rename and its sync, and that tensor now counts as saved. */
-    lad_directory_sync(directory);
-    lad_log(LAD_LOG_INFO, "saved tensors in %s: %zu", directory->path, server->archive.records.count);
-    return LAD_OK;
+    archive->is_default = settings->state_is_default;
+    if (archive->is_default)
+        return lad_default_directory_open(server, &archive->directory, err);
+    return settings->state_directory ? lad_directory_open(&archive->directory, settings->state_directory, err)
+                                     : LAD_OK;
 }
 
 void lad_archive_close(lad_archive *archive)
 {
+    if (archive->is_default && archive->records.count == 0)
+        lad_directory_remove_if_empty(&archive->directory);
     for (lad_record *record; (record = lad_table_any(&archive->records));)
         forget(archive, record);
     lad_value_release(archive->unloaded);

@@ -1,4 +1,4 @@
-/* What the daemon knows of the saved tensors. Loop thread only.
+/* What the daemon knows of the files in its state directory. Loop thread only.
  *
  * Each `save` and `free` draws a ticket on arrival. A save whose tensor comes late finds that a later ticket
  * has been carried out, and leaves the disk alone. So the order of arrival holds, and nothing waits behind a
@@ -7,68 +7,99 @@
 #define LAD_DAEMON_SAVED_ARCHIVE_H
 
 #include "daemon/saved/directory.h"
+#include "daemon/saved/notes.h"
 #include "daemon/users.h"
 
-typedef enum lad_record_state {
-    LAD_RECORD_EMPTY,
-    LAD_RECORD_GOOD, /* as far as it has been read */
-    LAD_RECORD_DAMAGED,
-    LAD_RECORD_FOREIGN /* of a newer format, or unreadable at the start: never changed */
-} lad_record_state;
+typedef enum lad_file_state {
+    LAD_FILE_ABSENT,
+    LAD_FILE_GOOD, /* as far as it has been read */
+    LAD_FILE_SET_ASIDE,
+    LAD_FILE_FOREIGN /* of a newer format, or unreadable at the start: never changed */
+} lad_file_state;
 
-/* The place on disk of one user's name. It lasts while it has a file or a hold. */
-typedef struct lad_record {
-    lad_text stem; /* terminated */
-    lad_record_state state;
+/* The file of one tensor. */
+typedef struct lad_file {
+    lad_file_kind kind;
+    lad_file_state state;
     char *fault;       /* what is wrong with a damaged or foreign file; may be NULL */
     lad_tensor tensor; /* of a good file */
     uint64_t serial;   /* of the values that are this tensor */
     bool unread;       /* no value has held it since the start, so only the file can */
+    size_t charged;    /* to the user's disk */
+} lad_file;
+
+/* The place on disk of one user's name. It lasts while it has a file, a note or a hold. */
+typedef struct lad_record {
+    lad_text stem;  /* terminated */
+    lad_user *user; /* NULL until a file's header or a request tells it, and the name */
+    size_t name_size;
+    char name[LAD_MAX_NAME_BYTES];
+    lad_file saved;    /* what `save` wrote */
+    lad_file shutdown; /* what a stopping daemon wrote, which is newer */
+    lad_note note;
     lad_value *loading;
-    size_t charged; /* to the user's disk */
     size_t holds;
-    size_t deletions; /* asked for and not yet done */
-    uint64_t ticket;  /* the latest that has been carried out */
+    size_t saves, deletions; /* asked for and not yet done */
+    uint64_t ticket;         /* the latest that has been carried out */
 } lad_record;
 
 typedef struct lad_archive {
     lad_directory directory;
+    bool is_default; /* the settings did not name the directory */
     lad_table records;
     lad_errands errands;
+    lad_notes notes;
     uint64_t tickets;
     lad_value *unloaded; /* a failed value, which stands in for every tensor that is only on disk */
 } lad_archive;
 
 struct lad_server;
 
-/* Takes the state directory, if the settings name one. */
+/* Once the daemon listens: takes the state directory, if it has one. */
 lad_status lad_archive_open(struct lad_server *server, lad_error *err);
-/* Once users can be made: brings the names back, reading only the files' headers. */
-lad_status lad_archive_scan(struct lad_server *server, lad_error *err);
 /* Once no errand is left. */
 void lad_archive_close(lad_archive *archive);
 
 /* NULL if there is none. */
 lad_record *lad_archive_find(const lad_archive *archive, const lad_user *user, lad_text name);
-/* The record whose file counts for this name: it has one, and no `free` is on its way. Else NULL. */
-lad_record *lad_archive_find_file(const lad_archive *archive, const lad_user *user, lad_text name);
-/* The good record that holds the name's current tensor, or NULL. */
-const lad_record *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
-                                           const lad_binding *binding);
+/* The record whose files count for this name, as no `free` is on its way. Else NULL. */
+lad_record *lad_archive_find_live(const lad_archive *archive, const lad_user *user, lad_text name);
+/* The good file that holds the name's current tensor, or NULL. */
+const lad_file *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
+                                         const lad_binding *binding);
 /* Finds or makes a record, and holds it. NULL if memory is short. */
 lad_record *lad_archive_hold(lad_archive *archive, const char *stem);
+lad_record *lad_archive_hold_name(lad_archive *archive, lad_user *user, lad_text name);
 void lad_archive_let_go(lad_archive *archive, lad_record *record);
-/* Makes a name that stands for nothing stand for the record's file. */
-lad_status lad_archive_bind(lad_archive *archive, lad_user *user, lad_text name, lad_record *record,
-                            lad_refusal *why);
+/* Makes a name that stands for nothing stand for what the record's files and note say. */
+lad_status lad_archive_bind(lad_archive *archive, lad_record *record, lad_refusal *why);
+
+void lad_record_set_name(lad_record *record, lad_user *user, lad_text name);
+static inline lad_text lad_record_name(const lad_record *record)
+{
+    return (lad_text){record->name, record->name_size};
+}
+/* The file that a start or `restore` goes by. It may be absent. */
+static inline lad_file *lad_record_newest(lad_record *record)
+{
+    return record->shutdown.state != LAD_FILE_ABSENT ? &record->shutdown : &record->saved;
+}
+/* Notes that the file now holds `tensor`; with NULL, that there is none. */
+void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor);
+/* Notes that the file has been set aside. `cause` may be NULL. */
+void lad_record_set_damaged(lad_record *record, lad_file *file, const char *cause);
+/* Describes the fault of a file that is damaged or foreign. */
+lad_status lad_record_explain(const lad_record *record, const lad_file *file, lad_error *err);
+/* Fails for a record that has a foreign file. */
+lad_status lad_record_check_writable(const lad_record *record, lad_error *err);
 
 /* What a tensor's file counts against the quota. */
-size_t lad_record_bytes(const lad_tensor *tensor);
-/* Notes that the file now holds `tensor`; with NULL, that there is no good one. */
-void lad_record_set(lad_record *record, lad_user *user, const lad_tensor *tensor);
-/* For a record that has no good file. */
-void lad_record_set_fault(lad_record *record, lad_record_state state, const char *cause);
-/* Describes the fault of a damaged or foreign record. */
-lad_status lad_record_explain(const lad_record *record, lad_text name, lad_error *err);
+size_t lad_file_bytes(const lad_tensor *tensor);
+/* For a file that is not good. */
+void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause);
+static inline bool lad_file_holds(const lad_file *file, const lad_value *value)
+{
+    return file->state == LAD_FILE_GOOD && file->serial == value->serial;
+}
 
 #endif

@@ -21,11 +21,24 @@ struct lad_deletion {
     lad_record *records[];
 };
 
-/* The tensor goes last: a damaged file that outlived it would bring the name back. */
-static bool remove_files(const lad_directory *directory, const char *stem)
+static bool remove_file(const lad_directory *directory, const lad_record *record, const lad_file *file)
 {
-    return lad_directory_remove(directory, stem, LAD_FILE_DAMAGED) &&
-           lad_directory_remove(directory, stem, LAD_FILE_TENSOR);
+    return file->state == LAD_FILE_FOREIGN || lad_directory_remove(directory, record->stem.data, file->kind);
+}
+
+/* Oldest first, so that a crash in between brings back nothing older than the name was. */
+static bool remove_files(const lad_directory *directory, const lad_record *record)
+{
+    return lad_directory_remove(directory, record->stem.data, LAD_FILE_DAMAGED) &&
+           remove_file(directory, record, &record->saved) &&
+           remove_file(directory, record, &record->shutdown) &&
+           lad_directory_remove(directory, record->stem.data, LAD_FILE_FAILED);
+}
+
+static void forget_file(lad_record *record, lad_file *file)
+{
+    if (file->state != LAD_FILE_FOREIGN)
+        lad_record_set(record, file, NULL);
 }
 
 static void remove_some(lad_errand *errand)
@@ -33,7 +46,7 @@ static void remove_some(lad_errand *errand)
     lad_deletion *self = LAD_OWNER(errand, lad_deletion, errand);
     const lad_directory *directory = &self->archive->directory;
     for (int i = 0; i < RECORDS_PER_STEP && self->removed < self->count && !self->cause; i++) {
-        if (remove_files(directory, self->records[self->removed]->stem.data))
+        if (remove_files(directory, self->records[self->removed]))
             self->removed++;
         else
             self->cause = errno;
@@ -67,10 +80,13 @@ static void end_deletion(lad_errand *errand)
     lad_deletion *self = LAD_OWNER(errand, lad_deletion, errand);
     for (size_t i = 0; i < self->count; i++) {
         lad_record *record = self->records[i];
-        if (i < self->removed)
-            lad_record_set(record, self->user, NULL);
         record->ticket = self->ticket;
         record->deletions--;
+        if (i < self->removed) {
+            forget_file(record, &record->saved);
+            forget_file(record, &record->shutdown);
+            lad_note_update(self->archive, self->user, lad_record_name(record));
+        }
         lad_archive_let_go(self->archive, record);
     }
     answer(self);
@@ -103,10 +119,8 @@ lad_status lad_deletion_new(lad_server *server, lad_user *user, lad_account *pay
 
 void lad_deletion_add(lad_deletion *deletion, lad_record *record, lad_text name)
 {
-    if (record->state == LAD_RECORD_FOREIGN) {
-        lad_record_explain(record, name, &deletion->err);
-        return;
-    }
+    lad_record_set_name(record, deletion->user, name);
+    lad_record_check_writable(record, &deletion->err);
     record->holds++;
     record->deletions++;
     deletion->records[deletion->count++] = record;

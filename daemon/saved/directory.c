@@ -15,26 +15,28 @@
 
 static const char digits[] = "0123456789abcdef";
 /* In the order of the alphabet, as of lad_file_kind. */
-static const char *const endings[] = {".damaged", ".partial", ".tensor"};
+static const char *const endings[] = {".changed", ".damaged", ".failed", ".partial", ".shutdown", ".tensor"};
 
-typedef struct file_name {
-    char text[sizeof(lad_stem) + 8];
-} file_name;
-
-static file_name name_of(const char *stem, lad_file_kind kind)
+lad_file_name lad_file_name_of(const char *stem, lad_file_kind kind)
 {
-    file_name name;
+    lad_file_name name;
     snprintf(name.text, sizeof name.text, "%s%s", stem, endings[kind]);
     return name;
 }
 
 lad_stem lad_stem_of(const char *user, lad_text name)
 {
-    unsigned char both[LAD_MAX_USER_NAME + 1 + LAD_MAX_NAME_BYTES], digest[LAD_SHA256_BYTES];
+    unsigned char both[LAD_MAX_USER_NAME + 1 + LAD_MAX_NAME_BYTES];
     const size_t user_bytes = strlen(user) + 1;
     memcpy(both, user, user_bytes);
     memcpy(both + user_bytes, name.data, name.size);
-    lad_sha256(both, user_bytes + name.size, digest);
+    return lad_stem_of_bytes(both, user_bytes + name.size);
+}
+
+lad_stem lad_stem_of_bytes(const void *bytes, size_t size)
+{
+    unsigned char digest[LAD_SHA256_BYTES];
+    lad_sha256(bytes, size, digest);
     lad_stem stem = {""};
     for (size_t i = 0; i < sizeof digest; i++) {
         stem.text[2 * i] = digits[digest[i] >> 4];
@@ -61,7 +63,13 @@ static bool open_and_lock(lad_directory *directory)
     if (directory->fd < 0 || (made && !sync_parent(directory->fd)))
         return false;
     directory->lock_fd = openat(directory->fd, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return directory->lock_fd >= 0 && flock(directory->lock_fd, LOCK_EX | LOCK_NB) == 0;
+    struct stat lock;
+    if (directory->lock_fd < 0 || flock(directory->lock_fd, LOCK_EX | LOCK_NB) != 0 ||
+        fstat(directory->lock_fd, &lock) != 0)
+        return false;
+    /* Its last holder may have removed it since it was opened. */
+    errno = EWOULDBLOCK;
+    return lock.st_nlink > 0;
 }
 
 lad_status lad_directory_open(lad_directory *directory, const char *path, lad_error *err)
@@ -69,10 +77,17 @@ lad_status lad_directory_open(lad_directory *directory, const char *path, lad_er
     *directory = (lad_directory){strdup(path), -1, -1};
     if (directory->path && open_and_lock(directory))
         return LAD_OK;
-    lad_error_format(err, LAD_UNAVAILABLE, "state_directory %s: %s", path,
-                     errno == EWOULDBLOCK ? "another daemon is using it" : strerror(errno));
+    const bool taken = errno == EWOULDBLOCK;
+    lad_error_format(err, taken ? LAD_UNAVAILABLE : LAD_INTERNAL, "state_directory %s: %s", path,
+                     taken ? "another daemon is using it" : strerror(errno));
     lad_directory_close(directory);
-    return LAD_UNAVAILABLE;
+    return err->status;
+}
+
+void lad_directory_remove_if_empty(const lad_directory *directory)
+{
+    if (directory->path && unlinkat(directory->fd, "lock", 0) == 0)
+        rmdir(directory->path);
 }
 
 void lad_directory_close(lad_directory *directory)
@@ -123,8 +138,8 @@ lad_status lad_directory_each(const lad_directory *directory,
 /* Unbuffered, as every piece is large or the last. O_NONBLOCK is against a pipe of that name. */
 static FILE *open_file(const lad_directory *directory, const char *stem, lad_file_kind kind, int flags)
 {
-    const int fd =
-        openat(directory->fd, name_of(stem, kind).text, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    const int fd = openat(directory->fd, lad_file_name_of(stem, kind).text,
+                          flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, flags == O_RDONLY ? "r" : "w");
     if (file)
         setvbuf(file, NULL, _IONBF, 0);
@@ -150,13 +165,16 @@ lad_saved_verdict lad_directory_read(const lad_directory *directory, const char 
     return LAD_SAVED_DAMAGED;
 }
 
-void lad_directory_set_aside(const lad_directory *directory, const char *stem, const lad_error *cause)
+void lad_directory_set_aside(const lad_directory *directory, const char *stem, lad_file_kind kind,
+                             const lad_error *cause)
 {
-    const bool moved = lad_directory_rename(directory, stem, LAD_FILE_TENSOR, LAD_FILE_DAMAGED);
-    lad_log(LAD_LOG_ERROR, "%s/%s is damaged: %s; %s %s", directory->path,
-            name_of(stem, LAD_FILE_TENSOR).text, cause->message,
-            moved ? "set aside as" : "cannot set it aside:",
-            moved ? name_of(stem, LAD_FILE_DAMAGED).text : strerror(errno));
+    /* Without its shutdown copy, the name's older saved copy would pass for current. */
+    const bool moved =
+        (kind != LAD_FILE_SHUTDOWN || lad_directory_touch(directory, stem, LAD_FILE_CHANGED)) &&
+        lad_directory_rename(directory, stem, kind, LAD_FILE_DAMAGED);
+    lad_log(LAD_LOG_ERROR, "%s/%s is damaged: %s; %s %s", directory->path, lad_file_name_of(stem, kind).text,
+            cause->message, moved ? "set aside as" : "cannot set it aside:",
+            moved ? lad_file_name_of(stem, LAD_FILE_DAMAGED).text : strerror(errno));
 }
 
 FILE *lad_directory_create(const lad_directory *directory, const char *stem)
@@ -166,15 +184,27 @@ FILE *lad_directory_create(const lad_directory *directory, const char *stem)
                : NULL;
 }
 
+FILE *lad_directory_overwrite(const lad_directory *directory, const char *stem, lad_file_kind kind)
+{
+    return open_file(directory, stem, kind, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
+bool lad_directory_touch(const lad_directory *directory, const char *stem, lad_file_kind kind)
+{
+    return mknodat(directory->fd, lad_file_name_of(stem, kind).text, S_IFREG | 0600, 0) == 0 ||
+           errno == EEXIST;
+}
+
 bool lad_directory_rename(const lad_directory *directory, const char *stem, lad_file_kind from,
                           lad_file_kind to)
 {
-    return renameat(directory->fd, name_of(stem, from).text, directory->fd, name_of(stem, to).text) == 0;
+    return renameat(directory->fd, lad_file_name_of(stem, from).text, directory->fd,
+                    lad_file_name_of(stem, to).text) == 0;
 }
 
 bool lad_directory_remove(const lad_directory *directory, const char *stem, lad_file_kind kind)
 {
-    return unlinkat(directory->fd, name_of(stem, kind).text, 0) == 0 || errno == ENOENT;
+    return unlinkat(directory->fd, lad_file_name_of(stem, kind).text, 0) == 0 || errno == ENOENT;
 }
 
 bool lad_directory_sync(const lad_directory *directory)

@@ -39,8 +39,10 @@ static void take_turn(lad_errand_line *line)
     all->count--;
     if (!lad_list_is_empty(&line->errands))
         await_turn(line);
-    errand->end(errand);
-    lad_shortage_count_departing(line->client, false);
+    if (errand->end)
+        errand->end(errand);
+    if (line->client)
+        lad_shortage_count_departing(line->client, false);
 }
 
 static void dispatch(lad_chore *chore)
@@ -70,7 +72,8 @@ void lad_errand_submit(lad_errand_line *line, lad_errand *errand)
     lad_list_append(&line->errands, &errand->link);
     line->all->count++;
     /* Like a reply on its way, an errand lets go of its memory without a word from any client. */
-    lad_shortage_count_departing(line->client, true);
+    if (line->client)
+        lad_shortage_count_departing(line->client, true);
 }
 
 bool lad_errands_are_moving(const lad_errands *all, uint64_t patience_ms)

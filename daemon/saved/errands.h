@@ -16,7 +16,7 @@ struct lad_errand {
     lad_link link;
     /* Called at each of the errand's turns: its next step, or NULL if it has none left. */
     lad_errand_step *(*next)(lad_errand *errand);
-    /* Called once after that. The errand is its owner's again. */
+    /* Optional: called once after that. The errand is its owner's again. */
     void (*end)(lad_errand *errand);
 };
 
@@ -33,7 +33,7 @@ typedef struct lad_errands {
 typedef struct lad_errand_line {
     lad_link link, errands;
     lad_errands *all;
-    lad_client *client;
+    lad_client *client; /* NULL for the daemon's own */
     uv_work_t work;
     lad_errand *current;
     lad_errand_step *step;

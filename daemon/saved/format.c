@@ -31,6 +31,14 @@ _Static_assert(LAD_MAX_RANK <= 8 && LAD_MAX_USER_NAME <= 156 && LAD_MAX_NAME_BYT
     htole32((uint32_t)crc32_z(0, (const Bytef *)(raw), offsetof(raw_header, field)))
 #define JUDGE(verdict, cause, ...) (lad_error_format(cause, LAD_INTERNAL, __VA_ARGS__), (verdict))
 
+lad_saved_header lad_saved_header_of(lad_text user, lad_text name, const lad_tensor *tensor)
+{
+    lad_saved_header header = {.name_size = name.size, .tensor = *tensor};
+    memcpy(header.user, user.data, user.size);
+    memcpy(header.name, name.data, name.size);
+    return header;
+}
+
 size_t lad_saved_file_bytes(const lad_tensor *tensor)
 {
     return sizeof(raw_header) + lad_tensor_size(tensor) + sizeof(uint32_t);

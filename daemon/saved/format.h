@@ -38,6 +38,7 @@ static inline lad_text lad_saved_name(const lad_saved_header *header)
     return (lad_text){header->name, header->name_size};
 }
 
+lad_saved_header lad_saved_header_of(lad_text user, lad_text name, const lad_tensor *tensor);
 size_t lad_saved_file_bytes(const lad_tensor *tensor);
 
 /* After a good verdict the file has the length that the header implies. After any other, `cause` says why. */

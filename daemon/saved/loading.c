@@ -5,8 +5,9 @@
 typedef struct load {
     lad_errand errand;
     lad_server *server;
-    lad_user *user;
     lad_record *record;
+    lad_file *file;
+    lad_file_kind kind;
     lad_value *value;
     lad_buffer *buffer;
     void *data;
@@ -14,8 +15,6 @@ typedef struct load {
     lad_saved_verdict verdict;
     lad_error cause;
     bool over;
-    size_t name_size;
-    char name[];
 } load;
 
 static bool is_same_tensor(const lad_tensor *a, const lad_tensor *b)
@@ -28,7 +27,7 @@ static lad_saved_verdict open_file(load *self)
 {
     lad_saved_header header;
     const lad_saved_verdict verdict =
-        lad_directory_read(&self->server->archive.directory, self->record->stem.data, LAD_FILE_TENSOR,
+        lad_directory_read(&self->server->archive.directory, self->record->stem.data, self->kind,
                            &self->stream, &header, &self->cause);
     if (verdict != LAD_SAVED_GOOD || is_same_tensor(&header.tensor, &self->value->tensor))
         return verdict;
@@ -44,7 +43,8 @@ static void read_some(lad_errand *errand)
     if (self->verdict == LAD_SAVED_GOOD)
         self->verdict = lad_saved_read_data(&self->stream, self->data, LAD_STEP_BYTES, &self->cause);
     if (self->verdict == LAD_SAVED_DAMAGED)
-        lad_directory_set_aside(&self->server->archive.directory, self->record->stem.data, &self->cause);
+        lad_directory_set_aside(&self->server->archive.directory, self->record->stem.data, self->kind,
+                                &self->cause);
     self->over = self->verdict != LAD_SAVED_GOOD || self->stream.done == self->stream.size;
     if (self->over && self->stream.file)
         fclose(self->stream.file);
@@ -67,29 +67,46 @@ static lad_errand_step *next_step(lad_errand *errand)
     if (self->over)
         return NULL;
     /* A save that got ahead of this has a newer good tensor, so `restore` does not fall back so far. */
-    const bool replaced = self->record->serial != self->value->serial;
+    const bool replaced = self->file->serial != self->value->serial;
     const bool unwanted =
         self->value->references == 1 || (server->stopping && lad_list_is_empty(&server->peers));
     return replaced || unwanted ? give_up : read_some;
+}
+
+/* The saved copy is older than the shutdown copy, so only `restore` may go on to it. */
+static void fail_name(const load *self, lad_error *err)
+{
+    lad_record *record = self->record;
+    lad_binding *binding = lad_names_find(&record->user->names, lad_record_name(record));
+    if (binding)
+        binding->on_disk = false;
+    lad_error_format(err, LAD_INTERNAL, "the shutdown copy of '%.*s' is damaged: %s",
+                     LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
+    if (record->saved.state == LAD_FILE_GOOD)
+        lad_value_advise_restore(self->value, lad_record_name(record), &(lad_error){0});
+    record->note.in_doubt = true;
+    lad_note_update(&self->server->archive, record->user, lad_record_name(record));
 }
 
 static void end_load(lad_errand *errand)
 {
     load *self = LAD_OWNER(errand, load, errand);
     lad_record *record = self->record;
-    lad_error err;
+    lad_error err = {0};
     record->loading = NULL;
     lad_buffer_unpin(self->buffer, NULL);
     if (self->verdict == LAD_SAVED_GOOD) {
-        record->unread = false;
+        self->file->unread = false;
         lad_value_fulfil(self->value, &self->value->tensor, self->buffer);
     } else if (self->verdict == LAD_SAVED_DAMAGED) {
-        lad_record_set(record, self->user, NULL);
-        lad_record_set_fault(record, LAD_RECORD_DAMAGED, self->cause.message);
-        lad_record_explain(record, (lad_text){self->name, self->name_size}, &err);
+        lad_record_set_damaged(record, self->file, self->cause.message);
+        if (self->file == &record->shutdown)
+            fail_name(self, &err);
+        else
+            lad_record_explain(record, self->file, &err);
     } else {
         lad_error_format(&err, LAD_UNAVAILABLE, "the saved copy of '%.*s' could not be read: %s",
-                         (int)self->name_size, self->name, self->cause.message);
+                         LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
     }
     lad_value_fail(self->value, &err);
     lad_value_release(self->value);
@@ -98,15 +115,16 @@ static void end_load(lad_errand *errand)
     free(self);
 }
 
-static lad_status start_load(lad_server *server, lad_user *user, lad_text name, lad_record *record,
-                             lad_refusal *why)
+static lad_status start_load(lad_server *server, lad_record *record, lad_refusal *why)
 {
+    lad_user *user = record->user;
+    lad_file *file = lad_record_newest(record);
     lad_buffer *buffer;
     void *data;
-    if (lad_buffer_new(&server->memory, &user->purse, NULL, lad_tensor_size(&record->tensor), &buffer, &data,
+    if (lad_buffer_new(&server->memory, &user->purse, NULL, lad_tensor_size(&file->tensor), &buffer, &data,
                        why) != LAD_OK)
-        return lad_error_prefix(&why->error, "cannot load '%.*s'", LAD_TEXT_ARGS(name));
-    load *self = malloc(sizeof *self + name.size);
+        return lad_error_prefix(&why->error, "cannot load '%.*s'", LAD_TEXT_ARGS(lad_record_name(record)));
+    load *self = malloc(sizeof *self);
     lad_value *value = self ? lad_value_new(&server->loop) : NULL;
     if (!value) {
         free(self);
@@ -115,36 +133,45 @@ static lad_status start_load(lad_server *server, lad_user *user, lad_text name, 
     }
     *self = (load){.errand = {.next = next_step, .end = end_load},
                    .server = server,
-                   .user = user,
                    .record = record,
+                   .file = file,
+                   .kind = file->kind,
                    .value = value,
                    .buffer = buffer,
-                   .data = data,
-                   .name_size = name.size};
-    memcpy(self->name, name.data, name.size);
-    lad_value_set_shape(value, &record->tensor);
-    value->serial = record->serial;
+                   .data = data};
+    lad_value_set_shape(value, &file->tensor);
+    value->serial = file->serial;
     record->loading = value;
     record->holds++;
     lad_errand_submit(&user->errands, &self->errand);
     return LAD_OK;
 }
 
-lad_status lad_load_saved(lad_server *server, lad_user *user, lad_text name, lad_refusal *why)
+lad_status lad_recall_saved(lad_server *server, lad_user *user, lad_text name, lad_refusal *why)
 {
-    lad_record *record = lad_archive_find_file(&server->archive, user, name);
-    const lad_binding *known = lad_names_find(&user->names, name);
-    if (!record || (known && (!record->unread || known->last_good->state == LAD_VALUE_READY)))
+    lad_record *record = lad_archive_find_live(&server->archive, user, name);
+    if (!record)
         return LAD_OK;
-    if (record->state != LAD_RECORD_GOOD)
-        return known && known->last_good->state == LAD_VALUE_PENDING
-                   ? LAD_OK
-                   : lad_record_explain(record, name, &why->error);
-    if (!known)
-        LAD_TRY(lad_archive_bind(&server->archive, user, name, record, why));
+    lad_record_set_name(record, user, name);
+    const lad_file *file = lad_record_newest(record);
+    if (record->note.error || file->state == LAD_FILE_GOOD)
+        return lad_archive_bind(&server->archive, record, why);
+    return file->state == LAD_FILE_ABSENT ? LAD_OK : lad_record_explain(record, file, &why->error);
+}
+
+lad_status lad_load_saved(lad_server *server, lad_user *user, lad_binding *binding, lad_refusal *why)
+{
+    lad_record *record = lad_archive_find_live(&server->archive, user, binding->name);
+    const lad_file *file = record ? lad_record_newest(record) : NULL;
+    if (!file || file->state == LAD_FILE_ABSENT || !file->unread ||
+        binding->last_good->state == LAD_VALUE_READY)
+        return LAD_OK;
+    if (file->state != LAD_FILE_GOOD)
+        return binding->last_good->state == LAD_VALUE_PENDING ? LAD_OK
+                                                              : lad_record_explain(record, file, &why->error);
     if (!record->loading)
-        LAD_TRY(start_load(server, user, name, record, why));
-    if (!lad_binding_fall_back(&user->names, lad_names_find(&user->names, name), record->loading))
+        LAD_TRY(start_load(server, record, why));
+    if (!lad_binding_fall_back(&user->names, binding, record->loading))
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     return LAD_OK;
 }

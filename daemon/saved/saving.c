@@ -1,6 +1,7 @@
 #include "daemon/saved/saving.h"
 
 #include "daemon/base/log.h"
+#include "daemon/server.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -19,8 +20,9 @@ static void note_disk_error(lad_saving *self)
     lad_error_format(&self->why.error, full ? LAD_QUOTA_EXCEEDED : LAD_INTERNAL,
                      "the daemon's disk %s %s: %s", full ? "has no room for" : "failed to take",
                      lad_size_format(lad_saved_file_bytes(&self->header.tensor)).text, strerror(cause));
-    lad_log(LAD_LOG_ERROR, "cannot write %s/%s.tensor for user %s: %s", self->server->archive.directory.path,
-            self->record->stem.data, self->header.user, strerror(cause));
+    lad_log(LAD_LOG_ERROR, "cannot write %s/%s for user %s: %s", self->server->archive.directory.path,
+            lad_file_name_of(self->record->stem.data, self->file->kind).text, self->header.user,
+            strerror(cause));
 }
 
 /* The last step, however the others went. */
@@ -68,6 +70,13 @@ static void write_some(lad_errand *errand)
         note_disk_error(self);
 }
 
+static bool remove_shutdown_copy(lad_saving *self)
+{
+    const lad_directory *directory = &self->server->archive.directory;
+    self->removed_shutdown_copy = lad_directory_remove(directory, self->record->stem.data, LAD_FILE_SHUTDOWN);
+    return self->removed_shutdown_copy && lad_directory_sync(directory);
+}
+
 static void commit(lad_errand *errand)
 {
     lad_saving *self = saving_of(errand);
@@ -75,19 +84,22 @@ static void commit(lad_errand *errand)
     const char *stem = self->record->stem.data;
     const bool closed = fclose(self->stream.file) == 0;
     self->stream.file = NULL;
-    self->renamed = closed && lad_directory_rename(directory, stem, LAD_FILE_PARTIAL, LAD_FILE_TENSOR);
-    if (self->renamed && lad_directory_sync(directory))
-        lad_directory_remove(directory, stem, LAD_FILE_DAMAGED);
-    else
+    self->renamed = closed && lad_directory_rename(directory, stem, LAD_FILE_PARTIAL, self->file->kind);
+    if (!self->renamed || !lad_directory_sync(directory) ||
+        (self->outdates_shutdown_copy && !remove_shutdown_copy(self)))
         note_disk_error(self);
+    else if (self->file->kind == LAD_FILE_TENSOR)
+        lad_directory_remove(directory, stem, LAD_FILE_DAMAGED);
     clean_up(errand);
 }
 
-/* The copy that is replaced does not count, so a user at the limit can still save a name again. */
+/* The copies that are replaced do not count, so a user at the limit can still save a name again. */
 static lad_status check_quota(const lad_saving *self, lad_error *err)
 {
     const lad_account *disk = &self->user->disk;
-    const size_t bytes = lad_record_bytes(&self->value->tensor), old = self->record->charged;
+    const size_t bytes = lad_file_bytes(&self->value->tensor);
+    const size_t old =
+        self->file->charged + (self->outdates_shutdown_copy ? self->record->shutdown.charged : 0);
     if (bytes <= old || disk->used - old + bytes <= disk->limit)
         return LAD_OK;
     return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "%s more would pass the limit of %s on %s, with %s in use",
@@ -98,9 +110,9 @@ static lad_status check_quota(const lad_saving *self, lad_error *err)
 static bool needs_writing(lad_saving *self)
 {
     const lad_record *record = self->record;
-    if (self->aborted || record->ticket > self->ticket ||
-        (record->state == LAD_RECORD_GOOD && record->serial == self->value->serial))
+    if (self->aborted || record->ticket > self->ticket || lad_file_holds(self->file, self->value))
         return false;
+    self->outdates_shutdown_copy = self->file == &record->saved && record->shutdown.state == LAD_FILE_GOOD;
     return check_quota(self, &self->why.error) == LAD_OK;
 }
 
@@ -114,13 +126,17 @@ static lad_errand_step *next_step(lad_errand *errand)
         return clean_up;
     if (!self->written)
         return write_some;
-    self->hooks->committing(self);
+    if (self->hooks->committing)
+        self->hooks->committing(self);
     return commit;
 }
 
 static void finish(lad_saving *self, const lad_error *err)
 {
     lad_chore_cancel(&self->chore);
+    self->record->saves--;
+    if (self->file == &self->record->saved)
+        lad_note_update(&self->server->archive, self->user, lad_record_name(self->record));
     lad_archive_let_go(&self->server->archive, self->record);
     lad_value *value = self->value; /* which may own `err` */
     lad_client *client = &self->user->client;
@@ -143,16 +159,16 @@ static void end_errand(lad_errand *errand)
     lad_saving *self = saving_of(errand);
     lad_record *record = self->record;
     lad_error *err = &self->why.error;
-    if (self->renamed) {
-        lad_record_set(record, self->user, &self->value->tensor);
-        record->unread = false;
-    }
+    if (self->renamed)
+        lad_record_set(record, self->file, &self->value->tensor);
+    if (self->removed_shutdown_copy)
+        lad_record_set(record, &record->shutdown, NULL);
     /* A file whose rename could not be synced is there, but does not count as the value's saved copy. */
     if (self->renamed && err->status == LAD_OK)
-        record->serial = self->value->serial;
+        self->file->serial = self->value->serial;
     if (err->status == LAD_DEVICE_LOST)
         report_lost_device(self);
-    if (err->status != LAD_OK)
+    if (err->status != LAD_OK && self->file == &record->saved)
         lad_error_prefix(err, "cannot save '%.*s'", LAD_TEXT_ARGS(lad_saved_name(&self->header)));
     else if (self->aborted)
         *err = aborted;
@@ -164,7 +180,7 @@ static void end_errand(lad_errand *errand)
 static void submit(lad_saving *self)
 {
     self->submitted = true;
-    self->header.tensor = self->value->tensor;
+    self->header = lad_saved_header_of(self->user->name, lad_record_name(self->record), &self->value->tensor);
     self->errand = (lad_errand){.next = next_step, .end = end_errand};
     lad_errand_submit(&self->user->errands, &self->errand);
 }
@@ -178,24 +194,21 @@ static void take_value(lad_chore *chore)
         submit(self);
 }
 
-lad_status lad_saving_start(lad_saving *saving, lad_text name, lad_value *value, lad_error *err)
+void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_value *value)
 {
-    lad_archive *archive = &saving->server->archive;
-    saving->record = lad_archive_hold(archive, lad_stem_of(saving->user->name.data, name).text);
-    if (!saving->record)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    record->holds++;
+    record->saves++;
+    saving->user = record->user;
+    saving->record = record;
+    saving->file = file;
     saving->value = lad_value_retain(value);
-    saving->ticket = ++archive->tickets;
-    memcpy(saving->header.user, saving->user->name.data, saving->user->name.size);
-    memcpy(saving->header.name, name.data, name.size);
-    saving->header.name_size = name.size;
+    saving->ticket = ++saving->server->archive.tickets;
     lad_chore_init(&saving->chore, take_value);
     if (value->state == LAD_VALUE_READY)
         submit(saving);
     else
         lad_chore_wait(&saving->chore,
                        value->state == LAD_VALUE_PENDING ? &value->waiters : &value->loop->agenda);
-    return LAD_OK;
 }
 
 void lad_saving_abort(lad_saving *saving)

@@ -2,12 +2,12 @@
 #ifndef LAD_DAEMON_SAVED_SAVING_H
 #define LAD_DAEMON_SAVED_SAVING_H
 
-#include "daemon/server.h"
+#include "daemon/saved/archive.h"
 
 typedef struct lad_saving lad_saving;
 
 typedef struct lad_saving_hooks {
-    /* The file is about to take the old one's place, and it is too late to abort. */
+    /* Optional: the file is about to take the old one's place, and it is too late to abort. */
     void (*committing)(lad_saving *saving);
     /* Called exactly once, and last; `err` is NULL for success. */
     void (*done)(lad_saving *saving, const lad_error *err);
@@ -16,11 +16,12 @@ typedef struct lad_saving_hooks {
 struct lad_saving {
     /* The caller sets these and zeroes the rest. */
     const lad_saving_hooks *hooks;
-    lad_server *server;
-    lad_user *user;
+    struct lad_server *server;
 
+    lad_user *user;
     lad_value *value;
     lad_record *record;
+    lad_file *file;
     uint64_t ticket;
     lad_chore chore;
     lad_errand errand;
@@ -30,12 +31,14 @@ struct lad_saving {
     lad_saved_header header;
     lad_saved_stream stream;
     void *data;
+    bool outdates_shutdown_copy, removed_shutdown_copy;
     bool downloaded, written, renamed, over;
     lad_refusal why;
 };
 
-/* On LAD_OK, `done` will be called, though not from within this call. */
-lad_status lad_saving_start(lad_saving *saving, lad_text name, lad_value *value, lad_error *err);
+/* Writes `value` to one of the record's two files. `done` will be called, though not from within this call.
+ */
+void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_value *value);
 /* Before `committing`: the old copy stays, and `done` comes now or soon, with an error. */
 void lad_saving_abort(lad_saving *saving);
 

@@ -1,5 +1,6 @@
 #include "daemon/settings/settings.h"
 
+#include "daemon/settings/state_home.h"
 #include "daemon/settings/values.h"
 
 #include <errno.h>
@@ -247,7 +248,7 @@ static lad_status load(const lad_overrides *overrides, lad_settings *settings, l
     for (size_t i = 0; i < overrides->listen.count; i++)
         if (lad_parse_listener(overrides->listen.at[i], &settings->listen, err) != LAD_OK)
             return lad_error_prefix(err, "--listen");
-    return LAD_OK;
+    return lad_state_home_choose(settings, err);
 }
 
 lad_status lad_settings_load(const lad_overrides *overrides, lad_settings *settings, lad_error *err)

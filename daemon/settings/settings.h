@@ -60,7 +60,8 @@ typedef struct lad_settings {
     uint64_t drain_timeout_ms, idle_release_ms;
     uint64_t stuck_after_ms, stuck_slowdown;
 
-    char *state_directory;
+    char *state_directory; /* NULL if there is none */
+    bool state_is_default; /* it is the account's, and each daemon takes a folder in it */
     uint64_t user_disk, disk_timeout_ms;
 
     lad_user_settings *users;

@@ -33,6 +33,7 @@ static bool chain_last_good(lad_names *names, lad_binding *binding, lad_value *f
 static bool remember_last_good(lad_names *names, lad_binding *binding, lad_value *value)
 {
     value->lasting = true;
+    binding->has_older = binding->last_good && binding->last_good->state != LAD_VALUE_FAILED;
     if (!binding->last_good || value->state == LAD_VALUE_READY)
         replace(&binding->last_good, value);
     else if (value->state == LAD_VALUE_PENDING)

@@ -12,7 +12,8 @@ typedef struct lad_binding {
     lad_value *value;
     /* Of an @ name: settles as the latest of its values that does not fail. */
     lad_value *last_good;
-    bool on_disk; /* where `value` fails, the name stands for its saved copy */
+    bool has_older; /* before `value`, it had one that has not failed */
+    bool on_disk;   /* where `value` fails, the name stands for its tensor on disk */
 } lad_binding;
 
 typedef struct lad_names {
@@ -25,7 +26,7 @@ static inline bool lad_name_is_lasting(lad_text name)
     return name.data[0] == '@';
 }
 
-/* Whether the name stands for a saved copy that is neither in memory nor on its way there. */
+/* Whether the name stands for a tensor on disk that is neither in memory nor on its way there. */
 static inline bool lad_binding_is_unloaded(const lad_binding *binding)
 {
     return binding->on_disk && binding->value->state == LAD_VALUE_FAILED;

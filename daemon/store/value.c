@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define ADVICE_START "; `restore` returns '"
+
 uint64_t lad_value_new_serial(void)
 {
     static uint64_t last;
@@ -33,6 +35,7 @@ void lad_value_release(lad_value *value)
         return;
     lad_buffer_release(value->buffer);
     lad_error_drop(value->error);
+    free(value->advice);
     free(value);
 }
 
@@ -51,11 +54,37 @@ void lad_value_fulfil(lad_value *value, const lad_tensor *tensor, lad_buffer *bu
     lad_loop_wake(value->loop, &value->waiters);
 }
 
+/* The advice takes the place of any that came with the error from another name, and is never cut off. */
+static lad_error with_advice(const lad_error *err, const char *advice)
+{
+    const char *older = strstr(err->message, ADVICE_START);
+    const size_t length = older ? (size_t)(older - err->message) : strlen(err->message);
+    const size_t room = sizeof err->message - 1 - strlen(advice);
+    lad_error advised;
+    lad_error_format(&advised, err->status, "%.*s%s", (int)(length < room ? length : room), err->message,
+                     advice);
+    return advised;
+}
+
+lad_status lad_value_advise_restore(lad_value *value, lad_text name, lad_error *err)
+{
+    lad_error advice;
+    lad_error_format(&advice, LAD_OK, ADVICE_START "%.*s' to an older tensor", LAD_TEXT_ARGS(name));
+    if (value->state == LAD_VALUE_PENDING && (value->advice || (value->advice = strdup(advice.message))))
+        return LAD_OK;
+    *err = with_advice(value->error ? value->error : &lad_out_of_memory, advice.message);
+    if (!value->error || value->error == &lad_out_of_memory)
+        return err->status;
+    lad_error_keep(&value->error, err);
+    return LAD_OK;
+}
+
 void lad_value_fail(lad_value *value, const lad_error *err)
 {
     if (value->state != LAD_VALUE_PENDING)
         return;
-    lad_error_keep(&value->error, err);
+    const lad_error kept = value->advice ? with_advice(err, value->advice) : *err;
+    lad_error_keep(&value->error, &kept);
     value->has_shape = false;
     value->state = LAD_VALUE_FAILED;
     lad_loop_wake(value->loop, &value->waiters);
@@ -68,6 +97,13 @@ typedef struct follower {
 } follower;
 
 #define FOLLOWER_BYTES (sizeof(follower) + 2 * sizeof(lad_value) + sizeof(lad_error))
+
+lad_value *lad_value_ready_so_far(lad_value *value)
+{
+    while (value && value->state == LAD_VALUE_PENDING)
+        value = value->leader && value->leader->state == LAD_VALUE_READY ? value->leader : value->fallback;
+    return value && value->state == LAD_VALUE_READY ? value : NULL;
+}
 
 void lad_value_mark_lasting(lad_value *value)
 {
@@ -85,7 +121,7 @@ static void follow(lad_chore *chore)
         return;
     }
     self->value->serial = source->serial;
-    self->value->leader = NULL;
+    self->value->leader = self->value->fallback = NULL;
     if (source->state == LAD_VALUE_READY)
         lad_value_fulfil(self->value, &source->tensor, source->buffer);
     else
@@ -110,6 +146,7 @@ bool lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, l
     first->references++;
     lad_account_impose(account, FOLLOWER_BYTES);
     value->leader = first;
+    value->fallback = fallback;
     if (value->lasting)
         lad_value_mark_lasting(first);
     lad_chore_init(&self->chore, follow);

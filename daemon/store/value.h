@@ -5,6 +5,7 @@
 
 #include "backends/runtime/buffer.h"
 #include "daemon/base/loop.h"
+#include "protocol/text.h"
 
 typedef enum lad_value_state { LAD_VALUE_PENDING, LAD_VALUE_READY, LAD_VALUE_FAILED } lad_value_state;
 
@@ -17,9 +18,10 @@ typedef struct lad_value {
     lad_tensor tensor; /* without `data` */
     lad_buffer *buffer;
     const lad_error *error;
-    lad_link waiters;         /* chores to wake when it settles */
-    bool lasting;             /* an @ name waits for it, so its making outlives the connection */
-    struct lad_value *leader; /* the value that it follows, while it is pending */
+    lad_link waiters;                    /* chores to wake when it settles */
+    bool lasting;                        /* an @ name waits for it, so its making outlives the connection */
+    struct lad_value *leader, *fallback; /* the values that it follows, while it is pending */
+    char *advice;                        /* to add to its error */
 } lad_value;
 
 /* One that no value has had. */
@@ -40,6 +42,11 @@ void lad_value_fail(lad_value *value, const lad_error *err);
  * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `value` has
  * failed. */
 bool lad_value_follow(lad_value *value, lad_value *first, lad_value *fallback, lad_account *account);
+/* What the value would settle as if all that is pending failed: a ready value, or NULL. */
+lad_value *lad_value_ready_so_far(lad_value *value);
+/* Has the value's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it
+ * fails and says so itself. */
+lad_status lad_value_advise_restore(lad_value *value, lad_text name, lad_error *err);
 /* And what it follows. Accepts NULL. */
 void lad_value_mark_lasting(lad_value *value);
 

@@ -52,8 +52,9 @@ def test_fail_binds_an_error_and_ends_an_upload(narrow):
     narrow.promise("coming", np.arange(4.0))
     waiting = narrow.start("abs", "coming")
     narrow.call("fail", names=["@old", "coming"], error="too_large: by far")
-    for refusal in [narrow.refusal(waiting), narrow.refused("get", name="@old")]:
-        assert (refusal.code, refusal.message) == ("too_large", "by far")
+    assert str(narrow.refusal(waiting)) == "too_large: by far"
+    advice = "`restore` returns '@old' to an older tensor"
+    assert str(narrow.refused("get", name="@old")) == f"too_large: by far; {advice}"
     narrow.call("restore", name="@old")
     np.testing.assert_array_equal(narrow.get("@old"), np.arange(4.0))
 

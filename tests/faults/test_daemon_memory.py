@@ -156,6 +156,8 @@ def test_nothing_saved_is_lost(start_daemon, tmp_path):
     def restart():
         daemon.process.terminate()
         assert daemon.process.wait(60) == 0, daemon.log
+        for path in [*tmp_path.glob("state/*.shutdown"), *tmp_path.glob("state/*.failed")]:
+            path.unlink()  # which leaves the saved copies to be seen
         daemon.start()
         return daemon.connect("ada")
 

@@ -87,4 +87,6 @@ def test_each_client_tells_of_it_and_what_was_saved_comes_back(start_daemon, tmp
     daemon.process.wait()
     daemon.start()
     with daemon.connect("ada") as client:
+        assert "crashed" in client.refused("get", name="@kept").message
+        client.call("restore", name="@kept")
         assert np.array_equal(client.get("@kept"), SQUARE)

@@ -105,16 +105,17 @@ def test_save_and_load_fail_and_lose_nothing(daemon):
     with daemon.connect("ada") as client:
         client.call("put", name="@a", tensor=SQUARE)
         client.call("save", name="@a")
-        client.call("put", name="@a", tensor=-SQUARE)
         with starved(daemon.process):
+            client.call("put", name="@a", tensor=-SQUARE)
             assert "Too many open files" in client.refused("save", name="@a").message
         assert np.array_equal(client.get("@a"), -SQUARE)
-    daemon.process.terminate()
-    assert daemon.process.wait(60) == 0
+    daemon.process.kill()
+    daemon.process.wait()
     daemon.start()
     with daemon.connect("ada") as client:
+        assert "crashed" in client.refused("get", name="@a").message
         with starved(daemon.process):
-            assert "Too many open files" in client.refused("get", name="@a").message
+            assert "Too many open files" in client.refused("restore", name="@a").message
         assert np.array_equal(client.get("@a"), SQUARE)
 
 

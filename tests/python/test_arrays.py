@@ -254,6 +254,6 @@ def test_lasting_names(start_daemon, connect, tmp_path):
     daemon.process.wait()
     daemon.start()
     box = connect(daemon)
-    assert list(box.kept()) == ["@a"] and np.asarray(box["@a"]).tolist() == [2, 4]
+    assert list(box.kept()) == ["@a", "@empty", "@later"] and np.asarray(box["@a"]).tolist() == [2, 4]
     del box["@a"]
     assert "@a" not in box

@@ -2,11 +2,10 @@
 
 import threading
 
+import linalgd
 import numpy as np
 import pytest
 from wire import header
-
-import linalgd
 
 
 @pytest.fixture
@@ -33,4 +32,6 @@ def test_a_cut_upload_leaves_the_older_tensor_to_restore(own):
     uploader.call("put", name="@x", tensor=header(np.ones(3)))
     uploader.socket.close()
     assert "@x" not in box
+    with pytest.raises(linalgd.Error, match="upload of '@x' stopped.*`restore` returns '@x'"):
+        box["@x"]
     assert box.restore("@x").item() == 1 and "@x" in box

@@ -31,6 +31,14 @@ def holds(client, name, array):
     return found.dtype == array.dtype and np.array_equal(found, array)
 
 
+def falls_back_to(client, name, array, cause="crashed"):
+    """The name has failed, and `restore` gives the array."""
+    refusal = client.refused("get", name=name)
+    assert cause in refusal.message and f"`restore` returns '{name}'" in refusal.message
+    client.call("restore", name=name)
+    return holds(client, name, array)
+
+
 def outcome(client, request):
     try:
         client.wait(request)
@@ -60,7 +68,7 @@ class Rig:
     def stop(self, how=signal.SIGTERM):
         self.client.socket.close()
         self.daemon.process.send_signal(how)
-        assert self.daemon.process.wait(60) == (0 if how == signal.SIGTERM else -how), self.daemon.log
+        assert self.daemon.process.wait(60) == (-how if how == signal.SIGKILL else 0), self.daemon.log
 
     def start(self, config=None):
         if config is not None:
@@ -78,6 +86,9 @@ class Rig:
 
     def files(self):
         return {path for path in self.state.iterdir() if path.name != "lock"}
+
+    def endings(self):
+        return sorted(path.suffix[1:] for path in self.files())
 
     def figures(self):
         return self.client.call("status")["users"][0]

@@ -3,10 +3,8 @@
 import hashlib
 import random
 import resource
-import shutil
 import signal
 import struct
-import subprocess
 import time
 import zlib
 from pathlib import Path
@@ -14,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from daemons import token_of, wait_until
-from saved_rig import MIB, NEW, OLD, holds, listed, stem_of, store
+from saved_rig import MIB, NEW, OLD, falls_back_to, holds, listed, stem_of, store
 
 
 def test_a_save_is_synced_then_renamed_then_its_directory_synced_and_only_then_answered(rig):
@@ -34,7 +32,7 @@ def test_kill_at_each_call(rig, call, survivor):
         rig.client.send("save", name="@a")
         reached()
         rig.stop(signal.SIGKILL)
-    assert holds(rig.start(), "@a", survivor) and rig.files() == {rig.file("@a")}
+    assert falls_back_to(rig.start(), "@a", survivor) and rig.files() == {rig.file("@a")}
 
 
 def test_kill_at_seeded_moments_leaves_one_whole_version_and_none_older_than_was_answered(rig):
@@ -56,24 +54,11 @@ def test_kill_at_seeded_moments_leaves_one_whole_version_and_none_older_than_was
         time.sleep(dice.uniform(0, 2 * one_save))
         rig.stop(signal.SIGKILL)
         interrupted += rig.file("@a", "partial").exists()
-        found = rig.start().get("@a")
+        rig.start().call("restore", name="@a")
+        found = rig.client.get("@a")
         assert answered <= found[0] <= version and (found == found[0]).all()
         assert found.size == (1 + int(found[0]) % 2) << 17 and rig.files() == {rig.file("@a")}
     assert interrupted > 0
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    """A tmpfs of 1 MiB that ends with the process whose namespace has it; None where that is forbidden."""
-    place = tmp_path / "small"
-    place.mkdir()
-    if not shutil.which("unshare"):
-        yield None
-        return
-    script = 'mount -t tmpfs -o size=1m tmpfs "$0" && echo mounted && read -r _'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, place]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        yield Path(f"/proc/{holder.pid}/root{place}/state") if holder.stdout.readline() else None
 
 
 @pytest.mark.parametrize("limit", ["tmpfs", "file size"])
@@ -89,9 +74,9 @@ def test_a_full_disk_keeps_the_old_copy(small_disk, make_rig, limit):
     refusal = client.refused("save", name="@a")
     assert refusal.code == "quota_exceeded" and "disk has no room for 2 MiB" in refusal.message
     assert holds(client, "@a", big) and listed(client)["@a"] == ("ready", False)
-    assert rig.files() == {rig.file("@a")} and rig.figures()["disk_used"] == 4096
+    assert rig.endings() == ["changed", "tensor"] and rig.figures()["disk_used"] == 4096
     store(client, "@b", big[: MIB // 2])
-    assert holds(rig.restart(), "@a", OLD)
+    assert falls_back_to(rig.restart(), "@a", OLD, "disk has no room for 2 MiB")
 
 
 @pytest.mark.parametrize("call", ["sync_file", "rename", "sync_directory"])
@@ -101,7 +86,7 @@ def test_a_failing_disk_is_an_error_and_saving_again_really_writes(rig, call):
     rig.client.call("put", name="@a", tensor=NEW)
     with rig.disk("fail", call):
         assert "Input/output error" in rig.client.refused("save", name="@a").message
-    assert listed(rig.client)["@a"] == ("ready", False) and rig.files() == {rig.file("@a")}
+    assert listed(rig.client)["@a"] == ("ready", False) and rig.endings() == ["changed", "tensor"]
     assert (rig.file("@a").read_bytes() == old) == (call != "sync_directory")
     rig.forget_calls()
     rig.client.call("save", name="@a")
@@ -225,4 +210,4 @@ def test_sigterm_refuses_new_saves_and_gives_up_on_a_stuck_disk(make_rig):
         assert rig.client.refused("save", name="@a").code == "unavailable"
         rig.daemon.process.terminate()
         assert rig.daemon.process.wait(60) == 1 and "disk_timeout" in rig.daemon.log
-    assert holds(rig.start(), "@a", OLD)
+    assert falls_back_to(rig.start(), "@a", OLD)

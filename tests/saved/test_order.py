@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 from daemons import wait_until
-from saved_rig import NEW, OLD, holds, listed, outcome, store
+from saved_rig import NEW, OLD, falls_back_to, holds, listed, outcome, store
 from wire import decode
 
 INDEFINITE = -np.eye(2)
@@ -42,7 +42,7 @@ def test_a_save_takes_the_tensor_that_the_name_meant_on_arrival(rig):
     deliver()
     rig.client.wait(save)
     assert listed(rig.client)["@a"] == ("ready", False) and holds(rig.client, "@a", NEW)
-    assert holds(rig.restart(), "@a", OLD)
+    assert falls_back_to(rig.restart(signal.SIGKILL), "@a", OLD)
 
 
 def test_the_latest_save_wins_though_an_earlier_tensor_comes_later(rig):
@@ -60,7 +60,7 @@ def test_a_later_save_that_fails_does_not_undo_an_earlier_one(make_rig):
     assert rig.client.refused("save", name="@a").code == "quota_exceeded"
     deliver()
     rig.client.wait(save)
-    assert holds(rig.restart(), "@a", OLD)
+    assert falls_back_to(rig.restart(signal.SIGKILL), "@a", OLD)
 
 
 def test_free_does_not_wait_for_a_late_save_and_the_name_never_comes_back(rig):
@@ -79,11 +79,12 @@ def test_free_answers_once_the_copy_is_gone_and_the_name_ends_at_once(rig):
     with rig.disk("hold", "sync_directory") as reached:
         earlier, free = client.send("get", name="@a"), client.send("free", names=["@a"])
         assert client.refused("get", name="@a").code == "not_found"
+        reached()
+        assert rig.calls() == ["unlink", "sync_directory"]
         client.start("cholesky", INDEFINITE, keep=["@a"])
         assert client.refused("restore", name="@a").code == "not_found"
-        reached()
         assert client.call("cancel", id=free) == {"cancelled": False} and free not in client.replies
-    assert client.wait(free) is None and rig.calls() == ["unlink", "sync_directory"]
+    assert client.wait(free) is None and not rig.files()
     assert np.array_equal(decode(client.wait(earlier)), OLD)
 
 
@@ -123,9 +124,9 @@ def test_a_cancelled_save_leaves_the_old_copy(rig):
         for save in [waiting, writing, queued]:
             assert client.call("cancel", id=save)["cancelled"] and client.refusal(save).code == "cancelled"
     deliver()
-    wait_until(lambda: rig.files() == {rig.file("@a")})
-    client = rig.restart()
-    assert holds(client, "@a", OLD)
+    wait_until(lambda: rig.endings() == ["changed", "tensor"])
+    client = rig.restart(signal.SIGKILL)
+    assert falls_back_to(client, "@a", OLD)
     with rig.disk("hold", "rename") as reached:
         client.send("put", name="@a", tensor=NEW)
         renaming = client.send("save", name="@a")
@@ -156,15 +157,17 @@ class Model:
     """One request after another, each done before the next."""
 
     def __init__(self):
-        self.current, self.last_good, self.disk = {}, {}, {}
+        self.current, self.last_good, self.disk, self.shutdown = {}, {}, {}, {}
+        self.changed = set()  # bound since the start or the last save
 
     def bind(self, name, number):
         self.current[name] = number
+        self.changed.add(name)
         if number:
             self.last_good[name] = number
 
     def free(self, name):
-        for table in (self.current, self.last_good, self.disk):
+        for table in (self.current, self.last_good, self.disk, self.shutdown):
             table.pop(name, None)
 
     def code(self, name):
@@ -198,14 +201,41 @@ def send_at_random(client, model, dice, number, deliveries):
         model.bind(name, model.last_good[name])
     if action == "save" and model.code(name) == "ok":
         model.disk[name] = model.current[name]
+        model.shutdown.pop(name, None)
+        model.changed.discard(name)
     return client.send(action, name=name), (action == "get" and model.current.get(name)) or model.code(name)
+
+
+def check_stop(rig, model):
+    before = [entry for entry in rig.client.call("list")["tensors"] if entry["name"].startswith("@")]
+    assert rig.restart().call("list")["tensors"] == before
+    model.shutdown = {name: good for name, good in model.last_good.items() if good != model.disk.get(name)}
+    model.changed.clear()
+
+
+def check_crash(rig, model):
+    """A name is as it was, or has failed and can be restored."""
+    client = rig.restart(signal.SIGKILL)
+    older = model.shutdown | model.disk
+    assert set(listed(client)) == set(older) | (set(model.current) - model.changed)
+    for name in list(model.current):
+        if name not in listed(client):
+            model.free(name)
+        elif (code := outcome(client, client.send("get", name=name))) != "unavailable":
+            assert code == model.code(name) and (code != "ok" or client.get(name) == model.current[name])
+        else:
+            assert name in model.changed and falls_back_to(client, name, np.array([[float(older[name])]]))
+            model.bind(name, older[name])
+            if name in model.disk:
+                model.shutdown.pop(name, None)
+    model.changed.clear()
 
 
 def test_random_pipelines_end_as_if_each_request_had_waited_for_the_last(rig):
     dice, model, number = random.Random(1), Model(), 0
-    for _ in range(12):
+    for _ in range(30):
         client, deliveries, expected = rig.client, [], []
-        for _ in range(dice.choice([6, 60])):
+        for _ in range(dice.choice([0, 2, 6, 60])):
             number += 1
             expected.append(send_at_random(client, model, dice, number, deliveries))
             if deliveries and dice.random() < 0.1:
@@ -218,8 +248,7 @@ def test_random_pipelines_end_as_if_each_request_had_waited_for_the_last(rig):
             ) == answer
         saved = {name for name, (_, is_saved) in listed(client).items() if is_saved}
         assert saved == {name for name in model.disk if model.disk[name] == model.current[name]}
-        assert set(listed(rig.restart(signal.SIGKILL))) == set(model.disk)
+        dice.choice([check_stop, check_crash])(rig, model)
         assert {
             name: np.frombuffer(rig.file(name).read_bytes()[512:520])[0] for name in model.disk
         } == model.disk
-        model.current, model.last_good = dict(model.disk), dict(model.disk)

@@ -1,13 +1,14 @@
 """What is saved comes back, to its owner, when it is needed."""
 
 import shutil
+import signal
 import stat
 import subprocess
 from pathlib import Path
 
 import numpy as np
 from daemons import wait_until
-from saved_rig import MIB, NEW, OLD, holds, listed, store
+from saved_rig import MIB, NEW, OLD, falls_back_to, holds, listed, store
 from wire import DTYPES, decode, encode
 
 
@@ -32,14 +33,14 @@ def test_bad_requests(rig):
     assert not rig.files()
 
 
-def test_every_dtype_shape_and_layout_survives_a_restart(rig):
+def test_every_dtype_shape_and_layout_survives_a_crash(rig):
     arrays = {f"@{label}": np.arange(24).reshape(2, 3, 4).astype(code) for label, code in DTYPES.items()}
     arrays |= {"@scalar": np.array(7.0), "@empty": np.zeros((3, 0)), "@deep": np.ones((1, 2) * 4)}
     for index, (name, array) in enumerate(arrays.items()):
         store(rig.client, name, encode(array, ["row", "col"][index % 2]))
     before = rig.client.call("list")
     rig.client.call("put", name="@unsaved", tensor=OLD)
-    client = rig.restart()
+    client = rig.restart(signal.SIGKILL)
     assert client.call("list") == before and set(listed(client).values()) == {("ready", True)}
     assert all(holds(client, name, array) for name, array in arrays.items())
     assert client.call("list") == before
@@ -138,7 +139,7 @@ def test_the_disk_quota(make_rig):
 
     client = rig.restart(config="[limits]\nuser_disk = 8K")
     assert (rig.figures()["disk_used"], rig.figures()["disk_limit"]) == (44 << 10, 8 << 10)
-    assert holds(client, "@a", 2 * big)
+    assert falls_back_to(client, "@a", 2 * big, "would pass the limit of 64 KiB")
     store(client, "@a", big[:20000])
     client.call("free", names=["@a", "@empty", "@a"])
     assert rig.figures()["disk_used"] == 0
@@ -163,4 +164,4 @@ def test_a_simulated_gpu_that_is_lost_in_the_download_leaves_the_old_copy(make_r
     assert rig.client.refused("save", name="@a").code == "device_lost"
     assert rig.daemon.process.wait(60) == 1
     rig.daemon.arm_file.unlink()
-    assert holds(rig.start(), "@a", OLD)
+    assert falls_back_to(rig.start(), "@a", OLD, "GPU that was lost")

@@ -64,7 +64,7 @@ class Daemon:
             f"[user {user}]\ntoken_sha256 = {hashlib.sha256(token_of(user).encode()).hexdigest()}\n"
             for user in USERS
         )
-        self.config_path.write_text(f"{users}admin = yes\n{config}\n")
+        self.config_path.write_text(f"[daemon]\nstate_directory = none\n{users}admin = yes\n{config}\n")
 
     def launch(self):
         with open(self.folder / "log", "wb") as log:

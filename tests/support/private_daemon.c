@@ -142,10 +142,11 @@ static bool write_config(lad_private_daemon *daemon, const char *config)
         fprintf(stderr, "private daemon: sha256sum failed\n");
         return false;
     }
-    char user[128];
-    snprintf(user, sizeof user, "[user tester]\ntoken_sha256 = %.64s\n", digest);
+    char start[160];
+    snprintf(start, sizeof start, "[daemon]\nstate_directory = none\n[user tester]\ntoken_sha256 = %.64s\n",
+             digest);
     free(digest);
-    return write_file(in_folder(daemon, "linalgd.conf").text, user, config ? config : "");
+    return write_file(in_folder(daemon, "linalgd.conf").text, start, config ? config : "");
 }
 
 static bool find_program(path *program)

@@ -137,6 +137,7 @@ class Save(Scene):
         assert (client.get("@x") == self.new).all()
 
     def check_after_restart(self, client):
+        client.call("restore", name="@x")
         assert (client.get("@x") == self.on_disk).all()
 
 

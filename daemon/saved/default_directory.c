@@ -1,0 +1,57 @@
+#include "daemon/saved/default_directory.h"
+
+#include "daemon/base/log.h"
+#include "daemon/net/listener.h"
+#include "daemon/settings/state_home.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define RETRY_MS 50
+
+static lad_status choose_path(const lad_server *server, char path[PATH_MAX], lad_error *err)
+{
+    LAD_TRY(lad_state_home_make(&server->settings, err));
+    lad_address address;
+    if (!lad_listeners_fixed_address(server, &address))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "the daemon has no fixed address to find its directory by");
+    char place[PATH_MAX];
+    if (address.transport != LAD_TRANSPORT_UNIX || !realpath(address.place, place))
+        snprintf(place, sizeof place, "%s", lad_address_format(&address).text);
+    struct utsname host = {0};
+    uname(&host);
+    snprintf(path, PATH_MAX, "%s/%s-%.16s", server->settings.state_directory, host.nodename,
+             lad_stem_of_bytes(place, strlen(place)).text);
+    return LAD_OK;
+}
+
+/* A daemon that stops gives up its address first, and its directory only when all is written. */
+static lad_status open_when_free(const lad_settings *settings, lad_directory *directory, const char *path,
+                                 lad_error *err)
+{
+    lad_status status;
+    for (uint64_t waited_ms = 0; (status = lad_directory_open(directory, path, err)) == LAD_UNAVAILABLE &&
+                                 waited_ms < settings->drain_timeout_ms + settings->disk_timeout_ms;
+         waited_ms += RETRY_MS) {
+        if (waited_ms == 0)
+            lad_log(LAD_LOG_INFO, "waiting for the last daemon at this address to leave %s", path);
+        usleep(RETRY_MS * 1000);
+    }
+    return status;
+}
+
+lad_status lad_default_directory_open(const lad_server *server, lad_directory *directory, lad_error *err)
+{
+    char path[PATH_MAX];
+    lad_status status = choose_path(server, path, err);
+    if (status == LAD_OK)
+        status = open_when_free(&server->settings, directory, path, err);
+    if (status == LAD_OK || status == LAD_UNAVAILABLE)
+        return status;
+    lad_log(LAD_LOG_WARNING, "no tensor will outlive this daemon, unless you set state_directory: %s",
+            err->message);
+    return LAD_OK;
+}
