@@ -52,13 +52,13 @@ def replace_once(text, old, new):
 class Proxy:
     """`places` has each daemon's port and that of its health endpoint."""
 
-    def __init__(self, places, balance=None):
+    def __init__(self, places, announced=True):
         self.folder = Path(tempfile.mkdtemp(prefix="haproxy-"))
         text = (ROOT / "config/haproxy.cfg").read_text()
         for host, (port, health_port) in zip(("192.0.2.11", "192.0.2.12"), places, strict=True):
             text = replace_once(text, f"{host}:9800 port 9810", f"127.0.0.1:{port} port {health_port}")
-        if balance:
-            text = replace_once(text, "balance leastconn", f"balance {balance}")
+        if not announced:
+            text = replace_once(text, "default-server send-proxy-v2", "")
         with socket.create_server(("127.0.0.1", 0)) as listener, open(self.folder / "log", "wb") as log:
             self.port = listener.getsockname()[1]
             text = replace_once(text, "bind :9800", f"bind fd@{listener.fileno()}")

@@ -21,8 +21,9 @@ FACTOR = np.linalg.cholesky(A)
 
 
 @pytest.fixture
-def boxes(start_daemon, authority, host):
-    return [start_daemon(authority, tls_section(host, authority), kind=Box) for _ in range(2)]
+def boxes(start_daemon, authority, host, tmp_path):
+    config = tls_section(host, authority) + "[daemon]\nstate_directory = "
+    return [start_daemon(authority, f"{config}{tmp_path / name}\n", kind=Box) for name in ("one", "two")]
 
 
 @pytest.fixture
@@ -62,7 +63,9 @@ def is_of(box, instance):
 
 
 def start_waiting_job(client, box, cleanup):
-    """A job that waits for an upload on another connection. Gives it, and what ends the upload."""
+    """A job that waits for an upload on another connection. Gives it, and what ends the upload.
+
+    That takes an @ name, and so a proxy that does not announce itself."""
     finish = cleanup.enter_context(box.connect("ada")).promise("@late", A)
     job = client.start("cholesky", "@late")
     wait_until(lambda: box.status()["jobs"]["queued"] == 1)
@@ -81,17 +84,32 @@ def test_connections_go_where_there_are_fewest(start_proxy, connect):
     assert [connect(proxy).box for _ in range(3)] == [0, 0, 0]
 
 
-def test_an_at_name_is_known_to_one_daemon(start_proxy, connect):
-    proxy = start_proxy()
-    first, second = connect(proxy), connect(proxy)
-    first.call("put", name="@a", tensor=A)
-    assert second.refused("get", name="@a").code == "not_found"
+@pytest.mark.parametrize("listener", ["port", "tls_port"])
+def test_an_at_name_is_refused_while_boxes_fail_and_come_back(start_proxy, connect, boxes, listener):
+    proxy = start_proxy(listener)
+    tls = boxes[0].client_context() if listener == "tls_port" else None
+    for number, box in enumerate(boxes):
+        with box.connect("ada") as direct:
+            direct.call("put", name="@a", tensor=A + number)
 
+    def reach_and_be_refused():
+        client = connect(proxy, tls)
+        for refusal in client.refused("get", name="@a"), client.refused("put", name="@a", tensor=-A):
+            assert refusal.code == "invalid_argument" and "load balancer" in refusal.message
+        client.call("put", name="a", tensor=A)
+        assert np.array_equal(client.get("a"), A)
+        return client.box
 
-def test_balancing_by_source_keeps_a_machine_with_its_names(start_proxy, connect):
-    proxy = start_proxy(balance="source")
-    connect(proxy).call("put", name="@a", tensor=A)
-    assert all(np.array_equal(connect(proxy).get("@a"), A) for _ in range(4))
+    assert {reach_and_be_refused() for _ in range(2)} == {0, 1}
+    boxes[0].process.terminate()
+    proxy.wait_for("box1", "DOWN")
+    assert reach_and_be_refused() == 1
+    boxes[0].restart()
+    proxy.wait_for("box1", "UP")
+    assert reach_and_be_refused() == 0
+    for number, box in enumerate(boxes):
+        with box.connect("ada") as direct:
+            assert np.array_equal(direct.get("@a"), A + number)
 
 
 def test_a_draining_daemon_is_taken_out_finishes_its_work_and_comes_back(start_proxy, connect, boxes):
@@ -132,7 +150,7 @@ def test_a_dead_daemon_costs_no_new_connection_and_comes_back(start_proxy, conne
 
 
 def test_idle_and_half_closed_connections_last(start_proxy, connect, boxes, cleanup):
-    proxy = start_proxy()
+    proxy = start_proxy(announced=False)
     idle, half_closed = connect(proxy), connect(proxy)
     idle.call("put", name="a", tensor=A)
     job, finish = start_waiting_job(half_closed, boxes[half_closed.box], cleanup)
@@ -151,7 +169,7 @@ def test_idle_and_half_closed_connections_last(start_proxy, connect, boxes, clea
 
 
 def test_a_reset_cancels_the_connections_work(start_proxy, connect, boxes, cleanup):
-    client = connect(start_proxy())
+    client = connect(start_proxy(announced=False))
     start_waiting_job(client, boxes[client.box], cleanup)
     client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     client.socket.close()
