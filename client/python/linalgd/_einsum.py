@@ -66,7 +66,7 @@ def _product(x: _Term, y: _Term, needed: set[str], extents: dict[str, int]) -> _
 
 
 def _contract(terms: list[_Term], output: list[str], extents: dict[str, int]) -> _Term:
-    """Takes the pair with the smallest product first."""
+    """Takes the pair with the smallest product first, and of equal ones the leftmost, as NumPy does."""
 
     def needed(pair: tuple[int, int]) -> set[str]:
         return set(output).union(*(term.labels for at, term in enumerate(terms) if at not in pair))
@@ -78,7 +78,7 @@ def _contract(terms: list[_Term], output: list[str], extents: dict[str, int]) ->
     while len(terms) > 1:
         pair = min(itertools.combinations(range(len(terms)), 2), key=size)
         product = _product(terms[pair[0]], terms[pair[1]], needed(pair), extents)
-        terms = [term for at, term in enumerate(terms) if at not in pair] + [product]
+        terms = [product] + [term for at, term in enumerate(terms) if at not in pair]
     return terms[0].summed_to(output)
 
 

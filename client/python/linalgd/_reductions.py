@@ -10,8 +10,9 @@ import numpy as np
 from . import _layout, _rules, _tensors
 from ._array import RemoteArray, implements, refuse
 from ._jobs import apply, cast
+from ._scaling import exponent_of, first_finite, power_of_two
 from ._tensors import BOOL, F64, I64
-from ._ufuncs import floating
+from ._ufuncs import floating, select
 
 
 def _count(a: RemoteArray, axis: Any) -> int:
@@ -24,6 +25,12 @@ def reduce_by(op: str, a: RemoteArray, axis: Any, keepdims: bool) -> RemoteArray
     if not axes:
         return a.copy() if op == "sum" else apply("abs", a)
     return apply(op, a, axis=None if axis is None else axes, keepdims=bool(keepdims))
+
+
+def without_axes(result: RemoteArray, axis: Any, keepdims: bool) -> RemoteArray:
+    """Finishes a reduction that has kept its dimensions so far."""
+    axes = _rules.axis_indices(axis, result.ndim)
+    return _layout.reshape(result, _rules.reduced(result.shape, axes, keepdims))
 
 
 def accumulator(name: str, a: RemoteArray, dtype: Any) -> tuple[_tensors.DType, _tensors.DType]:
@@ -71,8 +78,33 @@ def mean(
 ) -> RemoteArray:
     refuse("mean", out=out, **rest)
     result = _mean_dtype(a, dtype)
-    sums = reduce_by("sum", cast(a, floating("mean", result)), axis, keepdims)
-    return cast(apply("divide", sums, _count(a, axis)), result)
+    a, count = cast(a, floating("mean", result)), _count(a, axis)
+    means = apply("divide", reduce_by("sum", a, axis, True), count)
+    if count > 1:
+        factor = 0.5 ** count.bit_length()
+        means = first_finite(means, apply("divide", _scaled_sum(a, axis, factor), count * factor))
+    return cast(without_axes(means, axis, keepdims), result)
+
+
+def _scaled_sum(a: RemoteArray, axis: Any, factor: float) -> RemoteArray:
+    """The sum of factor * a, with its dimensions kept. A product with a vector saves a copy of a."""
+    axes = _rules.axis_indices(axis, a.ndim)
+    if a.ndim > 1 and a.ndim - 1 in axes:
+        terms = apply("matmul", a, a.box.full((a.shape[-1], 1), factor, a.dtype))
+    elif a.ndim - 2 in axes:
+        terms = apply("matmul", a.box.full((1, a.shape[-2]), factor, a.dtype), a)
+    else:
+        terms = apply("multiply", a, factor)
+    return reduce_by("sum", terms, axis, True)
+
+
+def deviations(a: RemoteArray, axis: Any) -> tuple[Any, RemoteArray, RemoteArray]:
+    """Those from the mean times a factor 2^-e that keeps their squares in range; e; and that factor."""
+    exponent = exponent_of(reduce_by("norm", a, axis, True))
+    factor = power_of_two(apply("negative", exponent))
+    scaled: Any = apply("multiply", a, factor)
+    scaled -= apply("divide", reduce_by("sum", scaled, axis, True), _count(a, axis))
+    return scaled, exponent, factor
 
 
 def _spread(
@@ -89,12 +121,13 @@ def _spread(
     if dtype is not None and (a.dtype.kind == "c" or np.dtype(dtype).kind != "f"):
         raise TypeError("linalgd does not support a dtype in var and std, but a floating one for real data")
     result = _mean_dtype(a, dtype)
-    a = cast(a, floating("var", result))
-    length = reduce_by("norm", apply("subtract", a, mean(a, axis, keepdims=True)), axis, keepdims)
-    deviation = apply("divide", length, math.sqrt(max(_count(a, axis) - ddof, 0)))
-    return cast(
-        apply("multiply", deviation, deviation) if power == 2 else deviation, _tensors.real_dtype(result)
+    squares, _, factor = deviations(cast(a, floating("var", result)), axis)
+    squares *= squares.conj()
+    spread = apply(
+        "divide", reduce_by("sum", squares, axis, True).real, float(max(_count(a, axis) - ddof, 0))
     )
+    spread = apply("divide", apply("divide", spread, factor) if power == 2 else apply("sqrt", spread), factor)
+    return cast(without_axes(spread, axis, keepdims), _tensors.real_dtype(result))
 
 
 @implements("var")
@@ -121,7 +154,7 @@ def _extreme(
     for one in axes:
         while (extent := a.shape[one]) > 1:
             a = apply(op, _layout.cut(a, one, 0, (extent + 1) // 2), _layout.cut(a, one, extent // 2, extent))
-    return cast(_layout.reshape(a, _rules.reduced(a.shape, axes, keepdims)), dtype)
+    return cast(without_axes(a, axis, keepdims), dtype)
 
 
 @implements("max", "amax")
@@ -136,6 +169,17 @@ def least(*args: Any, **kwargs: Any) -> RemoteArray:
 
 def _greatest_or_zero(a: RemoteArray, axis: Any, keepdims: bool) -> RemoteArray:
     return greatest(a, axis, keepdims=keepdims) if _count(a, axis) else total(a, axis, keepdims=keepdims)
+
+
+def _p_norm(x: RemoteArray, p: float, axis: Any) -> RemoteArray:
+    """With its dimensions kept. The entry with the greatest power is scaled to 1."""
+    sizes = apply("abs", cast(x, np.promote_types(x.dtype, F64)))
+    unit: Any = 1
+    if _count(x, axis) and abs(p) > 1 / 16:  # under that, a ratio that underflows would still count
+        unit = (greatest if p > 0 else least)(sizes, axis, keepdims=True)
+        unit = select(select(apply("isfinite", unit), unit, 0), unit, 1)
+    sums = reduce_by("sum", apply("power", apply("divide", sizes, unit), p), axis, True)
+    return apply("multiply", apply("power", sums, 1 / p), unit)
 
 
 @implements("linalg.vector_norm")
@@ -155,8 +199,7 @@ def vector_norm(x: RemoteArray, /, *, axis: Any = None, keepdims: bool = False, 
     elif ord == -np.inf:
         norms = least(apply("abs", x), axis, keepdims=keepdims)
     else:
-        powers = apply("power", apply("abs", x), float(ord))
-        norms = apply("power", reduce_by("sum", powers, axis, keepdims), 1 / float(ord))
+        norms = without_axes(_p_norm(x, float(ord), axis), axis, keepdims)
     return cast(norms, result)
 
 

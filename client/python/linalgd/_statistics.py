@@ -11,41 +11,64 @@ from . import _jobs, _layout, _rules, _tensors
 from ._array import RemoteArray, implements, refuse
 from ._jobs import apply, cast
 from ._layout import cut
-from ._reductions import accumulator, greatest, least
+from ._reductions import accumulator, deviations, greatest, least, reduce_by
+from ._scaling import exponent_of, first_finite, power_of_two, times_power_of_two
 from ._tensors import BOOL, F64, I64
-from ._ufuncs import select
+from ._ufuncs import floating, select
+
+_FOLDS_IN_RANGE = 4  # a scaled factor is at least 2^-62, so 16 of them have a normal product
 
 
 @implements("prod")
 def product(
     a: RemoteArray, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **rest: Any
 ) -> RemoteArray:
-    """Folds each axis in half until one entry is left."""
+    """Folds each axis in half until one entry is left. Exponents are summed apart, so nothing overflows."""
     refuse("prod", out=out, **rest)
     axes, (work, result) = _rules.axis_indices(axis, a.ndim), accumulator("prod", a, dtype)
     shape = _rules.reduced(a.shape, axes, keepdims)
     if not a.size:
         return a.box.ones(shape, result)
-    a = cast(a, work)
+    a, exponents, folds = cast(a, np.promote_types(work, F64)), a.box.zeros(()), 0
     for one in axes:
         while half := (extent := a.shape[one]) // 2:
+            if folds % _FOLDS_IN_RANGE == 0:
+                exponent = exponent_of(apply("abs", a))
+                a = apply("multiply", a, power_of_two(apply("negative", exponent)))
+                exponents = apply("add", exponents, reduce_by("sum", exponent, axis, True))
             pairs = apply("multiply", cut(a, one, 0, half), cut(a, one, half, 2 * half))
             a = _layout.join([pairs, cut(a, one, extent - 1, extent)], one) if extent % 2 else pairs
-    return cast(_layout.reshape(a, shape), result)
+            folds += 1
+    return cast(_layout.reshape(times_power_of_two(a, exponents) if folds else a, shape), result)
+
+
+def _prefix_sums(a: RemoteArray, axis: int) -> RemoteArray:
+    """Sklansky's scan: each pass adds a block's last sum to all of the next block, which keeps order."""
+    before, extent, after = _layout.around(a.shape, axis)
+    if extent < 2 or not a.size:
+        return a.copy()
+    passes = (extent - 1).bit_length()
+    sums = _layout.reshape(a, (before, extent, after))
+    if padding := 2**passes - extent:
+        sums = _layout.join([sums, a.box.zeros((before, padding, after), a.dtype)], 1)
+    for width in (2**power for power in range(passes)):
+        sums = _layout.reshape(sums, (-1, 2 * width, after))
+        later = apply("add", cut(sums, 1, width - 1, width), cut(sums, 1, width, 2 * width))
+        sums = _layout.join([cut(sums, 1, 0, width), later], 1)
+    return _layout.reshape(cut(_layout.reshape(sums, (before, -1, after)), 1, 0, extent), a.shape)
 
 
 @implements("cumsum")
 def running_total(a: RemoteArray, axis: Any = None, dtype: Any = None, out: Any = None) -> RemoteArray:
-    """Each pass doubles the number of entries that a sum covers."""
     refuse("cumsum", out=out)
     work, result = accumulator("cumsum", a, dtype)
     a = cast(_layout.reshape(a, a.size if axis is None else a.shape), work)
     axis = _rules.axis_index(axis or 0, a.ndim)
-    extent, reach = a.shape[axis], 1
-    while reach < extent:
-        sums = apply("add", cut(a, axis, 0, extent - reach), cut(a, axis, reach, extent))
-        a, reach = _layout.join([cut(a, axis, 0, reach), sums], axis), 2 * reach
-    return cast(a, result)
+    sums = _prefix_sums(a, axis)
+    if work == result:  # A block's sum is the difference of two results, and so up to twice as large.
+        halves = _prefix_sums(apply("multiply", a, 0.5), axis)
+        sums = first_finite(sums, apply("add", halves, halves))
+    return cast(sums, result)
 
 
 @implements("diff")
@@ -80,6 +103,29 @@ implements("argmax")(lambda *args, **kwargs: _position_of("argmax", *args, **kwa
 implements("argmin")(lambda *args, **kwargs: _position_of("argmin", *args, **kwargs))
 
 
+def _scaled_covariance(
+    m: Any, y: Any, rowvar: bool, ddof: Any, dtype: Any
+) -> tuple[RemoteArray, RemoteArray, _tensors.DType]:
+    """That of the variables over powers of two, the column of their exponents, and the result's dtype."""
+    parts = _jobs.remote(m) if y is None else _jobs.remote(m, y)
+    if any(one.ndim > 2 for one in parts):
+        raise ValueError("cov takes at most 2 dimensions")
+    if ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    if not rowvar and any(one.ndim == 2 and len(one) == 1 for one in parts):
+        raise NotImplementedError("linalgd does not support cov of one row with rowvar=False")
+    kind = _tensors.wire_dtype(np.result_type(F64, *(one.dtype for one in parts)) if dtype is None else dtype)
+    rows = [one.reshape(1, one.size) if one.ndim < 2 else one if rowvar else one.T for one in parts]
+    x, exponents, _ = deviations(
+        cast(rows[0] if y is None else _layout.join(rows, 0), floating("cov", kind)), 1
+    )
+    return (
+        apply("divide", apply("matmul", x, x, trans_b="c"), int(max(x.shape[1] - ddof, 0))),
+        exponents,
+        kind,
+    )
+
+
 @implements("cov")
 def covariance(
     m: Any,
@@ -93,29 +139,19 @@ def covariance(
     dtype: Any = None,
 ) -> RemoteArray:
     refuse("cov", fweights=fweights, aweights=aweights)
-    parts = _jobs.remote(m) if y is None else _jobs.remote(m, y)
-    if any(one.ndim > 2 for one in parts):
-        raise ValueError("cov takes at most 2 dimensions")
-    if ddof is not None and ddof != int(ddof):
-        raise ValueError("ddof must be integer")
-    if not rowvar and any(one.ndim == 2 and len(one) == 1 for one in parts):
-        raise NotImplementedError("linalgd does not support cov of one row with rowvar=False")
-    kind = _tensors.wire_dtype(np.result_type(F64, *(one.dtype for one in parts)) if dtype is None else dtype)
-    rows = [one.reshape(1, one.size) if one.ndim < 2 else one if rowvar else one.T for one in parts]
-    x = cast(rows[0] if y is None else _layout.join(rows, 0), kind)
-    x = x - x.mean(1, keepdims=True)
-    freedom = max(x.shape[1] - (int(not bias) if ddof is None else ddof), 0)
-    return cast(apply("divide", apply("matmul", x, x, trans_b="c"), freedom), kind).squeeze()
+    c, exponents, kind = _scaled_covariance(m, y, rowvar, int(not bias) if ddof is None else ddof, dtype)
+    return cast(times_power_of_two(c, apply("add", exponents, exponents.T)), kind).squeeze()
 
 
 @implements("corrcoef")
 def correlation(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
-    c = covariance(x, y, rowvar, dtype=dtype)
-    if not c.ndim:
-        return c / c
-    deviations = np.sqrt(c.diagonal().real)
-    c = c / deviations[:, None] / deviations
-    return c.clip(-1, 1) if c.dtype.kind == "f" else c.real.clip(-1, 1) + 1j * c.imag.clip(-1, 1)
+    c: Any
+    c, _, kind = _scaled_covariance(x, y, rowvar, 1, dtype)
+    if len(c) == 1:
+        return cast((c / c)[0, 0], kind)
+    spreads = np.sqrt(c.diagonal().real)
+    c = c / spreads[:, None] / spreads
+    return cast(c.clip(-1, 1) if kind.kind == "f" else c.real.clip(-1, 1) + 1j * c.imag.clip(-1, 1), kind)
 
 
 @implements("isclose")

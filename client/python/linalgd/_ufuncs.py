@@ -176,6 +176,8 @@ def _arithmetic(
         op, inputs = "multiply", (first, first)
     elif op == "power" and type(inputs[1]) is float and inputs[1] == 0.5:
         op, inputs = "sqrt", (first,)
+    elif op == "power" and type(inputs[1]) in (int, float) and inputs[1] == -1:
+        op, inputs = "divide", (1, first)
     elif op in ("maximum", "minimum") and result.kind == "c":
         raise TypeError(f"linalgd does not support the {op} of complex numbers")
     elif op == "abs" and (source := _jobs.common_dtype(inputs)).kind == "c":
