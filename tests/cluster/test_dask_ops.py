@@ -187,6 +187,23 @@ def test_a_function_that_works_in_place_spoils_no_other_task():
     same(got, np.ones((6, 2, 2)))
 
 
+def test_a_function_may_catch_a_failure():
+    def factor_or_zeros(a):
+        try:
+            return np.linalg.cholesky(a)
+        except LinAlgError:
+            return np.zeros_like(a)
+
+    a = da.from_array(np.array([[[4.0]], [[-1.0]]]), 1)
+    (factors,) = ld.map_matrices(factor_or_zeros, a, outputs=[((1, 1), float)])
+    assert factors.compute().ravel().tolist() == [2, 0]
+
+
+def test_a_batched_op_waits_only_for_its_download(monkeypatch):
+    monkeypatch.setattr(linalgd.RemoteArray, "wait", lambda *_: pytest.fail("a wait"))
+    same(ld.inv(da.from_array(2 * np.eye(2))), np.eye(2) / 2)
+
+
 def test_a_chunk_that_the_user_changes_is_sent_again():
     chunk = np.eye(2)
     source = dask.delayed(lambda: chunk)

@@ -28,12 +28,13 @@ def names_held(box):
     return len(box._session.ask("list", {})["tensors"])
 
 
-def test_nothing_waits_until_a_value_is_needed(daemon, box):
+def test_nothing_pipelined_waits_until_a_value_is_needed(daemon, box):
     x = definite((4, 4))
-    with stopped(daemon):
+    with stopped(daemon), box.pipelined():
         a = box.put(x)
         y = np.linalg.solve(a @ a.T + 1, np.linalg.eigh(a).eigenvalues)[::-1]
         np.linalg.eig(a), np.linalg.lstsq(a, y), np.linalg.pinv(a), box.submit("dense_to_sparse", a)
+        linalgd.cho_solve(linalgd.cho_factor(a), y), linalgd.lu_solve(linalgd.lu_factor(a), y)
         assert y.shape == (4,) and "waiting" in repr(y)
         with pytest.raises(TimeoutError):
             y.wait(0.01)
@@ -49,8 +50,9 @@ def test_calls_run_without_being_waited_for(start_daemon, connect):
 def test_an_error_names_the_call_at_fault(box):
     a = box.put(-np.eye(3))
     healthy = np.linalg.inv(a)
-    line = inspect.currentframe().f_lineno + 1
-    result = np.linalg.cholesky(a)
+    with box.pipelined():
+        line = inspect.currentframe().f_lineno + 1
+        result = np.linalg.cholesky(a)
     for _ in range(3000):
         result = result + healthy
     with pytest.raises(np.linalg.LinAlgError, match="not positive definite") as caught:
@@ -65,8 +67,8 @@ def test_an_error_names_the_call_at_fault(box):
 def test_two_like_failures_are_told_apart(box):
     a = box.zeros((2, 2))
     line = inspect.currentframe().f_lineno + 1
-    first = np.linalg.inv(a)
-    second = np.linalg.inv(a)
+    first = box.submit("inv", a)
+    second = box.submit("inv", a)
     for offset, result in enumerate([first, second]):
         with pytest.raises(errors.SingularError, match=f"line {line + offset}$"):
             float(result.sum())
@@ -189,6 +191,14 @@ def test_making_arrays(box):
     assert np.array_equal(first, again) and not np.array_equal(first, other) and 0.9 < first.std() < 1.1
 
 
+def test_each_random_draws_a_seed_and_reports_it(box):
+    assert not np.array_equal(box.run("random", shape=4), box.run("random", shape=4))
+    drawn = [box.random(4), box.random(4), box.submit("random", shape=4), box.submit("random", shape=4)]
+    assert len({one.wait().seed for one in drawn}) == 4 and box.eye(1).wait().seed is None
+    for one in drawn:
+        np.testing.assert_array_equal(one, box.random(4, seed=one.wait().seed))
+
+
 def test_dropping_an_array_frees_it_with_no_further_call(start_daemon, connect):
     daemon = start_daemon()
     a = connect(daemon).zeros(1 << 20)
@@ -241,7 +251,7 @@ def test_lasting_names(start_daemon, connect, tmp_path):
         before = box["@a"]
         box.keep("@a", before * 2)
         with pytest.raises(np.linalg.LinAlgError, match="in inv"):
-            box.keep("@a", np.linalg.inv(box.zeros((2, 2))))
+            box.keep("@a", box.submit("inv", box.zeros((2, 2))))
         assert box.kept()["@a"]["state"] == "failed"
         assert np.asarray(box.restore("@a")).tolist() == [2, 4] and np.asarray(before).tolist() == [1, 2]
         assert box["@empty"].shape == (0, 2)

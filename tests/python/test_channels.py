@@ -63,6 +63,33 @@ def test_a_failed_item_changes_nothing(box):
     assert list(channel) == [1] and channel.close().item() == 1.5
 
 
+def test_noise_is_fresh_for_each_item_unless_it_has_a_seed(box):
+    outside = box.random(4)
+
+    def step(x):
+        return x + box.random(4), box.submit("random", shape=4), box.random(4, seed=1), outside
+
+    with box.channel(step, np.zeros(4)) as channel:
+        first, second = channel.map(np.zeros((2, 4)))
+    assert [np.array_equal(*pair) for pair in zip(first, second)] == [False, False, True, True]
+    np.testing.assert_array_equal([box.random(4, seed=seed).get() for seed in channel.seeds], second[:2])
+    with pytest.raises(TypeError, match="the same numbers"):
+        box.channel(lambda x: x + box.run("random", shape=4), np.zeros(4))
+
+
+def test_map_gives_only_its_own_results(box):
+    with box.channel(np.negative, 1.0) as channel:
+        channel.feed(1)
+        assert list(channel.map([2, 3])) == [-2, -3] and list(channel) == [-1]
+
+
+def test_an_exception_cancels_no_item(box):
+    with pytest.raises(KeyError), box.channel(lambda x: (x + 1, None), state=0.0) as channel:
+        channel.feed(repeat=5000)
+        raise KeyError
+    assert channel.close().item() == 5000
+
+
 def test_shapes_are_fixed_unless_freed(box):
     with pytest.raises(ValueError, match=r"shape \(2,\), not \(3,\)"):
         box.channel(np.mean, np.zeros(2)).feed(np.zeros(3))

@@ -7,11 +7,14 @@ from differential import check, lines, sample
 VIEWS = """
 a[0]; a[:]; a[::-1, 1:][0]; next(iter(a)); a.T; a.reshape(-1); a.ravel(); a.real; a.imag; np.diag(a)
 np.split(a, 2)[1]; np.atleast_2d(a); np.fliplr(a); np.expand_dims(a, 0); np.swapaxes(a, 0, 1); a.squeeze()
+np.einsum('ii->i', a); np.einsum('ji', a); np.einsum('...j->j...', a); a.real.conj().T; a[0, 0, ...]
+a[:1, :1].squeeze(); np.linalg.matrix_power(a, 1)[0]
 """
 COPIES = """
 a[0].copy(); a.flatten(); a[0, 0]; a[[0, 1]]; np.diag(a[0]); a.real.imag; np.tile(a, 1); np.tril(a); a.conj()
 np.outer(a, a); np.kron(a, a); a.astype(a.dtype); np.linalg.pinv(a); np.vstack([a]); a.cumsum(); np.cov(a)
 np.linalg.lstsq(a, a, None)[0]; np.linalg.eig(a)[0]; a.real.clip(0)
+np.einsum('ij->i', a); np.einsum('ij,j', a, a[0])
 """
 
 
@@ -44,6 +47,11 @@ def test_what_is_no_view_changes_alone(box, expression):
     other += 1
     np.testing.assert_array_equal(a, 2 * x)
     np.testing.assert_array_equal(other, before + 1)
+
+
+def test_what_is_the_array_itself_in_numpy_changes_with_it(box):
+    for same in lines("a.conj(); a.conjugate(); np.linalg.matrix_power(a, 1); np.diff(a, 0)"):
+        check(box, f"({same}.__iadd__(1), a)", sample((2, 2)))
 
 
 def test_a_view_may_change_once_its_array_is_gone(box):

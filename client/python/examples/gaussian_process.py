@@ -36,10 +36,12 @@ def kernel(box: linalgd.Box, x: Floats, y: Floats) -> Any:
 
 def fit(box: linalgd.Box, x: Floats, y: Floats, queries: Floats) -> tuple[Floats, Floats, float]:
     """The posterior's mean and standard deviation at the queries, and the log marginal likelihood."""
-    factor = np.linalg.cholesky(box.submit("add_diagonal", kernel(box, x, x), NOISE**2))
-    weights = linalgd.cho_solve((factor, True), y)
-    cross = kernel(box, x, queries)
-    explained = linalgd.solve_triangular(factor, cross, lower=True)
+    with box.pipelined():  # a failure is raised by the downloads below
+        factor = np.linalg.cholesky(box.submit("add_diagonal", kernel(box, x, x), NOISE**2))
+        # A Cholesky factor is finite, so the solvers need not read it once more to check.
+        weights = linalgd.cho_solve((factor, True), np.asarray_chkfinite(y), check_finite=False)
+        cross = kernel(box, x, np.asarray_chkfinite(queries))
+        explained = linalgd.solve_triangular(factor, cross, lower=True, check_finite=False)
     mean = weights @ cross
     deviation = np.sqrt(np.maximum(1 - np.sum(explained**2, axis=0), 0))
     likelihood = -0.5 * (y @ weights) - np.log(np.diag(factor)).sum() - 0.5 * len(x) * np.log(2 * np.pi)

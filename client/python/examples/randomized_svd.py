@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--columns", type=int, default=4000)
     parser.add_argument("--rank", type=int, default=20)
     arguments = parser.parse_args()
-    with linalgd.connect() as box:
+    with linalgd.connect() as box, box.pipelined():  # nothing waits until a result is printed
         a = noisy_matrix(box, arguments.rows, arguments.columns, arguments.rank)
         u, s, vh = randomized_svd(a, arguments.rank)
         left_over = np.linalg.norm(a - (u * s) @ vh) / np.linalg.norm(a)

@@ -63,12 +63,13 @@ class Report:
     residual: Array | None = None
     rcond: Array | None = None
     jitter: Array | None = None
+    seed: int | None = None
 
 
 def report_of(reply: dict[str, Any]) -> Report:
     keys = ("info", "residual", "rcond", "jitter")
     receipts = {key: _tensors.decode(reply[key]) for key in keys if reply.get(key)}
-    return Report(reply.get("device"), reply.get("time_us"), **receipts)
+    return Report(reply.get("device"), reply.get("time_us"), seed=reply.get("seed"), **receipts)
 
 
 def _library_function(frame: FrameType | None) -> str | None:
@@ -95,11 +96,17 @@ def _method(function: Callable[..., Any]) -> Callable[..., RemoteArray]:
 def _in_place(name: str) -> Callable[[Any, Any], Any]:
     """An array without dimensions stands for NumPy's scalar, and `total += x` makes a new one of those."""
     changing, making = (getattr(NDArrayOperatorsMixin, f"__{prefix}{name}__") for prefix in ("i", ""))
-    return lambda self, other: (changing if self.shape else making)(self, other)
+
+    def method(self: RemoteArray, other: Any) -> Any:
+        if self._memory:
+            self._memory.check_write(self)
+        return (changing if self.shape else making)(self, other)
+
+    return method
 
 
 class RemoteArray(NDArrayOperatorsMixin):
-    """An array in the daemon. NumPy's operators and functions give more of them, without waiting.
+    """An array in the daemon. NumPy's operators and functions give more of them.
 
     Get one from a Box. `np.asarray` downloads it, and dropping it frees it.
     """
@@ -127,7 +134,7 @@ class RemoteArray(NDArrayOperatorsMixin):
         return value
 
     def _note_view(self, view: RemoteArray) -> None:
-        if view.shape:
+        if view.shape or self.shape:
             view._memory = self._memory = self._memory or _views.Memory(self)
 
     def _replace(self, value: Value, what: str) -> None:
@@ -266,7 +273,7 @@ class RemoteArray(NDArrayOperatorsMixin):
             name = f"{function.__module__}.{function.__name__}"
             raise TypeError(f"linalgd does not support {name}; {DOWNLOAD_HINT}")
         result = _IMPLEMENTATIONS[function](*args, **kwargs)
-        if _views.gives_views(function, self):
+        if _views.gives_views(function, self, args):
             for view in result if isinstance(result, list) else [result]:
                 self._note_view(view)
         return result
@@ -315,7 +322,7 @@ class RemoteArray(NDArrayOperatorsMixin):
         return _method(np.clip)(self, min, max, out)
 
     def conjugate(self) -> RemoteArray:
-        return _method(np.conjugate)(self) if self.dtype.kind == "c" else self.copy()
+        return _method(np.conjugate)(self) if self.dtype.kind == "c" else self
 
     def flatten(self, order: str = "C") -> RemoteArray:
         return self.ravel(order).copy()

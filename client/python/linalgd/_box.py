@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import os
-import secrets
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, Callable, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _jobs, _rules, _shared, _tensors
+from . import _jobs, _modes, _rules, _shared, _tensors
 from ._array import RemoteArray
 from ._calls import Call
 from ._channel import Channel
@@ -116,8 +116,18 @@ class Box:
         return status
 
     def close(self) -> None:
-        """Frees all its arrays and cancels its work, but for what an @ name waits for."""
+        """Frees all its arrays and cancels its work, but for what an @ name waits for.
+
+        It warns of each failure that nothing has raised.
+        """
         self._session.link.close()
+
+    def pipelined(self) -> AbstractContextManager[None]:
+        """Within it, this thread's or task's calls do not wait for their verdicts.
+
+        A failure is then raised by whatever waits for a result, and warns if nothing does.
+        """
+        return _modes.including(_modes.PIPELINED, self._session)
 
     def __enter__(self) -> Box:
         return self
@@ -156,7 +166,7 @@ class Box:
         self, shape: int | tuple[int, ...], value: complex, dtype: DTypeLike | None = None
     ) -> RemoteArray:
         element = _tensors.local_array(np.full((), value, dtype))
-        return self._create("full", shape, element.dtype, value=element.item() + 0)
+        return self._create("full", shape, element.dtype, value=_tensors.number(element.item()))
 
     def eye(self, n: int, m: int | None = None, *, dtype: DTypeLike = float) -> RemoteArray:
         return self._create("eye", (n, n if m is None else m), dtype)
@@ -169,8 +179,10 @@ class Box:
         distribution: str = "normal",
         seed: int | None = None,
     ) -> RemoteArray:
-        """Standard "normal" numbers, or "uniform" ones in [0, 1). Without a seed they differ each time."""
-        seed = secrets.randbits(63) if seed is None else seed
+        """Standard "normal" numbers, or "uniform" ones in [0, 1).
+
+        Without a seed they differ each time, also from item to item of a channel. `wait().seed` tells it.
+        """
         return self._create("random", shape, dtype, distribution=distribution, seed=seed)
 
     def _create(self, op: str, shape: object, dtype: DTypeLike, **options: object) -> RemoteArray:

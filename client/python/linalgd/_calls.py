@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections import deque
 from collections.abc import Sequence
 from types import CodeType, FrameType
 from typing import Any, Callable, Protocol
@@ -24,7 +23,7 @@ def user_site() -> Site | None:
 class Call:
     """One request. `parents` are the calls that make its inputs, for as long as they may matter."""
 
-    __slots__ = ("id", "what", "site", "parents", "done", "error", "result", "target", "abandoned")
+    __slots__ = "id what site parents done error result target abandoned seen warning __weakref__".split()
 
     def __init__(self, what: str = "", site: Site | None = None, parents: Sequence[Call] = ()) -> None:
         self.id = -1
@@ -35,15 +34,33 @@ class Call:
         self.error: str | None = None
         self.result: Any = None
         self.target: memoryview | None = None  # where the reply's `data` belongs
-        self.abandoned = False
+        self.abandoned = False  # the user has cancelled it
+        self.seen = False  # its error has been raised, here or further down the chain
+        self.warning: Any = None  # a weakref.finalize, which warns of its error once at most
 
     def finish(self, error: str | None, result: Any) -> None:
         self.error, self.result = error, result
         if error is None:
             self.parents = ()
-        elif (origin := self.origin()) is not self:
-            self.parents = (origin,)
+        else:
+            self.parents = tuple({one._shortcut(): None for one in self.parents if one.error or not one.done})
         self.done = True
+
+    def _shortcut(self) -> Call:
+        """Skips a call that only passed an error on, so that a long failed chain takes no memory."""
+        parents = self.parents
+        return parents[0] if self.error and len(parents) == 1 and parents[0].error == self.error else self
+
+    def mark_seen(self) -> None:
+        """Neither this failure nor any that has led to it will warn."""
+        stack = [self]
+        while stack:
+            call = stack.pop()
+            if call.error and not call.seen:
+                call.seen = True
+                stack += call.parents
+                if call.warning:
+                    call.warning.detach()
 
     def origin(self) -> Call:
         """The first call of the chain with this one's error: the daemon passes errors on unchanged."""
@@ -70,8 +87,10 @@ class Call:
         code, line = origin.site
         return f'\n  in {origin.what}, from File "{code.co_filename}", line {line}'
 
-    def exception(self) -> errors.Error:
-        return errors._from_text(self.error or "", self.origin_text())
+    def exception(self, context: str = "") -> errors.Error:
+        """For raising."""
+        self.mark_seen()
+        return errors._from_text(self.error or "", self.origin_text() + context)
 
 
 class Goal(Protocol):
@@ -81,12 +100,10 @@ class Goal(Protocol):
     def done(self) -> bool: ...
 
 
-class Outfeed:
-    """What has come for one channel or stream."""
+class Outfeed(Protocol):
+    """Takes what comes for one channel or stream, with the connection's lock held."""
 
-    def __init__(self) -> None:
-        self.items: deque[dict[str, Any]] = deque()
-        self.count = 0
+    def add(self, item: dict[str, Any]) -> None: ...
 
 
 class Until:

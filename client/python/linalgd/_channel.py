@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
+import contextlib
 import re
 import threading
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _jobs, _tensors, errors
+from . import _jobs, _modes, _tensors
 from ._array import RemoteArray
-from ._calls import Call, Outfeed, Site, Until, user_site
+from ._calls import Call, Site, Until, user_site
 from ._recorder import Recorder
 from ._session import Session, Value
+from .errors import DisconnectedError
 
 
 def _as_tuple(arrays: Any) -> tuple[Any, ...]:
@@ -25,6 +26,32 @@ def _as_tuple(arrays: Any) -> tuple[Any, ...]:
 
 def _shaped(arrays: Sequence[Any], as_tuple: bool) -> Any:
     return tuple(arrays) if as_tuple else arrays[0] if arrays else None
+
+
+class _Items:
+    """A channel's outfeed, with a call for each item."""
+
+    def __init__(self, session: Session) -> None:
+        self._failures, self._busy = session.link.failures, session.link.busy_channels
+        self.steps: list[Call] = []
+        self.unanswered: deque[Call] = deque()
+        self.discarded = False
+
+    def expect(self, call: Call) -> None:
+        self.unanswered.append(call)
+        self._busy.add(self)
+
+    def add(self, item: dict[str, Any]) -> None:
+        call, error = self.unanswered[0], item.get("error")
+        if error and (step := re.search(r": step (\d+)", error)) and int(step[1]) < len(self.steps):
+            call.what, call.site = self.steps[int(step[1])].what, self.steps[int(step[1])].site
+        call.abandoned = self.discarded
+        call.finish(error, item)
+        if error:
+            self._failures.note(call)
+        self.unanswered.popleft()
+        if not self.unanswered:
+            self._busy.discard(self)
 
 
 class Channel:
@@ -45,9 +72,10 @@ class Channel:
         self._session = session
         self._any_shape = any_shape
         self._name = session.new_name()
-        self._outfeed = session.link.outfeeds[self._name] = Outfeed()
+        self._items = session.link.outfeeds[self._name] = _Items(session)
         self._feeding = threading.Lock()
-        self._sites: dict[int, Site | None] = {}  # by seq, of the items whose results are not yet taken
+        self._untaken: OrderedDict[int, tuple[Call, Site | None]] = OrderedDict()  # items, by their number
+        self._seeds: list[int | None] = []
         self._ends: deque[int] = deque([0])  # bytes fed before each unanswered item, and after the last
         self._fed = 0
         self._state_is_tuple = isinstance(state, tuple)
@@ -57,8 +85,9 @@ class Channel:
         self._ports = [
             recorder.placeholder(_jobs.shape_of(one), _jobs.common_dtype([one])) for one in operands
         ]
-        outfeed = self._trace(recorder, step, state is not None)
-        self._calls = recorder.calls
+        with _modes.including(_modes.RECORDERS, recorder):
+            outfeed = self._trace(recorder, step, state is not None)
+        self._items.steps = recorder.calls
         args = {"channel": self._name, "steps": recorder.steps, "outfeed": outfeed, "device": session.device}
         args["infeed"] = [port.name for port in self._ports]
         self._inputs = [call for one in (*recorder.constants, *self._state) for call in one.calls]
@@ -98,6 +127,10 @@ class Channel:
 
     def feed(self, *item: ArrayLike, repeat: int = 1) -> None:
         """Sends an item, on which the step runs `repeat` times. It waits only for room in the window."""
+        self._feed(item, repeat)
+
+    def _feed(self, item: Sequence[ArrayLike], repeat: int) -> int:
+        """Gives the item's number."""
         if len(item) != len(self._ports):
             raise TypeError(f"this channel's items have {len(self._ports)} arrays, not {len(item)}")
         request = _jobs.Request(self._session, "infeed", {}, None)
@@ -111,27 +144,31 @@ class Channel:
                 raise ValueError("the channel is closed")
             if not self._has_room(size):
                 self._session.link.drive(None, goal=Until(lambda: self._has_room(size)))
-            site = user_site()
+            number, parents = self._fed, [call for value in request.values for call in value.calls]
+            call = Call(f"item {number}", user_site(), parents + self._inputs)
 
             def count() -> None:
-                self._sites[self._fed] = site
+                self._untaken[number] = call, call.site
+                self._items.expect(call)
                 self._ends.append(self._ends[-1] + size)
                 self._fed += 1
 
             self._session.link.drive("infeed", args, borrows=request.borrows, on_queued=count)
+        return number
 
     def _checked(self, port: Value, given: _jobs.Operand) -> _jobs.Operand:
         shape, dtype = _jobs.shape_of(given), _jobs.common_dtype([given])
         if len(shape) != len(port.shape) or (shape != port.shape and not self._any_shape):
             raise ValueError(f"the channel was opened for the shape {port.shape}, not {shape}")
-        if not np.can_cast(dtype, port.dtype, "same_kind"):
+        could_wrap = isinstance(given, RemoteArray) and port.dtype.kind in "iu"
+        if not np.can_cast(dtype, port.dtype, "safe" if could_wrap else "same_kind"):
             raise TypeError(f"the channel was opened for {port.dtype}, not {dtype}")
         if isinstance(given, RemoteArray):
             given._real_value()
         return given
 
     def _has_room(self, size: int) -> bool:
-        unanswered = self._fed - self._outfeed.count
+        unanswered = len(self._items.unanswered)
         while len(self._ends) > unanswered + 1:
             self._ends.popleft()
         in_flight = self._ends[-1] - self._ends[0]
@@ -141,51 +178,63 @@ class Channel:
         return self
 
     def __next__(self) -> Any:
-        items = self._outfeed.items
-        if not items:
-            self._session.link.drive(None, goal=Until(lambda: items or self._outfeed.count == self._fed))
-        if not items:
+        if not self._untaken:
             raise StopIteration
-        item = items.popleft()
-        site = self._sites.pop(item["seq"])
-        if "error" in item:
-            raise self._exception(item["error"], item["seq"], site)
-        return _shaped([_tensors.decode(one) for one in item["tensors"]], self._outputs_are_tuple)
+        return self._take(next(iter(self._untaken)))
 
-    def _exception(self, error: str, seq: int, site: Site | None) -> errors.Error:
-        suspects = [call for call in self._inputs if call.error == error]
-        if (step := re.search(r": step (\d+)", error)) and int(step[1]) < len(self._calls):
-            suspects.append(self._calls[int(step[1])])
-        context = suspects[0].origin_text() if suspects else ""
-        return errors._from_text(error, context + Call(f"item {seq}", site).origin_text())
+    def _take(self, number: int) -> Any:
+        call, site = self._untaken[number]
+        if not call.done:
+            self._session.link.drive(None, goal=call)
+        del self._untaken[number]
+        if call.error:
+            feeding = Call(f"item {number}", site).origin_text()
+            self._session.fail(call, "" if call.origin_text() == feeding else feeding)
+        self._seeds = call.result.get("seed", [])
+        return _shaped([_tensors.decode(one) for one in call.result["tensors"]], self._outputs_are_tuple)
+
+    @property
+    def seeds(self) -> list[int]:
+        """Those that the step's calls of `random` drew, for the last result taken. Repeat k adds k."""
+        return [seed for seed in self._seeds if seed is not None]
 
     def map(self, *iterables: Iterable[ArrayLike], repeat: int = 1) -> Iterator[Any]:
         """Feeds an item from the iterables, as the built-in `map` would, and yields the results in order.
 
-        It feeds ahead as far as the window allows.
+        It feeds ahead as far as the window allows. The results of items fed earlier are left for `next`.
         """
+        numbers: deque[int] = deque()
+
+        def results(waits: bool) -> Iterator[Any]:
+            while numbers and (waits or numbers[0] < self._fed - len(self._items.unanswered)):
+                if (number := numbers.popleft()) in self._untaken:
+                    yield self._take(number)
+
         for item in zip(*iterables):
-            self.feed(*item, repeat=repeat)
+            numbers.append(self._feed(item, repeat))
             self._session.link.glance()
-            while self._outfeed.items:
-                yield next(self)
-        yield from itertools.chain(self)  # unwrapped, the channel would be closed with this generator
+            yield from results(False)
+        yield from results(True)
 
     def close(self, *, discard: bool = False) -> Any:
         """Waits for the items, or with `discard` cancels them, and gives the last state as remote arrays.
 
-        Results that were not taken can still be read.
+        Results that were not taken can still be read. A failed one warns if there is a state, which lacks it.
         """
         session = self._session
         with self._feeding:
             if self._is_open:
                 try:  # A close cannot be cancelled, so the wait comes first.
-                    session.link.drive(None, goal=Until(lambda: discard or self._outfeed.count == self._fed))
+                    session.link.drive(None, goal=Until(lambda: discard or not self._items.unanswered))
                 except BaseException:
                     self._discard_soon()
                     raise
                 self._is_open = False
+                self._items.discarded = discard
                 session.ask("close", self._closing(discard))
+                for call, _ in list(self._untaken.values()) if self._state else ():
+                    if warning := call.origin().warning:
+                        warning()
             for value in self._state if self._any_shape else ():
                 value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
         return _shaped([RemoteArray(session, value).copy() for value in self._state], self._state_is_tuple)
@@ -196,6 +245,9 @@ class Channel:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
             self.close()
+        elif issubclass(kind, Exception):  # the items that were fed still count
+            with contextlib.suppress(DisconnectedError):
+                self.close()
         else:
             self._discard_soon()
 
@@ -204,7 +256,7 @@ class Channel:
 
     def _discard_soon(self) -> None:
         if self._is_open:
-            self._is_open = False
+            self._is_open, self._items.discarded = False, True
             self._session.link.chores.add("close", self._closing(True))
 
     __del__ = _discard_soon

@@ -7,7 +7,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from . import _rules, _shared, _tensors
+from . import _modes, _rules, _shared, _tensors
 from ._array import RemoteArray
 from ._calls import Call, user_site
 from ._rules import Options
@@ -60,7 +60,7 @@ def to_remote(session: Session, value: object, dtype: DType | None = None) -> Re
     if isinstance(value, RemoteArray):
         _own_value(session, value)
         return value if dtype is None else cast(value, dtype)
-    array = _tensors.local_array(value)
+    array = _tensors.local_array(value, dtype)
     return RemoteArray(session, session.put(array, _tensors.wire_dtype(dtype or array.dtype)))
 
 
@@ -132,7 +132,7 @@ class Request:
 
     def __init__(self, session: Session, op: str, options: Options, settings: Options | None) -> None:
         self.session = session
-        self.op = op
+        self.op = self.what = op
         self.inputs: list[Any] = []
         self.args: dict[str, Any] = {"op": op, "inputs": self.inputs}
         if options:
@@ -160,15 +160,16 @@ class Request:
             elif isinstance(one, np.ndarray):
                 self._add_array(one, wanted, waits)
             elif takes_numbers and position != selector and wanted.kind in "fc":
-                self.inputs.append(_tensors.plain(one + 0))
+                self.inputs.append(_tensors.plain(_tensors.number(one)))
             else:
-                self._add_array(np.asarray(one).astype(wanted), wanted, waits)
+                self._add_array(_tensors.local_array(one, wanted), wanted, waits)
 
     def _add_value(self, value: Value) -> None:
         self.values.append(value)
         self.inputs.append(value.name)
 
     def _add_array(self, array: Array, dtype: DType, waits: bool) -> None:
+        _tensors.check_fit(array, dtype)
         size = array.size * dtype.itemsize
         if waits and (tensor := self.session.by_reference(array, dtype)):
             self.inputs.append(tensor)
@@ -180,7 +181,7 @@ class Request:
             self.inputs.append(_tensors.encode(array, dtype))
 
     def new_call(self) -> Call:
-        return Call(self.op, user_site(), [value.call for value in self.values if value.call])
+        return Call(self.what, user_site(), [value.call for value in self.values if value.call])
 
 
 def prepare(
@@ -203,20 +204,24 @@ def submit(
     settings: Options | None = None,
     dtype: DType | None = None,
     overwrite: RemoteArray | None = None,
+    what: str | None = None,
 ) -> list[RemoteArray]:
     """Sends a job whose outputs stay in the daemon.
 
     `overwrite` is an array that the caller is about to replace by the result. Its name is bound again, so
-    that the daemon can work in place.
+    that the daemon can work in place. `what` is what errors call the job, if not by its op.
     """
     dtype = working_dtype(op, inputs) if dtype is None else dtype
     outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], dtype, options)
     for shape, _ in outputs:
         _tensors.check_rank(shape)
     request = Request(session, op, options, settings)
+    request.what = what or op
     recorder = next(
         (r for one in inputs if isinstance(one, RemoteArray) and (r := one._value.recorder)), None
     )
+    if _draws_seed(op, options):
+        recorder = _modes.recorder_of(session)
     if recorder:
         request.room = -1
         request.add_inputs(inputs, dtype)
@@ -235,6 +240,22 @@ def submit(
         if call.id >= 0:
             values[0].call = call
     return [RemoteArray(session, value) for value in values]
+
+
+def _draws_seed(op: str, options: Options) -> bool:
+    return op == "random" and "seed" not in options
+
+
+def waits(array: RemoteArray) -> bool:
+    """Whether a function that can raise is to wait for its verdict on this array."""
+    return not array._value.recorder and array._session not in _modes.PIPELINED.get()
+
+
+def checked(outputs: list[RemoteArray]) -> list[RemoteArray]:
+    """A job's outputs, once it is known not to have failed, unless it is pipelined."""
+    if waits(outputs[0]):
+        outputs[0].wait()
+    return outputs
 
 
 def submit_dense_to_sparse(request: Request) -> list[RemoteArray]:
@@ -256,6 +277,8 @@ def run(
     session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options, out: Any
 ) -> list[Array]:
     """Runs a job and fetches its outputs, however large."""
+    if _draws_seed(op, options) and _modes.recorder_of(session):
+        raise TypeError("in a channel's step, run would give each item the same numbers; use Box.random")
     outs = () if out is None else out if isinstance(out, tuple) else (out,)
     if outs:
         outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], working_dtype(op, inputs), options)

@@ -164,7 +164,8 @@ def index(a: RemoteArray, key: Any) -> RemoteArray:
         if _is_array(entry):
             return _index_by_vector(a, entries, at)
     view = _basic_index(a, entries)
-    a._note_view(view)
+    if view.shape or any(entry is Ellipsis for entry in (key if isinstance(key, tuple) else [key])):
+        a._note_view(view)
     return view
 
 

@@ -40,7 +40,13 @@ def _common_type(*arrays: _jobs.Operand) -> DType:
 
 def _job(op: str, *inputs: object, **options: Any) -> list[RemoteArray]:
     operands = [_jobs.operand(one) for one in inputs]
-    return _jobs.submit(_jobs.session_of(operands), op, operands, options, dtype=_common_type(*operands))
+    session, dtype = _jobs.session_of(operands), _common_type(*operands)
+    return _jobs.checked(_jobs.submit(session, op, operands, options, dtype=dtype))
+
+
+def _in_double(a: RemoteArray) -> RemoteArray:
+    """NumPy factors in double precision. We do where single would lose more than the data's own digits."""
+    return _jobs.cast(a, np.promote_types(_common_type(a), F64))
 
 
 def _is_upper(triangle: str) -> bool:
@@ -77,8 +83,8 @@ def slogdet(a: RemoteArray) -> Any:
 
 @implements("linalg.det")
 def det(a: RemoteArray) -> RemoteArray:
-    sign, logarithm = _job("slogdet", a)
-    return apply("multiply", sign, apply("exp", logarithm))
+    sign, logarithm = _job("slogdet", _in_double(a))  # exp magnifies the logarithm's rounding
+    return _jobs.cast(apply("multiply", sign, apply("exp", logarithm)), _common_type(a))
 
 
 @implements("linalg.qr")
@@ -161,16 +167,18 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[RemoteArray, ...]
         raise np.linalg.LinAlgError(f"Incompatible dimensions: {a.shape} and {b.shape}")
     rows, columns = a.shape
     if rcond is None:
-        rcond = _epsilon(dtype) * max(rows, columns)
-    x, rank = _job("lstsq", a, b, rcond=float(rcond) if 0 < rcond < 1 else _epsilon(dtype) / 2)
+        x, rank = _job("lstsq", a, b)
+    else:  # LAPACK takes any other cut-off for the unit roundoff
+        x, rank = _job("lstsq", _in_double(a), b, rcond=float(rcond) if 0 < rcond < 1 else _epsilon(F64) / 2)
 
     def residuals() -> Any:
         if rows <= columns or rank.item() < columns:
             return a.box.zeros(0, _tensors.real_dtype(dtype))
-        return np.atleast_1d(norm(b - a @ x, axis=0)) ** 2
+        lengths: Any = np.atleast_1d(norm(b - _in_double(a) @ x, axis=0))
+        return _jobs.cast(lengths**2, _tensors.real_dtype(dtype))
 
     return (
-        x.copy(),
+        _jobs.cast(x, dtype).copy(),
         RemoteArray(a._session, residuals),
         rank.copy(),
         RemoteArray(a._session, lambda: svdvals(a)),
@@ -202,7 +210,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
         raise ValueError("`tol` and `rtol` can't be both set.")
     if A.ndim < 2:
         return count_nonzero(A.any())
-    s = svd(A, compute_uv=False, hermitian=hermitian)
+    s = svd(A if tol is None and rtol is None else _in_double(A), compute_uv=False, hermitian=hermitian)
     if not s.size:
         return count_nonzero(s, -1)
     if tol is None:
@@ -216,11 +224,12 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
 def cond(x: RemoteArray, p: Any = None) -> Any:
     if 0 in _rules.matrices(x.shape)[1:]:
         raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    dtype, x = _tensors.real_dtype(_common_type(x)), _in_double(x)
     if p in (None, 2, -2):
         s = svdvals(x)
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
     else:
-        inverse = _jobs.submit(x._session, "inv", [x], {}, {"check": False}, _common_type(x))[0]
+        inverse = _jobs.submit(x._session, "inv", [x], {}, {"check": False})[0]
         ratio = norm(x, p, (-2, -1)) * norm(inverse, p, (-2, -1))
     singular = np.isnan(ratio) & ~np.isnan(x).any(axis=(-2, -1))
-    return _jobs.submit(x._session, "where", [singular, np.inf, ratio], {}, dtype=ratio.dtype)[0]
+    return _jobs.cast(select(singular, np.inf, ratio), dtype)

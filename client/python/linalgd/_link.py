@@ -7,11 +7,13 @@ threads that wait, one polls and reads for all, and wakes the others.
 from __future__ import annotations
 
 import array
+import atexit
 import contextlib
 import os
 import select
 import socket
 import ssl
+import sys
 import threading
 import time
 import weakref
@@ -22,13 +24,15 @@ from typing import Any, Callable
 import msgpack
 
 from . import _interrupts
-from ._calls import Call, Goal, Outfeed
+from ._calls import Call, Goal, Outfeed, Until
 from ._chores import Chores
+from ._failures import Failures
 from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
 from .errors import DisconnectedError
 
 _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
 _SPRINT_MILLISECONDS = 1  # how long one thread may wait for its reply with the lock held
+_CLOSING_SECONDS = 0.25  # how long a close waits to learn of failures
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -38,7 +42,9 @@ class Link:
         self.address = address
         self.lost: str | None = None
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
+        self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
         self.chores = Chores()
+        self.failures = Failures()
         self._socket = connected
         self._tls = connected if isinstance(connected, ssl.SSLSocket) else None
         self._poll = select.poll() if hasattr(select, "poll") else None
@@ -58,14 +64,17 @@ class Link:
         _links.add(self)
 
     def __del__(self) -> None:
-        self._socket.close()
-        self.chores.ring()
+        if sys.is_finalizing():
+            self._socket.close()
+        else:
+            self.close()
 
     def abandon(self, call: Call) -> None:
         """Cancels a call and all that it waits for, and frees what its reply hands over."""
         self.start_janitor()
         call.abandoned = True
         for one in call.unfinished():
+            one.abandoned = True
             if one.id >= 0:
                 self.chores.add("cancel", {"id": one.id})
         self._free_spilled(call.result)
@@ -172,9 +181,27 @@ class Link:
                 call.target = None
                 self._reader.discard(call.id)
 
-    def close(self) -> None:
+    def warn_of_failures(self) -> None:
+        """Of all that nothing has raised. Work that is about to end gets a moment to do so."""
+
+        def is_idle() -> bool:
+            return not (self.busy_channels or any(call.site for call in self._calls.values()))
+
+        if not self.lost:
+            with contextlib.suppress(DisconnectedError):
+                self.drive(None, goal=Until(is_idle), timeout=_CLOSING_SECONDS)
         with self._lock:
-            self._lose("it was closed")
+            calls = self.failures.take()
+        for call in calls:
+            if call.warning:
+                call.warning()
+
+    def close(self) -> None:
+        try:
+            self.warn_of_failures()
+        finally:
+            with self._lock:
+                self._lose("it was closed")
 
     def disown(self) -> None:
         """In the child of a fork, where the lock may be held by a thread that is gone."""
@@ -182,6 +209,8 @@ class Link:
         self._news = threading.Condition(self._lock)
         self._has_reader = False
         with self._lock:
+            for call in self.failures.take():
+                call.mark_seen()  # they are the parent's to tell of
             self._lose("it belongs to the process that this one was forked from; connect again")
 
     # With the lock held
@@ -339,8 +368,7 @@ class Link:
     def _deliver(self, message: Any) -> None:
         if message[0] == 2:
             if message[1] == "outfeed" and (outfeed := self.outfeeds.get(message[2][0]["channel"])):
-                outfeed.items.append(message[2][0])
-                outfeed.count += 1
+                outfeed.add(message[2][0])
             return
         _, number, error, result = message
         call = self._calls.pop(number, None)
@@ -353,6 +381,8 @@ class Link:
             if error is None and "data" in result:
                 target[:] = result.pop("data")
         call.finish(error, result)
+        if error or self.failures.undecided:
+            self.failures.note(call)
         if call.abandoned:
             self._free_spilled(result)
 
@@ -371,6 +401,8 @@ class Link:
             call.parents, call.target = (), None
             call.finish(f"disconnected: {self.lost}", None)
         self._calls.clear()
+        self.busy_channels.clear()
+        self.failures.undecided.clear()
         self._outbox.clear()
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
@@ -400,6 +432,12 @@ _links: weakref.WeakSet[Link] = weakref.WeakSet()
 def _disown_all() -> None:
     for link in list(_links):
         link.disown()
+
+
+@atexit.register
+def _warn_at_exit() -> None:
+    for link in list(_links):
+        link.warn_of_failures()
 
 
 if hasattr(os, "register_at_fork"):

@@ -80,8 +80,10 @@ def matrix_power(a: RemoteArray, n: int) -> Any:
     order, n = _rules.squares(a.shape)[1], operator.index(n)
     if n == 0:
         return np.broadcast_to(a.box.eye(order, dtype=a.dtype), a.shape)
+    if n == 1:
+        return a  # itself, as in NumPy
     base: Any = np.linalg.inv(a) if n < 0 else a
-    result = base.copy()
+    result = base
     for bit in bin(abs(n))[3:]:
         result = result @ result if bit == "0" else result @ result @ base
     return result

@@ -1,11 +1,12 @@
 """scipy.linalg's solvers for remote arrays, which SciPy itself does not dispatch.
 
-At least one array must be remote. Leading dimensions are a batch. `overwrite_*` and `check_finite` are there
-for SciPy's callers and change nothing.
+At least one array must be remote. Leading dimensions are a batch. `overwrite_*` is there for SciPy's
+callers and changes nothing.
 """
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.typing import ArrayLike
 from . import _jobs
 from ._array import RemoteArray
 from ._tensors import F32, F64, I32, LAPACK_LABELS, DType
+from ._ufuncs import select
+from .errors import NotFiniteError
 
 _TRANSPOSITIONS = {0: "n", 1: "t", 2: "c", "N": "n", "T": "t", "C": "c"}
 
@@ -24,10 +27,34 @@ def _lapack_type(*arrays: _jobs.Operand) -> DType:
     return np.result_type(*(one if one in LAPACK_LABELS else np.promote_types(one, F32) for one in dtypes))
 
 
-def _job(op: str, *inputs: object, check: bool = True, **options: Any) -> list[RemoteArray]:
+def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> _jobs.Operand:
+    """Raises SciPy's error for NaN or Inf. In a pipeline, the copy of `last` that it gives fails instead."""
+    for one in operands:
+        finite: Any = np.isfinite(one).all()
+        if isinstance(finite, RemoteArray) and not _jobs.waits(finite):
+            # Only a factorization can fail a job on account of a value.
+            one_or_nan = select(finite, np.ones((1, 1)), np.nan)
+            verdict = _jobs.submit(finite._session, "cholesky", [one_or_nan], {}, what="check_finite")[0]
+            last = select(verdict[0, 0], last, last)
+        elif not finite:
+            raise ValueError("array must not contain infs or NaNs")
+    return last
+
+
+def _job(op: str, *inputs: object, check_finite: bool, **options: Any) -> list[RemoteArray]:
     operands = [_jobs.operand(one) for one in inputs]
-    dtype = _lapack_type(operands[0], operands[-1])
-    return _jobs.submit(_jobs.session_of(operands), op, operands, options, {"check": check}, dtype)
+    session, dtype = _jobs.session_of(operands), _lapack_type(operands[0], operands[-1])
+    if check_finite:  # SciPy trusts the factors in lu_solve
+        operands[-1] = _require_finite(operands[-1:] if op == "lu_solve" else operands, operands[-1])
+    return _jobs.checked(_jobs.submit(session, op, operands, options, {"check": op != "lu"}, dtype))
+
+
+def _warn_of_singular(pivot: int) -> None:
+    try:
+        from scipy.linalg import LinAlgWarning as category
+    except ImportError:
+        category = RuntimeWarning  # its base
+    warnings.warn(f"Diagonal number {pivot} is exactly zero. Singular matrix.", category, stacklevel=3)
 
 
 def _transposition(trans: int | str) -> str:
@@ -40,7 +67,7 @@ def cho_factor(
     a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[RemoteArray, bool]:
     """The Cholesky factor, with zeros in its other triangle, and `lower`."""
-    return _job("cholesky", a, upper=not lower)[0], lower
+    return _job("cholesky", a, check_finite=check_finite, upper=not lower)[0], lower
 
 
 def cho_solve(
@@ -48,14 +75,19 @@ def cho_solve(
 ) -> RemoteArray:
     """Solves a x = b from what `cho_factor` gave."""
     factor, lower = c_and_lower
-    return _job("cholesky_solve", factor, b, upper=not lower)[0]
+    return _job("cholesky_solve", factor, b, check_finite=check_finite, upper=not lower)[0]
 
 
 def lu_factor(
     a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[RemoteArray, RemoteArray]:
-    """The packed factors, and pivots that count from 0. A singular matrix fails only in `lu_solve`."""
-    lu, pivots = _job("lu", a, check=False)
+    """The packed factors, and pivots that count from 0. A singular matrix warns, and fails in `lu_solve`."""
+    lu, pivots = _job("lu", a, check_finite=check_finite)
+    if _jobs.waits(lu) and (info := lu.wait().info) is not None:
+        if check_finite and (info < 0).any():
+            raise NotFiniteError("lu_factor: the factors overflow")
+        if (info > 0).any():
+            _warn_of_singular(info[info > 0][0])
     return lu, _shifted(pivots, -1)
 
 
@@ -69,7 +101,7 @@ def lu_solve(
     """Solves a x = b from what `lu_factor` gave; with `trans` 1 or 2, for a's transpose or adjoint."""
     lu, pivots = lu_and_piv
     shifted = _shifted(pivots, 1) if isinstance(pivots, RemoteArray) else np.asarray(pivots) + 1
-    return _job("lu_solve", lu, shifted, b, trans=_transposition(trans))[0]
+    return _job("lu_solve", lu, shifted, b, check_finite=check_finite, trans=_transposition(trans))[0]
 
 
 def _shifted(pivots: RemoteArray, amount: int) -> RemoteArray:
@@ -87,4 +119,4 @@ def solve_triangular(
 ) -> RemoteArray:
     """Solves a x = b for a triangular a."""
     options: dict[str, Any] = {"trans": _transposition(trans), "unit_diagonal": bool(unit_diagonal)}
-    return _job("triangular_solve", a, b, upper=not lower, **options)[0]
+    return _job("triangular_solve", a, b, check_finite=check_finite, upper=not lower, **options)[0]

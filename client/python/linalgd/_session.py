@@ -117,12 +117,12 @@ class Session:
         if call.error:
             raise call.exception()
 
-    def fail(self, call: Call) -> None:
+    def fail(self, call: Call, context: str = "") -> None:
         # Replies come in any order, so that of the call at fault may be just behind.
         if not all(parent.done for parent in call.origin().parents):
             with contextlib.suppress(DisconnectedError):
                 self.catch_up()
-        raise call.exception()
+        raise call.exception(context)
 
     def report(self, what: str, done: int, total: int) -> None:
         if self.progress:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from . import _jobs, _rules, _tensors
 from ._array import Report, report_of
-from ._calls import Outfeed, Until
+from ._calls import Until
 from ._rules import Options
 from ._session import Session
 
@@ -18,6 +19,14 @@ class Slice(NamedTuple):
     offset: int
     outputs: Any  # an array with one batch dimension, or a tuple of them
     report: Report
+
+
+class _Arrivals:
+    def __init__(self) -> None:
+        self.items: deque[dict[str, Any]] = deque()
+
+    def add(self, item: dict[str, Any]) -> None:
+        self.items.append(item)
 
 
 def stream(
@@ -32,7 +41,7 @@ def _slices(
     session: Session, op: str, inputs: Sequence[_jobs.Operand], options: Options, settings: Options
 ) -> Iterator[Any]:
     """Its first step sends the job and yields nothing of use. From then on, closing it cancels the job."""
-    link, name, outfeed = session.link, session.new_name(), Outfeed()
+    link, name, outfeed = session.link, session.new_name(), _Arrivals()
     link.outfeeds[name] = outfeed
     request = _jobs.prepare(session, op, inputs, options, {**settings, "stream": name}, waits=False)
     total = _rules.batch_size(op, [_jobs.shape_of(one) for one in inputs])
@@ -49,6 +58,7 @@ def _slices(
             session.report("matrices", item["offset"] + len(arrays[0]), total)
             yield Slice(item["offset"], arrays[0] if len(arrays) == 1 else tuple(arrays), report_of(item))
     except GeneratorExit:
+        call.abandoned = True
         link.chores.add("cancel", {"id": call.id})
         raise
     except BaseException:

@@ -56,10 +56,13 @@ def check_rank(shape: Shape) -> None:
         raise NotImplementedError(f"linalgd's arrays have at most {MAX_RANK} dimensions, not {len(shape)}")
 
 
-def local_array(value: object) -> Array:
+def local_array(value: object, dtype: DType | None = None) -> Array:
+    """`dtype` is for Python's numbers, which may fit none of NumPy's integers."""
     if hasattr(value, "_mask"):
         raise TypeError("linalgd does not support masked arrays; fill them first")
     array = np.asarray(value)
+    if array.dtype == object and isinstance(value, int) and dtype is not None:
+        array = array.astype(dtype)
     if array.dtype == object and array is not value:
         raise TypeError(f"linalgd cannot make a dense array of numbers of this {type(value).__name__}")
     wire_dtype(array.dtype)
@@ -104,6 +107,19 @@ def pieces(array: Array, dtype: DType, most_bytes: int) -> Iterator[memoryview]:
 def decode(tensor: dict[str, Any]) -> Array:
     """A writable array for a row-major tensor that has its data."""
     return np.ndarray(tensor["shape"], dtype_of(tensor), bytearray(tensor["data"]))
+
+
+def number(value: complex) -> complex:
+    """The daemon takes no bool for a number."""
+    return int(value) if isinstance(value, bool) else value
+
+
+def check_fit(array: Array, dtype: DType) -> None:
+    """Integers must not wrap around on their way."""
+    if dtype.kind in "iu" and array.dtype.kind in "iu" and array.size and not np.can_cast(array.dtype, dtype):
+        for extreme in int(array.min()), int(array.max()):
+            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
+                raise OverflowError(f"the integer {extreme} is out of bounds for {dtype}")
 
 
 def plain(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,11 @@ moveaxis ravel real reshape split squeeze swapaxes transpose
 _FUNCTIONS = {getattr(module, name, None) for module in (np, np.linalg) for name in _NAMES.split()}
 
 
-def gives_views(function: object, array: Any) -> bool:
+def gives_views(function: object, array: Any, args: Sequence[Any]) -> bool:
+    if function is np.einsum:  # of one operand, with no axis summed
+        given, arrow, kept = args[0].partition("->")
+        sums = (label not in kept if arrow else given.count(label) > 1 for label in given if label.isalpha())
+        return len(args) == 2 and not any(sums)
     if function is np.imag:
         return bool(array.dtype.kind == "c")
     return function in _FUNCTIONS or (function is np.diag and array.ndim == 2)

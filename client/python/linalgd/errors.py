@@ -57,7 +57,7 @@ class DisconnectedError(Error, ConnectionError):
     code = "disconnected"
 
 
-class NotFiniteError(Error, LinAlgError):
+class NotFiniteError(Error, LinAlgError, ValueError):
     code = "not_finite"
 
 
@@ -71,6 +71,10 @@ class SingularError(Error, LinAlgError):
 
 class NoConvergenceError(Error, LinAlgError):
     code = "no_convergence"
+
+
+class UnseenFailureWarning(RuntimeWarning):
+    """Work that nothing waited for has failed, and nothing has raised its error."""
 
 
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}

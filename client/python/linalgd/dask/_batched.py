@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,8 +39,11 @@ class Slogdet(NamedTuple):
     logabsdet: da.Array
 
 
-def _as_declared(function: Kernel, outputs: Sequence[tuple[Shape, DType]], *chunks: RemoteArray) -> Any:
-    made = function(*chunks)
+def _as_declared(
+    function: Kernel, outputs: Sequence[tuple[Shape, DType]], pipelined: bool, *chunks: RemoteArray
+) -> Any:
+    with chunks[0].box.pipelined() if pipelined else nullcontext():
+        made = function(*chunks)
     made = tuple(made) if isinstance(made, (tuple, list)) else (made,)
     batch = np.broadcast_shapes(*(chunk.shape[:-2] for chunk in chunks))
     wanted = [(batch + shape, dtype) for shape, dtype in outputs]
@@ -58,6 +62,13 @@ def map_matrices(
     array that the function returns, its shape after the batch's axes, and its dtype. What it computes on
     the way stays in the daemon.
     """
+    return _map(function, *arrays, outputs=outputs, pipelined=False)
+
+
+def _map(
+    function: Kernel, *arrays: Any, outputs: Sequence[tuple[Sequence[int], DTypeLike]], pipelined: bool = True
+) -> tuple[da.Array, ...]:
+    """A function may be pipelined if it catches no error, as its task downloads all that it gives."""
     if not arrays or not outputs:
         raise ValueError("map_matrices needs at least one array and one output")
     inputs = operands(*arrays)
@@ -65,7 +76,7 @@ def map_matrices(
         require_matrices(array)
     inputs, batch = align_batches(inputs, [((one.shape[-2],), (one.shape[-1],)) for one in inputs])
     declared = [(tuple(shape), np.dtype(dtype)) for shape, dtype in outputs]
-    kernel = partial(_as_declared, function, declared)
+    kernel = partial(_as_declared, function, declared, pipelined)
     graph = Graph(funcname(function).strip("_<>"), inputs, function, declared)
     names = [graph.name(f"out{position}") for position in range(len(declared))]
     names = names if len(names) > 1 else [graph.name()]
@@ -103,23 +114,23 @@ def solve(a: Any, b: Any) -> da.Array:
     columns = b[:, None] if b.ndim == 1 else b
     if b.ndim == 0 or columns.shape[-2] != a.shape[-1]:
         raise ValueError(f"solve: a of shape {a.shape} and b of shape {b.shape} do not match")
-    (x,) = map_matrices(np.linalg.solve, a, columns, outputs=[(columns.shape[-2:], a.dtype)])
+    (x,) = _map(np.linalg.solve, a, columns, outputs=[(columns.shape[-2:], a.dtype)])
     return x[..., 0] if b.ndim == 1 else x
 
 
 def inv(a: Any) -> da.Array:
     a, n, _ = _matrices(a)
-    return map_matrices(np.linalg.inv, a, outputs=[((n, n), a.dtype)])[0]
+    return _map(np.linalg.inv, a, outputs=[((n, n), a.dtype)])[0]
 
 
 def det(a: Any) -> da.Array:
     a, _, _ = _matrices(a)
-    return map_matrices(np.linalg.det, a, outputs=[((), a.dtype)])[0]
+    return _map(np.linalg.det, a, outputs=[((), a.dtype)])[0]
 
 
 def slogdet(a: Any) -> Slogdet:
     a, _, _ = _matrices(a)
-    return Slogdet(*map_matrices(np.linalg.slogdet, a, outputs=[((), a.dtype), ((), _real(a))]))
+    return Slogdet(*_map(np.linalg.slogdet, a, outputs=[((), a.dtype), ((), _real(a))]))
 
 
 def qr(a: Any, mode: str = "reduced") -> QR | da.Array:
@@ -130,8 +141,8 @@ def qr(a: Any, mode: str = "reduced") -> QR | da.Array:
     k = m if mode == "complete" else min(m, n)
     function, q, r = partial(np.linalg.qr, mode=mode), ((m, k), a.dtype), ((k, n), a.dtype)
     if mode == "r":
-        return map_matrices(function, a, outputs=[r])[0]
-    return QR(*map_matrices(function, a, outputs=[q, r]))
+        return _map(function, a, outputs=[r])[0]
+    return QR(*_map(function, a, outputs=[q, r]))
 
 
 def _triangle(uplo: str) -> str:
@@ -143,12 +154,12 @@ def _triangle(uplo: str) -> str:
 def eigh(a: Any, UPLO: str = "L") -> Eigen:
     a, n, _ = _matrices(a)
     function = partial(np.linalg.eigh, UPLO=_triangle(UPLO))
-    return Eigen(*map_matrices(function, a, outputs=[((n,), _real(a)), ((n, n), a.dtype)]))
+    return Eigen(*_map(function, a, outputs=[((n,), _real(a)), ((n, n), a.dtype)]))
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> da.Array:
     a, n, _ = _matrices(a)
-    return map_matrices(partial(np.linalg.eigvalsh, UPLO=_triangle(UPLO)), a, outputs=[((n,), _real(a))])[0]
+    return _map(partial(np.linalg.eigvalsh, UPLO=_triangle(UPLO)), a, outputs=[((n,), _real(a))])[0]
 
 
 def _eig(a: RemoteArray, vectors: bool = True) -> Any:
@@ -158,13 +169,13 @@ def _eig(a: RemoteArray, vectors: bool = True) -> Any:
 def eig(a: Any) -> Eigen:
     """Both are complex even where NumPy's would be real, as a Dask array's dtype comes before its values."""
     a, n, _ = _matrices(a)
-    return Eigen(*map_matrices(_eig, a, outputs=[((n,), _complex(a)), ((n, n), _complex(a))]))
+    return Eigen(*_map(_eig, a, outputs=[((n,), _complex(a)), ((n, n), _complex(a))]))
 
 
 def eigvals(a: Any) -> da.Array:
     """Always complex, as for `eig`."""
     a, n, _ = _matrices(a)
-    return map_matrices(partial(_eig, vectors=False), a, outputs=[((n,), _complex(a))])[0]
+    return _map(partial(_eig, vectors=False), a, outputs=[((n,), _complex(a))])[0]
 
 
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVD | da.Array:
@@ -174,9 +185,9 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVD | da
     k = min(m, n)
     u, vh = ((m, m), (n, n)) if full_matrices else ((m, k), (k, n))
     function = partial(np.linalg.svd, full_matrices=full_matrices)
-    return SVD(*map_matrices(function, a, outputs=[(u, a.dtype), ((k,), _real(a)), (vh, a.dtype)]))
+    return SVD(*_map(function, a, outputs=[(u, a.dtype), ((k,), _real(a)), (vh, a.dtype)]))
 
 
 def svdvals(a: Any) -> da.Array:
     a, m, n = _matrices(a, square=False)
-    return map_matrices(partial(np.linalg.svd, compute_uv=False), a, outputs=[((min(m, n),), _real(a))])[0]
+    return _map(partial(np.linalg.svd, compute_uv=False), a, outputs=[((min(m, n),), _real(a))])[0]

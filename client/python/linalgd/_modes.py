@@ -1,0 +1,31 @@
+"""Whether a function waits for its verdict. That is each thread's and each asyncio task's own choice."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from ._recorder import Recorder
+    from ._session import Session
+
+Entry = TypeVar("Entry")
+
+PIPELINED: ContextVar[tuple[Session, ...]] = ContextVar("pipelined", default=())
+RECORDERS: ContextVar[tuple[Recorder, ...]] = ContextVar("recorders", default=())
+
+
+@contextlib.contextmanager
+def including(variable: ContextVar[tuple[Entry, ...]], entry: Entry) -> Iterator[None]:
+    token = variable.set((entry, *variable.get()))
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def recorder_of(session: Session) -> Recorder | None:
+    """That of the channel whose step is being called."""
+    return next((one for one in RECORDERS.get() if one.session is session), None)
