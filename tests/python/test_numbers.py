@@ -142,6 +142,11 @@ def test_integers_arrive_whole_or_not_at_all(box):
         box.run("lu_solve", [[1.0]], [2**32 + 1], [1.0])
 
 
+def test_a_remote_scalar_keeps_its_range(box):
+    np.testing.assert_allclose(box.put(np.float32([1e-30])) * box.put(1e50), [1e20], rtol=1e-6)
+    np.testing.assert_allclose(box.put(np.float16([35_008])) / box.put(70_016), [0.5])
+
+
 def test_lstsq_keeps_real_columns(box):
     years = np.float32([[1, 2000], [1, 2001], [1, 2002]])
     x, _, rank, _ = np.linalg.lstsq(box.put(years), np.float32([1, 3, 5]))

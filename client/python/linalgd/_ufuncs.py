@@ -159,6 +159,12 @@ def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Re
     return _COMPARISONS[ufunc](x, y)
 
 
+def _narrowed_scalars(inputs: Sequence[Operand], result: DType) -> list[DType]:
+    """NumPy 1 narrows a scalar only if its value fits, which we cannot know of a remote one."""
+    scalars = (one.dtype for one in inputs if isinstance(one, RemoteArray) and not one.shape)
+    return [dtype for dtype in scalars if not np.can_cast(dtype, result)]
+
+
 def _arithmetic(
     session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: RemoteArray | None
 ) -> RemoteArray:
@@ -184,6 +190,8 @@ def _arithmetic(
         work = source
     elif op == "matmul":
         work = result
+    elif dtype is None and (scalars := _narrowed_scalars(inputs, result)):
+        work = np.result_type(work, *scalars)
     elif result == F16:  # NumPy rounds the operands to halves first
         inputs = [_jobs.to_remote(session, one, F16) for one in inputs]
     overwrite = out if out is not None and out.dtype == result else None
