@@ -212,5 +212,11 @@ def test_lu_factor_warns_of_a_singular_matrix(box):
     assert lu.tolist() == [[2, 4], [0.5, 0]] and caught[0].filename == __file__
     if scipy := sys.modules.get("scipy.linalg"):
         assert caught[0].category is scipy.LinAlgWarning
-    with pytest.raises(errors.NotFiniteError, match="overflow"):
-        linalgd.lu_factor(box.put([[1e308, 1e308], [-1e308, 1e308]]))
+
+
+def test_lu_factor_fails_where_finite_input_gives_no_factors(box):
+    a = box.put([[1e308, 1e308], [-1e308, 1e308]])
+    with pytest.raises(np.linalg.LinAlgError, match="overflow"):
+        linalgd.lu_factor(a)
+    with box.pipelined(), pytest.raises(errors.NotFiniteError):
+        linalgd.lu_factor(a)[0].wait()

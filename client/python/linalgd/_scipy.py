@@ -16,8 +16,8 @@ from . import _jobs
 from ._array import RemoteArray
 from ._tensors import F32, F64, I32, LAPACK_LABELS, DType
 from ._ufuncs import select
-from .errors import NotFiniteError
 
+_NOT_FINITE = -1  # a matrix's info; other failures that leave no factors are below it
 _TRANSPOSITIONS = {0: "n", 1: "t", 2: "c", "N": "n", "T": "t", "C": "c"}
 
 
@@ -27,7 +27,7 @@ def _lapack_type(*arrays: _jobs.Operand) -> DType:
     return np.result_type(*(one if one in LAPACK_LABELS else np.promote_types(one, F32) for one in dtypes))
 
 
-def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> _jobs.Operand:
+def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> Any:
     """Raises SciPy's error for NaN or Inf. In a pipeline, the copy of `last` that it gives fails instead."""
     for one in operands:
         finite: Any = np.isfinite(one).all()
@@ -83,9 +83,11 @@ def lu_factor(
 ) -> tuple[RemoteArray, RemoteArray]:
     """The packed factors, and pivots that count from 0. A singular matrix warns, and fails in `lu_solve`."""
     lu, pivots = _job("lu", a, check_finite=check_finite)
-    if _jobs.waits(lu) and (info := lu.wait().info) is not None:
-        if check_finite and (info < 0).any():
-            raise NotFiniteError("lu_factor: the factors overflow")
+    if not _jobs.waits(lu):
+        lu = _require_finite([lu], lu) if check_finite else lu  # factors that have failed are NaN
+    elif (info := lu.wait().info) is not None:
+        if (info < (0 if check_finite else _NOT_FINITE)).any():
+            raise np.linalg.LinAlgError("lu_factor: the factors overflow, or grow too much to be accurate")
         if (info > 0).any():
             _warn_of_singular(info[info > 0][0])
     return lu, _shifted(pivots, -1)
