@@ -5,6 +5,7 @@
 #ifndef LAD_BACKENDS_PRIMITIVES_H
 #define LAD_BACKENDS_PRIMITIVES_H
 
+#include "protocol/ops/info.h"
 #include "protocol/tensor.h"
 
 #define LAD_PRIMITIVE_LIST(X)                 \
@@ -51,8 +52,6 @@ typedef enum lad_trans { LAD_TRANS_N, LAD_TRANS_T, LAD_TRANS_C } lad_trans;
 typedef enum lad_part { LAD_PART_ALL, LAD_PART_LOWER, LAD_PART_UPPER } lad_part; /* with the diagonal */
 typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL } lad_vectors;
 
-#define LAD_INFO_NOT_FINITE (-1)
-
 /* The arguments of the primitives on matrices, in LAD_DTYPES_LAPACK unless stated. r = min(m, n).
  *
  * GEMM   c (m x n) = alpha op(a) op(b) + beta c, inner extent k. c is not read if beta is 0. Also f16
@@ -83,7 +82,8 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *         info is NULL. Unless b.data is NULL, b = that part, and zero outside it; b may be a.
  *         With `real_diagonal` the imaginary parts of the diagonal count as zero, and are written so.
  *         A complex number whose double overflows counts as Inf: libraries take its reciprocal for 0.
- * SCREEN_DIAGONAL  Sets info to the position, from 1, of the first zero on the diagonal of a (n x n).
+ * SCREEN_DIAGONAL  Sets info to the position, from 1, of the first zero on the diagonal of a (n x n). An
+ * entry whose reciprocal overflows or vanishes may count as one, and must if TRSM cannot divide by it.
  *
  * REPLACE    Where info is negative, or positive too unless `only_not_finite`: a (m x n) = NaN (both
  *            parts of a complex number), or with `identity` ones on the diagonal and zeros elsewhere.
@@ -159,7 +159,7 @@ typedef struct lad_map_args {
 } lad_map_args;
 
 typedef enum lad_reduction {
-    LAD_REDUCE_SUM,     /* an f32 sum is carried in f64 */
+    LAD_REDUCE_SUM,     /* carried in f64, without overflow on the way */
     LAD_REDUCE_SUM_ABS, /* this and the next give the real dtype */
     LAD_REDUCE_NORM,    /* 2-norm; squares neither overflow nor underflow on the way */
     LAD_REDUCE_MAX      /* real dtypes; a NaN wins */
@@ -241,7 +241,9 @@ typedef enum lad_system {
  *                 These two write info, and fill the out of a matrix that fails with NaN. info is
  *                 LAD_INFO_NOT_FINITE if what is factored has a NaN or an Inf, or if that breaks the
  *                 factors; else the position, from 1, of the first failing minor, zero pivot or zero on
- *                 the diagonal; else 0. out may be the memory of an input of its shape, lying either way.
+ *                 the diagonal; else 0. For a GENERAL system with finite input it is LAD_INFO_RETRY where the
+ *                 factors or the solution overflow, or U passes a limit of backends/growth_limits.h.
+ *                 out may be the memory of an input of its shape, lying either way.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
  *                 the memory of c, if they lie alike. */
 typedef struct lad_fused_args {

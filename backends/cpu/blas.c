@@ -2,8 +2,11 @@
 #include "backends/cpu/cpu.h"
 
 #include <cblas.h>
+#include <complex.h>
 #include <ctype.h>
+#include <float.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #define MAX_TILE (INT64_C(1) << 30)

@@ -74,11 +74,12 @@ static void TYPED(multiply_vector)(const tile *t, int length, lad_matrices matri
 static void TYPED(multiply)(const lad_matrix_args *args, const tile *t)
 {
     const lad_trans trans_a = args->trans_a, trans_b = args->trans_b;
-    if (t->n == 1 && !TYPED(conjugates)(trans_b) && (trans_b == LAD_TRANS_N || t->b.ld == 1)) {
-        TYPED(multiply_vector)(t, t->m, t->a, trans_a, t->b.data);
-    } else if (t->m == 1 && t->c.ld == 1 && !TYPED(conjugates)(trans_a) && !TYPED(conjugates)(trans_b) &&
-               (trans_a != LAD_TRANS_N || t->a.ld == 1)) {
+    /* A row goes first, so that the product of two vectors gets the kernel that sums in lanes. */
+    if (t->m == 1 && t->c.ld == 1 && !TYPED(conjugates)(trans_a) && !TYPED(conjugates)(trans_b) &&
+        (trans_a != LAD_TRANS_N || t->a.ld == 1)) {
         TYPED(multiply_vector)(t, t->n, t->b, flipped(trans_b), t->a.data);
+    } else if (t->n == 1 && !TYPED(conjugates)(trans_b) && (trans_b == LAD_TRANS_N || t->b.ld == 1)) {
+        TYPED(multiply_vector)(t, t->m, t->a, trans_a, t->b.data);
     } else {
         const int lda = narrow_ld(t->a), ldb = narrow_ld(t->b), ldc = narrow_ld(t->c);
         const T alpha = TYPED(scalar)(t->alpha), beta = TYPED(scalar)(t->beta);
@@ -88,8 +89,52 @@ static void TYPED(multiply)(const lad_matrix_args *args, const tile *t)
     }
 }
 
+/* Whether the diagonal has an entry whose reciprocal, by which OpenBLAS multiplies, is out of range. */
+static bool TYPED(has_extreme_diagonal)(lad_matrices a, int order)
+{
+    const R least = _Generic((R)0, float : FLT_MIN, double : DBL_MIN);
+    bool found = false;
+    for (int64_t i = 0; i < order; i++) {
+        const R *parts = (const R *)((const T *)a.data + i * (a.ld + 1));
+        const R size = MATH(fabs)(parts[0]) + (PARTS == 2 ? MATH(fabs)(parts[PARTS - 1]) : 0);
+        found |= (size > 0 && size < least) || size > 1 / least;
+    }
+    return found;
+}
+
+/* Plain substitution, in a range so wide that no step overflows. */
+static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const tile *t)
+{
+    const bool transposes = (args->trans_a != LAD_TRANS_N) != args->right;
+    const bool upwards = (args->part == LAD_PART_UPPER) != transposes;
+    const int64_t order = args->right ? t->n : t->m, sides = args->right ? t->m : t->n;
+    const int64_t down = transposes ? t->a.ld : 1, across = transposes ? 1 : t->a.ld;
+    const int64_t step = args->right ? t->b.ld : 1;
+    for (int64_t side = 0; side < sides; side++) {
+        T *x = (T *)t->b.data + side * (args->right ? 1 : t->b.ld);
+        for (int64_t turn = 0; turn < order; turn++) {
+            const int64_t i = upwards ? order - 1 - turn : turn;
+            __typeof__((T)0 * 1.0L) sum = x[i * step];
+            sum *= TYPED(scalar)(t->alpha);
+            for (int64_t earlier = 0; earlier <= turn; earlier++) {
+                const int64_t j = upwards ? order - 1 - earlier : earlier;
+                __typeof__(sum) entry = ((const T *)t->a.data)[i * down + j * across];
+                if (TYPED(conjugates)(args->trans_a))
+                    entry = (__typeof__(sum))conjl(entry);
+                sum = j == i ? sum / entry : sum - entry * x[j * step];
+            }
+            x[i * step] = (T)sum;
+        }
+    }
+}
+
 static void TYPED(solve)(const lad_matrix_args *args, const tile *t)
 {
+    const int order = args->right ? t->n : t->m;
+    if (!args->unit_diagonal && TYPED(scalar)(t->alpha) != 0 && TYPED(has_extreme_diagonal)(t->a, order)) {
+        TYPED(solve_by_dividing)(args, t);
+        return;
+    }
     const char *part = args->part == LAD_PART_UPPER ? "U" : "L", *diagonal = args->unit_diagonal ? "U" : "N";
     const int step = 1, lda = narrow_ld(t->a), ldb = narrow_ld(t->b);
     const T alpha = TYPED(scalar)(t->alpha);
@@ -101,7 +146,6 @@ static void TYPED(solve)(const lad_matrix_args *args, const tile *t)
          t->a.data, &lda, t->b.data, &ldb, 1, 1, 1, 1);
         return;
     }
-    const int order = args->right ? t->n : t->m;
     T *x = t->b.data;
     for (int i = 0; alpha != 1 && i < order; i++)
         x[i] *= alpha;

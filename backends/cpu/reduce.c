@@ -12,6 +12,7 @@
 /* A sum of squares that is smaller, or infinite, is taken again from elements scaled up or down. */
 #define LEAST_SAFE_SQUARES 0x1p-900
 #define RESCALE 0x1p600
+#define SUM_RESCALE 0x1p64
 
 typedef double lanes[2 * LANES]; /* a complex sum has two doubles to a lane */
 
@@ -148,6 +149,22 @@ static void take_roots(group g, double *sums, int64_t count)
     }
 }
 
+/* A sum of doubles may overflow on the way to a result that fits. */
+static void redo_overflowed_sums(group g, double *sums, int64_t count)
+{
+    lanes again;
+    for (int64_t i = 0; i < count; i++) {
+        if (isfinite(sums[i]))
+            continue;
+        if (g.scale == 1) {
+            g.scale = 1 / SUM_RESCALE;
+            total(&g, again);
+        }
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): total has written lane i */
+        sums[i] = again[i] * SUM_RESCALE;
+    }
+}
+
 static void reduce_groups(const void *opaque, int64_t first, int64_t end)
 {
     const reduce_job *job = opaque;
@@ -163,6 +180,8 @@ static void reduce_groups(const void *opaque, int64_t first, int64_t end)
         total(&g, sums);
         if (args->reduction == LAD_REDUCE_NORM)
             take_roots(g, sums, outputs);
+        else if (args->reduction == LAD_REDUCE_SUM && lad_dtype_real(job->dtype) == LAD_F64)
+            redo_overflowed_sums(g, sums, outputs * job->doubles);
         (lad_dtype_real(job->dtype) == LAD_F32 ? store_s : store_d)(args->out, to, args->out_stride[rank - 1],
                                                                     sums, outputs, job->doubles);
     }

@@ -22,7 +22,7 @@ LAD_CPU_INLINE void TYPED(accumulate_by)(lad_reduction reduction, double *restri
     if (reduction == LAD_REDUCE_SUM) {
         for (int64_t i = 0; i < count; i++)
             for (int part = 0; part < PARTS; part++)
-                sums[i * PARTS + part] += x[i * step + part];
+                sums[i * PARTS + part] += x[i * step + part] * scale;
     } else if (reduction == LAD_REDUCE_SUM_ABS) {
         for (int64_t i = 0; i < count; i++)
             sums[i] += TYPED(modulus)(x + i * step);

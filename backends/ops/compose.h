@@ -24,10 +24,14 @@ typedef struct lad_slice {
     int32_t *info;        /* NULL unless the plan has info */
     double *reports[LAD_REPORT_COUNT];
     int64_t *findings; /* LAD_FINDING_COUNT numbers for `judge`, if the op has one */
+    bool last_try;     /* for `retry`: false at its first call, and true at its second */
 } lad_slice;
 
 typedef struct lad_composition {
     void (*run)(lad_exec *x, const lad_slice *slice);
+    /* For a plan that may_retry. As `run`, by a sturdier method, for matrices that it or the first retry left
+     * with LAD_INFO_RETRY. Its memory is taken only when there are any. */
+    void (*retry)(lad_exec *x, const lad_slice *slice);
     /* Optional. Once the device has finished, fails the job if what `run` found shows a bad input, such
      * as an index out of bounds. It may fetch from the inputs, and may take no scratch. */
     void (*judge)(lad_exec *x, const lad_slice *slice, const int64_t *h_findings);

@@ -1,6 +1,7 @@
-/* Cholesky, LU, the determinant and QR. */
+/* Cholesky and QR. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
@@ -20,9 +21,10 @@ static void retry_with_jitter(lad_exec *x, const lad_slice *slice, lad_stack a, 
     double growth = 1;
     lad_stack_copy(x, added, lad_zero(LAD_F64));
     for (int64_t i = 0; i < tries && lad_any_positive(x, info); i++) {
-        const lad_stack failed = LAD_APPLY(x, LESS, lad_zero(LAD_F64), lad_stack_cast(x, info, LAD_F64));
+        const lad_stack failed = lad_above(x, lad_stack_cast(x, info, LAD_F64), 0);
         LAD_ASSIGN(x, added, WHERE, failed, lad_scalar(LAD_F64, options->jitter * growth), added);
-        lad_load_hermitian(x, factor, a, options->upper, lad_cleared_info(x, slice));
+        LAD_ASSIGN(x, info, WHERE, failed, lad_zero(LAD_I32), info);
+        lad_load_hermitian(x, factor, a, options->upper, info);
         add_to_diagonal(x, factor, added);
         lad_potrf(x, factor, options->upper, info);
         growth *= 10;
@@ -36,8 +38,9 @@ static void run_cholesky(lad_exec *x, const lad_slice *slice)
         return;
     const lad_plan *plan = slice->plan;
     const bool upper = plan->options.upper;
-    const lad_stack a = lad_input(x, slice, 0), factor = lad_output(slice, 0),
+    const lad_stack given = lad_input(x, slice, 0), factor = lad_output(slice, 0),
                     info = lad_cleared_info(x, slice);
+    const lad_stack a = plan->options.strict ? lad_require_hermitian(x, given, upper, info) : given;
     lad_load_hermitian(x, factor, a, upper, info);
     lad_potrf(x, factor, upper, info);
 
@@ -56,59 +59,6 @@ static void run_cholesky(lad_exec *x, const lad_slice *slice)
     }
 }
 LAD_COMPOSE(cholesky, .run = run_cholesky);
-
-static lad_stack lu_residual(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots)
-{
-    const int64_t r = pivots.rows;
-    const lad_stack l =
-        lad_triangle_clone(x, (lad_triangle){lad_block(lu, 0, 0, lu.rows, r), .unit_diagonal = true});
-    const lad_stack u = lad_triangle_clone(x, (lad_triangle){lad_block(lu, 0, 0, r, lu.cols), .upper = true});
-    lad_swap_rows(x, pivots, true, l);
-    return lad_misfit(x, a, a, l, u);
-}
-
-static void run_lu(lad_exec *x, const lad_slice *slice)
-{
-    const lad_stack a = lad_input(x, slice, 0), out = lad_output(slice, 0), pivots = lad_output(slice, 1);
-    const lad_stack info = lad_cleared_info(x, slice);
-    const bool fits_out = lad_is_column_major(out) || out.rows == out.cols;
-    const lad_stack lu = fits_out ? lad_workplace(x, out) : lad_place_to_factor(x, slice, a);
-    lad_load(x, lu, a, info);
-    lad_getrf(x, lu, pivots, true, info);
-    lad_poison_not_finite(x, lu, info);
-    if (slice->plan->options.verify)
-        lad_report_put(x, slice, LAD_REPORT_RESIDUAL, lu_residual(x, a, lu, pivots));
-    lad_stack_copy(x, out, lu);
-}
-LAD_COMPOSE(lu, .run = run_lu);
-
-static void run_slogdet(lad_exec *x, const lad_slice *slice)
-{
-    const lad_stack a = lad_input(x, slice, 0), sign = lad_output(slice, 0), logarithm = lad_output(slice, 1);
-    const lad_stack info = lad_cleared_info(x, slice);
-    if (lad_is_empty(a)) {
-        lad_stack_copy(x, sign, lad_scalar(sign.dtype, 1));
-        lad_stack_copy(x, logarithm, lad_zero(logarithm.dtype));
-        return;
-    }
-    const lad_stack lu = lad_place_to_factor(x, slice, a),
-                    pivots = lad_stack_new(x, LAD_I32, a.count, a.rows, 1);
-    lad_load(x, lu, a, info);
-    lad_getrf(x, lu, pivots, false, info);
-    const lad_matrix_args args = {.count = a.count,
-                                  .m = a.rows,
-                                  .n = a.rows,
-                                  .a = lad_matrices_of(lu),
-                                  .b = lad_matrices_of(sign),
-                                  .values = logarithm.data,
-                                  .values_stride = 1,
-                                  .pivots = (int32_t *)pivots.data,
-                                  .pivots_stride = a.rows};
-    lad_exec_call(x, (lad_call){.primitive = LAD_LOGDET, .dtype = a.dtype, .matrix = &args});
-    lad_poison(x, sign, info);
-    lad_poison(x, logarithm, info);
-}
-LAD_COMPOSE(slogdet, .run = run_slogdet);
 
 static void run_qr(lad_exec *x, const lad_slice *slice)
 {

@@ -27,6 +27,11 @@ static inline bool take(const lad_slice *slice, const lad_tensor *tensor, int co
            (core_rank == 2 || count == 1 || tensor->layout == LAD_ROW_MAJOR);
 }
 
+static bool is_plain(const lad_plan *plan)
+{
+    return !lad_plan_has_reports(plan) && !plan->options.strict;
+}
+
 static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const lad_fused_args *args)
 {
     const lad_call call = {.primitive = primitive, .dtype = dtype, .fused = args};
@@ -41,7 +46,7 @@ bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice)
     /* The upper factor is the transpose of the transpose's lower one. */
     const bool upper = slice->plan->options.upper;
     operand a, out;
-    if (lad_plan_has_reports(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, upper, &a) ||
+    if (!is_plain(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, upper, &a) ||
         !take(slice, &slice->outputs[0], 2, upper, &out))
         return false;
     return offer(x, LAD_FUSED_CHOLESKY, slice->outputs[0].dtype,
@@ -64,7 +69,7 @@ bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)
     const bool turns_a =
         system == LAD_SYSTEM_FACTOR ? options->upper : right != (options->trans != LAD_CHOSE_N);
     operand a, b = {0}, out;
-    if (lad_plan_has_reports(plan) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
+    if (!is_plain(plan) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
         !take(slice, &slice->outputs[0], core_rank, turns_b, &out) ||
         (plan->input_count > 1 && !take(slice, &slice->inputs[1].tensor, core_rank, turns_b, &b)))
         return false;

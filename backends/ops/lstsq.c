@@ -1,106 +1,74 @@
-/* Least squares. Householder QR of a, or of a^H if that is the tall one, leaves a square triangular system:
+/* Least squares and the pseudo-inverse. Householder QR of a, or of a^H if that is the tall one, leaves a
+ * square triangular system:
  *
  *     tall   a = Q R       R x = Q^H b
  *     wide   a = R^H Q^H   R^H y = b, x = Q y
  *
  * R has a's singular values, so the drivers differ only in how they solve that system: by substitution, or
- * by the pseudo-inverse from its SVD. */
+ * by its pseudo-inverse. Single precision is trusted only with matrices that are well conditioned. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/rank.h"
+#include "backends/ops/algebra/scaling.h"
 #include "backends/ops/operands.h"
 
 #include <float.h>
 #include <math.h>
 
-#define INVERSE_ITERATIONS 3
+/* The error can grow as the square of the condition number, so past about epsilon^(-1/3) it is too large. */
+#define MAX_SINGLE_CONDITION 200.0
+/* NumPy's pinv takes a column that is this much shorter than the longest for rounding noise. */
+#define PINV_SHORTEST_COLUMN 1e-15
 
-/* The relative size below which a direction is taken for rounding noise. Householder's errors grow about as
- * the root of the length; the usual bound, which grows as the length, would leave a tall f32 matrix no rank.
- */
-static double noise_level(lad_stack a)
+typedef struct problem {
+    lad_stack tall; /* a, or a^H if `wide` */
+    lad_stack b, out;
+    bool wide;
+    double shortest_column; /* of `tall` that is not taken for zero, as a share of the longest */
+} problem;
+
+/* What rounding its entries to single precision can do to a singular value, with columns of length 1. */
+static double data_noise(lad_stack tall)
 {
-    return 8 * sqrt((double)lad_longer_side(a)) * lad_epsilon(a.dtype);
+    return lad_dtype_real(tall.dtype) == LAD_F32 ? fmax(2, sqrt((double)tall.cols)) * FLT_EPSILON : 0;
 }
 
-static void normalize_columns(lad_exec *x, lad_stack to, lad_stack from)
+/* Householder's errors grow about as the root of the length. The usual bound, which grows as the length,
+ * would drop real columns of a very tall matrix. */
+static lad_noise noise_of(lad_stack tall)
 {
-    LAD_ASSIGN(x, to, DIVIDE, from,
-               lad_stack_cast(x, lad_reduce_columns(x, LAD_REDUCE_NORM, from), from.dtype));
+    return (lad_noise){.of_arithmetic = 8 * sqrt((double)tall.rows) * DBL_EPSILON,
+                       .of_data = data_noise(tall)};
 }
 
-/* An estimate of |r^-1| in the 2-norm. It converges at once where it matters, after a gap in the spectrum. */
-static lad_stack inverse_norm(lad_exec *x, lad_triangle r)
+static void drop_short_columns(lad_exec *x, lad_stack r, double share)
 {
-    const lad_stack v = lad_stack_new(x, r.of.dtype, r.of.count, r.of.rows, 1);
-    lad_stack_copy(x, v, lad_stack_probe(x, v.dtype, v.rows, 1));
-    for (int step = 0; step < INVERSE_ITERATIONS; step++) {
-        normalize_columns(x, v, v);
-        lad_trsm(x, r, NULL, v);
-        r = (lad_triangle){lad_adjoint(r.of), .upper = !r.upper};
-    }
-    return lad_reduce_columns(x, LAD_REDUCE_NORM, v);
-}
-
-/* Judges the rank with r's columns scaled to length 1, so that their units do not count. Gives 0 for full
- * rank, else the position of the first negligible entry of the diagonal, or of the last if there is none. */
-static lad_stack find_deficiency(lad_exec *x, lad_stack r, double noise)
-{
-    const lad_stack deficiency = lad_info_new(x, r.count);
-    if (lad_is_empty(r))
-        return deficiency;
-    const size_t mark = x->used;
-    const lad_dtype real = lad_dtype_real(r.dtype);
-    const lad_stack scaled = lad_stack_like(x, r), zero = lad_zero(r.dtype);
-    normalize_columns(x, scaled, r);
-    /* Both comparisons are false for the NaN that a zero column or an overflow leaves. */
-    const lad_stack growth = inverse_norm(x, (lad_triangle){scaled, .upper = true});
-    const lad_stack invertible = LAD_APPLY(x, LESS, growth, lad_scalar(real, 1 / noise));
-    const lad_stack diagonal = lad_diagonal(scaled), last = lad_block(scaled, r.rows - 1, r.rows - 1, 1, 1);
-    const lad_stack sound = LAD_APPLY(x, LESS, lad_scalar(real, noise), LAD_APPLY(x, ABS, diagonal));
-    LAD_ASSIGN(x, diagonal, WHERE, sound, diagonal, zero);
-    LAD_ASSIGN(x, last, WHERE, invertible, last, zero);
-    lad_screen_diagonal(x, scaled, deficiency);
-    x->used = mark;
-    return deficiency;
-}
-
-/* A new stack, t^+ c, that leaves out singular values up to `cutoff` times the largest. Counts the rest. */
-static lad_stack solve_by_svd(lad_exec *x, lad_stack t, lad_stack c, double cutoff, lad_stack rank,
-                              lad_stack info)
-{
-    const lad_dtype real = lad_dtype_real(t.dtype);
-    const lad_stack u = lad_stack_like(x, t), vh = lad_stack_like(x, t),
-                    s = lad_stack_new(x, real, t.count, t.rows, 1);
-    const size_t mark = x->used;
-    lad_gesvd(x, lad_stack_clone(x, t), s, &u, &vh, info);
-    x->used = mark;
-
-    const lad_stack largest = lad_reduce_columns(x, LAD_REDUCE_MAX, s);
-    const lad_stack kept = LAD_APPLY(x, LESS, LAD_APPLY(x, MULTIPLY, largest, lad_scalar(real, cutoff)), s);
-    LAD_ASSIGN(x, rank, CAST, lad_reduce_columns(x, LAD_REDUCE_SUM, lad_stack_cast(x, kept, LAD_F64)));
-    /* Multiplying by the mask, rather than choosing 0, lets a NaN in c through. */
-    LAD_ASSIGN(x, s, WHERE, kept, s, lad_scalar(real, 1));
-    const lad_stack y = lad_times(x, lad_adjoint(u), c);
-    LAD_ASSIGN(x, y, MULTIPLY, y, lad_stack_cast(x, kept, t.dtype));
-    LAD_ASSIGN(x, y, DIVIDE, y, lad_stack_cast(x, s, t.dtype));
-    return lad_times(x, lad_adjoint(vh), y);
+    const lad_stack lengths = lad_reduce_columns(x, LAD_REDUCE_NORM, r);
+    const lad_stack least = lad_reduce_matrices(x, LAD_REDUCE_MAX, lengths);
+    lad_multiply_by(x, least, lad_scalar(least.dtype, share));
+    LAD_ASSIGN(x, r, WHERE, LAD_APPLY(x, LESS, least, lengths), r, lad_zero(r.dtype));
 }
 
 /* c = t^+ c by the job's driver, where t is r or its adjoint. */
-static void solve_triangle(lad_exec *x, const lad_options *options, lad_stack a, lad_stack r, lad_stack c,
-                           lad_stack rank, lad_stack info)
+static void solve_triangle(lad_exec *x, const lad_options *options, const problem *p, lad_stack r,
+                           lad_stack c, lad_stack rank, lad_stack info)
 {
-    const bool wide = a.rows < a.cols, has_rcond = lad_option_given(options, LAD_OPT_RCOND);
-    const lad_triangle t = {wide ? lad_adjoint(r) : r, .upper = !wide};
-    if (has_rcond || options->driver == LAD_DRIVER_SVD) {
-        const double cutoff = has_rcond ? options->rcond : (double)lad_longer_side(a) * lad_epsilon(a.dtype);
-        lad_stack_copy(x, c, solve_by_svd(x, t.of, c, cutoff, rank, info));
+    const lad_triangle t = {p->wide ? lad_adjoint(r) : r, .upper = !p->wide};
+    if (lad_options_choose_svd(options)) {
+        const double usual = fmax((double)p->tall.rows * DBL_EPSILON, data_noise(p->tall));
+        lad_solve_truncated(x, t.of, lad_option_given(options, LAD_OPT_RCOND) ? options->rcond : usual, c,
+                            rank, info);
         return;
     }
+    if (p->shortest_column > 0)
+        drop_short_columns(x, r, p->shortest_column);
 
-    const lad_stack deficiency = find_deficiency(x, r, noise_level(a));
     const lad_stack full_rank = lad_scalar(LAD_I32, (double)r.rows);
-    if (options->driver == LAD_DRIVER_QR || !lad_any_positive(x, deficiency)) {
+    const lad_noise noise = noise_of(p->tall);
+    const bool single = lad_dtype_real(r.dtype) == LAD_F32;
+    const lad_stack deficiency = lad_find_deficiency(
+        x, r, single ? 1 / MAX_SINGLE_CONDITION : fmax(noise.of_arithmetic, noise.of_data));
+    if (single || options->driver == LAD_DRIVER_QR || !lad_any_positive(x, deficiency)) {
         lad_info_merge(x, info, deficiency);
         lad_stack_copy(x, rank, full_rank);
         lad_trsm(x, t, NULL, c);
@@ -109,11 +77,58 @@ static void solve_triangle(lad_exec *x, const lad_options *options, lad_stack a,
 
     /* Both ways run on the whole slice, and each matrix takes its own, whatever its neighbours are. */
     const lad_stack deficient = lad_stack_cast(x, deficiency, LAD_BOOL), svd_info = lad_stack_clone(x, info);
-    const lad_stack least = solve_by_svd(x, t.of, c, noise_level(a), rank, svd_info);
+    const lad_stack shortest = lad_stack_clone(x, c);
+    lad_solve_deficient(x, r, p->wide, noise, shortest, rank, svd_info);
     lad_trsm(x, t, NULL, c);
-    LAD_ASSIGN(x, c, WHERE, deficient, least, c);
+    LAD_ASSIGN(x, c, WHERE, deficient, shortest, c);
     LAD_ASSIGN(x, rank, WHERE, deficient, rank, full_rank);
     LAD_ASSIGN(x, info, WHERE, deficient, svd_info, info);
+}
+
+/* Writes the outputs, info and the condition. In single precision, whatever fails is to be tried again. */
+static void solve(lad_exec *x, const lad_slice *slice, const problem *p, bool in_double)
+{
+    const lad_options *options = &slice->plan->options;
+    const lad_dtype dtype = in_double ? lad_dtype_double(p->tall.dtype) : p->tall.dtype;
+    const int64_t order = p->tall.cols, length = p->tall.rows;
+    const lad_stack screened = lad_info_new(x, p->tall.count), rank = lad_stack_like(x, screened);
+
+    const bool widens = dtype != p->tall.dtype;
+    const lad_stack reflectors = widens ? lad_in_double(x, p->tall) : lad_place_to_factor(x, slice, p->tall);
+    lad_load(x, reflectors, widens ? reflectors : p->tall, screened);
+    const lad_stack info = lad_stack_clone(x, screened), scalars = lad_geqrf(x, reflectors, info);
+    const lad_stack r =
+        lad_triangle_clone(x, (lad_triangle){lad_block(reflectors, 0, 0, order, order), .upper = true});
+    lad_defuse(x, r, info);
+
+    const lad_stack work = lad_stack_new(x, dtype, slice->count, length, p->b.cols);
+    if (x->status != LAD_OK)
+        return;
+    lad_stack_convert(x, lad_block(work, 0, 0, p->b.rows, work.cols), p->b);
+    lad_stack_copy(x, lad_block(work, p->b.rows, 0, length - p->b.rows, work.cols), lad_zero(dtype));
+    if (!p->wide)
+        lad_reflect(x, reflectors, scalars, true, work);
+    const size_t mark = x->used;
+    solve_triangle(x, options, p, r, lad_block(work, 0, 0, order, work.cols), rank, info);
+    x->used = mark;
+    if (p->wide)
+        lad_reflect(x, reflectors, scalars, false, work);
+
+    const lad_stack solution = lad_block(work, 0, 0, p->out.rows, work.cols), verdict = lad_info(slice);
+    lad_stack_convert(x, p->out, solution);
+    lad_stack_copy(x, verdict, in_double ? info : screened);
+    if (!in_double)
+        lad_info_mark(x, verdict, info, LAD_INFO_RETRY);
+    lad_info_mark(x, verdict, lad_overflowed(x, solution, p->b),
+                  in_double ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY);
+    lad_poison(x, p->out, verdict);
+    LAD_ASSIGN(x, lad_output(slice, 1), WHERE, lad_stack_cast(x, verdict, LAD_BOOL), lad_zero(LAD_I32), rank);
+
+    if (options->condition) {
+        const lad_factored triangle = lad_factored_triangle((lad_triangle){r, .upper = true});
+        lad_report_put(x, slice, LAD_REPORT_RCOND,
+                       lad_reciprocal_condition(x, &triangle, lad_one_norm(x, r)));
+    }
 }
 
 /* |a^H (b - a x)| / (max(m, n) |a| (|a| |x| + |b|) epsilon), in the Frobenius norm. */
@@ -126,54 +141,56 @@ static lad_stack residual(lad_exec *x, lad_stack a, lad_stack b, lad_stack solut
     const lad_stack scale = LAD_APPLY(x, MULTIPLY, norm, lad_frobenius_norm(x, solution));
     LAD_ASSIGN(x, scale, ADD, scale, lad_frobenius_norm(x, b));
     /* Dividing first keeps the product within range wherever a is. */
-    LAD_ASSIGN(x, scale, MAXIMUM, scale,
-               lad_scalar(LAD_F64, lad_dtype_real(a.dtype) == LAD_F32 ? FLT_MIN : DBL_MIN));
-    LAD_ASSIGN(x, difference, DIVIDE, difference, lad_stack_cast(x, scale, a.dtype));
+    LAD_ASSIGN(x, scale, MAXIMUM, scale, lad_stack_cast(x, lad_least_normal(a.dtype), LAD_F64));
+    lad_divide_by(x, difference, scale);
     const lad_stack error = lad_frobenius_norm(x, lad_times(x, lad_adjoint(a), difference));
     return lad_in_roundings(x, lad_relative(x, error, norm), lad_longer_side(a), a.dtype);
 }
 
-static void run_lstsq(lad_exec *x, const lad_slice *slice)
+static void least_squares(lad_exec *x, const lad_slice *slice, bool in_double)
 {
     if (slice->count == 0)
         return;
-    const lad_options *options = &slice->plan->options;
     const lad_stack a = lad_input(x, slice, 0), b = lad_input(x, slice, 1), out = lad_output(slice, 0);
     const bool wide = a.rows < a.cols;
-    const int64_t order = lad_shorter_side(a), length = lad_longer_side(a);
-    const lad_stack info = lad_info_new(x, a.count), rank = lad_stack_like(x, info);
-
-    const lad_stack tall = wide ? lad_adjoint(a) : a, reflectors = lad_place_to_factor(x, slice, tall);
-    lad_load(x, reflectors, tall, info);
-    const lad_stack scalars = lad_geqrf(x, reflectors, info);
-    const lad_stack r =
-        lad_triangle_clone(x, (lad_triangle){lad_block(reflectors, 0, 0, order, order), .upper = true});
-    lad_defuse(x, r, info);
-
-    const lad_stack work = lad_stack_new(x, a.dtype, slice->count, length, b.cols);
-    if (x->status != LAD_OK)
-        return;
-    lad_stack_copy(x, lad_block(work, 0, 0, b.rows, b.cols), b);
-    lad_stack_copy(x, lad_block(work, b.rows, 0, length - b.rows, b.cols), lad_zero(a.dtype));
-    if (!wide)
-        lad_reflect(x, reflectors, scalars, true, work);
-    const size_t mark = x->used;
-    solve_triangle(x, options, a, r, lad_block(work, 0, 0, order, b.cols), rank, info);
-    x->used = mark;
-    if (wide)
-        lad_reflect(x, reflectors, scalars, false, work);
-
-    lad_stack_copy(x, out, lad_block(work, 0, 0, out.rows, out.cols));
-    lad_stack_copy(x, lad_info(slice), info);
-    lad_poison(x, out, lad_info(slice));
-    LAD_ASSIGN(x, lad_output(slice, 1), WHERE, lad_stack_cast(x, info, LAD_BOOL), lad_zero(LAD_I32), rank);
-
-    if (options->condition) {
-        const lad_factored triangle = lad_factored_single((lad_triangle){r, .upper = true});
-        lad_report_put(x, slice, LAD_REPORT_RCOND,
-                       lad_reciprocal_condition(x, &triangle, lad_one_norm(x, r)));
-    }
-    if (options->verify)
+    solve(x, slice, &(problem){wide ? lad_adjoint(a) : a, b, out, wide, 0}, in_double);
+    if (slice->plan->options.verify)
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL, residual(x, a, b, out));
 }
-LAD_COMPOSE(lstsq, .run = run_lstsq);
+
+/* That of a wide matrix solves a x = I, and that of any other is the transpose of its transpose's. */
+static void pseudo_inverse(lad_exec *x, const lad_slice *slice, bool in_double)
+{
+    if (slice->count == 0)
+        return;
+    const lad_stack given = lad_input(x, slice, 0), out = lad_output(slice, 0);
+    const bool flips = given.rows >= given.cols;
+    const lad_stack a = flips ? lad_transposed(given) : given;
+    const lad_stack identity = lad_stack_new(x, a.dtype, 1, a.rows, a.rows);
+    lad_set_identity(x, identity);
+    solve(x, slice,
+          &(problem){lad_adjoint(a), identity, flips ? lad_transposed(out) : out, true, PINV_SHORTEST_COLUMN},
+          in_double);
+}
+
+static void run_lstsq(lad_exec *x, const lad_slice *slice)
+{
+    least_squares(x, slice, !slice->plan->may_retry);
+}
+
+static void retry_lstsq(lad_exec *x, const lad_slice *slice)
+{
+    least_squares(x, slice, true);
+}
+LAD_COMPOSE(lstsq, .run = run_lstsq, .retry = retry_lstsq);
+
+static void run_pinv(lad_exec *x, const lad_slice *slice)
+{
+    pseudo_inverse(x, slice, !slice->plan->may_retry);
+}
+
+static void retry_pinv(lad_exec *x, const lad_slice *slice)
+{
+    pseudo_inverse(x, slice, true);
+}
+LAD_COMPOSE(pinv, .run = run_pinv, .retry = retry_pinv);

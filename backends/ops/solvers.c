@@ -1,187 +1,45 @@
-/* Square systems. Each op brings its matrix into factors, and solve_system does the rest. */
+/* solve and inv. A general matrix gets up to three tries, each checked:
+ *
+ *     1. LU with partial pivoting
+ *     2. the same in double precision, scaled into range and refined, for overflow and for rows of unlike
+ * sizes
+ *     3. Householder QR in the place of that LU, for growth */
+#include "backends/ops/algebra/growth.h"
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/scaling.h"
+#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
+#include "backends/ops/system.h"
 
-#include <inttypes.h>
+#define REFINEMENTS 2
 
-typedef struct linear_system {
-    lad_factored a;
-    /* For the receipts, where the job gave the matrix itself: that, if it is to be verified, and its norm. */
-    bool has_original;
-    lad_stack original, norm;
-} linear_system;
-
-static bool wants_receipts(const lad_slice *slice)
+/* Factors `lu` in place, once it is screened into info. */
+static lad_factored factor_by_lu(lad_exec *x, const lad_slice *slice, lad_stack lu, const lad_stack *row_sums,
+                                 lad_stack info)
 {
-    return slice->plan->options.verify || slice->plan->options.condition;
+    const lad_stack pivots = lad_stack_new(x, LAD_I32, lu.count, lu.rows, 1);
+    lad_info_merge(x, info, lad_getrf(x, lu, pivots, info, LAD_INFO_RETRY));
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_sums), LAD_INFO_RETRY);
+    const lad_stack spread = lad_spread(x, slice, 0, lu);
+    return lad_factored_lu(spread, lad_spread(x, slice, 0, pivots));
 }
 
-/* |alpha b - a x| / (n |a| |x| epsilon), for factors that are written out. */
-static lad_stack residual(lad_exec *x, const lad_slice *slice, const lad_factored *a, lad_stack norm,
-                          lad_stack b, lad_stack solution)
+static lad_factored factor_by_qr(lad_exec *x, const lad_slice *slice, lad_stack r, lad_stack info)
 {
-    const lad_options *options = &slice->plan->options;
-    const lad_stack difference = lad_stack_clone(x, solution);
-    lad_factored_multiply(x, a, difference);
-    if (lad_option_given(options, LAD_OPT_ALPHA)) {
-        lad_stack alpha = lad_zero(b.dtype);
-        lad_number_store(options->alpha, b.dtype, alpha.constant, NULL);
-        b = LAD_APPLY(x, MULTIPLY, b, alpha);
-    }
-    LAD_ASSIGN(x, difference, SUBTRACT, difference, b);
-    const lad_stack error = lad_relative(x, lad_one_norm(x, difference), norm);
-    return lad_in_roundings(x, lad_relative(x, error, lad_one_norm(x, solution)), b.rows, b.dtype);
+    const lad_stack q = lad_stack_like(x, r);
+    lad_orgqr(x, q, r, lad_geqrf(x, r, info));
+    lad_screen_diagonal(x, r, info);
+    const lad_stack spread = lad_spread(x, slice, 0, q);
+    return lad_factored_qr(spread, lad_spread(x, slice, 0, r));
 }
-
-/* `b` and `solution` are transposed for a system on the right; `system` is as the job has it. */
-static void write_receipts(lad_exec *x, const lad_slice *slice, const linear_system *system, lad_stack b,
-                           lad_stack solution)
-{
-    const lad_options *options = &slice->plan->options;
-    lad_factored whole = system->has_original ? lad_factored_single((lad_triangle){.of = system->original})
-                                              : lad_factored_written_out(x, system->a);
-    lad_stack norm = system->has_original ? system->norm : lad_factored_norm(x, &whole);
-    if (options->condition)
-        lad_report_put(x, slice, LAD_REPORT_RCOND, lad_reciprocal_condition(x, &system->a, norm));
-    if (!options->verify)
-        return;
-    if (options->side == LAD_SIDE_RIGHT) {
-        whole = lad_factored_transposed(whole);
-        norm = lad_factored_norm(x, &whole);
-    }
-    lad_report_put(x, slice, LAD_REPORT_RESIDUAL, residual(x, slice, &whole, norm, b, solution));
-}
-
-/* Writes the output and the receipts, once the slice's info is final. */
-static void solve_system(lad_exec *x, const lad_slice *slice, const linear_system *system, lad_stack b)
-{
-    const lad_options *options = &slice->plan->options;
-    lad_factored a = system->a;
-    lad_stack out = lad_output(slice, 0);
-    if (options->side == LAD_SIDE_RIGHT) {
-        /* x a = b is a^T x^T = b^T, and a vector is a column already. */
-        a = lad_factored_transposed(a);
-        if (slice->plan->outputs[0].core_rank == 2) {
-            b = lad_transposed(b);
-            out = lad_transposed(out);
-        }
-    }
-    const lad_stack solution = a.pivoting == LAD_PIVOTS_NONE ? out : lad_workplace(x, out);
-    lad_stack_copy(x, solution, b);
-    lad_factored_solve(x, &a, (double[]){options->alpha.re, options->alpha.im}, solution);
-    lad_poison(x, solution, lad_info(slice));
-    if (wants_receipts(slice))
-        write_receipts(x, slice, system, b, solution);
-    lad_stack_copy(x, out, solution);
-}
-
-/* A cleared info for the first input's own matrices, which ends in the slice's by publish_info. */
-static lad_stack info_for(lad_exec *x, const lad_slice *slice, lad_stack own)
-{
-    return own.count == slice->count ? lad_cleared_info(x, slice) : lad_info_new(x, own.count);
-}
-
-static void publish_info(lad_exec *x, const lad_slice *slice, lad_stack info)
-{
-    if (info.count != slice->count)
-        lad_stack_copy(x, lad_info(slice), lad_spread(x, slice, 0, info));
-}
-
-/* Takes the first input as factors, whose zero pivots become the slice's info. */
-static lad_stack take_factors(lad_exec *x, const lad_slice *slice)
-{
-    const lad_stack own = lad_own_input(x, slice, 0), info = info_for(x, slice, own);
-    if (!slice->plan->options.unit_diagonal)
-        lad_screen_diagonal(x, own, info);
-    publish_info(x, slice, info);
-    return lad_spread(x, slice, 0, own);
-}
-
-static void solve_factored(lad_exec *x, const lad_slice *slice, lad_factored a)
-{
-    const int trans = slice->plan->options.trans;
-    linear_system system = {.a = trans == LAD_CHOSE_N ? a : lad_factored_transposed(a)};
-    if (trans == LAD_CHOSE_C)
-        system.a = lad_factored_conjugated(system.a);
-    solve_system(x, slice, &system, lad_input(x, slice, slice->plan->input_count - 1));
-}
-
-static void run_triangular_solve(lad_exec *x, const lad_slice *slice)
-{
-    if (lad_fused_solve(x, slice, LAD_SYSTEM_TRIANGLE))
-        return;
-    const lad_options *options = &slice->plan->options;
-    solve_factored(
-        x, slice,
-        lad_factored_single((lad_triangle){take_factors(x, slice), options->upper, options->unit_diagonal}));
-}
-LAD_COMPOSE(triangular_solve, .run = run_triangular_solve);
-
-static void run_cholesky_solve(lad_exec *x, const lad_slice *slice)
-{
-    if (lad_fused_solve(x, slice, LAD_SYSTEM_FACTOR))
-        return;
-    solve_factored(x, slice, lad_factored_cholesky(take_factors(x, slice), slice->plan->options.upper));
-}
-LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve);
-
-static void run_lu_solve(lad_exec *x, const lad_slice *slice)
-{
-    const lad_stack pivots = lad_own_input(x, slice, 1);
-    const lad_sparse_args args = {.count = pivots.count * pivots.rows,
-                                  .indices = pivots.data,
-                                  .index_dtype = LAD_I32,
-                                  .entry_stride = 1,
-                                  .axis_stride = 1,
-                                  .base = 1,
-                                  .rank = 1,
-                                  .shape = {pivots.rows},
-                                  .stride = {1},
-                                  .found = slice->findings};
-    if (args.count > 0)
-        lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = LAD_I32, .sparse = &args});
-    const lad_stack lu = take_factors(x, slice);
-    solve_factored(x, slice, lad_factored_lu(lu, lad_spread(x, slice, 1, pivots)));
-}
-
-static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h_findings)
-{
-    const lad_view pivots = lad_input_view(slice, 1);
-    const int last = pivots.rank - 1;
-    const int64_t n = pivots.shape[last];
-    if (slice->count == 0 || n == 0 || h_findings[LAD_INDEX_OUT_OF_BOUNDS] == INT64_MAX)
-        return;
-
-    /* The finding counts in C order. Find its place in memory, and the first matrix that uses it. */
-    const int64_t position = h_findings[LAD_INDEX_OUT_OF_BOUNDS] % n;
-    int64_t rest = h_findings[LAD_INDEX_OUT_OF_BOUNDS] / n, offset = position * pivots.at.stride[last];
-    int64_t matrix = slice->first, batch_step = 1;
-    for (int axis = last - 1; axis >= 0; axis--) {
-        const int64_t index = rest % pivots.shape[axis];
-        rest /= pivots.shape[axis];
-        offset += index * pivots.at.stride[axis];
-        matrix += index * batch_step;
-        batch_step *= slice->batch_shape[slice->plan->batch_rank - last + axis];
-    }
-    int32_t h_pivot = 0;
-    lad_exec_fetch(x, &h_pivot, (const int32_t *)pivots.at.data + offset, sizeof h_pivot);
-    lad_exec_fail(x, LAD_INVALID_ARGUMENT,
-                  "lu_solve: pivots[%" PRId64 "] = %d at batch index %" PRId64
-                  " is out of range: pivots count from 1 to %" PRId64,
-                  position, h_pivot, matrix, n);
-}
-LAD_COMPOSE(lu_solve, .run = run_lu_solve, .judge = judge_lu_solve);
 
 static lad_factored factor_general(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
 {
-    const lad_stack lu = lad_place_to_factor(x, slice, a),
-                    pivots = lad_stack_new(x, LAD_I32, a.count, a.rows, 1);
+    const lad_stack row_sums = lad_row_sums(x, a), lu = lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
-    lad_getrf(x, lu, pivots, true, info);
-    const lad_stack spread = lad_spread(x, slice, 0, lu);
-    return lad_factored_lu(spread, lad_spread(x, slice, 0, pivots));
+    return factor_by_lu(x, slice, lu, &row_sums, info);
 }
 
 static lad_factored factor_positive(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
@@ -194,22 +52,78 @@ static lad_factored factor_positive(lad_exec *x, const lad_slice *slice, lad_sta
     return lad_factored_cholesky(lad_spread(x, slice, 0, factor), false);
 }
 
+/* A system without its factors yet. */
+static lad_linear_system system_of(lad_exec *x, const lad_slice *slice, lad_stack a)
+{
+    const lad_options *options = &slice->plan->options;
+    lad_linear_system system = {.has_original = true};
+    if (options->verify || options->condition || options->strict) {
+        const lad_stack whole = options->assume == LAD_ASSUME_POSITIVE ? lad_hermitian(x, a, false) : a;
+        system.norm = lad_spread(x, slice, 0, lad_one_norm(x, whole));
+        if (options->verify || options->strict)
+            system.original = lad_spread(x, slice, 0, whole);
+    }
+    return system;
+}
+
 /* Factors each matrix of the first input once, however many systems share it. */
-static linear_system factor_input(lad_exec *x, const lad_slice *slice)
+static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice)
 {
     const lad_options *options = &slice->plan->options;
     const bool positive = options->assume == LAD_ASSUME_POSITIVE;
-    const lad_stack a = lad_own_input(x, slice, 0), info = info_for(x, slice, a);
-    linear_system system = {.has_original = true};
-    if (wants_receipts(slice)) {
-        const lad_stack whole = positive ? lad_hermitian(x, a, false) : a;
-        system.norm = lad_spread(x, slice, 0, lad_one_norm(x, whole));
-        if (options->verify)
-            system.original = lad_spread(x, slice, 0, whole);
-    }
+    const lad_stack own = lad_own_input(x, slice, 0), info = lad_own_info(x, slice, own);
+    const lad_stack a = positive && options->strict ? lad_require_hermitian(x, own, false, info) : own;
+    lad_linear_system system = system_of(x, slice, a);
     system.a = positive ? factor_positive(x, slice, a, info) : factor_general(x, slice, a, info);
-    publish_info(x, slice, info);
+    lad_publish_info(x, slice, info);
     return system;
+}
+
+/* y = a^-1 b, with each equation's residual small beside its own terms (Skeel, 1980). */
+static void solve_and_refine(lad_exec *x, const lad_factored *factors, lad_stack a, lad_stack b, lad_stack y)
+{
+    const size_t mark = x->used;
+    const lad_stack step = lad_stack_like(x, y);
+    lad_stack_copy(x, y, b);
+    lad_factored_solve(x, factors, NULL, y);
+    for (int i = 0; i < REFINEMENTS; i++) {
+        lad_stack_copy(x, step, b);
+        lad_subtract_product(x, step, a, y);
+        lad_factored_solve(x, factors, NULL, step);
+        LAD_ASSIGN(x, step, ADD, step, y);
+        LAD_ASSIGN(x, y, WHERE, LAD_APPLY(x, ISFINITE, step), step, y);
+    }
+    x->used = mark;
+}
+
+static void retry_system(lad_exec *x, const lad_slice *slice, lad_stack b)
+{
+    const lad_stack own = lad_own_input(x, slice, 0), own_info = lad_own_info(x, slice, own);
+    const lad_stack scaled = lad_in_double(x, own), own_scales = lad_scale_columns_into_range(x, scaled);
+    const lad_stack factors = lad_stack_clone(x, scaled);
+    lad_linear_system system = system_of(x, slice, own);
+    system.a = slice->last_try ? factor_by_qr(x, slice, factors, own_info)
+                               : factor_by_lu(x, slice, factors, NULL, own_info);
+    lad_publish_info(x, slice, own_info);
+
+    const lad_stack a = lad_spread(x, slice, 0, scaled), info = lad_info(slice);
+    if (slice->plan->options.strict) {
+        const lad_factored entries = lad_factored_whole(a);
+        lad_info_mark(x, info, lad_is_nearly_singular(x, &system.a, &entries, lad_epsilon(own.dtype)),
+                      LAD_INFO_NEARLY_SINGULAR);
+    }
+    const lad_stack sides = lad_in_double(x, b), side_scales = lad_scale_columns_into_range(x, sides);
+    const lad_stack y = lad_stack_new(x, a.dtype, slice->count, b.rows, b.cols), out = lad_output(slice, 0);
+    solve_and_refine(x, &system.a, a, sides, y);
+    lad_info_mark(x, info, lad_overflowed(x, y, sides),
+                  slice->last_try ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY);
+
+    const lad_stack scales = lad_transposed(lad_spread(x, slice, 0, own_scales));
+    lad_multiply_by(x, y, LAD_APPLY(x, DIVIDE, scales, side_scales));
+    lad_stack_convert(x, out, y);
+    lad_poison(x, out, info);
+    lad_factored_divide_columns(&system.a, scales);
+    lad_write_receipts(x, slice, &system, b, out);
 }
 
 static lad_system assumed_system(const lad_slice *slice)
@@ -221,23 +135,41 @@ static void run_solve(lad_exec *x, const lad_slice *slice)
 {
     if (lad_fused_solve(x, slice, assumed_system(slice)))
         return;
-    const linear_system system = factor_input(x, slice);
-    solve_system(x, slice, &system, lad_input(x, slice, 1));
+    const lad_linear_system system = factor_input(x, slice);
+    lad_solve_system(x, slice, &system, lad_input(x, slice, 1));
 }
-LAD_COMPOSE(solve, .run = run_solve);
+
+static void retry_solve(lad_exec *x, const lad_slice *slice)
+{
+    retry_system(x, slice, lad_input(x, slice, 1));
+}
+LAD_COMPOSE(solve, .run = run_solve, .retry = retry_solve);
+
+static lad_stack new_identity(lad_exec *x, lad_stack like)
+{
+    const lad_stack identity = lad_stack_new(x, like.dtype, like.count > 0, like.rows, like.cols);
+    lad_set_identity(x, identity);
+    return identity;
+}
 
 static void run_inv(lad_exec *x, const lad_slice *slice)
 {
     if (lad_fused_solve(x, slice, assumed_system(slice)))
         return;
-    const linear_system system = factor_input(x, slice);
+    const lad_linear_system system = factor_input(x, slice);
     /* The identity starts where the solution is made, unless the receipt reads it afterwards. */
     lad_stack identity = lad_output(slice, 0);
-    if (slice->plan->options.verify)
-        identity = lad_stack_new(x, identity.dtype, slice->count > 0, identity.rows, identity.cols);
-    else if (system.a.pivoting != LAD_PIVOTS_NONE)
-        identity = lad_workplace(x, identity);
-    lad_set_identity(x, identity);
-    solve_system(x, slice, &system, identity);
+    if (slice->plan->options.verify) {
+        identity = new_identity(x, identity);
+    } else {
+        identity = lad_factored_has_swaps(&system.a) ? lad_workplace(x, identity) : identity;
+        lad_set_identity(x, identity);
+    }
+    lad_solve_system(x, slice, &system, identity);
 }
-LAD_COMPOSE(inv, .run = run_inv);
+
+static void retry_inv(lad_exec *x, const lad_slice *slice)
+{
+    retry_system(x, slice, new_identity(x, lad_output(slice, 0)));
+}
+LAD_COMPOSE(inv, .run = run_inv, .retry = retry_inv);

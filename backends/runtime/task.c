@@ -128,7 +128,7 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
         for (int d = 0; d < planned->tensor.rank - planned->core_rank; d++)
             matrices *= planned->tensor.shape[d];
         const bool read_once = task->slicing.count == 1 || matrices == task->plan.batch_count;
-        input->disposable = sole && read_once && !task->plan.sized_by_data;
+        input->disposable = sole && read_once && !task->plan.sized_by_data && !task->plan.may_retry;
     }
 }
 
@@ -308,6 +308,18 @@ bool lad_task_pin_on_host(lad_task *task)
     return true;
 }
 
+static lad_status run_slice(lad_task *task, lad_seat *seat, int64_t slice, size_t scratch_bytes,
+                            lad_outcome *outcome)
+{
+    LAD_TRY(lad_slice_perform(task, seat, LAD_PASS_RUN, slice, scratch_bytes, outcome));
+    for (lad_pass pass = LAD_PASS_RETRY; outcome->to_retry && pass <= LAD_PASS_LAST_TRY; pass++) {
+        outcome->untouched = true; /* a plan that may retry has overwritten no input */
+        LAD_TRY(lad_slice_rehearse(task, seat, pass, slice, &scratch_bytes, &outcome->why.error));
+        LAD_TRY(lad_slice_perform(task, seat, pass, slice, scratch_bytes, outcome));
+    }
+    return LAD_OK;
+}
+
 void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin, lad_outcome *outcome)
 {
     outcome->why.account = NULL;
@@ -321,7 +333,7 @@ void lad_task_run(lad_task *task, lad_seat *seat, int64_t slice, bool only_begin
         beginning ? begin(task, seat, &scratch_bytes, outcome)
                   : lad_slice_rehearse(task, seat, LAD_PASS_RUN, slice, &scratch_bytes, &outcome->why.error);
     if (status == LAD_OK && !only_begin)
-        status = lad_slice_perform(task, seat, LAD_PASS_RUN, slice, scratch_bytes, outcome);
+        status = run_slice(task, seat, slice, scratch_bytes, outcome);
     if (beginning && (only_begin || outcome->untouched)) {
         /* What was allocated on this seat's stream is used, or freed, on others. */
         lad_exec x = lad_exec_performance(&seat->engine, NULL, 0, &outcome->why.error);

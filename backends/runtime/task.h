@@ -45,6 +45,7 @@ typedef struct lad_outcome {
     /* Nothing was overwritten, so the slice may be run again; and if the task has not begun, elsewhere. */
     bool untouched;
     int64_t first_bad; /* the flat index of the slice's first matrix whose info is not 0, or -1 */
+    bool to_retry;     /* between the passes over a slice: some info is LAD_INFO_RETRY */
     uint64_t transfer_ns, compute_ns;
 } lad_outcome;
 

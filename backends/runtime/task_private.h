@@ -4,7 +4,7 @@
 
 #include "backends/runtime/task.h"
 
-typedef enum lad_pass { LAD_PASS_RUN, LAD_PASS_MEASURE } lad_pass;
+typedef enum lad_pass { LAD_PASS_MEASURE, LAD_PASS_RUN, LAD_PASS_RETRY, LAD_PASS_LAST_TRY } lad_pass;
 
 /* Finds the scratch that a pass over one slice needs, or that the backend declines it. */
 lad_status lad_slice_rehearse(lad_task *task, lad_seat *seat, lad_pass pass, int64_t index,

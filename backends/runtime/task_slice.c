@@ -1,4 +1,4 @@
-#include "backends/ops/compose.h"
+#include "backends/ops/retry.h"
 #include "backends/runtime/clock.h"
 #include "backends/runtime/task_private.h"
 
@@ -77,31 +77,37 @@ static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box
     return uploaded;
 }
 
-/* Gives the bytes downloaded. */
-static size_t send_results_home(lad_exec *x, const part *results)
+/* Sends the staged results home, or brings them back from there. Gives their bytes. */
+static size_t move_results(lad_exec *x, const part *results, bool home)
 {
-    size_t downloaded = 0;
-    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
-        if (results[r].bytes > 0 && results[r].working != results[r].home) {
-            lad_exec_download(x, results[r].home, results[r].working, results[r].bytes);
-            downloaded += results[r].bytes;
-        }
+    size_t moved = 0;
+    for (const part *result = results; result < results + LAD_RESULT_COUNT; result++) {
+        if (result->bytes == 0 || result->working == result->home)
+            continue;
+        if (home)
+            lad_exec_download(x, result->home, result->working, result->bytes);
+        else
+            lad_exec_upload(x, result->working, result->home, result->bytes);
+        moved += result->bytes;
     }
-    return downloaded;
+    return moved;
 }
 
 static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass, const lad_box *box,
                  lad_slice_input *inputs)
 {
     const lad_composition *composition = lad_composition_of(task->plan.op);
-    lad_slice slice = {.plan = &task->plan, .inputs = inputs, .first = box->first, .count = box->count};
+    lad_slice slice = {.plan = &task->plan,
+                       .inputs = inputs,
+                       .first = box->first,
+                       .count = box->count,
+                       .last_try = pass == LAD_PASS_LAST_TRY};
     memcpy(slice.batch_shape, box->extent, sizeof slice.batch_shape);
     part results[LAD_RESULT_COUNT] = {0};
     int64_t h_findings[LAD_FINDING_COUNT];
-    if (pass == LAD_PASS_RUN)
+    if (pass != LAD_PASS_MEASURE)
         place_results(x, task, box, &slice, results);
-    const size_t uploaded = place_inputs(x, task, box, &slice, results);
-    size_t downloaded = 0;
+    size_t uploaded = place_inputs(x, task, box, &slice, results), downloaded = 0;
 
     if (pass == LAD_PASS_MEASURE) {
         for (int o = 0; o < task->plan.output_count; o++)
@@ -110,11 +116,16 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
     } else {
         if (composition->judge)
             slice.findings = lad_exec_take(x, LAD_FINDING_COUNT, sizeof(int64_t));
-        composition->run(x, &slice);
         for (int r = 0; r < LAD_RESULT_COUNT; r++)
             if (!task->results[r].staged)
                 results[r].bytes = 0;
-        downloaded = send_results_home(x, results);
+        if (pass == LAD_PASS_RUN) {
+            composition->run(x, &slice);
+        } else {
+            uploaded += move_results(x, results, false);
+            lad_retry(x, &slice, (const int32_t *)(const void *)results[LAD_RESULT_INFO].home);
+        }
+        downloaded = move_results(x, results, true);
         if (composition->judge)
             lad_exec_download(x, h_findings, slice.findings, sizeof h_findings);
     }
@@ -158,13 +169,18 @@ lad_status lad_slice_rehearse(lad_task *task, lad_seat *seat, lad_pass pass, int
     return x.status;
 }
 
-static int64_t first_bad_matrix(const lad_task *task, const lad_box *box)
+static void read_info(const lad_task *task, const lad_box *box, lad_outcome *outcome)
 {
     const int32_t *info = (const int32_t *)(const void *)task->results[LAD_RESULT_INFO].data;
-    for (int64_t i = box->first; info && i < box->first + box->count; i++)
-        if (info[i] != 0)
-            return i;
-    return -1;
+    outcome->first_bad = -1;
+    outcome->to_retry = false;
+    for (int64_t i = box->first; info && i < box->first + box->count; i++) {
+        if (info[i] == 0)
+            continue;
+        outcome->to_retry |= info[i] == LAD_INFO_RETRY;
+        if (outcome->first_bad < 0)
+            outcome->first_bad = i;
+    }
 }
 
 lad_status lad_slice_perform(lad_task *task, lad_seat *seat, lad_pass pass, int64_t index,
@@ -190,7 +206,7 @@ lad_status lad_slice_perform(lad_task *task, lad_seat *seat, lad_pass pass, int6
         lad_buffer_release(buffer);
         lad_memory_collect(task->memory, seat);
     }
-    if (x.status == LAD_OK && pass == LAD_PASS_RUN)
-        outcome->first_bad = first_bad_matrix(task, &box);
+    if (x.status == LAD_OK && pass != LAD_PASS_MEASURE)
+        read_info(task, &box, outcome);
     return x.status;
 }

@@ -55,8 +55,6 @@ static lad_request *make_request(const cli_invocation *call, const lad_plan *pla
 {
     lad_request *request = cli_request_op(call, plan->op->name);
     cli_options_apply(call, request);
-    if (plan->op->unchecked)
-        lad_request_check(request, true);
     for (int i = 0; i < plan->input_count; i++) {
         if (*outputs)
             lad_request_input(request, &inputs[i]);

@@ -98,7 +98,7 @@ static void print_op(const lad_op *op)
         if (op->number_inputs >> i & 1)
             print_upper("", op->inputs[i], " may also be a number, such as -2.5 or 1+2j.\n");
     if (op->failure != LAD_OK)
-        printf("The default is %s.\n", op->unchecked ? "--no-check" : "--check");
+        puts("The default is --check.");
     fputs("Dtypes:", stdout);
     for (int dtype = 0; dtype < LAD_DTYPE_COUNT; dtype++)
         if (lad_dtype_in((lad_dtype)dtype, op->dtypes))

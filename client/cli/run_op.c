@@ -28,6 +28,15 @@ static lad_status check_usage(cli_invocation *call, int output_count)
                      CLI_DASHED(op->name), output_count, names);
 }
 
+static void be_strict_by_default(cli_invocation *call)
+{
+    if (lad_option_given(&call->options, LAD_OPT_STRICT))
+        return;
+    for (const lad_option *const *row = call->op->options; *row; row++)
+        if (*row == &lad_option_table[LAD_OPT_STRICT])
+            cli_option_parse(call, *row, "true");
+}
+
 static lad_request *build_request(const cli_invocation *call, const cli_input *inputs,
                                   const cli_output *outputs)
 {
@@ -50,6 +59,7 @@ static lad_status run(cli_invocation *call, cli_input *inputs, cli_output *outpu
 {
     LAD_TRY(cli_outputs_open(call, outputs));
     LAD_TRY(cli_inputs_prepare(call, inputs));
+    be_strict_by_default(call);
     lad_plan plan = {.op = call->op, .options = call->options};
     const bool foreseen = cli_inputs_foresee(call, inputs, &plan);
     for (int i = 0; i < output_count; i++) {

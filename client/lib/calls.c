@@ -69,8 +69,6 @@ lad_status lad_triangular_solve(lad_conn *conn, const lad_tensor *a, const lad_t
     LAD_TRY(check_flags("triangular_solve", flags, allowed, err));
     lad_request *request = new_op("triangular_solve", a, flags);
     lad_request_input(request, b);
-    /* The op's own default is to report in `info`, which this call does not return. */
-    lad_request_check(request, true);
     return run_into(conn, request, x, err);
 }
 

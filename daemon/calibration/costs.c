@@ -35,6 +35,7 @@ static const struct member {
     {"lu_solve", LAD_FAMILY_VECTOR_SOLVE},
     {"qr", LAD_FAMILY_QR},
     {"lstsq", LAD_FAMILY_QR},
+    {"pinv", LAD_FAMILY_QR},
     {"eigh", LAD_FAMILY_EIGH},
     {"eig", LAD_FAMILY_EIG},
     {"svd", LAD_FAMILY_SVD},

@@ -148,7 +148,7 @@ lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *sp
     if (values[LAD_KEY_VERIFY])
         LAD_TRY(
             lad_options_set(spec->op, lad_text_of("verify"), values[LAD_KEY_VERIFY], &spec->options, err));
-    spec->check = !spec->op->unchecked;
+    spec->check = true;
     if (values[LAD_KEY_CHECK])
         LAD_TRY(lad_decode_bool(values[LAD_KEY_CHECK], "check", &spec->check, err));
 

@@ -4,6 +4,7 @@
 /* What one small matrix costs in calls, and each element of a factorization in steps outside GEMM. */
 #define FLOPS_PER_CALL 1000.0
 #define FLOPS_PER_ELEMENT 40.0
+#define MAX_SINGLE_EQUATIONS 16384
 
 /* The trailing dimensions of a tensor. A vector has rank 1 and one of the extents 1. */
 typedef struct core {
@@ -108,7 +109,8 @@ static lad_status settle(lad_plan *plan, double real_flops, double elements, lad
     const lad_options *options = &plan->options;
     double each = real_flops + FLOPS_PER_ELEMENT * elements + (plan->has_info ? FLOPS_PER_CALL : 0);
     each += options->verify ? 3 * each + 50 * FLOPS_PER_CALL : 0;
-    each += options->condition ? 10 * FLOPS_PER_ELEMENT * elements + 200 * FLOPS_PER_CALL : 0;
+    each +=
+        options->condition || options->strict ? 10 * FLOPS_PER_ELEMENT * elements + 200 * FLOPS_PER_CALL : 0;
     plan->flops =
         (double)plan->batch_count * each * (lad_dtype_in(dtype_of(plan), LAD_DTYPES_COMPLEX) ? 4 : 1);
     return LAD_OK;
@@ -252,6 +254,7 @@ lad_status lad_rule_cholesky_solve(lad_plan *plan, lad_error *err)
 lad_status lad_rule_solve(lad_plan *plan, lad_error *err)
 {
     const bool general = plan->options.assume == LAD_ASSUME_GENERAL;
+    plan->may_retry = general;
     return plan_system(plan, general ? 2.0 / 3 : 1.0 / 3, 2, general, err);
 }
 
@@ -275,7 +278,7 @@ lad_status lad_rule_lu(lad_plan *plan, lad_error *err)
     LAD_TRY(take_matrix(plan, 0, &a, err));
     const int64_t r = shorter_side(a);
     LAD_TRY(settle(plan, volume(a.rows, a.cols, r) - volume(r, r, r) / 3, volume(a.rows, a.cols, 1), err));
-    allow_in_place(plan, 0, 0, a.rows == a.cols);
+    plan->may_retry = true;
     LAD_TRY(give(plan, 0, dtype_of(plan), a, LAD_COL_MAJOR, err));
     return give(plan, 1, LAD_I32, vector_core(r), LAD_ROW_MAJOR, err);
 }
@@ -285,6 +288,7 @@ lad_status lad_rule_inv(lad_plan *plan, lad_error *err)
     int64_t n;
     LAD_TRY(take_square(plan, &n, err));
     LAD_TRY(settle(plan, volume(n, n, n) * 8 / 3, volume(n, n, 2), err));
+    plan->may_retry = plan->options.assume == LAD_ASSUME_GENERAL;
     return give(plan, 0, dtype_of(plan), matrix_core(n, n), LAD_COL_MAJOR, err);
 }
 
@@ -293,6 +297,7 @@ lad_status lad_rule_slogdet(lad_plan *plan, lad_error *err)
     int64_t n;
     LAD_TRY(take_square(plan, &n, err));
     LAD_TRY(settle(plan, volume(n, n, n) * 2 / 3, volume(n, n, 1), err));
+    plan->may_retry = true;
     LAD_TRY(give(plan, 0, dtype_of(plan), scalar_core, LAD_ROW_MAJOR, err));
     return give(plan, 1, lad_dtype_real(dtype_of(plan)), scalar_core, LAD_ROW_MAJOR, err);
 }
@@ -310,22 +315,39 @@ lad_status lad_rule_qr(lad_plan *plan, lad_error *err)
     return give(plan, with_q, dtype_of(plan), matrix_core(inner, a.cols), LAD_COL_MAJOR, err);
 }
 
+/* For `sides` right-hand sides, with a solution of that shape. */
+static lad_status plan_least_squares(lad_plan *plan, core a, int64_t sides, core solution, lad_layout layout,
+                                     lad_error *err)
+{
+    if (lad_option_given(&plan->options, LAD_OPT_RCOND) && plan->options.driver == LAD_DRIVER_QR)
+        return LAD_REFUSE(err, "option rcond implies SVD, so it cannot go with driver \"qr\"");
+    const int64_t r = shorter_side(a);
+    if (r > INT32_MAX)
+        return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
+    const bool by_svd = lad_options_choose_svd(&plan->options);
+    /* Single precision goes first only where it can be checked, and where its sums are short. */
+    plan->may_retry =
+        lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd && a.rows + a.cols - r <= MAX_SINGLE_EQUATIONS;
+    const double work = 4 * volume(a.rows, a.cols, r + sides) + (by_svd ? 40 * volume(r, r, r) : 0);
+    LAD_TRY(settle(plan, work + 50 * FLOPS_PER_CALL, volume(a.rows, a.cols, 8), err));
+    LAD_TRY(give(plan, 0, dtype_of(plan), solution, layout, err));
+    return give(plan, 1, LAD_I32, scalar_core, LAD_ROW_MAJOR, err);
+}
+
 lad_status lad_rule_lstsq(lad_plan *plan, lad_error *err)
 {
     core a, b;
     LAD_TRY(take_matrix(plan, 0, &a, err));
     LAD_TRY(take_right_sides(plan, a.rows, &b, err));
-    const bool has_rcond = lad_option_given(&plan->options, LAD_OPT_RCOND);
-    if (has_rcond && plan->options.driver == LAD_DRIVER_QR)
-        return LAD_REFUSE(err, "option rcond implies SVD, so it cannot go with driver \"qr\"");
-    const int64_t r = shorter_side(a);
-    if (r > INT32_MAX)
-        return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
-    const double by_qr = 4 * volume(a.rows, a.cols, r) + 4 * volume(a.rows, a.cols, b.cols);
-    const double by_svd = has_rcond || plan->options.driver == LAD_DRIVER_SVD ? 40 * volume(r, r, r) : 0;
-    LAD_TRY(settle(plan, by_qr + by_svd + 50 * FLOPS_PER_CALL, volume(a.rows, a.cols, 8), err));
-    LAD_TRY(give(plan, 0, dtype_of(plan), (core){b.rank, a.cols, b.cols}, LAD_COL_MAJOR, err));
-    return give(plan, 1, LAD_I32, scalar_core, LAD_ROW_MAJOR, err);
+    return plan_least_squares(plan, a, b.cols, (core){b.rank, a.cols, b.cols}, LAD_COL_MAJOR, err);
+}
+
+lad_status lad_rule_pinv(lad_plan *plan, lad_error *err)
+{
+    core a;
+    LAD_TRY(take_matrix(plan, 0, &a, err));
+    return plan_least_squares(plan, a, shorter_side(a), matrix_core(a.cols, a.rows),
+                              a.rows < a.cols ? LAD_COL_MAJOR : LAD_ROW_MAJOR, err);
 }
 
 /* `cubes` is the cost with vectors, in n^3. */
@@ -348,6 +370,7 @@ lad_status lad_rule_eigh(lad_plan *plan, lad_error *err)
 
 lad_status lad_rule_eig(lad_plan *plan, lad_error *err)
 {
+    plan->may_retry = plan->options.vectors;
     const lad_dtype dtype = lad_dtype_complex(dtype_of(plan));
     return plan_eigenproblem(plan, dtype, dtype, 60, err);
 }

@@ -45,6 +45,7 @@ typedef enum lad_option_id {
     LAD_OPT_FULL,
     LAD_OPT_VERIFY,
     LAD_OPT_CONDITION,
+    LAD_OPT_STRICT,
     LAD_OPT_JITTER,
     LAD_OPT_JITTER_TRIES,
     LAD_OPT_AXES,
@@ -93,7 +94,7 @@ typedef struct lad_ranges {
 
 typedef struct lad_options {
     uint64_t given; /* bit i: the request set option i */
-    bool upper, unit_diagonal, vectors, full, verify, condition, keepdims, conjugate, validate;
+    bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
     lad_dtype dtype;
     int64_t jitter_tries, axis, seed, max_entries;
@@ -106,6 +107,12 @@ typedef struct lad_options {
 static inline bool lad_option_given(const lad_options *options, lad_option_id id)
 {
     return (options->given >> id & 1) != 0;
+}
+
+/* Whether least squares goes straight to the SVD. */
+static inline bool lad_options_choose_svd(const lad_options *options)
+{
+    return lad_option_given(options, LAD_OPT_RCOND) || options->driver == LAD_DRIVER_SVD;
 }
 
 /* The part of an axis that `ranges` selects, with 0 <= start <= stop <= extent. */

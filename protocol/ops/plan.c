@@ -1,3 +1,4 @@
+#include "protocol/ops/info.h"
 #include "protocol/ops/rules.h"
 
 #include <stdio.h>
@@ -137,7 +138,7 @@ static lad_status check_outputs(lad_plan *plan, lad_error *err)
         if (!lad_plan_takes_layout(plan, i) || lad_tensor_layouts_agree(&output->tensor))
             output->tensor.layout = LAD_ROW_MAJOR;
         /* A receipt, or a second try, reads the inputs after the outputs have been written. */
-        if (plan->options.verify || plan->reports[LAD_REPORT_JITTER])
+        if (plan->options.verify || plan->reports[LAD_REPORT_JITTER] || plan->may_retry)
             output->overwrites = 0;
     }
     return LAD_OK;
@@ -155,7 +156,7 @@ static lad_status make(lad_plan *plan, lad_error *err)
     plan->output_count = lad_op_output_count(op, &plan->options);
     for (int i = 0; i < plan->output_count; i++)
         plan->outputs[i] = (lad_plan_output){0};
-    plan->sized_by_data = false;
+    plan->sized_by_data = plan->may_retry = false;
     plan->batch_rank = 0;
     plan->batch_count = 1;
     plan->has_info = op->failure != LAD_OK;
@@ -180,6 +181,22 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
     const lad_op *op = plan->op;
     char matrix[96];
     snprintf(matrix, sizeof matrix, "%s: the matrix at batch index %" PRId64, op->name, index);
+    if (info == LAD_INFO_NOT_HERMITIAN)
+        return LAD_FAIL(
+            err, LAD_INVALID_ARGUMENT,
+            "%s is not %s, nor a single triangle; with strict off (--no-strict) only its %s triangle is read",
+            matrix,
+            lad_dtype_in(plan->inputs[0].tensor.dtype, LAD_DTYPES_COMPLEX) ? "Hermitian" : "symmetric",
+            plan->options.upper ? "upper" : "lower");
+    if (info == LAD_INFO_NEARLY_SINGULAR)
+        return LAD_FAIL(err, LAD_SINGULAR,
+                        "%s is singular to working precision, so no digit of the result would be right; use "
+                        "lstsq or pinv, or turn strict off (--no-strict)",
+                        matrix);
+    if (info == LAD_INFO_UNSTABLE)
+        return LAD_FAIL(err, LAD_NO_CONVERGENCE,
+                        "%s has LU factors that grow until half of their digits are lost; use solve or qr",
+                        matrix);
     if (info < 0)
         return LAD_FAIL(err, LAD_NOT_FINITE, "%s has a NaN or an Inf, or its factors overflow", matrix);
     if (op->failure == LAD_NOT_POSITIVE_DEFINITE || plan->options.assume == LAD_ASSUME_POSITIVE)
@@ -192,7 +209,9 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
                         "%s is rank-deficient, as found at diagonal entry %d of R; driver \"auto\" solves it",
                         matrix, info);
     if (op->failure == LAD_SINGULAR)
-        return LAD_FAIL(err, LAD_SINGULAR, "%s is singular: pivot %d on the diagonal is zero", matrix, info);
+        return LAD_FAIL(err, LAD_SINGULAR,
+                        "%s is singular: pivot %d on the diagonal is zero, or cannot be divided by", matrix,
+                        info);
     return LAD_FAIL(err, op->failure == LAD_NO_CONVERGENCE ? LAD_NO_CONVERGENCE : LAD_INTERNAL,
                     "%s did not converge (info %d)", matrix, info);
 }

@@ -49,6 +49,7 @@ typedef struct lad_plan {
     int64_t batch_shape[LAD_MAX_RANK];
     int64_t batch_count;
     bool has_info;
+    bool may_retry; /* a result that fails its check is made again, so the inputs must stay as they are */
     bool reports[LAD_REPORT_COUNT];
     double flops; /* of the whole job, in real operations */
 } lad_plan;

@@ -6,26 +6,27 @@ LAD_OP(matmul, "multiply matrices: alpha op(a) op(b) + beta c",
        OPTIONS(O(TRANS_A), O(TRANS_B), O(ALPHA), O(BETA), O(PRECISION)),
        .dtypes = LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .batched = true, .fused = true, .rule = lad_rule_matmul)
 LAD_OP(cholesky, "factor a Hermitian positive definite matrix",
-       OF_MATRIX, .outputs = {"factor"}, OPTIONS(O(UPPER), O(JITTER), O(JITTER_TRIES), O(VERIFY)),
+       OF_MATRIX, .outputs = {"factor"}, OPTIONS(O(UPPER), O(JITTER), O(JITTER_TRIES), O(VERIFY), O(STRICT)),
        .failure = LAD_NOT_POSITIVE_DEFINITE, .fused = true, .rule = lad_rule_cholesky)
 LAD_OP(triangular_solve, "solve op(a) x = alpha b, or x op(a) = alpha b, for a triangular a",
        OF_SYSTEM("a"), .outputs = {"x"},
        OPTIONS(O(SIDE), O(UPPER), O(TRANS), O(UNIT_DIAGONAL), O(ALPHA), RECEIPTS),
-       .unchecked = true, .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_triangular_solve)
+       .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_triangular_solve)
 LAD_OP(cholesky_solve, "solve a x = b from a's Cholesky factor",
-       OF_SYSTEM("factor"), .outputs = {"x"}, OPTIONS(O(UPPER), RECEIPTS),
+       OF_SYSTEM("factor"), .outputs = {"x"}, OPTIONS(O(UPPER), RECEIPTS, O(STRICT)),
        .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_cholesky_solve)
 LAD_OP(lu, "factor a = P L U with partial pivoting",
        OF_MATRIX, .outputs = {"lu", "pivots"}, OPTIONS(O(VERIFY)),
        .failure = LAD_SINGULAR, .rule = lad_rule_lu)
 LAD_OP(lu_solve, "solve op(a) x = b from a's LU factors",
-       INPUTS(3, 3, "lu", "pivots", "b"), .data_inputs = 5, .outputs = {"x"}, OPTIONS(O(TRANS), RECEIPTS),
+       INPUTS(3, 3, "lu", "pivots", "b"), .data_inputs = 5, .outputs = {"x"},
+       OPTIONS(O(TRANS), RECEIPTS, O(STRICT)),
        .dtypes = LAD_DTYPES_LAPACK, .batched = true, .failure = LAD_SINGULAR, .rule = lad_rule_lu_solve)
 LAD_OP(solve, "solve a x = b",
-       OF_SYSTEM("a"), .outputs = {"x"}, OPTIONS(O(ASSUME), RECEIPTS),
+       OF_SYSTEM("a"), .outputs = {"x"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
        .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_solve)
 LAD_OP(inv, "invert a matrix",
-       OF_MATRIX, .outputs = {"inverse"}, OPTIONS(O(ASSUME), RECEIPTS),
+       OF_MATRIX, .outputs = {"inverse"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
        .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_inv)
 LAD_OP(slogdet, "the sign of the determinant and the logarithm of its modulus",
        OF_MATRIX, .outputs = {"sign", "logabsdet"}, NO_OPTIONS,
@@ -36,8 +37,11 @@ LAD_OP(qr, "factor a = q r",
 LAD_OP(lstsq, "the least-squares solution of a x = b of least norm",
        OF_SYSTEM("a"), .outputs = {"x", "rank"}, OPTIONS(O(DRIVER), O(RCOND), RECEIPTS),
        ITERATIVE, .rule = lad_rule_lstsq)
+LAD_OP(pinv, "the pseudo-inverse",
+       OF_MATRIX, .outputs = {"x", "rank"}, OPTIONS(O(DRIVER), O(RCOND)),
+       ITERATIVE, .rule = lad_rule_pinv)
 LAD_OP(eigh, "eigenvalues, ascending, and eigenvectors of a Hermitian matrix",
-       OF_MATRIX, .outputs = {"w", "v"}, OPTIONS(O(UPPER), O(VECTORS), O(VERIFY)),
+       OF_MATRIX, .outputs = {"w", "v"}, OPTIONS(O(UPPER), O(VECTORS), O(VERIFY), O(STRICT)),
        ITERATIVE, .rule = lad_rule_eigh)
 LAD_OP(eig, "eigenvalues and right eigenvectors of a square matrix",
        OF_MATRIX, .outputs = {"w", "v"}, OPTIONS(O(VECTORS), O(VERIFY)),

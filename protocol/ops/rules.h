@@ -32,8 +32,8 @@ typedef lad_status lad_rule(lad_plan *plan, lad_error *err);
 /* matrix_rules.c */
 lad_rule lad_rule_matmul, lad_rule_cholesky, lad_rule_triangular_solve, lad_rule_cholesky_solve, lad_rule_lu,
     lad_rule_lu_solve, lad_rule_solve, lad_rule_inv, lad_rule_slogdet, lad_rule_qr, lad_rule_lstsq,
-    lad_rule_eigh, lad_rule_eig, lad_rule_svd, lad_rule_sqdist, lad_rule_diagonal, lad_rule_add_diagonal,
-    lad_rule_transpose;
+    lad_rule_pinv, lad_rule_eigh, lad_rule_eig, lad_rule_svd, lad_rule_sqdist, lad_rule_diagonal,
+    lad_rule_add_diagonal, lad_rule_transpose;
 
 /* tensor_rules.c */
 lad_rule lad_rule_arithmetic, lad_rule_transcendental, lad_rule_real_valued, lad_rule_predicate,

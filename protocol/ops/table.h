@@ -24,7 +24,6 @@ typedef struct lad_op {
     bool batched;                         /* a matrix op: it runs in slices and can stream */
     bool fused;                           /* the CPU has a kernel for its small real matrices */
     bool iterative;                       /* its time depends on the values */
-    bool unchecked;                       /* `check` defaults to false */
     lad_status failure;                   /* what info > 0 means; LAD_OK if the op has no info */
     lad_status (*rule)(struct lad_plan *plan, lad_error *err);
 } lad_op;

@@ -28,6 +28,7 @@ EXPECTED = {
     "inv z.npy": np.linalg.inv(Z),
     "slogdet a.npy": list(np.linalg.slogdet(A)),
     "lstsq b.npy a.npy --rcond 1e-9": [np.linalg.lstsq(B, A, rcond=None)[0], np.int32(2)],
+    "pinv b.npy": [np.linalg.pinv(B), np.int32(2)],
     "eigh s.npy --no-vectors": np.linalg.eigvalsh(S),
     "svd b.npy --vectors=false": np.linalg.svd(B, compute_uv=False),
     "add a.npy p.npy": A + P,
@@ -52,7 +53,7 @@ EXPECTED = {
     "cast a.npy --dtype f32": A.astype("f4"),
     f"full --shape 2,3 --dtype i64 --value {2**53 + 1}": np.full((2, 3), 2**53 + 1),
     "eye --shape 2,3": np.eye(2, 3),
-    "sparse-to-dense at.csv values.csv 9 --shape 2,2": np.array([[9, 1.5], [2.5, 9]]),
+    "sparse-to-dense at.csv values.csv 9 --shape 2,2 --no-header": np.array([[9, 1.5], [2.5, 9]]),
     "dense-to-sparse values.csv": [np.array([[0, 0], [1, 0]]), np.array([1.5, 2.5])],
 }
 # These have several right answers, and tests of their own.
@@ -166,9 +167,32 @@ def test_unchecked_failures_are_told(connected):
     assert_same(factors[0], np.eye(2))
     assert np.isnan(factors[1]).all()
     assert re.search("info 2: .* batch index 1 .*\n.* 1 of 2 matrices failed", connected.stderr)
-    connected.ok("triangular-solve a.npy b.npy")
+    connected.ok("triangular-solve a.npy b.npy --no-check")
     assert "info 2" in connected.stderr
-    assert "singular" in connected.fails(1, "triangular-solve a.npy b.npy --check")
+    assert "singular" in connected.fails(1, "triangular-solve a.npy b.npy")
+
+
+def test_a_system_that_is_singular_to_working_precision_is_refused(connected):
+    connected.write("a.csv", ".1,.2,.3\n.4,.5,.6\n.7,.8,.9\n")
+    connected.save(b=np.array([1.0, 0, 0]), graded=np.diag([1e-30, 1, 1e30]))
+    connected.ok("put a.csv @a")
+    for line in ["solve a.csv b.npy", "solve a.csv b.npy --verify", "solve @a b.npy", "inv a.csv"]:
+        assert "singular" in connected.fails(1, line)
+    connected.save(near=np.array([[1, 1], [1, 1 + 2.0**-52]]))
+    assert re.search("working precision.*--no-strict", connected.fails(1, "inv near.npy"))
+    assert connected.result("inv near.npy --no-strict")[1, 1] == 2.0**52
+    np.testing.assert_allclose(connected.result("solve graded.npy b.npy"), [1e30, 0, 0], rtol=1e-15)
+    connected.ok("rm @a")
+
+
+@pytest.mark.parametrize("op", ["cholesky", "eigh --no-vectors"])
+def test_a_full_matrix_must_be_symmetric(connected, op):
+    connected.save(s=S, lower=np.tril(S), upper=np.triu(S), full=S + np.eye(4, k=1))
+    assert "not symmetric" in connected.fails(1, f"{op} full.npy")
+    for given in ["lower.npy", "upper.npy", "full.npy --no-strict"]:
+        np.testing.assert_allclose(
+            connected.result(f"{op} {given}"), connected.result(f"{op} s.npy"), rtol=1e-14
+        )
 
 
 def test_reports(stocked):

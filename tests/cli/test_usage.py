@@ -26,7 +26,7 @@ def test_an_ops_help_follows_its_row(linalg):
         "A B [OPTION]... [-o X]",
         "--side left|right",
         "--[no-]unit-diagonal",
-        "default is --no-check",
+        "default is --check",
     ]:
         assert part in text
     assert "A B [C]" in linalg.ok("matmul -h")

@@ -60,7 +60,7 @@ static size_t run(const char *line, holding inputs_are)
         slice.outputs[o].data = address(5 + o);
     }
     for (int i = 0; i < plan->input_count; i++) {
-        inputs[i] = (lad_slice_input){plan->inputs[i].tensor, inputs_are == DISPOSABLE};
+        inputs[i] = (lad_slice_input){plan->inputs[i].tensor, inputs_are == DISPOSABLE && !plan->may_retry};
         inputs[i].tensor.data = address(i);
         for (int o = 0; o < plan->output_count; o++)
             if (inputs[i].disposable && plan->outputs[o].overwrites >> i & 1)
@@ -101,7 +101,8 @@ static const struct {
     {"matmul f32[50,20,30] f32[30,40]", KEPT, false, "gemm"},
     {"matmul f32[20,30] f32[500,30,1]", KEPT, false, "gemm"},
     {"matmul f32[50,20,30] f32[50,30,40]", KEPT, false, "gemm*50"},
-    {"solve f64[90,90]col f64[100,90,1]", KEPT, true, "screen getrf screen map laswp trsm trsm"},
+    {"solve f64[90,90]col f64[100,90,1]", KEPT, true,
+     "screen getrf screen map laswp trsm trsm screen*100 screen*100"},
     {"solve f64[2,1,90,90]col f64[3,90,1] assume=positive", KEPT, true, "screen*2 potrf*2 map"},
     {"cholesky_solve f64[90,90] f64[100,90,1]", KEPT, false, "map trsm trsm"},
     {"cholesky_solve f64[90,90]col f64[100,90,1]col upper=true", DISPOSABLE, false, "trsm trsm"},
@@ -111,8 +112,10 @@ static const struct {
     {"lu_solve f64[90,90] i32[90] f64[100,90,1]", KEPT, false, "map laswp trsm trsm"},
     {"lu_solve f64[90,90]col i32[90] f64[100,90,1]col trans=t", KEPT, false, "map trsm trsm laswp"},
     /* What nothing else holds is factored where it lies. */
-    {"lu f64[90,90]", DISPOSABLE, false, "transpose screen getrf screen"},
-    {"solve f64[90,90]col f64[90]", DISPOSABLE, false, "screen getrf screen"},
+    {"solve f64[90,90]col f64[90] assume=positive", DISPOSABLE, false, "screen potrf"},
+    /* Unless it may be needed for a retry. Then it is copied once, in the pass that screens it. */
+    {"lu f64[90,90]col", DISPOSABLE, false, "screen getrf screen"},
+    {"solve f64[90,90]col f64[90]", DISPOSABLE, true, "screen getrf screen"},
     /* A Gaussian process never holds a second kernel matrix. */
     {"sqdist f64[90,3] f64[90,3]", KEPT, false, "sqdist"},
     {"multiply f64[90,90] -0.5", DISPOSABLE, false, "map"},

@@ -7,7 +7,7 @@ from differential import definite, sample
 SQUARES, TALL, COLUMNS = definite((2, 3, 3)), sample((2, 5, 3)), sample((4, 1, 3, 2))
 CASES = [
     *((op, [SQUARES], {}) for op in "cholesky inv slogdet eigh eig".split()),
-    *((op, [TALL], {}) for op in "lu qr svd diagonal transpose sum norm dense_to_sparse".split()),
+    *((op, [TALL], {}) for op in "lu qr pinv svd diagonal transpose sum norm dense_to_sparse".split()),
     *((op, [TALL * 1j], {}) for op in "negative conj sqrt exp log sin cos abs real imag isfinite".split()),
     *((op, [abs(TALL), 2], {}) for op in "add subtract multiply divide power maximum minimum".split()),
     *(

@@ -198,9 +198,10 @@ INLINE void eliminate(int following, grid a, ptrdiff_t k, ptrdiff_t n)
     }
 }
 
-/* a = L and U with partial pivoting, whose swaps are made in b too. A NaN or Inf anywhere in the matrix or
- * its factors spreads down its column or along its row, and so reaches the diagonal. */
-OUTLINE void factor_general(const grid *matrix, ptrdiff_t n, const grid *b, ptrdiff_t columns,
+/* a = L and U with partial pivoting, whose swaps are made in b too and noted in `pivots`. A NaN or Inf
+ * anywhere in the matrix or its factors spreads down its column or along its row, and so reaches the
+ * diagonal. */
+OUTLINE void factor_general(const grid *matrix, ptrdiff_t n, const grid *b, ptrdiff_t columns, mask *pivots,
                             lookahead *ahead)
 {
     const grid a = *matrix;
@@ -219,9 +220,9 @@ OUTLINE void factor_general(const grid *matrix, ptrdiff_t n, const grid *b, ptrd
         }
         if (k == n - 1)
             break;
-        const mask chosen = find_pivots(a, k, n);
-        swap_rows(matrix, k, n, n, &chosen);
-        swap_rows(b, k, n, columns, &chosen);
+        pivots[k] = find_pivots(a, k, n);
+        swap_rows(matrix, k, n, n, &pivots[k]);
+        swap_rows(b, k, n, columns, &pivots[k]);
         if (following == 2)
             eliminate(2, a, k, n);
         else if (following == 1)

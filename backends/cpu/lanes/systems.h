@@ -2,16 +2,16 @@
 #ifndef LAD_BACKENDS_CPU_LANES_SYSTEMS_H
 #define LAD_BACKENDS_CPU_LANES_SYSTEMS_H
 
-#include "backends/cpu/lanes/factor.h"
+#include "backends/cpu/lanes/growth.h"
 
 #define WIDE_LINE_BYTES 192
 
-static bool lower_triangle_is_finite(lad_packed a, int64_t index, ptrdiff_t n)
+static bool is_finite(lad_packed a, int64_t index, ptrdiff_t rows, ptrdiff_t columns, lad_part part)
 {
     const real *matrix = (const real *)a.data + index * a.stride;
-    for (ptrdiff_t i = 0; i < n; i++)
-        for (ptrdiff_t j = 0; j <= i; j++)
-            if (!isfinite(matrix[a.by_rows ? i * n + j : j * n + i]))
+    for (ptrdiff_t i = 0; i < rows; i++)
+        for (ptrdiff_t j = 0; j < (part == LAD_PART_LOWER ? i + 1 : columns); j++)
+            if (!isfinite(matrix[a.by_rows ? i * columns + j : j * rows + i]))
                 return false;
     return true;
 }
@@ -19,7 +19,7 @@ static bool lower_triangle_is_finite(lad_packed a, int64_t index, ptrdiff_t n)
 static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t index, const vec *pivots,
                        ptrdiff_t step, ptrdiff_t lane)
 {
-    if (system == LAD_SYSTEM_POSITIVE && !lower_triangle_is_finite(args->a, index, args->m))
+    if (system == LAD_SYSTEM_POSITIVE && !is_finite(args->a, index, args->m, args->m, LAD_PART_LOWER))
         return LAD_INFO_NOT_FINITE;
     int32_t info = 0;
     for (int32_t i = 0; i < args->m; i++) {
@@ -27,7 +27,9 @@ static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t in
         if (system == LAD_SYSTEM_POSITIVE && pivot <= 0)
             return i + 1;
         if ((system == LAD_SYSTEM_POSITIVE || system == LAD_SYSTEM_GENERAL) && !isfinite(pivot))
-            return LAD_INFO_NOT_FINITE;
+            return system == LAD_SYSTEM_GENERAL && is_finite(args->a, index, args->m, args->m, LAD_PART_ALL)
+                       ? LAD_INFO_RETRY
+                       : LAD_INFO_NOT_FINITE;
         if (pivot == 0 && info == 0)
             info = i + 1;
     }
@@ -125,9 +127,10 @@ INLINE void set_permutation(grid x, ptrdiff_t n, const vec *order)
     }
 }
 
-/* Factors the gathered matrix if it is not yet, and judges it. b's rows follow the pivoting. */
+/* Factors the gathered matrix if it is not yet, and judges it. b's rows follow the pivoting. Clears
+ * `stable` in the lanes where LU's entries grow too much. */
 INLINE bool factor_system(const lad_fused_args *args, group g, const grid *a, const grid *b,
-                          ptrdiff_t columns, lookahead *ahead)
+                          ptrdiff_t columns, growth_limits limits, mask *stable, lookahead *ahead)
 {
     if (args->system == LAD_SYSTEM_POSITIVE) {
         vec pivots[MAX_ORDER], roots[MAX_ORDER];
@@ -135,7 +138,7 @@ INLINE bool factor_system(const lad_fused_args *args, group g, const grid *a, co
         return judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
     }
     if (args->system == LAD_SYSTEM_GENERAL)
-        factor_general(a, args->m, b, columns, ahead);
+        factor_and_measure(a, args->m, b, columns, limits, stable, ahead);
     if (!args->unit_diagonal)
         return judge(args, args->system, g, a->at, a->down + a->across);
     clear_info(args, g);
@@ -199,6 +202,32 @@ INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, look
     sweep_with(holds, args, a, x, args->n, ahead);
 }
 
+__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, group g, const mask *stable,
+                                                const mask *finite)
+{
+    for (ptrdiff_t lane = 0; lane < g.count; lane++) {
+        const int64_t index = g.first + lane;
+        const bool overflowed =
+            !(*finite)[lane] && (!args->b.data || is_finite(args->b, index, args->m, args->n, LAD_PART_ALL));
+        if (args->info[index] == 0 && (!(*stable)[lane] || overflowed))
+            args->info[index] = LAD_INFO_RETRY;
+    }
+}
+
+/* Judges the solution x of a general system, while its input is still there. True if none is to be retried.
+ */
+INLINE bool judge_solution(const lad_fused_args *args, group g, grid x, mask stable)
+{
+    vec zero = {0};
+    for (ptrdiff_t j = 0; j < args->n; j++)
+        zero += AT(x, 0, j) * 0; /* back substitution ends in the first row, which every entry goes into */
+    const mask finite = zero == 0;
+    if (in_every_lane(stable & finite))
+        return true;
+    mark_retries(args, g, &stable, &finite);
+    return false;
+}
+
 OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)
 {
     vec room[2][IMAGE_VECTORS], order[MAX_ORDER];
@@ -212,6 +241,7 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
                 out = route_of(args->out, n, columns, LAD_PART_ALL, room[!turns]);
     const grid order_column = {order, 1, 0};
     const real alpha = (real)args->alpha;
+    const growth_limits limits = {(real)lad_column_growth_limit(n), (real)lad_row_growth_limit(n, EPSILON)};
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     /* With so little arithmetic to hide it behind, fetching the unused half of a wide triangle would not pay.
@@ -229,14 +259,17 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
             gather(&b, g, &ahead);
         for (ptrdiff_t i = 0; inverts && i < n; i++)
             order[i] = splat((real)i);
-        const bool sound = factor_system(args, g, &a.image, inverts ? &order_column : &b.image,
-                                         inverts ? 1 : columns, &ahead);
+        mask stable = ~(mask){0};
+        bool sound = factor_system(args, g, &a.image, inverts ? &order_column : &b.image,
+                                   inverts ? 1 : columns, limits, &stable, &ahead);
         if (inverts)
             set_permutation(b.image, n, order);
         for (ptrdiff_t j = 0; alpha != 1 && j < columns; j++)
             for (ptrdiff_t i = 0; i < n; i++)
                 AT(b.image, i, j) *= alpha;
         sweep(args, &a.image, &b.image, &ahead);
+        if (args->system == LAD_SYSTEM_GENERAL)
+            sound &= judge_solution(args, g, b.image, stable);
         if (turns)
             copy_grid(out.image, b.image, n, columns);
         scatter(&out, g, &ahead);

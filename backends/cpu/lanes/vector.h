@@ -25,12 +25,14 @@ typedef float real;
 typedef int32_t whole;
 #define SQRT __builtin_sqrtf
 #define LEAST_NORMAL FLT_MIN
+#define EPSILON FLT_EPSILON
 #define WHOLE_MAX INT32_MAX
 #else
 typedef double real;
 typedef int64_t whole;
 #define SQRT __builtin_sqrt
 #define LEAST_NORMAL DBL_MIN
+#define EPSILON DBL_EPSILON
 #define WHOLE_MAX INT64_MAX
 #endif
 

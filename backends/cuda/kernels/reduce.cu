@@ -12,12 +12,13 @@ constexpr int64_t BLOCKS_TO_FILL_GPU = 2048, MIN_STEPS_PER_LANE = 8, MIN_STEPS_P
 /* What a thread loads before it uses any: on evenly spaced elements, and on others. */
 constexpr int RUN_BYTES = 64, DEPTH = 4;
 
-/* A sum's two parts; a maximum; or a norm's squares of middling, huge and tiny numbers, the last two scaled
- * (Blue, 1978). */
+/* A sum's two parts, and scaled those of its terms that could make it overflow; a maximum; or a norm's
+ * squares of middling, huge and tiny numbers, the last two scaled (Blue, 1978). */
 struct partial {
-    double x, y, z;
+    double x, y, z, w;
 };
 constexpr double HUGE_FROM = 0x1p486, HUGE_SCALE = 0x1p-538, TINY_BELOW = 0x1p-511, TINY_SCALE = 0x1p537;
+constexpr double HUGE_TERM = 0x1p960, TERM_SCALE = 0x1p-64;
 
 struct plan {
     lad_reduction reduction;
@@ -38,7 +39,7 @@ LAD_DEVICE double maximum(double x, double y)
 LAD_DEVICE void include(partial &sum, lad_reduction reduction, partial other)
 {
     sum = {reduction == LAD_REDUCE_MAX ? maximum(sum.x, other.x) : sum.x + other.x, sum.y + other.y,
-           sum.z + other.z};
+           sum.z + other.z, sum.w + other.w};
 }
 
 template <class R> LAD_DEVICE void include_square(partial &sum, R part)
@@ -52,12 +53,20 @@ template <class R> LAD_DEVICE void include_square(partial &sum, R part)
         sum.x += size * size;
 }
 
+template <class R> LAD_DEVICE void include_term(double &sum, double &huge, R term)
+{
+    if (sizeof(R) == sizeof(double) && fabs((double)term) > HUGE_TERM)
+        huge += term * TERM_SCALE;
+    else
+        sum += term;
+}
+
 template <class T> LAD_DEVICE void include(partial &sum, lad_reduction reduction, T value)
 {
     if (reduction == LAD_REDUCE_SUM) {
-        sum.x += real(value);
+        include_term(sum.x, sum.z, real(value));
         if constexpr (is_complex<T>)
-            sum.y += value.im;
+            include_term(sum.y, sum.w, value.im);
     } else if (reduction == LAD_REDUCE_NORM) {
         include_square(sum, real(value));
         if constexpr (is_complex<T>)
@@ -78,6 +87,8 @@ LAD_DEVICE double norm_of(partial squares)
 
 LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, partial sum)
 {
+    if (p.reduction == LAD_REDUCE_SUM)
+        sum = {sum.x + sum.z / TERM_SCALE, sum.y + sum.w / TERM_SCALE, 0, 0};
     const double x = p.reduction == LAD_REDUCE_NORM ? norm_of(sum) : sum.x;
     if (p.out_dtype == LAD_F32)
         static_cast<float *>(out)[offset] = (float)x;
@@ -144,7 +155,7 @@ __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, v
         int64_t group = block, offsets[2] = {};
         const int split = (int)p.splits.take_remainder(group);
         const int64_t result = group * p.width + slot;
-        partial sum = {p.reduction == LAD_REDUCE_MAX ? -(double)INFINITY : 0.0, 0, 0};
+        partial sum = {p.reduction == LAD_REDUCE_MAX ? -(double)INFINITY : 0.0, 0, 0, 0};
         if (result < p.kept.count) {
             p.kept.locate(result, offsets);
             include_every(sum, p, in + offsets[0], split * p.lanes + lane, p.splits.value * p.lanes);

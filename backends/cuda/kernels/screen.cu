@@ -51,9 +51,16 @@ __global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cel
 
 enum class verdict { KEEP_EARLIER, LU, CHOLESKY };
 
+/* cuBLAS does not promise to divide, rather than multiply by a reciprocal, which may overflow or vanish. */
+template <class T> LAD_DEVICE bool is_no_divisor(T x)
+{
+    const real_of<T> size = larger_part(x);
+    return is_finite(x) && (isinf(1 / size) || (is_complex<T> && isinf(2 * size)));
+}
+
 /* Looks for the first zero on each diagonal; for a Cholesky factor, for anything else that is not positive
- * too. Where the library has seen a failure itself the factor may hold anything, so then only a zero ahead of
- * that failure is believed. */
+ * too, and for a given triangle, for what TRSM cannot divide by. Where the library has seen a failure itself
+ * the factor may hold anything, so then only a zero ahead of that failure is believed. */
 template <class T>
 __global__ void diagonal_kernel(lad_matrices a, int64_t length, int32_t *info, verdict kind, teams team)
 {
@@ -64,7 +71,9 @@ __global__ void diagonal_kernel(lad_matrices a, int64_t length, int32_t *info, v
 #pragma unroll 4
         for (int64_t i = lane; i < length; i += team.lanes) {
             const T pivot = element<T>(a, matrix, i, i);
-            if (must_be_positive ? !(real(pivot) > 0) : is_zero(pivot))
+            if (must_be_positive                ? !(real(pivot) > 0)
+                : kind == verdict::KEEP_EARLIER ? is_no_divisor(pivot)
+                                                : is_zero(pivot))
                 first = least(first, (int32_t)(i + 1));
         }
         first = across_team(team.lanes, first, [](int32_t x, int32_t y) { return least(x, y); });

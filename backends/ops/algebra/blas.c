@@ -1,5 +1,7 @@
 #include "backends/ops/algebra/blas.h"
 
+#include "backends/ops/algebra/long_sums.h"
+
 /* An input as a primitive's argument, in a call on `count` matrices. */
 static lad_matrices shared_or_own(lad_stack a, int64_t count)
 {
@@ -72,7 +74,7 @@ static product arranged(product p)
     return p;
 }
 
-void lad_gemm(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
+static void multiply(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
 {
     if (lad_is_empty(c) || x->status != LAD_OK)
         return;
@@ -97,6 +99,11 @@ void lad_gemm(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_st
     args.b = operand(is_operand(p.b) ? p.b : lad_stack_clone(x, p.b), args.count, &args.trans_b);
     lad_exec_call(x, (lad_call){.primitive = LAD_GEMM, .dtype = c.dtype, .matrix = &args});
     x->used = mark;
+}
+
+void lad_gemm(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
+{
+    lad_sum_in_pieces(x, multiply, scaling, a, b, c);
 }
 
 lad_stack lad_times(lad_exec *x, lad_stack a, lad_stack b)
@@ -187,8 +194,12 @@ static lad_matrices points_as_columns(lad_exec *x, lad_stack points, int64_t cou
     return shared_or_own(lad_is_column_major(columns) ? columns : lad_stack_clone(x, columns), count);
 }
 
-void lad_sqdist(lad_exec *x, lad_stack a, lad_stack b, lad_stack out)
+/* Between the rows of a and the columns of `points`. */
+static void distances(lad_exec *x, lad_scaling unused, lad_stack a, lad_stack points, lad_stack out)
 {
+    (void)unused;
+    const lad_stack b = lad_transposed(points);
+    const size_t mark = x->used;
     if (lad_is_empty(out) || a.cols == 0) {
         lad_stack_copy(x, out, lad_zero(out.dtype));
         return;
@@ -199,4 +210,10 @@ void lad_sqdist(lad_exec *x, lad_stack a, lad_stack b, lad_stack out)
     args.a = points_as_columns(x, swapped ? b : a, c.count);
     args.b = points_as_columns(x, swapped ? a : b, c.count);
     lad_exec_call(x, (lad_call){.primitive = LAD_SQDIST, .dtype = c.dtype, .matrix = &args});
+    x->used = mark;
+}
+
+void lad_sqdist(lad_exec *x, lad_stack a, lad_stack b, lad_stack out)
+{
+    lad_sum_in_pieces(x, distances, (lad_scaling){0}, a, lad_transposed(b), out);
 }

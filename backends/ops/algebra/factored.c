@@ -1,70 +1,134 @@
 #include "backends/ops/algebra/factored.h"
 
+#include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/screen.h"
 
-lad_factored lad_factored_single(lad_triangle t)
+static lad_factor triangle(lad_stack of, bool upper, bool unit_diagonal)
 {
-    return (lad_factored){.count = 1, .factors = {t}};
+    return (lad_factor){LAD_FACTOR_TRIANGLE, upper, unit_diagonal, .of = of};
+}
+
+static lad_triangle triangle_of(const lad_factor *factor)
+{
+    return (lad_triangle){factor->of, factor->upper, factor->unit_diagonal};
+}
+
+lad_factored lad_factored_whole(lad_stack a)
+{
+    return (lad_factored){a.dtype, a.rows, 1, {{LAD_FACTOR_WHOLE, .of = a}}};
+}
+
+lad_factored lad_factored_triangle(lad_triangle t)
+{
+    return (lad_factored){t.of.dtype, t.of.rows, 1, {triangle(t.of, t.upper, t.unit_diagonal)}};
 }
 
 lad_factored lad_factored_cholesky(lad_stack factor, bool upper)
 {
-    const lad_stack lower = upper ? lad_adjoint(factor) : factor;
-    return (lad_factored){.count = 2, .factors = {{.of = lower}, {.of = lad_adjoint(lower), .upper = true}}};
+    const lad_stack l = upper ? lad_adjoint(factor) : factor;
+    return (lad_factored){
+        l.dtype, l.rows, 2, {triangle(l, false, false), triangle(lad_adjoint(l), true, false)}};
 }
 
 lad_factored lad_factored_lu(lad_stack lu, lad_stack pivots)
 {
-    return (lad_factored){.count = 2,
-                          .factors = {{.of = lu, .unit_diagonal = true}, {.of = lu, .upper = true}},
-                          .pivoting = LAD_PIVOTS_LEFT,
-                          .pivots = pivots};
+    const lad_factor swaps = {LAD_FACTOR_SWAPS, .of = pivots};
+    return (lad_factored){
+        lu.dtype, lu.rows, 3, {swaps, triangle(lu, false, true), triangle(lu, true, false)}};
 }
 
-lad_factored lad_factored_transposed(lad_factored a)
+lad_factored lad_factored_qr(lad_stack q, lad_stack r)
 {
-    lad_factored t = a;
-    for (int i = 0; i < a.count; i++)
-        t.factors[i] = lad_triangle_transposed(a.factors[a.count - 1 - i]);
-    if (a.pivoting != LAD_PIVOTS_NONE)
-        t.pivoting = a.pivoting == LAD_PIVOTS_LEFT ? LAD_PIVOTS_RIGHT : LAD_PIVOTS_LEFT;
-    return t;
+    return (lad_factored){q.dtype, q.rows, 2, {{LAD_FACTOR_WHOLE, .of = q}, triangle(r, true, false)}};
 }
 
-lad_factored lad_factored_conjugated(lad_factored a)
+void lad_factored_divide_columns(lad_factored *a, lad_stack divisors)
 {
-    for (int i = 0; i < a.count; i++)
-        a.factors[i].of = lad_conjugated(a.factors[i].of);
-    return a;
+    a->factors[a->count++] = (lad_factor){LAD_FACTOR_DIAGONAL, .of = divisors};
+}
+
+void lad_factored_transpose(lad_factored *a)
+{
+    for (int i = 0, j = a->count - 1; i < j; i++, j--) {
+        const lad_factor held = a->factors[i];
+        a->factors[i] = a->factors[j];
+        a->factors[j] = held;
+    }
+    for (lad_factor *factor = a->factors; factor < a->factors + a->count; factor++) {
+        factor->upper = !factor->upper;
+        factor->transposed = !factor->transposed;
+        if (factor->kind == LAD_FACTOR_TRIANGLE || factor->kind == LAD_FACTOR_WHOLE)
+            factor->of = lad_transposed(factor->of);
+    }
+}
+
+void lad_factored_conjugate(lad_factored *a)
+{
+    for (int i = 0; i < a->count; i++)
+        a->factors[i].of = lad_conjugated(a->factors[i].of);
+}
+
+int64_t lad_factored_batch(const lad_factored *a)
+{
+    int64_t count = 1;
+    for (int i = 0; i < a->count; i++)
+        count = lad_joint_extent(count, a->factors[i].of.count);
+    return count;
+}
+
+bool lad_factored_has_swaps(const lad_factored *a)
+{
+    for (int i = 0; i < a->count; i++)
+        if (a->factors[i].kind == LAD_FACTOR_SWAPS)
+            return true;
+    return false;
+}
+
+static void multiply_in_place(lad_exec *x, lad_stack a, lad_stack b)
+{
+    const size_t mark = x->used;
+    lad_stack_copy(x, b, lad_times(x, a, b));
+    x->used = mark;
 }
 
 void lad_factored_solve(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b)
 {
-    if (a->pivoting == LAD_PIVOTS_LEFT)
-        lad_swap_rows(x, a->pivots, false, b);
-    for (int i = 0; i < a->count; i++)
-        lad_trsm(x, a->factors[i], i == 0 ? alpha : NULL, b);
-    if (a->pivoting == LAD_PIVOTS_RIGHT)
-        lad_swap_rows(x, a->pivots, true, b);
+    for (int i = 0; i < a->count; i++) {
+        const lad_factor *factor = &a->factors[i];
+        switch (factor->kind) {
+        case LAD_FACTOR_TRIANGLE:
+            lad_trsm(x, triangle_of(factor), i == 0 ? alpha : NULL, b);
+            break;
+        case LAD_FACTOR_WHOLE:
+            multiply_in_place(x, lad_adjoint(factor->of), b);
+            break;
+        case LAD_FACTOR_SWAPS:
+            lad_swap_rows(x, factor->of, factor->transposed, b);
+            break;
+        case LAD_FACTOR_DIAGONAL:
+            lad_multiply_by(x, b, factor->of);
+        }
+    }
 }
 
-lad_factored lad_factored_written_out(lad_exec *x, lad_factored a)
+lad_factored lad_factored_written_out(lad_exec *x, const lad_factored *a)
 {
-    for (int i = 0; i < a.count; i++)
-        a.factors[i].of = lad_triangle_clone(x, a.factors[i]);
-    return a;
+    lad_factored whole = *a;
+    for (lad_factor *factor = whole.factors; factor < whole.factors + whole.count; factor++)
+        if (factor->kind == LAD_FACTOR_TRIANGLE)
+            factor->of = lad_triangle_clone(x, triangle_of(factor));
+    return whole;
 }
 
 void lad_factored_multiply(lad_exec *x, const lad_factored *a, lad_stack b)
 {
-    const size_t mark = x->used;
-    if (a->pivoting == LAD_PIVOTS_RIGHT)
-        lad_swap_rows(x, a->pivots, false, b);
-    lad_stack product = b;
-    for (int i = a->count - 1; i >= 0; i--)
-        product = lad_times(x, a->factors[i].of, product);
-    lad_stack_copy(x, b, product);
-    if (a->pivoting == LAD_PIVOTS_LEFT)
-        lad_swap_rows(x, a->pivots, true, b);
-    x->used = mark;
+    for (int i = a->count - 1; i >= 0; i--) {
+        const lad_factor *factor = &a->factors[i];
+        if (factor->kind == LAD_FACTOR_SWAPS)
+            lad_swap_rows(x, factor->of, !factor->transposed, b);
+        else if (factor->kind == LAD_FACTOR_DIAGONAL)
+            lad_divide_by(x, b, factor->of);
+        else
+            multiply_in_place(x, factor->of, b);
+    }
 }

@@ -4,26 +4,47 @@
 
 #include "backends/ops/algebra/blas.h"
 
-typedef enum lad_pivoting { LAD_PIVOTS_NONE, LAD_PIVOTS_LEFT, LAD_PIVOTS_RIGHT } lad_pivoting;
+typedef enum lad_factor_kind {
+    LAD_FACTOR_TRIANGLE,
+    LAD_FACTOR_WHOLE,   /* can be solved with only if it is unitary */
+    LAD_FACTOR_SWAPS,   /* the permutation that undoes the row swaps of LU's pivots */
+    LAD_FACTOR_DIAGONAL /* a real column, held as the reciprocals of the entries */
+} lad_factor_kind;
 
-/* The product of one or two triangles T, as it is, as P T or as T P^T. */
+typedef struct lad_factor {
+    lad_factor_kind kind;
+    bool upper, unit_diagonal; /* of a triangle */
+    bool transposed;           /* of swaps */
+    lad_stack of;
+} lad_factor;
+
+/* The product of its factors, from left to right. Its matrices have that dtype and order. */
 typedef struct lad_factored {
+    lad_dtype dtype;
+    int64_t order;
     int count;
-    lad_triangle factors[2];
-    lad_pivoting pivoting;
-    lad_stack pivots;
+    lad_factor factors[6];
 } lad_factored;
 
-lad_factored lad_factored_single(lad_triangle t);
+lad_factored lad_factored_whole(lad_stack a);
+lad_factored lad_factored_triangle(lad_triangle t);
 lad_factored lad_factored_cholesky(lad_stack factor, bool upper);
 lad_factored lad_factored_lu(lad_stack lu, lad_stack pivots);
-lad_factored lad_factored_transposed(lad_factored a);
-lad_factored lad_factored_conjugated(lad_factored a);
+lad_factored lad_factored_qr(lad_stack q, lad_stack r);
+/* Makes `a` into a diag(divisors)^-1, for a real column of divisors. */
+void lad_factored_divide_columns(lad_factored *a, lad_stack divisors);
+void lad_factored_transpose(lad_factored *a);
+void lad_factored_conjugate(lad_factored *a);
 
-/* b = alpha a^-1 b, where a NULL alpha is 1. If `a` has pivots, b is column-major. */
+/* How many matrices the factors broadcast to. */
+int64_t lad_factored_batch(const lad_factored *a);
+bool lad_factored_has_swaps(const lad_factored *a);
+
+/* b = alpha a^-1 b, where a NULL alpha is 1. If `a` has swaps, b is column-major. Only a product that starts
+ * with a triangle takes an alpha. */
 void lad_factored_solve(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b);
 /* The same matrix, with its triangles copied out among zeros. */
-lad_factored lad_factored_written_out(lad_exec *x, lad_factored a);
+lad_factored lad_factored_written_out(lad_exec *x, const lad_factored *a);
 /* b = a b, for a column-major b and factors that are written out: they are read whole. */
 void lad_factored_multiply(lad_exec *x, const lad_factored *a, lad_stack b);
 

@@ -1,5 +1,17 @@
 #include "backends/ops/algebra/lapack.h"
 
+#include "backends/ops/algebra/scaling.h"
+
+/* The errors of a reflector's sums can grow as its length. Up to here, in single precision, they are a few
+ * dozen roundings. */
+#define MAX_SINGLE_REFLECTOR (1 << 20)
+
+/* `a` itself, or a copy in double precision if its reflectors would be too long. */
+static lad_stack precise(lad_exec *x, lad_stack a, int64_t reflector_length)
+{
+    return reflector_length > MAX_SINGLE_REFLECTOR ? lad_stack_cast(x, a, lad_dtype_double(a.dtype)) : a;
+}
+
 static void call_on(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args)
 {
     args->count = a.count;
@@ -30,16 +42,16 @@ void lad_potrf(lad_exec *x, lad_stack a, bool upper, lad_stack info)
     lad_screen(x, lad_diagonal(a), info);
 }
 
-void lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, bool singular_fails, lad_stack info)
+lad_stack lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, lad_stack info, int32_t overflow)
 {
     if (lad_is_empty(a))
-        return;
+        return lad_info_new(x, a.count);
     lad_defuse(x, a, info);
     lad_matrix_args args = {.pivots = (int32_t *)pivots.data, .pivots_stride = pivots.rows};
-    const lad_stack zero_pivot = factor(x, LAD_GETRF, a, &args);
-    lad_screen(x, a, info);
-    if (singular_fails)
-        lad_info_merge(x, info, zero_pivot);
+    const lad_stack own = factor(x, LAD_GETRF, a, &args);
+    LAD_ASSIGN(x, own, WHERE, lad_stack_cast(x, lad_not_finite(x, a), LAD_BOOL),
+               lad_scalar(LAD_I32, overflow), own);
+    return own;
 }
 
 lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
@@ -48,7 +60,12 @@ lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
     if (lad_is_empty(a))
         return scalars;
     lad_defuse(x, a, info);
-    call_on(x, LAD_GEQRF, a, &(lad_matrix_args){.values = scalars.data, .values_stride = scalars.rows});
+    const size_t mark = x->used;
+    const lad_stack work = precise(x, a, a.rows), values = precise(x, scalars, a.rows);
+    call_on(x, LAD_GEQRF, work, &(lad_matrix_args){.values = values.data, .values_stride = values.rows});
+    lad_stack_convert(x, a, work);
+    lad_stack_convert(x, scalars, values);
+    x->used = mark;
     lad_screen(x, a, info);
     lad_screen(x, scalars, info);
     return scalars;
@@ -63,7 +80,11 @@ void lad_orgqr(lad_exec *x, lad_stack q, lad_stack reflectors, lad_stack scalars
     }
     lad_stack_copy(x, lad_block(q, 0, 0, q.rows, k), lad_block(reflectors, 0, 0, q.rows, k));
     lad_stack_copy(x, lad_block(q, 0, k, q.rows, q.cols - k), lad_zero(q.dtype));
-    call_on(x, LAD_ORGQR, q, &(lad_matrix_args){.k = k, .values = scalars.data, .values_stride = k});
+    const size_t mark = x->used;
+    const lad_stack work = precise(x, q, q.rows), values = precise(x, scalars, q.rows);
+    call_on(x, LAD_ORGQR, work, &(lad_matrix_args){.k = k, .values = values.data, .values_stride = k});
+    lad_stack_convert(x, q, work);
+    x->used = mark;
 }
 
 static void iterate(lad_exec *x, lad_primitive primitive, lad_stack a, lad_stack values, lad_stack info,
@@ -100,16 +121,25 @@ void lad_geev(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *vecto
 void lad_gesvd(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *u, const lad_stack *vh,
                lad_stack info)
 {
-    if (!u) {
-        iterate(x, LAD_GESVD, a, values, info, &(lad_matrix_args){.vectors = LAD_VECTORS_NONE});
-    } else if (a.cols == 0) {
+    if (u && a.cols == 0) {
         lad_set_identity(x, *u);
-    } else {
-        lad_matrix_args args = {.b = lad_matrices_of(*u),
-                                .c = lad_matrices_of(*vh),
-                                .vectors = u->cols > a.cols ? LAD_VECTORS_FULL : LAD_VECTORS_THIN};
-        iterate(x, LAD_GESVD, a, values, info, &args);
+        return;
+    }
+    const size_t mark = x->used;
+    const lad_stack s = precise(x, values, a.rows);
+    const lad_stack left = u ? precise(x, *u, a.rows) : s, right = u ? precise(x, *vh, a.rows) : s;
+    lad_matrix_args args = {.vectors = LAD_VECTORS_NONE};
+    if (u)
+        args = (lad_matrix_args){.b = lad_matrices_of(left),
+                                 .c = lad_matrices_of(right),
+                                 .vectors = u->cols > a.cols ? LAD_VECTORS_FULL : LAD_VECTORS_THIN};
+    iterate(x, LAD_GESVD, precise(x, a, a.rows), s, info, &args);
+    lad_stack_convert(x, values, s);
+    if (u) {
+        lad_stack_convert(x, *u, left);
+        lad_stack_convert(x, *vh, right);
         lad_screen(x, *u, info);
         lad_screen(x, *vh, info);
     }
+    x->used = mark;
 }

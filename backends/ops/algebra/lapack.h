@@ -8,8 +8,9 @@
 
 /* `a` may be row-major. */
 void lad_potrf(lad_exec *x, lad_stack a, bool upper, lad_stack info);
-/* A singular matrix keeps its factors, and fails only if `singular_fails`. Pivots are always in range. */
-void lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, bool singular_fails, lad_stack info);
+/* Leaves `info` alone, and gives a new one: `overflow` where the factors are not finite, else the position of
+ * the first zero pivot. A singular matrix keeps its factors. Pivots are always in range. */
+lad_stack lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, lad_stack info, int32_t overflow);
 /* Gives the reflectors' scalars. */
 lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info);
 /* q = the leading columns of Q. It may be `reflectors` itself. */

@@ -1,14 +1,24 @@
 #include "backends/ops/algebra/norms.h"
 
+#include "backends/ops/algebra/scaling.h"
+
 #include <float.h>
 #include <math.h>
 
 /* LAPACK's estimator usually stops after two or three of these. */
 #define ESTIMATOR_STEPS 3
+/* Of the search for the best scaling. */
+#define POWER_STEPS 2
+#define POWER_COLUMNS 4
 
 double lad_epsilon(lad_dtype dtype)
 {
     return lad_dtype_real(dtype) == LAD_F32 ? FLT_EPSILON : DBL_EPSILON;
+}
+
+lad_stack lad_least_normal(lad_dtype dtype)
+{
+    return lad_scalar(lad_dtype_real(dtype), lad_dtype_real(dtype) == LAD_F32 ? FLT_MIN : DBL_MIN);
 }
 
 lad_stack lad_one_norm(lad_exec *x, lad_stack a)
@@ -48,19 +58,19 @@ static void move_to_largest(lad_exec *x, lad_stack v, lad_stack weights)
  * takes every step, so nothing is fetched. */
 static lad_stack estimate_norm(lad_exec *x, const lad_factored *a, bool inverse)
 {
-    const lad_stack first = a->factors[0].of;
-    const int64_t count =
-        a->pivoting == LAD_PIVOTS_NONE ? first.count : lad_joint_extent(first.count, a->pivots.count);
-    const lad_dtype real = lad_dtype_real(first.dtype);
+    const int64_t count = lad_factored_batch(a);
+    const lad_dtype real = lad_dtype_real(a->dtype);
     const lad_stack estimate = lad_stack_new(x, LAD_F64, count, 1, 1);
     lad_stack_copy(x, estimate, lad_zero(LAD_F64));
-    if (lad_is_empty(first))
+    if (count == 0 || a->order == 0)
         return estimate;
 
     const size_t mark = x->used;
-    const lad_factored adjoint = lad_factored_conjugated(lad_factored_transposed(*a));
-    const lad_stack v = lad_stack_new(x, first.dtype, count, first.rows, 2);
-    const lad_stack weights = lad_stack_probe(x, real, first.rows, 2);
+    lad_factored adjoint = *a;
+    lad_factored_transpose(&adjoint);
+    lad_factored_conjugate(&adjoint);
+    const lad_stack v = lad_stack_new(x, a->dtype, count, a->order, 2);
+    const lad_stack weights = lad_stack_probe(x, real, a->order, 2);
     LAD_ASSIGN(x, v, CAST, weights);
     lad_stack_copy(x, lad_block(v, 0, 0, v.rows, 1), lad_scalar(v.dtype, 1));
     LAD_ASSIGN(x, weights, MULTIPLY, weights, lad_scalar(real, 0x1p-12));
@@ -91,12 +101,54 @@ lad_stack lad_factored_norm(lad_exec *x, const lad_factored *a)
 lad_stack lad_reciprocal_condition(lad_exec *x, const lad_factored *a, lad_stack norm)
 {
     const lad_stack one = lad_scalar(LAD_F64, 1);
-    if (a->factors[0].of.rows == 0)
+    if (a->order == 0)
         return one;
     /* An inverse that overflows may come out as NaN. */
     const lad_stack inverse = estimate_norm(x, a, true);
     LAD_ASSIGN(x, inverse, WHERE, LAD_APPLY(x, ISFINITE, inverse), inverse, lad_scalar(LAD_F64, INFINITY));
     return LAD_APPLY(x, MINIMUM, lad_relative(x, LAD_APPLY(x, DIVIDE, one, inverse), norm), one);
+}
+
+/* The least condition number that scaling can give is the largest eigenvalue of |a^-1| |a|, with the columns
+ * scaled by its eigenvector v and the rows by |a| v (Bauer, 1963). This looks for v by the power method, with
+ * |a^-1| u taken from the solutions for u under random signs. Any v gives an upper bound. */
+lad_stack lad_is_nearly_singular(lad_exec *x, const lad_factored *a, const lad_factored *entries,
+                                 double epsilon)
+{
+    const int64_t count = lad_factored_batch(a), n = a->order;
+    lad_factored sizes = *entries;
+    for (lad_factor *factor = sizes.factors; factor < sizes.factors + sizes.count; factor++)
+        if (factor->kind != LAD_FACTOR_SWAPS)
+            factor->of = LAD_APPLY(x, ABS, factor->of.conjugate ? lad_conjugated(factor->of) : factor->of);
+
+    const lad_stack v = lad_stack_new(x, lad_dtype_real(a->dtype), count, n, 1), u = lad_stack_like(x, v);
+    const lad_stack signs = lad_stack_probe(x, a->dtype, n, POWER_COLUMNS);
+    const lad_stack y = lad_stack_new(x, a->dtype, count, n, POWER_COLUMNS);
+    /* The roots of the rows' sizes keep both u and v far from the ends of the range. */
+    lad_stack_copy(x, u, lad_scalar(u.dtype, 1));
+    lad_factored_multiply(x, &sizes, u);
+    LAD_ASSIGN(x, u, SQRT, u);
+    for (int step = 0; step <= POWER_STEPS; step++) {
+        const size_t mark = x->used;
+        lad_stack_copy(x, y, signs);
+        lad_multiply_by(x, y, u);
+        lad_factored_solve(x, a, NULL, y);
+        lad_stack_copy(x, v, lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(y))));
+        const lad_stack before = LAD_APPLY(x, DIVIDE, lad_scalar(u.dtype, 1), u);
+        lad_stack_copy(x, u, v);
+        lad_factored_multiply(x, &sizes, u);
+        const lad_stack growth = lad_reduce_columns(x, LAD_REDUCE_MAX, LAD_APPLY(x, MULTIPLY, u, before));
+        lad_divide_by(x, u, growth);
+        lad_divide_by(x, v, growth);
+        x->used = mark;
+    }
+
+    /* diag(u)^-1 a diag(v) has rows of 1-norm 1, so its transpose has norm 1. */
+    lad_factored scaled = *a;
+    lad_factored_divide_columns(&scaled, LAD_APPLY(x, DIVIDE, lad_scalar(v.dtype, 1), v));
+    lad_factored_transpose(&scaled);
+    lad_factored_divide_columns(&scaled, u);
+    return lad_not_below(x, estimate_norm(x, &scaled, true), 1 / epsilon);
 }
 
 lad_stack lad_relative(lad_exec *x, lad_stack error, lad_stack scale)

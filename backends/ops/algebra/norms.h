@@ -5,6 +5,8 @@
 #include "backends/ops/algebra/factored.h"
 
 double lad_epsilon(lad_dtype dtype);
+/* A real scalar. */
+lad_stack lad_least_normal(lad_dtype dtype);
 
 lad_stack lad_one_norm(lad_exec *x, lad_stack a);
 lad_stack lad_frobenius_norm(lad_exec *x, lad_stack a);
@@ -12,6 +14,10 @@ lad_stack lad_frobenius_norm(lad_exec *x, lad_stack a);
 lad_stack lad_factored_norm(lad_exec *x, const lad_factored *a);
 /* An estimate in O(n^2) of 1 / (norm |a^-1|), in the 1-norm. It is never too small, but for rounding. */
 lad_stack lad_reciprocal_condition(lad_exec *x, const lad_factored *a, lad_stack norm);
+/* A new stack of bools: whether that estimate is below `epsilon` even with the rows and columns scaled to
+ * suit. `entries` is the same matrix, written out. */
+lad_stack lad_is_nearly_singular(lad_exec *x, const lad_factored *a, const lad_factored *entries,
+                                 double epsilon);
 
 /* error / scale, where no error in a zero matrix gives 0. */
 lad_stack lad_relative(lad_exec *x, lad_stack error, lad_stack scale);

@@ -15,6 +15,12 @@ void lad_info_merge(lad_exec *x, lad_stack info, lad_stack later)
     LAD_ASSIGN(x, info, OR_ELSE, info, later);
 }
 
+void lad_info_mark(lad_exec *x, lad_stack info, lad_stack where, int32_t code)
+{
+    const lad_stack mask = lad_stack_cast(x, where, LAD_BOOL);
+    lad_info_merge(x, info, LAD_APPLY(x, WHERE, mask, lad_scalar(LAD_I32, code), lad_zero(LAD_I32)));
+}
+
 /* Runs a primitive that treats a matrix and its transpose alike. */
 static void visit(lad_exec *x, lad_primitive primitive, lad_stack a, lad_stack info, lad_matrix_args *args)
 {
@@ -33,6 +39,22 @@ static void visit(lad_exec *x, lad_primitive primitive, lad_stack a, lad_stack i
 void lad_screen(lad_exec *x, lad_stack a, lad_stack info)
 {
     visit(x, LAD_SCREEN, a, info, &(lad_matrix_args){.part = LAD_PART_ALL});
+}
+
+lad_stack lad_not_finite(lad_exec *x, lad_stack a)
+{
+    const lad_stack info = lad_info_new(x, a.count);
+    lad_screen(x, a, info);
+    return info;
+}
+
+lad_stack lad_overflowed(lad_exec *x, lad_stack result, lad_stack input)
+{
+    const lad_stack info = lad_not_finite(x, result);
+    if (input.data)
+        LAD_ASSIGN(x, info, WHERE, lad_stack_cast(x, lad_not_finite(x, input), LAD_BOOL), lad_zero(LAD_I32),
+                   info);
+    return info;
 }
 
 void lad_screen_diagonal(lad_exec *x, lad_stack a, lad_stack info)

@@ -10,8 +10,14 @@
 lad_stack lad_info_new(lad_exec *x, int64_t count);
 /* Where info is 0 it takes `later`. */
 void lad_info_merge(lad_exec *x, lad_stack info, lad_stack later);
+/* Where info is 0 and `where`, of any dtype, is not, it takes `code`. */
+void lad_info_mark(lad_exec *x, lad_stack info, lad_stack where, int32_t code);
 
 void lad_screen(lad_exec *x, lad_stack a, lad_stack info);
+/* A new info: not 0 for each matrix that is not finite. */
+lad_stack lad_not_finite(lad_exec *x, lad_stack a);
+/* A new info: not 0 for each `result` that is not finite although its `input` is. */
+lad_stack lad_overflowed(lad_exec *x, lad_stack result, lad_stack input);
 void lad_screen_diagonal(lad_exec *x, lad_stack a, lad_stack info);
 /* Copies and screens in one pass where the layouts agree. `to` may be from's memory, as for lad_stack_copy.
  */

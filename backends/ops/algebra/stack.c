@@ -102,6 +102,24 @@ void lad_stack_copy(lad_exec *x, lad_stack to, lad_stack from)
         map_held(x, LAD_FN_COPY, &to, 1, &from);
 }
 
+void lad_stack_convert(lad_exec *x, lad_stack to, lad_stack from)
+{
+    if (to.dtype == from.dtype)
+        lad_stack_copy(x, to, from);
+    else
+        LAD_ASSIGN(x, to, CAST, from);
+}
+
+lad_stack lad_reversal(lad_exec *x, lad_dtype dtype, int64_t order)
+{
+    const lad_stack reversal = lad_stack_new(x, dtype, 1, order, order);
+    lad_stack ones = lad_block(reversal, order - 1, 0, reversal.rows, 1);
+    ones.row_step = order - 1;
+    lad_stack_copy(x, reversal, lad_zero(dtype));
+    lad_stack_copy(x, ones, lad_scalar(dtype, 1));
+    return reversal;
+}
+
 void lad_set_identity(lad_exec *x, lad_stack a)
 {
     lad_stack_copy(x, a, lad_zero(a.dtype));
@@ -142,6 +160,21 @@ lad_stack lad_stack_cast(lad_exec *x, lad_stack a, lad_dtype dtype)
     const lad_stack out = lad_stack_new(x, dtype, a.count, a.rows, a.cols);
     LAD_ASSIGN(x, out, CAST, a);
     return out;
+}
+
+lad_stack lad_below(lad_exec *x, lad_stack a, double bound)
+{
+    return LAD_APPLY(x, LESS, a, lad_scalar(a.dtype, bound));
+}
+
+lad_stack lad_above(lad_exec *x, lad_stack a, double bound)
+{
+    return LAD_APPLY(x, LESS, lad_scalar(a.dtype, bound), a);
+}
+
+lad_stack lad_not_below(lad_exec *x, lad_stack a, double bound)
+{
+    return LAD_APPLY(x, WHERE, lad_below(x, a, bound), lad_zero(LAD_BOOL), lad_scalar(LAD_BOOL, 1));
 }
 
 static lad_view view_of(lad_stack a)

@@ -82,6 +82,14 @@ static inline lad_stack lad_block(lad_stack a, int64_t row, int64_t col, int64_t
     return a;
 }
 
+static inline lad_stack lad_substack(lad_stack a, int64_t first, int64_t count)
+{
+    a.count = count;
+    if (!lad_is_empty(a))
+        a.data += first * a.stride * (int64_t)lad_dtype_bytes(a.dtype);
+    return a;
+}
+
 /* True if a primitive can take it as it lies. A vector often lies both ways. */
 static inline bool lad_is_column_major(lad_stack a)
 {
@@ -110,7 +118,11 @@ lad_stack lad_workplace(lad_exec *x, lad_stack home);
 
 /* The two may be the same memory: lying alike, or square, packed and lying opposite ways. */
 void lad_stack_copy(lad_exec *x, lad_stack to, lad_stack from);
+/* The same, with a cast if the dtypes differ. */
+void lad_stack_convert(lad_exec *x, lad_stack to, lad_stack from);
 void lad_set_identity(lad_exec *x, lad_stack a);
+/* One new matrix: the identity with its rows in reverse. */
+lad_stack lad_reversal(lad_exec *x, lad_dtype dtype, int64_t order);
 
 /* out = function(in...). out may be exactly an input. */
 void lad_stack_map(lad_exec *x, lad_function function, lad_stack out, int input_count, const lad_stack *in);
@@ -120,6 +132,10 @@ lad_stack lad_stack_mapped(lad_exec *x, lad_function function, int input_count, 
 #define LAD_APPLY(x, function, ...) lad_stack_mapped(x, LAD_FN_##function, LAD_STACKS(__VA_ARGS__))
 /* `a` itself if it has that dtype. */
 lad_stack lad_stack_cast(lad_exec *x, lad_stack a, lad_dtype dtype);
+/* New stacks of bools that compare real numbers with a bound. Only the last is true of NaN. */
+lad_stack lad_below(lad_exec *x, lad_stack a, double bound);
+lad_stack lad_above(lad_exec *x, lad_stack a, double bound);
+lad_stack lad_not_below(lad_exec *x, lad_stack a, double bound);
 
 /* One result for each column, as a row. */
 lad_stack lad_reduce_columns(lad_exec *x, lad_reduction reduction, lad_stack a);

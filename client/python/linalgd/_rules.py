@@ -121,6 +121,11 @@ def _lstsq(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
     return [(_solution(a, b), dtype), (broadcast(a[:-2], b[:-2]), I32)]
 
 
+def _pinv(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
+    batch, m, n = matrices(shapes[0])
+    return [((*batch, n, m), dtype), (batch, I32)]
+
+
 def _square(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
     squares(shapes[0])
     return [(shapes[0], dtype)]
@@ -227,6 +232,7 @@ RULES = {
     **_each("solve triangular_solve cholesky_solve", 2, 2, _solve),
     **_each("lu_solve", 3, 3, _solve),
     **_each("lstsq", 2, 2, _lstsq),
+    **_each("pinv", 1, 1, _pinv),
     **_each("lu", 1, 1, _lu),
     **_each("slogdet", 1, 1, _slogdet),
     **_each("qr", 1, 1, _qr),

@@ -39,11 +39,10 @@ enum {
     STREAMS = 1 << 2,    /* a batched matrix op */
     FACTORIZES = 1 << 3, /* NaN or Inf in the first input fails that matrix */
     SOLVES = 1 << 4,     /* the last input is a right-hand side */
-    LENIENT = 1 << 5,    /* `check` is false by default */
-    IN_BULK = 1 << 6,    /* runs bulky extents at the default scale too */
-    LOOPED = 1 << 7,     /* a real GPU takes one matrix at a time, too slowly for the long batches */
-    SPECIAL = 1 << 8,    /* a few cases that the op's main subject does not reach */
-    FUSED = 1 << 9       /* asks for no receipt, which would keep the job from a backend's fused routines */
+    IN_BULK = 1 << 5,    /* runs bulky extents at the default scale too */
+    LOOPED = 1 << 6,     /* a real GPU takes one matrix at a time, too slowly for the long batches */
+    SPECIAL = 1 << 7,    /* a few cases that the op's main subject does not reach */
+    FUSED = 1 << 8       /* asks for no receipt, which would keep the job from a backend's fused routines */
 };
 
 #define BIT(dtype) (1U << (dtype))

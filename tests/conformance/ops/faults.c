@@ -53,6 +53,12 @@ static void judge_finite_or_failed(trial *t, const item *one)
         require(t, all_finite(one->out[i]), "output %d is not finite, with info 0", i);
 }
 
+static void judge_finite(trial *t, const item *one)
+{
+    require(t, one->info == 0, "info is %d for a result that can be represented", one->info);
+    judge_finite_or_failed(t, one);
+}
+
 static void judge_zero_determinant(trial *t, const item *one)
 {
     require(t, one->info == 0 && *one->out[0].at == 0 && *one->out[1].at == -INFINITY,
@@ -116,7 +122,7 @@ static lad_status break_down(trial *t, matrix a)
         t->judge_odd_one = judge_zero_determinant;
         return LAD_OK;
     }
-    if (!op_is(t, "lstsq"))
+    if (!op_is(t, "lstsq") && !op_is(t, "pinv"))
         return fails(t, LAD_SINGULAR, (int)p + 1);
     for (int64_t j = 0; j < a.cols; j++)
         AT(a, p, j) = 0;
@@ -124,7 +130,8 @@ static lad_status break_down(trial *t, matrix a)
     return fails(t, LAD_SINGULAR, SOME_POSITION);
 }
 
-/* Finite input, whose factors are not. lstsq returns no factor, and may scale its way to an answer. */
+/* Finite input, whose factors are not. An op that returns no factor may scale its way to an answer, and those
+ * of LU must. tests/numerics judges such answers. */
 static lad_status overflow(trial *t, matrix a)
 {
     const double huge = 0.875 * largest(t->dtype);
@@ -134,8 +141,12 @@ static lad_status overflow(trial *t, matrix a)
     AT(a, 0, 1) = conj(AT(a, 1, 0));
     t->check = UNCHECKED;
     fails(t, LAD_OK, SOME_FAILURE);
-    if (op_is(t, "lstsq"))
+    if (op_is(t, "lstsq") || op_is(t, "pinv"))
         t->judge_odd_one = judge_finite_or_failed;
+    /* A complex entry this large counts as Inf. */
+    if (t->structure == GENERAL && !is_complex(t->dtype) &&
+        (op_is(t, "solve") || op_is(t, "inv") || op_is(t, "slogdet")))
+        t->judge_odd_one = judge_finite;
     return LAD_OK;
 }
 
@@ -160,10 +171,11 @@ typedef struct fault {
 static const fault faults[] = {
     {plant_nan, NULL, FACTORIZES | SOLVES, false},
     {plant_infinity, NULL, FACTORIZES, false},
-    {plant_infinity_among_ones, " eigh eig svd lstsq ", 0, false},
+    {plant_infinity_among_ones, " eigh eig svd lstsq pinv ", 0, false},
     {plant_nan, NULL, SOLVES, true},
     {plant_infinity, NULL, SOLVES, true},
-    {break_down, " cholesky lu slogdet solve inv triangular_solve cholesky_solve lu_solve lstsq ", 0, false},
+    {break_down, " cholesky lu slogdet solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,
+     false},
     {overflow, NULL, FACTORIZES, false},
     {shrink_pivot, " lu slogdet ", 0, false},
 };
@@ -187,8 +199,7 @@ static void run_fault(const fault *kind, const extent *shapes, lad_dtype dtype, 
         const operand *input = &t.inputs[t.odd_input];
         const int64_t count = dims_count(input->batch);
         t.odd_one = one_in(&t, 3) ? count - 1 : random_below(&t.random, count);
-        const bool is_default = checked == !(t.subject->traits & LENIENT);
-        t.check = is_default && one_in(&t, 2) ? CHECK_BY_DEFAULT : checked ? CHECKED : UNCHECKED;
+        t.check = checked && one_in(&t, 2) ? CHECK_BY_DEFAULT : checked ? CHECKED : UNCHECKED;
         const lad_status status = kind->spoil(&t, matrix_at(input, t.odd_one));
         array_round(input->x);
         if (status != LAD_OK && checked) {

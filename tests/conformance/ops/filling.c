@@ -83,8 +83,7 @@ static void prepare_random(trial *t)
     result *x = expect_filled(t, t->extent->first);
     const bool uniform = set_word(t, "distribution", distributions, cross(t, 2));
     const int64_t seed = cross(t, 2) ? (int64_t)random_bits(&t->random) : 0;
-    if (seed != 0)
-        set_integer(t, "seed", seed);
+    set_integer(t, "seed", seed);
     const array reference = drawn_on_cpu(t, seed);
     require_moments(t, reference, uniform);
     x->expected.x.at = reference.at;

@@ -1,4 +1,4 @@
-/* lstsq: the residual is orthogonal to a's columns, and x lies in the span of its rows. */
+/* lstsq and pinv: the residual is orthogonal to a's columns, and x lies in the span of its rows. */
 #include "tests/conformance/ops/matrices.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ static void add_nearly_deficient(trial *t)
     set_option(t, (option){.key = "rcond", .kind = NUMBER, .number = CUT_OFF});
 }
 
-static void prepare_lstsq(trial *t)
+static void add_matrix_and_driver(trial *t, bool has_receipts)
 {
     static const char *const drivers[] = {"auto", "qr", "svd"};
     const extent *e = t->extent;
@@ -39,9 +39,24 @@ static void prepare_lstsq(trial *t)
         const bool finds_rank = driver == AUTO || (driver == BY_SVD && larger(e->m, e->n) >= 13);
         add_general(t, finds_rank ? ALL_ZERO : ILL_CONDITIONED);
         set_word(t, "driver", drivers, driver);
-        sometimes_ask(t, "verify");
-        sometimes_ask(t, "condition");
+        if (has_receipts) {
+            sometimes_ask(t, "verify");
+            sometimes_ask(t, "condition");
+        }
     }
+}
+
+static void prepare_pinv(trial *t)
+{
+    add_matrix_and_driver(t, false);
+    expect_each(t, t->dtype, (dims)DIMS(t->extent->n, t->extent->m));
+    expect_each(t, LAD_I32, (dims){0});
+}
+
+static void prepare_lstsq(trial *t)
+{
+    const extent *e = t->extent;
+    add_matrix_and_driver(t, true);
     add_right_hand_side(t, e->m, false);
     expect_solution(t, e->n, false);
     expect_each(t, LAD_I32, (dims){0});
@@ -89,6 +104,16 @@ static void judge_lstsq(trial *t, const item *one)
     require_condition(t, one);
 }
 
+/* A tall matrix's is made row by row, so it is the rows that solve least-squares problems to rounding. */
+static void judge_pinv(trial *t, const item *one)
+{
+    const matrix a = one->ideal.at ? one->ideal : one->in[0];
+    const bool by_rows = a.rows >= a.cols;
+    item system = *one;
+    system.in[1] = identity(by_rows ? a.cols : a.rows);
+    require_least_squares(t, &system, by_rows ? adjoint(a) : a, by_rows ? adjoint(one->out[0]) : one->out[0]);
+}
+
 /* Columns in very different units, which only a driver that scales them takes for independent. */
 static double column_unit(const trial *t, int64_t column)
 {
@@ -121,5 +146,6 @@ static const extent tall_extents[] = {
 const subject lstsq_subjects[] = {
     {"lstsq", prepare_lstsq, judge_lstsq, matrix_extents, FLOAT_TYPES, STREAMS | SOLVES | FACTORIZES, 0},
     {"lstsq", prepare_units, judge_units, tall_extents, FLOAT_TYPES, STREAMS | SPECIAL, 0},
+    {"pinv", prepare_pinv, judge_pinv, matrix_extents, FLOAT_TYPES, STREAMS | ONE_INPUT | FACTORIZES, 0},
     {0},
 };

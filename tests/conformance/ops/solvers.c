@@ -65,8 +65,7 @@ static void judge_solve(trial *t, const item *one)
     require_solution(t, one, input_matrix(t, one), one->in[1], false);
 }
 
-/* Wilkinson's matrix doubles its last column at each step of LU, so the solution is bad, and the receipt
- * must say how bad. */
+/* Wilkinson's matrix doubles its last column at each step of LU. */
 static void prepare_growth(trial *t)
 {
     const int64_t n = dtypes[t->dtype].digits + 4;
@@ -83,7 +82,24 @@ static void prepare_growth(trial *t)
     expect_solution(t, n, false);
 }
 
-static void judge_growth(trial *t, const item *one)
+/* The solution is so far into the subnormal numbers that it keeps only a few bits, and the receipt must say
+ * how bad it is. */
+static void prepare_underflow(trial *t)
+{
+    const int64_t n = t->extent->n;
+    const operand a = matrices_new(t->dtype, t->extent->first, (dims)DIMS(n, n));
+    for (int64_t i = 0; i < a.x.count; i++)
+        a.x.at[i] = 0x1p100 * (i / n == i % n ? 1 : random_between(&t->random, 0, 0.125));
+    add_matrices(t, a);
+    add_right_hand_side(t, n, false);
+    const array b = t->inputs[1].x;
+    for (int64_t i = 0; i < b.count; i++)
+        b.at[i] *= 0x1p-43;
+    set_flag(t, "verify", true, false);
+    expect_solution(t, n, false);
+}
+
+static void judge_bad_solution(trial *t, const item *one)
 {
     const matrix a = one->in[0], x = one->out[0];
     const double own = scaled_residual(t, a, x, difference(one->in[1], product(a, x)));
@@ -204,19 +220,23 @@ static void prepare_bad_pivot(trial *t)
 
 static const extent growth_extents[] = {{LIGHT, 0, 0, 3, {0}, {0}}, {MEDIUM, 0, 0, 3, DIMS(9), DIMS(9)}, {0}};
 
+static const extent underflow_extents[] = {{LIGHT, 6, 6, 3, {0}, {0}}, {0}};
+
 #define SOLVER (STREAMS | SQUARE | SOLVES)
 
 const subject solver_subjects[] = {
     {"solve", prepare_solve, judge_solve, matrix_extents, FLOAT_TYPES, SOLVER | FACTORIZES | IN_BULK, 0},
-    {"solve", prepare_growth, judge_growth, growth_extents, FLOAT_TYPES, STREAMS | SPECIAL, 0},
+    {"solve", prepare_growth, judge_solve, growth_extents, FLOAT_TYPES, STREAMS | SPECIAL, 0},
+    {"solve", prepare_underflow, judge_bad_solution, underflow_extents, BIT(LAD_F32) | BIT(LAD_C64), SPECIAL,
+     0},
     {"inv", prepare_inv, judge_inv, matrix_extents, FLOAT_TYPES, MATRIX_OP | SQUARE | FACTORIZES, 0},
     {"triangular_solve", prepare_triangular_solve, judge_triangular_solve, matrix_extents, FLOAT_TYPES,
-     SOLVER | LENIENT, 0},
+     SOLVER, 0},
     {"cholesky_solve", prepare_cholesky_solve, judge_cholesky_solve, matrix_extents, FLOAT_TYPES, SOLVER, 0},
     {"solve", prepare_solve, judge_solve, small_orders, REAL_TYPES, SOLVER | SPECIAL | FUSED, 0},
     {"inv", prepare_inv, judge_inv, small_orders, REAL_TYPES, MATRIX_OP | SQUARE | SPECIAL | FUSED, 0},
     {"triangular_solve", prepare_triangular_solve, judge_triangular_solve, small_orders, REAL_TYPES,
-     SOLVER | LENIENT | SPECIAL | FUSED, 0},
+     SOLVER | SPECIAL | FUSED, 0},
     {"cholesky_solve", prepare_cholesky_solve, judge_cholesky_solve, small_orders, REAL_TYPES,
      SOLVER | SPECIAL | FUSED, 0},
     {"lu_solve", prepare_lu_solve, judge_lu_solve, matrix_extents, FLOAT_TYPES, SOLVER, 0},

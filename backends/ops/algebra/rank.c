@@ -1,0 +1,140 @@
+#include "backends/ops/algebra/rank.h"
+
+#include "backends/ops/algebra/lapack.h"
+#include "backends/ops/algebra/scaling.h"
+
+#include <math.h>
+
+#define INVERSE_ITERATIONS 3
+/* A step along the null space that is this many times the solution has magnified rounding errors as much. */
+#define LONGEST_STEP 1e4
+
+/* An estimate of |r^-1| in the 2-norm. It converges at once where it matters, after a gap in the spectrum. */
+static lad_stack inverse_norm(lad_exec *x, lad_triangle r)
+{
+    const lad_stack v = lad_stack_new(x, r.of.dtype, r.of.count, r.of.rows, 1);
+    lad_stack_copy(x, v, lad_stack_probe(x, v.dtype, v.rows, 1));
+    for (int step = 0; step < INVERSE_ITERATIONS; step++) {
+        lad_normalize_columns(x, v);
+        lad_trsm(x, r, NULL, v);
+        r = (lad_triangle){lad_adjoint(r.of), .upper = !r.upper};
+    }
+    return lad_reduce_columns(x, LAD_REDUCE_NORM, v);
+}
+
+lad_stack lad_find_deficiency(lad_exec *x, lad_stack r, double least)
+{
+    const lad_stack deficiency = lad_info_new(x, r.count);
+    if (lad_is_empty(r))
+        return deficiency;
+    const size_t mark = x->used;
+    const lad_stack scaled = lad_stack_clone(x, r), zero = lad_zero(r.dtype);
+    lad_normalize_columns(x, scaled);
+    /* Both comparisons are false for the NaN that a zero column or an overflow leaves. */
+    const lad_stack invertible =
+        lad_below(x, inverse_norm(x, (lad_triangle){scaled, .upper = true}), 1 / least);
+    const lad_stack diagonal = lad_diagonal(scaled), last = lad_block(scaled, r.rows - 1, r.rows - 1, 1, 1);
+    LAD_ASSIGN(x, diagonal, WHERE, lad_above(x, LAD_APPLY(x, ABS, diagonal), least), diagonal, zero);
+    LAD_ASSIGN(x, last, WHERE, invertible, last, zero);
+    lad_screen_diagonal(x, scaled, deficiency);
+    x->used = mark;
+    return deficiency;
+}
+
+/* u diag(s) vh without the singular values that are not `kept`, in whose place s has 1. */
+typedef struct truncated_svd {
+    lad_stack u, s, vh, kept;
+} truncated_svd;
+
+/* Destroys `t`. */
+static truncated_svd truncate(lad_exec *x, lad_stack t, lad_noise noise, lad_stack rank, lad_stack info)
+{
+    const lad_stack u = lad_stack_like(x, t), vh = lad_stack_like(x, t);
+    const lad_stack s = lad_stack_new(x, LAD_F64, t.count, t.rows, 1);
+    lad_gesvd(x, t, s, &u, &vh, info);
+    const lad_stack cutoff = lad_reduce_columns(x, LAD_REDUCE_MAX, s);
+    lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, noise.of_arithmetic));
+    LAD_ASSIGN(x, cutoff, MAXIMUM, cutoff, lad_scalar(LAD_F64, noise.of_data));
+    const lad_stack kept = LAD_APPLY(x, LESS, cutoff, s);
+    LAD_ASSIGN(x, rank, CAST, lad_reduce_columns(x, LAD_REDUCE_SUM, lad_stack_cast(x, kept, LAD_F64)));
+    LAD_ASSIGN(x, s, WHERE, kept, s, lad_scalar(LAD_F64, 1));
+    return (truncated_svd){u, s, vh, kept};
+}
+
+static void apply_pseudo_inverse(lad_exec *x, truncated_svd svd, lad_stack c)
+{
+    const size_t mark = x->used;
+    const lad_stack y = lad_times(x, lad_adjoint(svd.u), c);
+    /* Multiplying by the mask, rather than choosing 0, lets a NaN in c through. */
+    lad_multiply_by(x, y, svd.kept);
+    lad_divide_by(x, y, svd.s);
+    lad_stack_copy(x, c, lad_times(x, lad_adjoint(svd.vh), y));
+    x->used = mark;
+}
+
+void lad_solve_truncated(lad_exec *x, lad_stack t, double cutoff, lad_stack c, lad_stack rank, lad_stack info)
+{
+    const lad_noise noise = {.of_arithmetic = cutoff};
+    apply_pseudo_inverse(x, truncate(x, lad_stack_clone(x, t), noise, rank, info), c);
+}
+
+/* Takes from c its part in the null space of the matrix whose columns, divided by `lengths`, have that SVD.
+ * It subtracts a combination of the null vectors themselves, because an orthonormal basis of them is
+ * accurate only in the units of the shortest column. */
+static void remove_null_part(lad_exec *x, truncated_svd svd, lad_stack lengths, double noise, lad_stack c)
+{
+    const size_t mark = x->used;
+    /* In reverse the null vectors come first, so the leading columns of their QR span them alone. */
+    const lad_stack reversal = lad_reversal(x, c.dtype, c.rows), zero = lad_zero(c.dtype);
+    const lad_stack basis = lad_times(x, lad_adjoint(svd.vh), reversal);
+    const lad_stack kept =
+        lad_stack_cast(x, lad_times(x, reversal, lad_stack_cast(x, svd.kept, c.dtype)), LAD_BOOL);
+    /* Noise in the place of a short column that takes no part would pass for a way to shorten c. */
+    LAD_ASSIGN(x, basis, WHERE, lad_below(x, LAD_APPLY(x, ABS, basis), noise), zero, basis);
+    lad_divide_by(x, basis, lengths);
+
+    const lad_stack qr = lad_stack_clone(x, basis), scalars = lad_geqrf(x, qr, lad_info_new(x, qr.count));
+    LAD_ASSIGN(x, lad_diagonal(qr), WHERE, kept, lad_scalar(c.dtype, 1), lad_diagonal(qr));
+    const lad_stack step = lad_stack_like(x, c), shorter = lad_stack_clone(x, c);
+    lad_multiply_by(x, shorter, lengths);
+    const lad_stack size = lad_reduce_columns(x, LAD_REDUCE_NORM, shorter);
+
+    /* Twice, since the first leaves rounding errors of the size of what it takes away. */
+    for (int pass = 0; pass < 2; pass++) {
+        lad_stack_copy(x, step, c);
+        lad_reflect(x, qr, scalars, true, step);
+        LAD_ASSIGN(x, step, WHERE, kept, zero, step);
+        lad_trsm(x, (lad_triangle){qr, .upper = true}, NULL, step);
+        lad_stack_copy(x, shorter, c);
+        lad_subtract_product(x, shorter, basis, step);
+        const lad_stack share = LAD_APPLY(x, DIVIDE, lad_reduce_columns(x, LAD_REDUCE_NORM, step), size);
+        LAD_ASSIGN(x, c, WHERE, lad_below(x, share, LONGEST_STEP), shorter, c);
+    }
+    x->used = mark;
+}
+
+/* With r = S D, where S has columns of length 1, D^-1 S^+ c fits as well as r^+ c, and differs from it by a
+ * null vector. */
+void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise, lad_stack c, lad_stack rank,
+                         lad_stack info)
+{
+    const lad_stack scaled = lad_stack_clone(x, r), norms = lad_reduce_columns(x, LAD_REDUCE_NORM, r);
+    const lad_stack longest = lad_reduce_matrices(x, LAD_REDUCE_MAX, norms);
+    LAD_ASSIGN(x, longest, WHERE, lad_above(x, longest, 0), longest, lad_scalar(LAD_F64, 1));
+    LAD_ASSIGN(x, norms, WHERE, lad_above(x, norms, 0), norms, longest);
+    lad_divide_by(x, scaled, norms);
+    const truncated_svd svd = truncate(x, scaled, noise, rank, info);
+
+    const lad_stack lengths = lad_transposed(norms);
+    const lad_stack units = LAD_APPLY(x, DIVIDE, lengths, longest);
+    const double negligible = fmax(noise.of_arithmetic, noise.of_data);
+    if (adjoint) {
+        remove_null_part(x, svd, units, negligible, c);
+        lad_divide_by(x, c, lengths);
+        apply_pseudo_inverse(x, (truncated_svd){lad_adjoint(svd.vh), svd.s, lad_adjoint(svd.u), svd.kept}, c);
+    } else {
+        apply_pseudo_inverse(x, svd, c);
+        lad_divide_by(x, c, lengths);
+        remove_null_part(x, svd, units, negligible, c);
+    }
+}

@@ -1,0 +1,27 @@
+/* The rank of QR's triangle R, and least squares with an R that is not invertible. */
+#ifndef LAD_BACKENDS_OPS_ALGEBRA_RANK_H
+#define LAD_BACKENDS_OPS_ALGEBRA_RANK_H
+
+#include "backends/ops/algebra/stack.h"
+
+/* The singular values that rounding can account for, once the columns are scaled to length 1: a share of the
+ * largest, and a size. */
+typedef struct lad_noise {
+    double of_arithmetic, of_data;
+} lad_noise;
+
+/* Judges the rank with r's columns scaled to length 1, so that their units do not count. Gives 0 if no
+ * singular value is below `least`, else the position of the first entry of the diagonal that is, or of the
+ * last if there is none. */
+lad_stack lad_find_deficiency(lad_exec *x, lad_stack r, double least);
+
+/* These two are for double precision, and count in `rank` the singular values that they keep. */
+
+/* c = t^+ c, without the singular values up to `cutoff` times the largest. */
+void lad_solve_truncated(lad_exec *x, lad_stack t, double cutoff, lad_stack c, lad_stack rank,
+                         lad_stack info);
+/* c = r^+ c, or (r^H)^+ c, without what is noise once r's columns are scaled to length 1. */
+void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise, lad_stack c, lad_stack rank,
+                         lad_stack info);
+
+#endif

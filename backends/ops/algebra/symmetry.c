@@ -1,0 +1,48 @@
+#include "backends/ops/algebra/symmetry.h"
+
+#include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/scaling.h"
+#include "backends/ops/algebra/screen.h"
+
+#include <math.h>
+
+/* Of the triangle without its diagonal. */
+static lad_stack triangle_norm(lad_exec *x, lad_stack room, lad_stack a, bool upper)
+{
+    lad_copy_triangle(x, room, (lad_triangle){.of = a, .upper = upper});
+    lad_stack_copy(x, lad_diagonal(room), lad_zero(a.dtype));
+    return lad_reduce_matrices(x, LAD_REDUCE_NORM, room);
+}
+
+/* Whether `errors` are more than rounding, in the units that `sizes` gives each row and column. */
+static lad_stack is_significant(lad_exec *x, lad_stack errors, lad_stack sizes)
+{
+    lad_divide_by(x, errors, LAD_APPLY(x, MAXIMUM, sizes, lad_least_normal(errors.dtype)));
+    return lad_above(x,
+                     lad_reduce_matrices(x, LAD_REDUCE_MAX, lad_reduce_columns(x, LAD_REDUCE_NORM, errors)),
+                     sqrt(lad_epsilon(errors.dtype)));
+}
+
+lad_stack lad_require_hermitian(lad_exec *x, lad_stack a, bool upper, lad_stack info)
+{
+    const lad_stack room = lad_stack_like(x, a), no = lad_zero(LAD_BOOL);
+    const lad_stack has_used = lad_stack_cast(x, triangle_norm(x, room, a, upper), LAD_BOOL);
+    const lad_stack has_other = lad_above(x, triangle_norm(x, room, a, !upper), 0);
+
+    /* Entry (i, j) is measured against the geometric mean of the norms of columns i and j. */
+    const lad_stack roots = LAD_APPLY(x, SQRT, lad_reduce_columns(x, LAD_REDUCE_NORM, a));
+    LAD_ASSIGN(x, roots, MAXIMUM, roots, lad_least_normal(a.dtype));
+    lad_stack_copy(x, room, lad_adjoint(a));
+    LAD_ASSIGN(x, room, SUBTRACT, room, a);
+    lad_divide_by(x, room, lad_transposed(roots));
+    const lad_stack differs = is_significant(x, room, roots);
+    lad_info_mark(x, info, LAD_APPLY(x, WHERE, has_used, LAD_APPLY(x, WHERE, has_other, differs, no), no),
+                  LAD_INFO_NOT_HERMITIAN);
+    const lad_stack imaginary = lad_transposed(LAD_APPLY(x, IMAG, lad_diagonal(a)));
+    lad_info_mark(x, info, is_significant(x, imaginary, LAD_APPLY(x, MULTIPLY, roots, roots)),
+                  LAD_INFO_NOT_HERMITIAN);
+
+    lad_stack_copy(x, room, lad_adjoint(a));
+    LAD_ASSIGN(x, room, WHERE, LAD_APPLY(x, WHERE, has_used, no, has_other), room, a);
+    return room;
+}

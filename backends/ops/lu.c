@@ -1,0 +1,127 @@
+/* LU and the determinant. */
+#include "backends/growth_limits.h"
+#include "backends/ops/algebra/growth.h"
+#include "backends/ops/algebra/lapack.h"
+#include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/scaling.h"
+#include "backends/ops/operands.h"
+
+static lad_stack lu_residual(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots)
+{
+    const int64_t r = pivots.rows;
+    const lad_stack l =
+        lad_triangle_clone(x, (lad_triangle){lad_block(lu, 0, 0, lu.rows, r), .unit_diagonal = true});
+    const lad_stack u = lad_triangle_clone(x, (lad_triangle){lad_block(lu, 0, 0, r, lu.cols), .upper = true});
+    lad_swap_rows(x, pivots, true, l);
+    return lad_misfit(x, a, a, l, u);
+}
+
+static void write_lu(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack lu)
+{
+    lad_poison_not_finite(x, lu, lad_info(slice));
+    if (slice->plan->options.verify)
+        lad_report_put(x, slice, LAD_REPORT_RESIDUAL, lu_residual(x, a, lu, lad_output(slice, 1)));
+    lad_stack_copy(x, lad_output(slice, 0), lu);
+}
+
+static void run_lu(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack a = lad_input(x, slice, 0), out = lad_output(slice, 0), pivots = lad_output(slice, 1);
+    const lad_stack info = lad_cleared_info(x, slice);
+    const bool fits_out = lad_is_column_major(out) || out.rows == out.cols;
+    const lad_stack lu = fits_out ? lad_workplace(x, out) : lad_place_to_factor(x, slice, a);
+    lad_load(x, lu, a, info);
+    lad_info_merge(x, info, lad_getrf(x, lu, pivots, info, LAD_INFO_RETRY));
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, NULL), LAD_INFO_RETRY);
+    write_lu(x, slice, a, lu);
+}
+
+/* The first retry measures the growth, which the first try only suspects. The second picks other pivots. */
+static void retry_lu(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack a = lad_input(x, slice, 0), pivots = lad_output(slice, 1),
+                    info = lad_cleared_info(x, slice);
+    const lad_stack lu = lad_workplace(x, lad_output(slice, 0));
+    const bool goes_on = !slice->last_try && a.rows == a.cols;
+    if (slice->last_try) {
+        lad_lu_pivoted_backwards(x, a, lu, pivots);
+        lad_screen(x, lu, info);
+        lad_screen_diagonal(x, lu, info);
+    } else {
+        lad_stack_copy(x, lu, a);
+        lad_info_merge(x, info,
+                       lad_getrf(x, lu, pivots, info, goes_on ? LAD_INFO_RETRY : LAD_INFO_NOT_FINITE));
+    }
+    const int64_t n = lad_shorter_side(a);
+    const double limit = goes_on ? lad_column_growth_limit(n) : lad_row_growth_limit(n, lad_epsilon(a.dtype));
+    lad_info_mark(x, info, lad_not_below(x, lad_column_growth(x, a, lu), limit),
+                  goes_on ? LAD_INFO_RETRY : LAD_INFO_UNSTABLE);
+    write_lu(x, slice, a, lu);
+}
+LAD_COMPOSE(lu, .run = run_lu, .retry = retry_lu);
+
+/* Factors `lu`, which is screened into info, and writes its determinant. */
+static void determine(lad_exec *x, lad_stack lu, const lad_stack *row_sums, int32_t doubt, lad_stack sign,
+                      lad_stack logarithm, lad_stack info)
+{
+    const lad_stack pivots = lad_stack_new(x, LAD_I32, lu.count, lu.rows, 1);
+    const lad_stack outcome = lad_stack_cast(x, lad_getrf(x, lu, pivots, info, -1), LAD_F64);
+    lad_info_mark(x, info, lad_below(x, outcome, 0), doubt);
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_sums), doubt);
+    const lad_matrix_args args = {.count = lu.count,
+                                  .m = lu.rows,
+                                  .n = lu.rows,
+                                  .a = lad_matrices_of(lu),
+                                  .b = lad_matrices_of(sign),
+                                  .values = logarithm.data,
+                                  .values_stride = 1,
+                                  .pivots = (int32_t *)pivots.data,
+                                  .pivots_stride = lu.rows};
+    lad_exec_call(x, (lad_call){.primitive = LAD_LOGDET, .dtype = lu.dtype, .matrix = &args});
+    lad_poison(x, sign, info);
+    lad_poison(x, logarithm, info);
+}
+
+static void run_slogdet(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack a = lad_input(x, slice, 0), sign = lad_output(slice, 0), logarithm = lad_output(slice, 1);
+    const lad_stack info = lad_cleared_info(x, slice);
+    if (lad_is_empty(a)) {
+        lad_stack_copy(x, sign, lad_scalar(sign.dtype, 1));
+        lad_stack_copy(x, logarithm, lad_zero(logarithm.dtype));
+        return;
+    }
+    /* Only more digits can save a small row here, so in double precision none is looked for. */
+    const bool single = lad_dtype_real(a.dtype) == LAD_F32;
+    const lad_stack row_sums = single ? lad_row_sums(x, a) : a, lu = lad_place_to_factor(x, slice, a);
+    lad_load(x, lu, a, info);
+    determine(x, lu, single ? &row_sums : NULL, LAD_INFO_RETRY, sign, logarithm, info);
+}
+
+/* Turns `a` into a triangle with the same determinant. That of the reflector with the scalar t is
+ * -(t / |t|)^2, or 1 if t is 0. */
+static void triangularize(lad_exec *x, lad_stack a, lad_stack info)
+{
+    const lad_stack scalars = lad_geqrf(x, a, info), diagonal = lad_diagonal(a);
+    const lad_stack phases = LAD_APPLY(x, PHASE, scalars), turned = LAD_APPLY(x, NEGATIVE, diagonal);
+    lad_multiply_by(x, turned, LAD_APPLY(x, MULTIPLY, phases, phases));
+    LAD_ASSIGN(x, diagonal, WHERE, lad_stack_cast(x, scalars, LAD_BOOL), turned, diagonal);
+    lad_copy_triangle(x, a, (lad_triangle){a, .upper = true});
+}
+
+/* In double precision and scaled into range: by LU, and then by QR. */
+static void retry_slogdet(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack a = lad_in_double(x, lad_input(x, slice, 0)), info = lad_cleared_info(x, slice);
+    const lad_stack scales = lad_scale_columns_into_range(x, a);
+    const lad_stack sign = lad_stack_new(x, a.dtype, a.count, 1, 1),
+                    logarithm = lad_stack_new(x, LAD_F64, a.count, 1, 1);
+    if (slice->last_try)
+        triangularize(x, a, info);
+    determine(x, a, NULL, slice->last_try ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY, sign, logarithm, info);
+    LAD_ASSIGN(x, logarithm, SUBTRACT, logarithm,
+               lad_reduce_matrices(x, LAD_REDUCE_SUM, LAD_APPLY(x, LOG, scales)));
+    lad_stack_convert(x, lad_output(slice, 0), sign);
+    lad_stack_convert(x, lad_output(slice, 1), logarithm);
+}
+LAD_COMPOSE(slogdet, .run = run_slogdet, .retry = retry_slogdet);

@@ -1,0 +1,94 @@
+/* Square systems whose matrix is given as a triangle, or as its factors. */
+#include "backends/ops/algebra/screen.h"
+#include "backends/ops/fused.h"
+#include "backends/ops/operands.h"
+#include "backends/ops/system.h"
+
+#include <inttypes.h>
+
+/* Takes the first input as factors, whose zero pivots become the slice's info. */
+static lad_stack take_factors(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack own = lad_own_input(x, slice, 0), info = lad_own_info(x, slice, own);
+    if (!slice->plan->options.unit_diagonal)
+        lad_screen_diagonal(x, own, info);
+    lad_publish_info(x, slice, info);
+    return lad_spread(x, slice, 0, own);
+}
+
+static void solve_factored(lad_exec *x, const lad_slice *slice, lad_factored a)
+{
+    const int trans = slice->plan->options.trans;
+    lad_linear_system system = {.a = a};
+    if (trans != LAD_CHOSE_N)
+        lad_factored_transpose(&system.a);
+    if (trans == LAD_CHOSE_C)
+        lad_factored_conjugate(&system.a);
+    lad_solve_system(x, slice, &system, lad_input(x, slice, slice->plan->input_count - 1));
+}
+
+static void run_triangular_solve(lad_exec *x, const lad_slice *slice)
+{
+    if (lad_fused_solve(x, slice, LAD_SYSTEM_TRIANGLE))
+        return;
+    const lad_options *options = &slice->plan->options;
+    solve_factored(x, slice,
+                   lad_factored_triangle(
+                       (lad_triangle){take_factors(x, slice), options->upper, options->unit_diagonal}));
+}
+LAD_COMPOSE(triangular_solve, .run = run_triangular_solve);
+
+static void run_cholesky_solve(lad_exec *x, const lad_slice *slice)
+{
+    if (lad_fused_solve(x, slice, LAD_SYSTEM_FACTOR))
+        return;
+    solve_factored(x, slice, lad_factored_cholesky(take_factors(x, slice), slice->plan->options.upper));
+}
+LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve);
+
+static void run_lu_solve(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack pivots = lad_own_input(x, slice, 1);
+    const lad_sparse_args args = {.count = pivots.count * pivots.rows,
+                                  .indices = pivots.data,
+                                  .index_dtype = LAD_I32,
+                                  .entry_stride = 1,
+                                  .axis_stride = 1,
+                                  .base = 1,
+                                  .rank = 1,
+                                  .shape = {pivots.rows},
+                                  .stride = {1},
+                                  .found = slice->findings};
+    if (args.count > 0)
+        lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = LAD_I32, .sparse = &args});
+    const lad_stack lu = take_factors(x, slice);
+    solve_factored(x, slice, lad_factored_lu(lu, lad_spread(x, slice, 1, pivots)));
+}
+
+static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h_findings)
+{
+    const lad_view pivots = lad_input_view(slice, 1);
+    const int last = pivots.rank - 1;
+    const int64_t n = pivots.shape[last];
+    if (slice->count == 0 || n == 0 || h_findings[LAD_INDEX_OUT_OF_BOUNDS] == INT64_MAX)
+        return;
+
+    /* The finding counts in C order. Find its place in memory, and the first matrix that uses it. */
+    const int64_t position = h_findings[LAD_INDEX_OUT_OF_BOUNDS] % n;
+    int64_t rest = h_findings[LAD_INDEX_OUT_OF_BOUNDS] / n, offset = position * pivots.at.stride[last];
+    int64_t matrix = slice->first, batch_step = 1;
+    for (int axis = last - 1; axis >= 0; axis--) {
+        const int64_t index = rest % pivots.shape[axis];
+        rest /= pivots.shape[axis];
+        offset += index * pivots.at.stride[axis];
+        matrix += index * batch_step;
+        batch_step *= slice->batch_shape[slice->plan->batch_rank - last + axis];
+    }
+    int32_t h_pivot = 0;
+    lad_exec_fetch(x, &h_pivot, (const int32_t *)pivots.at.data + offset, sizeof h_pivot);
+    lad_exec_fail(x, LAD_INVALID_ARGUMENT,
+                  "lu_solve: pivots[%" PRId64 "] = %d at batch index %" PRId64
+                  " is out of range: pivots count from 1 to %" PRId64,
+                  position, h_pivot, matrix, n);
+}
+LAD_COMPOSE(lu_solve, .run = run_lu_solve, .judge = judge_lu_solve);

@@ -1,0 +1,92 @@
+#include "backends/ops/system.h"
+
+#include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/screen.h"
+#include "backends/ops/operands.h"
+
+lad_stack lad_own_info(lad_exec *x, const lad_slice *slice, lad_stack own)
+{
+    return own.count == slice->count ? lad_cleared_info(x, slice) : lad_info_new(x, own.count);
+}
+
+void lad_publish_info(lad_exec *x, const lad_slice *slice, lad_stack info)
+{
+    if (info.count != slice->count)
+        lad_stack_copy(x, lad_info(slice), lad_spread(x, slice, 0, info));
+}
+
+static lad_factored written_out(lad_exec *x, const lad_linear_system *system)
+{
+    return system->has_original ? lad_factored_whole(system->original)
+                                : lad_factored_written_out(x, &system->a);
+}
+
+/* |alpha b - a x| / (n |a| |x| epsilon), for factors that are written out. */
+static lad_stack residual(lad_exec *x, const lad_slice *slice, const lad_factored *a, lad_stack norm,
+                          lad_stack b, lad_stack solution)
+{
+    const lad_options *options = &slice->plan->options;
+    const lad_stack difference = lad_stack_clone(x, solution);
+    lad_factored_multiply(x, a, difference);
+    if (lad_option_given(options, LAD_OPT_ALPHA)) {
+        lad_stack alpha = lad_zero(b.dtype);
+        lad_number_store(options->alpha, b.dtype, alpha.constant, NULL);
+        b = LAD_APPLY(x, MULTIPLY, b, alpha);
+    }
+    LAD_ASSIGN(x, difference, SUBTRACT, difference, b);
+    const lad_stack error = lad_relative(x, lad_one_norm(x, difference), norm);
+    return lad_in_roundings(x, lad_relative(x, error, lad_one_norm(x, solution)), b.rows, b.dtype);
+}
+
+void lad_write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b,
+                        lad_stack solution)
+{
+    const lad_options *options = &slice->plan->options;
+    if (!options->verify && !options->condition)
+        return;
+    lad_factored whole = written_out(x, system);
+    lad_stack norm = system->has_original ? system->norm : lad_factored_norm(x, &whole);
+    if (options->condition)
+        lad_report_put(x, slice, LAD_REPORT_RCOND, lad_reciprocal_condition(x, &system->a, norm));
+    if (!options->verify)
+        return;
+    if (options->side == LAD_SIDE_RIGHT) {
+        lad_factored_transpose(&whole);
+        norm = lad_factored_norm(x, &whole);
+    }
+    lad_report_put(x, slice, LAD_REPORT_RESIDUAL, residual(x, slice, &whole, norm, b, solution));
+}
+
+void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b)
+{
+    const lad_plan *plan = slice->plan;
+    const lad_options *options = &plan->options;
+    const lad_stack info = lad_info(slice);
+    if (options->strict) {
+        const size_t mark = x->used;
+        const lad_factored entries = written_out(x, system);
+        lad_info_mark(x, info, lad_is_nearly_singular(x, &system->a, &entries, lad_epsilon(b.dtype)),
+                      plan->may_retry ? LAD_INFO_RETRY : LAD_INFO_NEARLY_SINGULAR);
+        x->used = mark;
+    }
+
+    lad_factored a = system->a;
+    lad_stack out = lad_output(slice, 0);
+    if (options->side == LAD_SIDE_RIGHT) {
+        /* x a = b is a^T x^T = b^T, and a vector is a column already. */
+        lad_factored_transpose(&a);
+        if (plan->outputs[0].core_rank == 2) {
+            b = lad_transposed(b);
+            out = lad_transposed(out);
+        }
+    }
+    const lad_stack solution = lad_factored_has_swaps(&a) ? lad_workplace(x, out) : out;
+    lad_stack_copy(x, solution, b);
+    lad_factored_solve(x, &a, (double[]){options->alpha.re, options->alpha.im}, solution);
+    if (plan->may_retry)
+        lad_info_mark(x, info, lad_overflowed(x, solution, b.data == solution.data ? lad_zero(b.dtype) : b),
+                      LAD_INFO_RETRY);
+    lad_poison(x, solution, info);
+    lad_write_receipts(x, slice, system, b, solution);
+    lad_stack_copy(x, out, solution);
+}

@@ -1,0 +1,1 @@
+lad_pytest(numerics ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hard_matrices import DTYPES, assert_close, normal, times
+
+every_dtype = pytest.mark.parametrize("dtype", DTYPES)
+
+
+def design(*columns, dtype="f4"):
+    return np.stack(np.broadcast_arrays(*columns), axis=1).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+@pytest.mark.parametrize(
+    "x, intercept",
+    [
+        (2000 + np.arange(3), -3999),
+        (20 + np.arange(60_000) % 41, 5),
+        (2000 + np.arange(60_000) % 3, -3999),
+        (100_000 + np.arange(10), -199_999),
+    ],
+    ids=["years", "ages", "many years", "far from 0"],
+)
+def test_a_line_is_fitted_in_single_precision(run, dtype, x, intercept):
+    a, y = design(1, x, dtype=dtype), (intercept + 2 * x).astype(dtype)
+    solution, rank = run("lstsq", a, y)
+    assert rank == 2
+    np.testing.assert_allclose(solution, [intercept, 2], rtol=2e-7)
+    inverse, rank = run("pinv", a)
+    assert rank == 2
+    for row, right in zip(inverse, np.linalg.pinv(a.astype("c16"))):
+        assert_close(row, right, 2)
+
+
+def test_the_svd_driver_keeps_the_columns_of_a_tall_matrix(run):
+    x = 20 + np.arange(60_000) % 41
+    assert_close(run("lstsq", design(1, x), (5 + 2 * x).astype("f4"), driver="svd")[0], [5, 2], 2)
+
+
+@every_dtype
+@pytest.mark.parametrize("unit", [1e-18, 1, 1e18])
+def test_a_dependent_column_costs_no_other_its_place(run, dtype, unit):
+    """An intercept, a dummy for each of two groups, a measure in any unit, and a column of zeros."""
+    k = np.arange(200)
+    a = design(1, k % 2, 1 - k % 2, (k % 13) * unit, 0, dtype=dtype)
+    x, rank = run("lstsq", a, (3 + 3 * (k % 2) + 2 * (k % 13)).astype(dtype))
+    assert rank == 3
+    assert_close(x * np.array([1, 1, 1, unit, 1], dtype), [3, 3, 0, 2, 0], 200)
+
+
+@every_dtype
+def test_the_solution_is_the_shortest_in_the_units_given(run, dtype):
+    c = normal(9, dtype)
+    assert_close(
+        run("lstsq", design(c, 1024 * c, dtype=dtype), c)[0], np.array([1, 1024]) / (1 + 1024**2), 20
+    )
+
+
+@every_dtype
+def test_a_wide_matrix_keeps_its_small_equations(run, dtype):
+    a = np.array([[1, 1, 0, 0], [2, 2, 0, 0], [0, 0, 1e-18, 1e-18]], dtype)
+    x, rank = run("lstsq", a, np.array([4, 3, 6e-18], dtype))
+    assert rank == 2
+    assert_close(x, [1, 1, 3, 3], 20)
+
+
+def test_dependences_in_far_apart_units_still_fit(run):
+    c, d = normal((2, 20))
+    a = design(c, c, d * 1e-14, d * 1e-14, c + 0, dtype="f8") @ np.diag([1, 3, 1, 5, 7])
+    x, rank = run("lstsq", a, c + d)
+    assert rank == 2
+    assert_close(a @ x, c + d, 1e5)
+
+
+@every_dtype
+@pytest.mark.parametrize(
+    "shape, rank", [((9, 6), 3), ((6, 9), 3), ((50, 50), 30), ((3, 7, 4), 4), ((4, 7), 4)]
+)
+def test_pinv_finds_the_rank_of_a_rounded_product(run, dtype, shape, rank):
+    a = normal((*shape[:-1], rank), dtype, 1) @ normal((rank, shape[-1]), dtype, 2)
+    inverse, found = run("pinv", a)
+    assert (found == rank).all()
+    right = np.linalg.pinv(a.astype("c16"), 1e-5)
+    assert_close(inverse, right, 1000)
+    assert_close(run("pinv", a, rcond=1e-5)[0], right, 1000)
+
+
+def test_pinv_takes_a_column_of_rounding_noise_for_zero(run):
+    inverse, rank = run("pinv", np.diag([2, 1e-17, 1e-12]))
+    assert rank == 2
+    np.testing.assert_allclose(inverse, np.diag([0.5, 0, 1e12]))
+
+
+@every_dtype
+def test_a_huge_right_hand_side_gives_the_solution_or_an_error(client, run, dtype):
+    huge = np.finfo(dtype).max * 0.45
+    a, b = np.ones((9, 1), dtype), np.full(9, huge, dtype)
+    if np.finfo(dtype).bits == 32:
+        assert_close(run("lstsq", a, b)[0], [huge], 2)
+    else:
+        assert client.refusal(client.start("lstsq", a, b)).code == "not_finite"
+
+
+def test_a_batch_mixes_precisions_and_ranks(run):
+    a = normal((5, 8, 3), "f4")
+    a[1, :, 2] = a[1, :, 0]
+    a[3, :, 1] = a[3, :, 0] + a[3, :, 1] / 2**14
+    x, rank = run("lstsq", a, times(a, np.ones((3, 1))))
+    assert rank.tolist() == [3, 2, 3, 3, 3]
+    np.testing.assert_allclose(x, 1, atol=2e-3)
