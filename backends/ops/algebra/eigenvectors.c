@@ -9,6 +9,7 @@
 /* Residuals, in the units of `verify`: one that is mended, and one at which the eigenvalue is given up. */
 #define POOR_RESIDUAL 10
 #define HOPELESS_RESIDUAL 100
+#define SUMS 4
 /* A random start may have too little of the direction that is sought. */
 #define STARTS 3
 /* A step of the substitution multiplies its vector by 1 / epsilon at most. */
@@ -24,15 +25,17 @@ static lad_stack residuals(lad_exec *x, lad_stack a, lad_stack v, lad_stack scal
     return relative;
 }
 
-/* The residual of a sum of all the vectors, under random phases, has that of each. */
+/* The residual of a sum of all the vectors has that of each, unless they cancel: so there are several sums,
+ * under random phases. */
 lad_stack lad_has_poor_eigenvector(lad_exec *x, lad_stack a, lad_stack w, lad_stack v)
 {
     if (lad_is_empty(a))
         return lad_zero(LAD_BOOL);
-    const lad_stack phases = LAD_APPLY(x, PHASE, lad_stack_probe(x, v.dtype, v.cols, 1));
+    const lad_stack phases = LAD_APPLY(x, PHASE, lad_stack_probe(x, v.dtype, v.cols, SUMS));
     const lad_stack sum = lad_times(x, v, phases),
                     scaled = lad_times(x, v, LAD_APPLY(x, MULTIPLY, w, phases));
-    const lad_stack residual = residuals(x, a, sum, scaled, lad_epsilon(a.dtype));
+    const lad_stack residual =
+        lad_reduce_matrices(x, LAD_REDUCE_MAX, residuals(x, a, sum, scaled, lad_epsilon(a.dtype)));
     return lad_not_below(x, lad_relative(x, residual, lad_one_norm(x, v)), 2 * POOR_RESIDUAL);
 }
 
