@@ -167,6 +167,11 @@ def test_eigenvalues_are_real_where_numpys_are(box):
         check(box, "(lambda w, v: (abs(w), w * 0, a @ v - v * w))(*la.eig(a))", a)
 
 
+def test_pinv_of_nothing(box):
+    for shape, expression in itertools.product([(0, 3), (2, 3, 0)], ["la.pinv(a)", "la.pinv(a, 0.5)"]):
+        check(box, expression, sample(shape))
+
+
 def test_singular_matrices(box):
     for expression in lines("la.det(a); la.slogdet(a); la.cond(a, 1); la.matrix_rank(a); la.pinv(a)"):
         check(box, expression, np.diag([1.0, 0.0]))

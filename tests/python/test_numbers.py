@@ -147,13 +147,21 @@ def test_a_remote_scalar_keeps_its_range(box):
     np.testing.assert_allclose(box.put(np.float16([35_008])) / box.put(70_016), [0.5])
 
 
-def test_lstsq_keeps_real_columns(box):
+def test_lstsq_and_pinv_keep_real_columns(box):
     years = np.float32([[1, 2000], [1, 2001], [1, 2002]])
     x, _, rank, _ = np.linalg.lstsq(box.put(years), np.float32([1, 3, 5]))
     np.testing.assert_allclose(x, [-3999, 2], rtol=1e-3)
     assert int(rank) == 2
     ages = np.stack([np.ones(60_000, "f4"), 20 + np.arange(60_000, dtype="f4") % 41], 1)
     np.testing.assert_allclose(np.linalg.lstsq(box.put(ages), 5 + 2 * ages[:, 1])[0], [5, 2], rtol=1e-3)
+    inverse = np.linalg.pinv(box.put(ages)).get()
+    np.testing.assert_allclose(np.float64(inverse) @ (5 + 2 * ages[:, 1]), [5, 2], rtol=1e-3)
+
+
+@pytest.mark.parametrize("rcond", [-1, 0, 1e-12, 1e-6, 1, 2, np.array([1e-12, 1e-2])])
+def test_pinv_with_a_cut_off_is_numpys(box, rcond):
+    a = np.float32([np.eye(4, 3) * [1, 1e-3, 1e-9]] * 2)
+    np.testing.assert_allclose(np.linalg.pinv(box.put(a), rcond), np.linalg.pinv(a, rcond), rtol=1e-6)
 
 
 @pytest.mark.parametrize("rcond", [-1, 0, 1e-12, 1e-6, 1e-2, 1, 2])

@@ -55,10 +55,6 @@ def _is_upper(triangle: str) -> bool:
     return triangle.upper() == "U"
 
 
-def _adjoint(a: RemoteArray) -> RemoteArray:
-    return apply("transpose", a, conjugate=True)
-
-
 @implements("linalg.cholesky")
 def cholesky(a: RemoteArray, /, *, upper: bool = False) -> RemoteArray:
     return _job("cholesky", a, upper=bool(upper))[0]
@@ -133,13 +129,17 @@ def eigvals(a: RemoteArray) -> RemoteArray:
     return _eig(a, False)[0]
 
 
+def _mirrored(a: RemoteArray) -> RemoteArray:
+    """The Hermitian matrix that has a's lower triangle."""
+    _rules.squares(a.shape)
+    a = _jobs.cast(a, _common_type(a))
+    below: Any = np.tril(a, -1)
+    return apply("add_diagonal", below + apply("transpose", below, conjugate=True), apply("diagonal", a).real)
+
+
 @implements("linalg.svd")
 def svd(a: RemoteArray, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
-    if hermitian:  # only the lower triangle counts
-        _rules.squares(a.shape)
-        a = _jobs.cast(a, _common_type(a))
-        below: Any = np.tril(a, -1)
-        a = apply("add_diagonal", below + _adjoint(below), apply("diagonal", a).real)
+    a = _mirrored(a) if hermitian else a
     if not compute_uv:
         return svdvals(a)
     return SVDResult(*_job("svd", a, full=bool(full_matrices)))
@@ -190,18 +190,19 @@ def _scaled_by_largest(values: RemoteArray, factor: Any) -> Any:
 
 
 @implements("linalg.pinv")
-def pinv(a: Any, rcond: Any = None, hermitian: bool = False, **rest: Any) -> Any:
-    if "rtol" in rest and rcond is not None:
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Any:
+    if rtol is not None and rcond is not None:
         raise ValueError("`rtol` and `rcond` can't be both set.")
-    batch, rows, columns = _rules.matrices(a.shape)
-    if not a.size:
-        return a.box.zeros((*batch, columns, rows), a.dtype)
-    u, s, vh = svd(a, False, hermitian=hermitian)
-    if rcond is None:  # NumPy's default is far below the rounding errors of single precision
-        rcond = rest.get("rtol", 1e-15 if s.dtype == F64 else None)
-    cutoff = _scaled_by_largest(s, max(rows, columns) * _epsilon(s.dtype) if rcond is None else rcond)
-    inverse = select(s > cutoff, 1 / s, 0)
-    return apply("matmul", vh, u * inverse[..., None, :], trans_a="c", trans_b="c")
+    a, cutoff = _mirrored(a) if hermitian else a, rtol if rcond is None else rcond
+    if cutoff is None:
+        return _job("pinv", a)[0]
+    if np.ndim(cutoff) or isinstance(cutoff, RemoteArray):  # the op takes one local number
+        u, s, vh = svd(_in_double(a), False)
+        inverse = select(s > _scaled_by_largest(s, cutoff), 1 / s, 0)
+        x = apply("matmul", vh, u * inverse[..., None, :], trans_a="c", trans_b="c")
+    else:
+        x = _job("pinv", _in_double(a), rcond=float(min(max(cutoff, 0), 1)))[0]
+    return _jobs.cast(x, _common_type(a))
 
 
 @implements("linalg.matrix_rank")
