@@ -6,7 +6,7 @@ const cli_command cli_commands[] = {
     {"put", "FILE @NAME", "keep a file's tensor in the daemon", 2, 2,
      CLI_CONNECTS | CLI_READS | CLI_SCHEDULES | CLI_TELLS, cli_put},
     {"get", "@NAME [-o FILE]", "fetch a kept tensor", 1, 1, CLI_CONNECTS | CLI_WRITES, cli_get},
-    {"save", "@NAME", "put a kept tensor on the daemon's disk, so that it outlives a restart", 1, 1,
+    {"save", "@NAME", "put a kept tensor on the daemon's disk, so that it outlives a crash", 1, 1,
      CLI_CONNECTS, cli_save},
     {"restore", "@NAME", "go back to the last good tensor of a name whose job failed", 1, 1, CLI_CONNECTS,
      cli_restore},

@@ -97,7 +97,7 @@ LAD_API lad_request *lad_request_new_put(const char *name, const lad_tensor *ten
 LAD_API lad_request *lad_request_new_get(const char *name);
 LAD_API lad_request *lad_request_new_free(const char *const *names, size_t count);
 LAD_API lad_request *lad_request_new_restore(const char *name);
-/* Done once the @ name's tensor is on the daemon's disk, where it outlives a restart. */
+/* Done once the @ name's tensor is on the daemon's disk, where it outlives a crash. */
 LAD_API lad_request *lad_request_new_save(const char *name);
 /* Read the answers to these two with lad_job_value. */
 LAD_API lad_request *lad_request_new_list(void);

@@ -20,6 +20,7 @@ if(TARGET linalgd)
     lad_manual(linalgd 8 daemon $<TARGET_FILE:linalgd>)
     lad_manual(linalgd.ini 5 daemon ${configuration})
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC COMPONENT daemon)
+    install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC COMPONENT daemon)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/ DESTINATION ${CMAKE_INSTALL_DATADIR}/linalgd COMPONENT daemon)
     # Only the package writes to /etc.
     install(FILES ${configuration} DESTINATION /etc/linalgd COMPONENT configuration EXCLUDE_FROM_ALL)
