@@ -5,14 +5,14 @@
 #include <math.h>
 #include <stdint.h>
 
-/* For the 1-norm of a column. Random, orthogonal and discretized matrices stay below the order, and growth
+/* For the norm of a column. Random, orthogonal and discretized matrices stay below the order, and growth
  * up to the limit leaves a scaled residual under 30. */
 static inline double lad_column_growth_limit(int64_t order)
 {
     return 16 * (double)(order < 16 ? 16 : order);
 }
 
-/* For the 1-norm of a row, which grows wherever the units of rows differ: until half of its digits are lost.
+/* For the norm of a row, which grows wherever the units of rows differ: until half of its digits are lost.
  */
 static inline double lad_row_growth_limit(int64_t order, double epsilon)
 {

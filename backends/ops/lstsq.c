@@ -17,6 +17,9 @@
 
 /* The error can grow as the square of the condition number, so past about epsilon^(-1/3) it is too large. */
 #define MAX_SINGLE_CONDITION 200.0
+/* Long sums lose digits of their own, which leaves less to spare. */
+#define LONG_SUM 16384
+#define MAX_SINGLE_CONDITION_IF_LONG 3.0
 /* NumPy's pinv takes a column that is this much shorter than the longest for rounding noise. */
 #define PINV_SHORTEST_COLUMN 1e-15
 
@@ -66,8 +69,9 @@ static void solve_triangle(lad_exec *x, const lad_options *options, const proble
     const lad_stack full_rank = lad_scalar(LAD_I32, (double)r.rows);
     const lad_noise noise = noise_of(p->tall);
     const bool single = lad_dtype_real(r.dtype) == LAD_F32;
-    const lad_stack deficiency = lad_find_deficiency(
-        x, r, single ? 1 / MAX_SINGLE_CONDITION : fmax(noise.of_arithmetic, noise.of_data));
+    const double most = p->tall.rows > LONG_SUM ? MAX_SINGLE_CONDITION_IF_LONG : MAX_SINGLE_CONDITION;
+    const lad_stack deficiency =
+        lad_find_deficiency(x, r, single ? 1 / most : fmax(noise.of_arithmetic, noise.of_data));
     if (single || options->driver == LAD_DRIVER_QR || !lad_any_positive(x, deficiency)) {
         lad_info_merge(x, info, deficiency);
         lad_stack_copy(x, rank, full_rank);

@@ -61,13 +61,13 @@ static void retry_lu(lad_exec *x, const lad_slice *slice)
 LAD_COMPOSE(lu, .run = run_lu, .retry = retry_lu);
 
 /* Factors `lu`, which is screened into info, and writes its determinant. */
-static void determine(lad_exec *x, lad_stack lu, const lad_stack *row_sums, int32_t doubt, lad_stack sign,
+static void determine(lad_exec *x, lad_stack lu, const lad_stack *row_norms, int32_t doubt, lad_stack sign,
                       lad_stack logarithm, lad_stack info)
 {
     const lad_stack pivots = lad_stack_new(x, LAD_I32, lu.count, lu.rows, 1);
     const lad_stack outcome = lad_stack_cast(x, lad_getrf(x, lu, pivots, info, -1), LAD_F64);
     lad_info_mark(x, info, lad_below(x, outcome, 0), doubt);
-    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_sums), doubt);
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_norms), doubt);
     const lad_matrix_args args = {.count = lu.count,
                                   .m = lu.rows,
                                   .n = lu.rows,
@@ -93,9 +93,9 @@ static void run_slogdet(lad_exec *x, const lad_slice *slice)
     }
     /* Only more digits can save a small row here, so in double precision none is looked for. */
     const bool single = lad_dtype_real(a.dtype) == LAD_F32;
-    const lad_stack row_sums = single ? lad_row_sums(x, a) : a, lu = lad_place_to_factor(x, slice, a);
+    const lad_stack row_norms = single ? lad_row_norms(x, a) : a, lu = lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
-    determine(x, lu, single ? &row_sums : NULL, LAD_INFO_RETRY, sign, logarithm, info);
+    determine(x, lu, single ? &row_norms : NULL, LAD_INFO_RETRY, sign, logarithm, info);
 }
 
 /* Turns `a` into a triangle with the same determinant. That of the reflector with the scalar t is

@@ -16,12 +16,12 @@
 #define REFINEMENTS 2
 
 /* Factors `lu` in place, once it is screened into info. */
-static lad_factored factor_by_lu(lad_exec *x, const lad_slice *slice, lad_stack lu, const lad_stack *row_sums,
-                                 lad_stack info)
+static lad_factored factor_by_lu(lad_exec *x, const lad_slice *slice, lad_stack lu,
+                                 const lad_stack *row_norms, lad_stack info)
 {
     const lad_stack pivots = lad_stack_new(x, LAD_I32, lu.count, lu.rows, 1);
     lad_info_merge(x, info, lad_getrf(x, lu, pivots, info, LAD_INFO_RETRY));
-    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_sums), LAD_INFO_RETRY);
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_norms), LAD_INFO_RETRY);
     const lad_stack spread = lad_spread(x, slice, 0, lu);
     return lad_factored_lu(spread, lad_spread(x, slice, 0, pivots));
 }
@@ -37,9 +37,9 @@ static lad_factored factor_by_qr(lad_exec *x, const lad_slice *slice, lad_stack 
 
 static lad_factored factor_general(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
 {
-    const lad_stack row_sums = lad_row_sums(x, a), lu = lad_place_to_factor(x, slice, a);
+    const lad_stack row_norms = lad_row_norms(x, a), lu = lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
-    return factor_by_lu(x, slice, lu, &row_sums, info);
+    return factor_by_lu(x, slice, lu, &row_norms, info);
 }
 
 static lad_factored factor_positive(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)

@@ -57,18 +57,29 @@ void lad_write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_sy
     lad_report_put(x, slice, LAD_REPORT_RESIDUAL, residual(x, slice, &whole, norm, b, solution));
 }
 
+static void refuse_nearly_singular(lad_exec *x, const lad_slice *slice, const lad_linear_system *system)
+{
+    const double epsilon = lad_epsilon(system->a.dtype);
+    const size_t mark = x->used;
+    if (slice->plan->may_retry) {
+        /* Most matrices pass as they are, which is quicker to tell. The retry looks for a better scaling. */
+        const lad_stack rcond = lad_reciprocal_condition(x, &system->a, system->norm);
+        lad_info_mark(x, lad_info(slice), lad_below(x, rcond, epsilon), LAD_INFO_RETRY);
+    } else {
+        const lad_factored entries = written_out(x, system);
+        lad_info_mark(x, lad_info(slice), lad_is_nearly_singular(x, &system->a, &entries, epsilon),
+                      LAD_INFO_NEARLY_SINGULAR);
+    }
+    x->used = mark;
+}
+
 void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b)
 {
     const lad_plan *plan = slice->plan;
     const lad_options *options = &plan->options;
     const lad_stack info = lad_info(slice);
-    if (options->strict) {
-        const size_t mark = x->used;
-        const lad_factored entries = written_out(x, system);
-        lad_info_mark(x, info, lad_is_nearly_singular(x, &system->a, &entries, lad_epsilon(b.dtype)),
-                      plan->may_retry ? LAD_INFO_RETRY : LAD_INFO_NEARLY_SINGULAR);
-        x->used = mark;
-    }
+    if (options->strict)
+        refuse_nearly_singular(x, slice, system);
 
     lad_factored a = system->a;
     lad_stack out = lad_output(slice, 0);

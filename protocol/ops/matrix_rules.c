@@ -4,7 +4,6 @@
 /* What one small matrix costs in calls, and each element of a factorization in steps outside GEMM. */
 #define FLOPS_PER_CALL 1000.0
 #define FLOPS_PER_ELEMENT 40.0
-#define MAX_SINGLE_EQUATIONS 16384
 
 /* The trailing dimensions of a tensor. A vector has rank 1 and one of the extents 1. */
 typedef struct core {
@@ -326,8 +325,8 @@ static lad_status plan_least_squares(lad_plan *plan, core a, int64_t sides, core
         return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
     const bool by_svd = lad_options_choose_svd(&plan->options);
     /* Single precision goes first only where it can be checked, and where its sums are short. */
-    plan->may_retry =
-        lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd && a.rows + a.cols - r <= MAX_SINGLE_EQUATIONS;
+    plan->may_retry = lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd &&
+                      a.rows + a.cols - r <= LAD_MAX_SINGLE_REFLECTOR;
     const double work = 4 * volume(a.rows, a.cols, r + sides) + (by_svd ? 40 * volume(r, r, r) : 0);
     LAD_TRY(settle(plan, work + 50 * FLOPS_PER_CALL, volume(a.rows, a.cols, 8), err));
     LAD_TRY(give(plan, 0, dtype_of(plan), solution, layout, err));

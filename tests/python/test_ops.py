@@ -37,7 +37,7 @@ CASES = [
     ("cast", [TALL], {"dtype": "f16"}),
     ("full", [], {"shape": 3, "value": 2, "dtype": "f32"}),
     ("eye", [], {"shape": (2, 3, 3)}),
-    ("random", [], {"shape": (2,), "dtype": complex}),
+    ("random", [], {"shape": (2,), "dtype": complex, "seed": 1}),
     ("sparse_to_dense", [[[0, 1], [1, 0]], np.float32([5, 6]), -1], {"shape": (2, 2)}),
 ]
 

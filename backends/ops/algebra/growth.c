@@ -5,28 +5,31 @@
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
 
-lad_stack lad_row_sums(lad_exec *x, lad_stack a)
+lad_stack lad_row_norms(lad_exec *x, lad_stack a)
 {
-    return lad_transposed(lad_reduce_columns(x, LAD_REDUCE_SUM_ABS, lad_transposed(a)));
+    return lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(a)));
 }
 
 /* U = L^-1 P^T a, so L^-1 does to a random column what it may have done to those of a. The second such column
  * is in the units of a's rows. */
-lad_stack lad_may_have_grown(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_sums)
+lad_stack lad_may_have_grown(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_norms)
 {
     const int64_t n = lad_shorter_side(lu);
     const lad_stack probe = lad_stack_probe(x, lu.dtype, n, 1);
-    const lad_stack y = lad_stack_new(x, lu.dtype, lu.count, n, row_sums ? 2 : 1);
-    const lad_stack by_rows = lad_block(y, 0, 1, n, row_sums != NULL), units = lad_stack_like(x, by_rows);
+    const lad_stack y = lad_stack_new(x, lu.dtype, lu.count, n, row_norms ? 2 : 1);
+    const lad_stack by_rows = lad_block(y, 0, 1, n, row_norms != NULL), units = lad_stack_like(x, by_rows);
     LAD_ASSIGN(x, lad_block(y, 0, 0, n, 1), MULTIPLY, probe,
                lad_scalar(lu.dtype, 1 / lad_column_growth_limit(n)));
-    if (row_sums) {
-        lad_stack_convert(x, units, LAD_APPLY(x, MAXIMUM, *row_sums, lad_least_normal(lu.dtype)));
+    if (row_norms) {
+        lad_stack_convert(x, units, LAD_APPLY(x, MAXIMUM, *row_norms, lad_least_normal(lu.dtype)));
         lad_swap_rows(x, pivots, false, units);
         lad_multiply_by(x, probe, lad_scalar(lu.dtype, 1 / lad_row_growth_limit(n, lad_epsilon(lu.dtype))));
         LAD_ASSIGN(x, by_rows, MULTIPLY, units, probe);
     }
-    lad_trsm(x, (lad_triangle){lad_block(lu, 0, 0, n, n), .unit_diagonal = true}, NULL, y);
+    /* A column at a time, since for more the libraries would first copy L. */
+    for (int64_t j = 0; j < y.cols; j++)
+        lad_trsm(x, (lad_triangle){lad_block(lu, 0, 0, n, n), .unit_diagonal = true}, NULL,
+                 lad_block(y, 0, j, n, 1));
     lad_divide_by(x, by_rows, units);
     return lad_not_below(x, lad_reduce_matrices(x, LAD_REDUCE_NORM, y), 1);
 }

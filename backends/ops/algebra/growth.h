@@ -5,11 +5,11 @@
 
 #include "backends/ops/algebra/stack.h"
 
-/* The 1-norm of each row, as a column. */
-lad_stack lad_row_sums(lad_exec *x, lad_stack a);
-/* For each matrix, in O(n^2): whether a column of U may be far larger than it was in a. With the `row_sums`
+/* The 2-norm of each row, as a column. */
+lad_stack lad_row_norms(lad_exec *x, lad_stack a);
+/* For each matrix, in O(n^2): whether a column of U may be far larger than it was in a. With the `row_norms`
  * of a square a, also whether a small row may have been lost beside multiples of large ones. */
-lad_stack lad_may_have_grown(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_sums);
+lad_stack lad_may_have_grown(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_norms);
 /* The most that the 1-norm of a column has grown from a to U, as one f64 for each matrix. */
 lad_stack lad_column_growth(lad_exec *x, lad_stack a, lad_stack lu);
 

@@ -1,15 +1,12 @@
 #include "backends/ops/algebra/lapack.h"
 
 #include "backends/ops/algebra/scaling.h"
-
-/* The errors of a reflector's sums can grow as its length. Up to here, in single precision, they are a few
- * dozen roundings. */
-#define MAX_SINGLE_REFLECTOR (1 << 20)
+#include "protocol/ops/plan.h"
 
 /* `a` itself, or a copy in double precision if its reflectors would be too long. */
 static lad_stack precise(lad_exec *x, lad_stack a, int64_t reflector_length)
 {
-    return reflector_length > MAX_SINGLE_REFLECTOR ? lad_stack_cast(x, a, lad_dtype_double(a.dtype)) : a;
+    return reflector_length > LAD_MAX_SINGLE_REFLECTOR ? lad_stack_cast(x, a, lad_dtype_double(a.dtype)) : a;
 }
 
 static void call_on(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args)
