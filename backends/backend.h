@@ -4,41 +4,15 @@
 #ifndef LAD_BACKENDS_BACKEND_H
 #define LAD_BACKENDS_BACKEND_H
 
-#include "backends/primitives.h"
-#include "protocol/status.h"
+#include "backends/device_facts.h"
+#include "backends/routine.h"
 
 #define LAD_BACKEND_ABI_VERSION 1
-#define LAD_MAX_ROUTINES 64
 /* The `const lad_backend` that a module exports. */
 #define LAD_MODULE_SYMBOL "lad_module_backend"
 
 /* What the workers of one device share: its memory pool. */
 typedef struct lad_backend_device lad_backend_device;
-/* A stream with its library handles and pinned buffers, created and destroyed as one object. Work given
- * to a context runs in order. One thread at a time may use it, and every call selects its device. */
-typedef struct lad_backend_context lad_backend_context;
-
-/* One way to run a primitive. Of the routines that accept a call, the first that prefers it runs, or
- * else the first. If none accepts it, the backend declines the job. */
-typedef struct lad_routine {
-    const char *name; /* "potrf.batched" */
-    lad_primitive primitive;
-    uint32_t dtypes;
-    /* These three see shapes, strides, flags and which pointers are NULL, but no real address. Each may
-     * be NULL: for yes, yes and none. */
-    bool (*accepts)(const lad_call *call);
-    bool (*prefers)(const lad_call *call);
-    lad_status (*workspace)(lad_backend_context *context, const lad_call *call, size_t *bytes,
-                            lad_error *err);
-    lad_status (*run)(lad_backend_context *context, const lad_call *call, lad_error *err);
-} lad_routine;
-
-typedef struct lad_device_facts {
-    char model[128];     /* "NVIDIA H100 80GB HBM3" */
-    char libraries[192]; /* versions of the driver and libraries */
-    char warning[192];   /* for the log, or empty */
-    size_t memory_bytes; /* free at the start; 0 for the host */
-} lad_device_facts;
 
 typedef struct lad_context_options {
     int threads;         /* that a routine on the host may use */
