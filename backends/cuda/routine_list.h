@@ -1,4 +1,4 @@
-/* The module's routines, as a list for module.c to expand. */
+/* The module's routines, as a list for table.c to expand. */
 #ifndef LAD_BACKENDS_CUDA_ROUTINE_LIST_H
 #define LAD_BACKENDS_CUDA_ROUTINE_LIST_H
 
@@ -51,5 +51,9 @@
     KERNEL(LAD_COUNT_NONZERO, count_nonzero, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                           \
     KERNEL(LAD_GATHER_NONZERO, gather_nonzero, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_gather_nonzero_bytes)
 /* clang-format on */
+
+#define AS_ONE(...) 1,
+#define LAD_CUDA_ROUTINE_COUNT sizeof((char[]){ROUTINES(AS_ONE, AS_ONE)})
+extern const lad_routine lad_cuda_routines[];
 
 #endif
