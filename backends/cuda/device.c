@@ -1,5 +1,7 @@
 #include "backends/cuda/device.h"
 
+#include "backends/cuda/rates.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -90,6 +92,7 @@ lad_status lad_cuda_open_device(int ordinal, lad_backend_device **device, lad_de
     if (!opened)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "no host memory to open a GPU");
     *opened = bare;
+    opened->rates = facts->rates = lad_cuda_rates(ordinal);
     const lad_status status = create_pool(opened, err);
     if (status == LAD_OK)
         *device = opened;

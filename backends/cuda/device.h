@@ -8,6 +8,7 @@
 struct lad_backend_device {
     int ordinal;
     cudaMemPool_t pool;
+    lad_rates rates;
 };
 
 /* LAD_UNAVAILABLE where the driver is missing or too old. */
