@@ -38,13 +38,16 @@ static lad_status open_solver(lad_backend_context *context, lad_error *err)
     cudaStream_t stream = context->stream;
     cusolverDnHandle_t solver;
     cusolverDnParams_t params;
-    gesvdjInfo_t jacobi; /* by default: full precision, 100 sweeps, sorted values */
+    gesvdjInfo_t jacobi; /* both by default: full precision, 100 sweeps, sorted values */
+    syevjInfo_t eigen_jacobi;
     LAD_TRY(lad_cuda_check_solver(cusolverDnCreate(&solver), stream, what, err));
     context->solver = solver;
     LAD_TRY(lad_cuda_check_solver(cusolverDnCreateParams(&params), stream, what, err));
     context->params = params;
     LAD_TRY(lad_cuda_check_solver(cusolverDnCreateGesvdjInfo(&jacobi), stream, what, err));
     context->jacobi = jacobi;
+    LAD_TRY(lad_cuda_check_solver(cusolverDnCreateSyevjInfo(&eigen_jacobi), stream, what, err));
+    context->eigen_jacobi = eigen_jacobi;
     return lad_cuda_check_solver(cusolverDnSetStream(solver, stream), stream, what, err);
 }
 
@@ -82,6 +85,8 @@ void lad_cuda_close_context(lad_backend_context *context)
     lad_cuda_select(context->device, NULL);
     if (context->stream)
         cudaStreamSynchronize(context->stream);
+    if (context->eigen_jacobi)
+        cusolverDnDestroySyevjInfo(context->eigen_jacobi);
     if (context->jacobi)
         cusolverDnDestroyGesvdjInfo(context->jacobi);
     if (context->params)

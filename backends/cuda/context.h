@@ -26,6 +26,7 @@ struct lad_backend_context {
     cusolverDnHandle_t solver;
     cusolverDnParams_t params;
     gesvdjInfo_t jacobi;
+    syevjInfo_t eigen_jacobi;
     lad_size_cache sizes;
     char *h_workspace;
     size_t h_workspace_bytes, h_workspace_used;

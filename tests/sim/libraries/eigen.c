@@ -139,6 +139,19 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
     return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
 }
 
+cusolverStatus_t cusolverDnCreateSyevjInfo(syevjInfo_t *info)
+{
+    SIM_CALL();
+    *info = sim_object_create(SIM_JACOBI_PARAMS);
+    return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnDestroySyevjInfo(syevjInfo_t info)
+{
+    SIM_CALL();
+    return sim_object_release(info, SIM_JACOBI_PARAMS);
+}
+
 /* A real matrix has real vectors, a conjugate pair's in two columns, whichever type its values have. */
 static void compute_geev(const sim_job *job, void *const *operands)
 {
