@@ -55,7 +55,7 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
     const lad_lanes_level *level;
     LAD_TRY(lad_lanes_choose(&level, err));
 
-    *facts = (lad_device_facts){0};
+    *facts = (lad_device_facts){.rates = lad_cpu_rates(omp_get_num_procs(), level)};
     describe_processor(facts->model, sizeof facts->model);
     snprintf(facts->libraries, sizeof facts->libraries, "%s; %s kernels", openblas_get_config(), level->name);
     if (flavour == OPENBLAS_THREAD) {
@@ -69,7 +69,7 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
     *device = malloc(sizeof **device);
     if (!*device)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "out of memory for the CPU device");
-    **device = (lad_backend_device){omp_get_num_procs(), level};
+    **device = (lad_backend_device){facts->rates.processors, level};
     return LAD_OK;
 }
 
@@ -99,29 +99,28 @@ static void close_context(lad_backend_context *context)
     free(context);
 }
 
-#define LAPACK_ROUTINE(label, constant)                                                                      \
-    {                                                                                                        \
-        label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_lapack_accepts,                               \
-                                            .workspace = lad_cpu_lapack_workspace, .run = lad_cpu_run_lapack \
+#define ROUTINE(...)                      \
+    {                                     \
+        __VA_ARGS__, .cost = lad_cpu_cost \
     }
-
-#define FUSED_ROUTINE(label, constant)                                                               \
-    {                                                                                                \
-        label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused \
-    }
+#define LAPACK_ROUTINE(label, constant)                                            \
+    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_lapack_accepts, \
+            .workspace = lad_cpu_lapack_workspace, .run = lad_cpu_run_lapack)
+#define FUSED_ROUTINE(label, constant) \
+    ROUTINE(label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
 
 /* The search for a routine starts at the top, so those for which its cost matters come first. */
 static const lad_routine routines[] = {
     FUSED_ROUTINE("cholesky.lanes", LAD_FUSED_CHOLESKY),
     FUSED_ROUTINE("solve.lanes", LAD_FUSED_SOLVE),
     FUSED_ROUTINE("matmul.lanes", LAD_FUSED_MATMUL),
-    {"map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map},
-    {"screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
-    {"replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
-    {"gemm", LAD_GEMM, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .workspace = lad_cpu_blas_workspace,
-     .run = lad_cpu_run_blas},
-    {"trsm", LAD_TRSM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_trsm_accepts,
-     .workspace = lad_cpu_blas_workspace, .run = lad_cpu_run_blas},
+    ROUTINE("map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map),
+    ROUTINE("screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
+    ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
+    ROUTINE("gemm", LAD_GEMM, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .workspace = lad_cpu_blas_workspace,
+            .run = lad_cpu_run_blas),
+    ROUTINE("trsm", LAD_TRSM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_trsm_accepts,
+            .workspace = lad_cpu_blas_workspace, .run = lad_cpu_run_blas),
     LAPACK_ROUTINE("potrf", LAD_POTRF),
     LAPACK_ROUTINE("getrf", LAD_GETRF),
     LAPACK_ROUTINE("geqrf", LAD_GEQRF),
@@ -130,19 +129,19 @@ static const lad_routine routines[] = {
     LAPACK_ROUTINE("syevd", LAD_SYEVD),
     LAPACK_ROUTINE("geev", LAD_GEEV),
     LAPACK_ROUTINE("gesvd", LAD_GESVD),
-    {"laswp", LAD_LASWP, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
-    {"screen_diagonal", LAD_SCREEN_DIAGONAL, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
-    {"logdet", LAD_LOGDET, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns},
-    {"transpose", LAD_TRANSPOSE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_transpose},
-    {"sqdist", LAD_SQDIST, LAD_DTYPES_REAL, .run = lad_cpu_run_sqdist},
-    {"reduce", LAD_REDUCE, LAD_DTYPES_LAPACK, .workspace = lad_cpu_reduce_workspace,
-     .run = lad_cpu_run_reduce},
-    {"random", LAD_RANDOM, LAD_DTYPES_LAPACK, .run = lad_cpu_run_random},
-    {"check_indices", LAD_CHECK_INDICES, LAD_DTYPES_INDEX, .run = lad_cpu_run_check_indices},
-    {"scatter", LAD_SCATTER, LAD_DTYPES_ALL, .workspace = lad_cpu_scatter_workspace,
-     .run = lad_cpu_run_scatter},
-    {"count_nonzero", LAD_COUNT_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_count_nonzero},
-    {"gather_nonzero", LAD_GATHER_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_gather_nonzero},
+    ROUTINE("laswp", LAD_LASWP, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
+    ROUTINE("screen_diagonal", LAD_SCREEN_DIAGONAL, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
+    ROUTINE("logdet", LAD_LOGDET, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
+    ROUTINE("transpose", LAD_TRANSPOSE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_transpose),
+    ROUTINE("sqdist", LAD_SQDIST, LAD_DTYPES_REAL, .run = lad_cpu_run_sqdist),
+    ROUTINE("reduce", LAD_REDUCE, LAD_DTYPES_LAPACK, .workspace = lad_cpu_reduce_workspace,
+            .run = lad_cpu_run_reduce),
+    ROUTINE("random", LAD_RANDOM, LAD_DTYPES_LAPACK, .run = lad_cpu_run_random),
+    ROUTINE("check_indices", LAD_CHECK_INDICES, LAD_DTYPES_INDEX, .run = lad_cpu_run_check_indices),
+    ROUTINE("scatter", LAD_SCATTER, LAD_DTYPES_ALL, .workspace = lad_cpu_scatter_workspace,
+            .run = lad_cpu_run_scatter),
+    ROUTINE("count_nonzero", LAD_COUNT_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_count_nonzero),
+    ROUTINE("gather_nonzero", LAD_GATHER_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_gather_nonzero),
 };
 
 const lad_backend lad_cpu_backend = {

@@ -96,6 +96,9 @@ void lad_cpu_apply(const lad_cpu_span *span);
 void lad_cpu_cast(const lad_cpu_span *span);
 void lad_cpu_map(int threads, lad_dtype dtype, const lad_map_args *args);
 
+lad_rates lad_cpu_rates(int cores, const lad_lanes_level *level);
+lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads);
+
 typedef bool lad_cpu_accepts(const lad_call *call);
 typedef lad_status lad_cpu_sizer(lad_backend_context *context, const lad_call *call, size_t *bytes,
                                  lad_error *err);

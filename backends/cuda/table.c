@@ -1,4 +1,5 @@
 /* The table of routines, made from their list. */
+#include "backends/cuda/cost.h"
 #include "backends/cuda/routine_list.h"
 
 static size_t no_bytes(const lad_call *call)
@@ -62,10 +63,11 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
         return launch(lad_kernel_##name, #name ".kernel", context, call, err);                       \
     }
 
-#define LIBRARY_ROW(primitive, name, way, dtypes, accepts, prefers) \
-    {#name "." #way, primitive, dtypes, accepts, prefers, size_##name##_##way, run_##name##_##way},
+#define LIBRARY_ROW(primitive, name, way, dtypes, accepts, prefers)           \
+    {#name "." #way,      primitive,          dtypes,       accepts, prefers, \
+     size_##name##_##way, run_##name##_##way, lad_cuda_cost},
 #define KERNEL_ROW(primitive, name, dtypes, accepts, prefers, workspace) \
-    {#name ".kernel", primitive, dtypes, accepts, prefers, size_##name, run_##name},
+    {#name ".kernel", primitive, dtypes, accepts, prefers, size_##name, run_##name, lad_cuda_cost},
 
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 

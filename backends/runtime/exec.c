@@ -51,6 +51,18 @@ static bool is_live(const lad_exec *x)
     return x->status == LAD_OK && !x->rehearsing;
 }
 
+static void add_cost(lad_cost_meter *meter, const lad_routine *routine, const lad_call *call)
+{
+    const lad_cost cost = routine->cost(routine, call, meter->rates, meter->threads);
+    meter->sum.fixed_ns += cost.fixed_ns;
+    meter->sum.serial_ns += cost.serial_ns;
+    meter->sum.parallel_ns += cost.parallel_ns;
+    if (lad_cost_ns(cost) > meter->dearest_ns) {
+        meter->dearest = routine;
+        meter->dearest_ns = lad_cost_ns(cost);
+    }
+}
+
 void lad_exec_call(lad_exec *x, lad_call call)
 {
     if (x->status != LAD_OK)
@@ -59,6 +71,10 @@ void lad_exec_call(lad_exec *x, lad_call call)
     if (!routine) {
         lad_exec_fail(x, LAD_UNAVAILABLE, "no %s routine takes %s at this size",
                       lad_primitive_name(call.primitive), lad_dtype_label(call.dtype));
+        return;
+    }
+    if (x->meter) {
+        add_cost(x->meter, routine, &call);
         return;
     }
     const size_t mark = x->used;
@@ -103,6 +119,10 @@ void lad_exec_finish(lad_exec *x)
 
 bool lad_exec_fetch(lad_exec *x, void *h_to, const void *d_from, size_t bytes)
 {
+    if (x->meter) {
+        memset(h_to, 0, bytes);
+        return true;
+    }
     lad_exec_download(x, h_to, d_from, bytes);
     lad_exec_finish(x);
     return is_live(x);

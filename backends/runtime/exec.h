@@ -10,9 +10,19 @@
 
 #include "backends/runtime/engine.h"
 
+/* Sums the costs of a dry run's calls. */
+typedef struct lad_cost_meter {
+    const lad_rates *rates;
+    int threads;
+    lad_cost sum;
+    const lad_routine *dearest; /* of the call that costs most; NULL before the first */
+    double dearest_ns;
+} lad_cost_meter;
+
 typedef struct lad_exec {
     const lad_engine *engine;
     bool rehearsing;
+    lad_cost_meter *meter; /* makes a rehearsal a dry run, which sizes no workspace and so needs no context */
     char *scratch;
     size_t capacity, peak;
     size_t used; /* an op may save this and set it back, which frees what it took since */
@@ -37,7 +47,8 @@ void lad_exec_download(lad_exec *x, void *h_to, const void *d_from, size_t bytes
 /* Waits for the device, after a failure too. */
 void lad_exec_finish(lad_exec *x);
 /* Downloads and waits, for an op whose next step depends on values. False, with h_to unwritten, in a
- * rehearsal or after a failure: the op then goes through each step that it might take, once. */
+ * rehearsal or after a failure: the op then goes through each step that it might take, once. A dry run
+ * fetches zeros, so that it takes the steps of an input in which nothing is found. */
 bool lad_exec_fetch(lad_exec *x, void *h_to, const void *d_from, size_t bytes);
 
 #endif

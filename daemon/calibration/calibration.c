@@ -51,19 +51,31 @@ static void report_unusable_file(const lad_calibration *self)
         lad_log_about(LAD_LOG_WARNING, about, "cannot use %s", self->why_not.message);
 }
 
+/* Corrections are of the figures that they were measured against, so they end with those. NULL is for the
+ * built-in figures, and keeps the present ones if memory is short. */
+static void route_by(lad_costs *calibration, lad_devices *devices, const lad_settings *settings)
+{
+    lad_costs *costs = calibration ? calibration : lad_costs_new(devices->count);
+    if (!costs)
+        return;
+    costs->is_calibrated = calibration != NULL;
+    costs->learns = devices->count > 1 && settings->figures != LAD_FIGURES_BUILTIN;
+    free(devices->costs);
+    devices->costs = costs;
+}
+
 void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const lad_settings *settings)
 {
     if (devices->count < 2)
         return;
     report_unusable_file(self);
-    if (!self->found && devices->costs && settings->figures == LAD_FIGURES_MEASURE) {
+    if (!self->found && devices->costs->is_calibrated && settings->figures == LAD_FIGURES_MEASURE) {
         lad_log_about(LAD_LOG_INFO, about, "routing by the same figures as before");
         return;
     }
-    free(devices->costs);
-    devices->costs = self->found;
+    route_by(self->found, devices, settings);
     self->found = NULL;
-    if (devices->costs)
+    if (devices->costs->is_calibrated)
         lad_log_about(LAD_LOG_INFO, about, "routing by the figures in %s/" LAD_COSTS_FILE, self->directory);
     else
         lad_log_about(LAD_LOG_INFO, about, "routing by the built-in figures%s",
@@ -74,6 +86,9 @@ void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const la
 lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
                                  lad_error *err)
 {
+    route_by(NULL, devices, settings);
+    if (!devices->costs)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     lad_identity_make(&self->identity, devices, settings);
     self->directory = settings->state_directory;
     lad_calibration_search(self, settings);
@@ -83,15 +98,18 @@ lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, co
     }
     report_unusable_file(self);
     lad_notify_status("Measuring the devices");
-    lad_status status = measure(devices, settings, &devices->costs, err);
+    lad_costs *measured;
+    lad_status status = measure(devices, settings, &measured, err);
     if (status == LAD_DEVICE_LOST)
         return status;
-    if (status == LAD_OK)
-        status = store(self->directory, &self->identity, devices->costs, err);
+    if (status == LAD_OK) {
+        route_by(measured, devices, settings);
+        status = store(self->directory, &self->identity, measured, err);
+    }
     if (status != LAD_OK)
         lad_log_about(LAD_LOG_WARNING, about, "%s", err->message);
     lad_log_about(LAD_LOG_INFO, about, "routing by the %s",
-                  devices->costs ? "figures just measured" : "built-in figures");
+                  measured ? "figures just measured" : "built-in figures");
     return LAD_OK;
 }
 

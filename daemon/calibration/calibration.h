@@ -14,8 +14,8 @@ typedef struct lad_calibration {
     lad_error why_not;
 } lad_calibration;
 
-/* Once the devices are tested, and before they have workers. Sets devices->costs. Only a lost device fails
- * it: after any other fault the built-in figures will do. */
+/* Once the devices are tested, and before they have workers. Sets devices->costs, which is never NULL from
+ * then on. A lost device fails it, but after any other fault in measuring the built-in figures will do. */
 lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
                                  lad_error *err);
 /* A reload's two steps: the first may block, and is for any thread; the second is for the loop's. */

@@ -50,7 +50,7 @@ lad_costs *lad_costs_new(int device_count)
     return costs;
 }
 
-static lad_family family_of(const lad_costs *costs, const lad_plan *plan)
+lad_family lad_costs_family(const lad_costs *costs, const lad_plan *plan)
 {
     const lad_family family = costs->families[plan->op - lad_ops];
     const lad_plan_output *x = &plan->outputs[0];
@@ -60,12 +60,20 @@ static lad_family family_of(const lad_costs *costs, const lad_plan *plan)
     return family;
 }
 
+lad_dtype lad_costs_dtype(const lad_plan *plan)
+{
+    return plan->input_count ? plan->inputs[0].tensor.dtype : plan->outputs[0].tensor.dtype;
+}
+
+int lad_costs_precision(const lad_plan *plan)
+{
+    return lad_dtype_real(lad_costs_dtype(plan)) == LAD_F64 ? LAD_DOUBLE : LAD_SINGLE;
+}
+
 bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line)
 {
-    const lad_dtype dtype = plan->input_count ? plan->inputs[0].tensor.dtype : plan->outputs[0].tensor.dtype;
-    const lad_family family = family_of(costs, plan);
-    const lad_curve *curve =
-        &costs->devices[device].curves[family][lad_dtype_real(dtype) == LAD_F64 ? LAD_DOUBLE : LAD_SINGLE];
+    const lad_family family = lad_costs_family(costs, plan);
+    const lad_curve *curve = &costs->devices[device].curves[family][lad_costs_precision(plan)];
     if (curve->count == 0)
         return false;
     const double matrices = plan->batch_count > 1 ? (double)plan->batch_count : 1;

@@ -1,9 +1,10 @@
-/* What jobs were measured to cost on each device. Routing reads this in place of its built-in figures. */
+/* All that is known of what jobs cost on each device: a calibration, if there is one, and what the daemon has
+ * worked out and measured since it took that. */
 #ifndef LAD_DAEMON_CALIBRATION_COSTS_H
 #define LAD_DAEMON_CALIBRATION_COSTS_H
 
-#include "backends/runtime/account.h"
-#include "protocol/ops/plan.h"
+#include "daemon/calibration/corrections.h"
+#include "daemon/calibration/forecast.h"
 
 /* Ops whose time follows their nominal flops in the same way. */
 typedef enum lad_family {
@@ -27,11 +28,6 @@ extern const lad_dtype lad_precision_dtypes[LAD_PRECISION_COUNT];
 #define LAD_MAX_CURVE_POINTS 12
 #define LAD_MAX_OPS 64
 
-/* x units take fixed_ns + x unit_ns. */
-typedef struct lad_line {
-    double fixed_ns, unit_ns;
-} lad_line;
-
 /* A job's time by the number of its matrices, for matrices of rising flops. A device's rate changes a
  * thousandfold with the order, so no single line would do. Without points, nothing is known. */
 typedef struct lad_curve {
@@ -47,11 +43,17 @@ typedef struct lad_device_costs {
 
 typedef struct lad_costs {
     unsigned char families[LAD_MAX_OPS]; /* by row of the op table */
+    bool is_calibrated, learns;
+    lad_corrections corrections;
+    lad_forecasts forecasts[1 << LAD_KEPT_FORECAST_BITS];
     lad_device_costs devices[];
 } lad_costs;
 
 /* Knows nothing yet. NULL if memory is short. Free it with free(). */
 lad_costs *lad_costs_new(int device_count);
+lad_family lad_costs_family(const lad_costs *costs, const lad_plan *plan);
+lad_dtype lad_costs_dtype(const lad_plan *plan);
+int lad_costs_precision(const lad_plan *plan);
 /* The line of a planned job, by the number of its matrices. False if its curve has no points, or ends at
  * small matrices and far short of the job's. */
 bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line);

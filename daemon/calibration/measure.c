@@ -3,7 +3,6 @@
 #include "backends/runtime/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/calibration/specimen.h"
-#include "daemon/jobs/routing.h"
 
 #include <math.h>
 
@@ -53,7 +52,8 @@ static bool has_time_for(const survey *self, double ns)
 
 static lad_status time_specimen(survey *self, const lad_specimen *specimen, bool sent, double *ns)
 {
-    const bool wide = self->wide_seat.device && lad_route_is_wide(&specimen->task);
+    const bool wide =
+        self->wide_seat.device && lad_forecast_is_wide(&specimen->task.plan, self->wide_seat.device);
     const lad_trial trial = {&self->memory, &self->purse, wide ? &self->wide_seat : &self->seat, sent,
                              self->share_ns / PATIENCE_PARTS};
     const lad_status status = lad_specimen_time(specimen, &trial, ns, self->err);

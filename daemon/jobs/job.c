@@ -403,8 +403,10 @@ void lad_job_redeem(const lad_ticket *ticket)
         lad_shortage_remove(job);
         if (!job->begun)
             note_begun(job);
-        if (!ticket->only_begin)
+        if (!ticket->only_begin) {
+            lad_route_learn(ticket);
             note_slice_done(job, ticket->slice, outcome->first_bad);
+        }
     } else if (job->error || !outcome->untouched ||
                (outcome->status != LAD_QUOTA_EXCEEDED && outcome->status != LAD_UNAVAILABLE)) {
         note_error(job, &outcome->why.error, ticket->slice);

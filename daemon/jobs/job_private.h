@@ -19,6 +19,8 @@ void lad_job_pass_on(lad_job *job, const lad_error *err);
 
 /* Chooses the lane, the slices and the estimate. True if the job is brief enough for the loop's thread. */
 bool lad_route(lad_job *job);
+/* Corrects later estimates by the time of a slice that has succeeded. */
+void lad_route_learn(const lad_ticket *ticket);
 
 void lad_scheduler_enqueue(lad_job *job);
 void lad_scheduler_withdraw(lad_job *job);

@@ -2,10 +2,6 @@
 #ifndef LAD_DAEMON_JOBS_ROUTING_H
 #define LAD_DAEMON_JOBS_ROUTING_H
 
-#include "backends/runtime/task.h"
-
-/* Whether the CPU would give all its cores to each matrix of a planned task. */
-bool lad_route_is_wide(const lad_task *task);
 /* How long idle CPU workers take over a batch of small matrices, which they share if it is long enough. */
 double lad_route_shared_ns(double matrix_ns, double matrices, int workers);
 

@@ -4,17 +4,17 @@
 LAD_OP(matmul, "multiply matrices: alpha op(a) op(b) + beta c",
        INPUTS(2, 3, "a", "b", "c"), .data_inputs = 7, .outputs = {"product"},
        OPTIONS(O(TRANS_A), O(TRANS_B), O(ALPHA), O(BETA), O(PRECISION)),
-       .dtypes = LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .batched = true, .fused = true, .rule = lad_rule_matmul)
+       .dtypes = LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .batched = true, .rule = lad_rule_matmul)
 LAD_OP(cholesky, "factor a Hermitian positive definite matrix",
        OF_MATRIX, .outputs = {"factor"}, OPTIONS(O(UPPER), O(JITTER), O(JITTER_TRIES), O(VERIFY), O(STRICT)),
-       .failure = LAD_NOT_POSITIVE_DEFINITE, .fused = true, .rule = lad_rule_cholesky)
+       .failure = LAD_NOT_POSITIVE_DEFINITE, .rule = lad_rule_cholesky)
 LAD_OP(triangular_solve, "solve op(a) x = alpha b, or x op(a) = alpha b, for a triangular a",
        OF_SYSTEM("a"), .outputs = {"x"},
        OPTIONS(O(SIDE), O(UPPER), O(TRANS), O(UNIT_DIAGONAL), O(ALPHA), RECEIPTS),
-       .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_triangular_solve)
+       .failure = LAD_SINGULAR, .rule = lad_rule_triangular_solve)
 LAD_OP(cholesky_solve, "solve a x = b from a's Cholesky factor",
        OF_SYSTEM("factor"), .outputs = {"x"}, OPTIONS(O(UPPER), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_cholesky_solve)
+       .failure = LAD_SINGULAR, .rule = lad_rule_cholesky_solve)
 LAD_OP(lu, "factor a = P L U with partial pivoting",
        OF_MATRIX, .outputs = {"lu", "pivots"}, OPTIONS(O(VERIFY)),
        .failure = LAD_SINGULAR, .rule = lad_rule_lu)
@@ -24,10 +24,10 @@ LAD_OP(lu_solve, "solve op(a) x = b from a's LU factors",
        .dtypes = LAD_DTYPES_LAPACK, .batched = true, .failure = LAD_SINGULAR, .rule = lad_rule_lu_solve)
 LAD_OP(solve, "solve a x = b",
        OF_SYSTEM("a"), .outputs = {"x"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_solve)
+       .failure = LAD_SINGULAR, .rule = lad_rule_solve)
 LAD_OP(inv, "invert a matrix",
        OF_MATRIX, .outputs = {"inverse"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .fused = true, .rule = lad_rule_inv)
+       .failure = LAD_SINGULAR, .rule = lad_rule_inv)
 LAD_OP(slogdet, "the sign of the determinant and the logarithm of its modulus",
        OF_MATRIX, .outputs = {"sign", "logabsdet"}, NO_OPTIONS,
        .failure = LAD_NOT_FINITE, .rule = lad_rule_slogdet)

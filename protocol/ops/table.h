@@ -22,7 +22,6 @@ typedef struct lad_op {
     uint32_t data_inputs;                 /* bit i: named input i has the op's one dtype */
     uint32_t number_inputs;               /* bit i: named input i may be a bare number */
     bool batched;                         /* a matrix op: it runs in slices and can stream */
-    bool fused;                           /* the CPU has a kernel for its small real matrices */
     bool iterative;                       /* its time depends on the values */
     lad_status failure;                   /* what info > 0 means; LAD_OK if the op has no info */
     lad_status (*rule)(struct lad_plan *plan, lad_error *err);

@@ -136,6 +136,19 @@ def test_a_queue_sends_the_overflow_to_the_slower_device(box):
         assert {client.wait(job)["device"] for job in jobs} == {"cuda:0", "cpu"}
 
 
+def test_measured_times_correct_the_figures_until_a_reload(box):
+    """The figures are far above any real time: an hour on the CPU, and a quarter of that on the GPU."""
+    lines = ["point cuda:0 lu f64 1e9 0 9e11", "point cpu lu f64 1e9 0 3.6e12"]
+    box.route_by(lines)
+    with box.daemon.connect() as client:
+        for expected in "cuda:0", "cuda:0", "cpu":
+            assert client.run("lu", TINY)["device"] == expected
+            for _ in range(2):
+                client.run("lu", TINY, device="cpu")
+    box.route_by(lines)
+    assert device_for(box.daemon, "lu", TINY) == "cuda:0"
+
+
 def test_a_curve_that_ends_at_tiny_matrices_says_nothing_of_large_ones(box):
     """By these figures the CPU is slower at every size. By the built-in ones it beats a GPU of 1 s a job."""
     box.route_by(["bus cuda:0 0 1e-6", "point cuda:0 lu f64 1e9 1e9 1", "point cpu lu f64 100 0 1e9"])

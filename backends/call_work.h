@@ -1,0 +1,152 @@
+/* What a call comes to on any device, by the textbook counts. Backends make their costs from it. It is all
+ * in this header, because a module is linked with protocol/ alone. */
+#ifndef LAD_BACKENDS_CALL_WORK_H
+#define LAD_BACKENDS_CALL_WORK_H
+
+#include "backends/primitives.h"
+
+#include <math.h>
+
+/* For one matrix, or for the whole of a call that has no matrices. */
+typedef struct lad_work {
+    double flops;       /* real ones, once lad_work_of has returned */
+    double elements;    /* read or written */
+    double columns;     /* that must be done one after another */
+    double evaluations; /* steps of some dozens of instructions: a logarithm, a draw, a sparse entry */
+    double count, bytes;
+} lad_work;
+
+static inline double lad_work_volume(int rank, const int64_t *shape)
+{
+    double volume = 1;
+    for (int d = 0; d < rank; d++)
+        volume *= (double)shape[d];
+    return volume;
+}
+
+static inline lad_work lad_work_of_spectrum(lad_primitive primitive, const lad_matrix_args *args)
+{
+    const double m = (double)args->m, n = (double)args->n, cube = n * n * n;
+    const bool vectors = args->vectors != LAD_VECTORS_NONE;
+    if (primitive == LAD_SYEVD)
+        return (lad_work){.flops = (vectors ? 14 : 4) * cube / 3, .elements = 2 * n * n, .columns = n};
+    if (primitive == LAD_GEEV)
+        return (lad_work){.flops = (vectors ? 25 : 10) * cube, .elements = 3 * n * n, .columns = n};
+    const double u_columns = args->vectors == LAD_VECTORS_FULL ? m : vectors ? n : 0;
+    return (lad_work){.flops = 2 * m * n * (n + 2 * u_columns) + (vectors ? 8 : 2) * cube,
+                      .elements = m * (2 * n + u_columns),
+                      .columns = n};
+}
+
+static inline lad_work lad_work_of_matrix(lad_primitive primitive, const lad_matrix_args *args)
+{
+    const double m = (double)args->m, n = (double)args->n, k = (double)args->k, r = fmin(m, n);
+    const double a_share = args->a.stride ? 1 : 1 / (double)args->count,
+                 b_share = args->b.stride ? 1 : 1 / (double)args->count;
+    const double elimination = r * r * (fmax(m, n) - r / 3), order = args->right ? n : m;
+    switch (primitive) {
+    case LAD_GEMM:
+    case LAD_SQDIST:
+        return (lad_work){.flops = (primitive == LAD_GEMM ? 2 : 3) * m * n * k,
+                          .elements = m * k * a_share + k * n * b_share + m * n};
+    case LAD_TRSM:
+        return (lad_work){
+            .flops = order * m * n, .elements = order * order / 2 + 2 * m * n, .columns = order};
+    case LAD_POTRF:
+        return (lad_work){.flops = n * n * n / 3, .elements = n * n, .columns = n};
+    case LAD_GETRF:
+        return (lad_work){.flops = elimination, .elements = 2 * m * n, .columns = r};
+    case LAD_GEQRF:
+        return (lad_work){.flops = 2 * elimination, .elements = 2 * m * n, .columns = r};
+    case LAD_ORGQR:
+        return (lad_work){.flops = 2 * m * k * (2 * n - k), .elements = 2 * m * n, .columns = k};
+    case LAD_ORMQR:
+        return (lad_work){.flops = 2 * n * k * (2 * m - k), .elements = m * (k + 2 * n), .columns = k};
+    case LAD_SYEVD:
+    case LAD_GEEV:
+    case LAD_GESVD:
+        return lad_work_of_spectrum(primitive, args);
+    case LAD_LASWP:
+        return (lad_work){.elements = 2 * k * n};
+    case LAD_SCREEN_DIAGONAL:
+        return (lad_work){.elements = n};
+    case LAD_LOGDET:
+        return (lad_work){.elements = n, .evaluations = n};
+    case LAD_REPLACE: /* few matrices fail */
+        return (lad_work){.elements = 1};
+    default: /* one pass */
+        return (lad_work){.elements = 2 * (m > 0 ? m : n) * n};
+    }
+}
+
+static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fused_args *args)
+{
+    const double m = (double)args->m, n = (double)args->n, k = (double)args->k;
+    if (primitive == LAD_FUSED_MATMUL)
+        return (lad_work){.flops = 2 * m * n * k, .elements = k * (m + n) + (args->c.data ? 2 : 1) * m * n};
+    if (primitive == LAD_FUSED_CHOLESKY)
+        return (lad_work){.flops = m * m * m / 3, .elements = 2 * m * m, .columns = m};
+    const double factoring = args->system == LAD_SYSTEM_GENERAL ? 2 : args->system == LAD_SYSTEM_POSITIVE;
+    const double triangles = args->system == LAD_SYSTEM_TRIANGLE ? 1 : 2;
+    return (lad_work){.flops = m * m * (factoring * m / 3 + triangles * n),
+                      .elements = m * (m + (args->b.data ? 2 : 1) * n),
+                      .columns = m * (factoring + triangles)};
+}
+
+static inline lad_work lad_work_of_map(const lad_map_args *args)
+{
+    const double volume = lad_work_volume(args->rank, args->shape);
+    const bool is_transcendental =
+        args->function == LAD_FN_POWER || (args->function >= LAD_FN_SQRT && args->function <= LAD_FN_PHASE);
+    lad_work work = {.flops = volume, .elements = volume, .evaluations = is_transcendental ? volume : 0};
+    for (int i = 0; i < args->input_count; i++)
+        work.elements += args->in[i].data ? volume : 0;
+    return work;
+}
+
+static inline lad_work lad_work_of(const lad_call *call)
+{
+    lad_work work;
+    double count = 1, volume;
+    switch (call->primitive) {
+    case LAD_MAP:
+        work = lad_work_of_map(call->map);
+        break;
+    case LAD_REDUCE:
+        volume = lad_work_volume(call->reduce->kept_rank, call->reduce->kept_shape) *
+                 lad_work_volume(call->reduce->reduced_rank, call->reduce->reduced_shape);
+        work = (lad_work){.flops = 4 * volume, .elements = volume};
+        break;
+    case LAD_RANDOM:
+        volume = (double)call->random->count;
+        work = (lad_work){.elements = volume, .evaluations = 4 * volume};
+        break;
+    case LAD_CHECK_INDICES:
+    case LAD_SCATTER:
+        volume = (double)call->sparse->count;
+        work = (lad_work){.elements = volume * (call->sparse->rank + 1), .evaluations = volume};
+        break;
+    case LAD_COUNT_NONZERO:
+    case LAD_GATHER_NONZERO:
+        volume = lad_work_volume(call->sparse->rank, call->sparse->shape);
+        work = (lad_work){.elements = volume, .evaluations = volume / 2};
+        break;
+    default:
+        if (call->primitive >= LAD_FIRST_FUSED) {
+            work = lad_work_of_fused(call->primitive, call->fused);
+            count = (double)call->fused->count;
+        } else {
+            work = lad_work_of_matrix(call->primitive, call->matrix);
+            count = (double)call->matrix->count;
+        }
+    }
+    if (lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX)) {
+        work.flops *= 4;
+        work.evaluations *= 4;
+    }
+    work.count = count;
+    work.bytes = work.elements * (double)lad_dtype_bytes(call->dtype);
+    return work;
+}
+
+#endif

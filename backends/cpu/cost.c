@@ -1,0 +1,74 @@
+/* What the CPU's routines cost. The figures are estimates for a server's core. */
+#include "backends/call_work.h"
+#include "backends/cpu/cpu.h"
+
+/* Few machines tell the clock that they hold under vector load. */
+#define CYCLES_PER_NS 2.5
+/* Two multiply-adds of a whole vector. */
+#define FLOPS_PER_LANE_AND_CYCLE 4
+#define BYTES_PER_NS 8.0
+/* All cores together move memory faster than one by this power of their number. */
+#define MEMORY_SCALING 0.5
+#define NS_PER_CALL 50.0
+#define NS_PER_EVALUATION 8.0
+
+/* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
+#define SMALL_BYTES_PER_NS 20.0
+#define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
+#define SMALL_GROUP 4.0
+
+typedef struct figures {
+    double efficiency; /* the share of the peak that a large matrix reaches */
+    double scaling;    /* as MEMORY_SCALING, for the arithmetic */
+    double matrix_ns, column_ns;
+    double iterated_ns; /* for each element of the square: an iteration's scalar work */
+} figures;
+
+static const figures by_primitive[LAD_PRIMITIVE_COUNT] = {
+    [LAD_GEMM] = {0.8, 0.9, 100, 0, 0},    [LAD_TRSM] = {0.7, 0.85, 100, 20, 0},
+    [LAD_POTRF] = {0.7, 0.8, 100, 60, 0},  [LAD_GETRF] = {0.6, 0.75, 100, 100, 0},
+    [LAD_GEQRF] = {0.5, 0.6, 200, 150, 0}, [LAD_ORGQR] = {0.5, 0.6, 200, 100, 0},
+    [LAD_ORMQR] = {0.6, 0.7, 200, 100, 0}, [LAD_SYEVD] = {0.5, 0.4, 500, 0, 100},
+    [LAD_GEEV] = {0.4, 0.2, 1000, 0, 250}, [LAD_GESVD] = {0.4, 0.4, 1000, 0, 150},
+};
+/* Our own loops. */
+static const figures plain = {0.25, 0.9, 5, 0, 0};
+
+lad_rates lad_cpu_rates(int cores, const lad_lanes_level *level)
+{
+    const double f64 = level->f64->lanes * FLOPS_PER_LANE_AND_CYCLE * CYCLES_PER_NS, f32 = 2 * f64;
+    return (lad_rates){.processors = cores,
+                       .half = {f32, f32},
+                       .f32 = {f32, f32},
+                       .f64 = {f64, f64},
+                       .bytes_per_ns = BYTES_PER_NS};
+}
+
+static lad_cost small_cost(const lad_fused_args *args, lad_work work, double cores)
+{
+    const double order = fmax((double)args->m, fmax((double)args->n, (double)args->k));
+    const double matrix_ns = (1 + work.bytes / SMALL_BYTES_PER_NS) * (1 + order / SMALL_DOUBLING_ORDER);
+    return (lad_cost){.fixed_ns = matrix_ns * fmax(SMALL_GROUP - work.count, 0),
+                      .parallel_ns = matrix_ns * work.count / pow(cores, MEMORY_SCALING)};
+}
+
+lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
+{
+    const lad_work work = lad_work_of(call);
+    const double cores = fmin(threads, rates->processors);
+    if (routine->run == lad_cpu_run_fused)
+        return small_cost(call->fused, work, cores);
+    const figures *own =
+        by_primitive[call->primitive].efficiency > 0 ? &by_primitive[call->primitive] : &plain;
+    const double arithmetic_ns =
+        work.flops / (own->efficiency * lad_rates_peak(rates, call->dtype).products) +
+        work.evaluations * NS_PER_EVALUATION;
+    const double memory_ns = work.bytes / rates->bytes_per_ns;
+    return (lad_cost){
+        .fixed_ns = NS_PER_CALL,
+        .serial_ns =
+            work.count * (own->matrix_ns + work.columns * (own->column_ns + work.columns * own->iterated_ns)),
+        .parallel_ns =
+            work.count * (arithmetic_ns / pow(cores, own->scaling) + memory_ns / pow(cores, MEMORY_SCALING)),
+    };
+}

@@ -1,0 +1,239 @@
+/* Routing on boxes that are made up of a simulated card and a CPU of any size. No job runs. */
+#include "backends/cpu/cpu.h"
+#include "backends/runtime/clock.h"
+#include "daemon/calibration/specimen.h"
+#include "daemon/jobs/job_private.h"
+#include "tests/sim/simcuda.h"
+#include "tests/support/check_main.h"
+
+#include <stdlib.h>
+
+enum { GPU, CPU };
+enum { ON_GPU = 1 << GPU, ON_CPU = 1 << CPU, ANYWHERE = ON_GPU | ON_CPU };
+enum { AVX2 = 4, AVX512 = 8 }; /* doubles in a vector */
+
+static lad_devices devices;
+static lad_settings settings;
+static lad_scheduler scheduler;
+static lad_client client = {.scheduler = &scheduler};
+static lad_job job;
+
+static void open_box(const char *model, int cores, int lanes)
+{
+    setenv("LADSIM_MODELS", model, 1);
+    lad_error err;
+    const lad_backend *cuda;
+    ck_assert_int_eq(lad_backend_load(SIM_MODULE, &cuda, &err), LAD_OK);
+    ck_assert_int_eq(lad_device_open(&devices.at[GPU], cuda, 0, &err), LAD_OK);
+    const lad_lanes_level level = {.f64 = &(lad_lanes_kernels){.lanes = lanes}};
+    devices.at[CPU] =
+        (lad_device){.index = CPU, .backend = &lad_cpu_backend, .facts.rates = lad_cpu_rates(cores, &level)};
+    devices.costs = lad_costs_new(2);
+    devices.costs->learns = true;
+    settings.max_job_time_ms = 3600000;
+    scheduler = (lad_scheduler){.settings = &settings, .lane_count = 2 * LAD_LANES_PER_DEVICE};
+    for (int i = 0; i < scheduler.lane_count; i++)
+        scheduler.lanes[i] =
+            (lad_lane){.device = &devices.at[i / LAD_LANES_PER_DEVICE], .worker_count = 1, .threads = 1};
+    lad_scheduler_lane(&scheduler, CPU, LAD_LANE_SHORT)->worker_count = cores;
+    lad_scheduler_lane(&scheduler, CPU, LAD_LANE_LONG)->threads = cores;
+}
+
+static void close_box(void)
+{
+    lad_device_close(&devices.at[GPU]);
+    free(devices.costs);
+}
+
+/* Switches off a primitive's routines, but for the one that is named. */
+static void leave_only(int device, lad_primitive primitive, const char *name)
+{
+    const lad_backend *backend = devices.at[device].backend;
+    for (size_t i = 0; i < backend->routine_count; i++)
+        if (backend->routines[i].primitive == primitive && strcmp(backend->routines[i].name, name) != 0)
+            devices.at[device].switched_off[i] = LAD_DTYPES_ALL;
+}
+
+/* Gives the device. Every input has the one shape, and no bytes need to move. */
+static int route(uint32_t allowed, const char *name, lad_dtype dtype, int64_t count, int64_t m, int64_t n)
+{
+    static lad_plan_input planned[LAD_MAX_NAMED_INPUTS];
+    static lad_operand inputs[LAD_MAX_NAMED_INPUTS];
+    const lad_op *op = lad_op_find(lad_text_of(name));
+    job = (lad_job){.client = &client,
+                    .devices = allowed,
+                    .task = {.plan = {.op = op, .inputs = planned, .input_count = op->min_inputs},
+                             .inputs = inputs,
+                             .kept = {true, true, true}}};
+    for (int i = 0; i < op->min_inputs; i++)
+        planned[i] = (lad_plan_input){.tensor = {.dtype = dtype, .rank = 3, .shape = {count, m, n}}};
+    lad_error err;
+    ck_assert_int_eq(lad_options_decode(op, NULL, &job.task.plan.options, &err), LAD_OK);
+    ck_assert_int_eq(lad_plan_make(&job.task.plan, &err), LAD_OK);
+    const int64_t calls = simcuda_count("calls");
+    lad_route(&job);
+    ck_assert_int_eq(simcuda_count("calls"), calls);
+    return job.lane->device->index;
+}
+
+static int route_product(uint32_t allowed, lad_dtype dtype)
+{
+    return route(allowed, "matmul", dtype, 1, 8192, 8192);
+}
+
+/* Reports the job that was routed last, several times over. */
+static void take(double ns)
+{
+    for (int i = 0; i < LAD_CORRECTION_SAMPLES; i++)
+        lad_route_learn(&(lad_ticket){.job = &job, .outcome = {.first_bad = -1, .compute_ns = (uint64_t)ns}});
+}
+
+/* From NVIDIA's data sheets: GFLOP/s of products, with tensor cores in f16 and f64, and GB/s. */
+static const struct sheet {
+    const char *model;
+    double f16, f32, f64, bandwidth;
+} sheets[] = {
+    {"H100", 989e3, 67e3, 67e3, 3350},
+    {"A100", 312e3, 19.5e3, 19.5e3, 2039},
+    {"RTX4090", 330e3, 82.6e3, 1.29e3, 1008},
+    {"L4", 121e3, 30.3e3, 470, 300},
+    {"T4", 65e3, 8.1e3, 254, 320},
+};
+
+START_TEST(a_cards_rates_are_those_of_its_data_sheet)
+{
+    const struct sheet *sheet = &sheets[_i];
+    open_box(sheet->model, 1, AVX2);
+    const lad_rates *rates = &devices.at[GPU].facts.rates;
+    ck_assert_double_eq_tol(rates->half.products / sheet->f16, 1, 0.1);
+    ck_assert_double_eq_tol(rates->f32.products / sheet->f32, 1, 0.02);
+    ck_assert_double_eq_tol(rates->f64.products / sheet->f64, 1, 0.02);
+    ck_assert_double_eq_tol(rates->bytes_per_ns / sheet->bandwidth, 1, 0.02);
+    ck_assert_int_eq(lad_rates_weak_at_f64(rates), sheet->f64 < sheet->f32);
+}
+END_TEST
+
+START_TEST(a_card_that_gives_no_attribute_still_has_rates)
+{
+    simcuda_fail("cudaDeviceGetAttribute", _i + 1, 1);
+    open_box("A100", 2, AVX2);
+    ck_assert_int_eq(simcuda_count("failures_injected"), 1);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), GPU);
+}
+END_TEST
+
+static const struct box {
+    const char *model;
+    int cores, lanes, for_f64;
+} boxes[] = {
+    {"H100", 64, AVX512, GPU},  {"A100", 64, AVX512, GPU},    {"RTX4090", 8, AVX2, GPU},
+    {"RTX4090", 32, AVX2, GPU}, {"RTX4090", 32, AVX512, CPU}, {"L4", 4, AVX2, GPU},
+    {"L4", 32, AVX2, CPU},      {"T4", 16, AVX2, CPU},
+};
+
+START_TEST(each_dtype_goes_where_it_is_quicker)
+{
+    const struct box *box = &boxes[_i];
+    open_box(box->model, box->cores, box->lanes);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), box->for_f64);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_C128), box->for_f64);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F32), GPU);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_C64), GPU);
+}
+END_TEST
+
+START_TEST(a_looped_batch_is_costed_sliced_and_routed_by_its_calls)
+{
+    open_box("H100", 2, AVX2);
+    leave_only(GPU, LAD_GESVD, "gesvd.looped");
+    route(ON_GPU, "svd", LAD_F64, 1, 40, 3);
+    const double one_ns = (double)job.slice_ns;
+    route(ON_GPU, "svd", LAD_F64, 2000, 40, 3);
+    ck_assert_double_gt((double)job.slice_ns * (double)job.task.slicing.count, 2000 * one_ns / 2);
+    ck_assert_int_ge(job.task.slicing.count, 100);
+    ck_assert_int_eq(route(ANYWHERE, "svd", LAD_F64, 2000, 40, 3), CPU);
+}
+END_TEST
+
+START_TEST(a_calibration_counts_only_for_jobs_that_run_as_its_own_did)
+{
+    open_box("H100", 2, AVX2);
+    lad_curve_add(&devices.costs->devices[GPU].curves[LAD_FAMILY_SVD][LAD_DOUBLE], 1e9, 1000, 1001, 2000);
+    route(ON_GPU, "svd", LAD_F64, 2000, 8, 8);
+    ck_assert_uint_lt(job.slice_ns, 10000);
+    /* The batched routine takes no tall matrices, which leaves them the loop. */
+    for (size_t i = 0; i < devices.at[GPU].backend->routine_count; i++) {
+        const char *name = devices.at[GPU].backend->routines[i].name;
+        if (strncmp(name, "gesvd.", 6) == 0 && !strstr(name, ".looped") && !strstr(name, ".batched"))
+            devices.at[GPU].switched_off[i] = LAD_DTYPES_ALL;
+    }
+    ck_assert_int_eq(route(ANYWHERE, "svd", LAD_F64, 2000, 40, 3), CPU);
+}
+END_TEST
+
+START_TEST(the_routines_that_are_left_decide)
+{
+    open_box("H100", 2, AVX2);
+    if (_i > 0)
+        leave_only(GPU, LAD_GETRF, _i == 1 ? "getrf.looped" : "none");
+    ck_assert_int_eq(route(ANYWHERE, "lu", LAD_F64, 5000, 48, 48), _i == 0 ? GPU : CPU);
+    ck_assert_int_eq(route(ANYWHERE, "lu", LAD_F64, 1, 8192, 8192), _i < 2 ? GPU : CPU);
+}
+END_TEST
+
+START_TEST(least_squares_is_not_charged_for_a_fallback_that_it_seldom_takes)
+{
+    open_box("H100", 2, AVX2);
+    route(ON_GPU, "svd", LAD_F64, 1, 2048, 2048);
+    const uint64_t svd_ns = job.slice_ns;
+    route(ON_GPU, "lstsq", LAD_F64, 1, 2048, 2048);
+    ck_assert_uint_lt(job.slice_ns, svd_ns / 2);
+}
+END_TEST
+
+START_TEST(measured_times_move_their_own_kind_of_work)
+{
+    open_box("L4", 4, AVX2);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), GPU);
+    take(20.0 * (double)job.slice_ns);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), CPU);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_C128), GPU);
+    ck_assert_int_eq(route(ANYWHERE, "cholesky", LAD_F64, 1, 16384, 16384), GPU);
+}
+END_TEST
+
+START_TEST(measured_times_neither_refuse_a_job_nor_shorten_its_allowance)
+{
+    open_box("L4", 4, AVX2);
+    route_product(ON_GPU, LAD_F64);
+    const uint64_t builtin_ns = job.slice_ns;
+    take((double)builtin_ns / 20);
+    route_product(ON_GPU, LAD_F64);
+    ck_assert_uint_eq(job.slice_ns, builtin_ns);
+
+    /* The CPU now seems quicker, but is over the limit. */
+    take(20.0 * (double)builtin_ns);
+    settings.max_job_time_ms = 2 * builtin_ns / LAD_NS_PER_MS;
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), GPU);
+    ck_assert_uint_eq(job.slice_ns / LAD_NS_PER_MS, settings.max_job_time_ms);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("routing");
+    TCase *cases = tcase_create("routing");
+    tcase_set_timeout(cases, 60);
+    tcase_add_checked_fixture(cases, NULL, close_box);
+    tcase_add_loop_test(cases, a_cards_rates_are_those_of_its_data_sheet, 0, LAD_COUNT_OF(sheets));
+    tcase_add_loop_test(cases, a_card_that_gives_no_attribute_still_has_rates, 0, 7);
+    tcase_add_loop_test(cases, each_dtype_goes_where_it_is_quicker, 0, LAD_COUNT_OF(boxes));
+    tcase_add_test(cases, a_looped_batch_is_costed_sliced_and_routed_by_its_calls);
+    tcase_add_test(cases, a_calibration_counts_only_for_jobs_that_run_as_its_own_did);
+    tcase_add_loop_test(cases, the_routines_that_are_left_decide, 0, 3);
+    tcase_add_test(cases, least_squares_is_not_charged_for_a_fallback_that_it_seldom_takes);
+    tcase_add_test(cases, measured_times_move_their_own_kind_of_work);
+    tcase_add_test(cases, measured_times_neither_refuse_a_job_nor_shorten_its_allowance);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
