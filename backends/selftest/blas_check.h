@@ -1,5 +1,5 @@
 /* Checks the routines that the CPU takes from BLAS and LAPACK, at sizes that reach the library's blocked and
- * threaded kernels. The self-test's trials would need seconds there, since they judge every element. */
+ * threaded kernels. */
 #ifndef LAD_BACKENDS_SELFTEST_BLAS_CHECK_H
 #define LAD_BACKENDS_SELFTEST_BLAS_CHECK_H
 

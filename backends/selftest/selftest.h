@@ -1,4 +1,5 @@
-/* Runs every routine of a backend on small known answers, which also warms it. */
+/* Runs every routine of a backend on small known answers. On a GPU it goes on to the sizes at which routines
+ * take other paths, which also has the driver load their kernels before the first job needs them. */
 #ifndef LAD_BACKENDS_SELFTEST_SELFTEST_H
 #define LAD_BACKENDS_SELFTEST_SELFTEST_H
 
@@ -8,8 +9,11 @@
 typedef void lad_selftest_listener(void *user, const lad_routine *routine, lad_dtype dtype,
                                    const lad_error *failure);
 
-/* Sets switched_off[i] to the dtypes in which routine i failed. A wrong answer or a failed call is
- * no error here: only a lost device is. */
+/* Whether LINALGD_SELF_TEST=quick leaves the larger sizes out. */
+bool lad_selftest_is_quick(void);
+
+/* Adds to switched_off[i] the dtypes in which routine i fails, and does not run those that are there. A wrong
+ * answer or a failed call is no error here: only a lost device is. */
 lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context,
                             uint32_t switched_off[LAD_MAX_ROUTINES], lad_selftest_listener *listener,
                             void *user, lad_error *err);

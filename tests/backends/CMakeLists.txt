@@ -18,6 +18,9 @@ if(TARGET linalgd_cuda_sim)
     target_compile_definitions(test_declines PRIVATE SIMULATED_MODULE="$<TARGET_FILE:linalgd_cuda_sim>"
                                GPU_PAGE="${PROJECT_SOURCE_DIR}/docs/gpu.md")
     add_dependencies(test_declines linalgd_cuda_sim)
+    lad_check_suite(shapes SOURCES shapes.c LIBRARIES lad_test_subject lad_runtime)
+    target_compile_definitions(test_shapes PRIVATE SIMULATED_MODULE="$<TARGET_FILE:linalgd_cuda_sim>")
+    add_dependencies(test_shapes linalgd_cuda_sim)
     add_test(NAME contract_simulated COMMAND test_contract)
     set_tests_properties(contract_simulated PROPERTIES
         ENVIRONMENT "LINALGD_TEST_MODULE=$<TARGET_FILE:linalgd_cuda_sim>;CK_RUN_CASE=module")

@@ -22,7 +22,7 @@ static lad_routine *routine_of(lad_primitive primitive)
 static void copy_table(void)
 {
     memcpy(routines, lad_cpu_backend.routines, lad_cpu_backend.routine_count * sizeof *routines);
-    memset(switched_off, 0xff, sizeof switched_off);
+    memset(switched_off, 0, sizeof switched_off);
     passes = failures = 0;
 }
 

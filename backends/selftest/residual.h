@@ -1,0 +1,24 @@
+/* One call of a routine on random matrices, judged by a residual in O(n^2) steps. It is for sizes at which a
+ * trial, which judges every element, would take seconds. */
+#ifndef LAD_BACKENDS_SELFTEST_RESIDUAL_H
+#define LAD_BACKENDS_SELFTEST_RESIDUAL_H
+
+#include "backends/backend.h"
+
+/* Of `args` only the count, the extents and the options are given. A factorization has m >= n. */
+typedef struct lad_residual_case {
+    lad_primitive primitive;
+    lad_matrix_args args;
+    bool shares_b; /* the batch of a GEMM has one b */
+} lad_residual_case;
+
+/* Whether the routine accepts the case, and with `gladly` also prefers it. Allocates nothing. */
+bool lad_residual_suits(const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
+                        bool gladly);
+
+/* A wrong result is LAD_INTERNAL. */
+lad_status lad_residual_check(const lad_backend *backend, lad_backend_context *context,
+                              const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
+                              lad_error *err);
+
+#endif
