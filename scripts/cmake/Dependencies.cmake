@@ -44,7 +44,7 @@ endif()
 
 set(LINALGD_HAVE_CUDA OFF)
 if(LINALGD_CUDA)
-    find_package(CUDAToolkit 13 QUIET)
+    find_package(CUDAToolkit 12.8 QUIET)
     if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
         set(LINALGD_HAVE_CUDA ON)
     endif()

@@ -46,7 +46,7 @@ if(TARGET linalgd)
 endif()
 
 if(TARGET linalgd_cuda)
-    lad_package(cuda linalgd-cuda "The module that lets the daemon use NVIDIA GPUs." cuda)
+    lad_package(cuda linalgd-cuda "The module that lets the daemon use NVIDIA GPUs." cuda_portable)
     set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "linalgd (= ${PROJECT_VERSION})")
     # No more than recommended, since dpkg cannot see a toolkit that came from NVIDIA's installer.
     set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS cuda-libraries-${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})
