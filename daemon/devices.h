@@ -7,21 +7,31 @@
 
 #include <stdio.h>
 
+/* A GPU that the daemon goes on without, or "cuda" for all of them. */
+typedef struct lad_skipped_device {
+    char name[16];
+    lad_error cause;
+} lad_skipped_device;
+
 typedef struct lad_devices {
     lad_device at[LAD_MAX_DEVICES]; /* the GPUs, then the CPU */
     int count;
+    lad_skipped_device skipped[LAD_MAX_DEVICES];
+    int skipped_count;
     struct lad_costs *costs; /* owned; NULL to route by the built-in figures. Loop thread only */
 } lad_devices;
 
-/* A device that is named and missing is an error. Without a driver, CUDA's libraries are never loaded. */
+/* Switches off the GPUs' routines that the settings name, and those that fail the self-test. A GPU that
+ * cannot be used is skipped, and the others keep their names. That is an error only for one that is named, or
+ * if `cuda` leaves none. Without a driver, CUDA's libraries are never loaded. */
 lad_status lad_devices_open(lad_devices *devices, const lad_settings *settings, lad_error *err);
 void lad_devices_close(lad_devices *devices);
 
 /* The cores that the CPU's workers have. */
 int lad_devices_cpu_threads(const lad_settings *settings);
 
-/* Runs the self-test and switches off what fails, along with what the settings name. With a `table` to
- * print to, the CPU is tested too. Counts the failures in *failed. */
+/* Given a `table`, tests the CPU too, prints how every device fared, and counts the failures and the skipped
+ * GPUs in *failed. */
 lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
                             lad_error *err);
 

@@ -23,7 +23,9 @@ static const char usage[] =
     "  --self-test       run every routine of every device on known answers, print the table, and exit\n"
     "  --calibrate       measure where each GPU overtakes the CPU, print the table, store the figures in\n"
     "                    state_directory for routing, and exit; best while the box is idle\n"
-    "  --help, --version\n";
+    "  --help, --version\n"
+    "\n"
+    "LINALGD_SELF_TEST=quick in the environment leaves the large matrices out of a GPU's self-test.\n";
 
 typedef enum action { SERVE, CHECK_CONFIG, SELF_TEST, CALIBRATE, HELP, VERSION, MISUSE, FAILURE } action;
 

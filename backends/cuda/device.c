@@ -1,21 +1,21 @@
 #include "backends/cuda/device.h"
 
+#include "backends/cuda/kernels/loading.h"
 #include "backends/cuda/rates.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The least compute capability, times ten. CUDA 13 has dropped Volta. */
+#define OLDEST_GPU (CUDART_VERSION >= 13000 ? 75 : 70)
+
 lad_status lad_cuda_count_devices(int *count, lad_error *err)
 {
     *count = 0; /* a failing call leaves it unwritten */
     const cudaError_t code = cudaGetDeviceCount(count);
-    if (code == cudaSuccess)
+    if (lad_cuda_check(code, "CUDA does not start", err) == LAD_OK || code == cudaErrorNoDevice)
         return LAD_OK;
-    cudaGetLastError();
-    if (code == cudaErrorNoDevice)
-        return LAD_OK;
-    return LAD_FAIL(err, LAD_UNAVAILABLE, "CUDA does not start: %s (CUDA error %d)", cudaGetErrorString(code),
-                    (int)code);
+    return err->status = LAD_UNAVAILABLE;
 }
 
 lad_status lad_cuda_select(const lad_backend_device *device, lad_error *err)
@@ -52,12 +52,25 @@ static void warn_of_overrides(lad_device_facts *facts)
     }
 }
 
+static lad_status require_support(const struct cudaDeviceProp *gpu, lad_error *err)
+{
+    if (10 * gpu->major + gpu->minor < OLDEST_GPU)
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "the %.64s has compute capability %d.%d, and CUDA %d needs %d.%d%s", gpu->name,
+                        gpu->major, gpu->minor, CUDART_VERSION / 1000, OLDEST_GPU / 10, OLDEST_GPU % 10,
+                        gpu->major == 7 ? "; build linalgd with CUDA 12.8" : "");
+    if (!gpu->memoryPoolsSupported)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "the driver has no memory pools for the %.64s", gpu->name);
+    return LAD_OK;
+}
+
 static lad_status describe(int ordinal, lad_device_facts *facts, lad_error *err)
 {
     struct cudaDeviceProp properties;
     size_t total_bytes;
     *facts = (lad_device_facts){0};
     LAD_TRY(lad_cuda_check(cudaGetDeviceProperties(&properties, ordinal), "describing the GPU", err));
+    LAD_TRY(require_support(&properties, err));
     LAD_TRY(lad_cuda_check(cudaMemGetInfo(&facts->memory_bytes, &total_bytes), "describing the GPU", err));
     snprintf(facts->model, sizeof facts->model, "%.127s", properties.name);
     describe_libraries(facts);
@@ -87,6 +100,7 @@ lad_status lad_cuda_open_device(int ordinal, lad_backend_device **device, lad_de
     *device = NULL;
     LAD_TRY(lad_cuda_select(&bare, err));
     LAD_TRY(describe(ordinal, facts, err));
+    LAD_TRY(lad_cuda_check(lad_kernel_try_loading(), "loading the kernels", err));
 
     lad_backend_device *opened = malloc(sizeof *opened);
     if (!opened)

@@ -11,8 +11,9 @@ struct lad_backend_device {
     lad_rates rates;
 };
 
-/* LAD_UNAVAILABLE where the driver is missing or too old. */
+/* LAD_UNAVAILABLE where the driver is missing, too old or not ready. */
 lad_status lad_cuda_count_devices(int *count, lad_error *err);
+/* Fails, with the cause, for a GPU on which the module cannot run. */
 lad_status lad_cuda_open_device(int ordinal, lad_backend_device **device, lad_device_facts *facts,
                                 lad_error *err);
 void lad_cuda_close_device(lad_backend_device *device);

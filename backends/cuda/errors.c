@@ -2,7 +2,8 @@
 
 #include <stdbool.h>
 
-/* After one of these, every CUDA call fails until the process ends. */
+/* After one of these, every call on the GPU fails until the process ends. One that has left the bus gives
+ * cudaErrorUnknown. */
 static bool is_sticky(cudaError_t code)
 {
     switch (code) {
@@ -20,9 +21,43 @@ static bool is_sticky(cudaError_t code)
     case cudaErrorTensorMemoryLeak:
     case cudaErrorMpsClientTerminated:
     case cudaErrorExternalDevice:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorContextIsDestroyed:
+    case cudaErrorUnknown:
         return true;
     default:
         return false;
+    }
+}
+
+/* What an administrator can do about it, as the end of a message. */
+static const char *advice(cudaError_t code)
+{
+    switch (code) {
+    case cudaErrorInsufficientDriver:
+    case cudaErrorCallRequiresNewerDriver:
+        return "; update the driver, or build linalgd with an older CUDA toolkit";
+    case cudaErrorUnsupportedPtxVersion:
+        return "; update the driver, or build linalgd on this box";
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorJitCompilationDisabled:
+        return "; build linalgd with this GPU in CMAKE_CUDA_ARCHITECTURES";
+    case cudaErrorStubLibrary:
+        return "; take the toolkit's stubs folder off the library path";
+    case cudaErrorDevicesUnavailable:
+        return "; if its compute mode is prohibited or exclusive, run nvidia-smi -c DEFAULT";
+    case cudaErrorSystemNotReady:
+        return "; start nvidia-fabricmanager, then restart linalgd";
+    case cudaErrorSystemDriverMismatch:
+        return "; the loaded driver is not the installed one, so reboot";
+    case cudaErrorCompatNotSupportedOnDevice:
+        return "; remove the cuda-compat package, or update the driver";
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorUnknown:
+        return "; look for Xid in the kernel's log";
+    default:
+        return "";
     }
 }
 
@@ -34,7 +69,8 @@ lad_status lad_cuda_check(cudaError_t code, const char *what, lad_error *err)
     const lad_status status = is_sticky(code)                     ? LAD_DEVICE_LOST
                               : code == cudaErrorMemoryAllocation ? LAD_QUOTA_EXCEEDED
                                                                   : LAD_INTERNAL;
-    return LAD_FAIL(err, status, "%s: %s (CUDA error %d)", what, cudaGetErrorString(code), (int)code);
+    return LAD_FAIL(err, status, "%s: %s (CUDA error %d)%s", what, cudaGetErrorString(code), (int)code,
+                    advice(code));
 }
 
 static lad_status library_failed(const char *library, int code, bool out_of_memory, cudaStream_t stream,

@@ -19,6 +19,8 @@ static const cli_column devices[] = {{"DEVICE", "name", CLI_CELL_PLAIN},
                                      {"LIMIT", "memory_limit", CLI_CELL_BYTES},
                                      {"MODEL", "model", CLI_CELL_PLAIN},
                                      {0}};
+static const cli_column skipped[] = {
+    {"SKIPPED", "name", CLI_CELL_PLAIN}, {"CAUSE", "cause", CLI_CELL_PLAIN}, {0}};
 static const cli_column users[] = {{"USER", "name", CLI_CELL_PLAIN},
                                    {"CONNECTIONS", "connections", CLI_CELL_PLAIN},
                                    {"QUEUED", "jobs.queued", CLI_CELL_PLAIN},
@@ -47,6 +49,10 @@ static void print_summary(const lad_conn *conn, const lad_value *status)
     putchar('\n');
     cli_print_rows(devices, lad_value_find(status, "devices"));
     putchar('\n');
+    if (lad_value_count(lad_value_find(status, "skipped")) > 0) {
+        cli_print_rows(skipped, lad_value_find(status, "skipped"));
+        putchar('\n');
+    }
     cli_print_rows(users, lad_value_find(status, "users"));
 }
 

@@ -48,12 +48,20 @@ lad_status lad_method_status(lad_message *message)
     lad_peer *peer = message->peer;
     lad_server *server = peer->server;
     lad_outbox *out = lad_peer_reply(peer, message->id);
-    pack_figures(out, lad_figures_of_daemon(server), 4);
+    pack_figures(out, lad_figures_of_daemon(server), 5);
     pack_work(out, &server->scheduler.activity.jobs, &server->devices);
     for (int d = 0; d < server->devices.count; d++) {
         pack_figures(out, lad_figures_of_device(server, d), 2);
         pack_label(out, "name", server->devices.at[d].name);
         pack_label(out, "model", server->devices.at[d].facts.model);
+    }
+
+    lad_pack_string(out, "skipped");
+    lad_pack_array(out, (size_t)server->devices.skipped_count);
+    for (int i = 0; i < server->devices.skipped_count; i++) {
+        lad_pack_map(out, 2);
+        pack_label(out, "name", server->devices.skipped[i].name);
+        pack_label(out, "cause", server->devices.skipped[i].cause.message);
     }
 
     lad_pack_string(out, "users");

@@ -17,7 +17,11 @@ size_t lad_figures_count(const lad_figures *figures)
 
 lad_figures lad_figures_of_daemon(const lad_server *server)
 {
-    return (lad_figures){{{"connections", "connections", LEVEL, server->peer_count, "Open connections."}}};
+    return (lad_figures){{
+        {"connections", "connections", LEVEL, server->peer_count, "Open connections."},
+        {"devices_skipped", "devices_skipped", LEVEL, (uint64_t)server->devices.skipped_count,
+         "GPUs that cannot be used; 1 if CUDA does not start."},
+    }};
 }
 
 lad_figures lad_figures_of_memory(const lad_server *server)

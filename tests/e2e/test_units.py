@@ -62,6 +62,12 @@ def test_the_hardening_hides_neither_gpus_nor_accounts():
         assert "linalgd-nvidia.service" in unit["Unit"][relation].split()
 
 
+def test_the_service_starts_after_the_fabric_manager_and_does_not_need_one():
+    unit = read(SERVICE)["Unit"]
+    assert "nvidia-fabricmanager.service" in unit["After"].split()
+    assert "fabricmanager" not in unit["Requires"]
+
+
 def test_the_units_agree_with_the_configuration_and_the_clients():
     settings = read(ROOT / "config/linalgd.ini")["daemon"]
     address = "unix:" + read(UNITS / "system/linalgd.socket")["Socket"]["ListenStream"]

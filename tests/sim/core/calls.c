@@ -1,5 +1,6 @@
 #include "tests/sim/core/calls.h"
 
+#include "tests/sim/core/cards.h"
 #include "tests/sim/core/counters.h"
 #include "tests/sim/core/faults.h"
 #include "tests/sim/core/protection.h"
@@ -20,6 +21,7 @@ _Thread_local int sim_current_device, sim_last_error;
 _Thread_local const char *sim_call_name;
 
 static char wrong_pattern[64], first_violation[400];
+static int64_t wrong_from;
 static bool started, forked, recording, violated;
 
 static _Noreturn void abort_with(const char *text)
@@ -91,7 +93,7 @@ void sim_set_text(char *to, size_t size, const char *text)
 static void __attribute__((destructor)) report_leaks(void)
 {
     /* After a sticky error nothing can be released. */
-    if (!started || forked || sim_sticky_error || !sim_counters_print_live())
+    if (!started || forked || sim_sticky_error || sim_card_is_gone(-1) || !sim_counters_print_live())
         return;
     fflush(NULL);
     _exit(SIMCUDA_LEAK_STATUS);
@@ -107,8 +109,12 @@ static void start(void)
     sim_machine.device_count = (int)number_setting("LADSIM_DEVICES", 2, SIM_MAX_DEVICES);
     sim_machine.device_bytes = (size_t)number_setting("LADSIM_MEMORY", INT64_C(4) << 30, INT64_C(1) << 40);
     sim_faults_start();
+    sim_cards_start();
+    /* The whole self-test is slow here, so a test that wants it must say so. */
+    setenv("LINALGD_SELF_TEST", "quick", false);
     sim_set_text(sim_machine.hold_file, sizeof sim_machine.hold_file, getenv("LADSIM_HOLD_FILE"));
     sim_set_text(wrong_pattern, sizeof wrong_pattern, getenv("LADSIM_WRONG"));
+    wrong_from = number_setting("LADSIM_WRONG_FROM", 0, INT64_MAX);
     sim_counters_open(getenv("LADSIM_COUNTERS"));
     sim_protection_start(number_setting("LADSIM_KEYS", 1, 1));
     pthread_atfork(NULL, NULL, note_fork);
@@ -134,14 +140,18 @@ int sim_enter(const char *name)
     sim_lock();
     sim_call_name = name;
     sim_count_call(name);
-    const int code = sim_sticky_error ? sim_sticky_error : sim_injected_error(name);
+    int code = sim_sticky_error ? sim_sticky_error : sim_injected_error(name);
+    /* That call is about another card than the current one. */
+    if (!code && strcmp(name, "cudaSetDevice") != 0)
+        code = sim_card_error(sim_current_device, name);
     if (!code)
         return 0;
+    const bool lost = sim_sticky_error || sim_card_is_gone(sim_current_device);
     /* The libraries do not pass the runtime's code on. */
     if (strncmp(name, "cublas", 6) == 0)
-        return sim_sticky_error ? CUBLAS_STATUS_EXECUTION_FAILED : code;
+        return lost ? CUBLAS_STATUS_EXECUTION_FAILED : code;
     if (strncmp(name, "cusolver", 8) == 0)
-        return sim_sticky_error ? CUSOLVER_STATUS_EXECUTION_FAILED : code;
+        return lost ? CUSOLVER_STATUS_EXECUTION_FAILED : code;
     return sim_error(code);
 }
 
@@ -158,9 +168,10 @@ int sim_error(int code)
     return code;
 }
 
-bool sim_answers_wrongly(void)
+bool sim_answers_wrongly(int64_t rows)
 {
-    return *wrong_pattern && sim_name_matches(wrong_pattern, sim_call_name);
+    return sim_card_is(sim_current_device, "wrong") ||
+           (*wrong_pattern && rows >= wrong_from && sim_name_matches(wrong_pattern, sim_call_name));
 }
 
 void simcuda_wrong(const char *pattern)

@@ -70,7 +70,7 @@ void sim_set_text(char *to, size_t size, const char *text);
             return tried_;         \
     } while (0)
 
-/* Whether the current call has been asked to give a wrong answer. */
-bool sim_answers_wrongly(void);
+/* Whether the current call, whose result has so many rows, has been asked to give a wrong answer. */
+bool sim_answers_wrongly(int64_t rows);
 
 #endif

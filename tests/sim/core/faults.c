@@ -57,7 +57,8 @@ static bool is_further_poll(const char *name)
 
 static bool is_sticky(int code)
 {
-    static const int sticky[] = {214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+    static const int sticky[] = {214, 220, 226, 700, 702, 709, 710, 714, 715,
+                                 716, 717, 718, 719, 721, 810, 911, 999};
     for (size_t i = 0; i < sizeof sticky / sizeof *sticky; i++)
         if (code == sticky[i])
             return true;

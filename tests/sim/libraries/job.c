@@ -307,7 +307,7 @@ int sim_job_submit(const void *handle, sim_kind kind, const sim_job *job)
     SIM_TRY(sim_handle_queue(object, &queue));
     SIM_TRY(sim_job_check_shapes(job));
     deferred_job work = {.job = *job, .device = queue->device, .host_signature = (char)(0x80 | queue->id)};
-    work.spoiled = sim_answers_wrongly() ? first_written(job) : -1;
+    work.spoiled = sim_answers_wrongly(job->operands[first_written(job)].rows) ? first_written(job) : -1;
     if (object->handle.workspace) {
         /* cuBLAS may use all of it, but scribbling on megabytes for each call would be slow. */
         const size_t bytes = object->handle.workspace_bytes;

@@ -1,5 +1,6 @@
 /* The runtime's devices, versions and errors. */
 #include "tests/sim/core/calls.h"
+#include "tests/sim/core/cards.h"
 
 #include <cuda_runtime_api.h>
 #include <stdio.h>
@@ -23,6 +24,9 @@ cudaError_t cudaSetDevice(int device)
 {
     SIM_CALL();
     SIM_TRY(check_ordinal(device));
+    const int code = sim_card_error(device, __func__);
+    if (code)
+        return sim_error(code);
     sim_current_device = device;
     return cudaSuccess;
 }
@@ -33,13 +37,21 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     SIM_TRY(check_ordinal(device));
     *prop = (struct cudaDeviceProp){
         .totalGlobalMem = sim_machine.device_bytes,
-        .major = 9,
+        .major = sim_card_is(device, "too_old") ? 6 : 9,
         .multiProcessorCount = 4,
         .warpSize = 32,
         .maxThreadsPerBlock = 1024,
-        .memoryPoolsSupported = 1,
+        .memoryPoolsSupported = !sim_card_is(device, "no_pools"),
     };
     snprintf(prop->name, sizeof prop->name, "Simulated CUDA device %d", device);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
+{
+    SIM_CALL();
+    SIM_REQUIRE(func, "there is no kernel");
+    *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024};
     return cudaSuccess;
 }
 
