@@ -8,8 +8,8 @@
 /* Of `args` only the count, the extents and the options are given. A factorization has m >= n. */
 typedef struct lad_residual_case {
     lad_primitive primitive;
-    lad_matrix_args args;
     bool shares_b; /* the batch of a GEMM has one b */
+    lad_matrix_args args;
 } lad_residual_case;
 
 /* Whether the routine accepts the case, and with `gladly` also prefers it. Allocates nothing. */

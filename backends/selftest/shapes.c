@@ -37,7 +37,7 @@ static const kind kinds[] = {
     KIND(LAD_GEMM, 263, 1, .fast = true),
     KIND(LAD_GEMM, 523, 1, .n = 1),
     KIND(LAD_GEMM, 20011, 1, .m = 11, .n = 11, .trans_a = LAD_TRANS_C),
-    {127, {LAD_GEMM, {.count = 5}, .shares_b = true}},
+    {127, {LAD_GEMM, .shares_b = true, .args = {.count = 5}}},
 
     SQUARE(LAD_TRSM, 523, 127, LOWER),
     KIND(LAD_TRSM, 523, 1, .n = 1, UPPER),
