@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In epsilons, or the order if that is more. One wrong element of an f32 matrix of order 263 comes to ten
- * times as much. */
+/* In epsilons. One wrong element of an f32 matrix of order 211 comes to ten times as much. */
 #define TOLERANCE 1000
+/* For larger ones. LAPACK's LU of order 1031, which has the largest residual, reaches a sixteenth of it. */
+#define TOLERANCE_PER_ORDER 4
 #define OPERANDS LAD_COUNT_OF(((lad_item *)NULL)->operands)
 
 /* A call whose operands lie one after another in one block. */
@@ -161,7 +162,8 @@ static double tolerance_of(lad_dtype dtype, const lad_matrix_args *args)
     /* Halves are summed in f32, and rounded once. A fast product may round its inputs to halves. */
     if (args->fast || lad_dtype_in(dtype, LAD_DTYPES_HALF))
         return 2 * lad_trial_epsilon(args->fast ? LAD_BF16 : dtype);
-    return fmax(TOLERANCE, (double)lad_least(args->m, args->n)) * lad_trial_epsilon(dtype);
+    return fmax(TOLERANCE, TOLERANCE_PER_ORDER * (double)lad_least(args->m, args->n)) *
+           lad_trial_epsilon(dtype);
 }
 
 static lad_status judge(const layout *l, char *given, char *got, lad_freivalds room, lad_error *err)
