@@ -42,9 +42,8 @@ static const figures usual[LAD_PRIMITIVE_COUNT][WAY_COUNT] = {
     [LAD_SYEVD] = {{1e5, 1.2e4, 0.08}, {1e5, 1.2e4, 0.03}, {0, 5e3, 0.03}},
     [LAD_GEEV] = {{3e5, 3e5, 0.03}, {3e5, 3e5, 0.03}, {0, 3e4, 0.01}},
     [LAD_GESVD] = {{1e5, 7e4, 0.03}, {1e5, 1.5e4, 0.01}, {0, 8e3, 0.01}},
-    [LAD_FUSED_CHOLESKY] = {[KERNEL] = {0, 100, 0}},
-    [LAD_FUSED_SOLVE] = {[KERNEL] = {0, 100, 0}},
 };
+static const figures fused = {0, 100, 0};
 
 /* A way that is not known here is taken for a loop, so that its slices are short rather than long. */
 static way way_of(const lad_routine *routine)
@@ -85,5 +84,6 @@ lad_cost lad_cuda_cost(const lad_routine *routine, const lad_call *call, const l
 {
     (void)threads;
     const way how = way_of(routine);
-    return cost_by(how, usual[call->primitive][how], call, rates);
+    return cost_by(how, call->primitive >= LAD_FIRST_FUSED ? fused : usual[call->primitive][how], call,
+                   rates);
 }

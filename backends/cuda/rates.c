@@ -7,8 +7,8 @@
 /* Multiply-adds of one multiprocessor in one cycle. A row holds up to the next one's compute capability. */
 static const struct generation {
     int capability; /* 86 is 8.6 */
-    double f32, half_tensor;
-    double f64_tensor_gain; /* of its tensor cores over its f64 units */
+    int f32, half_tensor;
+    int f64_tensor_gain; /* of its tensor cores over its f64 units */
     int usual_f64_ratio;
 } generations[] = {
     {0, 64, 512, 1, 2},      /* V100 */

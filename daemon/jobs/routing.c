@@ -20,6 +20,9 @@
 #define STREAM_SLICE_BYTES 131072.0
 /* Less than it costs to hand a job to a worker and take it back. */
 #define CPU_BRIEF_NS 1e4
+/* A job with no more nominal flops and bytes of input is brief by any routine. */
+#define TINY_FLOPS 1e5
+#define TINY_BYTES 32768
 
 #define GPU_SLICE_NS 4e6
 #define GPU_LONG_NS 2e7
@@ -229,9 +232,41 @@ static double slice_ns_of(const request *r, const estimate *cost)
     return moving_ns + least_ns > limit_ns ? moving_ns + likely_ns : limit_ns;
 }
 
+/* Where the CPU is alone, a tiny job leaves nothing to decide, and a dry run would be much of its time. */
+static bool is_tiny_and_has_no_choice(const lad_job *job)
+{
+    const lad_scheduler *scheduler = job->client->scheduler;
+    const lad_plan *plan = &job->task.plan;
+    if (plan->flops > TINY_FLOPS || plan->op->iterative || job->streamed ||
+        scheduler->lane_count > LAD_LANES_PER_DEVICE || !lad_device_is_host(scheduler->lanes[0].device))
+        return false;
+    size_t room = TINY_BYTES;
+    for (int i = 0; i < plan->input_count; i++) {
+        const size_t bytes = lad_tensor_size(&plan->inputs[i].tensor);
+        if (bytes == 0 || bytes > room)
+            return false;
+        room -= bytes;
+    }
+    return true;
+}
+
+/* An op may read little of a large input that must first be copied whole. */
+static bool copies_much(const request *r)
+{
+    return r->load->own_bytes * r->load->matrices + r->load->shared_bytes > TINY_BYTES &&
+           lad_task_copies_shared_inputs(&r->job->task);
+}
+
 bool lad_route(lad_job *job)
 {
     lad_task *task = &job->task;
+    if (is_tiny_and_has_no_choice(job)) {
+        job->lane = lad_scheduler_lane(job->client->scheduler, 0, LAD_LANE_SHORT);
+        task->slicing = (lad_slicing){.count = 1};
+        job->slice_ns = (uint64_t)(task->plan.flops / job->lane->device->facts.rates.f64.plain);
+        job->begins_briefly = false;
+        return true;
+    }
     request r = request_of(job);
     if (job->streamed || r.scheduler->lane_count > LAD_LANES_PER_DEVICE ||
         !lad_device_is_host(r.scheduler->lanes[0].device))
@@ -247,7 +282,7 @@ bool lad_route(lad_job *job)
     job->begins_briefly = is_plain && task->slicing.count > 1 &&
                           work_ns < CPU_SLICE_NS * best.lane->worker_count &&
                           !lad_task_copies_shared_inputs(task);
-    return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS;
+    return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS && !copies_much(&r);
 }
 
 void lad_route_learn(const lad_ticket *ticket)
