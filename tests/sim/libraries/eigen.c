@@ -1,10 +1,12 @@
 /* cuSOLVER's eigenvalue routines. */
+#include "tests/sim/libraries/jacobi.h"
 #include "tests/sim/libraries/lapack.h"
 #include "tests/sim/libraries/solver.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The real and the complex routines differ in their arguments. */
 typedef void real_syevd(letter, letter, integer, void *, integer, void *, void *, integer, int *, integer,
@@ -68,6 +70,17 @@ static void compute_syevd(const sim_job *job, void *const *operands)
         sim_destroy(&job->operands[MATRIX], operands[MATRIX]);
 }
 
+static int describe_hermitian(cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n, const void *a,
+                              int64_t lda, const void *w, int *info, sim_job *job)
+{
+    job->needs_finite_input = true;
+    job->operands[VALUES] = sim_vector("W", SIM_WRITE, sim_real_type(job->type), w, n);
+    job->operands[MATRIX] = sim_matrix("A", SIM_UPDATE, job->type, a, n, n, lda);
+    job->operands[INFO] = sim_info(info);
+    SIM_TRY(sim_vectors_letter(jobz, &job->options[0]));
+    return sim_fill_letter(uplo, &job->options[1]);
+}
+
 static int describe_syevd(cusolverDnParams_t params, cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
                           cudaDataType data_type, const void *a, int64_t lda, cudaDataType w_type,
                           const void *w, cudaDataType compute_type, int *info, int64_t count, sim_job *job)
@@ -77,13 +90,15 @@ static int describe_syevd(cusolverDnParams_t params, cusolverEigMode_t jobz, cub
     SIM_TRY(sim_solver_job(params, data_type, compute_type, count * (jobz ? n + 8 : 8) * n, job));
     job->compute = compute_syevd;
     job->count = count;
-    job->needs_finite_input = true;
-    job->operands[VALUES] = sim_vector("W", SIM_WRITE, sim_real_type(job->type), w, n);
-    job->operands[MATRIX] = sim_matrix("A", SIM_UPDATE, job->type, a, n, n, lda);
-    job->operands[INFO] = sim_info(info);
     SIM_TRY(sim_require_type("dataTypeW", w_type, sim_real_type(job->type)));
-    SIM_TRY(sim_vectors_letter(jobz, &job->options[0]));
-    return sim_fill_letter(uplo, &job->options[1]);
+    return describe_hermitian(jobz, uplo, n, a, lda, w, info, job);
+}
+
+/* As cuSOLVER 12.0.4 answers, to within a percent. */
+static size_t syev_batch_bytes(const sim_job *job)
+{
+    const int64_t n = job->operands[MATRIX].rows;
+    return (size_t)(job->count * (3 * n * n + 770 * n + 65536)) * sim_type_bytes(job->type);
 }
 
 cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -122,6 +137,7 @@ cusolverStatus_t cusolverDnXsyevBatched_bufferSize(cusolverDnHandle_t handle, cu
     sim_job job;
     SIM_TRY(describe_syevd(params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType, NULL,
                            batchSize, &job));
+    job.device_workspace.needed = syev_batch_bytes(&job);
     return sim_solver_needs(handle, &job, workspaceInBytesOnDevice, workspaceInBytesOnHost);
 }
 
@@ -135,9 +151,55 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
     sim_job job;
     SIM_TRY(describe_syevd(params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType, info,
                            batchSize, &job));
+    job.device_workspace.needed = syev_batch_bytes(&job);
     job.needs_zeroed_workspace = true;
     return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
 }
+
+static void compute_syevj(const sim_job *job, void *const *operands)
+{
+    compute_syevd(job, operands);
+    sim_jacobi_finish(job, operands[VALUES], operands[INFO]);
+}
+
+static int describe_syevj(sim_type type, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const void *a,
+                          int lda, const void *w, int *info, syevjInfo_t params, int count, sim_job *job)
+{
+    sim_object *object;
+    SIM_TRY(sim_object_find(params, SIM_JACOBI_PARAMS, &object));
+    *job = (sim_job){compute_syevj, type, count, .needs_zeroed_workspace = true};
+    /* As cuSOLVER 12.0.4 answers up to order 32. */
+    job->device_workspace.needed =
+        (size_t)(count * ((int64_t)n * (n + 2) + 1026) + 1028) * sim_type_bytes(type);
+    sim_jacobi_prepare(job);
+    return describe_hermitian(jobz, uplo, n, a, lda, w, info, job);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T and REAL are types
+#define JACOBI_ENTRY_POINTS(L, T, REAL, NAME)                                                           \
+    cusolverStatus_t cusolverDn##L##NAME##Batched_bufferSize(                                           \
+        cusolverDnHandle_t handle, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const T *A,    \
+        int lda, const REAL *W, int *lwork, syevjInfo_t params, int batchSize)                          \
+    {                                                                                                   \
+        SIM_CALL();                                                                                     \
+        sim_job job;                                                                                    \
+        SIM_TRY(describe_syevj(SIM_##L, jobz, uplo, n, A, lda, W, NULL, params, batchSize, &job));      \
+        return sim_legacy_needs(handle, &job, lwork);                                                   \
+    }                                                                                                   \
+    cusolverStatus_t cusolverDn##L##NAME##Batched(                                                      \
+        cusolverDnHandle_t handle, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, T *A, int lda, \
+        REAL *W, T *work, int lwork, int *info, syevjInfo_t params, int batchSize)                      \
+    {                                                                                                   \
+        SIM_CALL();                                                                                     \
+        sim_job job;                                                                                    \
+        SIM_TRY(describe_syevj(SIM_##L, jobz, uplo, n, A, lda, W, info, params, batchSize, &job));      \
+        return sim_legacy_submit(handle, &job, work, lwork);                                            \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+JACOBI_ENTRY_POINTS(S, float, float, syevj)
+JACOBI_ENTRY_POINTS(D, double, double, syevj)
+JACOBI_ENTRY_POINTS(C, cuComplex, float, heevj)
+JACOBI_ENTRY_POINTS(Z, cuDoubleComplex, double, heevj)
 
 cusolverStatus_t cusolverDnCreateSyevjInfo(syevjInfo_t *info)
 {
@@ -217,6 +279,20 @@ cusolverStatus_t cusolverDnXgeev_bufferSize(cusolverDnHandle_t handle, cusolverD
     return sim_solver_needs(handle, &job, workspaceInBytesOnDevice, workspaceInBytesOnHost);
 }
 
+/* With LADSIM_GEEV_RACES a call takes a while, and fails if another thread's is under way. */
+static bool meets_another_geev(void)
+{
+    static int under_way;
+    if (!getenv("LADSIM_GEEV_RACES"))
+        return false;
+    const bool meets = under_way++ > 0;
+    sim_unlock();
+    usleep(20000);
+    sim_lock();
+    under_way--;
+    return meets;
+}
+
 cusolverStatus_t cusolverDnXgeev(cusolverDnHandle_t handle, cusolverDnParams_t params,
                                  cusolverEigMode_t jobvl, cusolverEigMode_t jobvr, int64_t n,
                                  cudaDataType dataTypeA, void *A, int64_t lda, cudaDataType dataTypeW,
@@ -229,5 +305,7 @@ cusolverStatus_t cusolverDnXgeev(cusolverDnHandle_t handle, cusolverDnParams_t p
     sim_job job;
     SIM_TRY(describe_geev(params, jobvl, jobvr, n, dataTypeA, A, lda, dataTypeW, W, dataTypeVL, ldvl,
                           dataTypeVR, VR, ldvr, computeType, info, &job));
+    if (meets_another_geev())
+        return CUSOLVER_STATUS_INTERNAL_ERROR;
     return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
 }

@@ -2,6 +2,7 @@
 #include "tests/sim/libraries/job.h"
 #include "tests/sim/libraries/lapack.h"
 
+#include <math.h>
 #include <string.h>
 
 SIM_ROUTINES(gemm, gemm, letter, letter, integer, integer, integer, const void *, const void *, integer,
@@ -21,7 +22,7 @@ typedef struct product {
     int64_t m, n, k, count;
     const void *alpha, *beta;
     factor a, b, c;
-    bool indirect, fast;
+    bool indirect, fast, emulated;
 } product;
 
 /* Keeps the 10 bits of fraction that TF32 has. */
@@ -33,10 +34,45 @@ static void round_to_tf32(const sim_operand *operand, uint32_t *bits)
             bits[i] = (bits[i] + 0x1000U) & ~0x1fffU;
 }
 
+/* Keeps 55 bits below the largest entry of each row, or column, as cuBLAS does when the environment fixes its
+ * mantissa. A NaN or an Inf is lost. */
+static void round_to_fixed_point(const sim_operand *operand, double *parts, bool by_rows)
+{
+    const int64_t each = sim_is_complex(operand->type) ? 2 : 1, column = each * operand->rows;
+    const int64_t lines = by_rows ? operand->rows : operand->columns,
+                  length = by_rows ? operand->columns : operand->rows;
+    const int64_t step = by_rows ? column : each;
+    for (int64_t line = 0; line < lines; line++) {
+        double *first = parts + line * (by_rows ? each : column), largest = 0;
+        for (int64_t i = 0; i < length; i++)
+            for (double *x = first + i * step; x < first + i * step + each; x++) {
+                *x = isfinite(*x) ? *x : 0;
+                largest = fabs(*x) > largest ? fabs(*x) : largest;
+            }
+        const double unit = largest > 0 ? ldexp(1, ilogb(largest) - 54) : 0;
+        for (int64_t i = 0; unit > 0 && i < length; i++)
+            for (double *x = first + i * step; x < first + i * step + each; x++)
+                *x = rint(*x / unit) * unit;
+    }
+}
+
+/* The manual's bound, for 10 slices of 8 bits. */
+static size_t emulation_bytes(const product *call)
+{
+    const double parts = sim_is_complex(call->a.type) ? 2 : 1, k = 128 * ceil((double)call->k / 128);
+    const double m = 1024 * ceil((double)call->m / 1024), n = 1024 * ceil((double)call->n / 1024);
+    const double factors = parts * (m + n) * (10 * k + 4),
+                 sums = fmin(40 * parts * parts * m * n, 0x1p32) * ceil(k / 8192);
+    return (size_t)(1.25 * (double)call->count * (factors + sums) + 0x1p27);
+}
+
 static void compute_product(const sim_job *job, void *const *operands)
 {
     const sim_operand *a = &job->operands[0], *b = &job->operands[1], *c = &job->operands[2];
-    if (job->options[PRECISION]) {
+    if (job->options[PRECISION] == 'E') {
+        round_to_fixed_point(a, operands[0], job->options[TRANS_A] == 'N');
+        round_to_fixed_point(b, operands[1], job->options[TRANS_B] != 'N');
+    } else if (job->options[PRECISION]) {
         round_to_tf32(a, operands[0]);
         round_to_tf32(b, operands[1]);
     }
@@ -72,7 +108,10 @@ static int submit_product(cublasHandle_t handle, sim_type type, const product *c
     SIM_TRY(sim_handle_find(handle, SIM_BLAS_HANDLE, &object));
     const bool tf32 = (call->fast || object->handle.allows_tf32) && sim_real_type(call->a.type) == SIM_S;
     sim_job job = {.compute = compute_product, .type = type, .count = call->count};
-    job.options[PRECISION] = tf32 ? 'F' : '\0';
+    job.options[PRECISION] = tf32 ? 'F' : call->emulated ? 'E' : '\0';
+    SIM_REQUIRE(!call->emulated || object->handle.workspace_bytes >= emulation_bytes(call),
+                "with %zu bytes of workspace, of %zu, emulation would allocate for itself",
+                object->handle.workspace_bytes, emulation_bytes(call));
     job.pointer_alignment = pointer_alignment(call, tf32);
     SIM_TRY(sim_operation_letter(call->trans_a, &job.options[TRANS_A]));
     SIM_TRY(sim_operation_letter(call->trans_b, &job.options[TRANS_B]));
@@ -98,9 +137,12 @@ static int submit_typed_product(cublasHandle_t handle, product call, cudaDataTyp
                 "the data types %d, %d and %d do not go together", a_type, b_type, c_type);
     call.fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32 || compute == CUBLAS_COMPUTE_32F_FAST_16F ||
                 compute == CUBLAS_COMPUTE_32F_FAST_16BF;
+#if CUBLAS_VERSION >= 130100
+    call.emulated = compute == CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT;
+#endif
     const bool suits =
         sim_real_type(type) == SIM_D
-            ? compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC
+            ? compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC || call.emulated
             : compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_PEDANTIC || (call.fast && !half);
     SIM_REQUIRE(suits, "the compute type %d does not go with the data type %d", compute, a_type);
     return submit_product(handle, type, &call);

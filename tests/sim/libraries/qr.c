@@ -90,7 +90,9 @@ static int describe_orgqr(sim_type type, int m, int n, int k, const void *a, int
     *job = (sim_job){compute_orgqr, type, 1,
                      .operands = {sim_matrix("A", SIM_UPDATE, type, a, m, n, lda),
                                   sim_vector("tau", SIM_READ, type, tau, k), sim_info(info)}};
-    job->device_workspace.needed = ((size_t)m + 16 * (size_t)n + (size_t)k) * sim_type_bytes(type);
+    /* This and ormqr's are about as cuSOLVER 12.0.4 answers. */
+    job->device_workspace.needed =
+        ((size_t)m * (size_t)(k < 128 ? k : 128) + 256 * (size_t)n + 32768) * sim_type_bytes(type);
     return 0;
 }
 
@@ -117,7 +119,9 @@ static int describe_ormqr(sim_type type, cublasSideMode_t side, cublasOperation_
                      .operands = {sim_matrix("A", SIM_READ, type, a, order, k, lda),
                                   sim_vector("tau", SIM_READ, type, tau, k),
                                   sim_matrix("C", SIM_UPDATE, type, c, m, n, ldc), sim_info(info)}};
-    job->device_workspace.needed = ((size_t)m + 16 * (size_t)n + (size_t)k + trans) * sim_type_bytes(type);
+    job->device_workspace.needed =
+        (((size_t)m + (size_t)k) * ((size_t)k + 256) + 512 * (size_t)n + 65536 + trans) *
+        sim_type_bytes(type);
     SIM_TRY(sim_side_letter(side, &job->options[0]));
     return sim_operation_letter(trans, &job->options[1]);
 }

@@ -1,8 +1,12 @@
-/* cuSOLVER's singular value decompositions. gesvd gives V^H, and gesvdj gives V. */
+/* cuSOLVER's singular value decompositions. gesvd gives V^H, and the others give V. */
+#include "tests/sim/core/blocks.h"
+#include "tests/sim/libraries/jacobi.h"
 #include "tests/sim/libraries/lapack.h"
 #include "tests/sim/libraries/solver.h"
 
+#include <float.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The complex routines take real workspace too. */
 typedef void real_gesvd(letter, letter, integer, integer, void *, integer, void *, void *, integer, void *,
@@ -97,7 +101,7 @@ cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t 
     return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
 }
 
-static void compute_gesvdj(const sim_job *job, void *const *operands)
+static void compute_with_v(const sim_job *job, void *const *operands)
 {
     compute_gesvd(job, operands);
     const int64_t n = job->operands[RIGHT].rows;
@@ -108,6 +112,84 @@ static void compute_gesvdj(const sim_job *job, void *const *operands)
             sim_set(job->type, operands[RIGHT], i + j * n, conj(lower));
             sim_set(job->type, operands[RIGHT], j + i * n, conj(upper));
         }
+}
+
+/* The polar iteration does not reach singular values near zero. With one such, the routine perturbs the
+ * matrix and says so. With more, their left vectors come out short, and nothing tells. The values are those
+ * of an eigenproblem, so nearly equal ones come in any order. */
+static void compute_gesvdp(const sim_job *job, void *const *operands)
+{
+    compute_with_v(job, operands);
+    const sim_type real = sim_real_type(job->type);
+    const int64_t m = job->operands[MATRIX].rows, n = job->operands[MATRIX].columns;
+    const double epsilon = real == SIM_S ? FLT_EPSILON : DBL_EPSILON,
+                 largest = creal(sim_get(real, operands[VALUES], 0));
+    int64_t rank = n;
+    while (rank > 0 && creal(sim_get(real, operands[VALUES], rank - 1)) <= 16 * epsilon * largest)
+        rank--;
+    const double perturbation = rank == n - 1 ? 32 * epsilon : 0;
+    for (int64_t j = 0; j < n; j++)
+        sim_set(real, operands[VALUES], j, sim_get(real, operands[VALUES], j) + perturbation * largest);
+    for (int64_t i = rank * m; rank < n - 1 && i < n * m; i++)
+        sim_set(job->type, operands[LEFT], i, 0.5 * sim_get(job->type, operands[LEFT], i));
+    if (n > 1 && creal(sim_get(real, operands[VALUES], 1)) > (1 - 16 * epsilon) * largest)
+        sim_set(real, operands[VALUES], 1, (1 + 2 * epsilon) * largest);
+    double *h_perturbation;
+    memcpy(&h_perturbation, job->alpha, sizeof h_perturbation);
+    *h_perturbation = perturbation;
+}
+
+static int describe_gesvdp(cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m, int64_t n,
+                           cudaDataType data_type, const void *a, int64_t lda, cudaDataType s_type,
+                           const void *s, cudaDataType u_type, const void *u, int64_t ldu,
+                           cudaDataType v_type, const void *v, int64_t ldv, cudaDataType compute_type,
+                           int *info, sim_job *job)
+{
+    SIM_REQUIRE(jobz == CUSOLVER_EIG_MODE_VECTOR, "values alone are not simulated");
+    const signed char letter_of_job = econ ? 'S' : 'A';
+    SIM_TRY(describe_gesvd(params, letter_of_job, letter_of_job, m, n, data_type, a, lda, s_type, s, u_type,
+                           u, ldu, v_type, v, ldv, compute_type, info, job));
+    /* About as cuSOLVER 12.0.4 answers. For a tall matrix it is that of ormqr, which counts in an int. */
+    const int64_t elements = m * (n + 256) + 4 * n * n;
+    SIM_REQUIRE(elements <= INT32_MAX, "a workspace of %ld elements overflows inside", elements);
+    job->device_workspace.needed = (size_t)elements * sim_type_bytes(job->type);
+    job->compute = compute_gesvdp;
+    return 0;
+}
+
+cusolverStatus_t cusolverDnXgesvdp_bufferSize(
+    cusolverDnHandle_t handle, cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m,
+    int64_t n, cudaDataType dataTypeA, const void *A, int64_t lda, cudaDataType dataTypeS, const void *S,
+    cudaDataType dataTypeU, const void *U, int64_t ldu, cudaDataType dataTypeV, const void *V, int64_t ldv,
+    cudaDataType computeType, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)
+{
+    SIM_CALL();
+    sim_job job;
+    SIM_TRY(describe_gesvdp(params, jobz, econ, m, n, dataTypeA, A, lda, dataTypeS, S, dataTypeU, U, ldu,
+                            dataTypeV, V, ldv, computeType, NULL, &job));
+    return sim_solver_needs(handle, &job, workspaceInBytesOnDevice, workspaceInBytesOnHost);
+}
+
+cusolverStatus_t cusolverDnXgesvdp(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                   cusolverEigMode_t jobz, int econ, int64_t m, int64_t n,
+                                   cudaDataType dataTypeA, void *A, int64_t lda, cudaDataType dataTypeS,
+                                   void *S, cudaDataType dataTypeU, void *U, int64_t ldu,
+                                   cudaDataType dataTypeV, void *V, int64_t ldv, cudaDataType computeType,
+                                   SIM_WORKSPACE_PARAMETERS, int *d_info, double *h_err_sigma)
+{
+    SIM_CALL();
+    sim_job job;
+    SIM_TRY(sim_require_host_pointer("h_err_sigma", h_err_sigma));
+    SIM_TRY(describe_gesvdp(params, jobz, econ, m, n, dataTypeA, A, lda, dataTypeS, S, dataTypeU, U, ldu,
+                            dataTypeV, V, ldv, computeType, d_info, &job));
+    memcpy(job.alpha, &h_err_sigma, sizeof h_err_sigma);
+    return sim_solver_submit(handle, &job, SIM_WORKSPACE_ARGUMENTS);
+}
+
+static void compute_gesvdj(const sim_job *job, void *const *operands)
+{
+    compute_with_v(job, operands);
+    sim_jacobi_finish(job, operands[VALUES], operands[INFO]);
 }
 
 /* U and V are always square, and must be there even if only the values are wanted. */
@@ -123,6 +205,7 @@ static int describe_gesvdj(sim_type type, cusolverEigMode_t jobz, int m, int n, 
     *job = (sim_job){compute_gesvdj, type, count,
                      .options = {vectors == 'V' ? 'A' : 'N', vectors == 'V' ? 'A' : 'N'}};
     describe_input(m, n, a, lda, s, info, job);
+    sim_jacobi_prepare(job);
     job->operands[LEFT] = sim_matrix("U", SIM_WRITE, type, u, m, m, ldu);
     job->operands[RIGHT] = sim_matrix("V", SIM_WRITE, type, v, n, n, ldv);
     job->device_workspace.needed = ((size_t)count * (size_t)(m + n) + 3 + jobz) * sim_type_bytes(type);
