@@ -1,6 +1,10 @@
 /* LU factorizations with partial pivoting. */
 #include "backends/cuda/routines.h"
 
+/* A singular matrix of a batch is factored again by one block of threads, unblocked. At this order that is 45
+ * million updates, and nothing can interrupt it. */
+#define MAX_BATCHED_ORDER 512
+
 bool lad_cuda_accepts_matrix(const lad_call *call)
 {
     return lad_cuda_is_addressable(call->matrix->m, call->matrix->n);
@@ -8,7 +12,7 @@ bool lad_cuda_accepts_matrix(const lad_call *call)
 
 bool lad_cuda_getrf_accepts_batch(const lad_call *call)
 {
-    return call->matrix->m == call->matrix->n && lad_cuda_accepts_matrix(call);
+    return call->matrix->m == call->matrix->n && call->matrix->n <= MAX_BATCHED_ORDER;
 }
 
 bool lad_cuda_getrf_prefers_batch(const lad_call *call)
