@@ -72,7 +72,9 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *        are complex for a real a too. Destroys a.
  * GESVD  For a (m x n, m >= n): values = n real singular values, descending; with `vectors`,
  *        b = U (m x n thin, m x m full) and c = V^H (n x n). Destroys a.
- *        These three write info, and get only finite input.
+ *        These three write info, and get only finite input. Unless `sturdy`, SYEVD and GESVD may use a
+ *        faster method that can fail where LAPACK's would not. Its info tells, but past
+ *        LAD_MAX_UNPROBED_ORDER columns it may be merely inaccurate, and the caller must check.
  *
  * Matrices that a factorization writes are packed: ld is their rows, and stride their size. So are the
  * values and pivots that it writes. Any other may be a part of a larger matrix.
@@ -104,8 +106,10 @@ typedef struct lad_matrix_args {
     lad_trans trans_a, trans_b;
     lad_part part;
     lad_vectors vectors;
-    bool right, unit_diagonal, fast, reverse, real_diagonal, identity, only_not_finite;
+    bool right, unit_diagonal, fast, sturdy, reverse, real_diagonal, identity, only_not_finite;
 } lad_matrix_args;
+
+#define LAD_MAX_UNPROBED_ORDER 32
 
 /* What MAP computes, with NumPy's meaning. The call's dtype is the inputs'. */
 typedef enum lad_function {

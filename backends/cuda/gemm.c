@@ -10,18 +10,18 @@ typedef struct product {
     cublasComputeType_t compute;
 } product;
 
-static product product_of(const lad_task *task, bool fast)
+static product product_of(lad_dtype dtype, const lad_matrix_args *args)
 {
-    const lad_dtype dtype = task->dtype, real = lad_dtype_real(dtype);
+    const lad_dtype real = lad_dtype_real(dtype);
     return (product){
-        .op_a = lad_cuda_operation(dtype, task->args->trans_a),
-        .op_b = lad_cuda_operation(dtype, task->args->trans_b),
-        .alpha = lad_cuda_scalar_of(dtype, task->args->alpha),
-        .beta = lad_cuda_scalar_of(dtype, task->args->beta),
+        .op_a = lad_cuda_operation(dtype, args->trans_a),
+        .op_b = lad_cuda_operation(dtype, args->trans_b),
+        .alpha = lad_cuda_scalar_of(dtype, args->alpha),
+        .beta = lad_cuda_scalar_of(dtype, args->beta),
         .type = lad_cuda_type(dtype),
-        .compute = real == LAD_F64           ? CUBLAS_COMPUTE_64F
-                   : real == LAD_F32 && fast ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                             : CUBLAS_COMPUTE_32F,
+        .compute = real == LAD_F64                 ? CUBLAS_COMPUTE_64F
+                   : real == LAD_F32 && args->fast ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                   : CUBLAS_COMPUTE_32F,
     };
 }
 
@@ -50,17 +50,44 @@ bool lad_cuda_gemm_prefers_pointers(const lad_call *call)
     return shares_operand(call->matrix);
 }
 
+static cublasStatus_t multiply(const lad_task *task, const lad_matrix_args *s, const product *p)
+{
+    return cublasGemmEx_64(task->context->blas, p->op_a, p->op_b, s->m, s->n, s->k, &p->alpha, s->a.data,
+                           p->type, s->a.ld, s->b.data, p->type, s->b.ld, &p->beta, s->c.data, p->type,
+                           s->c.ld, p->compute, CUBLAS_GEMM_DEFAULT);
+}
+
 lad_status lad_cuda_gemm_looped(lad_task *task)
 {
-    if (task->sizing)
-        return LAD_OK;
-    const product p = product_of(task, task->args->fast);
-    for (int64_t i = 0; i < task->args->count; i++) {
+    const product p = product_of(task->dtype, task->args);
+    for (int64_t i = 0; !task->sizing && i < task->args->count; i++) {
         const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(
-            lad_task_blas(task, cublasGemmEx_64(task->context->blas, p.op_a, p.op_b, s.m, s.n, s.k, &p.alpha,
-                                                s.a.data, p.type, s.a.ld, s.b.data, p.type, s.b.ld, &p.beta,
-                                                s.c.data, p.type, s.c.ld, p.compute, CUBLAS_GEMM_DEFAULT)));
+        LAD_TRY(lad_task_blas(task, multiply(task, &s, &p)));
+    }
+    return LAD_OK;
+}
+
+lad_status lad_task_gemm_as(const lad_task *task, const lad_matrix_args *s, cublasComputeType_t compute)
+{
+    const product usual = product_of(task->dtype, s);
+    product asked = usual;
+    asked.compute = compute;
+    const cublasStatus_t code = multiply(task, s, &asked);
+    const bool refused = code == CUBLAS_STATUS_NOT_SUPPORTED || code == CUBLAS_STATUS_INVALID_VALUE ||
+                         code == CUBLAS_STATUS_ARCH_MISMATCH;
+    return lad_task_blas(task, refused ? multiply(task, s, &usual) : code);
+}
+
+lad_status lad_task_gemm_at(const lad_task *task, const lad_matrix_args *s, void **d_pointers)
+{
+    const product p = product_of(task->dtype, s);
+    for (int64_t i = 0; i < s->count; i += LAD_MAX_BATCH) {
+        const void *const *d_a = (const void *const *)d_pointers + i;
+        LAD_TRY(lad_task_blas(
+            task, cublasGemmBatchedEx_64(
+                      task->context->blas, p.op_a, p.op_b, s->m, s->n, s->k, &p.alpha, d_a, p.type, s->a.ld,
+                      d_a + s->count, p.type, s->b.ld, &p.beta, d_pointers + 2 * s->count + i, p.type,
+                      s->c.ld, lad_least(s->count - i, LAD_MAX_BATCH), p.compute, CUBLAS_GEMM_DEFAULT)));
     }
     return LAD_OK;
 }
@@ -78,18 +105,14 @@ lad_status lad_cuda_gemm_pointers(lad_task *task)
     if (task->sizing)
         return LAD_OK;
     /* cuBLAS cannot see pointers that are on the device, and below full precision it assumes the best. */
-    const product p = product_of(task, args->fast && is_aligned_for_tensor_cores(args->a, task->dtype) &&
-                                           is_aligned_for_tensor_cores(args->b, task->dtype) &&
-                                           is_aligned_for_tensor_cores(args->c, task->dtype));
+    const bool fast = args->fast && is_aligned_for_tensor_cores(args->a, task->dtype) &&
+                      is_aligned_for_tensor_cores(args->b, task->dtype) &&
+                      is_aligned_for_tensor_cores(args->c, task->dtype);
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
-        const void *const *d_a = (const void *const *)d_pointers;
+        lad_matrix_args s = lad_task_slice(task, i, length);
+        s.fast = fast;
         LAD_TRY(lad_task_point_at(task, d_pointers, s.count, 3, (lad_matrices[]){s.a, s.b, s.c}));
-        LAD_TRY(
-            lad_task_blas(task, cublasGemmBatchedEx_64(task->context->blas, p.op_a, p.op_b, s.m, s.n, s.k,
-                                                       &p.alpha, d_a, p.type, s.a.ld, d_a + s.count, p.type,
-                                                       s.b.ld, &p.beta, d_pointers + 2 * s.count, p.type,
-                                                       s.c.ld, s.count, p.compute, CUBLAS_GEMM_DEFAULT)));
+        LAD_TRY(lad_task_gemm_at(task, &s, d_pointers));
     }
     return LAD_OK;
 }
@@ -158,7 +181,7 @@ lad_status lad_cuda_gemm_strided(lad_task *task)
         if (in[i].shared)
             LAD_TRY(make_copies(task, &in[i], length));
 
-    const product p = product_of(task, args->fast);
+    const product p = product_of(task->dtype, args);
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_task_slice(task, i, length);
         const lad_matrices a = in[0].shared ? in[0].copies : with_stride(s.a, in[0].columns),

@@ -19,10 +19,13 @@ bool lad_cuda_prefers_reflector_kernel(const lad_call *call)
            args->m * (args->n > args->k ? args->n : args->k) <= order * order;
 }
 
+/* ormqr counts its workspace in an int: about m (k + 256) + k^2 elements, and 512 for each column. */
 bool lad_cuda_ormqr_accepts_loop(const lad_call *call)
 {
-    return lad_cuda_is_addressable(call->matrix->a.ld, call->matrix->k) &&
-           lad_cuda_is_addressable(call->matrix->b.ld, 1);
+    const lad_matrix_args *args = call->matrix;
+    const double m = (double)args->m, k = (double)args->k;
+    return m * (k + 256) + k * (k + 256) + 1024.0 * MAX_ORMQR_COLUMNS <= INT32_MAX &&
+           lad_cuda_is_addressable(args->a.ld, args->k) && lad_cuda_is_addressable(args->b.ld, 1);
 }
 
 lad_status lad_cuda_geqrf_batched(lad_task *task)

@@ -5,6 +5,7 @@
 #include "backends/cuda/routines.h"
 
 #define LAPACK LAD_DTYPES_LAPACK
+#define DOUBLE (LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C128))
 #define FLOATING (LAD_DTYPES_LAPACK | LAD_DTYPES_HALF)
 
 /* clang-format off */
@@ -12,6 +13,8 @@
  * LIBRARY(primitive, name, way, dtypes, accepts, prefers) is the body lad_cuda_<name>_<way>.
  * KERNEL(primitive, name, dtypes, accepts, prefers, workspace) is the launcher lad_kernel_<name>. */
 #define ROUTINES(LIBRARY, KERNEL)                                                                            \
+    LIBRARY(LAD_GEMM, gemm, emulated, DOUBLE, lad_cuda_gemm_accepts_emulation,                               \
+            lad_cuda_gemm_prefers_emulation)                                                                 \
     LIBRARY(LAD_GEMM, gemm, looped, FLOATING, lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_loop)             \
     LIBRARY(LAD_GEMM, gemm, pointers, LAPACK, lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_pointers)         \
     LIBRARY(LAD_GEMM, gemm, strided, FLOATING, lad_cuda_gemm_accepts, NULL)                                  \
@@ -31,11 +34,15 @@
     KERNEL(LAD_ORGQR, orgqr, LAPACK, NULL, lad_cuda_prefers_reflector_kernel, lad_kernel_orgqr_bytes)        \
     LIBRARY(LAD_ORGQR, orgqr, looped, LAPACK, lad_cuda_accepts_matrix, NULL)                                 \
     KERNEL(LAD_ORMQR, ormqr, LAPACK, NULL, lad_cuda_prefers_reflector_kernel, no_bytes)                      \
+    LIBRARY(LAD_ORMQR, ormqr, blocked, LAPACK, lad_cuda_ormqr_accepts_blocks, lad_cuda_ormqr_prefers_blocks) \
     LIBRARY(LAD_ORMQR, ormqr, looped, LAPACK, lad_cuda_ormqr_accepts_loop, NULL)                             \
-    LIBRARY(LAD_SYEVD, syevd, batched, LAPACK, lad_cuda_accepts_square, lad_cuda_syevd_prefers_batch)        \
-    LIBRARY(LAD_SYEVD, syevd, looped, LAPACK, lad_cuda_accepts_square, NULL)                                 \
+    LIBRARY(LAD_SYEVD, syevd, batched_jacobi, LAPACK, lad_cuda_syevd_accepts_jacobi,                         \
+            lad_cuda_syevd_prefers_batch)                                                                    \
+    LIBRARY(LAD_SYEVD, syevd, batched, LAPACK, lad_cuda_syevd_accepts_batch, lad_cuda_syevd_prefers_batch)   \
+    LIBRARY(LAD_SYEVD, syevd, looped, LAPACK, lad_cuda_syevd_accepts_loop, NULL)                             \
     LIBRARY(LAD_GEEV, geev, looped, LAPACK, lad_cuda_accepts_square, NULL)                                   \
     LIBRARY(LAD_GESVD, gesvd, batched, LAPACK, lad_cuda_gesvd_accepts_batch, NULL)                           \
+    LIBRARY(LAD_GESVD, gesvd, polar, LAPACK, lad_cuda_gesvd_accepts_polar, lad_cuda_gesvd_prefers_polar)     \
     LIBRARY(LAD_GESVD, gesvd, looped, LAPACK, lad_cuda_gesvd_accepts_loop, NULL)                             \
     KERNEL(LAD_SCREEN, screen, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_SCREEN_DIAGONAL, screen_diagonal, LAPACK, NULL, NULL, no_bytes)                               \

@@ -56,6 +56,11 @@ static void *advanced(void *data, int64_t elements, lad_dtype dtype)
     return data ? (char *)data + (size_t)elements * lad_dtype_bytes(dtype) : NULL;
 }
 
+lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype)
+{
+    return (lad_matrices){advanced(x.data, element, dtype), x.ld, x.stride};
+}
+
 lad_matrix_args lad_task_slice(const lad_task *task, int64_t first, int64_t limit)
 {
     const lad_dtype b_dtype = task->primitive == LAD_GEEV ? lad_dtype_complex(task->dtype) : task->dtype;

@@ -54,6 +54,8 @@ lad_status lad_task_take_work(lad_task *task, lad_size_query *query, const lad_s
 /* Comes before each call that has a host workspace, and sets h_memory. */
 lad_status lad_task_renew_work(const lad_task *task, lad_solver_work *work);
 
+/* The parts of the matrices that start at that element of each. */
+lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype);
 /* The task's arguments for at most `limit` matrices, from the `first`. */
 lad_matrix_args lad_task_slice(const lad_task *task, int64_t first, int64_t limit);
 /* How many matrices to give a batched routine at once, when each spans `elements`: at least 1, at most

@@ -29,6 +29,13 @@
 /* Room for copies of a shared operand, where pointer arrays cannot be used. */
 #define LAD_GEMM_COPIES_BYTES (32 * LAD_MIB)
 
+/* Not measured on a card. Emulated f64 is for products whose time hides that of their check. It goes by
+ * tiles, whose size bounds its workspace: 0.6 GB in f64. */
+#define LAD_EMULATION_MIN_EXTENT 512
+#define LAD_EMULATION_MIN_VOLUME (INT64_C(1) << 30)
+#define LAD_EMULATION_TILE 2048
+#define LAD_EMULATION_DEPTH 4096
+
 #define LAD_TRSM_LOOP_MAX_COUNT 8
 #define LAD_TRSM_LOOP_MIN_ORDER 64
 /* So many right-hand sides fill the GPU from one matrix. */
@@ -56,7 +63,15 @@
 /* From this order an upper Cholesky factor is computed as the transpose of a lower one. */
 #define LAD_POTRF_TRANSPOSE_MIN_ORDER 64
 
-/* A batch of eigenproblems is sliced until its workspace is no larger than this. */
+/* The rest is not measured on a card.
+ *
+ * From this many reflectors, the workspace of cuSOLVER's ormqr is at most three times their size. */
+#define LAD_ORMQR_LOOP_MIN_REFLECTORS 256
+/* Xgesvdp is reported to be twice as fast as Xgesvd at order 400. */
+#define LAD_POLAR_MIN_ORDER 256
+/* So many matrices fill the GPU in syevjBatched, which takes 1029 elements of workspace beyond each. */
+#define LAD_SYEVJ_SLICE 8192
+/* A batch of larger eigenproblems is sliced until its workspace is no larger than this. */
 #define LAD_SYEVD_WORKSPACE_BYTES (512 * LAD_MIB)
 
 #endif

@@ -1,5 +1,5 @@
 /* The ops that pair each row of one matrix with each column, or row, of another. */
-#include "backends/ops/algebra/blas.h"
+#include "backends/ops/algebra/fallback.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
@@ -44,7 +44,7 @@ static void run_matmul(lad_exec *x, const lad_slice *slice)
     const lad_scaling scaling = {.alpha = {options->alpha.re, options->alpha.im},
                                  .beta = {adds ? options->beta.re : 0, adds ? options->beta.im : 0},
                                  .fast = options->precision == LAD_PRECISION_FAST};
-    lad_gemm(x, scaling, a, b, out);
+    lad_gemm_checked(x, scaling, a, b, out);
 }
 LAD_COMPOSE(matmul, .run = run_matmul);
 

@@ -1,2 +1,7 @@
 lad_check_suite(op_rules SOURCES rules.c job.c LIBRARIES lad_protocol)
 lad_check_suite(op_calls SOURCES calls.c job.c LIBRARIES lad_runtime)
+if(TARGET linalgd_cuda_sim)
+    lad_check_suite(gpu_workspaces SOURCES gpu_workspaces.c job.c LIBRARIES lad_runtime ${CMAKE_DL_LIBS})
+    target_compile_definitions(test_gpu_workspaces PRIVATE SIMULATED_MODULE="$<TARGET_FILE:linalgd_cuda_sim>")
+    add_dependencies(test_gpu_workspaces linalgd_cuda_sim)
+endif()

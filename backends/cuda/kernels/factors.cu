@@ -150,6 +150,46 @@ cudaError_t reflect(cudaStream_t stream, const lad_call *call, lad_matrices vect
     });
 }
 
+template <class T> __global__ void unpack_panel_kernel(lad_matrix_args args, lad_panel panel, cells all)
+{
+    for_each(all.count, [&](int64_t i) {
+        const cell at = all.at(i);
+        const int64_t j = panel.first + at.column;
+        static_cast<T *>(panel.d_vectors)[i] = j >= args.k || at.row < j ? T{}
+                                               : at.row == j             ? make<T>(1)
+                                                             : element<T>(args.a, at.matrix, at.row, j);
+    });
+}
+
+/* Each reflector meets a column as the earlier ones left it, which the products among the vectors tell. */
+template <class T> __global__ void weigh_panel_kernel(lad_matrix_args args, lad_panel panel, divisor columns)
+{
+    const int64_t width = panel.width, used = least(width, args.k - panel.first);
+    const bool adjoint = args.trans_a != LAD_TRANS_N;
+    for_each(args.count * args.n, [&](int64_t matrix) {
+        const int64_t own = columns.take_remainder(matrix);
+        T *gram = static_cast<T *>(panel.d_products) + matrix * width * (width + args.n),
+          *y = gram + (width + own) * width;
+        const T *taus = static_cast<const T *>(args.values) + matrix * args.values_stride + panel.first;
+        for (int64_t turn = 0; turn < used; turn++) {
+            const int64_t j = adjoint ? turn : used - 1 - turn;
+            T along = y[j];
+            for (int64_t i = adjoint ? 0 : j + 1; i < (adjoint ? j : used); i++)
+                along = along - gram[i * width + j] * y[i];
+            y[j] = (adjoint ? conjugate(taus[j]) : taus[j]) * along;
+        }
+    });
+}
+
+__global__ void point_at_pieces_kernel(void **pointers, char *first, cells all, int64_t matrix_bytes,
+                                       int64_t piece_bytes)
+{
+    for_each(all.count, [&](int64_t i) {
+        const cell at = all.at(i);
+        pointers[i] = first + at.matrix * matrix_bytes + at.row * piece_bytes;
+    });
+}
+
 } // namespace
 
 cudaError_t lad_kernel_narrow_pivots(cudaStream_t stream, const lad_matrix_args *args, const int64_t *d_wide)
@@ -208,4 +248,35 @@ cudaError_t lad_kernel_orgqr(cudaStream_t stream, const lad_call *call)
 cudaError_t lad_kernel_ormqr(cudaStream_t stream, const lad_call *call)
 {
     return reflect(stream, call, call->matrix->a, call->matrix->b, false);
+}
+
+cudaError_t lad_kernel_unpack_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
+                                    const lad_panel *panel)
+{
+    const cells all = cells_of(args->count, args->m, panel->width);
+    return with_type(dtype, [&](auto zero) {
+        LAD_TRY_LAUNCH(unpack_panel_kernel<decltype(zero)>, threads_for(all.count), stream, *args, *panel,
+                       all);
+        return cudaSuccess;
+    });
+}
+
+cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
+                                   const lad_panel *panel)
+{
+    return with_type(dtype, [&](auto zero) {
+        LAD_TRY_LAUNCH(weigh_panel_kernel<decltype(zero)>, threads_for(args->count * args->n), stream, *args,
+                       *panel, divisor_of(args->n));
+        return cudaSuccess;
+    });
+}
+
+cudaError_t lad_kernel_point_at_pieces(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
+                                       lad_matrices x, int64_t count, int64_t pieces_each, int64_t step)
+{
+    const cells all = cells_of(count, pieces_each, 1);
+    const int64_t bytes = (int64_t)lad_dtype_bytes(dtype);
+    LAD_TRY_LAUNCH(point_at_pieces_kernel, threads_for(all.count), stream, d_pointers,
+                   static_cast<char *>(x.data), all, x.stride * bytes, step * bytes);
+    return cudaSuccess;
 }

@@ -47,6 +47,23 @@ cudaError_t lad_kernel_mirror(cudaStream_t stream, lad_dtype dtype, const lad_ma
  * that names no row at or below its own becomes no swap. */
 cudaError_t lad_kernel_narrow_pivots(cudaStream_t stream, const lad_matrix_args *args, const int64_t *d_wide);
 
+/* A panel of an ORMQR: `width` reflectors from the `first`, of which those from k on are taken for zero. */
+typedef struct lad_panel {
+    int64_t first, width;
+    void *d_vectors;  /* V, packed, m x width, with its zeros and ones */
+    void *d_products; /* V^H [V b], packed, width x (width + n) */
+} lad_panel;
+
+/* Writes d_vectors. */
+cudaError_t lad_kernel_unpack_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
+                                    const lad_panel *panel);
+/* Turns V^H b, in d_products, into the y for which the panel's reflectors make b - V y of b. */
+cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
+                                   const lad_panel *panel);
+/* d_pointers[i * pieces_each + p] = the address of element p * step of matrix i of x. */
+cudaError_t lad_kernel_point_at_pieces(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
+                                       lad_matrices x, int64_t count, int64_t pieces_each, int64_t step);
+
 /* Scales each of `count` packed matrices by a power of two, if its largest entry is very far from 1.
  * d_exponents, one for each, start as zeros; the second function undoes their effect on `length` packed
  * eigenvalues or singular values of each matrix. */
@@ -64,6 +81,9 @@ cudaError_t lad_kernel_sort_eigenpairs(cudaStream_t stream, lad_dtype dtype, con
  * columns, which hold the real and the imaginary parts of the first. */
 cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
                                            const void *d_packed);
+/* a (n x n) = a^H, in place. */
+cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrices a, int64_t count,
+                               int64_t n);
 /* Writes GESVD's b and c from packed U (m x m) and V. Columns of U that no singular value above the noise
  * determines are made orthonormal. */
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,

@@ -243,6 +243,21 @@ cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype,
     });
 }
 
+cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrices a, int64_t count, int64_t n)
+{
+    lad_matrix_args args = {};
+    args.count = count;
+    args.m = args.n = n;
+    args.a = a;
+    lad_call call = {};
+    call.dtype = dtype;
+    call.matrix = &args;
+    const cudaError_t code = lad_kernel_transpose(stream, &call);
+    if (code != cudaSuccess || !lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
+        return code;
+    return map_matrices(stream, dtype, LAD_FN_CONJ, {count, n, n}, a, a.data, {a.stride, a.ld, 1});
+}
+
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,
                                                const lad_matrix_args *args, const void *d_u, const void *d_v)
 {

@@ -1,5 +1,7 @@
 #include "backends/ops/algebra/lapack.h"
 
+#include "backends/ops/algebra/fallback.h"
+#include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
 #include "protocol/ops/plan.h"
 
@@ -84,35 +86,153 @@ void lad_orgqr(lad_exec *x, lad_stack q, lad_stack reflectors, lad_stack scalars
     x->used = mark;
 }
 
-static void iterate(lad_exec *x, lad_primitive primitive, lad_stack a, lad_stack values, lad_stack info,
-                    lad_matrix_args *args)
+/* A call of SYEVD, GEEV or GESVD. The stacks that it does not use are empty. */
+typedef struct spectrum {
+    lad_primitive primitive;
+    lad_stack a, values, b, c;
+    lad_part part;
+    lad_vectors vectors;
+    bool sturdy;
+} spectrum;
+
+static lad_matrix_args arguments_of(const spectrum *p)
 {
-    if (lad_is_empty(a))
+    return (lad_matrix_args){.count = p->a.count,
+                             .m = p->a.rows,
+                             .n = p->a.cols,
+                             .a = lad_matrices_of(p->a),
+                             .b = lad_matrices_of(p->b),
+                             .c = lad_matrices_of(p->c),
+                             .values = p->values.data,
+                             .values_stride = p->values.rows,
+                             .part = p->part,
+                             .vectors = p->vectors,
+                             .sturdy = p->sturdy};
+}
+
+/* Whether the backend would take a method that `sturdy` forbids. */
+static bool is_tentative(const lad_exec *x, spectrum p)
+{
+    lad_matrix_args args = arguments_of(&p);
+    const lad_call call = {.primitive = p.primitive, .dtype = p.a.dtype, .matrix = &args};
+    const lad_routine *first = lad_engine_choose(x->engine, &call);
+    args.sturdy = true;
+    return first != lad_engine_choose(x->engine, &call);
+}
+
+/* Writes `own`, which has an info for each matrix. */
+typedef void method(lad_exec *x, const spectrum *p, lad_stack own);
+
+static void run_directly(lad_exec *x, const spectrum *p, lad_stack own)
+{
+    lad_matrix_args args = arguments_of(p);
+    args.info = (int32_t *)own.data;
+    lad_exec_call(x, (lad_call){.primitive = p->primitive, .dtype = p->a.dtype, .matrix = &args});
+    lad_screen(x, p->values, own);
+    lad_screen(x, p->b, own);
+    lad_screen(x, p->c, own);
+    if (p->primitive == LAD_SYEVD && p->vectors != LAD_VECTORS_NONE)
+        lad_screen(x, p->a, own);
+}
+
+/* The SVD of the triangles that QR leaves of tall matrices, but for its memory. */
+static spectrum of_triangles(spectrum p)
+{
+    p.a = lad_stack_packed(p.a.data, p.a.dtype, p.a.count, p.a.cols, p.a.cols);
+    if (p.vectors != LAD_VECTORS_NONE) {
+        p.b = p.a;
+        p.vectors = LAD_VECTORS_THIN;
+    }
+    return p;
+}
+
+/* a = Q R = (Q U) S V^H. The matrices get norm 1 first, since a backend's QR need not scale. */
+static void run_through_qr(lad_exec *x, const spectrum *p, lad_stack own)
+{
+    const int64_t n = p->a.cols;
+    const lad_stack norms = lad_reduce_matrices(x, LAD_REDUCE_NORM, p->a),
+                    of_qr = lad_info_new(x, p->a.count);
+    LAD_ASSIGN(x, norms, MAXIMUM, norms, lad_least_normal(norms.dtype));
+    lad_divide_by(x, p->a, norms);
+    const lad_stack scalars = lad_geqrf(x, p->a, of_qr);
+
+    spectrum square = of_triangles(*p);
+    square.a = lad_triangle_clone(x, (lad_triangle){lad_block(p->a, 0, 0, n, n), .upper = true});
+    if (p->vectors != LAD_VECTORS_NONE)
+        square.b = lad_stack_like(x, square.a);
+    lad_defuse(x, square.a, of_qr);
+    run_directly(x, &square, own);
+    lad_info_merge(x, own, of_qr);
+    lad_multiply_by(x, p->values, norms);
+    lad_screen(x, p->values, own);
+    if (p->vectors == LAD_VECTORS_NONE)
         return;
-    lad_defuse(x, a, info);
-    args->values = values.data;
-    args->values_stride = values.rows;
-    lad_info_merge(x, info, factor(x, primitive, a, args));
-    lad_screen(x, values, info);
+    lad_set_identity(x, p->b);
+    lad_stack_copy(x, lad_block(p->b, 0, 0, n, n), square.b);
+    lad_reflect(x, p->a, scalars, false, p->b);
+}
+
+typedef struct attempt {
+    const spectrum *of;
+    lad_stack original, own;
+} attempt;
+
+static void redo_sturdily(lad_exec *x, const void *problem, int64_t index)
+{
+    const attempt *first = problem;
+    spectrum p = *first->of;
+    p.a = lad_substack(p.a, index, 1);
+    p.values = lad_substack(p.values, index, 1);
+    p.b = lad_substack(p.b, index, 1);
+    p.c = lad_substack(p.c, index, 1);
+    p.sturdy = true;
+    lad_stack_copy(x, p.a, lad_substack(first->original, index, 1));
+    run_directly(x, &p, lad_substack(first->own, index, 1));
+}
+
+static void run_with_fallback(lad_exec *x, method *fast, const spectrum *p, lad_stack own)
+{
+    const size_t mark = x->used;
+    const attempt first = {p, lad_stack_clone(x, p->a), own};
+    const size_t kept = x->used;
+    fast(x, p, own);
+    if (p->a.cols > LAD_MAX_UNPROBED_ORDER && !lad_is_empty(p->c))
+        lad_probe_svd(x, first.original, p->b, p->values, p->c, own);
+    x->used = kept;
+    lad_redo_failed(x, own, redo_sturdily, &first);
+    x->used = mark;
+}
+
+/* A backend's faster method for batches may take only small matrices, as QR makes of tall ones. */
+static void decompose(lad_exec *x, spectrum p, lad_stack info)
+{
+    if (lad_is_empty(p.a))
+        return;
+    lad_defuse(x, p.a, info);
+    const lad_stack own = lad_stack_new(x, LAD_I32, p.a.count, 1, 1);
+    if (is_tentative(x, p))
+        run_with_fallback(x, run_directly, &p, own);
+    else if (p.a.count > 1 && p.a.rows > p.a.cols && is_tentative(x, of_triangles(p)))
+        run_with_fallback(x, run_through_qr, &p, own);
+    else
+        run_directly(x, &p, own);
+    lad_info_merge(x, info, own);
 }
 
 void lad_syevd(lad_exec *x, lad_stack a, bool upper, lad_stack values, bool vectors, lad_stack info)
 {
-    lad_matrix_args args = {.part = lad_part_of(upper),
-                            .vectors = vectors ? LAD_VECTORS_FULL : LAD_VECTORS_NONE};
-    iterate(x, LAD_SYEVD, a, values, info, &args);
-    if (vectors)
-        lad_screen(x, a, info);
+    decompose(x,
+              (spectrum){LAD_SYEVD, a, values, .part = lad_part_of(upper),
+                         .vectors = vectors ? LAD_VECTORS_FULL : LAD_VECTORS_NONE},
+              info);
 }
 
 void lad_geev(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *vectors, lad_stack info)
 {
-    lad_matrix_args args = {.vectors = vectors ? LAD_VECTORS_FULL : LAD_VECTORS_NONE};
+    spectrum p = {LAD_GEEV, a, values, .vectors = vectors ? LAD_VECTORS_FULL : LAD_VECTORS_NONE};
     if (vectors)
-        args.b = lad_matrices_of(*vectors);
-    iterate(x, LAD_GEEV, a, values, info, &args);
-    if (vectors)
-        lad_screen(x, *vectors, info);
+        p.b = *vectors;
+    decompose(x, p, info);
 }
 
 void lad_gesvd(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *u, const lad_stack *vh,
@@ -123,20 +243,20 @@ void lad_gesvd(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *u, c
         return;
     }
     const size_t mark = x->used;
-    const lad_stack s = precise(x, values, a.rows);
-    const lad_stack left = u ? precise(x, *u, a.rows) : s, right = u ? precise(x, *vh, a.rows) : s;
-    lad_matrix_args args = {.vectors = LAD_VECTORS_NONE};
-    if (u)
-        args = (lad_matrix_args){.b = lad_matrices_of(left),
-                                 .c = lad_matrices_of(right),
-                                 .vectors = u->cols > a.cols ? LAD_VECTORS_FULL : LAD_VECTORS_THIN};
-    iterate(x, LAD_GESVD, precise(x, a, a.rows), s, info, &args);
-    lad_stack_convert(x, values, s);
+    spectrum p = {LAD_GESVD, .values = precise(x, values, a.rows), .vectors = LAD_VECTORS_NONE};
+    p.a = precise(x, a, a.rows);
     if (u) {
-        lad_stack_convert(x, *u, left);
-        lad_stack_convert(x, *vh, right);
-        lad_screen(x, *u, info);
-        lad_screen(x, *vh, info);
+        p.b = precise(x, *u, a.rows);
+        p.c = precise(x, *vh, a.rows);
+        p.vectors = u->cols > a.cols ? LAD_VECTORS_FULL : LAD_VECTORS_THIN;
     }
+    decompose(x, p, info);
+    lad_stack_convert(x, values, p.values);
+    if (u) {
+        lad_stack_convert(x, *u, p.b);
+        lad_stack_convert(x, *vh, p.c);
+    }
+    if (p.a.dtype != a.dtype)
+        lad_screen(x, values, info);
     x->used = mark;
 }

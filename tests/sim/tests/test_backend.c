@@ -8,6 +8,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -313,6 +314,95 @@ START_TEST(trsm_loops_only_for_a_few_large_matrices)
 }
 END_TEST
 
+static const lad_routine *choice(lad_primitive primitive, lad_matrix_args args)
+{
+    static const uint32_t none_off[LAD_MAX_ROUTINES];
+    const lad_engine engine = {.backend = cuda, .switched_off = none_off};
+    return lad_engine_choose(&engine, &(lad_call){.primitive = primitive, .dtype = LAD_F64, .matrix = &args});
+}
+
+static const struct {
+    lad_primitive primitive;
+    lad_matrix_args args;
+    const char *routine;
+} choices[] = {
+    {LAD_GETRF, {.count = 1000, .m = 512, .n = 512}, "getrf.batched"},
+    {LAD_GETRF, {.count = 1000, .m = 513, .n = 513}, "getrf.looped"},
+    {LAD_SYEVD, {.count = 1, .m = 32769, .n = 32769}, "syevd.looped"},
+    {LAD_GESVD, {.count = 1, .m = 4096, .n = 4096, .vectors = LAD_VECTORS_THIN}, "gesvd.polar"},
+    {LAD_GESVD, {.count = 1, .m = 4096, .n = 4096, .vectors = LAD_VECTORS_NONE}, "gesvd.looped"},
+    {LAD_GESVD, {.count = 1, .m = 19000, .n = 19000, .vectors = LAD_VECTORS_THIN}, "gesvd.looped"},
+    {LAD_GESVD, {.count = 1, .m = 5000000, .n = 256, .vectors = LAD_VECTORS_THIN}, "gesvd.looped"},
+};
+
+START_TEST(large_matrices_avoid_what_is_slow_or_unsafe_for_them)
+{
+    const lad_routine *routine = choice(choices[_i].primitive, choices[_i].args);
+    ck_assert_ptr_nonnull(routine);
+    ck_assert_str_eq(routine->name, choices[_i].routine);
+}
+END_TEST
+
+/* One that does not tell its version counts as the oldest. */
+static void make_cusolver_old(void)
+{
+    simcuda_fail("cusolverGetProperty", 1, 1);
+}
+
+START_TEST(an_old_cusolver_gets_no_eigenproblem_past_its_limit)
+{
+    make_cusolver_old();
+    ck_assert_ptr_null(choice(LAD_SYEVD, (lad_matrix_args){.count = 1, .m = 32769, .n = 32769}));
+    ck_assert_ptr_nonnull(choice(LAD_SYEVD, (lad_matrix_args){.count = 1, .m = 32768, .n = 32768}));
+}
+END_TEST
+
+/* Of a 1 x 1 matrix, a few times over. */
+static lad_status find_eigenvalues(lad_backend_context *own, char *d_memory, lad_error *why)
+{
+    const lad_matrix_args args = {.count = 1,
+                                  .m = 1,
+                                  .n = 1,
+                                  .a = {d_memory, 1, 1},
+                                  .values = d_memory + 16,
+                                  .values_stride = 1,
+                                  .info = (int32_t *)d_memory + 8};
+    lad_call call = {
+        .primitive = LAD_GEEV, .dtype = LAD_F64, .matrix = &args, .workspace = d_memory + LAD_ALIGNMENT};
+    const lad_routine *routine = choice(LAD_GEEV, args);
+    LAD_TRY(routine->workspace(own, &call, &call.workspace_bytes, why));
+    for (int turn = 0; turn < 4; turn++) {
+        LAD_TRY(cuda->upload(own, d_memory, &(double){3}, sizeof(double), why));
+        LAD_TRY(routine->run(own, &call, why));
+    }
+    return LAD_OK;
+}
+
+static void *eigenvalue_thread(void *own)
+{
+    lad_error why;
+    void *d_memory;
+    ck_assert_int_eq(cuda->allocate(own, MIB, &d_memory, &why), LAD_OK);
+    ck_assert_msg(find_eigenvalues(own, d_memory, &why) == LAD_OK, "%s", why.message);
+    cuda->free(own, d_memory);
+    return NULL;
+}
+
+START_TEST(threads_take_turns_at_an_old_cusolvers_geev)
+{
+    setenv("LADSIM_GEEV_RACES", "1", 1);
+    lad_backend_context *other;
+    OK(open_context(&other));
+    make_cusolver_old();
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, eigenvalue_thread, other), 0);
+    eigenvalue_thread(context);
+    pthread_join(thread, NULL);
+    cuda->close_context(other);
+    ck_assert_int_eq(simcuda_count("cusolverDnXgeev"), 8);
+}
+END_TEST
+
 static const struct {
     const char *call, *routine;
     lad_dtype dtype;
@@ -356,6 +446,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, trsm_loops_only_for_a_few_large_matrices, 0, LAD_COUNT_OF(solves));
     tcase_add_loop_test(tests, the_self_test_switches_off_only_what_answers_wrongly, 0,
                         LAD_COUNT_OF(wrong_answers));
+    tcase_add_loop_test(tests, large_matrices_avoid_what_is_slow_or_unsafe_for_them, 0,
+                        LAD_COUNT_OF(choices));
+    tcase_add_test(tests, an_old_cusolver_gets_no_eigenproblem_past_its_limit);
+    tcase_add_test(tests, threads_take_turns_at_an_old_cusolvers_geev);
     suite_add_tcase(suite, tests);
     return suite;
 }

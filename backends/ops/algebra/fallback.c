@@ -1,0 +1,176 @@
+#include "backends/ops/algebra/fallback.h"
+
+#include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/scaling.h"
+#include "backends/ops/algebra/screen.h"
+#include "protocol/least.h"
+
+#include <float.h>
+#include <math.h>
+
+/* With this many random vectors, an error looks a tenth of its size once in 5000 times. */
+#define PROBES 4
+/* Rounding errors grow about as the root of a sum's length. This many times that is let pass. */
+#define TOLERANCE 8
+#define FETCHED_AT_ONCE 4096
+
+void lad_redo_failed(lad_exec *x, lad_stack failed, lad_redo *redo, const void *problem)
+{
+    const size_t mark = x->used;
+    const bool any = lad_any_positive(x, lad_stack_cast(x, failed, LAD_BOOL));
+    x->used = mark;
+    if (any && x->rehearsing)
+        redo(x, problem, 0);
+    for (int64_t first = 0; any && first < failed.count; first += FETCHED_AT_ONCE) {
+        int32_t h_failed[FETCHED_AT_ONCE];
+        const lad_stack some = lad_substack(failed, first, lad_least(failed.count - first, FETCHED_AT_ONCE));
+        if (!lad_exec_fetch(x, h_failed, some.data, (size_t)some.count * sizeof *h_failed))
+            return;
+        for (int64_t i = 0; i < some.count; i++)
+            if (h_failed[i] != 0)
+                redo(x, problem, first + i);
+    }
+}
+
+static double tolerance(int64_t length, lad_dtype dtype)
+{
+    return TOLERANCE * sqrt((double)length) * lad_epsilon(dtype);
+}
+
+/* Marks each matrix with an entry that is true. */
+static void mark_any(lad_exec *x, lad_stack wrong, lad_stack failed)
+{
+    lad_info_mark(x, failed, lad_reduce_matrices(x, LAD_REDUCE_MAX, lad_stack_cast(x, wrong, LAD_F32)), 1);
+}
+
+/* Marks where the norm of `error` is not within `bound` times `size`. */
+static void mark_large(lad_exec *x, lad_stack error, lad_stack size, double bound, lad_stack failed)
+{
+    lad_info_mark(x, failed, lad_not_below(x, lad_relative(x, lad_frobenius_norm(x, error), size), bound), 1);
+}
+
+static void probe_orthogonality(lad_exec *x, lad_stack q, lad_stack failed)
+{
+    const lad_stack v = lad_stack_probe(x, q.dtype, q.cols, PROBES);
+    const lad_stack error = lad_times(x, lad_adjoint(q), lad_times(x, q, v));
+    LAD_ASSIGN(x, error, SUBTRACT, error, v);
+    mark_large(x, error, lad_frobenius_norm(x, v), tolerance(q.rows, q.dtype), failed);
+}
+
+void lad_probe_svd(lad_exec *x, lad_stack a, lad_stack u, lad_stack s, lad_stack vh, lad_stack failed)
+{
+    const size_t mark = x->used;
+    const int64_t n = a.cols;
+    /* Of length 1, so that a v has the size of a singular value, and is within range if they are. */
+    const lad_stack v = lad_stack_probe(x, a.dtype, n, PROBES);
+    lad_normalize_columns(x, v);
+    const lad_stack error = lad_times(x, a, v), turned = lad_times(x, vh, v);
+    lad_multiply_by(x, turned, s);
+    lad_subtract_product(x, error, lad_block(u, 0, 0, u.rows, n), turned);
+    mark_large(x, error, lad_frobenius_norm(x, s), sqrt(PROBES / (double)n) * tolerance(a.rows, a.dtype),
+               failed);
+    x->used = mark;
+    probe_orthogonality(x, u, failed);
+    probe_orthogonality(x, vh, failed);
+    mark_any(x, LAD_APPLY(x, LESS, lad_block(s, 0, 0, n - 1, 1), lad_block(s, 1, 0, n - 1, 1)), failed);
+    mark_any(x, lad_below(x, s, 0), failed);
+    x->used = mark;
+}
+
+/* c = alpha a b + beta addend. Without beta the addend is empty. */
+typedef struct product {
+    lad_scaling scaling;
+    lad_stack a, b, c, addend;
+} product;
+
+/* A backend has a routine of its own for that, which takes workspace only on a card where it does emulate. A
+ * dry run cannot ask, and goes by the card's rates. */
+static bool is_emulated(lad_exec *x, lad_stack a, lad_stack c)
+{
+    if (lad_is_empty(a) || lad_is_empty(c) || x->status != LAD_OK)
+        return false;
+    const lad_matrices left = {a.data, a.rows, a.stride}, right = {a.data, a.cols, a.stride};
+    lad_matrix_args args = {
+        .count = 1, .m = c.rows, .n = c.cols, .k = a.cols, .a = left, .b = right, .c = left};
+    const lad_call call = {.primitive = LAD_GEMM, .dtype = c.dtype, .matrix = &args};
+    const lad_routine *native = lad_engine_choose(x->engine, &call);
+    args.fast = true;
+    const lad_routine *fast = lad_engine_choose(x->engine, &call);
+    if (!fast || fast == native || !fast->workspace)
+        return false;
+    if (x->meter)
+        return lad_rates_weak_at_f64(x->meter->rates);
+    size_t bytes = 0;
+    x->status = fast->workspace(x->engine->context, &call, &bytes, x->err);
+    return bytes > 0;
+}
+
+/* bound = weight |a| v + kept bound. */
+static void add_moduli(lad_exec *x, double weight, lad_stack a, lad_stack v, double kept, lad_stack bound)
+{
+    const size_t mark = x->used;
+    a.conjugate = false;
+    lad_gemm(x, (lad_scaling){.alpha = {weight}, .beta = {kept}}, LAD_APPLY(x, ABS, a), v, bound);
+    x->used = mark;
+}
+
+/* Fixed point loses the entries that are small for their row of a or column of b. So the error is held to
+ * |a| |b|, as a native product's is, row by row, and with each column of b counting alike. */
+static void probe_product(lad_exec *x, const product *p, lad_stack failed)
+{
+    const lad_scaling *by = &p->scaling;
+    const lad_stack lengths = lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, p->b));
+    LAD_ASSIGN(x, lengths, WHERE, lad_above(x, lengths, 0), lengths, lad_scalar(LAD_F64, 1));
+    LAD_ASSIGN(x, lengths, MINIMUM, lengths, lad_scalar(LAD_F64, DBL_MAX));
+    const lad_stack v = lad_stack_new(x, p->c.dtype, p->b.count, p->c.cols, PROBES);
+    lad_stack_copy(x, v, lad_stack_probe(x, v.dtype, v.rows, v.cols));
+    lad_divide_by(x, v, lengths);
+
+    const lad_stack error = lad_times(x, p->c, v), sizes = LAD_APPLY(x, ABS, v);
+    lad_gemm(x, (lad_scaling){{by->alpha[0], by->alpha[1]}, .beta = {-1}}, p->a, lad_times(x, p->b, v),
+             error);
+    const lad_stack inner = lad_stack_new(x, LAD_F64, p->b.count, p->b.rows, PROBES),
+                    bound = lad_stack_new(x, LAD_F64, error.count, error.rows, PROBES);
+    add_moduli(x, 1, p->b, sizes, 0, inner);
+    add_moduli(x, hypot(by->alpha[0], by->alpha[1]), p->a, inner, 0, bound);
+    if (!lad_is_empty(p->addend)) {
+        lad_gemm(x, (lad_scaling){{by->beta[0], by->beta[1]}, .beta = {1}}, p->addend, v, error);
+        add_moduli(x, hypot(by->beta[0], by->beta[1]), p->addend, sizes, 1, bound);
+    }
+    lad_screen(x, bound, failed);
+    const lad_stack share = lad_relative(x, LAD_APPLY(x, ABS, error), bound);
+    mark_any(x, lad_not_below(x, share, tolerance(p->a.cols, LAD_F64)), failed);
+}
+
+static lad_stack matrix_of(lad_stack a, int64_t index)
+{
+    return lad_substack(a, a.count == 1 ? 0 : index, 1);
+}
+
+static void redo_product(lad_exec *x, const void *problem, int64_t index)
+{
+    const product *p = problem;
+    lad_scaling native = p->scaling;
+    native.fast = false;
+    if (!lad_is_empty(p->addend))
+        lad_stack_copy(x, matrix_of(p->c, index), matrix_of(p->addend, index));
+    lad_gemm(x, native, matrix_of(p->a, index), matrix_of(p->b, index), matrix_of(p->c, index));
+}
+
+void lad_gemm_checked(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
+{
+    const bool in_double = lad_dtype_real(c.dtype) == LAD_F64;
+    scaling.fast = scaling.fast && (!in_double || is_emulated(x, a, c));
+    if (!scaling.fast || !in_double) {
+        lad_gemm(x, scaling, a, b, c);
+        return;
+    }
+    const size_t mark = x->used;
+    const bool adds = scaling.beta[0] != 0 || scaling.beta[1] != 0;
+    const product p = {scaling, a, b, c, adds ? lad_stack_clone(x, c) : (lad_stack){0}};
+    const lad_stack failed = lad_info_new(x, c.count);
+    lad_gemm(x, scaling, a, b, c);
+    probe_product(x, &p, failed);
+    lad_redo_failed(x, failed, redo_product, &p);
+    x->used = mark;
+}
