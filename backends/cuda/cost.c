@@ -30,6 +30,12 @@ typedef struct figures {
     double ceiling;
 } figures;
 
+typedef struct method {
+    way how;
+    figures figures;
+    double flops_factor; /* its arithmetic over the textbook's */
+} method;
+
 /* What is left out is a single launch. */
 static const figures usual[LAD_PRIMITIVE_COUNT][WAY_COUNT] = {
     [LAD_GEMM] = {{5e3, 0, 0}, {8e3, 0, 0}},
@@ -45,6 +51,18 @@ static const figures usual[LAD_PRIMITIVE_COUNT][WAY_COUNT] = {
 };
 static const figures fused = {0, 100, 0};
 
+/* The routines that are unlike the usual ones of their primitive. gemm.emulated is not among them: it may
+ * fall back to plain f64, and must not draw work to a weak card before it has been timed there. */
+static const struct {
+    const char *name;
+    method method;
+} own_methods[] = {
+    {"gesvd.polar", {LOOPED, {5e5, 3e4, 0.3}, 3}},
+    {"gesvd.batched", {BATCHED, {1e5, 1.5e4, 0.03}, 3}},
+    {"syevd.batched_jacobi", {BATCHED, {5e4, 8e3, 0.03}, 6}},
+    {"ormqr.blocked", {BATCHED, {1e5, 1500, 0.3}, 1.5}},
+};
+
 /* A way that is not known here is taken for a loop, so that its slices are short rather than long. */
 static way way_of(const lad_routine *routine)
 {
@@ -55,6 +73,15 @@ static way way_of(const lad_routine *routine)
                                                                                                     : LOOPED;
 }
 
+static method method_of(const lad_routine *routine)
+{
+    for (size_t i = 0; i < LAD_COUNT_OF(own_methods); i++)
+        if (strcmp(own_methods[i].name, routine->name) == 0)
+            return own_methods[i].method;
+    const way how = way_of(routine);
+    return (method){how, routine->primitive >= LAD_FIRST_FUSED ? fused : usual[routine->primitive][how], 1};
+}
+
 static double flops_per_ns(way how, figures own, const lad_call *call, const lad_rates *rates)
 {
     const lad_peak peak = lad_rates_peak(rates, call->dtype);
@@ -62,11 +89,18 @@ static double flops_per_ns(way how, figures own, const lad_call *call, const lad
     return own.ceiling > 0 ? fmin(rate, own.ceiling * rates->f32.plain) : rate;
 }
 
-static lad_cost cost_by(way how, figures own, const lad_call *call, const lad_rates *rates)
+lad_cost lad_cuda_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
 {
+    (void)threads;
+    const method chosen = method_of(routine);
+    const figures own = chosen.figures;
+    /* Reflectors that a batch shares are applied to one matrix after another. */
+    const bool shares = call->primitive == LAD_ORMQR && chosen.how == BATCHED && call->matrix->a.stride == 0;
+    const way how = shares ? LOOPED : chosen.how;
     const lad_work work = lad_work_of(call);
     const double arithmetic_ns =
-        (work.flops + work.evaluations * FLOPS_PER_EVALUATION) / flops_per_ns(how, own, call, rates);
+        (chosen.flops_factor * work.flops + work.evaluations * FLOPS_PER_EVALUATION) /
+        flops_per_ns(how, own, call, rates);
     const double matrix_ns = fmax(arithmetic_ns, work.bytes / (MEMORY_EFFICIENCY * rates->bytes_per_ns));
     const double call_ns = fmax(own.call_ns, LAUNCH_NS), chain_ns = work.columns * own.column_ns;
     if (how == LOOPED)
@@ -78,12 +112,4 @@ static lad_cost cost_by(way how, figures own, const lad_call *call, const lad_ra
         .fixed_ns = call_ns + chain_ns + alone_ns,
         .parallel_ns = work.count * (matrix_ns + chain_ns / (RESIDENT_MATRICES * rates->processors)),
     };
-}
-
-lad_cost lad_cuda_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
-{
-    (void)threads;
-    const way how = way_of(routine);
-    return cost_by(how, call->primitive >= LAD_FIRST_FUSED ? fused : usual[call->primitive][how], call,
-                   rates);
 }

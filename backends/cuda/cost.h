@@ -4,7 +4,8 @@
 
 #include "backends/routine.h"
 
-/* The `cost` of every routine. It goes by the primitive and by the way, which is the end of the name. */
+/* The `cost` of every routine. One without figures of its own in cost.c goes by its primitive and its way,
+ * which is the end of its name. */
 lad_cost lad_cuda_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads);
 
 #endif

@@ -161,12 +161,8 @@ START_TEST(a_calibration_counts_only_for_jobs_that_run_as_its_own_did)
     lad_curve_add(&devices.costs->devices[GPU].curves[LAD_FAMILY_SVD][LAD_DOUBLE], 1e9, 1000, 1001, 2000);
     route(ON_GPU, "svd", LAD_F64, 2000, 8, 8);
     ck_assert_uint_lt(job.slice_ns, 10000);
-    /* The batched routine takes no tall matrices, which leaves them the loop. */
-    for (size_t i = 0; i < devices.at[GPU].backend->routine_count; i++) {
-        const char *name = devices.at[GPU].backend->routines[i].name;
-        if (strncmp(name, "gesvd.", 6) == 0 && !strstr(name, ".looped") && !strstr(name, ".batched"))
-            devices.at[GPU].switched_off[i] = LAD_DTYPES_ALL;
-    }
+    /* Only tall matrices go through QR. */
+    leave_only(GPU, LAD_GEQRF, "geqrf.looped");
     ck_assert_int_eq(route(ANYWHERE, "svd", LAD_F64, 2000, 40, 3), CPU);
 }
 END_TEST
@@ -178,6 +174,30 @@ START_TEST(the_routines_that_are_left_decide)
         leave_only(GPU, LAD_GETRF, _i == 1 ? "getrf.looped" : "none");
     ck_assert_int_eq(route(ANYWHERE, "lu", LAD_F64, 5000, 48, 48), _i == 0 ? GPU : CPU);
     ck_assert_int_eq(route(ANYWHERE, "lu", LAD_F64, 1, 8192, 8192), _i < 2 ? GPU : CPU);
+}
+END_TEST
+
+START_TEST(the_faster_routines_are_costed_as_faster)
+{
+    static const struct {
+        const char *op, *plain;
+        lad_primitive primitive;
+        int64_t count, m, n;
+    } cases[] = {
+        {"svd", "gesvd.looped", LAD_GESVD, 1, 4096, 4096},
+        {"svd", "gesvd.looped", LAD_GESVD, 2000, 40, 3},
+        {"eigh", "syevd.looped", LAD_SYEVD, 10000, 3, 3},
+    };
+    double ns[2];
+    open_box("H100", 2, AVX2);
+    for (int plain = 0; plain < 2; plain++) {
+        route(ON_GPU, cases[_i].op, LAD_F64, cases[_i].count, cases[_i].m, cases[_i].n);
+        ns[plain] = (double)job.slice_ns * (double)job.task.slicing.count;
+        leave_only(GPU, cases[_i].primitive, cases[_i].plain);
+        free(devices.costs);
+        devices.costs = lad_costs_new(2);
+    }
+    ck_assert_double_lt(ns[0], ns[1] / (cases[_i].count > 1 ? 100 : 2));
 }
 END_TEST
 
@@ -231,6 +251,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_looped_batch_is_costed_sliced_and_routed_by_its_calls);
     tcase_add_test(cases, a_calibration_counts_only_for_jobs_that_run_as_its_own_did);
     tcase_add_loop_test(cases, the_routines_that_are_left_decide, 0, 3);
+    tcase_add_loop_test(cases, the_faster_routines_are_costed_as_faster, 0, 3);
     tcase_add_test(cases, least_squares_is_not_charged_for_a_fallback_that_it_seldom_takes);
     tcase_add_test(cases, measured_times_move_their_own_kind_of_work);
     tcase_add_test(cases, measured_times_neither_refuse_a_job_nor_shorten_its_allowance);
