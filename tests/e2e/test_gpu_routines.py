@@ -198,6 +198,7 @@ def test_each_large_matrix_of_a_batch_takes_its_own_way(box):
     "values",
     [
         pytest.param(np.linspace(1, 0, POLAR_ORDER), id="perturbed"),
+        pytest.param(np.append(np.linspace(1, 0, POLAR_ORDER - 1), 0), id="perturbed in silence"),
         pytest.param(np.linspace(1, -1, POLAR_ORDER).clip(0), id="deficient"),
         pytest.param(np.logspace(0, -30, POLAR_ORDER), id="graded"),
         pytest.param(np.linspace(1.005, 0.5, POLAR_ORDER).clip(0, 1), id="clustered"),

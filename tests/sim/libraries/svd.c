@@ -5,6 +5,7 @@
 #include "tests/sim/libraries/solver.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,9 +115,10 @@ static void compute_with_v(const sim_job *job, void *const *operands)
         }
 }
 
-/* The polar iteration does not reach singular values near zero. With one such, the routine perturbs the
- * matrix and says so. With more, their left vectors come out short, and nothing tells. The values are those
- * of an eigenproblem, so nearly equal ones come in any order. */
+/* The polar iteration does not reach singular values near zero. Each way to go wrong has a case here: with
+ * one such value, the routine perturbs the matrix and says so; with two, it perturbs more and is silent; with
+ * more, their left vectors come out short. The values are those of an eigenproblem, so nearly equal ones come
+ * in any order. */
 static void compute_gesvdp(const sim_job *job, void *const *operands)
 {
     compute_with_v(job, operands);
@@ -127,16 +129,16 @@ static void compute_gesvdp(const sim_job *job, void *const *operands)
     int64_t rank = n;
     while (rank > 0 && creal(sim_get(real, operands[VALUES], rank - 1)) <= 16 * epsilon * largest)
         rank--;
-    const double perturbation = rank == n - 1 ? 32 * epsilon : 0;
+    const double perturbation = rank == n - 1 ? 32 * epsilon : rank == n - 2 ? sqrt(epsilon) : 0;
     for (int64_t j = 0; j < n; j++)
         sim_set(real, operands[VALUES], j, sim_get(real, operands[VALUES], j) + perturbation * largest);
-    for (int64_t i = rank * m; rank < n - 1 && i < n * m; i++)
+    for (int64_t i = rank * m; rank < n - 2 && i < n * m; i++)
         sim_set(job->type, operands[LEFT], i, 0.5 * sim_get(job->type, operands[LEFT], i));
     if (n > 1 && creal(sim_get(real, operands[VALUES], 1)) > (1 - 16 * epsilon) * largest)
         sim_set(real, operands[VALUES], 1, (1 + 2 * epsilon) * largest);
     double *h_perturbation;
     memcpy(&h_perturbation, job->alpha, sizeof h_perturbation);
-    *h_perturbation = perturbation;
+    *h_perturbation = rank == n - 1 ? perturbation : 0;
 }
 
 static int describe_gesvdp(cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m, int64_t n,
