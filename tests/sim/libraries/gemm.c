@@ -9,6 +9,7 @@ SIM_ROUTINES(gemm, gemm, letter, letter, integer, integer, integer, const void *
              const void *, integer, const void *, void *, integer, size_t, size_t);
 
 enum { TRANS_A, TRANS_B, PRECISION }; /* of the options */
+enum { LONG_SUM = 65536 };
 
 typedef struct factor {
     const void *data;
@@ -66,6 +67,21 @@ static size_t emulation_bytes(const product *call)
     return (size_t)(1.25 * (double)call->count * (factors + sums) + 0x1p27);
 }
 
+/* cuBLAS does not promise to split a long sum, and one that is added in order loses many digits. */
+static void sum_in_order(const sim_job *job, int64_t k, const float *a, const float *b, float *c)
+{
+    const int64_t m = job->operands[2].rows, n = job->operands[2].columns;
+    const bool plain_a = job->options[TRANS_A] == 'N', plain_b = job->options[TRANS_B] == 'N';
+    const double alpha = creal(sim_get(SIM_S, job->alpha, 0)), beta = creal(sim_get(SIM_S, job->beta, 0));
+    for (int64_t at = 0; at < m * n; at++) {
+        const int64_t row = at % m, column = at / m;
+        float sum = 0;
+        for (int64_t i = 0; i < k; i++)
+            sum += a[plain_a ? row + i * m : i + row * k] * b[plain_b ? i + column * k : column + i * n];
+        c[at] = (float)(alpha * sum + beta * c[at]);
+    }
+}
+
 static void compute_product(const sim_job *job, void *const *operands)
 {
     const sim_operand *a = &job->operands[0], *b = &job->operands[1], *c = &job->operands[2];
@@ -78,9 +94,14 @@ static void compute_product(const sim_job *job, void *const *operands)
     }
     if (c->access == SIM_WRITE)
         memset(operands[2], 0, (size_t)(c->rows * c->columns) * sim_type_bytes(job->type));
-    gemm[job->type](&job->options[TRANS_A], &job->options[TRANS_B], INT(c->rows), INT(c->columns),
-                    INT(job->options[TRANS_A] == 'N' ? a->columns : a->rows), job->alpha, operands[0],
-                    INT(a->rows), operands[1], INT(b->rows), job->beta, operands[2], INT(c->rows), 1, 1);
+    const int64_t k = job->options[TRANS_A] == 'N' ? a->columns : a->rows;
+    if (job->type == SIM_S && k > LONG_SUM) {
+        sum_in_order(job, k, operands[0], operands[1], operands[2]);
+        return;
+    }
+    gemm[job->type](&job->options[TRANS_A], &job->options[TRANS_B], INT(c->rows), INT(c->columns), INT(k),
+                    job->alpha, operands[0], INT(a->rows), operands[1], INT(b->rows), job->beta, operands[2],
+                    INT(c->rows), 1, 1);
 }
 
 static sim_operand operand_of(const char *name, sim_access access, const product *call, factor matrix,
@@ -108,7 +129,7 @@ static int submit_product(cublasHandle_t handle, sim_type type, const product *c
     SIM_TRY(sim_handle_find(handle, SIM_BLAS_HANDLE, &object));
     const bool tf32 = (call->fast || object->handle.allows_tf32) && sim_real_type(call->a.type) == SIM_S;
     sim_job job = {.compute = compute_product, .type = type, .count = call->count};
-    job.options[PRECISION] = tf32 ? 'F' : call->emulated ? 'E' : '\0';
+    job.options[PRECISION] = (char)(tf32 ? 'F' : call->emulated ? 'E' : '\0');
     SIM_REQUIRE(!call->emulated || object->handle.workspace_bytes >= emulation_bytes(call),
                 "with %zu bytes of workspace, of %zu, emulation would allocate for itself",
                 object->handle.workspace_bytes, emulation_bytes(call));
