@@ -201,11 +201,17 @@ static int find_on_device(int device, const char *what, const void *address, sim
     return 0;
 }
 
+int sim_use_memory_of(int device, sim_queue *queue, const char *what, const void *address, size_t bytes,
+                      sim_block **block)
+{
+    SIM_TRY(find_on_device(device, what, address, block));
+    return sim_block_use(*block, queue, what, address, bytes);
+}
+
 int sim_use_device_memory(sim_queue *queue, const char *what, const void *address, size_t bytes)
 {
     sim_block *block;
-    SIM_TRY(find_on_device(queue->device, what, address, &block));
-    return sim_block_use(block, queue, what, address, bytes);
+    return sim_use_memory_of(queue->device, queue, what, address, bytes, &block);
 }
 
 int sim_require_host_pointer(const char *name, const void *address)

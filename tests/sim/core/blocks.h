@@ -12,6 +12,7 @@ typedef struct sim_block {
     int device, size_class;
     /* The calls make it `owned`; the stream, later, makes it `open`. */
     bool owned, open, resident;
+    bool shared;   /* registered memory that another process may change at any time */
     uint64_t pool; /* an object's id, or 0 */
     sim_mark birth, uses[16];
     int downloads_pending;
@@ -34,6 +35,9 @@ sim_block *sim_block_numbered(size_t index);
 int sim_block_use(sim_block *block, sim_queue *queue, const char *what, const void *address, size_t bytes);
 /* The same for what must be memory of the queue's device. */
 int sim_use_device_memory(sim_queue *queue, const char *what, const void *address, size_t bytes);
+/* And for what must be memory of `device`. Gives its block. */
+int sim_use_memory_of(int device, sim_queue *queue, const char *what, const void *address, size_t bytes,
+                      sim_block **block);
 int sim_require_host_pointer(const char *name, const void *address);
 /* The check for an address that running work has just read from device memory. */
 int sim_require_open(int device, const char *what, const void *address, size_t bytes);

@@ -78,6 +78,14 @@ sim_object *sim_object_next(sim_kind kind, sim_object *previous)
     return NULL;
 }
 
+sim_object *sim_pool_numbered(uint64_t id)
+{
+    sim_object *object = NULL;
+    while ((object = sim_object_next(SIM_POOL, object)) && object->id != id)
+        continue;
+    return object;
+}
+
 int sim_require_current_device(const sim_object *object)
 {
     SIM_REQUIRE(object->device == sim_current_device, "the %s is of device %d, but the current device is %d",

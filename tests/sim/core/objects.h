@@ -25,6 +25,7 @@ typedef struct sim_event {
 typedef struct sim_pool {
     size_t used, freeing, reserved, limit; /* `freeing`: by streams that have not come that far */
     uint64_t release_threshold;
+    unsigned peers; /* bits by device: who has been given access */
 } sim_pool;
 
 typedef struct sim_handle {
@@ -55,6 +56,8 @@ int sim_object_find(const void *handle, sim_kind kind, sim_object **object);
 int sim_object_release(const void *handle, sim_kind kind);
 /* The live object of that kind after `previous`, or the first for NULL. */
 sim_object *sim_object_next(sim_kind kind, sim_object *previous);
+/* The pool with that id; NULL once it has been destroyed. */
+sim_object *sim_pool_numbered(uint64_t id);
 int sim_require_current_device(const sim_object *object);
 int sim_stream_queue(const void *stream, sim_queue **queue);
 

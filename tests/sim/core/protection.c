@@ -9,7 +9,7 @@
 
 static bool keyed;
 static int keys[SIM_MAX_DEVICES], visitors[SIM_MAX_DEVICES];
-static _Thread_local bool on_device;
+static _Thread_local int on_device; /* on how many: a copy between two is on both */
 static struct sigaction earlier_handler;
 
 static void on_fault(int signal, siginfo_t *fault, void *context)
@@ -54,7 +54,7 @@ void sim_protection_set(const sim_block *block, bool accessible)
 
 static void visit(int device, bool entering)
 {
-    on_device = entering;
+    on_device += entering ? 1 : -1;
     if (keyed) {
         pkey_set(keys[device], entering ? 0 : PKEY_DISABLE_ACCESS);
         return;

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct sim_work {
@@ -84,24 +85,27 @@ bool sim_queue_follows(const sim_queue *queue, sim_mark mark)
     return (queue && queue->id == mark.queue) || sim_mark_reached(mark);
 }
 
-static bool is_held(const sim_work *work)
+static bool is_held(const sim_queue *queue, const sim_work *work)
 {
+    struct stat file;
     /* All that is not the runtime's own work is a kernel or a library's routine. */
     return *sim_machine.hold_file && strncmp(work->name, "cuda", 4) != 0 &&
-           access(sim_machine.hold_file, F_OK) == 0;
+           stat(sim_machine.hold_file, &file) == 0 && (file.st_size == 0 || queue->priority == 0);
 }
 
 /* Stands for arithmetic that takes as long as a test likes. */
-static void await_release(const sim_work *work)
+static void await_release(const sim_queue *queue, const sim_work *work)
 {
-    if (!is_held(work))
+    if (!is_held(queue, work))
         return;
+    sim_count(SIM_URGENT_HELD, queue->priority < 0);
     sim_count(SIM_STREAMS_HELD, 1);
     sim_unlock();
-    while (is_held(work))
+    while (is_held(queue, work))
         usleep(1000);
     sim_lock();
     sim_count(SIM_STREAMS_HELD, -1);
+    sim_count(SIM_URGENT_HELD, -(queue->priority < 0));
 }
 
 static void run_until(sim_queue *queue, uint64_t position)
@@ -112,7 +116,7 @@ static void run_until(sim_queue *queue, uint64_t position)
     while (queue->first && queue->completed < position && !sim_sticky_error) {
         sim_work *work = queue->first;
         queue->first = work->next;
-        await_release(work);
+        await_release(queue, work);
         sim_call_name = work->name;
         sim_unlock();
         work->run(work->args);

@@ -13,7 +13,7 @@ typedef void sim_work_function(void *args);
 typedef struct sim_queue {
     struct sim_queue *next;
     uint64_t id, submitted, completed;
-    int device;
+    int device, priority; /* a lower number is more urgent, and 0 the least */
     bool running, abandoned;
     struct sim_work *first, *last;
 } sim_queue;

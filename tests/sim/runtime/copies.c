@@ -4,6 +4,8 @@
 #include "tests/sim/core/calls.h"
 #include "tests/sim/core/counters.h"
 #include "tests/sim/core/objects.h"
+#include "tests/sim/core/protection.h"
+#include "tests/sim/core/registrations.h"
 
 #include <cuda_runtime_api.h>
 #include <string.h>
@@ -45,6 +47,11 @@ static int use_host_memory(sim_queue *queue, const char *what, const void *addre
 {
     SIM_TRY(sim_require_host_pointer(what, address));
     *pinned = sim_block_at(address);
+    sim_count(SIM_BYTES_STAGED, *pinned ? (int64_t)bytes : 0);
+    if (!*pinned) {
+        SIM_TRY(sim_registration_find(queue->device, what, address, bytes, pinned));
+        sim_count(SIM_BYTES_DIRECT, *pinned ? (int64_t)bytes : 0);
+    }
     sim_count(SIM_PAGEABLE_COPIES, !*pinned);
     return *pinned ? sim_block_use(*pinned, queue, what, address, bytes) : 0;
 }
@@ -55,7 +62,7 @@ static int check_upload(sim_queue *queue, copy *work)
     SIM_TRY(sim_use_device_memory(queue, "the destination", work->to, work->bytes));
     SIM_TRY(use_host_memory(queue, "the source", work->from, work->bytes, &pinned));
     /* A download that is ahead in the stream may rightly change the source. */
-    work->has_digest = pinned && pinned->downloads_pending == 0;
+    work->has_digest = pinned && !pinned->shared && pinned->downloads_pending == 0;
     if (work->has_digest)
         work->digest = digest_of(work->from, work->bytes);
     sim_count(SIM_BYTES_UPLOADED, (int64_t)work->bytes);
@@ -85,6 +92,49 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     copy work = {.to = dst, .from = src, .bytes = count};
     SIM_TRY(kind == cudaMemcpyHostToDevice ? check_upload(queue, &work) : check_download(queue, &work));
     *(copy *)sim_queue_push(queue, run_copy, sizeof work) = work;
+    return cudaSuccess;
+}
+
+typedef struct peer_copy {
+    void *to;
+    const void *from;
+    size_t bytes;
+    int source;
+    bool wrong;
+} peer_copy;
+
+static void run_peer_copy(void *args)
+{
+    const peer_copy *work = args;
+    sim_lock();
+    sim_protection_enter(work->source);
+    /* Zeros are what arrives where an IOMMU is in the way. */
+    if (work->wrong)
+        memset(work->to, 0, work->bytes);
+    else
+        memcpy(work->to, work->from, work->bytes);
+    sim_protection_leave(work->source);
+    sim_unlock();
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice, size_t count,
+                                cudaStream_t stream)
+{
+    SIM_CALL();
+    sim_queue *queue;
+    sim_block *source;
+    SIM_TRY(sim_stream_queue(stream, &queue));
+    SIM_REQUIRE(dstDevice == queue->device && srcDevice != dstDevice,
+                "only a copy from another device to the stream's own is simulated");
+    if (count == 0)
+        return cudaSuccess;
+    SIM_TRY(sim_use_device_memory(queue, "the destination", dst, count));
+    SIM_TRY(sim_use_memory_of(srcDevice, queue, "the source", src, count, &source));
+    const sim_object *pool = sim_pool_numbered(source->pool);
+    sim_count(SIM_BYTES_PEER, (int64_t)count);
+    sim_count(SIM_BYTES_PEER_ACCESS, pool && pool->pool.peers >> dstDevice & 1 ? (int64_t)count : 0);
+    *(peer_copy *)sim_queue_push(queue, run_peer_copy, sizeof(peer_copy)) =
+        (peer_copy){dst, src, count, srcDevice, sim_answers_wrongly((int64_t)count)};
     return cudaSuccess;
 }
 

@@ -1,11 +1,13 @@
-/* The runtime's allocators: plain, pinned, and stream-ordered from a pool. */
+/* The runtime's allocators: plain, pinned, registered, and stream-ordered from a pool. */
 #include "tests/sim/core/blocks.h"
 #include "tests/sim/core/calls.h"
 #include "tests/sim/core/counters.h"
 #include "tests/sim/core/objects.h"
 #include "tests/sim/core/protection.h"
+#include "tests/sim/core/registrations.h"
 
 #include <cuda_runtime_api.h>
+#include <stdlib.h>
 
 /* By plain allocations and by what pools hold, used or not. */
 static size_t taken_bytes[SIM_MAX_DEVICES];
@@ -91,6 +93,19 @@ cudaError_t cudaFreeHost(void *ptr)
     return cudaSuccess;
 }
 
+cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags)
+{
+    SIM_CALL();
+    SIM_REQUIRE(!(flags & ~cudaHostRegisterPortable), "the flags %#x are not simulated", flags);
+    return sim_registration_begin(ptr, size, flags != 0);
+}
+
+cudaError_t cudaHostUnregister(void *ptr)
+{
+    SIM_CALL();
+    return sim_registration_end(ptr);
+}
+
 static void set_reserved(sim_object *object, size_t bytes)
 {
     taken_bytes[object->device] += bytes - object->pool.reserved;
@@ -142,6 +157,37 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr 
     return cudaSuccess;
 }
 
+static bool are_linked(int device, int other)
+{
+    const char *setting = getenv("LADSIM_PEERS");
+    return device != other && (!setting || sim_parse_number("LADSIM_PEERS", setting, 0, 1));
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
+{
+    SIM_CALL();
+    if ((unsigned)device >= (unsigned)sim_machine.device_count ||
+        (unsigned)peerDevice >= (unsigned)sim_machine.device_count)
+        return sim_error(cudaErrorInvalidDevice);
+    *canAccessPeer = are_linked(device, peerDevice);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool, const struct cudaMemAccessDesc *descList,
+                                 size_t count)
+{
+    SIM_CALL();
+    sim_object *object;
+    SIM_TRY(sim_object_find(memPool, SIM_POOL, &object));
+    SIM_REQUIRE(count == 1 && descList->location.type == cudaMemLocationTypeDevice &&
+                    descList->flags == cudaMemAccessFlagsProtReadWrite,
+                "a pool takes reading and writing by a device");
+    if (!are_linked(descList->location.id, object->device))
+        return sim_error(cudaErrorInvalidDevice);
+    object->pool.peers |= 1U << descList->location.id;
+    return cudaSuccess;
+}
+
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)
 {
     SIM_CALL();
@@ -184,21 +230,12 @@ cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPo
     return cudaSuccess;
 }
 
-/* NULL once the pool has been destroyed. */
-static sim_object *pool_of(const sim_block *block)
-{
-    sim_object *object = NULL;
-    while ((object = sim_object_next(SIM_POOL, object)) && object->id != block->pool)
-        continue;
-    return object;
-}
-
 /* From here on the next allocation of this size, on any stream, gets the same address. */
 static void close_in_order(void *args)
 {
     sim_block *block = *(sim_block **)args;
     sim_lock();
-    sim_object *object = pool_of(block);
+    sim_object *object = sim_pool_numbered(block->pool);
     if (object) {
         object->pool.freeing -= block->bytes;
         trim(object, object->pool.release_threshold);
@@ -218,7 +255,7 @@ cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
     SIM_REQUIRE(block->device == queue->device, "the memory is of device %d, and the stream of device %d",
                 block->device, queue->device);
     SIM_TRY(sim_block_require_idle(block, queue));
-    sim_object *object = pool_of(block);
+    sim_object *object = sim_pool_numbered(block->pool);
     if (object) {
         object->pool.used -= block->bytes;
         object->pool.freeing += block->bytes;

@@ -7,19 +7,39 @@
 #include <cuda_runtime_api.h>
 #include <time.h>
 
-enum { SLOW_EVENT_NS = 1000000 };
+enum { SLOW_EVENT_NS = 1000000, GREATEST_PRIORITY = -5 };
 
 static const void *newest_stream;
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
+{
+    SIM_CALL();
+    *leastPriority = 0;
+    *greatestPriority = GREATEST_PRIORITY;
+    return cudaSuccess;
+}
+
+static int create_stream(cudaStream_t *pStream, unsigned flags, int priority)
+{
+    SIM_REQUIRE(flags == cudaStreamNonBlocking, "a blocking stream waits for the default stream");
+    sim_object *stream = sim_object_create(SIM_STREAM);
+    stream->queue = sim_queue_create(stream->device);
+    stream->queue->priority = priority > 0 ? 0 : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY : priority;
+    sim_count(SIM_STREAMS_CREATED, 1);
+    newest_stream = *pStream = (cudaStream_t)stream;
+    return cudaSuccess;
+}
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags)
 {
     SIM_CALL();
-    SIM_REQUIRE(flags == cudaStreamNonBlocking, "a blocking stream waits for the default stream");
-    sim_object *stream = sim_object_create(SIM_STREAM);
-    stream->queue = sim_queue_create(stream->device);
-    sim_count(SIM_STREAMS_CREATED, 1);
-    newest_stream = *pStream = (cudaStream_t)stream;
-    return cudaSuccess;
+    return create_stream(pStream, flags, 0);
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned flags, int priority)
+{
+    SIM_CALL();
+    return create_stream(pStream, flags, priority);
 }
 
 const void *simcuda_newest_stream(void)

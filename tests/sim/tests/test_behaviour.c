@@ -269,6 +269,31 @@ START_TEST(a_file_shows_the_counters)
 }
 END_TEST
 
+START_TEST(registration_is_counted_and_can_be_refused)
+{
+    static char memory[3][4096];
+    setenv("LADSIM_REGISTRABLE", "8192", 1);
+    rig r = rig_open();
+    ck_assert_int_eq(cudaHostRegister(memory, 0, 0), cudaErrorInvalidValue);
+    ck_assert_int_eq(cudaHostRegister(r.h_pinned, 8, 0), cudaErrorInvalidValue);
+    ck_assert_int_eq(cudaHostRegister(memory, sizeof memory, 0), cudaErrorMemoryAllocation);
+    MUST(cudaHostRegister(memory, 8192, 0));
+    ck_assert_int_eq(cudaHostRegister(memory[1], 4096, 0), cudaErrorHostMemoryAlreadyRegistered);
+    ck_assert_int_eq(cudaHostUnregister(memory[1]), cudaErrorHostMemoryNotRegistered);
+    ck_assert_int_eq(cudaGetLastError(), cudaErrorHostMemoryNotRegistered);
+    rig_upload(&r, r.d_a, memory[1], 16);
+    rig_download(&r, r.h_pinned, r.d_a, 8);
+    rig_download(&r, memory[2], r.d_a, 4);
+    ck_assert_int_eq(simcuda_count("bytes_direct"), 16);
+    ck_assert_int_eq(simcuda_count("bytes_staged"), 8);
+    ck_assert_int_eq(simcuda_count("pageable_copies"), 1);
+    MUST(cudaHostUnregister(memory));
+    setenv("LADSIM_REGISTRABLE", "0", 1);
+    ck_assert_int_eq(cudaHostRegister(memory, 4096, 0), cudaErrorNotSupported);
+    rig_close(&r);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("simulated CUDA: behaviour");
@@ -285,6 +310,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_failure_waits_for_its_file_and_then_sticks);
     tcase_add_test(tests, a_call_can_answer_wrongly);
     tcase_add_test(tests, a_file_shows_the_counters);
+    tcase_add_test(tests, registration_is_counted_and_can_be_refused);
     suite_add_tcase(suite, tests);
     return suite;
 }

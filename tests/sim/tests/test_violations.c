@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 static const dim3 single = {1, 1, 1};
@@ -62,6 +63,66 @@ static void free_pinned_in_flight(rig *r, bool wrong)
         settle(r);
     MUST(cudaFreeHost(r->h_pinned));
     r->h_pinned = NULL;
+}
+
+static char *register_page(size_t bytes, unsigned flags)
+{
+    char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MUST(cudaHostRegister(page, bytes, flags));
+    return page;
+}
+
+static void unregister_in_flight(rig *r, bool wrong)
+{
+    char *page = register_page(4096, cudaHostRegisterPortable);
+    MUST(cudaMemcpyAsync(page, r->d_a, 8, cudaMemcpyDeviceToHost, r->stream));
+    if (!wrong)
+        settle(r);
+    MUST(cudaHostUnregister(page));
+}
+
+static void unmap_registered(rig *r, bool wrong)
+{
+    (void)r;
+    char *page = register_page(4096, cudaHostRegisterPortable);
+    if (wrong)
+        munmap(page, 4096);
+    MUST(cudaHostUnregister(page));
+}
+
+static void leave_registered(rig *r, bool wrong)
+{
+    (void)r;
+    char *page = register_page(4096, cudaHostRegisterPortable);
+    if (!wrong)
+        MUST(cudaHostUnregister(page));
+}
+
+static void copy_past_registration(rig *r, bool wrong)
+{
+    char *page = register_page(64, cudaHostRegisterPortable);
+    rig_upload(r, r->d_a, page, 64 + wrong);
+    MUST(cudaHostUnregister(page));
+}
+
+static void register_for_other_device(rig *r, bool wrong)
+{
+    MUST(cudaSetDevice(1));
+    char *page = register_page(4096, wrong ? cudaHostRegisterDefault : cudaHostRegisterPortable);
+    MUST(cudaSetDevice(0));
+    rig_upload(r, r->d_a, page, 8);
+    MUST(cudaHostUnregister(page));
+}
+
+static void copy_from_wrong_peer(rig *r, bool wrong)
+{
+    void *d_other;
+    MUST(cudaSetDevice(1));
+    MUST(cudaMalloc(&d_other, 64));
+    MUST(cudaSetDevice(0));
+    MUST(cudaMemcpyPeerAsync(r->d_a, 0, wrong ? r->d_b : d_other, 1, 64, r->stream));
+    settle(r);
+    MUST(cudaFree(d_other));
 }
 
 static void reuse_host_workspace(rig *r, bool wrong)
@@ -269,6 +330,12 @@ static const struct {
     {free_on_other_stream, "cudaFreeAsync: missing synchronization"},
     {use_on_other_stream, "cudaMemsetAsync: missing synchronization"},
     {free_pinned_in_flight, "cudaFreeHost: missing synchronization"},
+    {unregister_in_flight, "cudaHostUnregister: missing synchronization"},
+    {unmap_registered, "4096 bytes were unmapped while they were registered"},
+    {leave_registered, "leak at exit: live_registered_bytes"},
+    {copy_past_registration, "overrun: the source takes 65 bytes"},
+    {register_for_other_device, "the source is registered for device 1 alone"},
+    {copy_from_wrong_peer, "the source is memory of device 0, not of device 1"},
     {reuse_host_workspace, "cusolverDnXpotrf: the host workspace was freed or shared"},
     {host_matrix, "A is a host pointer, not a device pointer"},
     {host_info, "cusolverDnXpotrf: info is a host pointer"},
