@@ -7,7 +7,7 @@
 #include "backends/device_facts.h"
 #include "backends/routine.h"
 
-#define LAD_BACKEND_ABI_VERSION 1
+#define LAD_BACKEND_ABI_VERSION 2
 /* The `const lad_backend` that a module exports. */
 #define LAD_MODULE_SYMBOL "lad_module_backend"
 
@@ -17,6 +17,7 @@ typedef struct lad_backend_device lad_backend_device;
 typedef struct lad_context_options {
     int threads;         /* that a routine on the host may use */
     bool transfers_only; /* no routine will run, so no library handle is needed */
+    bool urgent;         /* its work passes that of contexts that are not, where the device can do that */
 } lad_context_options;
 
 /* Out of memory is LAD_QUOTA_EXCEEDED, and leaves the context usable. LAD_DEVICE_LOST is final. */
@@ -43,12 +44,21 @@ typedef struct lad_backend {
     void (*free)(lad_backend_context *context, void *d_memory);
     /* Gives the pool's unused memory back to the driver. */
     void (*trim)(lad_backend_context *context);
-    /* The host's memory is pageable. An upload has read h_from when it returns; a download has written
-     * h_to by the time that `finish` returns, and never touches it later, after a failure either. */
+    /* Lets every device of the backend copy from and to these pages without staging. Slow, and may be
+     * refused. Unregister them, by the same address, once no copy uses them. If that fails they must stay
+     * mapped. */
+    lad_status (*register_host)(lad_backend_device *device, void *h_memory, size_t bytes, lad_error *err);
+    lad_status (*unregister_host)(lad_backend_device *device, void *h_memory, lad_error *err);
+    /* An upload has read h_from when it returns, unless that is registered: then by the time that `finish`
+     * returns. So has a download written h_to. Neither touches the host's memory later, after a failure
+     * either. */
     lad_status (*upload)(lad_backend_context *context, void *d_to, const void *h_from, size_t bytes,
                          lad_error *err);
     lad_status (*download)(lad_backend_context *context, void *h_to, const void *d_from, size_t bytes,
                            lad_error *err);
+    /* From another device of the backend, on which d_from is complete, and stays until `finish` returns. */
+    lad_status (*copy_peer)(lad_backend_context *context, void *d_to, lad_backend_device *source,
+                            const void *d_from, size_t bytes, lad_error *err);
     /* Waits for all the context's work. Adds to *compute_ns the device's time from the first routine
      * since the last `finish` to the end of the last. */
     lad_status (*finish)(lad_backend_context *context, uint64_t *compute_ns, lad_error *err);

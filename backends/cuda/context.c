@@ -1,12 +1,21 @@
 #include "backends/cuda/context.h"
 
+#include "backends/cuda/registry.h"
+
 #include <stdlib.h>
 
-static lad_status open_stream(lad_backend_context *context, lad_error *err)
+/* Priorities do not apply to copies, and one that has begun is not interrupted. So each is short. */
+#define DIRECT_PIECE_BYTES (8 * LAD_MIB)
+
+/* A kernel's blocks wait for all blocks of earlier kernels, unless its stream has the greater priority. */
+static lad_status open_stream(lad_backend_context *context, bool urgent, lad_error *err)
 {
+    const char *what = "creating a stream";
     cudaStream_t stream;
-    LAD_TRY(
-        lad_cuda_check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream", err));
+    int least, greatest; /* both 0 on a card that has no priorities */
+    LAD_TRY(lad_cuda_check(cudaDeviceGetStreamPriorityRange(&least, &greatest), what, err));
+    LAD_TRY(lad_cuda_check(
+        cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? greatest : least), what, err));
     context->stream = stream;
     LAD_TRY(lad_cuda_event_create_timed(&context->began, err));
     LAD_TRY(lad_cuda_event_create_timed(&context->ended, err));
@@ -53,7 +62,7 @@ static lad_status open_solver(lad_backend_context *context, lad_error *err)
 
 static lad_status open_parts(lad_backend_context *context, lad_context_options options, lad_error *err)
 {
-    LAD_TRY(open_stream(context, err));
+    LAD_TRY(open_stream(context, options.urgent, err));
     if (options.transfers_only)
         return LAD_OK;
     LAD_TRY(open_blas(context, err));
@@ -181,18 +190,71 @@ static lad_status end_routines(lad_backend_context *context, lad_error *err)
     return LAD_OK;
 }
 
+/* Copies as many of the first bytes as lie in registered memory, and says how many. */
+static lad_status copy_directly(lad_backend_context *context, char *to, const char *from, size_t bytes,
+                                enum cudaMemcpyKind kind, size_t *copied, lad_error *err)
+{
+    const bool up = kind == cudaMemcpyHostToDevice;
+    for (*copied = 0; *copied < bytes;) {
+        const size_t left = bytes - *copied;
+        const size_t piece = lad_cuda_registered_bytes((up ? from : to) + *copied,
+                                                       left < DIRECT_PIECE_BYTES ? left : DIRECT_PIECE_BYTES);
+        if (piece == 0)
+            break;
+        context->has_direct_copies = true;
+        LAD_TRY(lad_cuda_check(cudaMemcpyAsync(to + *copied, from + *copied, piece, kind, context->stream),
+                               up ? "copying to the GPU" : "copying from the GPU", err));
+        *copied += piece;
+    }
+    return LAD_OK;
+}
+
 lad_status lad_cuda_upload(lad_backend_context *context, void *d_to, const void *h_from, size_t bytes,
                            lad_error *err)
 {
     LAD_TRY(end_routines(context, err));
-    return lad_ring_upload(&context->ring, d_to, h_from, bytes, err);
+    size_t done;
+    LAD_TRY(copy_directly(context, d_to, h_from, bytes, cudaMemcpyHostToDevice, &done, err));
+    return lad_ring_upload(&context->ring, (char *)d_to + done, (const char *)h_from + done, bytes - done,
+                           err);
 }
 
 lad_status lad_cuda_download(lad_backend_context *context, void *h_to, const void *d_from, size_t bytes,
                              lad_error *err)
 {
     LAD_TRY(end_routines(context, err));
-    return lad_ring_download(&context->ring, h_to, d_from, bytes, err);
+    size_t done;
+    LAD_TRY(copy_directly(context, h_to, d_from, bytes, cudaMemcpyDeviceToHost, &done, err));
+    return lad_ring_download(&context->ring, (char *)h_to + done, (const char *)d_from + done, bytes - done,
+                             err);
+}
+
+/* With access to the source's pool the bytes go from card to card. Without, the driver finds them a way. */
+static void ask_for_access(lad_backend_context *context, const lad_backend_device *source)
+{
+    const char *what = "linking two GPUs";
+    const int own = context->device->ordinal;
+    const uint64_t bit = UINT64_C(1) << source->ordinal % 64;
+    if (context->peers_asked & bit)
+        return;
+    context->peers_asked |= bit;
+    const struct cudaMemAccessDesc access = {.location = {.type = cudaMemLocationTypeDevice, .id = own},
+                                             .flags = cudaMemAccessFlagsProtReadWrite};
+    int possible;
+    if (lad_cuda_check(cudaDeviceCanAccessPeer(&possible, own, source->ordinal), what, NULL) == LAD_OK &&
+        possible)
+        lad_cuda_check(cudaMemPoolSetAccess(source->pool, &access, 1), what, NULL);
+}
+
+lad_status lad_cuda_copy_peer(lad_backend_context *context, void *d_to, lad_backend_device *source,
+                              const void *d_from, size_t bytes, lad_error *err)
+{
+    LAD_TRY(end_routines(context, err));
+    ask_for_access(context, source);
+    context->has_direct_copies = true;
+    return lad_cuda_check(
+        cudaMemcpyPeerAsync(d_to, context->device->ordinal, d_from, source->ordinal, bytes, context->stream),
+        "copying between GPUs", err);
 }
 
 static lad_status drain_and_time(lad_backend_context *context, uint64_t *compute_ns, lad_error *err)
@@ -225,7 +287,11 @@ lad_status lad_cuda_finish(lad_backend_context *context, uint64_t *compute_ns, l
         const cudaError_t code = cudaStreamSynchronize(context->stream);
         if (lad_cuda_check(code, "waiting for the GPU", NULL) == LAD_DEVICE_LOST)
             status = lad_cuda_check(code, "waiting for the GPU", err);
+        else if (code != cudaSuccess && context->has_direct_copies)
+            status = LAD_FAIL(err, LAD_DEVICE_LOST, "a copy cannot be waited for: %s (CUDA error %d)",
+                              cudaGetErrorString(code), (int)code);
     }
+    context->has_direct_copies = false;
     lad_ring_reset(&context->ring, status == LAD_OK);
     context->clock = LAD_CLOCK_IDLE;
     context->has_work = status != LAD_OK;

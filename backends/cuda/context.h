@@ -19,6 +19,8 @@ struct lad_backend_context {
     lad_cuda_clock clock;
     bool has_work; /* the stream may have been given some since it was last drained by `finish` */
     lad_ring ring;
+    bool has_direct_copies; /* since then: the stream itself reads or writes the caller's memory */
+    uint64_t peers_asked;   /* bits by ordinal: the GPUs whose pools it has asked access to */
 
     /* A context for transfers only has none of the rest. */
     cublasHandle_t blas;
@@ -43,6 +45,8 @@ lad_status lad_cuda_upload(lad_backend_context *context, void *d_to, const void 
                            lad_error *err);
 lad_status lad_cuda_download(lad_backend_context *context, void *h_to, const void *d_from, size_t bytes,
                              lad_error *err);
+lad_status lad_cuda_copy_peer(lad_backend_context *context, void *d_to, lad_backend_device *source,
+                              const void *d_from, size_t bytes, lad_error *err);
 lad_status lad_cuda_finish(lad_backend_context *context, uint64_t *compute_ns, lad_error *err);
 
 /* Comes before every routine: selects the device and starts the clock. */

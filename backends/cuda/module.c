@@ -1,4 +1,5 @@
 /* The module's one export. */
+#include "backends/cuda/registry.h"
 #include "backends/cuda/routine_list.h"
 
 __attribute__((visibility("default"))) const lad_backend lad_module_backend = {
@@ -14,7 +15,10 @@ __attribute__((visibility("default"))) const lad_backend lad_module_backend = {
     .allocate = lad_cuda_allocate,
     .free = lad_cuda_free,
     .trim = lad_cuda_trim,
+    .register_host = lad_cuda_register,
+    .unregister_host = lad_cuda_unregister,
     .upload = lad_cuda_upload,
     .download = lad_cuda_download,
+    .copy_peer = lad_cuda_copy_peer,
     .finish = lad_cuda_finish,
 };

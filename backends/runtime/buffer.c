@@ -1,14 +1,16 @@
 #include "backends/runtime/buffer_private.h"
+#include "backends/runtime/registration.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 /* Up to this size the bytes share the buffer's own allocation. */
 #define SMALL_BYTES ((size_t)96 << 10)
 #define SMALL_ALIGNMENT 64
 /* What a buffer costs besides its bytes, so that empty ones are not free. */
 #define OVERHEAD_BYTES 256
+/* Staging less than this takes no longer than a job's other costs on a GPU. */
+#define REGISTERED_MIN_BYTES ((size_t)1 << 20)
 
 void lad_memory_init(lad_memory *memory)
 {
@@ -22,20 +24,21 @@ void lad_memory_destroy(lad_memory *memory)
     pthread_mutex_destroy(&memory->lock);
 }
 
-static size_t cache_allowance(const lad_memory *memory)
+size_t lad_memory_cache_allowance(const lad_memory *memory)
 {
     const size_t limit = memory->host.limit, used = memory->host.used, room = used < limit ? limit - used : 0;
     return room < limit / 8 ? room : limit / 8;
 }
 
-void lad_memory_trim_pages(lad_memory *memory)
+static void trim_pages(lad_memory *memory)
 {
-    lad_page_pool_trim(&memory->pages, cache_allowance(memory));
+    if (lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory)))
+        memory->needs_sweeping = true;
 }
 
 static void check_cache(lad_memory *memory)
 {
-    if (memory->pages.cached_bytes > cache_allowance(memory))
+    if (memory->pages.cached_bytes > lad_memory_cache_allowance(memory))
         memory->needs_sweeping = true;
 }
 
@@ -138,7 +141,7 @@ lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, 
     }
     /* A worker may block, so it makes room before it touches the new pages. */
     if (seat && !seat->never_blocks && made->block && memory->needs_sweeping)
-        lad_memory_trim_pages(memory);
+        trim_pages(memory);
     made->host_pins = on_host;
     atomic_init(&made->homebound, on_host && !made->block);
     *data = on_host ? made->host : made->copies->data;
@@ -146,31 +149,27 @@ lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, 
     return LAD_OK;
 }
 
-static lad_status map_file(lad_buffer *buffer, int fd, lad_refusal *why)
+static lad_status map_file(lad_buffer *buffer, int fd, bool registrable, lad_refusal *why)
 {
     LAD_TRY(lad_account_charge(&buffer->memory->host, buffer->bytes, why));
-    lad_block *block = malloc(sizeof *block);
-    void *data = block ? mmap(NULL, buffer->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (data == MAP_FAILED) {
+    buffer->block = lad_block_map(fd, buffer->bytes, registrable);
+    if (!buffer->block) {
         lad_account_refund(&buffer->memory->host, buffer->bytes);
-        free(block);
         return refuse_for_kernel(buffer->bytes, why);
     }
-    *block = (lad_block){.data = data, .capacity = buffer->bytes};
-    buffer->block = block;
-    buffer->host = data;
+    buffer->host = buffer->block->data;
     buffer->purse->mappings++;
     return LAD_OK;
 }
 
-lad_status lad_buffer_map(lad_memory *memory, lad_purse *purse, int fd, size_t bytes, lad_buffer **buffer,
-                          lad_refusal *why)
+lad_status lad_buffer_map(lad_memory *memory, lad_purse *purse, int fd, size_t bytes, bool registrable,
+                          lad_buffer **buffer, lad_refusal *why)
 {
     lad_buffer *made;
     LAD_TRY(allocate(
         (lad_buffer){.memory = memory, .purse = purse, .bytes = bytes, .charged = bytes, .shared = true},
         &made, why));
-    const lad_status status = map_file(made, fd, why);
+    const lad_status status = map_file(made, fd, registrable, why);
     if (status == LAD_OK)
         *buffer = made;
     else
@@ -217,6 +216,14 @@ void lad_buffer_release(lad_buffer *buffer)
         free(buffer);
         buffer = mapping;
     }
+}
+
+void lad_buffer_expect_transfer(lad_buffer *buffer, const lad_device *device)
+{
+    if (buffer->bytes >= REGISTERED_MIN_BYTES &&
+        lad_registration_ask(&buffer->memory->pages, (buffer->mapping ? buffer->mapping : buffer)->block,
+                             device))
+        buffer->memory->needs_sweeping = true;
 }
 
 size_t lad_buffer_bytes(const lad_buffer *buffer)

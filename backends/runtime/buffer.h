@@ -3,8 +3,8 @@
  * A buffer is written once, by whoever made it or holds the only reference, so its copies never
  * differ. A copy stays while it is pinned. A device that is full sends idle copies to the host.
  *
- * A `place` is a device, or NULL for the host. Any thread may call a function that takes no seat:
- * those never call a backend, and take a time that does not grow with the buffer. */
+ * A `place` is a device, or NULL for the host. Any thread may call a function that takes no seat, unless
+ * it may block: those never call a backend, and take a time that does not grow with the buffer. */
 #ifndef LAD_BACKENDS_RUNTIME_BUFFER_H
 #define LAD_BACKENDS_RUNTIME_BUFFER_H
 
@@ -24,7 +24,8 @@ typedef struct lad_buffer lad_buffer;
 void lad_memory_init(lad_memory *memory);
 void lad_memory_destroy(lad_memory *memory);
 /* Frees what was abandoned, on the host and on `devices`. With `idle`, gives all cached memory back to the
- * kernel and the drivers. May block. */
+ * kernel and the drivers. Then registers the pages that devices have asked for. May block; one thread at a
+ * time. */
 void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, bool idle);
 /* Frees what was abandoned on the seat's device. */
 void lad_memory_collect(lad_memory *memory, lad_seat *seat);
@@ -33,9 +34,10 @@ void lad_memory_collect(lad_memory *memory, lad_seat *seat);
  * *data is its address there. */
 lad_status lad_buffer_new(lad_memory *memory, lad_purse *purse, lad_seat *seat, size_t bytes,
                           lad_buffer **buffer, void **data, lad_refusal *why);
-/* Maps a file that a client shares, and charges it in full. */
-lad_status lad_buffer_map(lad_memory *memory, lad_purse *purse, int fd, size_t bytes, lad_buffer **buffer,
-                          lad_refusal *why);
+/* Maps a file that a client shares, and charges it in full. It is `registrable` if its pages will stay the
+ * same ones. */
+lad_status lad_buffer_map(lad_memory *memory, lad_purse *purse, int fd, size_t bytes, bool registrable,
+                          lad_buffer **buffer, lad_refusal *why);
 /* A range of a mapped buffer, which it keeps alive. */
 lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, lad_buffer **buffer,
                              lad_refusal *why);
@@ -48,9 +50,18 @@ size_t lad_buffer_bytes(const lad_buffer *buffer);
 /* A client can change a shared buffer at any moment. It stays on the host and is never written in place. */
 bool lad_buffer_is_shared(const lad_buffer *buffer);
 bool lad_buffer_is_sole(const lad_buffer *buffer);
+/* A copy that is still being preloaded counts. */
 bool lad_buffer_is_at(lad_buffer *buffer, const lad_device *place);
 /* Whether the first a_bytes of one window and the first b_bytes of another have a byte in common. */
 bool lad_buffers_overlap(const lad_buffer *a, size_t a_bytes, const lad_buffer *b, size_t b_bytes);
+
+/* Says that the host's copy, which is pinned, is about to be copied to or from a device. If it is big, its
+ * pages will be registered for later copies. */
+void lad_buffer_expect_transfer(lad_buffer *buffer, const lad_device *device);
+/* For the maker of a buffer that is being filled on the host from front to back, and that nobody reads yet:
+ * uploads the bytes from `from`, which is 0 or the last call's `to`. Whoever pins that copy uploads the rest.
+ * It evicts nothing, and may be evicted itself. False if there is no copy to go on with. May block. */
+bool lad_buffer_preload(lad_buffer *buffer, lad_device *device, size_t from, size_t to);
 
 /* Pins the host's copy and gives its address; NULL if there is none. */
 void *lad_buffer_try_pin_host(lad_buffer *buffer);

@@ -11,6 +11,7 @@ typedef struct lad_copy {
     lad_device *device;
     void *data;
     int pins;
+    size_t missing_bytes; /* at its end. While there are any it has no pins, and the host has a copy */
 } lad_copy;
 
 struct lad_buffer {
@@ -43,8 +44,14 @@ lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *wh
 void lad_buffer_drop_host(lad_buffer *buffer);
 void lad_buffer_drop_copy(lad_copy *copy);
 
+/* Needs the memory's lock, or `moving`. */
+lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device);
+
+/* A pinned copy of garbage, which is not the buffer's yet. The second makes room for it if need be. */
+lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend_context *context,
+                             lad_copy **copy, lad_refusal *why);
 lad_status lad_copy_new(lad_buffer *buffer, lad_seat *seat, lad_copy **copy, lad_refusal *why);
-/* Unmaps cached pages that are too many, or that no longer fit the host's budget. May block. */
-void lad_memory_trim_pages(lad_memory *memory);
+/* How many bytes of cached pages are not too many, and still fit the host's budget. */
+size_t lad_memory_cache_allowance(const lad_memory *memory);
 
 #endif

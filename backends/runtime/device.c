@@ -16,7 +16,7 @@ lad_status lad_device_open(lad_device *device, const lad_backend *backend, int o
     }
     snprintf(device->name, sizeof device->name, "%s:%d", backend->name, ordinal);
     snprintf(device->memory.label, sizeof device->memory.label, "the memory of %s", device->name);
-    const lad_context_options options = {.threads = 1, .transfers_only = true};
+    const lad_context_options options = {.threads = 1, .transfers_only = true, .urgent = true};
     const lad_status status = backend->open_context(device->handle, options, &device->courier, err);
     if (status != LAD_OK)
         backend->close_device(device->handle);
@@ -31,13 +31,21 @@ void lad_device_close(lad_device *device)
     pthread_mutex_destroy(&device->courier_lock);
 }
 
-lad_status lad_seat_open(lad_seat *seat, lad_device *device, int threads, lad_error *err)
+lad_status lad_device_finish(const lad_device *device, lad_backend_context *context, lad_status status,
+                             lad_error *err)
+{
+    lad_error late;
+    if (device->backend->finish(context, &(uint64_t){0}, &late) != LAD_OK && status != LAD_DEVICE_LOST)
+        return LAD_FAIL(err, late.status, "%s", late.message);
+    return status;
+}
+
+lad_status lad_seat_open_as(lad_seat *seat, lad_device *device, lad_context_options options, lad_error *err)
 {
     const lad_backend *backend = device->backend;
     *seat =
         (lad_seat){.device = device, .engine = {.backend = backend, .switched_off = device->switched_off}};
-    LAD_TRY(backend->open_context(device->handle, (lad_context_options){.threads = threads},
-                                  &seat->engine.context, err));
+    LAD_TRY(backend->open_context(device->handle, options, &seat->engine.context, err));
     lad_status status = LAD_OK;
     if (!lad_backend_is_host(backend))
         status = backend->allocate(seat->engine.context, LAD_SPARE_SCRATCH_BYTES, &seat->spare_scratch, err);
@@ -46,6 +54,11 @@ lad_status lad_seat_open(lad_seat *seat, lad_device *device, int threads, lad_er
     if (status != LAD_OK)
         backend->close_context(seat->engine.context);
     return status;
+}
+
+lad_status lad_seat_open(lad_seat *seat, lad_device *device, int threads, lad_error *err)
+{
+    return lad_seat_open_as(seat, device, (lad_context_options){.threads = threads}, err);
 }
 
 void lad_seat_close(lad_seat *seat)

@@ -21,6 +21,8 @@ typedef struct lad_device {
     atomic_uint_fast64_t bytes_in, bytes_out;
     lad_link idle;      /* copies that no job uses, least recently used first; under the memory's lock */
     lad_link abandoned; /* copies that wait for a thread that may call the backend; likewise */
+    /* Bits by index: the devices from which a copy has been tried, and those from which it came out right. */
+    atomic_uint peers_tried, peers_sound;
     /* For threads that have no seat here but need the device's memory. */
     pthread_mutex_t courier_lock;
     lad_backend_context *courier;
@@ -46,6 +48,11 @@ lad_status lad_device_open(lad_device *device, const lad_backend *backend, int o
 /* After its seats are closed and its memory is freed. */
 void lad_device_close(lad_device *device);
 
+/* Waits for a context of a GPU, also when its work has met `status`. Gives that, or what the wait met. */
+lad_status lad_device_finish(const lad_device *device, lad_backend_context *context, lad_status status,
+                             lad_error *err);
+
+lad_status lad_seat_open_as(lad_seat *seat, lad_device *device, lad_context_options options, lad_error *err);
 lad_status lad_seat_open(lad_seat *seat, lad_device *device, int threads, lad_error *err);
 void lad_seat_close(lad_seat *seat);
 

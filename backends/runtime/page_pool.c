@@ -14,6 +14,8 @@ void lad_page_pool_init(lad_page_pool *pool)
     *pool = (lad_page_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
     lad_list_init(&pool->cached);
     lad_list_init(&pool->foreign);
+    lad_list_init(&pool->wanted);
+    lad_list_init(&pool->retired);
 }
 
 void lad_page_pool_destroy(lad_page_pool *pool)
@@ -58,20 +60,39 @@ static void *map_pages(size_t capacity)
     return start + lead;
 }
 
+/* Takes over the mapping, and unmaps it if memory is short. */
+static lad_block *describe(void *data, size_t capacity, bool registrable)
+{
+    lad_block *block = malloc(sizeof *block);
+    if (!block) {
+        munmap(data, capacity);
+        return NULL;
+    }
+    *block = (lad_block){.data = data, .capacity = capacity, .registrable = registrable};
+    lad_list_init(&block->in_wanted);
+    return block;
+}
+
+lad_block *lad_block_map(int fd, size_t bytes, bool registrable)
+{
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return data == MAP_FAILED ? NULL : describe(data, bytes, registrable);
+}
+
+void lad_block_unmap(lad_block *block)
+{
+    munmap(block->data, block->capacity);
+    free(block);
+}
+
 lad_block *lad_page_pool_take(lad_page_pool *pool, size_t bytes)
 {
     const size_t capacity = (bytes + GRAIN_BYTES - 1) / GRAIN_BYTES * GRAIN_BYTES;
     lad_block *block = reuse(pool, capacity);
     if (block)
         return block;
-    block = malloc(sizeof *block);
-    if (!block)
-        return NULL;
-    *block = (lad_block){.data = map_pages(capacity), .capacity = capacity};
-    if (block->data)
-        return block;
-    free(block);
-    return NULL;
+    void *data = map_pages(capacity);
+    return data ? describe(data, capacity, true) : NULL;
 }
 
 void lad_page_pool_give(lad_page_pool *pool, lad_block *block)
@@ -89,8 +110,10 @@ void lad_page_pool_discard(lad_page_pool *pool, lad_block *block)
     pthread_mutex_unlock(&pool->lock);
 }
 
-void lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes)
+bool lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes)
 {
+    if (pool->registered_bytes > pool->registered_limit)
+        keep_bytes = 0; /* the limit has been lowered */
     lad_link doomed;
     lad_list_init(&doomed);
     pthread_mutex_lock(&pool->lock);
@@ -99,10 +122,15 @@ void lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes)
         pool->cached_bytes -= LAD_OWNER(link, lad_block, link)->capacity;
         lad_list_append(&doomed, link);
     }
-    pthread_mutex_unlock(&pool->lock);
     LAD_LIST_EACH (link, &doomed) {
-        lad_block *block = LAD_OWNER(link, lad_block, link);
-        munmap(block->data, block->capacity);
-        free(block);
+        if (LAD_OWNER(link, lad_block, link)->registrar) {
+            lad_list_remove(link);
+            lad_list_append(&pool->retired, link);
+        }
     }
+    const bool any_retired = !lad_list_is_empty(&pool->retired);
+    pthread_mutex_unlock(&pool->lock);
+    LAD_LIST_EACH (link, &doomed)
+        lad_block_unmap(LAD_OWNER(link, lad_block, link));
+    return any_retired;
 }

@@ -1,9 +1,11 @@
 /* Where a buffer's copies are: pinning, moving between memories, and spilling from a full device. */
 #include "backends/runtime/buffer_private.h"
+#include "backends/runtime/peer_copy.h"
+#include "backends/runtime/registration.h"
 
 #include <stdlib.h>
 
-static lad_copy *find_copy(const lad_buffer *buffer, const lad_device *device)
+lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device)
 {
     lad_copy *copy = buffer->copies;
     while (copy && copy->device != device)
@@ -27,13 +29,32 @@ static void abandon(lad_copy *copy)
     buffer->memory->needs_sweeping = true;
 }
 
-void lad_buffer_drop_copy(lad_copy *copy)
+static void unlink_copy(const lad_copy *copy)
 {
     lad_copy **place = &copy->buffer->copies;
     while (*place != copy)
         place = &(*place)->next;
     *place = copy->next;
+}
+
+void lad_buffer_drop_copy(lad_copy *copy)
+{
+    unlink_copy(copy);
     abandon(copy);
+}
+
+/* If it is idle, and a device has all the bytes. Needs the memory's lock and `moving`. */
+static void drop_host_if_spare(lad_buffer *buffer)
+{
+    if (buffer->host_pins > 0 || !buffer->block)
+        return;
+    for (lad_copy *copy = buffer->copies, *next; copy; copy = next) {
+        next = copy->next;
+        if (copy->missing_bytes > 0)
+            lad_buffer_drop_copy(copy);
+    }
+    if (buffer->copies)
+        lad_buffer_drop_host(buffer);
 }
 
 static void free_abandoned(lad_memory *memory, lad_device *device, lad_backend_context *context)
@@ -64,17 +85,14 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
             continue;
         pthread_mutex_lock(&device->courier_lock);
         free_abandoned(memory, device, device->courier);
-        uint64_t unused_ns = 0;
-        lad_error unused; /* A lost device shows in the next job. */
-        device->backend->finish(device->courier, &unused_ns, &unused);
+        lad_device_finish(device, device->courier, LAD_OK, NULL); /* A lost device shows in the next job. */
         if (idle)
             device->backend->trim(device->courier);
         pthread_mutex_unlock(&device->courier_lock);
     }
-    if (idle)
-        lad_page_pool_trim(&memory->pages, 0);
-    else
-        lad_memory_trim_pages(memory);
+    lad_page_pool_trim(&memory->pages, idle ? 0 : lad_memory_cache_allowance(memory));
+    if (lad_registration_sweep(&memory->pages))
+        memory->needs_sweeping = true;
 }
 
 /* Pins the copy at `place`, if there is one. */
@@ -84,8 +102,8 @@ static void *try_pin(lad_buffer *buffer, const lad_device *place)
         return lad_device_is_host(place) ? buffer->host : NULL;
     pthread_mutex_lock(&buffer->memory->lock);
     void *data = NULL;
-    lad_copy *copy = find_copy(buffer, place);
-    if (copy) {
+    lad_copy *copy = lad_buffer_find_copy(buffer, place);
+    if (copy && copy->missing_bytes == 0) {
         copy->pins++;
         lad_list_remove(&copy->link);
         data = copy->data;
@@ -107,7 +125,7 @@ void lad_buffer_unpin(lad_buffer *buffer, const lad_device *place)
     if (lad_buffer_is_homebound(buffer))
         return;
     pthread_mutex_lock(&buffer->memory->lock);
-    lad_copy *copy = find_copy(buffer, place);
+    lad_copy *copy = lad_buffer_find_copy(buffer, place);
     if (!copy)
         buffer->host_pins--;
     else if (--copy->pins == 0)
@@ -119,8 +137,8 @@ void lad_buffer_leave_host(lad_buffer *buffer)
 {
     pthread_mutex_lock(&buffer->moving);
     pthread_mutex_lock(&buffer->memory->lock);
-    if (--buffer->host_pins == 0 && buffer->block && buffer->copies)
-        lad_buffer_drop_host(buffer);
+    buffer->host_pins--;
+    drop_host_if_spare(buffer);
     pthread_mutex_unlock(&buffer->memory->lock);
     pthread_mutex_unlock(&buffer->moving);
 }
@@ -130,7 +148,8 @@ bool lad_buffer_is_at(lad_buffer *buffer, const lad_device *place)
     if (lad_buffer_is_homebound(buffer))
         return lad_device_is_host(place);
     pthread_mutex_lock(&buffer->memory->lock);
-    const bool there = lad_device_is_host(place) ? buffer->host != NULL : find_copy(buffer, place) != NULL;
+    const bool there =
+        lad_device_is_host(place) ? buffer->host != NULL : lad_buffer_find_copy(buffer, place) != NULL;
     pthread_mutex_unlock(&buffer->memory->lock);
     return there;
 }
@@ -153,23 +172,23 @@ void lad_buffer_keep_only(lad_buffer *buffer, const lad_device *place)
     pthread_mutex_unlock(&buffer->moving);
 }
 
-/* Copies a whole buffer one way or the other and waits, on the seat if it is on that device. */
+/* Downloads a copy, or uploads what it lacks, and waits: on the seat if it is on that device. */
 static lad_status transfer(const lad_copy *copy, lad_seat *seat, void *host, bool to_host, lad_error *err)
 {
     lad_device *device = copy->device;
     const lad_backend *backend = device->backend;
-    const size_t bytes = copy->buffer->bytes;
+    const size_t bytes = to_host ? copy->buffer->bytes : copy->missing_bytes,
+                 at = copy->buffer->bytes - bytes;
+    lad_buffer_expect_transfer(copy->buffer, device);
     const bool own_seat = seat && seat->device == device;
     if (!own_seat)
         pthread_mutex_lock(&device->courier_lock);
     lad_backend_context *context = own_seat ? seat->engine.context : device->courier;
-    lad_status status = bytes == 0 ? LAD_OK
-                        : to_host  ? backend->download(context, host, copy->data, bytes, err)
-                                   : backend->upload(context, copy->data, host, bytes, err);
-    uint64_t unused_ns = 0;
-    lad_error late;
-    if (backend->finish(context, &unused_ns, &late) != LAD_OK && status != LAD_DEVICE_LOST)
-        status = LAD_FAIL(err, late.status, "%s", late.message);
+    lad_status status =
+        bytes == 0 ? LAD_OK
+        : to_host  ? backend->download(context, host, copy->data, bytes, err)
+                   : backend->upload(context, (char *)copy->data + at, (char *)host + at, bytes, err);
+    status = lad_device_finish(device, context, status, err);
     if (!own_seat)
         pthread_mutex_unlock(&device->courier_lock);
     *(to_host ? &device->bytes_out : &device->bytes_in) += bytes;
@@ -184,7 +203,7 @@ static lad_status bring_to_host(lad_buffer *buffer, lad_seat *seat, void **data,
     if (*data)
         return LAD_OK;
     LAD_TRY(lad_buffer_host_room(buffer, data, why));
-    const lad_copy *own = seat ? find_copy(buffer, seat->device) : NULL;
+    const lad_copy *own = seat ? lad_buffer_find_copy(buffer, seat->device) : NULL;
     const lad_status status = transfer(own ? own : buffer->copies, seat, *data, true, &why->error);
     pthread_mutex_lock(&buffer->memory->lock);
     if (status == LAD_OK) {
@@ -230,7 +249,7 @@ static lad_status spill(lad_buffer *victim, lad_seat *seat, lad_refusal *why)
     if (status == LAD_OK) {
         pthread_mutex_lock(&victim->memory->lock);
         victim->host_pins--;
-        lad_copy *copy = find_copy(victim, seat->device);
+        lad_copy *copy = lad_buffer_find_copy(victim, seat->device);
         if (copy->pins == 0)
             lad_buffer_drop_copy(copy);
         pthread_mutex_unlock(&victim->memory->lock);
@@ -240,15 +259,16 @@ static lad_status spill(lad_buffer *victim, lad_seat *seat, lad_refusal *why)
     return status;
 }
 
-static lad_status try_allocate(lad_buffer *buffer, lad_seat *seat, void **data, lad_refusal *why)
+static lad_status try_allocate(lad_copy *copy, lad_backend_context *context, lad_refusal *why)
 {
-    lad_device *device = seat->device;
+    const lad_buffer *buffer = copy->buffer;
+    lad_device *device = copy->device;
     LAD_TRY(lad_account_charge(share_of(buffer, device), buffer->bytes, why));
     lad_status status = lad_account_charge(&device->memory, buffer->bytes, why);
     if (status == LAD_OK) {
-        lad_memory_collect(buffer->memory, seat);
-        status = device->backend->allocate(seat->engine.context, buffer->bytes ? buffer->bytes : 1, data,
-                                           &why->error);
+        free_abandoned(buffer->memory, device, context);
+        status =
+            device->backend->allocate(context, buffer->bytes ? buffer->bytes : 1, &copy->data, &why->error);
         if (status == LAD_OK)
             return LAD_OK;
         why->account = &device->memory;
@@ -259,23 +279,16 @@ static lad_status try_allocate(lad_buffer *buffer, lad_seat *seat, void **data, 
     return status;
 }
 
-lad_status lad_copy_new(lad_buffer *buffer, lad_seat *seat, lad_copy **copy, lad_refusal *why)
+lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend_context *context,
+                             lad_copy **copy, lad_refusal *why)
 {
-    lad_device *device = seat->device;
     atomic_store_explicit(&buffer->homebound, false, memory_order_release);
     lad_copy *made = malloc(sizeof *made);
     if (!made)
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     *made = (lad_copy){.buffer = buffer, .device = device, .pins = 1};
     lad_list_init(&made->link);
-    lad_status status;
-    while ((status = try_allocate(buffer, seat, &made->data, why)) == LAD_QUOTA_EXCEEDED && why->account) {
-        /* Past their own share, users make room at their own cost. */
-        const bool own_share = why->account == share_of(buffer, device);
-        lad_buffer *victim = choose_victim(buffer->memory, device, own_share ? buffer->purse : NULL);
-        if (!victim || (status = spill(victim, seat, why)) != LAD_OK)
-            break;
-    }
+    const lad_status status = try_allocate(made, context, why);
     if (status == LAD_OK)
         *copy = made;
     else
@@ -283,34 +296,87 @@ lad_status lad_copy_new(lad_buffer *buffer, lad_seat *seat, lad_copy **copy, lad
     return status;
 }
 
+lad_status lad_copy_new(lad_buffer *buffer, lad_seat *seat, lad_copy **copy, lad_refusal *why)
+{
+    lad_device *device = seat->device;
+    lad_status status;
+    while ((status = lad_copy_allocate(buffer, device, seat->engine.context, copy, why)) ==
+               LAD_QUOTA_EXCEEDED &&
+           why->account) {
+        /* Past their own share, users make room at their own cost. */
+        const lad_purse *purse = why->account == share_of(buffer, device) ? buffer->purse : NULL;
+        lad_buffer *victim = choose_victim(buffer->memory, device, purse);
+        if (!victim) {
+            /* A copy that is being preloaded is busy only while the courier is. */
+            pthread_mutex_lock(&device->courier_lock);
+            victim = choose_victim(buffer->memory, device, purse);
+            pthread_mutex_unlock(&device->courier_lock);
+        }
+        if (!victim || (status = spill(victim, seat, why)) != LAD_OK)
+            break;
+    }
+    return status;
+}
+
+/* Leaves the seat's stream idle, since any other may free the copy. */
+static lad_status fill(const lad_copy *copy, lad_seat *seat, lad_refusal *why)
+{
+    lad_buffer *buffer = copy->buffer;
+    const lad_copy *source = buffer->copies;
+    if (!buffer->host && buffer->bytes > 0) {
+        const lad_status status =
+            lad_peer_copy(seat, copy->data, source->device, source->data, buffer->bytes, &why->error);
+        if (status == LAD_OK || status == LAD_DEVICE_LOST)
+            return status;
+    }
+    void *host;
+    lad_status status = bring_to_host(buffer, seat, &host, why);
+    if (status != LAD_OK) {
+        lad_error late;
+        if (lad_device_finish(seat->device, seat->engine.context, LAD_OK, &late) == LAD_DEVICE_LOST)
+            status = LAD_FAIL(&why->error, late.status, "%s", late.message);
+        return status;
+    }
+    status = transfer(copy, seat, host, false, &why->error);
+    lad_buffer_unpin(buffer, NULL);
+    return status;
+}
+
+/* Takes a copy that was preloaded in part out of the buffer's, pinned. NULL if there is none. */
+static lad_copy *take_partial_copy(lad_buffer *buffer, const lad_device *device)
+{
+    pthread_mutex_lock(&buffer->memory->lock);
+    lad_copy *copy = lad_buffer_find_copy(buffer, device);
+    if (copy) {
+        unlink_copy(copy);
+        lad_list_remove(&copy->link);
+        copy->pins = 1;
+    }
+    pthread_mutex_unlock(&buffer->memory->lock);
+    return copy;
+}
+
 static lad_status bring_to_device(lad_buffer *buffer, lad_seat *seat, void **data, lad_refusal *why)
 {
     *data = try_pin(buffer, seat->device);
     if (*data)
         return LAD_OK;
-    lad_copy *copy = NULL;
-    void *host = NULL;
-    LAD_TRY(lad_copy_new(buffer, seat, &copy, why));
-    lad_status status = bring_to_host(buffer, seat, &host, why);
-    const bool host_pinned = status == LAD_OK;
-    if (host_pinned) {
-        status = transfer(copy, seat, host, false, &why->error);
-    } else {
-        /* Any stream may free an abandoned copy, so this one must have got as far as allocating it. */
-        lad_error late;
-        if (seat->device->backend->finish(seat->engine.context, &(uint64_t){0}, &late) == LAD_DEVICE_LOST)
-            status = LAD_FAIL(&why->error, late.status, "%s", late.message);
+    lad_copy *copy = take_partial_copy(buffer, seat->device);
+    if (!copy) {
+        LAD_TRY(lad_copy_new(buffer, seat, &copy, why));
+        copy->missing_bytes = buffer->bytes;
     }
+    const lad_status status = fill(copy, seat, why);
 
     pthread_mutex_lock(&buffer->memory->lock);
-    buffer->host_pins -= host_pinned;
+    copy->missing_bytes = 0;
     copy->next = buffer->copies;
     buffer->copies = copy;
     *data = copy->data;
-    if (status != LAD_OK)
+    if (status == LAD_OK)
+        drop_host_if_spare(buffer);
+    else
         lad_buffer_drop_copy(copy);
-    else if (buffer->host_pins == 0 && buffer->block)
-        lad_buffer_drop_host(buffer);
     pthread_mutex_unlock(&buffer->memory->lock);
     return status;
 }

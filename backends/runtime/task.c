@@ -139,14 +139,23 @@ static bool can_overwrite(const lad_plan_output *output, const lad_tensor *input
            (output->overwrites_any_layout || tensor->layout == input->layout);
 }
 
+/* The slices of a batch already come down while others are computed. */
+static bool is_fetched_later(const lad_task *task, int result)
+{
+    return task->stays_above > 0 && result < task->plan.output_count && task->slicing.count == 1 &&
+           !is_shared(&task->results[result]) &&
+           lad_tensor_size(&task->plan.outputs[result].tensor) > task->stays_above;
+}
+
 static void arrange_results(lad_task *task, const lad_device *device)
 {
     const lad_plan *plan = &task->plan;
     const bool on_host = lad_device_is_host(device);
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_operand *result = &task->results[r];
-        *result =
-            (lad_operand){.buffer = result->buffer, .twin = -1, .on_device = !on_host && is_kept(task, r)};
+        *result = (lad_operand){.buffer = result->buffer,
+                                .twin = -1,
+                                .on_device = !on_host && (is_kept(task, r) || is_fetched_later(task, r))};
         result->staged = !on_host && !result->on_device;
         if (r >= plan->output_count)
             continue;
@@ -231,6 +240,20 @@ static lad_status measure(lad_task *task, lad_seat *seat, lad_outcome *outcome)
     return lad_task_check_sent(task, lad_task_sent_bytes(task), err);
 }
 
+static void expect_transfer(const lad_operand *operand, const lad_device *device)
+{
+    if (operand->staged && operand->data)
+        lad_buffer_expect_transfer(operand->buffer, device);
+}
+
+static void expect_transfers(const lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++)
+        expect_transfer(&task->inputs[i], task->device);
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        expect_transfer(&task->results[r], task->device);
+}
+
 /* The rehearsal comes before any move, so a backend that declines has cost nothing. */
 static lad_status begin(lad_task *task, lad_seat *seat, size_t *scratch_bytes, lad_outcome *outcome)
 {
@@ -246,7 +269,10 @@ static lad_status begin(lad_task *task, lad_seat *seat, size_t *scratch_bytes, l
     const uint64_t start_ns = lad_clock_ns();
     LAD_TRY(pin_inputs(task, seat, why));
     outcome->transfer_ns += lad_clock_ns() - start_ns;
-    return make_results(task, seat, why);
+    LAD_TRY(make_results(task, seat, why));
+    if (!lad_device_is_host(seat->device))
+        expect_transfers(task);
+    return LAD_OK;
 }
 
 static const lad_operand *operand_at(const lad_task *task, int index)

@@ -32,8 +32,13 @@ typedef struct lad_task {
     lad_memory *memory;
     lad_purse *purse;
     lad_operand *inputs;
-    bool kept[LAD_MAX_OUTPUTS]; /* stays on the device; any other result ends on the host */
+    bool kept[LAD_MAX_OUTPUTS]; /* stays on the device; other results end on the host */
     size_t most_sent_bytes;     /* for outputs that are sized by the data */
+    size_t stays_above; /* if not 0, an output of more bytes may stay too: nobody reads its host copy */
+    /* Its one output is its one input's bytes from this offset on, which a GPU sends home from where they
+     * lie. */
+    bool is_range;
+    size_t range_offset;
 
     lad_operand results[LAD_RESULT_COUNT];
     lad_device *device; /* set once the task has begun */

@@ -24,6 +24,11 @@ static part locate(const lad_task *task, const lad_box *box, const lad_operand *
     return (part){.home = home, .working = home, .bytes = lad_tensor_size(tensor)};
 }
 
+static bool only_downloads(const lad_task *task)
+{
+    return task->is_range && task->inputs[0].on_device && task->results[0].staged;
+}
+
 static void place_results(lad_exec *x, const lad_task *task, const lad_box *box, lad_slice *slice,
                           part *parts)
 {
@@ -34,7 +39,10 @@ static void place_results(lad_exec *x, const lad_task *task, const lad_box *box,
             continue;
         parts[r] =
             locate(task, box, result, r, r < LAD_MAX_OUTPUTS ? task->plan.outputs[r].core_rank : 0, &tensor);
-        if (result->twin >= 0 && !task->inputs[result->twin].staged) {
+        if (only_downloads(task)) {
+            parts[r].working = (task->inputs[0].data ? task->inputs[0].data : stand_in(LAD_RESULT_COUNT)) +
+                               task->range_offset;
+        } else if (result->twin >= 0 && !task->inputs[result->twin].staged) {
             const lad_plan_input *under = &task->plan.inputs[result->twin];
             lad_tensor narrowed = under->tensor;
             parts[r].working = locate(task, box, &task->inputs[result->twin], LAD_RESULT_COUNT + result->twin,
@@ -119,11 +127,11 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
         for (int r = 0; r < LAD_RESULT_COUNT; r++)
             if (!task->results[r].staged)
                 results[r].bytes = 0;
-        if (pass == LAD_PASS_RUN) {
-            composition->run(x, &slice);
-        } else {
+        if (pass != LAD_PASS_RUN) {
             uploaded += move_results(x, results, false);
             lad_retry(x, &slice, (const int32_t *)(const void *)results[LAD_RESULT_INFO].home);
+        } else if (!only_downloads(task)) {
+            composition->run(x, &slice);
         }
         downloaded = move_results(x, results, true);
         if (composition->judge)

@@ -172,6 +172,7 @@ static void offer(lad_conn *conn, region *self, int fd)
     lad_request request;
     self->name = lad_conn_temporary(conn);
     name_region(&request, LAD_METHOD_ATTACH, self);
+    lad_request_argument_bool(&request, "pin", true);
     if (!passage || lad_conn_queue(conn, &request, NULL, &self->attach, NULL) != LAD_OK) {
         free(passage);
         close(fd);
@@ -190,8 +191,7 @@ static int map_sealed_file(region *self)
     const int fd = memfd_create("linalgd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -1;
-    if (ftruncate(fd, (off_t)self->size) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+    if (ftruncate(fd, (off_t)self->size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0 &&
         (self->base = mmap(NULL, self->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED)
         return fd;
     close(fd);

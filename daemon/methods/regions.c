@@ -39,12 +39,24 @@ static lad_status size_of_safe_file(int fd, size_t *bytes, lad_error *err)
     return LAD_OK;
 }
 
-static lad_status decode_region_name(const lad_message *message, const char *method, lad_text *name,
-                                     lad_error *err)
+static lad_status decode_attach(const lad_message *message, lad_text *name, bool *pin, lad_error *err)
 {
-    const msgpack_object *value;
-    LAD_TRY(lad_decode_map(message->args, method, (const char *const[]){"region", NULL}, &value, err));
-    return lad_decode_name(value, "region", name, err);
+    enum { REGION, PIN, KEY_COUNT };
+    const msgpack_object *values[KEY_COUNT];
+    LAD_TRY(
+        lad_decode_map(message->args, "attach", (const char *const[]){"region", "pin", NULL}, values, err));
+    *pin = false;
+    if (values[PIN])
+        LAD_TRY(lad_decode_bool(values[PIN], "pin", pin, err));
+    return lad_decode_name(values[REGION], "region", name, err);
+}
+
+/* A GPU keeps to the pages that were registered, while a hole punched in the file gives the client new ones.
+ * This seal refuses holes, and leaves the mappings that exist writable. A kernel before 5.1 lacks it, and
+ * there the client's word must do. */
+static void forbid_holes(int fd)
+{
+    fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
 }
 
 void lad_refused_attach(lad_message *message)
@@ -59,7 +71,8 @@ lad_status lad_method_attach(lad_message *message)
     lad_error *err = &message->why.error;
     lad_text name;
     size_t bytes;
-    LAD_TRY(decode_region_name(message, "attach", &name, err));
+    bool pin;
+    LAD_TRY(decode_attach(message, &name, &pin, err));
     if (peer->socket.passed_count > 0 && peer->socket.passed[0] < 0)
         return LAD_FAIL(err, LAD_UNAVAILABLE,
                         "the daemon has run out of descriptors, and could not take this one");
@@ -73,8 +86,11 @@ lad_status lad_method_attach(lad_message *message)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "user %s has %zu regions, and may have %" PRIu64,
                         user->name.data, regions, peer->server->settings.user_regions);
     LAD_TRY(size_of_safe_file(peer->socket.passed[0], &bytes, err));
+    if (pin && fcntl(peer->socket.passed[0], F_GET_SEALS) & F_SEAL_SEAL)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "with pin the daemon adds a seal, so the memfd must not have F_SEAL_SEAL");
     lad_buffer *mapping;
-    LAD_TRY(lad_buffer_map(&peer->server->memory, &user->purse, peer->socket.passed[0], bytes, &mapping,
+    LAD_TRY(lad_buffer_map(&peer->server->memory, &user->purse, peer->socket.passed[0], bytes, pin, &mapping,
                            &message->why));
     region *added = lad_table_add(&peer->regions, name, sizeof *added);
     if (!added) {
@@ -82,6 +98,8 @@ lad_status lad_method_attach(lad_message *message)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     }
     added->mapping = mapping;
+    if (pin)
+        forbid_holes(peer->socket.passed[0]);
     close(lad_socket_claim_descriptor(&peer->socket));
 
     lad_outbox *out = lad_peer_reply(peer, message->id);
@@ -102,7 +120,10 @@ static void detach(lad_peer *peer, region *attached)
 lad_status lad_method_detach(lad_message *message)
 {
     lad_text name;
-    LAD_TRY(decode_region_name(message, "detach", &name, &message->why.error));
+    const msgpack_object *value;
+    LAD_TRY(lad_decode_map(message->args, "detach", (const char *const[]){"region", NULL}, &value,
+                           &message->why.error));
+    LAD_TRY(lad_decode_name(value, "region", &name, &message->why.error));
     region *attached = lad_table_find(&message->peer->regions, name);
     if (attached)
         detach(message->peer, attached);

@@ -165,7 +165,10 @@ def test_an_idle_daemon_gives_gpu_memory_back(start_simulated):
 
 
 def test_a_move_between_gpus_that_the_host_has_no_room_for_fails_cleanly(start_simulated):
-    daemon = start_simulated("[limits]\nhost_memory = 1M\nuser_memory = 1G\nmemory_wait = 1ms")
+    by_way_of_the_host = {"LADSIM_WRONG": "cudaMemcpyPeerAsync"}
+    daemon = start_simulated(
+        "[limits]\nhost_memory = 1M\nuser_memory = 1G\nmemory_wait = 1ms", env=by_way_of_the_host
+    )
     with daemon.connect("ada") as ada, daemon.connect("bob") as bob:
         for client in ada, bob:
             keep_mebibytes(client, "x", 1)

@@ -44,7 +44,7 @@ def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
         fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK)
         region = _Region(descriptor, size)
         weakref.finalize(region, link.chores.add, "detach", {"region": name}).atexit = False
-        link.drive("attach", {"region": name}, call, call, descriptor=descriptor)
+        link.drive("attach", {"region": name, "pin": True}, call, call, descriptor=descriptor)
     finally:
         os.close(descriptor)
     if call.error:
