@@ -252,6 +252,31 @@ static void gather_inputs(lad_chore *chore)
         lad_job_abort(job, &err);
 }
 
+lad_device *lad_job_likely_device(const lad_job *job, lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
+                                  const bool kept[LAD_MAX_OUTPUTS])
+{
+    lad_plan_input planned[LAD_MAX_NAMED_INPUTS] = {0};
+    lad_operand inputs[LAD_MAX_NAMED_INPUTS] = {0};
+    for (int i = 0; i < job->task.plan.input_count; i++) {
+        const lad_value *value = job->sources[i].value;
+        if (value && !value->has_shape)
+            return NULL;
+        planned[i] = (lad_plan_input){.is_number = !value, .number = job->sources[i].number};
+        if (value) {
+            planned[i].tensor = value->tensor;
+            inputs[i].buffer = arriving[i] ? arriving[i] : value->buffer;
+        }
+    }
+    lad_job trial = *job;
+    trial.task.plan.inputs = planned;
+    trial.task.inputs = inputs;
+    memcpy(trial.task.kept, kept, sizeof trial.task.kept);
+    if (lad_plan_make(&trial.task.plan, NULL) != LAD_OK)
+        return NULL;
+    lad_route(&trial);
+    return trial.lane->device;
+}
+
 void lad_job_submit(lad_job *job)
 {
     lad_job_set_state(job, LAD_JOB_WAITING);
@@ -295,6 +320,8 @@ bool lad_job_issue(lad_job *job, lad_ticket *ticket)
     ticket->task = &job->task;
     ticket->slice = job->next_slice;
     ticket->only_begin = only_begin;
+    ticket->charge.crowded = false;
+    ticket->waited_ns = 0;
     ticket->estimate_ns = only_begin ? 0 : job->slice_ns;
     job->in_flight++;
     lad_shortage_note_attempt(job);
@@ -398,13 +425,15 @@ void lad_job_redeem(const lad_ticket *ticket)
     job->compute_ns += outcome->compute_ns;
     if (!job->begun)
         job->queue_ns = ticket->started_ns - job->arrival_ns;
+    job->queue_ns += ticket->waited_ns;
 
     if (outcome->status == LAD_OK) {
         lad_shortage_remove(job);
         if (!job->begun)
             note_begun(job);
         if (!ticket->only_begin) {
-            lad_route_learn(ticket);
+            if (!ticket->charge.crowded && !job->task.is_range)
+                lad_route_learn(ticket);
             note_slice_done(job, ticket->slice, outcome->first_bad);
         }
     } else if (job->error || !outcome->untouched ||

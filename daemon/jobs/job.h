@@ -97,6 +97,10 @@ lad_status lad_job_new(lad_client *client, const lad_job_spec *spec, int input_c
                        lad_refusal *why);
 /* For a job that was never submitted. No hook is called. */
 void lad_job_discard(lad_job *job);
+/* Before it is submitted, for a job of at most LAD_MAX_NAMED_INPUTS inputs: where it would run now if the
+ * inputs that are `arriving` in these buffers were complete. NULL if that cannot be told yet. */
+lad_device *lad_job_likely_device(const lad_job *job, lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
+                                  const bool kept[LAD_MAX_OUTPUTS]);
 void lad_job_submit(lad_job *job);
 /* Fails the job now. A slice that is running goes on, and keeps the job's memory charged until it ends;
  * only a job that writes to shared memory puts off `finished` until then. */

@@ -81,15 +81,43 @@ static void issue(lad_job *job, lad_ticket *ticket)
     queue->virtual_ns += (double)ticket->estimate_ns / job->client->weight;
     lane->backlog_ns += ticket->estimate_ns;
     lane->running++;
+    if (lane->gpu_time)
+        lad_gpu_time_begin(lane->gpu_time, &ticket->charge, job,
+                           lane == lad_scheduler_lane(lane->scheduler, lane->device->index, LAD_LANE_LONG),
+                           lad_clock_ns());
 }
 
-static void redeem(const lad_ticket *ticket)
+/* Gives the user's charge. What the slice's events took for arithmetic beyond that was a wait for others. */
+static uint64_t settle_on_gpu(lad_ticket *ticket)
+{
+    lad_gpu_charge *charge = &ticket->charge;
+    lad_outcome *outcome = &ticket->outcome;
+    lad_gpu_time_end(ticket->job->lane->gpu_time, charge, ticket->estimate_ns, ticket->elapsed_ns,
+                     ticket->started_ns + ticket->elapsed_ns);
+    if (charge->crowded && outcome->compute_ns > charge->ns) {
+        ticket->waited_ns = outcome->compute_ns - charge->ns;
+        outcome->compute_ns = charge->ns;
+    }
+    return charge->ns;
+}
+
+uint64_t lad_scheduler_charge_so_far(const lad_worker *worker)
+{
+    const lad_lane *lane = worker->lane;
+    if (!lane->gpu_time)
+        return (uv_now(&lane->scheduler->loop->uv) - worker->issued_ms) * LAD_NS_PER_MS;
+    lad_gpu_time_advance(lane->gpu_time, lad_clock_ns());
+    return worker->ticket.charge.ns;
+}
+
+static void redeem(lad_ticket *ticket)
 {
     lad_job *job = ticket->job;
     lad_lane *lane = job->lane;
     lad_queue *queue = queue_of(job);
-    queue->virtual_ns += ((double)ticket->elapsed_ns - (double)ticket->estimate_ns) / job->client->weight;
-    queue->busy_ns += ticket->elapsed_ns;
+    const uint64_t charged_ns = lane->gpu_time ? settle_on_gpu(ticket) : ticket->elapsed_ns;
+    queue->virtual_ns += ((double)charged_ns - (double)ticket->estimate_ns) / job->client->weight;
+    queue->busy_ns += charged_ns;
     lane->busy_ns += ticket->elapsed_ns;
     lane->backlog_ns -= ticket->estimate_ns;
     lane->running--;
@@ -216,15 +244,20 @@ static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int ki
     for (int i = 0; i < LAD_ALIKE_BUCKETS; i++)
         lad_list_init(&lane->alike[i]);
     lad_chore_init(&lane->dispatch, dispatch);
+    if (!lad_device_is_host(device)) {
+        lane->gpu_time = &scheduler->gpu_times[device->index];
+        lad_gpu_time_init(lane->gpu_time);
+    }
     /* Two wide callers at once slow each other many times over, so the CPU has one. */
     if (lad_device_is_host(device))
         *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) =
             lad_devices_cpu_threads(scheduler->settings);
     else
         lane->worker_count = ((int)scheduler->settings->gpu_workers + (kind == LAD_LANE_SHORT)) / 2;
+    const lad_context_options options = {.threads = lane->threads, .urgent = kind == LAD_LANE_SHORT};
     for (int i = 0; i < lane->worker_count; i++) {
         lad_worker *worker;
-        LAD_TRY(lad_crew_hire(&scheduler->crew, lane, device, lane->threads, &worker, err));
+        LAD_TRY(lad_crew_hire(&scheduler->crew, lane, device, options, &worker, err));
         lad_list_append(&lane->idle_workers, &worker->link);
     }
     if (lad_device_is_host(device))
@@ -263,6 +296,8 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 void lad_scheduler_stop(lad_scheduler *scheduler)
 {
     lad_crew_dismiss(&scheduler->crew);
+    /* So the last sweep unregisters every page, while the devices are still open. */
+    scheduler->memory->pages.registered_limit = 0;
     if (scheduler->own_seat.device)
         lad_seat_close(&scheduler->own_seat);
 }

@@ -1,6 +1,7 @@
 /* Who runs next. Each device has two lanes with workers of their own, one for short slices and one for
  * long ones, so a short job never waits behind a long one. Within a lane, users are served by weighted,
- * measured time; priority only orders a user's own jobs. Loop thread only. */
+ * measured time, which on a GPU gpu_time.h shares out; priority only orders a user's own jobs. Loop thread
+ * only. */
 #ifndef LAD_DAEMON_JOBS_SCHEDULER_H
 #define LAD_DAEMON_JOBS_SCHEDULER_H
 
@@ -22,6 +23,7 @@ typedef struct lad_job_counts {
 typedef struct lad_lane {
     struct lad_scheduler *scheduler;
     lad_device *device;
+    lad_gpu_time *gpu_time;    /* of both lanes of a GPU; NULL for the CPU */
     int worker_count, threads; /* threads of each worker */
     lad_link idle_workers;
     lad_link queues;     /* of the users who have a job here */
@@ -68,6 +70,7 @@ typedef struct lad_scheduler {
     const lad_settings *settings;
     lad_lane lanes[LAD_MAX_LANES];
     int lane_count;
+    lad_gpu_time gpu_times[LAD_MAX_DEVICES];
     lad_crew crew;
 
     lad_seat own_seat; /* on the CPU, for work that is briefer than a hand-over */
@@ -89,6 +92,9 @@ static inline lad_lane *lad_scheduler_lane(lad_scheduler *scheduler, int device,
 {
     return &scheduler->lanes[device * LAD_LANES_PER_DEVICE + kind];
 }
+
+/* What its user has been charged so far for a busy worker's slice. */
+uint64_t lad_scheduler_charge_so_far(const lad_worker *worker);
 
 /* Whether the loop's thread may run a brief job now: the CPU is among `devices`, nobody else waits for it,
  * the user is not short of memory, and this turn has time left. */

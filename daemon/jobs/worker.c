@@ -30,7 +30,7 @@ static void *work(void *closure)
     lad_crew *crew = worker->crew;
     lad_seat seat;
     lad_outcome *start = &worker->ticket.outcome;
-    const lad_status status = lad_seat_open(&seat, worker->device, worker->threads, &start->why.error);
+    const lad_status status = lad_seat_open_as(&seat, worker->device, worker->options, &start->why.error);
     start->status = status;
     sem_post(&crew->started);
     if (status != LAD_OK)
@@ -91,8 +91,8 @@ static int start_thread(lad_worker *worker)
     return error;
 }
 
-lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *device, int threads,
-                         lad_worker **worker, lad_error *err)
+lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *device,
+                         lad_context_options options, lad_worker **worker, lad_error *err)
 {
     lad_worker *hired = malloc(sizeof *hired);
     if (!hired)
@@ -101,7 +101,7 @@ lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *devi
                           .crew = crew,
                           .lane = lane,
                           .device = device,
-                          .threads = threads,
+                          .options = options,
                           .home_core = -1};
     sem_init(&hired->wake, 0, 0);
     const int error = start_thread(hired);

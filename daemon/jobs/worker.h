@@ -5,6 +5,7 @@
 
 #include "backends/runtime/convoy.h"
 #include "daemon/base/loop.h"
+#include "daemon/jobs/gpu_time.h"
 
 #include <sched.h>
 #include <semaphore.h>
@@ -19,6 +20,10 @@ typedef struct lad_ticket {
 
     lad_outcome outcome;
     uint64_t started_ns, elapsed_ns;
+
+    /* On a GPU, and the loop's. */
+    lad_gpu_charge charge;
+    uint64_t waited_ns; /* behind other jobs' kernels */
 } lad_ticket;
 
 typedef struct lad_worker {
@@ -27,7 +32,7 @@ typedef struct lad_worker {
     struct lad_crew *crew;
     struct lad_lane *lane;
     lad_device *device;
-    int threads;
+    lad_context_options options;
     int home_core; /* or -1 */
     bool is_at_home;
     pthread_t thread;
@@ -52,8 +57,8 @@ void lad_ticket_run(lad_ticket *ticket, lad_seat *seat);
 lad_status lad_crew_init(lad_crew *crew, lad_loop *loop, void (*on_finished)(lad_worker *worker),
                          lad_error *err);
 /* The worker opens its seat while the caller goes on to hire others. */
-lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *device, int threads,
-                         lad_worker **worker, lad_error *err);
+lad_status lad_crew_hire(lad_crew *crew, struct lad_lane *lane, lad_device *device,
+                         lad_context_options options, lad_worker **worker, lad_error *err);
 /* Waits until every worker has its seat, or has failed to get one. */
 lad_status lad_crew_await(lad_crew *crew, lad_error *err);
 /* Ends the workers, which must be idle. */
