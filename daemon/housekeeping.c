@@ -44,6 +44,8 @@ void lad_housekeeping_set_budgets(lad_server *server)
 {
     const lad_settings *settings = &server->settings;
     server->memory.host.limit = settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3;
+    server->memory.pages.registered_limit =
+        settings->registered_memory ? settings->registered_memory : server->memory.host.limit / 8;
     for (int d = 0; d < server->devices.count; d++) {
         lad_device *device = &server->devices.at[d];
         /* The rest is for the libraries' handles and the pool's slack. */

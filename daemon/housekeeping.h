@@ -1,4 +1,5 @@
-/* Sets the memory budgets, and gives memory back to the kernel and the drivers, off the loop's thread. */
+/* Sets the memory budgets, and off the loop's thread registers memory and gives it back to the kernel and the
+ * drivers. */
 #ifndef LAD_DAEMON_HOUSEKEEPING_H
 #define LAD_DAEMON_HOUSEKEEPING_H
 

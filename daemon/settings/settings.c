@@ -54,6 +54,7 @@ static const setting table[] = {
     {"limits", "max_message", lad_parse_size, AT(max_message), "1G", 16384, UINT32_MAX},
     {"limits", "reply_backlog", lad_parse_size, AT(reply_backlog), "256M", 65536, 0},
     {"limits", "host_memory", lad_parse_size, AT(host_memory), NULL, 1U << 20, 0},
+    {"limits", "registered_memory", lad_parse_size, AT(registered_memory), NULL, 1, 0},
     {"limits", "device_memory", lad_parse_size, AT(device_memory), NULL, 1U << 20, 0},
     {"limits", "user_memory", lad_parse_size, AT(user_memory), NULL, 65536, 0},
     {"limits", "user_device_memory", lad_parse_size, AT(user_device_memory), NULL, 65536, 0},
