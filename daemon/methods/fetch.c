@@ -61,6 +61,8 @@ static lad_status start_copy(lad_fetch *fetch, bool same_order, lad_refusal *why
     job->owner = fetch;
     job->gate = &fetch->peer->gate;
     job->view = &fetch->view;
+    job->task.is_range = same_order;
+    job->task.range_offset = (size_t)fetch->offset - fetch->lead;
     job->sources[0].value = fetch->value;
     job->task.results[0].buffer = fetch->into ? lad_buffer_retain(fetch->into) : NULL;
     fetch->value = NULL;

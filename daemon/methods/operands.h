@@ -44,6 +44,10 @@ typedef struct lad_step_text {
 lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *spec, lad_step_text *step,
                            lad_error *err);
 
+/* In put.c. Before a job is submitted: if it is bound for a GPU, its inputs that this connection is still
+ * sending in pieces go there as they arrive. */
+void lad_uploads_preload(lad_peer *peer, const lad_step_text *step, const lad_job *job);
+
 /* The spec of a job that copies the given ranges of its one input: all of it, as it stands. */
 lad_job_spec lad_copying_spec(const lad_peer *peer);
 

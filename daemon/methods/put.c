@@ -1,6 +1,7 @@
 /* `put`, and the `write`s that follow one without data. */
 #include "daemon/methods/job_request.h"
 #include "daemon/methods/operands.h"
+#include "daemon/methods/preload.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ typedef struct upload {
     size_t received;
     int copies; /* of pieces, under way */
     lad_alarm silence;
+    lad_preload preload;
 } upload;
 
 typedef struct piece_copy {
@@ -43,7 +45,13 @@ static void end_when_done(upload *self)
 {
     if (self->received == lad_buffer_bytes(self->buffer))
         unlist(self);
-    if (self->listed || self->copies > 0)
+    /* Once nothing more is arriving there is nothing to overlap with, and the job may as well upload the
+     * rest. */
+    if (self->value->state != LAD_VALUE_PENDING || self->pending.peer->uploads.count == 0)
+        lad_preload_stop(&self->preload);
+    if (self->copies == 0)
+        lad_preload_advance(&self->preload, self->received);
+    if (self->listed || self->copies > 0 || self->preload.working)
         return;
     lad_buffer_unpin(self->buffer, NULL);
     if (self->value->state == LAD_VALUE_PENDING)
@@ -53,6 +61,41 @@ static void end_when_done(upload *self)
     lad_shortage_relieve(&self->pending.peer->user->client);
     lad_pending_end(&self->pending);
     free(self);
+}
+
+static void end_preload_step(lad_preload *preload)
+{
+    end_when_done(LAD_OWNER(preload, upload, preload));
+}
+
+void lad_uploads_preload(lad_peer *peer, const lad_step_text *step, const lad_job *job)
+{
+    if (step->inputs.size > LAD_MAX_NAMED_INPUTS)
+        return;
+    upload *open[LAD_MAX_NAMED_INPUTS] = {0};
+    lad_buffer *arriving[LAD_MAX_NAMED_INPUTS] = {0};
+    bool any_is_big = false, kept[LAD_MAX_OUTPUTS];
+    for (uint32_t i = 0; i < step->inputs.size; i++) {
+        lad_text name;
+        upload *found = lad_decode_text(&step->inputs.ptr[i], "", &name, NULL) == LAD_OK
+                            ? lad_table_find(&peer->uploads, name)
+                            : NULL;
+        if (!found || found->value != job->sources[i].value)
+            continue;
+        arriving[i] = found->buffer;
+        open[i] =
+            !found->preload.device && lad_buffer_bytes(found->buffer) >= LAD_PRELOAD_MIN_BYTES ? found : NULL;
+        any_is_big |= open[i] != NULL;
+    }
+    for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
+        kept[o] = step->keep[o].data != NULL;
+    lad_device *device = any_is_big ? lad_job_likely_device(job, arriving, kept) : NULL;
+    for (uint32_t i = 0; i < step->inputs.size && !lad_device_is_host(device); i++) {
+        if (open[i]) {
+            open[i]->preload.device = device;
+            end_when_done(open[i]);
+        }
+    }
 }
 
 static void fail(upload *self, const lad_error *err)
@@ -168,7 +211,8 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
                      .value = value,
                      .buffer = buffer,
                      .data = data,
-                     .silence.ring = notice_silence};
+                     .silence.ring = notice_silence,
+                     .preload = {.loop = &peer->server->loop, .buffer = buffer, .stepped = end_preload_step}};
     lad_value_set_shape(value, tensor);
     lad_pending_begin(&self->pending, &kind, peer, NULL, -1);
     expect_piece(self);

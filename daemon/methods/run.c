@@ -3,6 +3,10 @@
 #include "daemon/methods/regions.h"
 #include "daemon/methods/spill.h"
 
+/* A spilled result of a GPU stays there, so that its first pieces can leave while the rest come down. Up to
+ * this size it comes down sooner whole than in pieces, each of which is a job. */
+#define STAYS_ABOVE_BYTES ((size_t)8 << 20)
+
 enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPILL, KEY_COUNT };
 static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms",
                                    "stream",      "into",   "spill",  NULL};
@@ -81,10 +85,14 @@ lad_status lad_method_run(lad_message *message)
     lad_job_request *request;
     LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, lad_pack_run_reply, &request));
     request->spill_above = spill_above;
+    request->job->task.stays_above = spill_above > STAYS_ABOVE_BYTES ? spill_above : STAYS_ABOVE_BYTES;
     const lad_status status = decode_operands(message, values[INTO], &step, request->job);
-    if (status == LAD_OK)
-        lad_job_request_submit(request, message, step.keep, timeout_ms);
-    else
+    if (status != LAD_OK) {
         lad_job_request_discard(request);
-    return status;
+        return status;
+    }
+    if (message->peer->uploads.count > 0 && !lad_device_is_host(message->peer->server->devices.at))
+        lad_uploads_preload(message->peer, &step, request->job);
+    lad_job_request_submit(request, message, step.keep, timeout_ms);
+    return LAD_OK;
 }

@@ -12,3 +12,7 @@ set_target_properties(lad_interposer PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTO
 add_library(lad_wrong_blas MODULE wrong_blas.c)
 target_link_libraries(lad_wrong_blas PRIVATE PkgConfig::OPENBLAS OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 set_target_properties(lad_wrong_blas PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(product product.c)
+target_link_libraries(product PRIVATE linalgd_shared)
+set_target_properties(product PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

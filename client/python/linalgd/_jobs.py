@@ -11,7 +11,7 @@ from . import _modes, _rules, _shared, _tensors
 from ._array import RemoteArray
 from ._calls import Call, user_site
 from ._rules import Options
-from ._session import Session, Value, check_out
+from ._session import Session, Upload, Value, check_out
 from ._tensors import F16, F32, F64, LABELS, Array, DType
 
 Number = Union[bool, int, float, complex]
@@ -144,6 +144,11 @@ class Request:
         self.values: list[Value] = []
         self.borrows = False
         self.room = session.piece_bytes  # for tensors in the message itself
+        self.uploads: list[Upload] | None = None  # if a list, big arrays wait here for Session.send_run
+
+    def send_arrays_behind(self) -> None:
+        """A deadline counts from the job's arrival, so a job that has one still follows its arrays."""
+        self.uploads = None if "timeout_ms" in self.args else []
 
     def add_inputs(self, inputs: Sequence[Operand], dtype: DType, waits: bool = False) -> None:
         """Shared memory goes by reference only if the caller `waits` for the reply."""
@@ -173,6 +178,15 @@ class Request:
         size = array.size * dtype.itemsize
         if waits and (tensor := self.session.by_reference(array, dtype)):
             self.inputs.append(tensor)
+        elif (
+            size > self.session.piece_bytes
+            and self.uploads is not None
+            and not self.session.by_reference(array, dtype)
+        ):
+            opening = Call("put", user_site())
+            value = self.session.new_value(array.shape, dtype, opening)
+            self.uploads.append(Upload(value.name, array, dtype, opening))
+            self._add_value(value)
         elif size > self.room:
             self._add_value(self.session.put(array, dtype))
         else:
@@ -187,11 +201,16 @@ class Request:
 def prepare(
     session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options, waits: bool
 ) -> Request:
-    """For a job that cannot be a channel's step. `waits` is for a caller that stays until the reply."""
+    """For a job that cannot be a channel's step.
+
+    `waits` is for a caller that stays until the reply, and that sends the request's `uploads`.
+    """
     for one in inputs:
         if isinstance(one, RemoteArray):
             one._real_value()
     request = Request(session, op, options, settings)
+    if waits:
+        request.send_arrays_behind()
     request.add_inputs(inputs, working_dtype(op, inputs), waits)
     return request
 
@@ -226,6 +245,8 @@ def submit(
         request.room = -1
         request.add_inputs(inputs, dtype)
         return [RemoteArray(session, value) for value in recorder.record(request, outputs)]
+    if overwrite is None:  # or an interrupted upload would cost the caller that array
+        request.send_arrays_behind()
     request.add_inputs(inputs, dtype)
     call = request.new_call()
     old = None if overwrite is None else _own_value(session, overwrite)
@@ -235,7 +256,7 @@ def submit(
         values = [session.new_value(shape, kind, call) for shape, kind in outputs]
     request.args["keep"] = [value.name for value in values]
     try:
-        session.link.drive("run", request.args, call, borrows=request.borrows)
+        session.send_run(request.args, call, request.borrows, request.uploads or ())
     finally:
         if call.id >= 0:
             values[0].call = call
@@ -290,7 +311,7 @@ def run(
     places = [_place_for_output(session, array, inputs) for array in outs]
     if any(places):
         request.args["into"] = places
-    return session.run(request.args, request.new_call(), request.borrows, outs)
+    return session.run(request.args, request.new_call(), request.borrows, outs, request.uploads or ())
 
 
 def _place_for_output(session: Session, out: Array, inputs: Sequence[Operand]) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,15 @@ class Value:
     @property
     def calls(self) -> tuple[Call, ...]:
         return (self.call,) if self.call else ()
+
+
+class Upload(NamedTuple):
+    """An array that goes up in pieces. `opening` is the call of its `put`."""
+
+    name: str
+    array: Array
+    dtype: DType
+    opening: Call
 
 
 class Session:
@@ -144,19 +153,43 @@ class Session:
             args = {"name": name, "tensor": _tensors.encode(array, dtype)}
             self.link.drive("put", args, call, borrows=size > _tensors.BORROW_BYTES)
         else:
-            try:
-                return self._upload_in_pieces(name, array, dtype, call)
-            except BaseException:
-                self.link.start_janitor()
-                if call.id >= 0:
-                    error = "cancelled: its upload was interrupted"
-                    self.link.chores.add("fail", {"names": [name], "error": error})
-                raise
+            upload = Upload(name, array, dtype, call)
+            with self._opened([upload]):
+                return self._send_pieces(upload)
         return call
 
-    def _upload_in_pieces(self, name: str, array: Array, dtype: DType, opening: Call) -> Call:
-        tensor, ordered = _tensors.header(array, dtype)
-        self.link.drive("put", {"name": name, "tensor": tensor}, opening)
+    def send_run(self, args: dict[str, Any], call: Call, borrows: bool, uploads: Sequence[Upload]) -> None:
+        """The job goes ahead of its inputs' pieces, so the daemon can pass each on to a GPU as it comes."""
+        if not uploads:
+            self.link.drive("run", args, call, borrows=borrows)
+            return
+        try:
+            with self._opened(uploads):
+                self.link.drive("run", args, call, borrows=borrows)
+                last_calls = [self._send_pieces(upload) for upload in uploads]
+        except BaseException:
+            self.link.abandon(call)
+            raise
+        call.parents = (*call.parents, *last_calls)
+
+    @contextlib.contextmanager
+    def _opened(self, uploads: Sequence[Upload]) -> Iterator[None]:
+        """Sends each `put`, and fails them if their pieces are not all sent."""
+        try:
+            for name, array, dtype, opening in uploads:
+                self.link.drive("put", {"name": name, "tensor": _tensors.header(array, dtype)[0]}, opening)
+            yield
+        except BaseException:
+            self.link.start_janitor()
+            if names := [upload.name for upload in uploads if upload.opening.id >= 0]:
+                self.link.chores.add(
+                    "fail", {"names": names, "error": "cancelled: its upload was interrupted"}
+                )
+            raise
+
+    def _send_pieces(self, upload: Upload) -> Call:
+        name, array, dtype, opening = upload
+        ordered = _tensors.header(array, dtype)[1]
         total, offset, call = array.size * dtype.itemsize, 0, opening
         for piece in _tensors.pieces(ordered, dtype, self.piece_bytes):
             self.report("upload", offset, total)
@@ -193,12 +226,19 @@ class Session:
         return out
 
     def run(
-        self, args: dict[str, Any], call: Call, borrows: bool, outs: Sequence[Array | None]
+        self,
+        args: dict[str, Any],
+        call: Call,
+        borrows: bool,
+        outs: Sequence[Array | None],
+        uploads: Sequence[Upload] = (),
     ) -> list[Array]:
         """Runs a job and fetches its outputs, into `outs` if there are any."""
         args["spill"] = self.spill_bytes
         try:
-            outputs = self.ask("run", args, call, borrows)["outputs"]
+            if uploads:
+                self.send_run(args, call, borrows, uploads)
+            outputs = (self.wait(call) if uploads else self.ask("run", args, call, borrows))["outputs"]
             if len(outputs) == 1 and not outs and "data" in outputs[0]:
                 return [_tensors.decode(outputs[0])]
             tensors = [self.adopt(one) if "spilled" in one else one for one in outputs]
