@@ -356,12 +356,13 @@ static lad_copy *take_partial_copy(lad_buffer *buffer, const lad_device *device)
     return copy;
 }
 
-static lad_status bring_to_device(lad_buffer *buffer, lad_seat *seat, void **data, lad_refusal *why)
+static lad_status bring_to_device(lad_buffer *buffer, lad_seat *seat, const lad_device *place, void **data,
+                                  lad_refusal *why)
 {
-    *data = try_pin(buffer, seat->device);
+    *data = try_pin(buffer, place);
     if (*data)
         return LAD_OK;
-    lad_copy *copy = take_partial_copy(buffer, seat->device);
+    lad_copy *copy = take_partial_copy(buffer, place);
     if (!copy) {
         LAD_TRY(lad_copy_new(buffer, seat, &copy, why));
         copy->missing_bytes = buffer->bytes;
@@ -369,14 +370,15 @@ static lad_status bring_to_device(lad_buffer *buffer, lad_seat *seat, void **dat
     const lad_status status = fill(copy, seat, why);
 
     pthread_mutex_lock(&buffer->memory->lock);
-    copy->missing_bytes = 0;
-    copy->next = buffer->copies;
-    buffer->copies = copy;
     *data = copy->data;
-    if (status == LAD_OK)
+    if (status == LAD_OK) {
+        copy->missing_bytes = 0;
+        copy->next = buffer->copies;
+        buffer->copies = copy;
         drop_host_if_spare(buffer);
-    else
-        lad_buffer_drop_copy(copy);
+    } else {
+        abandon(copy);
+    }
     pthread_mutex_unlock(&buffer->memory->lock);
     return status;
 }
@@ -389,7 +391,7 @@ lad_status lad_buffer_pin(lad_buffer *buffer, lad_seat *seat, lad_device *place,
         return LAD_OK;
     pthread_mutex_lock(&buffer->moving);
     const lad_status status = lad_device_is_host(place) ? bring_to_host(buffer, seat, data, why)
-                                                        : bring_to_device(buffer, seat, data, why);
+                                                        : bring_to_device(buffer, seat, place, data, why);
     pthread_mutex_unlock(&buffer->moving);
     return status;
 }

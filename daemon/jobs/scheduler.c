@@ -118,7 +118,7 @@ static void redeem(lad_ticket *ticket)
     const uint64_t charged_ns = lane->gpu_time ? settle_on_gpu(ticket) : ticket->elapsed_ns;
     queue->virtual_ns += ((double)charged_ns - (double)ticket->estimate_ns) / job->client->weight;
     queue->busy_ns += charged_ns;
-    lane->busy_ns += ticket->elapsed_ns;
+    lane->busy_ns += charged_ns;
     lane->backlog_ns -= ticket->estimate_ns;
     lane->running--;
     if (ticket->outcome.status == LAD_DEVICE_LOST)

@@ -93,7 +93,7 @@ static inline lad_lane *lad_scheduler_lane(lad_scheduler *scheduler, int device,
     return &scheduler->lanes[device * LAD_LANES_PER_DEVICE + kind];
 }
 
-/* What its user has been charged so far for a busy worker's slice. */
+/* The time that has been charged so far for a busy worker's slice. */
 uint64_t lad_scheduler_charge_so_far(const lad_worker *worker);
 
 /* Whether the loop's thread may run a brief job now: the CPU is among `devices`, nobody else waits for it,

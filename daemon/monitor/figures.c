@@ -55,8 +55,7 @@ static uint64_t busy_ns(const lad_lane *lane, const lad_client *client, uint64_t
     uint64_t total_ns = ended_ns;
     for (const lad_worker *worker = scheduler->crew.workers; worker; worker = worker->next_in_crew)
         if (worker->lane == lane && worker->issued_ms && (!client || worker->ticket.job->client == client))
-            total_ns += client ? lad_scheduler_charge_so_far(worker)
-                               : (uv_now(&scheduler->loop->uv) - worker->issued_ms) * LAD_NS_PER_MS;
+            total_ns += lad_scheduler_charge_so_far(worker);
     if (*shown_ns < total_ns)
         *shown_ns = total_ns;
     return *shown_ns;

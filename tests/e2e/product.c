@@ -46,7 +46,7 @@ int main(int count, char **arguments)
     const bool shared = strcmp(arguments[3], "shared") == 0;
     double *matrices[3];
     for (int m = 0; m < 3; m++) {
-        matrices[m] = shared ? lad_alloc(conn, bytes) : malloc(bytes);
+        matrices[m] = shared ? lad_alloc(conn, bytes) : calloc(1, bytes);
         require(matrices[m], "out of memory");
     }
     for (size_t round = 0; getchar() == '\n'; round++)

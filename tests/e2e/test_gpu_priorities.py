@@ -55,6 +55,7 @@ def test_nobody_is_charged_while_behind_another_users_kernel(daemon, hold_file, 
         start = charges(daemon)["ada"]
         wait_until(lambda: charges(daemon)["ada"] > start + 200_000)
         assert charges(daemon)["bob"] == 0
+        assert daemon.status()["devices"][0]["busy_us"] <= charges(daemon)["ada"]
         hold_file.unlink()
         ada.wait(first_job)
         times = bob.wait(second_job)["time_us"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import mmap
 import os
 import socket
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from daemons import BUILD, ROOT, token_of, wait_until
 from test_shared_memory import make_memfd, place, shared
-from wire import decode, header
+from wire import Refused, decode, header
 
 MIB = 2**20
 GPU = "cuda:0"
@@ -321,6 +322,28 @@ def test_an_error_while_pieces_go_up_costs_only_time(start_simulated, call):
         job = begin_upload(client)
         wait_until(lambda: daemon.counters()["failures_injected"] == 1)
         end_upload(client, job)
+
+
+def test_any_call_may_fail_between_the_first_piece_up_and_the_last_piece_down(start_simulated, tmp_path):
+    link = tmp_path / "fail"
+    daemon = start_simulated(devices=GPU, env={"LADSIM_FAIL_LINK": str(link)})
+    with daemon.connect("ada") as client:
+        for nth in itertools.count(1):
+            moved = watch(daemon)
+            link.symlink_to(f"*:{nth}:{2 + nth % 2}")
+            job = begin_upload(client)
+            wait_until(lambda: moved("bytes_arrived") >= X.nbytes // 2 or moved("failures_injected"))  # noqa: B023
+            try:
+                end_upload(client, job)
+            except Refused as refusal:
+                assert moved("failures_injected") and (
+                    "CUDA error" in refusal.message or "cuBLAS" in refusal.message
+                )
+            if not moved("failures_injected"):
+                break
+        link.symlink_to("*:0:2")
+        assert nth > 20
+    wait_until(lambda: used_on_gpu(daemon) == daemon.memory_of("ada") == 0)
 
 
 def test_a_get_needs_no_kernel_and_no_room_on_the_gpu(start_simulated):
