@@ -34,6 +34,7 @@
     X(LAD_COUNT_NONZERO, "count_nonzero")     \
     X(LAD_GATHER_NONZERO, "gather_nonzero")   \
     X(LAD_FUSED_CHOLESKY, "fused_cholesky")   \
+    X(LAD_FUSED_LU, "fused_lu")               \
     X(LAD_FUSED_SOLVE, "fused_solve")         \
     X(LAD_FUSED_MATMUL, "fused_matmul")
 
@@ -248,12 +249,14 @@ typedef enum lad_system {
  *                 the diagonal; else 0. For a GENERAL system with finite input it is LAD_INFO_RETRY where the
  *                 factors or the solution overflow, or U passes a limit of backends/growth_limits.h.
  *                 out may be the memory of an input of its shape, lying either way.
+ * FUSED_LU        out (m x m) = L and U of a, and m packed pivots for each matrix, as GETRF gives them. info
+ * is as for a GENERAL system, but only columns count as growth, and a singular matrix keeps its factors.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
  *                 the memory of c, if they lie alike. */
 typedef struct lad_fused_args {
     int64_t count, m, n, k;
     lad_packed a, b, c, out;
-    int32_t *info;
+    int32_t *info, *pivots;
     double alpha, beta;
     lad_system system;
     bool upper, unit_diagonal;

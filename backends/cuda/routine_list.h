@@ -44,6 +44,9 @@
     LIBRARY(LAD_GESVD, gesvd, batched, LAPACK, lad_cuda_gesvd_accepts_batch, NULL)                           \
     LIBRARY(LAD_GESVD, gesvd, polar, LAPACK, lad_cuda_gesvd_accepts_polar, lad_cuda_gesvd_prefers_polar)     \
     LIBRARY(LAD_GESVD, gesvd, looped, LAPACK, lad_cuda_gesvd_accepts_loop, NULL)                             \
+    KERNEL(LAD_FUSED_CHOLESKY, fused_cholesky, LAD_DTYPES_REAL, lad_kernel_takes_small, NULL, no_bytes)      \
+    KERNEL(LAD_FUSED_LU, fused_lu, LAD_DTYPES_REAL, lad_kernel_takes_small, NULL, no_bytes)                  \
+    KERNEL(LAD_FUSED_SOLVE, fused_solve, LAD_DTYPES_REAL, lad_kernel_takes_small, NULL, no_bytes)            \
     KERNEL(LAD_SCREEN, screen, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_SCREEN_DIAGONAL, screen_diagonal, LAPACK, NULL, NULL, no_bytes)                               \
     KERNEL(LAD_REPLACE, replace, LAPACK, NULL, NULL, no_bytes)                                               \

@@ -41,22 +41,34 @@ static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const l
     return true;
 }
 
-bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice)
+/* Offers the factorization of a square input, or of its transpose, into the first output. */
+static bool offer_factors(lad_exec *x, const lad_slice *slice, lad_primitive primitive, bool transposes,
+                          int32_t *pivots)
 {
-    /* The upper factor is the transpose of the transpose's lower one. */
-    const bool upper = slice->plan->options.upper;
     operand a, out;
-    if (!is_plain(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, upper, &a) ||
-        !take(slice, &slice->outputs[0], 2, upper, &out))
+    if (!is_plain(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, transposes, &a) ||
+        !take(slice, &slice->outputs[0], 2, transposes, &out) || a.rows != a.columns)
         return false;
-    return offer(x, LAD_FUSED_CHOLESKY, slice->outputs[0].dtype,
+    return offer(x, primitive, slice->outputs[0].dtype,
                  &(lad_fused_args){.count = slice->count,
                                    .m = a.rows,
                                    .n = a.rows,
                                    .a = a.packed,
                                    .out = out.packed,
                                    .info = slice->info,
+                                   .pivots = pivots,
                                    .alpha = 1});
+}
+
+bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice)
+{
+    /* The upper factor is the transpose of the transpose's lower one. */
+    return offer_factors(x, slice, LAD_FUSED_CHOLESKY, slice->plan->options.upper, NULL);
+}
+
+bool lad_fused_lu(lad_exec *x, const lad_slice *slice)
+{
+    return offer_factors(x, slice, LAD_FUSED_LU, false, slice->outputs[1].data);
 }
 
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)

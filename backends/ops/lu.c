@@ -4,6 +4,7 @@
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
+#include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 
 static lad_stack lu_residual(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots)
@@ -26,6 +27,8 @@ static void write_lu(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack
 
 static void run_lu(lad_exec *x, const lad_slice *slice)
 {
+    if (lad_fused_lu(x, slice))
+        return;
     const lad_stack a = lad_input(x, slice, 0), out = lad_output(slice, 0), pivots = lad_output(slice, 1);
     const lad_stack info = lad_cleared_info(x, slice);
     const bool fits_out = lad_is_column_major(out) || out.rows == out.cols;

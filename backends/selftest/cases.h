@@ -41,8 +41,8 @@ lad_case lad_case_gemm, lad_case_trsm, lad_case_sqdist, lad_case_potrf, lad_case
     lad_case_logdet, lad_case_geqrf, lad_case_orgqr, lad_case_ormqr, lad_case_syevd, lad_case_geev,
     lad_case_gesvd, lad_case_screen, lad_case_screen_diagonal, lad_case_replace, lad_case_transpose,
     lad_case_map, lad_case_reduce, lad_case_random, lad_case_check_indices, lad_case_scatter,
-    lad_case_count_nonzero, lad_case_gather_nonzero, lad_case_fused_cholesky, lad_case_fused_solve,
-    lad_case_fused_matmul;
+    lad_case_count_nonzero, lad_case_gather_nonzero, lad_case_fused_cholesky, lad_case_fused_lu,
+    lad_case_fused_solve, lad_case_fused_matmul;
 
 /* One of 0 .. count - 1 for the option `name`, which a failure's message gives. */
 int lad_choose(lad_trial *t, const char *name, int count);

@@ -127,6 +127,40 @@ void lad_case_fused_cholesky(lad_trial *t)
     }
 }
 
+/* a = P L U for an L whose entries below the diagonal are under 1, so that partial pivoting finds just these.
+ */
+void lad_case_fused_lu(lad_trial *t)
+{
+    const int64_t n = t->plan.m;
+    lad_operand *info = begin(t, n, n),
+                *pivots = lad_matrices_new(t, "pivots", LAD_I32, n, 1, LAD_PLACE_PACKED);
+    t->fused.system = LAD_SYSTEM_GENERAL;
+    t->fused.pivots = pivots->device.data;
+    const sheet a = sheet_new(t, "a", n, n, false, &t->fused.a),
+                out = sheet_new(t, "out", n, n, false, &t->fused.out);
+    double *lu = lad_trial_allocate(t, n * n, sizeof *lu);
+    int64_t *rows = lad_trial_allocate(t, n, sizeof *rows);
+    for (int64_t index = 0; index < t->plan.count; index++) {
+        for (int64_t at = 0; at < n * n; at++)
+            lu[at] = at / n == at % n ? 2 + draw(t) : draw(t) / (double)n;
+        for (int64_t i = 0; i < n; i++)
+            rows[i] = i;
+        for (int64_t i = 0; i < n; i++) {
+            const int64_t other = i + lad_draw_below(t, n - i), row = rows[other];
+            rows[other] = rows[i];
+            lad_expect(pivots, index * n + i, (double)other + 1, LAD_SAME_BYTES);
+            for (int64_t j = 0; j < n; j++) {
+                double sum = j >= i ? lu[i * n + j] : 0;
+                for (int64_t k = 0; k < i && k <= j; k++)
+                    sum += lu[i * n + k] * lu[k * n + j];
+                lad_give(a.of, cell(a, index, row, j), sum);
+                lad_expect(out.of, cell(out, index, i, j), lu[i * n + j], lad_rounding(t, n));
+            }
+        }
+        lad_expect(info, index, 0, LAD_SAME_BYTES);
+    }
+}
+
 /* Judges an inverse by its residual. t->numbers has the systems, of which a spoilt one starts with NaN. */
 static void judge_inverse(lad_trial *t, int64_t index)
 {

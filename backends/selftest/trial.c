@@ -39,6 +39,7 @@ static lad_case *const cases[LAD_PRIMITIVE_COUNT] = {
     [LAD_COUNT_NONZERO] = lad_case_count_nonzero,
     [LAD_GATHER_NONZERO] = lad_case_gather_nonzero,
     [LAD_FUSED_CHOLESKY] = lad_case_fused_cholesky,
+    [LAD_FUSED_LU] = lad_case_fused_lu,
     [LAD_FUSED_SOLVE] = lad_case_fused_solve,
     [LAD_FUSED_MATMUL] = lad_case_fused_matmul,
 };

@@ -15,10 +15,13 @@ typedef cudaError_t lad_kernel(cudaStream_t stream, const lad_call *call);
 lad_kernel lad_kernel_potrf, lad_kernel_getrf, lad_kernel_laswp, lad_kernel_orgqr, lad_kernel_ormqr,
     lad_kernel_screen, lad_kernel_screen_diagonal, lad_kernel_replace, lad_kernel_transpose,
     lad_kernel_logdet, lad_kernel_sqdist, lad_kernel_map, lad_kernel_reduce, lad_kernel_random,
-    lad_kernel_check_indices, lad_kernel_scatter, lad_kernel_count_nonzero, lad_kernel_gather_nonzero;
+    lad_kernel_check_indices, lad_kernel_scatter, lad_kernel_count_nonzero, lad_kernel_gather_nonzero,
+    lad_kernel_fused_cholesky, lad_kernel_fused_lu, lad_kernel_fused_solve;
 
 /* Whether a POTRF or GETRF is small enough for its kernel. */
 bool lad_kernel_holds_matrix(const lad_call *call);
+/* Likewise for a fused primitive. */
+bool lad_kernel_takes_small(const lad_call *call);
 
 /* The workspace of those that need one. */
 typedef size_t lad_kernel_bytes(const lad_call *call);

@@ -145,6 +145,7 @@ const subject factorization_subjects[] = {
     {"cholesky", prepare_cholesky, judge_cholesky, matrix_extents, FLOAT_TYPES,
      MATRIX_OP | SQUARE | FACTORIZES | IN_BULK, 0},
     {"cholesky", prepare_jitter, judge_jitter, few_matrices, FLOAT_TYPES, MATRIX_OP | SQUARE | SPECIAL, 0},
+    {"lu", prepare_lu, judge_lu, small_orders, REAL_TYPES, MATRIX_OP | SQUARE | SPECIAL | FUSED, 0},
     {"cholesky", prepare_cholesky, judge_cholesky, small_orders, REAL_TYPES,
      MATRIX_OP | SQUARE | SPECIAL | FUSED, 0},
     {"lu", prepare_lu, judge_lu, matrix_extents, FLOAT_TYPES, MATRIX_OP | FACTORIZES, 0},

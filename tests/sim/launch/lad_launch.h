@@ -26,6 +26,11 @@ inline int __syncthreads_or(int predicate, int line = __builtin_LINE())
     return simcuda_barrier(predicate, line) != 0;
 }
 
+inline void __syncwarp(unsigned mask = ~0U)
+{
+    simcuda_shuffle(mask, 0, simcuda_lane());
+}
+
 namespace simcuda
 {
 
