@@ -8,11 +8,13 @@
 
 /* Below this, a loop is not worth a team of threads. */
 #define PARALLEL_ELEMENTS 65536
+#define PIECE_BYTES (PARALLEL_ELEMENTS * sizeof(double))
 
 typedef enum operand_form {
     ABSENT,
     SCALAR,
     VECTOR,
+    PIVOTS,
     FLAT,
     TALL,
     SQUARE,
@@ -33,6 +35,8 @@ static const struct task_form {
     [BENCH_CHOLESKY_SOLVE] = {"cholesky_solve", {DEFINITE, TALL}, {TALL}, -1},
     [BENCH_ONE_FACTOR] = {"cholesky_solve", {ONE_DEFINITE, VECTOR}, {VECTOR}, -1},
     [BENCH_INV] = {"inv", {SQUARE}, {SQUARE}, -1},
+    [BENCH_LU] = {"lu", {SQUARE}, {SQUARE, PIVOTS}, -1},
+    [BENCH_SVD] = {"svd", {SQUARE}, {SQUARE, VECTOR, SQUARE}, -1},
     [BENCH_EIGH] = {"eigh", {SQUARE}, {VECTOR, SQUARE}, -1},
     [BENCH_ADD] = {"add", {SQUARE, SQUARE}, {SQUARE}, -1},
     [BENCH_ADD_MIXED] = {"add", {SQUARE, COLUMN_MAJOR}, {SQUARE}, -1},
@@ -49,12 +53,15 @@ static const struct task_form {
 
 static lad_tensor new_operand(const bench_problem *problem, operand_form form)
 {
-    lad_tensor tensor = {.dtype = LAD_F64, .layout = LAD_COL_MAJOR};
+    lad_tensor tensor = {.dtype = form == PIVOTS ? LAD_I32 : LAD_F64, .layout = LAD_COL_MAJOR};
+    /* A column-major batch of vectors would have the batch run fastest. */
+    if (form == PIVOTS)
+        tensor.layout = LAD_ROW_MAJOR;
     if (problem->count > 1 && form != ONE_DEFINITE)
         tensor.shape[tensor.rank++] = problem->count;
     if (form != SCALAR)
         tensor.shape[tensor.rank++] = form == FLAT ? (int64_t)problem->n * problem->n : problem->n;
-    if (form != SCALAR && form != VECTOR && form != FLAT)
+    if (form != SCALAR && form != VECTOR && form != PIVOTS && form != FLAT)
         tensor.shape[tensor.rank++] = form == TALL ? BENCH_FEW : problem->n;
     tensor.data = bench_allocate(lad_tensor_size(&tensor));
     return tensor;
@@ -105,20 +112,20 @@ void bench_problem_destroy(bench_problem *problem)
     }
 }
 
-double *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index)
+void *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index)
 {
     if (!tensor->data || (problem->task == BENCH_ONE_FACTOR && tensor == &problem->inputs[0]))
         return tensor->data;
-    return (double *)tensor->data + lad_tensor_elements(tensor) / problem->count * index;
+    return (char *)tensor->data + lad_tensor_size(tensor) / (size_t)problem->count * (size_t)index;
 }
 
 void bench_problem_poison(const bench_problem *problem)
 {
     for (int output = 0; output < problem->output_count; output++) {
-        double *data = problem->outputs[output].data;
-        const int64_t elements = lad_tensor_elements(&problem->outputs[output]);
-#pragma omp parallel for if (elements > PARALLEL_ELEMENTS)
-        for (int64_t i = 0; i < elements; i++)
-            data[i] = NAN;
+        char *data = problem->outputs[output].data;
+        const size_t bytes = lad_tensor_size(&problem->outputs[output]);
+#pragma omp parallel for if (bytes > PIECE_BYTES)
+        for (size_t at = 0; at < bytes; at += PIECE_BYTES)
+            memset(data + at, 0xff, bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES);
     }
 }

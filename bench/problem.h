@@ -4,7 +4,7 @@
 
 #include "protocol/tensor.h"
 
-#define BENCH_MAX_OPERANDS 2
+#define BENCH_MAX_OPERANDS 3
 /* The right-hand sides of a solve, and the coordinates of a point. */
 #define BENCH_FEW 8
 
@@ -16,7 +16,9 @@ typedef enum bench_task {
     BENCH_CHOLESKY_SOLVE,
     BENCH_ONE_FACTOR, /* `cholesky_solve` of each of `count` vectors, all with the same factor */
     BENCH_INV,
+    BENCH_LU,
     BENCH_EIGH,
+    BENCH_SVD,
     BENCH_ADD,
     BENCH_ADD_MIXED, /* the inputs are kept in different layouts */
     BENCH_EXP,
@@ -54,9 +56,9 @@ void bench_problem_create(bench_problem *problem, bench_task task, int n, int co
 void bench_problem_destroy(bench_problem *problem);
 
 /* The matrix or vector of that place in the batch, in one of the problem's tensors. */
-double *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index);
+void *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index);
 
-/* Fills the outputs with NaN. */
+/* Fills the outputs with NaN, or with -1 if they are pivots. */
 void bench_problem_poison(const bench_problem *problem);
 /* Fails, naming `who`, unless every matrix's outputs have a scaled residual under 30. */
 void bench_problem_check(const bench_problem *problem, const char *who);

@@ -109,6 +109,39 @@ static double eigh_residual(const batch_item *m)
     return bench_worse(orthogonality, scaled_distance(m->n, m->left, m->right, m->n * size));
 }
 
+/* L U x = P^T A x */
+static double lu_residual(const batch_item *m)
+{
+    const int32_t *pivots = (const void *)m->out[1];
+    memcpy(m->left, m->x, (size_t)m->n * sizeof *m->left);
+    cblas_dtrmv(CblasColMajor, CblasUpper, CblasNoTrans, CblasNonUnit, m->n, m->out[0], m->n, m->left, 1);
+    cblas_dtrmv(CblasColMajor, CblasLower, CblasNoTrans, CblasUnit, m->n, m->out[0], m->n, m->left, 1);
+    multiply(m->n, m->n, m->in[0], m->x, m->right);
+    for (int i = 0; i < m->n; i++) {
+        if (pivots[i] <= i || pivots[i] > m->n)
+            return INFINITY;
+        cblas_dswap(1, m->right + i, 1, m->right + pivots[i] - 1, 1);
+    }
+    return scaled_distance(m->n, m->left, m->right, largest(m->n, m->right));
+}
+
+/* U^T U x = x, V V^T x = x and A x = U diag(s) V^T x */
+static double svd_residual(const batch_item *m)
+{
+    const double *u = m->out[0], *s = m->out[1], *vt = m->out[2];
+    double orthogonality = 0;
+    for (int side = 0; side < 2; side++) {
+        multiply(m->n, m->n, side ? vt : u, m->x, m->t);
+        multiply_transposed(m->n, side ? vt : u, m->t, m->left);
+        orthogonality = bench_worse(orthogonality, scaled_distance(m->n, m->left, m->x, largest(m->n, m->t)));
+    }
+    for (int i = 0; i < m->n; i++)
+        m->t[i] *= s[i];
+    multiply(m->n, m->n, u, m->t, m->left);
+    multiply(m->n, m->n, m->in[0], m->x, m->right);
+    return bench_worse(orthogonality, scaled_distance(m->n, m->left, m->right, largest(m->n, m->right)));
+}
+
 static double sum_residual(const batch_item *m, const bench_problem *problem)
 {
     const bool squares = problem->task == BENCH_NORM;
@@ -179,6 +212,10 @@ static double residual_of(const batch_item *m, const bench_problem *problem)
         return triangular_residual(m, problem->task != BENCH_TRIANGULAR_SOLVE);
     case BENCH_INV:
         return inv_residual(m);
+    case BENCH_LU:
+        return lu_residual(m);
+    case BENCH_SVD:
+        return svd_residual(m);
     case BENCH_EIGH:
         return eigh_residual(m);
     case BENCH_SUM:

@@ -46,6 +46,8 @@ extern const bench_contender bench_daemon;
 /* A put and a get of BENCH_TRANSFER's tensor, and the same bytes over a bare socket to another process.
  * For BENCH_TLS that is a bare OpenSSL connection. */
 extern const bench_contender bench_put, bench_get, bench_bare_put, bench_bare_get;
+/* Likewise the bytes of a job whose inputs and one output are all of a size, and no arithmetic. */
+extern const bench_contender bench_bare_job;
 /* Direct calls of OpenBLAS, with all the cores. */
 extern const bench_contender bench_openblas;
 /* A process that answers as many bytes as the daemon does, over loopback TCP, without looking at them. */

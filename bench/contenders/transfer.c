@@ -61,9 +61,8 @@ int bench_store_main(const char *bytes, const char *credentials)
     return well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static void exchange(const transfer_state *self, char order)
+static void exchange(const transfer_state *self, char order, const lad_tensor *input)
 {
-    const lad_tensor *input = &self->problem->inputs[0];
     const size_t size = lad_tensor_size(input);
     const bench_bare_link *link = &self->link;
     const bool well = bench_bare_link_send(link, &order, 1) &&
@@ -76,12 +75,22 @@ static void exchange(const transfer_state *self, char order)
 
 static void bare_put(void *state)
 {
-    exchange(state, PUT);
+    const transfer_state *self = state;
+    exchange(self, PUT, &self->problem->inputs[0]);
 }
 
 static void bare_get(void *state)
 {
-    exchange(state, GET);
+    const transfer_state *self = state;
+    exchange(self, GET, &self->problem->inputs[0]);
+}
+
+static void bare_job(void *state)
+{
+    const transfer_state *self = state;
+    for (int i = 0; i < self->problem->input_count; i++)
+        exchange(self, PUT, &self->problem->inputs[i]);
+    bare_get(state);
 }
 
 static void open_store(void *state, const bench_setup *setup)
@@ -109,4 +118,6 @@ const bench_contender bench_get = {"linalgd", sizeof(transfer_state), open_conn,
 const bench_contender bench_bare_put = {"socket",   sizeof(transfer_state), open_store, bare_put, bare_get,
                                         close_store};
 const bench_contender bench_bare_get = {"socket",   sizeof(transfer_state), open_store, bare_get, bare_get,
+                                        close_store};
+const bench_contender bench_bare_job = {"socket",   sizeof(transfer_state), open_store, bare_job, NULL,
                                         close_store};

@@ -8,7 +8,7 @@
 #include <cusolverDn.h>
 #include <stdlib.h>
 
-#define MAX_BUFFERS 12
+#define MAX_BUFFERS 16
 
 /* The runtime and both libraries give 0 for success. */
 #define REQUIRE(call) require_success((int)(call), #call)
@@ -22,8 +22,8 @@ typedef struct cuda_state {
     cublasHandle_t blas;
     cusolverDnHandle_t solver;
     cusolverDnParams_t params;
-    double *d_in[BENCH_MAX_OPERANDS], *d_out[BENCH_MAX_OPERANDS], *d_factors, **d_matrices;
-    int64_t *d_pivots;
+    double *d_in[BENCH_MAX_OPERANDS], *d_out[BENCH_MAX_OPERANDS], *d_factors, **d_matrices, **d_sides;
+    void *d_pivots; /* of 64 bits for cuSOLVER, and of 32 for cuBLAS */
     int *d_info, *h_info;
     void *d_work, *h_work;
     size_t d_work_bytes, h_work_bytes;
@@ -74,32 +74,45 @@ static void download_outputs(const cuda_state *self)
                                 lad_tensor_size(&problem->outputs[i]), cudaMemcpyDeviceToHost, self->stream));
 }
 
-static void list_matrices(cuda_state *self)
+/* The device's array of the addresses of a batch's matrices, which have `columns` columns. */
+static double **list_matrices(cuda_state *self, double *d_first, size_t columns)
 {
     const size_t count = (size_t)self->setup->problem->count, n = (size_t)self->setup->problem->n;
     double **h_matrices = bench_allocate(count * sizeof *h_matrices);
     for (size_t i = 0; i < count; i++)
-        h_matrices[i] = self->d_out[0] + i * n * n;
-    self->d_matrices = device_buffer(self, count * sizeof *h_matrices);
-    REQUIRE(cudaMemcpyAsync(self->d_matrices, h_matrices, count * sizeof *h_matrices, cudaMemcpyHostToDevice,
+        h_matrices[i] = d_first + i * n * columns;
+    double **d_matrices = device_buffer(self, count * sizeof *h_matrices);
+    REQUIRE(cudaMemcpyAsync(d_matrices, h_matrices, count * sizeof *h_matrices, cudaMemcpyHostToDevice,
                             self->stream));
     REQUIRE(cudaStreamSynchronize(self->stream));
     free(h_matrices);
+    return d_matrices;
 }
 
 static void prepare_workspace(cuda_state *self)
 {
     const bench_problem *problem = self->setup->problem;
     const int64_t n = problem->n;
+    self->d_factors = self->d_out[0];
+    if (problem->task == BENCH_SOLVE || problem->task == BENCH_SVD)
+        self->d_factors = device_buffer(self, lad_tensor_size(&problem->inputs[0]));
+    self->d_pivots = problem->task == BENCH_LU
+                         ? self->d_out[1]
+                         : device_buffer(self, (size_t)(n * problem->count) * sizeof(int64_t));
     if (problem->count > 1) {
-        list_matrices(self);
+        self->d_matrices = list_matrices(self, self->d_factors, (size_t)n);
+        if (problem->task == BENCH_SOLVE)
+            self->d_sides = list_matrices(self, self->d_out[0], BENCH_FEW);
+    } else if (problem->task == BENCH_SVD) {
+        REQUIRE(cusolverDnXgesvd_bufferSize(self->solver, self->params, 'S', 'S', n, n, CUDA_R_64F,
+                                            self->d_factors, n, CUDA_R_64F, self->d_out[1], CUDA_R_64F,
+                                            self->d_out[0], n, CUDA_R_64F, self->d_out[2], n, CUDA_R_64F,
+                                            &self->d_work_bytes, &self->h_work_bytes));
     } else if (problem->task == BENCH_CHOLESKY) {
         REQUIRE(cusolverDnXpotrf_bufferSize(self->solver, self->params, CUBLAS_FILL_MODE_LOWER, n, CUDA_R_64F,
                                             self->d_out[0], n, CUDA_R_64F, &self->d_work_bytes,
                                             &self->h_work_bytes));
     } else if (problem->task == BENCH_SOLVE) {
-        self->d_factors = device_buffer(self, lad_tensor_size(&problem->inputs[0]));
-        self->d_pivots = device_buffer(self, (size_t)n * sizeof *self->d_pivots);
         REQUIRE(cusolverDnXgetrf_bufferSize(self->solver, self->params, n, n, CUDA_R_64F, self->d_factors, n,
                                             CUDA_R_64F, &self->d_work_bytes, &self->h_work_bytes));
     } else if (problem->task == BENCH_EIGH) {
@@ -116,8 +129,10 @@ static void open_direct(void *state, const bench_setup *setup)
 {
     cuda_state *self = state;
     const bench_problem *problem = setup->problem;
-    if (setup->jobs > 1 || (problem->count > 1 && problem->task != BENCH_CHOLESKY))
-        bench_fail("there is no direct call for many of %s", problem->op);
+    const bool takes_many =
+        problem->task == BENCH_CHOLESKY || problem->task == BENCH_SOLVE || problem->task == BENCH_LU;
+    if (setup->jobs > 1 || (problem->count > 1 ? !takes_many : problem->task == BENCH_LU))
+        bench_fail("there is no direct call for %d of %s", problem->count, problem->op);
     open_stream(self, setup);
     REQUIRE(cublasCreate(&self->blas));
     REQUIRE(cublasSetStream(self->blas, self->stream));
@@ -159,10 +174,24 @@ static void start_cholesky(const cuda_state *self, int n, int count)
     REQUIRE(bench_copy_lower(self->stream, n, count, d_lower, d_lower));
 }
 
-static void start_solve(const cuda_state *self, int n)
+static void start_batched_lu(const cuda_state *self, int n, int count)
 {
     copy_input(self, 0, self->d_factors);
+    REQUIRE(cublasDgetrfBatched(self->blas, n, self->d_matrices, n, self->d_pivots, self->d_info, count));
+}
+
+static void start_solve(const cuda_state *self, int n, int count)
+{
     copy_input(self, 1, self->d_out[0]);
+    if (count > 1) {
+        int h_info;
+        start_batched_lu(self, n, count);
+        REQUIRE(cublasDgetrsBatched(self->blas, CUBLAS_OP_N, n, BENCH_FEW,
+                                    (const double *const *)self->d_matrices, n, self->d_pivots, self->d_sides,
+                                    n, &h_info, count));
+        return;
+    }
+    copy_input(self, 0, self->d_factors);
     REQUIRE(cusolverDnXgetrf(self->solver, self->params, n, n, CUDA_R_64F, self->d_factors, n, self->d_pivots,
                              CUDA_R_64F, self->d_work, self->d_work_bytes, self->h_work, self->h_work_bytes,
                              self->d_info));
@@ -184,7 +213,20 @@ static void start_arithmetic(const cuda_state *self, const bench_problem *proble
         start_cholesky(self, n, problem->count);
         break;
     case BENCH_SOLVE:
-        start_solve(self, n);
+        start_solve(self, n, problem->count);
+        break;
+    case BENCH_LU:
+        start_batched_lu(self, n, problem->count);
+        break;
+    case BENCH_SVD:
+        copy_input(self, 0, self->d_factors);
+        /* cuSOLVER has given wrong vectors from a workspace that was not cleared. */
+        REQUIRE(cudaMemsetAsync(self->d_work, 0, self->d_work_bytes, self->stream));
+        memset(self->h_work, 0, self->h_work_bytes);
+        REQUIRE(cusolverDnXgesvd(self->solver, self->params, 'S', 'S', n, n, CUDA_R_64F, self->d_factors, n,
+                                 CUDA_R_64F, self->d_out[1], CUDA_R_64F, self->d_out[0], n, CUDA_R_64F,
+                                 self->d_out[2], n, CUDA_R_64F, self->d_work, self->d_work_bytes,
+                                 self->h_work, self->h_work_bytes, self->d_info));
         break;
     case BENCH_EIGH:
         copy_input(self, 0, self->d_out[1]);

@@ -30,9 +30,10 @@ typedef struct venue {
     /* Mid-size jobs go to a device's workers for short work, and the others to those for long work. */
     int orders[ROW_COUNT];
     double seconds;
+    double most_short_seconds; /* if not 0, the goal for short jobs in place of SHORT_GOAL */
 } venue;
 
-static const venue cpu = {"cpu", {240, 1000, 4000}, 4}, gpu = {BENCH_GPU, {3072, 6000, 12000}, 1};
+static const venue cpu = {"cpu", {240, 1000, 4000}, 4, 0}, gpu = {BENCH_GPU, {3072, 6000, 16384}, 1, 0.005};
 
 static const char *row_name(size_t row)
 {
@@ -143,7 +144,8 @@ static bench_outcome run_short_jobs(const bench_problem *long_problem, const ven
     printf("%-18s %6d  %d short beside %d long: median %s, p99 %s / %s = %.4f  ", row_name(SHORT_JOBS),
            long_problem->n, count, long_jobs, bench_format_time(bench_quantile(samples, count, 0.5)).text,
            bench_format_time(tail).text, bench_format_time(alone).text, tail / alone);
-    return bench_verdict(context, SHORT_GOAL, tail < SHORT_GOAL * alone);
+    const double goal = on->most_short_seconds > 0 ? on->most_short_seconds / alone : SHORT_GOAL;
+    return bench_verdict(context, goal, tail < goal * alone);
 }
 
 static bench_outcome run_row(size_t row, const venue *on, const bench_context *context)
@@ -181,9 +183,10 @@ const bench_group bench_gpu_fairness = {
     .name = "gpu.fair",
     .heading =
         "two users' f64 products on the GPU. Shares of weights 1 and 3, on 8 and 2 connections;\n"
-        "and a 200 x 200 product over TCP beside endless long ones, over the time of a long one alone.",
+        "and a 200 x 200 product over TCP beside endless long ones, over the time of a long one alone.\n"
+        "The goal for that is 5 ms.",
     .needs_gpu = true,
-    .row_limit_s = 30,
+    .row_limit_s = 60,
     .row_name = row_name,
     .run_row = run_gpu_row,
 };

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#define QUICK_ORDER 32
 #define QUICK_COUNT 40
 #define QUICK_PROCESSES 2
 #define MIN_ROUNDS 5
@@ -16,16 +17,18 @@ enum { OURS, THEIRS, SIDE_COUNT };
 
 typedef struct peer_row {
     const char *name, *peer, *device;
+    bench_task task;
     int n, count, processes;
     bool fresh;
     double goal; /* the least that the peer's time may be, over the daemon's */
 } peer_row;
 
 static const peer_row rows[] = {
-    {"batch-torch", "torch", BENCH_GPU, 32, 10000, 1, false, 1.5},
-    {"batch-cupy", "cupy", BENCH_GPU, 32, 10000, 1, false, 1.5},
-    {"first-result", "torch", BENCH_GPU, 8, 1, 1, true, 50},
-    {"small-jobs", "torch", "auto", 8, 1, BENCH_MAX_WORKERS, false, 10},
+    {"batch-torch", "torch", BENCH_GPU, BENCH_CHOLESKY, 32, 10000, 1, false, 1.5},
+    {"batch-cupy", "cupy", BENCH_GPU, BENCH_CHOLESKY, 32, 10000, 1, false, 1.5},
+    {"matmul-torch", "torch", BENCH_GPU, BENCH_MATMUL, 4096, 1, 1, false, 2},
+    {"first-result", "torch", BENCH_GPU, BENCH_CHOLESKY, 8, 1, 1, true, 50},
+    {"small-jobs", "torch", "auto", BENCH_CHOLESKY, 8, 1, BENCH_MAX_WORKERS, false, 10},
 };
 
 /* Both ways of timing give false if the peer is absent. This one gives the medians of one job's time. */
@@ -81,11 +84,12 @@ static bench_outcome run_row(size_t index, const bench_context *context)
 {
     peer_row row = rows[index];
     if (context->quick) {
+        row.n = row.n < QUICK_ORDER ? row.n : QUICK_ORDER;
         row.count = row.count < QUICK_COUNT ? row.count : QUICK_COUNT;
         row.processes = row.processes < QUICK_PROCESSES ? row.processes : QUICK_PROCESSES;
     }
     bench_problem problem;
-    bench_problem_create(&problem, BENCH_CHOLESKY, row.n, row.count);
+    bench_problem_create(&problem, row.task, row.n, row.count);
     const bench_setup setup = {
         .problem = &problem, .daemon = context->daemon, .device = row.device, .jobs = 1, .link = BENCH_UNIX};
     bench_team teams[SIDE_COUNT] = {[OURS] = {.name = "linalgd", .command = {context->client_program}},
@@ -106,7 +110,8 @@ static const char *row_name(size_t row)
 const bench_group bench_peer_rows = {
     .name = "gpu.peers",
     .heading =
-        "f64 Cholesky from host to host. The daemon's batches are in shared memory, and a peer's\n"
+        "f64 Cholesky, or matmul, from host to host. The daemon's big inputs are in shared memory, and a "
+        "peer's\n"
         "in pageable NumPy arrays, which it moves in the fastest of several ways. Times are for one job, of\n"
         "all the processes together; first-result is from the start of a process. The peer is on the GPU.\n"
         "row                 size processes   linalgd  on GPU      peer speed-up  peer's way                 "

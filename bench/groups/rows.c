@@ -15,6 +15,7 @@ typedef enum baseline {
     ECHO,
     BARE_PUT,
     BARE_GET,
+    BARE_JOB,
     CUDA_DIRECT,
     CUDA_COPY,
     FLIGHT,               /* Arrow Flight with NumPy */
@@ -62,17 +63,24 @@ static const table_row cpu_rows[] = {
 /* The ops that only move memory take less than a millisecond, so several are in flight to hide the trip. */
 static const table_row gpu_rows[] = {
     {"tcp.matmul", BENCH_MATMUL, 4096, 1, 1, SENT, CUDA_DIRECT, 0},
+    {"tcp.matmul-wire", BENCH_MATMUL, 4096, 1, 1, SENT, BARE_JOB, 1.2},
     {"tcp.batch", BENCH_CHOLESKY, 32, 10000, 1, SENT, CUDA_DIRECT, 0},
     {"tcp.round-trip", BENCH_CHOLESKY, 8, 1, 1, SENT, CUDA_DIRECT, 0},
     {"shared.matmul", BENCH_MATMUL, 4096, 1, 1, SHARED, CUDA_DIRECT, 0},
     {"shared.batch", BENCH_CHOLESKY, 32, 10000, 1, SHARED, CUDA_DIRECT, 0},
     {"shared.round-trip", BENCH_CHOLESKY, 8, 1, 1, SHARED, CUDA_DIRECT, 0},
     {"kept.matmul", BENCH_MATMUL, 16384, 1, 1, KEPT, CUDA_DIRECT, RATE_OF_097},
-    {"kept.cholesky", BENCH_CHOLESKY, 16384, 1, 1, KEPT, CUDA_DIRECT, RATE_OF_097},
-    {"kept.cholesky-col", BENCH_CHOLESKY, 16384, 1, 1, KEPT_BY_COLUMNS, CUDA_DIRECT, RATE_OF_097},
+    {"kept.cholesky", BENCH_CHOLESKY, 16384, 1, 1, KEPT, CUDA_DIRECT, 1.03},
+    {"kept.cholesky-col", BENCH_CHOLESKY, 16384, 1, 1, KEPT_BY_COLUMNS, CUDA_DIRECT, 1.03},
     {"kept.solve", BENCH_SOLVE, 8192, 1, 1, KEPT, CUDA_DIRECT, RATE_OF_097},
     {"kept.eigh", BENCH_EIGH, 4096, 1, 1, KEPT, CUDA_DIRECT, RATE_OF_097},
-    {"kept.batch", BENCH_CHOLESKY, 32, 50000, 1, KEPT, CUDA_DIRECT, 0},
+    {"kept.svd", BENCH_SVD, 4096, 1, 1, KEPT, CUDA_DIRECT, 1 / 2.0},
+    {"batch.cholesky-12", BENCH_CHOLESKY, 12, 300000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
+    {"batch.cholesky-32", BENCH_CHOLESKY, 32, 50000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
+    {"batch.lu-12", BENCH_LU, 12, 300000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
+    {"batch.lu-32", BENCH_LU, 32, 50000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
+    {"batch.solve-12", BENCH_SOLVE, 12, 300000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
+    {"batch.solve-32", BENCH_SOLVE, 32, 50000, 1, KEPT, CUDA_DIRECT, 1 / 3.0},
     {"memory.add", BENCH_ADD, 8192, 1, 16, KEPT, CUDA_COPY, 0},
     {"memory.add-mixed", BENCH_ADD_MIXED, 8192, 1, 16, KEPT, CUDA_COPY, 0},
     {"memory.exp", BENCH_EXP, 8192, 1, 16, KEPT, CUDA_COPY, 0},
@@ -98,7 +106,8 @@ static const bench_contender *contender_for(baseline which, const bench_context 
     static const bench_contender *const on_host[] = {[OPENBLAS] = &bench_openblas,
                                                      [ECHO] = &bench_echo,
                                                      [BARE_PUT] = &bench_bare_put,
-                                                     [BARE_GET] = &bench_bare_get};
+                                                     [BARE_GET] = &bench_bare_get,
+                                                     [BARE_JOB] = &bench_bare_job};
     if (which < LAD_COUNT_OF(on_host))
         return on_host[which];
     const bench_cuda_module *cuda = bench_load(context->cuda_contenders, BENCH_CUDA_SYMBOL);
@@ -207,7 +216,7 @@ const bench_group bench_gpu_rows = {
     .heading =
         "the same on the GPU. `copy` moves on the device as many bytes as the op reads and writes.\n" COLUMNS,
     .needs_gpu = true,
-    .row_limit_s = 60,
+    .row_limit_s = 120,
     .row_name = gpu_row_name,
     .run_row = run_gpu_row,
 };

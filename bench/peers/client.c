@@ -1,5 +1,5 @@
-/* The daemon's worker, for one problem of Cholesky. It is a program of its own so that it starts as a user's
- * would, with liblinalgd alone. A batch is in shared memory, and one matrix is sent. */
+/* The daemon's worker, for one problem whose inputs and output are all square. It is a program of its own so
+ * that it starts as a user's would, with liblinalgd alone. Only a small matrix is sent, and not shared. */
 #include "bench/child.h"
 #include "bench/peers/worker.h"
 
@@ -9,6 +9,8 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#define MOST_SENT_BYTES 4096
 
 static void require(bool well, const char *otherwise)
 {
@@ -42,19 +44,20 @@ static bench_report work(lad_conn *conn, const lad_request *request, double seco
     return report;
 }
 
-static void serve(lad_conn *conn, const lad_request *request, const lad_tensor *a, const lad_tensor *factor)
+static void serve(lad_conn *conn, const lad_request *request, void *inputs, size_t input_count,
+                  const lad_tensor *output)
 {
-    const size_t bytes = lad_tensor_bytes(a);
+    const size_t bytes = lad_tensor_bytes(output);
     bench_report report = {0};
-    bool open =
-        bench_receive(STDIN_FILENO, a->data, bytes) && bench_send(STDIN_FILENO, &report, sizeof report);
+    bool open = bench_receive(STDIN_FILENO, inputs, input_count * bytes) &&
+                bench_send(STDIN_FILENO, &report, sizeof report);
     for (bench_order order; open && bench_receive(STDIN_FILENO, &order, sizeof order);) {
         require(order.kind != BENCH_TAKE_PROBLEM, "it takes only one problem");
         const bool wants_result = order.kind == BENCH_SEND_RESULT;
         if (wants_result)
-            memset(factor->data, 0xff, bytes);
+            memset(output->data, 0xff, bytes);
         report = work(conn, request, order.seconds);
-        open = wants_result ? bench_send(STDIN_FILENO, factor->data, bytes)
+        open = wants_result ? bench_send(STDIN_FILENO, output->data, bytes)
                             : bench_send(STDIN_FILENO, &report, sizeof report);
     }
 }
@@ -76,20 +79,23 @@ int main(void)
     lad_tensor a = count > 1 ? (lad_tensor){.dtype = LAD_F64, .rank = 3, .shape = {count, n, n}}
                              : lad_matrix(LAD_F64, n, n, NULL);
     a.layout = LAD_COL_MAJOR;
-    lad_tensor factor = a;
-    const size_t bytes = lad_tensor_bytes(&a);
-    a.data = count > 1 ? lad_alloc(conn, 2 * bytes) : malloc(2 * bytes);
-    require(a.data != NULL, "out of memory");
-    factor.data = (char *)a.data + bytes;
+    const size_t bytes = lad_tensor_bytes(&a), input_count = assignment.columns > 0 ? 2 : 1;
+    const bool shares = bytes > MOST_SENT_BYTES;
+    char *memory = shares ? lad_alloc(conn, (input_count + 1) * bytes) : malloc((input_count + 1) * bytes);
+    require(memory != NULL, "out of memory");
 
     lad_request *request = lad_request_new(assignment.op);
     lad_request_device(request, assignment.device);
-    lad_request_input(request, &a);
-    lad_request_output(request, &factor);
-    serve(conn, request, &a, &factor);
+    for (size_t i = 0; i < input_count; i++) {
+        a.data = memory + i * bytes;
+        lad_request_input(request, &a);
+    }
+    a.data = memory + input_count * bytes;
+    lad_request_output(request, &a);
+    serve(conn, request, memory, input_count, &a);
     lad_request_free(request);
     lad_conn_close(conn);
-    if (count <= 1)
-        free(a.data);
+    if (!shares)
+        free(memory);
     return EXIT_SUCCESS;
 }

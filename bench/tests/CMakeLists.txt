@@ -27,7 +27,7 @@ set(stand_ins OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTE
               PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stand_ins)
 add_test(NAME bench_peers COMMAND ${simulated} --python ${LINALGD_PYTHON} --only gpu.peers)
 set_tests_properties(bench_peers PROPERTIES ENVIRONMENT "${stand_ins}"
-    PASS_REGULAR_EXPRESSION "4 rows without a goal, 0 failed, 0 skipped\n")
+    PASS_REGULAR_EXPRESSION "5 rows without a goal, 0 failed, 0 skipped\n")
 add_test(NAME bench_wrong_peer COMMAND ${simulated} --python ${LINALGD_PYTHON} --only gpu.peers.first-result)
 set_tests_properties(bench_wrong_peer PROPERTIES ENVIRONMENT "${stand_ins};STAND_IN_SCALE=1.001"
     PASS_REGULAR_EXPRESSION "torch: wrong result of cholesky.*1 failed")

@@ -22,7 +22,11 @@ static const struct {
              {BENCH_CHOLESKY_SOLVE, 1, 0},
              {BENCH_ONE_FACTOR, 3, 0},
              {BENCH_TRIANGULAR_SOLVE, 1, 0},
-             {BENCH_INV, 1, 0}};
+             {BENCH_INV, 1, 0},
+             {BENCH_LU, 1, 0},
+             {BENCH_SVD, 1, 0},
+             {BENCH_SVD, 1, 1},
+             {BENCH_SVD, 1, 2}};
 #define CASE_COUNT ((int)(sizeof cases / sizeof *cases))
 
 static void add_entries(const bench_problem *problem)
@@ -61,6 +65,25 @@ static void invert(const bench_problem *problem)
     dgesv_(&n, &n, a, &n, pivots, inverse, &n, &info);
 }
 
+void dgetrf_(const int *m, const int *n, double *a, const int *lda, int *pivots, int *info);
+void dgesvd_(const char *left, const char *right, const int *m, const int *n, double *a, const int *lda,
+             double *s, double *u, const int *ldu, double *vt, const int *ldvt, double *work,
+             const int *work_length, int *info, size_t, size_t);
+
+static void factor(const bench_problem *problem)
+{
+    const int n = ORDER, length = ORDER * ORDER;
+    const lad_tensor *out = problem->outputs;
+    double a[ORDER * ORDER], work[ORDER * ORDER];
+    int info;
+    memcpy(a, problem->inputs[0].data, sizeof a);
+    if (problem->task == BENCH_LU)
+        dgetrf_(&n, &n, memcpy(out[0].data, a, sizeof a), &n, out[1].data, &info);
+    else
+        dgesvd_("A", "A", &n, &n, a, &n, out[1].data, out[0].data, &n, out[2].data, &n, work, &length, &info,
+                1, 1);
+}
+
 static void substitute(const bench_problem *problem)
 {
     double *x =
@@ -78,6 +101,8 @@ static void check_with_error(int index, double error)
         add_entries(&problem);
     else if (problem.task == BENCH_INV)
         invert(&problem);
+    else if (problem.task == BENCH_LU || problem.task == BENCH_SVD)
+        factor(&problem);
     else if (problem.task == BENCH_TRIANGULAR_SOLVE)
         substitute(&problem);
     else

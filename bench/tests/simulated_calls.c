@@ -1,4 +1,4 @@
-/* Two calls for the simulated CUDA, which the direct contender makes and the backend never does. */
+/* The calls for the simulated CUDA, which the direct contender makes and the backend never does. */
 #include "tests/sim/libraries/lapack.h"
 #include "tests/sim/libraries/solver.h"
 
@@ -42,4 +42,26 @@ cusolverStatus_t cusolverDnXgetrs(cusolverDnHandle_t handle, cusolverDnParams_t 
     job.operands[2] = sim_matrix("B", SIM_UPDATE, job.type, B, n, nrhs, ldb);
     job.operands[3] = sim_info(info);
     return sim_job_submit(handle, SIM_SOLVER_HANDLE, &job);
+}
+
+static void compute_getrs_batched(const sim_job *job, void *const *operands)
+{
+    const sim_operand *b = &job->operands[2];
+    int info;
+    getrs[job->type](job->options, INT(b->rows), INT(b->columns), operands[0], INT(b->rows), operands[1],
+                     operands[2], INT(b->rows), &info, 1);
+}
+
+cublasStatus_t cublasDgetrsBatched(cublasHandle_t handle, cublasOperation_t trans, int n, int nrhs,
+                                   const double *const Aarray[], int lda, const int *devIpiv,
+                                   double *const Barray[], int ldb, int *info, int batchSize)
+{
+    SIM_CALL();
+    sim_job job = {compute_getrs_batched, SIM_D, batchSize,
+                   .operands = {sim_indirect(sim_matrix("A", SIM_READ, SIM_D, Aarray, n, n, lda)),
+                                sim_vector("ipiv", SIM_READ, SIM_I32, devIpiv, n),
+                                sim_indirect(sim_matrix("B", SIM_UPDATE, SIM_D, Barray, n, nrhs, ldb))}};
+    SIM_TRY(sim_operation_letter(trans, &job.options[0]));
+    *info = 0;
+    return sim_job_submit(handle, SIM_BLAS_HANDLE, &job);
 }

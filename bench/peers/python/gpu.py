@@ -1,4 +1,4 @@
-"""Cholesky from host to host on a GPU, with PyTorch or CuPy.
+"""Cholesky from host to host on a GPU, with PyTorch or CuPy, and a product with PyTorch.
 
 Input and output are pageable NumPy arrays that are used again and again. No run reads the factorization's
 status, which is to the peer's advantage.
@@ -41,6 +41,13 @@ class Torch:
         torch.cuda.set_stream(stream)
         factor, _ = torch.linalg.cholesky_ex(torch.from_numpy(a).to("cuda", non_blocking=True))
         torch.from_numpy(out).copy_(factor.mT, non_blocking=True)
+
+    def multiply(self, a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+        torch, stream = self.module, self.current_stream()
+        torch.cuda.set_stream(stream)
+        left, right = (torch.from_numpy(x).to("cuda", non_blocking=True) for x in (a, b))
+        torch.from_numpy(out).copy_(left @ right, non_blocking=True)
+        stream.synchronize()
 
 
 class CuPy:
@@ -102,6 +109,15 @@ def staged(library: Torch | CuPy, a: np.ndarray, out: np.ndarray, pieces: int) -
     return job
 
 
+def way_into(result: np.ndarray, job: Job) -> Way:
+    def fresh_result() -> np.ndarray:
+        result.fill(np.nan)
+        job()
+        return result
+
+    return Way(job, fresh_result)
+
+
 class Gpu(Peer):
     trials = 4
 
@@ -113,17 +129,16 @@ class Gpu(Peer):
 
     def way(self, make_job: Callable[..., Job], a: np.ndarray) -> Way:
         out = np.empty_like(a)
-        job = make_job(self.library, a, out)
-
-        def fresh_result() -> np.ndarray:
-            out.fill(np.nan)
-            job()
-            return out.swapaxes(-1, -2) if self.library.writes_column_major else out
-
-        return Way(job, fresh_result)
+        result = out.swapaxes(-1, -2) if self.library.writes_column_major else out
+        return way_into(result, make_job(self.library, a, out))
 
     def ways(self, problem: Problem) -> Ways:
-        (a,) = problem.inputs
+        a = problem.inputs[0]
+        if problem.op == "matmul" and isinstance(self.library, Torch):
+            out = np.empty_like(a)
+            return {
+                "direct": partial(way_into, out, partial(self.library.multiply, a, problem.inputs[1], out))
+            }
         ways: Ways = {"direct": partial(self.way, direct, a)}
         for pieces in STAGED_PIECES if a.ndim > 2 else ():
             ways[f"pinned in {pieces} pieces"] = partial(self.way, partial(staged, pieces=pieces), a)

@@ -22,6 +22,9 @@ class Tensor:
     def copy_(self, source, non_blocking):
         Stream.current.copies.append((self.array, source.array))
 
+    def __matmul__(self, other):
+        return Tensor(self.array @ other.array)
+
     @property
     def mT(self):
         return Tensor(self.array.swapaxes(-1, -2))
