@@ -37,7 +37,9 @@ lad_cell_kind lad_cell_kind_of(lad_text text)
         if (isdigit(byte) || !strncmp(text.data + i, "\xef\xbc", 2))
             return LAD_CELL_VALUE;
     }
-    return lad_is_spreadsheet_error(text.data) ? LAD_CELL_VALUE : LAD_CELL_NAME;
+    /* Fortran writes stars for a number that does not fit its field. */
+    return lad_is_spreadsheet_error(text.data) || strspn(text.data, "*") >= text.size ? LAD_CELL_VALUE
+                                                                                      : LAD_CELL_NAME;
 }
 
 lad_census lad_census_of(const lad_records *records)

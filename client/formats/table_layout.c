@@ -122,8 +122,13 @@ static lad_status find_labels(const search *in, int64_t *labels)
     lad_cells cells = lad_cells_of(row);
     lad_cells_next(&cells);
 
-    if (header->end == row->end && header->first > row->first) {
-        *labels = header->first;
+    lad_cells names = lad_cells_of(header);
+    /* pandas gives this name to a column of labels that it has read as data. */
+    const bool is_unnamed =
+        header->end == row->end && lad_cells_next(&names) && lad_text_is(names.cell.text, "Unnamed: 0");
+
+    if (header->end == row->end && header->first + is_unnamed > row->first) {
+        *labels = header->first + is_unnamed;
     } else if (is_short && (row->skip_columns || (is_quoted && cells.cell.quoted))) {
         *labels = row->skip_columns ? row->skip_columns : 1;
     } else if (lad_cell_kind_of(cells.cell.text) != LAD_CELL_NUMBER) {
@@ -154,6 +159,19 @@ static lad_status find_labels(const search *in, int64_t *labels)
     return LAD_OK;
 }
 
+static bool names_a_summary(lad_text label)
+{
+    static const char *const words[] = {"total", "totals", "subtotal", "sum",
+                                        "all",   "mean",   "average",  "avg"};
+    const char *space = memrchr(label.data, ' ', label.size), *last = space ? space + 1 : label.data;
+    size_t size = (size_t)(label.data + label.size - last);
+    size -= size > 0 && last[size - 1] == ':';
+    for (size_t i = 0; i < LAD_COUNT_OF(words); i++)
+        if (size == strlen(words[i]) && strncasecmp(last, words[i], size) == 0)
+            return true;
+    return false;
+}
+
 /* Without its label, a spreadsheet's row of sums would pass for data. */
 static lad_status check_last_label(const lad_source *source, lad_records row, int64_t labels)
 {
@@ -162,13 +180,12 @@ static lad_status check_last_label(const lad_source *source, lad_records row, in
     lad_cells cells = lad_cells_of(&row);
     lad_cells_next(&cells);
     const lad_text label = cells.cell.text;
-    if (label.size < 5 || strncasecmp(label.data + label.size - 5, "total", 5) != 0)
+    if (!names_a_summary(label))
         return LAD_OK;
-    return LAD_REFUSE_AT(
-        source, row.line,
-        "the row \"%.*s\" may be the sum of the others; delete it, or pass --skip-columns %" PRId64
-        " to keep it",
-        LAD_EXCERPT(label), labels);
+    return LAD_REFUSE_AT(source, row.line,
+                         "the row \"%.*s\" may sum up the others; delete it, or pass --skip-columns %" PRId64
+                         " to keep it",
+                         LAD_EXCERPT(label), labels);
 }
 
 lad_status lad_table_layout_find(const lad_source *source, lad_records top, lad_table_layout *layout)
