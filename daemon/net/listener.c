@@ -279,16 +279,20 @@ lad_status lad_listeners_open(lad_server *server, lad_error *err)
     return LAD_OK;
 }
 
-bool lad_listeners_fixed_address(const lad_server *server, lad_address *address)
+bool lad_listeners_fixed_address(const lad_server *server, size_t index, lad_address *address)
 {
     const lad_strings *listen = &server->settings.listen;
     for (size_t i = 0; i < listen->count; i++)
         if (lad_address_parse(listen->at[i], address, NULL) == LAD_OK &&
-            (address->transport == LAD_TRANSPORT_UNIX || address->port != 0))
+            (address->transport == LAD_TRANSPORT_UNIX || address->port != 0) && index-- == 0)
             return true;
-    const listener *first = LAD_OWNER(server->listeners.next, listener, link);
-    *address = first->address;
-    return first->is_inherited || listen->count == 0;
+    LAD_LIST_EACH (link, &server->listeners) {
+        const listener *one = LAD_OWNER(link, listener, link);
+        *address = one->address;
+        if ((one->is_inherited || listen->count == 0) && index-- == 0)
+            return true;
+    }
+    return false;
 }
 
 bool lad_listeners_have_tls(const lad_server *server)

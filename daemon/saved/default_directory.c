@@ -11,20 +11,31 @@
 
 #define RETRY_MS 50
 
+static void path_for(const lad_settings *settings, const lad_address *address, char path[PATH_MAX])
+{
+    char place[PATH_MAX];
+    if (address->transport != LAD_TRANSPORT_UNIX || !realpath(address->place, place))
+        snprintf(place, sizeof place, "%s", lad_address_format(address).text);
+    struct utsname host = {0};
+    uname(&host);
+    snprintf(path, PATH_MAX, "%s/%s-%.16s", settings->state_directory, host.nodename,
+             lad_stem_of_bytes(place, strlen(place)).text);
+}
+
+/* The folder that one of the daemon's addresses has already, or else that of the first. */
 static lad_status choose_path(const lad_server *server, char path[PATH_MAX], lad_error *err)
 {
     LAD_TRY(lad_state_home_make(&server->settings, err));
     lad_address address;
-    if (!lad_listeners_fixed_address(server, &address))
+    for (size_t i = 0; lad_listeners_fixed_address(server, i, &address); i++) {
+        path_for(&server->settings, &address, path);
+        if (access(path, F_OK) == 0)
+            return LAD_OK;
+    }
+    if (!lad_listeners_fixed_address(server, 0, &address))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "the daemon has no fixed address to find its directory by");
-    char place[PATH_MAX];
-    if (address.transport != LAD_TRANSPORT_UNIX || !realpath(address.place, place))
-        snprintf(place, sizeof place, "%s", lad_address_format(&address).text);
-    struct utsname host = {0};
-    uname(&host);
-    snprintf(path, PATH_MAX, "%s/%s-%.16s", server->settings.state_directory, host.nodename,
-             lad_stem_of_bytes(place, strlen(place)).text);
+    path_for(&server->settings, &address, path);
     return LAD_OK;
 }
 

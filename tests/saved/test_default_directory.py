@@ -69,6 +69,16 @@ def test_two_daemons_run_side_by_side_and_each_finds_its_own_again(account):
     assert list((account.home / ".local/state/linalgd").iterdir()) == []
 
 
+def test_an_added_address_changes_nothing(account):
+    with account.start("one", HOME=account.home) as client:
+        client.call("put", name="@a", tensor=OLD)
+    account.stop()
+    account.launch("--listen", "unix:two", "--listen", "unix:one", HOME=account.home)
+    account.wait_for("linalgd: ready")
+    with Client(str(account.home / "two")) as client:
+        assert holds(client, "@a", OLD)
+
+
 @pytest.mark.parametrize("variable, below", [("XDG_STATE_HOME", "linalgd"), ("STATE_DIRECTORY", "")])
 def test_the_environment_moves_it(account, variable, below):
     place = account.home / "deep/down"
