@@ -84,8 +84,10 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
     const double m = (double)args->m, n = (double)args->n, k = (double)args->k;
     if (primitive == LAD_FUSED_MATMUL)
         return (lad_work){.flops = 2 * m * n * k, .elements = k * (m + n) + (args->c.data ? 2 : 1) * m * n};
-    if (primitive == LAD_FUSED_CHOLESKY)
-        return (lad_work){.flops = m * m * m / 3, .elements = 2 * m * m, .columns = m};
+    if (primitive == LAD_FUSED_CHOLESKY || primitive == LAD_FUSED_LU)
+        return (lad_work){.flops = m * m * m / 3 * (primitive == LAD_FUSED_LU ? 2 : 1),
+                          .elements = 2 * m * m,
+                          .columns = m};
     const double factoring = args->system == LAD_SYSTEM_GENERAL ? 2 : args->system == LAD_SYSTEM_POSITIVE;
     const double triangles = args->system == LAD_SYSTEM_TRIANGLE ? 1 : 2;
     return (lad_work){.flops = m * m * (factoring * m / 3 + triangles * n),

@@ -243,14 +243,15 @@ typedef enum lad_system {
  * FUSED_CHOLESKY  out (m x m) = the Cholesky factor of a's lower triangle, with zeros above.
  * FUSED_SOLVE     out (m x n) = alpha s^-1 b, for the `system` s in a (m x m). If b.data is NULL, b is the
  *                 identity.
- *                 These two write info, and fill the out of a matrix that fails with NaN. info is
- *                 LAD_INFO_NOT_FINITE if what is factored has a NaN or an Inf, or if that breaks the
- *                 factors; else the position, from 1, of the first failing minor, zero pivot or zero on
- *                 the diagonal; else 0. For a GENERAL system with finite input it is LAD_INFO_RETRY where the
- *                 factors or the solution overflow, or U passes a limit of backends/growth_limits.h.
- *                 out may be the memory of an input of its shape, lying either way.
- * FUSED_LU        out (m x m) = L and U of a, and m packed pivots for each matrix, as GETRF gives them. info
- * is as for a GENERAL system, but only columns count as growth, and a singular matrix keeps its factors.
+ *                 These two write info, and fill the out of a matrix that fails with NaN, unless it is to be
+ *                 retried. info is LAD_INFO_NOT_FINITE if what is factored has a NaN or an Inf, or if that
+ *                 breaks the factors. It is LAD_INFO_RETRY for a finite GENERAL system whose factors leave
+ *                 the range or pass a limit of backends/growth_limits.h. Else it is the position, from 1, of
+ *                 the first failing minor, zero pivot or zero on the diagonal; else LAD_INFO_RETRY if a
+ *                 solution overflows; else 0. out may be the memory of an input of its shape, lying either
+ *                 way.
+ * FUSED_LU        out (m x m) = L and U of a, and m packed pivots for each matrix, as GETRF gives them. Its
+ *                 info is a GENERAL system's, but a singular matrix keeps its factors.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
  *                 the memory of c, if they lie alike. */
 typedef struct lad_fused_args {

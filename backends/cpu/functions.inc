@@ -145,8 +145,11 @@ LAD_CPU_CLONED static void TYPED(arithmetic)(const lad_cpu_span *span)
         LAD_CPU_SIMD
         for (int64_t i = 0; i < count; i++) {
             const R a = x[2 * i], b = x[2 * i + 1], c = y[2 * i], d = y[2 * i + 1];
-            out[2 * i] = a * c - b * d;
-            out[2 * i + 1] = a * d + b * c;
+            /* Where the product fits, its terms can be out of range by a factor under 2. */
+            const R real = a * c - b * d, imaginary = a * d + b * c, p = a / 2, q = b / 2;
+            const R real_by_halves = 2 * (p * c - q * d), imaginary_by_halves = 2 * (p * d + q * c);
+            out[2 * i] = MATH(fabs)(real) == INFINITY ? real_by_halves : real;
+            out[2 * i + 1] = MATH(fabs)(imaginary) == INFINITY ? imaginary_by_halves : imaginary;
         }
         break;
     case LAD_FN_CONJ:

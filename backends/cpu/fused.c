@@ -1,6 +1,9 @@
 /* The fused primitives: which calls the kernels for small matrices take, and their division among threads. */
 #include "backends/cpu/cpu.h"
 
+#include <fenv.h>
+#include <math.h>
+
 /* Past this many elements, gemv multiplies a matrix that lies by rows sooner than it can be gathered. */
 #define MAX_GATHERED_FOR_FEW_COLUMNS 256
 
@@ -44,12 +47,36 @@ typedef struct fused_job {
     lad_lanes_kernel *kernel;
     const lad_fused_args *args;
     int64_t lanes;
+    const lad_call *call;
 } fused_job;
+
+__attribute__((cold)) static void mark_overflows(const lad_call *call, int64_t first, int64_t end)
+{
+    const lad_fused_args *args = call->fused;
+    for (int64_t at = first * args->m * args->n; at < end * args->m * args->n; at++) {
+        const double x =
+            call->dtype == LAD_F32 ? ((float *)args->out.data)[at] : ((double *)args->out.data)[at];
+        int32_t *info = &args->info[at / (args->m * args->n)];
+        if (!isfinite(x) && *info == 0)
+            *info = LAD_INFO_RETRY;
+    }
+}
+
+/* The processor's own flag tells of an overflow, so solutions are searched only when there has been one. */
+static void run_matrices(const fused_job *job, int64_t first, int64_t end)
+{
+    const bool solves = job->call->primitive == LAD_FUSED_SOLVE;
+    if (solves && fetestexcept(FE_OVERFLOW))
+        feclearexcept(FE_OVERFLOW);
+    job->kernel(job->args, first, end);
+    if (solves && fetestexcept(FE_OVERFLOW))
+        mark_overflows(job->call, first, end);
+}
 
 static void run_groups(const void *opaque, int64_t first, int64_t end)
 {
     const fused_job *job = opaque;
-    job->kernel(job->args, first * job->lanes, lad_least(end * job->lanes, job->args->count));
+    run_matrices(job, first * job->lanes, lad_least(end * job->lanes, job->args->count));
 }
 
 static const lad_lanes_kernels *kernels_for(const lad_lanes_level *level, const lad_call *call)
@@ -65,7 +92,7 @@ LAD_CPU_RUNNER(lad_cpu_run_fused)
 {
     const lad_lanes_kernels *kernels = kernels_for(context->level, call);
     fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky : kernels->solve, call->fused,
-                     kernels->lanes};
+                     kernels->lanes, call};
     lad_fused_args product;
     if (call->primitive == LAD_FUSED_MATMUL) {
         product = upright(call->fused);
@@ -74,7 +101,7 @@ LAD_CPU_RUNNER(lad_cpu_run_fused)
     }
     const lad_fused_args *args = job.args;
     if (context->threads == 1 || args->count <= job.lanes)
-        job.kernel(args, 0, args->count);
+        run_matrices(&job, 0, args->count);
     else
         lad_cpu_split(context->threads, lad_cpu_pieces(args->count, job.lanes),
                       (double)args->count * (double)(args->m * (args->m + args->n + args->k)), run_groups,

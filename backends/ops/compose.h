@@ -24,7 +24,7 @@ typedef struct lad_slice {
     int32_t *info;        /* NULL unless the plan has info */
     double *reports[LAD_REPORT_COUNT];
     int64_t *findings; /* LAD_FINDING_COUNT numbers for `judge`, if the op has one */
-    bool last_try;     /* for `retry`: false at its first call, and true at its second */
+    int retries;       /* 0 for `run`; 1 or 2 for `retry` */
 } lad_slice;
 
 typedef struct lad_composition {

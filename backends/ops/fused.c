@@ -27,9 +27,9 @@ static inline bool take(const lad_slice *slice, const lad_tensor *tensor, int co
            (core_rank == 2 || count == 1 || tensor->layout == LAD_ROW_MAJOR);
 }
 
-static bool is_plain(const lad_plan *plan)
+static bool is_plain(const lad_slice *slice)
 {
-    return !lad_plan_has_reports(plan) && !plan->options.strict;
+    return !lad_plan_has_reports(slice->plan) && !slice->plan->options.strict && slice->retries == 0;
 }
 
 static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const lad_fused_args *args)
@@ -46,7 +46,7 @@ static bool offer_factors(lad_exec *x, const lad_slice *slice, lad_primitive pri
                           int32_t *pivots)
 {
     operand a, out;
-    if (!is_plain(slice->plan) || !take(slice, &slice->inputs[0].tensor, 2, transposes, &a) ||
+    if (!is_plain(slice) || !take(slice, &slice->inputs[0].tensor, 2, transposes, &a) ||
         !take(slice, &slice->outputs[0], 2, transposes, &out) || a.rows != a.columns)
         return false;
     return offer(x, primitive, slice->outputs[0].dtype,
@@ -81,7 +81,7 @@ bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)
     const bool turns_a =
         system == LAD_SYSTEM_FACTOR ? options->upper : right != (options->trans != LAD_CHOSE_N);
     operand a, b = {0}, out;
-    if (!is_plain(plan) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
+    if (!is_plain(slice) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
         !take(slice, &slice->outputs[0], core_rank, turns_b, &out) ||
         (plan->input_count > 1 && !take(slice, &slice->inputs[1].tensor, core_rank, turns_b, &b)))
         return false;

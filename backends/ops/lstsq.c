@@ -5,7 +5,8 @@
  *     wide   a = R^H Q^H   R^H y = b, x = Q y
  *
  * R has a's singular values, so the drivers differ only in how they solve that system: by substitution, or
- * by its pseudo-inverse. Single precision is trusted only with matrices that are well conditioned. */
+ * by its pseudo-inverse. Single precision is trusted only with matrices that are well conditioned; the first
+ * retry takes the others in double, and the second those of them that may be rank-deficient. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/rank.h"
@@ -20,6 +21,7 @@
 /* Long sums lose digits of their own, which leaves less to spare. */
 #define LONG_SUM 16384
 #define MAX_SINGLE_CONDITION_IF_LONG 3.0
+#define MAX_SINGLE_WEIGHT 16.0
 /* NumPy's pinv takes a column that is this much shorter than the longest for rounding noise. */
 #define PINV_SHORTEST_COLUMN 1e-15
 
@@ -30,18 +32,31 @@ typedef struct problem {
     double shortest_column; /* of `tall` that is not taken for zero, as a share of the longest */
 } problem;
 
-/* What rounding its entries to single precision can do to a singular value, with columns of length 1. */
-static double data_noise(lad_stack tall)
+static bool is_single(lad_stack a)
 {
-    return lad_dtype_real(tall.dtype) == LAD_F32 ? fmax(2, sqrt((double)tall.cols)) * FLT_EPSILON : 0;
+    return lad_dtype_real(a.dtype) == LAD_F32;
 }
 
-/* Householder's errors grow about as the root of the length. The usual bound, which grows as the length,
- * would drop real columns of a very tall matrix. */
-static lad_noise noise_of(lad_stack tall)
+/* The most that rounding its entries to single precision does to a singular value, with columns of length 1.
+ */
+static double data_noise(lad_stack tall)
 {
-    return (lad_noise){.of_arithmetic = 8 * sqrt((double)tall.rows) * DBL_EPSILON,
-                       .of_data = data_noise(tall)};
+    return is_single(tall) ? 2 * sqrt((double)tall.cols) * FLT_EPSILON : 0;
+}
+
+/* The sizes of the entries that may have been rounded, in f64. Whole numbers that fit the digits are taken as
+ * exact. */
+static lad_stack inexact_entries(lad_exec *x, lad_stack a)
+{
+    const lad_stack sizes = lad_stack_new(x, LAD_F64, a.count, a.rows, a.cols);
+    const size_t mark = x->used;
+    const lad_stack own = LAD_APPLY(x, ABS, a),
+                    fraction = LAD_APPLY(x, MINIMUM, own, lad_scalar(LAD_F32, 0x1p24));
+    lad_stack_convert(x, fraction, lad_stack_cast(x, fraction, LAD_I32));
+    LAD_ASSIGN(x, own, WHERE, LAD_APPLY(x, LESS, fraction, own), own, lad_zero(LAD_F32));
+    lad_stack_convert(x, sizes, own);
+    x->used = mark;
+    return sizes;
 }
 
 static void drop_short_columns(lad_exec *x, lad_stack r, double share)
@@ -49,13 +64,23 @@ static void drop_short_columns(lad_exec *x, lad_stack r, double share)
     const lad_stack lengths = lad_reduce_columns(x, LAD_REDUCE_NORM, r);
     const lad_stack least = lad_reduce_matrices(x, LAD_REDUCE_MAX, lengths);
     lad_multiply_by(x, least, lad_scalar(least.dtype, share));
+    LAD_ASSIGN(x, least, MINIMUM, least, lad_scalar(least.dtype, 0.5)); /* spares whole numbers */
     LAD_ASSIGN(x, r, WHERE, LAD_APPLY(x, LESS, least, lengths), r, lad_zero(r.dtype));
 }
 
-/* c = t^+ c by the job's driver, where t is r or its adjoint. */
-static void solve_triangle(lad_exec *x, const lad_options *options, const problem *p, lad_stack r,
-                           lad_stack c, lad_stack rank, lad_stack info)
+/* The least singular value of r, with its columns scaled to length 1, for which substitution will do. */
+static double least_for_substitution(lad_stack tall, lad_stack r, double noise)
 {
+    if (is_single(r))
+        return 1 / (tall.rows > LONG_SUM ? MAX_SINGLE_CONDITION_IF_LONG : MAX_SINGLE_CONDITION);
+    return fmax(noise, data_noise(tall));
+}
+
+/* c = t^+ c by the job's driver, where t is r or its adjoint. */
+static void solve_triangle(lad_exec *x, const lad_slice *slice, const problem *p, lad_noise noise,
+                           lad_stack r, lad_stack c, lad_stack rank, lad_stack info)
+{
+    const lad_options *options = &slice->plan->options;
     const lad_triangle t = {p->wide ? lad_adjoint(r) : r, .upper = !p->wide};
     if (lad_options_choose_svd(options)) {
         const double usual = fmax((double)p->tall.rows * DBL_EPSILON, data_noise(p->tall));
@@ -67,18 +92,22 @@ static void solve_triangle(lad_exec *x, const lad_options *options, const proble
         drop_short_columns(x, r, p->shortest_column);
 
     const lad_stack full_rank = lad_scalar(LAD_I32, (double)r.rows);
-    const lad_noise noise = noise_of(p->tall);
-    const bool single = lad_dtype_real(r.dtype) == LAD_F32;
-    const double most = p->tall.rows > LONG_SUM ? MAX_SINGLE_CONDITION_IF_LONG : MAX_SINGLE_CONDITION;
-    const lad_stack deficiency =
-        lad_find_deficiency(x, r, single ? 1 / most : fmax(noise.of_arithmetic, noise.of_data));
-    if (single || options->driver == LAD_DRIVER_QR || !lad_any_positive(x, deficiency)) {
+    const lad_stack deficiency = lad_find_deficiency(x, r, least_for_substitution(p->tall, r, noise.share));
+    const bool leaves_to_retry =
+        slice->plan->may_retry && (is_single(r) || (slice->retries < 2 && options->driver != LAD_DRIVER_QR));
+    if (leaves_to_retry)
+        lad_info_mark(x, info, deficiency, LAD_INFO_RETRY);
+    if (leaves_to_retry || options->driver == LAD_DRIVER_QR || !lad_any_positive(x, deficiency)) {
         lad_info_merge(x, info, deficiency);
         lad_stack_copy(x, rank, full_rank);
         lad_trsm(x, t, NULL, c);
         return;
     }
 
+    if (is_single(p->tall)) {
+        noise.epsilon = 2 * FLT_EPSILON;
+        noise.inexact = inexact_entries(x, p->tall);
+    }
     /* Both ways run on the whole slice, and each matrix takes its own, whatever its neighbours are. */
     const lad_stack deficient = lad_stack_cast(x, deficiency, LAD_BOOL), svd_info = lad_stack_clone(x, info);
     const lad_stack shortest = lad_stack_clone(x, c);
@@ -89,14 +118,28 @@ static void solve_triangle(lad_exec *x, const lad_options *options, const proble
     LAD_ASSIGN(x, info, WHERE, deficient, svd_info, info);
 }
 
-/* Writes the outputs, info and the condition. In single precision, whatever fails is to be tried again. */
-static void solve(lad_exec *x, const lad_slice *slice, const problem *p, bool in_double)
+/* Whether some rows are far heavier than the geometric mean. Their rounding errors fall on the light ones. */
+static lad_stack has_heavy_rows(lad_exec *x, lad_stack a)
 {
+    const lad_stack logarithms = lad_row_norms(x, a);
+    lad_divide_by(x, logarithms, lad_reduce_columns(x, LAD_REDUCE_MAX, logarithms));
+    LAD_ASSIGN(x, logarithms, WHERE, lad_above(x, logarithms, 0), LAD_APPLY(x, LOG, logarithms),
+               lad_zero(logarithms.dtype));
+    return lad_below(x, lad_reduce_columns(x, LAD_REDUCE_SUM, logarithms),
+                     -(double)a.rows * log(MAX_SINGLE_WEIGHT));
+}
+
+/* Writes the outputs, info and the condition. In single precision, whatever fails is to be tried again. */
+static void solve(lad_exec *x, const lad_slice *slice, const problem *p)
+{
+    const bool in_double =
+        !slice->plan->may_retry || slice->retries > 0 || p->tall.rows > LAD_MAX_SINGLE_REFLECTOR;
     const lad_options *options = &slice->plan->options;
     const lad_dtype dtype = in_double ? lad_dtype_double(p->tall.dtype) : p->tall.dtype;
     const int64_t order = p->tall.cols, length = p->tall.rows;
     const lad_stack screened = lad_info_new(x, p->tall.count), rank = lad_stack_like(x, screened);
 
+    const lad_stack is_weighted = in_double ? lad_zero(LAD_BOOL) : has_heavy_rows(x, p->tall);
     const bool widens = dtype != p->tall.dtype;
     const lad_stack reflectors = widens ? lad_in_double(x, p->tall) : lad_place_to_factor(x, slice, p->tall);
     lad_load(x, reflectors, widens ? reflectors : p->tall, screened);
@@ -113,7 +156,11 @@ static void solve(lad_exec *x, const lad_slice *slice, const problem *p, bool in
     if (!p->wide)
         lad_reflect(x, reflectors, scalars, true, work);
     const size_t mark = x->used;
-    solve_triangle(x, options, p, r, lad_block(work, 0, 0, order, work.cols), rank, info);
+    /* Householder's errors grow about as the root of the length. The usual bound, which grows as the length,
+     * would drop real columns of a very tall matrix. */
+    const lad_noise noise = {8 * sqrt((double)length) * DBL_EPSILON, .reflectors = reflectors,
+                             .scalars = scalars};
+    solve_triangle(x, slice, p, noise, r, lad_block(work, 0, 0, order, work.cols), rank, info);
     x->used = mark;
     if (p->wide)
         lad_reflect(x, reflectors, scalars, false, work);
@@ -121,8 +168,10 @@ static void solve(lad_exec *x, const lad_slice *slice, const problem *p, bool in
     const lad_stack solution = lad_block(work, 0, 0, p->out.rows, work.cols), verdict = lad_info(slice);
     lad_stack_convert(x, p->out, solution);
     lad_stack_copy(x, verdict, in_double ? info : screened);
-    if (!in_double)
+    if (!in_double) {
         lad_info_mark(x, verdict, info, LAD_INFO_RETRY);
+        lad_info_mark(x, verdict, is_weighted, LAD_INFO_RETRY);
+    }
     lad_info_mark(x, verdict, lad_overflowed(x, solution, p->b),
                   in_double ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY);
     lad_poison(x, p->out, verdict);
@@ -151,19 +200,20 @@ static lad_stack residual(lad_exec *x, lad_stack a, lad_stack b, lad_stack solut
     return lad_in_roundings(x, lad_relative(x, error, norm), lad_longer_side(a), a.dtype);
 }
 
-static void least_squares(lad_exec *x, const lad_slice *slice, bool in_double)
+static void run_lstsq(lad_exec *x, const lad_slice *slice)
 {
     if (slice->count == 0)
         return;
     const lad_stack a = lad_input(x, slice, 0), b = lad_input(x, slice, 1), out = lad_output(slice, 0);
     const bool wide = a.rows < a.cols;
-    solve(x, slice, &(problem){wide ? lad_adjoint(a) : a, b, out, wide, 0}, in_double);
+    solve(x, slice, &(problem){wide ? lad_adjoint(a) : a, b, out, wide, 0});
     if (slice->plan->options.verify)
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL, residual(x, a, b, out));
 }
+LAD_COMPOSE(lstsq, .run = run_lstsq, .retry = run_lstsq);
 
 /* That of a wide matrix solves a x = I, and that of any other is the transpose of its transpose's. */
-static void pseudo_inverse(lad_exec *x, const lad_slice *slice, bool in_double)
+static void run_pinv(lad_exec *x, const lad_slice *slice)
 {
     if (slice->count == 0)
         return;
@@ -172,29 +222,8 @@ static void pseudo_inverse(lad_exec *x, const lad_slice *slice, bool in_double)
     const lad_stack a = flips ? lad_transposed(given) : given;
     const lad_stack identity = lad_stack_new(x, a.dtype, 1, a.rows, a.rows);
     lad_set_identity(x, identity);
-    solve(x, slice,
-          &(problem){lad_adjoint(a), identity, flips ? lad_transposed(out) : out, true, PINV_SHORTEST_COLUMN},
-          in_double);
+    solve(
+        x, slice,
+        &(problem){lad_adjoint(a), identity, flips ? lad_transposed(out) : out, true, PINV_SHORTEST_COLUMN});
 }
-
-static void run_lstsq(lad_exec *x, const lad_slice *slice)
-{
-    least_squares(x, slice, !slice->plan->may_retry);
-}
-
-static void retry_lstsq(lad_exec *x, const lad_slice *slice)
-{
-    least_squares(x, slice, true);
-}
-LAD_COMPOSE(lstsq, .run = run_lstsq, .retry = retry_lstsq);
-
-static void run_pinv(lad_exec *x, const lad_slice *slice)
-{
-    pseudo_inverse(x, slice, !slice->plan->may_retry);
-}
-
-static void retry_pinv(lad_exec *x, const lad_slice *slice)
-{
-    pseudo_inverse(x, slice, true);
-}
-LAD_COMPOSE(pinv, .run = run_pinv, .retry = retry_pinv);
+LAD_COMPOSE(pinv, .run = run_pinv, .retry = run_pinv);

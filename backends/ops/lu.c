@@ -31,46 +31,68 @@ static void run_lu(lad_exec *x, const lad_slice *slice)
         return;
     const lad_stack a = lad_input(x, slice, 0), out = lad_output(slice, 0), pivots = lad_output(slice, 1);
     const lad_stack info = lad_cleared_info(x, slice);
-    const bool fits_out = lad_is_column_major(out) || out.rows == out.cols;
-    const lad_stack lu = fits_out ? lad_workplace(x, out) : lad_place_to_factor(x, slice, a);
+    const bool square = a.rows == a.cols;
+    const lad_stack row_norms = square ? lad_row_norms(x, a) : a;
+    const lad_stack lu =
+        lad_is_column_major(out) || square ? lad_workplace(x, out) : lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
-    lad_info_merge(x, info, lad_getrf(x, lu, pivots, info, LAD_INFO_RETRY));
-    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, NULL), LAD_INFO_RETRY);
+    lad_checked_lu(x, lu, pivots, square ? &row_norms : NULL, info);
     write_lu(x, slice, a, lu);
 }
 
-/* The first retry measures the growth, which the first try only suspects. The second picks other pivots. */
+/* From the factors of diag(scales) a to those of a: with D those scales in U's order, D^-1 L D and D^-1 U. */
+static void unscale_rows(lad_exec *x, lad_stack lu, lad_stack pivots, lad_stack scales)
+{
+    lad_swap_rows(x, pivots, false, scales);
+    const lad_stack u = lad_triangle_clone(x, (lad_triangle){lu, .upper = true});
+    LAD_ASSIGN(x, lu, SUBTRACT, lu, u);
+    lad_multiply_by(x, lu, lad_transposed(scales));
+    LAD_ASSIGN(x, lu, ADD, lu, u);
+    lad_divide_by(x, lu, scales);
+}
+
+/* The first retry measures the growth, which the first try only suspects. In a square matrix, from which
+ * systems are solved, it also picks the pivots in equilibrated rows, and the second retry picks them
+ * backwards. */
 static void retry_lu(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack a = lad_input(x, slice, 0), pivots = lad_output(slice, 1),
                     info = lad_cleared_info(x, slice);
+    const bool square = a.rows == a.cols, goes_on = square && slice->retries == 1;
+    const lad_stack scaled = lad_stack_clone(x, a), scales = square ? lad_equilibrate_rows(x, scaled) : a;
     const lad_stack lu = lad_workplace(x, lad_output(slice, 0));
-    const bool goes_on = !slice->last_try && a.rows == a.cols;
-    if (slice->last_try) {
-        lad_lu_pivoted_backwards(x, a, lu, pivots);
-        lad_screen(x, lu, info);
-        lad_screen_diagonal(x, lu, info);
+    if (slice->retries == 1) {
+        lad_stack_copy(x, lu, scaled);
+        lad_getrf(x, lu, pivots, info, 0);
     } else {
-        lad_stack_copy(x, lu, a);
-        lad_info_merge(x, info,
-                       lad_getrf(x, lu, pivots, info, goes_on ? LAD_INFO_RETRY : LAD_INFO_NOT_FINITE));
+        lad_lu_pivoted_backwards(x, scaled, lu, pivots);
     }
+    if (!goes_on)
+        lad_screen(x, lu, info);
     const int64_t n = lad_shorter_side(a);
     const double limit = goes_on ? lad_column_growth_limit(n) : lad_row_growth_limit(n, lad_epsilon(a.dtype));
-    lad_info_mark(x, info, lad_not_below(x, lad_column_growth(x, a, lu), limit),
-                  goes_on ? LAD_INFO_RETRY : LAD_INFO_UNSTABLE);
+    lad_info_mark(x, info, lad_has_grown(x, scaled, lu, limit), goes_on ? LAD_INFO_RETRY : LAD_INFO_UNSTABLE);
+    if (square) {
+        unscale_rows(x, lu, pivots, scales);
+        lad_screen(x, lu, info);
+    }
+    lad_screen_diagonal(x, lu, info);
     write_lu(x, slice, a, lu);
 }
 LAD_COMPOSE(lu, .run = run_lu, .retry = retry_lu);
 
-/* Factors `lu`, which is screened into info, and writes its determinant. */
-static void determine(lad_exec *x, lad_stack lu, const lad_stack *row_norms, int32_t doubt, lad_stack sign,
-                      lad_stack logarithm, lad_stack info)
+/* Factors `lu`, which is screened into info. A zero pivot is no failure here. Gives the pivots. */
+static lad_stack factor_for_determinant(lad_exec *x, lad_stack lu, int32_t overflow, lad_stack info)
 {
     const lad_stack pivots = lad_stack_new(x, LAD_I32, lu.count, lu.rows, 1);
     const lad_stack outcome = lad_stack_cast(x, lad_getrf(x, lu, pivots, info, -1), LAD_F64);
-    lad_info_mark(x, info, lad_below(x, outcome, 0), doubt);
-    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_norms), doubt);
+    lad_info_mark(x, info, lad_below(x, outcome, 0), overflow);
+    return pivots;
+}
+
+static void write_determinant(lad_exec *x, lad_stack lu, lad_stack pivots, lad_stack sign,
+                              lad_stack logarithm, lad_stack info)
+{
     const lad_matrix_args args = {.count = lu.count,
                                   .m = lu.rows,
                                   .n = lu.rows,
@@ -94,11 +116,11 @@ static void run_slogdet(lad_exec *x, const lad_slice *slice)
         lad_stack_copy(x, logarithm, lad_zero(logarithm.dtype));
         return;
     }
-    /* Only more digits can save a small row here, so in double precision none is looked for. */
-    const bool single = lad_dtype_real(a.dtype) == LAD_F32;
-    const lad_stack row_norms = single ? lad_row_norms(x, a) : a, lu = lad_place_to_factor(x, slice, a);
+    const lad_stack row_norms = lad_row_norms(x, a), lu = lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
-    determine(x, lu, single ? &row_norms : NULL, LAD_INFO_RETRY, sign, logarithm, info);
+    const lad_stack pivots = factor_for_determinant(x, lu, LAD_INFO_RETRY, info);
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, &row_norms), LAD_INFO_RETRY);
+    write_determinant(x, lu, pivots, sign, logarithm, info);
 }
 
 /* Turns `a` into a triangle with the same determinant. That of the reflector with the scalar t is
@@ -112,18 +134,30 @@ static void triangularize(lad_exec *x, lad_stack a, lad_stack info)
     lad_copy_triangle(x, a, (lad_triangle){a, .upper = true});
 }
 
-/* In double precision and scaled into range: by LU, and then by QR. */
+static void subtract_logarithms(lad_exec *x, lad_stack logarithm, lad_stack scales)
+{
+    LAD_ASSIGN(x, logarithm, SUBTRACT, logarithm,
+               lad_reduce_matrices(x, LAD_REDUCE_SUM, LAD_APPLY(x, LOG, scales)));
+}
+
+/* In double precision and equilibrated: by LU, and if that has really grown by QR. */
 static void retry_slogdet(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack a = lad_in_double(x, lad_input(x, slice, 0)), info = lad_cleared_info(x, slice);
-    const lad_stack scales = lad_scale_columns_into_range(x, a);
+    const lad_stack rows = lad_equilibrate_rows(x, a), columns = lad_scale_columns_into_range(x, a);
     const lad_stack sign = lad_stack_new(x, a.dtype, a.count, 1, 1),
                     logarithm = lad_stack_new(x, LAD_F64, a.count, 1, 1);
-    if (slice->last_try)
-        triangularize(x, a, info);
-    determine(x, a, NULL, slice->last_try ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY, sign, logarithm, info);
-    LAD_ASSIGN(x, logarithm, SUBTRACT, logarithm,
-               lad_reduce_matrices(x, LAD_REDUCE_SUM, LAD_APPLY(x, LOG, scales)));
+    const bool by_lu = slice->retries == 1;
+    const lad_stack lu = by_lu ? lad_stack_clone(x, a) : a;
+    if (!by_lu)
+        triangularize(x, lu, info);
+    const lad_stack pivots =
+        factor_for_determinant(x, lu, by_lu ? LAD_INFO_RETRY : LAD_INFO_NOT_FINITE, info);
+    if (by_lu)
+        lad_info_mark(x, info, lad_has_grown(x, a, lu, lad_column_growth_limit(a.rows)), LAD_INFO_RETRY);
+    write_determinant(x, lu, pivots, sign, logarithm, info);
+    subtract_logarithms(x, logarithm, rows);
+    subtract_logarithms(x, logarithm, columns);
     lad_stack_convert(x, lad_output(slice, 0), sign);
     lad_stack_convert(x, lad_output(slice, 1), logarithm);
 }

@@ -70,7 +70,7 @@ void lad_retry(lad_exec *x, const lad_slice *slice, const int32_t *h_info)
                       .inputs = inputs,
                       .count = selected.count,
                       .info = lad_exec_take(x, selected.count, sizeof(int32_t)),
-                      .last_try = slice->last_try};
+                      .retries = slice->retries};
     for (int i = 0; i < plan->input_count; i++)
         inputs[i] = gather_input(x, slice, i, selected);
     for (int o = 0; o < plan->output_count; o++)

@@ -82,7 +82,7 @@ static void retry_eig(lad_exec *x, const lad_slice *slice)
                     v = lad_stack_new(x, LAD_C128, a.count, a.rows, a.cols);
     lad_multiply_by(x, a, scale);
     const size_t mark = x->used;
-    if (slice->last_try) {
+    if (slice->retries == 2) {
         const lad_stack q = lad_stack_probe(x, a.dtype, a.rows, a.cols);
         lad_orgqr(x, q, q, lad_geqrf(x, q, lad_info_new(x, 1)));
         lad_geev(x, lad_times(x, lad_adjoint(q), lad_times(x, a, q)), w, &v, info);

@@ -1,5 +1,6 @@
 /* Square systems whose matrix is given as a triangle, or as its factors. */
 #include "backends/ops/algebra/screen.h"
+#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 #include "backends/ops/system.h"
@@ -7,9 +8,11 @@
 #include <inttypes.h>
 
 /* Takes the first input as factors, whose zero pivots become the slice's info. */
-static lad_stack take_factors(lad_exec *x, const lad_slice *slice)
+static lad_stack take_factors(lad_exec *x, const lad_slice *slice, bool is_triangle)
 {
     const lad_stack own = lad_own_input(x, slice, 0), info = lad_own_info(x, slice, own);
+    if (is_triangle && slice->plan->options.strict)
+        lad_require_triangle(x, own, slice->plan->options.upper, info);
     if (!slice->plan->options.unit_diagonal)
         lad_screen_diagonal(x, own, info);
     lad_publish_info(x, slice, info);
@@ -34,17 +37,23 @@ static void run_triangular_solve(lad_exec *x, const lad_slice *slice)
     const lad_options *options = &slice->plan->options;
     solve_factored(x, slice,
                    lad_factored_triangle(
-                       (lad_triangle){take_factors(x, slice), options->upper, options->unit_diagonal}));
+                       (lad_triangle){take_factors(x, slice, true), options->upper, options->unit_diagonal}));
 }
-LAD_COMPOSE(triangular_solve, .run = run_triangular_solve);
+LAD_COMPOSE(triangular_solve, .run = run_triangular_solve, .retry = run_triangular_solve);
 
 static void run_cholesky_solve(lad_exec *x, const lad_slice *slice)
 {
     if (lad_fused_solve(x, slice, LAD_SYSTEM_FACTOR))
         return;
-    solve_factored(x, slice, lad_factored_cholesky(take_factors(x, slice), slice->plan->options.upper));
+    solve_factored(x, slice, lad_factored_cholesky(take_factors(x, slice, true), slice->plan->options.upper));
 }
-LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve);
+LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve, .retry = run_cholesky_solve);
+
+static void solve_by_lu(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack lu = take_factors(x, slice, false);
+    solve_factored(x, slice, lad_factored_lu(lu, lad_input(x, slice, 1)));
+}
 
 static void run_lu_solve(lad_exec *x, const lad_slice *slice)
 {
@@ -61,8 +70,7 @@ static void run_lu_solve(lad_exec *x, const lad_slice *slice)
                                   .found = slice->findings};
     if (args.count > 0)
         lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = LAD_I32, .sparse = &args});
-    const lad_stack lu = take_factors(x, slice);
-    solve_factored(x, slice, lad_factored_lu(lu, lad_spread(x, slice, 1, pivots)));
+    solve_by_lu(x, slice);
 }
 
 static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h_findings)
@@ -91,4 +99,4 @@ static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h
                   " is out of range: pivots count from 1 to %" PRId64,
                   position, h_pivot, matrix, n);
 }
-LAD_COMPOSE(lu_solve, .run = run_lu_solve, .judge = judge_lu_solve);
+LAD_COMPOSE(lu_solve, .run = run_lu_solve, .retry = solve_by_lu, .judge = judge_lu_solve);

@@ -1,8 +1,11 @@
 #include "backends/ops/system.h"
 
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/screen.h"
 #include "backends/ops/operands.h"
+
+#define REFINEMENTS 2
 
 lad_stack lad_own_info(lad_exec *x, const lad_slice *slice, lad_stack own)
 {
@@ -38,8 +41,9 @@ static lad_stack residual(lad_exec *x, const lad_slice *slice, const lad_factore
     return lad_in_roundings(x, lad_relative(x, error, lad_one_norm(x, solution)), b.rows, b.dtype);
 }
 
-void lad_write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b,
-                        lad_stack solution)
+/* `b` and `solution` are transposed for a system on the right; `system` is as the job has it. */
+static void write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b,
+                           lad_stack solution)
 {
     const lad_options *options = &slice->plan->options;
     if (!options->verify && !options->condition)
@@ -59,17 +63,41 @@ void lad_write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_sy
 
 static void refuse_nearly_singular(lad_exec *x, const lad_slice *slice, const lad_linear_system *system)
 {
-    const double epsilon = lad_epsilon(system->a.dtype);
+    const double epsilon = lad_epsilon(slice->outputs[0].dtype);
     const size_t mark = x->used;
-    if (slice->plan->may_retry) {
+    if (system->has_original && slice->retries == 0) {
         /* Most matrices pass as they are, which is quicker to tell. The retry looks for a better scaling. */
         const lad_stack rcond = lad_reciprocal_condition(x, &system->a, system->norm);
         lad_info_mark(x, lad_info(slice), lad_below(x, rcond, epsilon), LAD_INFO_RETRY);
     } else {
-        const lad_factored entries = written_out(x, system);
+        const lad_factored entries =
+            system->has_original ? lad_factored_whole(lad_stack_cast(x, system->original, system->a.dtype))
+                                 : written_out(x, system);
         lad_info_mark(x, lad_info(slice), lad_is_nearly_singular(x, &system->a, &entries, epsilon),
                       LAD_INFO_NEARLY_SINGULAR);
     }
+    x->used = mark;
+}
+
+/* In double precision. Refinement makes each equation's residual small beside its own terms (Skeel, 1980). */
+static void solve_carefully(lad_exec *x, const lad_linear_system *system, const lad_factored *a,
+                            const double *alpha, lad_stack b, lad_stack solution)
+{
+    const size_t mark = x->used;
+    const lad_stack y = lad_stack_new(x, lad_dtype_double(b.dtype), solution.count, b.rows, b.cols);
+    lad_stack_convert(x, y, b);
+    lad_factored_solve_in_range(x, a, alpha, y);
+    if (system->has_original) {
+        const lad_stack original = lad_stack_cast(x, system->original, y.dtype), step = lad_stack_like(x, y);
+        for (int i = 0; i < REFINEMENTS; i++) {
+            lad_stack_convert(x, step, b);
+            lad_subtract_product(x, step, original, y);
+            lad_factored_solve_in_range(x, a, NULL, step);
+            LAD_ASSIGN(x, step, ADD, step, y);
+            LAD_ASSIGN(x, y, WHERE, LAD_APPLY(x, ISFINITE, step), step, y);
+        }
+    }
+    lad_stack_convert(x, solution, y);
     x->used = mark;
 }
 
@@ -77,8 +105,8 @@ void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_syst
 {
     const lad_plan *plan = slice->plan;
     const lad_options *options = &plan->options;
-    const lad_stack info = lad_info(slice);
-    if (options->strict)
+    /* A single triangle can always be scaled to be well conditioned. */
+    if (options->strict && system->a.count > 1)
         refuse_nearly_singular(x, slice, system);
 
     lad_factored a = system->a;
@@ -92,12 +120,15 @@ void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_syst
         }
     }
     const lad_stack solution = lad_factored_has_swaps(&a) ? lad_workplace(x, out) : out;
-    lad_stack_copy(x, solution, b);
-    lad_factored_solve(x, &a, (double[]){options->alpha.re, options->alpha.im}, solution);
-    if (plan->may_retry)
-        lad_info_mark(x, info, lad_overflowed(x, solution, b.data == solution.data ? lad_zero(b.dtype) : b),
-                      LAD_INFO_RETRY);
-    lad_poison(x, solution, info);
-    lad_write_receipts(x, slice, system, b, solution);
+    const double alpha[2] = {options->alpha.re, options->alpha.im};
+    if (slice->retries > 0) {
+        solve_carefully(x, system, &a, alpha, b, solution);
+    } else {
+        lad_stack_copy(x, solution, b);
+        lad_factored_solve(x, &a, alpha, solution);
+        lad_info_mark(x, lad_info(slice), lad_not_finite(x, solution), LAD_INFO_RETRY);
+    }
+    lad_poison(x, solution, lad_info(slice));
+    write_receipts(x, slice, system, b, solution);
     lad_stack_copy(x, out, solution);
 }

@@ -7,7 +7,7 @@
 
 typedef struct lad_linear_system {
     lad_factored a;
-    /* For the receipts and `strict`, where the job gave the matrix itself: that, if it is needed, and its
+    /* Where the job gave the matrix itself: that, if it is needed, and its
      * norm. */
     bool has_original;
     lad_stack original, norm;
@@ -17,12 +17,8 @@ typedef struct lad_linear_system {
 lad_stack lad_own_info(lad_exec *x, const lad_slice *slice, lad_stack own);
 void lad_publish_info(lad_exec *x, const lad_slice *slice, lad_stack info);
 
-/* Applies `strict`, and writes the output and the receipts. The slice's info has what factoring found. If b
- * is the solution's own memory, it is taken to be finite. */
+/* Applies `strict`, and writes the output and the receipts. The slice's info has what factoring found. A
+ * solution that is not finite is marked for a retry, which solves in double precision. */
 void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b);
-/* For an op that has made the solution itself, once info is final. `b` and `solution` are transposed for a
- * system on the right; `system` is as the job has it. */
-void lad_write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear_system *system, lad_stack b,
-                        lad_stack solution);
 
 #endif

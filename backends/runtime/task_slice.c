@@ -109,9 +109,10 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
                        .inputs = inputs,
                        .first = box->first,
                        .count = box->count,
-                       .last_try = pass == LAD_PASS_LAST_TRY};
+                       .retries = pass > LAD_PASS_RUN ? (int)pass - LAD_PASS_RUN : 0};
     memcpy(slice.batch_shape, box->extent, sizeof slice.batch_shape);
     part results[LAD_RESULT_COUNT] = {0};
+    const bool is_judged = pass == LAD_PASS_RUN && composition->judge;
     int64_t h_findings[LAD_FINDING_COUNT];
     if (pass != LAD_PASS_MEASURE)
         place_results(x, task, box, &slice, results);
@@ -122,7 +123,7 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
             slice.outputs[o] = task->plan.outputs[o].tensor;
         composition->measure(x, &slice);
     } else {
-        if (composition->judge)
+        if (is_judged)
             slice.findings = lad_exec_take(x, LAD_FINDING_COUNT, sizeof(int64_t));
         for (int r = 0; r < LAD_RESULT_COUNT; r++)
             if (!task->results[r].staged)
@@ -134,7 +135,7 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
             composition->run(x, &slice);
         }
         downloaded = move_results(x, results, true);
-        if (composition->judge)
+        if (is_judged)
             lad_exec_download(x, h_findings, slice.findings, sizeof h_findings);
     }
     lad_exec_finish(x);
@@ -147,7 +148,7 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
     }
     for (int o = 0; pass == LAD_PASS_MEASURE && o < task->plan.output_count; o++)
         memcpy(task->plan.outputs[o].tensor.shape, slice.outputs[o].shape, sizeof slice.outputs[o].shape);
-    if (pass == LAD_PASS_RUN && composition->judge)
+    if (is_judged)
         composition->judge(x, &slice, h_findings);
 }
 

@@ -235,7 +235,7 @@ static lad_status plan_system(lad_plan *plan, double factoring, int sweeps, bool
         plan->flops += factoring * (double)lad_tensor_elements(&plan->inputs[0].tensor) * (double)n *
                        (lad_dtype_in(dtype_of(plan), LAD_DTYPES_COMPLEX) ? 4 : 1);
     const int last = plan->input_count - 1;
-    allow_in_place(plan, 0, last, b.rank == 2 && b.rows == b.cols);
+    plan->may_retry = true;
     return give(plan, 0, dtype_of(plan), b, pivots ? LAD_COL_MAJOR : layout_of(plan, last), err);
 }
 
@@ -253,7 +253,6 @@ lad_status lad_rule_cholesky_solve(lad_plan *plan, lad_error *err)
 lad_status lad_rule_solve(lad_plan *plan, lad_error *err)
 {
     const bool general = plan->options.assume == LAD_ASSUME_GENERAL;
-    plan->may_retry = general;
     return plan_system(plan, general ? 2.0 / 3 : 1.0 / 3, 2, general, err);
 }
 
@@ -287,7 +286,7 @@ lad_status lad_rule_inv(lad_plan *plan, lad_error *err)
     int64_t n;
     LAD_TRY(take_square(plan, &n, err));
     LAD_TRY(settle(plan, volume(n, n, n) * 8 / 3, volume(n, n, 2), err));
-    plan->may_retry = plan->options.assume == LAD_ASSUME_GENERAL;
+    plan->may_retry = true;
     return give(plan, 0, dtype_of(plan), matrix_core(n, n), LAD_COL_MAJOR, err);
 }
 
@@ -324,9 +323,7 @@ static lad_status plan_least_squares(lad_plan *plan, core a, int64_t sides, core
     if (r > INT32_MAX)
         return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
     const bool by_svd = lad_options_choose_svd(&plan->options);
-    /* Single precision goes first only where it can be checked, and where its sums are short. */
-    plan->may_retry = lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd &&
-                      a.rows + a.cols - r <= LAD_MAX_SINGLE_REFLECTOR;
+    plan->may_retry = lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd;
     const double work = 4 * volume(a.rows, a.cols, r + sides) + (by_svd ? 40 * volume(r, r, r) : 0);
     LAD_TRY(settle(plan, work + 50 * FLOPS_PER_CALL, volume(a.rows, a.cols, 8), err));
     LAD_TRY(give(plan, 0, dtype_of(plan), solution, layout, err));

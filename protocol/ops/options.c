@@ -42,10 +42,9 @@ const lad_option lad_option_table[LAD_OPT_COUNT] = {
     [LAD_OPT_VERIFY] = PLAIN(FLAG, verify, "report each matrix's scaled residual; under 30 is good (false)"),
     [LAD_OPT_CONDITION] =
         PLAIN(FLAG, condition, "report an estimate of each reciprocal condition number (false)"),
-    [LAD_OPT_STRICT] =
-        PLAIN(FLAG, strict,
-              "refuse a system that is singular to working precision, or a matrix that should be "
-              "Hermitian and is not (true on the command line)"),
+    [LAD_OPT_STRICT] = PLAIN(FLAG, strict,
+                             "refuse a system that is singular to working precision, or a matrix that is not "
+                             "Hermitian or triangular as assumed (true on the command line)"),
     [LAD_OPT_JITTER] = PLAIN(
         REAL, jitter, "add this to the diagonal of a matrix that fails, tenfold at each new try (none)"),
     [LAD_OPT_JITTER_TRIES] =

@@ -188,6 +188,10 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
             matrix,
             lad_dtype_in(plan->inputs[0].tensor.dtype, LAD_DTYPES_COMPLEX) ? "Hermitian" : "symmetric",
             plan->options.upper ? "upper" : "lower");
+    if (info == LAD_INFO_WRONG_TRIANGLE)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "%s is %s triangular, but its other triangle would be read: %s option upper", matrix,
+                        plan->options.upper ? "lower" : "upper", plan->options.upper ? "leave out" : "give");
     if (info == LAD_INFO_NEARLY_SINGULAR)
         return LAD_FAIL(err, LAD_SINGULAR,
                         "%s is singular to working precision, so no digit of the result would be right; use "

@@ -16,10 +16,6 @@ typedef enum lad_report {
 } lad_report;
 extern const char *const lad_report_names[LAD_REPORT_COUNT];
 
-/* The errors of a Householder reflector's sums can grow as its length. Up to this one, in single precision,
- * they are a few dozen roundings; a longer one is made and applied in double. */
-#define LAD_MAX_SINGLE_REFLECTOR (1 << 20)
-
 typedef struct lad_plan_input {
     lad_tensor tensor; /* planning never reads `data` */
     bool is_number;    /* then planning gives `tensor` rank 0 and a dtype, and fills `element` */

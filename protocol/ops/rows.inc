@@ -10,7 +10,7 @@ LAD_OP(cholesky, "factor a Hermitian positive definite matrix",
        .failure = LAD_NOT_POSITIVE_DEFINITE, .rule = lad_rule_cholesky)
 LAD_OP(triangular_solve, "solve op(a) x = alpha b, or x op(a) = alpha b, for a triangular a",
        OF_SYSTEM("a"), .outputs = {"x"},
-       OPTIONS(O(SIDE), O(UPPER), O(TRANS), O(UNIT_DIAGONAL), O(ALPHA), RECEIPTS),
+       OPTIONS(O(SIDE), O(UPPER), O(TRANS), O(UNIT_DIAGONAL), O(ALPHA), RECEIPTS, O(STRICT)),
        .failure = LAD_SINGULAR, .rule = lad_rule_triangular_solve)
 LAD_OP(cholesky_solve, "solve a x = b from a's Cholesky factor",
        OF_SYSTEM("factor"), .outputs = {"x"}, OPTIONS(O(UPPER), RECEIPTS, O(STRICT)),

@@ -179,10 +179,12 @@ START_TEST(pivots_are_divided_by)
     for (int64_t n = 2; n <= 7; n++) {
         double a[49] = {0}, x[7] = {0};
         int32_t info = -1;
-        for (int64_t i = 0; i < n; i++)
-            a[i * (n + 1)] = i % 2 ? 49 : 0x1p-1060;
-        run_kind(&s, LAD_SYSTEM_GENERAL, LAD_F64, 1, n, 1, a, x, &info);
-        ck_assert(info == 0 && x[0] == 1 && x[1] == 0);
+        for (int subnormal = 1; subnormal >= 0; subnormal--) {
+            for (int64_t i = 0; i < n; i++)
+                a[i * (n + 1)] = subnormal ? 0x1p-1060 : 49;
+            run_kind(&s, LAD_SYSTEM_GENERAL, LAD_F64, 1, n, 1, a, x, &info);
+            ck_assert(info == 0 && x[0] == 1 && x[1] == 0);
+        }
         a[0] = a[1] = a[n] = a[n + 1] = 49;
         run_kind(&s, LAD_SYSTEM_GENERAL, LAD_F64, 1, n, 1, a, x, &info);
         ck_assert(info == 2 && isnan(x[0]));

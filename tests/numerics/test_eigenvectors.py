@@ -49,3 +49,11 @@ def test_mending_the_vectors_keeps_the_small_eigenvalues(run):
 def test_a_repeated_eigenvalue_keeps_independent_vectors(run):
     w, v = run("eig", np.kron(np.eye(2), [[0, 1, 1e-20], [1e-20, 2, 0], [1, 2, 0]]))
     assert np.linalg.svd(v[:, abs(w - 2) < 1e-9], compute_uv=False)[1] > 0.05
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_eigenvalues_near_the_largest_number(run, dtype):
+    values = np.array([0.3, 0.6]) * float(np.finfo(dtype).max)
+    w, v = run("eig", np.diag(values).astype(dtype))
+    assert_close(w / np.array(values[0], dtype), [1, 2], 4)
+    assert_close(abs(v), np.eye(2), 4)

@@ -31,6 +31,30 @@ def test_a_line_is_fitted_in_single_precision(run, dtype, x, intercept):
         assert_close(row, right, 2)
 
 
+@pytest.mark.parametrize(
+    "a, x",
+    [
+        ([[1, 2000, 0], [1, 2001, 0]], [-3999, 2, 0]),
+        ([[1.25, 2000.5, 0], [1.25, 2001.5, 0]], [-3200, 2, 0]),
+        ([[1, t, t * t] for t in range(2000, 2005)], [4008004, -4004, 1]),
+        ([[1, 3e6 + k] for k in range(3)], [-5999999, 2]),
+        ([[1, 1], [2, 2e7]], [1, 1]),
+        ([[0, 2, 1], [1e7, 1e7, 0], [1e7, 0, 1e7], [0, 1, 1]], [1, 1, 1]),
+        ([[0, 2.5, 1.5], [1e8, 1e8, 0], [1e8, 0, 1e8], [0, 1.5, 1.5]], [1, 1, 1]),
+    ],
+    ids=["wide", "wide, inexact", "parabola", "far from 0", "heavy row", "weights", "weights, inexact"],
+)
+def test_single_precision_keeps_what_its_rounding_cannot_explain(run, a, x):
+    a = np.array(a, "f4")
+    np.testing.assert_allclose(run("lstsq", a, times(a, np.array(x, "f8")))[0], x, rtol=1e-6, atol=1e-9)
+
+
+def test_pinv_keeps_an_intercept_beside_huge_columns(run):
+    t = 1.7e9 + np.arange(10) * 1e7
+    a = design(1, t, t * t, dtype="f8")
+    np.testing.assert_allclose(run("pinv", a)[0] @ (a @ [1, 1e-9, 1e-18]), [1, 1e-9, 1e-18], rtol=1e-8)
+
+
 def test_the_svd_driver_keeps_the_columns_of_a_tall_matrix(run):
     x = 20 + np.arange(60_000) % 41
     assert_close(run("lstsq", design(1, x), (5 + 2 * x).astype("f4"), driver="svd")[0], [5, 2], 2)

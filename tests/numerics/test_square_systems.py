@@ -47,6 +47,59 @@ def test_a_small_row_is_not_lost_beside_a_large_one(run, dtype, n):
     assert_close(run("solve", a, b), np.ones(n), 4)
 
 
+@every_dtype
+@pytest.mark.parametrize("n", [3, 40])
+@pytest.mark.parametrize("huge", [1e12, 1e17, 1e30])
+def test_a_huge_row_with_a_small_pivot_spoils_no_op(run, dtype, n, huge):
+    a = np.eye(n, dtype=dtype)
+    a[:3, :3] = [[2, huge, 3 * huge], [1, 1, 2], [1, 3, 1]]
+    b = times(a, np.ones(n))
+    assert_close(run("solve", a, b, strict=True), np.ones(n), 30)
+    assert_close(run("lu_solve", *run("lu", a), b), np.ones(n), 30)
+    sign, logarithm = run("slogdet", a)
+    assert_close(sign, 1, 4)
+    assert_close(logarithm, np.log(7 * huge - 10), 4)
+
+
+@every_dtype
+@pytest.mark.parametrize("n", [2, 40])
+def test_rows_at_both_ends_of_the_range(run, dtype, n):
+    huge = float(np.finfo(dtype).max) ** 0.65
+    a = np.eye(n, dtype=dtype)
+    a[:2, :2] = [[huge, huge], [1 / huge, 2 / huge]]
+    for strict in (False, True):
+        assert_close(run("solve", a, times(a, np.ones(n)), strict=strict), np.ones(n), 30)
+        diagonal = np.diag(a.diagonal())
+        assert_close(run("solve", diagonal, a.diagonal().copy(), strict=strict), np.ones(n), 4)
+
+
+@pytest.mark.parametrize("n, below", [(30, 1), (56, 1), (100, 0.5)])
+def test_a_triangle_with_a_huge_inverse_has_no_growth(run, n, below):
+    a = np.eye(n) - below * np.tri(n, k=-1)
+    np.testing.assert_allclose(run("solve", a, np.ones(n)), (1.0 + below) ** np.arange(n), rtol=1e-13)
+    assert run("slogdet", a) == [1, 0]
+
+
+@every_dtype
+@pytest.mark.parametrize("n", [2, 40])
+def test_every_solver_may_overflow_on_the_way(run, dtype, n):
+    huge = float(np.finfo(dtype).max) * 0.45
+    unit = huge**0.75
+    a, b, x = np.eye(n, dtype=dtype), np.zeros((n, 2), dtype), np.zeros(n)
+    a[:2, :2], b[:2, 0], x[:2] = np.array([[1, 0.75], [0.75, 1]]) * unit, [huge, -huge], [4, -4]
+    b[:, 1] = np.nan
+    for solution in [
+        run("solve", a, b),
+        run("solve", a, b, assume="positive"),
+        run("cholesky_solve", run("cholesky", a), b),
+        run("lu_solve", *run("lu", a), b),
+    ]:
+        assert_close(solution[:, 0], x * (huge / unit), 30)
+        assert np.isnan(solution[:, 1]).all()
+    a[:2, :2], b[:2, 0] = [[1, 0], [unit, unit]], [huge**0.3, 0]
+    assert_close(run("triangular_solve", a, b)[:, 0], x / 4 * huge**0.3, 4)
+
+
 def test_a_determinant_keeps_a_small_row(run):
     sign, logarithm = run("slogdet", np.array([[2, 1e9, 1e9], [1, 1, 0], [1, 0, 1]], "f4"))
     assert sign == -1

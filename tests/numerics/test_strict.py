@@ -77,3 +77,14 @@ def test_either_triangle_alone_stands_for_the_matrix(run, upper, layout):
     assert_close(factors, np.stack([factor.conj().T if upper else factor] * 5), 100)
     w, v = run("eigh", given, upper=upper, strict=True)
     assert_close(a @ v, v * w[:, None], 200)
+
+
+@pytest.mark.parametrize("op", ["triangular_solve", "cholesky_solve"])
+@pytest.mark.parametrize("upper", [False, True])
+def test_a_triangle_on_the_other_side_is_refused(client, run, op, upper):
+    a, b = np.array([[4.0, 1], [1, 5]]), np.array([1.0, 2])
+    own, other = (np.triu(a), np.tril(a)) if upper else (np.tril(a), np.triu(a))
+    refusal = client.refusal(client.start(op, other, b, options={"strict": True, "upper": upper}))
+    assert refusal.code == "invalid_argument" and "option upper" in refusal.message
+    for given in (own, a):
+        assert_close(run(op, given, b, strict=True, upper=upper), run(op, own, b, upper=upper), 4)

@@ -50,3 +50,12 @@ def test_a_sum_may_overflow_on_the_way(run, unit):
         sums = run("sum", given, axis=axis)
         assert (sums.imag if unit == 1j else sums).tolist() == [2.0**1023, 79, np.inf]
     assert run("sum", np.tile([2.0**1023, -(2.0**1023)], 2000) * unit) == 0
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_a_complex_product_may_overflow_on_the_way(run, dtype):
+    root = np.sqrt(float(np.finfo(dtype).max))
+    z = np.array([(1.05 + 0.4j) * root], dtype)
+    assert_close(
+        run("multiply", z, z) / np.array(root, dtype) / np.array(root, dtype), [(1.05 + 0.4j) ** 2], 8
+    )

@@ -39,7 +39,8 @@ INLINE mask all_within(const vec *after, const vec *before, ptrdiff_t n, real li
 OUTLINE void factor_and_measure(const grid *a, ptrdiff_t n, const grid *b, ptrdiff_t columns,
                                 growth_limits limits, mask *stable, lookahead *ahead)
 {
-    vec row_sums[MAX_ORDER], column_sums[MAX_ORDER], after[MAX_ORDER], least = splat(INFINITY), total = {0};
+    vec row_sums[MAX_ORDER], column_sums[MAX_ORDER], after[MAX_ORDER], least = splat(INFINITY), most = {0},
+                                                                       total = {0};
     mask pivots[MAX_ORDER];
     sum_rows(*a, n, WHOLE, row_sums);
     if (n > MAX_SAFE_ORDER)
@@ -52,10 +53,12 @@ OUTLINE void factor_and_measure(const grid *a, ptrdiff_t n, const grid *b, ptrdi
     /* Where all of U is within the limit for the smallest row, the order of the rows does not matter. */
     for (ptrdiff_t i = 0; i < n; i++) {
         least = pick(row_sums[i] < least, row_sums[i], least);
+        most = pick(row_sums[i] > most, row_sums[i], most);
         total += after[i];
     }
     if (in_every_lane(total * (1 / limits.row) <= least))
         return;
+    *stable &= (most * LEAST_NORMAL <= least) | (least == 0); /* or multipliers underflow */
     for (ptrdiff_t k = 0; k < n - 1; k++)
         swap_rows(&(grid){row_sums, 1, 0}, k, n, 1, &pivots[k]);
     sum_rows(*a, n, TAIL, after);

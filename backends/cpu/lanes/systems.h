@@ -6,12 +6,12 @@
 
 #define WIDE_LINE_BYTES 192
 
-static bool is_finite(lad_packed a, int64_t index, ptrdiff_t rows, ptrdiff_t columns, lad_part part)
+static bool is_finite(lad_packed a, int64_t index, ptrdiff_t n, lad_part part)
 {
     const real *matrix = (const real *)a.data + index * a.stride;
-    for (ptrdiff_t i = 0; i < rows; i++)
-        for (ptrdiff_t j = 0; j < (part == LAD_PART_LOWER ? i + 1 : columns); j++)
-            if (!isfinite(matrix[a.by_rows ? i * columns + j : j * rows + i]))
+    for (ptrdiff_t i = 0; i < n; i++)
+        for (ptrdiff_t j = 0; j < (part == LAD_PART_LOWER ? i + 1 : n); j++)
+            if (!isfinite(matrix[a.by_rows ? i * n + j : j * n + i]))
                 return false;
     return true;
 }
@@ -19,7 +19,7 @@ static bool is_finite(lad_packed a, int64_t index, ptrdiff_t rows, ptrdiff_t col
 static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t index, const vec *pivots,
                        ptrdiff_t step, ptrdiff_t lane)
 {
-    if (system == LAD_SYSTEM_POSITIVE && !is_finite(args->a, index, args->m, args->m, LAD_PART_LOWER))
+    if (system == LAD_SYSTEM_POSITIVE && !is_finite(args->a, index, args->m, LAD_PART_LOWER))
         return LAD_INFO_NOT_FINITE;
     int32_t info = 0;
     for (int32_t i = 0; i < args->m; i++) {
@@ -27,7 +27,7 @@ static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t in
         if (system == LAD_SYSTEM_POSITIVE && pivot <= 0)
             return i + 1;
         if ((system == LAD_SYSTEM_POSITIVE || system == LAD_SYSTEM_GENERAL) && !isfinite(pivot))
-            return system == LAD_SYSTEM_GENERAL && is_finite(args->a, index, args->m, args->m, LAD_PART_ALL)
+            return system == LAD_SYSTEM_GENERAL && is_finite(args->a, index, args->m, LAD_PART_ALL)
                        ? LAD_INFO_RETRY
                        : LAD_INFO_NOT_FINITE;
         if (pivot == 0 && info == 0)
@@ -202,30 +202,12 @@ INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, look
     sweep_with(holds, args, a, x, args->n, ahead);
 }
 
-__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, group g, const mask *stable,
-                                                const mask *finite)
+/* A zero pivot may come of the growth. */
+__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, group g, const mask *stable)
 {
-    for (ptrdiff_t lane = 0; lane < g.count; lane++) {
-        const int64_t index = g.first + lane;
-        const bool overflowed =
-            !(*finite)[lane] && (!args->b.data || is_finite(args->b, index, args->m, args->n, LAD_PART_ALL));
-        if (args->info[index] == 0 && (!(*stable)[lane] || overflowed))
-            args->info[index] = LAD_INFO_RETRY;
-    }
-}
-
-/* Judges the solution x of a general system, while its input is still there. True if none is to be retried.
- */
-INLINE bool judge_solution(const lad_fused_args *args, group g, grid x, mask stable)
-{
-    vec zero = {0};
-    for (ptrdiff_t j = 0; j < args->n; j++)
-        zero += AT(x, 0, j) * 0; /* back substitution ends in the first row, which every entry goes into */
-    const mask finite = zero == 0;
-    if (in_every_lane(stable & finite))
-        return true;
-    mark_retries(args, g, &stable, &finite);
-    return false;
+    for (ptrdiff_t lane = 0; lane < g.count; lane++)
+        if (args->info[g.first + lane] >= 0 && !(*stable)[lane])
+            args->info[g.first + lane] = LAD_INFO_RETRY;
 }
 
 OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)
@@ -268,8 +250,10 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
             for (ptrdiff_t i = 0; i < n; i++)
                 AT(b.image, i, j) *= alpha;
         sweep(args, &a.image, &b.image, &ahead);
-        if (args->system == LAD_SYSTEM_GENERAL)
-            sound &= judge_solution(args, g, b.image, stable);
+        if (!in_every_lane(stable)) {
+            mark_retries(args, g, &stable);
+            sound = false;
+        }
         if (turns)
             copy_grid(out.image, b.image, n, columns);
         scatter(&out, g, &ahead);

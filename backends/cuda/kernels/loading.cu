@@ -2,7 +2,8 @@
 
 #include <lad_launch.h>
 
-namespace {
+namespace
+{
 
 __global__ void empty_kernel()
 {

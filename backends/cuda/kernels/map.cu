@@ -26,6 +26,18 @@ template <class T> struct operands {
     }
 };
 
+/* Where a complex product fits, its terms can be out of range by a factor under 2. */
+template <class T> LAD_DEVICE T product(T x, T y)
+{
+    const T plain = x * y;
+    if constexpr (is_complex<T>) {
+        const T by_halves = scaled(scaled(x, 0.5) * y, 2);
+        return {isinf(plain.re) ? by_halves.re : plain.re, isinf(plain.im) ? by_halves.im : plain.im};
+    } else {
+        return plain;
+    }
+}
+
 /* The functions of a few instructions. They have a kernel of their own, which needs few registers. */
 template <class T> struct cheap : operands<T> {
     static constexpr int DEPTH = sizeof(T) > 8 ? 2 : 4;
@@ -40,7 +52,7 @@ template <class T> struct cheap : operands<T> {
         case LAD_FN_SUBTRACT:
             return this->put(offset, a - b);
         case LAD_FN_MULTIPLY:
-            return this->put(offset, a * b);
+            return this->put(offset, product(a, b));
         case LAD_FN_NEGATIVE:
             return this->put(offset, -a);
         case LAD_FN_CONJ:

@@ -164,7 +164,10 @@ template <class R, int N> LAD_DEVICE int factor_general(tile<R, N> &t, const job
     }
     t.sources[place] = lane;
     __syncwarp();
-    const bool has_grown = column_norm(t, lane, lane + 1) * (R)(1 / j.column_limit) > column_before ||
+    /* A row that is too small beside the largest has multipliers that underflow. */
+    const R largest = across_team(N, row_before, [](R x, R y) { return most(x, y); });
+    const bool has_grown = (row_before > 0 && isinf(largest / row_before)) ||
+                           column_norm(t, lane, lane + 1) * (R)(1 / j.column_limit) > column_before ||
                            row_after * (R)(1 / j.row_limit) > row_before;
     return findings | (lane < n && has_grown ? GROWTH : 0);
 }
@@ -183,7 +186,7 @@ template <class R, int N> LAD_DEVICE int factor(tile<R, N> &t, const job &j, int
     findings = across_team(N, findings, [](int x, int y) { return x | y; });
     if (findings & BAD_INPUT)
         return LAD_INFO_NOT_FINITE;
-    return findings & BAD_FACTORS || (findings & GROWTH && info == 0) ? LAD_INFO_RETRY : info;
+    return findings != 0 ? LAD_INFO_RETRY : info;
 }
 
 /* x = s^-1 x, from the factors in the tile. */
@@ -244,11 +247,12 @@ LAD_DEVICE bool solve(tile<R, N> &t, const lad_fused_args &args, int64_t matrix,
         if (!has_column)
             continue;
         substitute(t, args, x);
-        overflowed |= finite && !isfinite(x[0]); /* every other entry goes into the first */
 #pragma unroll
         for (int k = 0; k < N; k++)
-            if (k < n)
+            if (k < n) {
+                overflowed |= finite && !isfinite(x[k]);
                 entry<R>(args.out, matrix, n, sides, k, column) = failed ? (R)NAN : x[k];
+            }
     }
     return overflowed;
 }
@@ -263,7 +267,7 @@ template <class R, int N> __global__ void __launch_bounds__(THREADS) small_kerne
         __syncwarp();
         if (j.solves) {
             const int overflowed = solve(t, j.args, matrix, lane, is_real, info != 0);
-            if (team_sum(N, overflowed) > 0 && info == 0 && j.args.system == LAD_SYSTEM_GENERAL)
+            if (team_sum(N, overflowed) > 0 && info == 0)
                 info = LAD_INFO_RETRY;
         } else if (is_real) {
             /* A singular matrix keeps its LU factors. */
@@ -287,12 +291,12 @@ template <class R, int N> cudaError_t launch_for(cudaStream_t stream, const job 
 
 cudaError_t launch(cudaStream_t stream, const lad_call *call, lad_system system, bool solves)
 {
-    job j = {*call->fused, LAD_PART_ALL, solves, lad_column_growth_limit(call->fused->m), INFINITY};
+    const int64_t n = call->fused->m;
+    job j = {*call->fused, LAD_PART_ALL, solves, lad_column_growth_limit(n),
+             lad_row_growth_limit(n, call->dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON)};
     j.args.system = system;
     if (system != LAD_SYSTEM_GENERAL)
         j.part = j.args.upper ? LAD_PART_UPPER : LAD_PART_LOWER;
-    if (solves)
-        j.row_limit = lad_row_growth_limit(j.args.m, call->dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON);
     return with_real_type(call->dtype,
                           [&](auto zero) { return launch_for<decltype(zero), MAX_ORDER>(stream, j); });
 }

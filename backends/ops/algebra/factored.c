@@ -3,6 +3,8 @@
 #include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/screen.h"
 
+#define HEADROOM 0x1p512
+
 static lad_factor triangle(lad_stack of, bool upper, bool unit_diagonal)
 {
     return (lad_factor){LAD_FACTOR_TRIANGLE, upper, unit_diagonal, .of = of};
@@ -45,6 +47,13 @@ lad_factored lad_factored_qr(lad_stack q, lad_stack r)
 void lad_factored_divide_columns(lad_factored *a, lad_stack divisors)
 {
     a->factors[a->count++] = (lad_factor){LAD_FACTOR_DIAGONAL, .of = divisors};
+}
+
+void lad_factored_divide_rows(lad_factored *a, lad_stack divisors)
+{
+    lad_factored_transpose(a);
+    lad_factored_divide_columns(a, divisors);
+    lad_factored_transpose(a);
 }
 
 void lad_factored_transpose(lad_factored *a)
@@ -109,6 +118,25 @@ void lad_factored_solve(lad_exec *x, const lad_factored *a, const double *alpha,
             lad_multiply_by(x, b, factor->of);
         }
     }
+}
+
+/* Scaling b down could flush its small entries, so that serves only for those of the solution that need it.
+ */
+void lad_factored_solve_in_range(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b)
+{
+    const size_t mark = x->used;
+    lad_factored wide = *a;
+    for (lad_factor *factor = wide.factors; factor < wide.factors + wide.count; factor++)
+        if (factor->kind == LAD_FACTOR_TRIANGLE)
+            factor->of = lad_stack_cast(x, factor->of, b.dtype);
+    const lad_stack scaled = LAD_APPLY(x, MULTIPLY, b, lad_scalar(b.dtype, 1 / HEADROOM));
+    lad_factored_solve(x, &wide, alpha, b);
+    lad_factored_solve(x, &wide, alpha, scaled);
+    const lad_stack is_sound = LAD_APPLY(x, ISFINITE, scaled);
+    lad_multiply_by(x, scaled, lad_scalar(LAD_F64, HEADROOM));
+    LAD_ASSIGN(x, scaled, WHERE, is_sound, scaled, b);
+    LAD_ASSIGN(x, b, WHERE, LAD_APPLY(x, ISFINITE, b), b, scaled);
+    x->used = mark;
 }
 
 lad_factored lad_factored_written_out(lad_exec *x, const lad_factored *a)

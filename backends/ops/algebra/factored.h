@@ -23,7 +23,7 @@ typedef struct lad_factored {
     lad_dtype dtype;
     int64_t order;
     int count;
-    lad_factor factors[6];
+    lad_factor factors[7];
 } lad_factored;
 
 lad_factored lad_factored_whole(lad_stack a);
@@ -31,7 +31,8 @@ lad_factored lad_factored_triangle(lad_triangle t);
 lad_factored lad_factored_cholesky(lad_stack factor, bool upper);
 lad_factored lad_factored_lu(lad_stack lu, lad_stack pivots);
 lad_factored lad_factored_qr(lad_stack q, lad_stack r);
-/* Makes `a` into a diag(divisors)^-1, for a real column of divisors. */
+/* Each divides by a real column of divisors, one for each row or column of `a`. */
+void lad_factored_divide_rows(lad_factored *a, lad_stack divisors);
 void lad_factored_divide_columns(lad_factored *a, lad_stack divisors);
 void lad_factored_transpose(lad_factored *a);
 void lad_factored_conjugate(lad_factored *a);
@@ -43,6 +44,8 @@ bool lad_factored_has_swaps(const lad_factored *a);
 /* b = alpha a^-1 b, where a NULL alpha is 1. If `a` has swaps, b is column-major. Only a product that starts
  * with a triangle takes an alpha. */
 void lad_factored_solve(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b);
+/* The same for a column-major b in double precision, but right even where a step on the way overflows. */
+void lad_factored_solve_in_range(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b);
 /* The same matrix, with its triangles copied out among zeros. */
 lad_factored lad_factored_written_out(lad_exec *x, const lad_factored *a);
 /* b = a b, for a column-major b and factors that are written out: they are read whole. */

@@ -5,36 +5,52 @@
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
 
-lad_stack lad_row_norms(lad_exec *x, lad_stack a)
+/* Makes each row's norm a share of the largest, in the order of U's rows. It is 0 if the row is so small that
+ * its multipliers underflow, and 1 for a row of zeros. */
+static lad_stack row_units(lad_exec *x, lad_stack norms, lad_stack pivots, lad_dtype dtype)
 {
-    return lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(a)));
+    const size_t mark = x->used;
+    const lad_stack one = lad_scalar(norms.dtype, 1), has_entries = lad_above(x, norms, 0);
+    LAD_ASSIGN(x, norms, DIVIDE, lad_reduce_columns(x, LAD_REDUCE_MAX, norms), norms);
+    LAD_ASSIGN(x, norms, DIVIDE, one, norms);
+    LAD_ASSIGN(x, norms, WHERE, has_entries, norms, one);
+    x->used = mark;
+    const lad_stack units = lad_stack_cast(x, norms, dtype);
+    lad_swap_rows(x, pivots, false, units);
+    return units;
 }
 
 /* U = L^-1 P^T a, so L^-1 does to a random column what it may have done to those of a. The second such column
- * is in the units of a's rows. */
+ * is in the units of a's rows. They go one at a time, since for more the libraries would first copy L. */
 lad_stack lad_may_have_grown(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_norms)
 {
     const int64_t n = lad_shorter_side(lu);
-    const lad_stack probe = lad_stack_probe(x, lu.dtype, n, 1);
-    const lad_stack y = lad_stack_new(x, lu.dtype, lu.count, n, row_norms ? 2 : 1);
-    const lad_stack by_rows = lad_block(y, 0, 1, n, row_norms != NULL), units = lad_stack_like(x, by_rows);
-    LAD_ASSIGN(x, lad_block(y, 0, 0, n, 1), MULTIPLY, probe,
-               lad_scalar(lu.dtype, 1 / lad_column_growth_limit(n)));
+    const lad_triangle l = {lad_block(lu, 0, 0, n, n), .unit_diagonal = true};
+    const lad_stack y = lad_stack_new(x, lu.dtype, lu.count, n, row_norms ? 2 : 1),
+                    first = lad_block(y, 0, 0, n, 1);
+    const size_t mark = x->used;
+    lad_stack_copy(x, first, lad_stack_probe(x, lu.dtype, n, 1));
+    x->used = mark;
     if (row_norms) {
-        lad_stack_convert(x, units, LAD_APPLY(x, MAXIMUM, *row_norms, lad_least_normal(lu.dtype)));
-        lad_swap_rows(x, pivots, false, units);
-        lad_multiply_by(x, probe, lad_scalar(lu.dtype, 1 / lad_row_growth_limit(n, lad_epsilon(lu.dtype))));
-        LAD_ASSIGN(x, by_rows, MULTIPLY, units, probe);
+        const lad_stack units = row_units(x, *row_norms, pivots, lu.dtype), second = lad_block(y, 0, 1, n, 1);
+        const double limit = lad_row_growth_limit(n, lad_epsilon(lu.dtype));
+        LAD_ASSIGN(x, second, MULTIPLY, first, lad_scalar(lu.dtype, 1 / limit));
+        lad_multiply_by(x, second, units);
+        lad_trsm(x, l, NULL, second);
+        lad_divide_by(x, second, units);
     }
-    /* A column at a time, since for more the libraries would first copy L. */
-    for (int64_t j = 0; j < y.cols; j++)
-        lad_trsm(x, (lad_triangle){lad_block(lu, 0, 0, n, n), .unit_diagonal = true}, NULL,
-                 lad_block(y, 0, j, n, 1));
-    lad_divide_by(x, by_rows, units);
+    lad_trsm(x, l, (double[2]){1 / lad_column_growth_limit(n)}, first);
     return lad_not_below(x, lad_reduce_matrices(x, LAD_REDUCE_NORM, y), 1);
 }
 
-lad_stack lad_column_growth(lad_exec *x, lad_stack a, lad_stack lu)
+void lad_checked_lu(lad_exec *x, lad_stack lu, lad_stack pivots, const lad_stack *row_norms, lad_stack info)
+{
+    const lad_stack outcome = lad_getrf(x, lu, pivots, info, LAD_INFO_RETRY);
+    lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, row_norms), LAD_INFO_RETRY);
+    lad_info_merge(x, info, outcome);
+}
+
+lad_stack lad_has_grown(lad_exec *x, lad_stack a, lad_stack lu, double limit)
 {
     const lad_stack growth = lad_stack_new(x, LAD_F64, a.count, 1, 1);
     const size_t mark = x->used;
@@ -44,7 +60,7 @@ lad_stack lad_column_growth(lad_exec *x, lad_stack a, lad_stack lu)
     lad_divide_by(x, u, before);
     lad_stack_copy(x, growth, lad_one_norm(x, u));
     x->used = mark;
-    return growth;
+    return lad_not_below(x, growth, limit);
 }
 
 static void factor_without_pivoting(lad_exec *x,

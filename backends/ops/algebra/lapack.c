@@ -3,7 +3,6 @@
 #include "backends/ops/algebra/fallback.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
-#include "protocol/ops/plan.h"
 
 /* `a` itself, or a copy in double precision if its reflectors would be too long. */
 static lad_stack precise(lad_exec *x, lad_stack a, int64_t reflector_length)
@@ -128,7 +127,9 @@ static void run_directly(lad_exec *x, const spectrum *p, lad_stack own)
     lad_matrix_args args = arguments_of(p);
     args.info = (int32_t *)own.data;
     lad_exec_call(x, (lad_call){.primitive = p->primitive, .dtype = p->a.dtype, .matrix = &args});
-    lad_screen(x, p->values, own);
+    /* As reals, since a screen refuses complex numbers in the top half of the range. */
+    const int64_t reals = p->values.rows * (p->primitive == LAD_GEEV ? 2 : 1);
+    lad_screen(x, lad_stack_packed(p->values.data, lad_dtype_real(p->a.dtype), p->a.count, reals, 1), own);
     lad_screen(x, p->b, own);
     lad_screen(x, p->c, own);
     if (p->primitive == LAD_SYEVD && p->vectors != LAD_VECTORS_NONE)

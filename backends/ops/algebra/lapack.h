@@ -6,6 +6,10 @@
 
 #include "backends/ops/algebra/screen.h"
 
+/* The errors of a Householder reflector's sums can grow as its length. Up to this one, in single precision,
+ * they are a few dozen roundings; a longer one is made and applied in double. */
+#define LAD_MAX_SINGLE_REFLECTOR (1 << 20)
+
 /* `a` may be row-major. */
 void lad_potrf(lad_exec *x, lad_stack a, bool upper, lad_stack info);
 /* Leaves `info` alone, and gives a new one: `overflow` where the factors are not finite, else the position of

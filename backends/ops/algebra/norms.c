@@ -146,8 +146,8 @@ lad_stack lad_is_nearly_singular(lad_exec *x, const lad_factored *a, const lad_f
     /* diag(u)^-1 a diag(v) has rows of 1-norm 1, so its transpose has norm 1. */
     lad_factored scaled = *a;
     lad_factored_divide_columns(&scaled, LAD_APPLY(x, DIVIDE, lad_scalar(v.dtype, 1), v));
+    lad_factored_divide_rows(&scaled, u);
     lad_factored_transpose(&scaled);
-    lad_factored_divide_columns(&scaled, u);
     return lad_not_below(x, estimate_norm(x, &scaled, true), 1 / epsilon);
 }
 

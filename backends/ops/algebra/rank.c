@@ -46,19 +46,41 @@ typedef struct truncated_svd {
     lad_stack u, s, vh, kept;
 } truncated_svd;
 
-/* Destroys `t`. */
-static truncated_svd truncate(lad_exec *x, lad_stack t, lad_noise noise, lad_stack rank, lad_stack info)
+/* Destroys `t`. Keeps the singular values above `share` times the largest. */
+static truncated_svd decompose(lad_exec *x, lad_stack t, double share, lad_stack info)
 {
     const lad_stack u = lad_stack_like(x, t), vh = lad_stack_like(x, t);
     const lad_stack s = lad_stack_new(x, LAD_F64, t.count, t.rows, 1);
     lad_gesvd(x, t, s, &u, &vh, info);
     const lad_stack cutoff = lad_reduce_columns(x, LAD_REDUCE_MAX, s);
-    lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, noise.of_arithmetic));
-    LAD_ASSIGN(x, cutoff, MAXIMUM, cutoff, lad_scalar(LAD_F64, noise.of_data));
-    const lad_stack kept = LAD_APPLY(x, LESS, cutoff, s);
-    LAD_ASSIGN(x, rank, CAST, lad_reduce_columns(x, LAD_REDUCE_SUM, lad_stack_cast(x, kept, LAD_F64)));
-    LAD_ASSIGN(x, s, WHERE, kept, s, lad_scalar(LAD_F64, 1));
-    return (truncated_svd){u, s, vh, kept};
+    lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, share));
+    return (truncated_svd){u, s, vh, LAD_APPLY(x, LESS, cutoff, s)};
+}
+
+static void truncate(lad_exec *x, truncated_svd svd, lad_stack rank)
+{
+    LAD_ASSIGN(x, rank, CAST, lad_reduce_columns(x, LAD_REDUCE_SUM, lad_stack_cast(x, svd.kept, LAD_F64)));
+    LAD_ASSIGN(x, svd.s, WHERE, svd.kept, svd.s, lad_scalar(LAD_F64, 1));
+}
+
+/* Errors E in the entries move a singular value by u^H E v, so by at most |u|^T |E| |v|, in whatever units
+ * the rows and columns are. Drops each that is no larger than that, and all below it. */
+static void drop_uncertain(lad_exec *x, truncated_svd svd, lad_stack lengths, const lad_noise *noise)
+{
+    const size_t mark = x->used;
+    const lad_stack errors = noise->inexact, v = LAD_APPLY(x, ABS, lad_transposed(svd.vh));
+    const lad_stack u = lad_stack_new(x, svd.u.dtype, svd.u.count, errors.rows, errors.cols);
+    lad_stack_copy(x, u, lad_zero(u.dtype));
+    lad_stack_copy(x, lad_block(u, 0, 0, u.cols, u.cols), svd.u);
+    lad_reflect(x, noise->reflectors, noise->scalars, false, u);
+    lad_divide_by(x, v, lengths);
+    lad_multiply_by(x, u, lad_times(x, errors, v));
+    const lad_stack reach = lad_transposed(lad_reduce_columns(x, LAD_REDUCE_SUM_ABS, u));
+    lad_multiply_by(x, reach, lad_scalar(LAD_F64, noise->epsilon));
+    LAD_ASSIGN(x, reach, WHERE, LAD_APPLY(x, LESS, reach, svd.s), lad_zero(LAD_F64), svd.s);
+    const lad_stack is_certain = LAD_APPLY(x, LESS, lad_reduce_columns(x, LAD_REDUCE_MAX, reach), svd.s);
+    LAD_ASSIGN(x, svd.kept, WHERE, is_certain, svd.kept, is_certain);
+    x->used = mark;
 }
 
 static void apply_pseudo_inverse(lad_exec *x, truncated_svd svd, lad_stack c)
@@ -74,8 +96,9 @@ static void apply_pseudo_inverse(lad_exec *x, truncated_svd svd, lad_stack c)
 
 void lad_solve_truncated(lad_exec *x, lad_stack t, double cutoff, lad_stack c, lad_stack rank, lad_stack info)
 {
-    const lad_noise noise = {.of_arithmetic = cutoff};
-    apply_pseudo_inverse(x, truncate(x, lad_stack_clone(x, t), noise, rank, info), c);
+    const truncated_svd svd = decompose(x, lad_stack_clone(x, t), cutoff, info);
+    truncate(x, svd, rank);
+    apply_pseudo_inverse(x, svd, c);
 }
 
 /* Takes from c its part in the null space of the matrix whose columns, divided by `lengths`, have that SVD.
@@ -123,11 +146,14 @@ void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise
     LAD_ASSIGN(x, longest, WHERE, lad_above(x, longest, 0), longest, lad_scalar(LAD_F64, 1));
     LAD_ASSIGN(x, norms, WHERE, lad_above(x, norms, 0), norms, longest);
     lad_divide_by(x, scaled, norms);
-    const truncated_svd svd = truncate(x, scaled, noise, rank, info);
-
     const lad_stack lengths = lad_transposed(norms);
+    const truncated_svd svd = decompose(x, scaled, noise.share, info);
+    if (noise.inexact.data)
+        drop_uncertain(x, svd, lengths, &noise);
+    truncate(x, svd, rank);
+
     const lad_stack units = LAD_APPLY(x, DIVIDE, lengths, longest);
-    const double negligible = fmax(noise.of_arithmetic, noise.of_data);
+    const double negligible = fmax(noise.share, noise.epsilon);
     if (adjoint) {
         remove_null_part(x, svd, units, negligible, c);
         lad_divide_by(x, c, lengths);

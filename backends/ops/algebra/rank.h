@@ -4,10 +4,12 @@
 
 #include "backends/ops/algebra/stack.h"
 
-/* The singular values that rounding can account for, once the columns are scaled to length 1: a share of the
- * largest, and a size. */
+/* What rounding can account for in a = Q R. `share` is of the largest singular value, once the columns have
+ * length 1, and is the arithmetic's. Unless `inexact.data` is NULL the entries are uncertain too, each by
+ * `epsilon` times that of `inexact`; the reflectors and scalars are then Q's. */
 typedef struct lad_noise {
-    double of_arithmetic, of_data;
+    double share, epsilon;
+    lad_stack inexact, reflectors, scalars;
 } lad_noise;
 
 /* Judges the rank with r's columns scaled to length 1, so that their units do not count. Gives 0 if no

@@ -1,8 +1,11 @@
 #include "backends/ops/algebra/scaling.h"
 
-#define EXTREME_NORM 0x1p400
-/* The ratio of two scales must be finite. */
-#define SCALE 0x1p500
+#include <math.h>
+
+/* Scaling down is slight, since it can flush the small entries beside the large ones. */
+#define EXTREME_NORM 0x1p900
+#define SCALE_UP 0x1p256
+#define SCALE_DOWN 0x1p-64
 
 lad_stack lad_in_double(lad_exec *x, lad_stack a)
 {
@@ -11,17 +14,41 @@ lad_stack lad_in_double(lad_exec *x, lad_stack a)
     return wide;
 }
 
+lad_stack lad_row_norms(lad_exec *x, lad_stack a)
+{
+    return lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(a)));
+}
+
 lad_stack lad_range_scales(lad_exec *x, lad_stack norms)
 {
     const lad_stack scales = LAD_APPLY(x, WHERE, lad_below(x, norms, 1 / EXTREME_NORM),
-                                       lad_scalar(LAD_F64, SCALE), lad_scalar(LAD_F64, 1));
-    LAD_ASSIGN(x, scales, WHERE, lad_below(x, norms, EXTREME_NORM), scales, lad_scalar(LAD_F64, 1 / SCALE));
+                                       lad_scalar(LAD_F64, SCALE_UP), lad_scalar(LAD_F64, 1));
+    LAD_ASSIGN(x, scales, WHERE, lad_below(x, norms, EXTREME_NORM), scales, lad_scalar(LAD_F64, SCALE_DOWN));
     return scales;
 }
 
 lad_stack lad_scale_columns_into_range(lad_exec *x, lad_stack a)
 {
     const lad_stack scales = lad_range_scales(x, lad_reduce_columns(x, LAD_REDUCE_NORM, a));
+    lad_multiply_by(x, a, scales);
+    return scales;
+}
+
+/* 256^k = (2^k)^8, and 2^k is exact once it is rounded to single precision, whatever pow's last digits are.
+ */
+lad_stack lad_equilibrate_rows(lad_exec *x, lad_stack a)
+{
+    const double most = lad_dtype_real(a.dtype) == LAD_F32 ? 15 : 125;
+    const lad_stack k = lad_in_double(x, lad_row_norms(x, a));
+    LAD_ASSIGN(x, k, LOG, k);
+    lad_multiply_by(x, k, lad_scalar(LAD_F64, -1 / log(256)));
+    LAD_ASSIGN(x, k, MAXIMUM, LAD_APPLY(x, MINIMUM, k, lad_scalar(LAD_F64, most)),
+               lad_scalar(LAD_F64, -most));
+    lad_stack_convert(x, k, lad_stack_cast(x, k, LAD_I32));
+    const lad_stack scales =
+        lad_in_double(x, lad_stack_cast(x, LAD_APPLY(x, POWER, lad_scalar(LAD_F64, 2), k), LAD_F32));
+    for (int squaring = 0; squaring < 3; squaring++)
+        lad_multiply_by(x, scales, scales);
     lad_multiply_by(x, a, scales);
     return scales;
 }

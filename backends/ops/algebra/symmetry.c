@@ -14,6 +14,27 @@ static lad_stack triangle_norm(lad_exec *x, lad_stack room, lad_stack a, bool up
     return lad_reduce_matrices(x, LAD_REDUCE_NORM, room);
 }
 
+typedef struct triangles {
+    lad_stack has_both, has_other_alone;
+} triangles;
+
+/* NaN counts as an entry in the triangle that the op reads, and as a blank in the other. */
+static triangles find_triangles(lad_exec *x, lad_stack room, lad_stack a, bool upper)
+{
+    const lad_stack has_used = lad_stack_cast(x, triangle_norm(x, room, a, upper), LAD_BOOL);
+    const lad_stack has_other = lad_above(x, triangle_norm(x, room, a, !upper), 0), no = lad_zero(LAD_BOOL);
+    return (triangles){LAD_APPLY(x, WHERE, has_used, has_other, no),
+                       LAD_APPLY(x, WHERE, has_used, no, has_other)};
+}
+
+void lad_require_triangle(lad_exec *x, lad_stack a, bool upper, lad_stack info)
+{
+    const size_t mark = x->used;
+    lad_info_mark(x, info, find_triangles(x, lad_stack_like(x, a), a, upper).has_other_alone,
+                  LAD_INFO_WRONG_TRIANGLE);
+    x->used = mark;
+}
+
 /* Whether `errors` are more than rounding, in the units that `sizes` gives each row and column. */
 static lad_stack is_significant(lad_exec *x, lad_stack errors, lad_stack sizes)
 {
@@ -25,9 +46,8 @@ static lad_stack is_significant(lad_exec *x, lad_stack errors, lad_stack sizes)
 
 lad_stack lad_require_hermitian(lad_exec *x, lad_stack a, bool upper, lad_stack info)
 {
-    const lad_stack room = lad_stack_like(x, a), no = lad_zero(LAD_BOOL);
-    const lad_stack has_used = lad_stack_cast(x, triangle_norm(x, room, a, upper), LAD_BOOL);
-    const lad_stack has_other = lad_above(x, triangle_norm(x, room, a, !upper), 0);
+    const lad_stack room = lad_stack_like(x, a);
+    const triangles found = find_triangles(x, room, a, upper);
 
     /* Entry (i, j) is measured against the geometric mean of the norms of columns i and j. */
     const lad_stack roots = LAD_APPLY(x, SQRT, lad_reduce_columns(x, LAD_REDUCE_NORM, a));
@@ -36,13 +56,13 @@ lad_stack lad_require_hermitian(lad_exec *x, lad_stack a, bool upper, lad_stack 
     LAD_ASSIGN(x, room, SUBTRACT, room, a);
     lad_divide_by(x, room, lad_transposed(roots));
     const lad_stack differs = is_significant(x, room, roots);
-    lad_info_mark(x, info, LAD_APPLY(x, WHERE, has_used, LAD_APPLY(x, WHERE, has_other, differs, no), no),
+    lad_info_mark(x, info, LAD_APPLY(x, WHERE, found.has_both, differs, lad_zero(LAD_BOOL)),
                   LAD_INFO_NOT_HERMITIAN);
     const lad_stack imaginary = lad_transposed(LAD_APPLY(x, IMAG, lad_diagonal(a)));
     lad_info_mark(x, info, is_significant(x, imaginary, LAD_APPLY(x, MULTIPLY, roots, roots)),
                   LAD_INFO_NOT_HERMITIAN);
 
     lad_stack_copy(x, room, lad_adjoint(a));
-    LAD_ASSIGN(x, room, WHERE, LAD_APPLY(x, WHERE, has_used, no, has_other), room, a);
+    LAD_ASSIGN(x, room, WHERE, found.has_other_alone, room, a);
     return room;
 }
