@@ -237,12 +237,12 @@ static int print_results(const lad_device *device, const lad_settings *settings,
 lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
                             lad_error *err)
 {
-    for (lad_device *device = devices->at; table && device < devices->at + devices->count; device++) {
+    for (lad_device *device = devices->at; device < devices->at + devices->count; device++) {
         if (lad_device_is_host(device) && test(device, err) != LAD_OK)
             return lad_error_prefix(err, "%s", device->name);
         *failed += print_results(device, settings, table);
     }
-    for (int i = 0; table && i < devices->skipped_count; i++, ++*failed)
+    for (int i = 0; i < devices->skipped_count; i++, ++*failed)
         fprintf(table, "%-7s FAILED: %s\n", devices->skipped[i].name, devices->skipped[i].cause.message);
     return LAD_OK;
 }

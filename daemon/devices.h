@@ -18,7 +18,7 @@ typedef struct lad_devices {
     int count;
     lad_skipped_device skipped[LAD_MAX_DEVICES];
     int skipped_count;
-    struct lad_costs *costs; /* owned; NULL to route by the built-in figures. Loop thread only */
+    struct lad_costs *costs; /* owned; set by lad_calibration_start. Loop thread only */
 } lad_devices;
 
 /* Switches off the GPUs' routines that the settings name, and those that fail the self-test. A GPU that
@@ -30,7 +30,7 @@ void lad_devices_close(lad_devices *devices);
 /* The cores that the CPU's workers have. */
 int lad_devices_cpu_threads(const lad_settings *settings);
 
-/* Given a `table`, tests the CPU too, prints how every device fared, and counts the failures and the skipped
+/* Tests the CPU too, prints how every device fared to `table`, and counts the failures and the skipped
  * GPUs in *failed. */
 lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
                             lad_error *err);

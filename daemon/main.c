@@ -69,12 +69,11 @@ static lad_status examine_devices(action chosen, const lad_settings *settings, l
     static lad_devices devices;
     int failed = 0;
     LAD_TRY(lad_devices_open(&devices, settings, err));
-    lad_status status =
-        lad_devices_test(&devices, settings, chosen == SELF_TEST ? stdout : NULL, &failed, err);
-    if (status == LAD_OK && chosen == CALIBRATE)
-        status = lad_calibrate(&devices, settings, stdout, err);
+    const lad_status status = chosen == CALIBRATE
+                                  ? lad_calibrate(&devices, settings, stdout, err)
+                                  : lad_devices_test(&devices, settings, stdout, &failed, err);
     lad_devices_close(&devices);
-    if (status == LAD_OK && chosen == SELF_TEST && failed > 0)
+    if (status == LAD_OK && failed > 0)
         return LAD_FAIL(err, LAD_INTERNAL, "%d of the self-tests failed", failed);
     return status;
 }

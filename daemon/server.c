@@ -168,7 +168,6 @@ static void serve(lad_server *server)
 
 static lad_status serve_on_devices(lad_server *server, lad_error *err)
 {
-    LAD_TRY(lad_devices_test(&server->devices, &server->settings, NULL, &(int){0}, err));
     lad_housekeeping_set_budgets(server);
     LAD_TRY(lad_calibration_start(&server->calibration, &server->devices, &server->settings, err));
     LAD_TRY(lad_scheduler_start(&server->scheduler, &server->loop, &server->memory, &server->devices,

@@ -38,6 +38,10 @@ def files(tmp_path):
     """Those that the examples name. The system's solution is 1, 2."""
     np.save(tmp_path / "A.npy", A)
     (tmp_path / "A.mtx").write_text("%%MatrixMarket matrix array real symmetric\n2 2\n4\n2\n10\n")
+    variable = "# name: {}\n# type: matrix\n# rows: 2\n# columns: {}\n{}\n\n"
+    (tmp_path / "system.mat").write_text(
+        "# Created by Octave\n" + variable.format("A", 2, "4 2\n2 10") + variable.format("b", 1, "8\n22")
+    )
     (tmp_path / "b.csv").write_text("8\n22\n")
     return tmp_path
 
@@ -66,7 +70,7 @@ def test_getting_started(shell, tmp_path, tmp_path_factory):
 
 def test_the_first_commands(shell, files, daemon):
     printed = shell(*blocks("command-line#the-linalg-command", "sh"), LINALGD_ADDRESS=daemon.address)
-    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), [1, 2])
+    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), [1, 2, 1, 2])
     u, s, vh = np.load(files / "u.npy"), np.loadtxt(files / "s.csv"), np.load(files / "vh.npy")
     np.testing.assert_allclose(u * s @ vh, A)
     np.testing.assert_allclose(np.load(files / "half.npy"), np.linalg.cholesky(A) / 2)

@@ -35,7 +35,7 @@ ACCOUNTED_FOR = {
     "sh administration#with-an-account": "needs root, and sshd",
     "sh administration#the-log": "needs systemd",
     "sh administration#a-daemon-of-your-own": "needs systemd",
-    "sh calibration#calibration": "needs systemd; tests/e2e/test_calibration.py runs --calibrate",
+    "sh calibration#measuring-a-box": "needs systemd; tests/e2e/test_calibration.py runs --calibrate",
     "sh performance#*": "the benchmark, which takes minutes",
     "text *": "output, or a drawing",
 }
