@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.c ops/*.c ops/*/*.c)
-add_library(lad_runtime STATIC ${sources})
-target_link_libraries(lad_runtime PUBLIC lad_protocol Threads::Threads ${CMAKE_DL_LIBS})
-lad_product(lad_runtime)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.c)
+add_library(lad_ops STATIC ${sources})
+target_link_libraries(lad_ops PUBLIC lad_protocol)
+lad_product(lad_ops)
 
 add_subdirectory(cpu)
 add_subdirectory(selftest)

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c contenders/*.c groups/*.c routines/*.c)
 add_executable(linalgd_bench ${sources} peers/team.c)
 target_compile_definitions(linalgd_bench PRIVATE BENCH_MODULE_DIR="${LINALGD_MODULE_DIR}")
-target_link_libraries(linalgd_bench PRIVATE linalgd_shared lad_private_daemon lad_runtime lad_cpu lad_tls_objects)
+target_link_libraries(linalgd_bench PRIVATE linalgd_shared lad_private_daemon lad_daemon lad_cpu lad_tls_objects)
 lad_product(linalgd_bench)
 
 # The two kinds of worker in the rows against peers.

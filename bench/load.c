@@ -87,7 +87,7 @@ void bench_load_close(bench_user_load *load)
 {
     for (int c = 0; c < load->connections; c++)
         reap(load, c, -1);
-    bench_problem_poison(load->setup.problem);
+    bench_problem_fill_nan(load->setup.problem);
     bench_fetch_outputs(load->conns[0], &load->setup);
     bench_problem_check(load->setup.problem, "linalgd");
     for (int c = 0; c < load->connections; c++)

@@ -101,7 +101,7 @@ void bench_problem_create(bench_problem *problem, bench_task task, int n, int co
     }
     for (int i = 0; i < BENCH_MAX_OPERANDS && form->outputs[i] != ABSENT; i++)
         problem->outputs[problem->output_count++] = new_operand(problem, form->outputs[i]);
-    bench_problem_poison(problem);
+    bench_problem_fill_nan(problem);
 }
 
 void bench_problem_destroy(bench_problem *problem)
@@ -119,7 +119,7 @@ void *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor,
     return (char *)tensor->data + lad_tensor_size(tensor) / (size_t)problem->count * (size_t)index;
 }
 
-void bench_problem_poison(const bench_problem *problem)
+void bench_problem_fill_nan(const bench_problem *problem)
 {
     for (int output = 0; output < problem->output_count; output++) {
         char *data = problem->outputs[output].data;

@@ -59,7 +59,7 @@ void bench_problem_destroy(bench_problem *problem);
 void *bench_problem_item(const bench_problem *problem, const lad_tensor *tensor, int index);
 
 /* Fills the outputs with NaN, or with -1 if they are pivots. */
-void bench_problem_poison(const bench_problem *problem);
+void bench_problem_fill_nan(const bench_problem *problem);
 /* Fails, naming `who`, unless every matrix's outputs have a scaled residual under 30. */
 void bench_problem_check(const bench_problem *problem, const char *who);
 

@@ -101,7 +101,7 @@ static void check_and_close(runner *self)
     const bench_contender *contender = self->entrant->contender;
     const bench_problem *problem = self->entrant->setup.problem;
     if (contender->collect) {
-        bench_problem_poison(problem);
+        bench_problem_fill_nan(problem);
         contender->run(self->state);
         contender->collect(self->state);
         bench_problem_check(problem, contender->name);

@@ -2,10 +2,11 @@ pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 find_package(ZLIB REQUIRED)
 
 # All but main, so that unit tests can link the parts.
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(lad_daemon STATIC ${sources})
-target_link_libraries(lad_daemon PUBLIC lad_selftest lad_runtime lad_cpu PkgConfig::UV PkgConfig::INIH lad_tls_objects)
+target_link_libraries(lad_daemon PUBLIC lad_selftest lad_ops lad_cpu Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lad_daemon PUBLIC PkgConfig::UV PkgConfig::INIH lad_tls_objects)
 target_link_libraries(lad_daemon PUBLIC PkgConfig::SYSTEMD)
 target_link_libraries(lad_daemon PRIVATE ZLIB::ZLIB)
 file(RELATIVE_PATH module_from_program /${CMAKE_INSTALL_BINDIR} /${LINALGD_MODULE_DIR}/linalgd_cuda.so)

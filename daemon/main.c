@@ -1,9 +1,9 @@
 #include "daemon/base/log.h"
-#include "daemon/blas_kernels.h"
-#include "daemon/calibration/calibration.h"
-#include "daemon/net/listener.h"
+#include "daemon/base/settings/values.h"
+#include "daemon/engine/blas_kernels.h"
+#include "daemon/engine/calibration/calibration.h"
+#include "daemon/links/listener.h"
 #include "daemon/server.h"
-#include "daemon/settings/values.h"
 
 #include <getopt.h>
 #include <stdlib.h>

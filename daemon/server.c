@@ -1,10 +1,10 @@
 #include "daemon/server.h"
 
 #include "daemon/base/log.h"
-#include "daemon/net/listener.h"
-#include "daemon/net/peer.h"
-#include "daemon/saved/scanning.h"
-#include "daemon/service/notify.h"
+#include "daemon/base/notify.h"
+#include "daemon/core/saved/scanning.h"
+#include "daemon/links/listener.h"
+#include "daemon/links/peer.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -16,10 +16,10 @@
 
 void lad_server_each_peer(lad_server *server, void (*visit)(lad_peer *peer))
 {
-    /* Strangers come first, as one that closes joins the others. */
-    LAD_LIST_EACH (link, &server->strangers)
+    /* Unauthenticated clients come first, as one that closes joins the others. */
+    LAD_LIST_EACH (link, &server->unauthenticated)
         visit(LAD_OWNER(link, lad_peer, link));
-    for (lad_link *link = server->peers.previous, *earlier; link != &server->peers; link = earlier) {
+    for (lad_list *link = server->peers.previous, *earlier; link != &server->peers; link = earlier) {
         earlier = link->previous;
         visit(LAD_OWNER(link, lad_peer, link));
     }
@@ -36,25 +36,25 @@ static void abort_requests(lad_peer *peer)
     lad_peer_abort_all(peer, &lad_stopped);
 }
 
-/* From here on the alarm asks systemd for more time, for as long as the disk makes progress. */
+/* From here on the timer asks systemd for more time, for as long as the disk makes progress. */
 static void keep_names(lad_server *server)
 {
     server->out_of_time = true;
-    lad_alarm_set(&server->loop, &server->drain, GRACE_MS);
+    lad_timer_set(&server->loop, &server->drain, GRACE_MS);
     lad_shutdown_begin(server);
 }
 
-static void end_drain(lad_alarm *alarm)
+static void end_drain(lad_timer *timer)
 {
-    lad_server *server = LAD_OWNER(alarm, lad_server, drain);
+    lad_server *server = LAD_OWNER(timer, lad_server, drain);
     if (!server->out_of_time) {
         server->out_of_time = true;
         lad_server_each_peer(server, abort_requests);
-        lad_alarm_set(&server->loop, alarm, GRACE_MS);
-    } else if (lad_errands_are_moving(&server->archive.errands, server->settings.disk_timeout_ms)) {
+        lad_timer_set(&server->loop, timer, GRACE_MS);
+    } else if (lad_disk_jobs_are_moving(&server->archive.disk_jobs, server->settings.disk_timeout_ms)) {
         lad_notify_stopping(GRACE_MS, server->failed);
-        lad_alarm_set(&server->loop, alarm, GRACE_MS);
-    } else if (server->archive.errands.count > 0) {
+        lad_timer_set(&server->loop, timer, GRACE_MS);
+    } else if (server->archive.disk_jobs.count > 0) {
         lad_log(LAD_LOG_ERROR, "stopped with tensors unwritten: the disk did not answer within disk_timeout");
         _exit(EXIT_FAILURE);
     } else if (!server->shutdown.begun) {
@@ -75,15 +75,15 @@ static void start_stopping(lad_server *server)
     lad_notify_stopping(server->settings.drain_timeout_ms, server->failed);
     lad_listeners_close(server);
     lad_server_each_peer(server, lad_peer_drain);
-    server->drain.ring = end_drain;
-    lad_alarm_set(&server->loop, &server->drain, server->settings.drain_timeout_ms);
+    server->drain.expire = end_drain;
+    lad_timer_set(&server->loop, &server->drain, server->settings.drain_timeout_ms);
 }
 
 static void on_stop_signal(uv_signal_t *handle, int number)
 {
     lad_server *server = handle->data;
     if (server->stopping && !server->out_of_time)
-        lad_alarm_set(&server->loop, &server->drain, 0);
+        lad_timer_set(&server->loop, &server->drain, 0);
     else if (!server->stopping)
         lad_log(LAD_LOG_INFO, "stopping on SIG%s", sigabbrev_np(number));
     start_stopping(server);
@@ -103,12 +103,12 @@ static void on_device_lost(lad_scheduler *scheduler, const lad_device *device, c
 
 static void stop_when_done(lad_server *server)
 {
-    const lad_errands *errands = &server->archive.errands;
-    const bool idle = lad_list_is_empty(&server->peers) && lad_list_is_empty(&server->strangers) &&
+    const lad_disk_jobs *disk_jobs = &server->archive.disk_jobs;
+    const bool idle = lad_list_is_empty(&server->peers) && lad_list_is_empty(&server->unauthenticated) &&
                       lad_scheduler_is_idle(&server->scheduler);
-    if (idle && errands->count == 0 && !server->shutdown.begun)
+    if (idle && disk_jobs->count == 0 && !server->shutdown.begun)
         keep_names(server);
-    if (server->shutdown.begun && errands->count == 0 && !lad_shutdown_write(server) && idle &&
+    if (server->shutdown.begun && disk_jobs->count == 0 && !lad_shutdown_write(server) && idle &&
         !server->housekeeping.working)
         uv_stop(&server->loop.uv);
 }
@@ -116,9 +116,9 @@ static void stop_when_done(lad_server *server)
 static void end_turn(lad_loop *loop)
 {
     lad_server *server = LAD_OWNER(loop, lad_server, loop);
-    lad_vigil_tend(&server->vigil, server->settings.busy_poll && server->scheduler.own_ns > 0 &&
-                                       server->scheduler.activity.jobs.running == 0);
-    server->scheduler.own_ns = server->strangers_ns = 0;
+    lad_busy_poll_update(&server->busy_poll, server->settings.busy_poll && server->scheduler.own_ns > 0 &&
+                                                 server->scheduler.activity.jobs.running == 0);
+    server->scheduler.own_ns = server->unauthenticated_ns = 0;
     if (!server->stopping || server->shutdown.unwritten.top)
         lad_housekeeping_tend(server);
     if (server->stopping)
@@ -158,10 +158,10 @@ static void serve(lad_server *server)
     lad_log(LAD_LOG_INFO, "ready");
     lad_notify_ready(&server->devices, NULL);
     lad_watchdog_start(server);
-    lad_vigil_open(&server->vigil, &server->loop.uv);
+    lad_busy_poll_open(&server->busy_poll, &server->loop.uv);
     uv_run(&server->loop.uv, UV_RUN_DEFAULT);
-    lad_vigil_close(&server->vigil);
-    lad_alarm_cancel(&server->loop, &server->watchdog.tick);
+    lad_busy_poll_close(&server->busy_poll);
+    lad_timer_cancel(&server->loop, &server->watchdog.tick);
     for (size_t i = 0; i < LAD_COUNT_OF(numbers); i++)
         uv_close((uv_handle_t *)&server->stop_signals[i], NULL);
 }
@@ -211,7 +211,7 @@ int lad_server_run(lad_settings settings, const lad_overrides *overrides)
     lad_server *server = &instance;
     server->settings = settings;
     lad_list_init(&server->listeners);
-    lad_list_init(&server->strangers);
+    lad_list_init(&server->unauthenticated);
     lad_list_init(&server->unheard);
     lad_list_init(&server->peers);
     lad_memory_init(&server->memory);

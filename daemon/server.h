@@ -2,23 +2,23 @@
 #ifndef LAD_DAEMON_SERVER_H
 #define LAD_DAEMON_SERVER_H
 
-#include "daemon/base/vigil.h"
-#include "daemon/calibration/calibration.h"
-#include "daemon/housekeeping.h"
-#include "daemon/monitor/http.h"
-#include "daemon/net/certificates.h"
-#include "daemon/net/incidents.h"
-#include "daemon/saved/shutdown.h"
-#include "daemon/service/reload.h"
-#include "daemon/service/watchdog.h"
-#include "daemon/users.h"
+#include "daemon/admin/http.h"
+#include "daemon/admin/reload.h"
+#include "daemon/admin/watchdog.h"
+#include "daemon/base/busy_poll.h"
+#include "daemon/core/housekeeping.h"
+#include "daemon/core/saved/shutdown.h"
+#include "daemon/core/users.h"
+#include "daemon/engine/calibration/calibration.h"
+#include "daemon/links/certificates.h"
+#include "daemon/links/incidents.h"
 #include "protocol/wire/outbox.h"
 
 typedef struct lad_server {
     lad_settings settings;
     char instance[33];
     lad_loop loop;
-    lad_vigil vigil;
+    lad_busy_poll busy_poll;
     lad_memory memory;
     lad_devices devices;
     lad_calibration calibration;
@@ -30,13 +30,13 @@ typedef struct lad_server {
     lad_shutdown shutdown;
 
     SSL_CTX *tls; /* NULL without a certificate */
-    lad_link listeners;
-    lad_link strangers;                /* connections that have no user yet, oldest first */
-    lad_link peers;                    /* all others, and closed ones that something still refers to */
-    size_t peer_count, stranger_count; /* of open connections */
-    lad_link unheard;                  /* strangers whose input waits for `hearing`, oldest first */
-    lad_alarm hearing;
-    uint64_t strangers_ns; /* spent on their input in this turn of the loop */
+    lad_list listeners;
+    lad_list unauthenticated;                 /* connections that have no user yet, oldest first */
+    lad_list peers;                           /* all others, and closed ones that something still refers to */
+    size_t peer_count, unauthenticated_count; /* of open connections */
+    lad_list unheard; /* unauthenticated clients whose input waits for `hearing`, oldest first */
+    lad_timer hearing;
+    uint64_t unauthenticated_ns; /* spent on their input in this turn of the loop */
 
     lad_spare_bytes spare_outbox;
 
@@ -46,7 +46,7 @@ typedef struct lad_server {
 
     uv_signal_t stop_signals[2];
     bool stopping, failed, out_of_time;
-    lad_alarm drain;
+    lad_timer drain;
 } lad_server;
 
 /* Serves until it is told to stop, and gives the exit status. The server takes over the settings, and

@@ -4,4 +4,4 @@ add_library(lad_cpu STATIC backend.c blas.c block.c cast.c columns.c core_type.c
 target_compile_options(lad_cpu PRIVATE -fno-math-errno -fno-trapping-math)
 target_link_libraries(lad_cpu PUBLIC lad_protocol PkgConfig::OPENBLAS OpenMP::OpenMP_C m)
 lad_product(lad_cpu)
-add_subdirectory(lanes)
+add_subdirectory(small)

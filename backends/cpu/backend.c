@@ -14,7 +14,7 @@ _Static_assert(sizeof(blasint) == sizeof(int), "the backend calls OpenBLAS with 
 
 struct lad_backend_device {
     int cores;
-    const lad_lanes_level *level;
+    const lad_small_level *level;
 };
 
 static lad_status count_devices(int *count, lad_error *err)
@@ -52,8 +52,8 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
                         "this is the serial flavour of OpenBLAS, which gives wrong answers to concurrent "
                         "callers; install the OpenMP flavour (libopenblas0-openmp)");
 
-    const lad_lanes_level *level;
-    LAD_TRY(lad_lanes_choose(&level, err));
+    const lad_small_level *level;
+    LAD_TRY(lad_small_choose(&level, err));
 
     *facts = (lad_device_facts){.rates = lad_cpu_rates(omp_get_num_procs(), level)};
     describe_processor(facts->model, sizeof facts->model);

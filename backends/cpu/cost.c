@@ -34,7 +34,7 @@ static const figures by_primitive[LAD_PRIMITIVE_COUNT] = {
 /* Our own loops. */
 static const figures plain = {0.25, 0.9, 5, 0, 0};
 
-lad_rates lad_cpu_rates(int cores, const lad_lanes_level *level)
+lad_rates lad_cpu_rates(int cores, const lad_small_level *level)
 {
     const double f64 = level->f64->lanes * FLOPS_PER_LANE_AND_CYCLE * CYCLES_PER_NS, f32 = 2 * f64;
     return (lad_rates){.processors = cores,

@@ -4,13 +4,13 @@
 #define LAD_BACKENDS_CPU_CPU_H
 
 #include "backends/backend.h"
-#include "backends/cpu/lanes/lanes.h"
+#include "backends/cpu/small/small.h"
 #include "protocol/least.h"
 
 struct lad_backend_context {
     int threads;
-    int cores; /* of the machine. Workspace depends on this alone, so any context can rehearse a job. */
-    const lad_lanes_level *level;
+    int cores; /* of the machine. Workspace depends on this alone, so any context can do a dry run. */
+    const lad_small_level *level;
 };
 
 /* Compiles a function for AVX2 as well, and picks when the program loads. The picking would run before a
@@ -96,7 +96,7 @@ void lad_cpu_apply(const lad_cpu_span *span);
 void lad_cpu_cast(const lad_cpu_span *span);
 void lad_cpu_map(int threads, lad_dtype dtype, const lad_map_args *args);
 
-lad_rates lad_cpu_rates(int cores, const lad_lanes_level *level);
+lad_rates lad_cpu_rates(int cores, const lad_small_level *level);
 lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads);
 
 typedef bool lad_cpu_accepts(const lad_call *call);

@@ -2,7 +2,7 @@
 
 #if PARTS == 1
 
-/* `count` is a multiple of LAD_CPU_LANES. */
+/* `count` is a multiple of LAD_CPU_SMALL. */
 LAD_CPU_CLONED static void TYPED(elementary_lanes)(lad_function function, void *out, const T *x, const T *y,
                                                    int64_t count)
 {
@@ -21,16 +21,16 @@ LAD_CPU_CLONED static void TYPED(elementary_lanes)(lad_function function, void *
 
 static void TYPED(elementary)(lad_function function, T *out, const T *x, const T *y, int64_t count)
 {
-    const int64_t rest = count % LAD_CPU_LANES, whole = count - rest;
+    const int64_t rest = count % LAD_CPU_SMALL, whole = count - rest;
     TYPED(elementary_lanes)(function, out, x, y, whole);
     if (rest == 0)
         return;
-    T padded[LAD_CPU_LANES], exponents[LAD_CPU_LANES];
-    for (int i = 0; i < LAD_CPU_LANES; i++) {
+    T padded[LAD_CPU_SMALL], exponents[LAD_CPU_SMALL];
+    for (int i = 0; i < LAD_CPU_SMALL; i++) {
         padded[i] = i < rest ? x[whole + i] : 1;
         exponents[i] = i < rest && function == LAD_FN_POWER ? y[whole + i] : 1;
     }
-    TYPED(elementary_lanes)(function, padded, padded, exponents, LAD_CPU_LANES);
+    TYPED(elementary_lanes)(function, padded, padded, exponents, LAD_CPU_SMALL);
     memcpy(out + whole, padded, (size_t)rest * sizeof(T));
 }
 

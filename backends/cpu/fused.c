@@ -31,7 +31,7 @@ static lad_fused_args upright(const lad_fused_args *args)
 bool lad_cpu_fused_accepts(const lad_call *call)
 {
     const lad_fused_args *args = call->fused;
-    if (args->m > LAD_LANES_MAX_ORDER || args->n > LAD_LANES_MAX_ORDER || args->k > LAD_LANES_MAX_ORDER)
+    if (args->m > LAD_SMALL_MAX_ORDER || args->n > LAD_SMALL_MAX_ORDER || args->k > LAD_SMALL_MAX_ORDER)
         return false;
     /* A matrix that a batch shares is better factored once, and applied to all the columns in one call. */
     if (call->primitive != LAD_FUSED_MATMUL)
@@ -39,12 +39,12 @@ bool lad_cpu_fused_accepts(const lad_call *call)
     const lad_fused_args product = upright(args);
     if (product.n == 1 && product.count > 1 && product.a.stride == 0)
         return false;
-    return !product.a.by_rows || product.n >= LAD_LANES_FEW_COLUMNS ||
+    return !product.a.by_rows || product.n >= LAD_SMALL_FEW_COLUMNS ||
            product.m * product.k <= MAX_GATHERED_FOR_FEW_COLUMNS;
 }
 
 typedef struct fused_job {
-    lad_lanes_kernel *kernel;
+    lad_small_kernel *kernel;
     const lad_fused_args *args;
     int64_t lanes;
     const lad_call *call;
@@ -79,7 +79,7 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
     run_matrices(job, first * job->lanes, lad_least(end * job->lanes, job->args->count));
 }
 
-static const lad_lanes_kernels *kernels_for(const lad_lanes_level *level, const lad_call *call)
+static const lad_small_kernels *kernels_for(const lad_small_level *level, const lad_call *call)
 {
     const bool single = call->dtype == LAD_F32;
     while (level->narrower &&
@@ -90,7 +90,7 @@ static const lad_lanes_kernels *kernels_for(const lad_lanes_level *level, const 
 
 LAD_CPU_RUNNER(lad_cpu_run_fused)
 {
-    const lad_lanes_kernels *kernels = kernels_for(context->level, call);
+    const lad_small_kernels *kernels = kernels_for(context->level, call);
     fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky : kernels->solve, call->fused,
                      kernels->lanes, call};
     lad_fused_args product;

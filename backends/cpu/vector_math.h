@@ -19,6 +19,6 @@ __attribute__((simd("notinbranch"))) float powf(float, float);
 
 /* A loop over a multiple of this has no scalar remainder, whose last bit might differ. So a result does
  * not depend on its position, and a function of a symmetric matrix is symmetric. */
-#define LAD_CPU_LANES 16
+#define LAD_CPU_SMALL 16
 
 #endif

@@ -14,7 +14,7 @@ static cusolverStatus_t query_geev(const lad_backend_context *context, const lad
 }
 
 /* Before CUDA 13.0 Update 1, Xgeev races between threads even if each has a handle of its own. */
-static cusolverStatus_t call_geev(const lad_task *task, const lad_matrix_args *s, void *d_vectors,
+static cusolverStatus_t call_geev(const lad_cuda_call *task, const lad_matrix_args *s, void *d_vectors,
                                   const lad_solver_work *work)
 {
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -33,27 +33,27 @@ static cusolverStatus_t call_geev(const lad_task *task, const lad_matrix_args *s
 }
 
 /* For a real matrix cuSOLVER gives complex eigenvalues, but packs the vectors into a real matrix. */
-lad_status lad_cuda_geev_looped(lad_task *task)
+lad_status lad_cuda_geev_looped(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const lad_dtype complex_dtype = lad_dtype_complex(task->dtype);
     const bool vectors = args->vectors != LAD_VECTORS_NONE, packed = vectors && task->dtype != complex_dtype;
     const lad_size_key key = {.dtype = task->dtype, .n = args->n, .vectors = args->vectors};
-    int32_t *d_exponents = lad_task_take(task, args->count, sizeof(int32_t));
-    void *d_packed = packed ? lad_task_take(task, args->n * args->n, lad_dtype_bytes(task->dtype)) : NULL;
+    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
+    void *d_packed = packed ? lad_call_take(task, args->n * args->n, lad_dtype_bytes(task->dtype)) : NULL;
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_geev, &key, NULL, &work));
+    LAD_TRY(lad_call_take_work(task, query_geev, &key, NULL, &work));
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_scale_matrices(task, args->n, d_exponents));
+    LAD_TRY(lad_call_scale_matrices(task, args->n, d_exponents));
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
         void *d_vectors = vectors && !packed ? s.b.data : d_packed;
-        LAD_TRY(lad_task_renew_clean_work(task, &work));
-        LAD_TRY(lad_task_solver(task, call_geev(task, &s, d_vectors, &work)));
+        LAD_TRY(lad_call_renew_clean_work(task, &work));
+        LAD_TRY(lad_call_solver(task, call_geev(task, &s, d_vectors, &work)));
         if (packed)
             LAD_TRY(
-                lad_task_cuda(task, lad_kernel_unpack_eigenvectors(task->stream, task->dtype, &s, d_packed)));
+                lad_call_cuda(task, lad_kernel_unpack_eigenvectors(task->stream, task->dtype, &s, d_packed)));
     }
-    return lad_task_unscale_values(task, complex_dtype, d_exponents);
+    return lad_call_unscale_values(task, complex_dtype, d_exponents);
 }

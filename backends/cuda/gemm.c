@@ -50,24 +50,24 @@ bool lad_cuda_gemm_prefers_pointers(const lad_call *call)
     return shares_operand(call->matrix);
 }
 
-static cublasStatus_t multiply(const lad_task *task, const lad_matrix_args *s, const product *p)
+static cublasStatus_t multiply(const lad_cuda_call *task, const lad_matrix_args *s, const product *p)
 {
     return cublasGemmEx_64(task->context->blas, p->op_a, p->op_b, s->m, s->n, s->k, &p->alpha, s->a.data,
                            p->type, s->a.ld, s->b.data, p->type, s->b.ld, &p->beta, s->c.data, p->type,
                            s->c.ld, p->compute, CUBLAS_GEMM_DEFAULT);
 }
 
-lad_status lad_cuda_gemm_looped(lad_task *task)
+lad_status lad_cuda_gemm_looped(lad_cuda_call *task)
 {
     const product p = product_of(task->dtype, task->args);
     for (int64_t i = 0; !task->sizing && i < task->args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(lad_task_blas(task, multiply(task, &s, &p)));
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
+        LAD_TRY(lad_call_blas(task, multiply(task, &s, &p)));
     }
     return LAD_OK;
 }
 
-lad_status lad_task_gemm_as(const lad_task *task, const lad_matrix_args *s, cublasComputeType_t compute)
+lad_status lad_call_gemm_as(const lad_cuda_call *task, const lad_matrix_args *s, cublasComputeType_t compute)
 {
     const product usual = product_of(task->dtype, s);
     product asked = usual;
@@ -75,15 +75,15 @@ lad_status lad_task_gemm_as(const lad_task *task, const lad_matrix_args *s, cubl
     const cublasStatus_t code = multiply(task, s, &asked);
     const bool refused = code == CUBLAS_STATUS_NOT_SUPPORTED || code == CUBLAS_STATUS_INVALID_VALUE ||
                          code == CUBLAS_STATUS_ARCH_MISMATCH;
-    return lad_task_blas(task, refused ? multiply(task, s, &usual) : code);
+    return lad_call_blas(task, refused ? multiply(task, s, &usual) : code);
 }
 
-lad_status lad_task_gemm_at(const lad_task *task, const lad_matrix_args *s, void **d_pointers)
+lad_status lad_call_gemm_at(const lad_cuda_call *task, const lad_matrix_args *s, void **d_pointers)
 {
     const product p = product_of(task->dtype, s);
     for (int64_t i = 0; i < s->count; i += LAD_MAX_BATCH) {
         const void *const *d_a = (const void *const *)d_pointers + i;
-        LAD_TRY(lad_task_blas(
+        LAD_TRY(lad_call_blas(
             task, cublasGemmBatchedEx_64(
                       task->context->blas, p.op_a, p.op_b, s->m, s->n, s->k, &p.alpha, d_a, p.type, s->a.ld,
                       d_a + s->count, p.type, s->b.ld, &p.beta, d_pointers + 2 * s->count + i, p.type,
@@ -97,11 +97,11 @@ static bool is_aligned_for_tensor_cores(lad_matrices x, lad_dtype dtype)
     return ((uintptr_t)x.data | (size_t)x.stride * lad_dtype_bytes(dtype)) % 16 == 0;
 }
 
-lad_status lad_cuda_gemm_pointers(lad_task *task)
+lad_status lad_cuda_gemm_pointers(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const int64_t length = lad_least(args->count, LAD_MAX_BATCH);
-    void **d_pointers = lad_task_take(task, 3 * length, sizeof(void *));
+    void **d_pointers = lad_call_take(task, 3 * length, sizeof(void *));
     if (task->sizing)
         return LAD_OK;
     /* cuBLAS cannot see pointers that are on the device, and below full precision it assumes the best. */
@@ -109,10 +109,10 @@ lad_status lad_cuda_gemm_pointers(lad_task *task)
                       is_aligned_for_tensor_cores(args->b, task->dtype) &&
                       is_aligned_for_tensor_cores(args->c, task->dtype);
     for (int64_t i = 0; i < args->count; i += length) {
-        lad_matrix_args s = lad_task_slice(task, i, length);
+        lad_matrix_args s = lad_call_slice(task, i, length);
         s.fast = fast;
-        LAD_TRY(lad_task_point_at(task, d_pointers, s.count, 3, (lad_matrices[]){s.a, s.b, s.c}));
-        LAD_TRY(lad_task_gemm_at(task, &s, d_pointers));
+        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 3, (lad_matrices[]){s.a, s.b, s.c}));
+        LAD_TRY(lad_call_gemm_at(task, &s, d_pointers));
     }
     return LAD_OK;
 }
@@ -124,7 +124,7 @@ typedef struct operand {
     bool shared;
 } operand;
 
-static operand operand_of(const lad_task *task, lad_matrices given, lad_trans trans, int64_t rows,
+static operand operand_of(const lad_cuda_call *task, lad_matrices given, lad_trans trans, int64_t rows,
                           int64_t columns)
 {
     const int64_t stored_rows = trans == LAD_TRANS_N ? rows : columns;
@@ -137,14 +137,14 @@ static operand operand_of(const lad_task *task, lad_matrices given, lad_trans tr
     };
 }
 
-static int64_t copies_that_fit(const lad_task *task, const operand *x)
+static int64_t copies_that_fit(const lad_cuda_call *task, const operand *x)
 {
     const int64_t fitting =
         (int64_t)(LAD_GEMM_COPIES_BYTES / lad_dtype_bytes(task->dtype)) / x->copies.stride;
     return !x->shared ? LAD_MAX_BATCH : fitting > 0 ? fitting : 1;
 }
 
-static lad_status make_copies(const lad_task *task, const operand *x, int64_t length)
+static lad_status make_copies(const lad_cuda_call *task, const operand *x, int64_t length)
 {
     const lad_map_args map = {
         .function = LAD_FN_COPY,
@@ -155,7 +155,7 @@ static lad_status make_copies(const lad_task *task, const operand *x, int64_t le
         .out = {.data = x->copies.data, .stride = {x->copies.stride, x->copies.ld, 1}},
         .in = {{.data = x->given.data, .stride = {0, x->given.ld, 1}}},
     };
-    return lad_task_cuda(task, lad_kernel_map(task->stream, &(lad_call){.dtype = task->dtype, .map = &map}));
+    return lad_call_cuda(task, lad_kernel_map(task->stream, &(lad_call){.dtype = task->dtype, .map = &map}));
 }
 
 /* A lone matrix may come with stride 0 too. */
@@ -164,7 +164,7 @@ static lad_matrices with_stride(lad_matrices x, int64_t columns)
     return (lad_matrices){x.data, x.ld, x.stride ? x.stride : x.ld * columns};
 }
 
-lad_status lad_cuda_gemm_strided(lad_task *task)
+lad_status lad_cuda_gemm_strided(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     operand in[] = {operand_of(task, args->a, args->trans_a, args->m, args->k),
@@ -174,7 +174,7 @@ lad_status lad_cuda_gemm_strided(lad_task *task)
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
         if (in[i].shared)
             in[i].copies.data =
-                lad_task_take(task, length * in[i].copies.stride, lad_dtype_bytes(task->dtype));
+                lad_call_take(task, length * in[i].copies.stride, lad_dtype_bytes(task->dtype));
     if (task->sizing)
         return LAD_OK;
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
@@ -183,11 +183,11 @@ lad_status lad_cuda_gemm_strided(lad_task *task)
 
     const product p = product_of(task->dtype, args);
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
+        const lad_matrix_args s = lad_call_slice(task, i, length);
         const lad_matrices a = in[0].shared ? in[0].copies : with_stride(s.a, in[0].columns),
                            b = in[1].shared ? in[1].copies : with_stride(s.b, in[1].columns),
                            c = with_stride(s.c, s.n);
-        LAD_TRY(lad_task_blas(task, cublasGemmStridedBatchedEx_64(task->context->blas, p.op_a, p.op_b, s.m,
+        LAD_TRY(lad_call_blas(task, cublasGemmStridedBatchedEx_64(task->context->blas, p.op_a, p.op_b, s.m,
                                                                   s.n, s.k, &p.alpha, a.data, p.type, a.ld,
                                                                   a.stride, b.data, p.type, b.ld, b.stride,
                                                                   &p.beta, c.data, p.type, c.ld, c.stride,

@@ -25,7 +25,7 @@ bool lad_cuda_gemm_prefers_emulation(const lad_call *call)
            args->m * args->n > (LAD_EMULATION_MIN_VOLUME - 1) / args->k;
 }
 
-static bool emulates(const lad_task *task)
+static bool emulates(const lad_cuda_call *task)
 {
     const lad_backend_device *device = task->context->device;
     return HAS_EMULATION && lad_rates_weak_at_f64(&device->rates) &&
@@ -39,7 +39,7 @@ static size_t rounded_up(int64_t extent, int64_t limit, int64_t unit)
 
 /* The bound of cuBLAS's manual, for one tile: the factors' bytes, an i32 sum for each byte of a result, and a
  * margin. With less, cuBLAS would allocate for itself, outside everyone's quota. */
-static size_t workspace_bytes(const lad_task *task)
+static size_t workspace_bytes(const lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const size_t parts = task->dtype == LAD_C128 ? 2 : 1, k = rounded_up(args->k, LAD_EMULATION_DEPTH, 128);
@@ -55,7 +55,8 @@ static lad_matrices corner(lad_matrices x, lad_trans trans, int64_t row, int64_t
     return lad_matrices_from(x, trans == LAD_TRANS_N ? row + column * x.ld : column + row * x.ld, dtype);
 }
 
-static lad_status multiply_tile(const lad_task *task, const lad_matrix_args *s, int64_t row, int64_t column)
+static lad_status multiply_tile(const lad_cuda_call *task, const lad_matrix_args *s, int64_t row,
+                                int64_t column)
 {
     lad_matrix_args tile = *s;
     tile.m = lad_least(s->m - row, LAD_EMULATION_TILE);
@@ -65,17 +66,17 @@ static lad_status multiply_tile(const lad_task *task, const lad_matrix_args *s, 
         tile.k = lad_least(s->k - inner, LAD_EMULATION_DEPTH);
         tile.a = corner(s->a, s->trans_a, row, inner, task->dtype);
         tile.b = corner(s->b, s->trans_b, inner, column, task->dtype);
-        LAD_TRY(lad_task_gemm_as(task, &tile, EMULATED));
+        LAD_TRY(lad_call_gemm_as(task, &tile, EMULATED));
         tile.beta[0] = 1;
         tile.beta[1] = 0;
     }
     return LAD_OK;
 }
 
-static lad_status multiply_tiles(const lad_task *task)
+static lad_status multiply_tiles(const lad_cuda_call *task)
 {
     for (int64_t i = 0; i < task->args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
         for (int64_t column = 0; column < s.n; column += LAD_EMULATION_TILE)
             for (int64_t row = 0; row < s.m; row += LAD_EMULATION_TILE)
                 LAD_TRY(multiply_tile(task, &s, row, column));
@@ -83,20 +84,20 @@ static lad_status multiply_tiles(const lad_task *task)
     return LAD_OK;
 }
 
-lad_status lad_cuda_gemm_emulated(lad_task *task)
+lad_status lad_cuda_gemm_emulated(lad_cuda_call *task)
 {
     if (!emulates(task))
         return lad_cuda_gemm_looped(task);
     const lad_backend_context *context = task->context;
     const size_t bytes = workspace_bytes(task);
-    void *d_workspace = lad_task_take(task, 1, bytes);
+    void *d_workspace = lad_call_take(task, 1, bytes);
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_blas(task, cublasSetWorkspace(context->blas, d_workspace, bytes)));
+    LAD_TRY(lad_call_blas(task, cublasSetWorkspace(context->blas, d_workspace, bytes)));
     const lad_status status = multiply_tiles(task);
     /* The handle must not keep the job's memory. Setting its stream makes it forget any workspace. */
     if (cublasSetWorkspace(context->blas, context->d_blas_workspace, LAD_BLAS_WORKSPACE_BYTES) !=
         CUBLAS_STATUS_SUCCESS)
-        LAD_TRY(lad_task_blas(task, cublasSetStream(context->blas, task->stream)));
+        LAD_TRY(lad_call_blas(task, cublasSetStream(context->blas, task->stream)));
     return status;
 }

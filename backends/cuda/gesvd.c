@@ -50,29 +50,29 @@ static cusolverStatus_t query_gesvd(const lad_backend_context *context, const la
                                        type, NULL, key->n, type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-lad_status lad_cuda_gesvd_looped(lad_task *task)
+lad_status lad_cuda_gesvd_looped(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const lad_dtype real_dtype = lad_dtype_real(task->dtype);
     const cudaDataType type = lad_cuda_type(task->dtype);
     const signed char job = svd_job(args->vectors);
     const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
-    int32_t *d_exponents = lad_task_take(task, args->count, sizeof(int32_t));
+    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_gesvd, &key, NULL, &work));
+    LAD_TRY(lad_call_take_work(task, query_gesvd, &key, NULL, &work));
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_scale_matrices(task, args->m, d_exponents));
+    LAD_TRY(lad_call_scale_matrices(task, args->m, d_exponents));
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(lad_task_renew_clean_work(task, &work));
-        LAD_TRY(lad_task_solver(
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
+        LAD_TRY(lad_call_renew_clean_work(task, &work));
+        LAD_TRY(lad_call_solver(
             task, cusolverDnXgesvd(task->context->solver, task->context->params, job, job, s.m, s.n, type,
                                    s.a.data, s.m, lad_cuda_type(real_dtype), s.values, type, s.b.data, s.m,
                                    type, s.c.data, s.n, type, work.d_memory, work.sizes.device_bytes,
                                    work.h_memory, work.sizes.host_bytes, s.info)));
     }
-    return lad_task_unscale_values(task, real_dtype, d_exponents);
+    return lad_call_unscale_values(task, real_dtype, d_exponents);
 }
 
 static cusolverStatus_t query_jacobi(const lad_backend_context *context, const lad_size_key *key,
@@ -89,7 +89,7 @@ static cusolverStatus_t query_jacobi(const lad_backend_context *context, const l
 }
 
 /* The routine always wants room for a square U and for V, even for values alone, and gives V, not V^H. */
-lad_status lad_cuda_gesvd_batched(lad_task *task)
+lad_status lad_cuda_gesvd_batched(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const int m = (int)args->m, n = (int)args->n;
@@ -98,27 +98,27 @@ lad_status lad_cuda_gesvd_batched(lad_task *task)
         .dtype = task->dtype, .m = m, .n = n, .batch = length, .vectors = args->vectors};
     lad_size_key last_key = key;
     last_key.batch = lad_last_length(args->count, length);
-    int32_t *d_exponents = lad_task_take(task, args->count, sizeof(int32_t));
-    void *d_u = lad_task_take(task, length * m * m, lad_dtype_bytes(task->dtype));
-    void *d_v = lad_task_take(task, length * n * n, lad_dtype_bytes(task->dtype));
+    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
+    void *d_u = lad_call_take(task, length * m * m, lad_dtype_bytes(task->dtype));
+    void *d_v = lad_call_take(task, length * n * n, lad_dtype_bytes(task->dtype));
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_jacobi, &key, &last_key, &work));
+    LAD_TRY(lad_call_take_work(task, query_jacobi, &key, &last_key, &work));
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_scale_matrices(task, m, d_exponents));
+    LAD_TRY(lad_call_scale_matrices(task, m, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
-        LAD_TRY(lad_task_renew_clean_work(task, &work));
-        LAD_TRY(lad_task_solver(
+        const lad_matrix_args s = lad_call_slice(task, i, length);
+        LAD_TRY(lad_call_renew_clean_work(task, &work));
+        LAD_TRY(lad_call_solver(
             task, LAD_TYPED(task->dtype, cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched,
                             cusolverDnCgesvdjBatched, cusolverDnZgesvdjBatched, task->context->solver,
                             lad_cuda_eig_mode(s.vectors), m, n, s.a.data, m, s.values, d_u, m, d_v, n,
                             work.d_memory, work.elements, s.info, task->context->jacobi, (int)s.count)));
         if (s.vectors != LAD_VECTORS_NONE)
-            LAD_TRY(lad_task_cuda(
+            LAD_TRY(lad_call_cuda(
                 task, lad_kernel_unpack_singular_vectors(task->stream, task->dtype, &s, d_u, d_v)));
     }
-    return lad_task_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
+    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
 }
 
 static cusolverStatus_t query_polar(const lad_backend_context *context, const lad_size_key *key,
@@ -132,7 +132,7 @@ static cusolverStatus_t query_polar(const lad_backend_context *context, const la
 }
 
 /* Xgesvdp perturbs a matrix that is nearly singular, and tells the host by how much. */
-static lad_status call_polar(const lad_task *task, const lad_solver_work *work)
+static lad_status call_polar(const lad_cuda_call *task, const lad_solver_work *work)
 {
     const lad_matrix_args *args = task->args;
     const lad_dtype real_dtype = lad_dtype_real(task->dtype);
@@ -141,32 +141,32 @@ static lad_status call_polar(const lad_task *task, const lad_solver_work *work)
     const size_t at = lad_cuda_aligned(work->sizes.host_bytes);
     lad_solver_work longer = *work;
     longer.sizes.host_bytes = at + sizeof(double);
-    LAD_TRY(lad_task_renew_clean_work(task, &longer));
+    LAD_TRY(lad_call_renew_clean_work(task, &longer));
     double *h_perturbation = (double *)longer.h_memory + at / sizeof(double);
-    LAD_TRY(lad_task_solver(
+    LAD_TRY(lad_call_solver(
         task, cusolverDnXgesvdp(task->context->solver, task->context->params, CUSOLVER_EIG_MODE_VECTOR,
                                 args->vectors == LAD_VECTORS_THIN, args->m, args->n, type, args->a.data,
                                 args->m, lad_cuda_type(real_dtype), args->values, type, args->b.data, args->m,
                                 type, args->c.data, args->n, type, work->d_memory, work->sizes.device_bytes,
                                 longer.h_memory, work->sizes.host_bytes, args->info, h_perturbation)));
-    LAD_TRY(lad_task_cuda(task, cudaStreamSynchronize(task->stream)));
+    LAD_TRY(lad_call_cuda(task, cudaStreamSynchronize(task->stream)));
     if (*h_perturbation <= (real_dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON))
         return LAD_OK;
-    return lad_task_cuda(task, cudaMemsetAsync(args->info, 1, sizeof *args->info, task->stream));
+    return lad_call_cuda(task, cudaMemsetAsync(args->info, 1, sizeof *args->info, task->stream));
 }
 
 /* By a polar decomposition and an eigenproblem, which are rich in products. The routine gives V, not V^H. */
-lad_status lad_cuda_gesvd_polar(lad_task *task)
+lad_status lad_cuda_gesvd_polar(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
-    int32_t *d_exponent = lad_task_take(task, 1, sizeof(int32_t));
+    int32_t *d_exponent = lad_call_take(task, 1, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_polar, &key, NULL, &work));
+    LAD_TRY(lad_call_take_work(task, query_polar, &key, NULL, &work));
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_scale_matrices(task, args->m, d_exponent));
+    LAD_TRY(lad_call_scale_matrices(task, args->m, d_exponent));
     LAD_TRY(call_polar(task, &work));
-    LAD_TRY(lad_task_cuda(task, lad_kernel_adjoint(task->stream, task->dtype, args->c, 1, args->n)));
-    return lad_task_unscale_values(task, lad_dtype_real(task->dtype), d_exponent);
+    LAD_TRY(lad_call_cuda(task, lad_kernel_adjoint(task->stream, task->dtype, args->c, 1, args->n)));
+    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponent);
 }

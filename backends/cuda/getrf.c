@@ -22,28 +22,28 @@ bool lad_cuda_getrf_prefers_batch(const lad_call *call)
 }
 
 /* cuBLAS's factors of a singular matrix are wrong, so a kernel makes those again, from copies. */
-lad_status lad_cuda_getrf_batched(lad_task *task)
+lad_status lad_cuda_getrf_batched(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
-    const int64_t length = lad_task_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
+    const int64_t length = lad_call_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
     const size_t matrix_bytes = (size_t)(args->n * args->n) * lad_dtype_bytes(task->dtype);
-    void *d_pointers = lad_task_take(task, length, sizeof(void *));
-    void *d_originals = lad_task_take(task, length, matrix_bytes);
+    void *d_pointers = lad_call_take(task, length, sizeof(void *));
+    void *d_originals = lad_call_take(task, length, matrix_bytes);
     if (task->sizing)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
+        const lad_matrix_args s = lad_call_slice(task, i, length);
         lad_matrix_args copy = {.count = s.count, .m = s.n, .n = s.n, .a = s.a};
         copy.b = (lad_matrices){d_originals, s.n, s.n * s.n};
-        LAD_TRY(lad_task_cuda(
+        LAD_TRY(lad_call_cuda(
             task, lad_kernel_screen(task->stream, &(lad_call){.dtype = task->dtype, .matrix = &copy})));
-        LAD_TRY(lad_task_point_at(task, d_pointers, s.count, 1, &s.a));
+        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 1, &s.a));
         LAD_TRY(
-            lad_task_blas(task, LAD_TYPED(task->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
+            lad_call_blas(task, LAD_TYPED(task->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
                                           cublasCgetrfBatched, cublasZgetrfBatched, task->context->blas,
                                           (int)s.n, d_pointers, (int)s.n, s.pivots, s.info, (int)s.count)));
-        LAD_TRY(lad_task_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, &s)));
-        LAD_TRY(lad_task_cuda(task, lad_kernel_redo_singular(task->stream, task->dtype, &s, d_originals)));
+        LAD_TRY(lad_call_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, &s)));
+        LAD_TRY(lad_call_cuda(task, lad_kernel_redo_singular(task->stream, task->dtype, &s, d_originals)));
     }
     return LAD_OK;
 }
@@ -56,26 +56,26 @@ static cusolverStatus_t query_getrf(const lad_backend_context *context, const la
                                        type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-lad_status lad_cuda_getrf_looped(lad_task *task)
+lad_status lad_cuda_getrf_looped(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const int64_t steps = lad_least(args->m, args->n);
     const cudaDataType type = lad_cuda_type(task->dtype);
     const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n};
-    int64_t *d_wide_pivots = lad_task_take(task, args->count * steps, sizeof(int64_t));
+    int64_t *d_wide_pivots = lad_call_take(task, args->count * steps, sizeof(int64_t));
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_getrf, &key, NULL, &work));
+    LAD_TRY(lad_call_take_work(task, query_getrf, &key, NULL, &work));
     if (task->sizing)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(lad_task_renew_work(task, &work));
-        LAD_TRY(lad_task_solver(task, cusolverDnXgetrf(task->context->solver, task->context->params, s.m, s.n,
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
+        LAD_TRY(lad_call_renew_work(task, &work));
+        LAD_TRY(lad_call_solver(task, cusolverDnXgetrf(task->context->solver, task->context->params, s.m, s.n,
                                                        type, s.a.data, s.m, d_wide_pivots + i * steps, type,
                                                        work.d_memory, work.sizes.device_bytes, work.h_memory,
                                                        work.sizes.host_bytes, s.info)));
     }
-    LAD_TRY(lad_task_cuda(task, lad_kernel_narrow_pivots(task->stream, args, d_wide_pivots)));
+    LAD_TRY(lad_call_cuda(task, lad_kernel_narrow_pivots(task->stream, args, d_wide_pivots)));
     /* cuSOLVER's info may name any zero pivot, so the first is read from the factor itself. */
-    return lad_task_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, args));
+    return lad_call_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, args));
 }

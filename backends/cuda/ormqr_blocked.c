@@ -40,7 +40,7 @@ typedef struct piece_run {
 } piece_run;
 
 /* Writes those pieces' terms of V^H x, which has that many of the products' columns from `column` on. */
-static lad_status multiply_pieces(const lad_task *task, const lad_matrix_args *s, const room *r,
+static lad_status multiply_pieces(const lad_cuda_call *task, const lad_matrix_args *s, const room *r,
                                   piece_run run, lad_matrices x, int64_t column, int64_t columns)
 {
     if (run.count == 0)
@@ -61,10 +61,10 @@ static lad_status multiply_pieces(const lad_task *task, const lad_matrix_args *s
     const lad_matrices operands[] = {product.a, product.b, product.c};
     const int64_t steps[] = {PIECE, PIECE, r->elements};
     for (int i = 0; i < 3; i++)
-        LAD_TRY(lad_task_cuda(task, lad_kernel_point_at_pieces(task->stream, task->dtype,
+        LAD_TRY(lad_call_cuda(task, lad_kernel_point_at_pieces(task->stream, task->dtype,
                                                                r->d_pointers + i * product.count, operands[i],
                                                                s->count, run.count, steps[i])));
-    return lad_task_gemm_at(task, &product, r->d_pointers);
+    return lad_call_gemm_at(task, &product, r->d_pointers);
 }
 
 static lad_reduce_args sum_of_terms(const room *r, int64_t count)
@@ -83,26 +83,26 @@ static lad_reduce_args sum_of_terms(const room *r, int64_t count)
     };
 }
 
-static size_t bytes_to_sum(const lad_task *task, const room *r, int64_t count)
+static size_t bytes_to_sum(const lad_cuda_call *task, const room *r, int64_t count)
 {
     const lad_reduce_args sum = sum_of_terms(r, count);
     return lad_kernel_reduce_bytes(&(lad_call){.dtype = task->dtype, .reduce = &sum});
 }
 
-static lad_status apply_panel(const lad_task *task, const lad_matrix_args *s, const room *r)
+static lad_status apply_panel(const lad_cuda_call *task, const lad_matrix_args *s, const room *r)
 {
     const int64_t width = r->panel.width;
-    LAD_TRY(lad_task_cuda(task, lad_kernel_unpack_panel(task->stream, task->dtype, s, &r->panel)));
+    LAD_TRY(lad_call_cuda(task, lad_kernel_unpack_panel(task->stream, task->dtype, s, &r->panel)));
     const piece_run runs[] = {{0, r->whole, PIECE}, {r->whole, r->pieces - r->whole, s->m % PIECE}};
     for (size_t i = 0; i < LAD_COUNT_OF(runs); i++) {
         LAD_TRY(multiply_pieces(task, s, r, runs[i], vectors_of(s, r), 0, width));
         LAD_TRY(multiply_pieces(task, s, r, runs[i], s->b, width, s->n));
     }
     const lad_reduce_args sum = sum_of_terms(r, s->count);
-    LAD_TRY(lad_task_cuda(task, lad_kernel_reduce(task->stream, &(lad_call){.dtype = task->dtype,
+    LAD_TRY(lad_call_cuda(task, lad_kernel_reduce(task->stream, &(lad_call){.dtype = task->dtype,
                                                                             .reduce = &sum,
                                                                             .workspace = r->d_sum_work})));
-    LAD_TRY(lad_task_cuda(task, lad_kernel_weigh_panel(task->stream, task->dtype, s, &r->panel)));
+    LAD_TRY(lad_call_cuda(task, lad_kernel_weigh_panel(task->stream, task->dtype, s, &r->panel)));
 
     const lad_matrix_args update = {
         .count = s->count,
@@ -117,32 +117,32 @@ static lad_status apply_panel(const lad_task *task, const lad_matrix_args *s, co
         .beta = {1},
     };
     /* No operand is shared, so this takes no workspace. */
-    lad_task updating = *task;
+    lad_cuda_call updating = *task;
     updating.args = &update;
     return lad_cuda_gemm_strided(&updating);
 }
 
-lad_status lad_cuda_ormqr_blocked(lad_task *task)
+lad_status lad_cuda_ormqr_blocked(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     const size_t element_bytes = lad_dtype_bytes(task->dtype);
     const int64_t panels = (args->k - 1) / MAX_WIDTH + 1, width = (args->k - 1) / panels + 1;
     /* Each matrix of a slice has a copy of the panel, which would be out of proportion to a shared one. */
     const int64_t length =
-        args->a.stride == 0 ? 1 : lad_task_slice_length(task, args->m * width, LAD_MAX_BATCH);
+        args->a.stride == 0 ? 1 : lad_call_slice_length(task, args->m * width, LAD_MAX_BATCH);
     room r = {.panel.width = width,
               .whole = args->m / PIECE,
               .pieces = (args->m - 1) / PIECE + 1,
               .elements = width * (width + args->n)};
-    r.panel.d_vectors = lad_task_take(task, length * args->m * width, element_bytes);
-    r.panel.d_products = lad_task_take(task, length * r.elements, element_bytes);
-    r.d_terms = lad_task_take(task, length * r.pieces * r.elements, element_bytes);
-    r.d_pointers = lad_task_take(task, 3 * length * r.pieces, sizeof(void *));
-    r.d_sum_work = lad_task_take(task, 1,
+    r.panel.d_vectors = lad_call_take(task, length * args->m * width, element_bytes);
+    r.panel.d_products = lad_call_take(task, length * r.elements, element_bytes);
+    r.d_terms = lad_call_take(task, length * r.pieces * r.elements, element_bytes);
+    r.d_pointers = lad_call_take(task, 3 * length * r.pieces, sizeof(void *));
+    r.d_sum_work = lad_call_take(task, 1,
                                  bytes_to_sum(task, &r, length) +
                                      bytes_to_sum(task, &r, lad_last_length(args->count, length)));
     for (int64_t i = 0; !task->sizing && i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
+        const lad_matrix_args s = lad_call_slice(task, i, length);
         for (int64_t turn = 0; turn < panels; turn++) {
             r.panel.first = width * (args->trans_a == LAD_TRANS_N ? panels - 1 - turn : turn);
             LAD_TRY(apply_panel(task, &s, &r));

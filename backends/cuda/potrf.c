@@ -24,36 +24,36 @@ bool lad_cuda_potrf_prefers_transpose(const lad_call *call)
 }
 
 /* cuSOLVER does not promise to ignore the imaginary parts of the diagonal. */
-static lad_status prepare(const lad_task *task)
+static lad_status prepare(const lad_cuda_call *task)
 {
-    return lad_dtype_in(task->dtype, LAD_DTYPES_COMPLEX) ? lad_task_keep_triangle(task, task->args->part)
+    return lad_dtype_in(task->dtype, LAD_DTYPES_COMPLEX) ? lad_call_keep_triangle(task, task->args->part)
                                                          : LAD_OK;
 }
 
 /* cuSOLVER may report success after a NaN or a zero pivot. */
-static lad_status conclude(const lad_task *task)
+static lad_status conclude(const lad_cuda_call *task)
 {
-    return lad_task_cuda(task, lad_kernel_judge_cholesky(task->stream, task->dtype, task->args));
+    return lad_call_cuda(task, lad_kernel_judge_cholesky(task->stream, task->dtype, task->args));
 }
 
-lad_status lad_cuda_potrf_batched(lad_task *task)
+lad_status lad_cuda_potrf_batched(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
-    const int64_t length = lad_task_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
-    void *d_pointers = lad_task_take(task, length, sizeof(void *));
+    const int64_t length = lad_call_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
+    void *d_pointers = lad_call_take(task, length, sizeof(void *));
     if (task->sizing)
         return LAD_OK;
     LAD_TRY(prepare(task));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
-        LAD_TRY(lad_task_point_at(task, d_pointers, s.count, 1, &s.a));
-        LAD_TRY(lad_task_solver(task, LAD_TYPED(task->dtype, cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
+        const lad_matrix_args s = lad_call_slice(task, i, length);
+        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 1, &s.a));
+        LAD_TRY(lad_call_solver(task, LAD_TYPED(task->dtype, cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
                                                 cusolverDnCpotrfBatched, cusolverDnZpotrfBatched,
                                                 task->context->solver, lad_cuda_fill(s.part), (int)s.n,
                                                 d_pointers, (int)s.n, s.info, (int)s.count)));
     }
     /* The other triangle is this routine's scratch. */
-    LAD_TRY(lad_task_keep_triangle(task, args->part));
+    LAD_TRY(lad_call_keep_triangle(task, args->part));
     return conclude(task);
 }
 
@@ -66,40 +66,40 @@ static cusolverStatus_t query_potrf(const lad_backend_context *context, const la
 }
 
 /* If A = U^H U, then A^T = L L^H with L = U^T: either triangle can stand in for the other. */
-static lad_status factor_each(lad_task *task, lad_part part)
+static lad_status factor_each(lad_cuda_call *task, lad_part part)
 {
     const lad_matrix_args *args = task->args;
     const cublasFillMode_t fill = lad_cuda_fill(part);
     const cudaDataType type = lad_cuda_type(task->dtype);
     const lad_size_key key = {.dtype = task->dtype, .n = args->n, .option = (int)fill};
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, query_potrf, &key, NULL, &work));
+    LAD_TRY(lad_call_take_work(task, query_potrf, &key, NULL, &work));
     if (task->sizing)
         return LAD_OK;
     LAD_TRY(prepare(task));
     if (part != args->part)
-        LAD_TRY(lad_task_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, args->part, false)));
+        LAD_TRY(lad_call_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, args->part, false)));
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
-        LAD_TRY(lad_task_renew_work(task, &work));
-        LAD_TRY(lad_task_solver(task, cusolverDnXpotrf(task->context->solver, task->context->params, fill,
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
+        LAD_TRY(lad_call_renew_work(task, &work));
+        LAD_TRY(lad_call_solver(task, cusolverDnXpotrf(task->context->solver, task->context->params, fill,
                                                        s.n, type, s.a.data, s.n, type, work.d_memory,
                                                        work.sizes.device_bytes, work.h_memory,
                                                        work.sizes.host_bytes, s.info)));
     }
     if (part != args->part)
-        LAD_TRY(lad_task_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, part, true)));
+        LAD_TRY(lad_call_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, part, true)));
     else
-        LAD_TRY(lad_task_keep_triangle(task, part));
+        LAD_TRY(lad_call_keep_triangle(task, part));
     return conclude(task);
 }
 
-lad_status lad_cuda_potrf_looped(lad_task *task)
+lad_status lad_cuda_potrf_looped(lad_cuda_call *task)
 {
     return factor_each(task, task->args->part);
 }
 
-lad_status lad_cuda_potrf_transposed(lad_task *task)
+lad_status lad_cuda_potrf_transposed(lad_cuda_call *task)
 {
     return factor_each(task, LAD_PART_LOWER);
 }

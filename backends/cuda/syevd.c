@@ -34,10 +34,11 @@ bool lad_cuda_syevd_prefers_batch(const lad_call *call)
 /* One of cuSOLVER's three ways. A key's batch is the length of a slice. */
 typedef struct method {
     lad_size_query *query;
-    cusolverStatus_t (*call)(const lad_task *task, const lad_matrix_args *s, const lad_solver_work *work);
+    cusolverStatus_t (*call)(const lad_cuda_call *task, const lad_matrix_args *s,
+                             const lad_solver_work *work);
 } method;
 
-static lad_size_key syev_key(const lad_task *task, int64_t batch)
+static lad_size_key syev_key(const lad_cuda_call *task, int64_t batch)
 {
     return (lad_size_key){
         .dtype = task->dtype,
@@ -49,27 +50,27 @@ static lad_size_key syev_key(const lad_task *task, int64_t batch)
 }
 
 /* In slices of `length` matrices. */
-static lad_status diagonalize(lad_task *task, method how, int64_t length)
+static lad_status diagonalize(lad_cuda_call *task, method how, int64_t length)
 {
     const lad_matrix_args *args = task->args;
     const lad_size_key key = syev_key(task, length),
                        last_key = syev_key(task, lad_last_length(args->count, length));
-    int32_t *d_exponents = lad_task_take(task, args->count, sizeof(int32_t));
-    int32_t *d_sources = lad_task_take(task, args->count * args->n, sizeof(int32_t));
+    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
+    int32_t *d_sources = lad_call_take(task, args->count * args->n, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_task_take_work(task, how.query, &key, &last_key, &work));
+    LAD_TRY(lad_call_take_work(task, how.query, &key, &last_key, &work));
     if (task->sizing)
         return LAD_OK;
-    LAD_TRY(lad_task_keep_triangle(task, args->part));
-    LAD_TRY(lad_task_scale_matrices(task, args->n, d_exponents));
+    LAD_TRY(lad_call_keep_triangle(task, args->part));
+    LAD_TRY(lad_call_scale_matrices(task, args->n, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
-        LAD_TRY(lad_task_renew_clean_work(task, &work));
-        LAD_TRY(lad_task_solver(task, how.call(task, &s, &work)));
+        const lad_matrix_args s = lad_call_slice(task, i, length);
+        LAD_TRY(lad_call_renew_clean_work(task, &work));
+        LAD_TRY(lad_call_solver(task, how.call(task, &s, &work)));
     }
     /* cuSOLVER leaves eigenvalues that are nearly equal out of order. */
-    LAD_TRY(lad_task_cuda(task, lad_kernel_sort_eigenpairs(task->stream, task->dtype, args, d_sources)));
-    return lad_task_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
+    LAD_TRY(lad_call_cuda(task, lad_kernel_sort_eigenpairs(task->stream, task->dtype, args, d_sources)));
+    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
 }
 
 static cusolverStatus_t query_one(const lad_backend_context *context, const lad_size_key *key,
@@ -81,7 +82,8 @@ static cusolverStatus_t query_one(const lad_backend_context *context, const lad_
                                        &sizes->device_bytes, &sizes->host_bytes);
 }
 
-static cusolverStatus_t call_one(const lad_task *task, const lad_matrix_args *s, const lad_solver_work *work)
+static cusolverStatus_t call_one(const lad_cuda_call *task, const lad_matrix_args *s,
+                                 const lad_solver_work *work)
 {
     const cudaDataType type = lad_cuda_type(task->dtype), real = lad_cuda_type(lad_dtype_real(task->dtype));
     return cusolverDnXsyevd(task->context->solver, task->context->params, lad_cuda_eig_mode(s->vectors),
@@ -90,7 +92,7 @@ static cusolverStatus_t call_one(const lad_task *task, const lad_matrix_args *s,
                             s->info);
 }
 
-lad_status lad_cuda_syevd_looped(lad_task *task)
+lad_status lad_cuda_syevd_looped(lad_cuda_call *task)
 {
     return diagonalize(task, (method){query_one, call_one}, 1);
 }
@@ -104,7 +106,7 @@ static cusolverStatus_t query_batch(const lad_backend_context *context, const la
         key->n, real, NULL, type, &sizes->device_bytes, &sizes->host_bytes, key->batch);
 }
 
-static cusolverStatus_t call_batch(const lad_task *task, const lad_matrix_args *s,
+static cusolverStatus_t call_batch(const lad_cuda_call *task, const lad_matrix_args *s,
                                    const lad_solver_work *work)
 {
     const cudaDataType type = lad_cuda_type(task->dtype), real = lad_cuda_type(lad_dtype_real(task->dtype));
@@ -115,9 +117,9 @@ static cusolverStatus_t call_batch(const lad_task *task, const lad_matrix_args *
 }
 
 /* The workspace can be many times the size of the matrices, so it sets the length of a slice. */
-lad_status lad_cuda_syevd_batched(lad_task *task)
+lad_status lad_cuda_syevd_batched(lad_cuda_call *task)
 {
-    int64_t length = lad_task_slice_length(task, task->args->n * task->args->n, MAX_SYEV_BATCH);
+    int64_t length = lad_call_slice_length(task, task->args->n * task->args->n, MAX_SYEV_BATCH);
     for (; length > 1; length = (length + 1) / 2) {
         const lad_size_key key = syev_key(task, length);
         lad_sizes sizes;
@@ -143,7 +145,7 @@ static cusolverStatus_t query_jacobi(const lad_backend_context *context, const l
     return lad_sizes_from_elements(code, elements, key->dtype, sizes);
 }
 
-static cusolverStatus_t call_jacobi(const lad_task *task, const lad_matrix_args *s,
+static cusolverStatus_t call_jacobi(const lad_cuda_call *task, const lad_matrix_args *s,
                                     const lad_solver_work *work)
 {
     return LAD_TYPED(task->dtype, cusolverDnSsyevjBatched, cusolverDnDsyevjBatched, cusolverDnCheevjBatched,
@@ -152,7 +154,7 @@ static cusolverStatus_t call_jacobi(const lad_task *task, const lad_matrix_args 
                      work->elements, s->info, task->context->eigen_jacobi, (int)s->count);
 }
 
-lad_status lad_cuda_syevd_batched_jacobi(lad_task *task)
+lad_status lad_cuda_syevd_batched_jacobi(lad_cuda_call *task)
 {
     return diagonalize(task, (method){query_jacobi, call_jacobi},
                        lad_least(task->args->count, LAD_SYEVJ_SLICE));

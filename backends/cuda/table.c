@@ -12,7 +12,7 @@ static size_t no_bytes(const lad_call *call)
 static lad_status perform(lad_cuda_body *body, const char *name, lad_backend_context *context,
                           const lad_call *call, size_t *bytes, lad_error *err)
 {
-    lad_task task = {
+    lad_cuda_call task = {
         .name = name,
         .context = context,
         .stream = context->stream,

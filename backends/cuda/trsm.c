@@ -9,7 +9,7 @@ typedef struct solve {
     lad_cuda_scalar alpha;
 } solve;
 
-static solve solve_of(const lad_task *task)
+static solve solve_of(const lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
     return (solve){
@@ -40,37 +40,37 @@ bool lad_cuda_trsm_accepts_batch(const lad_call *call)
            lad_cuda_is_addressable(args->b.ld, args->n);
 }
 
-lad_status lad_cuda_trsm_looped(lad_task *task)
+lad_status lad_cuda_trsm_looped(lad_cuda_call *task)
 {
     if (task->sizing)
         return LAD_OK;
     const solve t = solve_of(task);
     const void *alpha = &t.alpha;
     for (int64_t i = 0; i < task->args->count; i++) {
-        const lad_matrix_args s = lad_task_slice(task, i, 1);
+        const lad_matrix_args s = lad_call_slice(task, i, 1);
         LAD_TRY(
-            lad_task_blas(task, LAD_TYPED(task->dtype, cublasStrsm_64, cublasDtrsm_64, cublasCtrsm_64,
+            lad_call_blas(task, LAD_TYPED(task->dtype, cublasStrsm_64, cublasDtrsm_64, cublasCtrsm_64,
                                           cublasZtrsm_64, task->context->blas, t.side, t.fill, t.op,
                                           t.diagonal, s.m, s.n, alpha, s.a.data, s.a.ld, s.b.data, s.b.ld)));
     }
     return LAD_OK;
 }
 
-lad_status lad_cuda_trsm_batched(lad_task *task)
+lad_status lad_cuda_trsm_batched(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
-    const int64_t length = lad_task_slice_length(
+    const int64_t length = lad_call_slice_length(
         task, args->a.stride > args->b.stride ? args->a.stride : args->b.stride, LAD_MAX_BATCH);
-    void **d_pointers = lad_task_take(task, 2 * length, sizeof(void *));
+    void **d_pointers = lad_call_take(task, 2 * length, sizeof(void *));
     if (task->sizing)
         return LAD_OK;
     const solve t = solve_of(task);
     const void *alpha = &t.alpha;
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_task_slice(task, i, length);
+        const lad_matrix_args s = lad_call_slice(task, i, length);
         void *d_a = d_pointers, *d_b = d_pointers + s.count;
-        LAD_TRY(lad_task_point_at(task, d_pointers, s.count, 2, (lad_matrices[]){s.a, s.b}));
-        LAD_TRY(lad_task_blas(task, LAD_TYPED(task->dtype, cublasStrsmBatched_64, cublasDtrsmBatched_64,
+        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 2, (lad_matrices[]){s.a, s.b}));
+        LAD_TRY(lad_call_blas(task, LAD_TYPED(task->dtype, cublasStrsmBatched_64, cublasDtrsmBatched_64,
                                               cublasCtrsmBatched_64, cublasZtrsmBatched_64,
                                               task->context->blas, t.side, t.fill, t.op, t.diagonal, s.m, s.n,
                                               alpha, d_a, s.a.ld, d_b, s.b.ld, s.count)));

@@ -2,7 +2,7 @@
 #ifndef LAD_BACKENDS_OPS_COMPOSE_H
 #define LAD_BACKENDS_OPS_COMPOSE_H
 
-#include "backends/runtime/exec.h"
+#include "backends/ops/exec.h"
 #include "protocol/ops/plan.h"
 
 #define LAD_FINDING_COUNT 4

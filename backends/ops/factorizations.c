@@ -16,7 +16,7 @@ static void retry_with_jitter(lad_exec *x, const lad_slice *slice, lad_stack a, 
 {
     const lad_options *options = &slice->plan->options;
     const lad_stack factor = lad_output(slice, 0), info = lad_info(slice);
-    const int64_t tries = x->rehearsing ? 1 : options->jitter_tries;
+    const int64_t tries = x->is_dry_run ? 1 : options->jitter_tries;
     const size_t mark = x->used;
     double growth = 1;
     lad_stack_copy(x, added, lad_zero(LAD_F64));
@@ -49,7 +49,7 @@ static void run_cholesky(lad_exec *x, const lad_slice *slice)
         added = lad_stack_packed(slice->reports[LAD_REPORT_JITTER], LAD_F64, slice->count, 1, 1);
         retry_with_jitter(x, slice, a, added);
     }
-    lad_poison(x, factor, info);
+    lad_fill_nan(x, factor, info);
 
     if (plan->options.verify) {
         const lad_stack whole = lad_hermitian(x, a, upper), lower = upper ? lad_adjoint(factor) : factor;
@@ -72,12 +72,12 @@ static void run_qr(lad_exec *x, const lad_slice *slice)
     lad_load(x, reflectors, a, info);
     const lad_stack scalars = lad_geqrf(x, reflectors, info);
     lad_copy_triangle(x, r, (lad_triangle){lad_block(reflectors, 0, 0, r.rows, r.cols), .upper = true});
-    lad_poison(x, r, info);
+    lad_fill_nan(x, r, info);
     if (!forms_q)
         return;
 
     lad_orgqr(x, q, reflectors, scalars);
-    lad_poison(x, q, info);
+    lad_fill_nan(x, q, info);
     if (plan->options.verify)
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL,
                        lad_with_orthogonality(x, lad_misfit(x, a, a, q, r), q));

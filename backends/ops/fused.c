@@ -35,7 +35,7 @@ static bool is_plain(const lad_slice *slice)
 static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const lad_fused_args *args)
 {
     const lad_call call = {.primitive = primitive, .dtype = dtype, .fused = args};
-    if (args->alpha == 0 || !lad_engine_choose(x->engine, &call))
+    if (args->alpha == 0 || !lad_dispatcher_choose(x->dispatcher, &call))
         return false;
     lad_exec_call(x, call);
     return true;

@@ -146,7 +146,7 @@ static void solve(lad_exec *x, const lad_slice *slice, const problem *p)
     const lad_stack info = lad_stack_clone(x, screened), scalars = lad_geqrf(x, reflectors, info);
     const lad_stack r =
         lad_triangle_clone(x, (lad_triangle){lad_block(reflectors, 0, 0, order, order), .upper = true});
-    lad_defuse(x, r, info);
+    lad_replace_nonfinite(x, r, info);
 
     const lad_stack work = lad_stack_new(x, dtype, slice->count, length, p->b.cols);
     if (x->status != LAD_OK)
@@ -174,7 +174,7 @@ static void solve(lad_exec *x, const lad_slice *slice, const problem *p)
     }
     lad_info_mark(x, verdict, lad_overflowed(x, solution, p->b),
                   in_double ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY);
-    lad_poison(x, p->out, verdict);
+    lad_fill_nan(x, p->out, verdict);
     LAD_ASSIGN(x, lad_output(slice, 1), WHERE, lad_stack_cast(x, verdict, LAD_BOOL), lad_zero(LAD_I32), rank);
 
     if (options->condition) {

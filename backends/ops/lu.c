@@ -19,7 +19,7 @@ static lad_stack lu_residual(lad_exec *x, lad_stack a, lad_stack lu, lad_stack p
 
 static void write_lu(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack lu)
 {
-    lad_poison_not_finite(x, lu, lad_info(slice));
+    lad_fill_nan_if_not_finite(x, lu, lad_info(slice));
     if (slice->plan->options.verify)
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL, lu_residual(x, a, lu, lad_output(slice, 1)));
     lad_stack_copy(x, lad_output(slice, 0), lu);
@@ -103,8 +103,8 @@ static void write_determinant(lad_exec *x, lad_stack lu, lad_stack pivots, lad_s
                                   .pivots = (int32_t *)pivots.data,
                                   .pivots_stride = lu.rows};
     lad_exec_call(x, (lad_call){.primitive = LAD_LOGDET, .dtype = lu.dtype, .matrix = &args});
-    lad_poison(x, sign, info);
-    lad_poison(x, logarithm, info);
+    lad_fill_nan(x, sign, info);
+    lad_fill_nan(x, logarithm, info);
 }
 
 static void run_slogdet(lad_exec *x, const lad_slice *slice)

@@ -93,5 +93,5 @@ void lad_report_put(lad_exec *x, const lad_slice *slice, lad_report report, lad_
 {
     const lad_stack out = lad_stack_packed(slice->reports[report], LAD_F64, slice->count, 1, 1);
     lad_stack_copy(x, out, values);
-    lad_poison(x, out, lad_info(slice));
+    lad_fill_nan(x, out, lad_info(slice));
 }

@@ -26,7 +26,7 @@ static void run_eigh(lad_exec *x, const lad_slice *slice)
         options->vectors ? lad_workplace(x, lad_output(slice, 1)) : lad_place_to_factor(x, slice, source);
     lad_load_hermitian(x, work, source, upper, info);
     lad_syevd(x, work, upper, w, options->vectors || options->verify, info);
-    lad_poison(x, w, info);
+    lad_fill_nan(x, w, info);
 
     if (options->verify) {
         const lad_stack whole = lad_hermitian(x, source, upper);
@@ -34,7 +34,7 @@ static void run_eigh(lad_exec *x, const lad_slice *slice)
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL, lad_with_orthogonality(x, misfit, work));
     }
     if (options->vectors) {
-        lad_poison(x, work, info);
+        lad_fill_nan(x, work, info);
         lad_stack_copy(x, lad_output(slice, 1), flips ? lad_conjugated(work) : work);
     }
 }
@@ -64,8 +64,8 @@ static void run_eig(lad_exec *x, const lad_slice *slice)
     if (options->vectors)
         lad_info_mark(x, info, lad_has_poor_eigenvector(x, a, w, v), LAD_INFO_RETRY);
     x->used = mark;
-    lad_poison(x, w, info);
-    lad_poison(x, v, info);
+    lad_fill_nan(x, w, info);
+    lad_fill_nan(x, v, info);
     verify_eig(x, slice, a, w, v);
     if (options->vectors)
         lad_stack_copy(x, lad_output(slice, 1), v);
@@ -96,7 +96,7 @@ static void retry_eig(lad_exec *x, const lad_slice *slice)
     lad_divide_by(x, w, scale);
     for (int o = 0; o < 2; o++) {
         lad_stack_convert(x, lad_output(slice, o), o == 0 ? w : v);
-        lad_poison(x, lad_output(slice, o), info);
+        lad_fill_nan(x, lad_output(slice, o), info);
     }
     verify_eig(x, slice, given, lad_output(slice, 0), lad_output(slice, 1));
 }
@@ -133,9 +133,9 @@ static void run_svd(lad_exec *x, const lad_slice *slice)
     const lad_stack work = lad_place_to_factor(x, slice, a);
     lad_load(x, work, a, info);
     lad_gesvd(x, work, s, forms_vectors ? &u : NULL, forms_vectors ? &vh : NULL, info);
-    lad_poison(x, s, info);
-    lad_poison(x, u, info);
-    lad_poison(x, vh, info);
+    lad_fill_nan(x, s, info);
+    lad_fill_nan(x, u, info);
+    lad_fill_nan(x, vh, info);
     x->used = mark;
 
     if (options->verify)

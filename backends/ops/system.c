@@ -128,7 +128,7 @@ void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_syst
         lad_factored_solve(x, &a, alpha, solution);
         lad_info_mark(x, lad_info(slice), lad_not_finite(x, solution), LAD_INFO_RETRY);
     }
-    lad_poison(x, solution, lad_info(slice));
+    lad_fill_nan(x, solution, lad_info(slice));
     write_receipts(x, slice, system, b, solution);
     lad_stack_copy(x, out, solution);
 }

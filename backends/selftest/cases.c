@@ -45,16 +45,16 @@ void lad_require(lad_trial *t, const char *what, int64_t index, double error, do
                          tolerance);
 }
 
-lad_operand *lad_matrices_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns,
-                                lad_placing placing)
+lad_test_operand *lad_matrices_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns,
+                                     lad_placing placing)
 {
-    lad_operand *x = lad_matrices_new(t, name, t->dtype, rows, columns, placing);
-    for (lad_place p = lad_places(x); lad_next_place(&p);)
+    lad_test_operand *x = lad_matrices_new(t, name, t->dtype, rows, columns, placing);
+    for (lad_test_place p = lad_places(x); lad_next_place(&p);)
         lad_give(x, p.at, lad_draw(t));
     return x;
 }
 
-lad_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length)
+lad_test_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length)
 {
     t->values = lad_matrices_new(t, "values", dtype, length, 1, LAD_PLACE_PACKED);
     t->matrix.values = t->values->device.data;
@@ -62,18 +62,18 @@ lad_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length)
     return t->values;
 }
 
-lad_operand *lad_pivots_new(lad_trial *t, int64_t length, bool shared)
+lad_test_operand *lad_pivots_new(lad_trial *t, int64_t length, bool shared)
 {
-    lad_operand *pivots =
+    lad_test_operand *pivots =
         lad_matrices_new(t, "pivots", LAD_I32, length, 1, shared ? LAD_PLACE_SHARED : LAD_PLACE_PACKED);
     t->matrix.pivots = pivots->device.data;
     t->matrix.pivots_stride = pivots->device.stride;
     return pivots;
 }
 
-lad_operand *lad_trial_info(lad_trial *t)
+lad_test_operand *lad_trial_info(lad_trial *t)
 {
-    lad_operand *info = lad_vector_new(t, "info", LAD_I32, t->plan.count);
+    lad_test_operand *info = lad_vector_new(t, "info", LAD_I32, t->plan.count);
     for (int64_t index = 0; index < t->plan.count; index++)
         lad_expect(info, index, 0, LAD_SAME_BYTES);
     t->matrix.info = info->device.data;

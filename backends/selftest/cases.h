@@ -26,7 +26,7 @@ struct lad_trial {
     };
     /* Runs if the operands are as expected, and may use the five fields below. */
     void (*judge)(lad_trial *t, int64_t index);
-    lad_operand *a, *b, *c, *values;
+    lad_test_operand *a, *b, *c, *values;
     lad_number *numbers;
 
     int turn, turns_needed, choices;
@@ -63,16 +63,16 @@ typedef enum lad_placing {
 } lad_placing;
 
 /* A batch that holds NaN, or garbage if the dtype has none. */
-lad_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows, int64_t columns,
-                              lad_placing placing);
+lad_test_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
+                                   int64_t columns, lad_placing placing);
 /* A batch in the trial's dtype, filled by lad_draw. */
-lad_operand *lad_matrices_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns,
-                                lad_placing placing);
-lad_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length);
+lad_test_operand *lad_matrices_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns,
+                                     lad_placing placing);
+lad_test_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length);
 /* These three also set the call's arguments. info is expected to be 0. */
-lad_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length);
-lad_operand *lad_pivots_new(lad_trial *t, int64_t length, bool shared);
-lad_operand *lad_trial_info(lad_trial *t);
+lad_test_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length);
+lad_test_operand *lad_pivots_new(lad_trial *t, int64_t length, bool shared);
+lad_test_operand *lad_trial_info(lad_trial *t);
 /* Zeroed memory on the host. */
 void *lad_trial_allocate(lad_trial *t, int64_t count, size_t element_bytes);
 

@@ -192,7 +192,7 @@ static lad_number result(const lad_trial *t, lad_number x, lad_number y)
     }
 }
 
-static void expect_cast(const lad_trial *t, lad_operand *out, int64_t at, const void *x)
+static void expect_cast(const lad_trial *t, lad_test_operand *out, int64_t at, const void *x)
 {
     const long double real = lad_trial_real(t->dtype, x);
     element cast = {{0, 0}};
@@ -204,7 +204,8 @@ static void expect_cast(const lad_trial *t, lad_operand *out, int64_t at, const 
     out->tolerance[at] = LAD_SAME_VALUE;
 }
 
-static void expect_arithmetic(const lad_trial *t, lad_operand *out, int64_t at, lad_number x, lad_number y)
+static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t at, lad_number x,
+                              lad_number y)
 {
     const lad_function function = t->map.function;
     const lad_number z = result(t, x, y);
@@ -236,7 +237,7 @@ static void merge_dimensions(lad_map_args *args, const lad_extents *extents)
 }
 
 /* Gives NULL for a constant. */
-static lad_operand *give_input(lad_trial *t, const lad_extents *extents, int i, lad_operand *out)
+static lad_test_operand *give_input(lad_trial *t, const lad_extents *extents, int i, lad_test_operand *out)
 {
     static const char *const names[] = {"in0", "in1", "in2"};
     lad_strided *in = &t->map.in[i];
@@ -248,7 +249,7 @@ static lad_operand *give_input(lad_trial *t, const lad_extents *extents, int i, 
         memcpy(in->constant, draw_element(t, dtype).words, sizeof in->constant);
         return NULL;
     }
-    lad_operand *x = out;
+    lad_test_operand *x = out;
     if (form == FORM_IN_PLACE && dtype == out->dtype) {
         *in = t->map.out;
     } else {
@@ -271,10 +272,10 @@ void lad_case_map(lad_trial *t)
     const lad_form form = !t->padded             ? LAD_FORM_PACKED
                           : lad_draw_below(t, 2) ? LAD_FORM_GAPS
                                                  : LAD_FORM_SPREAD;
-    lad_operand *out =
+    lad_test_operand *out =
         lad_vector_new(t, "out", args->out_dtype, lad_lay_out(&extents, form, args->out.stride));
     args->out.data = out->device.data;
-    const lad_operand *in[3];
+    const lad_test_operand *in[3];
     for (int i = 0; i < 3; i++)
         in[i] = i < args->input_count ? give_input(t, &extents, i, out) : NULL;
 

@@ -12,15 +12,16 @@ void lad_case_potrf(lad_trial *t)
 {
     const int64_t n = lad_make_square(t);
     const bool upper = lad_choose(t, "upper", 2);
-    lad_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED), *info = lad_trial_info(t);
+    lad_test_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED),
+                     *info = lad_trial_info(t);
     t->matrix.part = upper ? LAD_PART_UPPER : LAD_PART_LOWER;
     t->matrix.a = a->device;
     lad_number *u = lad_trial_allocate(t, a->length, sizeof *u);
-    for (lad_place p = lad_places(a); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);)
         if (p.row <= p.column)
             u[p.at] = p.row == p.column ? 2 + creal(lad_draw(t)) : lad_draw(t) / (double)n;
 
-    for (lad_place p = lad_places(a); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         const int64_t spoilt = spoilt_column(p.index, n);
         const bool inside = lad_is_in_part(t->matrix.part, p.row, p.column);
         lad_number sum = 0;
@@ -45,7 +46,7 @@ static void swap(lad_number *column, int64_t i, int64_t other)
 /* P a = L U, and L is no larger than partial pivoting leaves it. */
 static void judge_lu(lad_trial *t, int64_t index)
 {
-    const lad_operand *a = t->a;
+    const lad_test_operand *a = t->a;
     const int64_t m = a->rows, r = lad_least(m, a->columns);
     const int32_t *pivots = (const int32_t *)t->values->got + index * r;
     for (int64_t i = 0; i < r; i++)
@@ -75,11 +76,11 @@ void lad_case_getrf(lad_trial *t)
 {
     const int64_t m = lad_choose(t, "oblong", 3) == 2 ? t->matrix.m : lad_make_square(t);
     const int64_t r = lad_least(m, t->matrix.n);
-    lad_operand *a = t->a = lad_matrices_drawn(t, "a", m, t->matrix.n, LAD_PLACE_PACKED);
-    lad_operand *info = lad_trial_info(t);
+    lad_test_operand *a = t->a = lad_matrices_drawn(t, "a", m, t->matrix.n, LAD_PLACE_PACKED);
+    lad_test_operand *info = lad_trial_info(t);
     t->matrix.a = a->device;
     t->values = lad_pivots_new(t, r, false);
-    for (lad_place p = lad_places(a); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         if (p.column == spoilt_column(p.index, r)) {
             lad_give(a, p.at, 0);
             lad_expect(info, p.index, (double)(p.column + 1), LAD_SAME_BYTES);
@@ -96,16 +97,16 @@ void lad_case_laswp(lad_trial *t)
     lad_matrix_args *args = &t->matrix;
     args->reverse = lad_choose(t, "reverse", 2);
     args->k = lad_least(args->k, args->m);
-    lad_operand *pivots = lad_pivots_new(t, args->k, lad_choose(t, "shared", 3) == 2);
-    lad_operand *b = lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
+    lad_test_operand *pivots = lad_pivots_new(t, args->k, lad_choose(t, "shared", 3) == 2);
+    lad_test_operand *b = lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
     args->b = b->device;
     const double strays[] = {0, -1, (double)args->m + 1, INT32_MAX, INT32_MIN};
-    for (lad_place p = lad_places(pivots); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(pivots); lad_next_place(&p);)
         lad_give(pivots, p.at,
                  p.at % 7 == 4 ? strays[p.at / 7 % 5] : (double)(1 + lad_draw_below(t, args->m)));
 
     lad_number *column = lad_trial_allocate(t, args->m, sizeof *column);
-    for (lad_place p = lad_places(b); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
         for (int64_t i = 0; p.row == 0 && i < args->m; i++)
             column[i] = lad_given(b, p.at + i);
         for (int64_t turn = 0; p.row == 0 && turn < args->k; turn++) {
@@ -122,10 +123,10 @@ void lad_case_laswp(lad_trial *t)
 void lad_case_logdet(lad_trial *t)
 {
     const int64_t n = lad_make_square(t);
-    lad_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED);
-    lad_operand *pivots = lad_pivots_new(t, n, false),
-                *logarithms = lad_values_new(t, lad_dtype_real(t->dtype), 1);
-    lad_operand *signs = lad_matrices_new(t, "b", t->dtype, 1, 1, LAD_PLACE_PACKED);
+    lad_test_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED);
+    lad_test_operand *pivots = lad_pivots_new(t, n, false),
+                     *logarithms = lad_values_new(t, lad_dtype_real(t->dtype), 1);
+    lad_test_operand *signs = lad_matrices_new(t, "b", t->dtype, 1, 1, LAD_PLACE_PACKED);
     t->matrix.a = a->device, t->matrix.b = signs->device;
     const double scale = lad_dtype_real(t->dtype) == LAD_F32 ? 1e25 : 1e200;
     for (int64_t index = 0; index < t->plan.count; index++) {

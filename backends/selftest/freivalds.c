@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static void reflect(const lad_factor *a, lad_number *x)
+static void reflect(const lad_test_factor *a, lad_number *x)
 {
-    const lad_factor taus = {.data = (void *)a->tau, .dtype = a->dtype};
+    const lad_test_factor taus = {.data = (void *)a->tau, .dtype = a->dtype};
     for (int64_t turn = 0; turn < a->columns; turn++) {
         const int64_t j = a->adjoint ? turn : a->columns - 1 - turn;
         const lad_number tau = lad_factor_get(&taus, j, 0);
@@ -19,7 +19,7 @@ static void reflect(const lad_factor *a, lad_number *x)
 }
 
 /* y += a x */
-static void multiply(const lad_factor *a, const lad_number *x, lad_number *y)
+static void multiply(const lad_test_factor *a, const lad_number *x, lad_number *y)
 {
     for (int64_t i = 0; a->is_diagonal && i < a->rows; i++)
         y[i] += lad_factor_get(a, i, 0) * x[i];
@@ -42,7 +42,7 @@ static void apply(lad_freivalds room, int64_t columns, const lad_product *produc
     lad_number *spare = room.vectors + room.length;
     memcpy(memset(x, 0, bytes), room.vectors, (size_t)columns * sizeof *x);
     for (size_t f = LAD_COUNT_OF(product->factors); f-- > 0;) {
-        const lad_factor *a = &product->factors[f];
+        const lad_test_factor *a = &product->factors[f];
         if (a->tau) {
             reflect(a, x);
         } else if (a->data) {

@@ -6,7 +6,7 @@
 #include "backends/selftest/operand.h"
 
 /* A column-major matrix on the host. The last fields say how a product reads it. */
-typedef struct lad_factor {
+typedef struct lad_test_factor {
     void *data;
     lad_dtype dtype;
     int64_t rows, columns, ld;
@@ -15,10 +15,10 @@ typedef struct lad_factor {
     bool is_diagonal; /* its one column stands for a diagonal matrix */
     /* Unless NULL, it stands for the square Q of the reflectors in its columns, which have these scalars. */
     const void *tau;
-} lad_factor;
+} lad_test_factor;
 
 typedef struct lad_product {
-    lad_factor factors[3]; /* as many as have data; none for the identity */
+    lad_test_factor factors[3]; /* as many as have data; none for the identity */
 } lad_product;
 #define LAD_PRODUCT(...) ((lad_product){{__VA_ARGS__}})
 
@@ -32,7 +32,7 @@ typedef struct lad_freivalds {
 /* How far the right product is from the left, relative to the left. Both have so many columns. */
 double lad_freivalds_error(lad_freivalds room, int64_t columns, lad_product left, lad_product right);
 
-static inline lad_number lad_factor_get(const lad_factor *a, int64_t row, int64_t column)
+static inline lad_number lad_factor_get(const lad_test_factor *a, int64_t row, int64_t column)
 {
     const int64_t at = row + column * a->ld;
     switch (a->dtype) {
@@ -49,7 +49,7 @@ static inline lad_number lad_factor_get(const lad_factor *a, int64_t row, int64_
     }
 }
 
-static inline void lad_factor_set(const lad_factor *a, int64_t row, int64_t column, lad_number value)
+static inline void lad_factor_set(const lad_test_factor *a, int64_t row, int64_t column, lad_number value)
 {
     const int64_t at = row + column * a->ld;
     if (a->dtype == LAD_F32)

@@ -3,7 +3,7 @@
 
 /* A packed operand that lies either way. */
 typedef struct sheet {
-    lad_operand *of;
+    lad_test_operand *of;
     bool by_rows;
 } sheet;
 
@@ -23,8 +23,9 @@ static sheet sheet_new(lad_trial *t, const char *name, int64_t rows, int64_t col
 {
     const bool by_rows = lad_choose(t, name, 2) && rows > 1 && columns > 1, padded = t->padded;
     t->padded = padded && !shared; /* which would give a shared matrix gaps */
-    lad_operand *x = lad_matrices_new(t, name, t->dtype, by_rows ? columns : rows, by_rows ? rows : columns,
-                                      shared ? LAD_PLACE_SHARED : LAD_PLACE_PACKED);
+    lad_test_operand *x =
+        lad_matrices_new(t, name, t->dtype, by_rows ? columns : rows, by_rows ? rows : columns,
+                         shared ? LAD_PLACE_SHARED : LAD_PLACE_PACKED);
     t->padded = padded;
     *argument = (lad_packed){x->device.data, x->device.stride, by_rows};
     return (sheet){x, by_rows};
@@ -45,9 +46,9 @@ static double draw(lad_trial *t)
     return creal(lad_draw(t));
 }
 
-static lad_operand *begin(lad_trial *t, int64_t order, int64_t columns)
+static lad_test_operand *begin(lad_trial *t, int64_t order, int64_t columns)
 {
-    lad_operand *info = lad_trial_info(t);
+    lad_test_operand *info = lad_trial_info(t);
     t->fused = (lad_fused_args){
         .count = t->plan.count, .m = order, .n = columns, .info = info->device.data, .alpha = 1};
     return info;
@@ -112,7 +113,7 @@ static int64_t spoil(lad_trial *t, sheet a, int64_t index)
 void lad_case_fused_cholesky(lad_trial *t)
 {
     const int64_t n = t->plan.m;
-    lad_operand *info = begin(t, n, n);
+    lad_test_operand *info = begin(t, n, n);
     t->fused.system = LAD_SYSTEM_POSITIVE;
     const sheet a = sheet_new(t, "a", n, n, false, &t->fused.a), out = output_new(t, n, n, a, true);
     double *s = lad_trial_allocate(t, 2 * n * n, sizeof *s), *l = s + n * n;
@@ -132,8 +133,8 @@ void lad_case_fused_cholesky(lad_trial *t)
 void lad_case_fused_lu(lad_trial *t)
 {
     const int64_t n = t->plan.m;
-    lad_operand *info = begin(t, n, n),
-                *pivots = lad_matrices_new(t, "pivots", LAD_I32, n, 1, LAD_PLACE_PACKED);
+    lad_test_operand *info = begin(t, n, n),
+                     *pivots = lad_matrices_new(t, "pivots", LAD_I32, n, 1, LAD_PLACE_PACKED);
     t->fused.system = LAD_SYSTEM_GENERAL;
     t->fused.pivots = pivots->device.data;
     const sheet a = sheet_new(t, "a", n, n, false, &t->fused.a),
@@ -183,7 +184,7 @@ void lad_case_fused_solve(lad_trial *t)
     const int kind = lad_choose(t, "system + 4 inverse", 8);
     const bool inverts = kind >= 4;
     const int64_t n = t->plan.m, columns = inverts ? n : t->plan.n;
-    lad_operand *info = begin(t, n, columns);
+    lad_test_operand *info = begin(t, n, columns);
     args->system = (lad_system)(kind % 4);
     if (args->system == LAD_SYSTEM_TRIANGLE) {
         args->upper = lad_choose(t, "upper", 3) == 1;
@@ -224,7 +225,7 @@ static sheet sheet_drawn(lad_trial *t, const char *name, int64_t rows, int64_t c
                          lad_packed *argument)
 {
     const sheet s = sheet_new(t, name, rows, columns, shared, argument);
-    for (lad_place p = lad_places(s.of); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(s.of); lad_next_place(&p);)
         lad_give(s.of, p.at, lad_draw(t));
     return s;
 }

@@ -1,20 +1,20 @@
 #include "backends/selftest/identities.h"
 
-static lad_factor packed(lad_dtype dtype, int64_t rows, int64_t columns)
+static lad_test_factor packed(lad_dtype dtype, int64_t rows, int64_t columns)
 {
-    return (lad_factor){NULL, dtype, rows, columns, .ld = rows};
+    return (lad_test_factor){NULL, dtype, rows, columns, .ld = rows};
 }
 
-static lad_factor diagonal(lad_dtype dtype, int64_t n)
+static lad_test_factor diagonal(lad_dtype dtype, int64_t n)
 {
-    return (lad_factor){NULL, dtype, n, 1, n, .is_diagonal = true};
+    return (lad_test_factor){NULL, dtype, n, 1, n, .is_diagonal = true};
 }
 
 lad_item lad_item_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args)
 {
     const int64_t m = args->m, n = args->n, k = args->k, n_if_vectors = args->vectors ? n : 0;
     const lad_dtype real = lad_dtype_real(dtype);
-    const lad_factor whole = packed(dtype, m, n), info = packed(LAD_I32, 1, 1);
+    const lad_test_factor whole = packed(dtype, m, n), info = packed(LAD_I32, 1, 1);
     switch (primitive) {
     case LAD_GEMM:
         return (lad_item){.a = args->trans_a ? packed(dtype, k, m) : packed(dtype, m, k),
@@ -50,7 +50,7 @@ lad_item lad_item_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix_
 
 /* Hermitian and positive definite, and zero outside `part`. Its triangles are well conditioned, with a unit
  * diagonal too. */
-static void make_positive(const lad_factor *a, lad_part part)
+static void make_positive(const lad_test_factor *a, lad_part part)
 {
     const double scale = 1 / (3 * sqrt((double)a->rows));
     for (int64_t j = 0; j < a->rows; j++) {
@@ -64,7 +64,7 @@ static void make_positive(const lad_factor *a, lad_part part)
 }
 
 /* Gives the reflectors scalars with which they are unitary. */
-static void make_unitary(const lad_factor *a, const lad_factor *taus)
+static void make_unitary(const lad_test_factor *a, const lad_test_factor *taus)
 {
     for (int64_t j = 0; j < taus->rows; j++) {
         double squares = 1;
@@ -82,33 +82,33 @@ void lad_item_prepare(lad_primitive primitive, const lad_matrix_args *args, cons
         make_unitary(&item->a, &item->values);
 }
 
-static lad_factor after(lad_trans trans, lad_factor a)
+static lad_test_factor after(lad_trans trans, lad_test_factor a)
 {
     a.adjoint = trans != LAD_TRANS_N;
     return a;
 }
 
-static lad_factor triangle(lad_part part, bool unit_diagonal, lad_factor a)
+static lad_test_factor triangle(lad_part part, bool unit_diagonal, lad_test_factor a)
 {
     a.part = part;
     a.unit_diagonal = unit_diagonal;
     return a;
 }
 
-static lad_factor q_of(const lad_item *item)
+static lad_test_factor q_of(const lad_item *item)
 {
-    lad_factor q = item->a;
+    lad_test_factor q = item->a;
     q.columns = item->values.rows;
     q.tau = item->values.data;
     return q;
 }
 
-static double orthonormality_error(lad_freivalds room, lad_factor q)
+static double orthonormality_error(lad_freivalds room, lad_test_factor q)
 {
     return lad_freivalds_error(room, q.columns, (lad_product){0}, LAD_PRODUCT(after(LAD_TRANS_C, q), q));
 }
 
-static double cholesky_error(lad_freivalds room, lad_part part, lad_factor a, lad_factor result)
+static double cholesky_error(lad_freivalds room, lad_part part, lad_test_factor a, lad_test_factor result)
 {
     for (int64_t j = 0; j < a.rows; j++) {
         for (int64_t i = j + 1; i < a.rows; i++) {
@@ -117,13 +117,13 @@ static double cholesky_error(lad_freivalds room, lad_part part, lad_factor a, la
         }
     }
     /* Read whole, since its other triangle must be zero. */
-    const lad_factor adjoint = after(LAD_TRANS_C, result);
+    const lad_test_factor adjoint = after(LAD_TRANS_C, result);
     return lad_freivalds_error(room, a.rows, LAD_PRODUCT(a),
                                part == LAD_PART_LOWER ? LAD_PRODUCT(result, adjoint)
                                                       : LAD_PRODUCT(adjoint, result));
 }
 
-static double lu_error(lad_freivalds room, lad_factor a, lad_factor lu, const int32_t *pivots)
+static double lu_error(lad_freivalds room, lad_test_factor a, lad_test_factor lu, const int32_t *pivots)
 {
     for (int64_t j = 0; j < a.columns; j++) {
         for (int64_t i = 0; i < a.columns; i++) {
@@ -139,7 +139,7 @@ static double lu_error(lad_freivalds room, lad_factor a, lad_factor lu, const in
         LAD_PRODUCT(triangle(LAD_PART_LOWER, true, lu), triangle(LAD_PART_UPPER, false, lu)));
 }
 
-static double sum_of_squares(const lad_factor *a)
+static double sum_of_squares(const lad_test_factor *a)
 {
     double sum = 0;
     for (int64_t i = 0; i < a->rows * a->columns; i++)
@@ -148,7 +148,7 @@ static double sum_of_squares(const lad_factor *a)
 }
 
 /* Eigenvalues sum to the trace. Singular values, and a Hermitian matrix's eigenvalues, have its norm. */
-static double values_error(lad_primitive primitive, const lad_factor *a, const lad_factor *values)
+static double values_error(lad_primitive primitive, const lad_test_factor *a, const lad_test_factor *values)
 {
     if (primitive != LAD_GEEV)
         return fabs(sum_of_squares(values) / sum_of_squares(a) - 1);
@@ -164,9 +164,10 @@ static double worse(double x, double y)
     return x > y || isnan(x) ? x : y;
 }
 
-static double spectrum_error(lad_primitive primitive, lad_factor a, const lad_item *got, lad_freivalds room)
+static double spectrum_error(lad_primitive primitive, lad_test_factor a, const lad_item *got,
+                             lad_freivalds room)
 {
-    const lad_factor v = primitive == LAD_SYEVD ? got->a : got->b;
+    const lad_test_factor v = primitive == LAD_SYEVD ? got->a : got->b;
     if (primitive == LAD_GESVD)
         return worse(
             lad_freivalds_error(room, a.columns, LAD_PRODUCT(a), LAD_PRODUCT(v, got->values, got->c)),
@@ -178,14 +179,14 @@ static double spectrum_error(lad_primitive primitive, lad_factor a, const lad_it
 double lad_item_error(lad_primitive primitive, const lad_matrix_args *args, const lad_item *given,
                       const lad_item *got, lad_freivalds room)
 {
-    const lad_factor a = given->a, b = given->b;
+    const lad_test_factor a = given->a, b = given->b;
     const int64_t n = args->n;
     switch (primitive) {
     case LAD_GEMM:
         return lad_freivalds_error(room, n, LAD_PRODUCT(after(args->trans_a, a), after(args->trans_b, b)),
                                    LAD_PRODUCT(got->c));
     case LAD_TRSM: {
-        const lad_factor t = after(args->trans_a, triangle(args->part, args->unit_diagonal, a));
+        const lad_test_factor t = after(args->trans_a, triangle(args->part, args->unit_diagonal, a));
         return lad_freivalds_error(room, n, LAD_PRODUCT(b),
                                    args->right ? LAD_PRODUCT(got->b, t) : LAD_PRODUCT(t, got->b));
     }

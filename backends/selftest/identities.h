@@ -8,9 +8,9 @@
 /* One item of a batch. An operand that the primitive does not have has no rows. */
 typedef union lad_item {
     struct {
-        lad_factor a, b, c, values, pivots, info;
+        lad_test_factor a, b, c, values, pivots, info;
     };
-    lad_factor operands[6];
+    lad_test_factor operands[6];
 } lad_item;
 
 /* Without data. */

@@ -73,43 +73,43 @@ void lad_encode(lad_dtype dtype, void *element, long double real, double imagina
     }
 }
 
-lad_number lad_given(const lad_operand *x, int64_t at)
+lad_number lad_given(const lad_test_operand *x, int64_t at)
 {
     return lad_decode(x->dtype, lad_bytes_at(x, x->given, at));
 }
 
-lad_number lad_got(const lad_operand *x, int64_t at)
+lad_number lad_got(const lad_test_operand *x, int64_t at)
 {
     return lad_decode(x->dtype, lad_bytes_at(x, x->got, at));
 }
 
-void lad_give(lad_operand *x, int64_t at, lad_number value)
+void lad_give(lad_test_operand *x, int64_t at, lad_number value)
 {
     lad_encode(x->dtype, lad_bytes_at(x, x->given, at), creal(value), cimag(value));
     lad_expect_bytes(x, at, lad_bytes_at(x, x->given, at));
 }
 
-void lad_give_bytes(lad_operand *x, int64_t at, const void *element)
+void lad_give_bytes(lad_test_operand *x, int64_t at, const void *element)
 {
     memcpy(lad_bytes_at(x, x->given, at), element, lad_dtype_bytes(x->dtype));
     lad_expect_bytes(x, at, element);
 }
 
-void lad_expect(lad_operand *x, int64_t at, lad_number value, double tolerance)
+void lad_expect(lad_test_operand *x, int64_t at, lad_number value, double tolerance)
 {
     lad_encode(x->dtype, lad_bytes_at(x, x->expected, at), creal(value), cimag(value));
     x->tolerance[at] = tolerance;
 }
 
-void lad_expect_bytes(lad_operand *x, int64_t at, const void *element)
+void lad_expect_bytes(lad_test_operand *x, int64_t at, const void *element)
 {
     memcpy(lad_bytes_at(x, x->expected, at), element, lad_dtype_bytes(x->dtype));
     x->tolerance[at] = LAD_SAME_BYTES;
 }
 
-void lad_expect_any(lad_operand *x)
+void lad_expect_any(lad_test_operand *x)
 {
-    for (lad_place p = lad_places(x); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(x); lad_next_place(&p);)
         x->tolerance[p.at] = LAD_ANY_VALUE;
 }
 
@@ -118,7 +118,7 @@ static bool is_same(double a, double b)
     return a == b || (isnan(a) && isnan(b));
 }
 
-static bool is_as_expected(const lad_operand *x, int64_t at)
+static bool is_as_expected(const lad_test_operand *x, int64_t at)
 {
     const char *got_bytes = lad_bytes_at(x, x->got, at), *expected_bytes = lad_bytes_at(x, x->expected, at);
     const double tolerance = x->tolerance[at];
@@ -134,7 +134,7 @@ static bool is_as_expected(const lad_operand *x, int64_t at)
     return is_same(creal(got), creal(expected)) && is_same(cimag(got), cimag(expected));
 }
 
-lad_status lad_operand_compare(const lad_operand *x, lad_error *err)
+lad_status lad_operand_compare(const lad_test_operand *x, lad_error *err)
 {
     for (int64_t at = -x->guard; at < x->length + x->guard; at++) {
         if (is_as_expected(x, at))

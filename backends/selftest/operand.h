@@ -17,7 +17,7 @@ typedef double _Complex lad_number;
 #define LAD_ANY_VALUE (-2.0)
 
 /* `count` matrices between two guards. Elements are named by their offset from the first. */
-typedef struct lad_operand {
+typedef struct lad_test_operand {
     const char *name;
     lad_dtype dtype;
     int64_t count, rows, columns;
@@ -25,25 +25,25 @@ typedef struct lad_operand {
     lad_matrices device;
     char *given, *expected, *got; /* each starts at the first element, after its guard */
     double *tolerance;
-} lad_operand;
+} lad_test_operand;
 
-static inline int64_t lad_at(const lad_operand *x, int64_t index, int64_t row, int64_t column)
+static inline int64_t lad_at(const lad_test_operand *x, int64_t index, int64_t row, int64_t column)
 {
     return index * x->device.stride + column * x->device.ld + row;
 }
 
-/* Visits every element: for (lad_place p = lad_places(x); lad_next_place(&p);) */
-typedef struct lad_place {
-    const lad_operand *of;
+/* Visits every element: for (lad_test_place p = lad_places(x); lad_next_place(&p);) */
+typedef struct lad_test_place {
+    const lad_test_operand *of;
     int64_t index, row, column, at;
-} lad_place;
+} lad_test_place;
 
-static inline lad_place lad_places(const lad_operand *x)
+static inline lad_test_place lad_places(const lad_test_operand *x)
 {
-    return (lad_place){.of = x, .row = -1};
+    return (lad_test_place){.of = x, .row = -1};
 }
 
-static inline bool lad_next_place(lad_place *p)
+static inline bool lad_next_place(lad_test_place *p)
 {
     if (++p->row == p->of->rows) {
         p->row = 0;
@@ -73,7 +73,7 @@ static inline bool lad_is_floating(lad_dtype dtype)
 double lad_trial_epsilon(lad_dtype dtype);
 
 /* Element `at` of one of an operand's images. */
-static inline char *lad_bytes_at(const lad_operand *x, char *image, int64_t at)
+static inline char *lad_bytes_at(const lad_test_operand *x, char *image, int64_t at)
 {
     return image + at * (int64_t)lad_dtype_bytes(x->dtype);
 }
@@ -84,18 +84,18 @@ lad_number lad_decode(lad_dtype dtype, const void *element);
 /* As a cast from a floating type does. */
 void lad_encode(lad_dtype dtype, void *element, long double real, double imaginary);
 
-lad_number lad_given(const lad_operand *x, int64_t at);
-lad_number lad_got(const lad_operand *x, int64_t at);
+lad_number lad_given(const lad_test_operand *x, int64_t at);
+lad_number lad_got(const lad_test_operand *x, int64_t at);
 /* Sets an input element, which is expected to stay as it is. */
-void lad_give(lad_operand *x, int64_t at, lad_number value);
-void lad_give_bytes(lad_operand *x, int64_t at, const void *element);
+void lad_give(lad_test_operand *x, int64_t at, lad_number value);
+void lad_give_bytes(lad_test_operand *x, int64_t at, const void *element);
 /* Within a distance, a complex number that is not finite matches any other such. */
-void lad_expect(lad_operand *x, int64_t at, lad_number value, double tolerance);
-void lad_expect_bytes(lad_operand *x, int64_t at, const void *element);
+void lad_expect(lad_test_operand *x, int64_t at, lad_number value, double tolerance);
+void lad_expect_bytes(lad_test_operand *x, int64_t at, const void *element);
 /* Leaves the matrices to a judge. What lies between and around them must still keep its bytes. */
-void lad_expect_any(lad_operand *x);
+void lad_expect_any(lad_test_operand *x);
 
 /* Describes the first element, guards included, that is not as expected. */
-lad_status lad_operand_compare(const lad_operand *x, lad_error *err);
+lad_status lad_operand_compare(const lad_test_operand *x, lad_error *err);
 
 #endif

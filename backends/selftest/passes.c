@@ -2,25 +2,25 @@
 #include "backends/selftest/cases.h"
 
 /* An info in which every fourth matrix has failed already. */
-static lad_operand *earlier_info(lad_trial *t)
+static lad_test_operand *earlier_info(lad_trial *t)
 {
-    lad_operand *info = lad_trial_info(t);
+    lad_test_operand *info = lad_trial_info(t);
     for (int64_t index = 0; index < t->plan.count; index++)
         lad_give(info, index, index % 4 == 2 ? 7 : 0);
     return info;
 }
 
-static void expect_first_failure(lad_operand *info, int64_t index, int64_t value)
+static void expect_first_failure(lad_test_operand *info, int64_t index, int64_t value)
 {
     if (((const int32_t *)info->expected)[index] == 0)
         lad_expect(info, index, (double)value, LAD_SAME_BYTES);
 }
 
 /* Puts NaN wherever SCREEN is not to look, and into most matrices one NaN or Inf, anywhere. */
-static void spoil(lad_trial *t, lad_operand *a)
+static void spoil(lad_trial *t, lad_test_operand *a)
 {
     const lad_number strays[] = {NAN, INFINITY, -INFINITY, LAD_NUMBER(1, INFINITY), LAD_NUMBER(0, NAN)};
-    for (lad_place p = lad_places(a); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         if (!lad_is_in_part(t->matrix.part, p.row, p.column))
             lad_give(a, p.at, NAN);
         else if (t->matrix.real_diagonal && p.row == p.column)
@@ -42,14 +42,14 @@ void lad_case_screen(lad_trial *t)
     args->part = (lad_part)lad_choose(t, "part", 3);
     args->real_diagonal = lad_choose(t, "real diagonal", 2);
     const bool shared = way != IN_PLACE && lad_choose(t, "shared", 4) == 3;
-    lad_operand *a = lad_matrices_drawn(t, "a", args->m, args->n, lad_shared_if(shared));
-    lad_operand *b = way == IN_PLACE ? a : lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
-    lad_operand *info = earlier_info(t);
+    lad_test_operand *a = lad_matrices_drawn(t, "a", args->m, args->n, lad_shared_if(shared));
+    lad_test_operand *b = way == IN_PLACE ? a : lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
+    lad_test_operand *info = earlier_info(t);
     spoil(t, a);
     args->a = a->device;
     args->b = way == NO_COPY ? (lad_matrices){0} : b->device;
     args->info = way == NO_INFO ? NULL : args->info;
-    for (lad_place p = lad_places(b); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
         lad_number x = lad_given(a, lad_at(a, p.index, p.row, p.column));
         if (!lad_is_in_part(args->part, p.row, p.column))
             x = 0;
@@ -65,8 +65,9 @@ void lad_case_screen(lad_trial *t)
 void lad_case_screen_diagonal(lad_trial *t)
 {
     const int64_t n = lad_make_square(t);
-    lad_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, lad_shared_if(lad_choose(t, "shared", 3) == 2));
-    lad_operand *info = earlier_info(t);
+    lad_test_operand *a =
+        lad_matrices_new(t, "a", t->dtype, n, n, lad_shared_if(lad_choose(t, "shared", 3) == 2));
+    lad_test_operand *info = earlier_info(t);
     t->matrix.a = a->device;
     /* Odd matrices have no zero. Others have them from some place on. */
     for (int64_t index = 0; index < a->count; index++) {
@@ -86,9 +87,10 @@ void lad_case_replace(lad_trial *t)
     const int way = lad_choose(t, "identity + 2 only_not_finite", 4);
     args->identity = way & 1;
     args->only_not_finite = way & 2;
-    lad_operand *a = lad_matrices_drawn(t, "a", args->m, args->n, LAD_PLACE_PART), *info = lad_trial_info(t);
+    lad_test_operand *a = lad_matrices_drawn(t, "a", args->m, args->n, LAD_PLACE_PART),
+                     *info = lad_trial_info(t);
     args->a = a->device;
-    for (lad_place p = lad_places(a); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         const int64_t state = p.index % 3 - 1;
         lad_give(info, p.index, (double)state);
         if (state < 0 || (state > 0 && !args->only_not_finite))
@@ -99,8 +101,8 @@ void lad_case_replace(lad_trial *t)
 void lad_case_transpose(lad_trial *t)
 {
     const int64_t n = lad_make_square(t);
-    lad_operand *a = lad_matrices_drawn(t, "a", n, n, LAD_PLACE_PART);
+    lad_test_operand *a = lad_matrices_drawn(t, "a", n, n, LAD_PLACE_PART);
     t->matrix.a = a->device;
-    for (lad_place p = lad_places(a); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);)
         lad_expect(a, p.at, lad_given(a, lad_at(a, p.index, p.column, p.row)), LAD_SAME_BYTES);
 }

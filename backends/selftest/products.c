@@ -2,7 +2,7 @@
 #include "backends/selftest/cases.h"
 
 /* Element (row, column) of op(x). */
-static lad_number given_after(lad_trans trans, const lad_operand *x, int64_t index, int64_t row,
+static lad_number given_after(lad_trans trans, const lad_test_operand *x, int64_t index, int64_t row,
                               int64_t column)
 {
     if (trans == LAD_TRANS_N)
@@ -11,8 +11,8 @@ static lad_number given_after(lad_trans trans, const lad_operand *x, int64_t ind
     return trans == LAD_TRANS_C ? conj(mirrored) : mirrored;
 }
 
-static lad_operand *drawn_after(lad_trial *t, const char *name, lad_trans trans, int64_t rows,
-                                int64_t columns, bool shared)
+static lad_test_operand *drawn_after(lad_trial *t, const char *name, lad_trans trans, int64_t rows,
+                                     int64_t columns, bool shared)
 {
     const bool plain = trans == LAD_TRANS_N;
     return lad_matrices_drawn(t, name, plain ? rows : columns, plain ? columns : rows, lad_shared_if(shared));
@@ -35,15 +35,15 @@ void lad_case_gemm(lad_trial *t)
     args->fast = lad_choose(t, "fast", 4) == 3;
     const lad_number alpha = set_scalar(t, args->alpha, adds ? LAD_NUMBER(-0.75, 0.5) : 1),
                      beta = set_scalar(t, args->beta, adds ? LAD_NUMBER(0.5, -1) : 0);
-    const lad_operand *a = drawn_after(t, "a", args->trans_a, args->m, args->k, sharing & 1),
-                      *b = drawn_after(t, "b", args->trans_b, args->k, args->n, sharing & 2);
-    lad_operand *c = adds ? lad_matrices_drawn(t, "c", args->m, args->n, LAD_PLACE_PART)
-                          : lad_matrices_new(t, "c", t->dtype, args->m, args->n, LAD_PLACE_PART);
+    const lad_test_operand *a = drawn_after(t, "a", args->trans_a, args->m, args->k, sharing & 1),
+                           *b = drawn_after(t, "b", args->trans_b, args->k, args->n, sharing & 2);
+    lad_test_operand *c = adds ? lad_matrices_drawn(t, "c", args->m, args->n, LAD_PLACE_PART)
+                               : lad_matrices_new(t, "c", t->dtype, args->m, args->n, LAD_PLACE_PART);
     args->a = a->device, args->b = b->device, args->c = c->device;
 
     const double inner_error =
         args->fast ? 4 * lad_trial_epsilon(LAD_BF16) * sqrt((double)args->k) : lad_rounding(t, args->k);
-    for (lad_place p = lad_places(c); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         lad_number sum = 0;
         for (int64_t i = 0; i < args->k; i++)
             sum += given_after(args->trans_a, a, p.index, p.row, i) *
@@ -64,11 +64,11 @@ void lad_case_trsm(lad_trial *t)
     args->unit_diagonal = lad_choose(t, "unit", 3) == 1;
     const lad_number alpha = set_scalar(t, args->alpha, lad_choose(t, "scaled", 2) ? LAD_NUMBER(-2, 1) : 1);
     const int64_t order = args->right ? args->n : args->m;
-    lad_operand *a =
+    lad_test_operand *a =
         lad_matrices_new(t, "a", t->dtype, order, order, lad_shared_if(lad_choose(t, "shared", 3) == 2));
-    lad_operand *b = lad_matrices_new(t, "b", t->dtype, args->m, args->n, LAD_PLACE_PART);
+    lad_test_operand *b = lad_matrices_new(t, "b", t->dtype, args->m, args->n, LAD_PLACE_PART);
     args->a = a->device, args->b = b->device;
-    for (lad_place p = lad_places(a); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         if (p.row != p.column && lad_is_in_part(args->part, p.row, p.column))
             lad_give(a, p.at, lad_draw(t) / (double)order);
         else if (p.row == p.column && !args->unit_diagonal)
@@ -76,9 +76,9 @@ void lad_case_trsm(lad_trial *t)
     }
 
     lad_number *x = lad_trial_allocate(t, b->length, sizeof *x);
-    for (lad_place p = lad_places(b); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(b); lad_next_place(&p);)
         x[p.at] = lad_draw(t);
-    for (lad_place p = lad_places(b); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
         lad_number sum = 0;
         for (int64_t i = 0; i < order; i++) {
             const int64_t row = args->right ? i : p.row, column = args->right ? p.column : i;
@@ -101,15 +101,15 @@ void lad_case_sqdist(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
     const int sharing = lad_choose(t, "sharing", 3);
-    lad_operand *points[] = {
+    lad_test_operand *points[] = {
         lad_matrices_new(t, "a", t->dtype, args->k, args->m, lad_shared_if(sharing == 1)),
         lad_matrices_new(t, "b", t->dtype, args->k, args->n, lad_shared_if(sharing == 2))};
-    lad_operand *c = lad_matrices_new(t, "c", t->dtype, args->m, args->n, LAD_PLACE_PART);
+    lad_test_operand *c = lad_matrices_new(t, "c", t->dtype, args->m, args->n, LAD_PLACE_PART);
     args->a = points[0]->device, args->b = points[1]->device, args->c = c->device;
     for (int side = 0; side < 2; side++)
-        for (lad_place p = lad_places(points[side]); lad_next_place(&p);)
+        for (lad_test_place p = lad_places(points[side]); lad_next_place(&p);)
             lad_give(points[side], p.at, 1000 + (p.column == 0 ? 0.1 : lad_draw(t)));
-    for (lad_place p = lad_places(c); lad_next_place(&p);) {
+    for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         double sum = 0;
         for (int64_t d = 0; d < args->k; d++) {
             const double difference = creal(given_after(LAD_TRANS_N, points[0], p.index, d, p.row) -

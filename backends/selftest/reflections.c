@@ -30,8 +30,8 @@ static lad_number draw_tau(lad_trial *t, const lad_number *v, int64_t length)
 }
 
 /* Reflector j of a matrix, from the diagonal down, in the image that `read` reads. */
-typedef lad_number reader(const lad_operand *x, int64_t at);
-static void read_reflector(lad_number *v, reader *read, const lad_operand *a, int64_t index, int64_t j)
+typedef lad_number reader(const lad_test_operand *x, int64_t at);
+static void read_reflector(lad_number *v, reader *read, const lad_test_operand *a, int64_t index, int64_t j)
 {
     for (int64_t i = j; i < a->rows; i++)
         v[i - j] = i == j ? 1 : read(a, lad_at(a, index, i, j));
@@ -53,7 +53,7 @@ static void apply_q(lad_trial *t, reader *read, int64_t index, int64_t n, bool a
 
 static void judge_qr(lad_trial *t, int64_t index)
 {
-    const lad_operand *a = t->a;
+    const lad_test_operand *a = t->a;
     const int64_t m = a->rows, n = a->columns;
     for (int64_t j = 0; j < t->values->rows; j++) {
         const lad_number tau = lad_got(t->values, lad_at(t->values, index, j, 0));
@@ -82,7 +82,7 @@ void lad_case_geqrf(lad_trial *t)
 }
 
 /* Sets up the reflectors, and expects Q or Q^H times `x` there; times the identity if x is a itself. */
-static void expect_q_times(lad_trial *t, lad_operand *x)
+static void expect_q_times(lad_trial *t, lad_test_operand *x)
 {
     const int64_t m = t->matrix.m, n = t->matrix.n;
     t->matrix.a = t->a->device;
@@ -139,7 +139,7 @@ static void give_turned(lad_trial *t, plain_matrix *plain, bool similar)
     t->matrix.a = t->a->device;
     t->numbers = lad_trial_allocate(t, t->a->length + 1, sizeof *t->numbers);
     t->numbers[t->a->length] = scale;
-    for (lad_place p = lad_places(t->a); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(t->a); lad_next_place(&p);)
         t->numbers[p.at] = plain(t, p.index, p.row, p.column);
 
     lad_number *v = lad_trial_allocate(t, m, sizeof *v);
@@ -156,7 +156,7 @@ static void give_turned(lad_trial *t, plain_matrix *plain, bool similar)
         for (int64_t i = 0; i < m; i++)
             reflect(matrix + i, m, n, v, tau);
     }
-    for (lad_place p = lad_places(t->a); lad_next_place(&p);)
+    for (lad_test_place p = lad_places(t->a); lad_next_place(&p);)
         if (lad_is_in_part(t->matrix.part, p.row, p.column))
             lad_give(t->a, p.at, scale * t->numbers[p.at]);
     lad_trial_info(t);
@@ -175,14 +175,14 @@ static double spectral_tolerance(const lad_trial *t)
 /* Expects the real values to be the plain matrix's diagonal. */
 static void expect_diagonal(lad_trial *t, plain_matrix *plain)
 {
-    lad_operand *values = lad_values_new(t, lad_dtype_real(t->dtype), t->matrix.n);
-    for (lad_place p = lad_places(values); lad_next_place(&p);)
+    lad_test_operand *values = lad_values_new(t, lad_dtype_real(t->dtype), t->matrix.n);
+    for (lad_test_place p = lad_places(values); lad_next_place(&p);)
         lad_expect(values, p.at, scale_of(t) * plain(t, p.index, p.row, p.row),
                    scale_of(t) * spectral_tolerance(t));
 }
 
 /* Columns have norm 1, and if `orthogonal` no part along one another. */
-static void require_unit_columns(lad_trial *t, const lad_operand *x, int64_t index, bool orthogonal)
+static void require_unit_columns(lad_trial *t, const lad_test_operand *x, int64_t index, bool orthogonal)
 {
     for (int64_t j = 0; j < x->columns; j++) {
         for (int64_t other = orthogonal ? 0 : j; other <= j; other++) {
@@ -220,10 +220,10 @@ static void judge_orthogonal_pairs(lad_trial *t, int64_t index)
 }
 
 /* An output that is left to the judge. */
-static lad_operand *vectors_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
-                                int64_t columns, lad_matrices *argument)
+static lad_test_operand *vectors_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
+                                     int64_t columns, lad_matrices *argument)
 {
-    lad_operand *x = lad_matrices_new(t, name, dtype, rows, columns, LAD_PLACE_PACKED);
+    lad_test_operand *x = lad_matrices_new(t, name, dtype, rows, columns, LAD_PLACE_PACKED);
     lad_expect_any(x);
     *argument = x->device;
     return x;

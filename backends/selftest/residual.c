@@ -23,7 +23,7 @@ static layout lay_out(const lad_residual_case *which, lad_dtype dtype)
 {
     layout l = {which, .item = lad_item_of(which->primitive, dtype, &which->args)};
     for (size_t i = 0; i < OPERANDS; i++) {
-        const lad_factor *x = &l.item.operands[i];
+        const lad_test_factor *x = &l.item.operands[i];
         const size_t bytes = (size_t)(x->rows * x->columns) * lad_dtype_bytes(x->dtype);
         l.offsets[i] = l.bytes;
         l.steps[i] = which->shares_b && x == &l.item.b ? 0 : bytes;
@@ -43,7 +43,7 @@ static lad_item item_in(const layout *l, char *block, int64_t index)
     return item;
 }
 
-static lad_matrices batch_of(lad_factor x)
+static lad_matrices batch_of(lad_test_factor x)
 {
     return x.data ? (lad_matrices){x.data, x.ld, x.ld * x.columns} : (lad_matrices){0};
 }
@@ -85,7 +85,7 @@ static void fill(const layout *l, char *block, lad_freivalds room)
     memset(block, 0xff, l->bytes);
     for (int64_t index = 0; index < l->which->args.count; index++) {
         const lad_item item = item_in(l, block, index);
-        for (const lad_factor *x = item.operands; x < item.operands + OPERANDS; x++) {
+        for (const lad_test_factor *x = item.operands; x < item.operands + OPERANDS; x++) {
             const bool is_complex = lad_dtype_in(x->dtype, LAD_DTYPES_COMPLEX);
             const int64_t elements = x->dtype == LAD_I32 ? 0 : x->rows * x->columns;
             for (int64_t i = 0; i < elements; i++) {

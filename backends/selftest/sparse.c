@@ -11,11 +11,11 @@ static int64_t shape_dense(lad_trial *t, const lad_extents *extents)
     return lad_lay_out(extents, t->padded ? LAD_FORM_COLUMN_MAJOR : LAD_FORM_PACKED, t->sparse.stride);
 }
 
-static lad_operand *indices_new(lad_trial *t, lad_dtype dtype, int64_t count, bool may_count_from_one)
+static lad_test_operand *indices_new(lad_trial *t, lad_dtype dtype, int64_t count, bool may_count_from_one)
 {
     lad_sparse_args *args = &t->sparse;
     const bool by_axis = lad_choose(t, "by axis", 2);
-    lad_operand *indices = lad_vector_new(t, "indices", dtype, count * args->rank);
+    lad_test_operand *indices = lad_vector_new(t, "indices", dtype, count * args->rank);
     args->count = count;
     args->indices = indices->device.data;
     args->index_dtype = dtype;
@@ -37,7 +37,7 @@ static int64_t coordinate_of(const lad_extents *extents, int64_t position, int a
     return lad_locate(extents, unit, position);
 }
 
-static void give_entry(lad_trial *t, lad_operand *indices, const lad_extents *extents, int64_t entry,
+static void give_entry(lad_trial *t, lad_test_operand *indices, const lad_extents *extents, int64_t entry,
                        int64_t position)
 {
     for (int axis = 0; axis < extents->rank; axis++)
@@ -46,7 +46,7 @@ static void give_entry(lad_trial *t, lad_operand *indices, const lad_extents *ex
 }
 
 /* Just outside, at the ends of the type, or where the lower 32 bits alone would be inside. */
-static void push_out_of_bounds(lad_trial *t, lad_operand *indices, int64_t entry)
+static void push_out_of_bounds(lad_trial *t, lad_test_operand *indices, int64_t entry)
 {
     const int axis = (int)lad_draw_below(t, t->sparse.rank);
     const double base = (double)t->sparse.base,
@@ -54,9 +54,9 @@ static void push_out_of_bounds(lad_trial *t, lad_operand *indices, int64_t entry
     lad_give(indices, coordinate_at(t, entry, axis), strays[lad_draw_below(t, LAD_COUNT_OF(strays))]);
 }
 
-static lad_operand *found_new(lad_trial *t, int64_t length)
+static lad_test_operand *found_new(lad_trial *t, int64_t length)
 {
-    lad_operand *found = lad_vector_new(t, "found", LAD_I64, length);
+    lad_test_operand *found = lad_vector_new(t, "found", LAD_I64, length);
     t->sparse.found = found->device.data;
     return found;
 }
@@ -68,7 +68,7 @@ void lad_case_check_indices(lad_trial *t)
     const lad_extents extents = lad_extents_of(t);
     const int faults = t->extreme ? lad_choose(t, "faults", 9) : 7 * lad_choose(t, "faults", 2);
     shape_dense(t, &extents);
-    lad_operand *indices = indices_new(t, t->dtype, (extents.elements + 1) / 2, true);
+    lad_test_operand *indices = indices_new(t, t->dtype, (extents.elements + 1) / 2, true);
     for (int64_t entry = 0; entry < args->count; entry++)
         give_entry(t, indices, &extents, entry, 2 * entry);
     for (int i = 0; i < 2 * LAD_INDEX_FAULT_COUNT; i++) {
@@ -94,13 +94,13 @@ void lad_case_check_indices(lad_trial *t)
         if (lead <= 0)
             first[lead < 0 ? LAD_INDEX_OUT_OF_ORDER : LAD_INDEX_REPEATED] = entry;
     }
-    lad_operand *found = found_new(t, LAD_INDEX_FAULT_COUNT);
+    lad_test_operand *found = found_new(t, LAD_INDEX_FAULT_COUNT);
     for (int fault = 0; fault < LAD_INDEX_FAULT_COUNT; fault++)
         lad_expect_bytes(found, fault, &first[fault]);
 }
 
 /* Integers get all their bits, so that sums wrap. */
-static void give_any(lad_trial *t, lad_operand *x, int64_t at)
+static void give_any(lad_trial *t, lad_test_operand *x, int64_t at)
 {
     const uint64_t bits = (uint64_t)lad_draw_below(t, x->dtype == LAD_BOOL ? 2 : INT64_MAX);
     if (lad_is_floating(x->dtype))
@@ -115,7 +115,7 @@ typedef struct running_sum {
     uint64_t integer;
 } running_sum;
 
-static void expect_sum(lad_operand *dense, int64_t at, running_sum *sum, const char *value)
+static void expect_sum(lad_test_operand *dense, int64_t at, running_sum *sum, const char *value)
 {
     if (lad_is_floating(dense->dtype)) {
         sum->floating += lad_decode(dense->dtype, value);
@@ -140,10 +140,10 @@ void lad_case_scatter(lad_trial *t)
     const lad_extents extents = lad_extents_of(t);
     args->duplicates = (lad_duplicates)lad_choose(t, "duplicates", 3);
     args->values_stride = lad_choose(t, "own values", 3) != 0;
-    lad_operand *dense = lad_vector_new(t, "dense", t->dtype, shape_dense(t, &extents));
-    lad_operand *indices =
+    lad_test_operand *dense = lad_vector_new(t, "dense", t->dtype, shape_dense(t, &extents));
+    lad_test_operand *indices =
         indices_new(t, lad_choose(t, "i64", 2) ? LAD_I64 : LAD_I32, (extents.elements + 1) / 2, true);
-    lad_operand *values = lad_vector_new(t, "values", t->dtype, args->values_stride ? args->count : 1);
+    lad_test_operand *values = lad_vector_new(t, "values", t->dtype, args->values_stride ? args->count : 1);
     args->dense = dense->device.data;
     args->values = values->device.data;
     for (int64_t at = 0; at < dense->length; at++)
@@ -194,8 +194,8 @@ void lad_case_count_nonzero(lad_trial *t)
 void lad_case_gather_nonzero(lad_trial *t)
 {
     const lad_extents extents = lad_extents_of(t);
-    lad_operand *indices = indices_new(t, LAD_I64, give_dense(t, &extents), false);
-    lad_operand *values = lad_vector_new(t, "values", t->dtype, t->sparse.count);
+    lad_test_operand *indices = indices_new(t, LAD_I64, give_dense(t, &extents), false);
+    lad_test_operand *values = lad_vector_new(t, "values", t->dtype, t->sparse.count);
     t->sparse.values = values->device.data;
     t->sparse.values_stride = 1;
     for (int64_t position = 0, entry = 0; position < extents.elements; position++) {

@@ -92,7 +92,7 @@ void lad_case_random(lad_trial *t)
     args->uniform = lad_choose(t, "uniform", 2);
     args->seed = (uint64_t)lad_draw_below(t, INT64_MAX) * 2;
     args->count = lad_extents_of(t).elements;
-    lad_operand *out = lad_vector_new(t, "out", t->dtype, args->count);
+    lad_test_operand *out = lad_vector_new(t, "out", t->dtype, args->count);
     args->out = out->device.data;
     for (int64_t i = 0; i < args->count; i++) {
         double parts[2];

@@ -49,7 +49,7 @@ struct lad_trial_memory {
     lad_trial trial;
     const lad_backend *backend;
     lad_backend_context *context;
-    lad_operand operands[MAX_OPERANDS];
+    lad_test_operand operands[MAX_OPERANDS];
     void *h_blocks[MAX_HOST_BLOCKS], *d_blocks[MAX_OPERANDS + 1];
     int operand_count, h_block_count, d_block_count;
     unsigned char after_workspace[GUARD_BYTES];
@@ -104,15 +104,15 @@ static void transfer(lad_trial *t, bool up, void *to, const void *from, size_t b
                (up ? backend->upload : backend->download)(t->memory->context, to, from, bytes, &t->failure));
 }
 
-static size_t guarded_bytes(const lad_operand *x)
+static size_t guarded_bytes(const lad_test_operand *x)
 {
     return (size_t)(x->length + 2 * x->guard) * lad_dtype_bytes(x->dtype);
 }
 
-static lad_operand *add_operand(lad_trial *t, lad_operand shape)
+static lad_test_operand *add_operand(lad_trial *t, lad_test_operand shape)
 {
     assert(t->memory->operand_count < MAX_OPERANDS);
-    lad_operand *x = &t->memory->operands[t->memory->operand_count++];
+    lad_test_operand *x = &t->memory->operands[t->memory->operand_count++];
     *x = shape;
     /* A slice of a batch is aligned to no more than its elements. */
     x->guard = (int64_t)(GUARD_BYTES / lad_dtype_bytes(x->dtype)) + t->padded;
@@ -128,18 +128,18 @@ static lad_operand *add_operand(lad_trial *t, lad_operand shape)
     return x;
 }
 
-lad_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows, int64_t columns,
-                              lad_placing placing)
+lad_test_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
+                                   int64_t columns, lad_placing placing)
 {
     const bool gaps = placing != LAD_PLACE_PACKED && t->padded, shared = placing == LAD_PLACE_SHARED;
     const int64_t ld = gaps ? rows + 3 : rows, stride = ld * columns + (gaps ? lad_draw_below(t, 2) * 5 : 0);
-    return add_operand(t, (lad_operand){name, dtype, shared ? 1 : t->plan.count, rows, columns,
-                                        .device = {NULL, ld, shared ? 0 : stride}});
+    return add_operand(t, (lad_test_operand){name, dtype, shared ? 1 : t->plan.count, rows, columns,
+                                             .device = {NULL, ld, shared ? 0 : stride}});
 }
 
-lad_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length)
+lad_test_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length)
 {
-    return add_operand(t, (lad_operand){name, dtype, 1, length, 1, .device = {NULL, length, 0}});
+    return add_operand(t, (lad_test_operand){name, dtype, 1, length, 1, .device = {NULL, length, 0}});
 }
 
 /* Everything up to the wait for the device. */
@@ -159,12 +159,12 @@ static void enqueue(lad_trial *t, const lad_routine *routine)
     transfer(t, true, workspace + bytes, garbage, GUARD_BYTES);
     free(memory->h_blocks[--memory->h_block_count]);
 
-    const lad_operand *const end = memory->operands + memory->operand_count;
-    for (const lad_operand *x = memory->operands; x < end; x++)
+    const lad_test_operand *const end = memory->operands + memory->operand_count;
+    for (const lad_test_operand *x = memory->operands; x < end; x++)
         transfer(t, true, lad_bytes_at(x, x->device.data, -x->guard), lad_bytes_at(x, x->given, -x->guard),
                  guarded_bytes(x));
     insist(t, routine->run(memory->context, &t->call, &t->failure));
-    for (const lad_operand *x = memory->operands; x < end; x++)
+    for (const lad_test_operand *x = memory->operands; x < end; x++)
         transfer(t, false, lad_bytes_at(x, x->got, -x->guard), lad_bytes_at(x, x->device.data, -x->guard),
                  guarded_bytes(x));
     transfer(t, false, memory->after_workspace, workspace + bytes, GUARD_BYTES);

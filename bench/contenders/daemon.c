@@ -65,7 +65,7 @@ static void collect_daemon(void *state)
     if (self->setup->kept_on) {
         bench_fetch_outputs(self->conn, self->setup);
     } else if (self->setup->link == BENCH_SHARED) {
-        bench_problem_poison(&self->shared);
+        bench_problem_fill_nan(&self->shared);
         run_daemon(state);
         for (int i = 0; i < self->shared.output_count; i++)
             memcpy(self->setup->problem->outputs[i].data, self->shared.outputs[i].data,

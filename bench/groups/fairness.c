@@ -121,7 +121,7 @@ static bench_outcome run_short_jobs(const bench_problem *long_problem, const ven
     lad_conn *conn = bench_connect(&setup);
     lad_request *request = bench_new_request(&setup, 0);
     time_job(conn, request);
-    bench_problem_poison(&problem);
+    bench_problem_fill_nan(&problem);
 
     static double samples[MAX_SAMPLES];
     const double start = bench_seconds(),

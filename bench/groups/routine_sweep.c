@@ -1,7 +1,7 @@
 /* Every routine of the CUDA module against the others for its primitive, over order and count. */
-#include "backends/runtime/engine.h"
+#include "backends/ops/dispatcher.h"
 #include "bench/groups/group.h"
-#include "bench/routines/specimen.h"
+#include "bench/routines/probe_call.h"
 #include "bench/support.h"
 
 #include <ctype.h>
@@ -91,47 +91,47 @@ static bool is_hopeless(const rival *self, size_t column)
            self->loss[column - 1] >= self->loss[column - 2];
 }
 
-static void take_sample(rival *self, const bench_specimen *specimen, size_t column, bool is_first)
+static void take_sample(rival *self, const bench_probe_call *probe_call, size_t column, bool is_first)
 {
     double seconds;
     lad_error err;
-    lad_status status = bench_specimen_time(specimen, self->routine, counts[column], &seconds, &err);
+    lad_status status = bench_probe_call_time(probe_call, self->routine, counts[column], &seconds, &err);
     if (status == LAD_OK && is_first)
-        status = bench_specimen_check(specimen, counts[column], &err);
+        status = bench_probe_call_check(probe_call, counts[column], &err);
     if (status == LAD_DEVICE_LOST)
         bench_fail("%s: %s", self->routine->name, err.message);
     if (status != LAD_OK) {
         self->standing = FAILED;
         if (!self->first_failure[0])
             snprintf(self->first_failure, sizeof self->first_failure, "%lld of order %lld: %s",
-                     (long long)counts[column], (long long)specimen->n, err.message);
+                     (long long)counts[column], (long long)probe_call->n, err.message);
     } else if (!is_first || (seconds > LONG_RUN_SECONDS && seconds < 1.2 * self->seconds[column])) {
         self->samples[self->sample_count++] = seconds;
     }
 }
 
-static void measure_cell(sweep_table *table, const bench_specimen *specimen, size_t column,
+static void measure_cell(sweep_table *table, const bench_probe_call *probe_call, size_t column,
                          const lad_routine *choice, double pace)
 {
     rival *const end = table->rivals + table->rival_count;
     for (rival *r = table->rivals; r < end; r++) {
         r->sample_count = 0;
         r->seconds[column] = foresee(r, column);
-        if (!bench_specimen_choose(specimen, r->routine, counts[column]))
+        if (!bench_probe_call_choose(probe_call, r->routine, counts[column]))
             r->standing = DECLINES;
         else if (r->seconds[column] > table->longest_run || (r->routine != choice && is_hopeless(r, column)))
             r->standing = SKIPPED;
         else
             r->standing = TIMED;
         if (r->standing == TIMED)
-            take_sample(r, specimen, column, true);
+            take_sample(r, probe_call, column, true);
     }
     const double deadline = bench_seconds() + CELL_SECONDS * pace;
     for (int round = 0; round < MAX_ROUNDS; round++)
         for (rival *r = table->rivals; r < end; r++)
             if (r->standing == TIMED && r->sample_count <= round &&
                 (round == 0 || bench_seconds() + r->samples[0] < deadline))
-                take_sample(r, specimen, column, false);
+                take_sample(r, probe_call, column, false);
     for (rival *r = table->rivals; r < end; r++)
         if (r->standing == TIMED)
             r->seconds[column] = bench_quantile(r->samples, r->sample_count, 0.5);
@@ -186,16 +186,16 @@ static void print_cell(const sweep_table *table, size_t column, double fastest, 
     printf("%*s", width < cell_width(table) ? cell_width(table) - width : 0, "");
 }
 
-static void sweep_counts(sweep_table *table, const bench_specimen *specimen, size_t columns, double pace)
+static void sweep_counts(sweep_table *table, const bench_probe_call *probe_call, size_t columns, double pace)
 {
-    printf("%5lld ", (long long)specimen->n);
+    printf("%5lld ", (long long)probe_call->n);
     for (size_t column = 0; column < columns; column++) {
-        const lad_routine *choice = bench_specimen_choose(specimen, NULL, counts[column]);
-        measure_cell(table, specimen, column, choice, pace);
+        const lad_routine *choice = bench_probe_call_choose(probe_call, NULL, counts[column]);
+        measure_cell(table, probe_call, column, choice, pace);
         print_cell(table, column, rank_cell(table, column), choice);
         for (int i = 0; i < table->rival_count; i++)
             if (table->rivals[i].routine == choice)
-                judge_choice(table, &table->rivals[i], specimen->n, column);
+                judge_choice(table, &table->rivals[i], probe_call->n, column);
     }
     printf("\n");
 }
@@ -274,10 +274,11 @@ static bench_outcome run_variant(size_t row, const bench_context *context)
         table.longest_run = context->quick
                                 ? INFINITY
                                 : fmax(LONG_RUN_SECONDS, (deadline - bench_seconds()) / orders_left / 4);
-        bench_specimen specimen;
-        bench_specimen_create(&specimen, variant, context->sweep_dtype, n, counts[columns - 1], &gpu, &cpu);
-        sweep_counts(&table, &specimen, columns, context->pace);
-        bench_specimen_destroy(&specimen);
+        bench_probe_call probe_call;
+        bench_probe_call_create(&probe_call, variant, context->sweep_dtype, n, counts[columns - 1], &gpu,
+                                &cpu);
+        sweep_counts(&table, &probe_call, columns, context->pace);
+        bench_probe_call_destroy(&probe_call);
     }
     bench_rig_close(&cpu);
     bench_rig_close(&gpu);

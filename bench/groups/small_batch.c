@@ -53,7 +53,7 @@ static void fill(const lad_tensor *tensor, uint64_t seed)
     }
 }
 
-static void poison(const bench_small_batch *batch)
+static void fill_nan(const bench_small_batch *batch)
 {
     memset(batch->out.data, 0xff, lad_tensor_size(&batch->out));
 }
@@ -82,7 +82,7 @@ bench_small_batch bench_small_batch_create(bench_task task, lad_dtype dtype, int
         batch.b = new_matrices(dtype, count, n, columns);
         fill(&batch.b, 2);
     }
-    poison(&batch);
+    fill_nan(&batch);
     return batch;
 }
 
@@ -152,5 +152,5 @@ void bench_small_batch_check(const bench_small_batch *batch, const char *who)
             bench_fail("%s: wrong result at order %d: matrix %d has a scaled residual of %.3g", who, batch->n,
                        index, error);
     }
-    poison(batch);
+    fill_nan(batch);
 }

@@ -1,6 +1,6 @@
 #include "bench/routines/rig.h"
 
-#include "backends/runtime/exec.h"
+#include "backends/ops/exec.h"
 #include "bench/support.h"
 
 #include <omp.h>
@@ -46,8 +46,8 @@ static void transfer(const bench_rig *rig, void (*move)(lad_exec *, void *, cons
                      const void *from, size_t bytes)
 {
     lad_error err;
-    const lad_engine engine = {.backend = rig->backend, .context = rig->context};
-    lad_exec x = lad_exec_performance(&engine, NULL, 0, &err);
+    const lad_dispatcher dispatcher = {.backend = rig->backend, .context = rig->context};
+    lad_exec x = lad_exec_real_run(&dispatcher, NULL, 0, &err);
     move(&x, to, from, bytes);
     lad_exec_finish(&x);
     bench_require(x.status, &err);
@@ -63,32 +63,32 @@ void bench_rig_download(const bench_rig *rig, void *h_to, const void *d_from, si
     transfer(rig, lad_exec_download, h_to, d_from, bytes);
 }
 
-static lad_engine engine_for(const bench_rig *rig, const lad_routine *only,
-                             uint32_t switched_off[LAD_MAX_ROUTINES])
+static lad_dispatcher engine_for(const bench_rig *rig, const lad_routine *only,
+                                 uint32_t switched_off[LAD_MAX_ROUTINES])
 {
     for (size_t i = 0; i < rig->backend->routine_count; i++)
         switched_off[i] = only && only != &rig->backend->routines[i] ? LAD_DTYPES_ALL : 0;
-    return (lad_engine){.backend = rig->backend, .context = rig->context, .switched_off = switched_off};
+    return (lad_dispatcher){.backend = rig->backend, .context = rig->context, .switched_off = switched_off};
 }
 
 const lad_routine *bench_rig_choose(const bench_rig *rig, const lad_routine *only, lad_call call)
 {
     uint32_t switched_off[LAD_MAX_ROUTINES];
-    const lad_engine engine = engine_for(rig, only, switched_off);
-    return lad_engine_choose(&engine, &call);
+    const lad_dispatcher dispatcher = engine_for(rig, only, switched_off);
+    return lad_dispatcher_choose(&dispatcher, &call);
 }
 
 lad_status bench_rig_time(const bench_rig *rig, const lad_routine *only, lad_call call, double *seconds,
                           lad_error *err)
 {
     uint32_t switched_off[LAD_MAX_ROUTINES];
-    const lad_engine engine = engine_for(rig, only, switched_off);
-    lad_exec rehearsal = lad_exec_rehearsal(&engine, err);
-    lad_exec_call(&rehearsal, call);
-    LAD_TRY(rehearsal.status);
+    const lad_dispatcher dispatcher = engine_for(rig, only, switched_off);
+    lad_exec dry_run = lad_exec_dry_run(&dispatcher, err);
+    lad_exec_call(&dry_run, call);
+    LAD_TRY(dry_run.status);
 
-    void *d_scratch = bench_rig_allocate(rig, rehearsal.peak);
-    lad_exec x = lad_exec_performance(&engine, d_scratch, rehearsal.peak, err);
+    void *d_scratch = bench_rig_allocate(rig, dry_run.peak);
+    lad_exec x = lad_exec_real_run(&dispatcher, d_scratch, dry_run.peak, err);
     lad_exec_finish(&x);
     const double start = bench_seconds();
     lad_exec_call(&x, call);

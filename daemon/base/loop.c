@@ -1,13 +1,13 @@
 #include "daemon/base/loop.h"
 
-static void ring_alarms(uv_timer_t *timer)
+static void expire_timers(uv_timer_t *uv_timer)
 {
-    lad_loop *loop = LAD_OWNER(timer, lad_loop, timer);
+    lad_loop *loop = LAD_OWNER(uv_timer, lad_loop, uv_timer);
     loop->timer_ms = 0;
-    while (loop->alarms.top && loop->alarms.top->time <= uv_now(&loop->uv)) {
-        lad_alarm *alarm = LAD_OWNER(loop->alarms.top, lad_alarm, node);
-        lad_alarm_cancel(loop, alarm);
-        alarm->ring(alarm);
+    while (loop->timers.top && loop->timers.top->time <= uv_now(&loop->uv)) {
+        lad_timer *timer = LAD_OWNER(loop->timers.top, lad_timer, node);
+        lad_timer_cancel(loop, timer);
+        timer->expire(timer);
     }
 }
 
@@ -15,53 +15,53 @@ static void finish_turn(uv_prepare_t *before_sleep)
 {
     lad_loop *loop = LAD_OWNER(before_sleep, lad_loop, before_sleep);
     do {
-        for (lad_link *link; (link = lad_list_pop(&loop->agenda));) {
-            lad_chore *chore = LAD_OWNER(link, lad_chore, link);
-            chore->run(chore);
+        for (lad_list *link; (link = lad_list_pop(&loop->ready_list));) {
+            lad_deferred *deferred = LAD_OWNER(link, lad_deferred, link);
+            deferred->run(deferred);
         }
         loop->end_of_turn(loop);
-    } while (!lad_list_is_empty(&loop->agenda));
+    } while (!lad_list_is_empty(&loop->ready_list));
 
-    const lad_heap_node *next = loop->alarms.top;
+    const lad_heap_node *next = loop->timers.top;
     if (next && (loop->timer_ms == 0 || next->time < loop->timer_ms)) {
         const uint64_t now = uv_now(&loop->uv);
         loop->timer_ms = next->time;
-        uv_timer_start(&loop->timer, ring_alarms, next->time > now ? next->time - now : 0, 0);
+        uv_timer_start(&loop->uv_timer, expire_timers, next->time > now ? next->time - now : 0, 0);
     }
 }
 
 int lad_loop_init(lad_loop *loop, void (*end_of_turn)(lad_loop *loop))
 {
     *loop = (lad_loop){.end_of_turn = end_of_turn};
-    lad_list_init(&loop->agenda);
+    lad_list_init(&loop->ready_list);
     const int error = uv_loop_init(&loop->uv);
     if (error)
         return error;
-    uv_timer_init(&loop->uv, &loop->timer);
+    uv_timer_init(&loop->uv, &loop->uv_timer);
     uv_prepare_init(&loop->uv, &loop->before_sleep);
     return uv_prepare_start(&loop->before_sleep, finish_turn);
 }
 
 void lad_loop_destroy(lad_loop *loop)
 {
-    uv_close((uv_handle_t *)&loop->timer, NULL);
+    uv_close((uv_handle_t *)&loop->uv_timer, NULL);
     uv_close((uv_handle_t *)&loop->before_sleep, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);
 }
 
-void lad_alarm_set(lad_loop *loop, lad_alarm *alarm, uint64_t after_ms)
+void lad_timer_set(lad_loop *loop, lad_timer *timer, uint64_t after_ms)
 {
-    lad_alarm_cancel(loop, alarm);
-    /* The loop's clock rounds down, so one more keeps an alarm from ringing early. */
-    alarm->node.time = uv_now(&loop->uv) + after_ms + 1;
-    alarm->is_set = true;
-    lad_heap_insert(&loop->alarms, &alarm->node);
+    lad_timer_cancel(loop, timer);
+    /* The loop's clock rounds down, so one more keeps a timer from ringing early. */
+    timer->node.time = uv_now(&loop->uv) + after_ms + 1;
+    timer->is_set = true;
+    lad_heap_insert(&loop->timers, &timer->node);
 }
 
-void lad_alarm_cancel(lad_loop *loop, lad_alarm *alarm)
+void lad_timer_cancel(lad_loop *loop, lad_timer *timer)
 {
-    if (alarm->is_set)
-        lad_heap_remove(&loop->alarms, &alarm->node);
-    alarm->is_set = false;
+    if (timer->is_set)
+        lad_heap_remove(&loop->timers, &timer->node);
+    timer->is_set = false;
 }

@@ -1,5 +1,5 @@
 /* Holds the table of what the GPU declines, in docs/gpu.md, to the module's own rules. */
-#include "backends/runtime/engine.h"
+#include "backends/ops/dispatcher.h"
 #include "tests/support/check_main.h"
 
 #include <dlfcn.h>
@@ -7,16 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static lad_engine engine_of_module(void)
+static lad_dispatcher engine_of_module(void)
 {
     static const uint32_t none_off[LAD_MAX_ROUTINES];
     void *module = dlopen(SIMULATED_MODULE, RTLD_NOW);
     ck_assert_msg(module != NULL, "%s", dlerror());
-    return (lad_engine){.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
+    return (lad_dispatcher){.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
 }
 
 /* `shape` is "M x N", and the matrices are packed. */
-static bool takes(const lad_engine *engine, lad_primitive primitive, lad_dtype dtype, const char *shape)
+static bool takes(const lad_dispatcher *dispatcher, lad_primitive primitive, lad_dtype dtype,
+                  const char *shape)
 {
     char *rest;
     const int64_t m = strtoll(shape, &rest, 10), n = strtoll(rest + strlen(" x "), NULL, 10);
@@ -32,11 +33,12 @@ static bool takes(const lad_engine *engine, lad_primitive primitive, lad_dtype d
         .part = LAD_PART_LOWER,
         .vectors = strstr(shape, "full") ? LAD_VECTORS_FULL : LAD_VECTORS_THIN,
     };
-    return lad_engine_choose(engine, &(lad_call){.primitive = primitive, .dtype = dtype, .matrix = &args});
+    return lad_dispatcher_choose(dispatcher,
+                                 &(lad_call){.primitive = primitive, .dtype = dtype, .matrix = &args});
 }
 
 /* Checks the rows that name the primitive, and gives how many there are. */
-static int check_rows(const lad_engine *engine, lad_primitive primitive)
+static int check_rows(const lad_dispatcher *dispatcher, lad_primitive primitive)
 {
     FILE *page = fopen(GPU_PAGE, "re");
     ck_assert_ptr_nonnull(page);
@@ -51,8 +53,8 @@ static int check_rows(const lad_engine *engine, lad_primitive primitive)
             sscanf(line, "|%127[^|]|%*[^|]|%*[^|]|%63[^|]|%63[^|]", names, taken, declined) != 3 ||
             !strstr(names, name))
             continue;
-        ck_assert_msg(takes(engine, primitive, LAD_F64, taken), "%s declines%s", name, taken);
-        ck_assert_msg(!takes(engine, primitive, LAD_F64, declined), "%s takes%s", name, declined);
+        ck_assert_msg(takes(dispatcher, primitive, LAD_F64, taken), "%s declines%s", name, taken);
+        ck_assert_msg(!takes(dispatcher, primitive, LAD_F64, declined), "%s takes%s", name, declined);
         rows++;
     }
     fclose(page);
@@ -61,13 +63,13 @@ static int check_rows(const lad_engine *engine, lad_primitive primitive)
 
 START_TEST(the_table_has_every_limit)
 {
-    const lad_engine engine = engine_of_module();
+    const lad_dispatcher dispatcher = engine_of_module();
     const lad_primitive primitive = (lad_primitive)_i;
     bool has_limit = true;
-    for (size_t i = 0; i < engine.backend->routine_count; i++)
+    for (size_t i = 0; i < dispatcher.backend->routine_count; i++)
         has_limit &=
-            engine.backend->routines[i].primitive != primitive || engine.backend->routines[i].accepts;
-    const int rows = check_rows(&engine, primitive);
+            dispatcher.backend->routines[i].primitive != primitive || dispatcher.backend->routines[i].accepts;
+    const int rows = check_rows(&dispatcher, primitive);
     ck_assert_msg((rows > 0) == has_limit, "%s has %d rows", lad_primitive_name(primitive), rows);
 }
 END_TEST

@@ -1,8 +1,8 @@
 /* The self-test finds large calls for every routine, and their residuals show one wrong element. */
 #include "backends/selftest/shapes.h"
 
-#include "backends/runtime/device.h"
 #include "backends/selftest/freivalds.h"
+#include "daemon/engine/device.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
 
@@ -55,7 +55,7 @@ static lad_status spoil_one_element(lad_backend_context *context, const lad_call
         result = (lad_matrices){args->values, 0, args->values_stride};
         dtype = primitive == LAD_GEEV ? dtype : lad_dtype_real(dtype);
     }
-    const lad_factor all = {.data = result.data, .dtype = dtype};
+    const lad_test_factor all = {.data = result.data, .dtype = dtype};
     const int64_t at = (args->count - 1) * result.stride + 1;
     lad_factor_set(&all, at, 0, lad_factor_get(&all, at, 0) + 1);
     return LAD_OK;

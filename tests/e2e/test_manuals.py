@@ -40,7 +40,7 @@ def test_the_daemons_page_has_its_flags():
 
 
 def test_the_settings_page_has_every_setting():
-    table = (ROOT / "daemon/settings/settings.c").read_text()
+    table = (ROOT / "daemon/base/settings/settings.c").read_text()
     keys = set(re.findall(r'\{"\w+", "(\w+)", lad_parse', table))
     assert "token_sha256" in keys
     assert keys - set(re.findall(r"^ +(\w+) =\s", page("linalgd.ini.5"), re.MULTILINE)) == set()

@@ -67,7 +67,9 @@ def test_files_as_people_write_them(linalgd):
 
 def test_every_setting_is_in_the_default_file_and_every_line_there_is_good(linalgd):
     text = (ROOT / "config/linalgd.ini").read_text()
-    keys = set(re.findall(r'\{"\w+", "(\w+)", lad_parse', (ROOT / "daemon/settings/settings.c").read_text()))
+    keys = set(
+        re.findall(r'\{"\w+", "(\w+)", lad_parse', (ROOT / "daemon/base/settings/settings.c").read_text())
+    )
     assert len(keys) > 20 and keys == set(re.findall(r"^;?(\w+) =", text, re.M))
     # These name a group or files that this machine need not have.
     uncommented = re.sub(r"^;(?! |socket_group|certificate|key|client_ca)", "", text, flags=re.M)

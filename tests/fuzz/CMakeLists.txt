@@ -7,7 +7,7 @@ add_library(lad_fuzz_mutator OBJECT harness/mutator.c)
 target_link_libraries(lad_fuzz_harness PUBLIC PkgConfig::MSGPACK)
 target_link_libraries(lad_fuzz_mutator PUBLIC PkgConfig::MSGPACK)
 # Apart from lad_daemon, which takes long to build.
-add_library(lad_fuzz_saved_format OBJECT ${PROJECT_SOURCE_DIR}/daemon/saved/format.c)
+add_library(lad_fuzz_saved_format OBJECT ${PROJECT_SOURCE_DIR}/daemon/core/saved/format.c)
 if(LINALGD_FUZZ)
     # What the harness does is no progress.
     add_compile_options(-fno-sanitize=fuzzer-no-link)

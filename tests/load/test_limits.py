@@ -16,7 +16,7 @@ HUGE = 1 << 20
 
 
 def test_the_table_has_every_setting_with_its_default():
-    source = (ROOT / "daemon/settings/settings.c").read_text()
+    source = (ROOT / "daemon/base/settings/settings.c").read_text()
     defaults = dict(re.findall(r'\{"limits", "(\w+)", \w+, \w+\(\w+\), (?:"(\w+)"|NULL)', source))
     rows = re.findall(
         r"^\|[^|]+\| ([^|]+) \| `(\w+)` \|", (ROOT / "docs/limits.md").read_text(), re.MULTILINE

@@ -1,4 +1,4 @@
-/* The scratch that large jobs take on a GPU, from rehearsals on the simulated CUDA, which touch no memory. */
+/* The scratch that large jobs take on a GPU, from dry runs on the simulated CUDA, which touch no memory. */
 #include "backends/ops/compose.h"
 #include "tests/ops/job.h"
 #include "tests/support/check_main.h"
@@ -29,10 +29,10 @@ static lad_tensor placed(lad_exec *x, lad_tensor tensor)
     return tensor;
 }
 
-static size_t scratch_bytes(const lad_engine *engine, test_job *job)
+static size_t scratch_bytes(const lad_dispatcher *dispatcher, test_job *job)
 {
     const lad_plan *plan = &job->plan;
-    lad_exec x = lad_exec_rehearsal(engine, &job->err);
+    lad_exec x = lad_exec_dry_run(dispatcher, &job->err);
     lad_slice_input inputs[LAD_MAX_NAMED_INPUTS];
     lad_slice slice = {.plan = plan,
                        .inputs = inputs,
@@ -54,19 +54,19 @@ START_TEST(scratch_is_in_proportion_to_the_input)
     static const uint32_t none_off[LAD_MAX_ROUTINES];
     void *module = dlopen(SIMULATED_MODULE, RTLD_NOW);
     ck_assert_msg(module != NULL, "%s", dlerror());
-    lad_engine engine = {.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
+    lad_dispatcher dispatcher = {.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
     lad_backend_device *device;
     test_job job;
     ck_assert_msg(job_plan(&job, jobs[_i].job) == LAD_OK, "%s", job.err.message);
-    ck_assert_int_eq(engine.backend->open_device(0, &device, &(lad_device_facts){0}, &job.err), LAD_OK);
-    ck_assert_int_eq(
-        engine.backend->open_context(device, (lad_context_options){.threads = 1}, &engine.context, &job.err),
-        LAD_OK);
+    ck_assert_int_eq(dispatcher.backend->open_device(0, &device, &(lad_device_facts){0}, &job.err), LAD_OK);
+    ck_assert_int_eq(dispatcher.backend->open_context(device, (lad_context_options){.threads = 1},
+                                                      &dispatcher.context, &job.err),
+                     LAD_OK);
 
     const double times =
-        (double)scratch_bytes(&engine, &job) / (double)lad_tensor_size(&job.plan.inputs[0].tensor);
-    engine.backend->close_context(engine.context);
-    engine.backend->close_device(device);
+        (double)scratch_bytes(&dispatcher, &job) / (double)lad_tensor_size(&job.plan.inputs[0].tensor);
+    dispatcher.backend->close_context(dispatcher.context);
+    dispatcher.backend->close_device(device);
     ck_assert_msg(times <= jobs[_i].most, "%s takes %.2f times its input", jobs[_i].job, times);
 }
 END_TEST

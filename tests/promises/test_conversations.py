@@ -36,7 +36,9 @@ def accepted():
 
 
 def test_every_method_is_recorded(accepted):
-    methods = set(re.findall(r'\{"(\w+)", lad_method_', (ROOT / "daemon/methods/dispatch.c").read_text()))
+    methods = set(
+        re.findall(r'\{"(\w+)", lad_method_', (ROOT / "daemon/session/methods/dispatch.c").read_text())
+    )
     assert {"run", "infeed"} <= methods
     assert methods - {method for method, _ in accepted} == set()
 

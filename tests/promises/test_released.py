@@ -61,7 +61,7 @@ def words_after(program):
 def test_every_setting_is_listed():
     sections = re.findall(r"^\[(\w+)(.*?)(?=^\[|\Z)", SETTINGS, re.MULTILINE | re.DOTALL)
     listed = {(name, key) for name, text in sections for key in re.findall(r"^(\w+) =", text, re.MULTILINE)}
-    assert found_in("daemon/settings/settings.c", r'\{"(\w+)", "(\w+)", lad_parse') == listed
+    assert found_in("daemon/base/settings/settings.c", r'\{"(\w+)", "(\w+)", lad_parse') == listed
 
 
 def test_every_flag_and_command_is_listed():

@@ -1,5 +1,5 @@
 /* The reader and writer of a saved tensor, in memory. */
-#include "daemon/saved/format.h"
+#include "daemon/core/saved/format.h"
 #include "tests/support/check_main.h"
 
 #include <endian.h>

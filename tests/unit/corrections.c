@@ -1,5 +1,5 @@
 /* Correcting the figures, on made-up times and a made-up clock. */
-#include "daemon/calibration/corrections.h"
+#include "daemon/engine/calibration/corrections.h"
 
 #include "tests/support/check_main.h"
 

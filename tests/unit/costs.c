@@ -1,6 +1,6 @@
 /* Fitting and reading measured costs, on made-up times. */
-#include "daemon/calibration/crossovers.h"
-#include "daemon/calibration/specimen.h"
+#include "daemon/engine/calibration/crossovers.h"
+#include "daemon/engine/calibration/probe_job.h"
 #include "tests/support/check_main.h"
 
 #include <math.h>
@@ -12,8 +12,8 @@ enum { GPU, CPU };
 
 static double flops_of(lad_family family, int64_t order)
 {
-    lad_specimen job;
-    lad_specimen_plan(&job, family, LAD_DOUBLE, order, 1);
+    lad_probe_job job;
+    lad_probe_job_plan(&job, family, LAD_DOUBLE, order, 1);
     return job.task.plan.flops;
 }
 
@@ -66,14 +66,14 @@ START_TEST(a_curve_is_read_before_between_and_past_its_points)
 }
 END_TEST
 
-START_TEST(each_specimen_reads_its_own_curve)
+START_TEST(each_probe_job_reads_its_own_curve)
 {
     lad_costs *costs = lad_costs_new(1);
     pretend(costs, 0, (lad_family)_i, 5000, 2);
     for (int family = 0; family < LAD_FAMILY_COUNT; family++) {
         for (int precision = 0; precision < LAD_PRECISION_COUNT; precision++) {
-            lad_specimen job;
-            lad_specimen_plan(&job, (lad_family)family, precision, 100, 1);
+            lad_probe_job job;
+            lad_probe_job_plan(&job, (lad_family)family, precision, 100, 1);
             lad_line line;
             const bool known = lad_costs_of_plan(costs, 0, &job.task.plan, &line);
             ck_assert_int_eq(known, family == _i && precision == LAD_DOUBLE);
@@ -120,7 +120,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_fit_finds_the_line_under_noise_over_six_decades);
     tcase_add_test(cases, a_fit_is_never_negative_or_flat);
     tcase_add_test(cases, a_curve_is_read_before_between_and_past_its_points);
-    tcase_add_loop_test(cases, each_specimen_reads_its_own_curve, 0, LAD_FAMILY_COUNT);
+    tcase_add_loop_test(cases, each_probe_job_reads_its_own_curve, 0, LAD_FAMILY_COUNT);
     tcase_add_test(cases, crossovers_are_where_the_times_meet);
     suite_add_tcase(suite, cases);
     return suite;

@@ -1,5 +1,5 @@
 /* Who is charged for a GPU's time, on a clock of the test's own. */
-#include "daemon/jobs/gpu_time.h"
+#include "daemon/core/jobs/gpu_time.h"
 #include "tests/support/check_main.h"
 
 #include <stdbool.h>

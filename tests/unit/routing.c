@@ -1,8 +1,8 @@
 /* Routing on boxes that are made up of a simulated card and a CPU of any size. No job runs. */
 #include "backends/cpu/cpu.h"
-#include "backends/runtime/clock.h"
-#include "daemon/calibration/specimen.h"
-#include "daemon/jobs/job_private.h"
+#include "daemon/core/jobs/job_private.h"
+#include "daemon/engine/calibration/probe_job.h"
+#include "protocol/clock.h"
 #include "tests/sim/simcuda.h"
 #include "tests/support/check_main.h"
 
@@ -16,7 +16,7 @@ static lad_devices devices;
 static lad_settings settings;
 static lad_scheduler scheduler;
 static lad_client client = {.scheduler = &scheduler};
-static lad_job job;
+static lad_core_job job;
 
 static void open_box(const char *model, int cores, int lanes)
 {
@@ -25,7 +25,7 @@ static void open_box(const char *model, int cores, int lanes)
     const lad_backend *cuda;
     ck_assert_int_eq(lad_backend_load(SIM_MODULE, &cuda, &err), LAD_OK);
     ck_assert_int_eq(lad_device_open(&devices.at[GPU], cuda, 0, &err), LAD_OK);
-    const lad_lanes_level level = {.f64 = &(lad_lanes_kernels){.lanes = lanes}};
+    const lad_small_level level = {.f64 = &(lad_small_kernels){.lanes = lanes}};
     devices.at[CPU] =
         (lad_device){.index = CPU, .backend = &lad_cpu_backend, .facts.rates = lad_cpu_rates(cores, &level)};
     devices.costs = lad_costs_new(2);
@@ -60,11 +60,11 @@ static int route(uint32_t allowed, const char *name, lad_dtype dtype, int64_t co
     static lad_plan_input planned[LAD_MAX_NAMED_INPUTS];
     static lad_operand inputs[LAD_MAX_NAMED_INPUTS];
     const lad_op *op = lad_op_find(lad_text_of(name));
-    job = (lad_job){.client = &client,
-                    .devices = allowed,
-                    .task = {.plan = {.op = op, .inputs = planned, .input_count = op->min_inputs},
-                             .inputs = inputs,
-                             .kept = {true, true, true}}};
+    job = (lad_core_job){.client = &client,
+                         .devices = allowed,
+                         .task = {.plan = {.op = op, .inputs = planned, .input_count = op->min_inputs},
+                                  .inputs = inputs,
+                                  .kept = {true, true, true}}};
     for (int i = 0; i < op->min_inputs; i++)
         planned[i] = (lad_plan_input){.tensor = {.dtype = dtype, .rank = 3, .shape = {count, m, n}}};
     lad_error err;
@@ -85,7 +85,8 @@ static int route_product(uint32_t allowed, lad_dtype dtype)
 static void take(double ns)
 {
     for (int i = 0; i < LAD_CORRECTION_SAMPLES; i++)
-        lad_route_learn(&(lad_ticket){.job = &job, .outcome = {.first_bad = -1, .compute_ns = (uint64_t)ns}});
+        lad_route_learn(
+            &(lad_work_item){.job = &job, .outcome = {.first_bad = -1, .compute_ns = (uint64_t)ns}});
 }
 
 /* From NVIDIA's data sheets: GFLOP/s of products, with tensor cores in f16 and f64, and GB/s. */

@@ -1,4 +1,4 @@
-#include "backends/runtime/slicing.h"
+#include "daemon/engine/slicing.h"
 
 #include "tests/support/check_main.h"
 

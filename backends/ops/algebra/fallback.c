@@ -19,7 +19,7 @@ void lad_redo_failed(lad_exec *x, lad_stack failed, lad_redo *redo, const void *
     const size_t mark = x->used;
     const bool any = lad_any_positive(x, lad_stack_cast(x, failed, LAD_BOOL));
     x->used = mark;
-    if (any && x->rehearsing)
+    if (any && x->is_dry_run)
         redo(x, problem, 0);
     for (int64_t first = 0; any && first < failed.count; first += FETCHED_AT_ONCE) {
         int32_t h_failed[FETCHED_AT_ONCE];
@@ -84,7 +84,7 @@ typedef struct product {
 } product;
 
 /* A backend has a routine of its own for that, which takes workspace only on a card where it does emulate. A
- * dry run cannot ask, and goes by the card's rates. */
+ * cost estimate cannot ask, and goes by the card's rates. */
 static bool is_emulated(lad_exec *x, lad_stack a, lad_stack c)
 {
     if (lad_is_empty(a) || lad_is_empty(c) || x->status != LAD_OK)
@@ -93,15 +93,15 @@ static bool is_emulated(lad_exec *x, lad_stack a, lad_stack c)
     lad_matrix_args args = {
         .count = 1, .m = c.rows, .n = c.cols, .k = a.cols, .a = left, .b = right, .c = left};
     const lad_call call = {.primitive = LAD_GEMM, .dtype = c.dtype, .matrix = &args};
-    const lad_routine *native = lad_engine_choose(x->engine, &call);
+    const lad_routine *native = lad_dispatcher_choose(x->dispatcher, &call);
     args.fast = true;
-    const lad_routine *fast = lad_engine_choose(x->engine, &call);
+    const lad_routine *fast = lad_dispatcher_choose(x->dispatcher, &call);
     if (!fast || fast == native || !fast->workspace)
         return false;
     if (x->meter)
         return lad_rates_weak_at_f64(x->meter->rates);
     size_t bytes = 0;
-    x->status = fast->workspace(x->engine->context, &call, &bytes, x->err);
+    x->status = fast->workspace(x->dispatcher->context, &call, &bytes, x->err);
     return bytes > 0;
 }
 

@@ -7,7 +7,7 @@
 
 /* Keeps no scratch. */
 typedef void lad_redo(lad_exec *x, const void *problem, int64_t index);
-/* Waits for the device, and redoes each matrix whose entry in the packed i32 `failed` is not 0. A rehearsal
+/* Waits for the device, and redoes each matrix whose entry in the packed i32 `failed` is not 0. A dry run
  * redoes the first. */
 void lad_redo_failed(lad_exec *x, lad_stack failed, lad_redo *redo, const void *problem);
 

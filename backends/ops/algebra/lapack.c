@@ -44,7 +44,7 @@ lad_stack lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, lad_stack info, 
 {
     if (lad_is_empty(a))
         return lad_info_new(x, a.count);
-    lad_defuse(x, a, info);
+    lad_replace_nonfinite(x, a, info);
     lad_matrix_args args = {.pivots = (int32_t *)pivots.data, .pivots_stride = pivots.rows};
     const lad_stack own = factor(x, LAD_GETRF, a, &args);
     LAD_ASSIGN(x, own, WHERE, lad_stack_cast(x, lad_not_finite(x, a), LAD_BOOL),
@@ -57,7 +57,7 @@ lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
     const lad_stack scalars = lad_stack_new(x, a.dtype, a.count, lad_shorter_side(a), 1);
     if (lad_is_empty(a))
         return scalars;
-    lad_defuse(x, a, info);
+    lad_replace_nonfinite(x, a, info);
     const size_t mark = x->used;
     const lad_stack work = precise(x, a, a.rows), values = precise(x, scalars, a.rows);
     call_on(x, LAD_GEQRF, work, &(lad_matrix_args){.values = values.data, .values_stride = values.rows});
@@ -114,9 +114,9 @@ static bool is_tentative(const lad_exec *x, spectrum p)
 {
     lad_matrix_args args = arguments_of(&p);
     const lad_call call = {.primitive = p.primitive, .dtype = p.a.dtype, .matrix = &args};
-    const lad_routine *first = lad_engine_choose(x->engine, &call);
+    const lad_routine *first = lad_dispatcher_choose(x->dispatcher, &call);
     args.sturdy = true;
-    return first != lad_engine_choose(x->engine, &call);
+    return first != lad_dispatcher_choose(x->dispatcher, &call);
 }
 
 /* Writes `own`, which has an info for each matrix. */
@@ -161,7 +161,7 @@ static void run_through_qr(lad_exec *x, const spectrum *p, lad_stack own)
     square.a = lad_triangle_clone(x, (lad_triangle){lad_block(p->a, 0, 0, n, n), .upper = true});
     if (p->vectors != LAD_VECTORS_NONE)
         square.b = lad_stack_like(x, square.a);
-    lad_defuse(x, square.a, of_qr);
+    lad_replace_nonfinite(x, square.a, of_qr);
     run_directly(x, &square, own);
     lad_info_merge(x, own, of_qr);
     lad_multiply_by(x, p->values, norms);
@@ -209,7 +209,7 @@ static void decompose(lad_exec *x, spectrum p, lad_stack info)
 {
     if (lad_is_empty(p.a))
         return;
-    lad_defuse(x, p.a, info);
+    lad_replace_nonfinite(x, p.a, info);
     const lad_stack own = lad_stack_new(x, LAD_I32, p.a.count, 1, 1);
     if (is_tentative(x, p))
         run_with_fallback(x, run_directly, &p, own);

@@ -134,17 +134,17 @@ lad_stack lad_hermitian(lad_exec *x, lad_stack a, bool upper)
     return whole;
 }
 
-void lad_poison(lad_exec *x, lad_stack a, lad_stack info)
+void lad_fill_nan(lad_exec *x, lad_stack a, lad_stack info)
 {
     visit(x, LAD_REPLACE, a, info, &(lad_matrix_args){0});
 }
 
-void lad_poison_not_finite(lad_exec *x, lad_stack a, lad_stack info)
+void lad_fill_nan_if_not_finite(lad_exec *x, lad_stack a, lad_stack info)
 {
     visit(x, LAD_REPLACE, a, info, &(lad_matrix_args){.only_not_finite = true});
 }
 
-void lad_defuse(lad_exec *x, lad_stack a, lad_stack info)
+void lad_replace_nonfinite(lad_exec *x, lad_stack a, lad_stack info)
 {
     visit(x, LAD_REPLACE, a, info, &(lad_matrix_args){.identity = true, .only_not_finite = true});
 }

@@ -31,9 +31,9 @@ lad_stack lad_triangle_clone(lad_exec *x, lad_triangle t);
 lad_stack lad_hermitian(lad_exec *x, lad_stack a, bool upper);
 
 /* Fills the matrices that failed with NaN. */
-void lad_poison(lad_exec *x, lad_stack a, lad_stack info);
-void lad_poison_not_finite(lad_exec *x, lad_stack a, lad_stack info);
+void lad_fill_nan(lad_exec *x, lad_stack a, lad_stack info);
+void lad_fill_nan_if_not_finite(lad_exec *x, lad_stack a, lad_stack info);
 /* Puts the identity in place of each matrix that is not finite, on which an iteration might never end. */
-void lad_defuse(lad_exec *x, lad_stack a, lad_stack info);
+void lad_replace_nonfinite(lad_exec *x, lad_stack a, lad_stack info);
 
 #endif

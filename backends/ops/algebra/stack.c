@@ -223,5 +223,5 @@ bool lad_any_positive(lad_exec *x, lad_stack numbers)
     double h_largest = 0;
     const bool known = lad_exec_fetch(x, &h_largest, largest.data, sizeof h_largest);
     x->used = mark;
-    return known ? h_largest > 0 : x->rehearsing;
+    return known ? h_largest > 0 : x->is_dry_run;
 }

@@ -6,7 +6,7 @@
 #ifndef LAD_BACKENDS_OPS_ALGEBRA_STACK_H
 #define LAD_BACKENDS_OPS_ALGEBRA_STACK_H
 
-#include "backends/runtime/exec.h"
+#include "backends/ops/exec.h"
 
 typedef struct lad_stack {
     char *data; /* NULL: every element is `constant` */
@@ -143,7 +143,7 @@ lad_stack lad_reduce_columns(lad_exec *x, lad_reduction reduction, lad_stack a);
 lad_stack lad_reduce_matrices(lad_exec *x, lad_reduction reduction, lad_stack a);
 /* Normal numbers, the same on every call and device: one matrix, for a whole stack to share. */
 lad_stack lad_stack_probe(lad_exec *x, lad_dtype dtype, int64_t rows, int64_t cols);
-/* Waits for the device, and tells whether any of the numbers is positive. True in a rehearsal. */
+/* Waits for the device, and tells whether any of the numbers is positive. True in a dry run. */
 bool lad_any_positive(lad_exec *x, lad_stack numbers);
 
 #endif

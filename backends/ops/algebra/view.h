@@ -2,7 +2,7 @@
 #ifndef LAD_BACKENDS_OPS_ALGEBRA_VIEW_H
 #define LAD_BACKENDS_OPS_ALGEBRA_VIEW_H
 
-#include "backends/runtime/exec.h"
+#include "backends/ops/exec.h"
 
 typedef struct lad_view {
     lad_dtype dtype;

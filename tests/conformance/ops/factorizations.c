@@ -43,7 +43,7 @@ static void prepare_jitter(trial *t)
         if (needed_jitter(i) > 0)
             spectrum.at[spectrum.cols - 1] = -needed_jitter(i) / 2;
         fill_hermitian(&t->random, t->dtype, spectrum, matrix_at(&a, i));
-        poison_unused(matrix_at(&a, i), t->upper, false);
+        fill_unused_with_nan(matrix_at(&a, i), t->upper, false);
     }
     add_matrices(t, a);
     set_option(t, (option){.key = "jitter", .kind = NUMBER, .number = FIRST_JITTER});

@@ -34,7 +34,7 @@ void add_hermitian(trial *t, structure kind, bool upper, conditioning hardest)
         for (int64_t j = 0; j < spectrum.cols; j++)
             spectrum.at[j] *= kind == HERMITIAN && one_in(t, 2) ? -1 : 1;
         fill_hermitian(&t->random, t->dtype, spectrum, a);
-        poison_unused(a, upper, false);
+        fill_unused_with_nan(a, upper, false);
         for (int64_t j = 0; j < a.rows && imaginary_diagonal; j++)
             AT(a, j, j) += I * creal(AT(a, j, j));
     }

@@ -143,7 +143,7 @@ static void add_factors(trial *t, structure kind, bool upper, bool unit_diagonal
             scale *= step;
         }
         if (kind == TRIANGULAR)
-            poison_unused(a, upper, unit_diagonal);
+            fill_unused_with_nan(a, upper, unit_diagonal);
         if (unit_diagonal && n > 0)
             AT(a, n - 1, n - 1) = 0;
     }

@@ -145,7 +145,7 @@ void fill_triangles(source *from, lad_dtype dtype, matrix a)
     }
 }
 
-void poison_unused(matrix a, bool upper, bool unit_diagonal)
+void fill_unused_with_nan(matrix a, bool upper, bool unit_diagonal)
 {
     for (int64_t i = 0; i < a.rows; i++)
         for (int64_t j = 0; j < a.cols; j++)

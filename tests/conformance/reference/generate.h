@@ -36,6 +36,6 @@ void fill_diagonalizable(source *from, lad_dtype dtype, matrix spectrum, matrix 
 /* Both triangles, each well conditioned with the diagonal or with ones in its place. */
 void fill_triangles(source *from, lad_dtype dtype, matrix a);
 /* Plants NaN in the triangle that is not the used one. */
-void poison_unused(matrix a, bool upper, bool unit_diagonal);
+void fill_unused_with_nan(matrix a, bool upper, bool unit_diagonal);
 
 #endif

@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness/inner_daemon.h"
 
-#include "backends/runtime/clock.h"
 #include "daemon/server.h"
+#include "protocol/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@ import getpass
 
 from .messages import notification, outline, stream, tensor
 
-SOURCES = ["protocol/ops", "protocol/wire", "protocol/include", "daemon/methods", "daemon/channels"]
+SOURCES = ["protocol/ops", "protocol/wire", "protocol/include", "daemon/session"]
 WORDS = [b"@a", b"cpu", b"cuda:0", b"auto", b"singular: it is"]
 
 A, B, BATCH = tensor(2, 2), tensor(2), tensor(3, 2, 2, layout="col")

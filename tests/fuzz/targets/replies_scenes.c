@@ -57,12 +57,13 @@ static void absorb_results(stage *play, const lad_job *job)
 
 static void take_slice(void *context, int64_t offset, const lad_job *slice)
 {
-    struct stream_seat *seat = context;
+    struct stream_worker_context *worker_context = context;
     const lad_tensor *first = lad_job_output(slice, 0);
-    FUZZ_REQUIRE(offset == seat->matrices, "a slice at %" PRId64 " follows %" PRId64, offset, seat->matrices);
+    FUZZ_REQUIRE(offset == worker_context->matrices, "a slice at %" PRId64 " follows %" PRId64, offset,
+                 worker_context->matrices);
     FUZZ_REQUIRE(first && first->rank > 0 && first->data, "a slice has no batch");
-    seat->matrices += first->shape[0];
-    absorb_results(seat->stage, slice);
+    worker_context->matrices += first->shape[0];
+    absorb_results(worker_context->stage, slice);
 }
 
 /* Zeros for an input, or room for an output. It is freed as soon as nothing may borrow it. */
@@ -103,8 +104,8 @@ static lad_request *big_batch(stage *play)
 
 static lad_request *streamed(stage *play, lad_request *request, unsigned scene)
 {
-    play->seats[scene].stage = play;
-    lad_request_stream(request, take_slice, &play->seats[scene]);
+    play->contexts[scene].stage = play;
+    lad_request_stream(request, take_slice, &play->contexts[scene]);
     return request;
 }
 

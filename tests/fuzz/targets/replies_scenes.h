@@ -22,10 +22,10 @@ typedef struct stage {
     size_t job_count, buffer_count;
     lad_channel *channel;
     int items_fed;
-    struct stream_seat {
+    struct stream_worker_context {
         struct stage *stage;
         int64_t matrices;
-    } seats[STAGE_SCENES];
+    } contexts[STAGE_SCENES];
     uint64_t digest;
 } stage;
 

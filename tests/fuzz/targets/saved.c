@@ -3,7 +3,7 @@
  *
  * Input: a byte that says which checksums and whether the length are put right first, so that the fuzzer gets
  * past them; a byte for the size of each read; two for the damage; then the file. */
-#include "daemon/saved/format.h"
+#include "daemon/core/saved/format.h"
 #include "tests/fuzz/harness/target.h"
 
 #include <stdlib.h>

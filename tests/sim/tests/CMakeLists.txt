@@ -5,7 +5,7 @@ target_link_libraries(lad_sim_rig PRIVATE PkgConfig::CHECK)
 lad_check_suite(sim_violations SOURCES test_violations.c LIBRARIES lad_sim_rig lad_simcuda)
 lad_check_suite(sim_behaviour SOURCES test_behaviour.c LIBRARIES lad_sim_rig lad_simcuda Threads::Threads)
 
-lad_check_suite(sim_backend SOURCES test_backend.c LIBRARIES lad_runtime lad_selftest lad_simcuda)
+lad_check_suite(sim_backend SOURCES test_backend.c LIBRARIES lad_daemon lad_selftest lad_simcuda)
 target_compile_definitions(test_sim_backend PRIVATE SIM_MODULE="$<TARGET_FILE:linalgd_cuda_sim>")
 add_dependencies(test_sim_backend linalgd_cuda_sim)
 

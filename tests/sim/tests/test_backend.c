@@ -1,6 +1,6 @@
 /* The CUDA backend's contexts, transfers and choices, through its table and seen from the simulator.
  * Each test has a process of its own, which fails at exit if anything is left alive. */
-#include "backends/runtime/engine.h"
+#include "backends/ops/dispatcher.h"
 #include "backends/selftest/selftest.h"
 #include "tests/sim/simcuda.h"
 #include "tests/support/check_main.h"
@@ -66,7 +66,7 @@ static lad_status run(lad_primitive primitive, const lad_matrix_args *args)
     uint32_t off[LAD_MAX_ROUTINES] = {0};
     for (size_t i = 0; i < cuda->routine_count; i++)
         off[i] = strcmp(cuda->routines[i].name, "potrf.kernel") == 0 ? LAD_DTYPES_ALL : 0;
-    const lad_routine *routine = lad_engine_choose(&(lad_engine){cuda, context, off}, &call);
+    const lad_routine *routine = lad_dispatcher_choose(&(lad_dispatcher){cuda, context, off}, &call);
     ck_assert_ptr_nonnull(routine);
     if (routine->workspace)
         LAD_TRY(routine->workspace(context, &call, &call.workspace_bytes, &err));
@@ -317,8 +317,9 @@ END_TEST
 static const lad_routine *choice(lad_primitive primitive, lad_matrix_args args)
 {
     static const uint32_t none_off[LAD_MAX_ROUTINES];
-    const lad_engine engine = {.backend = cuda, .switched_off = none_off};
-    return lad_engine_choose(&engine, &(lad_call){.primitive = primitive, .dtype = LAD_F64, .matrix = &args});
+    const lad_dispatcher dispatcher = {.backend = cuda, .switched_off = none_off};
+    return lad_dispatcher_choose(&dispatcher,
+                                 &(lad_call){.primitive = primitive, .dtype = LAD_F64, .matrix = &args});
 }
 
 static const struct {

@@ -1,0 +1,36 @@
+/* The kernels for small matrices, as the rest of the CPU backend sees them.
+ *
+ * kernels.c is compiled once for each precision and level of the instruction set. */
+#ifndef LAD_BACKENDS_CPU_SMALL_SMALL_H
+#define LAD_BACKENDS_CPU_SMALL_SMALL_H
+
+#include "backends/primitives.h"
+#include "protocol/status.h"
+
+/* No extent of a matrix may be longer. */
+#define LAD_SMALL_MAX_ORDER 32
+/* A product with fewer columns does not repay turning its left factor round. */
+#define LAD_SMALL_FEW_COLUMNS 4
+/* Names the highest level that may be used. */
+#define LAD_SMALL_VARIABLE "LINALGD_SIMD"
+
+/* Does matrices first .. end - 1 of a fused call, in less than 200 KiB of stack. */
+typedef void lad_small_kernel(const lad_fused_args *args, int64_t first, int64_t end);
+
+typedef struct lad_small_kernels {
+    int lanes;
+    lad_small_kernel *cholesky, *solve;
+    lad_small_kernel *matmul; /* its output lies by columns */
+} lad_small_kernels;
+
+typedef struct lad_small_level {
+    const char *name;
+    const lad_small_kernels *f32, *f64;
+    /* One that gives the same bits from fewer lanes, for a batch that fits them; or NULL. */
+    const struct lad_small_level *narrower;
+} lad_small_level;
+
+/* The best level that the processor has and the environment allows. */
+lad_status lad_small_choose(const lad_small_level **level, lad_error *err);
+
+#endif

@@ -1,0 +1,155 @@
+#include "backends/cuda/call.h"
+
+lad_status lad_call_cuda(const lad_cuda_call *task, cudaError_t code)
+{
+    return lad_cuda_check(code, task->name, task->err);
+}
+
+lad_status lad_call_blas(const lad_cuda_call *task, cublasStatus_t code)
+{
+    return lad_cuda_check_blas(code, task->stream, task->name, task->err);
+}
+
+lad_status lad_call_solver(const lad_cuda_call *task, cusolverStatus_t code)
+{
+    return lad_cuda_check_solver(code, task->stream, task->name, task->err);
+}
+
+void *lad_call_take(lad_cuda_call *task, int64_t count, size_t element_bytes)
+{
+    const size_t at = task->taken_bytes, bytes = (size_t)count * element_bytes;
+    task->taken_bytes += lad_cuda_aligned(bytes ? bytes : 1);
+    return task->sizing ? NULL : task->d_workspace + at;
+}
+
+lad_status lad_call_take_work(lad_cuda_call *task, lad_size_query *query, const lad_size_key *key,
+                              const lad_size_key *last_key, lad_solver_work *work)
+{
+    lad_sizes sizes, last = {0};
+    LAD_TRY(lad_cuda_sizes(task->context, query, key, task->name, &sizes, task->err));
+    if (last_key)
+        LAD_TRY(lad_cuda_sizes(task->context, query, last_key, task->name, &last, task->err));
+    if (last.device_bytes > sizes.device_bytes)
+        sizes.device_bytes = last.device_bytes;
+    if (last.host_bytes > sizes.host_bytes)
+        sizes.host_bytes = last.host_bytes;
+    *work = (lad_solver_work){
+        .sizes = sizes,
+        .d_memory = lad_call_take(task, 1, sizes.device_bytes),
+        .elements = (int)lad_least((int64_t)(sizes.device_bytes / lad_dtype_bytes(task->dtype)), INT32_MAX),
+    };
+    /* A query that failed while the task was sized may succeed now, and lead to longer slices. */
+    if (!task->sizing && task->taken_bytes > task->workspace_bytes)
+        return LAD_FAIL(task->err, LAD_INTERNAL,
+                        "%s: cuSOLVER needs %zu bytes of workspace for a call that it had sized at %zu",
+                        task->name, task->taken_bytes, task->workspace_bytes);
+    return LAD_OK;
+}
+
+lad_status lad_call_renew_work(const lad_cuda_call *task, lad_solver_work *work)
+{
+    return lad_cuda_host_workspace(task->context, work->sizes.host_bytes, &work->h_memory, task->err);
+}
+
+static void *advanced(void *data, int64_t elements, lad_dtype dtype)
+{
+    return data ? (char *)data + (size_t)elements * lad_dtype_bytes(dtype) : NULL;
+}
+
+lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype)
+{
+    return (lad_matrices){advanced(x.data, element, dtype), x.ld, x.stride};
+}
+
+lad_matrix_args lad_call_slice(const lad_cuda_call *task, int64_t first, int64_t limit)
+{
+    const lad_dtype b_dtype = task->primitive == LAD_GEEV ? lad_dtype_complex(task->dtype) : task->dtype;
+    const bool real_values = task->primitive == LAD_SYEVD || task->primitive == LAD_GESVD;
+    lad_matrix_args slice = *task->args;
+    slice.count = lad_least(slice.count - first, limit);
+    slice.a.data = advanced(slice.a.data, first * slice.a.stride, task->dtype);
+    slice.b.data = advanced(slice.b.data, first * slice.b.stride, b_dtype);
+    slice.c.data = advanced(slice.c.data, first * slice.c.stride, task->dtype);
+    slice.values =
+        advanced(slice.values, first * slice.values_stride, real_values ? lad_dtype_real(b_dtype) : b_dtype);
+    slice.pivots = advanced(slice.pivots, first * slice.pivots_stride, LAD_I32);
+    slice.info = advanced(slice.info, first, LAD_I32);
+    return slice;
+}
+
+int64_t lad_call_slice_length(const lad_cuda_call *task, int64_t elements, int64_t limit)
+{
+    const int64_t fitting = INT32_MAX / (int64_t)lad_dtype_bytes(task->dtype) / (elements > 0 ? elements : 1);
+    return fitting < 1 ? 1 : lad_least(lad_least(fitting, limit), task->args->count);
+}
+
+int64_t lad_last_length(int64_t count, int64_t length)
+{
+    return (count - 1) % length + 1;
+}
+
+lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, int64_t count, int batch_count,
+                             const lad_matrices *batches)
+{
+    return lad_call_cuda(
+        task, lad_kernel_point_at(task->stream, task->dtype, d_pointers, count, batch_count, batches));
+}
+
+lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part)
+{
+    const lad_matrix_args *args = task->args;
+    const lad_matrix_args screen = {
+        .count = args->count,
+        .m = args->n,
+        .n = args->n,
+        .a = args->a,
+        .b = args->a,
+        .part = part,
+        .real_diagonal = true,
+    };
+    return lad_call_cuda(
+        task, lad_kernel_screen(task->stream, &(lad_call){.dtype = task->dtype, .matrix = &screen}));
+}
+
+bool lad_cuda_is_addressable(int64_t ld, int64_t columns)
+{
+    return ld <= INT32_MAX / columns;
+}
+
+bool lad_cuda_fills_batch(int64_t count, int64_t size, int64_t size_per_matrix)
+{
+    return count > 1 && (size - 1) / size_per_matrix < count;
+}
+
+lad_cuda_scalar lad_cuda_scalar_of(lad_dtype dtype, const double value[2])
+{
+    if (lad_dtype_real(dtype) == LAD_F64)
+        return (lad_cuda_scalar){.f64 = {value[0], value[1]}};
+    return (lad_cuda_scalar){.f32 = {(float)value[0], (float)value[1]}};
+}
+
+cudaDataType lad_cuda_type(lad_dtype dtype)
+{
+    static const cudaDataType types[] = {
+        [LAD_F16] = CUDA_R_16F, [LAD_BF16] = CUDA_R_16BF, [LAD_F32] = CUDA_R_32F,
+        [LAD_F64] = CUDA_R_64F, [LAD_C64] = CUDA_C_32F,   [LAD_C128] = CUDA_C_64F,
+    };
+    return types[dtype];
+}
+
+cublasOperation_t lad_cuda_operation(lad_dtype dtype, lad_trans trans)
+{
+    if (trans == LAD_TRANS_N)
+        return CUBLAS_OP_N;
+    return trans == LAD_TRANS_C && lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? CUBLAS_OP_C : CUBLAS_OP_T;
+}
+
+cublasFillMode_t lad_cuda_fill(lad_part part)
+{
+    return part == LAD_PART_UPPER ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
+}
+
+cusolverEigMode_t lad_cuda_eig_mode(lad_vectors vectors)
+{
+    return vectors == LAD_VECTORS_NONE ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
+}

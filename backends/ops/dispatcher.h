@@ -1,0 +1,23 @@
+/* A backend's context together with the routines that may run on it. */
+#ifndef LAD_BACKENDS_OPS_DISPATCHER_H
+#define LAD_BACKENDS_OPS_DISPATCHER_H
+
+#include "backends/backend.h"
+
+typedef struct lad_dispatcher {
+    const lad_backend *backend;
+    lad_backend_context *context;
+    /* For each routine, the dtypes in which it is switched off on this device. */
+    const uint32_t *switched_off;
+} lad_dispatcher;
+
+static inline bool lad_backend_is_host(const lad_backend *backend)
+{
+    return backend->allocate == NULL;
+}
+
+const char *lad_primitive_name(lad_primitive primitive);
+/* The routine that should run `call`, or NULL if the backend declines it. */
+const lad_routine *lad_dispatcher_choose(const lad_dispatcher *dispatcher, const lad_call *call);
+
+#endif

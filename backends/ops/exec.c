@@ -1,0 +1,130 @@
+#include "backends/ops/exec.h"
+
+/* Stands for every address that is not to be used, so that none of them is NULL. */
+static _Alignas(LAD_ALIGNMENT) char nowhere[1];
+
+#define MAX_SCRATCH_BYTES (SIZE_MAX / 4)
+
+lad_exec lad_exec_dry_run(const lad_dispatcher *dispatcher, lad_error *err)
+{
+    return (lad_exec){
+        .dispatcher = dispatcher, .is_dry_run = true, .capacity = MAX_SCRATCH_BYTES, .err = err};
+}
+
+lad_exec lad_exec_real_run(const lad_dispatcher *dispatcher, void *scratch, size_t capacity, lad_error *err)
+{
+    return (lad_exec){.dispatcher = dispatcher, .scratch = scratch, .capacity = capacity, .err = err};
+}
+
+void lad_exec_fail(lad_exec *x, lad_status status, const char *format, ...)
+{
+    if (x->status != LAD_OK)
+        return;
+    x->status = status;
+    va_list args;
+    va_start(args, format);
+    lad_error_vformat(x->err, status, format, args);
+    va_end(args);
+}
+
+void *lad_exec_take(lad_exec *x, int64_t count, size_t element_bytes)
+{
+    size_t bytes;
+    const bool overflows = __builtin_mul_overflow(count, element_bytes, &bytes) || bytes > MAX_SCRATCH_BYTES;
+    bytes = (bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
+    if (overflows || bytes > x->capacity - x->used) {
+        if (x->is_dry_run)
+            lad_exec_fail(x, LAD_TOO_LARGE, "the job needs more workspace than any machine has");
+        else
+            lad_exec_fail(x, LAD_INTERNAL, "the job needs more workspace than its dry run showed");
+        return nowhere;
+    }
+    const size_t at = x->used;
+    x->used += bytes;
+    if (x->used > x->peak)
+        x->peak = x->used;
+    /* A dry run's addresses differ as the real ones will, since ops compare them. */
+    return (x->scratch ? x->scratch : nowhere) + at;
+}
+
+static bool is_live(const lad_exec *x)
+{
+    return x->status == LAD_OK && !x->is_dry_run;
+}
+
+static void add_cost(lad_cost_meter *meter, const lad_routine *routine, const lad_call *call)
+{
+    const lad_cost cost = routine->cost(routine, call, meter->rates, meter->threads);
+    meter->sum.fixed_ns += cost.fixed_ns;
+    meter->sum.serial_ns += cost.serial_ns;
+    meter->sum.parallel_ns += cost.parallel_ns;
+    if (lad_cost_ns(cost) > meter->dearest_ns) {
+        meter->dearest = routine;
+        meter->dearest_ns = lad_cost_ns(cost);
+    }
+}
+
+void lad_exec_call(lad_exec *x, lad_call call)
+{
+    if (x->status != LAD_OK)
+        return;
+    const lad_routine *routine = lad_dispatcher_choose(x->dispatcher, &call);
+    if (!routine) {
+        lad_exec_fail(x, LAD_UNAVAILABLE, "no %s routine takes %s at this size",
+                      lad_primitive_name(call.primitive), lad_dtype_label(call.dtype));
+        return;
+    }
+    if (x->meter) {
+        add_cost(x->meter, routine, &call);
+        return;
+    }
+    const size_t mark = x->used;
+    if (routine->workspace) {
+        x->status = routine->workspace(x->dispatcher->context, &call, &call.workspace_bytes, x->err);
+        call.workspace = lad_exec_take(x, 1, call.workspace_bytes);
+    }
+    if (is_live(x))
+        x->status = routine->run(x->dispatcher->context, &call, x->err);
+    x->used = mark;
+}
+
+void lad_exec_upload(lad_exec *x, void *d_to, const void *h_from, size_t bytes)
+{
+    if (!is_live(x) || bytes == 0)
+        return;
+    if (lad_backend_is_host(x->dispatcher->backend))
+        memcpy(d_to, h_from, bytes);
+    else
+        x->status = x->dispatcher->backend->upload(x->dispatcher->context, d_to, h_from, bytes, x->err);
+}
+
+void lad_exec_download(lad_exec *x, void *h_to, const void *d_from, size_t bytes)
+{
+    if (!is_live(x) || bytes == 0)
+        return;
+    if (lad_backend_is_host(x->dispatcher->backend))
+        memcpy(h_to, d_from, bytes);
+    else
+        x->status = x->dispatcher->backend->download(x->dispatcher->context, h_to, d_from, bytes, x->err);
+}
+
+void lad_exec_finish(lad_exec *x)
+{
+    if (x->is_dry_run || lad_backend_is_host(x->dispatcher->backend))
+        return;
+    lad_error err;
+    const lad_status status = x->dispatcher->backend->finish(x->dispatcher->context, &x->compute_ns, &err);
+    if (status == LAD_DEVICE_LOST || (status != LAD_OK && x->status == LAD_OK))
+        x->status = LAD_FAIL(x->err, status, "%s", err.message);
+}
+
+bool lad_exec_fetch(lad_exec *x, void *h_to, const void *d_from, size_t bytes)
+{
+    if (x->meter) {
+        memset(h_to, 0, bytes);
+        return true;
+    }
+    lad_exec_download(x, h_to, d_from, bytes);
+    lad_exec_finish(x);
+    return is_live(x);
+}

@@ -1,0 +1,233 @@
+#include "daemon/admin/http.h"
+
+#include "daemon/admin/prometheus.h"
+#include "daemon/base/log.h"
+#include "daemon/base/settings/values.h"
+#include "protocol/text_stream.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Past this the oldest gives way, so that idle connections cannot make the daemon look dead. */
+#define MOST_VISITORS 32
+#define REST_MS 100
+#define REQUEST_BYTES ((size_t)16 << 10)
+
+/* A connection, for one request. The library's own time-out is on silence, which a trickle evades. */
+typedef struct visitor {
+    lad_list link;
+    lad_server *server;
+    int fd;
+    lad_timer deadline;
+} visitor;
+
+static void unlist(visitor *self)
+{
+    self->server->monitor.visitor_count -= !lad_list_is_empty(&self->link);
+    lad_list_remove(&self->link);
+    lad_timer_cancel(&self->server->loop, &self->deadline);
+}
+
+/* The library then finds the socket ended, and closes it. */
+static void dismiss(lad_timer *deadline)
+{
+    visitor *self = LAD_OWNER(deadline, visitor, deadline);
+    shutdown(self->fd, SHUT_RDWR);
+    unlist(self);
+}
+
+static visitor *admit(lad_server *server, int fd)
+{
+    lad_monitor *monitor = &server->monitor;
+    visitor *self = malloc(sizeof *self);
+    if (!self) {
+        shutdown(fd, SHUT_RDWR);
+        return NULL;
+    }
+    *self = (visitor){.server = server, .fd = fd, .deadline.expire = dismiss};
+    lad_timer_set(&server->loop, &self->deadline, server->settings.login_timeout_ms);
+    lad_list_append(&monitor->visitors, &self->link);
+    if (++monitor->visitor_count > MOST_VISITORS)
+        dismiss(&LAD_OWNER(monitor->visitors.next, visitor, link)->deadline);
+    return self;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **own,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    lad_server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *own =
+            admit(server, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        return;
+    }
+    if (*own)
+        unlist(*own);
+    free(*own);
+    /* At its own limit the library stops listening, and starts again only in a later turn. */
+    lad_timer_set(&server->loop, &server->monitor.turn, 0);
+}
+
+/* Takes over `body`, which is NULL if memory was short. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code, const char *type, char *body)
+{
+    struct MHD_Response *response =
+        body ? MHD_create_response_from_buffer_with_free_callback(strlen(body), body, free) : NULL;
+    if (!response) {
+        free(body);
+        return MHD_NO;
+    }
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    const enum MHD_Result queued = MHD_queue_response(connection, code, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static enum MHD_Result respond_with_line(struct MHD_Connection *connection, unsigned code, const char *line)
+{
+    char *body;
+    return respond(connection, code, "text/plain; charset=utf-8",
+                   asprintf(&body, "%s\n", line) < 0 ? NULL : body);
+}
+
+static char *format_metrics(lad_server *server)
+{
+    lad_text_stream stream;
+    FILE *out = lad_text_stream_open(&stream);
+    return lad_text_stream_close(&stream, out && lad_prometheus_write(server, out));
+}
+
+static lad_status check_health(const lad_server *server, lad_error *err)
+{
+    if (server->stopping)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", server->failed ? "a device was lost" : "stopping");
+    return lad_watchdog_check(server, err);
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **own)
+{
+    (void)version;
+    (void)upload;
+    (void)upload_size;
+    (void)own;
+    lad_error err;
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return respond_with_line(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD");
+    if (strcmp(path, "/metrics") == 0)
+        return respond(connection, MHD_HTTP_OK, LAD_PROMETHEUS_TYPE, format_metrics(context));
+    if (strcmp(path, "/health") != 0)
+        return respond_with_line(connection, MHD_HTTP_NOT_FOUND, "there are /metrics and /health");
+    if (check_health(context, &err) != LAD_OK)
+        return respond_with_line(connection, MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
+    return respond_with_line(connection, MHD_HTTP_OK, "ok");
+}
+
+static void on_events(uv_poll_t *poll, int status, int events);
+
+static bool has_spare_descriptor(const lad_monitor *self)
+{
+    const int spare = dup(MHD_get_daemon_info(self->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    return spare >= 0 && close(spare) == 0;
+}
+
+static void take_turn(lad_timer *turn)
+{
+    lad_server *server = LAD_OWNER(turn, lad_server, monitor.turn);
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+    MHD_run(server->monitor.http);
+    /* A connection that cannot be accepted would wake the loop again at once. */
+    if (!has_spare_descriptor(&server->monitor)) {
+        uv_poll_stop(&server->monitor.poll);
+        lad_timer_set(&server->loop, turn, REST_MS);
+        return;
+    }
+    uv_poll_start(&server->monitor.poll, UV_READABLE, on_events);
+    if (!turn->is_set && MHD_get_timeout(server->monitor.http, &wait_ms) == MHD_YES)
+        lad_timer_set(&server->loop, turn, wait_ms);
+}
+
+static void on_events(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    take_turn(&LAD_OWNER(poll, lad_monitor, poll)->turn);
+}
+
+/* Gives the socket, or -1 with errno set. */
+static int listen_at(const struct addrinfo *place)
+{
+    const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                   bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* On the first of the host's addresses that binds. Puts the port that was bound into *address. */
+static lad_status open_socket(lad_address *address, int *fd, lad_error *err)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", address->port);
+    struct addrinfo *found;
+    const int error =
+        getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (error)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "metrics: %s: %s", address->place, gai_strerror(error));
+    *fd = -1;
+    for (const struct addrinfo *one = found; one && *fd < 0; one = one->ai_next)
+        *fd = listen_at(one);
+    const int cause = errno;
+    freeaddrinfo(found);
+    if (*fd < 0)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "metrics: cannot listen on %s: %s",
+                        lad_address_format(address).text, strerror(cause));
+    struct sockaddr_in6 name = {0};
+    getsockname(*fd, (struct sockaddr *)&name, &(socklen_t){sizeof name});
+    address->port = ntohs(name.sin6_port);
+    return LAD_OK;
+}
+
+lad_status lad_monitor_open(lad_server *server, lad_error *err)
+{
+    lad_monitor *self = &server->monitor;
+    lad_address address;
+    int fd;
+    if (!server->settings.metrics)
+        return LAD_OK;
+    LAD_TRY(lad_endpoint_parse(server->settings.metrics, &address, err));
+    LAD_TRY(open_socket(&address, &fd, err));
+    self->turn.expire = take_turn;
+    lad_list_init(&self->visitors);
+    struct MHD_Daemon *http =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, 2U * MOST_VISITORS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                         REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
+    if (!http || uv_poll_init(&server->loop.uv, &self->poll,
+                              MHD_get_daemon_info(http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
+        MHD_stop_daemon(http);
+        return LAD_FAIL(err, LAD_INTERNAL, "metrics: cannot start the HTTP server");
+    }
+    self->http = http;
+    uv_poll_start(&self->poll, UV_READABLE, on_events);
+    lad_log(LAD_LOG_INFO, "metrics at http://%s/metrics", lad_address_format(&address).text + strlen("tcp:"));
+    return LAD_OK;
+}
+
+void lad_monitor_close(lad_server *server)
+{
+    lad_monitor *self = &server->monitor;
+    if (!self->http)
+        return;
+    uv_close((uv_handle_t *)&self->poll, NULL);
+    MHD_stop_daemon(self->http);
+    self->http = NULL;
+    lad_timer_cancel(&server->loop, &self->turn);
+}

@@ -1,0 +1,80 @@
+#include "daemon/admin/watchdog.h"
+
+#include "daemon/base/log.h"
+#include "daemon/base/notify.h"
+#include "daemon/core/jobs/job.h"
+#include "daemon/server.h"
+#include "protocol/clock.h"
+
+#include <systemd/sd-daemon.h>
+
+#define PINGS_PER_TIMEOUT 4
+
+static double allowance_ms(const lad_settings *settings, const lad_work_item *work)
+{
+    /* A work item that only begins a job has no estimate of its own, and does less than the whole job. */
+    const double estimate_ns = work->only_begin
+                                   ? (double)work->job->slice_ns * (double)work->task->slicing.count
+                                   : (double)work->estimate_ns;
+    return (double)settings->stuck_after_ms + (double)settings->stuck_slowdown * estimate_ns / LAD_NS_PER_MS;
+}
+
+static const lad_worker *find_stuck(const lad_server *server, lad_error *err)
+{
+    for (const lad_worker *worker = server->scheduler.pool.workers; worker; worker = worker->next_in_pool) {
+        if (!worker->dispatched_ms)
+            continue;
+        const double held_ms = (double)(uv_now(&server->loop.uv) - worker->dispatched_ms),
+                     allowed_ms = allowance_ms(&server->settings, &worker->work);
+        if (held_ms > allowed_ms) {
+            lad_error_format(err, LAD_UNAVAILABLE,
+                             "a worker of %s is stuck: it has spent %.1f s on a step that is allowed %.1f s",
+                             worker->device->name, held_ms / 1000, allowed_ms / 1000);
+            return worker;
+        }
+    }
+    return NULL;
+}
+
+lad_status lad_watchdog_check(const lad_server *server, lad_error *err)
+{
+    return find_stuck(server, err) ? LAD_UNAVAILABLE : LAD_OK;
+}
+
+static void report_stuck(const lad_worker *worker, const lad_error *err)
+{
+    const lad_core_job *job = worker->work.job;
+    const char *user = LAD_OWNER(job->client, lad_user, client)->name.data;
+    lad_log_about(LAD_LOG_ERROR,
+                  (lad_log_fields){.event = "worker_stuck", .user = user, .device = worker->device->name},
+                  "%s (%s, for %s)", err->message, job->task.plan.op->name, user);
+    lad_notify_status(err->message);
+}
+
+static void tick(lad_timer *timer)
+{
+    lad_server *server = LAD_OWNER(timer, lad_server, watchdog.tick);
+    lad_watchdog *self = &server->watchdog;
+    lad_error err;
+    const lad_worker *stuck = find_stuck(server, &err);
+    if (stuck && !self->silent) {
+        report_stuck(stuck, &err);
+    } else if (!stuck && self->silent && !server->stopping) {
+        lad_log(LAD_LOG_INFO, "no worker is stuck any more");
+        lad_notify_ready(&server->devices, NULL);
+    }
+    self->silent = stuck != NULL;
+    if (!self->silent)
+        sd_notify(false, "WATCHDOG=1");
+    lad_timer_set(&server->loop, timer, self->period_ms);
+}
+
+void lad_watchdog_start(lad_server *server)
+{
+    uint64_t timeout_us;
+    if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+        return;
+    server->watchdog =
+        (lad_watchdog){.tick.expire = tick, .period_ms = timeout_us / 1000 / PINGS_PER_TIMEOUT};
+    lad_timer_set(&server->loop, &server->watchdog.tick, 0);
+}

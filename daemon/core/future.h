@@ -1,0 +1,53 @@
+/* A tensor that may not exist yet. It settles once, to a buffer or to an error, and then never changes.
+ * Loop thread only. */
+#ifndef LAD_DAEMON_CORE_FUTURE_H
+#define LAD_DAEMON_CORE_FUTURE_H
+
+#include "daemon/base/loop.h"
+#include "daemon/engine/buffer.h"
+#include "protocol/text.h"
+
+typedef enum lad_future_state { LAD_FUTURE_PENDING, LAD_FUTURE_READY, LAD_FUTURE_FAILED } lad_future_state;
+
+typedef struct lad_future {
+    size_t references;
+    lad_loop *loop;
+    uint64_t serial; /* values that stand for the very same tensor share it */
+    lad_future_state state;
+    bool has_shape;    /* always, once ready */
+    lad_tensor tensor; /* without `data` */
+    lad_buffer *buffer;
+    const lad_error *error;
+    lad_list waiters;                     /* deferred calls to wake when it settles */
+    bool lasting;                         /* an @ name waits for it, so its making outlives the connection */
+    struct lad_future *leader, *fallback; /* the values that it follows, while it is pending */
+    char *advice;                         /* to add to its error */
+} lad_future;
+
+/* One that no value has had. */
+uint64_t lad_future_new_serial(void);
+/* A pending value with one reference; NULL if memory is short. */
+lad_future *lad_future_new(lad_loop *loop);
+lad_future *lad_future_retain(lad_future *value);
+/* Accepts NULL. */
+void lad_future_release(lad_future *value);
+
+void lad_future_set_shape(lad_future *value, const lad_tensor *tensor);
+/* Settles a pending value, which takes its own reference to the buffer. */
+void lad_future_fulfil(lad_future *value, const lad_tensor *tensor, lad_buffer *buffer);
+/* Does nothing to a value that has settled. */
+void lad_future_fail(lad_future *value, const lad_error *err);
+
+/* Makes the pending `value` settle as `first` does, or, if that fails, as `fallback` does. `fallback`
+ * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `value` has
+ * failed. */
+bool lad_future_follow(lad_future *value, lad_future *first, lad_future *fallback, lad_account *account);
+/* What the value would settle as if all that is pending failed: a ready value, or NULL. */
+lad_future *lad_future_ready_so_far(lad_future *value);
+/* Has the value's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it
+ * fails and says so itself. */
+lad_status lad_future_advise_restore(lad_future *value, lad_text name, lad_error *err);
+/* And what it follows. Accepts NULL. */
+void lad_future_mark_lasting(lad_future *value);
+
+#endif

@@ -1,0 +1,117 @@
+#include "daemon/core/housekeeping.h"
+
+#include "daemon/server.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Frees in quick succession share one sweep. */
+#define SWEEP_DELAY_MS 20
+
+static size_t read_limit(const char *folder, const char *name)
+{
+    char path[4200], text[32] = "";
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    const bool read = file && fgets(text, sizeof text, file);
+    if (file)
+        fclose(file);
+    const size_t limit = read ? strtoull(text, NULL, 10) : 0;
+    return limit ? limit : SIZE_MAX;
+}
+
+/* The machine's memory, or less if a control group around this process allows less. */
+static size_t memory_at_hand(void)
+{
+    static const char root[] = "/sys/fs/cgroup";
+    size_t least = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    char line[4096], folder[sizeof root + sizeof line] = "";
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    while (groups && fgets(line, sizeof line, groups))
+        if (strncmp(line, "0::", 3) == 0)
+            snprintf(folder, sizeof folder, "%s%.*s", root, (int)strcspn(line + 3, "\n"), line + 3);
+    if (groups)
+        fclose(groups);
+    for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = 0) {
+        const size_t limit = read_limit(folder, "memory.max");
+        least = limit < least ? limit : least;
+    }
+    return least;
+}
+
+void lad_housekeeping_set_budgets(lad_server *server)
+{
+    const lad_settings *settings = &server->settings;
+    server->memory.host.limit = settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3;
+    server->memory.pages.registered_limit =
+        settings->registered_memory ? settings->registered_memory : server->memory.host.limit / 8;
+    for (int d = 0; d < server->devices.count; d++) {
+        lad_device *device = &server->devices.at[d];
+        /* The rest is for the libraries' handles and the pool's slack. */
+        const size_t most = device->facts.memory_bytes / 10 * 9;
+        device->memory.limit =
+            settings->device_memory && settings->device_memory < most ? settings->device_memory : most;
+    }
+}
+
+static void sweep(uv_work_t *work)
+{
+    lad_server *server = LAD_OWNER(work, lad_server, housekeeping.work);
+    lad_memory_sweep(&server->memory, server->devices.at, server->devices.count, server->housekeeping.idle);
+    if (server->housekeeping.idle)
+        malloc_trim(0);
+}
+
+static void end_sweep(uv_work_t *work, int status)
+{
+    (void)status;
+    LAD_OWNER(work, lad_housekeeping, work)->working = false;
+}
+
+static void start_sweep(lad_server *server, bool idle)
+{
+    lad_housekeeping *self = &server->housekeeping;
+    if (self->working)
+        return;
+    self->working = true;
+    self->idle = idle;
+    if (idle)
+        self->swept_mark = self->seen_mark;
+    uv_queue_work(&server->loop.uv, &self->work, sweep, end_sweep);
+}
+
+static void sweep_now(lad_timer *timer)
+{
+    start_sweep(LAD_OWNER(timer, lad_server, housekeeping.soon), false);
+}
+
+/* Changes whenever memory is put to use or cached, but not when a client only asks for the status. */
+static uint64_t activity_mark(const lad_server *server)
+{
+    const lad_job_counts *jobs = &server->scheduler.activity.jobs;
+    return jobs->done + jobs->failed + server->memory.large_frees;
+}
+
+static void sweep_if_quiet(lad_timer *timer)
+{
+    lad_server *server = LAD_OWNER(timer, lad_server, housekeeping.quiet);
+    if (activity_mark(server) == server->housekeeping.seen_mark &&
+        server->scheduler.activity.jobs.running == 0)
+        start_sweep(server, true);
+}
+
+void lad_housekeeping_tend(lad_server *server)
+{
+    lad_housekeeping *self = &server->housekeeping;
+    const uint64_t mark = activity_mark(server);
+    if (server->memory.needs_sweeping && !self->soon.is_set) {
+        self->soon.expire = sweep_now;
+        lad_timer_set(&server->loop, &self->soon, SWEEP_DELAY_MS);
+    }
+    if (mark != self->swept_mark && !self->quiet.is_set) {
+        self->seen_mark = mark;
+        self->quiet.expire = sweep_if_quiet;
+        lad_timer_set(&server->loop, &self->quiet, server->settings.idle_release_ms);
+    }
+}

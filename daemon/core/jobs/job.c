@@ -1,0 +1,453 @@
+#include "daemon/base/kept_error.h"
+#include "daemon/core/jobs/job_private.h"
+#include "protocol/clock.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
+/* An error that no slice's takes the place of. */
+#define BEFORE_ALL_SLICES (-1)
+
+static void count(lad_job_counts *counts, lad_job_state state, uint64_t step)
+{
+    uint64_t *const of_state[] = {&counts->waiting, &counts->queued, &counts->awaiting_memory,
+                                  &counts->running};
+    if (state != LAD_JOB_GONE)
+        *of_state[state] += step;
+}
+
+void lad_core_job_set_state(lad_core_job *job, lad_job_state state)
+{
+    lad_job_counts *const scopes[] = {&job->client->activity.jobs, &job->client->scheduler->activity.jobs};
+    for (size_t i = 0; i < LAD_COUNT_OF(scopes); i++) {
+        count(scopes[i], job->state, UINT64_MAX);
+        count(scopes[i], state, 1);
+    }
+    job->state = state;
+}
+
+static lad_loop *loop_of(const lad_core_job *job)
+{
+    return job->client->scheduler->loop;
+}
+
+static void gather_inputs(lad_deferred *deferred);
+static void exceed_time_limit(lad_timer *timer);
+
+static bool lacks_seed(const lad_job_spec *spec)
+{
+    for (const lad_option *const *option = spec->op->options; *option; option++)
+        if (*option == &lad_option_table[LAD_OPT_SEED])
+            return !lad_option_given(&spec->options, LAD_OPT_SEED);
+    return false;
+}
+
+lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int input_count, lad_core_job **job,
+                            lad_refusal *why)
+{
+    const bool draws_seed = lacks_seed(spec);
+    uint64_t entropy = 0;
+    if (draws_seed && getentropy(&entropy, sizeof entropy) != 0)
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "the kernel gives no random bytes for a seed");
+    const size_t inputs = (size_t)input_count;
+    const size_t bytes = sizeof(lad_core_job) +
+                         inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
+    LAD_TRY(lad_account_charge_bookkeeping(&client->quota->memory, bytes, why));
+    lad_core_job *made = calloc(1, bytes);
+    if (!made) {
+        lad_account_refund(&client->quota->memory, bytes);
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    }
+    lad_task *task = &made->task;
+    made->sources = (lad_job_source *)(made + 1);
+    task->plan.inputs = (lad_plan_input *)(made->sources + inputs);
+    task->inputs = (lad_operand *)(task->plan.inputs + inputs);
+    task->plan.input_count = input_count;
+    task->plan.op = spec->op;
+    task->plan.options = spec->options;
+    if (draws_seed)
+        task->plan.options.seed = (int64_t)(entropy >> 2);
+    task->plan.check = spec->check;
+    task->memory = client->scheduler->memory;
+    task->quota = client->quota;
+    task->most_sent_bytes = spec->most_sent_bytes;
+
+    made->client = client;
+    made->state = LAD_JOB_GONE;
+    made->drew_seed = draws_seed;
+    made->charged = bytes;
+    made->layout = spec->layout;
+    made->streamed = spec->streamed;
+    made->devices = spec->devices;
+    made->in_queue.rank = -spec->priority;
+    made->arrival_ns = lad_clock_ns();
+    made->time_limit.expire = exceed_time_limit;
+    lad_deferred_init(&made->deferred, gather_inputs);
+    lad_list_init(&made->among_alike);
+    lad_list_init(&made->in_awaiting_memory);
+    *job = made;
+    return LAD_OK;
+}
+
+static void release_sources(lad_core_job *job)
+{
+    for (int i = 0; i < job->task.plan.input_count; i++) {
+        lad_future_release(job->sources[i].value);
+        job->sources[i].value = NULL;
+    }
+}
+
+void lad_core_job_discard(lad_core_job *job)
+{
+    release_sources(job);
+    for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
+        lad_future_release(job->kept[o]);
+    lad_task_destroy(&job->task);
+    lad_account_refund(&job->client->quota->memory, job->charged);
+    lad_error_drop(job->error);
+    free(job->slices);
+    free(job);
+}
+
+/* Settles the kept outputs and tells the owner. */
+static void answer(lad_core_job *job)
+{
+    if (job->answered)
+        return;
+    job->answered = true;
+    for (int o = 0; o < LAD_MAX_OUTPUTS; o++) {
+        if (job->kept[o] && job->error)
+            lad_future_fail(job->kept[o], job->error);
+        else if (job->kept[o])
+            lad_future_fulfil(job->kept[o], &job->task.plan.outputs[o].tensor, job->task.results[o].buffer);
+    }
+    lad_client_count(job->client, &(lad_job_counts){.done = !job->error, .failed = job->error != NULL});
+    if (!job->error) {
+        job->lane->done++;
+        lad_histogram_add(&job->lane->times[LAD_TIME_QUEUED], job->queue_ns, 1);
+        lad_histogram_add(&job->lane->times[LAD_TIME_RUN], job->transfer_ns + job->compute_ns, 1);
+    }
+    job->hooks->finished(job, job->error);
+}
+
+/* No worker has the job. */
+static void finish(lad_core_job *job)
+{
+    lad_client *client = job->client;
+    answer(job);
+    lad_timer_cancel(loop_of(job), &job->time_limit);
+    lad_shortage_remove(job);
+    lad_core_job_set_state(job, LAD_JOB_GONE);
+    lad_core_job_discard(job);
+    lad_shortage_relieve(client);
+}
+
+static void note_error(lad_core_job *job, const lad_error *err, int64_t slice)
+{
+    lad_scheduler_withdraw(job);
+    lad_deferred_cancel(&job->deferred);
+    if (job->error && job->error_slice <= slice)
+        return;
+    lad_error_keep(&job->error, err);
+    job->error_slice = slice;
+}
+
+void lad_core_job_abort(lad_core_job *job, const lad_error *err)
+{
+    note_error(job, err, BEFORE_ALL_SLICES);
+    if (job->in_flight == 0)
+        finish(job);
+    else if (!job->writes_shared)
+        answer(job);
+}
+
+static void exceed_time_limit(lad_timer *timer)
+{
+    lad_core_job *job = LAD_OWNER(timer, lad_core_job, time_limit);
+    lad_error err;
+    lad_error_format(&err, LAD_DEADLINE_EXCEEDED,
+                     "the job ran for longer than this daemon's max_job_time of %g s",
+                     (double)job->client->scheduler->settings->max_job_time_ms / 1000);
+    lad_core_job_abort(job, &err);
+}
+
+static lad_status check_outputs(lad_core_job *job, lad_error *err)
+{
+    lad_task *task = &job->task;
+    for (int o = 0; o < task->plan.output_count; o++) {
+        lad_tensor *tensor = &task->plan.outputs[o].tensor;
+        task->kept[o] = job->kept[o] != NULL;
+        if (!task->kept[o] && lad_plan_takes_layout(&task->plan, o))
+            tensor->layout = job->layout;
+        if (task->kept[o] && !task->plan.sized_by_data)
+            lad_future_set_shape(job->kept[o], tensor);
+        job->writes_shared |= task->results[o].buffer != NULL;
+    }
+    if (task->plan.sized_by_data)
+        return LAD_OK;
+    LAD_TRY(lad_task_check_room(task, err));
+    const size_t sent = lad_task_sent_bytes(task);
+    const bool in_slices = job->streamed && sent > 0 && lad_slicing_make(&task->plan, 1).count > 1;
+    LAD_TRY(lad_task_check_sent(task, in_slices ? sent / (size_t)task->plan.batch_count : sent, err));
+    for (int o = 0; o < task->plan.output_count; o++)
+        LAD_TRY(lad_account_check_size(&task->quota->memory, lad_tensor_size(&task->plan.outputs[o].tensor),
+                                       err));
+    return LAD_OK;
+}
+
+static lad_status make_plan(lad_core_job *job, lad_error *err)
+{
+    lad_task *task = &job->task;
+    for (int i = 0; i < task->plan.input_count; i++) {
+        const lad_future *value = job->sources[i].value;
+        lad_plan_input *input = &task->plan.inputs[i];
+        input->is_number = !value;
+        input->number = job->sources[i].number;
+        if (value) {
+            input->tensor = i == 0 && job->view ? *job->view : value->tensor;
+            task->inputs[i].buffer = lad_buffer_retain(value->buffer);
+        }
+    }
+    /* A tensor whose name is gone is now held by the task alone, which may overwrite it. */
+    release_sources(job);
+    LAD_TRY(lad_plan_make(&task->plan, err));
+    return check_outputs(job, err);
+}
+
+static void start(lad_core_job *job)
+{
+    const bool brief = lad_route(job);
+    const uint64_t limit_ms = job->client->scheduler->settings->max_job_time_ms;
+    if (job->slice_ns / LAD_NS_PER_MS > limit_ms) {
+        lad_error err;
+        lad_error_format(&err, LAD_TOO_LARGE,
+                         "the job would take about %.3g s without a break, and max_job_time is %g s",
+                         (double)job->slice_ns * 1e-9, (double)limit_ms / 1000);
+        lad_core_job_abort(job, &err);
+        return;
+    }
+    lad_core_job_set_state(job, LAD_JOB_QUEUED);
+    if (!brief || !lad_scheduler_run_here(job))
+        lad_scheduler_enqueue(job);
+}
+
+static void gather_inputs(lad_deferred *deferred)
+{
+    lad_core_job *job = LAD_OWNER(deferred, lad_core_job, deferred);
+    for (; job->ready_sources < job->task.plan.input_count; job->ready_sources++) {
+        lad_future *value = job->sources[job->ready_sources].value;
+        if (value && value->state == LAD_FUTURE_PENDING) {
+            lad_deferred_wait(deferred, &value->waiters);
+            return;
+        }
+        if (value && value->state == LAD_FUTURE_FAILED) {
+            lad_core_job_abort(job, value->error);
+            return;
+        }
+    }
+    lad_error err;
+    if (make_plan(job, &err) == LAD_OK)
+        start(job);
+    else
+        lad_core_job_abort(job, &err);
+}
+
+lad_device *lad_core_job_likely_device(const lad_core_job *job,
+                                       lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
+                                       const bool kept[LAD_MAX_OUTPUTS])
+{
+    lad_plan_input planned[LAD_MAX_NAMED_INPUTS] = {0};
+    lad_operand inputs[LAD_MAX_NAMED_INPUTS] = {0};
+    for (int i = 0; i < job->task.plan.input_count; i++) {
+        const lad_future *value = job->sources[i].value;
+        if (value && !value->has_shape)
+            return NULL;
+        planned[i] = (lad_plan_input){.is_number = !value, .number = job->sources[i].number};
+        if (value) {
+            planned[i].tensor = value->tensor;
+            inputs[i].buffer = arriving[i] ? arriving[i] : value->buffer;
+        }
+    }
+    lad_core_job trial = *job;
+    trial.task.plan.inputs = planned;
+    trial.task.inputs = inputs;
+    memcpy(trial.task.kept, kept, sizeof trial.task.kept);
+    if (lad_plan_make(&trial.task.plan, NULL) != LAD_OK)
+        return NULL;
+    lad_route(&trial);
+    return trial.lane->device;
+}
+
+void lad_core_job_submit(lad_core_job *job)
+{
+    lad_core_job_set_state(job, LAD_JOB_WAITING);
+    gather_inputs(&job->deferred);
+}
+
+static void resume_after_backpressure(lad_deferred *deferred)
+{
+    start(LAD_OWNER(deferred, lad_core_job, deferred));
+}
+
+bool lad_core_job_may_start(lad_core_job *job)
+{
+    lad_client *client = job->client;
+    if (job->begun || client->retrying == job)
+        return true;
+    if (job->backpressure && job->backpressure->closed) {
+        lad_core_job_set_state(job, LAD_JOB_WAITING);
+        job->deferred.run = resume_after_backpressure;
+        lad_deferred_wait(&job->deferred, &job->backpressure->waiters);
+        lad_loop_wake(loop_of(job), &client->scheduler->memory_waiters);
+        return false;
+    }
+    if (!client->retrying && lad_list_is_empty(&client->awaiting_memory))
+        return true;
+    lad_shortage_add(job, NULL);
+    return false;
+}
+
+static void skip_dispatched_slices(lad_core_job *job)
+{
+    while (job->next_slice < job->task.slicing.count && job->slices[job->next_slice] != SLICE_WAITING)
+        job->next_slice++;
+}
+
+bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
+{
+    const bool only_begin = !job->begun && job->task.slicing.count > 1;
+    work->job = job;
+    work->batch = NULL;
+    work->task = &job->task;
+    work->slice = job->next_slice;
+    work->only_begin = only_begin;
+    work->charge.crowded = false;
+    work->waited_ns = 0;
+    work->estimate_ns = only_begin ? 0 : job->slice_ns;
+    job->in_flight++;
+    lad_shortage_note_attempt(job);
+    lad_core_job_set_state(job, LAD_JOB_RUNNING);
+    if (!job->slices)
+        return false;
+    job->slices[job->next_slice] = SLICE_RUNNING;
+    skip_dispatched_slices(job);
+    return job->next_slice < job->task.slicing.count && !job->one_at_a_time;
+}
+
+void lad_core_job_go_alone(lad_core_job *job)
+{
+    job->in_flight--;
+    job->alone = true;
+    if (job->error) {
+        finish(job);
+        return;
+    }
+    lad_core_job_set_state(job, LAD_JOB_QUEUED);
+    lad_scheduler_enqueue(job);
+}
+
+void lad_core_job_pass_on(lad_core_job *job, const lad_error *err)
+{
+    const lad_device *device = job->lane->device;
+    job->devices &= ~(1U << device->index);
+    lad_error final = *err;
+    if (err->status == LAD_UNAVAILABLE)
+        lad_error_prefix(&final, "%s cannot run this %s", device->name, job->task.plan.op->name);
+    lad_shortage_remove(job);
+    if (job->begun || !job->devices)
+        lad_core_job_abort(job, &final);
+    else
+        start(job);
+}
+
+static void note_begun(lad_core_job *job)
+{
+    job->begun = true;
+    if (job->task.slicing.count == 1)
+        return;
+    lad_timer_set(loop_of(job), &job->time_limit, job->client->scheduler->settings->max_job_time_ms);
+    job->slices = calloc((size_t)job->task.slicing.count, 1);
+    if (!job->slices)
+        note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);
+}
+
+static void note_slice_done(lad_core_job *job, int64_t slice, int64_t first_bad)
+{
+    const lad_task *task = &job->task;
+    job->flagged |= first_bad >= 0;
+    if (first_bad >= 0 && task->plan.check) {
+        lad_error err;
+        lad_task_explain(task, first_bad, &err);
+        note_error(job, &err, slice);
+        return;
+    }
+    if (job->slices)
+        job->slices[slice] = first_bad >= 0 ? SLICE_FLAGGED : SLICE_DONE;
+    while (job->slices_done < task->slicing.count &&
+           (!job->slices || job->slices[job->slices_done] >= SLICE_DONE)) {
+        if (job->streamed && !job->answered) {
+            const lad_box box = lad_slicing_box(&task->slicing, &task->plan, job->slices_done);
+            job->hooks->slice_done(
+                job, &box, job->slices ? job->slices[job->slices_done] == SLICE_FLAGGED : job->flagged);
+        }
+        job->slices_done++;
+    }
+}
+
+/* A work item that changed nothing. True if the job has been sent elsewhere. */
+static bool retreat(lad_core_job *job, const lad_work_item *work)
+{
+    const lad_refusal *why = &work->outcome.why;
+    const bool short_of_memory = work->outcome.status == LAD_QUOTA_EXCEEDED && why->account;
+    lad_scheduler_withdraw(job);
+    if (job->slices && short_of_memory) {
+        job->slices[work->slice] = SLICE_WAITING;
+        if (job->next_slice > work->slice)
+            job->next_slice = work->slice;
+        /* It may be the job's own other slices that take the room. */
+        const bool was_alone = job->one_at_a_time && job->in_flight == 0;
+        job->one_at_a_time = true;
+        if (!was_alone)
+            return false;
+    }
+    if (short_of_memory)
+        lad_shortage_add(job, why);
+    else
+        lad_core_job_pass_on(job, &why->error);
+    return true;
+}
+
+void lad_core_job_complete(const lad_work_item *work)
+{
+    lad_core_job *job = work->job;
+    const lad_outcome *outcome = &work->outcome;
+    job->in_flight--;
+    job->transfer_ns += outcome->transfer_ns;
+    job->compute_ns += outcome->compute_ns;
+    if (!job->begun)
+        job->queue_ns = work->started_ns - job->arrival_ns;
+    job->queue_ns += work->waited_ns;
+
+    if (outcome->status == LAD_OK) {
+        lad_shortage_remove(job);
+        if (!job->begun)
+            note_begun(job);
+        if (!work->only_begin) {
+            if (!work->charge.crowded && !job->task.is_range)
+                lad_route_learn(work);
+            note_slice_done(job, work->slice, outcome->first_bad);
+        }
+    } else if (job->error || !outcome->untouched ||
+               (outcome->status != LAD_QUOTA_EXCEEDED && outcome->status != LAD_UNAVAILABLE)) {
+        note_error(job, &outcome->why.error, work->slice);
+    } else if (retreat(job, work)) {
+        return;
+    }
+
+    const bool more = !job->error && job->slices_done < job->task.slicing.count;
+    if (!more && job->in_flight == 0)
+        finish(job);
+    else if (more && job->next_slice < job->task.slicing.count && !(job->one_at_a_time && job->in_flight > 0))
+        lad_scheduler_enqueue(job);
+}

@@ -1,0 +1,177 @@
+#include "daemon/core/jobs/worker.h"
+
+#include "protocol/clock.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+/* Threaded LU recurses deeply. */
+#define STACK_BYTES ((size_t)8 << 20)
+
+void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
+{
+    work->started_ns = lad_clock_ns();
+    if (work->batch)
+        lad_merged_batch_run(work->batch, worker_context, &work->outcome);
+    else
+        lad_task_run(work->task, worker_context, work->slice, work->only_begin, &work->outcome);
+    work->elapsed_ns = lad_clock_ns() - work->started_ns;
+}
+
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+static void *work(void *closure)
+{
+    lad_worker *worker = closure;
+    lad_worker_pool *pool = worker->pool;
+    lad_worker_context worker_context;
+    lad_outcome *start = &worker->work.outcome;
+    const lad_status status =
+        lad_worker_context_open_as(&worker_context, worker->device, worker->options, &start->why.error);
+    start->status = status;
+    sem_post(&pool->started);
+    if (status != LAD_OK)
+        return NULL;
+    for (wait_for(&worker->wake); worker->work.task; wait_for(&worker->wake)) {
+        lad_work_item_run(&worker->work, &worker_context);
+        pthread_mutex_lock(&pool->lock);
+        lad_list_append(&pool->finished, &worker->link);
+        pthread_mutex_unlock(&pool->lock);
+        uv_async_send(&pool->wakeup);
+    }
+    lad_worker_context_close(&worker_context);
+    return NULL;
+}
+
+static void answer_bell(uv_async_t *wakeup)
+{
+    lad_worker_pool *pool = LAD_OWNER(wakeup, lad_worker_pool, wakeup);
+    lad_list finished;
+    lad_list_init(&finished);
+    pthread_mutex_lock(&pool->lock);
+    lad_list_splice(&finished, &pool->finished);
+    pthread_mutex_unlock(&pool->lock);
+    for (lad_list *link; (link = lad_list_pop(&finished));) {
+        lad_worker *worker = LAD_OWNER(link, lad_worker, link);
+        worker->dispatched_ms = 0;
+        pool->on_finished(worker);
+    }
+}
+
+lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
+                                void (*on_finished)(lad_worker *worker), lad_error *err)
+{
+    *pool = (lad_worker_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .on_finished = on_finished};
+    lad_list_init(&pool->finished);
+    sem_init(&pool->started, 0, 0);
+    if (sched_getaffinity(0, sizeof pool->cores, &pool->cores) != 0)
+        CPU_ZERO(&pool->cores);
+    const int error = uv_async_init(&loop->uv, &pool->wakeup, answer_bell);
+    return error ? LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error)) : LAD_OK;
+}
+
+/* Signals are for the loop's thread, so the new one, and those that it starts, block them all. */
+static int start_thread(lad_worker *worker)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const int error = pthread_create(&worker->thread, &attributes, work, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
+                               lad_context_options options, lad_worker **worker, lad_error *err)
+{
+    lad_worker *hired = malloc(sizeof *hired);
+    if (!hired)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    *hired = (lad_worker){.next_in_pool = pool->workers,
+                          .pool = pool,
+                          .lane = lane,
+                          .device = device,
+                          .options = options,
+                          .home_core = -1};
+    sem_init(&hired->wake, 0, 0);
+    const int error = start_thread(hired);
+    if (error) {
+        free(hired);
+        return LAD_FAIL(err, LAD_INTERNAL, "cannot start a worker: %s", strerror(error));
+    }
+    pthread_setname_np(hired->thread, device->name);
+    *worker = pool->workers = hired;
+    return LAD_OK;
+}
+
+lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err)
+{
+    for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool)
+        wait_for(&pool->started);
+    for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool) {
+        const lad_outcome *start = &worker->work.outcome;
+        if (start->status != LAD_OK)
+            return LAD_FAIL(err, start->status, "a worker of %s: %s", worker->device->name,
+                            start->why.error.message);
+    }
+    return LAD_OK;
+}
+
+void lad_worker_pool_stop(lad_worker_pool *pool)
+{
+    for (lad_worker *worker; (worker = pool->workers);) {
+        pool->workers = worker->next_in_pool;
+        worker->work.task = NULL;
+        sem_post(&worker->wake);
+        pthread_join(worker->thread, NULL);
+        sem_destroy(&worker->wake);
+        free(worker);
+    }
+    uv_close((uv_handle_t *)&pool->wakeup, NULL);
+}
+
+void lad_worker_pool_pin(lad_worker_pool *pool, lad_list *workers, int count)
+{
+    if (count < 2 || count != CPU_COUNT(&pool->cores))
+        return;
+    int core = 0;
+    LAD_LIST_EACH (link, workers) {
+        while (!CPU_ISSET(core, &pool->cores))
+            core++;
+        LAD_OWNER(link, lad_worker, link)->home_core = core++;
+    }
+}
+
+static void confine(lad_worker *worker, bool at_home)
+{
+    cpu_set_t home;
+    CPU_ZERO(&home);
+    CPU_SET(worker->home_core, &home);
+    /* If the daemon's cores have changed since, this fails, and the worker runs wherever it may. */
+    pthread_setaffinity_np(worker->thread, sizeof home, at_home ? &home : &worker->pool->cores);
+    worker->is_at_home = at_home;
+}
+
+bool lad_worker_lives_here(const lad_worker *worker)
+{
+    return worker->home_core >= 0 && worker->home_core == sched_getcpu();
+}
+
+void lad_worker_go(lad_worker *worker, bool at_home)
+{
+    if (worker->home_core >= 0 && worker->is_at_home != at_home)
+        confine(worker, at_home);
+    worker->dispatched_ms = uv_now(worker->pool->wakeup.loop);
+    sem_post(&worker->wake);
+}

@@ -1,0 +1,76 @@
+/* Worker threads. Each owns its context, and so its stream and handles, from its start to its end. It gets
+ * one work item at a time from the loop's thread and hands it back; it touches nothing else of the loop's. */
+#ifndef LAD_DAEMON_CORE_JOBS_WORKER_H
+#define LAD_DAEMON_CORE_JOBS_WORKER_H
+
+#include "daemon/base/loop.h"
+#include "daemon/core/jobs/gpu_time.h"
+#include "daemon/engine/merged_batch.h"
+
+#include <sched.h>
+#include <semaphore.h>
+
+typedef struct lad_work_item {
+    struct lad_core_job *job;
+    lad_task *task;
+    lad_merged_batch *batch; /* if the job leads one */
+    int64_t slice;
+    bool only_begin;
+    uint64_t estimate_ns;
+
+    lad_outcome outcome;
+    uint64_t started_ns, elapsed_ns;
+
+    /* On a GPU, and the loop's. */
+    lad_gpu_charge charge;
+    uint64_t waited_ns; /* behind other jobs' kernels */
+} lad_work_item;
+
+typedef struct lad_worker {
+    lad_list link; /* in its lane's idle workers, or in the pool's finished ones */
+    struct lad_worker *next_in_pool;
+    struct lad_worker_pool *pool;
+    struct lad_lane *lane;
+    lad_device *device;
+    lad_context_options options;
+    int home_core; /* or -1 */
+    bool is_at_home;
+    pthread_t thread;
+    sem_t wake;
+    lad_work_item work; /* without a task, it tells the worker to end */
+    lad_merged_batch batch;
+    uint64_t dispatched_ms; /* on the loop's clock; 0 while it is idle */
+} lad_worker;
+
+typedef struct lad_worker_pool {
+    lad_worker *workers;
+    cpu_set_t cores; /* that the daemon may use */
+    sem_t started;
+    uv_async_t wakeup;
+    pthread_mutex_t lock;
+    lad_list finished;
+    void (*on_finished)(lad_worker *worker); /* on the loop's thread */
+} lad_worker_pool;
+
+void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context);
+
+lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
+                                void (*on_finished)(lad_worker *worker), lad_error *err);
+/* The worker opens its context while the caller goes on to hire others. */
+lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
+                               lad_context_options options, lad_worker **worker, lad_error *err);
+/* Waits until every worker has its context, or has failed to get one. */
+lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err);
+/* Ends the workers, which must be idle. */
+void lad_worker_pool_stop(lad_worker_pool *pool);
+
+/* Gives each of these idle workers a core of its own, if they are as many as the cores. */
+void lad_worker_pool_pin(lad_worker_pool *pool, lad_list *workers, int count);
+
+/* Whether its own core is the one that the caller is running on. */
+bool lad_worker_lives_here(const lad_worker *worker);
+/* Sets an idle worker going on its work item. With `at_home` it keeps to its own core: workers that are woken
+ * together are otherwise often put on one core, and stay there for longer than a slice takes. */
+void lad_worker_go(lad_worker *worker, bool at_home);
+
+#endif

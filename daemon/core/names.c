@@ -1,0 +1,94 @@
+#include "daemon/core/names.h"
+
+#include "daemon/base/kept_error.h"
+
+#include <stdlib.h>
+
+/* A binding, its name, its values and perhaps an error. */
+#define NAME_BYTES 1024
+
+lad_binding *lad_names_find(const lad_names *names, lad_text name)
+{
+    return lad_table_find(&names->table, name);
+}
+
+static void replace(lad_future **place, lad_future *value)
+{
+    lad_future *old = *place;
+    *place = lad_future_retain(value);
+    lad_future_release(old);
+}
+
+/* False if memory is short, and then the last good tensor stays as it is. */
+static bool chain_last_good(lad_names *names, lad_binding *binding, lad_future *first, lad_future *fallback)
+{
+    lad_future *either = lad_future_new(first->loop);
+    const bool follows = either && lad_future_follow(either, first, fallback, names->account);
+    if (follows)
+        replace(&binding->last_good, either);
+    lad_future_release(either);
+    return follows;
+}
+
+static bool remember_last_good(lad_names *names, lad_binding *binding, lad_future *value)
+{
+    value->lasting = true;
+    binding->has_older = binding->last_good && binding->last_good->state != LAD_FUTURE_FAILED;
+    if (!binding->last_good || value->state == LAD_FUTURE_READY)
+        replace(&binding->last_good, value);
+    else if (value->state == LAD_FUTURE_PENDING)
+        return chain_last_good(names, binding, value, binding->last_good);
+    return true;
+}
+
+lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *value, lad_refusal *why)
+{
+    lad_binding *binding = lad_names_find(names, name);
+    if (!binding) {
+        LAD_TRY(lad_account_charge_bookkeeping(names->account, NAME_BYTES, why));
+        binding = lad_table_add(&names->table, name, sizeof *binding);
+        if (!binding) {
+            lad_account_refund(names->account, NAME_BYTES);
+            return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+        }
+    }
+    const bool remembered = !lad_name_is_lasting(name) || remember_last_good(names, binding, value);
+    replace(&binding->value, value);
+    binding->on_disk = false;
+    if (remembered)
+        return LAD_OK;
+    why->error = lad_out_of_memory;
+    lad_future_fail(value, &why->error);
+    return LAD_INTERNAL;
+}
+
+void lad_binding_restore(lad_binding *binding)
+{
+    replace(&binding->value, binding->last_good);
+}
+
+bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *saved)
+{
+    if (binding->last_good->state == LAD_FUTURE_FAILED)
+        replace(&binding->last_good, saved);
+    else if (binding->last_good != saved && !chain_last_good(names, binding, binding->last_good, saved))
+        return false;
+    lad_binding_restore(binding);
+    binding->on_disk = true;
+    return true;
+}
+
+void lad_names_unbind(lad_names *names, lad_binding *binding)
+{
+    lad_table_remove(&names->table, binding);
+    lad_account_refund(names->account, NAME_BYTES);
+    lad_future_release(binding->value);
+    lad_future_release(binding->last_good);
+    free(binding);
+}
+
+void lad_names_clear(lad_names *names)
+{
+    for (lad_binding *binding; (binding = lad_table_any(&names->table));)
+        lad_names_unbind(names, binding);
+}

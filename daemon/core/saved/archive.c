@@ -1,0 +1,181 @@
+#include "daemon/core/saved/archive.h"
+
+#include "daemon/base/kept_error.h"
+#include "daemon/core/saved/default_directory.h"
+#include "daemon/server.h"
+
+#include <stdlib.h>
+
+/* Even an empty tensor takes a block of the disk. */
+#define BLOCK_BYTES 4096
+
+lad_record *lad_archive_find(const lad_archive *archive, const lad_user *user, lad_text name)
+{
+    if (archive->records.count == 0 || !lad_name_is_lasting(name))
+        return NULL;
+    return lad_table_find(&archive->records, lad_text_of(lad_stem_of(user->name.data, name).text));
+}
+
+lad_record *lad_archive_find_live(const lad_archive *archive, const lad_user *user, lad_text name)
+{
+    lad_record *record = lad_archive_find(archive, user, name);
+    return record && record->deletions == 0 ? record : NULL;
+}
+
+const lad_file *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
+                                         const lad_binding *binding)
+{
+    lad_record *record = lad_archive_find_live(archive, user, binding->name);
+    const lad_file *file = record ? lad_record_newest(record) : NULL;
+    if (!file || file->state != LAD_FILE_GOOD)
+        return NULL;
+    return lad_binding_is_unloaded(binding) || lad_file_holds(file, binding->value) ? file : NULL;
+}
+
+lad_record *lad_archive_hold(lad_archive *archive, const char *stem)
+{
+    lad_record *record = lad_table_find(&archive->records, lad_text_of(stem));
+    if (!record) {
+        record = lad_table_add(&archive->records, lad_text_of(stem), sizeof *record);
+        if (!record)
+            return NULL;
+        record->saved.kind = LAD_FILE_TENSOR;
+        record->shutdown.kind = LAD_FILE_SHUTDOWN;
+        lad_list_init(&record->note.link);
+    }
+    record->holds++;
+    return record;
+}
+
+lad_record *lad_archive_hold_name(lad_archive *archive, lad_user *user, lad_text name)
+{
+    lad_record *record = lad_archive_hold(archive, lad_stem_of(user->name.data, name).text);
+    if (record)
+        lad_record_set_name(record, user, name);
+    return record;
+}
+
+static void forget(lad_archive *archive, lad_record *record)
+{
+    lad_table_remove(&archive->records, record);
+    free(record->saved.fault);
+    free(record->shutdown.fault);
+    lad_error_drop(record->note.error);
+    free(record);
+}
+
+void lad_archive_let_go(lad_archive *archive, lad_record *record)
+{
+    if (--record->holds == 0 && lad_record_newest(record)->state == LAD_FILE_ABSENT &&
+        record->note.kind == LAD_NOTE_NONE)
+        forget(archive, record);
+}
+
+lad_status lad_archive_bind(lad_archive *archive, lad_record *record, lad_refusal *why)
+{
+    lad_names *names = &record->user->names;
+    const lad_error *failure = record->note.error;
+    lad_future *value =
+        failure ? lad_future_new(archive->unloaded->loop) : lad_future_retain(archive->unloaded);
+    if (!value)
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    if (failure)
+        lad_future_fail(value, failure);
+    const lad_status status = lad_names_bind(names, lad_record_name(record), value, why);
+    lad_future_release(value);
+    LAD_TRY(status);
+    lad_names_find(names, lad_record_name(record))->on_disk = !failure;
+    record->saved.unread = record->shutdown.unread = true;
+    return LAD_OK;
+}
+
+void lad_record_set_name(lad_record *record, lad_user *user, lad_text name)
+{
+    if (record->user)
+        return;
+    record->user = user;
+    record->name_size = name.size;
+    memcpy(record->name, name.data, name.size);
+}
+
+size_t lad_file_bytes(const lad_tensor *tensor)
+{
+    return (lad_saved_file_bytes(tensor) + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
+
+void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor)
+{
+    if (file->charged)
+        lad_account_refund(&record->user->disk, file->charged);
+    free(file->fault);
+    *file = (lad_file){.kind = file->kind, .serial = lad_future_new_serial()};
+    if (!tensor)
+        return;
+    file->state = LAD_FILE_GOOD;
+    file->tensor = *tensor;
+    file->charged = lad_file_bytes(tensor);
+    record->user->disk.used += file->charged;
+}
+
+void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause)
+{
+    free(file->fault);
+    file->fault = cause ? strdup(cause) : NULL;
+    file->state = state;
+    file->unread = true;
+}
+
+/* A file that is set aside takes the saved copy's place, unless there is one. */
+void lad_record_set_damaged(lad_record *record, lad_file *file, const char *cause)
+{
+    lad_record_set(record, file, NULL);
+    if (record->saved.state == LAD_FILE_ABSENT || record->saved.state == LAD_FILE_SET_ASIDE)
+        lad_file_set_fault(&record->saved, LAD_FILE_SET_ASIDE, cause);
+}
+
+lad_status lad_record_explain(const lad_record *record, const lad_file *file, lad_error *err)
+{
+    const char *cause = file->fault ? file->fault : "the daemon's log has the cause";
+    if (file->state == LAD_FILE_FOREIGN)
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "the saved copy of '%.*s' cannot be read, and is left untouched: %s",
+                        LAD_TEXT_ARGS(lad_record_name(record)), cause);
+    return LAD_FAIL(err, LAD_INTERNAL,
+                    "the saved copy of '%.*s' is damaged, and was set aside as %s.damaged: %s",
+                    LAD_TEXT_ARGS(lad_record_name(record)), record->stem.data, cause);
+}
+
+lad_status lad_record_check_writable(const lad_record *record, lad_error *err)
+{
+    const lad_file *file = record->saved.state == LAD_FILE_FOREIGN ? &record->saved : &record->shutdown;
+    return file->state == LAD_FILE_FOREIGN ? lad_record_explain(record, file, err) : LAD_OK;
+}
+
+lad_status lad_archive_open(lad_server *server, lad_error *err)
+{
+    lad_archive *archive = &server->archive;
+    const lad_settings *settings = &server->settings;
+    lad_disk_jobs_init(&archive->disk_jobs, &server->loop);
+    lad_notes_init(&archive->notes, &archive->disk_jobs);
+    /* A limit on the size of files is then one more way for the disk to be full. */
+    signal(SIGXFSZ, SIG_IGN);
+    archive->unloaded = lad_future_new(&server->loop);
+    if (!archive->unloaded)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    lad_future_fail(archive->unloaded, &(lad_error){LAD_NOT_FOUND, "the tensor is not in memory"});
+    archive->is_default = settings->state_is_default;
+    if (archive->is_default)
+        return lad_default_directory_open(server, &archive->directory, err);
+    return settings->state_directory ? lad_directory_open(&archive->directory, settings->state_directory, err)
+                                     : LAD_OK;
+}
+
+void lad_archive_close(lad_archive *archive)
+{
+    if (archive->is_default && archive->records.count == 0)
+        lad_directory_remove_if_empty(&archive->directory);
+    for (lad_record *record; (record = lad_table_any(&archive->records));)
+        forget(archive, record);
+    lad_future_release(archive->unloaded);
+    lad_directory_close(&archive->directory);
+}

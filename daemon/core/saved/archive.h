@@ -1,0 +1,105 @@
+/* What the daemon knows of the files in its state directory. Loop thread only.
+ *
+ * Each `save` and `free` draws a work item on arrival. A save whose tensor comes late finds that a later work
+ * item has been carried out, and leaves the disk alone. So the order of arrival holds, and nothing waits
+ * behind a tensor that is still being made. */
+#ifndef LAD_DAEMON_CORE_SAVED_ARCHIVE_H
+#define LAD_DAEMON_CORE_SAVED_ARCHIVE_H
+
+#include "daemon/core/saved/directory.h"
+#include "daemon/core/saved/notes.h"
+#include "daemon/core/users.h"
+
+typedef enum lad_file_state {
+    LAD_FILE_ABSENT,
+    LAD_FILE_GOOD, /* as far as it has been read */
+    LAD_FILE_SET_ASIDE,
+    LAD_FILE_FOREIGN /* of a newer format, or unreadable at the start: never changed */
+} lad_file_state;
+
+/* The file of one tensor. */
+typedef struct lad_file {
+    lad_file_kind kind;
+    lad_file_state state;
+    char *fault;       /* what is wrong with a damaged or foreign file; may be NULL */
+    lad_tensor tensor; /* of a good file */
+    uint64_t serial;   /* of the values that are this tensor */
+    bool unread;       /* no value has held it since the start, so only the file can */
+    size_t charged;    /* to the user's disk */
+} lad_file;
+
+/* The place on disk of one user's name. It lasts while it has a file, a note or a hold. */
+typedef struct lad_record {
+    lad_text stem;  /* terminated */
+    lad_user *user; /* NULL until a file's header or a request tells it, and the name */
+    size_t name_size;
+    char name[LAD_MAX_NAME_BYTES];
+    lad_file saved;    /* what `save` wrote */
+    lad_file shutdown; /* what a stopping daemon wrote, which is newer */
+    lad_note note;
+    lad_future *loading;
+    size_t holds;
+    size_t saves, deletions; /* asked for and not yet done */
+    uint64_t work;           /* the latest that has been carried out */
+} lad_record;
+
+typedef struct lad_archive {
+    lad_directory directory;
+    bool is_default; /* the settings did not name the directory */
+    lad_table records;
+    lad_disk_jobs disk_jobs;
+    lad_notes notes;
+    uint64_t work_items;
+    lad_future *unloaded; /* a failed value, which stands in for every tensor that is only on disk */
+} lad_archive;
+
+struct lad_server;
+
+/* Once the daemon listens: takes the state directory, if it has one. */
+lad_status lad_archive_open(struct lad_server *server, lad_error *err);
+/* Once no disk job is left. */
+void lad_archive_close(lad_archive *archive);
+
+/* NULL if there is none. */
+lad_record *lad_archive_find(const lad_archive *archive, const lad_user *user, lad_text name);
+/* The record whose files count for this name, as no `free` is on its way. Else NULL. */
+lad_record *lad_archive_find_live(const lad_archive *archive, const lad_user *user, lad_text name);
+/* The good file that holds the name's current tensor, or NULL. */
+const lad_file *lad_archive_find_current(const lad_archive *archive, const lad_user *user,
+                                         const lad_binding *binding);
+/* Finds or makes a record, and holds it. NULL if memory is short. */
+lad_record *lad_archive_hold(lad_archive *archive, const char *stem);
+lad_record *lad_archive_hold_name(lad_archive *archive, lad_user *user, lad_text name);
+void lad_archive_let_go(lad_archive *archive, lad_record *record);
+/* Makes a name that stands for nothing stand for what the record's files and note say. */
+lad_status lad_archive_bind(lad_archive *archive, lad_record *record, lad_refusal *why);
+
+void lad_record_set_name(lad_record *record, lad_user *user, lad_text name);
+static inline lad_text lad_record_name(const lad_record *record)
+{
+    return (lad_text){record->name, record->name_size};
+}
+/* The file that a start or `restore` goes by. It may be absent. */
+static inline lad_file *lad_record_newest(lad_record *record)
+{
+    return record->shutdown.state != LAD_FILE_ABSENT ? &record->shutdown : &record->saved;
+}
+/* Notes that the file now holds `tensor`; with NULL, that there is none. */
+void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor);
+/* Notes that the file has been set aside. `cause` may be NULL. */
+void lad_record_set_damaged(lad_record *record, lad_file *file, const char *cause);
+/* Describes the fault of a file that is damaged or foreign. */
+lad_status lad_record_explain(const lad_record *record, const lad_file *file, lad_error *err);
+/* Fails for a record that has a foreign file. */
+lad_status lad_record_check_writable(const lad_record *record, lad_error *err);
+
+/* What a tensor's file counts against the quota. */
+size_t lad_file_bytes(const lad_tensor *tensor);
+/* For a file that is not good. */
+void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause);
+static inline bool lad_file_holds(const lad_file *file, const lad_future *value)
+{
+    return file->state == LAD_FILE_GOOD && file->serial == value->serial;
+}
+
+#endif

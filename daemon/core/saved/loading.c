@@ -1,0 +1,178 @@
+#include "daemon/core/saved/loading.h"
+
+#include <stdlib.h>
+
+typedef struct load {
+    lad_disk_job disk_job;
+    lad_server *server;
+    lad_record *record;
+    lad_file *file;
+    lad_file_kind kind;
+    lad_future *value;
+    lad_buffer *buffer;
+    void *data;
+    lad_saved_stream stream;
+    lad_saved_verdict verdict;
+    lad_error cause;
+    bool over;
+} load;
+
+static bool is_same_tensor(const lad_tensor *a, const lad_tensor *b)
+{
+    return a->dtype == b->dtype && a->layout == b->layout && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
+}
+
+static lad_saved_verdict open_file(load *self)
+{
+    lad_saved_header header;
+    const lad_saved_verdict verdict =
+        lad_directory_read(&self->server->archive.directory, self->record->stem.data, self->kind,
+                           &self->stream, &header, &self->cause);
+    if (verdict != LAD_SAVED_GOOD || is_same_tensor(&header.tensor, &self->value->tensor))
+        return verdict;
+    lad_error_format(&self->cause, LAD_INTERNAL, "its file was replaced while the daemon ran");
+    return LAD_SAVED_UNREADABLE;
+}
+
+static void read_some(lad_disk_job *disk_job)
+{
+    load *self = LAD_OWNER(disk_job, load, disk_job);
+    if (!self->stream.file)
+        self->verdict = open_file(self);
+    if (self->verdict == LAD_SAVED_GOOD)
+        self->verdict = lad_saved_read_data(&self->stream, self->data, LAD_STEP_BYTES, &self->cause);
+    if (self->verdict == LAD_SAVED_DAMAGED)
+        lad_directory_set_aside(&self->server->archive.directory, self->record->stem.data, self->kind,
+                                &self->cause);
+    self->over = self->verdict != LAD_SAVED_GOOD || self->stream.done == self->stream.size;
+    if (self->over && self->stream.file)
+        fclose(self->stream.file);
+}
+
+static void give_up(lad_disk_job *disk_job)
+{
+    load *self = LAD_OWNER(disk_job, load, disk_job);
+    if (self->stream.file)
+        fclose(self->stream.file);
+    self->verdict = LAD_SAVED_UNREADABLE;
+    self->over = true;
+    lad_error_format(&self->cause, LAD_INTERNAL, "nothing needed it any more");
+}
+
+static lad_disk_job_step *next_step(lad_disk_job *disk_job)
+{
+    const load *self = LAD_OWNER(disk_job, load, disk_job);
+    const lad_server *server = self->server;
+    if (self->over)
+        return NULL;
+    /* A save that got ahead of this has a newer good tensor, so `restore` does not fall back so far. */
+    const bool replaced = self->file->serial != self->value->serial;
+    const bool unwanted =
+        self->value->references == 1 || (server->stopping && lad_list_is_empty(&server->peers));
+    return replaced || unwanted ? give_up : read_some;
+}
+
+/* The saved copy is older than the shutdown copy, so only `restore` may go on to it. */
+static void fail_name(const load *self, lad_error *err)
+{
+    lad_record *record = self->record;
+    lad_binding *binding = lad_names_find(&record->user->names, lad_record_name(record));
+    if (binding)
+        binding->on_disk = false;
+    lad_error_format(err, LAD_INTERNAL, "the shutdown copy of '%.*s' is damaged: %s",
+                     LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
+    if (record->saved.state == LAD_FILE_GOOD)
+        lad_future_advise_restore(self->value, lad_record_name(record), &(lad_error){0});
+    record->note.in_doubt = true;
+    lad_note_update(&self->server->archive, record->user, lad_record_name(record));
+}
+
+static void end_load(lad_disk_job *disk_job)
+{
+    load *self = LAD_OWNER(disk_job, load, disk_job);
+    lad_record *record = self->record;
+    lad_error err = {0};
+    record->loading = NULL;
+    lad_buffer_unpin(self->buffer, NULL);
+    if (self->verdict == LAD_SAVED_GOOD) {
+        self->file->unread = false;
+        lad_future_fulfil(self->value, &self->value->tensor, self->buffer);
+    } else if (self->verdict == LAD_SAVED_DAMAGED) {
+        lad_record_set_damaged(record, self->file, self->cause.message);
+        if (self->file == &record->shutdown)
+            fail_name(self, &err);
+        else
+            lad_record_explain(record, self->file, &err);
+    } else {
+        lad_error_format(&err, LAD_UNAVAILABLE, "the saved copy of '%.*s' could not be read: %s",
+                         LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
+    }
+    lad_future_fail(self->value, &err);
+    lad_future_release(self->value);
+    lad_buffer_release(self->buffer);
+    lad_archive_let_go(&self->server->archive, record);
+    free(self);
+}
+
+static lad_status start_load(lad_server *server, lad_record *record, lad_refusal *why)
+{
+    lad_user *user = record->user;
+    lad_file *file = lad_record_newest(record);
+    lad_buffer *buffer;
+    void *data;
+    if (lad_buffer_new(&server->memory, &user->quota, NULL, lad_tensor_size(&file->tensor), &buffer, &data,
+                       why) != LAD_OK)
+        return lad_error_prefix(&why->error, "cannot load '%.*s'", LAD_TEXT_ARGS(lad_record_name(record)));
+    load *self = malloc(sizeof *self);
+    lad_future *value = self ? lad_future_new(&server->loop) : NULL;
+    if (!value) {
+        free(self);
+        lad_buffer_release(buffer);
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    }
+    *self = (load){.disk_job = {.next = next_step, .end = end_load},
+                   .server = server,
+                   .record = record,
+                   .file = file,
+                   .kind = file->kind,
+                   .value = value,
+                   .buffer = buffer,
+                   .data = data};
+    lad_future_set_shape(value, &file->tensor);
+    value->serial = file->serial;
+    record->loading = value;
+    record->holds++;
+    lad_disk_job_submit(&user->disk_jobs, &self->disk_job);
+    return LAD_OK;
+}
+
+lad_status lad_recall_saved(lad_server *server, lad_user *user, lad_text name, lad_refusal *why)
+{
+    lad_record *record = lad_archive_find_live(&server->archive, user, name);
+    if (!record)
+        return LAD_OK;
+    lad_record_set_name(record, user, name);
+    const lad_file *file = lad_record_newest(record);
+    if (record->note.error || file->state == LAD_FILE_GOOD)
+        return lad_archive_bind(&server->archive, record, why);
+    return file->state == LAD_FILE_ABSENT ? LAD_OK : lad_record_explain(record, file, &why->error);
+}
+
+lad_status lad_load_saved(lad_server *server, lad_user *user, lad_binding *binding, lad_refusal *why)
+{
+    lad_record *record = lad_archive_find_live(&server->archive, user, binding->name);
+    const lad_file *file = record ? lad_record_newest(record) : NULL;
+    if (!file || file->state == LAD_FILE_ABSENT || !file->unread ||
+        binding->last_good->state == LAD_FUTURE_READY)
+        return LAD_OK;
+    if (file->state != LAD_FILE_GOOD)
+        return binding->last_good->state == LAD_FUTURE_PENDING
+                   ? LAD_OK
+                   : lad_record_explain(record, file, &why->error);
+    if (!record->loading)
+        LAD_TRY(start_load(server, record, why));
+    if (!lad_binding_fall_back(&user->names, binding, record->loading))
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    return LAD_OK;
+}

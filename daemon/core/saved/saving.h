@@ -1,0 +1,45 @@
+/* Putting one value on disk, once it is ready. Loop thread only. */
+#ifndef LAD_DAEMON_CORE_SAVED_SAVING_H
+#define LAD_DAEMON_CORE_SAVED_SAVING_H
+
+#include "daemon/core/saved/archive.h"
+
+typedef struct lad_saving lad_saving;
+
+typedef struct lad_saving_hooks {
+    /* Optional: the file is about to take the old one's place, and it is too late to abort. */
+    void (*committing)(lad_saving *saving);
+    /* Called exactly once, and last; `err` is NULL for success. */
+    void (*done)(lad_saving *saving, const lad_error *err);
+} lad_saving_hooks;
+
+struct lad_saving {
+    /* The caller sets these and zeroes the rest. */
+    const lad_saving_hooks *hooks;
+    struct lad_server *server;
+
+    lad_user *user;
+    lad_future *value;
+    lad_record *record;
+    lad_file *file;
+    uint64_t work;
+    lad_deferred deferred;
+    lad_disk_job disk_job;
+    bool submitted, begun, aborted;
+
+    /* The steps' own. */
+    lad_saved_header header;
+    lad_saved_stream stream;
+    void *data;
+    bool outdates_shutdown_copy, removed_shutdown_copy;
+    bool downloaded, written, renamed, over;
+    lad_refusal why;
+};
+
+/* Writes `value` to one of the record's two files. `done` will be called, though not from within this call.
+ */
+void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_future *value);
+/* Before `committing`: the old copy stays, and `done` comes now or soon, with an error. */
+void lad_saving_abort(lad_saving *saving);
+
+#endif

@@ -1,0 +1,147 @@
+#include "daemon/core/saved/scanning.h"
+
+#include "daemon/base/kept_error.h"
+#include "daemon/base/log.h"
+
+static const lad_error crashed = {LAD_UNAVAILABLE,
+                                  "this name's latest tensor was lost when the daemon crashed"};
+static const lad_error cause_unknown = {LAD_UNAVAILABLE, "this name's latest tensor was not kept, as the "
+                                                         "daemon's disk was full or failed when it stopped"};
+
+typedef struct scan {
+    lad_server *server;
+    lad_record *record; /* held, while its files come */
+} scan;
+
+/* A file's header, and what reading it found. */
+typedef struct reading {
+    lad_saved_header header;
+    lad_saved_verdict verdict;
+    lad_error cause;
+} reading;
+
+static void take_note(lad_record *record, lad_note_kind kind, const lad_error *error)
+{
+    record->note.kind = kind;
+    lad_error_keep(&record->note.error, error);
+}
+
+static void take_tensor(const lad_directory *directory, lad_record *record, lad_file *file,
+                        const reading *found)
+{
+    if (found->verdict == LAD_SAVED_GOOD) {
+        lad_record_set(record, file, &found->header.tensor);
+    } else if (found->verdict == LAD_SAVED_DAMAGED) {
+        lad_directory_set_aside(directory, record->stem.data, file->kind, &found->cause);
+        lad_record_set_damaged(record, file, found->cause.message);
+        if (file == &record->shutdown) {
+            lad_error err;
+            lad_error_format(&err, LAD_INTERNAL, "this name's shutdown copy is damaged: %s",
+                             found->cause.message);
+            take_note(record, LAD_NOTE_CHANGED, &err);
+        }
+    } else {
+        lad_log(LAD_LOG_WARNING, "%s/%s is left untouched: %s", directory->path,
+                lad_file_name_of(record->stem.data, file->kind).text, found->cause.message);
+        lad_file_set_fault(file, LAD_FILE_FOREIGN, found->cause.message);
+    }
+}
+
+static lad_status read_file(lad_server *server, lad_record *record, lad_file_kind kind, lad_error *err)
+{
+    const lad_directory *directory = &server->archive.directory;
+    lad_saved_stream stream;
+    reading found;
+    lad_error failure = cause_unknown;
+    found.verdict =
+        lad_directory_read(directory, record->stem.data, kind, &stream, &found.header, &found.cause);
+    if (kind == LAD_FILE_FAILED && found.verdict == LAD_SAVED_GOOD)
+        lad_note_read(&stream, &failure);
+    if (stream.file)
+        fclose(stream.file);
+    if (found.header.name_size > 0) {
+        lad_user *user = lad_users_get(server, found.header.user);
+        if (!user)
+            return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+        lad_record_set_name(record, user, lad_saved_name(&found.header));
+    }
+
+    if (kind == LAD_FILE_DAMAGED) {
+        lad_log(LAD_LOG_WARNING, "%s/%s.damaged was set aside earlier", directory->path, record->stem.data);
+        lad_record_set_damaged(record, &record->saved,
+                               found.verdict == LAD_SAVED_DAMAGED ? found.cause.message : NULL);
+    } else if (kind != LAD_FILE_FAILED) {
+        take_tensor(directory, record, kind == LAD_FILE_TENSOR ? &record->saved : &record->shutdown, &found);
+    } else if (record->note.kind == LAD_NOTE_NONE) {
+        take_note(record, LAD_NOTE_FAILED, &failure);
+    }
+    return LAD_OK;
+}
+
+/* After a crash `restore` returns to the saved copy, and to an outdated shutdown copy only for want of one.
+ */
+static void recover_from_crash(const lad_directory *directory, lad_record *record)
+{
+    const char *stem = record->stem.data;
+    if (record->saved.state == LAD_FILE_GOOD && record->shutdown.state == LAD_FILE_GOOD &&
+        lad_directory_remove(directory, stem, LAD_FILE_SHUTDOWN))
+        lad_record_set(record, &record->shutdown, NULL);
+    if (lad_record_newest(record)->state == LAD_FILE_ABSENT && lad_note_remove(directory, stem))
+        record->note.kind = LAD_NOTE_NONE;
+}
+
+/* Once all its files are read, the name is back. */
+static void end_record(scan *self)
+{
+    lad_archive *archive = &self->server->archive;
+    lad_record *record = self->record;
+    if (!record)
+        return;
+    if (record->note.kind == LAD_NOTE_CHANGED)
+        recover_from_crash(&archive->directory, record);
+    const bool failed = record->note.kind != LAD_NOTE_NONE;
+    if (record->user && failed)
+        lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.user = record->user->name.data},
+                      "'%.*s' of user %s is back as failed: %s", LAD_TEXT_ARGS(lad_record_name(record)),
+                      record->user->name.data, record->note.error->message);
+    lad_refusal why;
+    if (record->user && (failed || lad_record_newest(record)->state != LAD_FILE_ABSENT) &&
+        lad_archive_bind(archive, record, &why) != LAD_OK)
+        lad_log(LAD_LOG_WARNING, "the name of %s is not listed until it is asked for: %s", record->stem.data,
+                why.error.message);
+    lad_archive_let_go(archive, record);
+    self->record = NULL;
+}
+
+static lad_status meet_file(void *context, const char *stem, lad_file_kind kind, lad_error *err)
+{
+    scan *self = context;
+    lad_archive *archive = &self->server->archive;
+    if (!self->record || strcmp(self->record->stem.data, stem) != 0) {
+        end_record(self);
+        self->record = lad_archive_hold(archive, stem);
+    }
+    if (!self->record)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    if (kind == LAD_FILE_PARTIAL)
+        lad_directory_remove(&archive->directory, stem, kind);
+    else if (kind == LAD_FILE_CHANGED)
+        take_note(self->record, LAD_NOTE_CHANGED, &crashed);
+    else
+        return read_file(self->server, self->record, kind, err);
+    return LAD_OK;
+}
+
+lad_status lad_archive_scan(lad_server *server, lad_error *err)
+{
+    const lad_directory *directory = &server->archive.directory;
+    if (!directory->path)
+        return LAD_OK;
+    scan self = {.server = server};
+    LAD_TRY(lad_directory_each(directory, meet_file, &self, err));
+    end_record(&self);
+    /* The last daemon may have died between a rename and its sync, and that tensor now counts as saved. */
+    lad_directory_sync(directory);
+    lad_log(LAD_LOG_INFO, "names in %s: %zu", directory->path, server->archive.records.count);
+    return LAD_OK;
+}

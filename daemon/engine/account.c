@@ -1,0 +1,60 @@
+#include "daemon/engine/account.h"
+
+#include <stdio.h>
+
+#define BOOKKEEPING_OVERDRAFT ((size_t)1 << 20)
+
+static lad_status refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err)
+{
+    return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "%s more would pass the limit of %s on %s, with %s in use",
+                    lad_size_format(bytes).text, lad_size_format(account->limit).text, account->label,
+                    lad_size_format(used).text);
+}
+
+lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_error *err)
+{
+    return bytes <= account->limit ? LAD_OK : refuse(account, bytes, account->used, err);
+}
+
+static lad_status charge(lad_account *account, size_t bytes, size_t overdraft, lad_refusal *why)
+{
+    const size_t limit = atomic_load_explicit(&account->limit, memory_order_relaxed);
+    size_t used = atomic_load_explicit(&account->used, memory_order_relaxed);
+    while (bytes <= limit && used <= limit - bytes + overdraft)
+        if (atomic_compare_exchange_weak(&account->used, &used, used + bytes))
+            return LAD_OK;
+    if (!why)
+        return LAD_QUOTA_EXCEEDED;
+    why->account = bytes <= limit ? account : NULL;
+    why->bytes = bytes;
+    return refuse(account, bytes, used, &why->error);
+}
+
+lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *why)
+{
+    return charge(account, bytes, 0, why);
+}
+
+lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why)
+{
+    const size_t limit = account->limit, held = account->used_when_limited;
+    return charge(account, bytes, BOOKKEEPING_OVERDRAFT + (held > limit ? held - limit : 0), why);
+}
+
+void lad_account_set_limit(lad_account *account, size_t limit)
+{
+    account->used_when_limited = account->used;
+    account->limit = limit;
+}
+
+lad_size_text lad_size_format(size_t bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024; unit++)
+        amount /= 1024;
+    lad_size_text out;
+    snprintf(out.text, sizeof out.text, "%.4g %s", amount, units[unit]);
+    return out;
+}

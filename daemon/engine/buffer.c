@@ -1,0 +1,249 @@
+#include "daemon/engine/buffer_private.h"
+#include "daemon/engine/registration.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Up to this size the bytes share the buffer's own allocation. */
+#define SMALL_BYTES ((size_t)96 << 10)
+#define SMALL_ALIGNMENT 64
+/* What a buffer costs besides its bytes, so that empty ones are not free. */
+#define OVERHEAD_BYTES 256
+/* Staging less than this takes no longer than a job's other costs on a GPU. */
+#define REGISTERED_MIN_BYTES ((size_t)1 << 20)
+
+void lad_memory_init(lad_memory *memory)
+{
+    *memory = (lad_memory){.lock = PTHREAD_MUTEX_INITIALIZER, .host.label = "the daemon's host memory"};
+    lad_page_pool_init(&memory->pages);
+}
+
+void lad_memory_destroy(lad_memory *memory)
+{
+    lad_page_pool_destroy(&memory->pages);
+    pthread_mutex_destroy(&memory->lock);
+}
+
+size_t lad_memory_cache_allowance(const lad_memory *memory)
+{
+    const size_t limit = memory->host.limit, used = memory->host.used, room = used < limit ? limit - used : 0;
+    return room < limit / 8 ? room : limit / 8;
+}
+
+static void trim_pages(lad_memory *memory)
+{
+    if (lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory)))
+        memory->needs_sweeping = true;
+}
+
+static void check_cache(lad_memory *memory)
+{
+    if (memory->pages.cached_bytes > lad_memory_cache_allowance(memory))
+        memory->needs_sweeping = true;
+}
+
+static lad_status refuse_for_kernel(size_t bytes, lad_refusal *why)
+{
+    why->account = NULL;
+    return LAD_FAIL(&why->error, LAD_QUOTA_EXCEEDED, "the system cannot give %s: %s",
+                    lad_size_format(bytes).text, strerror(errno));
+}
+
+static bool is_small(const lad_buffer *buffer)
+{
+    return buffer->bytes <= SMALL_BYTES && !buffer->shared;
+}
+
+/* What the host's account pays for the buffer's own allocation. */
+static size_t fixed_host_bytes(const lad_buffer *buffer)
+{
+    return OVERHEAD_BYTES + (is_small(buffer) ? buffer->bytes : 0);
+}
+
+static lad_status allocate(lad_buffer model, lad_buffer **buffer, lad_refusal *why)
+{
+    const size_t fixed = fixed_host_bytes(&model);
+    model.charged += OVERHEAD_BYTES;
+    LAD_TRY(lad_account_charge(&model.quota->memory, model.charged, why));
+    lad_status status = lad_account_charge(&model.memory->host, fixed, why);
+    if (status == LAD_OK) {
+        *buffer = malloc(sizeof model + (is_small(&model) ? model.bytes + SMALL_ALIGNMENT : 0));
+        if (*buffer) {
+            **buffer = model;
+            atomic_init(&(*buffer)->references, 1);
+            pthread_mutex_init(&(*buffer)->moving, NULL);
+            return LAD_OK;
+        }
+        status = refuse_for_kernel(fixed, why);
+        lad_account_refund(&model.memory->host, fixed);
+    }
+    lad_account_refund(&model.quota->memory, model.charged);
+    return status;
+}
+
+/* A buffer with no copy yet. */
+static lad_status make_buffer(lad_memory *memory, lad_quota *quota, size_t bytes, lad_buffer **buffer,
+                              lad_refusal *why)
+{
+    return allocate((lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes}, buffer,
+                    why);
+}
+
+lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why)
+{
+    lad_memory *memory = buffer->memory;
+    if (is_small(buffer)) {
+        char *after = (char *)(buffer + 1);
+        *data = after + -(uintptr_t)after % SMALL_ALIGNMENT;
+        return LAD_OK;
+    }
+    LAD_TRY(lad_account_charge(&memory->host, buffer->bytes, why));
+    buffer->block = lad_page_pool_take(&memory->pages, buffer->bytes);
+    if (!buffer->block) {
+        lad_account_refund(&memory->host, buffer->bytes);
+        return refuse_for_kernel(buffer->bytes, why);
+    }
+    check_cache(memory);
+    *data = buffer->block->data;
+    return LAD_OK;
+}
+
+void lad_buffer_drop_host(lad_buffer *buffer)
+{
+    lad_memory *memory = buffer->memory;
+    buffer->host = NULL;
+    if (!buffer->block)
+        return;
+    lad_account_refund(&memory->host, buffer->bytes);
+    memory->large_frees++;
+    if (buffer->shared) {
+        buffer->quota->mappings--;
+        lad_page_pool_discard(&memory->pages, buffer->block);
+        memory->needs_sweeping = true;
+    } else {
+        lad_page_pool_give(&memory->pages, buffer->block);
+        check_cache(memory);
+    }
+    buffer->block = NULL;
+}
+
+lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_context *worker_context,
+                          size_t bytes, lad_buffer **buffer, void **data, lad_refusal *why)
+{
+    lad_buffer *made;
+    LAD_TRY(make_buffer(memory, quota, bytes, &made, why));
+    const bool on_host = !worker_context || lad_device_is_host(worker_context->device);
+    const lad_status status = on_host ? lad_buffer_host_room(made, &made->host, why)
+                                      : lad_copy_new(made, worker_context, &made->copies, why);
+    if (status != LAD_OK) {
+        lad_buffer_release(made);
+        return status;
+    }
+    /* A worker may block, so it makes room before it touches the new pages. */
+    if (worker_context && !worker_context->never_blocks && made->block && memory->needs_sweeping)
+        trim_pages(memory);
+    made->host_pins = on_host;
+    atomic_init(&made->host_only, on_host && !made->block);
+    *data = on_host ? made->host : made->copies->data;
+    *buffer = made;
+    return LAD_OK;
+}
+
+static lad_status map_file(lad_buffer *buffer, int fd, bool registrable, lad_refusal *why)
+{
+    LAD_TRY(lad_account_charge(&buffer->memory->host, buffer->bytes, why));
+    buffer->block = lad_pages_map(fd, buffer->bytes, registrable);
+    if (!buffer->block) {
+        lad_account_refund(&buffer->memory->host, buffer->bytes);
+        return refuse_for_kernel(buffer->bytes, why);
+    }
+    buffer->host = buffer->block->data;
+    buffer->quota->mappings++;
+    return LAD_OK;
+}
+
+lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t bytes, bool registrable,
+                          lad_buffer **buffer, lad_refusal *why)
+{
+    lad_buffer *made;
+    LAD_TRY(allocate(
+        (lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes, .shared = true},
+        &made, why));
+    const lad_status status = map_file(made, fd, registrable, why);
+    if (status == LAD_OK)
+        *buffer = made;
+    else
+        lad_buffer_release(made);
+    return status;
+}
+
+lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, lad_buffer **buffer,
+                             lad_refusal *why)
+{
+    LAD_TRY(allocate((lad_buffer){.memory = mapped->memory,
+                                  .quota = mapped->quota,
+                                  .bytes = bytes,
+                                  .shared = true,
+                                  .host = (char *)mapped->host + offset,
+                                  .mapping = mapped},
+                     buffer, why));
+    atomic_init(&(*buffer)->host_only, true);
+    lad_buffer_retain(mapped);
+    return LAD_OK;
+}
+
+lad_buffer *lad_buffer_retain(lad_buffer *buffer)
+{
+    atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+    return buffer;
+}
+
+void lad_buffer_release(lad_buffer *buffer)
+{
+    while (buffer && atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) == 1) {
+        lad_memory *memory = buffer->memory;
+        if (!lad_buffer_is_host_only(buffer)) {
+            pthread_mutex_lock(&memory->lock);
+            while (buffer->copies)
+                lad_buffer_drop_copy(buffer->copies);
+            lad_buffer_drop_host(buffer);
+            pthread_mutex_unlock(&memory->lock);
+        }
+        lad_account_refund(&memory->host, fixed_host_bytes(buffer));
+        lad_account_refund(&buffer->quota->memory, buffer->charged);
+        pthread_mutex_destroy(&buffer->moving);
+        lad_buffer *mapping = buffer->mapping;
+        free(buffer);
+        buffer = mapping;
+    }
+}
+
+void lad_buffer_expect_transfer(lad_buffer *buffer, const lad_device *device)
+{
+    if (buffer->bytes >= REGISTERED_MIN_BYTES &&
+        lad_registration_ask(&buffer->memory->pages, (buffer->mapping ? buffer->mapping : buffer)->block,
+                             device))
+        buffer->memory->needs_sweeping = true;
+}
+
+size_t lad_buffer_bytes(const lad_buffer *buffer)
+{
+    return buffer->bytes;
+}
+
+bool lad_buffer_is_shared(const lad_buffer *buffer)
+{
+    return buffer->shared;
+}
+
+bool lad_buffer_is_sole(const lad_buffer *buffer)
+{
+    return !buffer->shared && atomic_load_explicit(&buffer->references, memory_order_acquire) == 1;
+}
+
+bool lad_buffers_overlap(const lad_buffer *a, size_t a_bytes, const lad_buffer *b, size_t b_bytes)
+{
+    if (!a->mapping || a->mapping != b->mapping || a_bytes == 0 || b_bytes == 0)
+        return false;
+    return (char *)a->host < (char *)b->host + b_bytes && (char *)b->host < (char *)a->host + a_bytes;
+}

@@ -1,0 +1,58 @@
+/* Shared by buffer.c (a buffer's life, on the host) and residence.c (its copies on devices). */
+#ifndef LAD_DAEMON_ENGINE_BUFFER_PRIVATE_H
+#define LAD_DAEMON_ENGINE_BUFFER_PRIVATE_H
+
+#include "daemon/engine/buffer.h"
+
+typedef struct lad_copy {
+    struct lad_copy *next;
+    lad_list link; /* in the device's idle or abandoned list */
+    lad_buffer *buffer;
+    lad_device *device;
+    void *data;
+    int pins;
+    size_t missing_bytes; /* at its end. While there are any it has no pins, and the host has a copy */
+} lad_copy;
+
+struct lad_buffer {
+    atomic_int references;
+    lad_memory *memory;
+    lad_quota *quota;
+    size_t bytes, charged;
+    pthread_mutex_t moving; /* held while a copy is being made */
+
+    void *host; /* NULL while the host has no copy */
+    int host_pins;
+    lad_pages *block; /* where `host` lies, unless the buffer is small and its bytes follow this struct */
+    lad_copy *copies;
+    /* It has no block and has never been on a device. Pins guard only blocks and copies, so it needs no lock.
+     */
+    atomic_bool host_only;
+
+    bool shared;
+    lad_buffer *mapping; /* of a window */
+};
+
+static inline bool lad_buffer_is_host_only(const lad_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->host_only, memory_order_acquire);
+}
+
+/* Room on the host, which becomes the host's copy once the caller sets `host`. */
+lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why);
+/* These two need the memory's lock. */
+void lad_buffer_drop_host(lad_buffer *buffer);
+void lad_buffer_drop_copy(lad_copy *copy);
+
+/* Needs the memory's lock, or `moving`. */
+lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device);
+
+/* A pinned copy of garbage, which is not the buffer's yet. The second makes room for it if need be. */
+lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend_context *context,
+                             lad_copy **copy, lad_refusal *why);
+lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, lad_copy **copy,
+                        lad_refusal *why);
+/* How many bytes of cached pages are not too many, and still fit the host's budget. */
+size_t lad_memory_cache_allowance(const lad_memory *memory);
+
+#endif

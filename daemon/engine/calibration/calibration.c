@@ -1,0 +1,137 @@
+#include "daemon/engine/calibration/calibration.h"
+
+#include "daemon/base/log.h"
+#include "daemon/base/notify.h"
+#include "daemon/base/settings/state_home.h"
+#include "daemon/engine/calibration/crossovers.h"
+#include "daemon/engine/calibration/measure.h"
+
+#include <stdlib.h>
+
+static const lad_log_fields about = {.event = "calibration"};
+
+/* On failure *costs is NULL. */
+static lad_status measure(lad_devices *devices, const lad_settings *settings, lad_costs **costs,
+                          lad_error *err)
+{
+    *costs = lad_costs_new(devices->count);
+    if (!*costs)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    const lad_status status = lad_costs_measure(*costs, devices, settings, err);
+    if (status != LAD_OK) {
+        free(*costs);
+        *costs = NULL;
+    }
+    return status;
+}
+
+static lad_status store(const char *directory, const lad_identity *identity, const lad_costs *costs,
+                        lad_error *err)
+{
+    if (!directory) {
+        lad_log_about(LAD_LOG_WARNING, about, "the figures are not stored, as there is no state_directory");
+        return LAD_OK;
+    }
+    LAD_TRY(lad_costs_file_write(directory, identity, costs, err));
+    lad_log_about(LAD_LOG_INFO, about, "stored the figures in %s/" LAD_COSTS_FILE, directory);
+    return LAD_OK;
+}
+
+void lad_calibration_search(lad_calibration *self, const lad_settings *settings)
+{
+    lad_calibration_destroy(self);
+    self->why_not = (lad_error){LAD_NOT_FOUND, ""};
+    if (self->identity.device_count > 1 && settings->figures != LAD_FIGURES_BUILTIN && self->directory)
+        lad_costs_file_read(self->directory, &self->identity, &self->found, &self->why_not);
+}
+
+static void report_unusable_file(const lad_calibration *self)
+{
+    if (!self->found && self->why_not.status != LAD_NOT_FOUND)
+        lad_log_about(LAD_LOG_WARNING, about, "cannot use %s", self->why_not.message);
+}
+
+/* Corrections are of the figures that they were measured against, so they end with those. NULL is for the
+ * built-in figures, and keeps the present ones if memory is short. */
+static void route_by(lad_costs *calibration, lad_devices *devices, const lad_settings *settings)
+{
+    lad_costs *costs = calibration ? calibration : lad_costs_new(devices->count);
+    if (!costs)
+        return;
+    costs->is_calibrated = calibration != NULL;
+    costs->learns = devices->count > 1 && settings->figures != LAD_FIGURES_BUILTIN;
+    free(devices->costs);
+    devices->costs = costs;
+}
+
+void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const lad_settings *settings)
+{
+    if (devices->count < 2)
+        return;
+    report_unusable_file(self);
+    if (!self->found && devices->costs->is_calibrated && settings->figures == LAD_FIGURES_MEASURE) {
+        lad_log_about(LAD_LOG_INFO, about, "routing by the same figures as before");
+        return;
+    }
+    route_by(self->found, devices, settings);
+    self->found = NULL;
+    if (devices->costs->is_calibrated)
+        lad_log_about(LAD_LOG_INFO, about, "routing by the figures in %s/" LAD_COSTS_FILE, self->directory);
+    else
+        lad_log_about(LAD_LOG_INFO, about, "routing by the built-in figures%s",
+                      settings->figures == LAD_FIGURES_BUILTIN ? ""
+                                                               : "; linalgd --calibrate measures this box");
+}
+
+lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
+                                 lad_error *err)
+{
+    route_by(NULL, devices, settings);
+    if (!devices->costs)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    lad_identity_make(&self->identity, devices, settings);
+    self->directory = settings->state_directory;
+    lad_calibration_search(self, settings);
+    if (self->found || devices->count < 2 || settings->figures != LAD_FIGURES_MEASURE) {
+        lad_calibration_adopt(self, devices, settings);
+        return LAD_OK;
+    }
+    report_unusable_file(self);
+    lad_notify_status("Measuring the devices");
+    lad_costs *measured;
+    lad_status status = measure(devices, settings, &measured, err);
+    if (status == LAD_DEVICE_LOST)
+        return status;
+    if (status == LAD_OK) {
+        route_by(measured, devices, settings);
+        status = store(self->directory, &self->identity, measured, err);
+    }
+    if (status != LAD_OK)
+        lad_log_about(LAD_LOG_WARNING, about, "%s", err->message);
+    lad_log_about(LAD_LOG_INFO, about, "routing by the %s",
+                  measured ? "figures just measured" : "built-in figures");
+    return LAD_OK;
+}
+
+void lad_calibration_destroy(lad_calibration *self)
+{
+    free(self->found);
+    self->found = NULL;
+}
+
+lad_status lad_calibrate(lad_devices *devices, const lad_settings *settings, FILE *out, lad_error *err)
+{
+    if (devices->count < 2)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "there is nothing to calibrate, as %s is the only device",
+                        devices->at[0].name);
+    const bool homeless = settings->state_is_default && lad_state_home_make(settings, NULL) != LAD_OK;
+    const char *directory = homeless ? NULL : settings->state_directory;
+    if (directory)
+        LAD_TRY(lad_costs_file_prepare(directory, err));
+    LAD_TRY(measure(devices, settings, &devices->costs, err));
+    lad_crossovers_print(out, devices->costs, devices, lad_devices_cpu_threads(settings));
+    fflush(out);
+    lad_identity identity;
+    lad_identity_make(&identity, devices, settings);
+    return store(directory, &identity, devices->costs, err);
+}

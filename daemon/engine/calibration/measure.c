@@ -1,0 +1,217 @@
+#include "daemon/engine/calibration/measure.h"
+
+#include "daemon/base/log.h"
+#include "daemon/engine/calibration/probe_job.h"
+#include "protocol/clock.h"
+
+#include <math.h>
+
+/* A curve's line beyond its last point needs two. */
+#define LEAST_POINTS 2
+#define MOST_PROBE_JOB_BYTES (512.0 * 1024 * 1024)
+#define MOST_BATCH 65536
+/* About what making an input costs. */
+#define FILL_NS_PER_BYTE 1.0
+/* A batch grows by this factor until it takes that many times as long as one matrix. */
+#define BATCH_GROWTH 8
+#define TELLING_RATIO 16.0
+/* The most that doubling the order multiplies a time by. */
+#define ORDER_GROWTH 8
+/* Of a curve's time, the part for repeating one probe job, and the part past which a batch grows no more. */
+#define REPEAT_PARTS 200
+#define BATCH_PARTS 100
+/* As a worker's, since threaded LU recurses deeply. */
+#define STACK_BYTES ((size_t)8 << 20)
+
+typedef struct survey {
+    lad_costs *costs;
+    lad_devices *devices;
+    const lad_settings *settings;
+    lad_memory memory;
+    lad_quota quota;
+    lad_worker_context worker_context, wide_context; /* the second only on the CPU */
+    uint64_t end_ns, share_ns, share_end_ns;
+    int shares_left;
+    lad_status status;
+    lad_error *err;
+} survey;
+
+/* What one curve does not use goes to the later ones. */
+static void take_share(survey *self)
+{
+    const uint64_t now_ns = lad_clock_ns();
+    self->share_ns = now_ns < self->end_ns ? (self->end_ns - now_ns) / (uint64_t)self->shares_left : 0;
+    self->share_end_ns = now_ns + self->share_ns;
+    self->shares_left--;
+}
+
+static bool has_time_for(const survey *self, double ns)
+{
+    return (double)lad_clock_ns() + ns < (double)self->share_end_ns;
+}
+
+static lad_status time_probe_job(survey *self, const lad_probe_job *probe_job, bool sent, double *ns)
+{
+    const bool wide =
+        self->wide_context.device && lad_forecast_is_wide(&probe_job->task.plan, self->wide_context.device);
+    const lad_probe_run trial = {&self->memory, &self->quota,
+                                 wide ? &self->wide_context : &self->worker_context, sent,
+                                 self->share_ns / REPEAT_PARTS};
+    const lad_status status = lad_probe_job_time(probe_job, &trial, ns, self->err);
+    lad_memory_sweep(&self->memory, self->worker_context.device, 1, false);
+    return status;
+}
+
+static bool is_past_its_reach(lad_status status)
+{
+    return status == LAD_UNAVAILABLE || status == LAD_QUOTA_EXCEEDED;
+}
+
+/* Gives the time of one matrix alone. */
+static lad_status add_point(survey *self, lad_curve *curve, const lad_probe_job *one, int precision,
+                            double *one_ns)
+{
+    LAD_TRY(time_probe_job(self, one, false, one_ns));
+    const int64_t order = one->inputs[0].tensor.shape[1];
+    const double most = fmin(MOST_PROBE_JOB_BYTES / lad_probe_job_bytes(one), MOST_BATCH);
+    int64_t batch = 1;
+    double batch_ns = *one_ns;
+    for (uint64_t spent_ns = 0; one->task.plan.op->batched && (double)batch * BATCH_GROWTH <= most;) {
+        const bool first_of_all = curve->count == 0 && batch == 1;
+        const bool affordable = spent_ns < self->share_ns / BATCH_PARTS &&
+                                has_time_for(self, 2 * BATCH_GROWTH * (double)ORDER_GROWTH * batch_ns);
+        if (!first_of_all && (batch_ns > TELLING_RATIO * *one_ns || !affordable))
+            break;
+        lad_probe_job several;
+        lad_probe_job_plan(&several, one->family, precision, order, batch * BATCH_GROWTH);
+        const uint64_t start_ns = lad_clock_ns();
+        const lad_status status = time_probe_job(self, &several, false, &batch_ns);
+        if (is_past_its_reach(status))
+            break;
+        LAD_TRY(status);
+        batch *= BATCH_GROWTH;
+        /* Repeats are bounded already, so they do not count. */
+        const uint64_t took_ns = lad_clock_ns() - start_ns, repeats_ns = self->share_ns / REPEAT_PARTS;
+        spent_ns = took_ns > repeats_ns ? took_ns - repeats_ns : 0;
+    }
+    lad_curve_add(curve, one->task.plan.flops, *one_ns, batch, batch_ns);
+    return LAD_OK;
+}
+
+static lad_status measure_curve(survey *self, lad_curve *curve, lad_family family, int precision)
+{
+    take_share(self);
+    lad_status status = LAD_OK;
+    double next_ns = 0;
+    for (int64_t order = LAD_FIRST_ORDER; status == LAD_OK && curve->count < LAD_MAX_CURVE_POINTS;
+         order *= 2) {
+        lad_probe_job one;
+        lad_probe_job_plan(&one, family, precision, order, 1);
+        const double bytes = lad_probe_job_bytes(&one);
+        if (bytes > MOST_PROBE_JOB_BYTES ||
+            (curve->count >= LEAST_POINTS && !has_time_for(self, next_ns + bytes * FILL_NS_PER_BYTE)))
+            break;
+        double one_ns = 0;
+        status = add_point(self, curve, &one, precision, &one_ns);
+        next_ns = 2 * ORDER_GROWTH * one_ns;
+    }
+    if (status == LAD_OK || is_past_its_reach(status))
+        return LAD_OK;
+    return lad_error_prefix(self->err, "%s in %s", lad_family_names[family],
+                            lad_dtype_label(lad_precision_dtypes[precision]));
+}
+
+/* An addition costs next to nothing beside the moving of its operands. */
+static lad_status measure_bus(survey *self, lad_line *bus)
+{
+    static const int64_t orders[] = {16, 64, 256, 1024, 2048};
+    lad_sample samples[LAD_COUNT_OF(orders)];
+    int count = 0;
+    take_share(self);
+    for (; count < (int)LAD_COUNT_OF(orders); count++) {
+        lad_probe_job sum;
+        lad_probe_job_plan(&sum, LAD_FAMILY_ELEMENTWISE, LAD_DOUBLE, orders[count], 1);
+        const double bytes = samples[count].units = lad_probe_job_bytes(&sum);
+        if (count >= LEAST_POINTS &&
+            !has_time_for(self,
+                          2 * bytes * (samples[count - 1].ns / samples[count - 1].units + FILL_NS_PER_BYTE)))
+            break;
+        const lad_status status = time_probe_job(self, &sum, true, &samples[count].ns);
+        if (is_past_its_reach(status))
+            break;
+        if (status != LAD_OK)
+            return lad_error_prefix(self->err, "transfers");
+    }
+    if (count >= LEAST_POINTS)
+        *bus = lad_line_fit(samples, count);
+    return LAD_OK;
+}
+
+static lad_status measure_in_contexts(survey *self, lad_device *device)
+{
+    lad_device_costs *costs = &self->costs->devices[device->index];
+    if (lad_device_is_host(device))
+        LAD_TRY(lad_worker_context_open(&self->wide_context, device, lad_devices_cpu_threads(self->settings),
+                                        self->err));
+    else
+        LAD_TRY(measure_bus(self, &costs->bus));
+    for (int family = 0; family < LAD_FAMILY_COUNT; family++)
+        for (int precision = 0; precision < LAD_PRECISION_COUNT; precision++)
+            LAD_TRY(measure_curve(self, &costs->curves[family][precision], (lad_family)family, precision));
+    return LAD_OK;
+}
+
+static lad_status measure_device(survey *self, lad_device *device)
+{
+    lad_log_about(LAD_LOG_INFO, (lad_log_fields){.event = "calibration", .device = device->name},
+                  "measuring %s", device->name);
+    LAD_TRY(lad_worker_context_open(&self->worker_context, device, 1, self->err));
+    const size_t limit = device->memory.limit;
+    device->memory.limit = limit ? limit : device->facts.memory_bytes;
+    const lad_status status = measure_in_contexts(self, device);
+    device->memory.limit = limit;
+    /* The monitor counts what clients move. */
+    device->bytes_in = device->bytes_out = 0;
+    if (self->wide_context.device)
+        lad_worker_context_close(&self->wide_context);
+    self->wide_context.device = NULL;
+    lad_worker_context_close(&self->worker_context);
+    lad_memory_sweep(&self->memory, device, 1, true);
+    return status;
+}
+
+static void *measure_all(void *closure)
+{
+    survey *self = closure;
+    for (int d = 0; self->status == LAD_OK && d < self->devices->count; d++)
+        if (measure_device(self, &self->devices->at[d]) != LAD_OK)
+            self->status = lad_error_prefix(self->err, "measuring %s", self->devices->at[d].name);
+    return NULL;
+}
+
+/* On a thread of its own, whose team of OpenMP threads ends with it. */
+lad_status lad_costs_measure(lad_costs *costs, lad_devices *devices, const lad_settings *settings,
+                             lad_error *err)
+{
+    survey self = {.costs = costs, .devices = devices, .settings = settings, .err = err};
+    self.end_ns = lad_clock_ns() + settings->calibration_time_ms * LAD_NS_PER_MS;
+    lad_memory_init(&self.memory);
+    self.memory.host.limit = settings->host_memory ? settings->host_memory : SIZE_MAX / 2;
+    self.quota.memory.limit = SIZE_MAX / 2;
+    for (int d = 0; d < devices->count; d++) {
+        self.quota.on_device[d].limit = SIZE_MAX / 2;
+        self.shares_left += LAD_FAMILY_COUNT * LAD_PRECISION_COUNT + !lad_device_is_host(&devices->at[d]);
+    }
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    const int error = pthread_create(&thread, &attributes, measure_all, &self);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        self.status = LAD_FAIL(err, LAD_INTERNAL, "cannot start a thread to measure: %s", strerror(error));
+    else
+        pthread_join(thread, NULL);
+    lad_memory_destroy(&self.memory);
+    return self.status;
+}

@@ -1,0 +1,87 @@
+#include "daemon/engine/device.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+lad_status lad_device_open(lad_device *device, const lad_backend *backend, int ordinal, lad_error *err)
+{
+    *device = (lad_device){.backend = backend, .transfer_lock = PTHREAD_MUTEX_INITIALIZER};
+    lad_list_init(&device->idle);
+    lad_list_init(&device->abandoned);
+    LAD_TRY(backend->open_device(ordinal, &device->handle, &device->facts, err));
+    if (lad_backend_is_host(backend)) {
+        snprintf(device->name, sizeof device->name, "%s", backend->name);
+        return LAD_OK;
+    }
+    snprintf(device->name, sizeof device->name, "%s:%d", backend->name, ordinal);
+    snprintf(device->memory.label, sizeof device->memory.label, "the memory of %s", device->name);
+    const lad_context_options options = {.threads = 1, .transfers_only = true, .urgent = true};
+    const lad_status status = backend->open_context(device->handle, options, &device->transfer_context, err);
+    if (status != LAD_OK)
+        backend->close_device(device->handle);
+    return status;
+}
+
+void lad_device_close(lad_device *device)
+{
+    if (device->transfer_context)
+        device->backend->close_context(device->transfer_context);
+    device->backend->close_device(device->handle);
+    pthread_mutex_destroy(&device->transfer_lock);
+}
+
+lad_status lad_device_finish(const lad_device *device, lad_backend_context *context, lad_status status,
+                             lad_error *err)
+{
+    lad_error late;
+    if (device->backend->finish(context, &(uint64_t){0}, &late) != LAD_OK && status != LAD_DEVICE_LOST)
+        return LAD_FAIL(err, late.status, "%s", late.message);
+    return status;
+}
+
+lad_status lad_worker_context_open_as(lad_worker_context *worker_context, lad_device *device,
+                                      lad_context_options options, lad_error *err)
+{
+    const lad_backend *backend = device->backend;
+    *worker_context = (lad_worker_context){
+        .device = device, .dispatcher = {.backend = backend, .switched_off = device->switched_off}};
+    LAD_TRY(backend->open_context(device->handle, options, &worker_context->dispatcher.context, err));
+    lad_status status = LAD_OK;
+    if (!lad_backend_is_host(backend))
+        status = backend->allocate(worker_context->dispatcher.context, LAD_SPARE_SCRATCH_BYTES,
+                                   &worker_context->spare_scratch, err);
+    else if (posix_memalign(&worker_context->spare_scratch, LAD_ALIGNMENT, LAD_SPARE_SCRATCH_BYTES) != 0)
+        status = LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "no memory for a worker");
+    if (status != LAD_OK)
+        backend->close_context(worker_context->dispatcher.context);
+    return status;
+}
+
+lad_status lad_worker_context_open(lad_worker_context *worker_context, lad_device *device, int threads,
+                                   lad_error *err)
+{
+    return lad_worker_context_open_as(worker_context, device, (lad_context_options){.threads = threads}, err);
+}
+
+void lad_worker_context_close(lad_worker_context *worker_context)
+{
+    const lad_backend *backend = worker_context->dispatcher.backend;
+    if (lad_backend_is_host(backend))
+        free(worker_context->spare_scratch);
+    else
+        backend->free(worker_context->dispatcher.context, worker_context->spare_scratch);
+    backend->close_context(worker_context->dispatcher.context);
+}
+
+lad_status lad_backend_load(const char *path, const lad_backend **backend, lad_error *err)
+{
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    *backend = module ? dlsym(module, LAD_MODULE_SYMBOL) : NULL;
+    if (!*backend)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", dlerror());
+    if ((*backend)->abi_version != LAD_BACKEND_ABI_VERSION || (*backend)->routine_count > LAD_MAX_ROUTINES)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s has backend interface %u, and this daemon has %d", path,
+                        (*backend)->abi_version, LAD_BACKEND_ABI_VERSION);
+    return LAD_OK;
+}

@@ -1,0 +1,64 @@
+/* An open device, and a thread's context on it. */
+#ifndef LAD_DAEMON_ENGINE_DEVICE_H
+#define LAD_DAEMON_ENGINE_DEVICE_H
+
+#include "backends/ops/dispatcher.h"
+#include "daemon/engine/account.h"
+#include "protocol/list.h"
+
+#include <pthread.h>
+
+typedef struct lad_device {
+    int index; /* among the daemon's devices */
+    char name[16];
+    const lad_backend *backend;
+    lad_backend_device *handle;
+    lad_device_facts facts;
+    uint32_t switched_off[LAD_MAX_ROUTINES];
+
+    /* The rest is unused on the host. */
+    lad_account memory;
+    atomic_uint_fast64_t bytes_in, bytes_out;
+    lad_list idle;      /* copies that no job uses, least recently used first; under the memory's lock */
+    lad_list abandoned; /* copies that wait for a thread that may call the backend; likewise */
+    /* Bits by index: the devices from which a copy has been tried, and those from which it came out right. */
+    atomic_uint peers_tried, peers_sound;
+    /* For threads that have no context here but need the device's memory. */
+    pthread_mutex_t transfer_lock;
+    lad_backend_context *transfer_context;
+} lad_device;
+
+/* Jobs that need no more scratch than this allocate none. */
+#define LAD_SPARE_SCRATCH_BYTES ((size_t)256 << 10)
+
+/* One worker's context on a device. Only that worker uses it. */
+typedef struct lad_worker_context {
+    lad_device *device;
+    lad_dispatcher dispatcher;
+    void *spare_scratch;
+    bool never_blocks; /* it is the loop's, which leaves unmapping to others */
+} lad_worker_context;
+
+static inline bool lad_device_is_host(const lad_device *device)
+{
+    return !device || lad_backend_is_host(device->backend);
+}
+
+lad_status lad_device_open(lad_device *device, const lad_backend *backend, int ordinal, lad_error *err);
+/* After its contexts are closed and its memory is freed. */
+void lad_device_close(lad_device *device);
+
+/* Waits for a context of a GPU, also when its work has met `status`. Gives that, or what the wait met. */
+lad_status lad_device_finish(const lad_device *device, lad_backend_context *context, lad_status status,
+                             lad_error *err);
+
+lad_status lad_worker_context_open_as(lad_worker_context *worker_context, lad_device *device,
+                                      lad_context_options options, lad_error *err);
+lad_status lad_worker_context_open(lad_worker_context *worker_context, lad_device *device, int threads,
+                                   lad_error *err);
+void lad_worker_context_close(lad_worker_context *worker_context);
+
+/* Loads a backend's module, for good: CUDA's libraries cannot be unloaded safely. */
+lad_status lad_backend_load(const char *path, const lad_backend **backend, lad_error *err);
+
+#endif

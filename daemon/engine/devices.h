@@ -1,0 +1,41 @@
+/* Finding, opening and testing the devices that the settings ask for. */
+#ifndef LAD_DAEMON_ENGINE_DEVICES_H
+#define LAD_DAEMON_ENGINE_DEVICES_H
+
+#include "daemon/base/settings/settings.h"
+#include "daemon/engine/device.h"
+
+#include <stdio.h>
+
+/* A GPU that the daemon goes on without, or "cuda" for all of them. */
+typedef struct lad_skipped_device {
+    char name[16];
+    lad_error cause;
+} lad_skipped_device;
+
+typedef struct lad_devices {
+    lad_device at[LAD_MAX_DEVICES]; /* the GPUs, then the CPU */
+    int count;
+    lad_skipped_device skipped[LAD_MAX_DEVICES];
+    int skipped_count;
+    struct lad_costs *costs; /* owned; set by lad_calibration_start. Loop thread only */
+} lad_devices;
+
+/* Switches off the GPUs' routines that the settings name, and those that fail the self-test. A GPU that
+ * cannot be used is skipped, and the others keep their names. That is an error only for one that is named, or
+ * if `cuda` leaves none. Without a driver, CUDA's libraries are never loaded. */
+lad_status lad_devices_open(lad_devices *devices, const lad_settings *settings, lad_error *err);
+void lad_devices_close(lad_devices *devices);
+
+/* The cores that the CPU's workers have. */
+int lad_devices_cpu_threads(const lad_settings *settings);
+
+/* Tests the CPU too, prints how every device fared to `table`, and counts the failures and the skipped
+ * GPUs in *failed. */
+lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
+                            lad_error *err);
+
+/* The devices that a request's `device` allows, as bits by index. */
+lad_status lad_devices_select(const lad_devices *devices, lad_text name, uint32_t *allowed, lad_error *err);
+
+#endif

@@ -1,0 +1,407 @@
+#include "backends/ops/exec.h"
+#include "daemon/engine/task_private.h"
+#include "protocol/clock.h"
+
+void lad_task_explain(const lad_task *task, int64_t index, lad_error *err)
+{
+    const int32_t *info = (const void *)task->results[LAD_RESULT_INFO].data;
+    lad_plan_explain_info(&task->plan, index, info[index], err);
+}
+
+static bool is_shared(const lad_operand *operand)
+{
+    return operand->buffer && lad_buffer_is_shared(operand->buffer);
+}
+
+static bool is_kept(const lad_task *task, int result)
+{
+    return result < LAD_MAX_OUTPUTS && task->kept[result];
+}
+
+size_t lad_task_sent_bytes(const lad_task *task)
+{
+    size_t total = 0;
+    lad_tensor tensor;
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        if (lad_task_result(task, r, &tensor) && !is_kept(task, r) && !is_shared(&task->results[r]) &&
+            __builtin_add_overflow(total, lad_tensor_size(&tensor), &total))
+            return SIZE_MAX;
+    return total;
+}
+
+lad_status lad_task_check_sent(const lad_task *task, size_t bytes, lad_error *err)
+{
+    if (bytes <= task->most_sent_bytes)
+        return LAD_OK;
+    return LAD_FAIL(
+        err, LAD_TOO_LARGE,
+        "the result has %zu bytes, and max_message leaves room for %zu: `keep` it, then `get` it in pieces",
+        bytes, task->most_sent_bytes);
+}
+
+static bool overlap(const lad_operand *a, size_t a_bytes, const lad_operand *b, size_t b_bytes)
+{
+    return b->buffer && lad_buffers_overlap(a->buffer, a_bytes, b->buffer, b_bytes);
+}
+
+lad_status lad_task_check_room(const lad_task *task, lad_error *err)
+{
+    const lad_plan *plan = &task->plan;
+    for (int o = 0; o < plan->output_count; o++) {
+        const lad_operand *output = &task->results[o];
+        if (!is_shared(output))
+            continue;
+        const size_t bytes = lad_tensor_size(&plan->outputs[o].tensor);
+        if (bytes > lad_buffer_bytes(output->buffer))
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                            "output %d has %zu bytes, and its place in shared memory %zu", o, bytes,
+                            lad_buffer_bytes(output->buffer));
+        for (int i = 0; i < plan->input_count; i++)
+            if (overlap(output, bytes, &task->inputs[i], lad_tensor_size(&plan->inputs[i].tensor)))
+                return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "output %d overlaps input %d in shared memory", o,
+                                i);
+        for (int other = 0; other < o; other++)
+            if (overlap(output, bytes, &task->results[other], lad_tensor_size(&plan->outputs[other].tensor)))
+                return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "outputs %d and %d overlap in shared memory",
+                                other, o);
+    }
+    return LAD_OK;
+}
+
+/* Bytes that a client can change must not steer an index, or a routine that loops until it converges. */
+static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
+{
+    return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
+}
+
+static bool needs_private_copy(const lad_task *task, int input)
+{
+    return is_shared(&task->inputs[input]) &&
+           must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype);
+}
+
+bool lad_task_copies_shared_inputs(const lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++)
+        if (needs_private_copy(task, i))
+            return true;
+    return false;
+}
+
+static lad_status make_inputs_private(lad_task *task, lad_worker_context *worker_context, lad_refusal *why)
+{
+    for (int i = 0; i < task->plan.input_count; i++) {
+        lad_operand *input = &task->inputs[i];
+        if (!needs_private_copy(task, i))
+            continue;
+        const size_t bytes = lad_buffer_bytes(input->buffer);
+        lad_buffer *copy;
+        void *data;
+        LAD_TRY(lad_buffer_new(task->memory, task->quota,
+                               lad_device_is_host(worker_context->device) ? worker_context : NULL, bytes,
+                               &copy, &data, why));
+        memcpy(data, lad_buffer_try_pin_host(input->buffer), bytes);
+        lad_buffer_unpin(input->buffer, NULL);
+        lad_buffer_unpin(copy, NULL);
+        lad_buffer_release(input->buffer);
+        input->buffer = copy;
+    }
+    return LAD_OK;
+}
+
+/* A GPU takes what nothing else will read slice by slice, and gives all else a copy that stays. */
+static void arrange_inputs(lad_task *task, const lad_device *device)
+{
+    const bool on_host = lad_device_is_host(device);
+    for (int i = 0; i < task->plan.input_count; i++) {
+        const lad_plan_input *planned = &task->plan.inputs[i];
+        lad_operand *input = &task->inputs[i];
+        lad_buffer *buffer = input->buffer;
+        *input = (lad_operand){.buffer = buffer, .data = input->data, .alias = -1, .staged = !buffer};
+        if (!buffer)
+            continue;
+        const bool sole = lad_buffer_is_sole(buffer);
+        const bool passing = lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data);
+        input->staged = !on_host && passing && !lad_buffer_is_at(buffer, device);
+        input->on_device = !on_host && !input->staged;
+
+        int64_t matrices = 1;
+        for (int d = 0; d < planned->tensor.rank - planned->core_rank; d++)
+            matrices *= planned->tensor.shape[d];
+        const bool read_once = task->slicing.count == 1 || matrices == task->plan.batch_count;
+        input->disposable = sole && read_once && !task->plan.sized_by_data && !task->plan.may_retry;
+    }
+}
+
+static bool can_overwrite(const lad_plan_output *output, const lad_tensor *input)
+{
+    const lad_tensor *tensor = &output->tensor;
+    return lad_tensors_match(tensor, input) &&
+           (output->overwrites_any_layout || tensor->layout == input->layout);
+}
+
+/* The slices of a batch already come down while others are computed. */
+static bool is_fetched_later(const lad_task *task, int result)
+{
+    return task->stays_above > 0 && result < task->plan.output_count && task->slicing.count == 1 &&
+           !is_shared(&task->results[result]) &&
+           lad_tensor_size(&task->plan.outputs[result].tensor) > task->stays_above;
+}
+
+static void arrange_results(lad_task *task, const lad_device *device)
+{
+    const lad_plan *plan = &task->plan;
+    const bool on_host = lad_device_is_host(device);
+    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
+        lad_operand *result = &task->results[r];
+        *result = (lad_operand){.buffer = result->buffer,
+                                .alias = -1,
+                                .on_device = !on_host && (is_kept(task, r) || is_fetched_later(task, r))};
+        result->staged = !on_host && !result->on_device;
+        if (r >= plan->output_count)
+            continue;
+        result->staged |= is_shared(result) && must_be_private(plan, plan->outputs[r].tensor.dtype);
+        for (int i = 0; i < plan->input_count && i < LAD_MAX_NAMED_INPUTS && result->alias < 0; i++) {
+            lad_operand *input = &task->inputs[i];
+            const bool free_to_use =
+                input->staged || (input->disposable && (result->staged || !is_shared(result)));
+            if (plan->outputs[r].overwrites >> i & 1 && input->buffer && input->alias < 0 && free_to_use &&
+                can_overwrite(&plan->outputs[r], &plan->inputs[i].tensor)) {
+                result->alias = i;
+                input->alias = r;
+            }
+        }
+    }
+}
+
+static lad_device *place_of(const lad_operand *operand, lad_device *device)
+{
+    return operand->on_device ? device : NULL;
+}
+
+static lad_status pin(lad_operand *operand, lad_worker_context *worker_context, lad_refusal *why)
+{
+    void *data;
+    if (!operand->buffer || operand->data)
+        return LAD_OK;
+    LAD_TRY(lad_buffer_pin(operand->buffer, worker_context, place_of(operand, worker_context->device), &data,
+                           why));
+    operand->data = data;
+    return LAD_OK;
+}
+
+static void unpin(lad_operand *operand, lad_device *device)
+{
+    if (operand->data)
+        lad_buffer_unpin(operand->buffer, place_of(operand, device));
+    operand->data = NULL;
+}
+
+static lad_status pin_inputs(lad_task *task, lad_worker_context *worker_context, lad_refusal *why)
+{
+    for (int i = 0; i < task->plan.input_count; i++) {
+        lad_operand *input = &task->inputs[i];
+        LAD_TRY(pin(input, worker_context, why));
+        if (input->disposable)
+            lad_buffer_keep_only(input->buffer, place_of(input, worker_context->device));
+    }
+    return LAD_OK;
+}
+
+static lad_status make_results(lad_task *task, lad_worker_context *worker_context, lad_refusal *why)
+{
+    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
+        lad_operand *result = &task->results[r];
+        lad_tensor tensor;
+        if (!lad_task_result(task, r, &tensor))
+            continue;
+        const lad_operand *under = result->alias >= 0 ? &task->inputs[result->alias] : NULL;
+        if (!result->buffer && under && under->disposable && under->on_device == result->on_device)
+            result->buffer = lad_buffer_retain(under->buffer);
+        if (result->buffer) {
+            LAD_TRY(pin(result, worker_context, why));
+            continue;
+        }
+        lad_worker_context *where =
+            result->on_device || lad_device_is_host(worker_context->device) ? worker_context : NULL;
+        void *data;
+        LAD_TRY(lad_buffer_new(task->memory, task->quota, where, lad_tensor_size(&tensor), &result->buffer,
+                               &data, why));
+        result->data = data;
+    }
+    return LAD_OK;
+}
+
+static lad_status measure(lad_task *task, lad_worker_context *worker_context, lad_outcome *outcome)
+{
+    size_t scratch_bytes;
+    lad_error *err = &outcome->why.error;
+    LAD_TRY(lad_slice_dry_run(task, worker_context, LAD_PASS_MEASURE, 0, &scratch_bytes, err));
+    LAD_TRY(pin_inputs(task, worker_context, &outcome->why));
+    LAD_TRY(lad_slice_perform(task, worker_context, LAD_PASS_MEASURE, 0, scratch_bytes, outcome));
+    LAD_TRY(lad_task_check_room(task, err));
+    return lad_task_check_sent(task, lad_task_sent_bytes(task), err);
+}
+
+static void expect_transfer(const lad_operand *operand, const lad_device *device)
+{
+    if (operand->staged && operand->data)
+        lad_buffer_expect_transfer(operand->buffer, device);
+}
+
+static void expect_transfers(const lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++)
+        expect_transfer(&task->inputs[i], task->device);
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        expect_transfer(&task->results[r], task->device);
+}
+
+/* The dry run comes before any move, so a backend that declines has cost nothing. */
+static lad_status begin(lad_task *task, lad_worker_context *worker_context, size_t *scratch_bytes,
+                        lad_outcome *outcome)
+{
+    lad_refusal *why = &outcome->why;
+    task->device = worker_context->device;
+    LAD_TRY(make_inputs_private(task, worker_context, why));
+    arrange_inputs(task, worker_context->device);
+    if (task->plan.sized_by_data)
+        LAD_TRY(measure(task, worker_context, outcome));
+    arrange_results(task, worker_context->device);
+    LAD_TRY(lad_slice_dry_run(task, worker_context, LAD_PASS_RUN, 0, scratch_bytes, &why->error));
+
+    const uint64_t start_ns = lad_clock_ns();
+    LAD_TRY(pin_inputs(task, worker_context, why));
+    outcome->transfer_ns += lad_clock_ns() - start_ns;
+    LAD_TRY(make_results(task, worker_context, why));
+    if (!lad_device_is_host(worker_context->device))
+        expect_transfers(task);
+    return LAD_OK;
+}
+
+static const lad_operand *operand_at(const lad_task *task, int index)
+{
+    return index < LAD_RESULT_COUNT ? &task->results[index] : &task->inputs[index - LAD_RESULT_COUNT];
+}
+
+static bool is_charged_to(const lad_task *task, const lad_operand *operand, const lad_account *account)
+{
+    if (!operand->buffer || is_shared(operand))
+        return false;
+    return account == &task->quota->memory ||
+           (operand->data && operand->on_device == (account != &task->memory->host));
+}
+
+/* Whether the account could not take what it refused even if it held nothing but this task's operands. */
+static bool is_hopeless(const lad_task *task, const lad_refusal *why)
+{
+    size_t needed = why->bytes;
+    for (int i = 0; i < LAD_RESULT_COUNT + task->plan.input_count; i++) {
+        const lad_operand *operand = operand_at(task, i);
+        bool counts = is_charged_to(task, operand, why->account);
+        for (int earlier = 0; counts && earlier < i; earlier++)
+            counts = operand_at(task, earlier)->buffer != operand->buffer;
+        needed += counts ? lad_buffer_bytes(operand->buffer) : 0;
+    }
+    return needed > why->account->limit;
+}
+
+/* Back to the state before `begin`. */
+static void unwind(lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++)
+        unpin(&task->inputs[i], task->device);
+    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
+        lad_operand *result = &task->results[r];
+        unpin(result, task->device);
+        if (!is_shared(result)) {
+            lad_buffer_release(result->buffer);
+            result->buffer = NULL;
+        }
+    }
+    task->device = NULL;
+}
+
+bool lad_task_pin_on_host(lad_task *task)
+{
+    for (int i = 0; i < task->plan.input_count; i++) {
+        lad_operand *input = &task->inputs[i];
+        if (!input->buffer || is_shared(input))
+            continue;
+        input->on_device = false;
+        input->data = lad_buffer_try_pin_host(input->buffer);
+        if (!input->data) {
+            unwind(task);
+            return false;
+        }
+    }
+    return true;
+}
+
+static lad_status run_slice(lad_task *task, lad_worker_context *worker_context, int64_t slice,
+                            size_t scratch_bytes, lad_outcome *outcome)
+{
+    LAD_TRY(lad_slice_perform(task, worker_context, LAD_PASS_RUN, slice, scratch_bytes, outcome));
+    for (lad_pass pass = LAD_PASS_RETRY; outcome->to_retry && pass <= LAD_PASS_LAST_TRY; pass++) {
+        outcome->untouched = true; /* a plan that may retry has overwritten no input */
+        LAD_TRY(lad_slice_dry_run(task, worker_context, pass, slice, &scratch_bytes, &outcome->why.error));
+        LAD_TRY(lad_slice_perform(task, worker_context, pass, slice, scratch_bytes, outcome));
+    }
+    return LAD_OK;
+}
+
+void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t slice, bool only_begin,
+                  lad_outcome *outcome)
+{
+    outcome->why.account = NULL;
+    outcome->untouched = true;
+    outcome->first_bad = -1;
+    outcome->transfer_ns = outcome->compute_ns = 0;
+
+    const bool beginning = !task->device;
+    size_t scratch_bytes = 0;
+    lad_status status = beginning ? begin(task, worker_context, &scratch_bytes, outcome)
+                                  : lad_slice_dry_run(task, worker_context, LAD_PASS_RUN, slice,
+                                                      &scratch_bytes, &outcome->why.error);
+    if (status == LAD_OK && !only_begin)
+        status = run_slice(task, worker_context, slice, scratch_bytes, outcome);
+    if (beginning && (only_begin || outcome->untouched)) {
+        /* What was allocated on this context's stream is used, or freed, on others. */
+        lad_exec x = lad_exec_real_run(&worker_context->dispatcher, NULL, 0, &outcome->why.error);
+        x.status = status;
+        lad_exec_finish(&x);
+        status = x.status;
+    }
+    if (status == LAD_QUOTA_EXCEEDED && outcome->why.account && is_hopeless(task, &outcome->why))
+        outcome->why.account = NULL;
+    if (status != LAD_OK && beginning && outcome->untouched)
+        unwind(task);
+    outcome->status = status;
+}
+
+bool lad_task_adopt(lad_task *task, lad_device *device, const void *const results[LAD_RESULT_COUNT])
+{
+    lad_refusal unread;
+    lad_worker_context on_host = {0};
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        task->results[r] = (lad_operand){.buffer = task->results[r].buffer, .alias = -1};
+    if (make_results(task, &on_host, &unread) != LAD_OK) {
+        unwind(task);
+        return false;
+    }
+    lad_tensor tensor;
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        if (lad_task_result(task, r, &tensor))
+            memcpy(tensor.data, results[r], lad_tensor_size(&tensor));
+    task->device = device;
+    return true;
+}
+
+void lad_task_destroy(lad_task *task)
+{
+    unwind(task);
+    for (int i = 0; i < task->plan.input_count; i++)
+        lad_buffer_release(task->inputs[i].buffer);
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        lad_buffer_release(task->results[r].buffer);
+}

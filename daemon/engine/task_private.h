@@ -1,0 +1,16 @@
+/* Shared by task.c (a task's memory) and task_slice.c (running one slice). */
+#ifndef LAD_DAEMON_ENGINE_TASK_PRIVATE_H
+#define LAD_DAEMON_ENGINE_TASK_PRIVATE_H
+
+#include "daemon/engine/task.h"
+
+typedef enum lad_pass { LAD_PASS_MEASURE, LAD_PASS_RUN, LAD_PASS_RETRY, LAD_PASS_LAST_TRY } lad_pass;
+
+/* Finds the scratch that a pass over one slice needs, or that the backend declines it. */
+lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
+                             size_t *scratch_bytes, lad_error *err);
+/* A measuring pass sets the shapes of the plan's outputs. */
+lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
+                             size_t scratch_bytes, lad_outcome *outcome);
+
+#endif

@@ -1,0 +1,221 @@
+#include "backends/ops/retry.h"
+#include "daemon/engine/task_private.h"
+#include "protocol/clock.h"
+
+#include <stdlib.h>
+
+/* One operand's part in one slice. */
+typedef struct part {
+    char *home, *working; /* where it lives, and where the op finds it */
+    size_t bytes;
+} part;
+
+/* Before the task has begun, an address that stands for an operand's memory and differs from all others. */
+static char *stand_in(int number)
+{
+    return (char *)((uintptr_t)(number + 1) << 44); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static part locate(const lad_task *task, const lad_box *box, const lad_operand *operand, int number,
+                   int core_rank, lad_tensor *tensor)
+{
+    const size_t offset = lad_box_narrow(box, &task->plan, core_rank, tensor);
+    char *home = (operand->data ? operand->data : stand_in(number)) + offset;
+    return (part){.home = home, .working = home, .bytes = lad_tensor_size(tensor)};
+}
+
+static bool only_downloads(const lad_task *task)
+{
+    return task->is_range && task->inputs[0].on_device && task->results[0].staged;
+}
+
+static void place_results(lad_exec *x, const lad_task *task, const lad_box *box, lad_slice *slice,
+                          part *parts)
+{
+    for (int r = 0; r < LAD_RESULT_COUNT; r++) {
+        const lad_operand *result = &task->results[r];
+        lad_tensor tensor;
+        if (!lad_task_result(task, r, &tensor))
+            continue;
+        parts[r] =
+            locate(task, box, result, r, r < LAD_MAX_OUTPUTS ? task->plan.outputs[r].core_rank : 0, &tensor);
+        if (only_downloads(task)) {
+            parts[r].working = (task->inputs[0].data ? task->inputs[0].data : stand_in(LAD_RESULT_COUNT)) +
+                               task->range_offset;
+        } else if (result->alias >= 0 && !task->inputs[result->alias].staged) {
+            const lad_plan_input *under = &task->plan.inputs[result->alias];
+            lad_tensor narrowed = under->tensor;
+            parts[r].working = locate(task, box, &task->inputs[result->alias],
+                                      LAD_RESULT_COUNT + result->alias, under->core_rank, &narrowed)
+                                   .home;
+        } else if (result->staged) {
+            parts[r].working = lad_exec_take(x, 1, parts[r].bytes);
+        }
+        tensor.data = parts[r].working;
+        if (r < LAD_MAX_OUTPUTS)
+            slice->outputs[r] = tensor;
+        else if (r == LAD_RESULT_INFO)
+            slice->info = tensor.data;
+        else
+            slice->reports[r - LAD_RESULT_REPORTS] = tensor.data;
+    }
+}
+
+/* Gives the bytes uploaded. */
+static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box, lad_slice *slice,
+                           const part *results)
+{
+    size_t uploaded = 0;
+    for (int i = 0; i < task->plan.input_count; i++) {
+        const lad_operand *operand = &task->inputs[i];
+        lad_plan_input *input = &task->plan.inputs[i];
+        lad_slice_input *placed = &slice->inputs[i];
+        *placed =
+            (lad_slice_input){.tensor = input->tensor, .disposable = operand->disposable || operand->staged};
+        const part own = locate(task, box, operand, LAD_RESULT_COUNT + i, input->core_rank, &placed->tensor);
+        placed->tensor.data = own.home;
+        if (!operand->staged)
+            continue;
+        placed->tensor.data =
+            operand->alias >= 0 ? results[operand->alias].working : lad_exec_take(x, 1, own.bytes);
+        lad_exec_upload(x, placed->tensor.data, input->is_number ? (char *)input->element : own.home,
+                        own.bytes);
+        uploaded += own.bytes;
+    }
+    return uploaded;
+}
+
+/* Sends the staged results home, or brings them back from there. Gives their bytes. */
+static size_t move_results(lad_exec *x, const part *results, bool home)
+{
+    size_t moved = 0;
+    for (const part *result = results; result < results + LAD_RESULT_COUNT; result++) {
+        if (result->bytes == 0 || result->working == result->home)
+            continue;
+        if (home)
+            lad_exec_download(x, result->home, result->working, result->bytes);
+        else
+            lad_exec_upload(x, result->working, result->home, result->bytes);
+        moved += result->bytes;
+    }
+    return moved;
+}
+
+static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass, const lad_box *box,
+                 lad_slice_input *inputs)
+{
+    const lad_composition *composition = lad_composition_of(task->plan.op);
+    lad_slice slice = {.plan = &task->plan,
+                       .inputs = inputs,
+                       .first = box->first,
+                       .count = box->count,
+                       .retries = pass > LAD_PASS_RUN ? (int)pass - LAD_PASS_RUN : 0};
+    memcpy(slice.batch_shape, box->extent, sizeof slice.batch_shape);
+    part results[LAD_RESULT_COUNT] = {0};
+    const bool is_judged = pass == LAD_PASS_RUN && composition->judge;
+    int64_t h_findings[LAD_FINDING_COUNT];
+    if (pass != LAD_PASS_MEASURE)
+        place_results(x, task, box, &slice, results);
+    size_t uploaded = place_inputs(x, task, box, &slice, results), downloaded = 0;
+
+    if (pass == LAD_PASS_MEASURE) {
+        for (int o = 0; o < task->plan.output_count; o++)
+            slice.outputs[o] = task->plan.outputs[o].tensor;
+        composition->measure(x, &slice);
+    } else {
+        if (is_judged)
+            slice.findings = lad_exec_take(x, LAD_FINDING_COUNT, sizeof(int64_t));
+        for (int r = 0; r < LAD_RESULT_COUNT; r++)
+            if (!task->results[r].staged)
+                results[r].bytes = 0;
+        if (pass != LAD_PASS_RUN) {
+            uploaded += move_results(x, results, false);
+            lad_retry(x, &slice, (const int32_t *)(const void *)results[LAD_RESULT_INFO].home);
+        } else if (!only_downloads(task)) {
+            composition->run(x, &slice);
+        }
+        downloaded = move_results(x, results, true);
+        if (is_judged)
+            lad_exec_download(x, h_findings, slice.findings, sizeof h_findings);
+    }
+    lad_exec_finish(x);
+    if (x->is_dry_run || x->status != LAD_OK)
+        return;
+
+    if (!lad_device_is_host(device)) {
+        device->bytes_in += uploaded;
+        device->bytes_out += downloaded;
+    }
+    for (int o = 0; pass == LAD_PASS_MEASURE && o < task->plan.output_count; o++)
+        memcpy(task->plan.outputs[o].tensor.shape, slice.outputs[o].shape, sizeof slice.outputs[o].shape);
+    if (is_judged)
+        composition->judge(x, &slice, h_findings);
+}
+
+/* Ends with the stream idle, whatever fails, so that any other may free the task's memory. */
+static void play_slice(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass, const lad_box *box)
+{
+    lad_slice_input few[LAD_MAX_NAMED_INPUTS];
+    const size_t count = (size_t)task->plan.input_count;
+    lad_slice_input *inputs = count <= LAD_MAX_NAMED_INPUTS ? few : malloc(count * sizeof *inputs);
+    if (inputs) {
+        play(x, task, device, pass, box, inputs);
+    } else {
+        lad_exec_fail(x, LAD_INTERNAL, "out of memory");
+        lad_exec_finish(x);
+    }
+    if (inputs != few)
+        free(inputs);
+}
+
+lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
+                             size_t *scratch_bytes, lad_error *err)
+{
+    const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
+    lad_exec x = lad_exec_dry_run(&worker_context->dispatcher, err);
+    play_slice(&x, task, worker_context->device, pass, &box);
+    *scratch_bytes = x.peak;
+    return x.status;
+}
+
+static void read_info(const lad_task *task, const lad_box *box, lad_outcome *outcome)
+{
+    const int32_t *info = (const int32_t *)(const void *)task->results[LAD_RESULT_INFO].data;
+    outcome->first_bad = -1;
+    outcome->to_retry = false;
+    for (int64_t i = box->first; info && i < box->first + box->count; i++) {
+        if (info[i] == 0)
+            continue;
+        outcome->to_retry |= info[i] == LAD_INFO_RETRY;
+        if (outcome->first_bad < 0)
+            outcome->first_bad = i;
+    }
+}
+
+lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
+                             size_t scratch_bytes, lad_outcome *outcome)
+{
+    lad_buffer *buffer = NULL;
+    void *scratch = worker_context->spare_scratch;
+    if (scratch_bytes > LAD_SPARE_SCRATCH_BYTES)
+        LAD_TRY(lad_buffer_new(task->memory, task->quota, worker_context, scratch_bytes, &buffer, &scratch,
+                               &outcome->why));
+
+    const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
+    lad_exec x = lad_exec_real_run(&worker_context->dispatcher, scratch, scratch_bytes, &outcome->why.error);
+    const uint64_t start_ns = lad_clock_ns();
+    play_slice(&x, task, worker_context->device, pass, &box);
+    const uint64_t elapsed_ns = lad_clock_ns() - start_ns;
+    const uint64_t compute_ns =
+        lad_device_is_host(worker_context->device) || x.compute_ns > elapsed_ns ? elapsed_ns : x.compute_ns;
+    outcome->compute_ns += compute_ns;
+    outcome->transfer_ns += elapsed_ns - compute_ns;
+    outcome->untouched = pass == LAD_PASS_MEASURE;
+    if (buffer) {
+        lad_buffer_release(buffer);
+        lad_memory_collect(task->memory, worker_context);
+    }
+    if (x.status == LAD_OK && pass != LAD_PASS_MEASURE)
+        read_info(task, &box, outcome);
+    return x.status;
+}

@@ -1,0 +1,33 @@
+/* Logs the logins that are refused and the connections that the daemon cuts. Anybody can cause these at
+ * will, so only a few in a row are logged, and the rest are counted. Loop thread only. */
+#ifndef LAD_DAEMON_LINKS_INCIDENTS_H
+#define LAD_DAEMON_LINKS_INCIDENTS_H
+
+#include "daemon/base/loop.h"
+#include "protocol/status.h"
+
+/* Each kind has its own allowance, so that a flood of unauthenticated clients hides nothing about users. */
+typedef enum lad_incident_kind {
+    LAD_INCIDENT_LOGIN_REFUSED,
+    LAD_INCIDENT_UNAUTHENTICATED_CUT,
+    LAD_INCIDENT_USER_CUT,
+    LAD_INCIDENT_KINDS
+} lad_incident_kind;
+
+typedef struct lad_incident_tally {
+    lad_incident_kind kind;
+    uint64_t count; /* in this period */
+    lad_timer period;
+} lad_incident_tally;
+
+struct lad_peer;
+struct lad_server;
+
+/* `user` is NULL if it is not known. `cause` must hold nothing of a token. */
+void lad_incident_login_refused(const struct lad_peer *peer, const char *user, const char *cause);
+/* Before the socket is closed. */
+void lad_incident_cut(const struct lad_peer *peer, const char *cause);
+/* For a connection that never became a peer. */
+void lad_incident_turned_away(struct lad_server *server, int fd, const char *cause);
+
+#endif

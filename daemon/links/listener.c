@@ -1,0 +1,321 @@
+#include "daemon/links/listener.h"
+
+#include "daemon/base/log.h"
+#include "daemon/links/activation.h"
+#include "daemon/links/certificates.h"
+#include "daemon/links/peer.h"
+#include "protocol/address.h"
+#include "protocol/socket_options.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define ACCEPTS_PER_TURN 64
+#define REST_MS 100
+#define LOCAL_SEND_BUFFER_BYTES (4 << 20)
+
+typedef struct listener {
+    lad_list link;
+    lad_server *server;
+    lad_address address;
+    int fd;
+    bool owns_path, is_inherited;
+    lad_inherited inherited;
+    uv_poll_t poll;
+    lad_timer rest; /* while there are no descriptors for new connections */
+    bool complained;
+} listener;
+
+static void accept_clients(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    listener *self = LAD_OWNER(poll, listener, poll);
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        const int fd = accept4(self->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) {
+            self->complained = false;
+            lad_socket_tune(fd, self->address.transport == LAD_TRANSPORT_UNIX, LOCAL_SEND_BUFFER_BYTES);
+            lad_peer_open(self->server, fd, self->address.transport);
+        } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
+            if (!self->complained)
+                lad_log(LAD_LOG_WARNING, "new connections have to wait: %s", strerror(errno));
+            self->complained = true;
+            uv_poll_stop(poll);
+            lad_timer_set(&self->server->loop, &self->rest, REST_MS);
+            return;
+        } else if (errno == EAGAIN) {
+            return;
+        }
+    }
+}
+
+static void watch(lad_timer *timer)
+{
+    uv_poll_start(&LAD_OWNER(timer, listener, rest)->poll, UV_READABLE, accept_clients);
+}
+
+static lad_status fail_with_errno(const lad_address *address, const char *action, lad_error *err)
+{
+    return LAD_FAIL(err, LAD_UNAVAILABLE, "cannot %s %s: %s", action, lad_address_format(address).text,
+                    strerror(errno));
+}
+
+/* Takes over `fd`, which is bound, or else is `inherited` and listening. */
+static lad_status add(lad_server *server, int fd, const lad_address *address, const lad_inherited *inherited,
+                      lad_error *err)
+{
+    listener *self = inherited || listen(fd, INT32_MAX) == 0 ? calloc(1, sizeof *self) : NULL;
+    if (!self || uv_poll_init(&server->loop.uv, &self->poll, fd) != 0) {
+        fail_with_errno(address, "listen on", err);
+        free(self);
+        close(fd);
+        return LAD_UNAVAILABLE;
+    }
+    self->server = server;
+    self->address = *address;
+    self->fd = fd;
+    self->owns_path = !inherited && address->transport == LAD_TRANSPORT_UNIX;
+    self->is_inherited = inherited != NULL;
+    if (inherited)
+        self->inherited = *inherited;
+    self->rest.expire = watch;
+    lad_list_append(&server->listeners, &self->link);
+    watch(&self->rest);
+    lad_log(LAD_LOG_INFO, "listening on %s%s", lad_address_format(address).text,
+            inherited ? " (inherited)" : "");
+    return LAD_OK;
+}
+
+/* The inherited listener that already serves `place`, or NULL. */
+static const listener *find_inherited(const lad_server *server, const void *place)
+{
+    LAD_LIST_EACH (link, &server->listeners) {
+        const listener *one = LAD_OWNER(link, listener, link);
+        if (one->is_inherited && lad_inherited_covers(&one->inherited, place))
+            return one;
+    }
+    return NULL;
+}
+
+/* A socket that nobody answers on was left by a daemon that died. Any other file is left alone. */
+static void remove_if_stale(const struct sockaddr_un *name)
+{
+    struct stat file;
+    if (lstat(name->sun_path, &file) != 0 || !S_ISSOCK(file.st_mode))
+        return;
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return;
+    if (connect(probe, (const struct sockaddr *)name, sizeof *name) != 0 && errno == ECONNREFUSED)
+        unlink(name->sun_path);
+    close(probe);
+}
+
+static lad_status find_group(const lad_settings *settings, gid_t *id, lad_error *err)
+{
+    const struct group *group = settings->socket_group ? getgrnam(settings->socket_group) : NULL;
+    *id = group ? group->gr_gid : (gid_t)-1;
+    if (settings->socket_group && !group)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "socket_group: there is no group '%s'",
+                        settings->socket_group);
+    return LAD_OK;
+}
+
+static lad_status open_local(lad_server *server, const lad_address *address, lad_error *err)
+{
+    gid_t group;
+    LAD_TRY(find_group(&server->settings, &group, err));
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    memcpy(name.sun_path, address->place, strlen(address->place));
+    if (find_inherited(server, &name))
+        return LAD_OK;
+    remove_if_stale(&name);
+    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fail_with_errno(address, "open", err);
+    /* Nobody can connect before listen(), so the permissions are right before they matter. */
+    const bool bound = bind(fd, (struct sockaddr *)&name, sizeof name) == 0;
+    if (bound && chown(name.sun_path, (uid_t)-1, group) == 0 &&
+        chmod(name.sun_path, (mode_t)server->settings.socket_mode) == 0)
+        return add(server, fd, address, NULL, err);
+    fail_with_errno(address, bound ? "set the permissions of" : "bind", err);
+    if (bound)
+        unlink(name.sun_path);
+    close(fd);
+    return LAD_UNAVAILABLE;
+}
+
+static bool is_loopback(const struct sockaddr *place)
+{
+    if (place->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)place)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)place)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static lad_status resolve(const lad_settings *settings, const lad_address *address, struct addrinfo **found,
+                          lad_error *err)
+{
+    const lad_address_text text = lad_address_format(address);
+    const bool is_tls = address->transport == LAD_TRANSPORT_TLS;
+    if (is_tls && !settings->tls_certificate)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s needs `certificate` in [tls]", text.text);
+    char port[8];
+    snprintf(port, sizeof port, "%u", address->port);
+    const int error =
+        getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
+    if (error)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: %s", text.text, gai_strerror(error));
+    for (const struct addrinfo *one = *found; one && !is_tls && !settings->allow_plaintext;
+         one = one->ai_next) {
+        if (!is_loopback(one->ai_addr)) {
+            freeaddrinfo(*found);
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                            "%s would carry tokens and data across the network unencrypted; use tls:, or set "
+                            "allow_plaintext = yes to permit that",
+                            text.text);
+        }
+    }
+    return LAD_OK;
+}
+
+/* Puts the port that was bound into *address. */
+static lad_status bind_one(lad_server *server, const struct addrinfo *place, lad_address *address,
+                           lad_error *err)
+{
+    const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fail_with_errno(address, "open", err);
+    lad_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (place->ai_family == AF_INET6)
+        lad_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    /* Both families keep the port in the same place. */
+    struct sockaddr_in6 name = {0};
+    socklen_t size = place->ai_addrlen;
+    memcpy(&name, place->ai_addr, size);
+    name.sin6_port = htons(address->port);
+    if (bind(fd, (struct sockaddr *)&name, size) != 0 ||
+        getsockname(fd, (struct sockaddr *)&name, &size) != 0) {
+        fail_with_errno(address, "bind", err);
+        close(fd);
+        return LAD_UNAVAILABLE;
+    }
+    address->port = ntohs(name.sin6_port);
+    return add(server, fd, address, NULL, err);
+}
+
+/* A name may stand for addresses of a family that is switched off, so one that binds is enough. */
+static lad_status open_network(lad_server *server, lad_address *address, lad_error *err)
+{
+    struct addrinfo *found;
+    LAD_TRY(resolve(&server->settings, address, &found, err));
+    bool listening = false;
+    const listener *other_kind = NULL;
+    for (const struct addrinfo *one = found; one; one = one->ai_next) {
+        const listener *inherited = find_inherited(server, one->ai_addr);
+        if (inherited && inherited->address.transport != address->transport)
+            other_kind = inherited;
+        listening |= inherited || bind_one(server, one, address, err) == LAD_OK;
+    }
+    freeaddrinfo(found);
+    if (other_kind)
+        return LAD_FAIL(
+            err, LAD_INVALID_ARGUMENT,
+            "`listen` has %s, but that is inherited as %s; a descriptor is TLS if it is named tls",
+            lad_address_format(address).text, lad_address_format(&other_kind->address).text);
+    return listening ? LAD_OK : LAD_UNAVAILABLE;
+}
+
+static lad_status adopt(void *context, const lad_inherited *socket, lad_error *err)
+{
+    lad_server *server = context;
+    /* It must pass what an address of `listen` must. */
+    if (socket->address.transport != LAD_TRANSPORT_UNIX) {
+        struct addrinfo *found;
+        LAD_TRY(resolve(&server->settings, &socket->address, &found, err));
+        freeaddrinfo(found);
+    }
+    return add(server, socket->fd, &socket->address, socket, err);
+}
+
+lad_status lad_listeners_check(const lad_settings *settings, lad_error *err)
+{
+    for (size_t i = 0; i < settings->listen.count; i++) {
+        lad_address address;
+        struct addrinfo *found;
+        LAD_TRY(lad_address_parse(settings->listen.at[i], &address, err));
+        if (address.transport != LAD_TRANSPORT_UNIX) {
+            LAD_TRY(resolve(settings, &address, &found, err));
+            freeaddrinfo(found);
+        }
+    }
+    SSL_CTX *tls;
+    LAD_TRY(lad_certificates_load(settings, false, &tls, err));
+    lad_certificates_free(tls);
+    return find_group(settings, &(gid_t){0}, err);
+}
+
+lad_status lad_listeners_open(lad_server *server, lad_error *err)
+{
+    const lad_strings *listen = &server->settings.listen;
+    lad_address address;
+    LAD_TRY(lad_activation_take(adopt, server, err));
+    if (listen->count == 0 && lad_list_is_empty(&server->listeners)) {
+        if (!lad_address_of_own_daemon(&address))
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                            "nowhere to listen: give --listen, or set XDG_RUNTIME_DIR");
+        return open_local(server, &address, err);
+    }
+    for (size_t i = 0; i < listen->count; i++) {
+        LAD_TRY(lad_address_parse(listen->at[i], &address, err));
+        LAD_TRY(address.transport == LAD_TRANSPORT_UNIX ? open_local(server, &address, err)
+                                                        : open_network(server, &address, err));
+    }
+    return LAD_OK;
+}
+
+bool lad_listeners_fixed_address(const lad_server *server, size_t index, lad_address *address)
+{
+    const lad_strings *listen = &server->settings.listen;
+    for (size_t i = 0; i < listen->count; i++)
+        if (lad_address_parse(listen->at[i], address, NULL) == LAD_OK &&
+            (address->transport == LAD_TRANSPORT_UNIX || address->port != 0) && index-- == 0)
+            return true;
+    LAD_LIST_EACH (link, &server->listeners) {
+        const listener *one = LAD_OWNER(link, listener, link);
+        *address = one->address;
+        if ((one->is_inherited || listen->count == 0) && index-- == 0)
+            return true;
+    }
+    return false;
+}
+
+bool lad_listeners_have_tls(const lad_server *server)
+{
+    LAD_LIST_EACH (link, &server->listeners)
+        if (LAD_OWNER(link, listener, link)->address.transport == LAD_TRANSPORT_TLS)
+            return true;
+    return false;
+}
+
+static void free_listener(uv_handle_t *poll)
+{
+    free(LAD_OWNER(poll, listener, poll));
+}
+
+void lad_listeners_close(lad_server *server)
+{
+    for (lad_list *link; (link = lad_list_pop(&server->listeners));) {
+        listener *self = LAD_OWNER(link, listener, link);
+        lad_timer_cancel(&server->loop, &self->rest);
+        uv_close((uv_handle_t *)&self->poll, free_listener);
+        if (self->owns_path)
+            unlink(self->address.place);
+        close(self->fd);
+    }
+}

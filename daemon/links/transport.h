@@ -1,0 +1,48 @@
+/* The bytes of one connection, on a socket that never blocks. */
+#ifndef LAD_DAEMON_LINKS_TRANSPORT_H
+#define LAD_DAEMON_LINKS_TRANSPORT_H
+
+#include "daemon/links/proxy_header.h"
+#include "protocol/tls/stream.h"
+
+#define LAD_MAX_WAITING_DESCRIPTORS 8
+
+typedef struct lad_socket {
+    int fd;
+    bool is_local;
+    lad_tls *tls;        /* NULL on a plain socket */
+    bool has_spoken;     /* on a TLS port */
+    bool is_misdirected; /* it spoke in the clear on a TLS port, and is read only to be told so */
+    bool output_ended;
+    lad_proxy_header proxy;
+    /* Descriptors that the client has passed and no request has claimed, oldest first; -1 for one that
+     * the kernel could not deliver. More are closed as they come. */
+    int passed[LAD_MAX_WAITING_DESCRIPTORS];
+    int passed_count;
+} lad_socket;
+
+typedef enum lad_io { LAD_IO_DONE, LAD_IO_AGAIN, LAD_IO_ENDED, LAD_IO_BROKEN } lad_io;
+
+lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t *size);
+static inline bool lad_socket_is_balanced(const lad_socket *socket)
+{
+    return socket->proxy.size > 0;
+}
+/* Whether there is input that polling would not tell of. Reading it brings in no more. */
+static inline bool lad_socket_has_buffered(const lad_socket *socket)
+{
+    return socket->tls && !socket->output_ended && lad_tls_has_buffered(socket->tls);
+}
+/* The bytes that were not written must be the first of the next call. */
+lad_io lad_socket_write(lad_socket *socket, struct iovec *pieces, int count, size_t *size);
+/* Writes what TLS has to say for itself. True if some of that waits for room in the socket. */
+bool lad_socket_flush(lad_socket *socket);
+/* True once the other side can no longer read. */
+bool lad_socket_is_hung_up(const lad_socket *socket);
+/* What is read from then on is only good for discarding. */
+void lad_socket_end_output(lad_socket *socket);
+void lad_socket_close(lad_socket *socket);
+/* The oldest passed descriptor, now the caller's; -1 if there is none. */
+int lad_socket_claim_descriptor(lad_socket *socket);
+
+#endif

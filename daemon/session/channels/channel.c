@@ -1,0 +1,327 @@
+/* `open`, `infeed` and `close`: a channel's items, started when their turn comes and answered in order. */
+#include "daemon/base/kept_error.h"
+#include "daemon/links/overhead.h"
+#include "daemon/session/channels/item.h"
+
+#include <stdlib.h>
+
+#define WINDOW_ITEMS 1024
+#define MOST_WINDOW_BYTES ((size_t)256 << 20)
+/* How many items without state run at once. */
+#define OVERLAP 8
+
+typedef struct kept_name {
+    int slot;
+    lad_future *value;
+} kept_name;
+
+typedef struct channel {
+    lad_text name;
+    lad_pending pending; /* gets the id of `close` */
+    lad_program program;
+    lad_deferred pump;
+    lad_list items;      /* unanswered, oldest first */
+    lad_list *unstarted; /* the first of them that is not started, or the list itself */
+    size_t count, started, bytes, window_bytes;
+    bool over_window;
+    uint64_t answered;
+
+    bool closing;
+    const lad_error *failure; /* the answer to `close`, if it was cut short */
+    kept_name *keep;
+    size_t keep_count;
+} channel;
+
+static lad_loop *loop_of(const channel *self)
+{
+    return &self->pending.peer->server->loop;
+}
+
+static void update_window(channel *self)
+{
+    lad_peer *peer = self->pending.peer;
+    const bool over = self->count > WINDOW_ITEMS || (self->count > 1 && self->bytes > self->window_bytes);
+    peer->channels_over_window += (size_t)over - (size_t)self->over_window;
+    self->over_window = over;
+}
+
+static void settle_kept(channel *self, const kept_name *kept)
+{
+    static const lad_error no_tensor = {
+        LAD_NOT_FOUND,
+        "when its channel closed, this name stood for nothing, a bare number or shared memory"};
+    lad_future *last = self->program.slots[kept->slot].value;
+    if (self->failure || !last)
+        lad_future_fail(kept->value, self->failure ? self->failure : &no_tensor);
+    else
+        lad_future_follow(kept->value, last, NULL, &self->pending.peer->user->quota.memory);
+    lad_future_release(kept->value);
+}
+
+static void end_channel(channel *self)
+{
+    lad_pending *pending = &self->pending;
+    lad_peer *peer = pending->peer;
+    for (size_t i = 0; i < self->keep_count; i++)
+        settle_kept(self, &self->keep[i]);
+    if (pending->has_id && self->failure) {
+        lad_peer_refuse(peer, pending->id, self->failure);
+    } else if (pending->has_id) {
+        lad_outbox *out = lad_peer_reply(peer, pending->id);
+        lad_pack_map(out, 1);
+        lad_pack_string(out, "items");
+        lad_pack_uint(out, self->answered);
+    }
+    lad_deferred_cancel(&self->pump);
+    lad_table_remove(&peer->channels, self);
+    lad_account_refund(&peer->user->quota.memory, sizeof *self + self->program.bytes);
+    lad_program_destroy(&self->program);
+    lad_shortage_relieve(&peer->user->client);
+    lad_pending_end(pending);
+    lad_error_drop(self->failure);
+    free(self->keep);
+    free(self);
+}
+
+static lad_channel_item *item_at(lad_list *link)
+{
+    return LAD_OWNER(link, lad_channel_item, link);
+}
+
+static void answer_finished(channel *self)
+{
+    lad_peer *peer = self->pending.peer;
+    while (self->started > 0 && item_at(self->items.next)->finished) {
+        lad_channel_item *item = item_at(lad_list_pop(&self->items));
+        lad_item_pack(item, self->name, self->answered++, lad_peer_outbox(peer));
+        if (!item->error)
+            lad_item_commit(item, &self->program);
+        self->count--;
+        self->started--;
+        self->bytes -= item->bytes;
+        lad_item_free(item);
+        lad_shortage_relieve(&peer->user->client);
+    }
+}
+
+static void pump(lad_deferred *deferred)
+{
+    channel *self = LAD_OWNER(deferred, channel, pump);
+    lad_backpressure *backpressure = &self->pending.peer->backpressure;
+    const size_t overlap = self->program.has_state ? 1 : OVERLAP;
+    for (answer_finished(self); self->unstarted != &self->items && self->started < overlap;
+         answer_finished(self)) {
+        lad_channel_item *item = item_at(self->unstarted);
+        if (backpressure->closed && !(item->finished && self->closing)) {
+            if (lad_list_is_empty(&deferred->link))
+                lad_deferred_wait(deferred, &backpressure->waiters);
+            break;
+        }
+        self->unstarted = item->link.next;
+        self->started++;
+        if (!item->finished)
+            lad_item_start(item);
+    }
+    update_window(self);
+    if (self->closing && self->count == 0)
+        end_channel(self);
+}
+
+static void abort_items(channel *self, const lad_error *err)
+{
+    LAD_LIST_EACH (link, &self->items)
+        lad_item_abort(item_at(link), err);
+}
+
+static void start_closing(lad_pending *pending)
+{
+    channel *self = LAD_OWNER(pending, channel, pending);
+    self->closing = true;
+    lad_loop_post(loop_of(self), &self->pump);
+}
+
+static void abort_channel(lad_pending *pending, const lad_error *err)
+{
+    channel *self = LAD_OWNER(pending, channel, pending);
+    if (!self->failure)
+        lad_error_keep(&self->failure, err);
+    abort_items(self, err);
+    start_closing(pending);
+}
+
+static bool is_lasting(lad_pending *pending)
+{
+    channel *self = LAD_OWNER(pending, channel, pending);
+    bool lasting = false;
+    for (size_t i = 0; i < self->keep_count; i++)
+        lasting |= self->keep[i].value->lasting;
+    if (!lasting)
+        return false;
+    for (int slot = 0; slot < self->program.slot_count; slot++)
+        lad_future_mark_lasting(self->program.slots[slot].value);
+    LAD_LIST_EACH (link, &self->items)
+        lad_item_each_value(item_at(link), lad_future_mark_lasting);
+    return true;
+}
+
+static lad_status add_channel(lad_message *message, lad_text name, const lad_program *program)
+{
+    static const lad_pending_kind kind = {
+        .abort = abort_channel, .input_ended = start_closing, .is_lasting = is_lasting};
+    lad_peer *peer = message->peer;
+    lad_account *account = &peer->user->quota.memory;
+    LAD_TRY(lad_account_charge(account, sizeof(channel) + program->bytes, &message->why));
+    channel *self = lad_table_add(&peer->channels, name, sizeof *self);
+    if (!self) {
+        lad_account_refund(account, sizeof(channel) + program->bytes);
+        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
+    }
+    self->program = *program;
+    self->unstarted = &self->items;
+    self->window_bytes = account->limit / 8 < MOST_WINDOW_BYTES ? account->limit / 8 : MOST_WINDOW_BYTES;
+    lad_list_init(&self->items);
+    lad_deferred_init(&self->pump, pump);
+    lad_pending_begin(&self->pending, &kind, peer, NULL, -1);
+
+    lad_outbox *out = lad_peer_reply(peer, message->id);
+    lad_pack_map(out, 2);
+    lad_pack_string(out, "window");
+    lad_pack_uint(out, WINDOW_ITEMS);
+    lad_pack_string(out, "window_bytes");
+    lad_pack_uint(out, self->window_bytes);
+    return LAD_OK;
+}
+
+lad_status lad_method_open(lad_message *message)
+{
+    enum { CHANNEL, INFEED, STEPS, OUTFEED, DEVICE, LAYOUT, PRIORITY, KEY_COUNT };
+    static const char *const keys[] = {"channel", "infeed", "steps",    "outfeed",
+                                       "device",  "layout", "priority", NULL};
+    const msgpack_object *values[KEY_COUNT];
+    lad_error *err = &message->why.error;
+    lad_text name;
+    LAD_TRY(lad_decode_map(message->args, "open", keys, values, err));
+    LAD_TRY(lad_decode_name(values[CHANNEL], "channel", &name, err));
+    const channel *older = lad_table_find(&message->peer->channels, name);
+    if (older)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "channel '%.*s' is %s", LAD_TEXT_ARGS(name),
+                        older->closing ? "still closing" : "open already");
+
+    const lad_program_text text = {values[INFEED], values[STEPS],  values[OUTFEED],
+                                   values[DEVICE], values[LAYOUT], values[PRIORITY]};
+    lad_program program;
+    lad_status status = lad_program_decode(message->peer, &text, &program, &message->why);
+    if (status == LAD_OK)
+        status = add_channel(message, name, &program);
+    if (status != LAD_OK)
+        lad_program_destroy(&program);
+    return status;
+}
+
+static lad_status find_open(lad_message *message, const msgpack_object *value, channel **self)
+{
+    lad_text name;
+    LAD_TRY(lad_decode_name(value, "channel", &name, &message->why.error));
+    *self = lad_table_find(&message->peer->channels, name);
+    if (!*self || (*self)->closing)
+        return LAD_FAIL(&message->why.error, LAD_NOT_FOUND, "no channel '%.*s' is open", LAD_TEXT_ARGS(name));
+    return LAD_OK;
+}
+
+static void add_item(channel *self, lad_channel_item *item)
+{
+    item->on_finished = &self->pump;
+    lad_list_append(&self->items, &item->link);
+    if (self->unstarted == &self->items)
+        self->unstarted = &item->link;
+    self->count++;
+    self->bytes += item->bytes;
+    update_window(self);
+    lad_loop_post(loop_of(self), &self->pump);
+}
+
+lad_status lad_method_infeed(lad_message *message)
+{
+    enum { CHANNEL, TENSORS, REPEAT, KEY_COUNT };
+    static const char *const keys[] = {"channel", "tensors", "repeat", NULL};
+    const msgpack_object *values[KEY_COUNT];
+    channel *self;
+    lad_channel_item *item;
+    LAD_TRY(lad_decode_map(message->args, "infeed", keys, values, &message->why.error));
+    LAD_TRY(find_open(message, values[CHANNEL], &self));
+    LAD_TRY(
+        lad_item_new(message->peer, &self->program, values[TENSORS], values[REPEAT], &item, &message->why));
+    add_item(self, item);
+    return LAD_OK;
+}
+
+void lad_refused_infeed(lad_message *message)
+{
+    lad_peer *peer = message->peer;
+    lad_text name;
+    if (lad_decode_name(lad_map_find(message->args, "channel"), "", &name, NULL) != LAD_OK)
+        name = (lad_text){NULL, 0};
+    channel *self = name.data ? lad_table_find(&peer->channels, name) : NULL;
+    if (!self) {
+        lad_outbox *out = lad_peer_outbox(peer);
+        lad_pack_outfeed(out, name, 0, 1);
+        lad_pack_string(out, "error");
+        lad_pack_error(out, &message->why.error);
+        return;
+    }
+    /* No quota pays for a refused item, so a client that floods the channel with them is cut off. */
+    lad_channel_item *item = lad_overhead_check(peer, peer->refused_bytes, NULL) == LAD_OK
+                                 ? lad_item_new_failed(peer, &self->program, &message->why.error)
+                                 : NULL;
+    if (item)
+        add_item(self, item);
+    else
+        lad_peer_close(peer);
+}
+
+static lad_status decode_keep(channel *self, const msgpack_object_array *names, lad_error *err)
+{
+    for (uint32_t i = 0; i < names->size; i++) {
+        lad_text name;
+        LAD_TRY(lad_decode_name(&names->ptr[i], "an entry of keep", &name, err));
+        if (lad_program_slot(&self->program, name) < 0)
+            return LAD_FAIL(err, LAD_NOT_FOUND, "channel '%.*s' has no name '%.*s'",
+                            LAD_TEXT_ARGS(self->name), LAD_TEXT_ARGS(name));
+    }
+    self->keep = calloc(names->size + 1, sizeof *self->keep);
+    return self->keep ? LAD_OK : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+}
+
+lad_status lad_method_close(lad_message *message)
+{
+    enum { CHANNEL, KEEP, DISCARD, KEY_COUNT };
+    static const char *const keys[] = {"channel", "keep", "discard", NULL};
+    static const lad_error discarded = {LAD_CANCELLED, "the channel was closed with discard"};
+    const msgpack_object *values[KEY_COUNT];
+    lad_error *err = &message->why.error;
+    msgpack_object_array names = {0};
+    bool discard = false;
+    channel *self;
+    LAD_TRY(lad_decode_map(message->args, "close", keys, values, err));
+    LAD_TRY(find_open(message, values[CHANNEL], &self));
+    if (values[DISCARD])
+        LAD_TRY(lad_decode_bool(values[DISCARD], "discard", &discard, err));
+    if (values[KEEP])
+        LAD_TRY(lad_decode_array(values[KEEP], "keep", &names, err));
+    LAD_TRY(decode_keep(self, &names, err));
+
+    lad_pending_take_id(&self->pending, message->id);
+    for (uint32_t i = 0; i < names.size; i++) {
+        lad_text name;
+        lad_decode_text(&names.ptr[i], "", &name, NULL);
+        kept_name *kept = &self->keep[self->keep_count];
+        kept->slot = lad_program_slot(&self->program, name);
+        if (lad_bind_pending(message->peer, name, &kept->value, &message->why) != LAD_OK)
+            lad_pending_abort(&self->pending, err);
+        self->keep_count += kept->value != NULL;
+    }
+    if (discard)
+        abort_items(self, &discarded);
+    start_closing(&self->pending);
+    return LAD_OK;
+}

@@ -1,0 +1,180 @@
+/* `free`, `list` and `restore`. */
+#include "daemon/core/saved/deleting.h"
+#include "daemon/core/saved/loading.h"
+#include "daemon/links/overhead.h"
+#include "daemon/session/methods/operands.h"
+
+#include <stdlib.h>
+
+/* The most that an entry of `list` takes besides its name. */
+#define ENTRY_BYTES 192
+
+lad_status lad_method_free(lad_message *message)
+{
+    lad_peer *peer = message->peer;
+    lad_error *err = &message->why.error;
+    const msgpack_object *value;
+    msgpack_object_array list;
+    lad_text name;
+    LAD_TRY(lad_decode_map(message->args, "free", (const char *const[]){"names", NULL}, &value, err));
+    LAD_TRY(lad_decode_array(value, "names", &list, err));
+    const lad_archive *archive = &peer->server->archive;
+    size_t records = 0;
+    for (uint32_t i = 0; i < list.size; i++) {
+        LAD_TRY(lad_decode_name(&list.ptr[i], "an entry of names", &name, err));
+        LAD_TRY(lad_check_name(peer, name, err));
+        records += lad_archive_find(archive, peer->user, name) != NULL;
+    }
+    lad_deletion *deletion = NULL;
+    if (records > 0)
+        LAD_TRY(lad_deletion_new(peer->server, peer->user, &peer->user->quota.memory, records, &deletion,
+                                 &message->why));
+    for (uint32_t i = 0; i < list.size; i++) {
+        lad_decode_text(&list.ptr[i], "", &name, NULL);
+        lad_upload_cancel(peer, name);
+        lad_names *names = lad_names_for(peer, name);
+        lad_binding *binding = lad_names_find(names, name);
+        if (binding)
+            lad_names_unbind(names, binding);
+        lad_record *record = deletion ? lad_archive_find(archive, peer->user, name) : NULL;
+        if (record)
+            lad_deletion_add(deletion, record, name);
+    }
+    lad_shortage_relieve(&peer->user->client);
+    if (deletion)
+        lad_deletion_submit(deletion, peer, message->id);
+    else
+        lad_pack_nil(lad_peer_reply(peer, message->id));
+    return LAD_OK;
+}
+
+static void measure_entry(void *entry, void *total)
+{
+    *(size_t *)total += ENTRY_BYTES + ((const lad_binding *)entry)->name.size;
+}
+
+static void pack_entry(void *entry, void *context)
+{
+    static const char *const states[] = {"pending", "ready", "failed"};
+    const lad_binding *binding = entry;
+    const lad_future *value = binding->value;
+    lad_peer *peer = context;
+    lad_outbox *out = &peer->outbox;
+    const lad_file *file = lad_archive_find_current(&peer->server->archive, peer->user, binding);
+    const lad_tensor *tensor = file ? &file->tensor : value->has_shape ? &value->tensor : NULL;
+    if (tensor) {
+        lad_pack_tensor_header(out, tensor, 4);
+        lad_pack_string(out, "bytes");
+        lad_pack_uint(out, lad_tensor_size(tensor));
+    } else {
+        lad_pack_map(out, 3);
+    }
+    lad_pack_string(out, "name");
+    lad_pack_text(out, binding->name);
+    lad_pack_string(out, "state");
+    lad_pack_string(out, states[file ? LAD_FUTURE_READY : value->state]);
+    lad_pack_string(out, "saved");
+    lad_pack_bool(out, file && file->kind == LAD_FILE_TENSOR);
+}
+
+lad_status lad_method_list(lad_message *message)
+{
+    lad_peer *peer = message->peer;
+    const lad_table *tables[] = {&peer->user->names.table, &peer->names.table};
+    const size_t count = tables[0]->count + tables[1]->count;
+    LAD_TRY(lad_decode_map(message->args, "list", (const char *const[]){NULL}, NULL, &message->why.error));
+    LAD_TRY(lad_check_direct(peer, &message->why.error));
+    size_t bytes = 0;
+    for (size_t i = 0; i < LAD_COUNT_OF(tables); i++)
+        lad_table_each(tables[i], measure_entry, &bytes);
+    if (bytes > lad_peer_reply_room(peer))
+        return LAD_FAIL(&message->why.error, LAD_TOO_LARGE, "a list of %zu tensors does not fit max_message",
+                        count);
+    LAD_TRY(lad_overhead_check(peer, bytes, &message->why.error));
+    lad_outbox *out = lad_peer_reply(peer, message->id);
+    lad_pack_map(out, 1);
+    lad_pack_string(out, "tensors");
+    lad_pack_array(out, count);
+    for (size_t i = 0; i < LAD_COUNT_OF(tables); i++)
+        lad_table_each(tables[i], pack_entry, peer);
+    lad_overhead_count(peer);
+    return LAD_OK;
+}
+
+/* The last good tensor may not be known yet, when `restore` follows a job that is still running. */
+typedef struct restore_request {
+    lad_pending pending;
+    lad_deferred deferred;
+    lad_future *value;
+    bool from_disk;
+    size_t name_size;
+    char name[LAD_MAX_NAME_BYTES];
+} restore_request;
+
+static void end_restore(lad_pending *pending, const lad_error *err)
+{
+    restore_request *request = LAD_OWNER(pending, restore_request, pending);
+    if (err)
+        lad_peer_refuse(pending->peer, pending->id, err);
+    else
+        lad_pack_description(lad_peer_reply(pending->peer, pending->id),
+                             (lad_text){request->name, request->name_size}, &request->value->tensor);
+    lad_deferred_cancel(&request->deferred);
+    lad_future_release(request->value);
+    lad_account_refund(&pending->peer->user->quota.memory, sizeof *request);
+    lad_pending_end(pending);
+    free(request);
+}
+
+static void await_restored(lad_deferred *deferred)
+{
+    restore_request *request = LAD_OWNER(deferred, restore_request, deferred);
+    if (request->value->state == LAD_FUTURE_PENDING) {
+        lad_deferred_wait(deferred, &request->value->waiters);
+        return;
+    }
+    lad_error err;
+    lad_error_format(&err, LAD_NOT_FOUND, "'%.*s' has no good tensor to return to", (int)request->name_size,
+                     request->name);
+    if (request->from_disk && request->value->state == LAD_FUTURE_FAILED)
+        err = *request->value->error;
+    end_restore(&request->pending, request->value->state == LAD_FUTURE_READY ? NULL : &err);
+}
+
+static lad_status restore_name(lad_message *message, lad_text name, lad_binding **binding)
+{
+    lad_peer *peer = message->peer;
+    LAD_TRY(lad_recall_binding(peer, name, binding, &message->why));
+    LAD_TRY(lad_load_saved(peer->server, peer->user, *binding, &message->why));
+    lad_binding_restore(*binding);
+    lad_note_update(&peer->server->archive, peer->user, name);
+    return LAD_OK;
+}
+
+lad_status lad_method_restore(lad_message *message)
+{
+    static const lad_pending_kind kind = {.abort = end_restore};
+    lad_peer *peer = message->peer;
+    lad_error *err = &message->why.error;
+    lad_text name;
+    LAD_TRY(lad_decode_lasting_name(message->args, "restore", &name, err));
+    LAD_TRY(
+        lad_account_charge_bookkeeping(&peer->user->quota.memory, sizeof(restore_request), &message->why));
+    restore_request *request = malloc(sizeof *request);
+    lad_binding *binding;
+    const lad_status status =
+        request ? restore_name(message, name, &binding) : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    if (status != LAD_OK) {
+        lad_account_refund(&peer->user->quota.memory, sizeof *request);
+        free(request);
+        return status;
+    }
+    request->from_disk = binding->on_disk;
+    request->value = lad_future_retain(binding->value);
+    request->name_size = name.size;
+    memcpy(request->name, name.data, name.size);
+    lad_deferred_init(&request->deferred, await_restored);
+    lad_pending_begin(&request->pending, &kind, peer, &message->id, -1);
+    await_restored(&request->deferred);
+    return LAD_OK;
+}

@@ -1,0 +1,189 @@
+#include "daemon/session/methods/regions.h"
+
+#include "daemon/links/descriptors.h"
+#include "daemon/session/methods/operands.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Enough for every dtype. */
+#define OFFSET_ALIGNMENT 16
+
+typedef struct region {
+    lad_text name;
+    lad_buffer *mapping;
+} region;
+
+/* Touching a page past the end of a file that has shrunk, or a huge page that the kernel cannot find,
+ * would kill the daemon. */
+static lad_status size_of_safe_file(int fd, size_t *bytes, lad_error *err)
+{
+    struct stat file;
+    struct statfs system;
+    const int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "the descriptor must be a memfd sealed with F_SEAL_SHRINK");
+    if (fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the memfd must not be made with MFD_HUGETLB");
+    if (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE) || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDWR)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the memfd must be writable");
+    if (fstat(fd, &file) != 0 || file.st_size <= 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the memfd is empty");
+    *bytes = (size_t)file.st_size;
+    return LAD_OK;
+}
+
+static lad_status decode_attach(const lad_message *message, lad_text *name, bool *pin, lad_error *err)
+{
+    enum { REGION, PIN, KEY_COUNT };
+    const msgpack_object *values[KEY_COUNT];
+    LAD_TRY(
+        lad_decode_map(message->args, "attach", (const char *const[]){"region", "pin", NULL}, values, err));
+    *pin = false;
+    if (values[PIN])
+        LAD_TRY(lad_decode_bool(values[PIN], "pin", pin, err));
+    return lad_decode_name(values[REGION], "region", name, err);
+}
+
+/* A GPU keeps to the pages that were registered, while a hole punched in the file gives the client new ones.
+ * This seal refuses holes, and leaves the mappings that exist writable. A kernel before 5.1 lacks it, and
+ * there the client's word must do. */
+static void forbid_holes(int fd)
+{
+    fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
+}
+
+void lad_refused_attach(lad_message *message)
+{
+    lad_descriptor_discard(lad_socket_claim_descriptor(&message->peer->socket));
+}
+
+lad_status lad_method_attach(lad_message *message)
+{
+    lad_peer *peer = message->peer;
+    lad_user *user = peer->user;
+    lad_error *err = &message->why.error;
+    lad_text name;
+    size_t bytes;
+    bool pin;
+    LAD_TRY(decode_attach(message, &name, &pin, err));
+    if (peer->socket.passed_count > 0 && peer->socket.passed[0] < 0)
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "the daemon has run out of descriptors, and could not take this one");
+    if (peer->socket.passed_count == 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "no descriptor came with the request; it takes a Unix socket and SCM_RIGHTS");
+    if (lad_table_find(&peer->regions, name))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "region '%.*s' is attached already", LAD_TEXT_ARGS(name));
+    const size_t regions = user->quota.mappings;
+    if (regions >= peer->server->settings.user_regions)
+        return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "user %s has %zu regions, and may have %" PRIu64,
+                        user->name.data, regions, peer->server->settings.user_regions);
+    LAD_TRY(size_of_safe_file(peer->socket.passed[0], &bytes, err));
+    if (pin && fcntl(peer->socket.passed[0], F_GET_SEALS) & F_SEAL_SEAL)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "with pin the daemon adds a seal, so the memfd must not have F_SEAL_SEAL");
+    lad_buffer *mapping;
+    LAD_TRY(lad_buffer_map(&peer->server->memory, &user->quota, peer->socket.passed[0], bytes, pin, &mapping,
+                           &message->why));
+    region *added = lad_table_add(&peer->regions, name, sizeof *added);
+    if (!added) {
+        lad_buffer_release(mapping);
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    }
+    added->mapping = mapping;
+    if (pin)
+        forbid_holes(peer->socket.passed[0]);
+    close(lad_socket_claim_descriptor(&peer->socket));
+
+    lad_outbox *out = lad_peer_reply(peer, message->id);
+    lad_pack_map(out, 1);
+    lad_pack_string(out, "size");
+    lad_pack_uint(out, bytes);
+    return LAD_OK;
+}
+
+static void detach(lad_peer *peer, region *attached)
+{
+    lad_table_remove(&peer->regions, attached);
+    lad_buffer_release(attached->mapping);
+    free(attached);
+    lad_shortage_relieve(&peer->user->client);
+}
+
+lad_status lad_method_detach(lad_message *message)
+{
+    lad_text name;
+    const msgpack_object *value;
+    LAD_TRY(lad_decode_map(message->args, "detach", (const char *const[]){"region", NULL}, &value,
+                           &message->why.error));
+    LAD_TRY(lad_decode_name(value, "region", &name, &message->why.error));
+    region *attached = lad_table_find(&message->peer->regions, name);
+    if (attached)
+        detach(message->peer, attached);
+    lad_pack_nil(lad_peer_reply(message->peer, message->id));
+    return LAD_OK;
+}
+
+void lad_regions_clear(lad_peer *peer)
+{
+    for (region *attached; (attached = lad_table_any(&peer->regions));)
+        detach(peer, attached);
+}
+
+/* A `size` of -1 is the rest of the region. */
+static lad_status open_window(lad_peer *peer, const msgpack_object *region_name,
+                              const msgpack_object *offset_value, int64_t size, lad_buffer **buffer,
+                              lad_refusal *why)
+{
+    lad_error *err = &why->error;
+    lad_text name;
+    int64_t offset = 0;
+    LAD_TRY(lad_decode_name(region_name, "region", &name, err));
+    if (offset_value)
+        LAD_TRY(lad_decode_int(offset_value, "offset", 0, INT64_MAX, &offset, err));
+    const region *attached = lad_table_find(&peer->regions, name);
+    if (!attached)
+        return LAD_FAIL(err, LAD_NOT_FOUND, "no region is named '%.*s'", LAD_TEXT_ARGS(name));
+    if (offset % OFFSET_ALIGNMENT != 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "offset %" PRId64 " is no multiple of %d", offset,
+                        OFFSET_ALIGNMENT);
+    const int64_t bytes = (int64_t)lad_buffer_bytes(attached->mapping);
+    if (offset > bytes || size > bytes - offset)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "%" PRId64 " bytes at offset %" PRId64
+                        " pass the end of region '%.*s', which has %" PRId64,
+                        size < 0 ? 0 : size, offset, LAD_TEXT_ARGS(name), bytes);
+    return lad_buffer_window(attached->mapping, (size_t)offset, (size_t)(size < 0 ? bytes - offset : size),
+                             buffer, why);
+}
+
+lad_status lad_decode_shared_tensor(lad_peer *peer, const msgpack_object *map, lad_tensor *tensor,
+                                    lad_buffer **buffer, lad_refusal *why)
+{
+    enum { REGION, OFFSET, KEY_COUNT = 5 };
+    static const char *const keys[] = {"region", "offset", "dtype", "shape", "layout", NULL};
+    const msgpack_object *values[KEY_COUNT];
+    LAD_TRY(lad_decode_map(map, "a tensor in shared memory", keys, values, &why->error));
+    LAD_TRY(lad_decode_tensor_header(map, tensor, &why->error));
+    return open_window(peer, values[REGION], values[OFFSET], (int64_t)lad_tensor_size(tensor), buffer, why);
+}
+
+lad_status lad_decode_shared_place(lad_peer *peer, const msgpack_object *map, lad_buffer **buffer,
+                                   lad_refusal *why)
+{
+    enum { REGION, OFFSET, SIZE, KEY_COUNT };
+    static const char *const keys[] = {"region", "offset", "size", NULL};
+    const msgpack_object *values[KEY_COUNT];
+    int64_t size = -1;
+    LAD_TRY(lad_decode_map(map, "into", keys, values, &why->error));
+    if (values[SIZE])
+        LAD_TRY(lad_decode_int(values[SIZE], "size", 0, INT64_MAX, &size, &why->error));
+    return open_window(peer, values[REGION], values[OFFSET], size, buffer, why);
+}

@@ -1,0 +1,98 @@
+#include "daemon/session/methods/job_request.h"
+#include "daemon/session/methods/pipelined_batch.h"
+#include "daemon/session/methods/regions.h"
+#include "daemon/session/methods/spill.h"
+
+/* A spilled result of a GPU stays there, so that its first pieces can leave while the rest come down. Up to
+ * this size it comes down sooner whole than in pieces, each of which is a job. */
+#define STAYS_ABOVE_BYTES ((size_t)8 << 20)
+
+enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPILL, KEY_COUNT };
+static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms",
+                                   "stream",      "into",   "spill",  NULL};
+
+static lad_status decode_placement(const lad_peer *peer, const msgpack_object *const *values,
+                                   lad_job_spec *spec, lad_text *stream, lad_error *err)
+{
+    spec->most_sent_bytes = lad_peer_reply_room(peer);
+    if (values[LAYOUT])
+        LAD_TRY(lad_decode_layout(values[LAYOUT], "layout", &spec->layout, err));
+    if (values[PRIORITY])
+        LAD_TRY(lad_decode_int(values[PRIORITY], "priority", -INT64_MAX, INT64_MAX, &spec->priority, err));
+    spec->streamed = values[STREAM] != NULL;
+    if (spec->streamed) {
+        LAD_TRY(lad_decode_name(values[STREAM], "stream", stream, err));
+        if (!spec->op->batched)
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "stream is for batched matrix ops, and %s is none",
+                            spec->op->name);
+        if (lad_table_find(&peer->channels, *stream))
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "stream '%.*s' is the name of an open channel",
+                            LAD_TEXT_ARGS(*stream));
+    }
+    return lad_decode_devices(peer, values[DEVICE], &spec->devices, err);
+}
+
+static lad_status decode_into(lad_peer *peer, const msgpack_object *value, const lad_step_text *step,
+                              lad_task *task, lad_refusal *why)
+{
+    msgpack_object_array places;
+    LAD_TRY(lad_decode_array(value, "into", &places, &why->error));
+    if (places.size != (uint32_t)step->output_count)
+        return LAD_FAIL(&why->error, LAD_INVALID_ARGUMENT,
+                        "into needs one entry for each of the %d outputs, and has %u", step->output_count,
+                        places.size);
+    for (int o = 0; o < step->output_count; o++) {
+        if (places.ptr[o].type == MSGPACK_OBJECT_NIL)
+            continue;
+        if (step->keep[o].data)
+            return LAD_FAIL(&why->error, LAD_INVALID_ARGUMENT, "output %d has an entry in both keep and into",
+                            o);
+        if (lad_decode_shared_place(peer, &places.ptr[o], &task->results[o].buffer, why) != LAD_OK)
+            return lad_error_prefix(&why->error, "output %d", o);
+    }
+    return LAD_OK;
+}
+
+static lad_status decode_operands(lad_message *message, const msgpack_object *into, const lad_step_text *step,
+                                  lad_core_job *job)
+{
+    for (uint32_t i = 0; i < step->inputs.size; i++)
+        if (lad_decode_source(message->peer, &step->inputs.ptr[i], &job->sources[i], &message->why) != LAD_OK)
+            return lad_error_prefix(&message->why.error, "input %u", i);
+    return into ? decode_into(message->peer, into, step, &job->task, &message->why) : LAD_OK;
+}
+
+lad_status lad_method_run(lad_message *message)
+{
+    const msgpack_object *values[KEY_COUNT];
+    lad_error *err = &message->why.error;
+    lad_job_spec spec = {0};
+    lad_step_text step;
+    lad_text stream = {"", 0};
+    int64_t timeout_ms;
+    LAD_TRY(lad_decode_map(message->args, "run", keys, values, err));
+    LAD_TRY(lad_decode_step(values, &spec, &step, err));
+    LAD_TRY(decode_placement(message->peer, values, &spec, &stream, err));
+    LAD_TRY(lad_decode_timeout(values[TIMEOUT], &timeout_ms, err));
+    size_t spill_above;
+    LAD_TRY(lad_decode_spill(message->peer, spec.streamed ? NULL : values[SPILL], &spill_above, err));
+    if (spill_above != SIZE_MAX)
+        spec.most_sent_bytes = SIZE_MAX;
+    if (!values[LAD_KEY_KEEP] && !values[INTO] && !spec.streamed &&
+        lad_run_pipelined_batch(message, &spec, &step, spill_above))
+        return LAD_OK;
+
+    lad_job_request *request;
+    LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, lad_pack_run_reply, &request));
+    request->spill_above = spill_above;
+    request->job->task.stays_above = spill_above > STAYS_ABOVE_BYTES ? spill_above : STAYS_ABOVE_BYTES;
+    const lad_status status = decode_operands(message, values[INTO], &step, request->job);
+    if (status != LAD_OK) {
+        lad_job_request_discard(request);
+        return status;
+    }
+    if (message->peer->uploads.count > 0 && !lad_device_is_host(message->peer->server->devices.at))
+        lad_uploads_preload(message->peer, &step, request->job);
+    lad_job_request_submit(request, message, step.keep, timeout_ms);
+    return LAD_OK;
+}

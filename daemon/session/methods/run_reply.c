@@ -1,0 +1,117 @@
+#include "daemon/session/methods/run_reply.h"
+
+#include "daemon/session/methods/operands.h"
+#include "daemon/session/methods/spill.h"
+#include "protocol/clock.h"
+
+bool lad_result_is_sent(const lad_task *task, int result)
+{
+    return (result >= LAD_MAX_OUTPUTS || !task->kept[result]) &&
+           !lad_buffer_is_shared(task->results[result].buffer);
+}
+
+/* With a box, only its matrices, under one batch dimension. */
+static void pack_result(lad_outbox *out, const lad_run_results *results, int result, const lad_box *box,
+                        bool with_data)
+{
+    const lad_task *task = results->task;
+    lad_tensor tensor;
+    lad_task_result(task, result, &tensor);
+    if (results->spilled && results->spilled[result]) {
+        lad_pack_spilled(out, &tensor, results->spilled[result]);
+        return;
+    }
+    size_t offset = 0;
+    if (box) {
+        const int core_rank = tensor.rank - task->plan.batch_rank;
+        memmove(tensor.shape + 1, tensor.shape + task->plan.batch_rank,
+                (size_t)core_rank * sizeof tensor.shape[0]);
+        tensor.rank = 1 + core_rank;
+        tensor.shape[0] = box->first;
+        offset = lad_tensor_size(&tensor);
+        tensor.shape[0] = box->count;
+        if (core_rank < 2)
+            tensor.layout = LAD_ROW_MAJOR;
+    }
+    with_data &= lad_result_is_sent(task, result);
+    lad_pack_tensor_header(out, &tensor, with_data);
+    if (with_data) {
+        lad_pack_string(out, "data");
+        lad_pack_loan(out, task->results[result].buffer, (char *)tensor.data + offset,
+                      lad_tensor_size(&tensor));
+    }
+}
+
+static size_t count_extras(const lad_run_results *results)
+{
+    size_t count = results->flagged;
+    for (int r = 0; r < LAD_REPORT_COUNT; r++)
+        count += results->task->plan.reports[r];
+    return count;
+}
+
+static void pack_extras(lad_outbox *out, const lad_run_results *results, const lad_box *box, bool with_data)
+{
+    if (results->flagged) {
+        lad_pack_string(out, "info");
+        pack_result(out, results, LAD_RESULT_INFO, box, with_data);
+    }
+    for (int r = 0; r < LAD_REPORT_COUNT; r++) {
+        if (results->task->plan.reports[r]) {
+            lad_pack_string(out, lad_report_names[r]);
+            pack_result(out, results, LAD_RESULT_REPORTS + r, box, with_data);
+        }
+    }
+}
+
+/* Info and the reports went out with the slices, and come again only if they fit one message. */
+static bool extras_fit(const lad_run_results *results)
+{
+    const lad_task *task = results->task;
+    const size_t most_per_matrix = sizeof(int32_t) + LAD_REPORT_COUNT * sizeof(double);
+    return !results->streamed || (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix;
+}
+
+void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
+{
+    const lad_task *task = results->task;
+    lad_pack_map(out, 3 + results->drew_seed + count_extras(results));
+    lad_pack_string(out, "outputs");
+    lad_pack_array(out, (size_t)task->plan.output_count);
+    for (int o = 0; o < task->plan.output_count; o++)
+        pack_result(out, results, o, NULL, !results->streamed);
+    lad_pack_string(out, "device");
+    lad_pack_string(out, task->device->name);
+    lad_pack_string(out, "time_us");
+    lad_pack_map(out, 3);
+    lad_pack_string(out, "queue");
+    lad_pack_uint(out, results->queue_ns / LAD_NS_PER_US);
+    lad_pack_string(out, "transfer");
+    lad_pack_uint(out, results->transfer_ns / LAD_NS_PER_US);
+    lad_pack_string(out, "compute");
+    lad_pack_uint(out, results->compute_ns / LAD_NS_PER_US);
+    if (results->drew_seed) {
+        lad_pack_string(out, "seed");
+        lad_pack_int(out, task->plan.options.seed);
+    }
+    pack_extras(out, results, NULL, extras_fit(results));
+}
+
+void lad_pack_run_slice(lad_outbox *out, const lad_run_results *results, const lad_box *box, lad_text channel,
+                        uint64_t seq)
+{
+    const lad_task *task = results->task;
+    lad_pack_notification(out, "outfeed");
+    lad_pack_map(out, 4 + count_extras(results));
+    lad_pack_string(out, "channel");
+    lad_pack_text(out, channel);
+    lad_pack_string(out, "seq");
+    lad_pack_uint(out, seq);
+    lad_pack_string(out, "offset");
+    lad_pack_int(out, box->first);
+    lad_pack_string(out, "tensors");
+    lad_pack_array(out, (size_t)task->plan.output_count);
+    for (int o = 0; o < task->plan.output_count; o++)
+        pack_result(out, results, o, box, true);
+    pack_extras(out, results, box, true);
+}
