@@ -6,8 +6,8 @@
 
 /* The one place where a job changes state, which keeps the counts. */
 void lad_core_job_set_state(lad_core_job *job, lad_job_state state);
-/* Called at the head of a queue. False if the job has stepped aside, under backpressure or behind an older one
- * that is short of memory. */
+/* Called at the head of a queue. False if the job has stepped aside, under backpressure or behind an older
+ * one that is short of memory. */
 bool lad_core_job_may_start(lad_core_job *job);
 /* Fills in the job's next piece of work, and says whether another could start beside it. */
 bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work);
