@@ -4,51 +4,51 @@
 LAD_OP(matmul, "multiply matrices: alpha op(a) op(b) + beta c",
        INPUTS(2, 3, "a", "b", "c"), .data_inputs = 7, .outputs = {"product"},
        OPTIONS(O(TRANS_A), O(TRANS_B), O(ALPHA), O(BETA), O(PRECISION)),
-       .dtypes = LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .batched = true, .rule = lad_rule_matmul)
+       .dtypes = LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .batched = true, FAMILY(MATMUL), .rule = lad_rule_matmul)
 LAD_OP(cholesky, "factor a Hermitian positive definite matrix",
        OF_MATRIX, .outputs = {"factor"}, OPTIONS(O(UPPER), O(JITTER), O(JITTER_TRIES), O(VERIFY), O(STRICT)),
-       .failure = LAD_NOT_POSITIVE_DEFINITE, .rule = lad_rule_cholesky)
+       .failure = LAD_NOT_POSITIVE_DEFINITE, FAMILY(CHOLESKY), .rule = lad_rule_cholesky)
 LAD_OP(triangular_solve, "solve op(a) x = alpha b, or x op(a) = alpha b, for a triangular a",
        OF_SYSTEM("a"), .outputs = {"x"},
        OPTIONS(O(SIDE), O(UPPER), O(TRANS), O(UNIT_DIAGONAL), O(ALPHA), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .rule = lad_rule_triangular_solve)
+       .failure = LAD_SINGULAR, FAMILY(VECTOR_SOLVE), .rule = lad_rule_triangular_solve)
 LAD_OP(cholesky_solve, "solve a x = b from a's Cholesky factor",
        OF_SYSTEM("factor"), .outputs = {"x"}, OPTIONS(O(UPPER), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .rule = lad_rule_cholesky_solve)
+       .failure = LAD_SINGULAR, FAMILY(VECTOR_SOLVE), .rule = lad_rule_cholesky_solve)
 LAD_OP(lu, "factor a = P L U with partial pivoting",
        OF_MATRIX, .outputs = {"lu", "pivots"}, OPTIONS(O(VERIFY)),
-       .failure = LAD_SINGULAR, .rule = lad_rule_lu)
+       .failure = LAD_SINGULAR, FAMILY(LU), .rule = lad_rule_lu)
 LAD_OP(lu_solve, "solve op(a) x = b from a's LU factors",
        INPUTS(3, 3, "lu", "pivots", "b"), .data_inputs = 5, .outputs = {"x"},
        OPTIONS(O(TRANS), RECEIPTS, O(STRICT)),
-       .dtypes = LAD_DTYPES_LAPACK, .batched = true, .failure = LAD_SINGULAR, .rule = lad_rule_lu_solve)
+       .dtypes = LAD_DTYPES_LAPACK, .batched = true, .failure = LAD_SINGULAR, FAMILY(VECTOR_SOLVE), .rule = lad_rule_lu_solve)
 LAD_OP(solve, "solve a x = b",
        OF_SYSTEM("a"), .outputs = {"x"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .rule = lad_rule_solve)
+       .failure = LAD_SINGULAR, FAMILY(LU), .rule = lad_rule_solve)
 LAD_OP(inv, "invert a matrix",
        OF_MATRIX, .outputs = {"inverse"}, OPTIONS(O(ASSUME), RECEIPTS, O(STRICT)),
-       .failure = LAD_SINGULAR, .rule = lad_rule_inv)
+       .failure = LAD_SINGULAR, FAMILY(LU), .rule = lad_rule_inv)
 LAD_OP(slogdet, "the sign of the determinant and the logarithm of its modulus",
        OF_MATRIX, .outputs = {"sign", "logabsdet"}, NO_OPTIONS,
-       .failure = LAD_NOT_FINITE, .rule = lad_rule_slogdet)
+       .failure = LAD_NOT_FINITE, FAMILY(LU), .rule = lad_rule_slogdet)
 LAD_OP(qr, "factor a = q r",
        OF_MATRIX, .outputs = {"q", "r"}, OPTIONS(O(MODE), O(VERIFY)),
-       .failure = LAD_NOT_FINITE, .rule = lad_rule_qr)
+       .failure = LAD_NOT_FINITE, FAMILY(QR), .rule = lad_rule_qr)
 LAD_OP(lstsq, "the least-squares solution of a x = b of least norm",
        OF_SYSTEM("a"), .outputs = {"x", "rank"}, OPTIONS(O(DRIVER), O(RCOND), RECEIPTS),
-       ITERATIVE, .rule = lad_rule_lstsq)
+       ITERATIVE, FAMILY(QR), .rule = lad_rule_lstsq)
 LAD_OP(pinv, "the pseudo-inverse",
        OF_MATRIX, .outputs = {"x", "rank"}, OPTIONS(O(DRIVER), O(RCOND)),
-       ITERATIVE, .rule = lad_rule_pinv)
+       ITERATIVE, FAMILY(QR), .rule = lad_rule_pinv)
 LAD_OP(eigh, "eigenvalues, ascending, and eigenvectors of a Hermitian matrix",
        OF_MATRIX, .outputs = {"w", "v"}, OPTIONS(O(UPPER), O(VECTORS), O(VERIFY), O(STRICT)),
-       ITERATIVE, .rule = lad_rule_eigh)
+       ITERATIVE, FAMILY(EIGH), .rule = lad_rule_eigh)
 LAD_OP(eig, "eigenvalues and right eigenvectors of a square matrix",
        OF_MATRIX, .outputs = {"w", "v"}, OPTIONS(O(VECTORS), O(VERIFY)),
-       ITERATIVE, .rule = lad_rule_eig)
+       ITERATIVE, FAMILY(EIG), .rule = lad_rule_eig)
 LAD_OP(svd, "the singular value decomposition a = u diag(s) vh",
        OF_MATRIX, .outputs = {"u", "s", "vh"}, OPTIONS(O(FULL), O(VECTORS), O(VERIFY)),
-       ITERATIVE, .rule = lad_rule_svd)
+       ITERATIVE, FAMILY(SVD), .rule = lad_rule_svd)
 
 LAD_OP(add, "x + y, element by element", BINARY(LAPACK, arithmetic))
 LAD_OP(subtract, "x - y, element by element", BINARY(LAPACK, arithmetic))
@@ -77,7 +77,7 @@ LAD_OP(norm, "the 2-norm of the entries along axes",
        OF_TENSOR(LAPACK), OPTIONS(O(AXES), O(KEEPDIMS)), .rule = lad_rule_norm)
 LAD_OP(sqdist, "squared distances between the rows of x and the rows of y",
        INPUTS(2, 2, "x", "y"), .data_inputs = 3, .outputs = {"distances"}, NO_OPTIONS,
-       .dtypes = LAD_DTYPES_REAL, .batched = true, .rule = lad_rule_sqdist)
+       .dtypes = LAD_DTYPES_REAL, .batched = true, FAMILY(MATMUL), .rule = lad_rule_sqdist)
 LAD_OP(diagonal, "the main diagonal of a matrix",
        INPUTS(1, 1, "a"), .data_inputs = 1, .outputs = {"d"}, NO_OPTIONS,
        .dtypes = LAD_DTYPES_ALL, .batched = true, .rule = lad_rule_diagonal)

@@ -6,6 +6,7 @@
 #define NO_OPTIONS .options = ((const lad_option *const[]){NULL})
 #define RECEIPTS O(VERIFY), O(CONDITION)
 #define INPUTS(least, most, ...) .min_inputs = (least), .max_inputs = (most), .inputs = {__VA_ARGS__}
+#define FAMILY(id) .family = LAD_FAMILY_##id
 #define ITERATIVE .iterative = true, .failure = LAD_NO_CONVERGENCE
 #define OF_MATRIX INPUTS(1, 1, "a"), .data_inputs = 1, .dtypes = LAD_DTYPES_LAPACK, .batched = true
 #define OF_SYSTEM(a) INPUTS(2, 2, a, "b"), .data_inputs = 3, .dtypes = LAD_DTYPES_LAPACK, .batched = true

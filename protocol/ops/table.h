@@ -9,6 +9,21 @@
 #define LAD_MAX_INPUTS 1024
 #define LAD_MAX_OUTPUTS 3
 
+/* Ops whose time follows their nominal flops in the same way. */
+typedef enum lad_family {
+    LAD_FAMILY_ELEMENTWISE, /* and every op that no other family has */
+    LAD_FAMILY_MATMUL,
+    LAD_FAMILY_CHOLESKY,
+    LAD_FAMILY_LU,
+    LAD_FAMILY_VECTOR_SOLVE,
+    LAD_FAMILY_MATRIX_SOLVE,
+    LAD_FAMILY_QR,
+    LAD_FAMILY_EIGH,
+    LAD_FAMILY_EIG,
+    LAD_FAMILY_SVD,
+    LAD_FAMILY_COUNT
+} lad_family;
+
 struct lad_plan;
 
 typedef struct lad_op {
@@ -23,6 +38,7 @@ typedef struct lad_op {
     uint32_t number_inputs;               /* bit i: named input i may be a bare number */
     bool batched;                         /* a matrix op: it runs in slices and can stream */
     bool iterative;                       /* its time depends on the values */
+    lad_family family;                    /* the cost model has one curve for each */
     lad_status failure;                   /* what info > 0 means; LAD_OK if the op has no info */
     lad_status (*rule)(struct lad_plan *plan, lad_error *err);
 } lad_op;

@@ -19,40 +19,14 @@ const char *const lad_family_names[LAD_FAMILY_COUNT] = {
     "elementwise", "matmul", "cholesky", "lu", "vector_solve", "matrix_solve", "qr", "eigh", "eig", "svd"};
 const lad_dtype lad_precision_dtypes[LAD_PRECISION_COUNT] = {LAD_F32, LAD_F64};
 
-static const struct member {
-    const char *op;
-    lad_family family;
-} members[] = {
-    {"matmul", LAD_FAMILY_MATMUL},
-    {"sqdist", LAD_FAMILY_MATMUL},
-    {"cholesky", LAD_FAMILY_CHOLESKY},
-    {"lu", LAD_FAMILY_LU},
-    {"solve", LAD_FAMILY_LU},
-    {"inv", LAD_FAMILY_LU},
-    {"slogdet", LAD_FAMILY_LU},
-    {"triangular_solve", LAD_FAMILY_VECTOR_SOLVE},
-    {"cholesky_solve", LAD_FAMILY_VECTOR_SOLVE},
-    {"lu_solve", LAD_FAMILY_VECTOR_SOLVE},
-    {"qr", LAD_FAMILY_QR},
-    {"lstsq", LAD_FAMILY_QR},
-    {"pinv", LAD_FAMILY_QR},
-    {"eigh", LAD_FAMILY_EIGH},
-    {"eig", LAD_FAMILY_EIG},
-    {"svd", LAD_FAMILY_SVD},
-};
-
 lad_costs *lad_costs_new(int device_count)
 {
-    assert(lad_op_count <= LAD_MAX_OPS);
-    lad_costs *costs = calloc(1, sizeof *costs + (size_t)device_count * sizeof costs->devices[0]);
-    for (size_t i = 0; costs && i < LAD_COUNT_OF(members); i++)
-        costs->families[lad_op_find(lad_text_of(members[i].op)) - lad_ops] = (unsigned char)members[i].family;
-    return costs;
+    return calloc(1, sizeof(lad_costs) + (size_t)device_count * sizeof(lad_device_costs));
 }
 
-lad_family lad_costs_family(const lad_costs *costs, const lad_plan *plan)
+lad_family lad_costs_family(const lad_plan *plan)
 {
-    const lad_family family = costs->families[plan->op - lad_ops];
+    const lad_family family = plan->op->family;
     const lad_plan_output *x = &plan->outputs[0];
     if (family == LAD_FAMILY_VECTOR_SOLVE && x->core_rank == 2 &&
         x->tensor.shape[x->tensor.rank - 1 - (plan->options.side == LAD_SIDE_RIGHT)] > MOST_VECTOR_COLUMNS)
@@ -72,7 +46,7 @@ int lad_costs_precision(const lad_plan *plan)
 
 bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line)
 {
-    const lad_family family = lad_costs_family(costs, plan);
+    const lad_family family = lad_costs_family(plan);
     const lad_curve *curve = &costs->devices[device].curves[family][lad_costs_precision(plan)];
     if (curve->count == 0)
         return false;

@@ -6,27 +6,12 @@
 #include "daemon/engine/calibration/corrections.h"
 #include "daemon/engine/calibration/forecast.h"
 
-/* Ops whose time follows their nominal flops in the same way. */
-typedef enum lad_family {
-    LAD_FAMILY_ELEMENTWISE, /* and every op that no other family has */
-    LAD_FAMILY_MATMUL,
-    LAD_FAMILY_CHOLESKY,
-    LAD_FAMILY_LU,
-    LAD_FAMILY_VECTOR_SOLVE,
-    LAD_FAMILY_MATRIX_SOLVE,
-    LAD_FAMILY_QR,
-    LAD_FAMILY_EIGH,
-    LAD_FAMILY_EIG,
-    LAD_FAMILY_SVD,
-    LAD_FAMILY_COUNT
-} lad_family;
 extern const char *const lad_family_names[LAD_FAMILY_COUNT];
 
 enum { LAD_SINGLE, LAD_DOUBLE, LAD_PRECISION_COUNT };
 extern const lad_dtype lad_precision_dtypes[LAD_PRECISION_COUNT];
 
 #define LAD_MAX_CURVE_POINTS 12
-#define LAD_MAX_OPS 64
 
 /* A job's time by the number of its matrices, for matrices of rising flops. A device's rate changes a
  * thousandfold with the order, so no single line would do. Without points, nothing is known. */
@@ -42,7 +27,6 @@ typedef struct lad_device_costs {
 } lad_device_costs;
 
 typedef struct lad_costs {
-    unsigned char families[LAD_MAX_OPS]; /* by row of the op table */
     bool is_calibrated, learns;
     lad_corrections corrections;
     lad_forecasts forecasts[1 << LAD_KEPT_FORECAST_BITS];
@@ -51,7 +35,7 @@ typedef struct lad_costs {
 
 /* Knows nothing yet. NULL if memory is short. Free it with free(). */
 lad_costs *lad_costs_new(int device_count);
-lad_family lad_costs_family(const lad_costs *costs, const lad_plan *plan);
+lad_family lad_costs_family(const lad_plan *plan);
 lad_dtype lad_costs_dtype(const lad_plan *plan);
 int lad_costs_precision(const lad_plan *plan);
 /* The line of a planned job, by the number of its matrices. False if its curve has no points, or ends at

@@ -130,10 +130,10 @@ static lad_line line_of(lad_cost cost, double matrices, const lad_device *device
 
 /* A curve was timed with square matrices and default options. Another job of as many flops may run by quite
  * different routines: in a loop, say, where those ran as one batch. */
-static bool is_like_its_probe_job(const lad_costs *costs, const lad_plan *plan, double matrices,
-                                  lad_line builtin, const lad_device *device, int threads)
+static bool is_like_its_probe_job(const lad_plan *plan, double matrices, lad_line builtin,
+                                  const lad_device *device, int threads)
 {
-    const lad_family family = lad_costs_family(costs, plan);
+    const lad_family family = lad_costs_family(plan);
     const int precision = lad_costs_precision(plan);
     const double units = family == LAD_FAMILY_ELEMENTWISE ? 1 : matrices;
     lad_probe_job probe_job;
@@ -171,7 +171,7 @@ static lad_forecast foresee(const lad_costs *costs, const lad_workload *load, co
     const lad_line builtin = line_of(estimate.cost, load->matrices, device);
     lad_line measured;
     const bool calibrated = lad_costs_of_plan(costs, device->index, plan, &measured) &&
-                            is_like_its_probe_job(costs, plan, load->matrices, builtin, device, threads);
+                            is_like_its_probe_job(plan, load->matrices, builtin, device, threads);
     return (lad_forecast){.builtin = builtin,
                           .likely = calibrated ? measured : builtin,
                           .kind = kind_of(plan, device, estimate.routine, builtin, load->matrices),
