@@ -90,9 +90,9 @@ static void on_stop_signal(uv_signal_t *handle, int number)
 }
 
 /* CUDA's sticky errors end only with the process. */
-static void on_device_lost(lad_scheduler *scheduler, const lad_device *device, const lad_error *err)
+static void on_device_lost(void *context, const lad_device *device, const lad_error *err)
 {
-    lad_server *server = LAD_OWNER(scheduler, lad_server, scheduler);
+    lad_server *server = context;
     if (!server->failed)
         lad_log_about(LAD_LOG_ERROR, (lad_log_fields){.event = "device_lost", .device = device->name},
                       "a job on %s met a lost device, so the daemon must restart: %s", device->name,
@@ -155,6 +155,7 @@ static void serve(lad_server *server)
         uv_signal_start(&server->stop_signals[i], on_stop_signal, numbers[i]);
     }
     server->scheduler.device_lost = on_device_lost;
+    server->scheduler.device_lost_context = server;
     lad_log(LAD_LOG_INFO, "ready");
     lad_notify_ready(&server->devices, NULL);
     lad_watchdog_start(server);

@@ -49,12 +49,13 @@ lad_figures lad_figures_of_jobs(const lad_job_counts *jobs)
 /* Slices that are still running count too, or a long one would look like a pause and then a burst. Their
  * time so far is a little more than the worker will report, and *shown_ns keeps the total from falling.
  * A NULL `client` is everybody. */
-static uint64_t busy_ns(const lad_lane *lane, const lad_client *client, uint64_t ended_ns, uint64_t *shown_ns)
+static uint64_t busy_ns(const lad_lane *lane, const lad_user_jobs *client, uint64_t ended_ns,
+                        uint64_t *shown_ns)
 {
     const lad_scheduler *scheduler = lane->scheduler;
     uint64_t total_ns = ended_ns;
     for (const lad_worker *worker = scheduler->pool.workers; worker; worker = worker->next_in_pool)
-        if (worker->lane == lane && worker->dispatched_ms && (!client || worker->work.job->client == client))
+        if (worker->lane == lane && worker->dispatched_ms && (!client || worker->work.job->user == client))
             total_ns += lad_scheduler_charge_so_far(worker);
     if (*shown_ns < total_ns)
         *shown_ns = total_ns;

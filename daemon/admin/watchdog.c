@@ -44,7 +44,7 @@ lad_status lad_watchdog_check(const lad_server *server, lad_error *err)
 static void report_stuck(const lad_worker *worker, const lad_error *err)
 {
     const lad_core_job *job = worker->work.job;
-    const char *user = LAD_OWNER(job->client, lad_user, client)->name.data;
+    const char *user = job->user->name;
     lad_log_about(LAD_LOG_ERROR,
                   (lad_log_fields){.event = "worker_stuck", .user = user, .device = worker->device->name},
                   "%s (%s, for %s)", err->message, job->task.plan.op->name, user);

@@ -45,7 +45,7 @@ lad_user *lad_users_get(lad_server *server, const char *name)
     lad_disk_job_line_init(&user->disk_jobs, &server->archive.disk_jobs, &user->client);
     lad_reply_hold_init(&user->reply_hold, &server->loop);
     user->names.account = &user->quota.memory;
-    lad_client_init(&user->client, &server->scheduler, &user->quota);
+    lad_user_jobs_init(&user->client, &server->scheduler, user->name.data, &user->quota);
     lad_user_apply_settings(server, user);
     return user;
 }
@@ -67,7 +67,7 @@ void lad_users_destroy(lad_server *server)
 {
     for (lad_user *user; (user = lad_table_any(&server->users));) {
         lad_names_clear(&user->names);
-        lad_client_destroy(&user->client);
+        lad_user_jobs_destroy(&user->client);
         lad_table_remove(&server->users, user);
         free(user);
     }

@@ -12,7 +12,7 @@ typedef struct lad_user {
     lad_user_settings settings; /* with the daemon's defaults filled in */
     lad_quota quota;
     lad_names names;
-    lad_client client;
+    lad_user_jobs client;
     lad_account disk;
     lad_disk_job_line disk_jobs;
     lad_reply_hold reply_hold;

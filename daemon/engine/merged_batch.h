@@ -7,8 +7,9 @@
 #define LAD_MAX_MERGED_BATCH 128
 
 typedef struct lad_batch_member {
-    lad_task *task; /* of one slice, and not begun */
-    bool served;    /* it has its results, on the host; otherwise it is untouched */
+    lad_task *task;
+    void *owner; /* for the caller */ /* of one slice, and not begun */
+    bool served;                      /* it has its results, on the host; otherwise it is untouched */
     int64_t first_bad;
 } lad_batch_member;
 

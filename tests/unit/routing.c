@@ -1,6 +1,6 @@
 /* Routing on boxes that are made up of a simulated card and a CPU of any size. No job runs. */
+#include "daemon/core/jobs/routing.h"
 #include "backends/cpu/cpu.h"
-#include "daemon/core/jobs/job_private.h"
 #include "daemon/engine/calibration/probe_job.h"
 #include "protocol/clock.h"
 #include "tests/sim/simcuda.h"
@@ -15,7 +15,7 @@ enum { AVX2 = 4, AVX512 = 8 }; /* doubles in a vector */
 static lad_devices devices;
 static lad_settings settings;
 static lad_scheduler scheduler;
-static lad_client client = {.scheduler = &scheduler};
+static lad_user_jobs user = {.scheduler = &scheduler};
 static lad_core_job job;
 
 static void open_box(const char *model, int cores, int lanes)
@@ -60,7 +60,7 @@ static int route(uint32_t allowed, const char *name, lad_dtype dtype, int64_t co
     static lad_plan_input planned[LAD_MAX_NAMED_INPUTS];
     static lad_operand inputs[LAD_MAX_NAMED_INPUTS];
     const lad_op *op = lad_op_find(lad_text_of(name));
-    job = (lad_core_job){.client = &client,
+    job = (lad_core_job){.user = &user,
                          .devices = allowed,
                          .task = {.plan = {.op = op, .inputs = planned, .input_count = op->min_inputs},
                                   .inputs = inputs,

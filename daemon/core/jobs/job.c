@@ -1,5 +1,9 @@
+#include "daemon/core/jobs/job.h"
+
 #include "daemon/base/kept_error.h"
-#include "daemon/core/jobs/job_private.h"
+#include "daemon/core/jobs/queues.h"
+#include "daemon/core/jobs/routing.h"
+#include "daemon/core/jobs/shortage.h"
 #include "protocol/clock.h"
 
 #include <stdlib.h>
@@ -9,30 +13,11 @@ enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
 /* An error that no slice's takes the place of. */
 #define BEFORE_ALL_SLICES (-1)
 
-static void count(lad_job_counts *counts, lad_job_state state, uint64_t step)
-{
-    uint64_t *const of_state[] = {&counts->waiting, &counts->queued, &counts->awaiting_memory,
-                                  &counts->running};
-    if (state != LAD_JOB_GONE)
-        *of_state[state] += step;
-}
-
-void lad_core_job_set_state(lad_core_job *job, lad_job_state state)
-{
-    lad_job_counts *const scopes[] = {&job->client->activity.jobs, &job->client->scheduler->activity.jobs};
-    for (size_t i = 0; i < LAD_COUNT_OF(scopes); i++) {
-        count(scopes[i], job->state, UINT64_MAX);
-        count(scopes[i], state, 1);
-    }
-    job->state = state;
-}
-
 static lad_loop *loop_of(const lad_core_job *job)
 {
-    return job->client->scheduler->loop;
+    return job->user->scheduler->loop;
 }
 
-static void gather_inputs(lad_deferred *deferred);
 static void exceed_time_limit(lad_timer *timer);
 
 static bool lacks_seed(const lad_job_spec *spec)
@@ -43,8 +28,8 @@ static bool lacks_seed(const lad_job_spec *spec)
     return false;
 }
 
-lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int input_count, lad_core_job **job,
-                            lad_refusal *why)
+lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int input_count,
+                            lad_core_job **job, lad_refusal *why)
 {
     const bool draws_seed = lacks_seed(spec);
     uint64_t entropy = 0;
@@ -53,10 +38,10 @@ lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int in
     const size_t inputs = (size_t)input_count;
     const size_t bytes = sizeof(lad_core_job) +
                          inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
-    LAD_TRY(lad_account_charge_bookkeeping(&client->quota->memory, bytes, why));
+    LAD_TRY(lad_account_charge_bookkeeping(&user->quota->memory, bytes, why));
     lad_core_job *made = calloc(1, bytes);
     if (!made) {
-        lad_account_refund(&client->quota->memory, bytes);
+        lad_account_refund(&user->quota->memory, bytes);
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     }
     lad_task *task = &made->task;
@@ -69,11 +54,11 @@ lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int in
     if (draws_seed)
         task->plan.options.seed = (int64_t)(entropy >> 2);
     task->plan.check = spec->check;
-    task->memory = client->scheduler->memory;
-    task->quota = client->quota;
+    task->memory = user->scheduler->memory;
+    task->quota = user->quota;
     task->most_sent_bytes = spec->most_sent_bytes;
 
-    made->client = client;
+    made->user = user;
     made->state = LAD_JOB_GONE;
     made->drew_seed = draws_seed;
     made->charged = bytes;
@@ -83,7 +68,7 @@ lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int in
     made->in_queue.rank = -spec->priority;
     made->arrival_ns = lad_clock_ns();
     made->time_limit.expire = exceed_time_limit;
-    lad_deferred_init(&made->deferred, gather_inputs);
+    lad_deferred_init(&made->deferred, NULL);
     lad_list_init(&made->among_alike);
     lad_list_init(&made->in_awaiting_memory);
     *job = made;
@@ -104,7 +89,7 @@ void lad_core_job_discard(lad_core_job *job)
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
         lad_future_release(job->kept[o]);
     lad_task_destroy(&job->task);
-    lad_account_refund(&job->client->quota->memory, job->charged);
+    lad_account_refund(&job->user->quota->memory, job->charged);
     lad_error_drop(job->error);
     free(job->slices);
     free(job);
@@ -122,7 +107,7 @@ static void answer(lad_core_job *job)
         else if (job->kept[o])
             lad_future_fulfil(job->kept[o], &job->task.plan.outputs[o].tensor, job->task.results[o].buffer);
     }
-    lad_client_count(job->client, &(lad_job_counts){.done = !job->error, .failed = job->error != NULL});
+    lad_user_jobs_count(job->user, &(lad_job_counts){.done = !job->error, .failed = job->error != NULL});
     if (!job->error) {
         job->lane->done++;
         lad_histogram_add(&job->lane->times[LAD_TIME_QUEUED], job->queue_ns, 1);
@@ -134,18 +119,18 @@ static void answer(lad_core_job *job)
 /* No worker has the job. */
 static void finish(lad_core_job *job)
 {
-    lad_client *client = job->client;
+    lad_user_jobs *user = job->user;
     answer(job);
     lad_timer_cancel(loop_of(job), &job->time_limit);
     lad_shortage_remove(job);
     lad_core_job_set_state(job, LAD_JOB_GONE);
     lad_core_job_discard(job);
-    lad_shortage_relieve(client);
+    lad_shortage_relieve(user);
 }
 
 static void note_error(lad_core_job *job, const lad_error *err, int64_t slice)
 {
-    lad_scheduler_withdraw(job);
+    lad_queue_remove(job);
     lad_deferred_cancel(&job->deferred);
     if (job->error && job->error_slice <= slice)
         return;
@@ -168,7 +153,7 @@ static void exceed_time_limit(lad_timer *timer)
     lad_error err;
     lad_error_format(&err, LAD_DEADLINE_EXCEEDED,
                      "the job ran for longer than this daemon's max_job_time of %g s",
-                     (double)job->client->scheduler->settings->max_job_time_ms / 1000);
+                     (double)job->user->scheduler->settings->max_job_time_ms / 1000);
     lad_core_job_abort(job, &err);
 }
 
@@ -215,42 +200,41 @@ static lad_status make_plan(lad_core_job *job, lad_error *err)
     return check_outputs(job, err);
 }
 
-static void start(lad_core_job *job)
+/* False if the job has failed. */
+static bool route(lad_core_job *job, bool *brief)
 {
-    const bool brief = lad_route(job);
-    const uint64_t limit_ms = job->client->scheduler->settings->max_job_time_ms;
+    *brief = lad_route(job);
+    const uint64_t limit_ms = job->user->scheduler->settings->max_job_time_ms;
     if (job->slice_ns / LAD_NS_PER_MS > limit_ms) {
         lad_error err;
         lad_error_format(&err, LAD_TOO_LARGE,
                          "the job would take about %.3g s without a break, and max_job_time is %g s",
                          (double)job->slice_ns * 1e-9, (double)limit_ms / 1000);
         lad_core_job_abort(job, &err);
-        return;
+        return false;
     }
     lad_core_job_set_state(job, LAD_JOB_QUEUED);
-    if (!brief || !lad_scheduler_run_here(job))
-        lad_scheduler_enqueue(job);
+    return true;
 }
 
-static void gather_inputs(lad_deferred *deferred)
+bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 {
-    lad_core_job *job = LAD_OWNER(deferred, lad_core_job, deferred);
     for (; job->ready_sources < job->task.plan.input_count; job->ready_sources++) {
         lad_future *value = job->sources[job->ready_sources].value;
         if (value && value->state == LAD_FUTURE_PENDING) {
-            lad_deferred_wait(deferred, &value->waiters);
-            return;
+            lad_deferred_wait(&job->deferred, &value->waiters);
+            return false;
         }
         if (value && value->state == LAD_FUTURE_FAILED) {
             lad_core_job_abort(job, value->error);
-            return;
+            return false;
         }
     }
     lad_error err;
-    if (make_plan(job, &err) == LAD_OK)
-        start(job);
-    else
-        lad_core_job_abort(job, &err);
+    if (job->lane || make_plan(job, &err) == LAD_OK)
+        return route(job, brief);
+    lad_core_job_abort(job, &err);
+    return false;
 }
 
 lad_device *lad_core_job_likely_device(const lad_core_job *job,
@@ -279,30 +263,18 @@ lad_device *lad_core_job_likely_device(const lad_core_job *job,
     return trial.lane->device;
 }
 
-void lad_core_job_submit(lad_core_job *job)
-{
-    lad_core_job_set_state(job, LAD_JOB_WAITING);
-    gather_inputs(&job->deferred);
-}
-
-static void resume_after_backpressure(lad_deferred *deferred)
-{
-    start(LAD_OWNER(deferred, lad_core_job, deferred));
-}
-
 bool lad_core_job_may_start(lad_core_job *job)
 {
-    lad_client *client = job->client;
-    if (job->begun || client->retrying == job)
+    lad_user_jobs *user = job->user;
+    if (job->begun || user->retrying == job)
         return true;
     if (job->backpressure && job->backpressure->closed) {
         lad_core_job_set_state(job, LAD_JOB_WAITING);
-        job->deferred.run = resume_after_backpressure;
         lad_deferred_wait(&job->deferred, &job->backpressure->waiters);
-        lad_loop_wake(loop_of(job), &client->scheduler->memory_waiters);
+        lad_loop_wake(loop_of(job), &user->scheduler->memory_waiters);
         return false;
     }
-    if (!client->retrying && lad_list_is_empty(&client->awaiting_memory))
+    if (!lad_shortage_holds_up(user))
         return true;
     lad_shortage_add(job, NULL);
     return false;
@@ -335,7 +307,7 @@ bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
     return job->next_slice < job->task.slicing.count && !job->one_at_a_time;
 }
 
-void lad_core_job_go_alone(lad_core_job *job)
+void lad_core_job_requeue_unmerged(lad_core_job *job)
 {
     job->in_flight--;
     job->alone = true;
@@ -344,10 +316,10 @@ void lad_core_job_go_alone(lad_core_job *job)
         return;
     }
     lad_core_job_set_state(job, LAD_JOB_QUEUED);
-    lad_scheduler_enqueue(job);
+    lad_queue_add(job);
 }
 
-void lad_core_job_pass_on(lad_core_job *job, const lad_error *err)
+void lad_core_job_reroute(lad_core_job *job, const lad_error *err)
 {
     const lad_device *device = job->lane->device;
     job->devices &= ~(1U << device->index);
@@ -355,10 +327,11 @@ void lad_core_job_pass_on(lad_core_job *job, const lad_error *err)
     if (err->status == LAD_UNAVAILABLE)
         lad_error_prefix(&final, "%s cannot run this %s", device->name, job->task.plan.op->name);
     lad_shortage_remove(job);
+    bool brief;
     if (job->begun || !job->devices)
         lad_core_job_abort(job, &final);
-    else
-        start(job);
+    else if (route(job, &brief))
+        lad_queue_add(job);
 }
 
 static void note_begun(lad_core_job *job)
@@ -366,7 +339,7 @@ static void note_begun(lad_core_job *job)
     job->begun = true;
     if (job->task.slicing.count == 1)
         return;
-    lad_timer_set(loop_of(job), &job->time_limit, job->client->scheduler->settings->max_job_time_ms);
+    lad_timer_set(loop_of(job), &job->time_limit, job->user->scheduler->settings->max_job_time_ms);
     job->slices = calloc((size_t)job->task.slicing.count, 1);
     if (!job->slices)
         note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);
@@ -396,11 +369,11 @@ static void note_slice_done(lad_core_job *job, int64_t slice, int64_t first_bad)
 }
 
 /* A work item that changed nothing. True if the job has been sent elsewhere. */
-static bool retreat(lad_core_job *job, const lad_work_item *work)
+static bool retry_later_or_elsewhere(lad_core_job *job, const lad_work_item *work)
 {
     const lad_refusal *why = &work->outcome.why;
     const bool short_of_memory = work->outcome.status == LAD_QUOTA_EXCEEDED && why->account;
-    lad_scheduler_withdraw(job);
+    lad_queue_remove(job);
     if (job->slices && short_of_memory) {
         job->slices[work->slice] = SLICE_WAITING;
         if (job->next_slice > work->slice)
@@ -411,10 +384,10 @@ static bool retreat(lad_core_job *job, const lad_work_item *work)
         if (!was_alone)
             return false;
     }
-    if (short_of_memory)
-        lad_shortage_add(job, why);
-    else
-        lad_core_job_pass_on(job, &why->error);
+    if (!short_of_memory)
+        lad_core_job_reroute(job, &why->error);
+    else if (!lad_shortage_add(job, why))
+        lad_core_job_abort(job, &why->error);
     return true;
 }
 
@@ -441,7 +414,7 @@ void lad_core_job_complete(const lad_work_item *work)
     } else if (job->error || !outcome->untouched ||
                (outcome->status != LAD_QUOTA_EXCEEDED && outcome->status != LAD_UNAVAILABLE)) {
         note_error(job, &outcome->why.error, work->slice);
-    } else if (retreat(job, work)) {
+    } else if (retry_later_or_elsewhere(job, work)) {
         return;
     }
 
@@ -449,5 +422,5 @@ void lad_core_job_complete(const lad_work_item *work)
     if (!more && job->in_flight == 0)
         finish(job);
     else if (more && job->next_slice < job->task.slicing.count && !(job->one_at_a_time && job->in_flight > 0))
-        lad_scheduler_enqueue(job);
+        lad_queue_add(job);
 }

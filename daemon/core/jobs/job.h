@@ -1,23 +1,9 @@
 /* One op on its way from its inputs to its results. `run`, a channel's step and a `get` that converts are
- * all jobs. Loop thread only. */
+ * all jobs. scheduler.h submits them. Loop thread only. */
 #ifndef LAD_DAEMON_CORE_JOBS_JOB_H
 #define LAD_DAEMON_CORE_JOBS_JOB_H
 
-#include "daemon/core/future.h"
-#include "daemon/core/jobs/scheduler.h"
-#include "daemon/engine/task.h"
-
-/* An input: a value, or else a bare number. */
-typedef struct lad_job_source {
-    lad_future *value;
-    lad_number number;
-} lad_job_source;
-
-/* While a client does not read its replies, jobs that would add to them wait here. */
-typedef struct lad_backpressure {
-    bool closed;
-    lad_list waiters;
-} lad_backpressure;
+#include "daemon/core/jobs/job_record.h"
 
 typedef struct lad_job_spec {
     const lad_op *op;
@@ -29,72 +15,8 @@ typedef struct lad_job_spec {
     size_t most_sent_bytes;
 } lad_job_spec;
 
-typedef enum lad_job_state {
-    LAD_JOB_WAITING, /* for its inputs, or under backpressure */
-    LAD_JOB_QUEUED,
-    LAD_JOB_AWAITING_MEMORY, /* of memory */
-    LAD_JOB_RUNNING,
-    LAD_JOB_GONE
-} lad_job_state;
-
-typedef struct lad_core_job lad_core_job;
-
-typedef struct lad_job_hooks {
-    /* Called exactly once, perhaps from within lad_core_job_submit or lad_core_job_abort. `err` is NULL for
-     * success, and only then may the task's results be read. The job is the owner's no longer. */
-    void (*finished)(lad_core_job *job, const lad_error *err);
-    /* For a streamed job: each slice, in order, and whether any of its info is not 0. */
-    void (*slice_done)(lad_core_job *job, const lad_box *box, bool flagged);
-} lad_job_hooks;
-
-struct lad_core_job {
-    /* The owner sets these between lad_core_job_new and lad_core_job_submit. The job owns the references. */
-    const lad_job_hooks *hooks;
-    void *owner;
-    lad_job_source *sources;
-    lad_future *kept[LAD_MAX_OUTPUTS];
-    lad_backpressure *backpressure;
-    const lad_tensor *view; /* if set, the first input's bytes are read as this tensor */
-
-    /* For the owner to read. */
-    lad_task task;
-    bool flagged;   /* some matrix's info is not 0 */
-    bool drew_seed; /* the op takes a seed and got none, so its options have a fresh one, below 2^62 */
-    uint64_t queue_ns, transfer_ns, compute_ns;
-
-    lad_client *client;
-    lad_job_state state;
-    lad_layout layout;
-    bool streamed, answered, writes_shared;
-    uint32_t devices;
-    int ready_sources;
-    size_t charged;
-    uint64_t arrival_ns;
-    lad_deferred deferred;
-    lad_timer time_limit;
-    const lad_error *error; /* set once the job is to stop */
-    int64_t error_slice;    /* where that arose; an earlier slice's error takes its place */
-
-    lad_lane *lane;
-    lad_heap_node in_queue;
-    bool is_in_queue;
-    lad_list among_alike; /* in the queue, if it may be merged */
-    bool alone;           /* a merged batch could not serve it */
-    uint64_t slice_ns;    /* the estimate for one */
-    int in_flight;
-    bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
-    bool begun, one_at_a_time;
-    unsigned char *slices; /* the state of each, if there are several */
-    int64_t next_slice, slices_done;
-
-    lad_list in_awaiting_memory;
-    lad_refusal *shortage; /* of its last attempt */
-    uint64_t tried_at;     /* the count of releases when that began */
-    uint64_t awaiting_since_ms;
-};
-
-lad_status lad_core_job_new(lad_client *client, const lad_job_spec *spec, int input_count, lad_core_job **job,
-                            lad_refusal *why);
+lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int input_count,
+                            lad_core_job **job, lad_refusal *why);
 /* For a job that was never submitted. No hook is called. */
 void lad_core_job_discard(lad_core_job *job);
 /* Before it is submitted, for a job of at most LAD_MAX_NAMED_INPUTS inputs: where it would run now if the
@@ -102,9 +24,25 @@ void lad_core_job_discard(lad_core_job *job);
 lad_device *lad_core_job_likely_device(const lad_core_job *job,
                                        lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
                                        const bool kept[LAD_MAX_OUTPUTS]);
-void lad_core_job_submit(lad_core_job *job);
 /* Fails the job now. A slice that is running goes on, and keeps the job's memory charged until it ends;
  * only a job that writes to shared memory puts off `finished` until then. */
 void lad_core_job_abort(lad_core_job *job, const lad_error *err);
+
+/* The rest is for the scheduler. */
+
+/* Plans and routes a waiting job, which is then in the state QUEUED but in no queue yet. `brief` tells
+ * whether the loop's thread may run it. False if the job has failed, or if its deferred call waits for an
+ * input. */
+bool lad_core_job_prepare(lad_core_job *job, bool *brief);
+/* Called at the head of a queue. False if the job has stepped aside: behind an older one that is short of
+ * memory, or under backpressure, for the end of which its deferred call then waits. */
+bool lad_core_job_may_start(lad_core_job *job);
+/* Fills in the job's next piece of work, and says whether another could start beside it. */
+bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work);
+void lad_core_job_complete(const lad_work_item *work);
+/* Puts a job that its merged batch did not serve back in the queue, never to be merged again. */
+void lad_core_job_requeue_unmerged(lad_core_job *job);
+/* Moves a job that has not begun to the next device that it allows, or fails it with `err`. */
+void lad_core_job_reroute(lad_core_job *job, const lad_error *err);
 
 #endif

@@ -1,6 +1,5 @@
-/* Which waiting jobs go to a worker together. They are one user's, since users share neither memory nor
- * rounding errors. A job takes along only those that are in the queue when its turn comes. */
-#include "daemon/core/jobs/job_private.h"
+#include "daemon/core/jobs/merging.h"
+
 #include "daemon/engine/merger.h"
 #include "protocol/least.h"
 
@@ -29,7 +28,7 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 static lad_list *bucket_of(const lad_core_job *job)
 {
     const lad_plan *plan = &job->task.plan;
-    uint64_t hash = mix(mix(mix(0, (uintptr_t)job->client), (uintptr_t)plan->op), plan->options.given);
+    uint64_t hash = mix(mix(mix(0, (uintptr_t)job->user), (uintptr_t)plan->op), plan->options.given);
     hash = mix(hash, (uint64_t)job->in_queue.rank);
     for (int i = 0; i < plan->input_count; i++)
         hash = mix(hash, is_stackable(plan, i) ? lad_tensor_size(&plan->inputs[i].tensor)
@@ -39,8 +38,8 @@ static lad_list *bucket_of(const lad_core_job *job)
 
 static bool may_merge(const lad_core_job *job)
 {
-    return job->client->scheduler->settings->merge_jobs && !job->alone && !job->begun && !job->streamed &&
-           job->client->retrying != job && job->task.slicing.count == 1 && lad_merger_takes(&job->task.plan);
+    return job->user->scheduler->settings->merge_jobs && !job->alone && !job->begun && !job->streamed &&
+           job->user->retrying != job && job->task.slicing.count == 1 && lad_merger_takes(&job->task.plan);
 }
 
 void lad_merging_list(lad_core_job *job)
@@ -77,7 +76,7 @@ static bool same_option(const lad_option *option, const lad_options *of_a, const
 static bool are_alike(const lad_core_job *first, const lad_core_job *second)
 {
     const lad_plan *a = &first->task.plan, *b = &second->task.plan;
-    bool alike = first->client == second->client && first->in_queue.rank == second->in_queue.rank &&
+    bool alike = first->user == second->user && first->in_queue.rank == second->in_queue.rank &&
                  a->op == b->op && a->input_count == b->input_count && a->options.given == b->options.given;
     for (int i = 0; alike && i < a->input_count; i++)
         alike = lad_tensors_match(&a->inputs[i].tensor, &b->inputs[i].tensor) &&
@@ -142,10 +141,10 @@ static uint64_t most_members(const lad_core_job *job, uint32_t common)
 
 static void add_member(lad_merged_batch *batch, lad_core_job *job)
 {
-    batch->members[batch->count++] = (lad_batch_member){.task = &job->task};
+    batch->members[batch->count++] = (lad_batch_member){.task = &job->task, .owner = job};
 }
 
-void lad_merging_gather(lad_core_job *leader, lad_merged_batch *batch)
+void lad_merging_choose(lad_core_job *leader, lad_merged_batch *batch)
 {
     batch->count = 0;
     add_member(batch, leader);
@@ -165,31 +164,7 @@ void lad_merging_gather(lad_core_job *leader, lad_merged_batch *batch)
                 continue;
             most = room;
         }
-        if (!can_stack(job, &leader->task, batch->common))
-            continue;
-        lad_scheduler_withdraw(job);
-        if (lad_core_job_may_start(job)) {
-            lad_core_job_dispatch(job, &(lad_work_item){0});
+        if (can_stack(job, &leader->task, batch->common))
             add_member(batch, job);
-        }
-    }
-}
-
-void lad_merging_complete(const lad_work_item *work)
-{
-    const lad_merged_batch *batch = work->batch;
-    lad_work_item own = *work;
-    own.outcome.untouched = false;
-    own.outcome.transfer_ns /= (uint64_t)batch->count;
-    own.outcome.compute_ns /= (uint64_t)batch->count;
-    for (const lad_batch_member *member = batch->members; member < batch->members + batch->count; member++) {
-        own.job = LAD_OWNER(member->task, lad_core_job, task);
-        own.outcome.first_bad = member->first_bad;
-        if (member->served)
-            lad_client_count(own.job->client, &(lad_job_counts){.merged = 1});
-        if (member->served || work->outcome.status != LAD_OK)
-            lad_core_job_complete(&own);
-        else
-            lad_core_job_go_alone(own.job);
     }
 }

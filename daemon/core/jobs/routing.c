@@ -3,7 +3,6 @@
  * be right to within a small factor: fairness goes by measured time. */
 #include "daemon/core/jobs/routing.h"
 
-#include "daemon/core/jobs/job_private.h"
 #include "daemon/engine/calibration/costs.h"
 #include "daemon/engine/estimate.h"
 #include "protocol/clock.h"
@@ -89,7 +88,7 @@ static double bytes_to_move(const lad_task *task, const lad_device *device)
 
 static request request_of(lad_core_job *job)
 {
-    lad_scheduler *scheduler = job->client->scheduler;
+    lad_scheduler *scheduler = job->user->scheduler;
     lad_costs *costs = costs_of(scheduler);
     lad_forecasts *forecasts = lad_forecasts_of(costs, &job->task.plan);
     return (request){job, scheduler, costs, forecasts, &forecasts->load, 0};
@@ -236,7 +235,7 @@ static double slice_ns_of(const request *r, const estimate *cost)
  */
 static bool is_tiny_and_has_no_choice(const lad_core_job *job)
 {
-    const lad_scheduler *scheduler = job->client->scheduler;
+    const lad_scheduler *scheduler = job->user->scheduler;
     const lad_plan *plan = &job->task.plan;
     if (plan->flops > TINY_FLOPS || plan->op->iterative || job->streamed ||
         scheduler->lane_count > LAD_LANES_PER_DEVICE || !lad_device_is_host(scheduler->lanes[0].device))
@@ -262,7 +261,7 @@ bool lad_route(lad_core_job *job)
 {
     lad_task *task = &job->task;
     if (is_tiny_and_has_no_choice(job)) {
-        job->lane = lad_scheduler_lane(job->client->scheduler, 0, LAD_LANE_SHORT);
+        job->lane = lad_scheduler_lane(job->user->scheduler, 0, LAD_LANE_SHORT);
         task->slicing = (lad_slicing){.count = 1};
         job->slice_ns = (uint64_t)(task->plan.flops / job->lane->device->facts.rates.f64.plain);
         job->begins_briefly = false;
@@ -291,7 +290,7 @@ void lad_route_learn(const lad_work_item *work)
     lad_core_job *job = work->job;
     const lad_outcome *outcome = &work->outcome;
     /* A merged batch's time is not this job's, and a matrix that fails may end early. */
-    if (job->slice_ns < (uint64_t)CPU_BRIEF_NS || !costs_of(job->client->scheduler)->learns || work->batch ||
+    if (job->slice_ns < (uint64_t)CPU_BRIEF_NS || !costs_of(job->user->scheduler)->learns || work->batch ||
         outcome->first_bad >= 0)
         return;
     const request r = request_of(job);

@@ -1,84 +1,22 @@
-#include "daemon/core/jobs/job_private.h"
+#include "daemon/core/jobs/scheduler.h"
+
+#include "daemon/core/jobs/merging.h"
+#include "daemon/core/jobs/queues.h"
 #include "protocol/clock.h"
 
-/* How far behind the others a user who comes back may start, so that a pause between two requests
- * does not cost their share. */
-#define CREDIT_NS (50.0 * LAD_NS_PER_MS)
 /* The most that one turn of the loop spends on arithmetic. */
 #define OWN_BUDGET_NS LAD_NS_PER_MS
-
-static lad_queue *queue_of(const lad_core_job *job)
-{
-    return &job->client->queues[job->lane - job->client->scheduler->lanes];
-}
-
-static void catch_up(lad_queue *queue, const lad_lane *lane)
-{
-    if (queue->virtual_ns < lane->virtual_ns - CREDIT_NS)
-        queue->virtual_ns = lane->virtual_ns - CREDIT_NS;
-}
-
-static uint64_t unissued_ns(const lad_core_job *job)
-{
-    return job->slice_ns * (uint64_t)(job->task.slicing.count - job->next_slice);
-}
-
-void lad_scheduler_enqueue(lad_core_job *job)
-{
-    if (job->is_in_queue)
-        return;
-    lad_lane *lane = job->lane;
-    lad_queue *queue = queue_of(job);
-    if (!queue->jobs.top) {
-        catch_up(queue, lane);
-        lad_list_append(&lane->queues, &queue->link);
-    }
-    /* By when each would end if it started on arrival: short jobs pass long ones, but not for ever. */
-    job->in_queue.time = job->arrival_ns + job->slice_ns * (uint64_t)job->task.slicing.count;
-    lad_heap_insert(&queue->jobs, &job->in_queue);
-    lad_merging_list(job);
-    job->is_in_queue = true;
-    lane->backlog_ns += unissued_ns(job);
-    lane->queued++;
-    if (!lad_list_is_empty(&lane->idle_workers))
-        lad_loop_post(lane->scheduler->loop, &lane->dispatch);
-}
-
-void lad_scheduler_withdraw(lad_core_job *job)
-{
-    if (!job->is_in_queue)
-        return;
-    lad_queue *queue = queue_of(job);
-    lad_heap_remove(&queue->jobs, &job->in_queue);
-    if (!queue->jobs.top)
-        lad_list_remove(&queue->link);
-    lad_list_remove(&job->among_alike);
-    job->is_in_queue = false;
-    job->lane->backlog_ns -= unissued_ns(job);
-    job->lane->queued--;
-}
-
-static lad_queue *least_served(const lad_lane *lane)
-{
-    lad_queue *least = NULL;
-    LAD_LIST_EACH (link, &lane->queues) {
-        lad_queue *queue = LAD_OWNER(link, lad_queue, link);
-        if (!least || queue->virtual_ns < least->virtual_ns)
-            least = queue;
-    }
-    return least;
-}
 
 /* The user pays the estimate now, so that they do not take every worker, and the difference afterwards. */
 static void dispatch_job(lad_core_job *job, lad_work_item *work)
 {
     lad_lane *lane = job->lane;
-    lad_queue *queue = queue_of(job);
+    lad_queue *queue = lad_queue_of(job);
     if (lane->virtual_ns < queue->virtual_ns)
         lane->virtual_ns = queue->virtual_ns;
     if (lad_core_job_dispatch(job, work))
-        lad_scheduler_enqueue(job);
-    queue->virtual_ns += (double)work->estimate_ns / job->client->weight;
+        lad_queue_add(job);
+    queue->virtual_ns += (double)work->estimate_ns / job->user->weight;
     lane->backlog_ns += work->estimate_ns;
     lane->running++;
     if (lane->gpu_time)
@@ -110,21 +48,41 @@ uint64_t lad_scheduler_charge_so_far(const lad_worker *worker)
     return worker->work.charge.ns;
 }
 
+static void complete_members(const lad_work_item *work)
+{
+    const lad_merged_batch *batch = work->batch;
+    lad_work_item own = *work;
+    own.outcome.untouched = false;
+    own.outcome.transfer_ns /= (uint64_t)batch->count;
+    own.outcome.compute_ns /= (uint64_t)batch->count;
+    for (const lad_batch_member *member = batch->members; member < batch->members + batch->count; member++) {
+        own.job = member->owner;
+        own.outcome.first_bad = member->first_bad;
+        if (member->served)
+            lad_user_jobs_count(own.job->user, &(lad_job_counts){.merged = 1});
+        if (member->served || work->outcome.status != LAD_OK)
+            lad_core_job_complete(&own);
+        else
+            lad_core_job_requeue_unmerged(own.job);
+    }
+}
+
 static void complete(lad_work_item *work)
 {
     lad_core_job *job = work->job;
     lad_lane *lane = job->lane;
-    lad_queue *queue = queue_of(job);
+    lad_queue *queue = lad_queue_of(job);
     const uint64_t charged_ns = lane->gpu_time ? settle_on_gpu(work) : work->elapsed_ns;
-    queue->virtual_ns += ((double)charged_ns - (double)work->estimate_ns) / job->client->weight;
+    queue->virtual_ns += ((double)charged_ns - (double)work->estimate_ns) / job->user->weight;
     queue->busy_ns += charged_ns;
     lane->busy_ns += charged_ns;
     lane->backlog_ns -= work->estimate_ns;
     lane->running--;
     if (work->outcome.status == LAD_DEVICE_LOST)
-        lane->scheduler->device_lost(lane->scheduler, lane->device, &work->outcome.why.error);
+        lane->scheduler->device_lost(lane->scheduler->device_lost_context, lane->device,
+                                     &work->outcome.why.error);
     if (work->batch)
-        lad_merging_complete(work);
+        complete_members(work);
     else
         lad_core_job_complete(work);
 }
@@ -132,7 +90,7 @@ static void complete(lad_work_item *work)
 /* False if an input has left for a GPU since the job was routed: only a worker may fetch it. */
 static bool run_on_own_context(lad_core_job *job)
 {
-    lad_scheduler *scheduler = job->client->scheduler;
+    lad_scheduler *scheduler = job->user->scheduler;
     if (!lad_task_pin_on_host(&job->task))
         return false;
     lad_work_item work;
@@ -146,8 +104,27 @@ static bool run_on_own_context(lad_core_job *job)
 /* Finding a short batch its memory is quicker than asking a worker to. */
 static bool begin_here(lad_core_job *job)
 {
-    return job->begins_briefly && !job->begun && job->client->scheduler->own_ns <= OWN_BUDGET_NS &&
+    return job->begins_briefly && !job->begun && job->user->scheduler->own_ns <= OWN_BUDGET_NS &&
            run_on_own_context(job);
+}
+
+/* Dispatches with the worker's job those that can run in one batch with it. */
+static void merge_into(lad_worker *worker)
+{
+    lad_merged_batch *batch = &worker->batch;
+    lad_merging_choose(worker->work.job, batch);
+    const int chosen = batch->count;
+    batch->count = 1;
+    for (int i = 1; i < chosen; i++) {
+        lad_core_job *job = batch->members[i].owner;
+        lad_queue_remove(job);
+        if (lad_core_job_may_start(job)) {
+            lad_core_job_dispatch(job, &(lad_work_item){0});
+            batch->members[batch->count++] = batch->members[i];
+        }
+    }
+    if (batch->count > 1)
+        worker->work.batch = batch;
 }
 
 static void dispatch(lad_deferred *deferred)
@@ -155,16 +132,15 @@ static void dispatch(lad_deferred *deferred)
     lad_lane *lane = LAD_OWNER(deferred, lad_lane, dispatch);
     /* A worker that keeps to this thread's core may take it at once, so it is woken after the others. */
     lad_worker *neighbour = NULL;
-    for (lad_queue *queue; !lad_list_is_empty(&lane->idle_workers) && (queue = least_served(lane));) {
+    for (lad_queue *queue;
+         !lad_list_is_empty(&lane->idle_workers) && (queue = lad_queue_least_served(lane));) {
         lad_core_job *job = LAD_OWNER(queue->jobs.top, lad_core_job, in_queue);
-        lad_scheduler_withdraw(job);
+        lad_queue_remove(job);
         if (!lad_core_job_may_start(job) || begin_here(job))
             continue;
         lad_worker *worker = LAD_OWNER(lad_list_pop(&lane->idle_workers), lad_worker, link);
         dispatch_job(job, &worker->work);
-        lad_merging_gather(job, &worker->batch);
-        if (worker->batch.count > 1)
-            worker->work.batch = &worker->batch;
+        merge_into(worker);
         const bool at_home = job->task.slicing.count > 1;
         if (at_home && !neighbour && lad_worker_lives_here(worker))
             neighbour = worker;
@@ -184,10 +160,10 @@ static void on_finished(lad_worker *worker)
     lad_loop_post(lane->scheduler->loop, &lane->dispatch);
 }
 
-static bool has_own_time(const lad_client *client, const lad_lane *lane)
+static bool has_own_time(const lad_user_jobs *user, const lad_lane *lane)
 {
-    const lad_scheduler *scheduler = client->scheduler;
-    const lad_list *queues = &lane->queues, *own = &client->queues[lane - scheduler->lanes].link;
+    const lad_scheduler *scheduler = user->scheduler;
+    const lad_list *queues = &lane->queues, *own = &user->queues[lane - scheduler->lanes].link;
     const bool others_wait = queues->next != queues && (queues->next != own || own->next != queues);
     return !others_wait && scheduler->own_ns <= OWN_BUDGET_NS;
 }
@@ -197,42 +173,58 @@ static lad_lane *own_lane(lad_scheduler *scheduler)
     return lad_scheduler_lane(scheduler, scheduler->own_context.device->index, LAD_LANE_SHORT);
 }
 
-bool lad_scheduler_has_own_time(const lad_client *client, uint32_t devices)
+bool lad_scheduler_has_own_time(const lad_user_jobs *user, uint32_t devices)
 {
-    const lad_device *cpu = client->scheduler->own_context.device;
-    return cpu && devices >> cpu->index & 1 && !client->retrying &&
-           lad_list_is_empty(&client->awaiting_memory) && has_own_time(client, own_lane(client->scheduler));
+    const lad_device *cpu = user->scheduler->own_context.device;
+    return cpu && devices >> cpu->index & 1 && !lad_shortage_holds_up(user) &&
+           has_own_time(user, own_lane(user->scheduler));
 }
 
-void lad_scheduler_note_own_work(lad_client *client, const lad_job_counts *ended, uint64_t elapsed_ns)
+void lad_scheduler_note_own_work(lad_user_jobs *user, const lad_job_counts *ended, uint64_t elapsed_ns)
 {
-    lad_scheduler *scheduler = client->scheduler;
+    lad_scheduler *scheduler = user->scheduler;
     lad_lane *lane = own_lane(scheduler);
-    lad_queue *queue = &client->queues[lane - scheduler->lanes];
-    catch_up(queue, lane);
+    lad_queue *queue = &user->queues[lane - scheduler->lanes];
+    lad_queue_catch_up(queue, lane);
     if (lane->virtual_ns < queue->virtual_ns)
         lane->virtual_ns = queue->virtual_ns;
-    queue->virtual_ns += (double)elapsed_ns / client->weight;
+    queue->virtual_ns += (double)elapsed_ns / user->weight;
     queue->busy_ns += elapsed_ns;
     lane->busy_ns += elapsed_ns;
     scheduler->own_ns += elapsed_ns;
 
-    lad_client_count(client, ended);
+    lad_user_jobs_count(user, ended);
     lane->done += ended->done;
     lad_histogram_add(&lane->times[LAD_TIME_QUEUED], 0, ended->done);
     lad_histogram_add(&lane->times[LAD_TIME_RUN], elapsed_ns / (ended->merged ? ended->merged : 1),
                       ended->done);
-    lad_shortage_relieve(client);
+    lad_shortage_relieve(user);
 }
 
-bool lad_scheduler_run_here(lad_core_job *job)
+/* Runs a brief job on the loop's thread, if that is fair and this turn has time left. */
+static bool run_here(lad_core_job *job)
 {
-    if (!has_own_time(job->client, job->lane))
+    if (!has_own_time(job->user, job->lane))
         return false;
     if (!lad_core_job_may_start(job))
         return true;
-    catch_up(queue_of(job), job->lane);
+    lad_queue_catch_up(lad_queue_of(job), job->lane);
     return run_on_own_context(job);
+}
+
+static void schedule(lad_deferred *deferred)
+{
+    lad_core_job *job = LAD_OWNER(deferred, lad_core_job, deferred);
+    bool brief;
+    if (lad_core_job_prepare(job, &brief) && !(brief && run_here(job)))
+        lad_queue_add(job);
+}
+
+void lad_core_job_submit(lad_core_job *job)
+{
+    lad_core_job_set_state(job, LAD_JOB_WAITING);
+    job->deferred.run = schedule;
+    schedule(&job->deferred);
 }
 
 static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int kind, lad_error *err)
@@ -308,17 +300,22 @@ bool lad_scheduler_is_idle(const lad_scheduler *scheduler)
     return jobs->waiting + jobs->queued + jobs->awaiting_memory + jobs->running == 0;
 }
 
-void lad_client_init(lad_client *client, lad_scheduler *scheduler, lad_quota *quota)
+static void retry_oldest(lad_deferred *deferred)
 {
-    *client = (lad_client){.scheduler = scheduler, .quota = quota, .weight = 1};
-    for (int i = 0; i < LAD_MAX_LANES; i++)
-        lad_list_init(&client->queues[i].link);
-    lad_shortage_init(client);
+    lad_core_job *refused = lad_shortage_retry(LAD_OWNER(deferred, lad_user_jobs, retry_oldest));
+    if (refused)
+        lad_core_job_reroute(refused, &refused->shortage->error);
 }
 
-void lad_client_destroy(lad_client *client)
+void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const char *name, lad_quota *quota)
 {
-    lad_deferred_cancel(&client->retry_oldest);
-    lad_timer_cancel(client->scheduler->loop, &client->wait_timer);
-    lad_timer_cancel(client->scheduler->loop, &client->retry_timer);
+    *user = (lad_user_jobs){.scheduler = scheduler, .name = name, .quota = quota, .weight = 1};
+    for (int i = 0; i < LAD_MAX_LANES; i++)
+        lad_list_init(&user->queues[i].link);
+    lad_shortage_init(user, retry_oldest);
+}
+
+void lad_user_jobs_destroy(lad_user_jobs *user)
+{
+    lad_shortage_destroy(user);
 }

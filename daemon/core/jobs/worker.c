@@ -47,7 +47,7 @@ static void *work(void *closure)
     return NULL;
 }
 
-static void answer_bell(uv_async_t *wakeup)
+static void collect_finished(uv_async_t *wakeup)
 {
     lad_worker_pool *pool = LAD_OWNER(wakeup, lad_worker_pool, wakeup);
     lad_list finished;
@@ -70,7 +70,7 @@ lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
     sem_init(&pool->started, 0, 0);
     if (sched_getaffinity(0, sizeof pool->cores, &pool->cores) != 0)
         CPU_ZERO(&pool->cores);
-    const int error = uv_async_init(&loop->uv, &pool->wakeup, answer_bell);
+    const int error = uv_async_init(&loop->uv, &pool->wakeup, collect_finished);
     return error ? LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error)) : LAD_OK;
 }
 
@@ -95,23 +95,23 @@ static int start_thread(lad_worker *worker)
 lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
                                lad_context_options options, lad_worker **worker, lad_error *err)
 {
-    lad_worker *hired = malloc(sizeof *hired);
-    if (!hired)
+    lad_worker *added = malloc(sizeof *added);
+    if (!added)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    *hired = (lad_worker){.next_in_pool = pool->workers,
+    *added = (lad_worker){.next_in_pool = pool->workers,
                           .pool = pool,
                           .lane = lane,
                           .device = device,
                           .options = options,
                           .home_core = -1};
-    sem_init(&hired->wake, 0, 0);
-    const int error = start_thread(hired);
+    sem_init(&added->wake, 0, 0);
+    const int error = start_thread(added);
     if (error) {
-        free(hired);
+        free(added);
         return LAD_FAIL(err, LAD_INTERNAL, "cannot start a worker: %s", strerror(error));
     }
-    pthread_setname_np(hired->thread, device->name);
-    *worker = pool->workers = hired;
+    pthread_setname_np(added->thread, device->name);
+    *worker = pool->workers = added;
     return LAD_OK;
 }
 

@@ -56,7 +56,7 @@ void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context);
 
 lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
                                 void (*on_finished)(lad_worker *worker), lad_error *err);
-/* The worker opens its context while the caller goes on to hire others. */
+/* The worker opens its context while the caller goes on to add others. */
 lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
                                lad_context_options options, lad_worker **worker, lad_error *err);
 /* Waits until every worker has its context, or has failed to get one. */

@@ -59,7 +59,7 @@ void lad_disk_jobs_init(lad_disk_jobs *all, lad_loop *loop)
     lad_deferred_init(&all->dispatch, dispatch);
 }
 
-void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_client *client)
+void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_user_jobs *client)
 {
     *line = (lad_disk_job_line){.all = all, .client = client};
     lad_list_init(&line->disk_jobs);

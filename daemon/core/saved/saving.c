@@ -139,7 +139,7 @@ static void finish(lad_saving *self, const lad_error *err)
         lad_note_update(&self->server->archive, self->user, lad_record_name(self->record));
     lad_archive_let_go(&self->server->archive, self->record);
     lad_future *value = self->value; /* which may own `err` */
-    lad_client *client = &self->user->client;
+    lad_user_jobs *client = &self->user->client;
     self->hooks->done(self, err);
     lad_future_release(value);
     lad_shortage_relieve(client);
@@ -151,7 +151,7 @@ static void report_lost_device(const lad_saving *self)
     for (const lad_device *device = server->devices.at; device < server->devices.at + server->devices.count;
          device++)
         if (!lad_device_is_host(device) && lad_buffer_is_at(self->value->buffer, device))
-            server->scheduler.device_lost(&server->scheduler, device, &self->why.error);
+            server->scheduler.device_lost(server->scheduler.device_lost_context, device, &self->why.error);
 }
 
 static void end_disk_job(lad_disk_job *disk_job)

@@ -155,7 +155,7 @@ static uint64_t answer(lad_peer *peer, const lad_merger *merger, lad_task *one, 
 
 static bool run(lad_peer *peer, const pattern *form, model *one, const member *members, int count)
 {
-    lad_client *client = &peer->user->client;
+    lad_user_jobs *client = &peer->user->client;
     const uint64_t start_ns = lad_clock_ns();
     lad_merger merger;
     if (!lad_merger_open(&merger, &one->task, one->common, count))

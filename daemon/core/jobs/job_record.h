@@ -1,0 +1,85 @@
+/* What the daemon knows about a job. job.h has the functions that take it through its states. */
+#ifndef LAD_DAEMON_CORE_JOBS_JOB_RECORD_H
+#define LAD_DAEMON_CORE_JOBS_JOB_RECORD_H
+
+#include "daemon/core/future.h"
+#include "daemon/core/jobs/lanes.h"
+#include "daemon/engine/task.h"
+
+/* An input: a value, or else a bare number. */
+typedef struct lad_job_source {
+    lad_future *value;
+    lad_number number;
+} lad_job_source;
+
+/* While a client does not read its replies, jobs that would add to them wait here. */
+typedef struct lad_backpressure {
+    bool closed;
+    lad_list waiters;
+} lad_backpressure;
+
+typedef enum lad_job_state {
+    LAD_JOB_WAITING, /* for its inputs, or under backpressure */
+    LAD_JOB_QUEUED,
+    LAD_JOB_AWAITING_MEMORY,
+    LAD_JOB_RUNNING,
+    LAD_JOB_GONE
+} lad_job_state;
+
+typedef struct lad_core_job lad_core_job;
+
+typedef struct lad_job_hooks {
+    /* Called exactly once, perhaps from within lad_core_job_submit or lad_core_job_abort. `err` is NULL for
+     * success, and only then may the task's results be read. The job is the owner's no longer. */
+    void (*finished)(lad_core_job *job, const lad_error *err);
+    /* For a streamed job: each slice, in order, and whether any of its info is not 0. */
+    void (*slice_done)(lad_core_job *job, const lad_box *box, bool flagged);
+} lad_job_hooks;
+
+struct lad_core_job {
+    /* The owner sets these between lad_core_job_new and lad_core_job_submit. The job owns the references. */
+    const lad_job_hooks *hooks;
+    void *owner;
+    lad_job_source *sources;
+    lad_future *kept[LAD_MAX_OUTPUTS];
+    lad_backpressure *backpressure;
+    const lad_tensor *view; /* if set, the first input's bytes are read as this tensor */
+
+    /* For the owner to read. */
+    lad_task task;
+    bool flagged;   /* some matrix's info is not 0 */
+    bool drew_seed; /* the op takes a seed and got none, so its options have a fresh one, below 2^62 */
+    uint64_t queue_ns, transfer_ns, compute_ns;
+
+    lad_user_jobs *user;
+    lad_job_state state;
+    lad_layout layout;
+    bool streamed, answered, writes_shared;
+    uint32_t devices;
+    int ready_sources;
+    size_t charged;
+    uint64_t arrival_ns;
+    lad_deferred deferred;
+    lad_timer time_limit;
+    const lad_error *error; /* set once the job is to stop */
+    int64_t error_slice;    /* where that arose; an earlier slice's error takes its place */
+
+    lad_lane *lane; /* NULL until it has a plan */
+    lad_heap_node in_queue;
+    bool is_in_queue;
+    lad_list among_alike; /* in the queue, if it may be merged */
+    bool alone;           /* a merged batch could not serve it */
+    uint64_t slice_ns;    /* the estimate for one */
+    int in_flight;
+    bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
+    bool begun, one_at_a_time;
+    unsigned char *slices; /* the state of each, if there are several */
+    int64_t next_slice, slices_done;
+
+    lad_list in_awaiting_memory;
+    lad_refusal *shortage; /* of its last attempt */
+    uint64_t tried_at;     /* the count of releases when that began */
+    uint64_t awaiting_since_ms;
+};
+
+#endif
