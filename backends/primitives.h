@@ -181,7 +181,7 @@ typedef struct lad_reduce_args {
     int64_t reduced_shape[LAD_MAX_RANK], reduced_stride[LAD_MAX_RANK];
 } lad_reduce_args;
 
-/* RANDOM  Element i of the packed `out` is drawn by backends/random.h from the seed and i. */
+/* RANDOM  Element i of the packed `out` is drawn by protocol/random.h from the seed and i. */
 typedef struct lad_random_args {
     void *out;
     int64_t count;

@@ -1,9 +1,7 @@
 #include "bench/problem.h"
 
-#include "backends/random.h"
 #include "bench/support.h"
 
-#include <float.h>
 #include <stdlib.h>
 
 /* Below this, a loop is not worth a team of threads. */
@@ -67,22 +65,12 @@ static lad_tensor new_operand(const bench_problem *problem, operand_form form)
     return tensor;
 }
 
-static void fill(const lad_tensor *tensor, operand_form form, bench_recipe recipe)
+void bench_fill(const lad_recipe *recipe, const lad_tensor *tensor)
 {
-    const int64_t *last = &tensor->shape[tensor->rank - 1];
-    const int64_t rows = form == VECTOR ? last[0] : last[-1], columns = form == VECTOR ? 1 : last[0];
-    const int64_t count = lad_tensor_elements(tensor) / (rows * columns);
-    double *data = tensor->data;
-#pragma omp parallel for if (count * rows * columns > PARALLEL_ELEMENTS)
-    for (int64_t column = 0; column < count * columns; column++) {
-        const int64_t j = column % columns, first = (column - j) * rows;
-        for (int64_t i = 0; i < rows; i++) {
-            const int64_t position = first + i * columns + j;
-            double parts[2];
-            lad_draw_uniform(recipe.seed, (uint64_t)position, DBL_MANT_DIG, parts);
-            data[column * rows + i] = parts[0] + (i == j ? recipe.shift : 0);
-        }
-    }
+    const int64_t lines = lad_tensor_lines(tensor);
+#pragma omp parallel for if (lad_tensor_elements(tensor) > PARALLEL_ELEMENTS)
+    for (int64_t line = 0; line < lines; line++)
+        lad_recipe_fill_line(recipe, tensor, line);
 }
 
 void bench_problem_create(bench_problem *problem, bench_task task, int n, int count)
@@ -93,11 +81,12 @@ void bench_problem_create(bench_problem *problem, bench_task task, int n, int co
     for (int i = 0; i < BENCH_MAX_OPERANDS && form->inputs[i] != ABSENT; i++) {
         /* With n added, the diagonal dominates a row of numbers under 1. */
         const bool is_definite = form->inputs[i] == DEFINITE || form->inputs[i] == ONE_DEFINITE;
-        problem->recipes[i] = (bench_recipe){.seed = (uint64_t)i + 1,
-                                             .column_major = form->inputs[i] == COLUMN_MAJOR,
-                                             .shift = is_definite ? n : 0};
-        problem->inputs[problem->input_count++] = new_operand(problem, form->inputs[i]);
-        fill(&problem->inputs[i], form->inputs[i], problem->recipes[i]);
+        problem->recipes[i] = (lad_recipe){.seed = (uint64_t)i + 1, .shift = is_definite ? n : 0};
+        problem->column_major[i] = form->inputs[i] == COLUMN_MAJOR;
+        lad_tensor input = problem->inputs[problem->input_count++] = new_operand(problem, form->inputs[i]);
+        /* The vectors of a batch lie one after another. */
+        input.layout = form->inputs[i] == VECTOR ? LAD_ROW_MAJOR : input.layout;
+        bench_fill(&problem->recipes[i], &input);
     }
     for (int i = 0; i < BENCH_MAX_OPERANDS && form->outputs[i] != ABSENT; i++)
         problem->outputs[problem->output_count++] = new_operand(problem, form->outputs[i]);

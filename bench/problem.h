@@ -2,7 +2,7 @@
 #ifndef LAD_BENCH_PROBLEM_H
 #define LAD_BENCH_PROBLEM_H
 
-#include "protocol/tensor.h"
+#include "protocol/problem.h"
 
 #define BENCH_MAX_OPERANDS 3
 /* The right-hand sides of a solve, and the coordinates of a point. */
@@ -32,13 +32,6 @@ typedef enum bench_task {
     BENCH_TRANSFER /* no op: the input goes away and comes back */
 } bench_task;
 
-/* How an input is made, alike here and in the daemon: by a uniform `random`, which is row-major. */
-typedef struct bench_recipe {
-    uint64_t seed;
-    double shift;      /* added to the diagonal */
-    bool column_major; /* so it must be sent to the daemon */
-} bench_recipe;
-
 /* The tensors are in the host's memory and column-major, with a batch dimension if count is above 1.
  * BENCH_ONE_FACTOR's factor has none. */
 typedef struct bench_problem {
@@ -48,9 +41,15 @@ typedef struct bench_problem {
     int n, count;
     int columns; /* of a solve's right-hand side */
     int input_count, output_count;
-    bench_recipe recipes[BENCH_MAX_OPERANDS];
+    /* The daemon makes the same input from its recipe, but row-major. One that is to be `column_major` there
+     * must be sent. */
+    lad_recipe recipes[BENCH_MAX_OPERANDS];
+    bool column_major[BENCH_MAX_OPERANDS];
     lad_tensor inputs[BENCH_MAX_OPERANDS], outputs[BENCH_MAX_OPERANDS];
 } bench_problem;
+
+/* As lad_recipe_fill, on all cores. */
+void bench_fill(const lad_recipe *recipe, const lad_tensor *tensor);
 
 void bench_problem_create(bench_problem *problem, bench_task task, int n, int count);
 void bench_problem_destroy(bench_problem *problem);

@@ -1,8 +1,8 @@
 /* Judges results on the host, from the inputs alone. An identity between matrices is applied to a random
  * vector, which reaches every entry at a cost of n^2. Residuals are in units of n roundings. */
-#include "backends/random.h"
 #include "bench/problem.h"
 #include "bench/support.h"
+#include "protocol/random.h"
 
 #include <cblas.h>
 #include <float.h>

@@ -1,5 +1,5 @@
 /* RANDOM. */
-#include "backends/random.h"
+#include "protocol/random.h"
 #include "backends/cpu/cpu.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 #include "backends/selftest/cases.h"
 
-#include "backends/random.h"
+#include "protocol/random.h"
 
 #include <inttypes.h>
 #include <stdio.h>

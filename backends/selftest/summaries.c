@@ -1,6 +1,6 @@
 /* The cases of REDUCE and RANDOM. */
-#include "backends/random.h"
 #include "backends/selftest/cases.h"
+#include "protocol/random.h"
 
 /* Divides the dimensions between kept and reduced by the bits of `reduced`. An empty set gets one of 1. */
 static void divide_dimensions(const lad_extents *extents, const int64_t *stride, int64_t reduced,

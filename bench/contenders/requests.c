@@ -51,9 +51,9 @@ static void run_step(lad_conn *conn, const bench_setup *setup, lad_request *step
 static void keep_input(lad_conn *conn, const bench_setup *setup, int index)
 {
     const lad_tensor *input = &setup->problem->inputs[index];
-    const bench_recipe *recipe = &setup->problem->recipes[index];
+    const lad_recipe *recipe = &setup->problem->recipes[index];
     const char *name = input_name(setup, index);
-    if (recipe->column_major) {
+    if (setup->problem->column_major[index]) {
         lad_error err;
         bench_require(lad_put(conn, name, input, &err), &err);
         return;

@@ -51,11 +51,11 @@ static bench_setup setup_of(int user, const bench_problem *problem, const venue 
                          .link = user == HEAVY ? BENCH_UNIX : BENCH_TCP};
 }
 
-typedef struct tally {
+typedef struct usage_sum {
     double seconds[USER_COUNT], jobs[USER_COUNT];
-} tally;
+} usage_sum;
 
-static void add_usage(tally *sum, const bench_user_load loads[USER_COUNT], double sign)
+static void add_usage(usage_sum *sum, const bench_user_load loads[USER_COUNT], double sign)
 {
     for (int user = 0; user < USER_COUNT; user++) {
         sum->seconds[user] += sign * bench_load_usage(&loads[user]).busy_seconds;
@@ -78,7 +78,7 @@ static bench_outcome run_shares(size_t row, const bench_problem *problem, const 
 
     /* A user who arrives has some credit, which is spent before the count begins. */
     bench_loads_run(loads, USER_COUNT, depth, bench_seconds() + seconds / 2);
-    tally got = {0};
+    usage_sum got = {0};
     add_usage(&got, loads, -1);
     const int64_t enough = loads[LIGHT].done + (context->quick ? 1 : LEAST_JOBS);
     const double latest = bench_seconds() + 4 * fmax(seconds, 1);

@@ -158,7 +158,7 @@ static bench_outcome run_row(table_row row, const char *device, double seconds, 
     bench_problem problem;
     bench_problem_create(&problem, row.task, row.n, row.count);
     for (int i = 0; i < problem.input_count; i++)
-        problem.recipes[i].column_major |= row.inputs == KEPT_BY_COLUMNS;
+        problem.column_major[i] |= row.inputs == KEPT_BY_COLUMNS;
     const bench_setup setup = {.problem = &problem,
                                .daemon = context->daemon,
                                .device = device,

@@ -1,9 +1,9 @@
 #include "bench/groups/small_batch.h"
 
-#include "backends/random.h"
 #include "bench/support.h"
 
 #include <float.h>
+#include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -29,28 +29,9 @@ static lad_tensor new_matrices(lad_dtype dtype, int count, int rows, int columns
     return tensor;
 }
 
-static void put(const lad_tensor *tensor, int64_t at, double value)
-{
-    if (tensor->dtype == LAD_F32)
-        ((float *)tensor->data)[at] = (float)value;
-    else
-        ((double *)tensor->data)[at] = value;
-}
-
 static double get(const lad_tensor *tensor, int64_t at)
 {
     return tensor->dtype == LAD_F32 ? ((const float *)tensor->data)[at] : ((const double *)tensor->data)[at];
-}
-
-/* Uniform in [-1, 1). */
-static void fill(const lad_tensor *tensor, uint64_t seed)
-{
-    double parts[2];
-    for (int64_t at = 0, end = lad_tensor_elements(tensor); at < end; at++) {
-        if (at % 2 == 0)
-            lad_draw_uniform(seed, (uint64_t)at, DBL_MANT_DIG, parts);
-        put(tensor, at, 2 * parts[at % 2] - 1);
-    }
 }
 
 static void fill_nan(const bench_small_batch *batch)
@@ -66,21 +47,16 @@ bench_small_batch bench_small_batch_create(bench_task task, lad_dtype dtype, int
                                count,
                                .a = new_matrices(dtype, count, n, n),
                                .out = new_matrices(dtype, count, n, columns)};
-    fill(&batch.a, 1);
     /* One large entry in each row and column keeps every matrix far from singular. Where the op pivots, those
-     * entries are off the diagonal by a random amount, so that rows do get swapped. */
-    for (int64_t index = 0; task != BENCH_MATMUL && index < count; index++) {
-        uint64_t bits[2];
-        lad_philox(3, (uint64_t)index, bits);
-        const int64_t shift = task == BENCH_SOLVE || task == BENCH_INV ? (int64_t)(bits[0] % (uint64_t)n) : 0;
-        for (int64_t j = 0; j < n; j++) {
-            const int64_t at = (index * n + j) * n + (j + shift) % n;
-            put(&batch.a, at, get(&batch.a, at) + n + 1);
-        }
-    }
+     * entries are off the diagonal by varying amounts, so that rows do get swapped. */
+    bench_fill(&(lad_recipe){.seed = 1,
+                             .radius = 1,
+                             .shift = task == BENCH_MATMUL ? 0 : n + 1,
+                             .swaps_rows = task == BENCH_SOLVE || task == BENCH_INV},
+               &batch.a);
     if (task != BENCH_CHOLESKY && task != BENCH_INV) {
         batch.b = new_matrices(dtype, count, n, columns);
-        fill(&batch.b, 2);
+        bench_fill(&(lad_recipe){.seed = 2, .radius = 1}, &batch.b);
     }
     fill_nan(&batch);
     return batch;

@@ -1,10 +1,11 @@
 #include "bench/routines/probe_call.h"
 
-#include "backends/random.h"
+#include "bench/problem.h"
 #include "bench/support.h"
 
 #include <complex.h>
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* The distance from the CPU's answer that is allowed, in roundings of its largest entry for each row. */
@@ -87,17 +88,6 @@ static lad_call call_of(const bench_probe_call *self, const lad_matrix_args *arg
     return (lad_call){.primitive = self->variant->primitive, .dtype = self->dtype, .matrix = args};
 }
 
-static void store(void *data, lad_dtype dtype, int64_t index, const double parts[2])
-{
-    const int width = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? 2 : 1;
-    for (int part = 0; part < width; part++) {
-        if (lad_dtype_real(dtype) == LAD_F32)
-            ((float *)data)[index * width + part] = (float)parts[part];
-        else
-            ((double *)data)[index * width + part] = parts[part];
-    }
-}
-
 static double complex load(const void *data, lad_dtype dtype, int64_t index)
 {
     if (dtype == LAD_F32 || dtype == LAD_F64)
@@ -107,27 +97,23 @@ static double complex load(const void *data, lad_dtype dtype, int64_t index)
 
 /* One entry dominates each column, so the factors are well conditioned and can be compared entry by entry.
  * For LU it is off the diagonal, so that rows are swapped. An iteration gets no such help. */
-static void shape_entry(const bench_probe_call *self, int64_t i, int64_t j, double parts[2])
-{
-    const bench_variant *variant = self->variant;
-    if (!is_spectral(self) && i == (variant->primitive == LAD_GETRF ? (j + 1) % self->n : j))
-        parts[0] += 2 * (double)self->n;
-    if (variant->part == LAD_PART_LOWER ? i < j : variant->part == LAD_PART_UPPER && i > j)
-        parts[0] = parts[1] = 0;
-}
-
 static void fill(const bench_probe_call *self, const bench_operands *h_operands)
 {
+    const bench_variant *variant = self->variant;
     for (bench_slot slot = 0; slot < BENCH_SLOT_COUNT; slot++) {
-        const int64_t elements = slot_elements(self, slot);
-#pragma omp parallel for if (elements > 65536)
-        for (int64_t index = 0; index < elements; index++) {
-            double parts[2];
-            lad_draw_uniform(slot + 1, (uint64_t)index, FLT_MANT_DIG, parts);
-            if (slot == BENCH_A)
-                shape_entry(self, index % self->n, index / self->n, parts);
-            store(h_operands->slots[slot], slot_dtype(self, slot), index, parts);
+        lad_recipe recipe = {.seed = slot + 1};
+        if (slot == BENCH_A) {
+            recipe.shift = is_spectral(self) ? 0 : 2 * (double)self->n;
+            recipe.swaps_rows = variant->primitive == LAD_GETRF;
+            recipe.structure = variant->part == LAD_PART_LOWER   ? LAD_STRUCTURE_LOWER
+                               : variant->part == LAD_PART_UPPER ? LAD_STRUCTURE_UPPER
+                                                                 : LAD_STRUCTURE_GENERAL;
         }
+        bench_fill(&recipe, &(lad_tensor){slot_dtype(self, slot),
+                                          LAD_COL_MAJOR,
+                                          2,
+                                          {self->n, slot_elements(self, slot) / self->n},
+                                          h_operands->slots[slot]});
     }
 }
 

@@ -3,6 +3,7 @@
 #include "client/cli/bench_report.h"
 #include "client/cli/commands.h"
 #include "client/cli/print_value.h"
+#include "client/cli/spelling.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,7 +27,38 @@ static lad_status apply_defaults(cli_invocation *call)
     return call->op ? LAD_OK : cli_take_op(call, "cholesky");
 }
 
-static lad_status check_memory(cli_invocation *call, const cli_problem *problem)
+/* A job that any daemon would refuse is wrong usage. */
+static lad_status plan_problem(cli_invocation *call, lad_problem *problem)
+{
+    const cli_load *load = &call->load;
+    lad_problem_size size = {.order = load->order, .batch = load->batch, .columns = load->columns};
+    if (!lad_dtype_parse(lad_text_of(load->dtype), &size.dtype) ||
+        !lad_dtype_in(size.dtype, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF))
+        return CLI_USAGE(call, "--dtype takes a floating dtype, not \"%s\"", load->dtype);
+    if (lad_problem_plan(problem, call->op, &call->options, size, &call->err) != LAD_OK) {
+        call->blame = CLI_BLAME_USAGE;
+        return call->err.status;
+    }
+    if (load->columns && !problem->columns)
+        return CLI_USAGE(call, "%s has no input b, so it takes no --columns", CLI_DASHED(call->op->name));
+    for (int o = 0; o < problem->plan.output_count; o++)
+        problem->plan.outputs[o].tensor.layout = LAD_ROW_MAJOR;
+    return LAD_OK;
+}
+
+static lad_status make_inputs(lad_problem *problem, lad_error *err)
+{
+    for (int i = 0; i < problem->plan.input_count; i++) {
+        lad_tensor *tensor = &problem->inputs[i].tensor;
+        tensor->data = malloc(lad_tensor_size(tensor));
+        if (!tensor->data)
+            return LAD_FAIL(err, LAD_NO_MEMORY, "no memory for an input of shape %s", LAD_SHAPE_TEXT(tensor));
+        lad_problem_fill(problem, i, tensor->data);
+    }
+    return LAD_OK;
+}
+
+static lad_status check_memory(cli_invocation *call, const lad_problem *problem)
 {
     const cli_load *load = &call->load;
     const double of_connection =
@@ -59,7 +91,7 @@ static lad_status judge(cli_invocation *call, const cli_tally *tally)
                             tally->failed + tally->all.jobs);
 }
 
-static lad_status measure(cli_invocation *call, const cli_problem *problem, cli_tally *tally)
+static lad_status measure(cli_invocation *call, const lad_problem *problem, cli_tally *tally)
 {
     cli_rig rig;
     lad_status status = cli_rig_open(call, problem, &rig);
@@ -76,14 +108,15 @@ static lad_status measure(cli_invocation *call, const cli_problem *problem, cli_
 lad_status cli_bench(cli_invocation *call)
 {
     static cli_tally tally;
-    cli_problem problem = {0};
+    lad_problem problem;
     LAD_TRY(apply_defaults(call));
-    LAD_TRY(cli_problem_plan(call, &problem));
+    LAD_TRY(plan_problem(call, &problem));
     LAD_TRY(check_memory(call, &problem));
     LAD_TRY(cli_connect(call));
-    lad_status status = cli_problem_generate(&problem, &call->err);
+    lad_status status = make_inputs(&problem, &call->err);
     if (status == LAD_OK)
         status = measure(call, &problem, &tally);
-    cli_problem_destroy(&problem);
+    for (int i = 0; i < problem.plan.input_count; i++)
+        free(problem.inputs[i].tensor.data);
     return status;
 }

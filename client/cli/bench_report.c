@@ -14,10 +14,41 @@ typedef struct throughput {
     double jobs, matrices, gflops, bytes_sent, bytes_received; /* a second */
 } throughput;
 
-static throughput throughput_of(const cli_problem *problem, const cli_tally *tally)
+/* The leading terms for a real matrix of order n and k columns of b. The plan's flops will not do: they are a
+ * cost, with overheads that are many times the arithmetic of a small matrix. */
+static const struct flop_count {
+    const char *op;
+    double of_cube, of_columns; /* times n^3, and times n^2 k */
+} flop_counts[] = {
+    {"matmul", 0, 2},        {"cholesky", 1.0 / 3, 0}, {"triangular_solve", 0, 1}, {"cholesky_solve", 0, 2},
+    {"lu", 2.0 / 3, 0},      {"lu_solve", 0, 2},       {"solve", 2.0 / 3, 2},      {"inv", 2, 0},
+    {"slogdet", 2.0 / 3, 0}, {"qr", 4.0 / 3, 0},
+};
+
+/* Of one job, by the usual count; 0 if the op has none. */
+static double flops_of(const lad_problem *problem)
+{
+    const lad_plan *plan = &problem->plan;
+    const lad_tensor *a = &problem->inputs[0].tensor;
+    const double order = (double)a->shape[a->rank - 1];
+    for (const struct flop_count *count = flop_counts; count < flop_counts + LAD_COUNT_OF(flop_counts);
+         count++) {
+        if (strcmp(plan->op->name, count->op) != 0)
+            continue;
+        const bool forms_q = plan->op->family == LAD_FAMILY_QR && plan->output_count == 2;
+        const double cubes = count->of_cube * (forms_q                                       ? 2
+                                               : plan->options.assume == LAD_ASSUME_POSITIVE ? 0.5
+                                                                                             : 1);
+        return (cubes * order + count->of_columns * (double)problem->columns) * order * order *
+               (double)plan->batch_count * (lad_dtype_in(a->dtype, LAD_DTYPES_COMPLEX) ? 4 : 1);
+    }
+    return 0;
+}
+
+static throughput throughput_of(const lad_problem *problem, const cli_tally *tally)
 {
     const double jobs = (double)tally->all.jobs / tally->seconds;
-    return (throughput){jobs, jobs * (double)problem->plan.batch_count, jobs * problem->flops / 1e9,
+    return (throughput){jobs, jobs * (double)problem->plan.batch_count, jobs * flops_of(problem) / 1e9,
                         (double)tally->bytes_sent / tally->seconds,
                         (double)tally->bytes_received / tally->seconds};
 }
@@ -39,7 +70,7 @@ static void print_time(double ns)
     printf(" %7.*f %-2s", decimals_for(value), value, ns >= 1e9 ? "s" : ns >= 1e6 ? "ms" : "us");
 }
 
-static void print_setup(const cli_load *load, const cli_problem *problem)
+static void print_setup(const cli_load *load, const lad_problem *problem)
 {
     printf("%s, %s, order %" PRId64, CLI_DASHED(problem->plan.op->name), load->dtype, load->order);
     if (problem->columns)
@@ -51,7 +82,7 @@ static void print_setup(const cli_load *load, const cli_problem *problem)
     puts("\n");
 }
 
-static void print_totals(const cli_problem *problem, const cli_tally *tally)
+static void print_totals(const lad_problem *problem, const cli_tally *tally)
 {
     printf("jobs        %" PRId64 " done in %.3f s, %" PRId64 " failed", tally->all.jobs, tally->seconds,
            tally->failed);
@@ -62,7 +93,7 @@ static void print_totals(const cli_problem *problem, const cli_tally *tally)
     const throughput rate = throughput_of(problem, tally);
     printf("\nthroughput  %.*f jobs/s, %.*f matrices/s", decimals_for(rate.jobs), rate.jobs,
            decimals_for(rate.matrices), rate.matrices);
-    if (problem->flops > 0)
+    if (flops_of(problem) > 0)
         printf(", %.*f GFLOP/s", decimals_for(rate.gflops), rate.gflops);
     cli_cell sent, received;
     cli_format_bytes(rate.bytes_sent, &sent);
@@ -101,7 +132,7 @@ static void print_by_device(const cli_tally *tally, void (*print_figures)(const 
     }
 }
 
-void cli_report_text(const cli_load *load, const cli_problem *problem, const cli_tally *tally)
+void cli_report_text(const cli_load *load, const lad_problem *problem, const cli_tally *tally)
 {
     print_setup(load, problem);
     print_totals(problem, tally);
@@ -134,7 +165,7 @@ static void print_json_timings(const cli_timings *timings)
     putchar('}');
 }
 
-static void print_json_setup(const cli_load *load, const cli_problem *problem)
+static void print_json_setup(const cli_load *load, const lad_problem *problem)
 {
     printf("\"load\": {\"op\": \"%s\", \"dtype\": \"%s\", \"order\": %" PRId64 ", \"columns\": %" PRId64
            ", \"batch\": %" PRId64 ", \"inputs\": \"%s\", \"connections\": %" PRId64 ", \"depth\": %" PRId64
@@ -143,7 +174,7 @@ static void print_json_setup(const cli_load *load, const cli_problem *problem)
            cli_input_modes[load->inputs], load->connections, load->depth, load->rate);
 }
 
-void cli_report_json(const cli_load *load, const cli_problem *problem, const cli_tally *tally)
+void cli_report_json(const cli_load *load, const lad_problem *problem, const cli_tally *tally)
 {
     putchar('{');
     print_json_setup(load, problem);
@@ -154,7 +185,7 @@ void cli_report_json(const cli_load *load, const cli_problem *problem, const cli
            tally->all.jobs, tally->failed, tally->unfinished, tally->unsent, load->connections);
     const throughput rate = throughput_of(problem, tally);
     printf(", \"per_second\": {\"jobs\": %.9g, \"matrices\": %.9g, \"gflop\": ", rate.jobs, rate.matrices);
-    if (problem->flops > 0)
+    if (flops_of(problem) > 0)
         printf("%.9g", rate.gflops);
     else
         fputs("null", stdout);

@@ -2,10 +2,11 @@
 #ifndef LAD_CLI_BENCH_REPORT_H
 #define LAD_CLI_BENCH_REPORT_H
 
-#include "client/cli/bench_problem.h"
 #include "client/cli/bench_tally.h"
+#include "client/cli/invocation.h"
+#include "protocol/problem.h"
 
-void cli_report_text(const cli_load *load, const cli_problem *problem, const cli_tally *tally);
-void cli_report_json(const cli_load *load, const cli_problem *problem, const cli_tally *tally);
+void cli_report_text(const cli_load *load, const lad_problem *problem, const cli_tally *tally);
+void cli_report_json(const cli_load *load, const lad_problem *problem, const cli_tally *tally);
 
 #endif

@@ -108,7 +108,7 @@ static lad_status prepare(cli_invocation *call, const lad_plan *plan, cli_pipeli
     return warm_up(call, pipeline->slots->request);
 }
 
-lad_status cli_rig_open(cli_invocation *call, const cli_problem *problem, cli_rig *rig)
+lad_status cli_rig_open(cli_invocation *call, const lad_problem *problem, cli_rig *rig)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)

@@ -2,7 +2,8 @@
 #ifndef LAD_CLI_BENCH_RIG_H
 #define LAD_CLI_BENCH_RIG_H
 
-#include "client/cli/bench_problem.h"
+#include "client/cli/invocation.h"
+#include "protocol/problem.h"
 
 typedef struct cli_slot {
     struct cli_slot *next_free;
@@ -25,7 +26,7 @@ typedef struct cli_rig {
 
 /* Connects, puts the inputs where they belong, and runs one job on each connection to warm it up. Close the
  * rig after a failure too. */
-lad_status cli_rig_open(cli_invocation *call, const cli_problem *problem, cli_rig *rig);
+lad_status cli_rig_open(cli_invocation *call, const lad_problem *problem, cli_rig *rig);
 /* All names belong to the connections, so the daemon keeps nothing of them or of their jobs. */
 void cli_rig_close(cli_rig *rig);
 

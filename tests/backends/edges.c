@@ -1,5 +1,5 @@
 /* The complex kernels of OpenBLAS read one step past a vector. Here every operand ends where memory does. */
-#include "backends/random.h"
+#include "protocol/random.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
 

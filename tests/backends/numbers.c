@@ -1,6 +1,6 @@
 /* The arithmetic that every backend shares: the 16-bit floating types and the random numbers. */
-#include "backends/random.h"
 #include "protocol/half.h"
+#include "protocol/random.h"
 #include "tests/support/check_main.h"
 
 #include <float.h>

@@ -1,8 +1,8 @@
 /* The kernels for small matrices at every order, with batches around the width of a vector, at each level
  * that this processor runs. The width of AVX-512 is also tried in the baseline's instructions. */
 #include "backends/cpu/cpu.h"
-#include "backends/random.h"
 #include "backends/selftest/trial.h"
+#include "protocol/random.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
 

@@ -2,7 +2,7 @@
  * and RANDOM, which draws such values. */
 #include "backends/cuda/kernels/map.cuh"
 
-#include "backends/random.h"
+#include "protocol/random.h"
 
 #include <float.h>
 

@@ -1,7 +1,7 @@
 /* Counter-based random numbers (Philox 4x32-10, Salmon et al. 2011). An element depends only on the seed
  * and its position, so every device and thread count draws the same tensor. */
-#ifndef LAD_BACKENDS_RANDOM_H
-#define LAD_BACKENDS_RANDOM_H
+#ifndef LAD_PROTOCOL_RANDOM_H
+#define LAD_PROTOCOL_RANDOM_H
 
 #include "protocol/half.h"
 
