@@ -36,6 +36,25 @@ def test_matrices_with_tiny_entries_have_small_residuals(client, dtype, n, count
         assert_close(columns[w.imag > 0], columns[w.imag < 0].conj(), 10)
 
 
+@every_dtype
+@pytest.mark.parametrize("n, count", [(3, 600), (4, 300), (7, 400)])
+def test_graded_matrices_have_small_residuals(run, dtype, n, count):
+    """Some need new vectors, and a few have eigenvalues that balancing has spoilt."""
+    dice = np.random.default_rng(n).random((count, n, n))
+    a = (normal((count, n, n), dtype) * np.where(dice < 1.5 / n, 1, 1e-8)).astype(dtype)
+    assert residuals(a, *run("eig", a)).max() < 30
+
+
+@pytest.mark.parametrize("phase", [1, -1, 1j, -1j])
+def test_a_vector_is_mended_whatever_the_phase_of_the_last_pivot(run, phase):
+    """Without balancing, the least eigenvalue would have only eight digits."""
+    a = np.array([[-0.67, -0.25, 0.59], [5.5e-9, 1.4e-8, 1.2e-8], [0.71, -1.1e-8, 0.65]])
+    a = phase * a * (1 + 0.1 * normal((60, 3, 3)))
+    w, v = run("eig", a)
+    assert residuals(a, w, v).max() < 30
+    np.testing.assert_allclose(w.prod(-1), np.linalg.det(a), rtol=1e-10)
+
+
 def test_mending_the_vectors_keeps_the_small_eigenvalues(run):
     roots = np.array([-1, -0.1, 1e-6, 1e-5, 1e-4])
     a = np.eye(5, k=-1)

@@ -6,9 +6,12 @@
 
 #include <float.h>
 
-/* Residuals, in the units of `verify`: one that is mended, and one at which the eigenvalue is given up. */
-#define POOR_RESIDUAL 10
-#define HOPELESS_RESIDUAL 100
+/* Residuals, in the units of `verify`, which are to stay under 30. The first is for a matrix's estimate,
+ * which may be half of the truth. From the second a vector is made anew. A matrix that is then left with the
+ * third has an eigenvalue that no vector fits. */
+#define SUSPECT_RESIDUAL 10
+#define POOR_RESIDUAL 5
+#define UNACCEPTABLE_RESIDUAL 20
 #define SUMS 4
 /* A random start may have too little of the direction that is sought. */
 #define STARTS 3
@@ -25,6 +28,13 @@ static lad_stack residuals(lad_exec *x, lad_stack a, lad_stack v, lad_stack scal
     return relative;
 }
 
+/* For each matrix: whether the largest of the residuals reaches `bound` times the norm of v. */
+static lad_stack reaches(lad_exec *x, lad_stack sizes, lad_stack v, double bound)
+{
+    const lad_stack largest = lad_reduce_matrices(x, LAD_REDUCE_MAX, sizes);
+    return lad_not_below(x, lad_relative(x, largest, lad_one_norm(x, v)), bound);
+}
+
 /* The residual of a sum of all the vectors has that of each, unless they cancel: so there are several sums,
  * under random phases. */
 lad_stack lad_has_poor_eigenvector(lad_exec *x, lad_stack a, lad_stack w, lad_stack v)
@@ -34,9 +44,7 @@ lad_stack lad_has_poor_eigenvector(lad_exec *x, lad_stack a, lad_stack w, lad_st
     const lad_stack phases = LAD_APPLY(x, PHASE, lad_stack_probe(x, v.dtype, v.cols, SUMS));
     const lad_stack sum = lad_times(x, v, phases),
                     scaled = lad_times(x, v, LAD_APPLY(x, MULTIPLY, w, phases));
-    const lad_stack residual =
-        lad_reduce_matrices(x, LAD_REDUCE_MAX, residuals(x, a, sum, scaled, lad_epsilon(a.dtype)));
-    return lad_not_below(x, lad_relative(x, residual, lad_one_norm(x, v)), 2 * POOR_RESIDUAL);
+    return reaches(x, residuals(x, a, sum, scaled, lad_epsilon(a.dtype)), v, SUSPECT_RESIDUAL);
 }
 
 /* Gives [h; q], one above the other, with a = q h q^H and h upper Hessenberg. */
@@ -109,8 +117,10 @@ static void solve_shifted(lad_exec *x, lad_stack h, lad_stack shifts, lad_stack 
         const lad_stack c = row_of(cosines, i), s = row_of(sines, i), entry = row_of(y, i);
         const lad_stack below = i > 0 ? lad_block(h, i, i - 1, 1, 1) : lad_zero(h.dtype);
         lad_divide_by(x, entry, make_rotation(x, row_of(in_hand, i), below, c, s));
-        if (i == 0)
+        if (i == 0) { /* the last rotation has one column, whose phase it changes */
+            lad_multiply_by(x, entry, lad_conjugated(c));
             continue;
+        }
         const lad_stack held = lad_block(in_hand, 0, 0, i, n), rest = lad_block(y, 0, 0, i, n);
         const lad_stack next = lad_stack_like(x, held), finished = lad_stack_like(x, held);
         lad_stack_copy(x, next, lad_block(h, 0, i - 1, i, 1));
@@ -184,5 +194,6 @@ lad_stack lad_mend_eigenvectors(lad_exec *x, lad_stack a, lad_stack w, lad_stack
         LAD_ASSIGN(x, v, WHERE, taken, made, v);
         LAD_ASSIGN(x, best, WHERE, taken, latest, best);
     }
-    return lad_not_below(x, lad_reduce_matrices(x, LAD_REDUCE_MAX, best), HOPELESS_RESIDUAL);
+    lad_multiply_by(x, best, lad_reduce_columns(x, LAD_REDUCE_SUM_ABS, v));
+    return reaches(x, best, v, UNACCEPTABLE_RESIDUAL);
 }
