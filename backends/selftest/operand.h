@@ -69,6 +69,12 @@ static inline bool lad_is_floating(lad_dtype dtype)
     return lad_dtype_in(dtype, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF);
 }
 
+/* Whether a GEMM may round its inputs to halves. In double precision a fast one is to be as good as any. */
+static inline bool lad_may_round_inputs(lad_dtype dtype, const lad_matrix_args *args)
+{
+    return args->fast && lad_dtype_real(dtype) != LAD_F64;
+}
+
 /* The distance from 1 to the next number of a floating dtype. */
 double lad_trial_epsilon(lad_dtype dtype);
 

@@ -41,8 +41,9 @@ void lad_case_gemm(lad_trial *t)
                                : lad_matrices_new(t, "c", t->dtype, args->m, args->n, LAD_PLACE_PART);
     args->a = a->device, args->b = b->device, args->c = c->device;
 
-    const double inner_error =
-        args->fast ? 4 * lad_trial_epsilon(LAD_BF16) * sqrt((double)args->k) : lad_rounding(t, args->k);
+    const double inner_error = lad_may_round_inputs(t->dtype, args)
+                                   ? 4 * lad_trial_epsilon(LAD_BF16) * sqrt((double)args->k)
+                                   : lad_rounding(t, args->k);
     for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         lad_number sum = 0;
         for (int64_t i = 0; i < args->k; i++)

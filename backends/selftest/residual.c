@@ -159,9 +159,10 @@ static lad_status run_on_device(attempt *at, const layout *l, const char *h_give
 
 static double tolerance_of(lad_dtype dtype, const lad_matrix_args *args)
 {
-    /* Halves are summed in f32, and rounded once. A fast product may round its inputs to halves. */
-    if (args->fast || lad_dtype_in(dtype, LAD_DTYPES_HALF))
-        return 2 * lad_trial_epsilon(args->fast ? LAD_BF16 : dtype);
+    if (lad_may_round_inputs(dtype, args))
+        return 2 * lad_trial_epsilon(LAD_BF16);
+    if (lad_dtype_in(dtype, LAD_DTYPES_HALF)) /* summed in f32, and rounded once */
+        return 2 * lad_trial_epsilon(dtype);
     return fmax(TOLERANCE, TOLERANCE_PER_ORDER * (double)lad_least(args->m, args->n)) *
            lad_trial_epsilon(dtype);
 }

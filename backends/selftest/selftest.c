@@ -55,6 +55,8 @@ static void try_each_small_order(subject *s)
         try_plan(s, (lad_trial_plan){
                         .count = 3, .m = n, .n = s->routine->primitive == LAD_FUSED_SOLVE ? 1 : n, .k = n});
     try_plan(s, (lad_trial_plan){.count = 263, .m = 3, .n = 3, .k = 3});
+    if (s->routine->primitive == LAD_FUSED_SOLVE) /* right-hand sides in several passes */
+        try_plan(s, (lad_trial_plan){.count = 3, .m = 3, .n = 11, .k = 3});
 }
 
 static void try_shapes(subject *s, const lad_shapes *shapes)

@@ -138,6 +138,22 @@ START_TEST(a_large_residual_fails)
 }
 END_TEST
 
+static lad_status lose_digits_if_fast(lad_backend_context *context, const lad_call *call, lad_error *err)
+{
+    lad_matrix_args args = *call->matrix;
+    args.alpha[0] *= args.fast ? 1 + 1e-5 : 1;
+    lad_call inexact = *call;
+    inexact.matrix = &args;
+    return run_truly(context, &inexact, err);
+}
+
+START_TEST(a_fast_product_may_lose_digits_only_below_double_precision)
+{
+    routine_of(LAD_GEMM)->run = lose_digits_if_fast;
+    assert_only_off(LAD_GEMM, LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C128), "fast 3");
+}
+END_TEST
+
 static lad_status write_before_b(lad_backend_context *context, const lad_call *call, lad_error *err)
 {
     ((char *)call->matrix->b.data)[-1] = 0;
@@ -222,6 +238,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, no_routine_passes_with_its_work_undone, 0, 2);
     tcase_add_test(tests, one_wrong_entry_switches_off_one_dtype);
     tcase_add_loop_test(tests, a_large_residual_fails, 0, LAD_COUNT_OF(judged_by_residual));
+    tcase_add_test(tests, a_fast_product_may_lose_digits_only_below_double_precision);
     tcase_add_loop_test(tests, a_stray_write_or_a_failed_call_fails, 0, LAD_COUNT_OF(faults));
     tcase_add_test(tests, a_choosy_routine_gets_a_shape_that_it_accepts);
     tcase_add_test(tests, a_routine_that_accepts_nothing_fails);

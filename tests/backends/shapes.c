@@ -76,9 +76,10 @@ START_TEST(each_kind_of_call_passes_when_right_and_fails_for_one_wrong_element)
             ck_assert_msg(lad_residual_check(s.backend, s.context, &right, dtype, &shapes.at[i], &err) ==
                               LAD_OK,
                           "call %zu in %s: %s", i, lad_dtype_label(dtype), err.message);
-            /* A fast product's tolerance is that of halves. */
-            ck_assert_msg(shapes.at[i].args.fast || lad_residual_check(s.backend, s.context, &wrong, dtype,
-                                                                       &shapes.at[i], &err) == LAD_INTERNAL,
+            /* A fast product in single precision has the tolerance of halves. */
+            const bool is_coarse = shapes.at[i].args.fast && lad_dtype_real(dtype) == LAD_F32;
+            ck_assert_msg(is_coarse || lad_residual_check(s.backend, s.context, &wrong, dtype, &shapes.at[i],
+                                                          &err) == LAD_INTERNAL,
                           "call %zu passed in %s", i, lad_dtype_label(dtype));
         }
     }
