@@ -1,5 +1,6 @@
 /* Singular values. Only the routine for tiny matrices is of cuSOLVER's 32-bit interface, through which large
  * ones have come out wrong. */
+#include "backends/cuda/event.h"
 #include "backends/cuda/spectral.h"
 
 #include <float.h>
@@ -131,7 +132,8 @@ static cusolverStatus_t query_polar(const lad_backend_context *context, const la
                                         type, NULL, key->n, type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-/* Xgesvdp perturbs a matrix that is nearly singular, and tells the host by how much. */
+/* Xgesvdp perturbs a matrix that is nearly singular, and tells the host by how much. That, and an error of
+ * cuSOLVER's own, become a failure in info, after which the caller takes the sturdy method. */
 static lad_status call_polar(const lad_cuda_call *task, const lad_solver_work *work)
 {
     const lad_matrix_args *args = task->args;
@@ -143,14 +145,19 @@ static lad_status call_polar(const lad_cuda_call *task, const lad_solver_work *w
     longer.sizes.host_bytes = at + sizeof(double);
     LAD_TRY(lad_call_renew_clean_work(task, &longer));
     double *h_perturbation = (double *)longer.h_memory + at / sizeof(double);
-    LAD_TRY(lad_call_solver(
-        task, cusolverDnXgesvdp(task->context->solver, task->context->params, CUSOLVER_EIG_MODE_VECTOR,
-                                args->vectors == LAD_VECTORS_THIN, args->m, args->n, type, args->a.data,
-                                args->m, lad_cuda_type(real_dtype), args->values, type, args->b.data, args->m,
-                                type, args->c.data, args->n, type, work->d_memory, work->sizes.device_bytes,
-                                longer.h_memory, work->sizes.host_bytes, args->info, h_perturbation)));
-    LAD_TRY(lad_call_cuda(task, cudaStreamSynchronize(task->stream)));
-    if (*h_perturbation <= (real_dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON))
+    const cusolverStatus_t code =
+        cusolverDnXgesvdp(task->context->solver, task->context->params, CUSOLVER_EIG_MODE_VECTOR,
+                          args->vectors == LAD_VECTORS_THIN, args->m, args->n, type, args->a.data, args->m,
+                          lad_cuda_type(real_dtype), args->values, type, args->b.data, args->m, type,
+                          args->c.data, args->n, type, work->d_memory, work->sizes.device_bytes,
+                          longer.h_memory, work->sizes.host_bytes, args->info, h_perturbation);
+    lad_error err;
+    const lad_status status = lad_cuda_check_solver(code, task->stream, task->name, &err);
+    if (status != LAD_OK && status != LAD_INTERNAL)
+        return LAD_FAIL(task->err, status, "%s", err.message);
+    LAD_TRY(lad_cuda_event_record(task->context->drained, task->stream, task->err));
+    LAD_TRY(lad_cuda_event_wait(task->context->drained, task->err));
+    if (status == LAD_OK && *h_perturbation <= (real_dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON))
         return LAD_OK;
     return lad_call_cuda(task, cudaMemsetAsync(args->info, 1, sizeof *args->info, task->stream));
 }

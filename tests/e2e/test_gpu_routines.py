@@ -211,6 +211,32 @@ def test_the_polar_svd_falls_back(box, values):
     assert (box.calls("*Xgesvdp"), box.calls("*Xgesvd")) == (1, 1)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_polar_svd_is_checked_where_the_norm_overflows(box, dtype):
+    values = np.append(np.linspace(1, 0, POLAR_ORDER - 1), 0) * (np.finfo(dtype).max / 2)
+    a = with_singular_values(values, POLAR_ORDER, dtype)
+    u, s, vh = box.run("svd", a)
+    assert (box.calls("*Xgesvdp"), box.calls("*Xgesvd")) == (1, 1)
+    assert_svd(a / 1024, u, s / 1024, vh)
+
+
+@pytest.mark.parametrize("status", [6, 7, 9], ids=["execution failed", "internal error", "not supported"])
+def test_the_polar_svd_falls_back_if_cusolver_gives_up(box, status):
+    a = normal(POLAR_ORDER, POLAR_ORDER)
+    box.fail_link.symlink_to(f"cusolverDnXgesvdp:1:{status}")
+    assert_svd(a, *box.run("svd", a))
+    assert (box.calls("failures_injected"), box.calls("*Xgesvd")) == (1, 1)
+
+
+@pytest.mark.parametrize("layout", ["row", "col"])
+@pytest.mark.parametrize("order", [3, 7, 13])
+def test_small_systems_with_more_sides_than_threads(box, order, layout):
+    a, b = normal(37, order, order) + 8 * np.eye(order), normal(37, order, 29)
+    (x,) = box.run("solve", a, encode(b, layout))
+    assert box.calls("launches") == 1
+    np.testing.assert_allclose(x, np.linalg.solve(a, b), atol=1e-13)
+
+
 def emulations(box):
     """Each lends cuBLAS a workspace, and takes it back."""
     return box.calls("cublasSetWorkspace*") // 2

@@ -43,9 +43,10 @@ static void mark_any(lad_exec *x, lad_stack wrong, lad_stack failed)
     lad_info_mark(x, failed, lad_reduce_matrices(x, LAD_REDUCE_MAX, lad_stack_cast(x, wrong, LAD_F32)), 1);
 }
 
-/* Marks where the norm of `error` is not within `bound` times `size`. */
+/* Marks where the norm of `error` is not within `bound` times `size`, or `size` has overflowed. */
 static void mark_large(lad_exec *x, lad_stack error, lad_stack size, double bound, lad_stack failed)
 {
+    lad_screen(x, size, failed);
     lad_info_mark(x, failed, lad_not_below(x, lad_relative(x, lad_frobenius_norm(x, error), size), bound), 1);
 }
 

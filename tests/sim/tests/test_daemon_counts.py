@@ -121,6 +121,7 @@ def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, siz
         ("lstsq", [np.eye(9)] * 2, {}, 2),
         ("lstsq", [np.eye(9, dtype="f4")] * 2, {}, 1),
         ("solve", [np.array([[2, 1e20], [1, 1]]), np.ones(2)], {}, 2),
+        ("svd", [np.diag(np.arange(1, 257, dtype="f4"))], {}, 3),
         ("cholesky", [np.eye(9)], {"jitter": 1}, 2),
         ("cholesky", [-5 * np.eye(9)], {"jitter": 1}, 4),
         ("negative", [np.ones(2 * MIB // 8)], {}, 2),
