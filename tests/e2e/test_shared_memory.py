@@ -96,6 +96,16 @@ def test_bad_places_are_refused(client):
         assert cause in client.refused("run", **{"op": "negative", "inputs": [good], **args}).message
 
 
+def test_outputs_may_touch_but_not_overlap(client):
+    memory = attach(client, 3, 4, 4)
+    memory[0] = a = positive_definite(4)
+    job = {"op": "qr", "inputs": [shared(memory, 0)]}
+    refusal = client.refused("run", **job, into=[place(memory, 1), {"region": "r", "offset": 240}])
+    assert "outputs 0 and 1 overlap" in refusal.message and not memory[1:].any()
+    client.call("run", **job, into=[place(memory, 1), place(memory, 2)])
+    np.testing.assert_allclose(memory[1] @ memory[2], a, atol=1e-12)
+
+
 def test_only_a_sealed_writable_memfd_is_taken(start_daemon, tmp_path):
     daemon = start_daemon("[limits]\nuser_memory = 1M\nuser_regions = 1")
     with daemon.connect() as client, daemon.connect("ada") as remote:

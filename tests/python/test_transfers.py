@@ -100,6 +100,17 @@ def test_shared_memory_bypasses_the_socket(narrow):
         wait_until(lambda: narrow.memory_of(user) < 100_000)
 
 
+def test_a_big_shared_input_is_copied_before_submit_returns_and_not_sent(narrow):
+    uploads = []
+    with linalgd.connect(narrow.address, progress=lambda *event: uploads.append(event)) as box:
+        x = box.shared(100_000)
+        x[:] = 1
+        result = box.submit("add", x, box.put(np.ones(1)))
+        x[:] = 7
+        assert not uploads
+        assert (np.asarray(result) == 2).all()
+
+
 def test_shared_memory_is_ordinary_elsewhere(daemon, box, connect):
     far = connect(daemon)
     for x in [far.shared(4), box.shared(4)]:
