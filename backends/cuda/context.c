@@ -190,15 +190,19 @@ static lad_status end_routines(lad_backend_context *context, lad_error *err)
     return LAD_OK;
 }
 
+static size_t direct_piece_bytes(size_t left)
+{
+    return left < DIRECT_PIECE_BYTES ? left : DIRECT_PIECE_BYTES;
+}
+
 /* Copies as many of the first bytes as lie in registered memory, and says how many. */
 static lad_status copy_directly(lad_backend_context *context, char *to, const char *from, size_t bytes,
                                 enum cudaMemcpyKind kind, size_t *copied, lad_error *err)
 {
     const bool up = kind == cudaMemcpyHostToDevice;
     for (*copied = 0; *copied < bytes;) {
-        const size_t left = bytes - *copied;
-        const size_t piece = lad_cuda_registered_bytes((up ? from : to) + *copied,
-                                                       left < DIRECT_PIECE_BYTES ? left : DIRECT_PIECE_BYTES);
+        const size_t piece =
+            lad_cuda_registered_bytes((up ? from : to) + *copied, direct_piece_bytes(bytes - *copied));
         if (piece == 0)
             break;
         context->has_direct_copies = true;
@@ -252,9 +256,13 @@ lad_status lad_cuda_copy_peer(lad_backend_context *context, void *d_to, lad_back
     LAD_TRY(end_routines(context, err));
     ask_for_access(context, source);
     context->has_direct_copies = true;
-    return lad_cuda_check(
-        cudaMemcpyPeerAsync(d_to, context->device->ordinal, d_from, source->ordinal, bytes, context->stream),
-        "copying between GPUs", err);
+    for (size_t at = 0; at < bytes; at += DIRECT_PIECE_BYTES) {
+        const cudaError_t code =
+            cudaMemcpyPeerAsync((char *)d_to + at, context->device->ordinal, (const char *)d_from + at,
+                                source->ordinal, direct_piece_bytes(bytes - at), context->stream);
+        LAD_TRY(lad_cuda_check(code, "copying between GPUs", err));
+    }
+    return LAD_OK;
 }
 
 static lad_status drain_and_time(lad_backend_context *context, uint64_t *compute_ns, lad_error *err)

@@ -24,21 +24,22 @@ void lad_memory_destroy(lad_memory *memory)
     pthread_mutex_destroy(&memory->lock);
 }
 
-size_t lad_memory_cache_allowance(const lad_memory *memory)
+size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes)
 {
-    const size_t limit = memory->host.limit, used = memory->host.used, room = used < limit ? limit - used : 0;
+    const size_t limit = memory->host.limit, used = memory->host.used + other_bytes;
+    const size_t room = used < limit ? limit - used : 0;
     return room < limit / 8 ? room : limit / 8;
 }
 
 static void trim_pages(lad_memory *memory)
 {
-    if (lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory)))
+    if (lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, 0)))
         memory->needs_sweeping = true;
 }
 
 static void check_cache(lad_memory *memory)
 {
-    if (memory->pages.cached_bytes > lad_memory_cache_allowance(memory))
+    if (memory->pages.cached_bytes > lad_memory_cache_allowance(memory, 0))
         memory->needs_sweeping = true;
 }
 

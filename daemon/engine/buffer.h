@@ -27,8 +27,6 @@ void lad_memory_destroy(lad_memory *memory);
  * kernel and the drivers. Then registers the pages that devices have asked for. May block; one thread at a
  * time. */
 void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, bool idle);
-/* Frees what was abandoned on the context's device. */
-void lad_memory_collect(lad_memory *memory, lad_worker_context *worker_context);
 
 /* A buffer of garbage with one reference and one pin, in the context's memory; on the host without a context.
  * *data is its address there. */

@@ -52,7 +52,7 @@ lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend
                              lad_copy **copy, lad_refusal *why);
 lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, lad_copy **copy,
                         lad_refusal *why);
-/* How many bytes of cached pages are not too many, and still fit the host's budget. */
-size_t lad_memory_cache_allowance(const lad_memory *memory);
+/* How many bytes of cached pages are not too many, and still fit the host's budget beside `other_bytes`. */
+size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes);
 
 #endif

@@ -76,6 +76,8 @@ static lad_status test(lad_device *device, lad_error *err)
     const lad_status status = lad_selftest_run(device->backend, worker_context.dispatcher.context,
                                                device->switched_off, note_result, &tests, err);
     lad_worker_context_close(&worker_context);
+    if (!lad_device_is_host(device))
+        device->backend->trim(device->transfer_context);
     if (status == LAD_OK && !lad_device_is_host(device) && tests.failed > tests.run / FAULTY_GPU_RATIO)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "it fails %d of its %d self-tests", tests.failed, tests.run);
     return status;

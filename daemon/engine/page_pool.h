@@ -27,6 +27,7 @@ typedef struct lad_page_pool {
     lad_list wanted;  /* blocks that wait to be registered */
     lad_list retired; /* blocks that wait to be unregistered, and then unmapped */
     atomic_size_t registered_bytes, registered_limit;
+    atomic_int long_slices; /* on the GPUs now; the scheduler counts them */
 } lad_page_pool;
 
 void lad_page_pool_init(lad_page_pool *pool);

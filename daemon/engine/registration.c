@@ -4,6 +4,8 @@
 #define RANGE_BYTES ((size_t)32 << 20)
 /* A huge region takes several sweeps, so that memory is freed in between. */
 #define RANGES_PER_SWEEP 16
+/* The kernel allows a process only so many mappings. */
+#define MOST_POSTPONED_BLOCKS 1024
 
 /* Of the block's next range; 0 if there is none, or no room for it. */
 static size_t next_range_bytes(const lad_page_pool *pool, const lad_pages *block)
@@ -71,7 +73,8 @@ static bool unregister(lad_page_pool *pool, lad_pages *block)
     return true;
 }
 
-static void release_retired(lad_page_pool *pool)
+/* True if some blocks have been left for a later sweep. */
+static bool release_retired(lad_page_pool *pool, size_t spare_bytes)
 {
     lad_list retired;
     lad_list_init(&retired);
@@ -80,8 +83,16 @@ static void release_retired(lad_page_pool *pool)
     LAD_LIST_EACH (link, &retired)
         lad_list_remove(&LAD_OWNER(link, lad_pages, link)->in_wanted);
     pthread_mutex_unlock(&pool->lock);
-    LAD_LIST_EACH (link, &retired) {
+    int postponed = 0;
+    for (lad_list *link; (link = lad_list_pop(&retired));) {
         lad_pages *block = LAD_OWNER(link, lad_pages, link);
+        if (pool->long_slices > 0 && block->registered_bytes > 0 && block->capacity <= spare_bytes &&
+            postponed < MOST_POSTPONED_BLOCKS) {
+            spare_bytes -= block->capacity;
+            postponed++;
+            lad_page_pool_discard(pool, block);
+            continue;
+        }
         /* Whatever was mapped at a registered address next would be mistaken for the old pages. So after a
          * failure the block stays, for the next sweep. */
         bool released = false;
@@ -92,13 +103,14 @@ static void release_retired(lad_page_pool *pool)
         else
             lad_page_pool_discard(pool, block);
     }
+    return postponed > 0;
 }
 
-bool lad_registration_sweep(lad_page_pool *pool)
+bool lad_registration_sweep(lad_page_pool *pool, size_t spare_bytes)
 {
-    release_retired(pool);
+    const bool postponed = release_retired(pool, spare_bytes);
     for (int i = 0; i < RANGES_PER_SWEEP; i++)
         if (!register_next_range(pool))
-            return false;
+            return postponed;
     return true;
 }

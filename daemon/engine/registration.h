@@ -13,7 +13,10 @@
  */
 bool lad_registration_ask(lad_page_pool *pool, lad_pages *block, const lad_device *device);
 /* Unregisters and unmaps what lad_page_pool_trim has left, and registers some of what was asked for. True if
- * more is left to do. One thread at a time. */
-bool lad_registration_sweep(lad_page_pool *pool);
+ * more is left to do. One thread at a time.
+ *
+ * Unregistering may wait for every kernel that has begun, and hold up later ones meanwhile. So while a long
+ * slice is on a GPU, up to `spare_bytes` stay registered. */
+bool lad_registration_sweep(lad_page_pool *pool, size_t spare_bytes);
 
 #endif

@@ -71,12 +71,6 @@ static void free_abandoned(lad_memory *memory, lad_device *device, lad_backend_c
     }
 }
 
-void lad_memory_collect(lad_memory *memory, lad_worker_context *worker_context)
-{
-    if (!lad_device_is_host(worker_context->device))
-        free_abandoned(memory, worker_context->device, worker_context->dispatcher.context);
-}
-
 void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, bool idle)
 {
     memory->needs_sweeping = false;
@@ -91,8 +85,9 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
             device->backend->trim(device->transfer_context);
         pthread_mutex_unlock(&device->transfer_lock);
     }
-    lad_page_pool_trim(&memory->pages, idle ? 0 : lad_memory_cache_allowance(memory));
-    if (lad_registration_sweep(&memory->pages))
+    lad_page_pool_trim(&memory->pages, idle ? 0 : lad_memory_cache_allowance(memory, 0));
+    if (lad_registration_sweep(&memory->pages,
+                               lad_memory_cache_allowance(memory, memory->pages.cached_bytes)))
         memory->needs_sweeping = true;
 }
 

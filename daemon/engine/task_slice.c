@@ -211,10 +211,7 @@ lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context,
     outcome->compute_ns += compute_ns;
     outcome->transfer_ns += elapsed_ns - compute_ns;
     outcome->untouched = pass == LAD_PASS_MEASURE;
-    if (buffer) {
-        lad_buffer_release(buffer);
-        lad_memory_collect(task->memory, worker_context);
-    }
+    lad_buffer_release(buffer);
     if (x.status == LAD_OK && pass != LAD_PASS_MEASURE)
         read_info(task, &box, outcome);
     return x.status;

@@ -77,6 +77,10 @@ def test_a_driver_that_does_not_start_is_a_warning_with_advice(start_simulated, 
         start_simulated(devices="cuda,cpu", env=env)
 
 
+def test_the_self_test_gives_its_memory_back(start_simulated):
+    assert start_simulated(devices="cuda:0").counters()["pool_bytes"] < 2 * 2**20  # the workers' scratch
+
+
 def test_a_sound_box_skips_nothing(daemon, programs):
     assert daemon.status()["skipped"] == [] and "SKIPPED" not in linalg_status(programs, daemon)
 

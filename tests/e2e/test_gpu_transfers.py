@@ -13,6 +13,7 @@ import threading
 import numpy as np
 import pytest
 from daemons import BUILD, ROOT, token_of, wait_until
+from test_gpu_priorities import LONG
 from test_shared_memory import make_memfd, place, shared
 from wire import Refused, decode, header
 
@@ -392,3 +393,58 @@ def test_a_tensor_goes_from_gpu_to_gpu_unless_that_does_not_work(start_simulated
         moved(f"bytes_{name}") // X.nbytes for name in ("peer", "peer_access", "downloaded", "uploaded")
     ]
     assert copies == [peer, with_access, 1 - peer, 1 - peer]
+
+
+def test_a_copy_between_gpus_goes_in_pieces_that_others_can_pass(start_simulated):
+    daemon = start_simulated()
+    rows = np.arange(2100.0).reshape(-1, 1)
+    with daemon.connect() as client:
+        client.run("matmul", rows, COLUMN.T.copy(), keep=["x"], device=GPU)
+        moved = watch(daemon)
+        assert (client.compute("matmul", "x", COLUMN, device="cuda:1") == 512 * rows).all()
+    assert moved("cudaMemcpyPeerAsync") == 1 + 2  # the trial, and a little over 8 MiB
+
+
+@contextlib.contextmanager
+def detached_beside_a_long_job(start_simulated, hold_file, limits=""):
+    """A region of 4 MiB that was registered is detached while another user's kernel runs."""
+    daemon = start_simulated(f"[limits]\n{limits}", devices=GPU, env={"LADSIM_HOLD_FILE": str(hold_file)})
+    with daemon.connect("ada") as ada, daemon.connect() as bob:
+        _, memory = pinned_pair(bob)
+        multiply_in_place(bob, memory)
+        wait_until(lambda: registered(daemon) == memory.nbytes)
+        hold_file.write_text("only streams of the least priority")
+        try:
+            long_job = ada.send("run", **LONG)
+            wait_until(lambda: daemon.counters()["streams_held"] == 1)
+            bob.call("detach", region="r")
+            yield daemon, bob
+        finally:
+            hold_file.unlink()
+        ada.wait(long_job)
+        wait_until(lambda: "memfd:" not in (daemon.proc / "maps").read_text(), "the region's release", 10)
+
+
+def test_nothing_is_unregistered_while_a_long_kernel_runs(start_simulated, tmp_path):
+    with detached_beside_a_long_job(start_simulated, tmp_path / "hold") as (daemon, bob):
+        # Once this is registered, a sweep has passed over the region.
+        bob.run("matmul", X, COLUMN)
+        wait_until(lambda: registered(daemon) >= X.nbytes)
+        assert "cudaHostUnregister" not in daemon.counters()
+
+
+def test_memory_that_is_needed_is_unregistered_beside_a_long_kernel(start_simulated, tmp_path):
+    limits = "host_memory = 64M\nuser_memory = 64M"
+    with detached_beside_a_long_job(start_simulated, tmp_path / "hold", limits) as (daemon, bob):
+        bob.run("matmul", X[:256], COLUMN)
+        wait_until(lambda: registered(daemon) >= 5 * MIB)
+        memory = daemon.status()["memory"]
+        bob.call("put", name="x", tensor=header(np.empty((memory["limit"] - memory["used"]) // 8 - MIB // 4)))
+        wait_until(lambda: "memfd:" not in (daemon.proc / "maps").read_text(), "the region's release", 10)
+
+
+def test_an_idle_daemon_gives_a_jobs_scratch_back(start_simulated):
+    daemon = start_simulated("[limits]\nidle_release = 100ms", devices=GPU)
+    with daemon.connect() as client:
+        client.run("matmul", X, COLUMN)  # X is copied into scratch
+        wait_until(lambda: daemon.counters()["pool_bytes"] < X.nbytes, "the release", 10)

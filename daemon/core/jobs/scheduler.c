@@ -7,6 +7,11 @@
 /* The most that one turn of the loop spends on arithmetic. */
 #define OWN_BUDGET_NS LAD_NS_PER_MS
 
+static bool is_long(const lad_lane *lane)
+{
+    return lane == lad_scheduler_lane(lane->scheduler, lane->device->index, LAD_LANE_LONG);
+}
+
 /* The user pays the estimate now, so that they do not take every worker, and the difference afterwards. */
 static void dispatch_job(lad_core_job *job, lad_work_item *work)
 {
@@ -19,10 +24,10 @@ static void dispatch_job(lad_core_job *job, lad_work_item *work)
     queue->virtual_ns += (double)work->estimate_ns / job->user->weight;
     lane->backlog_ns += work->estimate_ns;
     lane->running++;
-    if (lane->gpu_time)
-        lad_gpu_time_begin(lane->gpu_time, &work->charge, job,
-                           lane == lad_scheduler_lane(lane->scheduler, lane->device->index, LAD_LANE_LONG),
-                           lad_clock_ns());
+    if (lane->gpu_time) {
+        lad_gpu_time_begin(lane->gpu_time, &work->charge, job, is_long(lane), lad_clock_ns());
+        lane->scheduler->memory->pages.long_slices += is_long(lane);
+    }
 }
 
 /* Gives the user's charge. What the slice's events took for arithmetic beyond that was a wait for others. */
@@ -30,7 +35,9 @@ static uint64_t settle_on_gpu(lad_work_item *work)
 {
     lad_gpu_charge *charge = &work->charge;
     lad_outcome *outcome = &work->outcome;
-    lad_gpu_time_end(work->job->lane->gpu_time, charge, work->estimate_ns, work->elapsed_ns,
+    const lad_lane *lane = work->job->lane;
+    lane->scheduler->memory->pages.long_slices -= is_long(lane);
+    lad_gpu_time_end(lane->gpu_time, charge, work->estimate_ns, work->elapsed_ns,
                      work->started_ns + work->elapsed_ns);
     if (charge->crowded && outcome->compute_ns > charge->ns) {
         work->waited_ns = outcome->compute_ns - charge->ns;

@@ -105,7 +105,6 @@ static lad_status run_once(const lad_probe_job *probe_job, const lad_probe_run *
     lad_task_run(&task, trial->worker_context, 0, false, outcome);
     *ns = (double)(lad_clock_ns() - start_ns + 1);
     lad_task_destroy(&task);
-    lad_memory_collect(trial->memory, trial->worker_context);
     if (outcome->status == LAD_OK && outcome->first_bad >= 0)
         return LAD_FAIL(&outcome->why.error, LAD_INTERNAL, "a good matrix failed");
     return outcome->status;
