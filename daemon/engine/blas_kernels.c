@@ -31,14 +31,14 @@ void lad_blas_restart_if_slow(char **argv)
 }
 
 /* What the checking process shares with the daemon. */
-typedef struct verdict {
+typedef struct blas_check_report {
     int threads;
     lad_blas_case current;
     bool finished;
     lad_error err;
-} verdict;
+} blas_check_report;
 
-static lad_status check_on(lad_backend_device *device, int threads, verdict *shared)
+static lad_status check_on(lad_backend_device *device, int threads, blas_check_report *shared)
 {
     lad_backend_context *context;
     shared->threads = threads;
@@ -50,7 +50,7 @@ static lad_status check_on(lad_backend_device *device, int threads, verdict *sha
 }
 
 /* As the short lane calls the library, then as the long lane does. */
-static _Noreturn void check_and_exit(int threads, verdict *shared)
+static _Noreturn void check_and_exit(int threads, blas_check_report *shared)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     alarm(CHECK_TIMEOUT_S);
@@ -62,7 +62,7 @@ static _Noreturn void check_and_exit(int threads, verdict *shared)
     _exit(0);
 }
 
-static lad_status judge(const verdict *shared, int wait_status, lad_error *err)
+static lad_status judge(const blas_check_report *shared, int wait_status, lad_error *err)
 {
     const int killer = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     if (shared->finished)
@@ -85,7 +85,8 @@ static lad_status judge(const verdict *shared, int wait_status, lad_error *err)
  * threads. LAD_INTERNAL means that the library is wrong. */
 static lad_status check(int threads, lad_error *err)
 {
-    verdict *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    blas_check_report *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "no memory to check OpenBLAS");
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, there would be no status to wait for */

@@ -31,12 +31,6 @@ size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes)
     return room < limit / 8 ? room : limit / 8;
 }
 
-static void trim_pages(lad_memory *memory)
-{
-    if (lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, 0)))
-        memory->needs_sweeping = true;
-}
-
 static void check_cache(lad_memory *memory)
 {
     if (memory->pages.cached_bytes > lad_memory_cache_allowance(memory, 0))
@@ -82,9 +76,8 @@ static lad_status allocate(lad_buffer model, lad_buffer **buffer, lad_refusal *w
     return status;
 }
 
-/* A buffer with no copy yet. */
-static lad_status make_buffer(lad_memory *memory, lad_quota *quota, size_t bytes, lad_buffer **buffer,
-                              lad_refusal *why)
+lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes,
+                                       lad_buffer **buffer, lad_refusal *why)
 {
     return allocate((lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes}, buffer,
                     why);
@@ -128,24 +121,56 @@ void lad_buffer_drop_host(lad_buffer *buffer)
     buffer->block = NULL;
 }
 
-lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_context *worker_context,
-                          size_t bytes, lad_buffer **buffer, void **data, lad_refusal *why)
+lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device)
+{
+    lad_copy *copy = buffer->copies;
+    while (copy && copy->device != device)
+        copy = copy->next;
+    return copy;
+}
+
+void lad_copy_abandon(lad_copy *copy)
+{
+    const lad_buffer *buffer = copy->buffer;
+    lad_account_refund(&copy->device->memory, buffer->bytes);
+    lad_account_refund(lad_buffer_device_account(buffer, copy->device), buffer->bytes);
+    lad_list_remove(&copy->link);
+    lad_list_append(&copy->device->abandoned, &copy->link);
+    buffer->memory->large_frees++;
+    buffer->memory->needs_sweeping = true;
+}
+
+void lad_copy_unlink(const lad_copy *copy)
+{
+    lad_copy **place = &copy->buffer->copies;
+    while (*place != copy)
+        place = &(*place)->next;
+    *place = copy->next;
+}
+
+void lad_buffer_drop_copy(lad_copy *copy)
+{
+    lad_copy_unlink(copy);
+    lad_copy_abandon(copy);
+}
+
+lad_status lad_buffer_new_on_host(lad_memory *memory, lad_quota *quota, bool may_block, size_t bytes,
+                                  lad_buffer **buffer, void **data, lad_refusal *why)
 {
     lad_buffer *made;
-    LAD_TRY(make_buffer(memory, quota, bytes, &made, why));
-    const bool on_host = !worker_context || lad_device_is_host(worker_context->device);
-    const lad_status status = on_host ? lad_buffer_host_room(made, &made->host, why)
-                                      : lad_copy_new(made, worker_context, &made->copies, why);
+    LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, &made, why));
+    const lad_status status = lad_buffer_host_room(made, &made->host, why);
     if (status != LAD_OK) {
         lad_buffer_release(made);
         return status;
     }
-    /* A worker may block, so it makes room before it touches the new pages. */
-    if (worker_context && !worker_context->never_blocks && made->block && memory->needs_sweeping)
-        trim_pages(memory);
-    made->host_pins = on_host;
-    atomic_init(&made->host_only, on_host && !made->block);
-    *data = on_host ? made->host : made->copies->data;
+    /* Makes room before the new pages are touched. */
+    if (may_block && made->block && memory->needs_sweeping &&
+        lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, 0)))
+        memory->needs_sweeping = true;
+    made->host_pins = 1;
+    atomic_init(&made->host_only, !made->block);
+    *data = made->host;
     *buffer = made;
     return LAD_OK;
 }

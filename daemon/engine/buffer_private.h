@@ -1,4 +1,5 @@
-/* Shared by buffer.c (a buffer's life, on the host) and residence.c (its copies on devices). */
+/* Shared by buffer.c, which never calls a backend, and the files above it that do: residence.c, which makes
+ * and moves copies, and preload.c. */
 #ifndef LAD_DAEMON_ENGINE_BUFFER_PRIVATE_H
 #define LAD_DAEMON_ENGINE_BUFFER_PRIVATE_H
 
@@ -38,20 +39,32 @@ static inline bool lad_buffer_is_host_only(const lad_buffer *buffer)
     return atomic_load_explicit(&buffer->host_only, memory_order_acquire);
 }
 
+/* The user's account on that device. */
+static inline lad_account *lad_buffer_device_account(const lad_buffer *buffer, const lad_device *device)
+{
+    return &buffer->quota->on_device[device->index];
+}
+
+lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes,
+                                       lad_buffer **buffer, lad_refusal *why);
+lad_status lad_buffer_new_on_host(lad_memory *memory, lad_quota *quota, bool may_block, size_t bytes,
+                                  lad_buffer **buffer, void **data, lad_refusal *why);
 /* Room on the host, which becomes the host's copy once the caller sets `host`. */
 lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why);
-/* These two need the memory's lock. */
+
+/* These need the memory's lock. A copy is dropped by unlinking it from its buffer and then abandoning it,
+ * which refunds its memory and leaves the freeing to the next thread that may call the backend. */
 void lad_buffer_drop_host(lad_buffer *buffer);
 void lad_buffer_drop_copy(lad_copy *copy);
+void lad_copy_unlink(const lad_copy *copy);
+void lad_copy_abandon(lad_copy *copy);
 
 /* Needs the memory's lock, or `moving`. */
 lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device);
 
-/* A pinned copy of garbage, which is not the buffer's yet. The second makes room for it if need be. */
+/* A pinned copy of garbage, which is not the buffer's yet. In residence.c. */
 lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend_context *context,
                              lad_copy **copy, lad_refusal *why);
-lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, lad_copy **copy,
-                        lad_refusal *why);
 /* How many bytes of cached pages are not too many, and still fit the host's budget beside `other_bytes`. */
 size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes);
 

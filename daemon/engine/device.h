@@ -22,7 +22,7 @@ typedef struct lad_device {
     lad_list idle;      /* copies that no job uses, least recently used first; under the memory's lock */
     lad_list abandoned; /* copies that wait for a thread that may call the backend; likewise */
     /* Bits by index: the devices from which a copy has been tried, and those from which it came out right. */
-    atomic_uint peers_tried, peers_sound;
+    atomic_uint peers_tried, peers_verified;
     /* For threads that have no context here but need the device's memory. */
     pthread_mutex_t transfer_lock;
     lad_backend_context *transfer_context;

@@ -51,14 +51,14 @@ static lad_status require_routine(const lad_backend *backend, const char *name, 
                     name);
 }
 
-typedef struct tally {
+typedef struct selftest_counts {
     const lad_device *device;
     int run, failed;
-} tally;
+} selftest_counts;
 
 static void note_result(void *closure, const lad_routine *routine, lad_dtype dtype, const lad_error *failure)
 {
-    tally *tests = closure;
+    selftest_counts *tests = closure;
     tests->run++;
     if (!failure)
         return;
@@ -72,7 +72,7 @@ static lad_status test(lad_device *device, lad_error *err)
 {
     lad_worker_context worker_context;
     LAD_TRY(lad_worker_context_open(&worker_context, device, 1, err));
-    tally tests = {.device = device};
+    selftest_counts tests = {.device = device};
     const lad_status status = lad_selftest_run(device->backend, worker_context.dispatcher.context,
                                                device->switched_off, note_result, &tests, err);
     lad_worker_context_close(&worker_context);

@@ -4,14 +4,14 @@
 
 static lad_status gather(lad_merger *merger, const lad_merged_batch *batch, lad_refusal *why)
 {
-    for (int p = 0; p < batch->count; p++) {
-        const lad_task *task = batch->members[p].task;
+    for (int m = 0; m < batch->count; m++) {
+        const lad_task *task = batch->members[m].task;
         for (int i = 0; i < task->plan.input_count; i++) {
             void *data;
             if (batch->common >> i & 1)
                 continue;
             LAD_TRY(lad_buffer_pin(task->inputs[i].buffer, NULL, NULL, &data, why));
-            lad_merger_fill(merger, p, i, data);
+            lad_merger_fill(merger, m, i, data);
             lad_buffer_unpin(task->inputs[i].buffer, NULL);
         }
     }
@@ -20,13 +20,13 @@ static lad_status gather(lad_merger *merger, const lad_merged_batch *batch, lad_
 
 static void scatter(const lad_merger *merger, lad_merged_batch *batch, lad_device *device)
 {
-    for (int p = 0; p < batch->count; p++) {
-        lad_batch_member *member = &batch->members[p];
+    for (int m = 0; m < batch->count; m++) {
+        lad_batch_member *member = &batch->members[m];
         const void *results[LAD_RESULT_COUNT];
         for (int r = 0; r < LAD_RESULT_COUNT; r++)
-            results[r] = lad_merger_result(merger, p, r);
+            results[r] = lad_merger_result(merger, m, r);
         member->served = lad_task_adopt(member->task, device, results);
-        member->first_bad = lad_merger_first_bad(merger, p);
+        member->first_bad = lad_merger_first_bad(merger, m);
     }
 }
 

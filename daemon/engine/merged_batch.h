@@ -1,4 +1,4 @@
-/* Tasks that differ only in data, in the hands of one worker, which runs them through a merger. */
+/* Tasks that differ only in data, which one worker runs together through a merger. */
 #ifndef LAD_DAEMON_ENGINE_MERGED_BATCH_H
 #define LAD_DAEMON_ENGINE_MERGED_BATCH_H
 

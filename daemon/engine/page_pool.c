@@ -13,7 +13,7 @@ void lad_page_pool_init(lad_page_pool *pool)
 {
     *pool = (lad_page_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
     lad_list_init(&pool->cached);
-    lad_list_init(&pool->foreign);
+    lad_list_init(&pool->discarded);
     lad_list_init(&pool->wanted);
     lad_list_init(&pool->retired);
 }
@@ -106,7 +106,7 @@ void lad_page_pool_give(lad_page_pool *pool, lad_pages *block)
 void lad_page_pool_discard(lad_page_pool *pool, lad_pages *block)
 {
     pthread_mutex_lock(&pool->lock);
-    lad_list_append(&pool->foreign, &block->link);
+    lad_list_append(&pool->discarded, &block->link);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -114,23 +114,23 @@ bool lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes)
 {
     if (pool->registered_bytes > pool->registered_limit)
         keep_bytes = 0; /* the limit has been lowered */
-    lad_list doomed;
-    lad_list_init(&doomed);
+    lad_list to_free;
+    lad_list_init(&to_free);
     pthread_mutex_lock(&pool->lock);
-    lad_list_splice(&doomed, &pool->foreign);
+    lad_list_splice(&to_free, &pool->discarded);
     for (lad_list *link; pool->cached_bytes > keep_bytes && (link = lad_list_pop(&pool->cached));) {
         pool->cached_bytes -= LAD_OWNER(link, lad_pages, link)->capacity;
-        lad_list_append(&doomed, link);
+        lad_list_append(&to_free, link);
     }
-    LAD_LIST_EACH (link, &doomed) {
-        if (LAD_OWNER(link, lad_pages, link)->registrar) {
+    LAD_LIST_EACH (link, &to_free) {
+        if (LAD_OWNER(link, lad_pages, link)->registered_by) {
             lad_list_remove(link);
             lad_list_append(&pool->retired, link);
         }
     }
     const bool any_retired = !lad_list_is_empty(&pool->retired);
     pthread_mutex_unlock(&pool->lock);
-    LAD_LIST_EACH (link, &doomed)
+    LAD_LIST_EACH (link, &to_free)
         lad_pages_unmap(LAD_OWNER(link, lad_pages, link));
     return any_retired;
 }

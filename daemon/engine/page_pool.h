@@ -14,15 +14,15 @@ typedef struct lad_pages {
     size_t capacity;
     /* For registration.h, under the pool's lock. */
     bool registrable;
-    const struct lad_device *registrar; /* set once a device has asked for it */
-    size_t registered_bytes;            /* its first so many */
+    const struct lad_device *registered_by; /* set once a device has asked for it */
+    size_t registered_bytes;                /* its first so many */
     lad_list in_wanted;
 } lad_pages;
 
 typedef struct lad_page_pool {
     pthread_mutex_t lock;
-    lad_list cached;  /* oldest first */
-    lad_list foreign; /* mappings that only wait to be unmapped */
+    lad_list cached;    /* oldest first */
+    lad_list discarded; /* mappings that only wait to be unmapped */
     atomic_size_t cached_bytes;
     lad_list wanted;  /* blocks that wait to be registered */
     lad_list retired; /* blocks that wait to be unregistered, and then unmapped */

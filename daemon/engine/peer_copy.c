@@ -28,7 +28,7 @@ static void free_on_source(lad_device *source, void *d_memory)
 }
 
 /* Where an IOMMU or a PCI switch is set up wrongly, such copies can succeed and yet deliver other bytes. */
-static lad_status try_known_bytes(lad_worker_context *worker_context, lad_device *source, bool *sound,
+static lad_status try_known_bytes(lad_worker_context *worker_context, lad_device *source, bool *verified,
                                   lad_error *err)
 {
     const lad_backend *backend = source->backend;
@@ -45,7 +45,7 @@ static lad_status try_known_bytes(lad_worker_context *worker_context, lad_device
         status = backend->download(context, h_arrived, worker_context->spare_scratch, sizeof h_arrived, err);
     status = lad_device_finish(worker_context->device, context, status, err);
     free_on_source(source, d_sent);
-    *sound = status == LAD_OK && memcmp(h_sent, h_arrived, sizeof h_sent) == 0;
+    *verified = status == LAD_OK && memcmp(h_sent, h_arrived, sizeof h_sent) == 0;
     return status;
 }
 
@@ -55,12 +55,12 @@ lad_status lad_peer_copy(lad_worker_context *worker_context, void *d_to, lad_dev
     lad_device *device = worker_context->device;
     const unsigned bit = 1U << source->index;
     if (source->backend == device->backend && !(device->peers_tried & bit)) {
-        bool sound;
-        LAD_TRY(try_known_bytes(worker_context, source, &sound, err));
-        device->peers_sound |= sound ? bit : 0;
+        bool verified;
+        LAD_TRY(try_known_bytes(worker_context, source, &verified, err));
+        device->peers_verified |= verified ? bit : 0;
         device->peers_tried |= bit;
     }
-    if (!(device->peers_sound & bit))
+    if (!(device->peers_verified & bit))
         return LAD_FAIL(err, LAD_UNAVAILABLE, "%s cannot copy from %s", device->name, source->name);
     const lad_status status = device->backend->copy_peer(worker_context->dispatcher.context, d_to,
                                                          source->handle, d_from, bytes, err);

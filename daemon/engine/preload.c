@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* It is a guess that the copy will be used, so it takes only a small part of what is free. */
-static bool is_roomy(const lad_account *account, size_t bytes)
+static bool has_ample_room(const lad_account *account, size_t bytes)
 {
     const size_t limit = account->limit, used = account->used;
     return used < limit && bytes <= (limit - used) / 4;
@@ -12,8 +12,8 @@ static bool is_roomy(const lad_account *account, size_t bytes)
 
 static lad_copy *begin_copy(lad_buffer *buffer, lad_device *device)
 {
-    if (!is_roomy(&device->memory, buffer->bytes) ||
-        !is_roomy(&buffer->quota->on_device[device->index], buffer->bytes))
+    if (!has_ample_room(&device->memory, buffer->bytes) ||
+        !has_ample_room(lad_buffer_device_account(buffer, device), buffer->bytes))
         return NULL;
     lad_copy *copy;
     lad_refusal unread;

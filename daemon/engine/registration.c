@@ -18,17 +18,17 @@ static size_t next_range_bytes(const lad_page_pool *pool, const lad_pages *block
 bool lad_registration_ask(lad_page_pool *pool, lad_pages *block, const lad_device *device)
 {
     pthread_mutex_lock(&pool->lock);
-    const bool is_news = lad_list_is_empty(&block->in_wanted) && next_range_bytes(pool, block) > 0;
-    if (is_news) {
+    const bool newly_wanted = lad_list_is_empty(&block->in_wanted) && next_range_bytes(pool, block) > 0;
+    if (newly_wanted) {
         lad_list_append(&pool->wanted, &block->in_wanted);
-        if (!block->registrar)
-            block->registrar = device;
+        if (!block->registered_by)
+            block->registered_by = device;
     }
     pthread_mutex_unlock(&pool->lock);
-    return is_news;
+    return newly_wanted;
 }
 
-/* False if nothing is wanted. Only this thread unmaps a block that has a registrar. */
+/* False if nothing is wanted. Only this thread unmaps a block that has a registered_by. */
 static bool register_next_range(lad_page_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
@@ -38,7 +38,7 @@ static bool register_next_range(lad_page_pool *pool)
     pthread_mutex_unlock(&pool->lock);
     if (!block)
         return false;
-    const lad_device *device = block->registrar;
+    const lad_device *device = block->registered_by;
     char *start = (char *)block->data + block->registered_bytes;
     const bool refused =
         bytes > 0 && device->backend->register_host(device->handle, start, bytes, NULL) != LAD_OK;
@@ -60,7 +60,7 @@ static bool register_next_range(lad_page_pool *pool)
 /* False if some of it is still registered. A lost device copies nothing any more. */
 static bool unregister(lad_page_pool *pool, lad_pages *block)
 {
-    const lad_device *device = block->registrar;
+    const lad_device *device = block->registered_by;
     while (block->registered_bytes > 0) {
         const size_t last = (block->registered_bytes - 1) / RANGE_BYTES * RANGE_BYTES;
         const lad_status status =

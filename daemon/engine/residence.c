@@ -1,47 +1,9 @@
-/* Where a buffer's copies are: pinning, moving between memories, and spilling from a full device. */
+/* Where a buffer's copies are: pinning, moving between memories, and evicting from a full device. */
 #include "daemon/engine/buffer_private.h"
 #include "daemon/engine/peer_copy.h"
 #include "daemon/engine/registration.h"
 
 #include <stdlib.h>
-
-lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *device)
-{
-    lad_copy *copy = buffer->copies;
-    while (copy && copy->device != device)
-        copy = copy->next;
-    return copy;
-}
-
-static lad_account *share_of(const lad_buffer *buffer, const lad_device *device)
-{
-    return &buffer->quota->on_device[device->index];
-}
-
-static void abandon(lad_copy *copy)
-{
-    const lad_buffer *buffer = copy->buffer;
-    lad_account_refund(&copy->device->memory, buffer->bytes);
-    lad_account_refund(share_of(buffer, copy->device), buffer->bytes);
-    lad_list_remove(&copy->link);
-    lad_list_append(&copy->device->abandoned, &copy->link);
-    buffer->memory->large_frees++;
-    buffer->memory->needs_sweeping = true;
-}
-
-static void unlink_copy(const lad_copy *copy)
-{
-    lad_copy **place = &copy->buffer->copies;
-    while (*place != copy)
-        place = &(*place)->next;
-    *place = copy->next;
-}
-
-void lad_buffer_drop_copy(lad_copy *copy)
-{
-    unlink_copy(copy);
-    abandon(copy);
-}
 
 /* If it is idle, and a device has all the bytes. Needs the memory's lock and `moving`. */
 static void drop_host_if_spare(lad_buffer *buffer)
@@ -59,12 +21,12 @@ static void drop_host_if_spare(lad_buffer *buffer)
 
 static void free_abandoned(lad_memory *memory, lad_device *device, lad_backend_context *context)
 {
-    lad_list doomed;
-    lad_list_init(&doomed);
+    lad_list to_free;
+    lad_list_init(&to_free);
     pthread_mutex_lock(&memory->lock);
-    lad_list_splice(&doomed, &device->abandoned);
+    lad_list_splice(&to_free, &device->abandoned);
     pthread_mutex_unlock(&memory->lock);
-    LAD_LIST_EACH (link, &doomed) {
+    LAD_LIST_EACH (link, &to_free) {
         lad_copy *copy = LAD_OWNER(link, lad_copy, link);
         device->backend->free(context, copy->data);
         free(copy);
@@ -154,7 +116,7 @@ void lad_buffer_keep_only(lad_buffer *buffer, const lad_device *place)
 {
     if (lad_buffer_is_host_only(buffer))
         return;
-    /* Waits out a spill that took its reference after the caller found the buffer sole. */
+    /* Waits for an eviction that took its reference after the caller found the buffer sole. */
     pthread_mutex_lock(&buffer->moving);
     pthread_mutex_lock(&buffer->memory->lock);
     for (lad_copy *copy = buffer->copies, *next; copy; copy = next) {
@@ -241,7 +203,7 @@ static lad_buffer *choose_victim(lad_memory *memory, lad_device *device, const l
     return victim;
 }
 
-static lad_status spill(lad_buffer *victim, lad_worker_context *worker_context, lad_refusal *why)
+static lad_status evict(lad_buffer *victim, lad_worker_context *worker_context, lad_refusal *why)
 {
     void *unused;
     const lad_status status = bring_to_host(victim, worker_context, &unused, why);
@@ -262,7 +224,7 @@ static lad_status try_allocate(lad_copy *copy, lad_backend_context *context, lad
 {
     const lad_buffer *buffer = copy->buffer;
     lad_device *device = copy->device;
-    LAD_TRY(lad_account_charge(share_of(buffer, device), buffer->bytes, why));
+    LAD_TRY(lad_account_charge(lad_buffer_device_account(buffer, device), buffer->bytes, why));
     lad_status status = lad_account_charge(&device->memory, buffer->bytes, why);
     if (status == LAD_OK) {
         free_abandoned(buffer->memory, device, context);
@@ -274,7 +236,7 @@ static lad_status try_allocate(lad_copy *copy, lad_backend_context *context, lad
         why->bytes = buffer->bytes;
         lad_account_refund(&device->memory, buffer->bytes);
     }
-    lad_account_refund(share_of(buffer, device), buffer->bytes);
+    lad_account_refund(lad_buffer_device_account(buffer, device), buffer->bytes);
     return status;
 }
 
@@ -295,8 +257,9 @@ lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend
     return status;
 }
 
-lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, lad_copy **copy,
-                        lad_refusal *why)
+/* As lad_copy_allocate, and evicts other copies if need be. */
+static lad_status allocate_evicting(lad_buffer *buffer, lad_worker_context *worker_context, lad_copy **copy,
+                                    lad_refusal *why)
 {
     lad_device *device = worker_context->device;
     lad_status status;
@@ -304,7 +267,8 @@ lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, 
                LAD_QUOTA_EXCEEDED &&
            why->account) {
         /* Past their own share, users make room at their own cost. */
-        const lad_quota *quota = why->account == share_of(buffer, device) ? buffer->quota : NULL;
+        const lad_quota *quota =
+            why->account == lad_buffer_device_account(buffer, device) ? buffer->quota : NULL;
         lad_buffer *victim = choose_victim(buffer->memory, device, quota);
         if (!victim) {
             /* A copy that is being preloaded is busy only while the transfer context is. */
@@ -312,10 +276,28 @@ lad_status lad_copy_new(lad_buffer *buffer, lad_worker_context *worker_context, 
             victim = choose_victim(buffer->memory, device, quota);
             pthread_mutex_unlock(&device->transfer_lock);
         }
-        if (!victim || (status = spill(victim, worker_context, why)) != LAD_OK)
+        if (!victim || (status = evict(victim, worker_context, why)) != LAD_OK)
             break;
     }
     return status;
+}
+
+lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_context *worker_context,
+                          size_t bytes, lad_buffer **buffer, void **data, lad_refusal *why)
+{
+    if (!worker_context || lad_device_is_host(worker_context->device))
+        return lad_buffer_new_on_host(memory, quota, worker_context && !worker_context->never_blocks, bytes,
+                                      buffer, data, why);
+    lad_buffer *made;
+    LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, &made, why));
+    const lad_status status = allocate_evicting(made, worker_context, &made->copies, why);
+    if (status != LAD_OK) {
+        lad_buffer_release(made);
+        return status;
+    }
+    *data = made->copies->data;
+    *buffer = made;
+    return LAD_OK;
 }
 
 /* Leaves the context's stream idle, since any other may free the copy. */
@@ -349,7 +331,7 @@ static lad_copy *take_partial_copy(lad_buffer *buffer, const lad_device *device)
     pthread_mutex_lock(&buffer->memory->lock);
     lad_copy *copy = lad_buffer_find_copy(buffer, device);
     if (copy) {
-        unlink_copy(copy);
+        lad_copy_unlink(copy);
         lad_list_remove(&copy->link);
         copy->pins = 1;
     }
@@ -365,7 +347,7 @@ static lad_status bring_to_device(lad_buffer *buffer, lad_worker_context *worker
         return LAD_OK;
     lad_copy *copy = take_partial_copy(buffer, place);
     if (!copy) {
-        LAD_TRY(lad_copy_new(buffer, worker_context, &copy, why));
+        LAD_TRY(allocate_evicting(buffer, worker_context, &copy, why));
         copy->missing_bytes = buffer->bytes;
     }
     const lad_status status = fill(copy, worker_context, why);
@@ -378,7 +360,7 @@ static lad_status bring_to_device(lad_buffer *buffer, lad_worker_context *worker
         buffer->copies = copy;
         drop_host_if_spare(buffer);
     } else {
-        abandon(copy);
+        lad_copy_abandon(copy);
     }
     pthread_mutex_unlock(&buffer->memory->lock);
     return status;

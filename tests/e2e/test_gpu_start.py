@@ -81,7 +81,7 @@ def test_the_self_test_gives_its_memory_back(start_simulated):
     assert start_simulated(devices="cuda:0").counters()["pool_bytes"] < 2 * 2**20  # the workers' scratch
 
 
-def test_a_sound_box_skips_nothing(daemon, programs):
+def test_a_working_box_skips_nothing(daemon, programs):
     assert daemon.status()["skipped"] == [] and "SKIPPED" not in linalg_status(programs, daemon)
 
 

@@ -42,7 +42,7 @@ typedef struct lad_queue {
     uint64_t busy_ns, busy_shown_ns;
 } lad_queue;
 
-/* What may yet give memory back without a word from any client. */
+/* What may yet give memory back, even if no client sends anything more. */
 typedef struct lad_activity {
     lad_job_counts jobs;
     uint64_t sending;  /* connections with replies to send */

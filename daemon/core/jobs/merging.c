@@ -101,7 +101,7 @@ static uint32_t common_inputs(const lad_task *a, const lad_task *b)
     return common == all && large != all ? large : common;
 }
 
-/* A batch is put together on the host, so what is on a GPU already would only be moved to and fro. */
+/* A batch is put together on the host, so what is on a GPU already would only be moved there and back. */
 static bool can_stack(const lad_core_job *job, const lad_task *leader, uint32_t common)
 {
     const lad_device *device = job->lane->device;

@@ -138,7 +138,7 @@ static void dispatch(lad_deferred *deferred)
 {
     lad_lane *lane = LAD_OWNER(deferred, lad_lane, dispatch);
     /* A worker that keeps to this thread's core may take it at once, so it is woken after the others. */
-    lad_worker *neighbour = NULL;
+    lad_worker *on_this_core = NULL;
     for (lad_queue *queue;
          !lad_list_is_empty(&lane->idle_workers) && (queue = lad_queue_least_served(lane));) {
         lad_core_job *job = LAD_OWNER(queue->jobs.top, lad_core_job, in_queue);
@@ -148,14 +148,14 @@ static void dispatch(lad_deferred *deferred)
         lad_worker *worker = LAD_OWNER(lad_list_pop(&lane->idle_workers), lad_worker, link);
         dispatch_job(job, &worker->work);
         merge_into(worker);
-        const bool at_home = job->task.slicing.count > 1;
-        if (at_home && !neighbour && lad_worker_lives_here(worker))
-            neighbour = worker;
+        const bool pinned = job->task.slicing.count > 1;
+        if (pinned && !on_this_core && lad_worker_owns_this_core(worker))
+            on_this_core = worker;
         else
-            lad_worker_go(worker, at_home);
+            lad_worker_wake(worker, pinned);
     }
-    if (neighbour)
-        lad_worker_go(neighbour, true);
+    if (on_this_core)
+        lad_worker_wake(on_this_core, true);
 }
 
 static void on_finished(lad_worker *worker)
@@ -260,7 +260,7 @@ static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int ki
         lad_list_append(&lane->idle_workers, &worker->link);
     }
     if (lad_device_is_host(device))
-        lad_worker_pool_pin(&scheduler->pool, &lane->idle_workers, lane->worker_count);
+        lad_worker_pool_assign_cores(&scheduler->pool, &lane->idle_workers, lane->worker_count);
     return LAD_OK;
 }
 

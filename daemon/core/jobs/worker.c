@@ -103,7 +103,7 @@ lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad
                           .lane = lane,
                           .device = device,
                           .options = options,
-                          .home_core = -1};
+                          .own_core = -1};
     sem_init(&added->wake, 0, 0);
     const int error = start_thread(added);
     if (error) {
@@ -141,7 +141,7 @@ void lad_worker_pool_stop(lad_worker_pool *pool)
     uv_close((uv_handle_t *)&pool->wakeup, NULL);
 }
 
-void lad_worker_pool_pin(lad_worker_pool *pool, lad_list *workers, int count)
+void lad_worker_pool_assign_cores(lad_worker_pool *pool, lad_list *workers, int count)
 {
     if (count < 2 || count != CPU_COUNT(&pool->cores))
         return;
@@ -149,29 +149,29 @@ void lad_worker_pool_pin(lad_worker_pool *pool, lad_list *workers, int count)
     LAD_LIST_EACH (link, workers) {
         while (!CPU_ISSET(core, &pool->cores))
             core++;
-        LAD_OWNER(link, lad_worker, link)->home_core = core++;
+        LAD_OWNER(link, lad_worker, link)->own_core = core++;
     }
 }
 
-static void confine(lad_worker *worker, bool at_home)
+static void set_affinity(lad_worker *worker, bool pinned)
 {
-    cpu_set_t home;
-    CPU_ZERO(&home);
-    CPU_SET(worker->home_core, &home);
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(worker->own_core, &own);
     /* If the daemon's cores have changed since, this fails, and the worker runs wherever it may. */
-    pthread_setaffinity_np(worker->thread, sizeof home, at_home ? &home : &worker->pool->cores);
-    worker->is_at_home = at_home;
+    pthread_setaffinity_np(worker->thread, sizeof own, pinned ? &own : &worker->pool->cores);
+    worker->is_pinned = pinned;
 }
 
-bool lad_worker_lives_here(const lad_worker *worker)
+bool lad_worker_owns_this_core(const lad_worker *worker)
 {
-    return worker->home_core >= 0 && worker->home_core == sched_getcpu();
+    return worker->own_core >= 0 && worker->own_core == sched_getcpu();
 }
 
-void lad_worker_go(lad_worker *worker, bool at_home)
+void lad_worker_wake(lad_worker *worker, bool pinned)
 {
-    if (worker->home_core >= 0 && worker->is_at_home != at_home)
-        confine(worker, at_home);
+    if (worker->own_core >= 0 && worker->is_pinned != pinned)
+        set_affinity(worker, pinned);
     worker->dispatched_ms = uv_now(worker->pool->wakeup.loop);
     sem_post(&worker->wake);
 }

@@ -33,8 +33,8 @@ typedef struct lad_worker {
     struct lad_lane *lane;
     lad_device *device;
     lad_context_options options;
-    int home_core; /* or -1 */
-    bool is_at_home;
+    int own_core; /* or -1 */
+    bool is_pinned;
     pthread_t thread;
     sem_t wake;
     lad_work_item work; /* without a task, it tells the worker to end */
@@ -65,12 +65,12 @@ lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err);
 void lad_worker_pool_stop(lad_worker_pool *pool);
 
 /* Gives each of these idle workers a core of its own, if they are as many as the cores. */
-void lad_worker_pool_pin(lad_worker_pool *pool, lad_list *workers, int count);
+void lad_worker_pool_assign_cores(lad_worker_pool *pool, lad_list *workers, int count);
 
 /* Whether its own core is the one that the caller is running on. */
-bool lad_worker_lives_here(const lad_worker *worker);
-/* Sets an idle worker going on its work item. With `at_home` it keeps to its own core: workers that are woken
+bool lad_worker_owns_this_core(const lad_worker *worker);
+/* Starts an idle worker on its work item. With `pinned` it keeps to its own core: workers that are woken
  * together are otherwise often put on one core, and stay there for longer than a slice takes. */
-void lad_worker_go(lad_worker *worker, bool at_home);
+void lad_worker_wake(lad_worker *worker, bool pinned);
 
 #endif
