@@ -156,7 +156,7 @@ def test_a_daemon_is_stopped_in_good_order_midway(dask_client, boxes):
 
 def test_every_daemon_dies_midway_and_one_restarts(dask_client, boxes):
     def misses():
-        times = dask_client.run(lambda dask_worker: dask_worker.plugins["linalgd"]._binding._missed_at)
+        times = dask_client.run(lambda dask_worker: dask_worker.plugins["linalgd"]._binding._absent_since)
         return all(times.values())
 
     dask_client.register_plugin(ld.DaemonPlugin())

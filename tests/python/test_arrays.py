@@ -1,5 +1,6 @@
 """Pipelining, errors, lifetimes, and what a remote array refuses."""
 
+import collections
 import contextlib
 import copy
 import gc
@@ -11,7 +12,7 @@ import linalgd
 import numpy as np
 import pytest
 from daemons import wait_until
-from differential import DTYPES, definite, lines, sample
+from differential import DTYPES, check, definite, lines, sample
 from linalgd import errors
 
 
@@ -153,6 +154,19 @@ def test_one_number_may_decide_and_be_printed(box):
         bool(a)
     with pytest.raises(IndexError):
         a[a[1]]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    np.concatenate(a); np.stack(a, b); np.vstack(deque([a, a[0]])); np.dot(a=np.eye(2), b=a); np.sum(a, b)
+    np.tril(a, b); np.diag(a[0], b); np.var(a, ddof=b); la.norm(a[0], b); np.diff(a, b); np.transpose(a, c)
+    """),
+)
+def test_remote_arrays_are_found_in_any_argument(box, expression):
+    names = {"deque": collections.deque}
+    arrays = sample((2, 2)), np.array(1), np.array([1, 0])
+    assert not isinstance(check(box, expression, *arrays, local_names=names, remote_names=names), Exception)
 
 
 @pytest.mark.parametrize("op", ["dense_to_sparse", "negative"])

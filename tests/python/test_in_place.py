@@ -50,8 +50,21 @@ def test_what_is_no_view_changes_alone(box, expression):
 
 
 def test_what_is_the_array_itself_in_numpy_changes_with_it(box):
-    for same in lines("a.conj(); a.conjugate(); np.linalg.matrix_power(a, 1); np.diff(a, 0)"):
+    for same in lines(
+        "a.conj(); np.linalg.matrix_power(a, 1); np.diff(a, 0); a.astype(float, copy=False); a.conjugate()"
+    ):
         check(box, f"({same}.__iadd__(1), a)", sample((2, 2)))
+
+
+def test_results_that_are_computed_at_first_use_miss_later_changes(box):
+    x, y = sample((5, 2)), sample((5,))
+    a, b = box.put(x), box.put(y)
+    solution, residuals, _, values = np.linalg.lstsq(a, b, None)
+    for one in a, b, solution:
+        one *= 3
+    expected = np.linalg.lstsq(x, y, None)
+    np.testing.assert_allclose(residuals, expected[1])
+    np.testing.assert_allclose(values, expected[3])
 
 
 def test_a_view_may_change_once_its_array_is_gone(box):

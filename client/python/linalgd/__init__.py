@@ -5,7 +5,12 @@ with linalgd.connect() as box:
     y = np.asarray(np.linalg.solve(a @ a.T, b))
 """
 
-from . import _einsum, _functions, _linalg, _products, _statistics, errors  # noqa: F401 (for `implements`)
+# The layers, lowest first. A module imports only from its own layer and those before it.
+#   link     errors _tensors _calls _failures _deferred _interrupts _framing _dial _link _shared
+#   session  _progress _session _rules _recorder _modes _jobs
+#   NumPy    _dispatch _layout _ufuncs _scaling _reductions _functions _linalg _products _einsum _statistics
+#   public   _views _array _scipy _stream _channel _box dask
+from . import errors
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel

@@ -3,54 +3,32 @@
 from __future__ import annotations
 
 import html
-import math
-import operator
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, MutableSequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from . import _tensors, _views
+from . import _einsum, _functions, _layout, _products, _statistics, _tensors, _ufuncs, _views  # noqa: F401
 from ._calls import Call
+from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS  # which the modules above have filled
 from ._progress import format_bytes
-from ._session import Session, Value
+from ._session import LazyValue, Session, Value
 from ._tensors import Array, DType, Shape
 
-if TYPE_CHECKING:
-    from ._box import Box
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# What stands in for each function of NumPy's. The key np.ufunc has the one for all ufuncs.
-_IMPLEMENTATIONS: dict[object, Callable[..., Any]] = {}
-
-DOWNLOAD_HINT = "np.asarray(a) downloads the array"
-
-
-def implements(*names: str | object) -> Callable[[Function], Function]:
-    """Registers a stand-in. A name such as "linalg.svdvals" counts if this version of NumPy has it."""
-
-    def register(function: Function) -> Function:
-        for name in names:
-            if not isinstance(name, str):
-                _IMPLEMENTATIONS[name] = function
-            elif original := getattr(np.linalg if "." in name else np, name.rpartition(".")[2], None):
-                _IMPLEMENTATIONS[original] = function
-        return function
-
-    return register
-
-
-def refuse(function: str, **arguments: object) -> None:
-    """Raises for any of these arguments that is not None."""
-    for name, value in arguments.items():
-        if value is not None:
-            raise TypeError(f"linalgd does not support the argument {name!r} of {function}")
+_PLAIN_TYPES = frozenset([bool, int, float, complex, str, slice, np.ndarray])
+_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.logical_and: np.all,
+    np.logical_or: np.any,
+}
 
 
 @dataclass(frozen=True)
@@ -84,6 +62,41 @@ def _library_function(frame: FrameType | None) -> str | None:
     return function
 
 
+class Connection(NamedTuple):
+    """The connection of an array. `box` is only handed back to the user."""
+
+    session: Session
+    box: Any
+
+
+def unwrap(argument: Any) -> Any:
+    """With each remote array replaced by its value, for the layers below."""
+    if isinstance(argument, RemoteArray):
+        return argument._value
+    if not isinstance(argument, (tuple, MutableSequence)) or _PLAIN_TYPES.issuperset(map(type, argument)):
+        return argument
+    return (tuple if isinstance(argument, tuple) else list)(map(unwrap, argument))
+
+
+def wrap(connection: Connection, result: Any) -> Any:
+    """With each value replaced by a remote array."""
+    if isinstance(result, Value) or callable(result):
+        return RemoteArray(connection, result)
+    if isinstance(result, (list, tuple)):
+        return getattr(result, "_make", type(result))(wrap(connection, one) for one in result)
+    return result
+
+
+def _has_own_ufuncs(value: object) -> bool:
+    return hasattr(value, "__array_ufunc__") and not isinstance(value, (RemoteArray, np.ndarray))
+
+
+def _state_of(call: Call | None) -> str:
+    if call and not call.done:
+        return f"waiting for {call.what}"
+    return f"failed in {call.origin().what}: {call.error}" if call and call.error else "ready"
+
+
 def _method(function: Callable[..., Any]) -> Callable[..., RemoteArray]:
     def method(self: RemoteArray, *args: Any, **kwargs: Any) -> RemoteArray:
         result: RemoteArray = function(self, *args, **kwargs)
@@ -111,11 +124,12 @@ class RemoteArray(NDArrayOperatorsMixin):
     Get one from a Box. `np.asarray` downloads it, and dropping it frees it.
     """
 
-    def __init__(self, session: Session, value: Value | Callable[[], RemoteArray]) -> None:
-        """A function gives the array at its first use, for one whose shape or dtype depends on values."""
-        self._session = session
-        self._source = value
+    def __init__(self, connection: Connection, source: Value | LazyValue) -> None:
+        self._connection = connection
+        self._source = source
         self._memory: _views.Memory | None = None
+        if isinstance(source, Value):
+            source.owners += 1
 
     @property
     def _value(self) -> Value:
@@ -123,15 +137,9 @@ class RemoteArray(NDArrayOperatorsMixin):
             self._memory.check_read()
         source = self._source
         if not isinstance(source, Value):
-            source = self._source = source()._value
-            source.aliased = True
+            source = self._source = source()
+            source.owners += 1
         return source
-
-    def _real_value(self) -> Value:
-        value = self._value
-        if value.recorder:
-            raise TypeError("an array in a channel's step stands for every item, and so has no value")
-        return value
 
     def _note_view(self, view: RemoteArray) -> None:
         if view.shape or self.shape:
@@ -140,14 +148,13 @@ class RemoteArray(NDArrayOperatorsMixin):
     def _replace(self, value: Value, what: str) -> None:
         if self._memory:
             self._memory.note_write(what)
+        value.owners += value is not self._source
         self._source, self._memory = value, None
 
     @property
-    def box(self) -> Box:
-        """The connection that holds it."""
-        from ._box import Box
-
-        return Box(self._session)
+    def box(self) -> Any:
+        """The Box that holds it."""
+        return self._connection.box
 
     @property
     def shape(self) -> Shape:
@@ -159,11 +166,11 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return self._value.ndim
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return self._value.size
 
     @property
     def itemsize(self) -> int:
@@ -177,58 +184,46 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     def get(self, out: Array | None = None) -> Array:
         """Downloads the array, into `out` if that is given."""
-        return self._session.download(self._real_value(), out)
+        value = self._value.concrete()
+        return value.session.download(value, out)
 
     def wait(self, timeout: float | None = None) -> Report:
         """Waits until the array is complete, downloading none of it, and tells how its last job went.
 
         Raises what made it fail, or TimeoutError after `timeout` seconds, when the work goes on.
         """
-        call = self._real_value().call
-        return report_of(self._session.wait(call, timeout) or {}) if call else Report()
+        value = self._value.concrete()
+        return report_of(value.session.wait(value.call, timeout) or {}) if value.call else Report()
 
     def item(self) -> Any:
         """Downloads an array of one element as a Python number."""
-        if self.size != 1:
-            raise ValueError(f"can only convert an array of size 1 to a Python scalar, not {self.shape}")
-        return self.get().item()
+        return self._value.item()
 
     def tolist(self) -> Any:
         """Downloads the array as nested lists."""
         return self.get().tolist()
 
     def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(
-                f"the truth of an array of shape {self.shape} is ambiguous; use a.any() or a.all()"
-            )
-        return bool(self.item())
+        return bool(self._value)
 
     def __index__(self) -> int:
-        if self.dtype.kind not in "iu":
-            raise TypeError(f"only an integer can be an index, not {self.dtype}")
-        return int(self)
+        return self._value.__index__()
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self._scalar(), digits)
+        return round(self._value.scalar(), digits)
 
     def __format__(self, spec: str) -> str:
         """A format such as `.3f` downloads a number. Without one it is the repr."""
-        return format(self._scalar(), spec) if spec else repr(self)
+        return format(self._value.scalar(), spec) if spec else repr(self)
 
     def __float__(self) -> float:
-        return float(self._scalar())
+        return float(self._value.scalar())
 
     def __int__(self) -> int:
-        return int(self._scalar())
+        return int(self._value.scalar())
 
     def __complex__(self) -> complex:
-        return complex(self._scalar())
-
-    def _scalar(self) -> Any:
-        if self.shape:
-            raise TypeError(f"only 0-dimensional arrays can be converted to Python scalars, not {self.shape}")
-        return self.item()
+        return complex(self._value.scalar())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         # SciPy, and the parts of NumPy that do not dispatch, begin with np.asarray.
@@ -262,24 +257,47 @@ class RemoteArray(NDArrayOperatorsMixin):
     # NumPy's protocols
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        return _IMPLEMENTATIONS[np.ufunc](self._session, ufunc, method, inputs, kwargs)
+        if any(map(_has_own_ufuncs, inputs)):
+            return NotImplemented
+        if method == "reduce" and ufunc in _REDUCTIONS:
+            return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **kwargs})
+        out = kwargs.pop("out", [None])[0]
+        if isinstance(out, RemoteArray):
+            if out._memory:
+                out._memory.check_write(out)
+        elif out is not None:
+            raise TypeError(
+                f"{ufunc.__name__} cannot write a remote result into a NumPy array, as `x += a` or `out=x` "
+                f"asks; {DOWNLOAD_HINT}"
+            )
+        old = None if out is None else out._value
+        result = _ufuncs.dispatch(self._connection.session, ufunc, method, unwrap(inputs), old, kwargs)
+        if out is None:
+            return RemoteArray(self._connection, result)
+        out._replace(result, ufunc.__name__)
+        return out
 
     def __array_function__(
         self, function: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
         if not all(issubclass(kind, (RemoteArray, np.ndarray)) for kind in types):
             return NotImplemented
-        if function not in _IMPLEMENTATIONS:
+        if function not in IMPLEMENTATIONS:
             name = f"{function.__module__}.{function.__name__}"
             raise TypeError(f"linalgd does not support {name}; {DOWNLOAD_HINT}")
-        result = _IMPLEMENTATIONS[function](*args, **kwargs)
+        result = IMPLEMENTATIONS[function](*unwrap(args), **{key: unwrap(one) for key, one in kwargs.items()})
+        if result is self._source and _views.may_give_itself(function, kwargs):
+            return self
+        result = wrap(self._connection, result)
         if _views.gives_views(function, self, args):
             for view in result if isinstance(result, list) else [result]:
                 self._note_view(view)
         return result
 
     def __getitem__(self, key: Any) -> RemoteArray:
-        result: RemoteArray = _IMPLEMENTATIONS[operator.getitem](self, key)
+        result = RemoteArray(self._connection, _layout.index(self._value, unwrap(key)))
+        if _views.index_gives_view(key, result.shape):
+            self._note_view(result)
         return result
 
     __iadd__ = _in_place("add")
@@ -304,8 +322,7 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     def copy(self, order: str = "C") -> RemoteArray:
         """Costs nothing, as tensors in the daemon never change."""
-        self._value.aliased = True
-        return RemoteArray(self._session, self._value)
+        return RemoteArray(self._connection, self._value)
 
     __copy__ = copy
 
@@ -315,8 +332,8 @@ class RemoteArray(NDArrayOperatorsMixin):
     def astype(
         self, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
     ) -> RemoteArray:
-        result: RemoteArray = _IMPLEMENTATIONS[np.ndarray.astype](self, dtype, casting=casting, copy=copy)
-        return result
+        result = _functions.astype(self._value, dtype, casting=casting)
+        return self if result is self._source and not copy else RemoteArray(self._connection, result)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> RemoteArray:
         return _method(np.clip)(self, min, max, out)
@@ -372,7 +389,8 @@ class RemoteArray(NDArrayOperatorsMixin):
     # Showing it, which never waits
 
     def _facts(self) -> dict[str, str]:
-        link, source = self._session.link, self._source
+        link, source = self._connection.session.link, self._source
+        link.read_available()
         if self._memory and self._memory.change:
             return {"state": "a view of an array that has changed", "address": link.address}
         if not isinstance(source, Value):
@@ -383,18 +401,11 @@ class RemoteArray(NDArrayOperatorsMixin):
         if source.recorder:
             state = "in a channel's step"
         else:
-            state = "disconnected" if link.lost else self._state(source.call)
+            state = "disconnected" if link.lost else _state_of(source.call)
         size = format_bytes(self.nbytes)
         return dict(
             shape=str(self.shape), dtype=str(self.dtype), size=size, state=state, address=link.address
         )
-
-    def _state(self, call: Call | None) -> str:
-        if call and not call.done:
-            self._session.link.glance()
-        if call and not call.done:
-            return f"waiting for {call.what}"
-        return f"failed in {call.origin().what}: {call.error}" if call and call.error else "ready"
 
     def __repr__(self) -> str:
         facts = self._facts()

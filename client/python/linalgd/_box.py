@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Callable, NoReturn
 
@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _jobs, _modes, _rules, _shared, _tensors
-from ._array import RemoteArray
+from ._array import Connection, RemoteArray, unwrap
 from ._calls import Call
 from ._channel import Channel
 from ._dial import TlsFiles, dial, setting
 from ._link import Link
 from ._progress import Bar, Progress
 from ._rules import Options
-from ._session import Session
+from ._session import LazyValue, Session, Value
 from ._stream import Slice, stream
 from ._tensors import LAPACK_LABELS, Array
 from ._version import __version__
@@ -70,8 +70,6 @@ def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
     hello: dict[str, Any] = call.result
     if not isinstance(hello, dict) or hello.get("version") != _PROTOCOL_VERSION:
         raise UnavailableError(f"{link.address} does not speak version {_PROTOCOL_VERSION} of the protocol")
-    if not {"spill", "fail"} <= set(hello.get("features", ())):
-        raise UnavailableError(f"{hello.get('server')} at {link.address} is older than this package")
     return hello
 
 
@@ -81,6 +79,10 @@ def _take_settings(options: Options) -> Options:
     if (timeout := options.pop("timeout", None)) is not None:
         settings["timeout_ms"] = math.ceil(timeout * 1000)
     return _jobs.wire_options(settings)
+
+
+def _operands(inputs: Sequence[object]) -> list[_jobs.Operand]:
+    return [_jobs.operand(unwrap(one)) for one in inputs]
 
 
 def _lasting(name: str) -> str:
@@ -95,6 +97,9 @@ class Box:
     def __init__(self, session: Session) -> None:
         self._session = session
 
+    def _array(self, source: Value | LazyValue) -> RemoteArray:
+        return RemoteArray(Connection(self._session, self), source)
+
     @property
     def address(self) -> str:
         return self._session.link.address
@@ -107,7 +112,7 @@ class Box:
     @property
     def closed(self) -> bool:
         """Whether the connection is known to have ended."""
-        self._session.link.glance()
+        self._session.link.read_available()
         return self._session.link.lost is not None
 
     def status(self) -> dict[str, Any]:
@@ -123,7 +128,7 @@ class Box:
         self._session.link.close()
 
     def pipelined(self) -> AbstractContextManager[None]:
-        """Within it, this thread's or task's calls do not wait for their verdicts.
+        """Within it, this thread's or task's calls do not wait to learn whether their jobs have failed.
 
         A failure is then raised by whatever waits for a result, and warns if nothing does.
         """
@@ -134,12 +139,6 @@ class Box:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Box) and other._session is self._session
-
-    def __hash__(self) -> int:
-        return id(self._session)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a connection cannot be pickled; connect in each process")
@@ -153,8 +152,7 @@ class Box:
     def put(self, x: ArrayLike, dtype: DTypeLike | None = None) -> RemoteArray:
         """Uploads an array. It returns once the bytes have left, and `x` may then change."""
         wanted = None if dtype is None else _tensors.wire_dtype(dtype)
-        array = _jobs.to_remote(self._session, x, wanted)
-        return array.copy() if array is x else array
+        return self._array(_jobs.to_remote(self._session, unwrap(x), wanted))
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
         return self.full(shape, 0, dtype)
@@ -165,11 +163,10 @@ class Box:
     def full(
         self, shape: int | tuple[int, ...], value: complex, dtype: DTypeLike | None = None
     ) -> RemoteArray:
-        element = _tensors.local_array(np.full((), value, dtype))
-        return self._create("full", shape, element.dtype, value=_tensors.number(element.item()))
+        return self._array(_jobs.full(self._session, shape, value, dtype))
 
     def eye(self, n: int, m: int | None = None, *, dtype: DTypeLike = float) -> RemoteArray:
-        return self._create("eye", (n, n if m is None else m), dtype)
+        return self._array(_jobs.create(self._session, "eye", (n, n if m is None else m), dtype))
 
     def random(
         self,
@@ -183,11 +180,9 @@ class Box:
 
         Without a seed they differ each time, also from item to item of a channel. `wait().seed` tells it.
         """
-        return self._create("random", shape, dtype, distribution=distribution, seed=seed)
-
-    def _create(self, op: str, shape: object, dtype: DTypeLike, **options: object) -> RemoteArray:
-        options = _jobs.wire_options({"shape": shape, "dtype": np.dtype(dtype), **options})
-        return _jobs.submit(self._session, op, (), options)[0]
+        return self._array(
+            _jobs.create(self._session, "random", shape, dtype, distribution=distribution, seed=seed)
+        )
 
     def shared(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> Array:
         """A NumPy array of zeros that `run`, `put` and `get` pass to the daemon without a socket.
@@ -218,7 +213,7 @@ class Box:
                 args.update({"options": options, "device": session.device}, **settings)
             arrays = session.run(args, Call(), False, ())
         else:
-            arrays = _jobs.run(session, op, [_jobs.operand(one) for one in inputs], options, settings, out)
+            arrays = _jobs.run(session, op, _operands(inputs), options, settings, out)
         return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
     def _small_tensors(self, op: str, inputs: tuple[Any, ...]) -> list[dict[str, Any]] | None:
@@ -239,24 +234,25 @@ class Box:
 
     def submit(self, op: str, /, *inputs: ArrayLike, **options: Any) -> Any:
         """The same as `run`, but it does not wait, and gives remote arrays."""
-        settings, operands = _take_settings(options), [_jobs.operand(one) for one in inputs]
+        settings, operands = _take_settings(options), _operands(inputs)
         options = _jobs.wire_options(options)
+        sources: Sequence[Value | LazyValue]
         if op == "dense_to_sparse":
-            arrays = _jobs.submit_dense_to_sparse(
+            sources = _jobs.submit_dense_to_sparse(
                 _jobs.prepare(self._session, op, operands, options, settings, waits=False)
             )
         elif op in self.hello["ops"]:
-            arrays = _jobs.submit(self._session, op, operands, options, settings)
+            sources = _jobs.submit(self._session, op, operands, options, settings)
         else:
             raise ValueError(f"there is no op {op!r}; the daemon has {', '.join(self.hello['ops'])}")
-        return arrays[0] if len(arrays) == 1 else tuple(arrays)
+        return self._array(sources[0]) if len(sources) == 1 else tuple(map(self._array, sources))
 
     def stream(self, op: str, /, *inputs: ArrayLike, **options: Any) -> Iterator[Slice]:
         """Runs a batched matrix op, and yields the slices of its flattened batch in order, as they finish.
 
         Dropping the iterator cancels the rest.
         """
-        settings, operands = _take_settings(options), [_jobs.operand(one) for one in inputs]
+        settings, operands = _take_settings(options), _operands(inputs)
         return stream(self._session, op, operands, _jobs.wire_options(options), settings)
 
     def channel(
@@ -268,7 +264,7 @@ class Box:
         array or a tuple of them. With a `state`, which is one too, it is `step(state, *item)` and returns
         `(state, outputs)`. `any_shape` promises that the step is right for items of other shapes.
         """
-        return Channel(self._session, step, example, state, any_shape)
+        return Channel(Connection(self._session, self), step, example, state, any_shape)
 
     # Tensors that outlive the connection
 
@@ -277,8 +273,8 @@ class Box:
 
         Without `wait` it returns once the daemon has the request, which goes on if the connection ends.
         """
-        session, source = self._session, _jobs.operand(x)
-        if isinstance(source, RemoteArray):
+        session, source = self._session, _jobs.operand(unwrap(x))
+        if isinstance(source, Value):
             options = {"dtype": _tensors.LABELS[source.dtype]}
             request = _jobs.prepare(
                 session, "cast", [source], options, {"keep": [_lasting(name)]}, waits=False
@@ -299,7 +295,7 @@ class Box:
         session = self._session
         tensor = session.ask("get", {"name": _lasting(name), "spill": 0})
         if "spilled" in tensor:
-            return RemoteArray(session, session.adopt(tensor))
+            return self._array(session.adopt(tensor))
         return self.put(_tensors.decode(tensor))
 
     def __delitem__(self, name: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _jobs, _modes, _tensors
-from ._array import RemoteArray
+from ._array import Connection, RemoteArray, unwrap
 from ._calls import Call, Site, Until, user_site
 from ._recorder import Recorder
 from ._session import Session, Value
@@ -62,14 +62,15 @@ class Channel:
 
     def __init__(
         self,
-        session: Session,
+        connection: Connection,
         step: Callable[..., Any],
         example: Sequence[object],
         state: Any,
         any_shape: bool,
     ) -> None:
         self._is_open = False
-        self._session = session
+        self._connection = connection
+        self._session = session = connection.session
         self._any_shape = any_shape
         self._name = session.new_name()
         self._items = session.link.outfeeds[self._name] = _Items(session)
@@ -81,7 +82,7 @@ class Channel:
         self._state_is_tuple = isinstance(state, tuple)
         self._state = [self._own_copy(one) for one in _as_tuple(state)]
         recorder = Recorder(session)
-        operands = [_jobs.operand(one) for one in example]
+        operands = [_jobs.operand(unwrap(one)) for one in example]
         self._ports = [
             recorder.placeholder(_jobs.shape_of(one), _jobs.common_dtype([one])) for one in operands
         ]
@@ -98,16 +99,20 @@ class Channel:
 
     def _own_copy(self, initial: object) -> Value:
         """Closing binds the state's names again, so they must be nobody else's."""
-        array = _jobs.to_remote(self._session, initial)
-        if array is initial:
-            array = _jobs.apply("cast", array, dtype=_tensors.LABELS[array.dtype])
-        return array._real_value()
+        value = _jobs.to_remote(self._session, unwrap(initial))
+        if isinstance(initial, RemoteArray):
+            value = _jobs.apply("cast", value, dtype=_tensors.LABELS[value.dtype])
+        value.owners += 1
+        return value.concrete()
 
     def _trace(self, recorder: Recorder, step: Callable[..., Any], has_state: bool) -> list[str]:
         session = self._session
-        arguments: list[Any] = [RemoteArray(session, port) for port in self._ports]
+        arguments: list[Any] = [RemoteArray(self._connection, port) for port in self._ports]
         if has_state:
-            old = [RemoteArray(session, recorder.placeholder(v.shape, v.dtype, v.name)) for v in self._state]
+            old = [
+                RemoteArray(self._connection, recorder.placeholder(v.shape, v.dtype, v.name))
+                for v in self._state
+            ]
             returned = step(_shaped(old, self._state_is_tuple), *arguments)
             if not (isinstance(returned, tuple) and len(returned) == 2):
                 raise TypeError("a step with a state must return the pair (state, outputs)")
@@ -116,7 +121,8 @@ class Channel:
             state, outputs = None, step(*arguments)
         self._outputs_are_tuple = isinstance(outputs, tuple)
         new, results = (
-            [_jobs.to_remote(session, one)._value for one in _as_tuple(arrays)] for arrays in (state, outputs)
+            [_jobs.to_remote(session, unwrap(one)) for one in _as_tuple(arrays)]
+            for arrays in (state, outputs)
         )
         before, after = (", ".join(f"{v.dtype} {v.shape}" for v in values) for values in (self._state, new))
         if before != after:
@@ -136,7 +142,7 @@ class Channel:
         request = _jobs.Request(self._session, "infeed", {}, None)
         request.room = self._session.message_bytes
         for port, given in zip(self._ports, item):
-            request.add_inputs([self._checked(port, _jobs.operand(given))], port.dtype)
+            request.add_inputs([self._checked(port, _jobs.operand(unwrap(given)))], port.dtype)
         size = self._session.message_bytes - request.room
         args = {"channel": self._name, "tensors": request.inputs, "repeat": _tensors.plain(repeat)}
         with self._feeding:
@@ -160,11 +166,11 @@ class Channel:
         shape, dtype = _jobs.shape_of(given), _jobs.common_dtype([given])
         if len(shape) != len(port.shape) or (shape != port.shape and not self._any_shape):
             raise ValueError(f"the channel was opened for the shape {port.shape}, not {shape}")
-        could_wrap = isinstance(given, RemoteArray) and port.dtype.kind in "iu"
+        could_wrap = isinstance(given, Value) and port.dtype.kind in "iu"
         if not np.can_cast(dtype, port.dtype, "safe" if could_wrap else "same_kind"):
             raise TypeError(f"the channel was opened for {port.dtype}, not {dtype}")
-        if isinstance(given, RemoteArray):
-            given._real_value()
+        if isinstance(given, Value):
+            given.concrete()
         return given
 
     def _has_room(self, size: int) -> bool:
@@ -212,7 +218,7 @@ class Channel:
 
         for item in zip(*iterables):
             numbers.append(self._feed(item, repeat))
-            self._session.link.glance()
+            self._session.link.read_available()
             yield from results(False)
         yield from results(True)
 
@@ -237,7 +243,7 @@ class Channel:
                         warning()
             for value in self._state if self._any_shape else ():
                 value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
-        return _shaped([RemoteArray(session, value).copy() for value in self._state], self._state_is_tuple)
+        return _shaped([RemoteArray(self._connection, value) for value in self._state], self._state_is_tuple)
 
     def __enter__(self) -> Channel:
         return self
@@ -257,6 +263,6 @@ class Channel:
     def _discard_soon(self) -> None:
         if self._is_open:
             self._is_open, self._items.discarded = False, True
-            self._session.link.chores.add("close", self._closing(True))
+            self._session.link.deferred.add("close", self._closing(True))
 
     __del__ = _discard_soon

@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _jobs, _layout, _tensors
-from ._array import RemoteArray, implements, refuse
+from ._dispatch import implements, refuse
 from ._functions import diagonal
 from ._reductions import reduce_by
+from ._session import Value
 from ._ufuncs import floating
 
 _BROADCAST_LABELS = "01234567"  # for the axes of an ellipsis, aligned at the end
 
 
 class _Term(NamedTuple):
-    array: RemoteArray
+    array: Value
     labels: list[str]  # one for each axis
 
-    def arranged(self, *groups: Sequence[str]) -> RemoteArray:
+    def arranged(self, *groups: Sequence[str]) -> Value:
         """With one axis for each group of labels."""
         axes = [[self.labels.index(label) for label in group] for group in groups]
         shape = [math.prod(self.array.shape[axis] for axis in group) for group in axes]
@@ -38,7 +39,7 @@ def _labels(text: str, rank: int) -> list[str]:
     return list(text.replace("...", _BROADCAST_LABELS[len(_BROADCAST_LABELS) - hidden :]))
 
 
-def _term(array: RemoteArray, labels: list[str], extents: dict[str, int]) -> _Term:
+def _term(array: Value, labels: list[str], extents: dict[str, int]) -> _Term:
     """With diagonals taken, and without the axes that broadcast."""
     while twice := next((label for label in labels if labels.count(label) > 1), None):
         first, second = [axis for axis, label in enumerate(labels) if label == twice][:2]
@@ -83,7 +84,7 @@ def _contract(terms: list[_Term], output: list[str], extents: dict[str, int]) ->
 
 
 @implements("einsum")
-def einsum(subscripts: Any, *operands: Any, optimize: Any = False, **rest: Any) -> RemoteArray:
+def einsum(subscripts: Any, *operands: Any, optimize: Any = False, **rest: Any) -> Value:
     refuse("einsum", **rest)
     if not isinstance(subscripts, str):
         raise TypeError("linalgd does not support einsum with lists of axes; give the subscripts as a string")

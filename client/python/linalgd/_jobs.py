@@ -6,23 +6,24 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Union
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _modes, _rules, _shared, _tensors
-from ._array import RemoteArray
 from ._calls import Call, user_site
+from ._recorder import Recorder
 from ._rules import Options
-from ._session import Session, Upload, Value, check_out
+from ._session import LazyValue, Session, Upload, Value, check_out
 from ._tensors import F16, F32, F64, LABELS, Array, DType
 
 Number = Union[bool, int, float, complex]
-Operand = Union[RemoteArray, Array, Number]
+Operand = Union[Value, Array, Number]
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
 
 
 def operand(value: object) -> Operand:
     """Python's numbers stay as they are, since NumPy promotes them differently from arrays."""
-    if isinstance(value, RemoteArray):
+    if isinstance(value, Value):
         return value
     if isinstance(value, _PYTHON_NUMBERS) and not isinstance(value, np.generic):
         return value
@@ -33,8 +34,7 @@ def operand(value: object) -> Operand:
 
 def _holds_remote(nested: Sequence[object]) -> bool:
     return any(
-        _holds_remote(one) if isinstance(one, (list, tuple)) else isinstance(one, RemoteArray)
-        for one in nested
+        _holds_remote(one) if isinstance(one, (list, tuple)) else isinstance(one, Value) for one in nested
     )
 
 
@@ -44,29 +44,34 @@ def shape_of(value: Operand) -> _tensors.Shape:
 
 def session_of(values: Iterable[object]) -> Session:
     for value in values:
-        if isinstance(value, RemoteArray):
-            return value._session
+        if isinstance(value, Value):
+            return value.session
     raise TypeError("none of the arrays is remote; Box.put makes one so")
 
 
-def remote(*values: object) -> list[RemoteArray]:
+def remote(*values: object) -> list[Value]:
     """All as remote arrays, where at least one is."""
     session = session_of(values)
     return [to_remote(session, value) for value in values]
 
 
-def to_remote(session: Session, value: object, dtype: DType | None = None) -> RemoteArray:
+def to_remote(session: Session, value: object, dtype: DType | None = None) -> Value:
     value = operand(value)
-    if isinstance(value, RemoteArray):
-        _own_value(session, value)
+    if isinstance(value, Value):
+        _check_session(session, value)
         return value if dtype is None else cast(value, dtype)
     array = _tensors.local_array(value, dtype)
-    return RemoteArray(session, session.put(array, _tensors.wire_dtype(dtype or array.dtype)))
+    return session.put(array, _tensors.wire_dtype(dtype or array.dtype))
+
+
+def local_number(value: Any) -> Any:
+    """For an argument that the client must know, such as a norm's order."""
+    return value.scalar() if isinstance(value, Value) else value
 
 
 def stand_in(value: Operand) -> Any:
     """What NumPy promotes as it would the operand, but costs nothing to compute with."""
-    if isinstance(value, RemoteArray):
+    if isinstance(value, Value):
         return np.empty(0, value.dtype) if value.shape else np.ones((), value.dtype)
     return np.empty(0, value.dtype) if isinstance(value, np.ndarray) and value.ndim else value
 
@@ -75,14 +80,24 @@ def common_dtype(values: Iterable[Operand]) -> DType:
     return _tensors.wire_dtype(np.result_type(*map(stand_in, values)))
 
 
-def cast(array: RemoteArray, dtype: DType) -> RemoteArray:
+def cast(array: Value, dtype: DType) -> Value:
     """The array itself if it has that dtype."""
     return array if array.dtype == dtype else apply("cast", array, dtype=LABELS[dtype])
 
 
-def apply(op: str, *inputs: Operand, **options: Any) -> RemoteArray:
+def apply(op: str, *inputs: Operand, **options: Any) -> Value:
     """An op with one output, and options that are already as the wire has them."""
     return submit(session_of(inputs), op, inputs, options)[0]
+
+
+def create(session: Session, op: str, shape: object, dtype: DTypeLike, **options: object) -> Value:
+    """An op without inputs."""
+    return submit(session, op, (), wire_options({"shape": shape, "dtype": np.dtype(dtype), **options}))[0]
+
+
+def full(session: Session, shape: object, value: complex, dtype: DTypeLike | None = None) -> Value:
+    element = _tensors.local_array(np.full((), value, dtype))
+    return create(session, "full", shape, element.dtype, value=_tensors.number(element.item()))
 
 
 def wire_options(options: Options) -> Options:
@@ -121,10 +136,9 @@ def _selector_dtype(op: str, selector: Operand) -> DType:
     return _tensors.I32 if op == "lu_solve" or dtype == _tensors.I32 else _tensors.I64
 
 
-def _own_value(session: Session, array: RemoteArray) -> Value:
-    if array._session is not session:
+def _check_session(session: Session, value: Value) -> None:
+    if value.session is not session:
         raise ValueError("the arrays belong to different connections; Box.keep hands one over")
-    return array._value
 
 
 class Request:
@@ -159,9 +173,9 @@ class Request:
         )
         for position, one in enumerate(inputs):
             wanted = _selector_dtype(self.op, one) if position == selector else dtype
-            if isinstance(one, RemoteArray):
-                _own_value(self.session, one)
-                self._add_value(cast(one, wanted)._value)
+            if isinstance(one, Value):
+                _check_session(self.session, one)
+                self._add_value(cast(one, wanted))
             elif isinstance(one, np.ndarray):
                 self._add_array(one, wanted, waits)
             elif takes_numbers and position != selector and wanted.kind in "fc":
@@ -206,8 +220,8 @@ def prepare(
     `waits` is for a caller that stays until the reply, and that sends the request's `uploads`.
     """
     for one in inputs:
-        if isinstance(one, RemoteArray):
-            one._real_value()
+        if isinstance(one, Value):
+            one.concrete()
     request = Request(session, op, options, settings)
     if waits:
         request.send_arrays_behind()
@@ -222,9 +236,9 @@ def submit(
     options: Options,
     settings: Options | None = None,
     dtype: DType | None = None,
-    overwrite: RemoteArray | None = None,
+    overwrite: Value | None = None,
     what: str | None = None,
-) -> list[RemoteArray]:
+) -> list[Value]:
     """Sends a job whose outputs stay in the daemon.
 
     `overwrite` is an array that the caller is about to replace by the result. Its name is bound again, so
@@ -236,22 +250,21 @@ def submit(
         _tensors.check_rank(shape)
     request = Request(session, op, options, settings)
     request.what = what or op
-    recorder = next(
-        (r for one in inputs if isinstance(one, RemoteArray) and (r := one._value.recorder)), None
+    recorder: Recorder | None = next(
+        (one.recorder for one in inputs if isinstance(one, Value) and one.recorder), None
     )
     if _draws_seed(op, options):
         recorder = _modes.recorder_of(session)
     if recorder:
         request.room = -1
         request.add_inputs(inputs, dtype)
-        return [RemoteArray(session, value) for value in recorder.record(request, outputs)]
+        return recorder.record(request.args, request.values, request.new_call(), outputs)
     if overwrite is None:  # or an interrupted upload would cost the caller that array
         request.send_arrays_behind()
     request.add_inputs(inputs, dtype)
     call = request.new_call()
-    old = None if overwrite is None else _own_value(session, overwrite)
-    if old and old.link and not old.aliased and outputs == [(old.shape, old.dtype)]:
-        values = [old]
+    if overwrite is not None and _may_rebind(session, overwrite, outputs):
+        values = [overwrite]
     else:
         values = [session.new_value(shape, kind, call) for shape, kind in outputs]
     request.args["keep"] = [value.name for value in values]
@@ -260,38 +273,44 @@ def submit(
     finally:
         if call.id >= 0:
             values[0].call = call
-    return [RemoteArray(session, value) for value in values]
+    return values
+
+
+def _may_rebind(session: Session, old: Value, outputs: _rules.Outputs) -> bool:
+    _check_session(session, old)
+    return not old.recorder and old.owners <= 1 and outputs == [(old.shape, old.dtype)]
 
 
 def _draws_seed(op: str, options: Options) -> bool:
     return op == "random" and "seed" not in options
 
 
-def waits(array: RemoteArray) -> bool:
-    """Whether a function that can raise is to wait for its verdict on this array."""
-    return not array._value.recorder and array._session not in _modes.PIPELINED.get()
+def waits(array: Value) -> bool:
+    """Whether a function that can raise is to wait until the job that makes this value has ended."""
+    return not array.recorder and array.session not in _modes.PIPELINED.get()
 
 
-def checked(outputs: list[RemoteArray]) -> list[RemoteArray]:
+def checked(outputs: list[Value]) -> list[Value]:
     """A job's outputs, once it is known not to have failed, unless it is pipelined."""
-    if waits(outputs[0]):
-        outputs[0].wait()
+    first = outputs[0]
+    if waits(first) and first.call:
+        first.session.wait(first.call)
     return outputs
 
 
-def submit_dense_to_sparse(request: Request) -> list[RemoteArray]:
+def submit_dense_to_sparse(request: Request) -> list[LazyValue]:
     """The one op whose shapes only its reply tells."""
     session, call = request.session, request.new_call()
     values = [session.new_value((), _tensors.I64, call) for _ in range(2)]
     request.args["keep"] = [value.name for value in values]
     session.link.drive("run", request.args, call, borrows=request.borrows)
 
-    def described(position: int) -> RemoteArray:
+    def described(position: int) -> Value:
         value, tensor = values[position], session.wait(call)["outputs"][position]
         value.shape, value.dtype = tuple(tensor["shape"]), _tensors.dtype_of(tensor)
-        return RemoteArray(session, value)
+        return value
 
-    return [RemoteArray(session, lambda: described(0)), RemoteArray(session, lambda: described(1))]
+    return [lambda: described(0), lambda: described(1)]
 
 
 def run(

@@ -10,26 +10,33 @@ from typing import Any
 import numpy as np
 
 from . import _jobs, _rules
-from ._array import DOWNLOAD_HINT, RemoteArray, implements
+from ._dispatch import DOWNLOAD_HINT
 from ._jobs import Operand, apply
+from ._session import Value
 from ._tensors import BOOL, Array, Shape
 
 _MOST_INPUTS = 512
 _MOST_SLICES_PER_PASS = 32
 
 
-def reshape(a: RemoteArray, shape: Any) -> RemoteArray:
+def reshape(a: Value, shape: Any) -> Value:
     shape = _rules.reshaped(a.shape, shape)
-    return a.copy() if shape == a.shape else apply("reshape", a, shape=shape)
+    return a if shape == a.shape else apply("reshape", a, shape=shape)
 
 
-def cut(a: RemoteArray, axis: int, start: int, stop: int) -> RemoteArray:
+def reshape_any(a: Any, shape: Any) -> Any:
+    """A local operand stays local."""
+    a = _jobs.operand(a)
+    return reshape(a, shape) if isinstance(a, Value) else np.reshape(a, shape)
+
+
+def cut(a: Value, axis: int, start: int, stop: int) -> Value:
     if start == 0 and stop >= a.shape[axis]:
-        return a.copy()
+        return a
     return apply("slice", a, ranges=[*[None] * axis, [start, stop]])
 
 
-def join(parts: Sequence[Operand], axis: int) -> RemoteArray:
+def join(parts: Sequence[Operand], axis: int) -> Value:
     if len(parts) <= _MOST_INPUTS:
         return apply("concatenate", *parts, axis=axis)
     session, dtype = _jobs.session_of(parts), _jobs.common_dtype(parts)
@@ -44,7 +51,7 @@ def around(shape: Shape, axis: int) -> tuple[int, int, int]:
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
-def permute(a: RemoteArray, axes: Sequence[int]) -> RemoteArray:
+def permute(a: Value, axes: Sequence[int]) -> Value:
     rank = a.ndim
     if rank > 1 and list(axes) == [*range(rank - 2), rank - 1, rank - 2]:
         return apply("transpose", a)
@@ -59,24 +66,24 @@ def permute(a: RemoteArray, axes: Sequence[int]) -> RemoteArray:
     return reshape(a, [extents[axis] for axis in axes])
 
 
-def reverse(a: RemoteArray, axis: int) -> RemoteArray:
+def reverse(a: Value, axis: int) -> Value:
     """Reverses each digit of the index in turn, so a long axis takes few requests and few passes."""
     before, extent, after = around(a.shape, axis)
     if extent < 2 or not a.size:
-        return a.copy()
+        return a
     passes = next(count for count in range(1, 64) if _MOST_SLICES_PER_PASS**count >= extent)
     radix = next(base for base in range(2, _MOST_SLICES_PER_PASS + 1) if base**passes >= extent)
     padding = radix**passes - extent
     work = reshape(a, (before, extent, after))
     if padding:
-        work = join([a.box.zeros((before, padding, after), a.dtype), work], 1)
+        work = join([_jobs.full(a.session, (before, padding, after), 0, a.dtype), work], 1)
     for digit in range(passes):
         work = reshape(work, (before * radix**digit, radix, -1))
         work = join([cut(work, 1, at, at + 1) for at in reversed(range(radix))], 1)
     return reshape(cut(reshape(work, (before, -1, after)), 1, 0, extent), a.shape)
 
 
-def _every(a: RemoteArray, axis: int, step: int) -> RemoteArray:
+def _every(a: Value, axis: int, step: int) -> Value:
     """Every step-th entry of an axis that begins and ends with one of them."""
     before, extent, after = around(a.shape, axis)
     count = extent // step
@@ -87,7 +94,7 @@ def _every(a: RemoteArray, axis: int, step: int) -> RemoteArray:
     return reshape(picked, (*a.shape[:axis], count + 1, *a.shape[axis + 1 :]))
 
 
-def _gather(a: RemoteArray, axis: int, indices: Array) -> RemoteArray:
+def _gather(a: Value, axis: int, indices: Array) -> Value:
     """One slice for each run of consecutive indices."""
     positions = np.arange(a.shape[axis])[indices]
     if not positions.size:
@@ -136,13 +143,13 @@ def _parse_key(entries: list[Any], extents: Shape) -> tuple[list[range], list[in
     return picks, shape
 
 
-def _is_array(entry: object) -> bool:
+def is_array(entry: object) -> bool:
     return isinstance(entry, (list, tuple, range)) or bool(getattr(entry, "ndim", 0))
 
 
-def _index_by_vector(a: RemoteArray, entries: list[Any], at: int) -> RemoteArray:
+def _index_by_vector(a: Value, entries: list[Any], at: int) -> Value:
     vector = _jobs.operand(entries[at])
-    if not isinstance(vector, np.ndarray) or vector.ndim > 1 or sum(map(_is_array, entries)) > 1:
+    if not isinstance(vector, np.ndarray) or vector.ndim > 1 or sum(map(is_array, entries)) > 1:
         raise NotImplementedError(
             f"linalgd does not support indexing by arrays or masks, but for one local vector; {DOWNLOAD_HINT}"
         )
@@ -157,19 +164,22 @@ def _index_by_vector(a: RemoteArray, entries: list[Any], at: int) -> RemoteArray
     return a
 
 
-@implements(operator.getitem)
-def index(a: RemoteArray, key: Any) -> RemoteArray:
+def index(a: Value, key: Any) -> Value:
     entries = list(key) if isinstance(key, tuple) else [key]
     for at, entry in enumerate(entries):
-        if _is_array(entry):
+        if is_array(entry):
             return _index_by_vector(a, entries, at)
-    view = _basic_index(a, entries)
-    if view.shape or any(entry is Ellipsis for entry in (key if isinstance(key, tuple) else [key])):
-        a._note_view(view)
-    return view
+    return _basic_index(a, entries)
 
 
-def _basic_index(a: RemoteArray, entries: list[Any]) -> RemoteArray:
+def rows_of(arrays: Any) -> list[Any]:
+    """An array counts as the sequence of its rows."""
+    if isinstance(arrays, Value):
+        return [index(arrays, row) for row in range(arrays.shape[0])]
+    return list(arrays)
+
+
+def _basic_index(a: Value, entries: list[Any]) -> Value:
     picks, shape = _parse_key(entries, a.shape)
     hull = [[min(pick[0], pick[-1]), max(pick[0], pick[-1]) + 1] if pick else [0, 0] for pick in picks]
     if hull != [[0, extent] for extent in a.shape]:

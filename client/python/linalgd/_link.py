@@ -25,13 +25,13 @@ import msgpack
 
 from . import _interrupts
 from ._calls import Call, Goal, Outfeed, Until
-from ._chores import Chores
+from ._deferred import Deferred
 from ._failures import Failures
 from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
 from .errors import DisconnectedError
 
 _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
-_SPRINT_MILLISECONDS = 1  # how long one thread may wait for its reply with the lock held
+_FAST_WAIT_MILLISECONDS = 1  # how long one thread may wait for its reply with the lock held
 _CLOSING_SECONDS = 0.25  # how long a close waits to learn of failures
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -43,7 +43,7 @@ class Link:
         self.lost: str | None = None
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
         self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
-        self.chores = Chores()
+        self.deferred = Deferred()
         self.failures = Failures()
         self._socket = connected
         self._tls = connected if isinstance(connected, ssl.SSLSocket) else None
@@ -57,7 +57,7 @@ class Link:
         calls: dict[int, Call] = {}
         self._calls = calls
         self._reader = Reader(lambda number: calls[number].target if number in calls else None)
-        self._sprint: list[Any] | None = None  # its call and request, then the bytes sent and received
+        self._fast_log: list[Any] | None = None  # its call and request, then the bytes sent and received
         self._outbox: deque[Part] = deque()
         self._parts_sent = 0
         self._descriptors: dict[int, int] = {}  # by the number of the part that carries each
@@ -71,23 +71,23 @@ class Link:
 
     def abandon(self, call: Call) -> None:
         """Cancels a call and all that it waits for, and frees what its reply hands over."""
-        self.start_janitor()
+        self.start_flusher()
         call.abandoned = True
         for one in call.unfinished():
             one.abandoned = True
             if one.id >= 0:
-                self.chores.add("cancel", {"id": one.id})
+                self.deferred.add("cancel", {"id": one.id})
         self._free_spilled(call.result)
 
     def _free_spilled(self, result: Any) -> None:
         if isinstance(result, dict):
             for tensor in result.get("outputs", [result]):
                 if "spilled" in tensor:
-                    self.chores.add("free", {"names": [tensor["spilled"]]})
+                    self.deferred.add("free", {"names": [tensor["spilled"]]})
 
-    def start_janitor(self) -> None:
-        """Needed before anything is left to `chores`."""
-        self.chores.start_janitor(self._do_chores)
+    def start_flusher(self) -> None:
+        """Needed before anything is left to `deferred`."""
+        self.deferred.start_flusher(self._flush)
 
     def drive(
         self,
@@ -110,8 +110,8 @@ class Link:
             handler = _interrupts.hold()
             try:
                 with self._lock:
-                    if self._sprint:
-                        self._settle(self._sprint)
+                    if self._fast_log:
+                        self._resume_fast(self._fast_log)
                     if method:
                         self._enqueue(method, args, call, borrows, descriptor)
                         method = None
@@ -123,25 +123,25 @@ class Link:
                     finally:
                         if self._outbox and not reached:
                             self._outbox = deque(map(bytes, self._outbox))
-                            self.chores.ring()
+                            self.deferred.wake()
             finally:
                 if handler:
                     _interrupts.release(handler)
             if reached is not None:
                 return reached
 
-    def sprint(self, method: str, args: dict[str, Any], call: Call) -> bool:
+    def fast_round_trip(self, method: str, args: dict[str, Any], call: Call) -> bool:
         """A round trip at the least cost, on an idle connection. True if `call` has its result.
 
         Otherwise go on with `drive`, which must send the request if `call` has no id yet. Ctrl-C is not held
         back: each socket call logs its outcome without returning to the interpreter, and wherever this
-        stops, `_settle` picks up from the log.
+        stops, `_resume_fast` picks up from the log.
         """
         poll = self._poll
         if poll is None or self._lock.locked():
             return False
         with self._lock:
-            if self._calls or self._outbox or self.chores.queue or self._sprint:
+            if self._calls or self._outbox or self.deferred.queue or self._fast_log:
                 return False
             if self.lost or self._has_reader or self._followers or self._reader.is_midway:
                 return False
@@ -149,11 +149,11 @@ class Link:
             packet = self._packer.pack((0, number, method, (args,)))
             log: list[Any] = [call, packet]
             call.id = number
-            self._sprint = log
+            self._fast_log = log
             try:
                 log.extend(map(self._socket.send, (packet,)))
                 poll.register(self._socket.fileno(), select.POLLIN)
-                if log[2] < len(packet) or not poll.poll(_SPRINT_MILLISECONDS):
+                if log[2] < len(packet) or not poll.poll(_FAST_WAIT_MILLISECONDS):
                     return False
                 log.extend(map(self._socket.recv, (CHUNK_BYTES,)))
                 kind, answered, error, result = msgpack.unpackb(log[3])
@@ -166,10 +166,10 @@ class Link:
             if kind != 1 or answered != number or error is not None:
                 return False
             call.result, call.parents, call.done = result, (), True
-            self._sprint = None
+            self._fast_log = None
             return True
 
-    def glance(self) -> None:
+    def read_available(self) -> None:
         """Reads what has come, without waiting."""
         with contextlib.suppress(DisconnectedError):
             self.drive(None, goal=Call(), timeout=0)
@@ -215,8 +215,8 @@ class Link:
 
     # With the lock held
 
-    def _settle(self, log: list[Any]) -> None:
-        self._sprint = None
+    def _resume_fast(self, log: list[Any]) -> None:
+        self._fast_log = None
         if self.lost:
             return
         call, packet, sent, received = log + [0, b""][len(log) - 2 :]
@@ -232,8 +232,8 @@ class Link:
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
-        if self.chores.queue:
-            self._enqueue_chores()
+        if self.deferred.queue:
+            self._enqueue_deferred()
         message = (0, self._next_id(), method, (args,)) if call else (2, method, (args,))
         parts = pack_in_parts(self._packer, message) if borrows else [self._packer.pack(message)]
         if call:
@@ -247,8 +247,10 @@ class Link:
         self._last_id = (self._last_id + 1) & 0xFFFFFFFF
         return self._last_id
 
-    def _enqueue_chores(self) -> None:
-        packed = [self._packer.pack((0, self._next_id(), name, (args,))) for name, args in self.chores.take()]
+    def _enqueue_deferred(self) -> None:
+        packed = [
+            self._packer.pack((0, self._next_id(), name, (args,))) for name, args in self.deferred.take()
+        ]
         self._outbox.append(b"".join(packed))
 
     def _pump(self, goal: Goal | None, deadline: float | None, interruptible: bool) -> bool | None:
@@ -329,7 +331,7 @@ class Link:
             pass
         except BaseException as error:
             if _is_from_socket(error):
-                self._read()  # the daemon's last words
+                self._read()  # the daemon may have sent an error before it hung up
             self._break(error)
 
     def _send_with_descriptor(self, part: Part) -> int:
@@ -407,15 +409,15 @@ class Link:
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
         self._socket.close()
-        self.chores.ring()
+        self.deferred.wake()
         self._news.notify_all()
 
-    def _do_chores(self) -> bool:
+    def _flush(self) -> bool:
         with self._lock, contextlib.suppress(DisconnectedError):
-            if self._sprint:
-                self._settle(self._sprint)
-            if self.chores.queue and not self.lost:
-                self._enqueue_chores()
+            if self._fast_log:
+                self._resume_fast(self._fast_log)
+            if self.deferred.queue and not self.lost:
+                self._enqueue_deferred()
             self._read_if_free()
             self._pump(None, None, False)
         return not self.lost

@@ -1,15 +1,14 @@
-"""Whether a function waits for its verdict. That is each thread's and each asyncio task's own choice."""
+"""Whether jobs are pipelined or recorded. Each thread and each asyncio task has its own setting."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-if TYPE_CHECKING:
-    from ._recorder import Recorder
-    from ._session import Session
+from ._recorder import Recorder
+from ._session import Session
 
 Entry = TypeVar("Entry")
 

@@ -9,15 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from . import _layout, _rules
-from ._array import RemoteArray, implements, refuse
+from . import _jobs, _layout, _rules
+from ._dispatch import implements, refuse
 from ._jobs import remote
+from ._linalg import inv
+from ._session import Value
+from ._ufuncs import broadcast_to, call
 
-implements("linalg.matmul")(lambda x1, x2, /: np.matmul(x1, x2))
+
+@implements("linalg.matmul")
+def matmul(x1: Any, x2: Any, /) -> Any:
+    return call(np.matmul, x1, x2)
 
 
 @implements("tensordot", "linalg.tensordot")
-def tensordot(a: Any, b: Any, axes: Any = 2) -> RemoteArray:
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Value:
     a, b = remote(a, b)
     of_a, of_b = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     of_a, of_b = _rules.axis_indices(of_a, a.ndim), _rules.axis_indices(of_b, b.ndim)
@@ -29,7 +35,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> RemoteArray:
     inner = math.prod(a.shape[axis] for axis in of_a)
     left = _layout.reshape(_layout.permute(a, [*free_a, *of_a]), (math.prod(rows), inner))
     right = _layout.reshape(_layout.permute(b, [*of_b, *free_b]), (inner, math.prod(columns)))
-    return _layout.reshape(left @ right, rows + columns)
+    return _layout.reshape(matmul(left, right), rows + columns)
 
 
 @implements("dot")
@@ -37,8 +43,8 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     refuse("dot", out=out)
     if not (np.ndim(a) and np.ndim(b)):
         a, b = remote(a, b)
-        return np.multiply(a, b, dtype=np.promote_types(a.dtype, b.dtype))
-    return np.matmul(a, b) if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
+        return call(np.multiply, a, b, dtype=np.promote_types(a.dtype, b.dtype))
+    return matmul(a, b) if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
 
 
 @implements("inner")
@@ -48,14 +54,14 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @implements("vdot")
 def vdot(a: Any, b: Any, /) -> Any:
-    a = np.ravel(a)
-    return (np.conj(a) if np.iscomplexobj(a) else a) @ np.ravel(b)
+    a = _layout.reshape_any(a, -1)
+    return matmul(call(np.conjugate, a) if a.dtype.kind == "c" else a, _layout.reshape_any(b, -1))
 
 
 @implements("outer")
 def outer(a: Any, b: Any, out: Any = None) -> Any:
     refuse("outer", out=out)
-    return np.ravel(a)[:, None] * np.ravel(b)
+    return call(np.multiply, _layout.reshape_any(a, (-1, 1)), _layout.reshape_any(b, -1))
 
 
 @implements("linalg.outer")
@@ -70,22 +76,20 @@ def kron(a: Any, b: Any) -> Any:
     a, b = remote(a, b)
     rank = max(a.ndim, b.ndim)
     slow, fast = ((1,) * (rank - one.ndim) + one.shape for one in (a, b))
-    spread_a = a.reshape([extent for n in slow for extent in (n, 1)])
-    spread_b = b.reshape([extent for n in fast for extent in (1, n)])
-    return (spread_a * spread_b).reshape([m * n for m, n in zip(slow, fast)])
+    spread_a = _layout.reshape(a, [extent for n in slow for extent in (n, 1)])
+    spread_b = _layout.reshape(b, [extent for n in fast for extent in (1, n)])
+    return _layout.reshape(call(np.multiply, spread_a, spread_b), [m * n for m, n in zip(slow, fast)])
 
 
 @implements("linalg.matrix_power")
-def matrix_power(a: RemoteArray, n: int) -> Any:
+def matrix_power(a: Value, n: int) -> Any:
     order, n = _rules.squares(a.shape)[1], operator.index(n)
     if n == 0:
-        return np.broadcast_to(a.box.eye(order, dtype=a.dtype), a.shape)
-    if n == 1:
-        return a  # itself, as in NumPy
-    base: Any = np.linalg.inv(a) if n < 0 else a
+        return broadcast_to(_jobs.create(a.session, "eye", (order, order), a.dtype), a.shape)
+    base = inv(a) if n < 0 else a
     result = base
     for bit in bin(abs(n))[3:]:
-        result = result @ result if bit == "0" else result @ result @ base
+        result = matmul(result, result) if bit == "0" else matmul(matmul(result, result), base)
     return result
 
 
@@ -93,14 +97,18 @@ def matrix_power(a: RemoteArray, n: int) -> Any:
 def multi_dot(arrays: Sequence[Any], *, out: Any = None) -> Any:
     """Multiplies in the order that takes the fewest operations."""
     refuse("multi_dot", out=out)
-    if len(arrays) < 2:
+    if len(arrays := _layout.rows_of(arrays)) < 2:
         raise ValueError("Expecting at least two arrays.")
     if len(arrays) == 2:
         return dot(*arrays)
     factors = remote(*arrays)
     if any(one.ndim != 2 for one in factors[1:-1]) or not {factors[0].ndim, factors[-1].ndim} <= {1, 2}:
         raise np.linalg.LinAlgError("multi_dot takes matrices, and vectors only at its ends")
-    extents = [math.prod(factors[0].shape[:-1]), *map(len, factors[1:]), math.prod(factors[-1].shape[1:])]
+    extents = [
+        math.prod(factors[0].shape[:-1]),
+        *(one.shape[0] for one in factors[1:]),
+        math.prod(factors[-1].shape[1:]),
+    ]
     best = {
         (at, at + 1): (0, at) for at in range(len(factors))
     }  # for each range, its cost and where it splits
@@ -115,9 +123,9 @@ def multi_dot(arrays: Sequence[Any], *, out: Any = None) -> Any:
 
 
 def _multiply_range(
-    factors: Sequence[RemoteArray], best: dict[tuple[int, int], tuple[int, int]], start: int, stop: int
+    factors: Sequence[Value], best: dict[tuple[int, int], tuple[int, int]], start: int, stop: int
 ) -> Any:
     if stop - start == 1:
         return factors[start]
     at = best[start, stop][1]
-    return _multiply_range(factors, best, start, at) @ _multiply_range(factors, best, at, stop)
+    return matmul(_multiply_range(factors, best, start, at), _multiply_range(factors, best, at, stop))

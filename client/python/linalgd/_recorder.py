@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._calls import Call
-from ._jobs import Request
 from ._rules import Outputs
 from ._session import Session, Value
 from ._tensors import LABELS, DType, Shape
@@ -21,27 +20,28 @@ class Recorder:
         self.finished = False
 
     def placeholder(self, shape: Shape, dtype: DType, name: str | None = None) -> Value:
-        value = Value(None, name or self.session.new_name(), shape, dtype, None)
-        value.recorder = self
-        return value
+        return Value(self.session, name or self.session.new_name(), shape, dtype, None, self)
 
-    def record(self, request: Request, outputs: Outputs) -> list[Value]:
-        for value in request.values:
+    def record(
+        self, args: dict[str, Any], inputs: Sequence[Value], call: Call, outputs: Outputs
+    ) -> list[Value]:
+        """Adds a step, from the arguments of the `run` that it stands for."""
+        for value in inputs:
             self._use(value)
-        for key in request.args.keys() - {"op", "inputs", "options", "check"}:
-            if key != "device" or request.args[key] != self.session.device:
+        for key in args.keys() - {"op", "inputs", "options", "check"}:
+            if key != "device" or args[key] != self.session.device:
                 raise TypeError(f"a channel's step cannot have a {key.removesuffix('_ms')} of its own")
         values = [self.placeholder(shape, dtype) for shape, dtype in outputs]
-        step = {key: entry for key, entry in request.args.items() if key != "device"}
+        step = {key: entry for key, entry in args.items() if key != "device"}
         self.steps.append({**step, "keep": [value.name for value in values]})
-        self.calls.append(request.new_call())
+        self.calls.append(call)
         return values
 
     def _use(self, value: Value) -> None:
         if self.finished or value.recorder not in (None, self):
             raise TypeError("an array from a channel's step cannot be used outside that step")
         if not value.recorder:
-            value.aliased = True
+            value.owners += 1
             self.constants.append(value)
 
     def _copy(self, value: Value, name: str | None = None) -> Value:

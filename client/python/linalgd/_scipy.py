@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _jobs
-from ._array import RemoteArray
+from . import _jobs, _layout
+from ._array import RemoteArray, unwrap
+from ._reductions import all_true
+from ._session import Value
 from ._tensors import F32, F64, I32, LAPACK_LABELS, DType
-from ._ufuncs import select
+from ._ufuncs import call, select
 
 _NOT_FINITE = -1  # a matrix's info; other failures that leave no factors are below it
 _TRANSPOSITIONS = {0: "n", 1: "t", 2: "c", "N": "n", "T": "t", "C": "c"}
@@ -30,23 +32,25 @@ def _lapack_type(*arrays: _jobs.Operand) -> DType:
 def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> Any:
     """Raises SciPy's error for NaN or Inf. In a pipeline, the copy of `last` that it gives fails instead."""
     for one in operands:
-        finite: Any = np.isfinite(one).all()
-        if isinstance(finite, RemoteArray) and not _jobs.waits(finite):
+        finite = all_true(call(np.isfinite, one)) if isinstance(one, Value) else np.isfinite(one).all()
+        if isinstance(finite, Value) and not _jobs.waits(finite):
             # Only a factorization can fail a job on account of a value.
             one_or_nan = select(finite, np.ones((1, 1)), np.nan)
-            verdict = _jobs.submit(finite._session, "cholesky", [one_or_nan], {}, what="check_finite")[0]
-            last = select(verdict[0, 0], last, last)
+            root = _jobs.submit(finite.session, "cholesky", [one_or_nan], {}, what="check_finite")[0]
+            last = select(_layout.reshape(root, ()), last, last)
         elif not finite:
             raise ValueError("array must not contain infs or NaNs")
     return last
 
 
 def _job(op: str, *inputs: object, check_finite: bool, **options: Any) -> list[RemoteArray]:
-    operands = [_jobs.operand(one) for one in inputs]
+    operands = [_jobs.operand(unwrap(one)) for one in inputs]
     session, dtype = _jobs.session_of(operands), _lapack_type(operands[0], operands[-1])
     if check_finite:  # SciPy trusts the factors in lu_solve
         operands[-1] = _require_finite(operands[-1:] if op == "lu_solve" else operands, operands[-1])
-    return _jobs.checked(_jobs.submit(session, op, operands, options, {"check": op != "lu"}, dtype))
+    outputs = _jobs.checked(_jobs.submit(session, op, operands, options, {"check": op != "lu"}, dtype))
+    connection = next(one._connection for one in inputs if isinstance(one, RemoteArray))
+    return [RemoteArray(connection, one) for one in outputs]
 
 
 def _warn_of_singular(pivot: int) -> None:
@@ -83,8 +87,9 @@ def lu_factor(
 ) -> tuple[RemoteArray, RemoteArray]:
     """The packed factors, and pivots that count from 0. A singular matrix warns, and fails in `lu_solve`."""
     lu, pivots = _job("lu", a, check_finite=check_finite)
-    if not _jobs.waits(lu):
-        lu = _require_finite([lu], lu) if check_finite else lu  # factors that have failed are NaN
+    if not _jobs.waits(lu._value):
+        if check_finite:  # factors that have failed are NaN
+            lu = RemoteArray(lu._connection, _require_finite([lu._value], lu._value))
     elif (info := lu.wait().info) is not None:
         if (info < (0 if check_finite else _NOT_FINITE)).any():
             raise np.linalg.LinAlgError("lu_factor: the factors overflow, or grow too much to be accurate")
@@ -107,7 +112,8 @@ def lu_solve(
 
 
 def _shifted(pivots: RemoteArray, amount: int) -> RemoteArray:
-    return _jobs.cast(_jobs.apply("add", _jobs.cast(pivots, F64), amount), I32)
+    shifted = _jobs.apply("add", _jobs.cast(pivots._value, F64), amount)
+    return RemoteArray(pivots._connection, _jobs.cast(shifted, I32))
 
 
 def solve_triangular(

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
@@ -26,24 +27,76 @@ _PROGRESS_SECONDS = 0.1
 
 
 class Value:
-    """A tensor in the daemon under a name of the connection, which is freed with this object."""
+    """A tensor in the daemon under a name of the connection, which is freed with this object.
 
-    __slots__ = ("link", "name", "shape", "dtype", "call", "aliased", "recorder", "__weakref__")
+    The layers below RemoteArray compute with these. In a channel's step, a value with a `recorder` is a
+    placeholder for each item's tensor.
+    """
 
-    def __init__(self, link: Link | None, name: str, shape: Shape, dtype: DType, call: Call | None) -> None:
-        self.link = link
+    __slots__ = ("session", "name", "shape", "dtype", "call", "owners", "recorder", "__weakref__")
+
+    def __init__(
+        self, session: Session, name: str, shape: Shape, dtype: DType, call: Call | None, recorder: Any = None
+    ) -> None:
+        self.session = session
         self.name = name
         self.shape = shape
         self.dtype = dtype
         self.call = call
-        self.aliased = False  # by several arrays, so none may overwrite it
-        self.recorder: Any = None  # of the channel in which it stands for each item's tensor
-        if link:
-            link.chores.free_with(self, name)
+        self.owners = 0  # arrays and others that have kept it; if there are several, none may overwrite it
+        self.recorder = recorder
+        if not recorder:
+            session.link.deferred.free_with(self, name)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def calls(self) -> tuple[Call, ...]:
         return (self.call,) if self.call else ()
+
+    def concrete(self) -> Value:
+        """Itself, unless it is a placeholder."""
+        if self.recorder:
+            raise TypeError("an array in a channel's step stands for every item, and so has no value")
+        return self
+
+    def item(self) -> Any:
+        if self.size != 1:
+            raise ValueError(f"can only convert an array of size 1 to a Python scalar, not {self.shape}")
+        return self.session.download(self.concrete()).item()
+
+    def scalar(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only 0-dimensional arrays can be converted to Python scalars, not {self.shape}")
+        return self.item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth of an array of shape {self.shape} is ambiguous; use a.any() or a.all()"
+            )
+        return bool(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"only an integer can be an index, not {self.dtype}")
+        return int(self.scalar())
+
+    def __iter__(self) -> Iterator[int]:
+        """A vector of integers may be given as a shape, or as axes."""
+        if self.ndim != 1 or self.dtype.kind not in "iu":
+            raise TypeError(f"an array of {self.dtype} {self.shape} is no sequence of integers")
+        return iter(self.session.download(self.concrete()).tolist())
+
+
+# Gives a value whose shape or dtype depends on data. It is called when the array is first used.
+LazyValue = Callable[[], Value]
 
 
 class Upload(NamedTuple):
@@ -68,11 +121,11 @@ class Session:
         self._numbers = itertools.count()
 
     def new_name(self) -> str:
-        self.link.start_janitor()  # what has a name will be cleaned up after
+        self.link.start_flusher()  # what has a name will be cleaned up after
         return f"~{next(self._numbers)}"
 
     def new_value(self, shape: Shape, dtype: DType, call: Call | None) -> Value:
-        return Value(self.link, self.new_name(), shape, dtype, call)
+        return Value(self, self.new_name(), shape, dtype, call)
 
     # Waiting
 
@@ -83,7 +136,7 @@ class Session:
             if self.progress:
                 self.link.drive(method, args, call, None, None, borrows)
                 self._wait_visibly(self.progress, call, None)
-            elif borrows or not self.link.sprint(method, args, call):
+            elif borrows or not self.link.fast_round_trip(method, args, call):
                 self.link.drive(method if call.id < 0 else None, args, call, call, None, borrows)
         except BaseException:
             self.link.abandon(call)
@@ -180,9 +233,9 @@ class Session:
                 self.link.drive("put", {"name": name, "tensor": _tensors.header(array, dtype)[0]}, opening)
             yield
         except BaseException:
-            self.link.start_janitor()
+            self.link.start_flusher()
             if names := [upload.name for upload in uploads if upload.opening.id >= 0]:
-                self.link.chores.add(
+                self.link.deferred.add(
                     "fail", {"names": names, "error": "cancelled: its upload was interrupted"}
                 )
             raise
@@ -253,8 +306,8 @@ class Session:
 
     def adopt(self, tensor: dict[str, Any]) -> Value:
         """Takes over the name of a spilled tensor."""
-        self.link.start_janitor()
-        value = Value(self.link, tensor["spilled"], tuple(tensor["shape"]), _tensors.BOOL, None)
+        self.link.start_flusher()
+        value = Value(self, tensor["spilled"], tuple(tensor["shape"]), _tensors.BOOL, None)
         value.dtype = _tensors.dtype_of(tensor)  # if this raises, the name is freed
         return value
 

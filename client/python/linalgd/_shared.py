@@ -43,7 +43,7 @@ def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
         os.ftruncate(descriptor, size)
         fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK)
         region = _Region(descriptor, size)
-        weakref.finalize(region, link.chores.add, "detach", {"region": name}).atexit = False
+        weakref.finalize(region, link.deferred.add, "detach", {"region": name}).atexit = False
         link.drive("attach", {"region": name, "pin": True}, call, call, descriptor=descriptor)
     finally:
         os.close(descriptor)

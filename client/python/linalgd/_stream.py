@@ -59,7 +59,7 @@ def _slices(
             yield Slice(item["offset"], arrays[0] if len(arrays) == 1 else tuple(arrays), report_of(item))
     except GeneratorExit:
         call.abandoned = True
-        link.chores.add("cancel", {"id": call.id})
+        link.deferred.add("cancel", {"id": call.id})
         raise
     except BaseException:
         link.abandon(call)

@@ -28,7 +28,7 @@ BOOL, F16, F32, F64, I32, I64 = (DTYPES[label] for label in ("bool", "f16", "f32
 
 
 def wire_dtype(like: Any) -> DType:
-    """The little-endian twin of a dtype that the daemon has."""
+    """The little-endian form of a dtype that the daemon has."""
     dtype: DType = np.dtype(like)
     if dtype not in LABELS:
         dtype = dtype.newbyteorder("<") if dtype.kind in "fciu" else dtype

@@ -8,9 +8,9 @@ from typing import Any, Callable
 import numpy as np
 
 from . import _jobs, _layout, _rules, _tensors
-from ._array import DOWNLOAD_HINT, RemoteArray, implements
+from ._dispatch import DOWNLOAD_HINT, implements
 from ._jobs import Operand, apply, cast
-from ._session import Session
+from ._session import Session, Value
 from ._tensors import BOOL, F16, F32, F64, DType
 
 _OPS = {
@@ -37,14 +37,6 @@ _REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] 
     np.reciprocal: lambda x: ("divide", (1, x)),
 }
 _UNCHANGED_KINDS: dict[np.ufunc, str] = {np.positive: "biufc", np.conjugate: "biuf", np.absolute: "bu"}
-_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
-    np.add: np.sum,
-    np.multiply: np.prod,
-    np.maximum: np.max,
-    np.minimum: np.min,
-    np.logical_and: np.all,
-    np.logical_or: np.any,
-}
 
 
 def floating(name: str, dtype: DType) -> DType:
@@ -57,52 +49,62 @@ def floating(name: str, dtype: DType) -> DType:
     return F32 if dtype == F16 else dtype
 
 
-def select(mask: Operand, x: Operand, y: Operand) -> RemoteArray:
+def select(mask: Operand, x: Operand, y: Operand) -> Value:
     return apply("where", mask, x, y)
 
 
-def _is_positive(x: RemoteArray) -> RemoteArray:
+@implements("real")
+def real(val: Value) -> Value:
+    return apply("real", val) if val.dtype.kind == "c" else val
+
+
+@implements("imag")
+def imag(val: Value) -> Value:
+    return apply("imag", val) if val.dtype.kind == "c" else _jobs.full(val.session, val.shape, 0, val.dtype)
+
+
+def _is_positive(x: Value) -> Value:
     """The daemon cannot compare, but a cast to bool tells zero from the rest."""
     clipped = apply("minimum", apply("maximum", x, 0), 1)
     return select(apply("isfinite", clipped), cast(clipped, BOOL), False)
 
 
-def _is_number(x: RemoteArray) -> RemoteArray:
+def _is_number(x: Value) -> Value:
     return apply("isfinite", apply("minimum", apply("abs", x), 1))
 
 
-def _not(x: RemoteArray) -> RemoteArray:
+def logical_not(x: Value) -> Value:
     return select(x, False, True)
 
 
-def _greater(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+def _greater(x: Value, y: Value) -> Value:
     """Exact: with gradual underflow, a difference has the right sign, or is NaN where this is false."""
     return _is_positive(apply("subtract", x, y))
 
 
-def _at_least(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+def _at_least(x: Value, y: Value) -> Value:
     return select(_greater(y, x), False, select(_is_number(x), _is_number(y), False))
 
 
-def _equal(x: RemoteArray, y: RemoteArray) -> RemoteArray:
+def _equal(x: Value, y: Value) -> Value:
     if x.dtype.kind == "c":
-        return select(_equal(x.real, y.real), _equal(x.imag, y.imag), False)
-    return select(_at_least(x, y), _not(_greater(x, y)), False)
+        return select(_equal(real(x), real(y)), _equal(imag(x), imag(y)), False)
+    return select(_at_least(x, y), logical_not(_greater(x, y)), False)
 
 
-_COMPARISONS: dict[np.ufunc, Callable[[RemoteArray, RemoteArray], RemoteArray]] = {
+_COMPARISONS: dict[np.ufunc, Callable[[Value, Value], Value]] = {
     np.greater: _greater,
     np.greater_equal: _at_least,
     np.less: lambda x, y: _greater(y, x),
     np.less_equal: lambda x, y: _at_least(y, x),
     np.equal: _equal,
-    np.not_equal: lambda x, y: _not(_equal(x, y)),
+    np.not_equal: lambda x, y: logical_not(_equal(x, y)),
 }
-_LOGIC: dict[np.ufunc, Callable[..., RemoteArray]] = {
-    np.logical_not: _not,
+_LOGIC: dict[np.ufunc, Callable[..., Value]] = {
+    np.logical_not: logical_not,
     np.logical_and: lambda x, y: select(x, y, False),
     np.logical_or: lambda x, y: select(x, True, y),
-    np.logical_xor: lambda x, y: select(x, _not(y), y),
+    np.logical_xor: lambda x, y: select(x, logical_not(y), y),
 }
 _BITWISE: dict[np.ufunc, np.ufunc] = {
     np.invert: np.logical_not,
@@ -112,26 +114,26 @@ _BITWISE: dict[np.ufunc, np.ufunc] = {
 }
 
 
-def _is_nan(x: RemoteArray) -> RemoteArray:
+def _is_nan(x: Value) -> Value:
     if x.dtype.kind == "c":
-        return select(_is_nan(x.real), True, _is_nan(x.imag))
-    return _not(_is_number(x))
+        return select(_is_nan(real(x)), True, _is_nan(imag(x)))
+    return logical_not(_is_number(x))
 
 
-def _is_infinite(x: RemoteArray) -> RemoteArray:
+def _is_infinite(x: Value) -> Value:
     if x.dtype.kind == "c":
-        return select(_is_infinite(x.real), True, _is_infinite(x.imag))
+        return select(_is_infinite(real(x)), True, _is_infinite(imag(x)))
     return select(apply("isfinite", x), False, _is_number(x))
 
 
-def _sign(x: RemoteArray) -> RemoteArray:
+def _sign(x: Value) -> Value:
     if x.dtype.kind in "bc":
         raise TypeError(f"linalgd does not support sign of {x.dtype}")
     others = select(_is_positive(apply("negative", x)), -1, apply("abs", x))
     return cast(select(_is_positive(x), 1, others), x.dtype)
 
 
-_CLASSIFIERS: dict[np.ufunc, Callable[[RemoteArray], RemoteArray]] = {
+_CLASSIFIERS: dict[np.ufunc, Callable[[Value], Value]] = {
     np.isfinite: lambda x: apply("isfinite", x),
     np.isinf: _is_infinite,
     np.isnan: _is_nan,
@@ -139,7 +141,7 @@ _CLASSIFIERS: dict[np.ufunc, Callable[[RemoteArray], RemoteArray]] = {
 }
 
 
-def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> RemoteArray:
+def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
     kinds = [np.asarray(_jobs.stand_in(one)).dtype for one in inputs]
     if all(kind.kind in "biu" for kind in kinds):
         wide = [
@@ -161,13 +163,13 @@ def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Re
 
 def _narrowed_scalars(inputs: Sequence[Operand], result: DType) -> list[DType]:
     """NumPy 1 narrows a scalar only if its value fits, which we cannot know of a remote one."""
-    scalars = (one.dtype for one in inputs if isinstance(one, RemoteArray) and not one.shape)
+    scalars = (one.dtype for one in inputs if isinstance(one, Value) and not one.shape)
     return [dtype for dtype in scalars if not np.can_cast(dtype, result)]
 
 
 def _arithmetic(
-    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: RemoteArray | None
-) -> RemoteArray:
+    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: Value | None
+) -> Value:
     if ufunc is np.matmul:
         stand_ins = [np.empty(0, _jobs.common_dtype([one])) for one in inputs]
     else:
@@ -175,7 +177,7 @@ def _arithmetic(
     result = _tensors.wire_dtype(ufunc(*stand_ins, dtype=dtype).dtype)
     first = inputs[0]
     if result.kind in _UNCHANGED_KINDS.get(ufunc, ""):
-        return _jobs.to_remote(session, first, result).copy()
+        return _jobs.to_remote(session, first, result)
     work = floating(ufunc.__name__, result)
     op, inputs = _REWRITES[ufunc](first) if ufunc in _REWRITES else (_OPS[ufunc], inputs)
     if op == "power" and type(inputs[1]) in (int, float) and inputs[1] == 2:
@@ -199,8 +201,8 @@ def _arithmetic(
 
 
 def _call(
-    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: RemoteArray | None
-) -> RemoteArray:
+    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: Value | None
+) -> Value:
     if ufunc in _OPS or ufunc in _REWRITES or ufunc is np.positive:
         return _arithmetic(session, ufunc, inputs, dtype, out)
     if dtype is not None:
@@ -216,12 +218,15 @@ def _call(
     raise TypeError(f"linalgd does not support the ufunc {ufunc.__name__} here; {DOWNLOAD_HINT}")
 
 
-def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: object) -> RemoteArray:
-    if not isinstance(out, RemoteArray):
-        raise TypeError(
-            f"{ufunc.__name__} cannot write a remote result into a NumPy array, as `x += a` or `out=x` asks; "
-            f"{DOWNLOAD_HINT}"
-        )
+def call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
+    """The ufunc, in the daemon if an input is there."""
+    operands = [_jobs.operand(one) for one in inputs]
+    if not any(isinstance(one, Value) for one in operands):
+        return ufunc(*operands)
+    return _call(_jobs.session_of(operands), ufunc, operands, dtype, None)
+
+
+def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: Value) -> None:
     shapes = [_jobs.shape_of(one) for one in inputs]
     shape = (
         _rules.outputs_of("matmul", shapes, F64, {})[0][0]
@@ -230,44 +235,39 @@ def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: object) -> Remot
     )
     if (shape if ufunc is np.matmul else _rules.broadcast(shape, out.shape)) != out.shape:
         raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
-    if out._memory:
-        out._memory.check_write(out)
-    return out
 
 
-def _store(ufunc: np.ufunc, result: RemoteArray, out: RemoteArray) -> RemoteArray:
+def _fit_to_out(ufunc: np.ufunc, result: Value, out: Value) -> Value:
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeError(
             f"Cannot cast ufunc {ufunc.__name__!r} output from {result.dtype!r} to {out.dtype!r} "
             "with casting rule 'same_kind'"
         )
-    if result._value.recorder and not out._value.recorder:
+    if result.recorder and not out.recorder:
         raise TypeError("a channel's step cannot change an array from outside it; pass that as `state`")
-    result = cast(result, out.dtype)
-    result = result if result.shape == out.shape else broadcast_to(result, out.shape)
-    out._replace(result._value, ufunc.__name__)
-    return out
+    return broadcast_to(cast(result, out.dtype), out.shape)
 
 
 @implements("broadcast_to")
-def broadcast_to(array: RemoteArray, shape: Any, subok: bool = False) -> RemoteArray:
+def broadcast_to(array: Value, shape: Any, subok: bool = False) -> Value:
     shape = _rules.new_shape(shape)
     if _rules.broadcast(array.shape, shape) != shape:
         raise ValueError(f"cannot broadcast an array of shape {array.shape} to {shape}")
-    return array.copy() if array.shape == shape else select(array.box.full(shape, True), array, array)
+    return array if array.shape == shape else select(_jobs.full(array.session, shape, True), array, array)
 
 
-@implements(np.ufunc)
 def dispatch(
-    session: Session, ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
-    if any(_has_own_ufuncs(one) for one in inputs):
-        return NotImplemented
-    if method == "reduce" and ufunc in _REDUCTIONS:
-        return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **kwargs})
+    session: Session,
+    ufunc: np.ufunc,
+    method: str,
+    inputs: Sequence[Any],
+    out: Value | None,
+    kwargs: dict[str, Any],
+) -> Value:
+    """What a user's call of a ufunc gives. With `out`, the caller replaces that value by the result."""
     if method not in ("__call__", "outer"):
         raise TypeError(f"linalgd does not support {ufunc.__name__}.{method}; {DOWNLOAD_HINT}")
-    for key in kwargs.keys() - {"out", "dtype"}:
+    for key in kwargs.keys() - {"dtype"}:
         raise TypeError(f"linalgd does not support the argument {key!r} of {ufunc.__name__}")
     if ufunc in (np.multiply, np.power) and any(isinstance(one, np.matrix) for one in inputs):
         raise TypeError("linalgd does not support * and ** with np.matrix; convert it with np.asarray")
@@ -275,10 +275,7 @@ def dispatch(
     if method == "outer":
         x, y = (_jobs.to_remote(session, one) for one in operands)
         operands = [_layout.reshape(x, x.shape + (1,) * y.ndim), y]
-    out = _check_out(ufunc, operands, kwargs["out"][0]) if "out" in kwargs else None
+    if out is not None:
+        _check_out(ufunc, operands, out)
     result = _call(session, ufunc, operands, kwargs.get("dtype"), out)
-    return result if out is None else _store(ufunc, result, out)
-
-
-def _has_own_ufuncs(value: object) -> bool:
-    return hasattr(value, "__array_ufunc__") and not isinstance(value, (RemoteArray, np.ndarray))
+    return result if out is None else _fit_to_out(ufunc, result, out)

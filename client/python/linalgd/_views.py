@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ._calls import Call, user_site
+from ._layout import is_array
+from ._tensors import Shape
 
 _NAMES = """
 array_split atleast_1d atleast_2d broadcast_to diagonal expand_dims flip fliplr flipud matrix_transpose
@@ -25,6 +27,18 @@ def gives_views(function: object, array: Any, args: Sequence[Any]) -> bool:
     if function is np.imag:
         return bool(array.dtype.kind == "c")
     return function in _FUNCTIONS or (function is np.diag and array.ndim == 2)
+
+
+def index_gives_view(key: object, result: Shape) -> bool:
+    entries = key if isinstance(key, tuple) else (key,)
+    return not any(map(is_array, entries)) and bool(result or any(entry is Ellipsis for entry in entries))
+
+
+def may_give_itself(function: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether NumPy gives the array itself, and no copy, if the call changes nothing."""
+    if function.__name__ == "astype":
+        return not kwargs.get("copy", True)
+    return function in (np.linalg.matrix_power, np.diff)
 
 
 class Memory:

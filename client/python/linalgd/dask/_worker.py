@@ -18,15 +18,15 @@ from numpy.linalg import LinAlgError
 from .._box import connect
 from .._tensors import Array
 from ..errors import DeviceLostError, DisconnectedError, QuotaExceededError, UnavailableError
-from ._twins import Twins
+from ._replicas import Replicas
 
 # Takes remote arrays, and gives one or a tuple of them.
 Kernel = Callable[..., Any]
-_Verdict = Literal["move", "wait", "give up"]
+_Decision = Literal["move", "wait", "give up"]
 
 _log = logging.getLogger("linalgd.dask")
 _GONE = (DisconnectedError, DeviceLostError, UnavailableError)
-_PATIENCE_SECONDS = 60.0
+_WAIT_SECONDS = 60.0
 _REDIAL_SECONDS = 0.25
 _MOST_TRIES = 3  # on each worker, so that a task that itself brings daemons down comes to an end
 
@@ -35,35 +35,35 @@ class _Binding:
     """The connection that a worker's threads share. It is made again when it has ended."""
 
     def __init__(self, address: str | None, patience: float, options: Mapping[str, Any]) -> None:
-        self._address, self._patience, self._options = address, patience, options
-        self._twins: Twins | None = None
-        self._missed_at: float | None = None
+        self._address, self._wait_seconds, self._options = address, patience, options
+        self._replicas: Replicas | None = None
+        self._absent_since: float | None = None
         self._lock = threading.Lock()
 
-    def reach(self) -> Twins:
+    def reach(self) -> Replicas:
         with self._lock:
-            if self._twins is None or self._twins.box.closed:
+            if self._replicas is None or self._replicas.box.closed:
                 try:
-                    self._twins = Twins(connect(self._address, **self._options))
+                    self._replicas = Replicas(connect(self._address, **self._options))
                 except _GONE as error:
-                    if self._missed_at is None:
-                        self._missed_at = time.monotonic()
+                    if self._absent_since is None:
+                        self._absent_since = time.monotonic()
                         _log.warning("this worker has no daemon: %s", error)
                     raise
-                self._missed_at = None
-            return self._twins
+                self._absent_since = None
+            return self._replicas
 
     def is_worth_waiting_for(self) -> bool:
         """A daemon that was never there is a mistake rather than a restart."""
-        missed_at = self._missed_at
-        return self._twins is not None and (
-            missed_at is None or time.monotonic() - missed_at < self._patience
+        absent_since = self._absent_since
+        return self._replicas is not None and (
+            absent_since is None or time.monotonic() - absent_since < self._wait_seconds
         )
 
     def close(self) -> None:
-        if self._twins:
-            self._twins.box.close()
-            self._twins.clear()
+        if self._replicas:
+            self._replicas.box.close()
+            self._replicas.clear()
 
 
 class DaemonPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]  # where Dask is not installed
@@ -80,17 +80,17 @@ class DaemonPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]  # where 
         self,
         address: str | Mapping[Any, str] | None = None,
         *,
-        patience: float = _PATIENCE_SECONDS,
+        patience: float = _WAIT_SECONDS,
         **options: Any,
     ) -> None:
         inspect.signature(connect).bind(**options)
-        self._address, self._patience, self._options = address, patience, options
+        self._address, self._wait_seconds, self._options = address, patience, options
 
     def setup(self, worker: Worker) -> None:
         address = self._address
         if isinstance(address, Mapping):
             address = address.get(worker.name, address.get(worker.ip))
-        self._binding = _Binding(address, self._patience, self._options)
+        self._binding = _Binding(address, self._wait_seconds, self._options)
 
     def teardown(self, worker: Worker) -> None:
         self._binding.close()
@@ -103,13 +103,13 @@ def _binding_of(worker: Worker | None) -> _Binding:
     if worker and isinstance(plugin := worker.plugins.get(DaemonPlugin.name), DaemonPlugin):
         return plugin._binding
     address = os.environ.get("LINALGD_ADDRESS")
-    return _by_environment.setdefault(address, _Binding(address, _PATIENCE_SECONDS, {}))
+    return _by_environment.setdefault(address, _Binding(address, _WAIT_SECONDS, {}))
 
 
-def _pass_on(key: Any, address: str, hopeful: bool, lost: bool, dask_scheduler: Scheduler) -> _Verdict:
+def _reassign(key: Any, address: str, would_wait: bool, lost: bool, dask_scheduler: Scheduler) -> _Decision:
     """On the scheduler, for a worker that has no daemon: confines its task to those that have not tried it.
 
-    Once all have, another round begins if any of them is `hopeful` that its daemon will be back. `lost` says
+    Once all have, another round begins if any of them `would_wait` for its daemon to come back. `lost` says
     that the daemon went while it ran the task, which is counted here because a task that moves starts afresh.
     """
     task = dask_scheduler.tasks.get(key)
@@ -119,35 +119,35 @@ def _pass_on(key: Any, address: str, hopeful: bool, lost: bool, dask_scheduler: 
     if "linalgd" not in task.metadata:
         valid = dask_scheduler.valid_workers(task)
         task.metadata["linalgd"] = (valid and [one.address for one in valid], {}, {})
-    allowed, hopes, losses = task.metadata["linalgd"]
+    allowed, tried, losses = task.metadata["linalgd"]
     losses[address] = losses.get(address, 0) + lost
     if lost and losses[address] >= _MOST_TRIES:
         return "give up"
-    hopes[address] = hopeful
+    tried[address] = would_wait
     running = {one.address for one in dask_scheduler.running}
-    if untried := running.intersection(allowed or running).difference(hopes):
+    if untried := running.intersection(allowed or running).difference(tried):
         # Loosely, unless the user was strict: should those workers die too, any will do.
         task.loose_restrictions |= allowed is None
         task.worker_restrictions, task.host_restrictions = untried, None
         return "move"
-    verdict: _Verdict = "wait" if any(hopes.values()) else "give up"
-    hopes.clear()
-    return verdict
+    decision: _Decision = "wait" if any(tried.values()) else "give up"
+    tried.clear()
+    return decision
 
 
-def _reach_or_pass_on(binding: _Binding, worker: Worker | None, lost: bool) -> Twins:
+def _connect_or_reassign(binding: _Binding, worker: Worker | None, lost: bool) -> Replicas:
     while True:
         try:
             return binding.reach()
         except _GONE:
-            hopeful = binding.is_worth_waiting_for()
-            verdict = "wait" if hopeful else "give up"
+            would_wait = binding.is_worth_waiting_for()
+            decision = "wait" if would_wait else "give up"
             if worker:
                 task = worker.get_current_task()
-                verdict = get_client().run_on_scheduler(_pass_on, task, worker.address, hopeful, lost)
-            if verdict == "move":
+                decision = get_client().run_on_scheduler(_reassign, task, worker.address, would_wait, lost)
+            if decision == "move":
                 raise Reschedule from None
-            if verdict == "give up":
+            if decision == "give up":
                 raise
         lost = False
         time.sleep(_REDIAL_SECONDS)
@@ -169,25 +169,25 @@ class Job:
         binding = _binding_of(worker)
         tries = 0
         while True:
-            twins = _reach_or_pass_on(binding, worker, lost=tries > 0)
+            replicas = _connect_or_reassign(binding, worker, lost=tries > 0)
             tries += 1
             try:
-                return self._run(twins, chunks)
+                return self._run(replicas, chunks)
             except LinAlgError as error:
                 cause = str(error).partition("\n")[0]  # the rest is a line of the kernel's
                 raise type(error)(cause + self.place) from None
             except (QuotaExceededError, *_GONE) as error:
-                # Twins take room, and one whose upload was refused stands for that error.
-                twins.clear()
+                # Replicas take room, and one whose upload was refused stands for that error.
+                replicas.clear()
                 if tries == _MOST_TRIES:
                     raise
                 if isinstance(error, _GONE):
-                    twins.box.close()
+                    replicas.box.close()
 
-    def _run(self, twins: Twins, chunks: Sequence[Array]) -> Array | tuple[Array, ...]:
-        made = self.kernel(*map(twins.of, self.inputs, chunks))
+    def _run(self, replicas: Replicas, chunks: Sequence[Array]) -> Array | tuple[Array, ...]:
+        made = self.kernel(*map(replicas.of, self.inputs, chunks))
         remotes = made if isinstance(made, tuple) else (made,)
         results = tuple(remote.get() for remote in remotes)
         for key, result, remote in zip(self.outputs, results, remotes):
-            twins.add(key, result, remote)
+            replicas.add(key, result, remote)
         return results if len(results) > 1 else results[0]

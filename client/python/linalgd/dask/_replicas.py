@@ -17,62 +17,62 @@ from .._tensors import Array
 _SHARE_OF_MEMORY = 0.25
 
 
-class _Twin:
+class _Replica:
     """Lets go of the remote array when Dask lets go of the chunk. That happens in any thread, unlocked."""
 
-    def __init__(self, key: Hashable, chunk: Array, remote: RemoteArray, orphans: deque[_Twin]) -> None:
+    def __init__(self, key: Hashable, chunk: Array, remote: RemoteArray, dropped: deque[_Replica]) -> None:
         self.key = key
         self.nbytes = chunk.nbytes
         self.remote: RemoteArray | None = remote
         self.chunk = weakref.ref(chunk)
 
-        def orphan() -> None:
+        def drop() -> None:
             self.remote = None
-            orphans.append(self)
+            dropped.append(self)
 
-        self.release = weakref.finalize(chunk, orphan)
+        self.release = weakref.finalize(chunk, drop)
 
 
-class Twins:
-    """A twin serves only for the same object under the same Dask key, neither of which is enough alone."""
+class Replicas:
+    """A replica serves only for the same object under the same Dask key, neither of which is enough alone."""
 
     def __init__(self, box: Box) -> None:
         self.box = box
         self._room = int(box.hello["limits"]["memory"] * _SHARE_OF_MEMORY)
-        self._by_key: OrderedDict[Hashable, _Twin] = OrderedDict()  # the least recently used first
-        self._orphans: deque[_Twin] = deque()
+        self._by_key: OrderedDict[Hashable, _Replica] = OrderedDict()  # the least recently used first
+        self._dropped: deque[_Replica] = deque()
         self._lock = threading.RLock()
 
     def of(self, key: Hashable, chunk: Array) -> RemoteArray:
         """The chunk as a remote array, uploaded if need be."""
         chunk = np.asarray(chunk)
         with self._lock:
-            twin = self._by_key.get(key)
-            if twin and twin.chunk() is chunk and twin.remote is not None:
+            replica = self._by_key.get(key)
+            if replica and replica.chunk() is chunk and replica.remote is not None:
                 self._by_key.move_to_end(key)
-                return twin.remote.copy()
+                return replica.remote.copy()
             remote = self.box.put(chunk)
             self.add(key, chunk, remote)
             return remote
 
     def add(self, key: Hashable, chunk: Array, remote: RemoteArray) -> None:
         with self._lock:
-            while self._orphans:
-                self._remove(self._orphans.popleft())
+            while self._dropped:
+                self._remove(self._dropped.popleft())
             self._remove(self._by_key.get(key))
-            self._by_key[key] = _Twin(key, chunk, remote.copy(), self._orphans)
+            self._by_key[key] = _Replica(key, chunk, remote.copy(), self._dropped)
             self._room -= chunk.nbytes
             while self._room < 0:
                 self._remove(next(iter(self._by_key.values())))
 
     def clear(self) -> None:
         with self._lock:
-            for twin in list(self._by_key.values()):
-                self._remove(twin)
+            for replica in list(self._by_key.values()):
+                self._remove(replica)
 
-    def _remove(self, twin: _Twin | None) -> None:
-        if twin and self._by_key.get(twin.key) is twin:
-            del self._by_key[twin.key]
-            self._room += twin.nbytes
-            twin.release.detach()
-            twin.remote = None
+    def _remove(self, replica: _Replica | None) -> None:
+        if replica and self._by_key.get(replica.key) is replica:
+            del self._by_key[replica.key]
+            self._room += replica.nbytes
+            replica.release.detach()
+            replica.remote = None

@@ -1,0 +1,75 @@
+"""Requests that finalizers leave behind: frees, cancels and the like.
+
+A finalizer may run in any thread and inside any lock, so it only appends to a queue. What is queued leaves
+with the next request, or else from a flusher thread.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+import weakref
+from collections import deque
+from queue import SimpleQueue
+from typing import Any, Callable
+
+Request = tuple[str, dict[str, Any]]
+
+_GATHER_SECONDS = 0.02  # how long frees are collected before they are sent
+_NAMES_PER_FREE = 64  # these fit the smallest max_message
+
+
+class _OwnedName(weakref.ref[object]):
+    __slots__ = ("name", "waker")
+    name: str
+    waker: weakref.ref[object]
+
+
+class Deferred:
+    def __init__(self) -> None:
+        self.queue: deque[_OwnedName | Request] = deque()
+        self._owned: dict[str, _OwnedName] = {}
+        self._wakeups: SimpleQueue[object] = SimpleQueue()
+        self._has_flusher = False
+
+    def free_with(self, owner: object, name: str) -> None:
+        """Frees a name once its owner is gone. No Python code runs then, which would swallow a Ctrl-C."""
+        owned = _OwnedName(owner, self.queue.append)
+        owned.name, owned.waker = name, weakref.ref(owner, self._wakeups.put)
+        self._owned[name] = owned
+
+    def add(self, method: str, args: dict[str, Any]) -> None:
+        self.queue.append((method, args))
+        self.wake()
+
+    def wake(self) -> None:
+        self._wakeups.put(None)
+
+    def take(self) -> list[Request]:
+        """Frees come last, so that none passes a request that binds its name."""
+        taken = [self.queue.popleft() for _ in range(len(self.queue))]
+        requests = [one for one in taken if not isinstance(one, _OwnedName)]
+        dropped = (self._owned.pop(getattr(one, "name", ""), None) for one in taken)
+        names = [owned.name for owned in dropped if owned is not None]
+        for start in range(0, len(names), _NAMES_PER_FREE):
+            requests.append(("free", {"names": names[start : start + _NAMES_PER_FREE]}))
+        return requests
+
+    def start_flusher(self, flush: Callable[[], bool]) -> None:
+        """`flush` is a method, called after each wake-up until it gives False or its object is gone."""
+        if not self._has_flusher:
+            self._has_flusher = True
+            arguments = (weakref.WeakMethod(flush), self._wakeups)
+            threading.Thread(target=_run_flusher, args=arguments, name="linalgd flusher", daemon=True).start()
+
+
+def _run_flusher(method: weakref.WeakMethod[Callable[[], bool]], wakeups: SimpleQueue[object]) -> None:
+    while True:
+        wakeups.get()
+        time.sleep(_GATHER_SECONDS)
+        for _ in range(wakeups.qsize()):
+            wakeups.get()
+        flush = method()
+        if not (flush and flush()):
+            return
+        del flush
