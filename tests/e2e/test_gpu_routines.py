@@ -272,15 +272,44 @@ def test_a_product_that_fixed_point_spoils_is_made_natively(box):
     a[1, 3, 9] *= 1e12
     b[9] *= 1e-12
     (result,) = box.run("matmul", a, b, c, device=WEAK, precision="fast")
-    assert emulations(box) > 0
     assert_product(result, a, b, addend=c)
+
+
+def test_an_emulated_product_that_fails_its_check_adds_to_the_first_addend(box):
+    a, b, c = normal(2, 1024, 1024), normal(1024, 1024), normal(1024, 1024, seed=1)
+    a[1, 3, 9] = np.nan
+    (result,) = box.run("matmul", a, b, c, device=WEAK, precision="fast")
+    assert emulations(box) > 0
+    np.testing.assert_allclose(result, a @ b + c, atol=1e-11)
+
+
+def hidden_by_a_large_entry():
+    a, b = normal(2, 1024, 1024)
+    a[5, 7], b[7, 1:] = 1e18, 0
+    return a, b
+
+
+def triangles_in_different_units():
+    a, b = np.triu(normal(2, 1024, 1024))
+    return a * np.logspace(0, 12, 1024), b
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("factors", [hidden_by_a_large_entry, triangles_in_different_units])
+def test_a_product_of_uneven_entries_is_not_emulated(box, factors, transposed):
+    a, b = factors()
+    a, b = (b.T, a.T) if transposed else (a, b)
+    assert_product(*box.run("matmul", a, b, device=WEAK, precision="fast"), a, b)
+    assert emulations(box) == 0
 
 
 def test_an_emulated_product_keeps_nan_and_inf(box):
     a, b = normal(1024, 1024), normal(1024, 1024, seed=1)
-    a[3, 4], b[5, 6] = np.nan, np.inf
-    (result,) = box.run("matmul", a, b, device=WEAK, precision="fast")
-    np.testing.assert_allclose(result, a @ b, atol=1e-11)
+    a[3, 4] = np.nan
+    for b[5, 6], emulated in (1, 1), (np.inf, 0):
+        (result,) = box.run("matmul", a, b, device=WEAK, precision="fast")
+        np.testing.assert_allclose(result, a @ b, atol=1e-11)
+        assert emulations(box) == emulated
 
 
 def test_a_product_is_native_if_cublas_refuses_to_emulate(box):

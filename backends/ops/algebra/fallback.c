@@ -13,6 +13,11 @@
 /* Rounding errors grow about as the root of a sum's length. This many times that is let pass. */
 #define TOLERANCE 8
 #define FETCHED_AT_ONCE 4096
+/* Fixed point keeps 55 bits below the largest entry of each row of a and column of b. If at most this share
+ * of each is small beside that entry, a quarter of any sum's terms are large, and its error is under 2^-36
+ * times its entry of |a| |b|. */
+#define MAX_SMALL_SHARE 0.375
+#define SMALL_ENTRY 0x1p-8
 
 void lad_redo_failed(lad_exec *x, lad_stack failed, lad_redo *redo, const void *problem)
 {
@@ -115,8 +120,21 @@ static void add_moduli(lad_exec *x, double weight, lad_stack a, lad_stack v, dou
     x->used = mark;
 }
 
-/* Fixed point loses the entries that are small for their row of a or column of b. So the error is held to
- * |a| |b|, as a native product's is, row by row, and with each column of b counting alike. */
+/* Marks each matrix that has a column with too many small entries for fixed point. */
+static void mark_uneven(lad_exec *x, lad_stack a, lad_stack uneven)
+{
+    const size_t mark = x->used;
+    a.conjugate = false;
+    const lad_stack sizes = LAD_APPLY(x, ABS, a), least = lad_reduce_columns(x, LAD_REDUCE_MAX, sizes);
+    lad_multiply_by(x, least, lad_scalar(LAD_F64, SMALL_ENTRY));
+    lad_stack_convert(x, sizes, LAD_APPLY(x, LESS, sizes, least));
+    const lad_stack counts = lad_reduce_columns(x, LAD_REDUCE_SUM, sizes);
+    mark_any(x, lad_above(x, counts, MAX_SMALL_SHARE * (double)a.rows), uneven);
+    x->used = mark;
+}
+
+/* Holds the error to |a| |b|, as a native product's is, but only for each row as a whole. Each column of b
+ * counts alike. */
 static void probe_product(lad_exec *x, const product *p, lad_stack failed)
 {
     const lad_scaling *by = &p->scaling;
@@ -151,27 +169,32 @@ static lad_stack matrix_of(lad_stack a, int64_t index)
 static void redo_product(lad_exec *x, const void *problem, int64_t index)
 {
     const product *p = problem;
-    lad_scaling native = p->scaling;
-    native.fast = false;
     if (!lad_is_empty(p->addend))
         lad_stack_copy(x, matrix_of(p->c, index), matrix_of(p->addend, index));
-    lad_gemm(x, native, matrix_of(p->a, index), matrix_of(p->b, index), matrix_of(p->c, index));
+    lad_gemm(x, p->scaling, matrix_of(p->a, index), matrix_of(p->b, index), matrix_of(p->c, index));
 }
 
 void lad_gemm_checked(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
 {
     const bool in_double = lad_dtype_real(c.dtype) == LAD_F64;
-    scaling.fast = scaling.fast && (!in_double || is_emulated(x, a, c));
-    if (!scaling.fast || !in_double) {
-        lad_gemm(x, scaling, a, b, c);
+    lad_scaling native = scaling;
+    native.fast = scaling.fast && !in_double;
+    if (!scaling.fast || !in_double || !is_emulated(x, a, c)) {
+        lad_gemm(x, native, a, b, c);
         return;
     }
     const size_t mark = x->used;
-    const bool adds = scaling.beta[0] != 0 || scaling.beta[1] != 0;
-    const product p = {scaling, a, b, c, adds ? lad_stack_clone(x, c) : (lad_stack){0}};
     const lad_stack failed = lad_info_new(x, c.count);
-    lad_gemm(x, scaling, a, b, c);
-    probe_product(x, &p, failed);
-    lad_redo_failed(x, failed, redo_product, &p);
+    mark_uneven(x, lad_transposed(a), failed);
+    mark_uneven(x, b, failed);
+    const bool uneven = lad_any_positive(x, failed), adds = scaling.beta[0] != 0 || scaling.beta[1] != 0;
+    if (uneven)
+        lad_gemm(x, native, a, b, c);
+    if (!uneven || x->is_dry_run) {
+        const product p = {native, a, b, c, adds ? lad_stack_clone(x, c) : (lad_stack){0}};
+        lad_gemm(x, scaling, a, b, c);
+        probe_product(x, &p, failed);
+        lad_redo_failed(x, failed, redo_product, &p);
+    }
     x->used = mark;
 }

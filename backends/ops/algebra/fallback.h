@@ -15,8 +15,8 @@ void lad_redo_failed(lad_exec *x, lad_stack failed, lad_redo *redo, const void *
  * O(m n), or whose values are negative or out of order. u is thin or square. */
 void lad_probe_svd(lad_exec *x, lad_stack a, lad_stack u, lad_stack s, lad_stack vh, lad_stack failed);
 
-/* As lad_gemm. A `fast` product that the backend emulates in double precision is checked against native
- * products with a few vectors, and made again natively if it is not as good. */
+/* As lad_gemm. A `fast` product in double precision is emulated only if its entries suit fixed point. It is
+ * then checked against native products with a few vectors, and made again natively if it is not as good. */
 void lad_gemm_checked(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c);
 
 #endif
