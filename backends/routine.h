@@ -12,6 +12,11 @@
  * to a context runs in order. One thread at a time may use it, and every call selects its device. */
 typedef struct lad_backend_context lad_backend_context;
 
+static inline size_t lad_aligned(size_t bytes)
+{
+    return (bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
+}
+
 /* The time that a call should take, to within a small factor. The last two are for all its matrices. */
 typedef struct lad_cost {
     double fixed_ns;    /* what would be paid again if the batch were cut in two */

@@ -1,5 +1,6 @@
 /* The CPU as a device, and its table of routines. */
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/openblas_limits.h"
 
 #include <cblas.h>
 #include <omp.h>
@@ -8,9 +9,6 @@
 #include <string.h>
 
 _Static_assert(sizeof(blasint) == sizeof(int), "the backend calls OpenBLAS with 32-bit integers");
-
-/* Debian's OpenBLAS is built for this many, and would lower the caller's count by itself. */
-#define MAX_THREADS 64
 
 struct lad_backend_device {
     int cores;
@@ -87,7 +85,9 @@ static lad_status open_context(lad_backend_device *device, lad_context_options o
     /* OpenBLAS divides its work for exactly this many, and would spin for ever on a smaller team. */
     const int64_t largest_team = omp_get_max_active_levels() > 0 ? omp_get_thread_limit() : 1;
     const int threads =
-        options.threads < 1 ? 1 : (int)lad_least(options.threads, lad_least(largest_team, MAX_THREADS));
+        options.threads < 1
+            ? 1
+            : (int)lad_least(options.threads, lad_least(largest_team, LAD_OPENBLAS_MAX_THREADS));
     **context = (lad_backend_context){.threads = threads, .cores = device->cores, .level = device->level};
     omp_set_dynamic(0);
     omp_set_num_threads(threads);

@@ -18,11 +18,11 @@
 static const char trans_letters[] = {[LAD_TRANS_N] = 'N', [LAD_TRANS_T] = 'T', [LAD_TRANS_C] = 'C'};
 
 /* One call of the BLAS: sizes that fit, and the first element of each operand. */
-typedef struct tile {
+typedef struct blas_tile {
     int m, n, k;
     lad_matrices a, b, c;
     const double *alpha, *beta;
-} tile;
+} blas_tile;
 
 /* A tile of an operand whose leading dimension does not fit has one column, so any other will do. */
 static int narrow_ld(lad_matrices matrix)
@@ -38,7 +38,7 @@ static lad_trans flipped(lad_trans trans)
 #define TEMPLATE "backends/cpu/blas.inc"
 #include "backends/cpu/each_dtype.inc"
 
-typedef void tile_routine(const lad_matrix_args *args, const tile *t);
+typedef void tile_routine(const lad_matrix_args *args, const blas_tile *t);
 static tile_routine *const multiply[] = {LAD_CPU_BY_DTYPE(multiply)};
 static tile_routine *const solve[] = {LAD_CPU_BY_DTYPE(solve)};
 
@@ -102,11 +102,11 @@ static void gemm_tile(const lad_cpu_item *item, extents size, int64_t row, int64
     const lad_matrix_args *args = item->args;
     const bool half = lad_dtype_in(item->dtype, LAD_DTYPES_HALF);
     const lad_matrices c = part_at(item, args->c, LAD_TRANS_N, row, column);
-    tile t = {.m = (int)lad_least(size.m, args->m - row),
-              .n = (int)lad_least(size.n, args->n - column),
-              .c = half ? (lad_matrices){item->workspace, size.m, 0} : c,
-              .alpha = args->alpha,
-              .beta = args->beta};
+    blas_tile t = {.m = (int)lad_least(size.m, args->m - row),
+                   .n = (int)lad_least(size.n, args->n - column),
+                   .c = half ? (lad_matrices){item->workspace, size.m, 0} : c,
+                   .alpha = args->alpha,
+                   .beta = args->beta};
     if (half && args->beta[0] != 0)
         convert(item, t.m, t.n, t.c, LAD_F32, c, item->dtype);
     for (int64_t inner = 0; inner < args->k; inner += size.k) {
@@ -146,11 +146,11 @@ static void trsm(const lad_cpu_item *item)
     for (int64_t side = 0; side < sides; side += step) {
         const int width = (int)lad_least(step, sides - side), order = (int)trsm_order(args);
         const lad_matrices b = part_at(item, args->b, args->right ? LAD_TRANS_T : LAD_TRANS_N, 0, side);
-        tile t = {.m = args->right ? width : order,
-                  .n = args->right ? order : width,
-                  .a = part_at(item, args->a, LAD_TRANS_N, 0, 0),
-                  .b = b,
-                  .alpha = args->alpha};
+        blas_tile t = {.m = args->right ? width : order,
+                       .n = args->right ? order : width,
+                       .a = part_at(item, args->a, LAD_TRANS_N, 0, 0),
+                       .b = b,
+                       .alpha = args->alpha};
         if (staged) {
             t.b = (lad_matrices){item->workspace, t.m, 0};
             convert(item, t.m, t.n, t.b, item->dtype, b, item->dtype);

@@ -55,7 +55,7 @@ static bool TYPED(conjugates)(lad_trans trans)
 }
 
 /* t->c, of `length` elements, from op(matrix) times x. */
-static void TYPED(multiply_vector)(const tile *t, int length, lad_matrices matrix, lad_trans trans,
+static void TYPED(multiply_vector)(const blas_tile *t, int length, lad_matrices matrix, lad_trans trans,
                                    const T *x)
 {
     const int step = 1, ld = narrow_ld(matrix);
@@ -71,7 +71,7 @@ static void TYPED(multiply_vector)(const tile *t, int length, lad_matrices matri
      &step, &beta, t->c.data, &step, 1);
 }
 
-static void TYPED(multiply)(const lad_matrix_args *args, const tile *t)
+static void TYPED(multiply)(const lad_matrix_args *args, const blas_tile *t)
 {
     const lad_trans trans_a = args->trans_a, trans_b = args->trans_b;
     /* A row goes first, so that the product of two vectors gets the kernel that sums in lanes. */
@@ -103,7 +103,7 @@ static bool TYPED(has_extreme_diagonal)(lad_matrices a, int order)
 }
 
 /* Plain substitution, in a range so wide that no step overflows. */
-static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const tile *t)
+static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const blas_tile *t)
 {
     const bool transposes = (args->trans_a != LAD_TRANS_N) != args->right;
     const bool upwards = (args->part == LAD_PART_UPPER) != transposes;
@@ -128,7 +128,7 @@ static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const tile *t)
     }
 }
 
-static void TYPED(solve)(const lad_matrix_args *args, const tile *t)
+static void TYPED(solve)(const lad_matrix_args *args, const blas_tile *t)
 {
     const int order = args->right ? t->n : t->m;
     if (!args->unit_diagonal && TYPED(scalar)(t->alpha) != 0 && TYPED(has_extreme_diagonal)(t->a, order)) {

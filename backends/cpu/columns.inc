@@ -2,17 +2,17 @@
 
 #if PARTS == 1
 
-/* Copies `count` reals unless `to` is NULL, and tells whether all are finite once multiplied by `room`.
+/* Copies `count` reals unless `to` is NULL, and tells whether all are finite once multiplied by `headroom`.
  * y - y is +0 for a finite y and NaN for any other, and the bits of those can be gathered in any order, so
  * the loop vectorises. */
-LAD_CPU_INLINE bool TYPED(copy_finite)(R *to, const R *from, int64_t count, R room)
+LAD_CPU_INLINE bool TYPED(copy_finite)(R *to, const R *from, int64_t count, R headroom)
 {
     typedef __typeof__(_Generic((R)0, float : (uint32_t)0, double : (uint64_t)0)) word;
     word seen = 0;
     for (int64_t i = 0; i < count; i++) {
-        const R x = from[i], y = x * room, residue = y - y; // NOLINT(misc-redundant-expression)
+        const R x = from[i], y = x * headroom, difference = y - y; // NOLINT(misc-redundant-expression)
         word bits;
-        memcpy(&bits, &residue, sizeof bits);
+        memcpy(&bits, &difference, sizeof bits);
         seen |= bits;
         if (to)
             to[i] = x;

@@ -85,35 +85,35 @@ static needs needs_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix
 }
 
 /* A matrix's workspace, divided. */
-typedef struct rooms {
+typedef struct work_arrays {
     void *work, *real_work, *staging;
     int *integer_work;
     int work_length, real_work_length, integer_work_length;
-} rooms;
+} work_arrays;
 
-static size_t room_bytes(double length, lad_dtype dtype)
+static size_t array_bytes(double length, lad_dtype dtype)
 {
     return ((size_t)length * lad_dtype_bytes(dtype) + 63) / 64 * 64;
 }
 
 static size_t total_bytes(needs need, lad_dtype dtype)
 {
-    return room_bytes(need.work, dtype) + room_bytes(need.real_work, lad_dtype_real(dtype)) +
-           room_bytes(need.staging, dtype) + room_bytes(need.integer_work, LAD_I32);
+    return array_bytes(need.work, dtype) + array_bytes(need.real_work, lad_dtype_real(dtype)) +
+           array_bytes(need.staging, dtype) + array_bytes(need.integer_work, LAD_I32);
 }
 
-static rooms rooms_of(lad_primitive primitive, const lad_cpu_item *item)
+static work_arrays arrays_of(lad_primitive primitive, const lad_cpu_item *item)
 {
     const needs need = needs_of(primitive, item->dtype, item->args);
-    char *work = item->workspace, *real_work = work + room_bytes(need.work, item->dtype);
-    char *staging = real_work + room_bytes(need.real_work, lad_dtype_real(item->dtype));
-    return (rooms){.work = work,
-                   .real_work = real_work,
-                   .staging = staging,
-                   .integer_work = (int *)(staging + room_bytes(need.staging, item->dtype)),
-                   .work_length = (int)need.work,
-                   .real_work_length = (int)need.real_work,
-                   .integer_work_length = (int)need.integer_work};
+    char *work = item->workspace, *real_work = work + array_bytes(need.work, item->dtype);
+    char *staging = real_work + array_bytes(need.real_work, lad_dtype_real(item->dtype));
+    return (work_arrays){.work = work,
+                         .real_work = real_work,
+                         .staging = staging,
+                         .integer_work = (int *)(staging + array_bytes(need.staging, item->dtype)),
+                         .work_length = (int)need.work,
+                         .real_work_length = (int)need.real_work,
+                         .integer_work_length = (int)need.integer_work};
 }
 
 static const char *part_letter(const lad_matrix_args *args)

@@ -66,29 +66,29 @@ static void TYPED(getrf)(const lad_cpu_item *item)
 
 static void TYPED(geqrf)(const lad_cpu_item *item)
 {
-    const rooms room = rooms_of(LAD_GEQRF, item);
+    const work_arrays arrays = arrays_of(LAD_GEQRF, item);
     const int m = (int)item->args->m, n = (int)item->args->n, lda = (int)item->args->a.ld;
     int info;
     FORTRAN(geqrf)
-    (&m, &n, TYPED(matrix)(item, item->args->a), &lda, TYPED(values)(item), room.work, &room.work_length,
+    (&m, &n, TYPED(matrix)(item, item->args->a), &lda, TYPED(values)(item), arrays.work, &arrays.work_length,
      &info);
 }
 
 static void TYPED(orgqr)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_ORGQR, item);
+    const work_arrays arrays = arrays_of(LAD_ORGQR, item);
     const int m = (int)args->m, n = (int)args->n, k = (int)args->k, lda = (int)args->a.ld;
     int info;
-    ORGQR(&m, &n, &k, TYPED(matrix)(item, args->a), &lda, TYPED(values)(item), room.work, &room.work_length,
-          &info);
+    ORGQR(&m, &n, &k, TYPED(matrix)(item, args->a), &lda, TYPED(values)(item), arrays.work,
+          &arrays.work_length, &info);
 }
 
 /* LAPACK's own ormqr writes to the reflectors while it works, and other threads may be reading them. */
 static void TYPED(ormqr)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_ORMQR, item);
+    const work_arrays arrays = arrays_of(LAD_ORMQR, item);
     const int lda = (int)args->a.ld, ldb = (int)args->b.ld;
     const bool plain = args->trans_a == LAD_TRANS_N;
     const char *adjoint = PARTS == 2 ? "C" : "T";
@@ -97,12 +97,12 @@ static void TYPED(ormqr)(const lad_cpu_item *item)
         const int64_t first = (plain ? blocks - 1 - turn : turn) * REFLECTOR_BLOCK;
         const int m = (int)(args->m - first), k = (int)lad_least(REFLECTOR_BLOCK, args->k - first);
         const T *v = TYPED(matrix)(item, args->a) + first * (args->a.ld + 1);
-        FORTRAN(larft)("F", "C", &m, &k, v, &lda, TYPED(values)(item) + first, room.staging, &k, 1, 1);
+        FORTRAN(larft)("F", "C", &m, &k, v, &lda, TYPED(values)(item) + first, arrays.staging, &k, 1, 1);
         for (int64_t column = 0; column < args->n; column += COLUMN_BLOCK) {
             const int n = (int)lad_least(COLUMN_BLOCK, args->n - column);
             FORTRAN(larfb)
-            ("L", plain ? "N" : adjoint, "F", "C", &m, &n, &k, v, &lda, room.staging, &k,
-             TYPED(matrix)(item, args->b) + column * ldb + first, &ldb, room.work, &n, 1, 1, 1, 1);
+            ("L", plain ? "N" : adjoint, "F", "C", &m, &n, &k, v, &lda, arrays.staging, &k,
+             TYPED(matrix)(item, args->b) + column * ldb + first, &ldb, arrays.work, &n, 1, 1, 1, 1);
         }
     }
 }
@@ -118,28 +118,30 @@ static void TYPED(mirror_upper)(T *a, int64_t n, int64_t ld)
 static void TYPED(syevd)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_SYEVD, item);
+    const work_arrays arrays = arrays_of(LAD_SYEVD, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
     T *a = TYPED(hermitian)(item);
     const bool mirrors = PARTS == 1 && args->part == LAD_PART_UPPER && n >= LEAST_MIRRORED_ORDER;
     if (mirrors)
         TYPED(mirror_upper)(a, n, lda);
     SYEVD(vectors_letter(args), mirrors ? "L" : part_letter(args), &n, a, &lda, REAL_TYPED(values)(item),
-          room.work, &room.work_length, IF_COMPLEX(room.real_work, &room.real_work_length) room.integer_work,
-          &room.integer_work_length, &args->info[item->index], 1, 1);
+          arrays.work, &arrays.work_length,
+          IF_COMPLEX(arrays.real_work, &arrays.real_work_length) arrays.integer_work,
+          &arrays.integer_work_length, &args->info[item->index], 1, 1);
 }
 
 static void TYPED(gesvd)(const lad_cpu_item *item)
 {
     static const char jobs[] = {[LAD_VECTORS_NONE] = 'N', [LAD_VECTORS_THIN] = 'S', [LAD_VECTORS_FULL] = 'A'};
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_GESVD, item);
+    const work_arrays arrays = arrays_of(LAD_GESVD, item);
     const int m = (int)args->m, n = (int)args->n, lda = (int)args->a.ld;
     const bool vectors = args->vectors != LAD_VECTORS_NONE;
     FORTRAN(gesdd)
     (&jobs[args->vectors], &m, &n, TYPED(matrix)(item, args->a), &lda, REAL_TYPED(values)(item),
      vectors ? TYPED(matrix)(item, args->b) : NULL, &m, vectors ? TYPED(matrix)(item, args->c) : NULL, &n,
-     room.work, &room.work_length, IF_COMPLEX(room.real_work) room.integer_work, &args->info[item->index], 1);
+     arrays.work, &arrays.work_length, IF_COMPLEX(arrays.real_work) arrays.integer_work,
+     &args->info[item->index], 1);
 }
 
 #if PARTS == 2
@@ -151,12 +153,12 @@ void FORTRAN(geev)(const char *left_job, const char *right_job, const int *n, T 
 static void TYPED(geev)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_GEEV, item);
+    const work_arrays arrays = arrays_of(LAD_GEEV, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
     FORTRAN(geev)
     ("N", vectors_letter(args), &n, TYPED(matrix)(item, args->a), &lda, TYPED(values)(item), NULL, &n,
-     args->vectors == LAD_VECTORS_NONE ? NULL : TYPED(matrix)(item, args->b), &n, room.work,
-     &room.work_length, room.real_work, &args->info[item->index], 1, 1);
+     args->vectors == LAD_VECTORS_NONE ? NULL : TYPED(matrix)(item, args->b), &n, arrays.work,
+     &arrays.work_length, arrays.real_work, &args->info[item->index], 1, 1);
 }
 
 #else
@@ -177,12 +179,12 @@ static void TYPED(interleave)(R *parts, int64_t n, const R *real, const R *imagi
 static void TYPED(geev)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const rooms room = rooms_of(LAD_GEEV, item);
+    const work_arrays arrays = arrays_of(LAD_GEEV, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
-    R *real = room.real_work, *imaginary = real + n, *packed = room.staging;
+    R *real = arrays.real_work, *imaginary = real + n, *packed = arrays.staging;
     FORTRAN(geev)
     ("N", vectors_letter(args), &n, TYPED(matrix)(item, args->a), &lda, real, imaginary, NULL, &n, packed, &n,
-     room.work, &room.work_length, &args->info[item->index], 1, 1);
+     arrays.work, &arrays.work_length, &args->info[item->index], 1, 1);
     if (args->info[item->index] != 0)
         return;
     TYPED(interleave)((R *)args->values + 2 * item->index * args->values_stride, n, real, imaginary, 1);

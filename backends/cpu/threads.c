@@ -1,5 +1,6 @@
-/* Divides work among a context's threads, and catches OpenBLAS's complaints on each of them. */
+/* Divides work among a context's threads, and catches OpenBLAS's errors on each of them. */
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/openblas_limits.h"
 
 #include <omp.h>
 #include <stdatomic.h>
@@ -15,18 +16,16 @@
  * batch, whose last round then matters less, up to BIG_FLOPS. */
 #define SMALL_FLOPS 3e7
 #define BIG_FLOPS 4e9
-/* OpenBLAS has 128 buffers. It keeps one for each of its own threads, and every caller takes one. */
-#define MAX_LANES 32
-#define PIECES_PER_LANE 8
+#define PIECES_PER_THREAD 8
 
-/* The first `lanes` threads take pieces of the job until none is left. The team always has its full
+/* The first `active` threads take pieces of the job until none is left. The team always has its full
  * size, because libgomp ends the threads that a smaller one leaves out. */
-static void share(int threads, int lanes, int64_t count, lad_cpu_range *range, const void *job)
+static void share(int threads, int active, int64_t count, lad_cpu_range *range, const void *job)
 {
-    const int64_t piece = lad_cpu_pieces(count, (int64_t)lanes * PIECES_PER_LANE);
+    const int64_t piece = lad_cpu_pieces(count, (int64_t)active * PIECES_PER_THREAD);
     _Atomic int64_t next = 0;
 #pragma omp parallel num_threads(threads)
-    while (omp_get_thread_num() < lanes) {
+    while (omp_get_thread_num() < active) {
         const int64_t first = atomic_fetch_add(&next, piece);
         if (first >= count)
             break;
@@ -42,65 +41,61 @@ void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *r
         range(job, 0, count);
 }
 
-typedef struct complaint {
+typedef struct blas_error {
     char routine[8]; /* empty if there is none */
     int argument;
-} complaint;
+} blas_error;
 
-static _Thread_local complaint last_complaint;
+static _Thread_local blas_error last_error;
 
 /* Replaces the handler of bad arguments, which prints in OpenBLAS and exits in the reference LAPACK. */
 __attribute__((visibility("default"))) void xerbla_(const char *routine, const int *argument, int length);
 
 void xerbla_(const char *routine, const int *argument, int length)
 {
-    if (last_complaint.routine[0])
+    if (last_error.routine[0])
         return;
-    snprintf(last_complaint.routine, sizeof last_complaint.routine, "%.*s", length, routine);
-    last_complaint.routine[strcspn(last_complaint.routine, " ")] = '\0';
-    last_complaint.argument = *argument;
+    snprintf(last_error.routine, sizeof last_error.routine, "%.*s", length, routine);
+    last_error.routine[strcspn(last_error.routine, " ")] = '\0';
+    last_error.argument = *argument;
 }
 
 /* LAPACK reports a norm that has become NaN as a bad argument to its scaling routine. */
-static bool is_about_data(const complaint *said)
+static bool is_about_data(const blas_error *error)
 {
-    return strcmp(said->routine + 1, "LASCL") == 0;
+    return strcmp(error->routine + 1, "LASCL") == 0;
 }
 
-typedef struct verdict {
+typedef struct first_error {
     atomic_flag taken;
-    complaint first;
-} verdict;
+    blas_error first;
+} first_error;
 
 typedef struct batch_job {
     const lad_call *call;
     lad_cpu_batch batch;
     int item_threads;
     bool spread;
-    verdict *verdict;
+    first_error *outcome;
 } batch_job;
-
-static size_t lane_bytes(lad_cpu_batch batch)
-{
-    return (batch.workspace_bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
-}
 
 static void run_matrices(const void *opaque, int64_t first, int64_t end)
 {
     const batch_job *job = opaque;
     lad_cpu_item item = {job->call->matrix, job->call->dtype, first, job->call->workspace, job->item_threads};
     if (job->spread && item.workspace)
-        item.workspace = (char *)item.workspace + (size_t)omp_get_thread_num() * lane_bytes(job->batch);
-    complaint *said = &last_complaint;
+        item.workspace =
+            (char *)item.workspace + (size_t)omp_get_thread_num() * lad_aligned(job->batch.workspace_bytes);
+    blas_error *error = &last_error;
     for (; item.index < end; item.index++) {
-        said->routine[0] = '\0';
+        error->routine[0] = '\0';
         job->batch.run(&item);
-        if (!said->routine[0])
+        if (!error->routine[0])
             continue;
-        if (is_about_data(said) && item.args->info)
+        if (is_about_data(error) && item.args->info)
             item.args->info[item.index] = LAD_INFO_NOT_FINITE;
-        else if (!atomic_flag_test_and_set(&job->verdict->taken))
-            job->verdict->first = *said;
+        else if (!atomic_flag_test_and_set(&job->outcome->taken))
+            job->outcome->first = *error;
     }
 }
 
@@ -110,31 +105,31 @@ static bool is_worth_sharing(const lad_call *call, lad_cpu_batch batch)
 }
 
 /* How many matrices may be in hand at once. It never falls as the batch grows. */
-static int most_lanes(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
+static int most_at_once(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
 {
     const int64_t count = call->matrix->count;
     if (!is_worth_sharing(call, batch) || batch.flops > BIG_FLOPS ||
         batch.flops * context->cores > SMALL_FLOPS * (double)count)
         return 1;
-    return (int)lad_least(count, lad_least(context->cores, MAX_LANES));
+    return (int)lad_least(count, lad_least(context->cores, LAD_OPENBLAS_MAX_BATCH_THREADS));
 }
 
 size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
 {
-    return lane_bytes(batch) * (size_t)most_lanes(context, call, batch);
+    return lad_aligned(batch.workspace_bytes) * (size_t)most_at_once(context, call, batch);
 }
 
 lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch,
                              lad_error *err)
 {
-    const int lanes = (int)lad_least(context->threads, most_lanes(context, call, batch));
-    verdict outcome = {.taken = ATOMIC_FLAG_INIT};
-    const batch_job job = {call, batch, lanes == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
-                           lanes > 1, &outcome};
+    const int active = (int)lad_least(context->threads, most_at_once(context, call, batch));
+    first_error outcome = {.taken = ATOMIC_FLAG_INIT};
+    const batch_job job = {call, batch, active == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
+                           active > 1, &outcome};
     /* OpenBLAS uses its caller's thread count, and one thread inside a parallel region. */
     omp_set_num_threads(job.item_threads);
     if (job.spread)
-        share(context->threads, lanes, call->matrix->count, run_matrices, &job);
+        share(context->threads, active, call->matrix->count, run_matrices, &job);
     else
         run_matrices(&job, 0, call->matrix->count);
     omp_set_num_threads(context->threads);

@@ -18,7 +18,7 @@ lad_status lad_call_solver(const lad_cuda_call *task, cusolverStatus_t code)
 void *lad_call_take(lad_cuda_call *task, int64_t count, size_t element_bytes)
 {
     const size_t at = task->taken_bytes, bytes = (size_t)count * element_bytes;
-    task->taken_bytes += lad_cuda_aligned(bytes ? bytes : 1);
+    task->taken_bytes += lad_aligned(bytes ? bytes : 1);
     return task->sizing ? NULL : task->d_workspace + at;
 }
 
@@ -88,11 +88,16 @@ int64_t lad_last_length(int64_t count, int64_t length)
     return (count - 1) % length + 1;
 }
 
-lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, int64_t count, int batch_count,
-                             const lad_matrices *batches)
+lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, lad_batch_list batches)
 {
-    return lad_call_cuda(
-        task, lad_kernel_point_at(task->stream, task->dtype, d_pointers, count, batch_count, batches));
+    return lad_call_cuda(task, lad_kernel_point_at(task->stream, task->dtype, d_pointers, &batches));
+}
+
+lad_status lad_call_copy(const lad_cuda_call *task, int64_t count, int64_t rows, int64_t columns,
+                         lad_matrices to, lad_matrices from)
+{
+    return lad_call_cuda(task, lad_kernel_map_matrices(task->stream, task->dtype, LAD_FN_COPY, count, rows,
+                                                       columns, to, from, false));
 }
 
 lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part)

@@ -64,10 +64,10 @@ int64_t lad_call_slice_length(const lad_cuda_call *task, int64_t elements, int64
 /* The length of the last slice. */
 int64_t lad_last_length(int64_t count, int64_t length);
 
-/* Fills one array of `count` device pointers for each of the `batch_count` (at most 3) batches. The arrays
- * follow one another in d_pointers. */
-lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, int64_t count, int batch_count,
-                             const lad_matrices *batches);
+/* Fills an array of device pointers for each batch. The arrays follow one another in d_pointers. */
+lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, lad_batch_list batches);
+lad_status lad_call_copy(const lad_cuda_call *task, int64_t count, int64_t rows, int64_t columns,
+                         lad_matrices to, lad_matrices from);
 /* Zeroes what lies outside the `part` of each a, and the imaginary parts of its diagonal. */
 lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part);
 

@@ -315,7 +315,7 @@ lad_status lad_cuda_host_workspace(lad_backend_context *context, size_t bytes, v
     *h_memory = NULL;
     if (bytes == 0)
         return LAD_OK;
-    bytes = lad_cuda_aligned(bytes);
+    bytes = lad_aligned(bytes);
     if (context->h_workspace_used > 0 && bytes > context->h_workspace_bytes - context->h_workspace_used) {
         LAD_TRY(drain(context, err));
         context->h_workspace_used = 0;

@@ -3,17 +3,17 @@
 #include "backends/cuda/routines.h"
 
 /* What the three cuBLAS entry points have in common. */
-typedef struct product {
+typedef struct gemm_options {
     cublasOperation_t op_a, op_b;
     lad_cuda_scalar alpha, beta;
     cudaDataType type;
     cublasComputeType_t compute;
-} product;
+} gemm_options;
 
-static product product_of(lad_dtype dtype, const lad_matrix_args *args)
+static gemm_options options_of(lad_dtype dtype, const lad_matrix_args *args)
 {
     const lad_dtype real = lad_dtype_real(dtype);
-    return (product){
+    return (gemm_options){
         .op_a = lad_cuda_operation(dtype, args->trans_a),
         .op_b = lad_cuda_operation(dtype, args->trans_b),
         .alpha = lad_cuda_scalar_of(dtype, args->alpha),
@@ -50,7 +50,7 @@ bool lad_cuda_gemm_prefers_pointers(const lad_call *call)
     return shares_operand(call->matrix);
 }
 
-static cublasStatus_t multiply(const lad_cuda_call *task, const lad_matrix_args *s, const product *p)
+static cublasStatus_t multiply(const lad_cuda_call *task, const lad_matrix_args *s, const gemm_options *p)
 {
     return cublasGemmEx_64(task->context->blas, p->op_a, p->op_b, s->m, s->n, s->k, &p->alpha, s->a.data,
                            p->type, s->a.ld, s->b.data, p->type, s->b.ld, &p->beta, s->c.data, p->type,
@@ -59,7 +59,7 @@ static cublasStatus_t multiply(const lad_cuda_call *task, const lad_matrix_args 
 
 lad_status lad_cuda_gemm_looped(lad_cuda_call *task)
 {
-    const product p = product_of(task->dtype, task->args);
+    const gemm_options p = options_of(task->dtype, task->args);
     for (int64_t i = 0; !task->sizing && i < task->args->count; i++) {
         const lad_matrix_args s = lad_call_slice(task, i, 1);
         LAD_TRY(lad_call_blas(task, multiply(task, &s, &p)));
@@ -69,8 +69,8 @@ lad_status lad_cuda_gemm_looped(lad_cuda_call *task)
 
 lad_status lad_call_gemm_as(const lad_cuda_call *task, const lad_matrix_args *s, cublasComputeType_t compute)
 {
-    const product usual = product_of(task->dtype, s);
-    product asked = usual;
+    const gemm_options usual = options_of(task->dtype, s);
+    gemm_options asked = usual;
     asked.compute = compute;
     const cublasStatus_t code = multiply(task, s, &asked);
     const bool refused = code == CUBLAS_STATUS_NOT_SUPPORTED || code == CUBLAS_STATUS_INVALID_VALUE ||
@@ -80,7 +80,7 @@ lad_status lad_call_gemm_as(const lad_cuda_call *task, const lad_matrix_args *s,
 
 lad_status lad_call_gemm_at(const lad_cuda_call *task, const lad_matrix_args *s, void **d_pointers)
 {
-    const product p = product_of(task->dtype, s);
+    const gemm_options p = options_of(task->dtype, s);
     for (int64_t i = 0; i < s->count; i += LAD_MAX_BATCH) {
         const void *const *d_a = (const void *const *)d_pointers + i;
         LAD_TRY(lad_call_blas(
@@ -111,24 +111,24 @@ lad_status lad_cuda_gemm_pointers(lad_cuda_call *task)
     for (int64_t i = 0; i < args->count; i += length) {
         lad_matrix_args s = lad_call_slice(task, i, length);
         s.fast = fast;
-        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 3, (lad_matrices[]){s.a, s.b, s.c}));
+        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, s.b, s.c}}));
         LAD_TRY(lad_call_gemm_at(task, &s, d_pointers));
     }
     return LAD_OK;
 }
 
 /* An input as it is stored, and its packed copies if the batch shares it. */
-typedef struct operand {
+typedef struct stored_factor {
     lad_matrices given, copies;
     int64_t rows, columns;
     bool shared;
-} operand;
+} stored_factor;
 
-static operand operand_of(const lad_cuda_call *task, lad_matrices given, lad_trans trans, int64_t rows,
-                          int64_t columns)
+static stored_factor factor_of(const lad_cuda_call *task, lad_matrices given, lad_trans trans, int64_t rows,
+                               int64_t columns)
 {
     const int64_t stored_rows = trans == LAD_TRANS_N ? rows : columns;
-    return (operand){
+    return (stored_factor){
         .given = given,
         .copies = {.ld = stored_rows, .stride = rows * columns},
         .rows = stored_rows,
@@ -137,25 +137,11 @@ static operand operand_of(const lad_cuda_call *task, lad_matrices given, lad_tra
     };
 }
 
-static int64_t copies_that_fit(const lad_cuda_call *task, const operand *x)
+static int64_t copies_that_fit(const lad_cuda_call *task, const stored_factor *x)
 {
     const int64_t fitting =
         (int64_t)(LAD_GEMM_COPIES_BYTES / lad_dtype_bytes(task->dtype)) / x->copies.stride;
     return !x->shared ? LAD_MAX_BATCH : fitting > 0 ? fitting : 1;
-}
-
-static lad_status make_copies(const lad_cuda_call *task, const operand *x, int64_t length)
-{
-    const lad_map_args map = {
-        .function = LAD_FN_COPY,
-        .out_dtype = task->dtype,
-        .input_count = 1,
-        .rank = 3,
-        .shape = {length, x->columns, x->rows},
-        .out = {.data = x->copies.data, .stride = {x->copies.stride, x->copies.ld, 1}},
-        .in = {{.data = x->given.data, .stride = {0, x->given.ld, 1}}},
-    };
-    return lad_call_cuda(task, lad_kernel_map(task->stream, &(lad_call){.dtype = task->dtype, .map = &map}));
 }
 
 /* A lone matrix may come with stride 0 too. */
@@ -167,8 +153,8 @@ static lad_matrices with_stride(lad_matrices x, int64_t columns)
 lad_status lad_cuda_gemm_strided(lad_cuda_call *task)
 {
     const lad_matrix_args *args = task->args;
-    operand in[] = {operand_of(task, args->a, args->trans_a, args->m, args->k),
-                    operand_of(task, args->b, args->trans_b, args->k, args->n)};
+    stored_factor in[] = {factor_of(task, args->a, args->trans_a, args->m, args->k),
+                          factor_of(task, args->b, args->trans_b, args->k, args->n)};
     const int64_t length = lad_least(lad_least(args->count, LAD_MAX_BATCH),
                                      lad_least(copies_that_fit(task, &in[0]), copies_that_fit(task, &in[1])));
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
@@ -179,9 +165,9 @@ lad_status lad_cuda_gemm_strided(lad_cuda_call *task)
         return LAD_OK;
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
         if (in[i].shared)
-            LAD_TRY(make_copies(task, &in[i], length));
+            LAD_TRY(lad_call_copy(task, length, in[i].rows, in[i].columns, in[i].copies, in[i].given));
 
-    const product p = product_of(task->dtype, args);
+    const gemm_options p = options_of(task->dtype, args);
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_call_slice(task, i, length);
         const lad_matrices a = in[0].shared ? in[0].copies : with_stride(s.a, in[0].columns),

@@ -140,7 +140,7 @@ static lad_status call_polar(const lad_cuda_call *task, const lad_solver_work *w
     const lad_dtype real_dtype = lad_dtype_real(task->dtype);
     const cudaDataType type = lad_cuda_type(task->dtype);
     /* That number follows the host's workspace, so that it lasts as long. */
-    const size_t at = lad_cuda_aligned(work->sizes.host_bytes);
+    const size_t at = lad_aligned(work->sizes.host_bytes);
     lad_solver_work longer = *work;
     longer.sizes.host_bytes = at + sizeof(double);
     LAD_TRY(lad_call_renew_clean_work(task, &longer));

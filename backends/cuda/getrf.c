@@ -33,16 +33,13 @@ lad_status lad_cuda_getrf_batched(lad_cuda_call *task)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_call_slice(task, i, length);
-        lad_matrix_args copy = {.count = s.count, .m = s.n, .n = s.n, .a = s.a};
-        copy.b = (lad_matrices){d_originals, s.n, s.n * s.n};
-        LAD_TRY(lad_call_cuda(
-            task, lad_kernel_screen(task->stream, &(lad_call){.dtype = task->dtype, .matrix = &copy})));
-        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 1, &s.a));
+        LAD_TRY(lad_call_copy(task, s.count, s.n, s.n, (lad_matrices){d_originals, s.n, s.n * s.n}, s.a));
+        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
         LAD_TRY(
             lad_call_blas(task, LAD_TYPED(task->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
                                           cublasCgetrfBatched, cublasZgetrfBatched, task->context->blas,
                                           (int)s.n, d_pointers, (int)s.n, s.pivots, s.info, (int)s.count)));
-        LAD_TRY(lad_call_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, &s)));
+        LAD_TRY(lad_call_cuda(task, lad_kernel_check_lu(task->stream, task->dtype, &s)));
         LAD_TRY(lad_call_cuda(task, lad_kernel_redo_singular(task->stream, task->dtype, &s, d_originals)));
     }
     return LAD_OK;
@@ -77,5 +74,5 @@ lad_status lad_cuda_getrf_looped(lad_cuda_call *task)
     }
     LAD_TRY(lad_call_cuda(task, lad_kernel_narrow_pivots(task->stream, args, d_wide_pivots)));
     /* cuSOLVER's info may name any zero pivot, so the first is read from the factor itself. */
-    return lad_call_cuda(task, lad_kernel_judge_lu(task->stream, task->dtype, args));
+    return lad_call_cuda(task, lad_kernel_check_lu(task->stream, task->dtype, args));
 }

@@ -20,16 +20,16 @@ bool lad_cuda_ormqr_prefers_blocks(const lad_call *call)
     return call->matrix->k < LAD_ORMQR_LOOP_MIN_REFLECTORS || !lad_cuda_ormqr_accepts_loop(call);
 }
 
-typedef struct room {
+typedef struct panel_work {
     lad_panel panel;
     int64_t whole, pieces; /* of PIECE rows; and with the shorter one at the end, if any */
     int64_t elements;      /* of a matrix's products */
     void *d_terms;         /* for each matrix and piece, its term of those */
     void **d_pointers;
     void *d_sum_work;
-} room;
+} panel_work;
 
-static lad_matrices vectors_of(const lad_matrix_args *s, const room *r)
+static lad_matrices vectors_of(const lad_matrix_args *s, const panel_work *r)
 {
     return (lad_matrices){r->panel.d_vectors, s->m, s->m * r->panel.width};
 }
@@ -40,7 +40,7 @@ typedef struct piece_run {
 } piece_run;
 
 /* Writes those pieces' terms of V^H x, which has that many of the products' columns from `column` on. */
-static lad_status multiply_pieces(const lad_cuda_call *task, const lad_matrix_args *s, const room *r,
+static lad_status multiply_pieces(const lad_cuda_call *task, const lad_matrix_args *s, const panel_work *r,
                                   piece_run run, lad_matrices x, int64_t column, int64_t columns)
 {
     if (run.count == 0)
@@ -58,16 +58,13 @@ static lad_status multiply_pieces(const lad_cuda_call *task, const lad_matrix_ar
         .alpha = {1},
         .trans_a = LAD_TRANS_C,
     };
-    const lad_matrices operands[] = {product.a, product.b, product.c};
-    const int64_t steps[] = {PIECE, PIECE, r->elements};
-    for (int i = 0; i < 3; i++)
-        LAD_TRY(lad_call_cuda(task, lad_kernel_point_at_pieces(task->stream, task->dtype,
-                                                               r->d_pointers + i * product.count, operands[i],
-                                                               s->count, run.count, steps[i])));
+    const lad_batch_list operands = {
+        s->count, run.count, {product.a, product.b, product.c}, {PIECE, PIECE, r->elements}};
+    LAD_TRY(lad_call_point_at(task, r->d_pointers, operands));
     return lad_call_gemm_at(task, &product, r->d_pointers);
 }
 
-static lad_reduce_args sum_of_terms(const room *r, int64_t count)
+static lad_reduce_args sum_of_terms(const panel_work *r, int64_t count)
 {
     return (lad_reduce_args){
         .reduction = LAD_REDUCE_SUM,
@@ -83,13 +80,13 @@ static lad_reduce_args sum_of_terms(const room *r, int64_t count)
     };
 }
 
-static size_t bytes_to_sum(const lad_cuda_call *task, const room *r, int64_t count)
+static size_t bytes_to_sum(const lad_cuda_call *task, const panel_work *r, int64_t count)
 {
     const lad_reduce_args sum = sum_of_terms(r, count);
     return lad_kernel_reduce_bytes(&(lad_call){.dtype = task->dtype, .reduce = &sum});
 }
 
-static lad_status apply_panel(const lad_cuda_call *task, const lad_matrix_args *s, const room *r)
+static lad_status apply_panel(const lad_cuda_call *task, const lad_matrix_args *s, const panel_work *r)
 {
     const int64_t width = r->panel.width;
     LAD_TRY(lad_call_cuda(task, lad_kernel_unpack_panel(task->stream, task->dtype, s, &r->panel)));
@@ -130,10 +127,10 @@ lad_status lad_cuda_ormqr_blocked(lad_cuda_call *task)
     /* Each matrix of a slice has a copy of the panel, which would be out of proportion to a shared one. */
     const int64_t length =
         args->a.stride == 0 ? 1 : lad_call_slice_length(task, args->m * width, LAD_MAX_BATCH);
-    room r = {.panel.width = width,
-              .whole = args->m / PIECE,
-              .pieces = (args->m - 1) / PIECE + 1,
-              .elements = width * (width + args->n)};
+    panel_work r = {.panel.width = width,
+                    .whole = args->m / PIECE,
+                    .pieces = (args->m - 1) / PIECE + 1,
+                    .elements = width * (width + args->n)};
     r.panel.d_vectors = lad_call_take(task, length * args->m * width, element_bytes);
     r.panel.d_products = lad_call_take(task, length * r.elements, element_bytes);
     r.d_terms = lad_call_take(task, length * r.pieces * r.elements, element_bytes);

@@ -33,7 +33,7 @@ static lad_status prepare(const lad_cuda_call *task)
 /* cuSOLVER may report success after a NaN or a zero pivot. */
 static lad_status conclude(const lad_cuda_call *task)
 {
-    return lad_call_cuda(task, lad_kernel_judge_cholesky(task->stream, task->dtype, task->args));
+    return lad_call_cuda(task, lad_kernel_check_cholesky(task->stream, task->dtype, task->args));
 }
 
 lad_status lad_cuda_potrf_batched(lad_cuda_call *task)
@@ -46,7 +46,7 @@ lad_status lad_cuda_potrf_batched(lad_cuda_call *task)
     LAD_TRY(prepare(task));
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_call_slice(task, i, length);
-        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 1, &s.a));
+        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
         LAD_TRY(lad_call_solver(task, LAD_TYPED(task->dtype, cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
                                                 cusolverDnCpotrfBatched, cusolverDnZpotrfBatched,
                                                 task->context->solver, lad_cuda_fill(s.part), (int)s.n,

@@ -40,7 +40,7 @@ lad_status lad_cuda_geqrf_batched(lad_cuda_call *task)
         const lad_matrices scalars = {.data = s.values, .stride = s.values_stride};
         void *d_a = d_pointers, *d_scalars = d_pointers + s.count;
         int h_info;
-        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 2, (lad_matrices[]){s.a, scalars}));
+        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, scalars}}));
         LAD_TRY(lad_call_blas(task, LAD_TYPED(task->dtype, cublasSgeqrfBatched, cublasDgeqrfBatched,
                                               cublasCgeqrfBatched, cublasZgeqrfBatched, task->context->blas,
                                               (int)s.m, (int)s.n, d_a, (int)s.m, d_scalars, &h_info,

@@ -32,11 +32,11 @@ bool lad_cuda_syevd_prefers_batch(const lad_call *call)
 }
 
 /* One of cuSOLVER's three ways. A key's batch is the length of a slice. */
-typedef struct method {
+typedef struct eigensolver {
     lad_size_query *query;
     cusolverStatus_t (*call)(const lad_cuda_call *task, const lad_matrix_args *s,
                              const lad_solver_work *work);
-} method;
+} eigensolver;
 
 static lad_size_key syev_key(const lad_cuda_call *task, int64_t batch)
 {
@@ -50,7 +50,7 @@ static lad_size_key syev_key(const lad_cuda_call *task, int64_t batch)
 }
 
 /* In slices of `length` matrices. */
-static lad_status diagonalize(lad_cuda_call *task, method how, int64_t length)
+static lad_status diagonalize(lad_cuda_call *task, eigensolver how, int64_t length)
 {
     const lad_matrix_args *args = task->args;
     const lad_size_key key = syev_key(task, length),
@@ -94,7 +94,7 @@ static cusolverStatus_t call_one(const lad_cuda_call *task, const lad_matrix_arg
 
 lad_status lad_cuda_syevd_looped(lad_cuda_call *task)
 {
-    return diagonalize(task, (method){query_one, call_one}, 1);
+    return diagonalize(task, (eigensolver){query_one, call_one}, 1);
 }
 
 static cusolverStatus_t query_batch(const lad_backend_context *context, const lad_size_key *key,
@@ -130,7 +130,7 @@ lad_status lad_cuda_syevd_batched(lad_cuda_call *task)
         if (status == LAD_OK && sizes.device_bytes <= LAD_SYEVD_WORKSPACE_BYTES)
             break;
     }
-    return diagonalize(task, (method){query_batch, call_batch}, length);
+    return diagonalize(task, (eigensolver){query_batch, call_batch}, length);
 }
 
 static cusolverStatus_t query_jacobi(const lad_backend_context *context, const lad_size_key *key,
@@ -156,6 +156,6 @@ static cusolverStatus_t call_jacobi(const lad_cuda_call *task, const lad_matrix_
 
 lad_status lad_cuda_syevd_batched_jacobi(lad_cuda_call *task)
 {
-    return diagonalize(task, (method){query_jacobi, call_jacobi},
+    return diagonalize(task, (eigensolver){query_jacobi, call_jacobi},
                        lad_least(task->args->count, LAD_SYEVJ_SLICE));
 }

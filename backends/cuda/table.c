@@ -9,8 +9,8 @@ static size_t no_bytes(const lad_call *call)
 }
 
 /* Sizes the routine's workspace if `bytes` is given, and else runs it. */
-static lad_status perform(lad_cuda_body *body, const char *name, lad_backend_context *context,
-                          const lad_call *call, size_t *bytes, lad_error *err)
+static lad_status size_or_run(lad_cuda_body *body, const char *name, lad_backend_context *context,
+                              const lad_call *call, size_t *bytes, lad_error *err)
 {
     lad_cuda_call task = {
         .name = name,
@@ -43,11 +43,11 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
     static lad_status size_##name##_##way(lad_backend_context *context, const lad_call *call, size_t *bytes, \
                                           lad_error *err)                                                    \
     {                                                                                                        \
-        return perform(lad_cuda_##name##_##way, #name "." #way, context, call, bytes, err);                  \
+        return size_or_run(lad_cuda_##name##_##way, #name "." #way, context, call, bytes, err);              \
     }                                                                                                        \
     static lad_status run_##name##_##way(lad_backend_context *context, const lad_call *call, lad_error *err) \
     {                                                                                                        \
-        return perform(lad_cuda_##name##_##way, #name "." #way, context, call, NULL, err);                   \
+        return size_or_run(lad_cuda_##name##_##way, #name "." #way, context, call, NULL, err);               \
     }
 
 #define KERNEL_ENTRIES(primitive, name, dtypes, accepts, prefers, workspace)                         \
@@ -72,4 +72,4 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 
 const lad_routine lad_cuda_routines[] = {ROUTINES(LIBRARY_ROW, KERNEL_ROW)};
-_Static_assert(LAD_CUDA_ROUTINE_COUNT <= LAD_MAX_ROUTINES, "the engine has a switch for each routine");
+_Static_assert(LAD_CUDA_ROUTINE_COUNT <= LAD_MAX_ROUTINES, "the daemon has a switch for each routine");

@@ -69,7 +69,7 @@ lad_status lad_cuda_trsm_batched(lad_cuda_call *task)
     for (int64_t i = 0; i < args->count; i += length) {
         const lad_matrix_args s = lad_call_slice(task, i, length);
         void *d_a = d_pointers, *d_b = d_pointers + s.count;
-        LAD_TRY(lad_call_point_at(task, d_pointers, s.count, 2, (lad_matrices[]){s.a, s.b}));
+        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, s.b}}));
         LAD_TRY(lad_call_blas(task, LAD_TYPED(task->dtype, cublasStrsmBatched_64, cublasDtrsmBatched_64,
                                               cublasCtrsmBatched_64, cublasZtrsmBatched_64,
                                               task->context->blas, t.side, t.fill, t.op, t.diagonal, s.m, s.n,

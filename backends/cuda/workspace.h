@@ -41,9 +41,4 @@ lad_status lad_cuda_sizes(lad_backend_context *context, lad_size_query *query, c
 cusolverStatus_t lad_sizes_from_elements(cusolverStatus_t code, int elements, lad_dtype dtype,
                                          lad_sizes *sizes);
 
-static inline size_t lad_cuda_aligned(size_t bytes)
-{
-    return (bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
-}
-
 #endif

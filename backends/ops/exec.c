@@ -31,7 +31,7 @@ void *lad_exec_take(lad_exec *x, int64_t count, size_t element_bytes)
 {
     size_t bytes;
     const bool overflows = __builtin_mul_overflow(count, element_bytes, &bytes) || bytes > MAX_SCRATCH_BYTES;
-    bytes = (bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
+    bytes = lad_aligned(bytes);
     if (overflows || bytes > x->capacity - x->used) {
         if (x->is_dry_run)
             lad_exec_fail(x, LAD_TOO_LARGE, "the job needs more workspace than any machine has");

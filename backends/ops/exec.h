@@ -1,4 +1,4 @@
-/* What a composed op runs on: an engine, a stack of scratch memory, and an error that sticks.
+/* What a composed op runs on: a dispatcher, a stack of scratch memory, and an error that sticks.
  *
  * An op runs twice. The dry run touches no memory; it finds out whether the backend accepts every
  * call, and how much scratch they need. So the real run starts only when it can finish, and an input

@@ -3,14 +3,14 @@
 #include "backends/ops/operands.h"
 
 /* A tensor of the slice as a fused primitive's argument. */
-typedef struct operand {
+typedef struct fused_operand {
     lad_packed packed;
     int64_t count, rows, columns;
-} operand;
+} fused_operand;
 
 /* False unless it has elements, and either one matrix or one for each of the slice's, in their order. */
 static inline bool take(const lad_slice *slice, const lad_tensor *tensor, int core_rank, bool transposes,
-                        operand *out)
+                        fused_operand *out)
 {
     const int batch_rank = tensor->rank - core_rank;
     int64_t count = 1;
@@ -19,10 +19,10 @@ static inline bool take(const lad_slice *slice, const lad_tensor *tensor, int co
     const int64_t rows = tensor->shape[batch_rank],
                   columns = core_rank == 2 ? tensor->shape[batch_rank + 1] : 1;
     const bool by_rows = rows > 1 && columns > 1 && (tensor->layout == LAD_ROW_MAJOR) != transposes;
-    *out = (operand){{tensor->data, count == slice->count ? rows * columns : 0, by_rows},
-                     count,
-                     transposes ? columns : rows,
-                     transposes ? rows : columns};
+    *out = (fused_operand){{tensor->data, count == slice->count ? rows * columns : 0, by_rows},
+                           count,
+                           transposes ? columns : rows,
+                           transposes ? rows : columns};
     return slice->count > 0 && rows > 0 && columns > 0 && (count == slice->count || count == 1) &&
            (core_rank == 2 || count == 1 || tensor->layout == LAD_ROW_MAJOR);
 }
@@ -45,7 +45,7 @@ static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const l
 static bool offer_factors(lad_exec *x, const lad_slice *slice, lad_primitive primitive, bool transposes,
                           int32_t *pivots)
 {
-    operand a, out;
+    fused_operand a, out;
     if (!is_plain(slice) || !take(slice, &slice->inputs[0].tensor, 2, transposes, &a) ||
         !take(slice, &slice->outputs[0], 2, transposes, &out) || a.rows != a.columns)
         return false;
@@ -80,7 +80,7 @@ bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)
     const bool right = options->side == LAD_SIDE_RIGHT, turns_b = right && core_rank == 2;
     const bool turns_a =
         system == LAD_SYSTEM_FACTOR ? options->upper : right != (options->trans != LAD_CHOSE_N);
-    operand a, b = {0}, out;
+    fused_operand a, b = {0}, out;
     if (!is_plain(slice) || !take(slice, &slice->inputs[0].tensor, 2, turns_a, &a) ||
         !take(slice, &slice->outputs[0], core_rank, turns_b, &out) ||
         (plan->input_count > 1 && !take(slice, &slice->inputs[1].tensor, core_rank, turns_b, &b)))

@@ -165,17 +165,18 @@ static void solve(lad_exec *x, const lad_slice *slice, const problem *p)
     if (p->wide)
         lad_reflect(x, reflectors, scalars, false, work);
 
-    const lad_stack solution = lad_block(work, 0, 0, p->out.rows, work.cols), verdict = lad_info(slice);
+    const lad_stack solution = lad_block(work, 0, 0, p->out.rows, work.cols), final_info = lad_info(slice);
     lad_stack_convert(x, p->out, solution);
-    lad_stack_copy(x, verdict, in_double ? info : screened);
+    lad_stack_copy(x, final_info, in_double ? info : screened);
     if (!in_double) {
-        lad_info_mark(x, verdict, info, LAD_INFO_RETRY);
-        lad_info_mark(x, verdict, is_weighted, LAD_INFO_RETRY);
+        lad_info_mark(x, final_info, info, LAD_INFO_RETRY);
+        lad_info_mark(x, final_info, is_weighted, LAD_INFO_RETRY);
     }
-    lad_info_mark(x, verdict, lad_overflowed(x, solution, p->b),
+    lad_info_mark(x, final_info, lad_overflowed(x, solution, p->b),
                   in_double ? LAD_INFO_NOT_FINITE : LAD_INFO_RETRY);
-    lad_fill_nan(x, p->out, verdict);
-    LAD_ASSIGN(x, lad_output(slice, 1), WHERE, lad_stack_cast(x, verdict, LAD_BOOL), lad_zero(LAD_I32), rank);
+    lad_fill_nan(x, p->out, final_info);
+    LAD_ASSIGN(x, lad_output(slice, 1), WHERE, lad_stack_cast(x, final_info, LAD_BOOL), lad_zero(LAD_I32),
+               rank);
 
     if (options->condition) {
         const lad_factored triangle = lad_factored_triangle((lad_triangle){r, .upper = true});

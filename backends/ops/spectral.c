@@ -72,7 +72,7 @@ static void run_eig(lad_exec *x, const lad_slice *slice)
 }
 
 /* Balancing gives the best eigenvalues, but undoing it can magnify the errors of the vectors. So the first
- * retry keeps the values, and mends the vectors. The second is for values that no vector fits: a random
+ * retry keeps the values, and repairs the vectors. The second is for values that no vector fits: a random
  * rotation of the matrix leaves nothing to balance. */
 static void retry_eig(lad_exec *x, const lad_slice *slice)
 {
@@ -90,7 +90,7 @@ static void retry_eig(lad_exec *x, const lad_slice *slice)
     } else {
         lad_geev(x, lad_stack_clone(x, a), w, &v, info);
         x->used = mark;
-        lad_info_mark(x, info, lad_mend_eigenvectors(x, a, w, v, lad_epsilon(given.dtype)), LAD_INFO_RETRY);
+        lad_info_mark(x, info, lad_repair_eigenvectors(x, a, w, v, lad_epsilon(given.dtype)), LAD_INFO_RETRY);
     }
     x->used = mark;
     lad_divide_by(x, w, scale);

@@ -1,7 +1,9 @@
 #include "backends/selftest/cases.h"
 
+#include "backends/selftest/trial_memory.h"
 #include "protocol/random.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -43,6 +45,39 @@ void lad_require(lad_trial *t, const char *what, int64_t index, double error, do
         lad_error_format(&t->failure, LAD_INTERNAL,
                          "matrix %" PRId64 ": %s is off by %.3g, and may be by %.3g", index, what, error,
                          tolerance);
+}
+
+static lad_test_operand *add_operand(lad_trial *t, lad_test_operand shape)
+{
+    assert(t->memory->operand_count < LAD_TRIAL_MAX_OPERANDS);
+    lad_test_operand *x = &t->memory->operands[t->memory->operand_count++];
+    *x = shape;
+    /* A slice of a batch is aligned to no more than its elements. */
+    x->guard = (int64_t)(LAD_TRIAL_GUARD_BYTES / lad_dtype_bytes(x->dtype)) + t->padded;
+    x->length = lad_at(x, x->count - 1, x->rows, x->columns - 1);
+    const size_t bytes = lad_guarded_bytes(x);
+    char *images = lad_trial_allocate(t, 3, bytes);
+    memset(images, lad_is_floating(x->dtype) ? 0xff : 0xa5, 2 * bytes);
+    x->given = lad_bytes_at(x, images, x->guard);
+    x->expected = x->given + bytes;
+    x->got = x->expected + bytes;
+    x->tolerance = (double *)lad_trial_allocate(t, x->length + 2 * x->guard, sizeof(double)) + x->guard;
+    x->device.data = lad_bytes_at(x, lad_trial_allocate_on_device(t, bytes), x->guard);
+    return x;
+}
+
+lad_test_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
+                                   int64_t columns, lad_placing placing)
+{
+    const bool gaps = placing != LAD_PLACE_PACKED && t->padded, shared = placing == LAD_PLACE_SHARED;
+    const int64_t ld = gaps ? rows + 3 : rows, stride = ld * columns + (gaps ? lad_draw_below(t, 2) * 5 : 0);
+    return add_operand(t, (lad_test_operand){name, dtype, shared ? 1 : t->plan.count, rows, columns,
+                                             .device = {NULL, ld, shared ? 0 : stride}});
+}
+
+lad_test_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length)
+{
+    return add_operand(t, (lad_test_operand){name, dtype, 1, length, 1, .device = {NULL, length, 0}});
 }
 
 lad_test_operand *lad_matrices_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns,

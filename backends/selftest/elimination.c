@@ -100,10 +100,10 @@ void lad_case_laswp(lad_trial *t)
     lad_test_operand *pivots = lad_pivots_new(t, args->k, lad_choose(t, "shared", 3) == 2);
     lad_test_operand *b = lad_matrices_drawn(t, "b", args->m, args->n, LAD_PLACE_PART);
     args->b = b->device;
-    const double strays[] = {0, -1, (double)args->m + 1, INT32_MAX, INT32_MIN};
+    const double bad_values[] = {0, -1, (double)args->m + 1, INT32_MAX, INT32_MIN};
     for (lad_test_place p = lad_places(pivots); lad_next_place(&p);)
         lad_give(pivots, p.at,
-                 p.at % 7 == 4 ? strays[p.at / 7 % 5] : (double)(1 + lad_draw_below(t, args->m)));
+                 p.at % 7 == 4 ? bad_values[p.at / 7 % 5] : (double)(1 + lad_draw_below(t, args->m)));
 
     lad_number *column = lad_trial_allocate(t, args->m, sizeof *column);
     for (lad_test_place p = lad_places(b); lad_next_place(&p);) {

@@ -36,11 +36,11 @@ static void multiply(const lad_test_factor *a, const lad_number *x, lad_number *
 }
 
 /* x = the product times the random vector, and zero past its rows. */
-static void apply(lad_freivalds room, int64_t columns, const lad_product *product, lad_number *x)
+static void apply(lad_freivalds probe, int64_t columns, const lad_product *product, lad_number *x)
 {
-    const size_t bytes = (size_t)room.length * sizeof *x;
-    lad_number *spare = room.vectors + room.length;
-    memcpy(memset(x, 0, bytes), room.vectors, (size_t)columns * sizeof *x);
+    const size_t bytes = (size_t)probe.length * sizeof *x;
+    lad_number *spare = probe.vectors + probe.length;
+    memcpy(memset(x, 0, bytes), probe.vectors, (size_t)columns * sizeof *x);
     for (size_t f = LAD_COUNT_OF(product->factors); f-- > 0;) {
         const lad_test_factor *a = &product->factors[f];
         if (a->tau) {
@@ -52,13 +52,13 @@ static void apply(lad_freivalds room, int64_t columns, const lad_product *produc
     }
 }
 
-double lad_freivalds_error(lad_freivalds room, int64_t columns, lad_product left, lad_product right)
+double lad_freivalds_error(lad_freivalds probe, int64_t columns, lad_product left, lad_product right)
 {
-    lad_number *x = room.vectors + 2 * room.length, *y = x + room.length;
-    apply(room, columns, &left, x);
-    apply(room, columns, &right, y);
+    lad_number *x = probe.vectors + 2 * probe.length, *y = x + probe.length;
+    apply(probe, columns, &left, x);
+    apply(probe, columns, &right, y);
     double gap = 0, size = 0;
-    for (int64_t i = 0; i < room.length; i++) {
+    for (int64_t i = 0; i < probe.length; i++) {
         gap += lad_squared_modulus(x[i] - y[i]);
         size += lad_squared_modulus(x[i]);
     }

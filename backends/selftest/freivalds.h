@@ -30,7 +30,7 @@ typedef struct lad_freivalds {
 #define LAD_FREIVALDS_VECTORS 4
 
 /* How far the right product is from the left, relative to the left. Both have so many columns. */
-double lad_freivalds_error(lad_freivalds room, int64_t columns, lad_product left, lad_product right);
+double lad_freivalds_error(lad_freivalds probe, int64_t columns, lad_product left, lad_product right);
 
 static inline lad_number lad_factor_get(const lad_test_factor *a, int64_t row, int64_t column)
 {

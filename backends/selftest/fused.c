@@ -2,24 +2,24 @@
 #include "backends/selftest/cases.h"
 
 /* A packed operand that lies either way. */
-typedef struct sheet {
+typedef struct packed_operand {
     lad_test_operand *of;
     bool by_rows;
-} sheet;
+} packed_operand;
 
-static int64_t cell(sheet s, int64_t index, int64_t row, int64_t column)
+static int64_t cell(packed_operand s, int64_t index, int64_t row, int64_t column)
 {
     return s.by_rows ? lad_at(s.of, index, column, row) : lad_at(s.of, index, row, column);
 }
 
-static double given(sheet s, int64_t index, int64_t row, int64_t column)
+static double given(packed_operand s, int64_t index, int64_t row, int64_t column)
 {
     return creal(lad_given(s.of, cell(s, index, row, column)));
 }
 
 /* Holds NaN. Also sets the call's argument. */
-static sheet sheet_new(lad_trial *t, const char *name, int64_t rows, int64_t columns, bool shared,
-                       lad_packed *argument)
+static packed_operand packed_new(lad_trial *t, const char *name, int64_t rows, int64_t columns, bool shared,
+                                 lad_packed *argument)
 {
     const bool by_rows = lad_choose(t, name, 2) && rows > 1 && columns > 1, padded = t->padded;
     t->padded = padded && !shared; /* which would give a shared matrix gaps */
@@ -28,17 +28,18 @@ static sheet sheet_new(lad_trial *t, const char *name, int64_t rows, int64_t col
                          shared ? LAD_PLACE_SHARED : LAD_PLACE_PACKED);
     t->padded = padded;
     *argument = (lad_packed){x->device.data, x->device.stride, by_rows};
-    return (sheet){x, by_rows};
+    return (packed_operand){x, by_rows};
 }
 
 /* The output, which is at times the memory of an input of its shape. */
-static sheet output_new(lad_trial *t, int64_t rows, int64_t columns, sheet input, bool may_turn)
+static packed_operand output_new(lad_trial *t, int64_t rows, int64_t columns, packed_operand input,
+                                 bool may_turn)
 {
     if (!input.of || input.of->count != t->plan.count || lad_choose(t, "in place", 3) != 2)
-        return sheet_new(t, "out", rows, columns, false, &t->fused.out);
+        return packed_new(t, "out", rows, columns, false, &t->fused.out);
     const bool turns = may_turn && rows == columns && rows > 1 && lad_choose(t, "turned", 2);
     t->fused.out = (lad_packed){input.of->device.data, rows * columns, input.by_rows != turns};
-    return (sheet){input.of, t->fused.out.by_rows};
+    return (packed_operand){input.of, t->fused.out.by_rows};
 }
 
 static double draw(lad_trial *t)
@@ -56,7 +57,7 @@ static lad_test_operand *begin(lad_trial *t, int64_t order, int64_t columns)
 
 /* Gives matrix `index` of a, and writes the whole of the system that it stands for into s, and the lower
  * triangle that it is made from into l. Both are by rows. All are far from singular. */
-static void make_system(lad_trial *t, sheet a, int64_t index, double *s, double *l)
+static void make_system(lad_trial *t, packed_operand a, int64_t index, double *s, double *l)
 {
     const lad_fused_args *args = &t->fused;
     const int64_t n = args->m;
@@ -91,7 +92,7 @@ static void make_system(lad_trial *t, sheet a, int64_t index, double *s, double 
 }
 
 /* Gives the info that is due. */
-static int64_t spoil(lad_trial *t, sheet a, int64_t index)
+static int64_t spoil(lad_trial *t, packed_operand a, int64_t index)
 {
     const lad_system system = t->fused.system;
     if (t->fused.unit_diagonal || (t->plan.count == 1 ? lad_draw_below(t, 3) : index % 3) != 1)
@@ -115,7 +116,7 @@ void lad_case_fused_cholesky(lad_trial *t)
     const int64_t n = t->plan.m;
     lad_test_operand *info = begin(t, n, n);
     t->fused.system = LAD_SYSTEM_POSITIVE;
-    const sheet a = sheet_new(t, "a", n, n, false, &t->fused.a), out = output_new(t, n, n, a, true);
+    const packed_operand a = packed_new(t, "a", n, n, false, &t->fused.a), out = output_new(t, n, n, a, true);
     double *s = lad_trial_allocate(t, 2 * n * n, sizeof *s), *l = s + n * n;
     for (int64_t index = 0; index < t->plan.count; index++) {
         make_system(t, a, index, s, l);
@@ -137,8 +138,8 @@ void lad_case_fused_lu(lad_trial *t)
                      *pivots = lad_matrices_new(t, "pivots", LAD_I32, n, 1, LAD_PLACE_PACKED);
     t->fused.system = LAD_SYSTEM_GENERAL;
     t->fused.pivots = pivots->device.data;
-    const sheet a = sheet_new(t, "a", n, n, false, &t->fused.a),
-                out = sheet_new(t, "out", n, n, false, &t->fused.out);
+    const packed_operand a = packed_new(t, "a", n, n, false, &t->fused.a),
+                         out = packed_new(t, "out", n, n, false, &t->fused.out);
     double *lu = lad_trial_allocate(t, n * n, sizeof *lu);
     int64_t *rows = lad_trial_allocate(t, n, sizeof *rows);
     for (int64_t index = 0; index < t->plan.count; index++) {
@@ -167,7 +168,7 @@ static void judge_inverse(lad_trial *t, int64_t index)
 {
     const int64_t n = t->fused.m;
     const double *s = (const double *)t->numbers + index * n * n;
-    const sheet out = {t->c, t->fused.out.by_rows};
+    const packed_operand out = {t->c, t->fused.out.by_rows};
     for (int64_t j = 0; j < n && !isnan(s[0]); j++) {
         for (int64_t i = 0; i < n; i++) {
             double sum = i == j ? -t->fused.alpha : 0;
@@ -191,9 +192,9 @@ void lad_case_fused_solve(lad_trial *t)
         args->unit_diagonal = lad_choose(t, "unit", 3) == 1;
         args->alpha = lad_choose(t, "unscaled", 3) ? 1 : -2;
     }
-    const sheet a = sheet_new(t, "a", n, n, false, &args->a),
-                b = inverts ? (sheet){0} : sheet_new(t, "b", n, columns, false, &args->b),
-                out = output_new(t, n, columns, inverts ? a : b, true);
+    const packed_operand a = packed_new(t, "a", n, n, false, &args->a),
+                         b = inverts ? (packed_operand){0} : packed_new(t, "b", n, columns, false, &args->b),
+                         out = output_new(t, n, columns, inverts ? a : b, true);
     double *systems = lad_trial_allocate(t, (t->plan.count + 1) * n * n + n * columns, sizeof *systems);
     double *l = systems + t->plan.count * n * n, *x = l + n * n;
     for (int64_t index = 0; index < t->plan.count; index++) {
@@ -221,10 +222,10 @@ void lad_case_fused_solve(lad_trial *t)
     t->judge = inverts ? judge_inverse : NULL;
 }
 
-static sheet sheet_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns, bool shared,
-                         lad_packed *argument)
+static packed_operand packed_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns, bool shared,
+                                   lad_packed *argument)
 {
-    const sheet s = sheet_new(t, name, rows, columns, shared, argument);
+    const packed_operand s = packed_new(t, name, rows, columns, shared, argument);
     for (lad_test_place p = lad_places(s.of); lad_next_place(&p);)
         lad_give(s.of, p.at, lad_draw(t));
     return s;
@@ -238,10 +239,10 @@ void lad_case_fused_matmul(lad_trial *t)
     const int shared = lad_choose(t, "shared", 7);
     *args = (lad_fused_args){t->plan.count, m, n, k, .alpha = lad_choose(t, "scaled", 3) == 1 ? -0.75 : 1,
                              .beta = 0.5};
-    const sheet a = sheet_drawn(t, "a", m, k, shared == 4, &args->a),
-                b = sheet_drawn(t, "b", k, n, shared == 5, &args->b),
-                c = adds ? sheet_drawn(t, "c", m, n, shared == 6, &args->c) : (sheet){0},
-                out = output_new(t, m, n, c, false);
+    const packed_operand a = packed_drawn(t, "a", m, k, shared == 4, &args->a),
+                         b = packed_drawn(t, "b", k, n, shared == 5, &args->b),
+                         c = adds ? packed_drawn(t, "c", m, n, shared == 6, &args->c) : (packed_operand){0},
+                         out = output_new(t, m, n, c, false);
     for (int64_t index = 0; index < t->plan.count; index++) {
         for (int64_t at = 0; at < m * n; at++) {
             const int64_t i = at / n, j = at % n;

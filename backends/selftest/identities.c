@@ -103,12 +103,12 @@ static lad_test_factor q_of(const lad_item *item)
     return q;
 }
 
-static double orthonormality_error(lad_freivalds room, lad_test_factor q)
+static double orthonormality_error(lad_freivalds probe, lad_test_factor q)
 {
-    return lad_freivalds_error(room, q.columns, (lad_product){0}, LAD_PRODUCT(after(LAD_TRANS_C, q), q));
+    return lad_freivalds_error(probe, q.columns, (lad_product){0}, LAD_PRODUCT(after(LAD_TRANS_C, q), q));
 }
 
-static double cholesky_error(lad_freivalds room, lad_part part, lad_test_factor a, lad_test_factor result)
+static double cholesky_error(lad_freivalds probe, lad_part part, lad_test_factor a, lad_test_factor result)
 {
     for (int64_t j = 0; j < a.rows; j++) {
         for (int64_t i = j + 1; i < a.rows; i++) {
@@ -118,12 +118,12 @@ static double cholesky_error(lad_freivalds room, lad_part part, lad_test_factor 
     }
     /* Read whole, since its other triangle must be zero. */
     const lad_test_factor adjoint = after(LAD_TRANS_C, result);
-    return lad_freivalds_error(room, a.rows, LAD_PRODUCT(a),
+    return lad_freivalds_error(probe, a.rows, LAD_PRODUCT(a),
                                part == LAD_PART_LOWER ? LAD_PRODUCT(result, adjoint)
                                                       : LAD_PRODUCT(adjoint, result));
 }
 
-static double lu_error(lad_freivalds room, lad_test_factor a, lad_test_factor lu, const int32_t *pivots)
+static double lu_error(lad_freivalds probe, lad_test_factor a, lad_test_factor lu, const int32_t *pivots)
 {
     for (int64_t j = 0; j < a.columns; j++) {
         for (int64_t i = 0; i < a.columns; i++) {
@@ -135,7 +135,7 @@ static double lu_error(lad_freivalds room, lad_test_factor a, lad_test_factor lu
         }
     }
     return lad_freivalds_error(
-        room, a.columns, LAD_PRODUCT(a),
+        probe, a.columns, LAD_PRODUCT(a),
         LAD_PRODUCT(triangle(LAD_PART_LOWER, true, lu), triangle(LAD_PART_UPPER, false, lu)));
 }
 
@@ -165,46 +165,46 @@ static double worse(double x, double y)
 }
 
 static double spectrum_error(lad_primitive primitive, lad_test_factor a, const lad_item *got,
-                             lad_freivalds room)
+                             lad_freivalds probe)
 {
     const lad_test_factor v = primitive == LAD_SYEVD ? got->a : got->b;
     if (primitive == LAD_GESVD)
         return worse(
-            lad_freivalds_error(room, a.columns, LAD_PRODUCT(a), LAD_PRODUCT(v, got->values, got->c)),
-            worse(orthonormality_error(room, v), orthonormality_error(room, got->c)));
-    return worse(lad_freivalds_error(room, a.columns, LAD_PRODUCT(a, v), LAD_PRODUCT(v, got->values)),
-                 primitive == LAD_SYEVD ? orthonormality_error(room, v) : 0);
+            lad_freivalds_error(probe, a.columns, LAD_PRODUCT(a), LAD_PRODUCT(v, got->values, got->c)),
+            worse(orthonormality_error(probe, v), orthonormality_error(probe, got->c)));
+    return worse(lad_freivalds_error(probe, a.columns, LAD_PRODUCT(a, v), LAD_PRODUCT(v, got->values)),
+                 primitive == LAD_SYEVD ? orthonormality_error(probe, v) : 0);
 }
 
 double lad_item_error(lad_primitive primitive, const lad_matrix_args *args, const lad_item *given,
-                      const lad_item *got, lad_freivalds room)
+                      const lad_item *got, lad_freivalds probe)
 {
     const lad_test_factor a = given->a, b = given->b;
     const int64_t n = args->n;
     switch (primitive) {
     case LAD_GEMM:
-        return lad_freivalds_error(room, n, LAD_PRODUCT(after(args->trans_a, a), after(args->trans_b, b)),
+        return lad_freivalds_error(probe, n, LAD_PRODUCT(after(args->trans_a, a), after(args->trans_b, b)),
                                    LAD_PRODUCT(got->c));
     case LAD_TRSM: {
         const lad_test_factor t = after(args->trans_a, triangle(args->part, args->unit_diagonal, a));
-        return lad_freivalds_error(room, n, LAD_PRODUCT(b),
+        return lad_freivalds_error(probe, n, LAD_PRODUCT(b),
                                    args->right ? LAD_PRODUCT(got->b, t) : LAD_PRODUCT(t, got->b));
     }
     case LAD_POTRF:
-        return cholesky_error(room, args->part, a, got->a);
+        return cholesky_error(probe, args->part, a, got->a);
     case LAD_GETRF:
-        return lu_error(room, a, got->a, got->pivots.data);
+        return lu_error(probe, a, got->a, got->pivots.data);
     case LAD_GEQRF:
-        return worse(lad_freivalds_error(room, n, LAD_PRODUCT(a),
+        return worse(lad_freivalds_error(probe, n, LAD_PRODUCT(a),
                                          LAD_PRODUCT(q_of(got), triangle(LAD_PART_UPPER, false, got->a))),
-                     orthonormality_error(room, q_of(got)));
+                     orthonormality_error(probe, q_of(got)));
     case LAD_ORGQR:
-        return lad_freivalds_error(room, n, LAD_PRODUCT(q_of(given)), LAD_PRODUCT(got->a));
+        return lad_freivalds_error(probe, n, LAD_PRODUCT(q_of(given)), LAD_PRODUCT(got->a));
     case LAD_ORMQR:
-        return lad_freivalds_error(room, n, LAD_PRODUCT(after(args->trans_a, q_of(given)), b),
+        return lad_freivalds_error(probe, n, LAD_PRODUCT(after(args->trans_a, q_of(given)), b),
                                    LAD_PRODUCT(got->b));
     default:
-        return args->vectors ? spectrum_error(primitive, a, got, room)
+        return args->vectors ? spectrum_error(primitive, a, got, probe)
                              : values_error(primitive, &a, &got->values);
     }
 }

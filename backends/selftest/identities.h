@@ -19,6 +19,6 @@ lad_item lad_item_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix_
 void lad_item_prepare(lad_primitive primitive, const lad_matrix_args *args, const lad_item *item);
 /* The relative error of `got`, which may be NaN. Spoils `given`. */
 double lad_item_error(lad_primitive primitive, const lad_matrix_args *args, const lad_item *given,
-                      const lad_item *got, lad_freivalds room);
+                      const lad_item *got, lad_freivalds probe);
 
 #endif

@@ -32,6 +32,11 @@ static inline int64_t lad_at(const lad_test_operand *x, int64_t index, int64_t r
     return index * x->device.stride + column * x->device.ld + row;
 }
 
+static inline size_t lad_guarded_bytes(const lad_test_operand *x)
+{
+    return (size_t)(x->length + 2 * x->guard) * lad_dtype_bytes(x->dtype);
+}
+
 /* Visits every element: for (lad_test_place p = lad_places(x); lad_next_place(&p);) */
 typedef struct lad_test_place {
     const lad_test_operand *of;

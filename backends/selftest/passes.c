@@ -19,7 +19,7 @@ static void expect_first_failure(lad_test_operand *info, int64_t index, int64_t 
 /* Puts NaN wherever SCREEN is not to look, and into most matrices one NaN or Inf, anywhere. */
 static void spoil(lad_trial *t, lad_test_operand *a)
 {
-    const lad_number strays[] = {NAN, INFINITY, -INFINITY, LAD_NUMBER(1, INFINITY), LAD_NUMBER(0, NAN)};
+    const lad_number bad_values[] = {NAN, INFINITY, -INFINITY, LAD_NUMBER(1, INFINITY), LAD_NUMBER(0, NAN)};
     for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
         if (!lad_is_in_part(t->matrix.part, p.row, p.column))
             lad_give(a, p.at, NAN);
@@ -30,7 +30,7 @@ static void spoil(lad_trial *t, lad_test_operand *a)
         const int64_t corner = lad_least(a->rows, a->columns) - 1;
         const int64_t row = index == 1 ? corner : lad_draw_below(t, a->rows),
                       column = index == 1 ? corner : lad_draw_below(t, a->columns);
-        lad_give(a, lad_at(a, index, row, column), strays[lad_draw_below(t, t->is_complex ? 5 : 3)]);
+        lad_give(a, lad_at(a, index, row, column), bad_values[lad_draw_below(t, t->is_complex ? 5 : 3)]);
     }
 }
 

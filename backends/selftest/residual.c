@@ -13,15 +13,15 @@
 #define OPERANDS LAD_COUNT_OF(((lad_item *)NULL)->operands)
 
 /* A call whose operands lie one after another in one block. */
-typedef struct layout {
+typedef struct block_layout {
     const lad_residual_case *which;
     lad_item item;
     size_t offsets[OPERANDS], steps[OPERANDS], bytes;
-} layout;
+} block_layout;
 
-static layout lay_out(const lad_residual_case *which, lad_dtype dtype)
+static block_layout lay_out(const lad_residual_case *which, lad_dtype dtype)
 {
-    layout l = {which, .item = lad_item_of(which->primitive, dtype, &which->args)};
+    block_layout l = {which, .item = lad_item_of(which->primitive, dtype, &which->args)};
     for (size_t i = 0; i < OPERANDS; i++) {
         const lad_test_factor *x = &l.item.operands[i];
         const size_t bytes = (size_t)(x->rows * x->columns) * lad_dtype_bytes(x->dtype);
@@ -34,7 +34,7 @@ static layout lay_out(const lad_residual_case *which, lad_dtype dtype)
     return l;
 }
 
-static lad_item item_in(const layout *l, char *block, int64_t index)
+static lad_item item_in(const block_layout *l, char *block, int64_t index)
 {
     lad_item item = l->item;
     for (size_t i = 0; i < OPERANDS; i++)
@@ -61,14 +61,14 @@ static lad_matrix_args args_of(const lad_residual_case *which, lad_item first)
 }
 
 bool lad_residual_suits(const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
-                        bool gladly)
+                        bool must_prefer)
 {
     static _Alignas(LAD_ALIGNMENT) char nowhere;
-    const layout unplaced = {which, .item = lad_item_of(which->primitive, dtype, &which->args)};
+    const block_layout unplaced = {which, .item = lad_item_of(which->primitive, dtype, &which->args)};
     const lad_matrix_args args = args_of(which, item_in(&unplaced, &nowhere, 0));
     const lad_call call = {which->primitive, dtype, .matrix = &args};
     return (!routine->accepts || routine->accepts(&call)) &&
-           (!gladly || !routine->prefers || routine->prefers(&call));
+           (!must_prefer || !routine->prefers || routine->prefers(&call));
 }
 
 /* In [-1, 1), from Knuth's congruential generator. Philox would take longer than the check. */
@@ -79,7 +79,7 @@ static double draw(uint64_t *state)
 }
 
 /* Outputs are random too, so that what a routine leaves unwritten is wrong. */
-static void fill(const layout *l, char *block, lad_freivalds room)
+static void fill(const block_layout *l, char *block, lad_freivalds probe)
 {
     uint64_t state = 1;
     memset(block, 0xff, l->bytes);
@@ -96,23 +96,23 @@ static void fill(const layout *l, char *block, lad_freivalds room)
         lad_item_prepare(l->which->primitive, &l->which->args, &item);
     }
     /* Far from 0, so that every column counts. */
-    for (int64_t i = 0; i < room.length; i++) {
+    for (int64_t i = 0; i < probe.length; i++) {
         const double x = draw(&state);
-        room.vectors[i] = x + copysign(1, x);
+        probe.vectors[i] = x + copysign(1, x);
     }
 }
 
 /* A call, and where it runs. */
-typedef struct attempt {
+typedef struct placed_call {
     const lad_backend *backend;
     lad_backend_context *context;
     const lad_routine *routine;
     lad_call call;
     lad_matrix_args args;
     lad_error *err;
-} attempt;
+} placed_call;
 
-static lad_status place(attempt *at, const layout *l, char *block)
+static lad_status place(placed_call *at, const block_layout *l, char *block)
 {
     at->args = args_of(l->which, item_in(l, block, 0));
     at->call.matrix = &at->args;
@@ -121,7 +121,7 @@ static lad_status place(attempt *at, const layout *l, char *block)
                : LAD_OK;
 }
 
-static lad_status run_on_host(attempt *at, const layout *l, const char *given, char *got)
+static lad_status run_on_host(placed_call *at, const block_layout *l, const char *given, char *got)
 {
     LAD_TRY(place(at, l, memcpy(got, given, l->bytes)));
     if (posix_memalign(&at->call.workspace, LAD_ALIGNMENT, at->call.workspace_bytes) != 0)
@@ -131,7 +131,8 @@ static lad_status run_on_host(attempt *at, const layout *l, const char *given, c
     return status;
 }
 
-static lad_status enqueue(attempt *at, const layout *l, const char *h_given, char *h_got, void **d_block)
+static lad_status enqueue(placed_call *at, const block_layout *l, const char *h_given, char *h_got,
+                          void **d_block)
 {
     const lad_backend *backend = at->backend;
     LAD_TRY(backend->allocate(at->context, l->bytes, d_block, at->err));
@@ -142,7 +143,7 @@ static lad_status enqueue(attempt *at, const layout *l, const char *h_given, cha
     return backend->download(at->context, h_got, *d_block, l->bytes, at->err);
 }
 
-static lad_status run_on_device(attempt *at, const layout *l, const char *h_given, char *h_got)
+static lad_status run_on_device(placed_call *at, const block_layout *l, const char *h_given, char *h_got)
 {
     void *d_block = NULL;
     lad_error late;
@@ -167,7 +168,7 @@ static double tolerance_of(lad_dtype dtype, const lad_matrix_args *args)
            lad_trial_epsilon(dtype);
 }
 
-static lad_status judge(const layout *l, char *given, char *got, lad_freivalds room, lad_error *err)
+static lad_status judge(const block_layout *l, char *given, char *got, lad_freivalds probe, lad_error *err)
 {
     const lad_matrix_args *args = &l->which->args;
     for (int64_t index = 0; index < args->count; index++) {
@@ -175,7 +176,7 @@ static lad_status judge(const layout *l, char *given, char *got, lad_freivalds r
         const int32_t *info = after.info.data;
         if (info && *info != 0)
             return LAD_FAIL(err, LAD_INTERNAL, "it gives info %d", *info);
-        const double error = lad_item_error(l->which->primitive, args, &before, &after, room);
+        const double error = lad_item_error(l->which->primitive, args, &before, &after, probe);
         if (!(error <= tolerance_of(before.a.dtype, args)))
             return LAD_FAIL(err, LAD_INTERNAL, "its relative error is %.2g", error);
     }
@@ -186,21 +187,21 @@ lad_status lad_residual_check(const lad_backend *backend, lad_backend_context *c
                               const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
                               lad_error *err)
 {
-    const layout l = lay_out(which, dtype);
+    const block_layout l = lay_out(which, dtype);
     const int64_t longer = which->args.m > which->args.n ? which->args.m : which->args.n;
-    lad_freivalds room = {.length = longer > which->args.k ? longer : which->args.k};
-    const size_t vector_bytes = LAD_FREIVALDS_VECTORS * (size_t)room.length * sizeof *room.vectors;
+    lad_freivalds probe = {.length = longer > which->args.k ? longer : which->args.k};
+    const size_t vector_bytes = LAD_FREIVALDS_VECTORS * (size_t)probe.length * sizeof *probe.vectors;
     void *memory;
     if (posix_memalign(&memory, LAD_ALIGNMENT, 2 * l.bytes + vector_bytes) != 0)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "the host is out of memory");
     char *given = memory, *got = given + l.bytes;
-    room.vectors = (lad_number *)(got + l.bytes);
-    fill(&l, given, room);
+    probe.vectors = (lad_number *)(got + l.bytes);
+    fill(&l, given, probe);
 
-    attempt at = {backend, context, routine, {.primitive = which->primitive, .dtype = dtype}, .err = err};
+    placed_call at = {backend, context, routine, {.primitive = which->primitive, .dtype = dtype}, .err = err};
     lad_status status = (backend->allocate ? run_on_device : run_on_host)(&at, &l, given, got);
     if (status == LAD_OK)
-        status = judge(&l, given, got, room, err);
+        status = judge(&l, given, got, probe, err);
     free(memory);
     return status;
 }

@@ -12,9 +12,9 @@ typedef struct lad_residual_case {
     lad_matrix_args args;
 } lad_residual_case;
 
-/* Whether the routine accepts the case, and with `gladly` also prefers it. Allocates nothing. */
+/* Whether the routine accepts the case, and with `must_prefer` also prefers it. Allocates nothing. */
 bool lad_residual_suits(const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
-                        bool gladly);
+                        bool must_prefer);
 
 /* A wrong result is LAD_INTERNAL. */
 lad_status lad_residual_check(const lad_backend *backend, lad_backend_context *context,

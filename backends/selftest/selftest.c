@@ -26,22 +26,22 @@ static void remember(void *user, const lad_error *failure)
 }
 
 /* A routine in one dtype, and how it has fared. */
-typedef struct subject {
+typedef struct tested_routine {
     const lad_backend *backend;
     lad_backend_context *context;
     const lad_routine *routine;
     lad_dtype dtype;
     lad_error failure;
-} subject;
+} tested_routine;
 
 /* Gives whether the routine accepted the plan. After a failure nothing more runs. */
-static bool try_plan(subject *s, lad_trial_plan plan)
+static bool try_plan(tested_routine *s, lad_trial_plan plan)
 {
     return s->failure.status != LAD_OK || lad_trials_run(s->backend, s->context, s->routine, s->dtype, plan,
                                                          remember, &s->failure) != LAD_UNAVAILABLE;
 }
 
-static bool try_first_plan(subject *s)
+static bool try_first_plan(tested_routine *s)
 {
     for (size_t i = 0; i < LAD_COUNT_OF(plans); i++)
         if (try_plan(s, plans[i]))
@@ -49,7 +49,7 @@ static bool try_first_plan(subject *s)
     return false;
 }
 
-static void try_each_small_order(subject *s)
+static void try_each_small_order(tested_routine *s)
 {
     for (int64_t n = 1; n <= MAX_SMALL_ORDER; n++)
         try_plan(s, (lad_trial_plan){
@@ -59,7 +59,7 @@ static void try_each_small_order(subject *s)
         try_plan(s, (lad_trial_plan){.count = 3, .m = 3, .n = 11, .k = 3});
 }
 
-static void try_shapes(subject *s, const lad_shapes *shapes)
+static void try_shapes(tested_routine *s, const lad_shapes *shapes)
 {
     for (size_t i = 0; i < shapes->count && s->failure.status == LAD_OK; i++) {
         const lad_matrix_args *args = &shapes->at[i].args;
@@ -72,14 +72,14 @@ static void try_shapes(subject *s, const lad_shapes *shapes)
     }
 }
 
-static bool takes_only_small_matrices(const subject *s)
+static bool takes_only_small_matrices(const tested_routine *s)
 {
     const lad_residual_case past = {
         s->routine->primitive, .args = {.count = 3, .m = 127, .n = 127, .k = 127, .part = LAD_PART_UPPER}};
     return !lad_residual_suits(s->routine, s->dtype, &past, false);
 }
 
-static void try_routine(subject *s, bool thorough)
+static void try_routine(tested_routine *s, bool thorough)
 {
     const lad_primitive primitive = s->routine->primitive;
     const lad_shapes shapes = lad_shapes_of(s->routine, s->dtype);
@@ -98,8 +98,8 @@ static void try_routine(subject *s, bool thorough)
 
 bool lad_selftest_is_quick(void)
 {
-    const char *wish = getenv("LINALGD_SELF_TEST");
-    return wish && strcmp(wish, "quick") == 0;
+    const char *setting = getenv("LINALGD_SELF_TEST");
+    return setting && strcmp(setting, "quick") == 0;
 }
 
 lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context,
@@ -113,7 +113,7 @@ lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *con
         for (lad_dtype dtype = 0; dtype < LAD_DTYPE_COUNT; dtype++) {
             if (!lad_dtype_in(dtype, routine->dtypes & ~switched_off[i]))
                 continue;
-            subject s = {backend, context, routine, dtype, {LAD_OK, ""}};
+            tested_routine s = {backend, context, routine, dtype, {LAD_OK, ""}};
             try_routine(&s, thorough);
             const lad_error failure = s.failure;
             if (failure.status != LAD_OK)

@@ -50,8 +50,9 @@ static void push_out_of_bounds(lad_trial *t, lad_test_operand *indices, int64_t 
 {
     const int axis = (int)lad_draw_below(t, t->sparse.rank);
     const double base = (double)t->sparse.base,
-                 strays[] = {base - 1, base + (double)t->sparse.shape[axis], -0x1p63, 0x1p63, 0x1p32 + base};
-    lad_give(indices, coordinate_at(t, entry, axis), strays[lad_draw_below(t, LAD_COUNT_OF(strays))]);
+                 bad_values[] = {base - 1, base + (double)t->sparse.shape[axis], -0x1p63, 0x1p63,
+                                 0x1p32 + base};
+    lad_give(indices, coordinate_at(t, entry, axis), bad_values[lad_draw_below(t, LAD_COUNT_OF(bad_values))]);
 }
 
 static lad_test_operand *found_new(lad_trial *t, int64_t length)

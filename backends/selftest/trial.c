@@ -1,15 +1,10 @@
-/* Gives trials their memory, runs them, and judges them. */
-#include "backends/selftest/cases.h"
+/* Runs trials, and judges them. */
+#include "backends/selftest/trial_memory.h"
 
-#include <assert.h>
 #include <inttypes.h>
-#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define GUARD_BYTES 64
-#define MAX_OPERANDS 6
-#define MAX_HOST_BLOCKS 32
 /* How much of a workspace is filled with NaN beforehand. */
 #define MAX_DIRTY_BYTES ((size_t)4 << 20)
 
@@ -44,102 +39,14 @@ static lad_case *const cases[LAD_PRIMITIVE_COUNT] = {
     [LAD_FUSED_MATMUL] = lad_case_fused_matmul,
 };
 
-/* A trial with all that it owns. */
-struct lad_trial_memory {
-    lad_trial trial;
-    const lad_backend *backend;
-    lad_backend_context *context;
-    lad_test_operand operands[MAX_OPERANDS];
-    void *h_blocks[MAX_HOST_BLOCKS], *d_blocks[MAX_OPERANDS + 1];
-    int operand_count, h_block_count, d_block_count;
-    unsigned char after_workspace[GUARD_BYTES];
-    jmp_buf leave;
-    lad_trial_memory *next;
-};
-
-static _Noreturn void leave(lad_trial *t, lad_status status)
-{
-    t->failure.status = status;
-    longjmp(t->memory->leave, 1);
-}
-
-/* Leaves the trial if a step, which has described its failure, did not succeed. */
-static void insist(lad_trial *t, lad_status status)
-{
-    if (status != LAD_OK)
-        leave(t, status);
-}
-
-static void *keep_host_block(lad_trial *t, void *block)
-{
-    lad_trial_memory *memory = t->memory;
-    assert(memory->h_block_count < MAX_HOST_BLOCKS);
-    if (!block)
-        leave(t, LAD_FAIL(&t->failure, LAD_QUOTA_EXCEEDED, "the host is out of memory"));
-    return memory->h_blocks[memory->h_block_count++] = block;
-}
-
-void *lad_trial_allocate(lad_trial *t, int64_t count, size_t element_bytes)
-{
-    return keep_host_block(t, calloc((size_t)count, element_bytes));
-}
-
-static char *allocate_on_device(lad_trial *t, size_t bytes)
-{
-    lad_trial_memory *memory = t->memory;
-    void *block = NULL;
-    if (!memory->backend->allocate)
-        return keep_host_block(t, posix_memalign(&block, LAD_ALIGNMENT, bytes) == 0 ? block : NULL);
-    insist(t, memory->backend->allocate(memory->context, bytes, &block, &t->failure));
-    return memory->d_blocks[memory->d_block_count++] = block;
-}
-
 static void transfer(lad_trial *t, bool up, void *to, const void *from, size_t bytes)
 {
     const lad_backend *backend = t->memory->backend;
     if (!backend->allocate)
         memcpy(to, from, bytes);
     else if (bytes > 0)
-        insist(t,
-               (up ? backend->upload : backend->download)(t->memory->context, to, from, bytes, &t->failure));
-}
-
-static size_t guarded_bytes(const lad_test_operand *x)
-{
-    return (size_t)(x->length + 2 * x->guard) * lad_dtype_bytes(x->dtype);
-}
-
-static lad_test_operand *add_operand(lad_trial *t, lad_test_operand shape)
-{
-    assert(t->memory->operand_count < MAX_OPERANDS);
-    lad_test_operand *x = &t->memory->operands[t->memory->operand_count++];
-    *x = shape;
-    /* A slice of a batch is aligned to no more than its elements. */
-    x->guard = (int64_t)(GUARD_BYTES / lad_dtype_bytes(x->dtype)) + t->padded;
-    x->length = lad_at(x, x->count - 1, x->rows, x->columns - 1);
-    const size_t bytes = guarded_bytes(x);
-    char *images = lad_trial_allocate(t, 3, bytes);
-    memset(images, lad_is_floating(x->dtype) ? 0xff : 0xa5, 2 * bytes);
-    x->given = lad_bytes_at(x, images, x->guard);
-    x->expected = x->given + bytes;
-    x->got = x->expected + bytes;
-    x->tolerance = (double *)lad_trial_allocate(t, x->length + 2 * x->guard, sizeof(double)) + x->guard;
-    x->device.data = lad_bytes_at(x, allocate_on_device(t, bytes), x->guard);
-    return x;
-}
-
-lad_test_operand *lad_matrices_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t rows,
-                                   int64_t columns, lad_placing placing)
-{
-    const bool gaps = placing != LAD_PLACE_PACKED && t->padded, shared = placing == LAD_PLACE_SHARED;
-    const int64_t ld = gaps ? rows + 3 : rows, stride = ld * columns + (gaps ? lad_draw_below(t, 2) * 5 : 0);
-    return add_operand(t, (lad_test_operand){name, dtype, shared ? 1 : t->plan.count, rows, columns,
-                                             .device = {NULL, ld, shared ? 0 : stride}});
-}
-
-lad_test_operand *lad_vector_new(lad_trial *t, const char *name, lad_dtype dtype, int64_t length)
-{
-    return add_operand(t, (lad_test_operand){name, dtype, 1, length, 1, .device = {NULL, length, 0}});
+        lad_trial_require_ok(
+            t, (up ? backend->upload : backend->download)(t->memory->context, to, from, bytes, &t->failure));
 }
 
 /* Everything up to the wait for the device. */
@@ -148,26 +55,28 @@ static void enqueue(lad_trial *t, const lad_routine *routine)
     lad_trial_memory *memory = t->memory;
     cases[routine->primitive](t);
     if (routine->accepts && !routine->accepts(&t->call))
-        leave(t, LAD_UNAVAILABLE);
+        lad_trial_require_ok(t, LAD_UNAVAILABLE);
     if (routine->workspace)
-        insist(t, routine->workspace(memory->context, &t->call, &t->call.workspace_bytes, &t->failure));
+        lad_trial_require_ok(
+            t, routine->workspace(memory->context, &t->call, &t->call.workspace_bytes, &t->failure));
 
     const size_t bytes = t->call.workspace_bytes, dirty = bytes < MAX_DIRTY_BYTES ? bytes : MAX_DIRTY_BYTES;
-    char *workspace = t->call.workspace = allocate_on_device(t, bytes + GUARD_BYTES);
-    char *garbage = memset(keep_host_block(t, malloc(dirty + GUARD_BYTES)), 0xff, dirty + GUARD_BYTES);
+    char *workspace = t->call.workspace = lad_trial_allocate_on_device(t, bytes + LAD_TRIAL_GUARD_BYTES);
+    char *garbage =
+        memset(lad_trial_keep(t, malloc(dirty + LAD_TRIAL_GUARD_BYTES)), 0xff, dirty + LAD_TRIAL_GUARD_BYTES);
     transfer(t, true, workspace, garbage, dirty);
-    transfer(t, true, workspace + bytes, garbage, GUARD_BYTES);
+    transfer(t, true, workspace + bytes, garbage, LAD_TRIAL_GUARD_BYTES);
     free(memory->h_blocks[--memory->h_block_count]);
 
     const lad_test_operand *const end = memory->operands + memory->operand_count;
     for (const lad_test_operand *x = memory->operands; x < end; x++)
         transfer(t, true, lad_bytes_at(x, x->device.data, -x->guard), lad_bytes_at(x, x->given, -x->guard),
-                 guarded_bytes(x));
-    insist(t, routine->run(memory->context, &t->call, &t->failure));
+                 lad_guarded_bytes(x));
+    lad_trial_require_ok(t, routine->run(memory->context, &t->call, &t->failure));
     for (const lad_test_operand *x = memory->operands; x < end; x++)
         transfer(t, false, lad_bytes_at(x, x->got, -x->guard), lad_bytes_at(x, x->device.data, -x->guard),
-                 guarded_bytes(x));
-    transfer(t, false, memory->after_workspace, workspace + bytes, GUARD_BYTES);
+                 lad_guarded_bytes(x));
+    transfer(t, false, memory->after_workspace, workspace + bytes, LAD_TRIAL_GUARD_BYTES);
 }
 
 _Static_assert(sizeof(lad_map_args) >= sizeof(lad_reduce_args) &&
@@ -199,7 +108,7 @@ static void start(lad_trial_memory *memory, const lad_routine *routine, lad_dtyp
 static void judge(lad_trial_memory *memory)
 {
     lad_trial *t = &memory->trial;
-    for (int i = 0; i < GUARD_BYTES; i++)
+    for (int i = 0; i < LAD_TRIAL_GUARD_BYTES; i++)
         if (memory->after_workspace[i] != 0xff)
             lad_error_format(&t->failure, LAD_INTERNAL, "wrote past its workspace");
     for (int i = 0; i < memory->operand_count && t->failure.status == LAD_OK; i++)

@@ -1,5 +1,6 @@
 #include "daemon/engine/devices.h"
 
+#include "backends/cpu/openblas_limits.h"
 #include "backends/selftest/selftest.h"
 #include "daemon/base/log.h"
 #include "protocol/least.h"
@@ -11,10 +12,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* OpenBLAS has 128 buffers: for the narrow workers, the wide worker's team, and 32 for a batch that it
- * spreads. */
-#define MOST_CPU_THREADS 46
 
 /* If more than one in so many of its self-tests fail, the fault is the GPU's and not a routine's. */
 #define FAULTY_GPU_RATIO 4
@@ -211,8 +208,9 @@ int lad_devices_cpu_threads(const lad_settings *settings)
     cpu_set_t allowed;
     int count = (int)settings->cpu_threads;
     if (count == 0)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_CPU_THREADS;
-    return count < MOST_CPU_THREADS ? count : MOST_CPU_THREADS;
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                    : LAD_OPENBLAS_MAX_CORES;
+    return count < LAD_OPENBLAS_MAX_CORES ? count : LAD_OPENBLAS_MAX_CORES;
 }
 
 /* Gives the number of failures. */

@@ -73,17 +73,17 @@ INLINE route route_of(lad_packed operand, ptrdiff_t rows, ptrdiff_t columns, lad
     return r;
 }
 
-typedef struct group {
+typedef struct lane_group {
     int64_t first;
     ptrdiff_t count;
-} group;
+} lane_group;
 
-INLINE group group_at(int64_t first, int64_t end)
+INLINE lane_group group_at(int64_t first, int64_t end)
 {
-    return (group){first, lesser(LANES, end - first)};
+    return (lane_group){first, lesser(LANES, end - first)};
 }
 
-INLINE void find_matrices(real *matrix[LANES], real *data, ptrdiff_t stride, group g)
+INLINE void find_matrices(real *matrix[LANES], real *data, ptrdiff_t stride, lane_group g)
 {
     matrix[0] = data + g.first * stride;
     UNROLLED
@@ -154,7 +154,7 @@ INLINE span span_of(portion counts, ptrdiff_t length, ptrdiff_t line)
                   counts == HEAD ? greater(line + 1 - PIECE, 0) : length - PIECE};
 }
 
-OUTLINE void gather(const route *r, group g, lookahead *ahead)
+OUTLINE void gather(const route *r, lane_group g, lookahead *ahead)
 {
     real *matrix[LANES];
     find_matrices(matrix, r->data, r->stride, g);
@@ -184,7 +184,7 @@ INLINE void clear_vector(real *const matrix[LANES], ptrdiff_t offset)
 }
 
 /* What does not count of a line becomes zero, as far as no piece covers it. */
-OUTLINE void scatter(const route *r, group g, lookahead *ahead)
+OUTLINE void scatter(const route *r, lane_group g, lookahead *ahead)
 {
     real *matrix[LANES];
     find_matrices(matrix, r->data, r->stride, g);

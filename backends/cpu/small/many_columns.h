@@ -98,7 +98,7 @@ INLINE void read_strip(vec *x, real *b, bool by_rows, ptrdiff_t n, ptrdiff_t col
         return;
     }
     real *column[LANES];
-    find_matrices(column, b, n, (group){left, LANES});
+    find_matrices(column, b, n, (lane_group){left, LANES});
     for (ptrdiff_t i = 0; i < n - PIECE; i += PIECE)
         gather_piece(x + i, column, i);
     gather_piece(x + n - PIECE, column, n - PIECE);
@@ -112,7 +112,7 @@ INLINE void write_strip(const vec *x, real *out, bool by_rows, ptrdiff_t n, ptrd
         return;
     }
     real *column[LANES];
-    find_matrices(column, out, n, (group){left, LANES});
+    find_matrices(column, out, n, (lane_group){left, LANES});
     for (ptrdiff_t i = 0; i < n - PIECE; i += PIECE)
         scatter_piece(x + i, column, i);
     scatter_piece(x + n - PIECE, column, n - PIECE);

@@ -8,15 +8,15 @@
 #define BLOCK 4
 
 /* Positions count in the order of solving, which for an upper triangle is backwards. */
-typedef struct walk {
+typedef struct column_solve {
     real *matrix[LANES];
     ptrdiff_t n;
     ptrdiff_t onward; /* from an entry to one of the next group that is fetched meanwhile */
     bool backwards;
     vec *x, *pivots;
-} walk;
+} column_solve;
 
-INLINE ptrdiff_t place_of(const walk *w, ptrdiff_t position)
+INLINE ptrdiff_t place_of(const column_solve *w, ptrdiff_t position)
 {
     return w->backwards ? w->n - 1 - position : position;
 }
@@ -24,7 +24,7 @@ INLINE ptrdiff_t place_of(const walk *w, ptrdiff_t position)
 #define X(position) w->x[place_of(w, position)]
 
 /* The BLOCK entries of a line from position `start` on. It also asks for some of the next group's. */
-INLINE void read_entries(vec entries[BLOCK], const walk *w, ptrdiff_t line, ptrdiff_t start)
+INLINE void read_entries(vec entries[BLOCK], const column_solve *w, ptrdiff_t line, ptrdiff_t start)
 {
     const ptrdiff_t offset = place_of(w, line) * w->n + place_of(w, w->backwards ? start + BLOCK - 1 : start);
     vec run[BLOCK];
@@ -40,7 +40,7 @@ INLINE void read_entries(vec entries[BLOCK], const walk *w, ptrdiff_t line, ptrd
 }
 
 /* Takes `count` columns, whose unknowns are known, out of the rows from `top` on. */
-INLINE void push_columns(int count, const walk *w, ptrdiff_t left, ptrdiff_t top)
+INLINE void push_columns(int count, const column_solve *w, ptrdiff_t left, ptrdiff_t top)
 {
     vec known[BLOCK];
     UNROLLED
@@ -60,7 +60,7 @@ INLINE void push_columns(int count, const walk *w, ptrdiff_t left, ptrdiff_t top
 }
 
 /* Takes the columns before `end` out of `count` rows. */
-INLINE void pull_rows(int count, const walk *w, ptrdiff_t top, ptrdiff_t end)
+INLINE void pull_rows(int count, const column_solve *w, ptrdiff_t top, ptrdiff_t end)
 {
     vec sum[BLOCK], entries[BLOCK];
     UNROLLED
@@ -79,7 +79,7 @@ INLINE void pull_rows(int count, const walk *w, ptrdiff_t top, ptrdiff_t end)
 }
 
 /* Solves for the rows of the block on the diagonal at `top`. */
-INLINE void solve_corner(bool by_rows, const walk *w, ptrdiff_t top)
+INLINE void solve_corner(bool by_rows, const column_solve *w, ptrdiff_t top)
 {
     vec x[BLOCK], entries[BLOCK];
     UNROLLED
@@ -101,9 +101,9 @@ INLINE void solve_corner(bool by_rows, const walk *w, ptrdiff_t top)
     }
 }
 
-/* Likewise for rows top .. end - 1, which are fewer. It takes the walk by value so that the caller's can stay
+/* Likewise for rows top .. end - 1, which are fewer. It takes w by value so that the caller's can stay
  * in registers. */
-OUTLINE void solve_odd_corner(bool by_rows, walk w, ptrdiff_t top, ptrdiff_t end)
+OUTLINE void solve_odd_corner(bool by_rows, column_solve w, ptrdiff_t top, ptrdiff_t end)
 {
     for (ptrdiff_t row = top; row < end; row++) {
         const ptrdiff_t i = place_of(&w, row);
@@ -121,7 +121,7 @@ OUTLINE void solve_odd_corner(bool by_rows, walk w, ptrdiff_t top, ptrdiff_t end
 
 /* The lines that do not fill a block are the longest, so what they have beside their corner is whole blocks.
  */
-INLINE void solve_column(bool by_rows, const walk *w)
+INLINE void solve_column(bool by_rows, const column_solve *w)
 {
     const ptrdiff_t n = w->n, odd = n % BLOCK;
     if (by_rows) {
@@ -155,9 +155,10 @@ INLINE void solve_columns(bool by_rows, bool upper, const lad_fused_args *args, 
      * block's lines away, on the side where the lines are shorter. */
     const ptrdiff_t skew = (by_rows == upper ? BLOCK : -BLOCK) * n;
     lookahead none = {0};
-    walk w = {.n = n, .onward = LANES * args->a.stride + skew, .backwards = upper, .x = x, .pivots = pivots};
+    column_solve w = {
+        .n = n, .onward = LANES * args->a.stride + skew, .backwards = upper, .x = x, .pivots = pivots};
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         find_matrices(w.matrix, args->a.data, args->a.stride, g);
         gather(&b, g, &none);
         solve_column(by_rows, &w);

@@ -6,21 +6,21 @@
 #include "backends/cpu/small/factor.h"
 
 /* One matrix of each operand, of which a and out lie by columns. */
-typedef struct product {
+typedef struct single_product {
     const real *a, *b, *c;
     real *out;
     ptrdiff_t m, n, k, b_down, b_across;
     real alpha, beta;
     bool plain;                             /* alpha is 1 and there is no c */
     const real *next_a, *next_b, *next_out; /* what is to be fetched next */
-} product;
+} single_product;
 
 /* The columns of a block, whose twelve sums hide the latency of a multiply-add. */
 #define WIDEST_BLOCK 6
 #define BLOCK_COLUMNS(vectors) ((vectors) == 3 ? 4 : WIDEST_BLOCK)
 
 /* Asks for as much of each of the next matrices as a block writes of this one. */
-INLINE void fetch_share(product *p, int elements)
+INLINE void fetch_share(single_product *p, int elements)
 {
     UNROLLED
     for (int at = 0; at < elements; at += CACHE_LINE / (int)sizeof(real)) {
@@ -34,7 +34,7 @@ INLINE void fetch_share(product *p, int elements)
 }
 
 /* A block of out, `vectors` tall from row `top`. Its last vector moves up if the column ends sooner. */
-INLINE void multiply_block(int vectors, int columns, product *p, ptrdiff_t top, ptrdiff_t left)
+INLINE void multiply_block(int vectors, int columns, single_product *p, ptrdiff_t top, ptrdiff_t left)
 {
     const ptrdiff_t m = p->m, last = lesser((ptrdiff_t)(vectors - 1) * LANES, m - LANES - top);
 #define ROW_OF(v) ((v) == vectors - 1 ? last : (ptrdiff_t)(v)*LANES)
@@ -66,7 +66,7 @@ INLINE void multiply_block(int vectors, int columns, product *p, ptrdiff_t top, 
 }
 
 /* A narrow block waits for its own sums, so the last two share their columns evenly. */
-INLINE void multiply_band(int vectors, product *p, ptrdiff_t top)
+INLINE void multiply_band(int vectors, single_product *p, ptrdiff_t top)
 {
     const int widest = BLOCK_COLUMNS(vectors);
     for (ptrdiff_t j = 0, columns; j < p->n; j += columns) {
@@ -87,17 +87,17 @@ INLINE void multiply_band(int vectors, product *p, ptrdiff_t top)
     }
 }
 
-#define BAND_OF(vectors)                                               \
-    OUTLINE void multiply_band_of_##vectors(product *p, ptrdiff_t top) \
-    {                                                                  \
-        multiply_band(vectors, p, top);                                \
+#define BAND_OF(vectors)                                                      \
+    OUTLINE void multiply_band_of_##vectors(single_product *p, ptrdiff_t top) \
+    {                                                                         \
+        multiply_band(vectors, p, top);                                       \
     }
 BAND_OF(1)
 BAND_OF(2)
 BAND_OF(3)
 
 /* Two vectors that overlap are in one band, which reads its part of c before it writes any of out. */
-INLINE void multiply_matrix(product *p)
+INLINE void multiply_matrix(single_product *p)
 {
     for (ptrdiff_t top = 0; top < p->m;) {
         const ptrdiff_t vectors = (p->m - top + LANES - 1) / LANES;
@@ -119,14 +119,14 @@ OUTLINE const real *by_columns(real *restrict room, const real *restrict by_rows
 OUTLINE void multiply_each(const lad_fused_args *args, int64_t first, int64_t end)
 {
     _Alignas(vec) real turned[2][MAX_ORDER * MAX_ORDER];
-    product p = {.m = args->m,
-                 .n = args->n,
-                 .k = args->k,
-                 .b_down = args->b.by_rows ? args->n : 1,
-                 .b_across = args->b.by_rows ? 1 : args->k,
-                 .alpha = (real)args->alpha,
-                 .beta = (real)args->beta,
-                 .plain = args->alpha == 1 && !args->c.data};
+    single_product p = {.m = args->m,
+                        .n = args->n,
+                        .k = args->k,
+                        .b_down = args->b.by_rows ? args->n : 1,
+                        .b_across = args->b.by_rows ? 1 : args->k,
+                        .alpha = (real)args->alpha,
+                        .beta = (real)args->beta,
+                        .plain = args->alpha == 1 && !args->c.data};
     for (int64_t index = first; index < end; index++) {
         p.a = (const real *)args->a.data + index * args->a.stride;
         p.b = (const real *)args->b.data + index * args->b.stride;
@@ -185,7 +185,7 @@ OUTLINE void multiply_groups(const lad_fused_args *args, int64_t first, int64_t 
     look_at(&ahead, args->c);
     look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         look_further(&ahead);
         gather(&a, g, &ahead);
         gather(&b, g, &ahead);

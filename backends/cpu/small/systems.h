@@ -36,14 +36,14 @@ static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t in
     return info;
 }
 
-__attribute__((cold)) OUTLINE void diagnose(const lad_fused_args *args, lad_system system, group g,
+__attribute__((cold)) OUTLINE void diagnose(const lad_fused_args *args, lad_system system, lane_group g,
                                             const vec *pivots, ptrdiff_t step)
 {
     for (ptrdiff_t lane = 0; lane < g.count; lane++)
         args->info[g.first + lane] = info_of(args, system, g.first + lane, pivots, step, lane);
 }
 
-INLINE void clear_info(const lad_fused_args *args, group g)
+INLINE void clear_info(const lad_fused_args *args, lane_group g)
 {
     if (g.count == LANES)
         memset(args->info + g.first, 0, LANES * sizeof *args->info);
@@ -53,8 +53,8 @@ INLINE void clear_info(const lad_fused_args *args, group g)
 }
 
 /* Writes the group's info, while its input is still there. True if no matrix can have failed. */
-INLINE bool conclude(const lad_fused_args *args, lad_system system, group g, mask sound, const vec *pivots,
-                     ptrdiff_t step)
+INLINE bool conclude(const lad_fused_args *args, lad_system system, lane_group g, mask sound,
+                     const vec *pivots, ptrdiff_t step)
 {
     if (in_every_lane(sound)) {
         clear_info(args, g);
@@ -64,7 +64,8 @@ INLINE bool conclude(const lad_fused_args *args, lad_system system, group g, mas
     return false;
 }
 
-INLINE bool judge(const lad_fused_args *args, lad_system system, group g, const vec *pivots, ptrdiff_t step)
+INLINE bool judge(const lad_fused_args *args, lad_system system, lane_group g, const vec *pivots,
+                  ptrdiff_t step)
 {
     mask sound = ~(mask){0};
     for (ptrdiff_t i = 0; i < args->m; i++)
@@ -73,7 +74,8 @@ INLINE bool judge(const lad_fused_args *args, lad_system system, group g, const 
     return conclude(args, system, g, sound, pivots, step);
 }
 
-__attribute__((cold)) OUTLINE void fill_failures_with_nan(const lad_fused_args *args, group g, ptrdiff_t size)
+__attribute__((cold)) OUTLINE void fill_failures_with_nan(const lad_fused_args *args, lane_group g,
+                                                          ptrdiff_t size)
 {
     for (int64_t index = g.first; index < g.first + g.count; index++)
         for (ptrdiff_t i = 0; args->info[index] != 0 && i < size; i++)
@@ -101,7 +103,7 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
     look_at(&ahead, args->a);
     look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         look_further(&ahead);
         gather(&a, g, &ahead);
         factor_positive(&a.image, n, pivots, roots, &ahead);
@@ -129,7 +131,7 @@ INLINE void set_permutation(grid x, ptrdiff_t n, const vec *order)
 
 /* Factors the gathered matrix if it is not yet, and judges it. b's rows follow the pivoting. Clears
  * `stable` in the lanes where LU's entries grow too much. */
-INLINE bool factor_system(const lad_fused_args *args, group g, const grid *a, const grid *b,
+INLINE bool factor_system(const lad_fused_args *args, lane_group g, const grid *a, const grid *b,
                           ptrdiff_t columns, growth_limits limits, mask *stable, lookahead *ahead)
 {
     if (args->system == LAD_SYSTEM_POSITIVE) {
@@ -203,7 +205,7 @@ INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, look
 }
 
 /* A zero pivot may come of the growth. */
-__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, group g, const mask *stable)
+__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, lane_group g, const mask *stable)
 {
     for (ptrdiff_t lane = 0; lane < g.count; lane++)
         if (args->info[g.first + lane] >= 0 && !(*stable)[lane])
@@ -234,7 +236,7 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
     look_at(&ahead, args->b);
     look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         look_further(&ahead);
         gather(&a, g, &ahead);
         if (!inverts)

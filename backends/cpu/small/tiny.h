@@ -80,7 +80,7 @@ INLINE void scatter_lower(const square *l, real *const matrix[LANES], int n, boo
 INLINE void cholesky_tiny(int n, const lad_fused_args *args, int64_t first, int64_t end)
 {
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         if (end - first > LANES)
             look_at_once(args->a.data, args->out.data, (first + LANES) * n * n, (ptrdiff_t)LANES * n * n);
         real *matrix[LANES];
@@ -125,7 +125,7 @@ INLINE void cholesky_tiny(int n, const lad_fused_args *args, int64_t first, int6
 INLINE void triangle_tiny(int n, bool upper, const lad_fused_args *args, int64_t first, int64_t end)
 {
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         real *matrix[LANES];
         vec a[TINY_TRIANGLE * TINY_TRIANGLE], x[TINY_TRIANGLE], pivots[TINY_TRIANGLE];
         find_matrices(matrix, args->a.data, (ptrdiff_t)n * n, g);
@@ -176,7 +176,7 @@ INLINE void triangle_tiny_wide(int n, bool upper, const lad_fused_args *args, in
 {
     const ptrdiff_t columns = args->n;
     for (; first < end; first += LANES) {
-        const group g = group_at(first, end);
+        const lane_group g = group_at(first, end);
         real *b[LANES], *out[LANES];
         vec a[TINY_TRIANGLE * TINY_TRIANGLE], l[TINY_TRIANGLE][TINY_TRIANGLE];
         find_matrices(b, args->a.data, (ptrdiff_t)n * n, g);

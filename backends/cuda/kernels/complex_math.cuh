@@ -24,13 +24,13 @@ LAD_DEVICE c128 direction_of_infinity(c128 z)
 }
 
 /* An even power of two that brings z well inside the range of doubles; 0 for all but extreme values. */
-LAD_DEVICE int taming_exponent(c128 z)
+LAD_DEVICE int range_exponent(c128 z)
 {
     const double larger = larger_part(z);
     return larger > 0x1p1020 ? -4 : larger < 0x1p-900 ? 200 : 0;
 }
 
-LAD_DEVICE c128 tamed(c128 z, int exponent)
+LAD_DEVICE c128 in_range(c128 z, int exponent)
 {
     return scaled(z, exponent < 0 ? 0x1p-4 : exponent > 0 ? 0x1p200 : 1.0);
 }
@@ -41,10 +41,10 @@ LAD_DEVICE c128 quotient(c128 x, c128 y)
     if (is_zero(y))
         return scaled(x, copysign((double)INFINITY, y.re));
     if (has_infinity(y) && is_finite(x))
-        return scaled(tamed(x, -4) * conjugate(direction_of_infinity(y)), 0.0);
-    const int x_exponent = taming_exponent(x), y_exponent = taming_exponent(y);
-    x = tamed(x, x_exponent);
-    y = tamed(y, y_exponent);
+        return scaled(in_range(x, -4) * conjugate(direction_of_infinity(y)), 0.0);
+    const int x_exponent = range_exponent(x), y_exponent = range_exponent(y);
+    x = in_range(x, x_exponent);
+    y = in_range(y, y_exponent);
     if (fabs(y.re) < fabs(y.im)) {
         x = {x.im, -x.re};
         y = {y.im, -y.re};
@@ -62,8 +62,8 @@ LAD_DEVICE c128 square_root(c128 z)
         return {0, z.im};
     if (isinf(z.im))
         return {INFINITY, z.im};
-    const int exponent = taming_exponent(z);
-    const c128 w = tamed(z, exponent);
+    const int exponent = range_exponent(z);
+    const c128 w = in_range(z, exponent);
     const double root = sqrt((fabs(w.re) + modulus(w)) / 2) * (exponent < 0   ? 4
                                                                : exponent > 0 ? 0x1p-100
                                                                               : 1);
@@ -76,8 +76,8 @@ LAD_DEVICE double log_modulus(c128 z)
     const double larger = larger_part(z), smaller = fmin(fabs(z.re), fabs(z.im));
     if (larger >= 0.5 && larger <= 2 && is_finite(z)) /* near the unit circle, the modulus rounds it away */
         return log1p(fma(smaller, smaller, (larger - 1) * (larger + 1))) / 2;
-    const int exponent = taming_exponent(z);
-    return log(modulus(tamed(z, exponent))) - exponent * LN_2;
+    const int exponent = range_exponent(z);
+    return log(modulus(in_range(z, exponent))) - exponent * LN_2;
 }
 
 LAD_DEVICE c128 logarithm(c128 z)
@@ -90,7 +90,7 @@ LAD_DEVICE c128 phase(c128 z)
 {
     if (is_zero(z))
         return {1, 0};
-    z = tamed(z, taming_exponent(z));
+    z = in_range(z, range_exponent(z));
     const double length = modulus(z);
     return {z.re / length, z.im / length};
 }

@@ -11,7 +11,7 @@ constexpr int SHARED_BYTES = 34 * 1024;
 constexpr int MAX_ELEMENTS = 64 * 64, COLUMNS_AT_ONCE = 4;
 
 /* How a block divides its threads and its shared memory among several matrices. */
-struct crews {
+struct thread_groups {
     int matrices, threads; /* in a block, and for each matrix */
     int ld;                /* odd, which spreads a row over the banks */
     int64_t count;
@@ -21,8 +21,8 @@ struct crews {
         return blocks_of(pieces(count, matrices), matrices * threads);
     }
 
-    /* visit(matrix, place in the block, thread of the crew, is_real). A crew past the end goes along for the
-     * barriers' sake, and must touch nothing. */
+    /* visit(matrix, place in the block, thread of the group, is_active). A group past the end is not active:
+     * it must reach every barrier, and touch nothing. */
     template <class Visit> LAD_DEVICE void for_each_one(Visit visit) const
     {
         const int place = (int)threadIdx.x / threads, member = (int)threadIdx.x % threads;
@@ -39,7 +39,7 @@ int64_t matrices_that_fit(lad_dtype dtype, int64_t m, int64_t n)
     return SHARED_BYTES / (int64_t)lad_dtype_bytes(dtype) / (m | 1) / n;
 }
 
-crews crews_of(lad_dtype dtype, int64_t count, int64_t m, int64_t n)
+thread_groups groups_of(lad_dtype dtype, int64_t count, int64_t m, int64_t n)
 {
     const int64_t threads = least<int64_t>(most(m, n), BLOCK);
     const int64_t matrices = least(least(matrices_that_fit(dtype, m, n), BLOCK / threads), count);
@@ -48,16 +48,17 @@ crews crews_of(lad_dtype dtype, int64_t count, int64_t m, int64_t n)
 
 /* Column by column. Every thread works out the pivot for itself, which saves a barrier. An upper factor is
  * the transpose of the lower factor of the transpose. */
-template <class T> __global__ void __launch_bounds__(BLOCK) cholesky_kernel(lad_matrix_args args, crews crew)
+template <class T>
+__global__ void __launch_bounds__(BLOCK) cholesky_kernel(lad_matrix_args args, thread_groups group)
 {
     using R = real_of<T>;
-    __shared__ T room[SHARED_BYTES / sizeof(T)];
-    const int n = (int)args.n, ld = crew.ld;
+    __shared__ T shared[SHARED_BYTES / sizeof(T)];
+    const int n = (int)args.n, ld = group.ld;
     const bool upper = args.part == LAD_PART_UPPER;
-    crew.for_each_one([&](int64_t matrix, int place, int row, bool is_real) {
-        T *l = room + place * ld * n, *given = &element<T>(args.a, matrix, row, 0);
+    group.for_each_one([&](int64_t matrix, int place, int row, bool is_active) {
+        T *l = shared + place * ld * n, *given = &element<T>(args.a, matrix, row, 0);
         T *held = upper ? l + row * ld : l + row;
-        const int step = upper ? 1 : ld, first = upper ? row : 0, end = !is_real ? 0 : upper ? n : row + 1;
+        const int step = upper ? 1 : ld, first = upper ? row : 0, end = !is_active ? 0 : upper ? n : row + 1;
 #pragma unroll 8
         for (int j = 0; j < n; j++)
             if (j >= first && j < end)
@@ -67,7 +68,7 @@ template <class T> __global__ void __launch_bounds__(BLOCK) cholesky_kernel(lad_
         R own_root = 0;
         int32_t info = 0;
         for (int j = 0; j < n; j++) {
-            if (is_real && row >= j) {
+            if (is_active && row >= j) {
                 T sum = l[j * ld + row];
                 R pivot = real(l[j * ld + j]);
 #pragma unroll 4
@@ -88,7 +89,7 @@ template <class T> __global__ void __launch_bounds__(BLOCK) cholesky_kernel(lad_
         for (int j = 0; j < n; j++)
             if (j >= first && j < end)
                 given[(int64_t)j * n] = j == row ? make<T>(own_root) : held[(int64_t)j * step];
-        if (is_real && row == n - 1)
+        if (is_active && row == n - 1)
             args.info[matrix] = info;
     });
 }
@@ -135,19 +136,19 @@ LAD_DEVICE void subtract_row(T *row, const T *pivots, T weight, int length, Inde
         row[done * ld] = row[done * ld] - weight * pivots[done * ld];
 }
 
-/* LU of `a`, which stands for that matrix of the batch, by one `member` of a crew of `threads`. Below a zero
+/* LU of `a`, which stands for that matrix of the batch, by one `member` of a group of `threads`. Below a zero
  * pivot all is zero already, so that step is left out. The whole block comes here, after a barrier. */
 template <class T, class Index>
 LAD_DEVICE void eliminate(const lad_matrix_args &args, int64_t matrix, T *a, Index ld, int member,
-                          int threads, bool is_real)
+                          int threads, bool is_active)
 {
     const int m = (int)args.m, n = (int)args.n;
     int32_t info = 0;
     for (int j = 0; j < least(m, n); j++) {
-        const int other = is_real ? pivot_row(a + j * ld, j, m) : j;
-        const T pivot = is_real ? a[j * ld + other] : T{};
+        const int other = is_active ? pivot_row(a + j * ld, j, m) : j;
+        const T pivot = is_active ? a[j * ld + other] : T{};
         info = info == 0 && is_zero(pivot) ? j + 1 : info;
-        if (is_real && member == 0)
+        if (is_active && member == 0)
             args.pivots[matrix * args.pivots_stride + j] = other + 1;
         __syncthreads();
         for (int column = member; other != j && column < n; column += threads) {
@@ -162,7 +163,7 @@ LAD_DEVICE void eliminate(const lad_matrix_args &args, int64_t matrix, T *a, Ind
         }
         __syncthreads();
     }
-    if (is_real && member == 0)
+    if (is_active && member == 0)
         args.info[matrix] = info;
 }
 
@@ -177,17 +178,18 @@ LAD_DEVICE void copy_rows(T *to, Index to_ld, const T *from, Index from_ld, cons
     }
 }
 
-template <class T> __global__ void __launch_bounds__(BLOCK) lu_kernel(lad_matrix_args args, crews crew)
+template <class T>
+__global__ void __launch_bounds__(BLOCK) lu_kernel(lad_matrix_args args, thread_groups group)
 {
-    __shared__ T room[SHARED_BYTES / sizeof(T)];
-    crew.for_each_one([&](int64_t matrix, int place, int member, bool is_real) {
-        T *held = room + place * crew.ld * (int)args.n, *given = &element<T>(args.a, matrix, 0, 0);
-        if (is_real)
-            copy_rows(held, crew.ld, given, (int)args.m, args, member, crew.threads);
+    __shared__ T shared[SHARED_BYTES / sizeof(T)];
+    group.for_each_one([&](int64_t matrix, int place, int member, bool is_active) {
+        T *held = shared + place * group.ld * (int)args.n, *given = &element<T>(args.a, matrix, 0, 0);
+        if (is_active)
+            copy_rows(held, group.ld, given, (int)args.m, args, member, group.threads);
         __syncthreads();
-        eliminate(args, matrix, held, crew.ld, member, crew.threads, is_real);
-        if (is_real)
-            copy_rows(given, (int)args.m, held, crew.ld, args, member, crew.threads);
+        eliminate(args, matrix, held, group.ld, member, group.threads, is_active);
+        if (is_active)
+            copy_rows(given, (int)args.m, held, group.ld, args, member, group.threads);
     });
 }
 
@@ -214,12 +216,12 @@ int64_t rows_of(const lad_call *call)
 cudaError_t factor(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
-    const crews crew = crews_of(call->dtype, args.count, rows_of(call), args.n);
+    const thread_groups group = groups_of(call->dtype, args.count, rows_of(call), args.n);
     return with_type(call->dtype, [&](auto zero) {
         if (call->primitive == LAD_POTRF)
-            LAD_TRY_LAUNCH(cholesky_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
+            LAD_TRY_LAUNCH(cholesky_kernel<decltype(zero)>, group.shape(), stream, args, group);
         else
-            LAD_TRY_LAUNCH(lu_kernel<decltype(zero)>, crew.shape(), stream, args, crew);
+            LAD_TRY_LAUNCH(lu_kernel<decltype(zero)>, group.shape(), stream, args, group);
         return cudaSuccess;
     });
 }

@@ -107,25 +107,27 @@ struct reflection {
     bool adjoint, from_identity;
 };
 
-/* A team has one column, and each lane always the same rows of it, so that no lane reads what another wrote.
+/* A team has one column, and each thread always the same rows of it, so that no thread reads what another
+ * wrote.
  */
 template <class T> __global__ void reflect_kernel(reflection q, teams team)
 {
-    team.for_each_one([&](int64_t matrix, int lane, bool is_real) {
-        const int64_t own = q.columns.take_remainder(matrix), m = is_real ? q.m : 0;
+    team.for_each_one([&](int64_t matrix, int thread, bool is_active) {
+        const int64_t own = q.columns.take_remainder(matrix), m = is_active ? q.m : 0;
         T *column = &element<T>(q.target, matrix, 0, own);
-        for (int64_t i = lane; q.from_identity && i < m; i += team.lanes)
+        for (int64_t i = thread; q.from_identity && i < m; i += team.threads)
             column[i] = make<T>(i == own ? 1 : 0);
         for (int64_t turn = 0; turn < q.k; turn++) {
-            const int64_t j = q.adjoint ? turn : q.k - 1 - turn, first = j + ((lane - j) & (team.lanes - 1));
+            const int64_t j = q.adjoint ? turn : q.k - 1 - turn,
+                          first = j + ((thread - j) & (team.threads - 1));
             const int64_t end =
                 q.from_identity && j > own ? 0 : m; /* such a column is still 0 from row j down */
             const T *v = &element<T>(q.vectors, matrix, 0, j), tau = element<T>(q.scalars, matrix, j, 0);
             T dot = {};
-            for (int64_t i = first; i < end; i += team.lanes)
+            for (int64_t i = first; i < end; i += team.threads)
                 dot = dot + (i == j ? column[i] : conjugate(v[i]) * column[i]);
-            const T weight = (q.adjoint ? conjugate(tau) : tau) * team_sum(team.lanes, dot);
-            for (int64_t i = first; i < end && !is_zero(tau); i += team.lanes)
+            const T weight = (q.adjoint ? conjugate(tau) : tau) * team_sum(team.threads, dot);
+            for (int64_t i = first; i < end && !is_zero(tau); i += team.threads)
                 column[i] = column[i] - (i == j ? weight : v[i] * weight);
         }
     });
@@ -181,15 +183,6 @@ template <class T> __global__ void weigh_panel_kernel(lad_matrix_args args, lad_
     });
 }
 
-__global__ void point_at_pieces_kernel(void **pointers, char *first, cells all, int64_t matrix_bytes,
-                                       int64_t piece_bytes)
-{
-    for_each(all.count, [&](int64_t i) {
-        const cell at = all.at(i);
-        pointers[i] = first + at.matrix * matrix_bytes + at.row * piece_bytes;
-    });
-}
-
 } // namespace
 
 cudaError_t lad_kernel_narrow_pivots(cudaStream_t stream, const lad_matrix_args *args, const int64_t *d_wide)
@@ -232,17 +225,10 @@ size_t lad_kernel_orgqr_bytes(const lad_call *call)
 cudaError_t lad_kernel_orgqr(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
-    lad_matrix_args copy = {};
-    copy.count = args.count;
-    copy.m = args.m;
-    copy.n = args.k;
-    copy.a = args.a;
-    copy.b = {call->workspace, args.m, args.m * args.k};
-    copy.part = LAD_PART_ALL;
-    lad_call copying = *call;
-    copying.matrix = &copy;
-    const cudaError_t code = lad_kernel_screen(stream, &copying);
-    return code != cudaSuccess ? code : reflect(stream, call, copy.b, args.a, true);
+    const lad_matrices copy = {call->workspace, args.m, args.m * args.k};
+    const cudaError_t code = lad_kernel_map_matrices(stream, call->dtype, LAD_FN_COPY, args.count, args.m,
+                                                     args.k, copy, args.a, false);
+    return code != cudaSuccess ? code : reflect(stream, call, copy, args.a, true);
 }
 
 cudaError_t lad_kernel_ormqr(cudaStream_t stream, const lad_call *call)
@@ -269,14 +255,4 @@ cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const l
                        *panel, divisor_of(args->n));
         return cudaSuccess;
     });
-}
-
-cudaError_t lad_kernel_point_at_pieces(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
-                                       lad_matrices x, int64_t count, int64_t pieces_each, int64_t step)
-{
-    const cells all = cells_of(count, pieces_each, 1);
-    const int64_t bytes = (int64_t)lad_dtype_bytes(dtype);
-    LAD_TRY_LAUNCH(point_at_pieces_kernel, threads_for(all.count), stream, d_pointers,
-                   static_cast<char *>(x.data), all, x.stride * bytes, step * bytes);
-    return cudaSuccess;
 }

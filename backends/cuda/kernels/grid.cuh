@@ -23,7 +23,7 @@ namespace lad
 {
 
 constexpr int WARP = 32, BLOCK = 256;
-constexpr unsigned ALL_LANES = 0xffffffffU;
+constexpr unsigned WHOLE_WARP = 0xffffffffU;
 /* Many times what a GPU runs at once, so that the last wave of blocks is a small part of the time. */
 constexpr int64_t MAX_BLOCKS = 16384;
 
@@ -204,28 +204,28 @@ inline shares shares_of(int64_t matrices, int64_t elements)
     return {matrices * per_matrix, elements, divisor_of(per_matrix)};
 }
 
-/* A team of neighbouring lanes of one warp for each of `count` items. */
+/* A team of neighbouring threads of one warp for each of `count` items. */
 struct teams {
     int64_t count;
-    int lanes;
+    int threads;
 
     launch_shape shape() const
     {
-        return threads_for(count * lanes);
+        return threads_for(count * threads);
     }
 
-    /* visit(item, lane, is_real). Teams past the end go along on the last item, since a shuffle takes the
+    /* visit(item, thread, is_active). Teams past the end repeat the last item, since a shuffle takes the
      * whole warp; they must not write. */
     template <class Visit> LAD_DEVICE void for_each_one(Visit visit) const
     {
-        const int per_block = (int)blockDim.x / lanes, team = (int)threadIdx.x / lanes;
+        const int per_block = (int)blockDim.x / threads, team = (int)threadIdx.x / threads;
         for (int64_t first = (int64_t)blockIdx.x * per_block; first < count;
              first += (int64_t)gridDim.x * per_block)
-            visit(least(first + team, count - 1), (int)threadIdx.x % lanes, first + team < count);
+            visit(least(first + team, count - 1), (int)threadIdx.x % threads, first + team < count);
     }
 };
 
-/* About eight of an item's `length` steps for each lane. */
+/* About eight of an item's `length` steps for each thread. */
 inline teams teams_of(int64_t count, int64_t length)
 {
     return {count, power_of_two(pieces(length, 8), WARP)};
@@ -233,20 +233,20 @@ inline teams teams_of(int64_t count, int64_t length)
 
 template <class T> LAD_DEVICE T from_partner(T value, int distance)
 {
-    return __shfl_xor_sync(ALL_LANES, value, distance);
+    return __shfl_xor_sync(WHOLE_WARP, value, distance);
 }
 
-/* Every lane of the team gets the result. */
-template <class T, class Combine> LAD_DEVICE T across_team(int lanes, T value, Combine combine)
+/* Every thread of the team gets the result. */
+template <class T, class Combine> LAD_DEVICE T across_team(int threads, T value, Combine combine)
 {
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
+    for (int distance = threads / 2; distance > 0; distance /= 2)
         value = combine(value, from_partner(value, distance));
     return value;
 }
 
-template <class T> LAD_DEVICE T team_sum(int lanes, T value)
+template <class T> LAD_DEVICE T team_sum(int threads, T value)
 {
-    return across_team(lanes, value, [](T x, T y) { return x + y; });
+    return across_team(threads, value, [](T x, T y) { return x + y; });
 }
 
 } // namespace lad

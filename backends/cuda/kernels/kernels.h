@@ -28,14 +28,25 @@ typedef size_t lad_kernel_bytes(const lad_call *call);
 lad_kernel_bytes lad_kernel_laswp_bytes, lad_kernel_orgqr_bytes, lad_kernel_reduce_bytes,
     lad_kernel_scatter_bytes, lad_kernel_gather_nonzero_bytes;
 
-/* d_pointers[j * count + i] = the address of matrix i of batches[j], for at most 3 batches. */
-cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_pointers, int64_t count,
-                                int batch_count, const lad_matrices *batches);
+/* Up to three batches of `count` matrices. Each matrix has `pieces` parts, which are `steps` apart. */
+typedef struct lad_batch_list {
+    int64_t count, pieces;
+    lad_matrices of[3];
+    int64_t steps[3];
+} lad_batch_list;
+
+/* Writes the addresses of the parts, batch after batch, for the batches that have data. */
+cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
+                                const lad_batch_list *batches);
+/* to = function(from), for `count` matrices. `from` is read transposed if `transposes`, and may be shared. */
+cudaError_t lad_kernel_map_matrices(cudaStream_t stream, lad_dtype dtype, lad_function function,
+                                    int64_t count, int64_t rows, int64_t columns, lad_matrices to,
+                                    lad_matrices from, bool transposes);
 
 /* Corrects POTRF's info where the factor's diagonal shows a failure that the library let pass. */
-cudaError_t lad_kernel_judge_cholesky(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args);
+cudaError_t lad_kernel_check_cholesky(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args);
 /* Sets GETRF's info to the first zero on U's diagonal, where there is one. */
-cudaError_t lad_kernel_judge_lu(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args);
+cudaError_t lad_kernel_check_lu(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args);
 
 /* Factors again, from packed copies of them, the matrices of a GETRF whose info is not 0. */
 cudaError_t lad_kernel_redo_singular(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
@@ -63,9 +74,6 @@ cudaError_t lad_kernel_unpack_panel(cudaStream_t stream, lad_dtype dtype, const 
 /* Turns V^H b, in d_products, into the y for which the panel's reflectors make b - V y of b. */
 cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
                                    const lad_panel *panel);
-/* d_pointers[i * pieces_each + p] = the address of element p * step of matrix i of x. */
-cudaError_t lad_kernel_point_at_pieces(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
-                                       lad_matrices x, int64_t count, int64_t pieces_each, int64_t step);
 
 /* Scales each of `count` packed matrices by a power of two, if its largest entry is very far from 1.
  * d_exponents, one for each, start as zeros; the second function undoes their effect on `length` packed
@@ -90,7 +98,7 @@ cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrice
 /* Writes GESVD's b and c from packed U (m x m) and V. Columns of U that no singular value above the noise
  * determines are made orthonormal. */
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,
-                                               const lad_matrix_args *args, const void *d_u, const void *d_v);
+                                               const lad_matrix_args *args, void *d_u, void *d_v);
 
 #ifdef __cplusplus
 }

@@ -190,20 +190,16 @@ template <class W> __global__ void swap_elements_kernel(lad_matrices a, cells al
     });
 }
 
-constexpr int MAX_BATCHES = 3;
-
-struct batch_list {
-    lad_matrices of[MAX_BATCHES];
-};
-
-__global__ void point_at_kernel(void **pointers, int64_t count, int batch_count, batch_list all,
-                                int64_t bytes)
+__global__ void point_at_kernel(void **pointers, lad_batch_list batches, cells all, int64_t bytes)
 {
-    for_each(count, [&](int64_t i) {
+    for_each(all.count, [&](int64_t i) {
+        const cell at = all.at(i);
 #pragma unroll
-        for (int j = 0; j < MAX_BATCHES; j++)
-            if (j < batch_count)
-                pointers[j * count + i] = static_cast<char *>(all.of[j].data) + i * all.of[j].stride * bytes;
+        for (int j = 0; j < 3; j++)
+            if (batches.of[j].data)
+                pointers[j * all.count + i] =
+                    static_cast<char *>(batches.of[j].data) +
+                    (at.matrix * batches.of[j].stride + at.row * batches.steps[j]) * bytes;
     });
 }
 
@@ -287,13 +283,29 @@ cudaError_t lad_kernel_mirror(cudaStream_t stream, lad_dtype dtype, const lad_ma
     });
 }
 
-cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_pointers, int64_t count,
-                                int batch_count, const lad_matrices *batches)
+cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_pointers,
+                                const lad_batch_list *batches)
 {
-    batch_list all = {};
-    for (int j = 0; j < batch_count; j++)
-        all.of[j] = batches[j];
-    LAD_TRY_LAUNCH(point_at_kernel, threads_for(count), stream, d_pointers, count, batch_count, all,
+    const cells all = cells_of(batches->count, batches->pieces, 1);
+    LAD_TRY_LAUNCH(point_at_kernel, threads_for(all.count), stream, d_pointers, *batches, all,
                    (int64_t)lad_dtype_bytes(dtype));
     return cudaSuccess;
+}
+
+cudaError_t lad_kernel_map_matrices(cudaStream_t stream, lad_dtype dtype, lad_function function,
+                                    int64_t count, int64_t rows, int64_t columns, lad_matrices to,
+                                    lad_matrices from, bool transposes)
+{
+    lad_map_args map = {};
+    map.function = function;
+    map.out_dtype = dtype;
+    map.input_count = 1;
+    map.rank = 3;
+    map.shape[0] = count, map.shape[1] = columns, map.shape[2] = rows;
+    map.out = {to.data, {to.stride, to.ld, 1}, {}};
+    map.in[0] = {from.data, {from.stride, transposes ? 1 : from.ld, transposes ? from.ld : 1}, {}};
+    lad_call call = {};
+    call.dtype = dtype;
+    call.map = &map;
+    return lad_kernel_map(stream, &call);
 }

@@ -8,17 +8,17 @@ namespace
 
 constexpr int SCREEN_DEPTH = 4;
 
-/* A thread has SCREEN_DEPTH entries of one column, `lanes` apart, so that it finds its place only once. The
+/* A thread has SCREEN_DEPTH entries of one column, `threads` apart, so that it finds its place only once. The
  * rows of `all` count the threads of a column. */
 template <class T>
-__global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cells all, int lanes)
+__global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cells all, int threads)
 {
     const bool in_place =
         args.b.data == args.a.data && args.b.ld == args.a.ld && args.b.stride == args.a.stride;
-    for_each(all.count, [&](int64_t thread) {
-        const cell at = all.at(thread);
-        const int lane = (int)at.row & (lanes - 1);
-        const int64_t top = (at.row - lane) * SCREEN_DEPTH + lane;
+    for_each(all.count, [&](int64_t index) {
+        const cell at = all.at(index);
+        const int thread = (int)at.row & (threads - 1);
+        const int64_t top = (at.row - thread) * SCREEN_DEPTH + thread;
         /* Rows from here on are counted from `top`. */
         const int64_t reach = (int64_t)SCREEN_DEPTH * WARP;
         const int end = (int)least(args.m - top, reach),
@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cel
         T values[SCREEN_DEPTH] = {};
 #pragma unroll
         for (int i = 0; i < SCREEN_DEPTH; i++) {
-            const int row = i * lanes;
+            const int row = i * threads;
             if (row >= first && row <= last && (args.info || !in_place || row == made_real))
                 values[i] = from[row];
         }
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cel
         bool all_finite = true;
 #pragma unroll
         for (int i = 0; i < SCREEN_DEPTH; i++) {
-            const int row = i * lanes;
+            const int row = i * threads;
             const T value = row == made_real ? make<T>(real(values[i])) : values[i];
             if (to && row < end && (!in_place || row < first || row > last || row == made_real))
                 to[row] = value;
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(BLOCK) screen_kernel(lad_matrix_args args, cel
     });
 }
 
-enum class verdict { KEEP_EARLIER, LU, CHOLESKY };
+enum class diagonal_test { KEEP_EARLIER, LU, CHOLESKY };
 
 /* cuBLAS does not promise to divide, rather than multiply by a reciprocal, which may overflow or vanish. */
 template <class T> LAD_DEVICE bool is_no_divisor(T x)
@@ -62,30 +62,30 @@ template <class T> LAD_DEVICE bool is_no_divisor(T x)
  * too, and for a given triangle, for what TRSM cannot divide by. Where the library has seen a failure itself
  * the factor may hold anything, so then only a zero ahead of that failure is believed. */
 template <class T>
-__global__ void diagonal_kernel(lad_matrices a, int64_t length, int32_t *info, verdict kind, teams team)
+__global__ void diagonal_kernel(lad_matrices a, int64_t length, int32_t *info, diagonal_test kind, teams team)
 {
-    team.for_each_one([&](int64_t matrix, int lane, bool is_real) {
-        const int32_t before = is_real ? info[matrix] : 0;
-        const bool must_be_positive = kind == verdict::CHOLESKY && before == 0;
+    team.for_each_one([&](int64_t matrix, int thread, bool is_active) {
+        const int32_t before = is_active ? info[matrix] : 0;
+        const bool must_be_positive = kind == diagonal_test::CHOLESKY && before == 0;
         int32_t first = INT32_MAX;
 #pragma unroll 4
-        for (int64_t i = lane; i < length; i += team.lanes) {
+        for (int64_t i = thread; i < length; i += team.threads) {
             const T pivot = element<T>(a, matrix, i, i);
-            if (must_be_positive                ? !(real(pivot) > 0)
-                : kind == verdict::KEEP_EARLIER ? is_no_divisor(pivot)
-                                                : is_zero(pivot))
+            if (must_be_positive                      ? !(real(pivot) > 0)
+                : kind == diagonal_test::KEEP_EARLIER ? is_no_divisor(pivot)
+                                                      : is_zero(pivot))
                 first = least(first, (int32_t)(i + 1));
         }
-        first = across_team(team.lanes, first, [](int32_t x, int32_t y) { return least(x, y); });
-        const bool stands =
-            before != 0 && (kind == verdict::KEEP_EARLIER || (kind == verdict::CHOLESKY && before < first));
-        if (is_real && lane == 0 && first != INT32_MAX && !stands)
+        first = across_team(team.threads, first, [](int32_t x, int32_t y) { return least(x, y); });
+        const bool stands = before != 0 && (kind == diagonal_test::KEEP_EARLIER ||
+                                            (kind == diagonal_test::CHOLESKY && before < first));
+        if (is_active && thread == 0 && first != INT32_MAX && !stands)
             info[matrix] = first;
     });
 }
 
-cudaError_t judge(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args &args, int64_t length,
-                  verdict kind)
+cudaError_t check_diagonals(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args &args, int64_t length,
+                            diagonal_test kind)
 {
     const teams team = teams_of(args.count, length);
     return with_type(dtype, [&](auto zero) {
@@ -112,11 +112,11 @@ template <class T> __global__ void replace_kernel(lad_matrix_args args, shares s
 
 template <class T> __global__ void logdet_kernel(lad_matrix_args args, teams team)
 {
-    team.for_each_one([&](int64_t matrix, int lane, bool is_real) {
+    team.for_each_one([&](int64_t matrix, int thread, bool is_active) {
         T sign = make<T>(1);
         double sum = 0;
         int zeros = 0;
-        for (int64_t i = lane; i < args.n; i += team.lanes) {
+        for (int64_t i = thread; i < args.n; i += team.threads) {
             const T pivot = element<T>(args.a, matrix, i, i);
             zeros |= is_zero(pivot);
             if constexpr (is_complex<T>) {
@@ -129,12 +129,12 @@ template <class T> __global__ void logdet_kernel(lad_matrix_args args, teams tea
             if (args.pivots[matrix * args.pivots_stride + i] != i + 1)
                 sign = -sign;
         }
-        sign = across_team(team.lanes, sign, [](T x, T y) { return x * y; });
-        sum = team_sum(team.lanes, sum);
-        const bool singular = team_sum(team.lanes, zeros) > 0;
+        sign = across_team(team.threads, sign, [](T x, T y) { return x * y; });
+        sum = team_sum(team.threads, sum);
+        const bool singular = team_sum(team.threads, zeros) > 0;
         if constexpr (is_complex<T>)
             sign = convert<T>(phase(convert<c128>(sign)));
-        if (is_real && lane == 0) {
+        if (is_active && thread == 0) {
             static_cast<T *>(args.b.data)[matrix] = singular ? T{} : sign;
             static_cast<real_of<T> *>(args.values)[matrix] = singular ? -INFINITY : (real_of<T>)sum;
         }
@@ -146,27 +146,27 @@ template <class T> __global__ void logdet_kernel(lad_matrix_args args, teams tea
 cudaError_t lad_kernel_screen(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
-    const int lanes = power_of_two(pieces(args.m, SCREEN_DEPTH), WARP);
-    const cells all = cells_of(args.count, pieces(args.m, (int64_t)lanes * SCREEN_DEPTH) * lanes, args.n);
+    const int threads = power_of_two(pieces(args.m, SCREEN_DEPTH), WARP);
+    const cells all = cells_of(args.count, pieces(args.m, (int64_t)threads * SCREEN_DEPTH) * threads, args.n);
     return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(screen_kernel<decltype(zero)>, threads_for(all.count), stream, args, all, lanes);
+        LAD_TRY_LAUNCH(screen_kernel<decltype(zero)>, threads_for(all.count), stream, args, all, threads);
         return cudaSuccess;
     });
 }
 
 cudaError_t lad_kernel_screen_diagonal(cudaStream_t stream, const lad_call *call)
 {
-    return judge(stream, call->dtype, *call->matrix, call->matrix->n, verdict::KEEP_EARLIER);
+    return check_diagonals(stream, call->dtype, *call->matrix, call->matrix->n, diagonal_test::KEEP_EARLIER);
 }
 
-cudaError_t lad_kernel_judge_cholesky(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args)
+cudaError_t lad_kernel_check_cholesky(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args)
 {
-    return judge(stream, dtype, *args, args->n, verdict::CHOLESKY);
+    return check_diagonals(stream, dtype, *args, args->n, diagonal_test::CHOLESKY);
 }
 
-cudaError_t lad_kernel_judge_lu(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args)
+cudaError_t lad_kernel_check_lu(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args)
 {
-    return judge(stream, dtype, *args, least(args->m, args->n), verdict::LU);
+    return check_diagonals(stream, dtype, *args, least(args->m, args->n), diagonal_test::LU);
 }
 
 cudaError_t lad_kernel_replace(cudaStream_t stream, const lad_call *call)

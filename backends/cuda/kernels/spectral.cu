@@ -170,26 +170,6 @@ template <class T> __global__ void complete_basis_kernel(lad_matrix_args args, i
     });
 }
 
-/* to = function(from). The shape and the strides go by matrix, column and row. */
-cudaError_t map_matrices(cudaStream_t stream, lad_dtype dtype, lad_function function,
-                         const int64_t (&shape)[3], lad_matrices to, const void *from,
-                         const int64_t (&from_stride)[3])
-{
-    lad_map_args map = {};
-    map.function = function;
-    map.out_dtype = dtype;
-    map.input_count = 1;
-    map.rank = 3;
-    map.out = {to.data, {to.stride, to.ld, 1}, {}};
-    map.in[0].data = const_cast<void *>(from);
-    memcpy(map.shape, shape, sizeof shape);
-    memcpy(map.in[0].stride, from_stride, sizeof from_stride);
-    lad_call call = {};
-    call.dtype = dtype;
-    call.map = &map;
-    return lad_kernel_map(stream, &call);
-}
-
 } // namespace
 
 cudaError_t lad_kernel_scale_matrices(cudaStream_t stream, lad_dtype dtype, void *d_matrices, int64_t count,
@@ -255,18 +235,19 @@ cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrice
     const cudaError_t code = lad_kernel_transpose(stream, &call);
     if (code != cudaSuccess || !lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
         return code;
-    return map_matrices(stream, dtype, LAD_FN_CONJ, {count, n, n}, a, a.data, {a.stride, a.ld, 1});
+    return lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, a, a, false);
 }
 
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,
-                                               const lad_matrix_args *args, const void *d_u, const void *d_v)
+                                               const lad_matrix_args *args, void *d_u, void *d_v)
 {
     const int64_t count = args->count, m = args->m, n = args->n,
                   columns = args->vectors == LAD_VECTORS_FULL ? m : n;
-    cudaError_t code =
-        map_matrices(stream, dtype, LAD_FN_COPY, {count, columns, m}, args->b, d_u, {m * m, m, 1});
+    cudaError_t code = lad_kernel_map_matrices(stream, dtype, LAD_FN_COPY, count, m, columns, args->b,
+                                               {d_u, m, m * m}, false);
     if (code == cudaSuccess)
-        code = map_matrices(stream, dtype, LAD_FN_CONJ, {count, n, n}, args->c, d_v, {n * n, 1, n});
+        code =
+            lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, args->c, {d_v, n, n * n}, true);
     if (code != cudaSuccess)
         return code;
     return with_type(dtype, [&](auto zero) {

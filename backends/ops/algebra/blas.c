@@ -43,32 +43,32 @@ static lad_matrices operand(lad_stack a, int64_t count, lad_trans *trans)
     return shared_or_own(lad_transposed(a), count);
 }
 
-typedef struct product {
+typedef struct gemm_operands {
     lad_stack a, b, c;
-} product;
+} gemm_operands;
 
 /* c^T = b^T a^T. */
-static product flipped(product p)
+static gemm_operands flipped(gemm_operands p)
 {
-    return (product){lad_transposed(p.b), lad_transposed(p.a), lad_transposed(p.c)};
+    return (gemm_operands){lad_transposed(p.b), lad_transposed(p.a), lad_transposed(p.c)};
 }
 
-static bool folds(product p)
+static bool folds(gemm_operands p)
 {
     return p.a.count == 1 && columns_join(p.b) && columns_join(p.c);
 }
 
-static bool needs_no_copy(product p)
+static bool needs_no_copy(gemm_operands p)
 {
     return lad_is_column_major(p.c) && is_operand(p.a) && is_operand(p.b);
 }
 
-static product arranged(product p)
+static gemm_operands arranged(gemm_operands p)
 {
     if (p.c.count > 1 && folds(flipped(p)))
         p = flipped(p);
     if (folds(p))
-        p = (product){p.a, joined(p.b), joined(p.c)};
+        p = (gemm_operands){p.a, joined(p.b), joined(p.c)};
     if (!lad_is_column_major(p.c) || (!needs_no_copy(p) && needs_no_copy(flipped(p))))
         return flipped(p);
     return p;
@@ -86,7 +86,7 @@ static void multiply(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b,
         a = lad_block(zeros, 0, 0, c.rows, 1);
         b = lad_transposed(lad_block(zeros, 0, 0, c.cols, 1));
     }
-    const product p = arranged((product){a, b, c});
+    const gemm_operands p = arranged((gemm_operands){a, b, c});
     lad_matrix_args args = {.count = p.c.count,
                             .m = p.c.rows,
                             .n = p.c.cols,

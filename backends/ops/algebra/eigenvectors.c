@@ -164,7 +164,7 @@ static void measure(lad_exec *x, lad_stack sizes, lad_stack a, lad_stack w, lad_
 }
 
 /* One step of inverse iteration on the matrix as it is, not balanced. A second step could make it worse. */
-lad_stack lad_mend_eigenvectors(lad_exec *x, lad_stack a, lad_stack w, lad_stack v, double epsilon)
+lad_stack lad_repair_eigenvectors(lad_exec *x, lad_stack a, lad_stack w, lad_stack v, double epsilon)
 {
     const int64_t n = a.rows;
     const lad_stack best = lad_stack_new(x, LAD_F64, a.count, 1, n), latest = lad_stack_like(x, best);

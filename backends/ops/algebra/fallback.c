@@ -84,10 +84,10 @@ void lad_probe_svd(lad_exec *x, lad_stack a, lad_stack u, lad_stack s, lad_stack
 }
 
 /* c = alpha a b + beta addend. Without beta the addend is empty. */
-typedef struct product {
+typedef struct checked_product {
     lad_scaling scaling;
     lad_stack a, b, c, addend;
-} product;
+} checked_product;
 
 /* A backend has a routine of its own for that, which takes workspace only on a card where it does emulate. A
  * cost estimate cannot ask, and goes by the card's rates. */
@@ -135,7 +135,7 @@ static void mark_uneven(lad_exec *x, lad_stack a, lad_stack uneven)
 
 /* Holds the error to |a| |b|, as a native product's is, but only for each row as a whole. Each column of b
  * counts alike. */
-static void probe_product(lad_exec *x, const product *p, lad_stack failed)
+static void probe_product(lad_exec *x, const checked_product *p, lad_stack failed)
 {
     const lad_scaling *by = &p->scaling;
     const lad_stack lengths = lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, p->b));
@@ -161,17 +161,13 @@ static void probe_product(lad_exec *x, const product *p, lad_stack failed)
     mark_any(x, lad_not_below(x, share, tolerance(p->a.cols, LAD_F64)), failed);
 }
 
-static lad_stack matrix_of(lad_stack a, int64_t index)
-{
-    return lad_substack(a, a.count == 1 ? 0 : index, 1);
-}
-
 static void redo_product(lad_exec *x, const void *problem, int64_t index)
 {
-    const product *p = problem;
+    const checked_product *p = problem;
     if (!lad_is_empty(p->addend))
-        lad_stack_copy(x, matrix_of(p->c, index), matrix_of(p->addend, index));
-    lad_gemm(x, p->scaling, matrix_of(p->a, index), matrix_of(p->b, index), matrix_of(p->c, index));
+        lad_stack_copy(x, lad_matrix_at(p->c, index), lad_matrix_at(p->addend, index));
+    lad_gemm(x, p->scaling, lad_matrix_at(p->a, index), lad_matrix_at(p->b, index),
+             lad_matrix_at(p->c, index));
 }
 
 void lad_gemm_checked(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
@@ -191,7 +187,7 @@ void lad_gemm_checked(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b
     if (uneven)
         lad_gemm(x, native, a, b, c);
     if (!uneven || x->is_dry_run) {
-        const product p = {native, a, b, c, adds ? lad_stack_clone(x, c) : (lad_stack){0}};
+        const checked_product p = {native, a, b, c, adds ? lad_stack_clone(x, c) : (lad_stack){0}};
         lad_gemm(x, scaling, a, b, c);
         probe_product(x, &p, failed);
         lad_redo_failed(x, failed, redo_product, &p);

@@ -173,14 +173,14 @@ static void run_through_qr(lad_exec *x, const spectrum *p, lad_stack own)
     lad_reflect(x, p->a, scalars, false, p->b);
 }
 
-typedef struct attempt {
+typedef struct first_try {
     const spectrum *of;
     lad_stack original, own;
-} attempt;
+} first_try;
 
 static void redo_sturdily(lad_exec *x, const void *problem, int64_t index)
 {
-    const attempt *first = problem;
+    const first_try *first = problem;
     spectrum p = *first->of;
     p.a = lad_substack(p.a, index, 1);
     p.values = lad_substack(p.values, index, 1);
@@ -194,7 +194,7 @@ static void redo_sturdily(lad_exec *x, const void *problem, int64_t index)
 static void run_with_fallback(lad_exec *x, method *fast, const spectrum *p, lad_stack own)
 {
     const size_t mark = x->used;
-    const attempt first = {p, lad_stack_clone(x, p->a), own};
+    const first_try first = {p, lad_stack_clone(x, p->a), own};
     const size_t kept = x->used;
     fast(x, p, own);
     if (p->a.cols > LAD_MAX_UNPROBED_ORDER && !lad_is_empty(p->c))

@@ -29,12 +29,6 @@ static int64_t piece_length(lad_stack a, lad_stack b, lad_stack c)
     return (int64_t)ceil(fmax(least, fmin(affordable, (double)a.cols)) / PIECE) * PIECE;
 }
 
-/* One matrix of a stack, which may be shared. */
-static lad_stack matrix_at(lad_stack a, int64_t index)
-{
-    return lad_substack(a, a.count == 1 ? 0 : index, 1);
-}
-
 /* The first `count` blocks of `length` columns of one matrix, as a stack. */
 static lad_stack column_blocks(lad_stack a, int64_t length, int64_t count)
 {
@@ -56,8 +50,8 @@ static void add_pieces(lad_exec *x, lad_inner_sum *sum, lad_scaling scaling, lad
         return;
     const bool by_matrices = c.count < whole;
     for (int64_t i = 0; by_matrices && i < c.count; i++)
-        sum(x, fresh, column_blocks(matrix_at(a, i), length, whole),
-            lad_transposed(column_blocks(lad_transposed(matrix_at(b, i)), length, whole)),
+        sum(x, fresh, column_blocks(lad_matrix_at(a, i), length, whole),
+            lad_transposed(column_blocks(lad_transposed(lad_matrix_at(b, i)), length, whole)),
             lad_substack(partial, i * parts, whole));
     for (int64_t part = by_matrices ? whole : 0; part < parts; part++) {
         const int64_t first = part * length, terms = lad_least(length, k - first);

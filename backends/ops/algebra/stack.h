@@ -90,6 +90,12 @@ static inline lad_stack lad_substack(lad_stack a, int64_t first, int64_t count)
     return a;
 }
 
+/* One matrix of a stack, which may be shared. */
+static inline lad_stack lad_matrix_at(lad_stack a, int64_t index)
+{
+    return lad_substack(a, a.count == 1 ? 0 : index, 1);
+}
+
 /* True if a primitive can take it as it lies. A vector often lies both ways. */
 static inline bool lad_is_column_major(lad_stack a)
 {
