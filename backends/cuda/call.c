@@ -1,54 +1,54 @@
 #include "backends/cuda/call.h"
 
-lad_status lad_call_cuda(const lad_cuda_call *task, cudaError_t code)
+lad_status lad_check_runtime(const lad_library_call *call, cudaError_t code)
 {
-    return lad_cuda_check(code, task->name, task->err);
+    return lad_cuda_check(code, call->name, call->err);
 }
 
-lad_status lad_call_blas(const lad_cuda_call *task, cublasStatus_t code)
+lad_status lad_check_cublas(const lad_library_call *call, cublasStatus_t code)
 {
-    return lad_cuda_check_blas(code, task->stream, task->name, task->err);
+    return lad_cuda_check_blas(code, call->stream, call->name, call->err);
 }
 
-lad_status lad_call_solver(const lad_cuda_call *task, cusolverStatus_t code)
+lad_status lad_check_cusolver(const lad_library_call *call, cusolverStatus_t code)
 {
-    return lad_cuda_check_solver(code, task->stream, task->name, task->err);
+    return lad_cuda_check_solver(code, call->stream, call->name, call->err);
 }
 
-void *lad_call_take(lad_cuda_call *task, int64_t count, size_t element_bytes)
+void *lad_take_workspace(lad_library_call *call, int64_t count, size_t element_bytes)
 {
-    const size_t at = task->taken_bytes, bytes = (size_t)count * element_bytes;
-    task->taken_bytes += lad_aligned(bytes ? bytes : 1);
-    return task->sizing ? NULL : task->d_workspace + at;
+    const size_t at = call->taken_bytes, bytes = (size_t)count * element_bytes;
+    call->taken_bytes += lad_aligned(bytes ? bytes : 1);
+    return call->sizing ? NULL : call->d_workspace + at;
 }
 
-lad_status lad_call_take_work(lad_cuda_call *task, lad_size_query *query, const lad_size_key *key,
-                              const lad_size_key *last_key, lad_solver_work *work)
+lad_status lad_take_solver_work(lad_library_call *call, lad_size_query *query, const lad_size_key *key,
+                                const lad_size_key *last_key, lad_solver_work *work)
 {
     lad_sizes sizes, last = {0};
-    LAD_TRY(lad_cuda_sizes(task->context, query, key, task->name, &sizes, task->err));
+    LAD_TRY(lad_cuda_sizes(call->context, query, key, call->name, &sizes, call->err));
     if (last_key)
-        LAD_TRY(lad_cuda_sizes(task->context, query, last_key, task->name, &last, task->err));
+        LAD_TRY(lad_cuda_sizes(call->context, query, last_key, call->name, &last, call->err));
     if (last.device_bytes > sizes.device_bytes)
         sizes.device_bytes = last.device_bytes;
     if (last.host_bytes > sizes.host_bytes)
         sizes.host_bytes = last.host_bytes;
     *work = (lad_solver_work){
         .sizes = sizes,
-        .d_memory = lad_call_take(task, 1, sizes.device_bytes),
-        .elements = (int)lad_least((int64_t)(sizes.device_bytes / lad_dtype_bytes(task->dtype)), INT32_MAX),
+        .d_memory = lad_take_workspace(call, 1, sizes.device_bytes),
+        .elements = (int)lad_least((int64_t)(sizes.device_bytes / lad_dtype_bytes(call->dtype)), INT32_MAX),
     };
-    /* A query that failed while the task was sized may succeed now, and lead to longer slices. */
-    if (!task->sizing && task->taken_bytes > task->workspace_bytes)
-        return LAD_FAIL(task->err, LAD_INTERNAL,
+    /* A query that failed while the call was sized may succeed now, and lead to longer slices. */
+    if (!call->sizing && call->taken_bytes > call->workspace_bytes)
+        return LAD_FAIL(call->err, LAD_INTERNAL,
                         "%s: cuSOLVER needs %zu bytes of workspace for a call that it had sized at %zu",
-                        task->name, task->taken_bytes, task->workspace_bytes);
+                        call->name, call->taken_bytes, call->workspace_bytes);
     return LAD_OK;
 }
 
-lad_status lad_call_renew_work(const lad_cuda_call *task, lad_solver_work *work)
+lad_status lad_renew_solver_work(const lad_library_call *call, lad_solver_work *work)
 {
-    return lad_cuda_host_workspace(task->context, work->sizes.host_bytes, &work->h_memory, task->err);
+    return lad_cuda_host_workspace(call->context, work->sizes.host_bytes, &work->h_memory, call->err);
 }
 
 static void *advanced(void *data, int64_t elements, lad_dtype dtype)
@@ -61,15 +61,15 @@ lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype)
     return (lad_matrices){advanced(x.data, element, dtype), x.ld, x.stride};
 }
 
-lad_matrix_args lad_call_slice(const lad_cuda_call *task, int64_t first, int64_t limit)
+lad_matrix_args lad_sub_batch(const lad_library_call *call, int64_t first, int64_t limit)
 {
-    const lad_dtype b_dtype = task->primitive == LAD_GEEV ? lad_dtype_complex(task->dtype) : task->dtype;
-    const bool real_values = task->primitive == LAD_SYEVD || task->primitive == LAD_GESVD;
-    lad_matrix_args slice = *task->args;
+    const lad_dtype b_dtype = call->primitive == LAD_GEEV ? lad_dtype_complex(call->dtype) : call->dtype;
+    const bool real_values = call->primitive == LAD_SYEVD || call->primitive == LAD_GESVD;
+    lad_matrix_args slice = *call->args;
     slice.count = lad_least(slice.count - first, limit);
-    slice.a.data = advanced(slice.a.data, first * slice.a.stride, task->dtype);
+    slice.a.data = advanced(slice.a.data, first * slice.a.stride, call->dtype);
     slice.b.data = advanced(slice.b.data, first * slice.b.stride, b_dtype);
-    slice.c.data = advanced(slice.c.data, first * slice.c.stride, task->dtype);
+    slice.c.data = advanced(slice.c.data, first * slice.c.stride, call->dtype);
     slice.values =
         advanced(slice.values, first * slice.values_stride, real_values ? lad_dtype_real(b_dtype) : b_dtype);
     slice.pivots = advanced(slice.pivots, first * slice.pivots_stride, LAD_I32);
@@ -77,10 +77,10 @@ lad_matrix_args lad_call_slice(const lad_cuda_call *task, int64_t first, int64_t
     return slice;
 }
 
-int64_t lad_call_slice_length(const lad_cuda_call *task, int64_t elements, int64_t limit)
+int64_t lad_sub_batch_length(const lad_library_call *call, int64_t elements, int64_t limit)
 {
-    const int64_t fitting = INT32_MAX / (int64_t)lad_dtype_bytes(task->dtype) / (elements > 0 ? elements : 1);
-    return fitting < 1 ? 1 : lad_least(lad_least(fitting, limit), task->args->count);
+    const int64_t fitting = INT32_MAX / (int64_t)lad_dtype_bytes(call->dtype) / (elements > 0 ? elements : 1);
+    return fitting < 1 ? 1 : lad_least(lad_least(fitting, limit), call->args->count);
 }
 
 int64_t lad_last_length(int64_t count, int64_t length)
@@ -88,21 +88,21 @@ int64_t lad_last_length(int64_t count, int64_t length)
     return (count - 1) % length + 1;
 }
 
-lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, lad_batch_list batches)
+lad_status lad_fill_pointers(const lad_library_call *call, void **d_pointers, lad_batch_list batches)
 {
-    return lad_call_cuda(task, lad_kernel_point_at(task->stream, task->dtype, d_pointers, &batches));
+    return lad_check_runtime(call, lad_kernel_point_at(call->stream, call->dtype, d_pointers, &batches));
 }
 
-lad_status lad_call_copy(const lad_cuda_call *task, int64_t count, int64_t rows, int64_t columns,
-                         lad_matrices to, lad_matrices from)
+lad_status lad_copy_matrices(const lad_library_call *call, int64_t count, int64_t rows, int64_t columns,
+                             lad_matrices to, lad_matrices from)
 {
-    return lad_call_cuda(task, lad_kernel_map_matrices(task->stream, task->dtype, LAD_FN_COPY, count, rows,
-                                                       columns, to, from, false));
+    return lad_check_runtime(call, lad_kernel_map_matrices(call->stream, call->dtype, LAD_FN_COPY, count,
+                                                           rows, columns, to, from, false));
 }
 
-lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part)
+lad_status lad_keep_triangle(const lad_library_call *call, lad_part part)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const lad_matrix_args screen = {
         .count = args->count,
         .m = args->n,
@@ -112,8 +112,8 @@ lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part)
         .part = part,
         .real_diagonal = true,
     };
-    return lad_call_cuda(
-        task, lad_kernel_screen(task->stream, &(lad_call){.dtype = task->dtype, .matrix = &screen}));
+    return lad_check_runtime(
+        call, lad_kernel_screen(call->stream, &(lad_call){.dtype = call->dtype, .matrix = &screen}));
 }
 
 bool lad_cuda_is_addressable(int64_t ld, int64_t columns)

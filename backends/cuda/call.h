@@ -1,7 +1,7 @@
 /* One call of a routine that is built on cuBLAS or cuSOLVER.
  *
  * Such a routine is one function, which serves both to size the workspace and to run: it takes all the
- * workspace that it needs, returns if the task is only `sizing`, and then enqueues its work. So the two
+ * workspace that it needs, returns if the call is only `sizing`, and then enqueues its work. So the two
  * cannot disagree. */
 #ifndef LAD_BACKENDS_CUDA_CALL_H
 #define LAD_BACKENDS_CUDA_CALL_H
@@ -13,7 +13,7 @@
 /* The most matrices that go into one call of a batched routine. */
 #define LAD_MAX_BATCH 65535
 
-typedef struct lad_cuda_call {
+typedef struct lad_library_call {
     const char *name;
     lad_backend_context *context;
     cudaStream_t stream;
@@ -24,7 +24,7 @@ typedef struct lad_cuda_call {
     char *d_workspace;
     size_t workspace_bytes, taken_bytes;
     lad_error *err;
-} lad_cuda_call;
+} lad_library_call;
 
 /* Calls the one of four typed functions that suits a dtype of LAD_DTYPES_LAPACK. */
 #define LAD_TYPED(dtype, f32, f64, c64, c128, ...) \
@@ -33,12 +33,12 @@ typedef struct lad_cuda_call {
      : (dtype) == LAD_C64 ? c64(__VA_ARGS__)       \
                           : c128(__VA_ARGS__))
 
-lad_status lad_call_cuda(const lad_cuda_call *task, cudaError_t code);
-lad_status lad_call_blas(const lad_cuda_call *task, cublasStatus_t code);
-lad_status lad_call_solver(const lad_cuda_call *task, cusolverStatus_t code);
+lad_status lad_check_runtime(const lad_library_call *call, cudaError_t code);
+lad_status lad_check_cublas(const lad_library_call *call, cublasStatus_t code);
+lad_status lad_check_cusolver(const lad_library_call *call, cusolverStatus_t code);
 
 /* Aligned workspace that holds garbage; NULL while sizing. */
-void *lad_call_take(lad_cuda_call *task, int64_t count, size_t element_bytes);
+void *lad_take_workspace(lad_library_call *call, int64_t count, size_t element_bytes);
 
 /* The workspace of a cuSOLVER routine. */
 typedef struct lad_solver_work {
@@ -49,27 +49,27 @@ typedef struct lad_solver_work {
 
 /* Takes enough for `key`, and for `last_key` too unless it is NULL: a smaller slice may need more. It comes
  * after the other takes, and fails if the workspace is too small for them all. */
-lad_status lad_call_take_work(lad_cuda_call *task, lad_size_query *query, const lad_size_key *key,
-                              const lad_size_key *last_key, lad_solver_work *work);
+lad_status lad_take_solver_work(lad_library_call *call, lad_size_query *query, const lad_size_key *key,
+                                const lad_size_key *last_key, lad_solver_work *work);
 /* Comes before each call that has a host workspace, and sets h_memory. */
-lad_status lad_call_renew_work(const lad_cuda_call *task, lad_solver_work *work);
+lad_status lad_renew_solver_work(const lad_library_call *call, lad_solver_work *work);
 
 /* The parts of the matrices that start at that element of each. */
 lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype);
-/* The task's arguments for at most `limit` matrices, from the `first`. */
-lad_matrix_args lad_call_slice(const lad_cuda_call *task, int64_t first, int64_t limit);
+/* The call's arguments for at most `limit` matrices, from the `first`. */
+lad_matrix_args lad_sub_batch(const lad_library_call *call, int64_t first, int64_t limit);
 /* How many matrices to give a batched routine at once, when each spans `elements`: at least 1, at most
  * `limit`, and less than 2 GiB, since the libraries' offsets have overflowed there. */
-int64_t lad_call_slice_length(const lad_cuda_call *task, int64_t elements, int64_t limit);
+int64_t lad_sub_batch_length(const lad_library_call *call, int64_t elements, int64_t limit);
 /* The length of the last slice. */
 int64_t lad_last_length(int64_t count, int64_t length);
 
 /* Fills an array of device pointers for each batch. The arrays follow one another in d_pointers. */
-lad_status lad_call_point_at(const lad_cuda_call *task, void **d_pointers, lad_batch_list batches);
-lad_status lad_call_copy(const lad_cuda_call *task, int64_t count, int64_t rows, int64_t columns,
-                         lad_matrices to, lad_matrices from);
+lad_status lad_fill_pointers(const lad_library_call *call, void **d_pointers, lad_batch_list batches);
+lad_status lad_copy_matrices(const lad_library_call *call, int64_t count, int64_t rows, int64_t columns,
+                             lad_matrices to, lad_matrices from);
 /* Zeroes what lies outside the `part` of each a, and the imaginary parts of its diagonal. */
-lad_status lad_call_keep_triangle(const lad_cuda_call *task, lad_part part);
+lad_status lad_keep_triangle(const lad_library_call *call, lad_part part);
 
 /* Whether a matrix has fewer than 2^31 elements, past which cuSOLVER's offsets are not safe. */
 bool lad_cuda_is_addressable(int64_t ld, int64_t columns);

@@ -50,42 +50,42 @@ bool lad_cuda_gemm_prefers_pointers(const lad_call *call)
     return shares_operand(call->matrix);
 }
 
-static cublasStatus_t multiply(const lad_cuda_call *task, const lad_matrix_args *s, const gemm_options *p)
+static cublasStatus_t multiply(const lad_library_call *call, const lad_matrix_args *s, const gemm_options *p)
 {
-    return cublasGemmEx_64(task->context->blas, p->op_a, p->op_b, s->m, s->n, s->k, &p->alpha, s->a.data,
+    return cublasGemmEx_64(call->context->blas, p->op_a, p->op_b, s->m, s->n, s->k, &p->alpha, s->a.data,
                            p->type, s->a.ld, s->b.data, p->type, s->b.ld, &p->beta, s->c.data, p->type,
                            s->c.ld, p->compute, CUBLAS_GEMM_DEFAULT);
 }
 
-lad_status lad_cuda_gemm_looped(lad_cuda_call *task)
+lad_status lad_cuda_gemm_looped(lad_library_call *call)
 {
-    const gemm_options p = options_of(task->dtype, task->args);
-    for (int64_t i = 0; !task->sizing && i < task->args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_blas(task, multiply(task, &s, &p)));
+    const gemm_options p = options_of(call->dtype, call->args);
+    for (int64_t i = 0; !call->sizing && i < call->args->count; i++) {
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_check_cublas(call, multiply(call, &s, &p)));
     }
     return LAD_OK;
 }
 
-lad_status lad_call_gemm_as(const lad_cuda_call *task, const lad_matrix_args *s, cublasComputeType_t compute)
+lad_status lad_gemm_in(const lad_library_call *call, const lad_matrix_args *s, cublasComputeType_t compute)
 {
-    const gemm_options usual = options_of(task->dtype, s);
+    const gemm_options usual = options_of(call->dtype, s);
     gemm_options asked = usual;
     asked.compute = compute;
-    const cublasStatus_t code = multiply(task, s, &asked);
+    const cublasStatus_t code = multiply(call, s, &asked);
     const bool refused = code == CUBLAS_STATUS_NOT_SUPPORTED || code == CUBLAS_STATUS_INVALID_VALUE ||
                          code == CUBLAS_STATUS_ARCH_MISMATCH;
-    return lad_call_blas(task, refused ? multiply(task, s, &usual) : code);
+    return lad_check_cublas(call, refused ? multiply(call, s, &usual) : code);
 }
 
-lad_status lad_call_gemm_at(const lad_cuda_call *task, const lad_matrix_args *s, void **d_pointers)
+lad_status lad_gemm_by_pointers(const lad_library_call *call, const lad_matrix_args *s, void **d_pointers)
 {
-    const gemm_options p = options_of(task->dtype, s);
+    const gemm_options p = options_of(call->dtype, s);
     for (int64_t i = 0; i < s->count; i += LAD_MAX_BATCH) {
         const void *const *d_a = (const void *const *)d_pointers + i;
-        LAD_TRY(lad_call_blas(
-            task, cublasGemmBatchedEx_64(
-                      task->context->blas, p.op_a, p.op_b, s->m, s->n, s->k, &p.alpha, d_a, p.type, s->a.ld,
+        LAD_TRY(lad_check_cublas(
+            call, cublasGemmBatchedEx_64(
+                      call->context->blas, p.op_a, p.op_b, s->m, s->n, s->k, &p.alpha, d_a, p.type, s->a.ld,
                       d_a + s->count, p.type, s->b.ld, &p.beta, d_pointers + 2 * s->count + i, p.type,
                       s->c.ld, lad_least(s->count - i, LAD_MAX_BATCH), p.compute, CUBLAS_GEMM_DEFAULT)));
     }
@@ -97,22 +97,22 @@ static bool is_aligned_for_tensor_cores(lad_matrices x, lad_dtype dtype)
     return ((uintptr_t)x.data | (size_t)x.stride * lad_dtype_bytes(dtype)) % 16 == 0;
 }
 
-lad_status lad_cuda_gemm_pointers(lad_cuda_call *task)
+lad_status lad_cuda_gemm_pointers(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const int64_t length = lad_least(args->count, LAD_MAX_BATCH);
-    void **d_pointers = lad_call_take(task, 3 * length, sizeof(void *));
-    if (task->sizing)
+    void **d_pointers = lad_take_workspace(call, 3 * length, sizeof(void *));
+    if (call->sizing)
         return LAD_OK;
     /* cuBLAS cannot see pointers that are on the device, and below full precision it assumes the best. */
-    const bool fast = args->fast && is_aligned_for_tensor_cores(args->a, task->dtype) &&
-                      is_aligned_for_tensor_cores(args->b, task->dtype) &&
-                      is_aligned_for_tensor_cores(args->c, task->dtype);
+    const bool fast = args->fast && is_aligned_for_tensor_cores(args->a, call->dtype) &&
+                      is_aligned_for_tensor_cores(args->b, call->dtype) &&
+                      is_aligned_for_tensor_cores(args->c, call->dtype);
     for (int64_t i = 0; i < args->count; i += length) {
-        lad_matrix_args s = lad_call_slice(task, i, length);
+        lad_matrix_args s = lad_sub_batch(call, i, length);
         s.fast = fast;
-        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, s.b, s.c}}));
-        LAD_TRY(lad_call_gemm_at(task, &s, d_pointers));
+        LAD_TRY(lad_fill_pointers(call, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, s.b, s.c}}));
+        LAD_TRY(lad_gemm_by_pointers(call, &s, d_pointers));
     }
     return LAD_OK;
 }
@@ -124,8 +124,8 @@ typedef struct stored_factor {
     bool shared;
 } stored_factor;
 
-static stored_factor factor_of(const lad_cuda_call *task, lad_matrices given, lad_trans trans, int64_t rows,
-                               int64_t columns)
+static stored_factor factor_of(const lad_library_call *call, lad_matrices given, lad_trans trans,
+                               int64_t rows, int64_t columns)
 {
     const int64_t stored_rows = trans == LAD_TRANS_N ? rows : columns;
     return (stored_factor){
@@ -133,14 +133,14 @@ static stored_factor factor_of(const lad_cuda_call *task, lad_matrices given, la
         .copies = {.ld = stored_rows, .stride = rows * columns},
         .rows = stored_rows,
         .columns = rows * columns / stored_rows,
-        .shared = given.stride == 0 && task->args->count > 1,
+        .shared = given.stride == 0 && call->args->count > 1,
     };
 }
 
-static int64_t copies_that_fit(const lad_cuda_call *task, const stored_factor *x)
+static int64_t copies_that_fit(const lad_library_call *call, const stored_factor *x)
 {
     const int64_t fitting =
-        (int64_t)(LAD_GEMM_COPIES_BYTES / lad_dtype_bytes(task->dtype)) / x->copies.stride;
+        (int64_t)(LAD_GEMM_COPIES_BYTES / lad_dtype_bytes(call->dtype)) / x->copies.stride;
     return !x->shared ? LAD_MAX_BATCH : fitting > 0 ? fitting : 1;
 }
 
@@ -150,34 +150,34 @@ static lad_matrices with_stride(lad_matrices x, int64_t columns)
     return (lad_matrices){x.data, x.ld, x.stride ? x.stride : x.ld * columns};
 }
 
-lad_status lad_cuda_gemm_strided(lad_cuda_call *task)
+lad_status lad_cuda_gemm_strided(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    stored_factor in[] = {factor_of(task, args->a, args->trans_a, args->m, args->k),
-                          factor_of(task, args->b, args->trans_b, args->k, args->n)};
+    const lad_matrix_args *args = call->args;
+    stored_factor in[] = {factor_of(call, args->a, args->trans_a, args->m, args->k),
+                          factor_of(call, args->b, args->trans_b, args->k, args->n)};
     const int64_t length = lad_least(lad_least(args->count, LAD_MAX_BATCH),
-                                     lad_least(copies_that_fit(task, &in[0]), copies_that_fit(task, &in[1])));
+                                     lad_least(copies_that_fit(call, &in[0]), copies_that_fit(call, &in[1])));
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
         if (in[i].shared)
             in[i].copies.data =
-                lad_call_take(task, length * in[i].copies.stride, lad_dtype_bytes(task->dtype));
-    if (task->sizing)
+                lad_take_workspace(call, length * in[i].copies.stride, lad_dtype_bytes(call->dtype));
+    if (call->sizing)
         return LAD_OK;
     for (size_t i = 0; i < LAD_COUNT_OF(in); i++)
         if (in[i].shared)
-            LAD_TRY(lad_call_copy(task, length, in[i].rows, in[i].columns, in[i].copies, in[i].given));
+            LAD_TRY(lad_copy_matrices(call, length, in[i].rows, in[i].columns, in[i].copies, in[i].given));
 
-    const gemm_options p = options_of(task->dtype, args);
+    const gemm_options p = options_of(call->dtype, args);
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
         const lad_matrices a = in[0].shared ? in[0].copies : with_stride(s.a, in[0].columns),
                            b = in[1].shared ? in[1].copies : with_stride(s.b, in[1].columns),
                            c = with_stride(s.c, s.n);
-        LAD_TRY(lad_call_blas(task, cublasGemmStridedBatchedEx_64(task->context->blas, p.op_a, p.op_b, s.m,
-                                                                  s.n, s.k, &p.alpha, a.data, p.type, a.ld,
-                                                                  a.stride, b.data, p.type, b.ld, b.stride,
-                                                                  &p.beta, c.data, p.type, c.ld, c.stride,
-                                                                  s.count, p.compute, CUBLAS_GEMM_DEFAULT)));
+        LAD_TRY(lad_check_cublas(
+            call, cublasGemmStridedBatchedEx_64(call->context->blas, p.op_a, p.op_b, s.m, s.n, s.k, &p.alpha,
+                                                a.data, p.type, a.ld, a.stride, b.data, p.type, b.ld,
+                                                b.stride, &p.beta, c.data, p.type, c.ld, c.stride, s.count,
+                                                p.compute, CUBLAS_GEMM_DEFAULT)));
     }
     return LAD_OK;
 }

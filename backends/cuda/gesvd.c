@@ -51,29 +51,29 @@ static cusolverStatus_t query_gesvd(const lad_backend_context *context, const la
                                        type, NULL, key->n, type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-lad_status lad_cuda_gesvd_looped(lad_cuda_call *task)
+lad_status lad_cuda_gesvd_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    const lad_dtype real_dtype = lad_dtype_real(task->dtype);
-    const cudaDataType type = lad_cuda_type(task->dtype);
+    const lad_matrix_args *args = call->args;
+    const lad_dtype real_dtype = lad_dtype_real(call->dtype);
+    const cudaDataType type = lad_cuda_type(call->dtype);
     const signed char job = svd_job(args->vectors);
-    const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
-    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
+    const lad_size_key key = {.dtype = call->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
+    int32_t *d_exponents = lad_take_workspace(call, args->count, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_gesvd, &key, NULL, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, query_gesvd, &key, NULL, &work));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(lad_call_scale_matrices(task, args->m, d_exponents));
+    LAD_TRY(lad_scale_matrices(call, args->m, d_exponents));
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_renew_clean_work(task, &work));
-        LAD_TRY(lad_call_solver(
-            task, cusolverDnXgesvd(task->context->solver, task->context->params, job, job, s.m, s.n, type,
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_clear_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(
+            call, cusolverDnXgesvd(call->context->solver, call->context->params, job, job, s.m, s.n, type,
                                    s.a.data, s.m, lad_cuda_type(real_dtype), s.values, type, s.b.data, s.m,
                                    type, s.c.data, s.n, type, work.d_memory, work.sizes.device_bytes,
                                    work.h_memory, work.sizes.host_bytes, s.info)));
     }
-    return lad_call_unscale_values(task, real_dtype, d_exponents);
+    return lad_unscale_values(call, real_dtype, d_exponents);
 }
 
 static cusolverStatus_t query_jacobi(const lad_backend_context *context, const lad_size_key *key,
@@ -90,36 +90,36 @@ static cusolverStatus_t query_jacobi(const lad_backend_context *context, const l
 }
 
 /* The routine always wants room for a square U and for V, even for values alone, and gives V, not V^H. */
-lad_status lad_cuda_gesvd_batched(lad_cuda_call *task)
+lad_status lad_cuda_gesvd_batched(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const int m = (int)args->m, n = (int)args->n;
     const int64_t length = lad_least(args->count, MAX_JACOBI_BATCH);
     const lad_size_key key = {
-        .dtype = task->dtype, .m = m, .n = n, .batch = length, .vectors = args->vectors};
+        .dtype = call->dtype, .m = m, .n = n, .batch = length, .vectors = args->vectors};
     lad_size_key last_key = key;
     last_key.batch = lad_last_length(args->count, length);
-    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
-    void *d_u = lad_call_take(task, length * m * m, lad_dtype_bytes(task->dtype));
-    void *d_v = lad_call_take(task, length * n * n, lad_dtype_bytes(task->dtype));
+    int32_t *d_exponents = lad_take_workspace(call, args->count, sizeof(int32_t));
+    void *d_u = lad_take_workspace(call, length * m * m, lad_dtype_bytes(call->dtype));
+    void *d_v = lad_take_workspace(call, length * n * n, lad_dtype_bytes(call->dtype));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_jacobi, &key, &last_key, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, query_jacobi, &key, &last_key, &work));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(lad_call_scale_matrices(task, m, d_exponents));
+    LAD_TRY(lad_scale_matrices(call, m, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
-        LAD_TRY(lad_call_renew_clean_work(task, &work));
-        LAD_TRY(lad_call_solver(
-            task, LAD_TYPED(task->dtype, cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched,
-                            cusolverDnCgesvdjBatched, cusolverDnZgesvdjBatched, task->context->solver,
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
+        LAD_TRY(lad_clear_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(
+            call, LAD_TYPED(call->dtype, cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched,
+                            cusolverDnCgesvdjBatched, cusolverDnZgesvdjBatched, call->context->solver,
                             lad_cuda_eig_mode(s.vectors), m, n, s.a.data, m, s.values, d_u, m, d_v, n,
-                            work.d_memory, work.elements, s.info, task->context->jacobi, (int)s.count)));
+                            work.d_memory, work.elements, s.info, call->context->jacobi, (int)s.count)));
         if (s.vectors != LAD_VECTORS_NONE)
-            LAD_TRY(lad_call_cuda(
-                task, lad_kernel_unpack_singular_vectors(task->stream, task->dtype, &s, d_u, d_v)));
+            LAD_TRY(lad_check_runtime(
+                call, lad_kernel_unpack_singular_vectors(call->stream, call->dtype, &s, d_u, d_v)));
     }
-    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
+    return lad_unscale_values(call, lad_dtype_real(call->dtype), d_exponents);
 }
 
 static cusolverStatus_t query_polar(const lad_backend_context *context, const lad_size_key *key,
@@ -134,46 +134,46 @@ static cusolverStatus_t query_polar(const lad_backend_context *context, const la
 
 /* Xgesvdp perturbs a matrix that is nearly singular, and tells the host by how much. That, and an error of
  * cuSOLVER's own, become a failure in info, after which the caller takes the sturdy method. */
-static lad_status call_polar(const lad_cuda_call *task, const lad_solver_work *work)
+static lad_status call_polar(const lad_library_call *call, const lad_solver_work *work)
 {
-    const lad_matrix_args *args = task->args;
-    const lad_dtype real_dtype = lad_dtype_real(task->dtype);
-    const cudaDataType type = lad_cuda_type(task->dtype);
+    const lad_matrix_args *args = call->args;
+    const lad_dtype real_dtype = lad_dtype_real(call->dtype);
+    const cudaDataType type = lad_cuda_type(call->dtype);
     /* That number follows the host's workspace, so that it lasts as long. */
     const size_t at = lad_aligned(work->sizes.host_bytes);
     lad_solver_work longer = *work;
     longer.sizes.host_bytes = at + sizeof(double);
-    LAD_TRY(lad_call_renew_clean_work(task, &longer));
+    LAD_TRY(lad_clear_solver_work(call, &longer));
     double *h_perturbation = (double *)longer.h_memory + at / sizeof(double);
     const cusolverStatus_t code =
-        cusolverDnXgesvdp(task->context->solver, task->context->params, CUSOLVER_EIG_MODE_VECTOR,
+        cusolverDnXgesvdp(call->context->solver, call->context->params, CUSOLVER_EIG_MODE_VECTOR,
                           args->vectors == LAD_VECTORS_THIN, args->m, args->n, type, args->a.data, args->m,
                           lad_cuda_type(real_dtype), args->values, type, args->b.data, args->m, type,
                           args->c.data, args->n, type, work->d_memory, work->sizes.device_bytes,
                           longer.h_memory, work->sizes.host_bytes, args->info, h_perturbation);
     lad_error err;
-    const lad_status status = lad_cuda_check_solver(code, task->stream, task->name, &err);
+    const lad_status status = lad_cuda_check_solver(code, call->stream, call->name, &err);
     if (status != LAD_OK && status != LAD_INTERNAL)
-        return LAD_FAIL(task->err, status, "%s", err.message);
-    LAD_TRY(lad_cuda_event_record(task->context->drained, task->stream, task->err));
-    LAD_TRY(lad_cuda_event_wait(task->context->drained, task->err));
+        return LAD_FAIL(call->err, status, "%s", err.message);
+    LAD_TRY(lad_cuda_event_record(call->context->drained, call->stream, call->err));
+    LAD_TRY(lad_cuda_event_wait(call->context->drained, call->err));
     if (status == LAD_OK && *h_perturbation <= (real_dtype == LAD_F32 ? FLT_EPSILON : DBL_EPSILON))
         return LAD_OK;
-    return lad_call_cuda(task, cudaMemsetAsync(args->info, 1, sizeof *args->info, task->stream));
+    return lad_check_runtime(call, cudaMemsetAsync(args->info, 1, sizeof *args->info, call->stream));
 }
 
 /* By a polar decomposition and an eigenproblem, which are rich in products. The routine gives V, not V^H. */
-lad_status lad_cuda_gesvd_polar(lad_cuda_call *task)
+lad_status lad_cuda_gesvd_polar(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
-    int32_t *d_exponent = lad_call_take(task, 1, sizeof(int32_t));
+    const lad_matrix_args *args = call->args;
+    const lad_size_key key = {.dtype = call->dtype, .m = args->m, .n = args->n, .vectors = args->vectors};
+    int32_t *d_exponent = lad_take_workspace(call, 1, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_polar, &key, NULL, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, query_polar, &key, NULL, &work));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(lad_call_scale_matrices(task, args->m, d_exponent));
-    LAD_TRY(call_polar(task, &work));
-    LAD_TRY(lad_call_cuda(task, lad_kernel_adjoint(task->stream, task->dtype, args->c, 1, args->n)));
-    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponent);
+    LAD_TRY(lad_scale_matrices(call, args->m, d_exponent));
+    LAD_TRY(call_polar(call, &work));
+    LAD_TRY(lad_check_runtime(call, lad_kernel_adjoint(call->stream, call->dtype, args->c, 1, args->n)));
+    return lad_unscale_values(call, lad_dtype_real(call->dtype), d_exponent);
 }

@@ -22,25 +22,26 @@ bool lad_cuda_getrf_prefers_batch(const lad_call *call)
 }
 
 /* cuBLAS's factors of a singular matrix are wrong, so a kernel makes those again, from copies. */
-lad_status lad_cuda_getrf_batched(lad_cuda_call *task)
+lad_status lad_cuda_getrf_batched(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    const int64_t length = lad_call_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
-    const size_t matrix_bytes = (size_t)(args->n * args->n) * lad_dtype_bytes(task->dtype);
-    void *d_pointers = lad_call_take(task, length, sizeof(void *));
-    void *d_originals = lad_call_take(task, length, matrix_bytes);
-    if (task->sizing)
+    const lad_matrix_args *args = call->args;
+    const int64_t length = lad_sub_batch_length(call, args->n * args->n, LAD_MAX_BATCH);
+    const size_t matrix_bytes = (size_t)(args->n * args->n) * lad_dtype_bytes(call->dtype);
+    void *d_pointers = lad_take_workspace(call, length, sizeof(void *));
+    void *d_originals = lad_take_workspace(call, length, matrix_bytes);
+    if (call->sizing)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
-        LAD_TRY(lad_call_copy(task, s.count, s.n, s.n, (lad_matrices){d_originals, s.n, s.n * s.n}, s.a));
-        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
+        LAD_TRY(lad_copy_matrices(call, s.count, s.n, s.n, (lad_matrices){d_originals, s.n, s.n * s.n}, s.a));
+        LAD_TRY(lad_fill_pointers(call, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
+        LAD_TRY(lad_check_cublas(call,
+                                 LAD_TYPED(call->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
+                                           cublasCgetrfBatched, cublasZgetrfBatched, call->context->blas,
+                                           (int)s.n, d_pointers, (int)s.n, s.pivots, s.info, (int)s.count)));
+        LAD_TRY(lad_check_runtime(call, lad_kernel_check_lu(call->stream, call->dtype, &s)));
         LAD_TRY(
-            lad_call_blas(task, LAD_TYPED(task->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
-                                          cublasCgetrfBatched, cublasZgetrfBatched, task->context->blas,
-                                          (int)s.n, d_pointers, (int)s.n, s.pivots, s.info, (int)s.count)));
-        LAD_TRY(lad_call_cuda(task, lad_kernel_check_lu(task->stream, task->dtype, &s)));
-        LAD_TRY(lad_call_cuda(task, lad_kernel_redo_singular(task->stream, task->dtype, &s, d_originals)));
+            lad_check_runtime(call, lad_kernel_redo_singular(call->stream, call->dtype, &s, d_originals)));
     }
     return LAD_OK;
 }
@@ -53,26 +54,26 @@ static cusolverStatus_t query_getrf(const lad_backend_context *context, const la
                                        type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-lad_status lad_cuda_getrf_looped(lad_cuda_call *task)
+lad_status lad_cuda_getrf_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const int64_t steps = lad_least(args->m, args->n);
-    const cudaDataType type = lad_cuda_type(task->dtype);
-    const lad_size_key key = {.dtype = task->dtype, .m = args->m, .n = args->n};
-    int64_t *d_wide_pivots = lad_call_take(task, args->count * steps, sizeof(int64_t));
+    const cudaDataType type = lad_cuda_type(call->dtype);
+    const lad_size_key key = {.dtype = call->dtype, .m = args->m, .n = args->n};
+    int64_t *d_wide_pivots = lad_take_workspace(call, args->count * steps, sizeof(int64_t));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_getrf, &key, NULL, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, query_getrf, &key, NULL, &work));
+    if (call->sizing)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_renew_work(task, &work));
-        LAD_TRY(lad_call_solver(task, cusolverDnXgetrf(task->context->solver, task->context->params, s.m, s.n,
-                                                       type, s.a.data, s.m, d_wide_pivots + i * steps, type,
-                                                       work.d_memory, work.sizes.device_bytes, work.h_memory,
-                                                       work.sizes.host_bytes, s.info)));
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_renew_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(call, cusolverDnXgetrf(call->context->solver, call->context->params, s.m,
+                                                          s.n, type, s.a.data, s.m, d_wide_pivots + i * steps,
+                                                          type, work.d_memory, work.sizes.device_bytes,
+                                                          work.h_memory, work.sizes.host_bytes, s.info)));
     }
-    LAD_TRY(lad_call_cuda(task, lad_kernel_narrow_pivots(task->stream, args, d_wide_pivots)));
+    LAD_TRY(lad_check_runtime(call, lad_kernel_narrow_pivots(call->stream, args, d_wide_pivots)));
     /* cuSOLVER's info may name any zero pivot, so the first is read from the factor itself. */
-    return lad_call_cuda(task, lad_kernel_check_lu(task->stream, task->dtype, args));
+    return lad_check_runtime(call, lad_kernel_check_lu(call->stream, call->dtype, args));
 }

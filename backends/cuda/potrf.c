@@ -24,37 +24,36 @@ bool lad_cuda_potrf_prefers_transpose(const lad_call *call)
 }
 
 /* cuSOLVER does not promise to ignore the imaginary parts of the diagonal. */
-static lad_status prepare(const lad_cuda_call *task)
+static lad_status prepare(const lad_library_call *call)
 {
-    return lad_dtype_in(task->dtype, LAD_DTYPES_COMPLEX) ? lad_call_keep_triangle(task, task->args->part)
-                                                         : LAD_OK;
+    return lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? lad_keep_triangle(call, call->args->part) : LAD_OK;
 }
 
 /* cuSOLVER may report success after a NaN or a zero pivot. */
-static lad_status conclude(const lad_cuda_call *task)
+static lad_status conclude(const lad_library_call *call)
 {
-    return lad_call_cuda(task, lad_kernel_check_cholesky(task->stream, task->dtype, task->args));
+    return lad_check_runtime(call, lad_kernel_check_cholesky(call->stream, call->dtype, call->args));
 }
 
-lad_status lad_cuda_potrf_batched(lad_cuda_call *task)
+lad_status lad_cuda_potrf_batched(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    const int64_t length = lad_call_slice_length(task, args->n * args->n, LAD_MAX_BATCH);
-    void *d_pointers = lad_call_take(task, length, sizeof(void *));
-    if (task->sizing)
+    const lad_matrix_args *args = call->args;
+    const int64_t length = lad_sub_batch_length(call, args->n * args->n, LAD_MAX_BATCH);
+    void *d_pointers = lad_take_workspace(call, length, sizeof(void *));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(prepare(task));
+    LAD_TRY(prepare(call));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
-        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
-        LAD_TRY(lad_call_solver(task, LAD_TYPED(task->dtype, cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
-                                                cusolverDnCpotrfBatched, cusolverDnZpotrfBatched,
-                                                task->context->solver, lad_cuda_fill(s.part), (int)s.n,
-                                                d_pointers, (int)s.n, s.info, (int)s.count)));
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
+        LAD_TRY(lad_fill_pointers(call, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a}}));
+        LAD_TRY(lad_check_cusolver(
+            call, LAD_TYPED(call->dtype, cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
+                            cusolverDnCpotrfBatched, cusolverDnZpotrfBatched, call->context->solver,
+                            lad_cuda_fill(s.part), (int)s.n, d_pointers, (int)s.n, s.info, (int)s.count)));
     }
     /* The other triangle is this routine's scratch. */
-    LAD_TRY(lad_call_keep_triangle(task, args->part));
-    return conclude(task);
+    LAD_TRY(lad_keep_triangle(call, args->part));
+    return conclude(call);
 }
 
 static cusolverStatus_t query_potrf(const lad_backend_context *context, const lad_size_key *key,
@@ -66,40 +65,41 @@ static cusolverStatus_t query_potrf(const lad_backend_context *context, const la
 }
 
 /* If A = U^H U, then A^T = L L^H with L = U^T: either triangle can stand in for the other. */
-static lad_status factor_each(lad_cuda_call *task, lad_part part)
+static lad_status factor_each(lad_library_call *call, lad_part part)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const cublasFillMode_t fill = lad_cuda_fill(part);
-    const cudaDataType type = lad_cuda_type(task->dtype);
-    const lad_size_key key = {.dtype = task->dtype, .n = args->n, .option = (int)fill};
+    const cudaDataType type = lad_cuda_type(call->dtype);
+    const lad_size_key key = {.dtype = call->dtype, .n = args->n, .option = (int)fill};
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_potrf, &key, NULL, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, query_potrf, &key, NULL, &work));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(prepare(task));
+    LAD_TRY(prepare(call));
     if (part != args->part)
-        LAD_TRY(lad_call_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, args->part, false)));
+        LAD_TRY(
+            lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, args->part, false)));
     for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_renew_work(task, &work));
-        LAD_TRY(lad_call_solver(task, cusolverDnXpotrf(task->context->solver, task->context->params, fill,
-                                                       s.n, type, s.a.data, s.n, type, work.d_memory,
-                                                       work.sizes.device_bytes, work.h_memory,
-                                                       work.sizes.host_bytes, s.info)));
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_renew_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(call, cusolverDnXpotrf(call->context->solver, call->context->params, fill,
+                                                          s.n, type, s.a.data, s.n, type, work.d_memory,
+                                                          work.sizes.device_bytes, work.h_memory,
+                                                          work.sizes.host_bytes, s.info)));
     }
     if (part != args->part)
-        LAD_TRY(lad_call_cuda(task, lad_kernel_mirror(task->stream, task->dtype, args, part, true)));
+        LAD_TRY(lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, part, true)));
     else
-        LAD_TRY(lad_call_keep_triangle(task, part));
-    return conclude(task);
+        LAD_TRY(lad_keep_triangle(call, part));
+    return conclude(call);
 }
 
-lad_status lad_cuda_potrf_looped(lad_cuda_call *task)
+lad_status lad_cuda_potrf_looped(lad_library_call *call)
 {
-    return factor_each(task, task->args->part);
+    return factor_each(call, call->args->part);
 }
 
-lad_status lad_cuda_potrf_transposed(lad_cuda_call *task)
+lad_status lad_cuda_potrf_transposed(lad_library_call *call)
 {
-    return factor_each(task, LAD_PART_LOWER);
+    return factor_each(call, LAD_PART_LOWER);
 }

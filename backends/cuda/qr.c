@@ -28,23 +28,23 @@ bool lad_cuda_ormqr_accepts_loop(const lad_call *call)
            lad_cuda_is_addressable(args->a.ld, args->k) && lad_cuda_is_addressable(args->b.ld, 1);
 }
 
-lad_status lad_cuda_geqrf_batched(lad_cuda_call *task)
+lad_status lad_cuda_geqrf_batched(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
-    const int64_t length = lad_call_slice_length(task, args->m * args->n, LAD_MAX_BATCH);
-    void **d_pointers = lad_call_take(task, 2 * length, sizeof(void *));
-    if (task->sizing)
+    const lad_matrix_args *args = call->args;
+    const int64_t length = lad_sub_batch_length(call, args->m * args->n, LAD_MAX_BATCH);
+    void **d_pointers = lad_take_workspace(call, 2 * length, sizeof(void *));
+    if (call->sizing)
         return LAD_OK;
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
         const lad_matrices scalars = {.data = s.values, .stride = s.values_stride};
         void *d_a = d_pointers, *d_scalars = d_pointers + s.count;
         int h_info;
-        LAD_TRY(lad_call_point_at(task, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, scalars}}));
-        LAD_TRY(lad_call_blas(task, LAD_TYPED(task->dtype, cublasSgeqrfBatched, cublasDgeqrfBatched,
-                                              cublasCgeqrfBatched, cublasZgeqrfBatched, task->context->blas,
-                                              (int)s.m, (int)s.n, d_a, (int)s.m, d_scalars, &h_info,
-                                              (int)s.count)));
+        LAD_TRY(lad_fill_pointers(call, d_pointers, (lad_batch_list){s.count, 1, .of = {s.a, scalars}}));
+        LAD_TRY(lad_check_cublas(call, LAD_TYPED(call->dtype, cublasSgeqrfBatched, cublasDgeqrfBatched,
+                                                 cublasCgeqrfBatched, cublasZgeqrfBatched,
+                                                 call->context->blas, (int)s.m, (int)s.n, d_a, (int)s.m,
+                                                 d_scalars, &h_info, (int)s.count)));
     }
     return LAD_OK;
 }
@@ -57,20 +57,20 @@ static cusolverStatus_t query_geqrf(const lad_backend_context *context, const la
                                        type, NULL, type, &sizes->device_bytes, &sizes->host_bytes);
 }
 
-lad_status lad_cuda_geqrf_looped(lad_cuda_call *task)
+lad_status lad_cuda_geqrf_looped(lad_library_call *call)
 {
-    const cudaDataType type = lad_cuda_type(task->dtype);
-    const lad_size_key key = {.dtype = task->dtype, .m = task->args->m, .n = task->args->n};
-    int *d_info = lad_call_take(task, 1, sizeof(int));
+    const cudaDataType type = lad_cuda_type(call->dtype);
+    const lad_size_key key = {.dtype = call->dtype, .m = call->args->m, .n = call->args->n};
+    int *d_info = lad_take_workspace(call, 1, sizeof(int));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_geqrf, &key, NULL, &work));
-    for (int64_t i = 0; !task->sizing && i < task->args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_renew_work(task, &work));
-        LAD_TRY(lad_call_solver(task, cusolverDnXgeqrf(task->context->solver, task->context->params, s.m, s.n,
-                                                       type, s.a.data, s.m, type, s.values, type,
-                                                       work.d_memory, work.sizes.device_bytes, work.h_memory,
-                                                       work.sizes.host_bytes, d_info)));
+    LAD_TRY(lad_take_solver_work(call, query_geqrf, &key, NULL, &work));
+    for (int64_t i = 0; !call->sizing && i < call->args->count; i++) {
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_renew_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(call, cusolverDnXgeqrf(call->context->solver, call->context->params, s.m,
+                                                          s.n, type, s.a.data, s.m, type, s.values, type,
+                                                          work.d_memory, work.sizes.device_bytes,
+                                                          work.h_memory, work.sizes.host_bytes, d_info)));
     }
     return LAD_OK;
 }
@@ -86,20 +86,20 @@ static cusolverStatus_t query_orgqr(const lad_backend_context *context, const la
     return lad_sizes_from_elements(code, elements, key->dtype, sizes);
 }
 
-lad_status lad_cuda_orgqr_looped(lad_cuda_call *task)
+lad_status lad_cuda_orgqr_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const lad_size_key key = {
-        .dtype = task->dtype, .m = args->m, .n = args->n, .k = args->k, .lda = args->a.ld};
-    int *d_info = lad_call_take(task, 1, sizeof(int));
+        .dtype = call->dtype, .m = args->m, .n = args->n, .k = args->k, .lda = args->a.ld};
+    int *d_info = lad_take_workspace(call, 1, sizeof(int));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_orgqr, &key, NULL, &work));
-    for (int64_t i = 0; !task->sizing && i < args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
-        LAD_TRY(lad_call_solver(task, LAD_TYPED(task->dtype, cusolverDnSorgqr, cusolverDnDorgqr,
-                                                cusolverDnCungqr, cusolverDnZungqr, task->context->solver,
-                                                (int)s.m, (int)s.n, (int)s.k, s.a.data, (int)s.a.ld, s.values,
-                                                work.d_memory, work.elements, d_info)));
+    LAD_TRY(lad_take_solver_work(call, query_orgqr, &key, NULL, &work));
+    for (int64_t i = 0; !call->sizing && i < args->count; i++) {
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
+        LAD_TRY(lad_check_cusolver(call, LAD_TYPED(call->dtype, cusolverDnSorgqr, cusolverDnDorgqr,
+                                                   cusolverDnCungqr, cusolverDnZungqr, call->context->solver,
+                                                   (int)s.m, (int)s.n, (int)s.k, s.a.data, (int)s.a.ld,
+                                                   s.values, work.d_memory, work.elements, d_info)));
     }
     return LAD_OK;
 }
@@ -115,14 +115,14 @@ static cusolverStatus_t query_ormqr(const lad_backend_context *context, const la
     return lad_sizes_from_elements(code, elements, key->dtype, sizes);
 }
 
-lad_status lad_cuda_ormqr_looped(lad_cuda_call *task)
+lad_status lad_cuda_ormqr_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = task->args;
+    const lad_matrix_args *args = call->args;
     const cublasOperation_t op =
-        lad_cuda_operation(task->dtype, args->trans_a == LAD_TRANS_N ? LAD_TRANS_N : LAD_TRANS_C);
+        lad_cuda_operation(call->dtype, args->trans_a == LAD_TRANS_N ? LAD_TRANS_N : LAD_TRANS_C);
     const int64_t width = lad_least(lad_least(args->n, MAX_ORMQR_COLUMNS), INT32_MAX / args->b.ld);
     const lad_size_key key = {
-        .dtype = task->dtype,
+        .dtype = call->dtype,
         .m = args->m,
         .n = width,
         .k = args->k,
@@ -132,16 +132,16 @@ lad_status lad_cuda_ormqr_looped(lad_cuda_call *task)
     };
     lad_size_key last_key = key;
     last_key.n = lad_last_length(args->n, width);
-    int *d_info = lad_call_take(task, 1, sizeof(int));
+    int *d_info = lad_take_workspace(call, 1, sizeof(int));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, query_ormqr, &key, &last_key, &work));
-    for (int64_t i = 0; !task->sizing && i < args->count; i++) {
-        const lad_matrix_args s = lad_call_slice(task, i, 1);
+    LAD_TRY(lad_take_solver_work(call, query_ormqr, &key, &last_key, &work));
+    for (int64_t i = 0; !call->sizing && i < args->count; i++) {
+        const lad_matrix_args s = lad_sub_batch(call, i, 1);
         for (int64_t column = 0; column < s.n; column += width) {
-            void *d_b = (char *)s.b.data + (size_t)(column * s.b.ld) * lad_dtype_bytes(task->dtype);
-            LAD_TRY(lad_call_solver(
-                task, LAD_TYPED(task->dtype, cusolverDnSormqr, cusolverDnDormqr, cusolverDnCunmqr,
-                                cusolverDnZunmqr, task->context->solver, CUBLAS_SIDE_LEFT, op, (int)s.m,
+            void *d_b = (char *)s.b.data + (size_t)(column * s.b.ld) * lad_dtype_bytes(call->dtype);
+            LAD_TRY(lad_check_cusolver(
+                call, LAD_TYPED(call->dtype, cusolverDnSormqr, cusolverDnDormqr, cusolverDnCunmqr,
+                                cusolverDnZunmqr, call->context->solver, CUBLAS_SIDE_LEFT, op, (int)s.m,
                                 (int)lad_least(width, s.n - column), (int)s.k, s.a.data, (int)s.a.ld,
                                 s.values, d_b, (int)s.b.ld, work.d_memory, work.elements, d_info)));
         }

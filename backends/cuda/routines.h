@@ -4,16 +4,16 @@
 
 #include "backends/cuda/call.h"
 
-typedef lad_status lad_cuda_body(lad_cuda_call *task);
+typedef lad_status lad_cuda_body(lad_library_call *call);
 typedef bool lad_cuda_rule(const lad_call *call);
 
 /* gemm.c */
 lad_cuda_body lad_cuda_gemm_looped, lad_cuda_gemm_pointers, lad_cuda_gemm_strided;
 lad_cuda_rule lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_loop, lad_cuda_gemm_prefers_pointers;
 /* One product in that arithmetic, or in the usual one if cuBLAS refuses. */
-lad_status lad_call_gemm_as(const lad_cuda_call *task, const lad_matrix_args *s, cublasComputeType_t compute);
+lad_status lad_gemm_in(const lad_library_call *call, const lad_matrix_args *s, cublasComputeType_t compute);
 /* Products at the addresses in three arrays of s->count pointers, for a, b and c, that follow one another. */
-lad_status lad_call_gemm_at(const lad_cuda_call *task, const lad_matrix_args *s, void **d_pointers);
+lad_status lad_gemm_by_pointers(const lad_library_call *call, const lad_matrix_args *s, void **d_pointers);
 
 /* gemm_emulated.c */
 lad_cuda_body lad_cuda_gemm_emulated;

@@ -2,33 +2,33 @@
 
 #include <pthread.h>
 
-static lad_status zero(const lad_cuda_call *task, void *d_memory, size_t bytes)
+static lad_status zero(const lad_library_call *call, void *d_memory, size_t bytes)
 {
-    return bytes ? lad_call_cuda(task, cudaMemsetAsync(d_memory, 0, bytes, task->stream)) : LAD_OK;
+    return bytes ? lad_check_runtime(call, cudaMemsetAsync(d_memory, 0, bytes, call->stream)) : LAD_OK;
 }
 
-lad_status lad_call_renew_clean_work(const lad_cuda_call *task, lad_solver_work *work)
+lad_status lad_clear_solver_work(const lad_library_call *call, lad_solver_work *work)
 {
-    LAD_TRY(lad_call_renew_work(task, work));
+    LAD_TRY(lad_renew_solver_work(call, work));
     if (work->h_memory)
         memset(work->h_memory, 0, work->sizes.host_bytes);
-    return zero(task, work->d_memory, work->sizes.device_bytes);
+    return zero(call, work->d_memory, work->sizes.device_bytes);
 }
 
-lad_status lad_call_scale_matrices(const lad_cuda_call *task, int64_t rows, int32_t *d_exponents)
+lad_status lad_scale_matrices(const lad_library_call *call, int64_t rows, int32_t *d_exponents)
 {
-    const lad_matrix_args *args = task->args;
-    LAD_TRY(zero(task, args->info, (size_t)args->count * sizeof *args->info));
-    LAD_TRY(zero(task, d_exponents, (size_t)args->count * sizeof *d_exponents));
-    return lad_call_cuda(task, lad_kernel_scale_matrices(task->stream, task->dtype, args->a.data, args->count,
-                                                         rows * args->n, d_exponents));
+    const lad_matrix_args *args = call->args;
+    LAD_TRY(zero(call, args->info, (size_t)args->count * sizeof *args->info));
+    LAD_TRY(zero(call, d_exponents, (size_t)args->count * sizeof *d_exponents));
+    return lad_check_runtime(call, lad_kernel_scale_matrices(call->stream, call->dtype, args->a.data,
+                                                             args->count, rows * args->n, d_exponents));
 }
 
-lad_status lad_call_unscale_values(const lad_cuda_call *task, lad_dtype dtype, const int32_t *d_exponents)
+lad_status lad_unscale_values(const lad_library_call *call, lad_dtype dtype, const int32_t *d_exponents)
 {
-    const lad_matrix_args *args = task->args;
-    return lad_call_cuda(task, lad_kernel_unscale_values(task->stream, dtype, args->values, args->count,
-                                                         args->n, d_exponents));
+    const lad_matrix_args *args = call->args;
+    return lad_check_runtime(call, lad_kernel_unscale_values(call->stream, dtype, args->values, args->count,
+                                                             args->n, d_exponents));
 }
 
 static int solver_version;

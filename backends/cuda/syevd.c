@@ -34,43 +34,43 @@ bool lad_cuda_syevd_prefers_batch(const lad_call *call)
 /* One of cuSOLVER's three ways. A key's batch is the length of a slice. */
 typedef struct eigensolver {
     lad_size_query *query;
-    cusolverStatus_t (*call)(const lad_cuda_call *task, const lad_matrix_args *s,
-                             const lad_solver_work *work);
+    cusolverStatus_t (*run)(const lad_library_call *call, const lad_matrix_args *s,
+                            const lad_solver_work *work);
 } eigensolver;
 
-static lad_size_key syev_key(const lad_cuda_call *task, int64_t batch)
+static lad_size_key syev_key(const lad_library_call *call, int64_t batch)
 {
     return (lad_size_key){
-        .dtype = task->dtype,
-        .n = task->args->n,
+        .dtype = call->dtype,
+        .n = call->args->n,
         .batch = batch,
-        .option = (int)lad_cuda_fill(task->args->part),
-        .vectors = task->args->vectors,
+        .option = (int)lad_cuda_fill(call->args->part),
+        .vectors = call->args->vectors,
     };
 }
 
 /* In slices of `length` matrices. */
-static lad_status diagonalize(lad_cuda_call *task, eigensolver how, int64_t length)
+static lad_status diagonalize(lad_library_call *call, eigensolver how, int64_t length)
 {
-    const lad_matrix_args *args = task->args;
-    const lad_size_key key = syev_key(task, length),
-                       last_key = syev_key(task, lad_last_length(args->count, length));
-    int32_t *d_exponents = lad_call_take(task, args->count, sizeof(int32_t));
-    int32_t *d_sources = lad_call_take(task, args->count * args->n, sizeof(int32_t));
+    const lad_matrix_args *args = call->args;
+    const lad_size_key key = syev_key(call, length),
+                       last_key = syev_key(call, lad_last_length(args->count, length));
+    int32_t *d_exponents = lad_take_workspace(call, args->count, sizeof(int32_t));
+    int32_t *d_sources = lad_take_workspace(call, args->count * args->n, sizeof(int32_t));
     lad_solver_work work;
-    LAD_TRY(lad_call_take_work(task, how.query, &key, &last_key, &work));
-    if (task->sizing)
+    LAD_TRY(lad_take_solver_work(call, how.query, &key, &last_key, &work));
+    if (call->sizing)
         return LAD_OK;
-    LAD_TRY(lad_call_keep_triangle(task, args->part));
-    LAD_TRY(lad_call_scale_matrices(task, args->n, d_exponents));
+    LAD_TRY(lad_keep_triangle(call, args->part));
+    LAD_TRY(lad_scale_matrices(call, args->n, d_exponents));
     for (int64_t i = 0; i < args->count; i += length) {
-        const lad_matrix_args s = lad_call_slice(task, i, length);
-        LAD_TRY(lad_call_renew_clean_work(task, &work));
-        LAD_TRY(lad_call_solver(task, how.call(task, &s, &work)));
+        const lad_matrix_args s = lad_sub_batch(call, i, length);
+        LAD_TRY(lad_clear_solver_work(call, &work));
+        LAD_TRY(lad_check_cusolver(call, how.run(call, &s, &work)));
     }
     /* cuSOLVER leaves eigenvalues that are nearly equal out of order. */
-    LAD_TRY(lad_call_cuda(task, lad_kernel_sort_eigenpairs(task->stream, task->dtype, args, d_sources)));
-    return lad_call_unscale_values(task, lad_dtype_real(task->dtype), d_exponents);
+    LAD_TRY(lad_check_runtime(call, lad_kernel_sort_eigenpairs(call->stream, call->dtype, args, d_sources)));
+    return lad_unscale_values(call, lad_dtype_real(call->dtype), d_exponents);
 }
 
 static cusolverStatus_t query_one(const lad_backend_context *context, const lad_size_key *key,
@@ -82,19 +82,19 @@ static cusolverStatus_t query_one(const lad_backend_context *context, const lad_
                                        &sizes->device_bytes, &sizes->host_bytes);
 }
 
-static cusolverStatus_t call_one(const lad_cuda_call *task, const lad_matrix_args *s,
+static cusolverStatus_t call_one(const lad_library_call *call, const lad_matrix_args *s,
                                  const lad_solver_work *work)
 {
-    const cudaDataType type = lad_cuda_type(task->dtype), real = lad_cuda_type(lad_dtype_real(task->dtype));
-    return cusolverDnXsyevd(task->context->solver, task->context->params, lad_cuda_eig_mode(s->vectors),
+    const cudaDataType type = lad_cuda_type(call->dtype), real = lad_cuda_type(lad_dtype_real(call->dtype));
+    return cusolverDnXsyevd(call->context->solver, call->context->params, lad_cuda_eig_mode(s->vectors),
                             lad_cuda_fill(s->part), s->n, type, s->a.data, s->n, real, s->values, type,
                             work->d_memory, work->sizes.device_bytes, work->h_memory, work->sizes.host_bytes,
                             s->info);
 }
 
-lad_status lad_cuda_syevd_looped(lad_cuda_call *task)
+lad_status lad_cuda_syevd_looped(lad_library_call *call)
 {
-    return diagonalize(task, (eigensolver){query_one, call_one}, 1);
+    return diagonalize(call, (eigensolver){query_one, call_one}, 1);
 }
 
 static cusolverStatus_t query_batch(const lad_backend_context *context, const lad_size_key *key,
@@ -106,31 +106,31 @@ static cusolverStatus_t query_batch(const lad_backend_context *context, const la
         key->n, real, NULL, type, &sizes->device_bytes, &sizes->host_bytes, key->batch);
 }
 
-static cusolverStatus_t call_batch(const lad_cuda_call *task, const lad_matrix_args *s,
+static cusolverStatus_t call_batch(const lad_library_call *call, const lad_matrix_args *s,
                                    const lad_solver_work *work)
 {
-    const cudaDataType type = lad_cuda_type(task->dtype), real = lad_cuda_type(lad_dtype_real(task->dtype));
-    return cusolverDnXsyevBatched(task->context->solver, task->context->params, lad_cuda_eig_mode(s->vectors),
+    const cudaDataType type = lad_cuda_type(call->dtype), real = lad_cuda_type(lad_dtype_real(call->dtype));
+    return cusolverDnXsyevBatched(call->context->solver, call->context->params, lad_cuda_eig_mode(s->vectors),
                                   lad_cuda_fill(s->part), s->n, type, s->a.data, s->n, real, s->values, type,
                                   work->d_memory, work->sizes.device_bytes, work->h_memory,
                                   work->sizes.host_bytes, s->info, s->count);
 }
 
 /* The workspace can be many times the size of the matrices, so it sets the length of a slice. */
-lad_status lad_cuda_syevd_batched(lad_cuda_call *task)
+lad_status lad_cuda_syevd_batched(lad_library_call *call)
 {
-    int64_t length = lad_call_slice_length(task, task->args->n * task->args->n, MAX_SYEV_BATCH);
+    int64_t length = lad_sub_batch_length(call, call->args->n * call->args->n, MAX_SYEV_BATCH);
     for (; length > 1; length = (length + 1) / 2) {
-        const lad_size_key key = syev_key(task, length);
+        const lad_size_key key = syev_key(call, length);
         lad_sizes sizes;
         const lad_status status =
-            lad_cuda_sizes(task->context, query_batch, &key, task->name, &sizes, task->err);
+            lad_cuda_sizes(call->context, query_batch, &key, call->name, &sizes, call->err);
         if (status != LAD_OK && status != LAD_UNAVAILABLE)
             return status;
         if (status == LAD_OK && sizes.device_bytes <= LAD_SYEVD_WORKSPACE_BYTES)
             break;
     }
-    return diagonalize(task, (eigensolver){query_batch, call_batch}, length);
+    return diagonalize(call, (eigensolver){query_batch, call_batch}, length);
 }
 
 static cusolverStatus_t query_jacobi(const lad_backend_context *context, const lad_size_key *key,
@@ -145,17 +145,17 @@ static cusolverStatus_t query_jacobi(const lad_backend_context *context, const l
     return lad_sizes_from_elements(code, elements, key->dtype, sizes);
 }
 
-static cusolverStatus_t call_jacobi(const lad_cuda_call *task, const lad_matrix_args *s,
+static cusolverStatus_t call_jacobi(const lad_library_call *call, const lad_matrix_args *s,
                                     const lad_solver_work *work)
 {
-    return LAD_TYPED(task->dtype, cusolverDnSsyevjBatched, cusolverDnDsyevjBatched, cusolverDnCheevjBatched,
-                     cusolverDnZheevjBatched, task->context->solver, lad_cuda_eig_mode(s->vectors),
+    return LAD_TYPED(call->dtype, cusolverDnSsyevjBatched, cusolverDnDsyevjBatched, cusolverDnCheevjBatched,
+                     cusolverDnZheevjBatched, call->context->solver, lad_cuda_eig_mode(s->vectors),
                      lad_cuda_fill(s->part), (int)s->n, s->a.data, (int)s->n, s->values, work->d_memory,
-                     work->elements, s->info, task->context->eigen_jacobi, (int)s->count);
+                     work->elements, s->info, call->context->eigen_jacobi, (int)s->count);
 }
 
-lad_status lad_cuda_syevd_batched_jacobi(lad_cuda_call *task)
+lad_status lad_cuda_syevd_batched_jacobi(lad_library_call *call)
 {
-    return diagonalize(task, (eigensolver){query_jacobi, call_jacobi},
-                       lad_least(task->args->count, LAD_SYEVJ_SLICE));
+    return diagonalize(call, (eigensolver){query_jacobi, call_jacobi},
+                       lad_least(call->args->count, LAD_SYEVJ_SLICE));
 }

@@ -12,7 +12,7 @@ static size_t no_bytes(const lad_call *call)
 static lad_status size_or_run(lad_cuda_body *body, const char *name, lad_backend_context *context,
                               const lad_call *call, size_t *bytes, lad_error *err)
 {
-    lad_cuda_call task = {
+    lad_library_call library_call = {
         .name = name,
         .context = context,
         .stream = context->stream,
@@ -24,11 +24,11 @@ static lad_status size_or_run(lad_cuda_body *body, const char *name, lad_backend
         .workspace_bytes = call->workspace_bytes,
         .err = err,
     };
-    if (!task.sizing)
+    if (!library_call.sizing)
         LAD_TRY(lad_cuda_begin_routine(context, err));
-    LAD_TRY(body(&task));
+    LAD_TRY(body(&library_call));
     if (bytes)
-        *bytes = task.taken_bytes;
+        *bytes = library_call.taken_bytes;
     return LAD_OK;
 }
 
