@@ -17,14 +17,14 @@
 #define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
 #define SMALL_GROUP 4.0
 
-typedef struct figures {
+typedef struct cpu_figures {
     double efficiency; /* the share of the peak that a large matrix reaches */
     double scaling;    /* as MEMORY_SCALING, for the arithmetic */
     double matrix_ns, column_ns;
     double iterated_ns; /* for each element of the square: an iteration's scalar work */
-} figures;
+} cpu_figures;
 
-static const figures by_primitive[LAD_PRIMITIVE_COUNT] = {
+static const cpu_figures by_primitive[LAD_PRIMITIVE_COUNT] = {
     [LAD_GEMM] = {0.8, 0.9, 100, 0, 0},    [LAD_TRSM] = {0.7, 0.85, 100, 20, 0},
     [LAD_POTRF] = {0.7, 0.8, 100, 60, 0},  [LAD_GETRF] = {0.6, 0.75, 100, 100, 0},
     [LAD_GEQRF] = {0.5, 0.6, 200, 150, 0}, [LAD_ORGQR] = {0.5, 0.6, 200, 100, 0},
@@ -32,7 +32,7 @@ static const figures by_primitive[LAD_PRIMITIVE_COUNT] = {
     [LAD_GEEV] = {0.4, 0.2, 1000, 0, 250}, [LAD_GESVD] = {0.4, 0.4, 1000, 0, 150},
 };
 /* Our own loops. */
-static const figures plain = {0.25, 0.9, 5, 0, 0};
+static const cpu_figures plain = {0.25, 0.9, 5, 0, 0};
 
 lad_rates lad_cpu_rates(int cores, const lad_small_level *level)
 {
@@ -58,7 +58,7 @@ lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const la
     const double cores = fmin(threads, rates->processors);
     if (routine->run == lad_cpu_run_fused)
         return small_cost(call->fused, work, cores);
-    const figures *own =
+    const cpu_figures *own =
         by_primitive[call->primitive].efficiency > 0 ? &by_primitive[call->primitive] : &plain;
     const double arithmetic_ns =
         work.flops / (own->efficiency * lad_rates_peak(rates, call->dtype).products) +

@@ -25,11 +25,10 @@ bool lad_cuda_gemm_prefers_emulation(const lad_call *call)
            args->m * args->n > (LAD_EMULATION_MIN_VOLUME - 1) / args->k;
 }
 
-static bool emulates(const lad_library_call *call)
+bool lad_cuda_gemm_emulates(const lad_matrix_args *args, const lad_rates *rates)
 {
-    const lad_backend_device *device = call->context->device;
-    return HAS_EMULATION && lad_rates_weak_at_f64(&device->rates) &&
-           lad_cuda_gemm_prefers_emulation(&(lad_call){.matrix = call->args});
+    return HAS_EMULATION && lad_rates_weak_at_f64(rates) &&
+           lad_cuda_gemm_prefers_emulation(&(lad_call){.matrix = args});
 }
 
 static size_t rounded_up(int64_t extent, int64_t limit, int64_t unit)
@@ -86,7 +85,7 @@ static lad_status multiply_tiles(const lad_library_call *call)
 
 lad_status lad_cuda_gemm_emulated(lad_library_call *call)
 {
-    if (!emulates(call))
+    if (!lad_cuda_gemm_emulates(call->args, &call->context->device->rates))
         return lad_cuda_gemm_looped(call);
     const lad_backend_context *context = call->context;
     const size_t bytes = workspace_bytes(call);

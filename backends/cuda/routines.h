@@ -18,6 +18,8 @@ lad_status lad_gemm_by_pointers(const lad_library_call *call, const lad_matrix_a
 /* gemm_emulated.c */
 lad_cuda_body lad_cuda_gemm_emulated;
 lad_cuda_rule lad_cuda_gemm_accepts_emulation, lad_cuda_gemm_prefers_emulation;
+/* False where gemm.emulated makes a native product. */
+bool lad_cuda_gemm_emulates(const lad_matrix_args *args, const lad_rates *rates);
 
 /* trsm.c */
 lad_cuda_body lad_cuda_trsm_looped, lad_cuda_trsm_batched;

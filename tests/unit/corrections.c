@@ -1,9 +1,9 @@
 /* Correcting the figures, on made-up times and a made-up clock. */
-#include "daemon/engine/calibration/corrections.h"
+#include "daemon/engine/cost/corrections.h"
 
 #include "tests/support/check_main.h"
 
-#define KIND 7
+#define KEY ((lad_correction_key){&known, 7})
 #define SECOND UINT64_C(1000000000)
 
 static lad_corrections known;
@@ -13,12 +13,12 @@ static uint64_t now_ns = SECOND;
 static void note(int count, double ratio)
 {
     for (int i = 0; i < count; i++)
-        lad_corrections_note(&known, KIND, 1e6, ratio * 1e6, now_ns);
+        lad_corrections_note(&known, KEY, 1e6, ratio * 1e6, now_ns);
 }
 
 static double factor(void)
 {
-    return lad_corrections_factor(&known, KIND, now_ns);
+    return lad_corrections_factor(&known, KEY, now_ns);
 }
 
 START_TEST(steady_times_correct_their_own_kind_within_bounds)
@@ -28,7 +28,10 @@ START_TEST(steady_times_correct_their_own_kind_within_bounds)
     ck_assert_double_eq_tol(factor(), ratios[_i][1], 1e-4);
     int corrected = 0;
     for (uint32_t kind = 1; kind < 1 << 16; kind++)
-        corrected += lad_corrections_factor(&known, kind, now_ns) != 1;
+        corrected += lad_corrections_factor(&known, (lad_correction_key){&known, kind}, now_ns) != 1;
+    static const char other_users[1 << 16];
+    for (size_t i = 0; i < sizeof other_users; i++)
+        corrected += lad_corrections_factor(&known, (lad_correction_key){&other_users[i], 7}, now_ns) != 1;
     ck_assert_int_eq(corrected, 1);
 }
 END_TEST
@@ -68,7 +71,7 @@ END_TEST
 START_TEST(what_long_jobs_showed_outlasts_the_next_one)
 {
     for (int i = 0; i < 5; i++)
-        lad_corrections_note(&known, KIND, 1e11, 8e11, now_ns);
+        lad_corrections_note(&known, KEY, 1e11, 8e11, now_ns);
     now_ns += 800 * SECOND;
     ck_assert_double_gt(factor(), 7.5);
 }

@@ -1,6 +1,6 @@
 /* Fitting and reading measured costs, on made-up times. */
+#include "backends/cpu/cpu.h"
 #include "daemon/engine/calibration/crossovers.h"
-#include "daemon/engine/calibration/probe_job.h"
 #include "tests/support/check_main.h"
 
 #include <math.h>
@@ -8,13 +8,28 @@
 
 enum { GPU, CPU };
 
+/* Both have the CPU's routines, but the first has memory of its own, as a GPU does. Nothing runs. */
+static lad_costs *new_box(void)
+{
+    static lad_backend card;
+    static lad_devices devices = {.count = 2};
+    card = lad_cpu_backend;
+    card.allocate = (__typeof__(card.allocate))abort;
+    const lad_small_level level = {.f64 = &(lad_small_kernels){.lanes = 4}};
+    for (int d = GPU; d <= CPU; d++)
+        devices.at[d] = (lad_device){.index = d,
+                                     .backend = d == GPU ? &card : &lad_cpu_backend,
+                                     .facts.rates = lad_cpu_rates(1, &level)};
+    return lad_costs_new(&devices, 1);
+}
+
 #define assert_near(actual, expected, share) ck_assert_double_eq_tol(actual, expected, (share) * (expected))
 
 static double flops_of(lad_family family, int64_t order)
 {
-    lad_probe_job job;
-    lad_probe_job_plan(&job, family, LAD_DOUBLE, order, 1);
-    return job.task.plan.flops;
+    lad_problem job;
+    lad_probe_plan(&job, family, LAD_DOUBLE, order, 1);
+    return job.plan.flops;
 }
 
 /* What measuring would find on a device with one fixed cost and one rate. */
@@ -22,7 +37,7 @@ static void pretend(lad_costs *costs, int device, lad_family family, double fixe
 {
     for (int64_t order = 2; order <= 256; order *= 2) {
         const double flops = flops_of(family, order), ns = flops / flops_per_ns;
-        lad_curve_add(&costs->devices[device].curves[family][LAD_DOUBLE], flops, fixed_ns + ns, 65536,
+        lad_curve_add(&costs->measured[device].curves[family][LAD_DOUBLE], flops, fixed_ns + ns, 65536,
                       fixed_ns + 65536 * ns);
     }
 }
@@ -66,49 +81,56 @@ START_TEST(a_curve_is_read_before_between_and_past_its_points)
 }
 END_TEST
 
-START_TEST(each_probe_job_reads_its_own_curve)
+START_TEST(each_probe_reads_its_own_curve)
 {
-    lad_costs *costs = lad_costs_new(1);
+    lad_costs *costs = new_box();
     pretend(costs, 0, (lad_family)_i, 5000, 2);
     for (int family = 0; family < LAD_FAMILY_COUNT; family++) {
         for (int precision = 0; precision < LAD_PRECISION_COUNT; precision++) {
-            lad_probe_job job;
-            lad_probe_job_plan(&job, (lad_family)family, precision, 100, 1);
+            lad_problem job;
+            lad_probe_plan(&job, (lad_family)family, precision, 100, 1);
             lad_line line;
-            const bool known = lad_costs_of_plan(costs, 0, &job.task.plan, &line);
+            const bool known = lad_measured_line(&costs->measured[0], &job.plan, &line);
             ck_assert_int_eq(known, family == _i && precision == LAD_DOUBLE);
             if (known)
-                assert_near(line.fixed_ns + line.unit_ns, 5000 + job.task.plan.flops / 2, 1e-6);
+                assert_near(line.fixed_ns + line.unit_ns, 5000 + job.plan.flops / 2, 1e-6);
         }
     }
     free(costs);
 }
 END_TEST
 
+/* The test changes the figures, as a daemon never does, so the forecasts made from them must go. */
+static int64_t crossover(const lad_comparison *comparison)
+{
+    memset(comparison->costs->cache, 0, sizeof comparison->costs->cache);
+    return lad_crossover(comparison);
+}
+
 START_TEST(crossovers_are_where_the_times_meet)
 {
-    lad_costs *costs = lad_costs_new(2);
-    lad_contest contest = {costs, GPU, CPU, 1, LAD_FAMILY_MATMUL, LAD_DOUBLE, false, false};
-    ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_UNKNOWN);
+    lad_costs *costs = new_box();
+    lad_comparison comparison = {costs, GPU, LAD_FAMILY_MATMUL, LAD_DOUBLE, false, false};
+    ck_assert_int_eq(crossover(&comparison), LAD_CROSSOVER_UNKNOWN);
     /* The GPU's fixed cost is what it gains at order 400. */
     const double fixed_ns = flops_of(LAD_FAMILY_MATMUL, 400) * (1 / 50.0 - 1 / 5000.0);
     pretend(costs, CPU, LAD_FAMILY_MATMUL, 0, 50);
     pretend(costs, GPU, LAD_FAMILY_MATMUL, fixed_ns, 5000);
-    assert_near((double)lad_crossover(&contest), 420, 0.05);
-    contest.batches = true;
+    assert_near((double)crossover(&comparison), 420, 0.05);
+    comparison.batches = true;
     const double even = flops_of(LAD_FAMILY_MATMUL, 400) / flops_of(LAD_FAMILY_MATMUL, 16);
-    assert_near((double)lad_crossover(&contest), 1.05 * even, 0.06);
+    assert_near((double)crossover(&comparison), 1.05 * even, 0.06);
 
-    contest.sent = true;
-    ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_UNKNOWN);
-    costs->devices[GPU].bus.unit_ns = 1;
-    ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_NEVER);
-    contest.batches = false;
-    ck_assert_int_gt(lad_crossover(&contest), 600);
+    comparison.sent = true;
+    ck_assert_int_eq(crossover(&comparison), LAD_CROSSOVER_UNKNOWN);
+    costs->measured[GPU].bus.unit_ns = 1;
+    ck_assert_int_eq(crossover(&comparison), LAD_CROSSOVER_NEVER);
+    comparison.batches = false;
+    ck_assert_int_gt(crossover(&comparison), 600);
 
     /* Orders 2 and 4 do not show that the GPU is never ahead. */
-    costs->devices[GPU].curves[LAD_FAMILY_MATMUL][LAD_DOUBLE].count = 2;
-    ck_assert_int_eq(lad_crossover(&contest), LAD_CROSSOVER_UNKNOWN);
+    costs->measured[GPU].curves[LAD_FAMILY_MATMUL][LAD_DOUBLE].count = 2;
+    ck_assert_int_eq(crossover(&comparison), LAD_CROSSOVER_UNKNOWN);
     free(costs);
 }
 END_TEST
@@ -120,7 +142,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_fit_finds_the_line_under_noise_over_six_decades);
     tcase_add_test(cases, a_fit_is_never_negative_or_flat);
     tcase_add_test(cases, a_curve_is_read_before_between_and_past_its_points);
-    tcase_add_loop_test(cases, each_probe_job_reads_its_own_curve, 0, LAD_FAMILY_COUNT);
+    tcase_add_loop_test(cases, each_probe_reads_its_own_curve, 0, LAD_FAMILY_COUNT);
     tcase_add_test(cases, crossovers_are_where_the_times_meet);
     suite_add_tcase(suite, cases);
     return suite;

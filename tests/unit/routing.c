@@ -1,12 +1,15 @@
 /* Routing on boxes that are made up of a simulated card and a CPU of any size. No job runs. */
 #include "daemon/core/jobs/routing.h"
 #include "backends/cpu/cpu.h"
-#include "daemon/engine/calibration/probe_job.h"
+#include "daemon/core/jobs/queues.h"
 #include "protocol/clock.h"
 #include "tests/sim/simcuda.h"
 #include "tests/support/check_main.h"
 
+#include <cublas_v2.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { GPU, CPU };
 enum { ON_GPU = 1 << GPU, ON_CPU = 1 << CPU, ANYWHERE = ON_GPU | ON_CPU };
@@ -15,7 +18,11 @@ enum { AVX2 = 4, AVX512 = 8 }; /* doubles in a vector */
 static lad_devices devices;
 static lad_settings settings;
 static lad_scheduler scheduler;
-static lad_user_jobs user = {.scheduler = &scheduler};
+static lad_memory memory;
+static lad_quota quotas[2];
+static lad_user_jobs users[2], *user = users;
+static lad_plan_input planned[LAD_MAX_NAMED_INPUTS];
+static lad_operand inputs[LAD_MAX_NAMED_INPUTS];
 static lad_core_job job;
 
 static void open_box(const char *model, int cores, int lanes)
@@ -28,15 +35,23 @@ static void open_box(const char *model, int cores, int lanes)
     const lad_small_level level = {.f64 = &(lad_small_kernels){.lanes = lanes}};
     devices.at[CPU] =
         (lad_device){.index = CPU, .backend = &lad_cpu_backend, .facts.rates = lad_cpu_rates(cores, &level)};
-    devices.costs = lad_costs_new(2);
+    devices.costs = lad_costs_new(&devices, cores);
     devices.costs->learns = true;
     settings.max_job_time_ms = 3600000;
-    scheduler = (lad_scheduler){.settings = &settings, .lane_count = 2 * LAD_LANES_PER_DEVICE};
-    for (int i = 0; i < scheduler.lane_count; i++)
-        scheduler.lanes[i] =
-            (lad_lane){.device = &devices.at[i / LAD_LANES_PER_DEVICE], .worker_count = 1, .threads = 1};
+    scheduler =
+        (lad_scheduler){.settings = &settings, .devices = &devices, .lane_count = 2 * LAD_LANES_PER_DEVICE};
+    for (int i = 0; i < scheduler.lane_count; i++) {
+        lad_lane *lane = &scheduler.lanes[i];
+        *lane = (lad_lane){
+            .scheduler = &scheduler, .device = &devices.at[i / LAD_LANES_PER_DEVICE], .worker_count = 1};
+        lad_list_init(&lane->queues);
+        lad_list_init(&lane->idle_workers);
+    }
+    lad_memory_init(&memory);
+    memory.host.limit = quotas[0].memory.limit = SIZE_MAX / 2;
+    for (int u = 0; u < 2; u++)
+        users[u] = (lad_user_jobs){.scheduler = &scheduler, .quota = &quotas[u], .weight = 1};
     lad_scheduler_lane(&scheduler, CPU, LAD_LANE_SHORT)->worker_count = cores;
-    lad_scheduler_lane(&scheduler, CPU, LAD_LANE_LONG)->threads = cores;
 }
 
 static void close_box(void)
@@ -54,26 +69,45 @@ static void leave_only(int device, lad_primitive primitive, const char *name)
             devices.at[device].switched_off[i] = LAD_DTYPES_ALL;
 }
 
-/* Gives the device. Every input has the one shape, and no bytes need to move. */
-static int route(uint32_t allowed, const char *name, lad_dtype dtype, int64_t count, int64_t m, int64_t n)
+/* Every input has the one shape, and no bytes need to move. */
+static void describe(uint32_t allowed, const char *name, lad_dtype dtype, int64_t count, int64_t m, int64_t n)
 {
-    static lad_plan_input planned[LAD_MAX_NAMED_INPUTS];
-    static lad_operand inputs[LAD_MAX_NAMED_INPUTS];
     const lad_op *op = lad_op_find(lad_text_of(name));
-    job = (lad_core_job){.user = &user,
+    job = (lad_core_job){.user = user,
                          .devices = allowed,
                          .task = {.plan = {.op = op, .inputs = planned, .input_count = op->min_inputs},
+                                  .quota = user->quota,
                                   .inputs = inputs,
                                   .kept = {true, true, true}}};
     for (int i = 0; i < op->min_inputs; i++)
         planned[i] = (lad_plan_input){.tensor = {.dtype = dtype, .rank = 3, .shape = {count, m, n}}};
-    lad_error err;
-    ck_assert_int_eq(lad_options_decode(op, NULL, &job.task.plan.options, &err), LAD_OK);
-    ck_assert_int_eq(lad_plan_make(&job.task.plan, &err), LAD_OK);
+    ck_assert_int_eq(lad_options_decode(op, NULL, &job.task.plan.options, NULL), LAD_OK);
+}
+
+/* Gives the device. */
+static int route_described(void)
+{
+    ck_assert_int_eq(lad_plan_make(&job.task.plan, NULL), LAD_OK);
     const int64_t calls = simcuda_count("calls");
     lad_route(&job);
     ck_assert_int_eq(simcuda_count("calls"), calls);
     return job.lane->device->index;
+}
+
+static int route(uint32_t allowed, const char *name, lad_dtype dtype, int64_t count, int64_t m, int64_t n)
+{
+    describe(allowed, name, dtype, count, m, n);
+    return route_described();
+}
+
+static bool is_in_long_lane(void)
+{
+    return job.lane == lad_scheduler_lane(&scheduler, job.lane->device->index, LAD_LANE_LONG);
+}
+
+static double transfer_ns(void)
+{
+    return lad_estimate_on(devices.costs, &job.task, GPU, 0).transfer_ns;
 }
 
 static int route_product(uint32_t allowed, lad_dtype dtype)
@@ -159,7 +193,7 @@ END_TEST
 START_TEST(a_calibration_counts_only_for_jobs_that_run_as_its_own_did)
 {
     open_box("H100", 2, AVX2);
-    lad_curve_add(&devices.costs->devices[GPU].curves[LAD_FAMILY_SVD][LAD_DOUBLE], 1e9, 1000, 1001, 2000);
+    lad_curve_add(&devices.costs->measured[GPU].curves[LAD_FAMILY_SVD][LAD_DOUBLE], 1e9, 1000, 1001, 2000);
     route(ON_GPU, "svd", LAD_F64, 2000, 8, 8);
     ck_assert_uint_lt(job.slice_ns, 10000);
     /* Only tall matrices go through QR. */
@@ -196,7 +230,7 @@ START_TEST(the_faster_routines_are_costed_as_faster)
         ns[plain] = (double)job.slice_ns * (double)job.task.slicing.count;
         leave_only(GPU, cases[_i].primitive, cases[_i].plain);
         free(devices.costs);
-        devices.costs = lad_costs_new(2);
+        devices.costs = lad_costs_new(&devices, 2);
     }
     ck_assert_double_lt(ns[0], ns[1] / (cases[_i].count > 1 ? 100 : 2));
 }
@@ -240,6 +274,145 @@ START_TEST(measured_times_neither_refuse_a_job_nor_shorten_its_allowance)
 }
 END_TEST
 
+START_TEST(one_users_times_move_nobody_elses_work)
+{
+    open_box("L4", 4, AVX2);
+    route_product(ANYWHERE, LAD_F64);
+    const uint64_t builtin_ns = job.slice_ns;
+    take(20.0 * (double)builtin_ns);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), CPU);
+    user = &users[1];
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F64), GPU);
+    ck_assert_uint_eq(job.slice_ns, builtin_ns);
+}
+END_TEST
+
+START_TEST(a_long_queue_sends_only_its_own_user_to_a_slow_device)
+{
+    open_box("H100", 4, AVX2);
+    route_product(ON_GPU, LAD_F32);
+    lad_core_job queued = job;
+    queued.slice_ns = 3600 * UINT64_C(1000000000);
+    queued.alone = true;
+    lad_queue_add(&queued);
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F32), CPU);
+    user = &users[1];
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F32), GPU);
+    /* With so small a share of the card, the CPU is quicker after all. */
+    users[0].weight = 10000;
+    ck_assert_int_eq(route_product(ANYWHERE, LAD_F32), CPU);
+}
+END_TEST
+
+START_TEST(a_batch_that_cannot_be_cut_keeps_out_of_the_short_lane)
+{
+    open_box("L4", 4, AVX2);
+    for (int can_cut = 0; can_cut < 2; can_cut++) {
+        describe(1U << _i, "lu_solve", LAD_F64, 100000, 64, 64);
+        planned[1].tensor =
+            (lad_tensor){LAD_I32, can_cut ? LAD_ROW_MAJOR : LAD_COL_MAJOR, 2, {100000, 64}, NULL};
+        route_described();
+        ck_assert_int_eq(job.task.slicing.count > 1, can_cut);
+        ck_assert_int_eq(is_in_long_lane(), !can_cut);
+    }
+}
+END_TEST
+
+START_TEST(slices_that_a_shared_matrix_makes_long_keep_out_of_the_short_lane)
+{
+    open_box("L4", 4, AVX2);
+    for (int64_t n = 50; n <= 3200; n += n / 4) {
+        describe(1U << _i, "matmul", LAD_F64, 1, n, n);
+        planned[1].tensor = (lad_tensor){.dtype = LAD_F64, .rank = 3, .shape = {100000, n, 1}};
+        route_described();
+        ck_assert(is_in_long_lane() || job.slice_ns < 1.5 * LAD_LONG_SLICE_NS);
+        ck_assert(n > 300 || !is_in_long_lane());
+    }
+}
+END_TEST
+
+START_TEST(fast_precision_draws_products_to_a_card_that_emulates_them)
+{
+    open_box("L4", 32, AVX2);
+    describe(ANYWHERE, "matmul", LAD_F64, 1, 8192, 8192);
+    const msgpack_object fast = {MSGPACK_OBJECT_STR, {.str = {4, "fast"}}};
+    lad_plan *plan = &job.task.plan;
+    ck_assert_int_eq(lad_options_set(plan->op, lad_text_of("precision"), &fast, &plan->options, NULL),
+                     LAD_OK);
+    ck_assert_int_eq(route_described(), CUBLAS_VERSION >= 130100 ? GPU : CPU);
+}
+END_TEST
+
+START_TEST(measured_transfers_correct_the_rate_of_the_bus)
+{
+    open_box("H100", 4, AVX2);
+    describe(ANYWHERE, "add", LAD_F64, 1, 2048, 2048);
+    job.task.inputs = NULL;
+    job.task.kept[0] = false;
+    ck_assert_int_eq(route_described(), CPU);
+    const double builtin_ns = transfer_ns();
+
+    /* The time of moving an input that stays is not told apart, so it must not count. */
+    for (int all_staged = 0; all_staged < 2; all_staged++) {
+        lad_task ran = job.task;
+        ran.inputs = (lad_operand[]){{.staged = true}, {.staged = all_staged}};
+        ran.results[0].staged = true;
+        const lad_outcome outcome = {.first_bad = -1, .transfer_ns = (uint64_t)(builtin_ns / 6)};
+        for (int i = 0; i < LAD_CORRECTION_SAMPLES; i++)
+            lad_costs_learn(devices.costs, &ran, GPU, 0, &outcome, 0);
+        ck_assert_double_eq_tol(builtin_ns / transfer_ns(), all_staged ? 6 : 1, 0.1);
+    }
+    ck_assert_int_eq(route_described(), GPU);
+}
+END_TEST
+
+START_TEST(a_result_for_shared_memory_crosses_the_bus_too)
+{
+    open_box("H100", 4, AVX2);
+    route(ON_GPU, "add", LAD_F64, 1, 64, 64);
+    job.task.kept[0] = false;
+    const double sent_ns = transfer_ns();
+    const int fd = memfd_create("result", 0);
+    lad_buffer *region;
+    lad_refusal why;
+    ck_assert_int_eq(ftruncate(fd, 32768), 0);
+    ck_assert_int_eq(lad_buffer_map(&memory, quotas, fd, 32768, false, &region, &why), LAD_OK);
+    ck_assert_int_eq(lad_buffer_window(region, 0, 32768, &job.task.results[0].buffer, &why), LAD_OK);
+    ck_assert_double_gt(sent_ns, 0);
+    ck_assert_double_eq(transfer_ns(), sent_ns);
+    lad_buffer_release(job.task.results[0].buffer);
+    lad_buffer_release(region);
+}
+END_TEST
+
+START_TEST(an_input_on_another_card_crosses_once_if_the_cards_can_copy)
+{
+    enum { OTHER = 2, BYTES = 8 * 64 * 64 };
+    open_box("H100,H100", 4, AVX2);
+    lad_device *other = &devices.at[OTHER];
+    lad_worker_context context;
+    lad_refusal why;
+    void *data;
+    ck_assert_int_eq(lad_device_open(other, devices.at[GPU].backend, 1, &why.error), LAD_OK);
+    other->index = OTHER;
+    other->memory.limit = quotas[0].on_device[OTHER].limit = SIZE_MAX / 2;
+    ck_assert_int_eq(lad_worker_context_open(&context, other, 1, &why.error), LAD_OK);
+    ck_assert_int_eq(lad_buffer_new(&memory, quotas, &context, BYTES, &inputs[0].buffer, &data, &why),
+                     LAD_OK);
+    ck_assert_int_eq(lad_device_finish(other, context.dispatcher.context, LAD_OK, &why.error), LAD_OK);
+    /* A tensor that is both inputs moves once. */
+    inputs[1].buffer = inputs[0].buffer;
+    route(ON_GPU, "add", LAD_F64, 1, 64, 64);
+    ck_assert_double_eq_tol(transfer_ns(), 2 * BYTES / 8.0, 1);
+    devices.at[GPU].peers_verified = 1U << OTHER;
+    ck_assert_double_eq_tol(transfer_ns(), BYTES / 8.0, 1);
+    lad_buffer_release(inputs[0].buffer);
+    lad_memory_sweep(&memory, other, 1, true);
+    lad_worker_context_close(&context);
+    lad_device_close(other);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("routing");
@@ -256,6 +429,15 @@ Suite *test_suite(void)
     tcase_add_test(cases, least_squares_is_not_charged_for_a_fallback_that_it_seldom_takes);
     tcase_add_test(cases, measured_times_move_their_own_kind_of_work);
     tcase_add_test(cases, measured_times_neither_refuse_a_job_nor_shorten_its_allowance);
+    tcase_add_test(cases, one_users_times_move_nobody_elses_work);
+    tcase_add_test(cases, a_long_queue_sends_only_its_own_user_to_a_slow_device);
+    tcase_add_loop_test(cases, a_batch_that_cannot_be_cut_keeps_out_of_the_short_lane, GPU, CPU + 1);
+    tcase_add_loop_test(cases, slices_that_a_shared_matrix_makes_long_keep_out_of_the_short_lane, GPU,
+                        CPU + 1);
+    tcase_add_test(cases, fast_precision_draws_products_to_a_card_that_emulates_them);
+    tcase_add_test(cases, measured_transfers_correct_the_rate_of_the_bus);
+    tcase_add_test(cases, a_result_for_shared_memory_crosses_the_bus_too);
+    tcase_add_test(cases, an_input_on_another_card_crosses_once_if_the_cards_can_copy);
     suite_add_tcase(suite, cases);
     return suite;
 }

@@ -38,7 +38,8 @@ typedef struct lad_lane {
 typedef struct lad_queue {
     lad_list link;
     lad_heap jobs;
-    double virtual_ns; /* time served, over the user's weight */
+    double virtual_ns;   /* time served, over the user's weight */
+    uint64_t backlog_ns; /* estimated, of the slices that have not started */
     uint64_t busy_ns, busy_shown_ns;
 } lad_queue;
 
@@ -68,6 +69,7 @@ typedef struct lad_scheduler {
     lad_loop *loop;
     lad_memory *memory;
     const lad_settings *settings;
+    lad_devices *devices;
     lad_lane lanes[LAD_MAX_LANES];
     int lane_count;
     lad_gpu_time gpu_times[LAD_MAX_DEVICES];

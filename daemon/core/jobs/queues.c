@@ -51,6 +51,7 @@ void lad_queue_add(lad_core_job *job)
     lad_heap_insert(&queue->jobs, &job->in_queue);
     lad_merging_list(job);
     job->is_in_queue = true;
+    queue->backlog_ns += unissued_ns(job);
     lane->backlog_ns += unissued_ns(job);
     lane->queued++;
     if (!lad_list_is_empty(&lane->idle_workers))
@@ -67,6 +68,7 @@ void lad_queue_remove(lad_core_job *job)
         lad_list_remove(&queue->link);
     lad_list_remove(&job->among_alike);
     job->is_in_queue = false;
+    queue->backlog_ns -= unissued_ns(job);
     job->lane->backlog_ns -= unissued_ns(job);
     job->lane->queued--;
 }

@@ -3,13 +3,21 @@
 #define LAD_DAEMON_CORE_JOBS_ROUTING_H
 
 #include "daemon/core/jobs/job_record.h"
+#include "daemon/engine/cost/model.h"
 
 /* Chooses the lane, the slices and the estimate. True if the job is brief enough for the loop's thread. */
 bool lad_route(lad_core_job *job);
 /* Corrects later estimates by the time of a slice that has succeeded. */
 void lad_route_learn(const lad_work_item *work);
 
-/* How long idle CPU workers take over a batch of small matrices, which they share if it is long enough. */
-double lad_route_shared_ns(double matrix_ns, double matrices, int workers);
+typedef struct lad_route_choice {
+    lad_estimate estimate;
+    lad_lane *lane;
+    double queue_ns; /* the likely wait */
+} lad_route_choice;
+
+/* Where, among `devices`, the user's task should end first if it were submitted now. */
+lad_route_choice lad_route_choose(const lad_user_jobs *user, const lad_task *task, uint32_t devices,
+                                  uint64_t now_ns);
 
 #endif

@@ -283,7 +283,7 @@ static lad_status open_lanes(lad_scheduler *scheduler, lad_devices *devices, lad
 lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_memory *memory,
                                lad_devices *devices, const lad_settings *settings, lad_error *err)
 {
-    *scheduler = (lad_scheduler){.loop = loop, .memory = memory, .settings = settings};
+    *scheduler = (lad_scheduler){.loop = loop, .memory = memory, .settings = settings, .devices = devices};
     lad_list_init(&scheduler->memory_waiters);
     LAD_TRY(lad_worker_pool_init(&scheduler->pool, loop, on_finished, err));
     const lad_status status = open_lanes(scheduler, devices, err);

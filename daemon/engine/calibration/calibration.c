@@ -10,21 +10,6 @@
 
 static const lad_log_fields about = {.event = "calibration"};
 
-/* On failure *costs is NULL. */
-static lad_status measure(lad_devices *devices, const lad_settings *settings, lad_costs **costs,
-                          lad_error *err)
-{
-    *costs = lad_costs_new(devices->count);
-    if (!*costs)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    const lad_status status = lad_costs_measure(*costs, devices, settings, err);
-    if (status != LAD_OK) {
-        free(*costs);
-        *costs = NULL;
-    }
-    return status;
-}
-
 static lad_status store(const char *directory, const lad_identity *identity, const lad_costs *costs,
                         lad_error *err)
 {
@@ -41,8 +26,13 @@ void lad_calibration_search(lad_calibration *self, const lad_settings *settings)
 {
     lad_calibration_destroy(self);
     self->why_not = (lad_error){LAD_NOT_FOUND, ""};
-    if (self->identity.device_count > 1 && settings->figures != LAD_FIGURES_BUILTIN && self->directory)
-        lad_costs_file_read(self->directory, &self->identity, &self->found, &self->why_not);
+    if (self->identity.device_count < 2 || settings->figures == LAD_FIGURES_BUILTIN || !self->directory)
+        return;
+    self->found = lad_costs_new(self->devices, self->cpu_threads);
+    if (!self->found)
+        lad_error_format(&self->why_not, LAD_INTERNAL, "the figures: out of memory");
+    else if (lad_costs_file_read(self->directory, &self->identity, self->found, &self->why_not) != LAD_OK)
+        lad_calibration_destroy(self);
 }
 
 static void report_unusable_file(const lad_calibration *self)
@@ -53,9 +43,10 @@ static void report_unusable_file(const lad_calibration *self)
 
 /* Corrections are of the figures that they were measured against, so they end with those. NULL is for the
  * built-in figures, and keeps the present ones if memory is short. */
-static void route_by(lad_costs *calibration, lad_devices *devices, const lad_settings *settings)
+static void route_by(const lad_calibration *self, lad_costs *calibration, const lad_settings *settings)
 {
-    lad_costs *costs = calibration ? calibration : lad_costs_new(devices->count);
+    lad_devices *devices = self->devices;
+    lad_costs *costs = calibration ? calibration : lad_costs_new(devices, self->cpu_threads);
     if (!costs)
         return;
     costs->is_calibrated = calibration != NULL;
@@ -73,7 +64,7 @@ void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const la
         lad_log_about(LAD_LOG_INFO, about, "routing by the same figures as before");
         return;
     }
-    route_by(self->found, devices, settings);
+    route_by(self, self->found, settings);
     self->found = NULL;
     if (devices->costs->is_calibrated)
         lad_log_about(LAD_LOG_INFO, about, "routing by the figures in %s/" LAD_COSTS_FILE, self->directory);
@@ -86,7 +77,9 @@ void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const la
 lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
                                  lad_error *err)
 {
-    route_by(NULL, devices, settings);
+    self->devices = devices;
+    self->cpu_threads = lad_devices_cpu_threads(settings);
+    route_by(self, NULL, settings);
     if (!devices->costs)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     lad_identity_make(&self->identity, devices, settings);
@@ -98,18 +91,15 @@ lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, co
     }
     report_unusable_file(self);
     lad_notify_status("Measuring the devices");
-    lad_costs *measured;
-    lad_status status = measure(devices, settings, &measured, err);
+    lad_status status = lad_costs_measure(devices->costs, settings, err);
     if (status == LAD_DEVICE_LOST)
         return status;
-    if (status == LAD_OK) {
-        route_by(measured, devices, settings);
-        status = store(self->directory, &self->identity, measured, err);
-    }
+    if (status == LAD_OK)
+        status = store(self->directory, &self->identity, devices->costs, err);
     if (status != LAD_OK)
         lad_log_about(LAD_LOG_WARNING, about, "%s", err->message);
     lad_log_about(LAD_LOG_INFO, about, "routing by the %s",
-                  measured ? "figures just measured" : "built-in figures");
+                  devices->costs->is_calibrated ? "figures just measured" : "built-in figures");
     return LAD_OK;
 }
 
@@ -124,12 +114,15 @@ lad_status lad_calibrate(lad_devices *devices, const lad_settings *settings, FIL
     if (devices->count < 2)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "there is nothing to calibrate, as %s is the only device",
                         devices->at[0].name);
-    const bool homeless = settings->state_is_default && lad_state_home_make(settings, NULL) != LAD_OK;
-    const char *directory = homeless ? NULL : settings->state_directory;
+    const bool can_store = !settings->state_is_default || lad_state_home_make(settings, NULL) == LAD_OK;
+    const char *directory = can_store ? settings->state_directory : NULL;
     if (directory)
         LAD_TRY(lad_costs_file_prepare(directory, err));
-    LAD_TRY(measure(devices, settings, &devices->costs, err));
-    lad_crossovers_print(out, devices->costs, devices, lad_devices_cpu_threads(settings));
+    devices->costs = lad_costs_new(devices, lad_devices_cpu_threads(settings));
+    if (!devices->costs)
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    LAD_TRY(lad_costs_measure(devices->costs, settings, err));
+    lad_crossovers_print(out, devices->costs);
     fflush(out);
     lad_identity identity;
     lad_identity_make(&identity, devices, settings);

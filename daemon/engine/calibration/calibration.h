@@ -5,7 +5,9 @@
 #include "daemon/engine/calibration/costs_file.h"
 
 typedef struct lad_calibration {
-    /* These two never change after the start. */
+    /* These never change after the start. */
+    lad_devices *devices;
+    int cpu_threads;
     lad_identity identity;
     const char *directory; /* the settings'; NULL if there is none */
 

@@ -82,7 +82,7 @@ static bool print_all(FILE *file, const lad_identity *identity, const lad_costs 
     for (int i = 0; i <= identity->device_count; i++)
         fprintf(out, MADE_WITH "%s\n", identity->lines[i]);
     for (int d = 0; d < identity->device_count; d++)
-        print_device(out, identity->names[d], &costs->devices[d]);
+        print_device(out, identity->names[d], &costs->measured[d]);
     char *text = lad_text_stream_close(&stream, true);
     const bool printed = text && fprintf(file, "%s" TRAILER, text, checksum(text, stream.size)) > 0;
     free(text);
@@ -164,8 +164,8 @@ static bool parse_figures(char *line, const lad_identity *identity, lad_costs *c
         return false;
     for (int d = 0; d < identity->device_count; d++)
         if (strcmp(words[1], identity->names[d]) == 0)
-            return is_bus ? parse_line_of_costs(words + 2, &costs->devices[d].bus)
-                          : parse_point(words + 2, &costs->devices[d]);
+            return is_bus ? parse_line_of_costs(words + 2, &costs->measured[d].bus)
+                          : parse_point(words + 2, &costs->measured[d]);
     return true;
 }
 
@@ -220,21 +220,16 @@ static lad_status read_text(const char *name, char *text, size_t *size, lad_erro
     return LAD_FAIL(err, cause == ENOENT ? LAD_NOT_FOUND : LAD_UNAVAILABLE, "%s", strerror(cause));
 }
 
-lad_status lad_costs_file_read(const char *directory, const lad_identity *identity, lad_costs **costs,
+lad_status lad_costs_file_read(const char *directory, const lad_identity *identity, lad_costs *costs,
                                lad_error *err)
 {
     const path name = path_in(directory, LAD_COSTS_FILE);
     char *text = calloc(MOST_FILE_BYTES + 2, 1);
     size_t size = 0;
-    *costs = lad_costs_new(identity->device_count);
-    lad_status status = text && *costs ? read_text(name.text, text, &size, err)
-                                       : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    lad_status status =
+        text ? read_text(name.text, text, &size, err) : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     if (status == LAD_OK)
-        status = parse(text, size, identity, *costs, err);
+        status = parse(text, size, identity, costs, err);
     free(text);
-    if (status == LAD_OK)
-        return LAD_OK;
-    free(*costs);
-    *costs = NULL;
-    return lad_error_prefix(err, "%s", name.text);
+    return status == LAD_OK ? LAD_OK : lad_error_prefix(err, "%s", name.text);
 }

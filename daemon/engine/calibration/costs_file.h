@@ -8,8 +8,7 @@
 #ifndef LAD_DAEMON_ENGINE_CALIBRATION_COSTS_FILE_H
 #define LAD_DAEMON_ENGINE_CALIBRATION_COSTS_FILE_H
 
-#include "daemon/engine/calibration/costs.h"
-#include "daemon/engine/devices.h"
+#include "daemon/engine/cost/model.h"
 
 #define LAD_COSTS_FILE "calibration"
 
@@ -29,8 +28,8 @@ lad_status lad_costs_file_prepare(const char *directory, lad_error *err);
 lad_status lad_costs_file_write(const char *directory, const lad_identity *identity, const lad_costs *costs,
                                 lad_error *err);
 /* LAD_NOT_FOUND if there is no file. One that lacks a line of the identity is stale; it may have more
- * devices. On failure *costs is NULL. */
-lad_status lad_costs_file_read(const char *directory, const lad_identity *identity, lad_costs **costs,
+ * devices. It fills `costs`, which must be new, and is to be dropped after a failure. */
+lad_status lad_costs_file_read(const char *directory, const lad_identity *identity, lad_costs *costs,
                                lad_error *err);
 
 #endif

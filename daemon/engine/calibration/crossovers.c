@@ -1,8 +1,5 @@
 #include "daemon/engine/calibration/crossovers.h"
 
-#include "daemon/core/jobs/routing.h"
-#include "daemon/engine/calibration/probe_job.h"
-
 #include <inttypes.h>
 
 #define BATCH_ORDER 16
@@ -14,24 +11,23 @@ static const char legend[] =
     "there, by the op's nominal cost. A GPU is faster than the CPU from the order or batch shown, with\n"
     "inputs and outputs sent or kept. Sizes past a reach are extrapolated; - is not known.\n";
 
-int64_t lad_crossover(const lad_contest *contest)
+int64_t lad_crossover(const lad_comparison *comparison)
 {
-    const lad_line bus = contest->costs->devices[contest->gpu].bus;
+    lad_costs *costs = comparison->costs;
+    lad_operand resident[LAD_MAX_NAMED_INPUTS] = {0};
     int64_t from = LAD_CROSSOVER_NEVER;
-    for (int64_t size = 1; size <= (contest->batches ? MOST_BATCH : MOST_ORDER); size += 1 + size / 12) {
-        lad_probe_job job;
-        lad_probe_job_plan(&job, contest->family, contest->precision, contest->batches ? BATCH_ORDER : size,
-                           contest->batches ? size : 1);
-        lad_line cpu, gpu;
-        if (!lad_costs_of_plan(contest->costs, contest->cpu, &job.task.plan, &cpu) ||
-            !lad_costs_of_plan(contest->costs, contest->gpu, &job.task.plan, &gpu) ||
-            (contest->sent && bus.unit_ns == 0))
+    for (int64_t size = 1; size <= (comparison->batches ? MOST_BATCH : MOST_ORDER); size += 1 + size / 12) {
+        lad_problem probe;
+        lad_probe_plan(&probe, comparison->family, comparison->precision,
+                       comparison->batches ? BATCH_ORDER : size, comparison->batches ? size : 1);
+        lad_task task = {.plan = probe.plan, .inputs = comparison->sent ? NULL : resident};
+        memset(task.kept, !comparison->sent, sizeof task.kept);
+        const lad_estimate gpu = lad_estimate_on(costs, &task, comparison->gpu, 0),
+                           cpu = lad_estimate_on(costs, &task, costs->devices->count - 1, 0);
+        if (!gpu.forecast->calibrated || !cpu.forecast->calibrated ||
+            (comparison->sent && costs->measured[comparison->gpu].bus.unit_ns == 0))
             return from > 0 ? from : LAD_CROSSOVER_UNKNOWN;
-        const double matrices = contest->batches && job.task.plan.op->batched ? (double)size : 1;
-        const double cpu_ns = cpu.fixed_ns + lad_route_shared_ns(cpu.unit_ns, matrices, contest->cpu_threads);
-        const double gpu_ns = gpu.fixed_ns + matrices * gpu.unit_ns +
-                              (contest->sent ? bus.unit_ns * lad_probe_job_bytes(&job) : 0);
-        if (gpu_ns >= cpu_ns)
+        if (gpu.compute_ns + gpu.transfer_ns >= cpu.compute_ns)
             from = LAD_CROSSOVER_NEVER;
         else if (from == LAD_CROSSOVER_NEVER)
             from = size;
@@ -50,12 +46,12 @@ static void print_curve(FILE *out, const lad_curve *curve)
             curve->flops[last] / (curve->lines[last].fixed_ns + curve->lines[last].unit_ns));
 }
 
-static void print_crossovers(FILE *out, lad_contest contest)
+static void print_crossovers(FILE *out, lad_comparison comparison)
 {
     for (int column = 0; column < 4; column++) {
-        contest.batches = column >= 2;
-        contest.sent = column % 2 == 0;
-        const int64_t from = lad_crossover(&contest);
+        comparison.batches = column >= 2;
+        comparison.sent = column % 2 == 0;
+        const int64_t from = lad_crossover(&comparison);
         if (from > 0)
             fprintf(out, " %8" PRId64, from);
         else
@@ -63,9 +59,9 @@ static void print_crossovers(FILE *out, lad_contest contest)
     }
 }
 
-static void print_device(FILE *out, const lad_device *device, lad_contest contest, bool against_cpu)
+static void print_device(FILE *out, const lad_device *device, lad_comparison comparison, bool against_cpu)
 {
-    const lad_device_costs *costs = &contest.costs->devices[device->index];
+    const lad_device_costs *costs = &comparison.costs->measured[device->index];
     fprintf(out, "%s: %s\n", device->name, device->facts.model);
     if (costs->bus.unit_ns > 0)
         fprintf(out, "transfers take %.1f us, and then go at %.3g GB/s\n", costs->bus.fixed_ns / 1e3,
@@ -75,24 +71,24 @@ static void print_device(FILE *out, const lad_device *device, lad_contest contes
     fprintf(out, "%-12s %5s %10s %6s %9s", "family", "dtype", "fixed", "reach", "GFLOP/s");
     if (against_cpu)
         fprintf(out, " %8s %8s %8s %8s", "sent", "kept", "sent", "kept");
-    for (contest.family = 0; contest.family < LAD_FAMILY_COUNT; contest.family++) {
-        for (contest.precision = 0; contest.precision < LAD_PRECISION_COUNT; contest.precision++) {
-            fprintf(out, "\n%-12s %5s", lad_family_names[contest.family],
-                    lad_dtype_label(lad_precision_dtypes[contest.precision]));
-            print_curve(out, &costs->curves[contest.family][contest.precision]);
+    for (comparison.family = 0; comparison.family < LAD_FAMILY_COUNT; comparison.family++) {
+        for (comparison.precision = 0; comparison.precision < LAD_PRECISION_COUNT; comparison.precision++) {
+            fprintf(out, "\n%-12s %5s", lad_family_names[comparison.family],
+                    lad_dtype_label(lad_precision_dtypes[comparison.precision]));
+            print_curve(out, &costs->curves[comparison.family][comparison.precision]);
             if (against_cpu)
-                print_crossovers(out, contest);
+                print_crossovers(out, comparison);
         }
     }
     fputs("\n\n", out);
 }
 
-void lad_crossovers_print(FILE *out, const lad_costs *costs, const lad_devices *devices, int cpu_threads)
+void lad_crossovers_print(FILE *out, lad_costs *costs)
 {
+    const lad_devices *devices = costs->devices;
     const int last = devices->count - 1;
     for (int d = 0; d <= last; d++)
-        print_device(out, &devices->at[d],
-                     (lad_contest){.costs = costs, .gpu = d, .cpu = last, .cpu_threads = cpu_threads},
+        print_device(out, &devices->at[d], (lad_comparison){.costs = costs, .gpu = d},
                      d < last && lad_device_is_host(&devices->at[last]));
     fputs(legend, out);
 }

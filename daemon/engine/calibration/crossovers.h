@@ -2,23 +2,22 @@
 #ifndef LAD_DAEMON_ENGINE_CALIBRATION_CROSSOVERS_H
 #define LAD_DAEMON_ENGINE_CALIBRATION_CROSSOVERS_H
 
-#include "daemon/engine/calibration/costs.h"
-#include "daemon/engine/devices.h"
+#include "daemon/engine/cost/model.h"
 
 /* One idle GPU against the idle CPU, on one family's jobs. */
-typedef struct lad_contest {
-    const lad_costs *costs;
-    int gpu, cpu, cpu_threads;
+typedef struct lad_comparison {
+    lad_costs *costs;
+    int gpu;
     lad_family family;
     int precision;
     bool batches; /* the size is a count of 16 x 16 matrices, and else the order of one */
     bool sent;    /* inputs and outputs cross the bus */
-} lad_contest;
+} lad_comparison;
 
 enum { LAD_CROSSOVER_NEVER = 0, LAD_CROSSOVER_UNKNOWN = -1 };
 
 /* The size, to within a tenth, from which the GPU is ahead at all that were tried. */
-int64_t lad_crossover(const lad_contest *contest);
-void lad_crossovers_print(FILE *out, const lad_costs *costs, const lad_devices *devices, int cpu_threads);
+int64_t lad_crossover(const lad_comparison *comparison);
+void lad_crossovers_print(FILE *out, lad_costs *costs);
 
 #endif

@@ -2,12 +2,10 @@
 #ifndef LAD_DAEMON_ENGINE_CALIBRATION_MEASURE_H
 #define LAD_DAEMON_ENGINE_CALIBRATION_MEASURE_H
 
-#include "daemon/engine/calibration/costs.h"
-#include "daemon/engine/devices.h"
+#include "daemon/engine/cost/model.h"
 
-/* Fills costs that know nothing yet, in about calibration_time. No worker may be using the devices. What a
- * device declines or has no room for is left out. */
-lad_status lad_costs_measure(lad_costs *costs, lad_devices *devices, const lad_settings *settings,
-                             lad_error *err);
+/* Calibrates new costs, in about calibration_time. No worker may be using the devices. What a device declines
+ * or has no room for is left out. After a failure the costs are as they were. */
+lad_status lad_costs_measure(lad_costs *costs, const lad_settings *settings, lad_error *err);
 
 #endif

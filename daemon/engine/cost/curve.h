@@ -1,17 +1,27 @@
-/* All that is known of what jobs cost on each device: a calibration, if there is one, and what the daemon has
- * worked out and measured since it took that. */
-#ifndef LAD_DAEMON_ENGINE_CALIBRATION_COSTS_H
-#define LAD_DAEMON_ENGINE_CALIBRATION_COSTS_H
+/* A calibration: for each family of ops, the times of its probe problem at rising orders. */
+#ifndef LAD_DAEMON_ENGINE_COST_CURVE_H
+#define LAD_DAEMON_ENGINE_COST_CURVE_H
 
-#include "daemon/engine/calibration/corrections.h"
-#include "daemon/engine/calibration/forecast.h"
+#include "protocol/problem.h"
 
 extern const char *const lad_family_names[LAD_FAMILY_COUNT];
 
 enum { LAD_SINGLE, LAD_DOUBLE, LAD_PRECISION_COUNT };
 extern const lad_dtype lad_precision_dtypes[LAD_PRECISION_COUNT];
 
+/* The order of a curve's first point. It doubles from each point to the next. */
+#define LAD_FIRST_ORDER 2
 #define LAD_MAX_CURVE_POINTS 12
+
+/* x units take fixed_ns + x unit_ns. */
+typedef struct lad_line {
+    double fixed_ns, unit_ns;
+} lad_line;
+
+static inline double lad_line_at(lad_line line, double units)
+{
+    return line.fixed_ns + units * line.unit_ns;
+}
 
 /* A job's time by the number of its matrices, for matrices of rising flops. A device's rate changes a
  * thousandfold with the order, so no single line would do. Without points, nothing is known. */
@@ -26,21 +36,16 @@ typedef struct lad_device_costs {
     lad_line bus; /* by the bytes to and from a GPU; 0 if unknown */
 } lad_device_costs;
 
-typedef struct lad_costs {
-    bool is_calibrated, learns;
-    lad_corrections corrections;
-    lad_forecasts forecasts[1 << LAD_KEPT_FORECAST_BITS];
-    lad_device_costs devices[];
-} lad_costs;
+/* The problem with which a family is timed. Any order up to a million will do. */
+void lad_probe_plan(lad_problem *probe, lad_family family, int precision, int64_t order, int64_t batch);
 
-/* Knows nothing yet. NULL if memory is short. Free it with free(). */
-lad_costs *lad_costs_new(int device_count);
-lad_family lad_costs_family(const lad_plan *plan);
-lad_dtype lad_costs_dtype(const lad_plan *plan);
-int lad_costs_precision(const lad_plan *plan);
-/* The line of a planned job, by the number of its matrices. False if its curve has no points, or ends at
+/* These two say which curve a job reads. */
+lad_family lad_family_of(const lad_plan *plan);
+int lad_precision_of(const lad_plan *plan);
+lad_dtype lad_dtype_of(const lad_plan *plan);
+/* The measured line of a job, by the number of its matrices. False if its curve has no points, or ends at
  * small matrices and far short of the job's. */
-bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line);
+bool lad_measured_line(const lad_device_costs *costs, const lad_plan *plan, lad_line *line);
 
 /* Between points it interpolates. Past the last, it goes on at the rate of the last stretch. */
 lad_line lad_curve_at(const lad_curve *curve, double flops);

@@ -1,4 +1,4 @@
-#include "daemon/engine/calibration/costs.h"
+#include "daemon/engine/cost/curve.h"
 
 #include <assert.h>
 #include <math.h>
@@ -10,21 +10,28 @@
 #define LEAST_GROWING_SHARE 0.01
 /* Past its last point, a curve's rate is at most this many times the rate there. */
 #define MOST_FURTHER_GAIN 4.0
-/* A curve that ends below the first has timed overheads and not a rate. It tells of jobs up to so many times
- * its last point, which is about 16 times the order. */
-#define LEAST_TELLING_FLOPS 1e8
-#define MOST_SHORT_STRETCH 4096.0
+/* A curve that ends below so many flops has timed overheads and not a rate. It then applies only to jobs up
+ * to so many times its last point, which is about 16 times the order. */
+#define LEAST_FLOPS_FOR_A_RATE 1e8
+#define MOST_SHORT_EXTRAPOLATION 4096.0
 
 const char *const lad_family_names[LAD_FAMILY_COUNT] = {
     "elementwise", "matmul", "cholesky", "lu", "vector_solve", "matrix_solve", "qr", "eigh", "eig", "svd"};
 const lad_dtype lad_precision_dtypes[LAD_PRECISION_COUNT] = {LAD_F32, LAD_F64};
 
-lad_costs *lad_costs_new(int device_count)
+void lad_probe_plan(lad_problem *probe, lad_family family, int precision, int64_t order, int64_t batch)
 {
-    return calloc(1, sizeof(lad_costs) + (size_t)device_count * sizeof(lad_device_costs));
+    const bool is_solve = family == LAD_FAMILY_VECTOR_SOLVE || family == LAD_FAMILY_MATRIX_SOLVE;
+    const char *op = is_solve                           ? "cholesky_solve"
+                     : family == LAD_FAMILY_ELEMENTWISE ? "add"
+                                                        : lad_family_names[family];
+    const lad_problem_size size = {lad_precision_dtypes[precision], order, batch,
+                                   family == LAD_FAMILY_VECTOR_SOLVE ? 1 : order};
+    if (lad_problem_plan(probe, lad_op_find(lad_text_of(op)), NULL, size, NULL) != LAD_OK)
+        abort();
 }
 
-lad_family lad_costs_family(const lad_plan *plan)
+lad_family lad_family_of(const lad_plan *plan)
 {
     const lad_family family = plan->op->family;
     const lad_plan_output *x = &plan->outputs[0];
@@ -34,27 +41,27 @@ lad_family lad_costs_family(const lad_plan *plan)
     return family;
 }
 
-lad_dtype lad_costs_dtype(const lad_plan *plan)
+lad_dtype lad_dtype_of(const lad_plan *plan)
 {
     return plan->input_count ? plan->inputs[0].tensor.dtype : plan->outputs[0].tensor.dtype;
 }
 
-int lad_costs_precision(const lad_plan *plan)
+int lad_precision_of(const lad_plan *plan)
 {
-    return lad_dtype_real(lad_costs_dtype(plan)) == LAD_F64 ? LAD_DOUBLE : LAD_SINGLE;
+    return lad_dtype_real(lad_dtype_of(plan)) == LAD_F64 ? LAD_DOUBLE : LAD_SINGLE;
 }
 
-bool lad_costs_of_plan(const lad_costs *costs, int device, const lad_plan *plan, lad_line *line)
+bool lad_measured_line(const lad_device_costs *costs, const lad_plan *plan, lad_line *line)
 {
-    const lad_family family = lad_costs_family(plan);
-    const lad_curve *curve = &costs->devices[device].curves[family][lad_costs_precision(plan)];
+    const lad_family family = lad_family_of(plan);
+    const lad_curve *curve = &costs->curves[family][lad_precision_of(plan)];
     if (curve->count == 0)
         return false;
     const double matrices = plan->batch_count > 1 ? (double)plan->batch_count : 1;
     /* An elementwise op sees no matrices, only all their elements. */
     const bool as_one = family == LAD_FAMILY_ELEMENTWISE;
     const double flops = as_one ? plan->flops : plan->flops / matrices, last = curve->flops[curve->count - 1];
-    if (last < LEAST_TELLING_FLOPS && flops > MOST_SHORT_STRETCH * last)
+    if (last < LEAST_FLOPS_FOR_A_RATE && flops > MOST_SHORT_EXTRAPOLATION * last)
         return false;
     *line = lad_curve_at(curve, flops);
     line->unit_ns /= as_one ? matrices : 1;

@@ -1,0 +1,200 @@
+#include "daemon/engine/cost/forecast.h"
+
+#include "backends/ops/compose.h"
+#include "protocol/least.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A matrix whose arithmetic takes one core longer than this gets all of them. */
+#define CPU_WIDE_NS 1.5e6
+/* Each slice reads, and perhaps factors, what its matrices share. Its own bytes are to be this many times
+ * those. */
+#define OWN_PER_SHARED_BYTE 4
+/* A curve applies to a job only if the built-in cost is within this factor of that of the curve's probe. */
+#define MOST_PROBE_RATIO 4.0
+#define MOST_PROBE_EXTENT 65536
+/* Work is of one size within a factor of 2 to this power. Batches longer than a slice are all of one size. */
+#define SIZE_CLASS_BITS 2
+#define LONGEST_BATCH_NS 4e6
+
+static const lad_slicing unsliced = {.count = 1};
+
+/* Ops compare addresses, so each operand gets one of its own. */
+static lad_tensor place(lad_exec *x, const lad_plan *plan, const lad_box *box, lad_tensor tensor,
+                        int core_rank)
+{
+    lad_box_narrow(box, plan, core_rank, &tensor);
+    tensor.data = lad_exec_take(x, 1, lad_tensor_size(&tensor) + 1);
+    return tensor;
+}
+
+static void compose(lad_exec *x, const lad_plan *plan, const lad_box *box, lad_slice_input *inputs)
+{
+    lad_slice slice = {.plan = plan, .inputs = inputs, .count = box->count};
+    memcpy(slice.batch_shape, box->extent, sizeof slice.batch_shape);
+    for (int i = 0; i < plan->input_count; i++)
+        inputs[i] = (lad_slice_input){
+            .tensor = place(x, plan, box, plan->inputs[i].tensor, plan->inputs[i].core_rank)};
+    for (int o = 0; o < plan->output_count; o++)
+        slice.outputs[o] = place(x, plan, box, plan->outputs[o].tensor, plan->outputs[o].core_rank);
+    if (plan->has_info)
+        slice.info = lad_exec_take(x, box->count, sizeof *slice.info);
+    for (int r = 0; r < LAD_REPORT_COUNT; r++)
+        if (plan->reports[r])
+            slice.reports[r] = lad_exec_take(x, box->count, sizeof(double));
+    slice.findings = lad_exec_take(x, LAD_FINDING_COUNT, sizeof *slice.findings);
+
+    const lad_composition *composition = lad_composition_of(plan->op);
+    if (plan->sized_by_data) {
+        /* The results' sizes are not known, so a second pass over the inputs stands for making them. */
+        composition->measure(x, &slice);
+        composition->measure(x, &slice);
+    } else {
+        composition->run(x, &slice);
+    }
+}
+
+static bool has_empty_input(const lad_plan *plan)
+{
+    for (int i = 0; i < plan->input_count; i++)
+        if (lad_tensor_elements(&plan->inputs[i].tensor) == 0)
+            return true;
+    return false;
+}
+
+typedef struct metered {
+    lad_cost cost;
+    int routine; /* the index of the one that takes longest */
+    bool declined;
+} metered;
+
+/* Sums the routines' costs in a dry run of the first slice. An op may loop over the other extents of an empty
+ * input, which cost no memory and so may be huge; such a job goes by its nominal flops. */
+static metered meter_slice(const lad_plan *plan, const lad_slicing *slicing, const lad_device *device,
+                           int threads)
+{
+    const lad_box box = lad_slicing_box(slicing, plan, 0);
+    const double share = plan->batch_count > 0 ? (double)box.count / (double)plan->batch_count : 1;
+    metered found = {.cost.parallel_ns = share * plan->flops / device->facts.rates.f64.plain};
+    if (has_empty_input(plan))
+        return found;
+    lad_slice_input few[LAD_MAX_NAMED_INPUTS];
+    const size_t count = (size_t)plan->input_count;
+    lad_slice_input *inputs = count <= LAD_MAX_NAMED_INPUTS ? few : malloc(count * sizeof *inputs);
+    if (!inputs)
+        return found;
+
+    const lad_dispatcher dispatcher = {.backend = device->backend, .switched_off = device->switched_off};
+    lad_cost_meter meter = {.rates = &device->facts.rates, .threads = threads};
+    lad_error unread;
+    lad_exec x = lad_exec_dry_run(&dispatcher, &unread);
+    x.meter = &meter;
+    compose(&x, plan, &box, inputs);
+    if (inputs != few)
+        free(inputs);
+    found.declined = x.status != LAD_OK;
+    if (!found.declined && meter.dearest) {
+        found.cost = meter.sum;
+        found.routine = (int)(meter.dearest - device->backend->routines);
+    }
+    return found;
+}
+
+double lad_forecast_slice_ns(const lad_plan *plan, const lad_slicing *slicing, const lad_device *device,
+                             int threads)
+{
+    return lad_slice_overhead_ns(device) + lad_cost_ns(meter_slice(plan, slicing, device, threads).cost);
+}
+
+static lad_line line_of(lad_cost cost, double matrices, const lad_device *device)
+{
+    return (lad_line){lad_slice_overhead_ns(device) + cost.fixed_ns,
+                      (cost.serial_ns + cost.parallel_ns + 1) / matrices};
+}
+
+/* Fills in what does not depend on the device. */
+static lad_forecast count_bytes(const lad_plan *plan)
+{
+    size_t matrix_notes = plan->has_info ? sizeof(int32_t) : 0;
+    for (int r = 0; r < LAD_REPORT_COUNT; r++)
+        matrix_notes += plan->reports[r] ? sizeof(double) : 0;
+    lad_forecast self = {.result_bytes = (double)matrix_notes * (double)plan->batch_count,
+                         .has_empty_input = has_empty_input(plan)};
+    for (int o = 0; o < plan->output_count; o++)
+        self.result_bytes += (double)lad_tensor_size(&plan->outputs[o].tensor);
+    self.matrices = self.result_bytes > 0 ? fmax((double)plan->batch_count, 1) : 1;
+    self.own_bytes = self.result_bytes / self.matrices;
+
+    double shortest_run = self.matrices;
+    for (const lad_plan_input *input = plan->inputs; input < plan->inputs + plan->input_count; input++) {
+        const int batch_rank = plan->op->batched ? input->tensor.rank - input->core_rank : 0;
+        double matrices = 1, run = 1; /* `run` neighbours in the batch have the same matrix of this input */
+        for (int d = plan->batch_rank - 1, own = batch_rank - 1; d >= 0; d--, own--) {
+            matrices *= own >= 0 ? (double)input->tensor.shape[own] : 1;
+            run *= matrices == 1 ? (double)plan->batch_shape[d] : 1;
+        }
+        *(run > 1 ? &self.shared_bytes : &self.own_bytes) +=
+            (double)lad_tensor_size(&input->tensor) / fmax(matrices, 1);
+        shortest_run = run > 1 ? fmin(shortest_run, run) : shortest_run;
+    }
+    const double worthwhile = OWN_PER_SHARED_BYTE * self.shared_bytes / fmax(self.own_bytes, 1);
+    self.least_slice =
+        lad_slicing_make(plan, 1).count == 1 ? self.matrices : fmax(fmin(worthwhile, shortest_run), 1);
+    return self;
+}
+
+/* A curve was timed with square matrices and default options. Another job of as many flops may run by quite
+ * different routines: in a loop, say, where those ran as one batch. */
+static bool is_like_its_probe(const lad_forecast *self, const lad_plan *plan, const lad_device *device)
+{
+    const lad_family family = lad_family_of(plan);
+    const int precision = lad_precision_of(plan);
+    const double units = family == LAD_FAMILY_ELEMENTWISE ? 1 : self->matrices;
+    lad_problem probe;
+    int64_t order = 0;
+    for (int64_t step = MOST_PROBE_EXTENT / 2; step > 0; step /= 2) {
+        lad_probe_plan(&probe, family, precision, order + step, 1);
+        order += probe.plan.flops < plan->flops / units ? step : 0;
+    }
+    const int64_t batch = lad_least((int64_t)units, MOST_PROBE_EXTENT);
+    lad_probe_plan(&probe, family, precision, order + 1, batch);
+    const lad_cost cost = meter_slice(&probe.plan, &unsliced, device, self->threads).cost;
+    const double ratio =
+        lad_line_at(self->builtin, self->matrices) / lad_line_at(line_of(cost, (double)batch, device), units);
+    return ratio < MOST_PROBE_RATIO && ratio > 1 / MOST_PROBE_RATIO;
+}
+
+static uint32_t kind_of(const lad_forecast *self, lad_dtype dtype, int routine)
+{
+    const double ns = fmax(lad_line_at(self->builtin, 1),
+                           fmin(lad_line_at(self->builtin, self->matrices), LONGEST_BATCH_NS));
+    const int size = 4 * (ilogb(ns + 1) / SIZE_CLASS_BITS) + 2 * self->calibrated + (self->matrices > 1);
+    return (uint32_t)(routine + 1) << 16 | (uint32_t)dtype << 8 | (uint32_t)size;
+}
+
+static bool is_wide(const lad_forecast *self, lad_cost on_one_core, const lad_device *cpu)
+{
+    const double matrix_ns = on_one_core.parallel_ns / self->matrices;
+    return matrix_ns > CPU_WIDE_NS || self->shared_bytes / cpu->facts.rates.bytes_per_ns > CPU_WIDE_NS ||
+           (matrix_ns + on_one_core.serial_ns / self->matrices) * self->least_slice > LAD_LONG_SLICE_NS;
+}
+
+lad_forecast lad_forecast_make(const lad_plan *plan, const lad_device *device, int cpu_threads,
+                               const lad_device_costs *measured)
+{
+    lad_forecast self = count_bytes(plan);
+    metered found = meter_slice(plan, &unsliced, device, 1);
+    self.wide = lad_device_is_host(device) && is_wide(&self, found.cost, device);
+    self.threads = self.wide ? cpu_threads : 1;
+    if (self.threads > 1)
+        found = meter_slice(plan, &unsliced, device, self.threads);
+    self.declined = found.declined;
+    self.builtin = line_of(found.cost, self.matrices, device);
+    self.calibrated =
+        lad_measured_line(measured, plan, &self.likely) && is_like_its_probe(&self, plan, device);
+    if (!self.calibrated)
+        self.likely = self.builtin;
+    self.kind = kind_of(&self, lad_dtype_of(plan), found.routine);
+    return self;
+}
