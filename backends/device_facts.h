@@ -4,6 +4,9 @@
 
 #include "protocol/tensor.h"
 
+/* Of one daemon, the CPU among them. */
+#define LAD_MAX_DEVICES 17
+
 /* Real flops per nanosecond, which is GFLOP/s. */
 typedef struct lad_peak {
     double plain;    /* on the vector units */

@@ -26,6 +26,8 @@ STACKS = [
     ["protocol/", "client/lib/", "client/blas/"],
 ]
 LAYERS = sorted({layer for stack in STACKS for layer in stack}, key=len, reverse=True)
+# All that the layers above a session may see of it.
+SESSION_INTERFACE = "daemon/session/interface.h"
 # Each backend completes these for itself.
 OPAQUE_STRUCTS = {"lad_backend_context", "lad_backend_device"}
 
@@ -50,6 +52,8 @@ def upward_includes(files: dict[str, str]) -> Iterator[str]:
         for included in re.findall(r'^#include "(.+)"', text, re.MULTILINE):
             if layer and layer_of(included) not in allowed | {None}:
                 yield f"{path} includes {included}, which is not below it"
+            elif layer_of(included) == "daemon/session/" != layer and included != SESSION_INTERFACE:
+                yield f"{path} includes {included}, and not {SESSION_INTERFACE}"
 
 
 def shared_struct_names(files: dict[str, str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 #include "daemon/admin/http.h"
 
 #include "daemon/admin/prometheus.h"
+#include "daemon/admin/watchdog.h"
 #include "daemon/base/log.h"
 #include "daemon/base/settings/values.h"
 #include "protocol/text_stream.h"
@@ -12,63 +13,63 @@
 #include <unistd.h>
 
 /* Past this the oldest gives way, so that idle connections cannot make the daemon look dead. */
-#define MOST_VISITORS 32
+#define MOST_CLIENTS 32
 #define REST_MS 100
 #define REQUEST_BYTES ((size_t)16 << 10)
 
 /* A connection, for one request. The library's own time-out is on silence, which a trickle evades. */
-typedef struct visitor {
+typedef struct http_client {
     lad_list link;
-    lad_server *server;
+    lad_monitor *monitor;
     int fd;
     lad_timer deadline;
-} visitor;
+} http_client;
 
-static void unlist(visitor *self)
+static void unlist(http_client *self)
 {
-    self->server->monitor.visitor_count -= !lad_list_is_empty(&self->link);
+    self->monitor->client_count -= !lad_list_is_empty(&self->link);
     lad_list_remove(&self->link);
-    lad_timer_cancel(&self->server->loop, &self->deadline);
+    lad_timer_cancel(&self->monitor->core->loop, &self->deadline);
 }
 
 /* The library then finds the socket ended, and closes it. */
 static void dismiss(lad_timer *deadline)
 {
-    visitor *self = LAD_OWNER(deadline, visitor, deadline);
+    http_client *self = LAD_OWNER(deadline, http_client, deadline);
     shutdown(self->fd, SHUT_RDWR);
     unlist(self);
 }
 
-static visitor *admit(lad_server *server, int fd)
+static http_client *admit(lad_monitor *monitor, int fd)
 {
-    lad_monitor *monitor = &server->monitor;
-    visitor *self = malloc(sizeof *self);
+    lad_core *core = monitor->core;
+    http_client *self = malloc(sizeof *self);
     if (!self) {
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
-    *self = (visitor){.server = server, .fd = fd, .deadline.expire = dismiss};
-    lad_timer_set(&server->loop, &self->deadline, server->settings.login_timeout_ms);
-    lad_list_append(&monitor->visitors, &self->link);
-    if (++monitor->visitor_count > MOST_VISITORS)
-        dismiss(&LAD_OWNER(monitor->visitors.next, visitor, link)->deadline);
+    *self = (http_client){.monitor = monitor, .fd = fd, .deadline.expire = dismiss};
+    lad_timer_set(&core->loop, &self->deadline, core->settings.login_timeout_ms);
+    lad_list_append(&monitor->clients, &self->link);
+    if (++monitor->client_count > MOST_CLIENTS)
+        dismiss(&LAD_OWNER(monitor->clients.next, http_client, link)->deadline);
     return self;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **own,
                           enum MHD_ConnectionNotificationCode event)
 {
-    lad_server *server = context;
+    lad_monitor *monitor = context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *own =
-            admit(server, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *own = admit(monitor,
+                     MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
         return;
     }
     if (*own)
         unlist(*own);
     free(*own);
     /* At its own limit the library stops listening, and starts again only in a later turn. */
-    lad_timer_set(&server->loop, &server->monitor.turn, 0);
+    lad_timer_set(&monitor->core->loop, &monitor->turn, 0);
 }
 
 /* Takes over `body`, which is NULL if memory was short. */
@@ -95,18 +96,18 @@ static enum MHD_Result respond_with_line(struct MHD_Connection *connection, unsi
                    asprintf(&body, "%s\n", line) < 0 ? NULL : body);
 }
 
-static char *format_metrics(lad_server *server)
+static char *format_metrics(lad_core *core)
 {
     lad_text_stream stream;
     FILE *out = lad_text_stream_open(&stream);
-    return lad_text_stream_close(&stream, out && lad_prometheus_write(server, out));
+    return lad_text_stream_close(&stream, out && lad_prometheus_write(core, out));
 }
 
-static lad_status check_health(const lad_server *server, lad_error *err)
+static lad_status check_health(const lad_core *core, lad_error *err)
 {
-    if (server->stopping)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", server->failed ? "a device was lost" : "stopping");
-    return lad_watchdog_check(server, err);
+    if (core->stopping)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", core->failed ? "a device was lost" : "stopping");
+    return lad_watchdog_check(core, err);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
@@ -117,14 +118,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     (void)upload;
     (void)upload_size;
     (void)own;
+    lad_core *core = ((const lad_monitor *)context)->core;
     lad_error err;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return respond_with_line(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD");
     if (strcmp(path, "/metrics") == 0)
-        return respond(connection, MHD_HTTP_OK, LAD_PROMETHEUS_TYPE, format_metrics(context));
+        return respond(connection, MHD_HTTP_OK, LAD_PROMETHEUS_TYPE, format_metrics(core));
     if (strcmp(path, "/health") != 0)
         return respond_with_line(connection, MHD_HTTP_NOT_FOUND, "there are /metrics and /health");
-    if (check_health(context, &err) != LAD_OK)
+    if (check_health(core, &err) != LAD_OK)
         return respond_with_line(connection, MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
     return respond_with_line(connection, MHD_HTTP_OK, "ok");
 }
@@ -139,18 +141,19 @@ static bool has_spare_descriptor(const lad_monitor *self)
 
 static void take_turn(lad_timer *turn)
 {
-    lad_server *server = LAD_OWNER(turn, lad_server, monitor.turn);
+    lad_monitor *self = LAD_OWNER(turn, lad_monitor, turn);
+    lad_core *core = self->core;
     MHD_UNSIGNED_LONG_LONG wait_ms;
-    MHD_run(server->monitor.http);
+    MHD_run(self->http);
     /* A connection that cannot be accepted would wake the loop again at once. */
-    if (!has_spare_descriptor(&server->monitor)) {
-        uv_poll_stop(&server->monitor.poll);
-        lad_timer_set(&server->loop, turn, REST_MS);
+    if (!has_spare_descriptor(self)) {
+        uv_poll_stop(&self->poll);
+        lad_timer_set(&core->loop, turn, REST_MS);
         return;
     }
-    uv_poll_start(&server->monitor.poll, UV_READABLE, on_events);
-    if (!turn->is_set && MHD_get_timeout(server->monitor.http, &wait_ms) == MHD_YES)
-        lad_timer_set(&server->loop, turn, wait_ms);
+    uv_poll_start(&self->poll, UV_READABLE, on_events);
+    if (!turn->is_set && MHD_get_timeout(self->http, &wait_ms) == MHD_YES)
+        lad_timer_set(&core->loop, turn, wait_ms);
 }
 
 static void on_events(uv_poll_t *poll, int status, int events)
@@ -195,22 +198,22 @@ static lad_status open_socket(lad_address *address, int *fd, lad_error *err)
     return LAD_OK;
 }
 
-lad_status lad_monitor_open(lad_server *server, lad_error *err)
+lad_status lad_monitor_open(lad_monitor *self, lad_core *core, lad_error *err)
 {
-    lad_monitor *self = &server->monitor;
     lad_address address;
     int fd;
-    if (!server->settings.metrics)
+    if (!core->settings.metrics)
         return LAD_OK;
-    LAD_TRY(lad_endpoint_parse(server->settings.metrics, &address, err));
+    LAD_TRY(lad_endpoint_parse(core->settings.metrics, &address, err));
     LAD_TRY(open_socket(&address, &fd, err));
+    self->core = core;
     self->turn.expire = take_turn;
-    lad_list_init(&self->visitors);
+    lad_list_init(&self->clients);
     struct MHD_Daemon *http =
-        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, 2U * MOST_VISITORS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                         REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
-    if (!http || uv_poll_init(&server->loop.uv, &self->poll,
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, self, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, 2U * MOST_CLIENTS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                         REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, self, MHD_OPTION_END);
+    if (!http || uv_poll_init(&core->loop.uv, &self->poll,
                               MHD_get_daemon_info(http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
         MHD_stop_daemon(http);
         return LAD_FAIL(err, LAD_INTERNAL, "metrics: cannot start the HTTP server");
@@ -221,13 +224,12 @@ lad_status lad_monitor_open(lad_server *server, lad_error *err)
     return LAD_OK;
 }
 
-void lad_monitor_close(lad_server *server)
+void lad_monitor_close(lad_monitor *self)
 {
-    lad_monitor *self = &server->monitor;
     if (!self->http)
         return;
     uv_close((uv_handle_t *)&self->poll, NULL);
     MHD_stop_daemon(self->http);
     self->http = NULL;
-    lad_timer_cancel(&server->loop, &self->turn);
+    lad_timer_cancel(&self->core->loop, &self->turn);
 }

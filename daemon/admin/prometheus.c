@@ -1,6 +1,6 @@
 #include "daemon/admin/prometheus.h"
 
-#include "daemon/admin/figures.h"
+#include "daemon/core/figures.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,10 +9,10 @@
 #define NS_PER_SECOND 1e9
 
 /* Something that has figures, with its labels, either of which may be NULL. */
-typedef struct subject {
+typedef struct labelled_figures {
     const char *user, *device;
     lad_figures figures;
-} subject;
+} labelled_figures;
 
 /* A value must be UTF-8, and two names must not come out alike. So each byte of what is not printable reads
  * \xNN, as a backslash does. */
@@ -36,7 +36,7 @@ static void write_heading(FILE *out, const char *prefix, const char *metric, con
     fprintf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, metric, help, prefix, metric, type);
 }
 
-static void write_sample(FILE *out, const char *prefix, const subject *one, const lad_figure *figure)
+static void write_sample(FILE *out, const char *prefix, const labelled_figures *one, const lad_figure *figure)
 {
     fprintf(out, "%s%s", prefix, figure->metric);
     if (one->user)
@@ -52,20 +52,20 @@ static void write_sample(FILE *out, const char *prefix, const subject *one, cons
 }
 
 /* The format wants all samples of one metric together. */
-static void write_subjects(FILE *out, const char *prefix, const subject *subjects, size_t count)
+static void write_subjects(FILE *out, const char *prefix, const labelled_figures *subjects, size_t count)
 {
     for (size_t i = 0; count > 0 && subjects->figures.at[i].key; i++) {
         const lad_figure *first = &subjects->figures.at[i];
         write_heading(out, prefix, first->metric, first->kind == LAD_FIGURE_LEVEL ? "gauge" : "counter",
                       first->help);
-        for (const subject *one = subjects; one < subjects + count; one++)
+        for (const labelled_figures *one = subjects; one < subjects + count; one++)
             write_sample(out, prefix, one, &one->figures.at[i]);
     }
 }
 
 typedef struct census {
-    lad_server *server;
-    subject *users, *jobs, *shares;
+    lad_core *core;
+    labelled_figures *users, *jobs, *shares;
     size_t user_count, share_count;
 } census;
 
@@ -73,25 +73,26 @@ static void count_user(void *entry, void *context)
 {
     lad_user *user = entry;
     census *all = context;
-    const lad_devices *devices = &all->server->devices;
+    const lad_devices *devices = &all->core->devices;
     const char *name = user->name.data;
-    all->users[all->user_count] = (subject){name, NULL, lad_figures_of_user(user)};
-    all->jobs[all->user_count++] = (subject){name, NULL, lad_figures_of_jobs(&user->client.activity.jobs)};
+    all->users[all->user_count] = (labelled_figures){name, NULL, lad_figures_of_user(user)};
+    all->jobs[all->user_count++] =
+        (labelled_figures){name, NULL, lad_figures_of_jobs(&user->jobs.activity.jobs)};
     for (int d = 0; d < devices->count; d++)
         all->shares[all->share_count++] =
-            (subject){name, devices->at[d].name, lad_figures_of_share(all->server, user, d)};
+            (labelled_figures){name, devices->at[d].name, lad_figures_of_share(all->core, user, d)};
 }
 
-static bool write_users(FILE *out, lad_server *server)
+static bool write_users(FILE *out, lad_core *core)
 {
-    const size_t count = server->users.count;
+    const size_t count = core->users.count;
     if (count == 0)
         return true;
-    subject *room = malloc(count * (2 + (size_t)server->devices.count) * sizeof *room);
+    labelled_figures *room = malloc(count * (2 + (size_t)core->devices.count) * sizeof *room);
     if (!room)
         return false;
-    census all = {.server = server, .users = room, .jobs = room + count, .shares = room + 2 * count};
-    lad_table_each(&server->users, count_user, &all);
+    census all = {.core = core, .users = room, .jobs = room + count, .shares = room + 2 * count};
+    lad_table_each(&core->users, count_user, &all);
     write_subjects(out, "linalgd_user_", all.users, all.user_count);
     write_subjects(out, "linalgd_user_", all.jobs, all.user_count);
     write_subjects(out, "linalgd_user_device_", all.shares, all.share_count);
@@ -99,19 +100,19 @@ static bool write_users(FILE *out, lad_server *server)
     return true;
 }
 
-static void write_devices(FILE *out, lad_server *server)
+static void write_devices(FILE *out, lad_core *core)
 {
-    subject subjects[LAD_MAX_DEVICES];
+    labelled_figures subjects[LAD_MAX_DEVICES];
     write_heading(out, "linalgd_", "device_info", "gauge", "Always 1.");
-    for (int d = 0; d < server->devices.count; d++) {
-        const lad_device *device = &server->devices.at[d];
-        subjects[d] = (subject){NULL, device->name, lad_figures_of_device(server, d)};
+    for (int d = 0; d < core->devices.count; d++) {
+        const lad_device *device = &core->devices.at[d];
+        subjects[d] = (labelled_figures){NULL, device->name, lad_figures_of_device(core, d)};
         fputs("linalgd_device_info", out);
         write_label(out, '{', "device", device->name);
         write_label(out, ',', "model", device->facts.model);
         fputs("} 1\n", out);
     }
-    write_subjects(out, "linalgd_device_", subjects, (size_t)server->devices.count);
+    write_subjects(out, "linalgd_device_", subjects, (size_t)core->devices.count);
 }
 
 static void write_histogram(FILE *out, const char *metric, const char *device, const lad_histogram *histogram)
@@ -128,30 +129,30 @@ static void write_histogram(FILE *out, const char *metric, const char *device, c
     fprintf(out, "%s_count{device=\"%s\"} %" PRIu64 "\n", metric, device, count);
 }
 
-static void write_times(FILE *out, lad_server *server, int phase, const char *metric, const char *help)
+static void write_times(FILE *out, lad_core *core, int phase, const char *metric, const char *help)
 {
     write_heading(out, "", metric, "histogram", help);
-    for (int d = 0; d < server->devices.count; d++) {
+    for (int d = 0; d < core->devices.count; d++) {
         lad_histogram both = {0};
         for (int kind = 0; kind < LAD_LANES_PER_DEVICE; kind++)
-            lad_histogram_merge(&both, &lad_scheduler_lane(&server->scheduler, d, kind)->times[phase]);
-        write_histogram(out, metric, server->devices.at[d].name, &both);
+            lad_histogram_merge(&both, &lad_scheduler_lane(&core->scheduler, d, kind)->times[phase]);
+        write_histogram(out, metric, core->devices.at[d].name, &both);
     }
 }
 
-bool lad_prometheus_write(lad_server *server, FILE *out)
+bool lad_prometheus_write(lad_core *core, FILE *out)
 {
     write_heading(out, "linalgd_", "build_info", "gauge", "Always 1.");
     fputs("linalgd_build_info{version=\"" LAD_VERSION "\"} 1\n", out);
-    const lad_figures own[] = {lad_figures_of_daemon(server),
-                               lad_figures_of_jobs(&server->scheduler.activity.jobs),
-                               lad_figures_of_memory(server)};
+    const lad_figures own[] = {lad_figures_of_daemon(core),
+                               lad_figures_of_jobs(&core->scheduler.activity.jobs),
+                               lad_figures_of_memory(core)};
     for (size_t i = 0; i < LAD_COUNT_OF(own); i++)
-        write_subjects(out, "linalgd_", &(subject){.figures = own[i]}, 1);
-    write_devices(out, server);
-    write_times(out, server, LAD_TIME_QUEUED, "linalgd_job_queue_seconds",
+        write_subjects(out, "linalgd_", &(labelled_figures){.figures = own[i]}, 1);
+    write_devices(out, core);
+    write_times(out, core, LAD_TIME_QUEUED, "linalgd_job_queue_seconds",
                 "From the arrival of a job that succeeded to its start.");
-    write_times(out, server, LAD_TIME_RUN, "linalgd_job_run_seconds",
+    write_times(out, core, LAD_TIME_RUN, "linalgd_job_run_seconds",
                 "Transfers and arithmetic of a job that succeeded, over all its slices.");
-    return write_users(out, server) && !ferror(out);
+    return write_users(out, core) && !ferror(out);
 }

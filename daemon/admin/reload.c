@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/notify.h"
+#include "daemon/links/certificates.h"
 #include "daemon/links/listener.h"
 #include "daemon/links/login.h"
 
@@ -16,7 +17,7 @@ static void build(uv_work_t *work)
     if (self->status == LAD_OK)
         self->status = lad_certificates_load(&self->fresh, self->needs_tls, &self->tls, &self->err);
     if (self->status == LAD_OK)
-        lad_calibration_search(&LAD_OWNER(self, lad_server, reload)->calibration, &self->fresh);
+        lad_calibration_search(&self->links->core->calibration, &self->fresh);
 }
 
 static void report_kept(const char *section, const char *key)
@@ -25,79 +26,82 @@ static void report_kept(const char *section, const char *key)
                   "[%s] %s needs a restart, and keeps its old value until then", section, key);
 }
 
-static void update_user(void *entry, void *server)
+static void update_user(void *entry, void *core)
 {
     lad_user *user = entry;
-    lad_user_apply_settings(server, user);
+    lad_user_apply_settings(core, user);
     /* What waits for memory may fit now. */
-    lad_shortage_relieve(&user->client);
+    lad_shortage_relieve(&user->jobs);
 }
 
 /* Leaves the old settings in `fresh`. */
-static void take_over(lad_server *server, lad_settings *fresh)
+static void take_over(lad_reload *self)
 {
-    const size_t kept = lad_settings_replace(&server->settings, fresh, report_kept);
-    lad_certificates_free(server->tls);
-    server->tls = server->reload.tls;
-    server->reload.tls = NULL;
-    lad_housekeeping_set_budgets(server);
-    lad_calibration_adopt(&server->calibration, &server->devices, &server->settings);
-    lad_table_each(&server->users, update_user, server);
-    lad_server_each_peer(server, lad_login_review);
+    lad_links *links = self->links;
+    lad_core *core = links->core;
+    const size_t kept = lad_settings_replace(&core->settings, &self->fresh, report_kept);
+    lad_certificates_free(links->tls);
+    links->tls = self->tls;
+    self->tls = NULL;
+    lad_housekeeping_set_budgets(core);
+    lad_calibration_adopt(&core->calibration, &core->devices, &core->settings);
+    lad_table_each(&core->users, update_user, core);
+    lad_login_review(links);
     lad_log_about(LAD_LOG_INFO, about_reload, "reloaded the settings");
-    lad_notify_ready(&server->devices, kept ? "some settings wait for a restart" : NULL);
+    lad_notify_ready(core->device_names, kept ? "some settings wait for a restart" : NULL);
 }
 
-static void begin(lad_server *server);
+static void begin(lad_reload *self);
 
 static void finish(uv_work_t *work, int status)
 {
     (void)status;
-    lad_server *server = LAD_OWNER(work, lad_server, reload.work);
-    lad_reload *self = &server->reload;
+    lad_reload *self = LAD_OWNER(work, lad_reload, work);
+    const lad_core *core = self->links->core;
     self->working = false;
-    if (!server->stopping && self->status == LAD_OK) {
-        take_over(server, &self->fresh);
-    } else if (!server->stopping) {
+    if (!core->stopping && self->status == LAD_OK) {
+        take_over(self);
+    } else if (!core->stopping) {
         lad_log_about(LAD_LOG_ERROR, about_reload, "the old settings stay in force: %s", self->err.message);
-        lad_notify_ready(&server->devices, "the last reload failed");
+        lad_notify_ready(core->device_names, "the last reload failed");
     }
     lad_settings_destroy(&self->fresh);
     lad_certificates_free(self->tls);
     self->tls = NULL;
     if (self->again)
-        begin(server);
+        begin(self);
 }
 
-static void begin(lad_server *server)
+static void begin(lad_reload *self)
 {
-    lad_reload *self = &server->reload;
+    lad_core *core = self->links->core;
     /* The file may have changed since the reload under way read it. */
     self->again = self->working;
-    if (self->working || server->stopping)
+    if (self->working || core->stopping)
         return;
     self->working = true;
-    self->needs_tls = lad_listeners_have_tls(server);
+    self->needs_tls = lad_listeners_have_tls(self->links);
     lad_notify_reloading();
-    uv_queue_work(&server->loop.uv, &self->work, build, finish);
+    uv_queue_work(&core->loop.uv, &self->work, build, finish);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
     (void)number;
-    begin(LAD_OWNER(handle, lad_server, reload.signal));
+    begin(LAD_OWNER(handle, lad_reload, signal));
 }
 
-void lad_reload_open(lad_server *server, const lad_overrides *overrides)
+void lad_reload_open(lad_reload *self, lad_links *links, const lad_overrides *overrides)
 {
-    server->reload.overrides = overrides;
-    uv_signal_init(&server->loop.uv, &server->reload.signal);
-    uv_signal_start(&server->reload.signal, on_signal, SIGHUP);
+    self->links = links;
+    self->overrides = overrides;
+    uv_signal_init(&links->core->loop.uv, &self->signal);
+    uv_signal_start(&self->signal, on_signal, SIGHUP);
 }
 
-void lad_reload_close(lad_server *server)
+void lad_reload_close(lad_reload *self)
 {
-    uv_close((uv_handle_t *)&server->reload.signal, NULL);
+    uv_close((uv_handle_t *)&self->signal, NULL);
     /* libuv has put the default back, by which the signal would end the process. */
     signal(SIGHUP, SIG_IGN);
 }

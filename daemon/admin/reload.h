@@ -2,10 +2,10 @@
 #ifndef LAD_DAEMON_ADMIN_RELOAD_H
 #define LAD_DAEMON_ADMIN_RELOAD_H
 
-#include "daemon/base/loop.h"
-#include "daemon/links/certificates.h"
+#include "daemon/links/link.h"
 
 typedef struct lad_reload {
+    lad_links *links;
     const lad_overrides *overrides;
     uv_signal_t signal;
     bool working, again, needs_tls;
@@ -17,11 +17,9 @@ typedef struct lad_reload {
     lad_error err;
 } lad_reload;
 
-struct lad_server;
-
 /* Catches the signal from now on, and acts on it once the loop runs. Borrows `overrides`. */
-void lad_reload_open(struct lad_server *server, const lad_overrides *overrides);
+void lad_reload_open(lad_reload *self, lad_links *links, const lad_overrides *overrides);
 /* A reload that is under way will change nothing. */
-void lad_reload_close(struct lad_server *server);
+void lad_reload_close(lad_reload *self);
 
 #endif

@@ -3,7 +3,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/notify.h"
 #include "daemon/core/jobs/job.h"
-#include "daemon/server.h"
 #include "protocol/clock.h"
 
 #include <systemd/sd-daemon.h>
@@ -19,13 +18,13 @@ static double allowance_ms(const lad_settings *settings, const lad_work_item *wo
     return (double)settings->stuck_after_ms + (double)settings->stuck_slowdown * estimate_ns / LAD_NS_PER_MS;
 }
 
-static const lad_worker *find_stuck(const lad_server *server, lad_error *err)
+static const lad_worker *find_stuck(const lad_core *core, lad_error *err)
 {
-    for (const lad_worker *worker = server->scheduler.pool.workers; worker; worker = worker->next_in_pool) {
+    for (const lad_worker *worker = core->scheduler.pool.workers; worker; worker = worker->next_in_pool) {
         if (!worker->dispatched_ms)
             continue;
-        const double held_ms = (double)(uv_now(&server->loop.uv) - worker->dispatched_ms),
-                     allowed_ms = allowance_ms(&server->settings, &worker->work);
+        const double held_ms = (double)(uv_now(&core->loop.uv) - worker->dispatched_ms),
+                     allowed_ms = allowance_ms(&core->settings, &worker->work);
         if (held_ms > allowed_ms) {
             lad_error_format(err, LAD_UNAVAILABLE,
                              "a worker of %s is stuck: it has spent %.1f s on a step that is allowed %.1f s",
@@ -36,9 +35,9 @@ static const lad_worker *find_stuck(const lad_server *server, lad_error *err)
     return NULL;
 }
 
-lad_status lad_watchdog_check(const lad_server *server, lad_error *err)
+lad_status lad_watchdog_check(const lad_core *core, lad_error *err)
 {
-    return find_stuck(server, err) ? LAD_UNAVAILABLE : LAD_OK;
+    return find_stuck(core, err) ? LAD_UNAVAILABLE : LAD_OK;
 }
 
 static void report_stuck(const lad_worker *worker, const lad_error *err)
@@ -53,28 +52,28 @@ static void report_stuck(const lad_worker *worker, const lad_error *err)
 
 static void tick(lad_timer *timer)
 {
-    lad_server *server = LAD_OWNER(timer, lad_server, watchdog.tick);
-    lad_watchdog *self = &server->watchdog;
+    lad_watchdog *self = LAD_OWNER(timer, lad_watchdog, tick);
+    lad_core *core = self->core;
     lad_error err;
-    const lad_worker *stuck = find_stuck(server, &err);
+    const lad_worker *stuck = find_stuck(core, &err);
     if (stuck && !self->silent) {
         report_stuck(stuck, &err);
-    } else if (!stuck && self->silent && !server->stopping) {
+    } else if (!stuck && self->silent && !core->stopping) {
         lad_log(LAD_LOG_INFO, "no worker is stuck any more");
-        lad_notify_ready(&server->devices, NULL);
+        lad_notify_ready(core->device_names, NULL);
     }
     self->silent = stuck != NULL;
     if (!self->silent)
         sd_notify(false, "WATCHDOG=1");
-    lad_timer_set(&server->loop, timer, self->period_ms);
+    lad_timer_set(&core->loop, timer, self->period_ms);
 }
 
-void lad_watchdog_start(lad_server *server)
+void lad_watchdog_start(lad_watchdog *watchdog, lad_core *core)
 {
     uint64_t timeout_us;
     if (sd_watchdog_enabled(false, &timeout_us) <= 0)
         return;
-    server->watchdog =
-        (lad_watchdog){.tick.expire = tick, .period_ms = timeout_us / 1000 / PINGS_PER_TIMEOUT};
-    lad_timer_set(&server->loop, &server->watchdog.tick, 0);
+    *watchdog =
+        (lad_watchdog){.core = core, .tick.expire = tick, .period_ms = timeout_us / 1000 / PINGS_PER_TIMEOUT};
+    lad_timer_set(&core->loop, &watchdog->tick, 0);
 }

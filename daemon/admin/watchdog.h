@@ -6,20 +6,18 @@
 #ifndef LAD_DAEMON_ADMIN_WATCHDOG_H
 #define LAD_DAEMON_ADMIN_WATCHDOG_H
 
-#include "daemon/base/loop.h"
-#include "protocol/status.h"
+#include "daemon/core/core.h"
 
 typedef struct lad_watchdog {
+    lad_core *core;
     lad_timer tick;
     uint64_t period_ms;
     bool silent;
 } lad_watchdog;
 
-struct lad_server;
-
 /* LAD_UNAVAILABLE, naming the device, while a worker is stuck. It needs no systemd. */
-lad_status lad_watchdog_check(const struct lad_server *server, lad_error *err);
+lad_status lad_watchdog_check(const lad_core *core, lad_error *err);
 /* Does nothing unless systemd has asked for pings. */
-void lad_watchdog_start(struct lad_server *server);
+void lad_watchdog_start(lad_watchdog *watchdog, lad_core *core);
 
 #endif

@@ -19,7 +19,7 @@ static void finish_turn(uv_prepare_t *before_sleep)
             lad_deferred *deferred = LAD_OWNER(link, lad_deferred, link);
             deferred->run(deferred);
         }
-        loop->end_of_turn(loop);
+        loop->end_of_turn();
     } while (!lad_list_is_empty(&loop->ready_list));
 
     const lad_heap_node *next = loop->timers.top;
@@ -30,13 +30,14 @@ static void finish_turn(uv_prepare_t *before_sleep)
     }
 }
 
-int lad_loop_init(lad_loop *loop, void (*end_of_turn)(lad_loop *loop))
+int lad_loop_init(lad_loop *loop, void (*end_of_turn)(void))
 {
-    *loop = (lad_loop){.end_of_turn = end_of_turn};
+    *loop = (lad_loop){0};
     lad_list_init(&loop->ready_list);
     const int error = uv_loop_init(&loop->uv);
     if (error)
         return error;
+    loop->end_of_turn = end_of_turn;
     uv_timer_init(&loop->uv, &loop->uv_timer);
     uv_prepare_init(&loop->uv, &loop->before_sleep);
     return uv_prepare_start(&loop->before_sleep, finish_turn);
@@ -44,6 +45,8 @@ int lad_loop_init(lad_loop *loop, void (*end_of_turn)(lad_loop *loop))
 
 void lad_loop_destroy(lad_loop *loop)
 {
+    if (!loop->end_of_turn)
+        return;
     uv_close((uv_handle_t *)&loop->uv_timer, NULL);
     uv_close((uv_handle_t *)&loop->before_sleep, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
@@ -53,7 +56,7 @@ void lad_loop_destroy(lad_loop *loop)
 void lad_timer_set(lad_loop *loop, lad_timer *timer, uint64_t after_ms)
 {
     lad_timer_cancel(loop, timer);
-    /* The loop's clock rounds down, so one more keeps a timer from ringing early. */
+    /* The loop's clock rounds down, so one more keeps a timer from expiring early. */
     timer->node.time = uv_now(&loop->uv) + after_ms + 1;
     timer->is_set = true;
     lad_heap_insert(&loop->timers, &timer->node);

@@ -31,11 +31,11 @@ typedef struct lad_loop {
     lad_heap timers;
     uint64_t timer_ms; /* when the timer is due, or 0 */
     /* Called when the ready list is empty and the loop is about to sleep. */
-    void (*end_of_turn)(struct lad_loop *loop);
+    void (*end_of_turn)(void);
 } lad_loop;
 
-int lad_loop_init(lad_loop *loop, void (*end_of_turn)(lad_loop *loop));
-/* Waits for handles that are closing and for work in libuv's pool. */
+int lad_loop_init(lad_loop *loop, void (*end_of_turn)(void));
+/* Waits for handles that are closing and for work in libuv's pool. Accepts a loop that was never made. */
 void lad_loop_destroy(lad_loop *loop);
 
 static inline void lad_deferred_init(lad_deferred *deferred, void (*run)(lad_deferred *deferred))

@@ -3,7 +3,6 @@
 #include "protocol/clock.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <systemd/sd-daemon.h>
 
 /* After the drain, for the last replies and for closing the devices. */
@@ -16,14 +15,10 @@ void lad_notify_status(const char *text)
     sd_notifyf(false, "STATUS=%s", text);
 }
 
-void lad_notify_ready(const lad_devices *devices, const char *remark)
+void lad_notify_ready(const char *device_names, const char *remark)
 {
-    char names[LAD_MAX_DEVICES * (sizeof devices->at->name + 2)] = "";
-    for (int d = 0; d < devices->count; d++) {
-        const size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", d ? ", " : "", devices->at[d].name);
-    }
-    sd_notifyf(false, "READY=1\nSTATUS=Serving on %s%s%s", names, remark ? "; " : "", remark ? remark : "");
+    sd_notifyf(false, "READY=1\nSTATUS=Serving on %s%s%s", device_names, remark ? "; " : "",
+               remark ? remark : "");
 }
 
 void lad_notify_reloading(void)

@@ -2,12 +2,13 @@
 #ifndef LAD_DAEMON_BASE_NOTIFY_H
 #define LAD_DAEMON_BASE_NOTIFY_H
 
-#include "daemon/engine/devices.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The line that `systemctl status` shows. It must be printable, as a lad_error's message is. */
 void lad_notify_status(const char *text);
 /* The status names the devices, so that a fall back to the CPU shows. `remark` may be NULL. */
-void lad_notify_ready(const lad_devices *devices, const char *remark);
+void lad_notify_ready(const char *device_names, const char *remark);
 /* lad_notify_ready must follow. */
 void lad_notify_reloading(void);
 /* Asks for enough time, whatever the unit's TimeoutStopSec is. */

@@ -14,44 +14,44 @@ uint64_t lad_future_new_serial(void)
 
 lad_future *lad_future_new(lad_loop *loop)
 {
-    lad_future *value = malloc(sizeof *value);
-    if (value) {
-        *value = (lad_future){.references = 1, .loop = loop, .serial = lad_future_new_serial()};
-        lad_list_init(&value->waiters);
+    lad_future *future = malloc(sizeof *future);
+    if (future) {
+        *future = (lad_future){.references = 1, .loop = loop, .serial = lad_future_new_serial()};
+        lad_list_init(&future->waiters);
     }
-    return value;
+    return future;
 }
 
-lad_future *lad_future_retain(lad_future *value)
+lad_future *lad_future_retain(lad_future *future)
 {
-    if (value)
-        value->references++;
-    return value;
+    if (future)
+        future->references++;
+    return future;
 }
 
-void lad_future_release(lad_future *value)
+void lad_future_release(lad_future *future)
 {
-    if (!value || --value->references > 0)
+    if (!future || --future->references > 0)
         return;
-    lad_buffer_release(value->buffer);
-    lad_error_drop(value->error);
-    free(value->advice);
-    free(value);
+    lad_buffer_release(future->buffer);
+    lad_error_drop(future->error);
+    free(future->advice);
+    free(future);
 }
 
-void lad_future_set_shape(lad_future *value, const lad_tensor *tensor)
+void lad_future_set_shape(lad_future *future, const lad_tensor *tensor)
 {
-    value->has_shape = true;
-    value->tensor = *tensor;
-    value->tensor.data = NULL;
+    future->has_shape = true;
+    future->tensor = *tensor;
+    future->tensor.data = NULL;
 }
 
-void lad_future_fulfil(lad_future *value, const lad_tensor *tensor, lad_buffer *buffer)
+void lad_future_fulfil(lad_future *future, const lad_tensor *tensor, lad_buffer *buffer)
 {
-    lad_future_set_shape(value, tensor);
-    value->buffer = lad_buffer_retain(buffer);
-    value->state = LAD_FUTURE_READY;
-    lad_loop_wake(value->loop, &value->waiters);
+    lad_future_set_shape(future, tensor);
+    future->buffer = lad_buffer_retain(buffer);
+    future->state = LAD_FUTURE_READY;
+    lad_loop_wake(future->loop, &future->waiters);
 }
 
 /* The advice takes the place of any that came with the error from another name, and is never cut off. */
@@ -66,49 +66,50 @@ static lad_error with_advice(const lad_error *err, const char *advice)
     return advised;
 }
 
-lad_status lad_future_advise_restore(lad_future *value, lad_text name, lad_error *err)
+lad_status lad_future_advise_restore(lad_future *future, lad_text name, lad_error *err)
 {
     lad_error advice;
     lad_error_format(&advice, LAD_OK, ADVICE_START "%.*s' to an older tensor", LAD_TEXT_ARGS(name));
-    if (value->state == LAD_FUTURE_PENDING && (value->advice || (value->advice = strdup(advice.message))))
+    if (future->state == LAD_FUTURE_PENDING && (future->advice || (future->advice = strdup(advice.message))))
         return LAD_OK;
-    *err = with_advice(value->error ? value->error : &lad_out_of_memory, advice.message);
-    if (!value->error || value->error == &lad_out_of_memory)
+    *err = with_advice(future->error ? future->error : &lad_out_of_memory, advice.message);
+    if (!future->error || future->error == &lad_out_of_memory)
         return err->status;
-    lad_error_keep(&value->error, err);
+    lad_error_keep(&future->error, err);
     return LAD_OK;
 }
 
-void lad_future_fail(lad_future *value, const lad_error *err)
+void lad_future_fail(lad_future *future, const lad_error *err)
 {
-    if (value->state != LAD_FUTURE_PENDING)
+    if (future->state != LAD_FUTURE_PENDING)
         return;
-    const lad_error kept = value->advice ? with_advice(err, value->advice) : *err;
-    lad_error_keep(&value->error, &kept);
-    value->has_shape = false;
-    value->state = LAD_FUTURE_FAILED;
-    lad_loop_wake(value->loop, &value->waiters);
+    const lad_error kept = future->advice ? with_advice(err, future->advice) : *err;
+    lad_error_keep(&future->error, &kept);
+    future->has_shape = false;
+    future->state = LAD_FUTURE_FAILED;
+    lad_loop_wake(future->loop, &future->waiters);
 }
 
 typedef struct follower {
     lad_deferred deferred;
-    lad_future *value, *first, *fallback;
+    lad_future *future, *first, *fallback;
     lad_account *account;
 } follower;
 
 #define FOLLOWER_BYTES (sizeof(follower) + 2 * sizeof(lad_future) + sizeof(lad_error))
 
-lad_future *lad_future_ready_so_far(lad_future *value)
+lad_future *lad_future_ready_so_far(lad_future *future)
 {
-    while (value && value->state == LAD_FUTURE_PENDING)
-        value = value->leader && value->leader->state == LAD_FUTURE_READY ? value->leader : value->fallback;
-    return value && value->state == LAD_FUTURE_READY ? value : NULL;
+    while (future && future->state == LAD_FUTURE_PENDING)
+        future =
+            future->leader && future->leader->state == LAD_FUTURE_READY ? future->leader : future->fallback;
+    return future && future->state == LAD_FUTURE_READY ? future : NULL;
 }
 
-void lad_future_mark_lasting(lad_future *value)
+void lad_future_mark_lasting(lad_future *future)
 {
-    for (; value && !value->lasting; value = value->leader)
-        value->lasting = true;
+    for (; future && !future->lasting; future = future->leader)
+        future->lasting = true;
 }
 
 static void follow(lad_deferred *deferred)
@@ -120,34 +121,34 @@ static void follow(lad_deferred *deferred)
         lad_deferred_wait(deferred, &source->waiters);
         return;
     }
-    self->value->serial = source->serial;
-    self->value->leader = self->value->fallback = NULL;
+    self->future->serial = source->serial;
+    self->future->leader = self->future->fallback = NULL;
     if (source->state == LAD_FUTURE_READY)
-        lad_future_fulfil(self->value, &source->tensor, source->buffer);
+        lad_future_fulfil(self->future, &source->tensor, source->buffer);
     else
-        lad_future_fail(self->value, source->error);
-    lad_future_release(self->value);
+        lad_future_fail(self->future, source->error);
+    lad_future_release(self->future);
     lad_future_release(self->first);
     lad_future_release(self->fallback);
     lad_account_refund(self->account, FOLLOWER_BYTES);
     free(self);
 }
 
-bool lad_future_follow(lad_future *value, lad_future *first, lad_future *fallback, lad_account *account)
+bool lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account)
 {
     follower *self = malloc(sizeof *self);
     if (!self) {
-        lad_future_fail(value, &lad_out_of_memory);
+        lad_future_fail(future, &lad_out_of_memory);
         return false;
     }
     *self = (follower){
-        .value = value, .first = first, .fallback = lad_future_retain(fallback), .account = account};
-    value->references++;
+        .future = future, .first = first, .fallback = lad_future_retain(fallback), .account = account};
+    future->references++;
     first->references++;
     lad_account_impose(account, FOLLOWER_BYTES);
-    value->leader = first;
-    value->fallback = fallback;
-    if (value->lasting)
+    future->leader = first;
+    future->fallback = fallback;
+    if (future->lasting)
         lad_future_mark_lasting(first);
     lad_deferred_init(&self->deferred, follow);
     follow(&self->deferred);

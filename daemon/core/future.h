@@ -12,7 +12,7 @@ typedef enum lad_future_state { LAD_FUTURE_PENDING, LAD_FUTURE_READY, LAD_FUTURE
 typedef struct lad_future {
     size_t references;
     lad_loop *loop;
-    uint64_t serial; /* values that stand for the very same tensor share it */
+    uint64_t serial; /* futures that stand for the very same tensor share it */
     lad_future_state state;
     bool has_shape;    /* always, once ready */
     lad_tensor tensor; /* without `data` */
@@ -20,34 +20,34 @@ typedef struct lad_future {
     const lad_error *error;
     lad_list waiters;                     /* deferred calls to wake when it settles */
     bool lasting;                         /* an @ name waits for it, so its making outlives the connection */
-    struct lad_future *leader, *fallback; /* the values that it follows, while it is pending */
+    struct lad_future *leader, *fallback; /* the futures that it follows, while it is pending */
     char *advice;                         /* to add to its error */
 } lad_future;
 
-/* One that no value has had. */
+/* One that no future has had. */
 uint64_t lad_future_new_serial(void);
-/* A pending value with one reference; NULL if memory is short. */
+/* A pending future with one reference; NULL if memory is short. */
 lad_future *lad_future_new(lad_loop *loop);
-lad_future *lad_future_retain(lad_future *value);
+lad_future *lad_future_retain(lad_future *future);
 /* Accepts NULL. */
-void lad_future_release(lad_future *value);
+void lad_future_release(lad_future *future);
 
-void lad_future_set_shape(lad_future *value, const lad_tensor *tensor);
-/* Settles a pending value, which takes its own reference to the buffer. */
-void lad_future_fulfil(lad_future *value, const lad_tensor *tensor, lad_buffer *buffer);
-/* Does nothing to a value that has settled. */
-void lad_future_fail(lad_future *value, const lad_error *err);
+void lad_future_set_shape(lad_future *future, const lad_tensor *tensor);
+/* Settles a pending future, which takes its own reference to the buffer. */
+void lad_future_fulfil(lad_future *future, const lad_tensor *tensor, lad_buffer *buffer);
+/* Does nothing to a future that has settled. */
+void lad_future_fail(lad_future *future, const lad_error *err);
 
-/* Makes the pending `value` settle as `first` does, or, if that fails, as `fallback` does. `fallback`
- * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `value` has
+/* Makes the pending `future` settle as `first` does, or, if that fails, as `fallback` does. `fallback`
+ * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `future` has
  * failed. */
-bool lad_future_follow(lad_future *value, lad_future *first, lad_future *fallback, lad_account *account);
-/* What the value would settle as if all that is pending failed: a ready value, or NULL. */
-lad_future *lad_future_ready_so_far(lad_future *value);
-/* Has the value's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it
+bool lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account);
+/* What the future would settle as if all that is pending failed: a ready future, or NULL. */
+lad_future *lad_future_ready_so_far(lad_future *future);
+/* Has the future's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it
  * fails and says so itself. */
-lad_status lad_future_advise_restore(lad_future *value, lad_text name, lad_error *err);
+lad_status lad_future_advise_restore(lad_future *future, lad_text name, lad_error *err);
 /* And what it follows. Accepts NULL. */
-void lad_future_mark_lasting(lad_future *value);
+void lad_future_mark_lasting(lad_future *future);
 
 #endif

@@ -1,6 +1,6 @@
 #include "daemon/core/housekeeping.h"
 
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -40,14 +40,14 @@ static size_t memory_at_hand(void)
     return least;
 }
 
-void lad_housekeeping_set_budgets(lad_server *server)
+void lad_housekeeping_set_budgets(lad_core *core)
 {
-    const lad_settings *settings = &server->settings;
-    server->memory.host.limit = settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3;
-    server->memory.pages.registered_limit =
-        settings->registered_memory ? settings->registered_memory : server->memory.host.limit / 8;
-    for (int d = 0; d < server->devices.count; d++) {
-        lad_device *device = &server->devices.at[d];
+    const lad_settings *settings = &core->settings;
+    core->memory.host.limit = settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3;
+    core->memory.pages.registered_limit =
+        settings->registered_memory ? settings->registered_memory : core->memory.host.limit / 8;
+    for (int d = 0; d < core->devices.count; d++) {
+        lad_device *device = &core->devices.at[d];
         /* The rest is for the libraries' handles and the pool's slack. */
         const size_t most = device->facts.memory_bytes / 10 * 9;
         device->memory.limit =
@@ -57,9 +57,9 @@ void lad_housekeeping_set_budgets(lad_server *server)
 
 static void sweep(uv_work_t *work)
 {
-    lad_server *server = LAD_OWNER(work, lad_server, housekeeping.work);
-    lad_memory_sweep(&server->memory, server->devices.at, server->devices.count, server->housekeeping.idle);
-    if (server->housekeeping.idle)
+    lad_core *core = LAD_OWNER(work, lad_housekeeping, work)->core;
+    lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, core->housekeeping.idle);
+    if (core->housekeeping.idle)
         malloc_trim(0);
 }
 
@@ -69,49 +69,48 @@ static void end_sweep(uv_work_t *work, int status)
     LAD_OWNER(work, lad_housekeeping, work)->working = false;
 }
 
-static void start_sweep(lad_server *server, bool idle)
+static void start_sweep(lad_core *core, bool idle)
 {
-    lad_housekeeping *self = &server->housekeeping;
+    lad_housekeeping *self = &core->housekeeping;
     if (self->working)
         return;
     self->working = true;
     self->idle = idle;
     if (idle)
         self->swept_mark = self->seen_mark;
-    uv_queue_work(&server->loop.uv, &self->work, sweep, end_sweep);
+    uv_queue_work(&core->loop.uv, &self->work, sweep, end_sweep);
 }
 
 static void sweep_now(lad_timer *timer)
 {
-    start_sweep(LAD_OWNER(timer, lad_server, housekeeping.soon), false);
+    start_sweep(LAD_OWNER(timer, lad_housekeeping, soon)->core, false);
 }
 
 /* Changes whenever memory is put to use or cached, but not when a client only asks for the status. */
-static uint64_t activity_mark(const lad_server *server)
+static uint64_t activity_mark(const lad_core *core)
 {
-    const lad_job_counts *jobs = &server->scheduler.activity.jobs;
-    return jobs->done + jobs->failed + server->memory.large_frees;
+    const lad_job_counts *jobs = &core->scheduler.activity.jobs;
+    return jobs->done + jobs->failed + core->memory.large_frees;
 }
 
 static void sweep_if_quiet(lad_timer *timer)
 {
-    lad_server *server = LAD_OWNER(timer, lad_server, housekeeping.quiet);
-    if (activity_mark(server) == server->housekeeping.seen_mark &&
-        server->scheduler.activity.jobs.running == 0)
-        start_sweep(server, true);
+    lad_core *core = LAD_OWNER(timer, lad_housekeeping, quiet)->core;
+    if (activity_mark(core) == core->housekeeping.seen_mark && core->scheduler.activity.jobs.running == 0)
+        start_sweep(core, true);
 }
 
-void lad_housekeeping_tend(lad_server *server)
+void lad_housekeeping_update(lad_core *core)
 {
-    lad_housekeeping *self = &server->housekeeping;
-    const uint64_t mark = activity_mark(server);
-    if (server->memory.needs_sweeping && !self->soon.is_set) {
+    lad_housekeeping *self = &core->housekeeping;
+    const uint64_t mark = activity_mark(core);
+    if (core->memory.needs_sweeping && !self->soon.is_set) {
         self->soon.expire = sweep_now;
-        lad_timer_set(&server->loop, &self->soon, SWEEP_DELAY_MS);
+        lad_timer_set(&core->loop, &self->soon, SWEEP_DELAY_MS);
     }
     if (mark != self->swept_mark && !self->quiet.is_set) {
         self->seen_mark = mark;
         self->quiet.expire = sweep_if_quiet;
-        lad_timer_set(&server->loop, &self->quiet, server->settings.idle_release_ms);
+        lad_timer_set(&core->loop, &self->quiet, core->settings.idle_release_ms);
     }
 }

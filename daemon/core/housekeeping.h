@@ -5,17 +5,16 @@
 
 #include "daemon/base/loop.h"
 
-struct lad_server;
-
 typedef struct lad_housekeeping {
+    struct lad_core *core;
     uv_work_t work;
     bool working, idle; /* whether a sweep is under way, and of which kind */
     lad_timer soon, quiet;
     uint64_t seen_mark, swept_mark;
 } lad_housekeeping;
 
-void lad_housekeeping_set_budgets(struct lad_server *server);
+void lad_housekeeping_set_budgets(struct lad_core *core);
 /* At the end of each turn of the loop. An idle daemon sets no timer. */
-void lad_housekeeping_tend(struct lad_server *server);
+void lad_housekeeping_update(struct lad_core *core);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* A binding, its name, its values and perhaps an error. */
+/* A binding, its name, its futures and perhaps an error. */
 #define NAME_BYTES 1024
 
 lad_binding *lad_names_find(const lad_names *names, lad_text name)
@@ -12,10 +12,10 @@ lad_binding *lad_names_find(const lad_names *names, lad_text name)
     return lad_table_find(&names->table, name);
 }
 
-static void replace(lad_future **place, lad_future *value)
+static void replace(lad_future **place, lad_future *future)
 {
     lad_future *old = *place;
-    *place = lad_future_retain(value);
+    *place = lad_future_retain(future);
     lad_future_release(old);
 }
 
@@ -30,18 +30,18 @@ static bool chain_last_good(lad_names *names, lad_binding *binding, lad_future *
     return follows;
 }
 
-static bool remember_last_good(lad_names *names, lad_binding *binding, lad_future *value)
+static bool remember_last_good(lad_names *names, lad_binding *binding, lad_future *future)
 {
-    value->lasting = true;
+    future->lasting = true;
     binding->has_older = binding->last_good && binding->last_good->state != LAD_FUTURE_FAILED;
-    if (!binding->last_good || value->state == LAD_FUTURE_READY)
-        replace(&binding->last_good, value);
-    else if (value->state == LAD_FUTURE_PENDING)
-        return chain_last_good(names, binding, value, binding->last_good);
+    if (!binding->last_good || future->state == LAD_FUTURE_READY)
+        replace(&binding->last_good, future);
+    else if (future->state == LAD_FUTURE_PENDING)
+        return chain_last_good(names, binding, future, binding->last_good);
     return true;
 }
 
-lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *value, lad_refusal *why)
+lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *future, lad_refusal *why)
 {
     lad_binding *binding = lad_names_find(names, name);
     if (!binding) {
@@ -52,19 +52,19 @@ lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *value, la
             return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
         }
     }
-    const bool remembered = !lad_name_is_lasting(name) || remember_last_good(names, binding, value);
-    replace(&binding->value, value);
+    const bool remembered = !lad_name_is_lasting(name) || remember_last_good(names, binding, future);
+    replace(&binding->future, future);
     binding->on_disk = false;
     if (remembered)
         return LAD_OK;
     why->error = lad_out_of_memory;
-    lad_future_fail(value, &why->error);
+    lad_future_fail(future, &why->error);
     return LAD_INTERNAL;
 }
 
 void lad_binding_restore(lad_binding *binding)
 {
-    replace(&binding->value, binding->last_good);
+    replace(&binding->future, binding->last_good);
 }
 
 bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *saved)
@@ -82,7 +82,7 @@ void lad_names_unbind(lad_names *names, lad_binding *binding)
 {
     lad_table_remove(&names->table, binding);
     lad_account_refund(names->account, NAME_BYTES);
-    lad_future_release(binding->value);
+    lad_future_release(binding->future);
     lad_future_release(binding->last_good);
     free(binding);
 }

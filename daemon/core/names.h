@@ -9,11 +9,11 @@
 
 typedef struct lad_binding {
     lad_text name;
-    lad_future *value;
-    /* Of an @ name: settles as the latest of its values that does not fail. */
+    lad_future *future;
+    /* Of an @ name: settles as the latest of its futures that does not fail. */
     lad_future *last_good;
-    bool has_older; /* before `value`, it had one that has not failed */
-    bool on_disk;   /* where `value` fails, the name stands for its tensor on disk */
+    bool has_older; /* before `future`, it had one that has not failed */
+    bool on_disk;   /* where `future` fails, the name stands for its tensor on disk */
 } lad_binding;
 
 typedef struct lad_names {
@@ -29,16 +29,16 @@ static inline bool lad_name_is_lasting(lad_text name)
 /* Whether the name stands for a tensor on disk that is neither in memory nor on its way there. */
 static inline bool lad_binding_is_unloaded(const lad_binding *binding)
 {
-    return binding->on_disk && binding->value->state == LAD_FUTURE_FAILED;
+    return binding->on_disk && binding->future->state == LAD_FUTURE_FAILED;
 }
 
-/* Makes the name stand for `value`, taking a reference. After a refusal the name stands for nothing, or
- * for `value`, which has then failed, so an older value is never left readable. */
-lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *value, lad_refusal *why);
+/* Makes the name stand for `future`, taking a reference. After a refusal the name stands for nothing, or
+ * for `future`, which has then failed, so an older future is never left readable. */
+lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *future, lad_refusal *why);
 lad_binding *lad_names_find(const lad_names *names, lad_text name);
 /* Makes an @ name stand for its last good tensor again. */
 void lad_binding_restore(lad_binding *binding);
-/* Restores an @ name, to the value of its saved copy if it has no later good one. False if memory is short.
+/* Restores an @ name, to the future of its saved copy if it has no later good one. False if memory is short.
  */
 bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *saved);
 void lad_names_unbind(lad_names *names, lad_binding *binding);

@@ -12,23 +12,26 @@ typedef struct lad_user {
     lad_user_settings settings; /* with the daemon's defaults filled in */
     lad_quota quota;
     lad_names names;
-    lad_user_jobs client;
+    lad_user_jobs jobs;
     lad_account disk;
     lad_disk_job_line disk_jobs;
     lad_reply_hold reply_hold;
     size_t connections;
-    size_t overhead; /* the sum of their connections' */
+    size_t overhead; /* the sum of their sessions' */
 } lad_user;
 
-struct lad_server;
+struct lad_core;
 
 /* NULL if memory is short. */
-lad_user *lad_users_get(struct lad_server *server, const char *name);
-/* The name of the user whose token this is, or NULL. The time taken tells nothing about any token. */
-const char *lad_users_match_token(const lad_settings *settings, lad_text token);
-/* Gives a user the limits of the server's current settings. */
-void lad_user_apply_settings(struct lad_server *server, lad_user *user);
+lad_user *lad_users_get(struct lad_core *core, const char *name);
+/* The user whose token this is, or NULL. The time taken tells nothing about any token. */
+const lad_user_settings *lad_users_match_token(const lad_settings *settings, lad_text token);
+/* The user whom a certificate with this common name stands for. The name is the settings'. */
+lad_status lad_users_match_certificate(const lad_settings *settings, lad_text common_name, const char **name,
+                                       lad_error *err);
+/* Gives a user the limits of the current settings. */
+void lad_user_apply_settings(struct lad_core *core, lad_user *user);
 /* Lets go of every user's tensors, and so must come before the devices close. */
-void lad_users_destroy(struct lad_server *server);
+void lad_users_destroy(struct lad_core *core);
 
 #endif

@@ -2,12 +2,11 @@
 #ifndef LAD_DAEMON_ENGINE_ACCOUNT_H
 #define LAD_DAEMON_ENGINE_ACCOUNT_H
 
+#include "backends/device_facts.h"
 #include "protocol/status.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
-
-#define LAD_MAX_DEVICES 17
 
 typedef struct lad_account {
     atomic_size_t used, limit;

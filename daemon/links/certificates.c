@@ -1,5 +1,6 @@
 #include "daemon/links/certificates.h"
 
+#include "daemon/core/users.h"
 #include "protocol/tls/context.h"
 
 #include <openssl/ssl.h>
@@ -47,17 +48,6 @@ static lad_status verify(const SSL *session, SSL_CTX *context, lad_error *err)
 }
 
 /* By length, so that a NUL inside a name does not make it another's. */
-lad_status lad_certificate_find_user(lad_text common_name, const lad_settings *settings, const char **name,
-                                     lad_error *err)
-{
-    const lad_user_settings *user = lad_settings_find_user(settings, common_name);
-    *name = user ? user->name : NULL;
-    if (user)
-        return LAD_OK;
-    return LAD_FAIL(err, LAD_UNAUTHENTICATED, "the client's certificate names '%.*s', who is no user here",
-                    LAD_TEXT_ARGS(common_name));
-}
-
 lad_status lad_certificate_user(const lad_tls *tls, SSL_CTX *context, const lad_settings *settings,
                                 const char **name, lad_error *err)
 {
@@ -75,7 +65,7 @@ lad_status lad_certificate_user(const lad_tls *tls, SSL_CTX *context, const lad_
         return LAD_FAIL(err, LAD_UNAUTHENTICATED, "the client's certificate must have one common name");
     }
     const lad_status status =
-        lad_certificate_find_user((lad_text){(const char *)bytes, (size_t)size}, settings, name, err);
+        lad_users_match_certificate(settings, (lad_text){(const char *)bytes, (size_t)size}, name, err);
     OPENSSL_free(bytes);
     return status;
 }

@@ -17,8 +17,5 @@ bool lad_certificate_was_shown(const lad_tls *tls);
  * trusts it. The name is the settings'. */
 lad_status lad_certificate_user(const lad_tls *tls, SSL_CTX *context, const lad_settings *settings,
                                 const char **name, lad_error *err);
-/* The last step of that. */
-lad_status lad_certificate_find_user(lad_text common_name, const lad_settings *settings, const char **name,
-                                     lad_error *err);
 
 #endif

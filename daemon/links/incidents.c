@@ -1,10 +1,10 @@
 #include "daemon/links/incidents.h"
 
 #include "daemon/base/log.h"
-#include "daemon/links/peer.h"
 
 #include <inttypes.h>
 #include <netdb.h>
+#include <stdio.h>
 
 #define PERIOD_MS 5000
 #define MOST_PER_PERIOD 10
@@ -42,12 +42,13 @@ static void describe_origin(int fd, char *text, size_t capacity)
         snprintf(text, capacity, "pid %d", process.pid);
 }
 
-static void report(lad_server *server, lad_incident_kind kind, int fd, const char *user, const char *cause)
+void lad_incident_report(lad_incidents *incidents, lad_incident_kind kind, int fd, const char *user,
+                         const char *cause)
 {
-    lad_incident_tally *tally = &server->incidents[kind];
+    lad_incident_tally *tally = &incidents->tallies[kind];
     if (!tally->period.is_set) {
         *tally = (lad_incident_tally){.kind = kind, .period.expire = end_period};
-        lad_timer_set(&server->loop, &tally->period, PERIOD_MS);
+        lad_timer_set(incidents->loop, &tally->period, PERIOD_MS);
     }
     if (++tally->count > MOST_PER_PERIOD)
         return;
@@ -56,20 +57,4 @@ static void report(lad_server *server, lad_incident_kind kind, int fd, const cha
     lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.event = kinds[kind].event, .user = user, .peer = origin},
                   "%s%s%s from %s: %s", kinds[kind].action, user ? " of " : "", user ? user : "", origin,
                   cause);
-}
-
-void lad_incident_login_refused(const lad_peer *peer, const char *user, const char *cause)
-{
-    report(peer->server, LAD_INCIDENT_LOGIN_REFUSED, peer->socket.fd, user, cause);
-}
-
-void lad_incident_cut(const lad_peer *peer, const char *cause)
-{
-    report(peer->server, peer->user ? LAD_INCIDENT_USER_CUT : LAD_INCIDENT_UNAUTHENTICATED_CUT,
-           peer->socket.fd, peer->user ? peer->user->name.data : NULL, cause);
-}
-
-void lad_incident_turned_away(lad_server *server, int fd, const char *cause)
-{
-    report(server, LAD_INCIDENT_UNAUTHENTICATED_CUT, fd, NULL, cause);
 }

@@ -20,14 +20,14 @@ typedef struct lad_incident_tally {
     lad_timer period;
 } lad_incident_tally;
 
-struct lad_peer;
-struct lad_server;
+typedef struct lad_incidents {
+    lad_loop *loop;
+    lad_incident_tally tallies[LAD_INCIDENT_KINDS];
+} lad_incidents;
 
-/* `user` is NULL if it is not known. `cause` must hold nothing of a token. */
-void lad_incident_login_refused(const struct lad_peer *peer, const char *user, const char *cause);
-/* Before the socket is closed. */
-void lad_incident_cut(const struct lad_peer *peer, const char *cause);
-/* For a connection that never became a peer. */
-void lad_incident_turned_away(struct lad_server *server, int fd, const char *cause);
+/* Before the socket `fd` is closed. `user` is NULL if it is not known. `cause` must hold nothing of a token.
+ */
+void lad_incident_report(lad_incidents *incidents, lad_incident_kind kind, int fd, const char *user,
+                         const char *cause);
 
 #endif

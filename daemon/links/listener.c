@@ -3,7 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/links/activation.h"
 #include "daemon/links/certificates.h"
-#include "daemon/links/peer.h"
+#include "daemon/links/events.h"
 #include "protocol/address.h"
 #include "protocol/socket_options.h"
 
@@ -21,7 +21,7 @@
 
 typedef struct listener {
     lad_list link;
-    lad_server *server;
+    lad_links *links;
     lad_address address;
     int fd;
     bool owns_path, is_inherited;
@@ -41,13 +41,13 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
         if (fd >= 0) {
             self->complained = false;
             lad_socket_tune(fd, self->address.transport == LAD_TRANSPORT_UNIX, LOCAL_SEND_BUFFER_BYTES);
-            lad_peer_open(self->server, fd, self->address.transport);
+            lad_link_open(self->links, fd, self->address.transport);
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             if (!self->complained)
                 lad_log(LAD_LOG_WARNING, "new connections have to wait: %s", strerror(errno));
             self->complained = true;
             uv_poll_stop(poll);
-            lad_timer_set(&self->server->loop, &self->rest, REST_MS);
+            lad_timer_set(&self->links->core->loop, &self->rest, REST_MS);
             return;
         } else if (errno == EAGAIN) {
             return;
@@ -67,17 +67,17 @@ static lad_status fail_with_errno(const lad_address *address, const char *action
 }
 
 /* Takes over `fd`, which is bound, or else is `inherited` and listening. */
-static lad_status add(lad_server *server, int fd, const lad_address *address, const lad_inherited *inherited,
+static lad_status add(lad_links *links, int fd, const lad_address *address, const lad_inherited *inherited,
                       lad_error *err)
 {
     listener *self = inherited || listen(fd, INT32_MAX) == 0 ? calloc(1, sizeof *self) : NULL;
-    if (!self || uv_poll_init(&server->loop.uv, &self->poll, fd) != 0) {
+    if (!self || uv_poll_init(&links->core->loop.uv, &self->poll, fd) != 0) {
         fail_with_errno(address, "listen on", err);
         free(self);
         close(fd);
         return LAD_UNAVAILABLE;
     }
-    self->server = server;
+    self->links = links;
     self->address = *address;
     self->fd = fd;
     self->owns_path = !inherited && address->transport == LAD_TRANSPORT_UNIX;
@@ -85,7 +85,7 @@ static lad_status add(lad_server *server, int fd, const lad_address *address, co
     if (inherited)
         self->inherited = *inherited;
     self->rest.expire = watch;
-    lad_list_append(&server->listeners, &self->link);
+    lad_list_append(&links->listeners, &self->link);
     watch(&self->rest);
     lad_log(LAD_LOG_INFO, "listening on %s%s", lad_address_format(address).text,
             inherited ? " (inherited)" : "");
@@ -93,9 +93,9 @@ static lad_status add(lad_server *server, int fd, const lad_address *address, co
 }
 
 /* The inherited listener that already serves `place`, or NULL. */
-static const listener *find_inherited(const lad_server *server, const void *place)
+static const listener *find_inherited(const lad_links *links, const void *place)
 {
-    LAD_LIST_EACH (link, &server->listeners) {
+    LAD_LIST_EACH (link, &links->listeners) {
         const listener *one = LAD_OWNER(link, listener, link);
         if (one->is_inherited && lad_inherited_covers(&one->inherited, place))
             return one;
@@ -127,13 +127,13 @@ static lad_status find_group(const lad_settings *settings, gid_t *id, lad_error 
     return LAD_OK;
 }
 
-static lad_status open_local(lad_server *server, const lad_address *address, lad_error *err)
+static lad_status open_local(lad_links *links, const lad_address *address, lad_error *err)
 {
     gid_t group;
-    LAD_TRY(find_group(&server->settings, &group, err));
+    LAD_TRY(find_group(&links->core->settings, &group, err));
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     memcpy(name.sun_path, address->place, strlen(address->place));
-    if (find_inherited(server, &name))
+    if (find_inherited(links, &name))
         return LAD_OK;
     remove_if_stale(&name);
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -142,8 +142,8 @@ static lad_status open_local(lad_server *server, const lad_address *address, lad
     /* Nobody can connect before listen(), so the permissions are right before they matter. */
     const bool bound = bind(fd, (struct sockaddr *)&name, sizeof name) == 0;
     if (bound && chown(name.sun_path, (uid_t)-1, group) == 0 &&
-        chmod(name.sun_path, (mode_t)server->settings.socket_mode) == 0)
-        return add(server, fd, address, NULL, err);
+        chmod(name.sun_path, (mode_t)links->core->settings.socket_mode) == 0)
+        return add(links, fd, address, NULL, err);
     fail_with_errno(address, bound ? "set the permissions of" : "bind", err);
     if (bound)
         unlink(name.sun_path);
@@ -185,7 +185,7 @@ static lad_status resolve(const lad_settings *settings, const lad_address *addre
 }
 
 /* Puts the port that was bound into *address. */
-static lad_status bind_one(lad_server *server, const struct addrinfo *place, lad_address *address,
+static lad_status bind_one(lad_links *links, const struct addrinfo *place, lad_address *address,
                            lad_error *err)
 {
     const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -206,21 +206,21 @@ static lad_status bind_one(lad_server *server, const struct addrinfo *place, lad
         return LAD_UNAVAILABLE;
     }
     address->port = ntohs(name.sin6_port);
-    return add(server, fd, address, NULL, err);
+    return add(links, fd, address, NULL, err);
 }
 
 /* A name may stand for addresses of a family that is switched off, so one that binds is enough. */
-static lad_status open_network(lad_server *server, lad_address *address, lad_error *err)
+static lad_status open_network(lad_links *links, lad_address *address, lad_error *err)
 {
     struct addrinfo *found;
-    LAD_TRY(resolve(&server->settings, address, &found, err));
+    LAD_TRY(resolve(&links->core->settings, address, &found, err));
     bool listening = false;
     const listener *other_kind = NULL;
     for (const struct addrinfo *one = found; one; one = one->ai_next) {
-        const listener *inherited = find_inherited(server, one->ai_addr);
+        const listener *inherited = find_inherited(links, one->ai_addr);
         if (inherited && inherited->address.transport != address->transport)
             other_kind = inherited;
-        listening |= inherited || bind_one(server, one, address, err) == LAD_OK;
+        listening |= inherited || bind_one(links, one, address, err) == LAD_OK;
     }
     freeaddrinfo(found);
     if (other_kind)
@@ -233,14 +233,14 @@ static lad_status open_network(lad_server *server, lad_address *address, lad_err
 
 static lad_status adopt(void *context, const lad_inherited *socket, lad_error *err)
 {
-    lad_server *server = context;
+    lad_links *links = context;
     /* It must pass what an address of `listen` must. */
     if (socket->address.transport != LAD_TRANSPORT_UNIX) {
         struct addrinfo *found;
-        LAD_TRY(resolve(&server->settings, &socket->address, &found, err));
+        LAD_TRY(resolve(&links->core->settings, &socket->address, &found, err));
         freeaddrinfo(found);
     }
-    return add(server, socket->fd, &socket->address, socket, err);
+    return add(links, socket->fd, &socket->address, socket, err);
 }
 
 lad_status lad_listeners_check(const lad_settings *settings, lad_error *err)
@@ -260,33 +260,34 @@ lad_status lad_listeners_check(const lad_settings *settings, lad_error *err)
     return find_group(settings, &(gid_t){0}, err);
 }
 
-lad_status lad_listeners_open(lad_server *server, lad_error *err)
+lad_status lad_listeners_open(lad_links *links, lad_error *err)
 {
-    const lad_strings *listen = &server->settings.listen;
+    const lad_strings *listen = &links->core->settings.listen;
     lad_address address;
-    LAD_TRY(lad_activation_take(adopt, server, err));
-    if (listen->count == 0 && lad_list_is_empty(&server->listeners)) {
+    LAD_TRY(lad_activation_take(adopt, links, err));
+    if (listen->count == 0 && lad_list_is_empty(&links->listeners)) {
         if (!lad_address_of_own_daemon(&address))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                             "nowhere to listen: give --listen, or set XDG_RUNTIME_DIR");
-        return open_local(server, &address, err);
+        return open_local(links, &address, err);
     }
     for (size_t i = 0; i < listen->count; i++) {
         LAD_TRY(lad_address_parse(listen->at[i], &address, err));
-        LAD_TRY(address.transport == LAD_TRANSPORT_UNIX ? open_local(server, &address, err)
-                                                        : open_network(server, &address, err));
+        LAD_TRY(address.transport == LAD_TRANSPORT_UNIX ? open_local(links, &address, err)
+                                                        : open_network(links, &address, err));
     }
     return LAD_OK;
 }
 
-bool lad_listeners_fixed_address(const lad_server *server, size_t index, lad_address *address)
+static bool fixed_address(const void *context, size_t index, lad_address *address)
 {
-    const lad_strings *listen = &server->settings.listen;
+    const lad_links *links = context;
+    const lad_strings *listen = &links->core->settings.listen;
     for (size_t i = 0; i < listen->count; i++)
         if (lad_address_parse(listen->at[i], address, NULL) == LAD_OK &&
             (address->transport == LAD_TRANSPORT_UNIX || address->port != 0) && index-- == 0)
             return true;
-    LAD_LIST_EACH (link, &server->listeners) {
+    LAD_LIST_EACH (link, &links->listeners) {
         const listener *one = LAD_OWNER(link, listener, link);
         *address = one->address;
         if ((one->is_inherited || listen->count == 0) && index-- == 0)
@@ -295,9 +296,14 @@ bool lad_listeners_fixed_address(const lad_server *server, size_t index, lad_add
     return false;
 }
 
-bool lad_listeners_have_tls(const lad_server *server)
+lad_fixed_addresses lad_listeners_fixed_addresses(const lad_links *links)
 {
-    LAD_LIST_EACH (link, &server->listeners)
+    return (lad_fixed_addresses){fixed_address, links};
+}
+
+bool lad_listeners_have_tls(const lad_links *links)
+{
+    LAD_LIST_EACH (link, &links->listeners)
         if (LAD_OWNER(link, listener, link)->address.transport == LAD_TRANSPORT_TLS)
             return true;
     return false;
@@ -308,11 +314,11 @@ static void free_listener(uv_handle_t *poll)
     free(LAD_OWNER(poll, listener, poll));
 }
 
-void lad_listeners_close(lad_server *server)
+void lad_listeners_close(lad_links *links)
 {
-    for (lad_list *link; (link = lad_list_pop(&server->listeners));) {
+    for (lad_list *link; (link = lad_list_pop(&links->listeners));) {
         listener *self = LAD_OWNER(link, listener, link);
-        lad_timer_cancel(&server->loop, &self->rest);
+        lad_timer_cancel(&links->core->loop, &self->rest);
         uv_close((uv_handle_t *)&self->poll, free_listener);
         if (self->owns_path)
             unlink(self->address.place);

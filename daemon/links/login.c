@@ -1,80 +1,162 @@
 #include "daemon/links/login.h"
 
-#include "daemon/links/peer_private.h"
+#include "daemon/links/certificates.h"
+#include "daemon/links/output.h"
+#include "protocol/wire/decode.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pwd.h>
 #include <stdlib.h>
 
-#define BAD_TOKEN_DELAY_MS 250
+#define MOST_MESSAGES 16
 #define MOST_BAD_TOKENS 3
+#define MAX_INLINE_BYTES ((size_t)8 << 20)
 
-lad_status lad_login(lad_peer *peer, const char *user_name, lad_error *err)
+static lad_status report_refusal(lad_link *link, const char *user, const lad_error *err)
 {
-    lad_server *server = peer->server;
-    lad_user *user = lad_users_get(server, user_name);
-    if (!user)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    if (user->connections >= user->settings.connections) {
-        lad_error_format(err, LAD_QUOTA_EXCEEDED, "user %s has %zu connections, and may have %" PRIu64,
-                         user_name, user->connections, user->settings.connections);
-        lad_incident_login_refused(peer, user_name, err->message);
-        return LAD_QUOTA_EXCEEDED;
-    }
-    user->connections++;
-    server->unauthenticated_count--;
-    peer->user = user;
-    peer->names.account = &user->quota.memory;
-    lad_list_remove(&peer->link);
-    lad_list_append(&server->peers, &peer->link);
-    lad_timer_cancel(&server->loop, &peer->timer);
-    lad_intake_admit(peer);
+    lad_incident_report(&link->all->incidents, LAD_INCIDENT_LOGIN_REFUSED, link->socket.fd, user,
+                        err->message);
+    return err->status;
+}
+
+static void set_user_limits(lad_link *link)
+{
+    lad_frame_reader_set_limits(link->reader, (lad_frame_limits){link->all->core->settings.max_message,
+                                                                 MAX_INLINE_BYTES, LAD_MAX_MESSAGE_ELEMENTS});
+}
+
+static lad_status log_in(lad_link *link, const char *user, lad_origin origin, lad_error *err)
+{
+    origin.is_local = link->socket.is_local;
+    origin.is_balanced = lad_socket_is_balanced(&link->socket);
+    const lad_status status =
+        lad_session_open(link->all->core, user, &origin, &link->update, &link->session, err);
+    if (status != LAD_OK)
+        return status == LAD_QUOTA_EXCEEDED ? report_refusal(link, user, err) : status;
+    set_user_limits(link);
+    lad_link_set_state(link, LAD_LINK_SERVING);
     return LAD_OK;
 }
 
-lad_status lad_login_by_certificate(lad_peer *peer, lad_error *err)
+static lad_status find_certified_user(const lad_link *link, const char **user, lad_error *err)
 {
-    const char *name;
-    if (lad_certificate_user(peer->socket.tls, peer->server->tls, &peer->server->settings, &name, err) !=
-        LAD_OK) {
-        lad_incident_login_refused(peer, NULL, err->message);
+    return lad_certificate_user(link->socket.tls, link->all->tls, &link->all->core->settings, user, err);
+}
+
+/* A client asks this before it trusts a tcp: address with its token. It is no login, and is not logged. */
+static lad_status answer_probe(lad_link *link, lad_error *err)
+{
+    if (link->socket.tls)
+        return LAD_FAIL(err, LAD_UNAUTHENTICATED,
+                        "this port speaks TLS, and a proxy in front of it does not");
+    lad_outbox *out = &link->login.replies;
+    link->login.messages++;
+    lad_pack_result(out, link->message.frame.id);
+    lad_pack_map(out, 1);
+    lad_pack_string(out, "port");
+    lad_pack_string(out, "linalgd tcp");
+    return LAD_OK;
+}
+
+static void end_delay(lad_timer *timer)
+{
+    lad_link *link = LAD_OWNER(timer, lad_link, login.delay);
+    lad_link_set_state(link, link->login.bad_tokens == MOST_BAD_TOKENS ? LAD_LINK_DRAINING
+                                                                       : LAD_LINK_UNAUTHENTICATED);
+}
+
+static void refuse_token(lad_link *link)
+{
+    static const lad_error unknown = {LAD_UNAUTHENTICATED, "no user has that token"};
+    report_refusal(link, NULL, &unknown);
+    lad_link_flush(link); /* earlier replies need not wait */
+    lad_pack_error_reply(&link->login.replies, link->message.frame.id, &unknown);
+    link->login.bad_tokens++;
+    link->login.delay.expire = end_delay;
+    lad_link_set_state(link, LAD_LINK_DELAYING);
+}
+
+static lad_status take_hello(lad_link *link, lad_error *err)
+{
+    const lad_core *core = link->all->core;
+    const char *user;
+    lad_hello hello;
+    LAD_TRY(lad_message_unwrap(&link->message));
+    LAD_TRY(lad_core_check_serving(core, err));
+    LAD_TRY(lad_message_decode_hello(&link->message, link->login.messages == 0, &hello));
+    if (hello.is_probe)
+        return answer_probe(link, err);
+    if (hello.token.size == 0 && lad_certificate_was_shown(link->socket.tls)) {
+        if (find_certified_user(link, &user, err) == LAD_OK)
+            return log_in(link, user, (lad_origin){.by_certificate = true}, err);
+        report_refusal(link, NULL, err);
         return LAD_UNAUTHENTICATED;
     }
-    LAD_TRY(lad_login(peer, name, err));
-    peer->by_certificate = true;
+    if (hello.token.size == 0) {
+        report_refusal(link, NULL, &(lad_error){LAD_UNAUTHENTICATED, "it gave no token"});
+        return LAD_FAIL(err, LAD_UNAUTHENTICATED, "a connection over the network needs a token");
+    }
+    const lad_user_settings *holder = lad_users_match_token(&core->settings, hello.token);
+    if (holder)
+        return log_in(link, holder->name, (lad_origin){.token_sha256 = holder->token_sha256}, err);
+    refuse_token(link);
     return LAD_OK;
 }
 
-/* A closed connection, whose work for an @ name may go on, has only its user's name left to judge. */
-static lad_status review_certificate(const lad_peer *peer, lad_error *err)
+void lad_login_handle(lad_link *link)
 {
-    const lad_server *server = peer->server;
-    const char *name;
-    return peer->closed ? lad_certificate_find_user(peer->user->name, &server->settings, &name, err)
-                        : lad_certificate_user(peer->socket.tls, server->tls, &server->settings, &name, err);
+    const lad_frame *frame = &link->message.frame;
+    const bool is_hopeless = link->socket.is_local || link->socket.is_misdirected;
+    /* On a Unix socket this already says why the account was refused. */
+    lad_error *err = &link->message.why.error;
+    if (link->socket.is_misdirected)
+        lad_error_format(err, LAD_UNAUTHENTICATED, "this port speaks TLS, so its address starts with tls:");
+    else if (!is_hopeless && !lad_message_is_request(&link->message, "hello"))
+        lad_error_format(err, LAD_UNAUTHENTICATED, "send `hello` with a token first");
+    else if (!is_hopeless && take_hello(link, err) == LAD_OK)
+        return;
+    if (frame->type == LAD_FRAME_REQUEST)
+        lad_pack_error_reply(&link->login.replies, frame->id, err);
+    if (is_hopeless || ++link->login.messages == MOST_MESSAGES)
+        lad_link_set_state(link, LAD_LINK_DRAINING);
 }
 
-void lad_login_review(lad_peer *peer)
+static void review_link(lad_link *link)
 {
-    static const lad_error revoked = {LAD_UNAUTHENTICATED, "the token of this connection was revoked"};
     lad_error err;
-    if (!peer->user)
+    const char *user;
+    if (!link->session)
         return;
-    if (peer->token_sha256.is_set &&
-        memcmp(&peer->token_sha256, &peer->user->settings.token_sha256, sizeof(lad_digest)) != 0) {
-        lad_peer_expel(peer, &revoked);
-    } else if (peer->by_certificate && review_certificate(peer, &err) != LAD_OK) {
-        lad_peer_expel(peer, &err);
-    } else if (!peer->closed) {
-        lad_intake_admit(peer);
-        lad_peer_touch(peer);
+    if ((!lad_session_origin(link->session)->by_certificate ||
+         find_certified_user(link, &user, &err) == LAD_OK) &&
+        lad_session_check_origin(link->session, &err) == LAD_OK) {
+        set_user_limits(link);
+        lad_link_touch(link);
+        return;
     }
+    lad_link_report_cut(link, err.message);
+    lad_session_abort_all(link->session, &err);
+    lad_link_flush(link);
+    lad_link_set_state(link, LAD_LINK_CLOSED);
+}
+
+/* A closed session's work for an @ name may still go on. */
+static void review_session(lad_session *session)
+{
+    lad_error err;
+    if (lad_session_check_origin(session, &err) != LAD_OK)
+        lad_session_abort_all(session, &err);
+}
+
+void lad_login_review(lad_links *links)
+{
+    lad_links_each(links, review_link);
+    lad_sessions_each(links->core, review_session);
 }
 
 typedef struct lookup {
     uv_work_t work;
-    lad_peer *peer;
+    lad_link *link;
     uid_t uid;
     int error;
     char name[LAD_MAX_USER_NAME + 1];
@@ -116,63 +198,36 @@ static void use_account(uv_work_t *work, int status)
 {
     (void)status;
     lookup *self = LAD_OWNER(work, lookup, work);
-    lad_peer *peer = self->peer;
+    lad_link *link = self->link;
     /* A refusal is kept for the first request, which has an id to answer under. */
+    lad_error *err = &link->message.why.error;
     if (self->error)
-        lad_error_format(&peer->landing.error, LAD_UNAVAILABLE, "cannot look up the account of uid %u: %s",
-                         self->uid, strerror(self->error));
-    else if (!peer->closed)
-        lad_login(peer, self->name, &peer->landing.error);
-    peer->held = false;
-    lad_peer_touch(peer);
-    lad_peer_release(peer);
+        lad_error_format(err, LAD_UNAVAILABLE, "cannot look up the account of uid %u: %s", self->uid,
+                         strerror(self->error));
+    else if (link->state == LAD_LINK_LOOKING_UP)
+        log_in(link, self->name, (lad_origin){0}, err);
+    lad_link_set_state(link, LAD_LINK_UNAUTHENTICATED);
+    lad_link_release(link);
     free(self);
 }
 
-void lad_login_by_account(lad_peer *peer)
+void lad_login_begin(lad_link *link)
 {
+    if (!link->socket.is_local) {
+        lad_link_set_state(link, LAD_LINK_UNAUTHENTICATED);
+        return;
+    }
     struct ucred credentials;
     socklen_t size = sizeof credentials;
-    lookup *self = getsockopt(peer->socket.fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0
+    lookup *self = getsockopt(link->socket.fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0
                        ? malloc(sizeof *self)
                        : NULL;
     if (!self) {
-        lad_peer_close(peer);
+        lad_link_set_state(link, LAD_LINK_CLOSED);
         return;
     }
-    *self = (lookup){.peer = lad_peer_retain(peer), .uid = credentials.uid};
-    peer->held = true;
-    uv_queue_work(&peer->server->loop.uv, &self->work, find_account, use_account);
-}
-
-typedef struct slow_refusal {
-    lad_pending pending;
-    lad_error err;
-} slow_refusal;
-
-static void refuse_now(lad_pending *pending, const lad_error *unused)
-{
-    (void)unused;
-    slow_refusal *self = LAD_OWNER(pending, slow_refusal, pending);
-    lad_peer *peer = pending->peer;
-    lad_peer_refuse(peer, pending->id, &self->err);
-    peer->held = false;
-    lad_pending_end(pending);
-    free(self);
-}
-
-void lad_login_refuse_slowly(lad_peer *peer, uint32_t id, const lad_error *err)
-{
-    static const lad_pending_kind kind = {.abort = refuse_now};
-    lad_incident_login_refused(peer, NULL, err->message);
-    slow_refusal *self = malloc(sizeof *self);
-    if (!self) {
-        lad_peer_close(peer);
-        return;
-    }
-    self->err = *err;
-    lad_pending_begin(&self->pending, &kind, peer, &id, BAD_TOKEN_DELAY_MS);
-    peer->held = true;
-    if (++peer->bad_tokens == MOST_BAD_TOKENS)
-        lad_peer_end_input(peer);
+    *self = (lookup){.link = link, .uid = credentials.uid};
+    link->references++;
+    lad_link_touch(link);
+    uv_queue_work(&link->all->core->loop.uv, &self->work, find_account, use_account);
 }

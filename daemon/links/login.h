@@ -1,17 +1,19 @@
-/* Who is at the other end of a connection. */
+/* Who is at the other end of a link. */
 #ifndef LAD_DAEMON_LINKS_LOGIN_H
 #define LAD_DAEMON_LINKS_LOGIN_H
 
-#include "daemon/links/peer.h"
+#include "daemon/links/link.h"
 
-/* Makes the connection that user's, for good. */
-lad_status lad_login(lad_peer *peer, const char *user_name, lad_error *err);
-/* After a reload: gives the connection the new limits, or, if its token is no longer its user's, ends it
- * and all its work. */
-void lad_login_review(lad_peer *peer);
-/* For a client that has shown one. */
-lad_status lad_login_by_certificate(lad_peer *peer, lad_error *err);
-/* Refuses a `hello` after a delay in which nothing is read, and closes after a few such. */
-void lad_login_refuse_slowly(lad_peer *peer, uint32_t id, const lad_error *err);
+/* The most that a message may have before the login. */
+#define LAD_LOGIN_MESSAGE_BYTES 4096
+
+/* For a new link. On a Unix socket it finds the account, off the loop's thread. */
+void lad_login_begin(lad_link *link);
+/* For the message of a link without a session. Either it logs the client in, and the message is then for the
+ * new session, or it answers the message. */
+void lad_login_handle(lad_link *link);
+/* After a reload: gives each link the new limits, and ends the links and the work of those whom the settings
+ * no longer let in. */
+void lad_login_review(lad_links *links);
 
 #endif

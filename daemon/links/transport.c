@@ -1,6 +1,6 @@
 #include "daemon/links/transport.h"
 
-#include "daemon/links/descriptors.h"
+#include "daemon/base/descriptors.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -128,8 +128,6 @@ void lad_socket_end_output(lad_socket *socket)
 
 int lad_socket_claim_descriptor(lad_socket *socket)
 {
-    if (socket->passed_count == 0)
-        return -1;
     const int fd = socket->passed[0];
     memmove(socket->passed, socket->passed + 1, (size_t)--socket->passed_count * sizeof fd);
     return fd;

@@ -14,6 +14,9 @@ typedef struct lad_socket {
     bool has_spoken;     /* on a TLS port */
     bool is_misdirected; /* it spoke in the clear on a TLS port, and is read only to be told so */
     bool output_ended;
+    bool read_closed;   /* the client will send no more */
+    bool write_closed;  /* nothing can reach the client any more */
+    bool write_blocked; /* the last write left bytes behind, and the socket has had no room since */
     lad_proxy_header proxy;
     /* Descriptors that the client has passed and no request has claimed, oldest first; -1 for one that
      * the kernel could not deliver. More are closed as they come. */
@@ -42,7 +45,7 @@ bool lad_socket_is_hung_up(const lad_socket *socket);
 /* What is read from then on is only good for discarding. */
 void lad_socket_end_output(lad_socket *socket);
 void lad_socket_close(lad_socket *socket);
-/* The oldest passed descriptor, now the caller's; -1 if there is none. */
+/* The oldest passed descriptor, now the caller's. There must be one. */
 int lad_socket_claim_descriptor(lad_socket *socket);
 
 #endif

@@ -16,15 +16,19 @@ typedef struct level {
     size_t items_at, key_at, key_size; /* positions in the inline bytes */
 } level;
 
-struct lad_frame_reader {
-    lad_frame_limits limits;
-    lad_frame_hooks hooks;
+struct lad_frame_store {
     msgpack_zone zone;
-
     char *bytes; /* the message without its payloads */
     size_t size, capacity;
     lad_payload *payloads;
     size_t payload_count, payload_capacity, last_found;
+    void (*release)(void *owner);
+};
+
+struct lad_frame_reader {
+    lad_frame_limits limits;
+    lad_frame_hooks hooks;
+    lad_frame_store *store; /* NULL only between two messages */
 
     unsigned char header[9]; /* of the value in progress */
     size_t header_size;
@@ -38,10 +42,52 @@ struct lad_frame_reader {
     bool has_id, complete;
 };
 
+static void release_payloads(lad_frame_store *store)
+{
+    for (size_t i = 0; i < store->payload_count; i++)
+        if (store->payloads[i].owner)
+            store->release(store->payloads[i].owner);
+    store->payload_count = store->last_found = 0;
+}
+
+static void empty_store(lad_frame_store *store)
+{
+    release_payloads(store);
+    if (store->capacity > KEPT_INLINE_BYTES) {
+        free(store->bytes);
+        store->bytes = NULL;
+        store->capacity = 0;
+    }
+    msgpack_zone_clear(&store->zone);
+    store->size = 0;
+}
+
+static void free_store(lad_frame_store *store)
+{
+    if (!store)
+        return;
+    release_payloads(store);
+    msgpack_zone_destroy(&store->zone);
+    free(store->payloads);
+    free(store->bytes);
+    free(store);
+}
+
+static lad_frame_store *new_store(const lad_frame_hooks *hooks)
+{
+    lad_frame_store *store = calloc(1, sizeof *store);
+    if (!store || !msgpack_zone_init(&store->zone, ZONE_CHUNK_BYTES)) {
+        free(store);
+        return NULL;
+    }
+    store->release = hooks->release;
+    return store;
+}
+
 lad_frame_reader *lad_frame_reader_new(lad_frame_limits limits, lad_frame_hooks hooks)
 {
     lad_frame_reader *reader = calloc(1, sizeof *reader);
-    if (!reader || !msgpack_zone_init(&reader->zone, ZONE_CHUNK_BYTES)) {
+    if (!reader || !(reader->store = new_store(&hooks))) {
         free(reader);
         return NULL;
     }
@@ -50,29 +96,10 @@ lad_frame_reader *lad_frame_reader_new(lad_frame_limits limits, lad_frame_hooks 
     return reader;
 }
 
-static void forget_message(lad_frame_reader *reader)
-{
-    for (size_t i = 0; i < reader->payload_count; i++)
-        if (reader->payloads[i].owner)
-            reader->hooks.release(reader->payloads[i].owner);
-    if (reader->capacity > KEPT_INLINE_BYTES) {
-        free(reader->bytes);
-        reader->bytes = NULL;
-        reader->capacity = 0;
-    }
-    msgpack_zone_clear(&reader->zone);
-    reader->size = reader->payload_count = reader->last_found = reader->total_bytes = reader->elements = 0;
-    reader->has_id = reader->complete = false;
-}
-
 void lad_frame_reader_free(lad_frame_reader *reader)
 {
-    if (!reader)
-        return;
-    forget_message(reader);
-    msgpack_zone_destroy(&reader->zone);
-    free(reader->payloads);
-    free(reader->bytes);
+    if (reader)
+        free_store(reader->store);
     free(reader);
 }
 
@@ -81,28 +108,48 @@ void lad_frame_reader_set_limits(lad_frame_reader *reader, lad_frame_limits limi
     reader->limits = limits;
 }
 
-void lad_frame_reader_release(lad_frame_reader *reader)
+void lad_frame_reader_hand_over(lad_frame_reader *reader)
 {
-    if (reader->complete)
-        forget_message(reader);
+    reader->store = NULL;
+    reader->total_bytes = reader->elements = 0;
+    reader->has_id = reader->complete = false;
+}
+
+void lad_frame_reader_reuse(lad_frame_reader *reader, lad_frame *frame)
+{
+    reader->store = frame->store;
+    frame->store = NULL;
+    if (reader->store)
+        empty_store(reader->store);
+}
+
+void lad_frame_release_payloads(lad_frame *frame)
+{
+    release_payloads(frame->store);
+}
+
+void lad_frame_destroy(lad_frame *frame)
+{
+    free_store(frame->store);
+    frame->store = NULL;
 }
 
 static lad_status append(lad_frame_reader *reader, const void *bytes, size_t size, lad_error *err)
 {
-    const size_t needed = reader->size + size;
+    const size_t needed = reader->store->size + size;
     if (needed > reader->limits.max_inline_bytes)
         return LAD_FAIL(err, LAD_TOO_LARGE, "a message may have %zu bytes besides its long data",
                         reader->limits.max_inline_bytes);
-    if (needed > reader->capacity) {
+    if (needed > reader->store->capacity) {
         const size_t capacity = needed < 512 ? 1024 : 2 * needed;
-        char *grown = realloc(reader->bytes, capacity);
+        char *grown = realloc(reader->store->bytes, capacity);
         if (!grown)
             return LAD_FAIL(err, LAD_UNAVAILABLE, "no memory to read a message");
-        reader->bytes = grown;
-        reader->capacity = capacity;
+        reader->store->bytes = grown;
+        reader->store->capacity = capacity;
     }
-    memcpy(reader->bytes + reader->size, bytes, size);
-    reader->size = needed;
+    memcpy(reader->store->bytes + reader->store->size, bytes, size);
+    reader->store->size = needed;
     return LAD_OK;
 }
 
@@ -152,22 +199,23 @@ static lad_status open_container(lad_frame_reader *reader, bool is_map, uint64_t
     if (count == 0)
         end_value(reader);
     else
-        reader->levels[reader->depth++] = (level){.count = count, .is_map = is_map, .items_at = reader->size};
+        reader->levels[reader->depth++] =
+            (level){.count = count, .is_map = is_map, .items_at = reader->store->size};
     return LAD_OK;
 }
 
 static lad_status open_payload(lad_frame_reader *reader, size_t size, lad_error *err)
 {
-    if (reader->payload_count == reader->payload_capacity) {
-        const size_t capacity = reader->payload_capacity ? 2 * reader->payload_capacity : 4;
-        lad_payload *grown = realloc(reader->payloads, capacity * sizeof *grown);
+    if (reader->store->payload_count == reader->store->payload_capacity) {
+        const size_t capacity = reader->store->payload_capacity ? 2 * reader->store->payload_capacity : 4;
+        lad_payload *grown = realloc(reader->store->payloads, capacity * sizeof *grown);
         if (!grown)
             return LAD_FAIL(err, LAD_UNAVAILABLE, "no memory to read a message");
-        reader->payloads = grown;
-        reader->payload_capacity = capacity;
+        reader->store->payloads = grown;
+        reader->store->payload_capacity = capacity;
     }
     LAD_TRY(append(reader, (unsigned char[]){0xd4, PAYLOAD_MARK, 0}, 3, err));
-    lad_payload *payload = &reader->payloads[reader->payload_count++];
+    lad_payload *payload = &reader->store->payloads[reader->store->payload_count++];
     *payload = (lad_payload){.size = size};
     reader->hooks.land(reader->hooks.context, reader, payload);
     return LAD_OK;
@@ -193,7 +241,7 @@ static lad_status start_value(lad_frame_reader *reader, token start, lad_error *
 
     level *open = reader->depth > 0 ? &reader->levels[reader->depth - 1] : NULL;
     if (open && open->is_map && open->index % 2 == 0) {
-        open->key_at = reader->size + header_size;
+        open->key_at = reader->store->size + header_size;
         open->key_size = start.kind == BYTES && !reader->body_is_payload ? body : 0;
     }
     if (reader->body_is_payload)
@@ -239,6 +287,7 @@ static void open_envelope(const lad_frame_reader *reader, const msgpack_object *
     frame->result = is_reply ? last_two[1] : nil;
     frame->whole = (lad_text){NULL, 0};
     frame->dropped_payload = false;
+    frame->store = reader->store;
 }
 
 static bool is_count_up_to(const msgpack_object *value, uint64_t most)
@@ -262,21 +311,22 @@ static bool has_envelope(const msgpack_object *message)
 static size_t take_whole(lad_frame_reader *reader, const void *bytes, size_t size, lad_frame *frame)
 {
     const lad_frame_limits *limits = &reader->limits;
-    size = lad_least_size(lad_least_size(size, reader->capacity),
+    size = lad_least_size(lad_least_size(size, reader->store->capacity),
                           lad_least_size(limits->max_bytes, limits->max_inline_bytes));
     msgpack_object message;
-    size = lad_parse_whole(bytes, size, limits->max_elements, reader->bytes, &reader->zone, &message);
+    size = lad_parse_whole(bytes, size, limits->max_elements, reader->store->bytes, &reader->store->zone,
+                           &message);
     if (size == 0 || !has_envelope(&message)) {
-        msgpack_zone_clear(&reader->zone);
+        msgpack_zone_clear(&reader->store->zone);
         return 0;
     }
     reader->type = (lad_frame_type)message.via.array.ptr[0].via.u64;
     reader->has_id = reader->type != LAD_FRAME_NOTIFICATION;
     reader->id = reader->has_id ? (uint32_t)message.via.array.ptr[1].via.u64 : 0;
-    reader->size = reader->total_bytes = size;
+    reader->store->size = reader->total_bytes = size;
     reader->complete = true;
     open_envelope(reader, &message, frame);
-    frame->whole = (lad_text){reader->bytes, size};
+    frame->whole = (lad_text){reader->store->bytes, size};
     return size;
 }
 
@@ -286,17 +336,17 @@ static lad_frame_state parse(lad_frame_reader *reader, lad_frame *frame, lad_err
         return LAD_FRAME_INCOMPLETE;
     msgpack_object message;
     size_t offset = 0;
-    if (msgpack_unpack(reader->bytes, reader->size, &offset, &reader->zone, &message) !=
+    if (msgpack_unpack(reader->store->bytes, reader->store->size, &offset, &reader->store->zone, &message) !=
         MSGPACK_UNPACK_SUCCESS) {
         lad_error_format(err, LAD_UNAVAILABLE, "no memory to parse a message");
         return LAD_FRAME_BROKEN;
     }
-    const lad_payload *next = reader->payloads;
-    if (reader->payload_count > 0)
+    const lad_payload *next = reader->store->payloads;
+    if (reader->store->payload_count > 0)
         place_payloads(&next, &message);
     open_envelope(reader, &message, frame);
-    for (size_t i = 0; i < reader->payload_count; i++)
-        frame->dropped_payload |= !reader->payloads[i].data;
+    for (size_t i = 0; i < reader->store->payload_count; i++)
+        frame->dropped_payload |= !reader->store->payloads[i].data;
     return LAD_FRAME_COMPLETE;
 }
 
@@ -332,8 +382,8 @@ static lad_status take(lad_frame_reader *reader, const unsigned char *bytes, siz
 
 static lad_payload *payload_in_progress(const lad_frame_reader *reader)
 {
-    const bool within = reader->body_left > 0 && reader->body_is_payload && reader->payload_count > 0;
-    return within ? &reader->payloads[reader->payload_count - 1] : NULL;
+    const bool within = reader->body_left > 0 && reader->body_is_payload && reader->store->payload_count > 0;
+    return within ? &reader->store->payloads[reader->store->payload_count - 1] : NULL;
 }
 
 static bool is_postponed(const lad_frame_reader *reader)
@@ -355,7 +405,16 @@ bool lad_frame_reader_land_again(lad_frame_reader *reader)
 lad_frame_state lad_frame_reader_feed(lad_frame_reader *reader, const void *bytes, size_t size, size_t *used,
                                       lad_frame *frame, lad_error *err)
 {
-    lad_frame_reader_release(reader);
+    if (reader->complete) {
+        lad_frame last = {.store = reader->store};
+        lad_frame_reader_hand_over(reader);
+        lad_frame_reader_reuse(reader, &last);
+    }
+    if (!reader->store && !(reader->store = new_store(&reader->hooks))) {
+        *used = 0;
+        lad_error_format(err, LAD_UNAVAILABLE, "no memory to read a message");
+        return LAD_FRAME_BROKEN;
+    }
     *used = lad_frame_reader_is_midway(reader) ? 0 : take_whole(reader, bytes, size, frame);
     if (*used > 0)
         return LAD_FRAME_COMPLETE;
@@ -391,22 +450,28 @@ void lad_frame_reader_drop_payload(lad_frame_reader *reader)
         payload->data = NULL;
 }
 
-void *lad_frame_reader_owner(lad_frame_reader *reader, const void *data)
+void *lad_frame_owner(const lad_frame *frame, const void *data)
 {
+    lad_frame_store *store = frame->store;
     /* Callers ask in the message's order, so the search starts where the last one ended. */
-    for (size_t tried = 0; tried < reader->payload_count; tried++) {
-        const size_t i = (reader->last_found + tried) % reader->payload_count;
-        if (reader->payloads[i].data == data) {
-            reader->last_found = i;
-            return reader->payloads[i].owner;
+    for (size_t tried = 0; tried < store->payload_count; tried++) {
+        const size_t i = (store->last_found + tried) % store->payload_count;
+        if (store->payloads[i].data == data) {
+            store->last_found = i;
+            return store->payloads[i].owner;
         }
     }
     return NULL;
 }
 
+size_t lad_frame_inline_bytes(const lad_frame *frame)
+{
+    return frame->store ? frame->store->size : 0;
+}
+
 size_t lad_frame_reader_inline_bytes(const lad_frame_reader *reader)
 {
-    return reader->size;
+    return reader->store ? reader->store->size : 0;
 }
 
 bool lad_frame_reader_is_midway(const lad_frame_reader *reader)
@@ -427,20 +492,20 @@ bool lad_frame_reader_step(const lad_frame_reader *reader, int level_index, lad_
     const level *open = &reader->levels[level_index];
     *step = (lad_frame_step){(uint32_t)(open->is_map ? open->index / 2 : open->index), {"", 0}};
     if (open->is_map && open->key_size > 0)
-        step->key = (lad_text){reader->bytes + open->key_at, open->key_size};
+        step->key = (lad_text){reader->store->bytes + open->key_at, open->key_size};
     return true;
 }
 
 /* Steps over the whole value at *at in the inline bytes. True, with its text, if it is a str or a bin. */
 static bool skip_value(const lad_frame_reader *reader, size_t *at, lad_text *text)
 {
-    const unsigned char *bytes = (const unsigned char *)reader->bytes;
+    const unsigned char *bytes = (const unsigned char *)reader->store->bytes;
     const bool is_text = token_of(bytes[*at]).kind == BYTES;
     for (uint64_t left = 1; left > 0; left--) {
         const token start = token_of(bytes[*at]);
         const uint64_t value = number_of(start, bytes + *at);
         *at += header_bytes(start);
-        *text = (lad_text){reader->bytes + *at, body_bytes(start, value)};
+        *text = (lad_text){reader->store->bytes + *at, body_bytes(start, value)};
         *at += text->size;
         left += start.kind == ARRAY ? value : start.kind == MAP ? 2 * value : 0;
     }
@@ -450,7 +515,7 @@ static bool skip_value(const lad_frame_reader *reader, size_t *at, lad_text *tex
 bool lad_frame_reader_method(const lad_frame_reader *reader, lad_text *method)
 {
     const level *top = &reader->levels[0];
-    if (reader->payload_count != 1 || reader->type == LAD_FRAME_REPLY || top->index + 1 != top->count)
+    if (reader->store->payload_count != 1 || reader->type == LAD_FRAME_REPLY || top->index + 1 != top->count)
         return false;
     size_t at = top->items_at;
     bool is_text = false;
@@ -463,7 +528,7 @@ bool lad_frame_reader_sibling(const lad_frame_reader *reader, const char *key, l
 {
     const level *open = &reader->levels[reader->depth - 1];
     size_t at = open->items_at;
-    for (size_t i = 0; reader->payload_count == 1 && open->is_map && i < open->index / 2; i++) {
+    for (size_t i = 0; reader->store->payload_count == 1 && open->is_map && i < open->index / 2; i++) {
         const bool found = skip_value(reader, &at, value) && lad_text_is(*value, key);
         if (skip_value(reader, &at, value) && found)
             return true;

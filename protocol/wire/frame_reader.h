@@ -23,11 +23,12 @@ typedef struct lad_frame_limits {
 typedef struct lad_payload {
     void *data;
     size_t size;
-    void *owner;    /* if not NULL, given to `release` when the reader is done with the message */
+    void *owner;    /* if not NULL, given to `release` when the message is done with */
     bool postponed; /* set by `land`: feeding stops here until lad_frame_reader_land_again finds room */
 } lad_payload;
 
 typedef struct lad_frame_reader lad_frame_reader;
+typedef struct lad_frame_store lad_frame_store;
 
 typedef struct lad_frame_hooks {
     /* Sets payload->data to room for payload->size bytes. Left NULL, the bytes are read and dropped. */
@@ -36,7 +37,8 @@ typedef struct lad_frame_hooks {
     void *context;
 } lad_frame_hooks;
 
-/* A whole message. All that it points to is valid until the next call of feed or landed. */
+/* A whole message. All that it points to is in its store, which the next call of feed or landed empties,
+ * unless the reader has handed it over. */
 typedef struct lad_frame {
     lad_frame_type type;
     uint32_t id;                  /* request, reply */
@@ -45,6 +47,7 @@ typedef struct lad_frame {
     /* If the message came in one piece and has no payload: its bytes, which its strings point into. */
     lad_text whole;
     bool dropped_payload; /* a payload found no room, and stands in the message as nil */
+    lad_frame_store *store;
 } lad_frame;
 
 typedef enum lad_frame_state {
@@ -71,11 +74,17 @@ lad_frame_state lad_frame_reader_landed(lad_frame_reader *reader, size_t size, l
 bool lad_frame_reader_land_again(lad_frame_reader *reader);
 /* Drops the rest of the payload in progress, if any, whose room may then go away. */
 void lad_frame_reader_drop_payload(lad_frame_reader *reader);
-/* Lets go of the last complete message now instead of at the next call. */
-void lad_frame_reader_release(lad_frame_reader *reader);
 
-/* The `owner` of the payload at `data` in the complete message; NULL for bytes that came inline. */
-void *lad_frame_reader_owner(lad_frame_reader *reader, const void *data);
+/* Makes the complete frame the owner of its store. */
+void lad_frame_reader_hand_over(lad_frame_reader *reader);
+/* Right after that: takes back the frame's store, if it still has one, for the next message. */
+void lad_frame_reader_reuse(lad_frame_reader *reader, lad_frame *frame);
+/* For a frame that owns its store, or has none. */
+void lad_frame_destroy(lad_frame *frame);
+size_t lad_frame_inline_bytes(const lad_frame *frame);
+/* The `owner` of the payload at `data`; NULL for bytes that came inline. */
+void *lad_frame_owner(const lad_frame *frame, const void *data);
+void lad_frame_release_payloads(lad_frame *frame);
 
 /* What the reader holds of the present message, its payloads aside. */
 size_t lad_frame_reader_inline_bytes(const lad_frame_reader *reader);

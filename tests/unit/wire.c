@@ -60,7 +60,7 @@ static void pack_write(lad_outbox *out, uint32_t id)
     lad_pack_data(out, world.sent + 1, LAD_PAYLOAD_MIN_BYTES, &world);
 }
 
-static void check_write(lad_frame_reader *reader, const lad_frame *frame, uint32_t id)
+static void check_write(const lad_frame *frame, uint32_t id)
 {
     lad_text data, more;
     ck_assert(frame->type == LAD_FRAME_REQUEST && frame->id == id && !frame->dropped_payload);
@@ -71,7 +71,7 @@ static void check_write(lad_frame_reader *reader, const lad_frame *frame, uint32
     ck_assert(data.data == world.room[0] && data.size == DATA_BYTES &&
               !memcmp(data.data, world.sent, data.size));
     ck_assert(more.size == LAD_PAYLOAD_MIN_BYTES && !memcmp(more.data, world.sent + 1, more.size));
-    ck_assert_ptr_eq(lad_frame_reader_owner(reader, more.data), world.room[1]);
+    ck_assert_ptr_eq(lad_frame_owner(frame, more.data), world.room[1]);
 }
 
 static const size_t cuts[] = {1, 2, 3, 5, 64, 4095, 4097, 100000};
@@ -101,7 +101,7 @@ START_TEST(messages_survive_any_cut)
         lad_outbox_advance(&out, size);
         if (state != LAD_FRAME_INCOMPLETE) {
             ck_assert_int_eq(state, LAD_FRAME_COMPLETE);
-            check_write(reader, &frame, UINT32_MAX - received++);
+            check_write(&frame, UINT32_MAX - received++);
         }
     }
     ck_assert_uint_eq(lad_outbox_pending(&out), 0);
@@ -138,7 +138,7 @@ START_TEST(a_payload_can_wait_for_room_or_be_dropped)
     ck_assert(lad_frame_reader_land_again(reader));
     ck_assert_int_eq(lad_frame_reader_feed(reader, bytes + used, size - used, &rest, &frame, NULL),
                      LAD_FRAME_COMPLETE);
-    check_write(reader, &frame, 1);
+    check_write(&frame, 1);
 
     world.refuse = true;
     ck_assert_int_eq(lad_frame_reader_feed(reader, bytes, size, &used, &frame, NULL), LAD_FRAME_COMPLETE);

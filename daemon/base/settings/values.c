@@ -1,6 +1,6 @@
 #include "daemon/base/settings/values.h"
 
-#include "daemon/engine/account.h"
+#include "backends/device_facts.h"
 #include "protocol/text.h"
 
 #include <ctype.h>

@@ -78,8 +78,8 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
 static void release_sources(lad_core_job *job)
 {
     for (int i = 0; i < job->task.plan.input_count; i++) {
-        lad_future_release(job->sources[i].value);
-        job->sources[i].value = NULL;
+        lad_future_release(job->sources[i].future);
+        job->sources[i].future = NULL;
     }
 }
 
@@ -185,13 +185,13 @@ static lad_status make_plan(lad_core_job *job, lad_error *err)
 {
     lad_task *task = &job->task;
     for (int i = 0; i < task->plan.input_count; i++) {
-        const lad_future *value = job->sources[i].value;
+        const lad_future *future = job->sources[i].future;
         lad_plan_input *input = &task->plan.inputs[i];
-        input->is_number = !value;
+        input->is_number = !future;
         input->number = job->sources[i].number;
-        if (value) {
-            input->tensor = i == 0 && job->view ? *job->view : value->tensor;
-            task->inputs[i].buffer = lad_buffer_retain(value->buffer);
+        if (future) {
+            input->tensor = i == 0 && job->view ? *job->view : future->tensor;
+            task->inputs[i].buffer = lad_buffer_retain(future->buffer);
         }
     }
     /* A tensor whose name is gone is now held by the task alone, which may overwrite it. */
@@ -220,13 +220,13 @@ static bool route(lad_core_job *job, bool *brief)
 bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 {
     for (; job->ready_sources < job->task.plan.input_count; job->ready_sources++) {
-        lad_future *value = job->sources[job->ready_sources].value;
-        if (value && value->state == LAD_FUTURE_PENDING) {
-            lad_deferred_wait(&job->deferred, &value->waiters);
+        lad_future *future = job->sources[job->ready_sources].future;
+        if (future && future->state == LAD_FUTURE_PENDING) {
+            lad_deferred_wait(&job->deferred, &future->waiters);
             return false;
         }
-        if (value && value->state == LAD_FUTURE_FAILED) {
-            lad_core_job_abort(job, value->error);
+        if (future && future->state == LAD_FUTURE_FAILED) {
+            lad_core_job_abort(job, future->error);
             return false;
         }
     }
@@ -244,13 +244,13 @@ lad_device *lad_core_job_likely_device(const lad_core_job *job,
     lad_plan_input planned[LAD_MAX_NAMED_INPUTS] = {0};
     lad_operand inputs[LAD_MAX_NAMED_INPUTS] = {0};
     for (int i = 0; i < job->task.plan.input_count; i++) {
-        const lad_future *value = job->sources[i].value;
-        if (value && !value->has_shape)
+        const lad_future *future = job->sources[i].future;
+        if (future && !future->has_shape)
             return NULL;
-        planned[i] = (lad_plan_input){.is_number = !value, .number = job->sources[i].number};
-        if (value) {
-            planned[i].tensor = value->tensor;
-            inputs[i].buffer = arriving[i] ? arriving[i] : value->buffer;
+        planned[i] = (lad_plan_input){.is_number = !future, .number = job->sources[i].number};
+        if (future) {
+            planned[i].tensor = future->tensor;
+            inputs[i].buffer = arriving[i] ? arriving[i] : future->buffer;
         }
     }
     lad_core_job trial = *job;

@@ -6,9 +6,9 @@
 #include "daemon/core/jobs/lanes.h"
 #include "daemon/engine/task.h"
 
-/* An input: a value, or else a bare number. */
+/* An input: a future, or else a bare number. */
 typedef struct lad_job_source {
-    lad_future *value;
+    lad_future *future;
     lad_number number;
 } lad_job_source;
 

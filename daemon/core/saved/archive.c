@@ -1,8 +1,7 @@
 #include "daemon/core/saved/archive.h"
 
 #include "daemon/base/kept_error.h"
-#include "daemon/core/saved/default_directory.h"
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 #include <stdlib.h>
 
@@ -29,7 +28,7 @@ const lad_file *lad_archive_find_current(const lad_archive *archive, const lad_u
     const lad_file *file = record ? lad_record_newest(record) : NULL;
     if (!file || file->state != LAD_FILE_GOOD)
         return NULL;
-    return lad_binding_is_unloaded(binding) || lad_file_holds(file, binding->value) ? file : NULL;
+    return lad_binding_is_unloaded(binding) || lad_file_holds(file, binding->future) ? file : NULL;
 }
 
 lad_record *lad_archive_hold(lad_archive *archive, const char *stem)
@@ -75,14 +74,14 @@ lad_status lad_archive_bind(lad_archive *archive, lad_record *record, lad_refusa
 {
     lad_names *names = &record->user->names;
     const lad_error *failure = record->note.error;
-    lad_future *value =
+    lad_future *future =
         failure ? lad_future_new(archive->unloaded->loop) : lad_future_retain(archive->unloaded);
-    if (!value)
+    if (!future)
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     if (failure)
-        lad_future_fail(value, failure);
-    const lad_status status = lad_names_bind(names, lad_record_name(record), value, why);
-    lad_future_release(value);
+        lad_future_fail(future, failure);
+    const lad_status status = lad_names_bind(names, lad_record_name(record), future, why);
+    lad_future_release(future);
     LAD_TRY(status);
     lad_names_find(names, lad_record_name(record))->on_disk = !failure;
     record->saved.unread = record->shutdown.unread = true;
@@ -151,21 +150,19 @@ lad_status lad_record_check_writable(const lad_record *record, lad_error *err)
     return file->state == LAD_FILE_FOREIGN ? lad_record_explain(record, file, err) : LAD_OK;
 }
 
-lad_status lad_archive_open(lad_server *server, lad_error *err)
+lad_status lad_archive_open(lad_core *core, const lad_fixed_addresses *addresses, lad_error *err)
 {
-    lad_archive *archive = &server->archive;
-    const lad_settings *settings = &server->settings;
-    lad_disk_jobs_init(&archive->disk_jobs, &server->loop);
-    lad_notes_init(&archive->notes, &archive->disk_jobs);
+    lad_archive *archive = &core->archive;
+    const lad_settings *settings = &core->settings;
     /* A limit on the size of files is then one more way for the disk to be full. */
     signal(SIGXFSZ, SIG_IGN);
-    archive->unloaded = lad_future_new(&server->loop);
+    archive->unloaded = lad_future_new(&core->loop);
     if (!archive->unloaded)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     lad_future_fail(archive->unloaded, &(lad_error){LAD_NOT_FOUND, "the tensor is not in memory"});
     archive->is_default = settings->state_is_default;
     if (archive->is_default)
-        return lad_default_directory_open(server, &archive->directory, err);
+        return lad_default_directory_open(settings, addresses, &archive->directory, err);
     return settings->state_directory ? lad_directory_open(&archive->directory, settings->state_directory, err)
                                      : LAD_OK;
 }

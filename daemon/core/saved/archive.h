@@ -1,12 +1,12 @@
 /* What the daemon knows of the files in its state directory. Loop thread only.
  *
- * Each `save` and `free` draws a work item on arrival. A save whose tensor comes late finds that a later work
- * item has been carried out, and leaves the disk alone. So the order of arrival holds, and nothing waits
+ * Each `save` and `free` is numbered on arrival. A save whose tensor comes late finds that one with a higher
+ * number has been carried out, and leaves the disk alone. So the order of arrival holds, and nothing waits
  * behind a tensor that is still being made. */
 #ifndef LAD_DAEMON_CORE_SAVED_ARCHIVE_H
 #define LAD_DAEMON_CORE_SAVED_ARCHIVE_H
 
-#include "daemon/core/saved/directory.h"
+#include "daemon/core/saved/default_directory.h"
 #include "daemon/core/saved/notes.h"
 #include "daemon/core/users.h"
 
@@ -23,8 +23,8 @@ typedef struct lad_file {
     lad_file_state state;
     char *fault;       /* what is wrong with a damaged or foreign file; may be NULL */
     lad_tensor tensor; /* of a good file */
-    uint64_t serial;   /* of the values that are this tensor */
-    bool unread;       /* no value has held it since the start, so only the file can */
+    uint64_t serial;   /* of the futures that are this tensor */
+    bool unread;       /* no future has held it since the start, so only the file can */
     size_t charged;    /* to the user's disk */
 } lad_file;
 
@@ -40,7 +40,7 @@ typedef struct lad_record {
     lad_future *loading;
     size_t holds;
     size_t saves, deletions; /* asked for and not yet done */
-    uint64_t work;           /* the latest that has been carried out */
+    uint64_t order;          /* of the latest save or free that has been carried out */
 } lad_record;
 
 typedef struct lad_archive {
@@ -49,14 +49,14 @@ typedef struct lad_archive {
     lad_table records;
     lad_disk_jobs disk_jobs;
     lad_notes notes;
-    uint64_t work_items;
-    lad_future *unloaded; /* a failed value, which stands in for every tensor that is only on disk */
+    uint64_t last_order;
+    lad_future *unloaded; /* a failed future, which stands in for every tensor that is only on disk */
 } lad_archive;
 
-struct lad_server;
+struct lad_core;
 
-/* Once the daemon listens: takes the state directory, if it has one. */
-lad_status lad_archive_open(struct lad_server *server, lad_error *err);
+/* Takes the state directory, if the daemon has one. */
+lad_status lad_archive_open(struct lad_core *core, const lad_fixed_addresses *addresses, lad_error *err);
 /* Once no disk job is left. */
 void lad_archive_close(lad_archive *archive);
 
@@ -97,9 +97,9 @@ lad_status lad_record_check_writable(const lad_record *record, lad_error *err);
 size_t lad_file_bytes(const lad_tensor *tensor);
 /* For a file that is not good. */
 void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause);
-static inline bool lad_file_holds(const lad_file *file, const lad_future *value)
+static inline bool lad_file_holds(const lad_file *file, const lad_future *future)
 {
-    return file->state == LAD_FILE_GOOD && file->serial == value->serial;
+    return file->state == LAD_FILE_GOOD && file->serial == future->serial;
 }
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/settings/state_home.h"
-#include "daemon/links/listener.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -23,19 +22,20 @@ static void path_for(const lad_settings *settings, const lad_address *address, c
 }
 
 /* The folder that one of the daemon's addresses has already, or else that of the first. */
-static lad_status choose_path(const lad_server *server, char path[PATH_MAX], lad_error *err)
+static lad_status choose_path(const lad_settings *settings, const lad_fixed_addresses *addresses,
+                              char path[PATH_MAX], lad_error *err)
 {
-    LAD_TRY(lad_state_home_make(&server->settings, err));
+    LAD_TRY(lad_state_home_make(settings, err));
     lad_address address;
-    for (size_t i = 0; lad_listeners_fixed_address(server, i, &address); i++) {
-        path_for(&server->settings, &address, path);
+    for (size_t i = 0; addresses->at(addresses->context, i, &address); i++) {
+        path_for(settings, &address, path);
         if (access(path, F_OK) == 0)
             return LAD_OK;
     }
-    if (!lad_listeners_fixed_address(server, 0, &address))
+    if (!addresses->at(addresses->context, 0, &address))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "the daemon has no fixed address to find its directory by");
-    path_for(&server->settings, &address, path);
+    path_for(settings, &address, path);
     return LAD_OK;
 }
 
@@ -54,12 +54,13 @@ static lad_status open_when_free(const lad_settings *settings, lad_directory *di
     return status;
 }
 
-lad_status lad_default_directory_open(const lad_server *server, lad_directory *directory, lad_error *err)
+lad_status lad_default_directory_open(const lad_settings *settings, const lad_fixed_addresses *addresses,
+                                      lad_directory *directory, lad_error *err)
 {
     char path[PATH_MAX];
-    lad_status status = choose_path(server, path, err);
+    lad_status status = choose_path(settings, addresses, path, err);
     if (status == LAD_OK)
-        status = open_when_free(&server->settings, directory, path, err);
+        status = open_when_free(settings, directory, path, err);
     if (status == LAD_OK || status == LAD_UNAVAILABLE)
         return status;
     lad_log(LAD_LOG_WARNING, "no tensor will outlive this daemon, unless you set state_directory: %s",

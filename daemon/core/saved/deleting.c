@@ -3,23 +3,8 @@
 #include "daemon/base/log.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #define RECORDS_PER_STEP 64
-
-struct lad_deletion {
-    lad_disk_job disk_job;
-    lad_pending pending;
-    lad_archive *archive;
-    lad_user *user;
-    lad_account *payer;
-    uint64_t work;
-    size_t charged, count, removed;
-    bool over;
-    int cause; /* an errno, or 0 */
-    lad_error err;
-    lad_record *records[];
-};
 
 static bool remove_file(const lad_directory *directory, const lad_record *record, const lad_file *file)
 {
@@ -61,26 +46,12 @@ static lad_disk_job_step *next_step(lad_disk_job *disk_job)
     return LAD_OWNER(disk_job, lad_deletion, disk_job)->over ? NULL : remove_some;
 }
 
-static void answer(lad_deletion *self)
-{
-    lad_pending *pending = &self->pending;
-    if (self->cause) {
-        lad_error_format(&self->err, LAD_INTERNAL,
-                         "the names are freed, but their saved copies may come back: %s",
-                         strerror(self->cause));
-        lad_log(LAD_LOG_ERROR, "cannot delete from %s: %s", self->archive->directory.path,
-                strerror(self->cause));
-    }
-    lad_peer_conclude(pending->peer, pending->id, self->err.status == LAD_OK ? NULL : &self->err);
-    lad_pending_end(pending);
-}
-
 static void end_deletion(lad_disk_job *disk_job)
 {
     lad_deletion *self = LAD_OWNER(disk_job, lad_deletion, disk_job);
     for (size_t i = 0; i < self->count; i++) {
         lad_record *record = self->records[i];
-        record->work = self->work;
+        record->order = self->order;
         record->deletions--;
         if (i < self->removed) {
             forget_file(record, &record->saved);
@@ -89,32 +60,14 @@ static void end_deletion(lad_disk_job *disk_job)
         }
         lad_archive_let_go(self->archive, record);
     }
-    answer(self);
-    lad_account_refund(self->payer, self->charged);
-    free(self);
-}
-
-lad_status lad_deletion_new(lad_server *server, lad_user *user, lad_account *payer, size_t most,
-                            lad_deletion **deletion, lad_refusal *why)
-{
-    const size_t bytes = sizeof(lad_deletion) + most * sizeof(lad_record *);
-    /* Freeing is how a user gets memory back, so the first in line costs none. */
-    const bool first = lad_list_is_empty(&user->disk_jobs.disk_jobs);
-    const size_t charged = first ? 0 : bytes;
-    if (!first)
-        LAD_TRY(lad_account_charge_bookkeeping(payer, charged, why));
-    *deletion = malloc(bytes);
-    if (!*deletion) {
-        lad_account_refund(payer, charged);
-        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    if (self->cause) {
+        lad_error_format(&self->err, LAD_INTERNAL,
+                         "the names are freed, but their saved copies may come back: %s",
+                         strerror(self->cause));
+        lad_log(LAD_LOG_ERROR, "cannot delete from %s: %s", self->archive->directory.path,
+                strerror(self->cause));
     }
-    **deletion = (lad_deletion){.disk_job = {.next = next_step, .end = end_deletion},
-                                .archive = &server->archive,
-                                .user = user,
-                                .payer = payer,
-                                .work = ++server->archive.work_items,
-                                .charged = charged};
-    return LAD_OK;
+    self->done(self, self->err.status == LAD_OK ? NULL : &self->err);
 }
 
 void lad_deletion_add(lad_deletion *deletion, lad_record *record, lad_text name)
@@ -126,8 +79,9 @@ void lad_deletion_add(lad_deletion *deletion, lad_record *record, lad_text name)
     deletion->records[deletion->count++] = record;
 }
 
-void lad_deletion_submit(lad_deletion *deletion, lad_peer *peer, uint32_t id)
+void lad_deletion_submit(lad_deletion *deletion)
 {
-    lad_pending_begin(&deletion->pending, &lad_pending_unstoppable, peer, &id, -1);
+    deletion->order = ++deletion->archive->last_order;
+    deletion->disk_job = (lad_disk_job){.next = next_step, .end = end_deletion};
     lad_disk_job_submit(&deletion->user->disk_jobs, &deletion->disk_job);
 }

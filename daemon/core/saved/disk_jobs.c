@@ -41,8 +41,8 @@ static void take_turn(lad_disk_job_line *line)
         await_turn(line);
     if (disk_job->end)
         disk_job->end(disk_job);
-    if (line->client)
-        lad_shortage_count_sending(line->client, false);
+    if (line->jobs)
+        lad_shortage_count_sending(line->jobs, false);
 }
 
 static void dispatch(lad_deferred *deferred)
@@ -59,9 +59,9 @@ void lad_disk_jobs_init(lad_disk_jobs *all, lad_loop *loop)
     lad_deferred_init(&all->dispatch, dispatch);
 }
 
-void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_user_jobs *client)
+void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_user_jobs *jobs)
 {
-    *line = (lad_disk_job_line){.all = all, .client = client};
+    *line = (lad_disk_job_line){.all = all, .jobs = jobs};
     lad_list_init(&line->disk_jobs);
 }
 
@@ -72,8 +72,8 @@ void lad_disk_job_submit(lad_disk_job_line *line, lad_disk_job *disk_job)
     lad_list_append(&line->disk_jobs, &disk_job->link);
     line->all->count++;
     /* Like a reply on its way, a disk job lets go of its memory without a word from any client. */
-    if (line->client)
-        lad_shortage_count_sending(line->client, true);
+    if (line->jobs)
+        lad_shortage_count_sending(line->jobs, true);
 }
 
 bool lad_disk_jobs_are_moving(const lad_disk_jobs *all, uint64_t timeout_ms)

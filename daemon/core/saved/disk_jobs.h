@@ -33,14 +33,14 @@ typedef struct lad_disk_jobs {
 typedef struct lad_disk_job_line {
     lad_list link, disk_jobs;
     lad_disk_jobs *all;
-    lad_user_jobs *client; /* NULL for the daemon's own */
+    lad_user_jobs *jobs; /* NULL for the daemon's own */
     uv_work_t work;
     lad_disk_job *current;
     lad_disk_job_step *step;
 } lad_disk_job_line;
 
 void lad_disk_jobs_init(lad_disk_jobs *all, lad_loop *loop);
-void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_user_jobs *client);
+void lad_disk_job_line_init(lad_disk_job_line *line, lad_disk_jobs *all, lad_user_jobs *jobs);
 /* Calls nothing of the disk job before it returns. */
 void lad_disk_job_submit(lad_disk_job_line *line, lad_disk_job *disk_job);
 /* Whether there are disk jobs, and the disk has got on with one in the last `timeout_ms`. */

@@ -4,11 +4,11 @@
 
 typedef struct load {
     lad_disk_job disk_job;
-    lad_server *server;
+    lad_core *core;
     lad_record *record;
     lad_file *file;
     lad_file_kind kind;
-    lad_future *value;
+    lad_future *future;
     lad_buffer *buffer;
     void *data;
     lad_saved_stream stream;
@@ -27,9 +27,9 @@ static lad_saved_verdict open_file(load *self)
 {
     lad_saved_header header;
     const lad_saved_verdict verdict =
-        lad_directory_read(&self->server->archive.directory, self->record->stem.data, self->kind,
-                           &self->stream, &header, &self->cause);
-    if (verdict != LAD_SAVED_GOOD || is_same_tensor(&header.tensor, &self->value->tensor))
+        lad_directory_read(&self->core->archive.directory, self->record->stem.data, self->kind, &self->stream,
+                           &header, &self->cause);
+    if (verdict != LAD_SAVED_GOOD || is_same_tensor(&header.tensor, &self->future->tensor))
         return verdict;
     lad_error_format(&self->cause, LAD_INTERNAL, "its file was replaced while the daemon ran");
     return LAD_SAVED_UNREADABLE;
@@ -43,7 +43,7 @@ static void read_some(lad_disk_job *disk_job)
     if (self->verdict == LAD_SAVED_GOOD)
         self->verdict = lad_saved_read_data(&self->stream, self->data, LAD_STEP_BYTES, &self->cause);
     if (self->verdict == LAD_SAVED_DAMAGED)
-        lad_directory_set_aside(&self->server->archive.directory, self->record->stem.data, self->kind,
+        lad_directory_set_aside(&self->core->archive.directory, self->record->stem.data, self->kind,
                                 &self->cause);
     self->over = self->verdict != LAD_SAVED_GOOD || self->stream.done == self->stream.size;
     if (self->over && self->stream.file)
@@ -63,13 +63,13 @@ static void give_up(lad_disk_job *disk_job)
 static lad_disk_job_step *next_step(lad_disk_job *disk_job)
 {
     const load *self = LAD_OWNER(disk_job, load, disk_job);
-    const lad_server *server = self->server;
+    const lad_core *core = self->core;
     if (self->over)
         return NULL;
     /* A save that got ahead of this has a newer good tensor, so `restore` does not fall back so far. */
-    const bool replaced = self->file->serial != self->value->serial;
+    const bool replaced = self->file->serial != self->future->serial;
     const bool unwanted =
-        self->value->references == 1 || (server->stopping && lad_list_is_empty(&server->peers));
+        self->future->references == 1 || (core->stopping && lad_list_is_empty(&core->sessions));
     return replaced || unwanted ? give_up : read_some;
 }
 
@@ -83,9 +83,9 @@ static void fail_name(const load *self, lad_error *err)
     lad_error_format(err, LAD_INTERNAL, "the shutdown copy of '%.*s' is damaged: %s",
                      LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
     if (record->saved.state == LAD_FILE_GOOD)
-        lad_future_advise_restore(self->value, lad_record_name(record), &(lad_error){0});
+        lad_future_advise_restore(self->future, lad_record_name(record), &(lad_error){0});
     record->note.in_doubt = true;
-    lad_note_update(&self->server->archive, record->user, lad_record_name(record));
+    lad_note_update(&self->core->archive, record->user, lad_record_name(record));
 }
 
 static void end_load(lad_disk_job *disk_job)
@@ -97,7 +97,7 @@ static void end_load(lad_disk_job *disk_job)
     lad_buffer_unpin(self->buffer, NULL);
     if (self->verdict == LAD_SAVED_GOOD) {
         self->file->unread = false;
-        lad_future_fulfil(self->value, &self->value->tensor, self->buffer);
+        lad_future_fulfil(self->future, &self->future->tensor, self->buffer);
     } else if (self->verdict == LAD_SAVED_DAMAGED) {
         lad_record_set_damaged(record, self->file, self->cause.message);
         if (self->file == &record->shutdown)
@@ -108,60 +108,60 @@ static void end_load(lad_disk_job *disk_job)
         lad_error_format(&err, LAD_UNAVAILABLE, "the saved copy of '%.*s' could not be read: %s",
                          LAD_TEXT_ARGS(lad_record_name(record)), self->cause.message);
     }
-    lad_future_fail(self->value, &err);
-    lad_future_release(self->value);
+    lad_future_fail(self->future, &err);
+    lad_future_release(self->future);
     lad_buffer_release(self->buffer);
-    lad_archive_let_go(&self->server->archive, record);
+    lad_archive_let_go(&self->core->archive, record);
     free(self);
 }
 
-static lad_status start_load(lad_server *server, lad_record *record, lad_refusal *why)
+static lad_status start_load(lad_core *core, lad_record *record, lad_refusal *why)
 {
     lad_user *user = record->user;
     lad_file *file = lad_record_newest(record);
     lad_buffer *buffer;
     void *data;
-    if (lad_buffer_new(&server->memory, &user->quota, NULL, lad_tensor_size(&file->tensor), &buffer, &data,
+    if (lad_buffer_new(&core->memory, &user->quota, NULL, lad_tensor_size(&file->tensor), &buffer, &data,
                        why) != LAD_OK)
         return lad_error_prefix(&why->error, "cannot load '%.*s'", LAD_TEXT_ARGS(lad_record_name(record)));
     load *self = malloc(sizeof *self);
-    lad_future *value = self ? lad_future_new(&server->loop) : NULL;
-    if (!value) {
+    lad_future *future = self ? lad_future_new(&core->loop) : NULL;
+    if (!future) {
         free(self);
         lad_buffer_release(buffer);
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     }
     *self = (load){.disk_job = {.next = next_step, .end = end_load},
-                   .server = server,
+                   .core = core,
                    .record = record,
                    .file = file,
                    .kind = file->kind,
-                   .value = value,
+                   .future = future,
                    .buffer = buffer,
                    .data = data};
-    lad_future_set_shape(value, &file->tensor);
-    value->serial = file->serial;
-    record->loading = value;
+    lad_future_set_shape(future, &file->tensor);
+    future->serial = file->serial;
+    record->loading = future;
     record->holds++;
     lad_disk_job_submit(&user->disk_jobs, &self->disk_job);
     return LAD_OK;
 }
 
-lad_status lad_recall_saved(lad_server *server, lad_user *user, lad_text name, lad_refusal *why)
+lad_status lad_recall_saved(lad_core *core, lad_user *user, lad_text name, lad_refusal *why)
 {
-    lad_record *record = lad_archive_find_live(&server->archive, user, name);
+    lad_record *record = lad_archive_find_live(&core->archive, user, name);
     if (!record)
         return LAD_OK;
     lad_record_set_name(record, user, name);
     const lad_file *file = lad_record_newest(record);
     if (record->note.error || file->state == LAD_FILE_GOOD)
-        return lad_archive_bind(&server->archive, record, why);
+        return lad_archive_bind(&core->archive, record, why);
     return file->state == LAD_FILE_ABSENT ? LAD_OK : lad_record_explain(record, file, &why->error);
 }
 
-lad_status lad_load_saved(lad_server *server, lad_user *user, lad_binding *binding, lad_refusal *why)
+lad_status lad_load_saved(lad_core *core, lad_user *user, lad_binding *binding, lad_refusal *why)
 {
-    lad_record *record = lad_archive_find_live(&server->archive, user, binding->name);
+    lad_record *record = lad_archive_find_live(&core->archive, user, binding->name);
     const lad_file *file = record ? lad_record_newest(record) : NULL;
     if (!file || file->state == LAD_FILE_ABSENT || !file->unread ||
         binding->last_good->state == LAD_FUTURE_READY)
@@ -171,7 +171,7 @@ lad_status lad_load_saved(lad_server *server, lad_user *user, lad_binding *bindi
                    ? LAD_OK
                    : lad_record_explain(record, file, &why->error);
     if (!record->loading)
-        LAD_TRY(start_load(server, record, why));
+        LAD_TRY(start_load(core, record, why));
     if (!lad_binding_fall_back(&user->names, binding, record->loading))
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     return LAD_OK;

@@ -169,6 +169,6 @@ void lad_note_update(lad_archive *archive, lad_user *user, lad_text name)
     if (!binding && (file->state == LAD_FILE_GOOD || record->deletions > 0))
         return;
     const bool changed = binding && (file->state != LAD_FILE_ABSENT || record->saves > 0) &&
-                         !lad_binding_is_unloaded(binding) && !lad_file_holds(file, binding->value);
+                         !lad_binding_is_unloaded(binding) && !lad_file_holds(file, binding->future);
     lad_note_set(archive, record, changed ? LAD_NOTE_CHANGED : LAD_NOTE_NONE, NULL);
 }

@@ -1,7 +1,7 @@
 #include "daemon/core/saved/saving.h"
 
 #include "daemon/base/log.h"
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ static void note_disk_error(lad_saving *self)
     lad_error_format(&self->why.error, full ? LAD_QUOTA_EXCEEDED : LAD_INTERNAL,
                      "the daemon's disk %s %s: %s", full ? "has no room for" : "failed to take",
                      lad_size_format(lad_saved_file_bytes(&self->header.tensor)).text, strerror(cause));
-    lad_log(LAD_LOG_ERROR, "cannot write %s/%s for user %s: %s", self->server->archive.directory.path,
+    lad_log(LAD_LOG_ERROR, "cannot write %s/%s for user %s: %s", self->core->archive.directory.path,
             lad_file_name_of(self->record->stem.data, self->file->kind).text, self->header.user,
             strerror(cause));
 }
@@ -32,19 +32,19 @@ static void clean_up(lad_disk_job *disk_job)
     if (self->stream.file)
         fclose(self->stream.file);
     if (!self->renamed)
-        lad_directory_remove(&self->server->archive.directory, self->record->stem.data, LAD_FILE_PARTIAL);
+        lad_directory_remove(&self->core->archive.directory, self->record->stem.data, LAD_FILE_PARTIAL);
     if (self->data && self->downloaded)
-        lad_buffer_leave_host(self->value->buffer);
+        lad_buffer_leave_host(self->future->buffer);
     else if (self->data)
-        lad_buffer_unpin(self->value->buffer, NULL);
+        lad_buffer_unpin(self->future->buffer, NULL);
     self->over = true;
 }
 
 static bool pin(lad_saving *self)
 {
-    void *data = lad_buffer_try_pin_host(self->value->buffer);
+    void *data = lad_buffer_try_pin_host(self->future->buffer);
     self->downloaded = !data;
-    if (!data && lad_buffer_pin(self->value->buffer, NULL, NULL, &data, &self->why) != LAD_OK)
+    if (!data && lad_buffer_pin(self->future->buffer, NULL, NULL, &data, &self->why) != LAD_OK)
         return false;
     self->data = data;
     return true;
@@ -52,7 +52,7 @@ static bool pin(lad_saving *self)
 
 static bool create_file(lad_saving *self)
 {
-    self->stream.file = lad_directory_create(&self->server->archive.directory, self->record->stem.data);
+    self->stream.file = lad_directory_create(&self->core->archive.directory, self->record->stem.data);
     return self->stream.file && lad_saved_write_header(&self->stream, &self->header);
 }
 
@@ -72,7 +72,7 @@ static void write_some(lad_disk_job *disk_job)
 
 static bool remove_shutdown_copy(lad_saving *self)
 {
-    const lad_directory *directory = &self->server->archive.directory;
+    const lad_directory *directory = &self->core->archive.directory;
     self->removed_shutdown_copy = lad_directory_remove(directory, self->record->stem.data, LAD_FILE_SHUTDOWN);
     return self->removed_shutdown_copy && lad_directory_sync(directory);
 }
@@ -80,7 +80,7 @@ static bool remove_shutdown_copy(lad_saving *self)
 static void commit(lad_disk_job *disk_job)
 {
     lad_saving *self = saving_of(disk_job);
-    const lad_directory *directory = &self->server->archive.directory;
+    const lad_directory *directory = &self->core->archive.directory;
     const char *stem = self->record->stem.data;
     const bool closed = fclose(self->stream.file) == 0;
     self->stream.file = NULL;
@@ -97,7 +97,7 @@ static void commit(lad_disk_job *disk_job)
 static lad_status check_quota(const lad_saving *self, lad_error *err)
 {
     const lad_account *disk = &self->user->disk;
-    const size_t bytes = lad_file_bytes(&self->value->tensor);
+    const size_t bytes = lad_file_bytes(&self->future->tensor);
     const size_t old =
         self->file->charged + (self->outdates_shutdown_copy ? self->record->shutdown.charged : 0);
     if (bytes <= old || disk->used - old + bytes <= disk->limit)
@@ -110,7 +110,7 @@ static lad_status check_quota(const lad_saving *self, lad_error *err)
 static bool needs_writing(lad_saving *self)
 {
     const lad_record *record = self->record;
-    if (self->aborted || record->work > self->work || lad_file_holds(self->file, self->value))
+    if (self->aborted || record->order > self->order || lad_file_holds(self->file, self->future))
         return false;
     self->outdates_shutdown_copy = self->file == &record->saved && record->shutdown.state == LAD_FILE_GOOD;
     return check_quota(self, &self->why.error) == LAD_OK;
@@ -136,22 +136,22 @@ static void finish(lad_saving *self, const lad_error *err)
     lad_deferred_cancel(&self->deferred);
     self->record->saves--;
     if (self->file == &self->record->saved)
-        lad_note_update(&self->server->archive, self->user, lad_record_name(self->record));
-    lad_archive_let_go(&self->server->archive, self->record);
-    lad_future *value = self->value; /* which may own `err` */
-    lad_user_jobs *client = &self->user->client;
+        lad_note_update(&self->core->archive, self->user, lad_record_name(self->record));
+    lad_archive_let_go(&self->core->archive, self->record);
+    lad_future *future = self->future; /* which may own `err` */
+    lad_user_jobs *jobs = &self->user->jobs;
     self->hooks->done(self, err);
-    lad_future_release(value);
-    lad_shortage_relieve(client);
+    lad_future_release(future);
+    lad_shortage_relieve(jobs);
 }
 
 static void report_lost_device(const lad_saving *self)
 {
-    lad_server *server = self->server;
-    for (const lad_device *device = server->devices.at; device < server->devices.at + server->devices.count;
+    lad_core *core = self->core;
+    for (const lad_device *device = core->devices.at; device < core->devices.at + core->devices.count;
          device++)
-        if (!lad_device_is_host(device) && lad_buffer_is_at(self->value->buffer, device))
-            server->scheduler.device_lost(server->scheduler.device_lost_context, device, &self->why.error);
+        if (!lad_device_is_host(device) && lad_buffer_is_at(self->future->buffer, device))
+            core->scheduler.device_lost(core->scheduler.device_lost_context, device, &self->why.error);
 }
 
 static void end_disk_job(lad_disk_job *disk_job)
@@ -160,27 +160,28 @@ static void end_disk_job(lad_disk_job *disk_job)
     lad_record *record = self->record;
     lad_error *err = &self->why.error;
     if (self->renamed)
-        lad_record_set(record, self->file, &self->value->tensor);
+        lad_record_set(record, self->file, &self->future->tensor);
     if (self->removed_shutdown_copy)
         lad_record_set(record, &record->shutdown, NULL);
-    /* A file whose rename could not be synced is there, but does not count as the value's saved copy. */
+    /* A file whose rename could not be synced is there, but does not count as the future's saved copy. */
     if (self->renamed && err->status == LAD_OK)
-        self->file->serial = self->value->serial;
+        self->file->serial = self->future->serial;
     if (err->status == LAD_DEVICE_LOST)
         report_lost_device(self);
     if (err->status != LAD_OK && self->file == &record->saved)
         lad_error_prefix(err, "cannot save '%.*s'", LAD_TEXT_ARGS(lad_saved_name(&self->header)));
     else if (self->aborted)
         *err = aborted;
-    if ((self->renamed || err->status == LAD_OK) && record->work < self->work)
-        record->work = self->work;
+    if ((self->renamed || err->status == LAD_OK) && record->order < self->order)
+        record->order = self->order;
     finish(self, err->status == LAD_OK ? NULL : err);
 }
 
 static void submit(lad_saving *self)
 {
     self->submitted = true;
-    self->header = lad_saved_header_of(self->user->name, lad_record_name(self->record), &self->value->tensor);
+    self->header =
+        lad_saved_header_of(self->user->name, lad_record_name(self->record), &self->future->tensor);
     self->disk_job = (lad_disk_job){.next = next_step, .end = end_disk_job};
     lad_disk_job_submit(&self->user->disk_jobs, &self->disk_job);
 }
@@ -188,27 +189,27 @@ static void submit(lad_saving *self)
 static void take_value(lad_deferred *deferred)
 {
     lad_saving *self = LAD_OWNER(deferred, lad_saving, deferred);
-    if (self->value->state == LAD_FUTURE_FAILED)
-        finish(self, self->value->error);
+    if (self->future->state == LAD_FUTURE_FAILED)
+        finish(self, self->future->error);
     else
         submit(self);
 }
 
-void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_future *value)
+void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_future *future)
 {
     record->holds++;
     record->saves++;
     saving->user = record->user;
     saving->record = record;
     saving->file = file;
-    saving->value = lad_future_retain(value);
-    saving->work = ++saving->server->archive.work_items;
+    saving->future = lad_future_retain(future);
+    saving->order = ++saving->core->archive.last_order;
     lad_deferred_init(&saving->deferred, take_value);
-    if (value->state == LAD_FUTURE_READY)
+    if (future->state == LAD_FUTURE_READY)
         submit(saving);
     else
         lad_deferred_wait(&saving->deferred,
-                          value->state == LAD_FUTURE_PENDING ? &value->waiters : &value->loop->ready_list);
+                          future->state == LAD_FUTURE_PENDING ? &future->waiters : &future->loop->ready_list);
 }
 
 void lad_saving_abort(lad_saving *saving)

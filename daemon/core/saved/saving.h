@@ -1,4 +1,4 @@
-/* Putting one value on disk, once it is ready. Loop thread only. */
+/* Putting one future on disk, once it is ready. Loop thread only. */
 #ifndef LAD_DAEMON_CORE_SAVED_SAVING_H
 #define LAD_DAEMON_CORE_SAVED_SAVING_H
 
@@ -16,13 +16,13 @@ typedef struct lad_saving_hooks {
 struct lad_saving {
     /* The caller sets these and zeroes the rest. */
     const lad_saving_hooks *hooks;
-    struct lad_server *server;
+    struct lad_core *core;
 
     lad_user *user;
-    lad_future *value;
+    lad_future *future;
     lad_record *record;
     lad_file *file;
-    uint64_t work;
+    uint64_t order;
     lad_deferred deferred;
     lad_disk_job disk_job;
     bool submitted, begun, aborted;
@@ -36,9 +36,9 @@ struct lad_saving {
     lad_refusal why;
 };
 
-/* Writes `value` to one of the record's two files. `done` will be called, though not from within this call.
+/* Writes `future` to one of the record's two files. `done` will be called, though not from within this call.
  */
-void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_future *value);
+void lad_saving_start(lad_saving *saving, lad_record *record, lad_file *file, lad_future *future);
 /* Before `committing`: the old copy stays, and `done` comes now or soon, with an error. */
 void lad_saving_abort(lad_saving *saving);
 

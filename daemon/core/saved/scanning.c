@@ -9,16 +9,16 @@ static const lad_error cause_unknown = {LAD_UNAVAILABLE, "this name's latest ten
                                                          "daemon's disk was full or failed when it stopped"};
 
 typedef struct scan {
-    lad_server *server;
+    lad_core *core;
     lad_record *record; /* held, while its files come */
 } scan;
 
 /* A file's header, and what reading it found. */
-typedef struct reading {
+typedef struct found_file {
     lad_saved_header header;
     lad_saved_verdict verdict;
     lad_error cause;
-} reading;
+} found_file;
 
 static void take_note(lad_record *record, lad_note_kind kind, const lad_error *error)
 {
@@ -27,7 +27,7 @@ static void take_note(lad_record *record, lad_note_kind kind, const lad_error *e
 }
 
 static void take_tensor(const lad_directory *directory, lad_record *record, lad_file *file,
-                        const reading *found)
+                        const found_file *found)
 {
     if (found->verdict == LAD_SAVED_GOOD) {
         lad_record_set(record, file, &found->header.tensor);
@@ -47,11 +47,11 @@ static void take_tensor(const lad_directory *directory, lad_record *record, lad_
     }
 }
 
-static lad_status read_file(lad_server *server, lad_record *record, lad_file_kind kind, lad_error *err)
+static lad_status read_file(lad_core *core, lad_record *record, lad_file_kind kind, lad_error *err)
 {
-    const lad_directory *directory = &server->archive.directory;
+    const lad_directory *directory = &core->archive.directory;
     lad_saved_stream stream;
-    reading found;
+    found_file found;
     lad_error failure = cause_unknown;
     found.verdict =
         lad_directory_read(directory, record->stem.data, kind, &stream, &found.header, &found.cause);
@@ -60,7 +60,7 @@ static lad_status read_file(lad_server *server, lad_record *record, lad_file_kin
     if (stream.file)
         fclose(stream.file);
     if (found.header.name_size > 0) {
-        lad_user *user = lad_users_get(server, found.header.user);
+        lad_user *user = lad_users_get(core, found.header.user);
         if (!user)
             return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
         lad_record_set_name(record, user, lad_saved_name(&found.header));
@@ -93,7 +93,7 @@ static void recover_from_crash(const lad_directory *directory, lad_record *recor
 /* Once all its files are read, the name is back. */
 static void end_record(scan *self)
 {
-    lad_archive *archive = &self->server->archive;
+    lad_archive *archive = &self->core->archive;
     lad_record *record = self->record;
     if (!record)
         return;
@@ -116,7 +116,7 @@ static void end_record(scan *self)
 static lad_status meet_file(void *context, const char *stem, lad_file_kind kind, lad_error *err)
 {
     scan *self = context;
-    lad_archive *archive = &self->server->archive;
+    lad_archive *archive = &self->core->archive;
     if (!self->record || strcmp(self->record->stem.data, stem) != 0) {
         end_record(self);
         self->record = lad_archive_hold(archive, stem);
@@ -128,20 +128,20 @@ static lad_status meet_file(void *context, const char *stem, lad_file_kind kind,
     else if (kind == LAD_FILE_CHANGED)
         take_note(self->record, LAD_NOTE_CHANGED, &crashed);
     else
-        return read_file(self->server, self->record, kind, err);
+        return read_file(self->core, self->record, kind, err);
     return LAD_OK;
 }
 
-lad_status lad_archive_scan(lad_server *server, lad_error *err)
+lad_status lad_archive_scan(lad_core *core, lad_error *err)
 {
-    const lad_directory *directory = &server->archive.directory;
+    const lad_directory *directory = &core->archive.directory;
     if (!directory->path)
         return LAD_OK;
-    scan self = {.server = server};
+    scan self = {.core = core};
     LAD_TRY(lad_directory_each(directory, meet_file, &self, err));
     end_record(&self);
     /* The last daemon may have died between a rename and its sync, and that tensor now counts as saved. */
     lad_directory_sync(directory);
-    lad_log(LAD_LOG_INFO, "names in %s: %zu", directory->path, server->archive.records.count);
+    lad_log(LAD_LOG_INFO, "names in %s: %zu", directory->path, core->archive.records.count);
     return LAD_OK;
 }

@@ -2,9 +2,9 @@
 #ifndef LAD_DAEMON_CORE_SAVED_SCANNING_H
 #define LAD_DAEMON_CORE_SAVED_SCANNING_H
 
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 /* Once users can be made: brings the names back, reading only the notes and the tensors' headers. */
-lad_status lad_archive_scan(lad_server *server, lad_error *err);
+lad_status lad_archive_scan(lad_core *core, lad_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 #include "daemon/core/saved/shutdown.h"
 
 #include "daemon/base/log.h"
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 #include <stdlib.h>
 
@@ -44,11 +44,11 @@ static void give_up(lad_archive *archive, lad_record *record, const lad_error *f
     note_loss(archive, record, failure, cause);
 }
 
-static void enlist(lad_server *server, lad_record *record, lad_future *good, const lad_error *failure)
+static void enlist(lad_core *core, lad_record *record, lad_future *good, const lad_error *failure)
 {
     entry *self = malloc(sizeof *self);
     if (!self) {
-        give_up(&server->archive, record, failure, "out of memory");
+        give_up(&core->archive, record, failure, "out of memory");
         return;
     }
     /* Those on the host go first, and so make room for the downloads. The smallest go first, so that a disk
@@ -59,19 +59,19 @@ static void enlist(lad_server *server, lad_record *record, lad_future *good, con
         .good = lad_future_retain(good),
         .failure = *failure};
     record->holds++;
-    lad_heap_insert(&server->shutdown.unwritten, &self->node);
-    note_loss(&server->archive, record, failure, "it was ended before it had written this");
+    lad_heap_insert(&core->shutdown.unwritten, &self->node);
+    note_loss(&core->archive, record, failure, "it was ended before it had written this");
 }
 
-static void take_name(lad_server *server, lad_user *user, const lad_binding *binding)
+static void take_name(lad_core *core, lad_user *user, const lad_binding *binding)
 {
     static const lad_error none = {LAD_OK, ""};
-    lad_archive *archive = &server->archive;
-    lad_future *value = binding->value;
-    const bool ready = value->state == LAD_FUTURE_READY;
-    lad_future *good = ready ? value : lad_future_ready_so_far(binding->last_good);
+    lad_archive *archive = &core->archive;
+    lad_future *future = binding->future;
+    const bool ready = future->state == LAD_FUTURE_READY;
+    lad_future *good = ready ? future : lad_future_ready_so_far(binding->last_good);
     const lad_error *failure = ready || lad_binding_is_unloaded(binding) ? &none
-                               : value->state == LAD_FUTURE_FAILED       ? value->error
+                               : future->state == LAD_FUTURE_FAILED      ? future->error
                                                                          : &lad_stopped;
     lad_record *record = archive->directory.path ? lad_archive_hold_name(archive, user, binding->name) : NULL;
     if (!record) {
@@ -86,52 +86,52 @@ static void take_name(lad_server *server, lad_user *user, const lad_binding *bin
              lad_record_explain(record, &record->shutdown, &err) != LAD_OK)
         give_up(archive, record, failure, err.message);
     else
-        enlist(server, record, good, failure);
+        enlist(core, record, good, failure);
     lad_archive_let_go(archive, record);
 }
 
-static void take_names(void *item, void *server)
+static void take_names(void *item, void *core)
 {
     lad_user *user = item;
     for (lad_binding *binding; (binding = lad_table_any(&user->names.table));) {
-        take_name(server, user, binding);
+        take_name(core, user, binding);
         lad_names_unbind(&user->names, binding);
     }
 }
 
-void lad_shutdown_begin(lad_server *server)
+void lad_shutdown_begin(lad_core *core)
 {
-    server->shutdown.begun = true;
-    lad_table_each(&server->users, take_names, server);
+    core->shutdown.begun = true;
+    lad_table_each(&core->users, take_names, core);
 }
 
 static void end_entry(lad_saving *saving, const lad_error *err)
 {
-    lad_server *server = saving->server;
-    entry *self = LAD_OWNER(server->shutdown.unwritten.top, entry, node);
-    lad_heap_remove(&server->shutdown.unwritten, &self->node);
+    lad_core *core = saving->core;
+    entry *self = LAD_OWNER(core->shutdown.unwritten.top, entry, node);
+    lad_heap_remove(&core->shutdown.unwritten, &self->node);
     if (err) {
         lad_error cause = *err;
         if (err->status == LAD_DEVICE_LOST)
             lad_error_prefix(&cause, "its only copy was on a GPU that was lost");
-        give_up(&server->archive, self->record, &self->failure, cause.message);
+        give_up(&core->archive, self->record, &self->failure, cause.message);
     } else {
-        note_state(&server->archive, self->record, &self->failure);
+        note_state(&core->archive, self->record, &self->failure);
     }
-    lad_archive_let_go(&server->archive, self->record);
+    lad_archive_let_go(&core->archive, self->record);
     lad_future_release(self->good);
     free(self);
-    lad_shutdown_write(server);
+    lad_shutdown_write(core);
 }
 
-bool lad_shutdown_write(lad_server *server)
+bool lad_shutdown_write(lad_core *core)
 {
     static const lad_saving_hooks hooks = {.done = end_entry};
-    lad_shutdown *self = &server->shutdown;
+    lad_shutdown *self = &core->shutdown;
     if (!self->unwritten.top)
         return false;
     const entry *next = LAD_OWNER(self->unwritten.top, entry, node);
-    self->saving = (lad_saving){.hooks = &hooks, .server = server};
+    self->saving = (lad_saving){.hooks = &hooks, .core = core};
     lad_saving_start(&self->saving, next->record, &next->record->shutdown, next->good);
     return true;
 }

@@ -19,8 +19,8 @@ typedef struct lad_shutdown {
 extern const lad_error lad_stopped;
 
 /* Once no request can come and no disk job is left. It takes the names from their users. */
-void lad_shutdown_begin(struct lad_server *server);
+void lad_shutdown_begin(struct lad_core *core);
 /* After that, whenever no disk job is left: starts on the tensors. False once none is left to write. */
-bool lad_shutdown_write(struct lad_server *server);
+bool lad_shutdown_write(struct lad_core *core);
 
 #endif

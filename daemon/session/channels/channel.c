@@ -1,6 +1,5 @@
 /* `open`, `infeed` and `close`: a channel's items, started when their turn comes and answered in order. */
 #include "daemon/base/kept_error.h"
-#include "daemon/links/overhead.h"
 #include "daemon/session/channels/item.h"
 
 #include <stdlib.h>
@@ -12,7 +11,7 @@
 
 typedef struct kept_name {
     int slot;
-    lad_future *value;
+    lad_future *future;
 } kept_name;
 
 typedef struct channel {
@@ -34,14 +33,14 @@ typedef struct channel {
 
 static lad_loop *loop_of(const channel *self)
 {
-    return &self->pending.peer->server->loop;
+    return &self->pending.session->core->loop;
 }
 
 static void update_window(channel *self)
 {
-    lad_peer *peer = self->pending.peer;
+    lad_session *session = self->pending.session;
     const bool over = self->count > WINDOW_ITEMS || (self->count > 1 && self->bytes > self->window_bytes);
-    peer->channels_over_window += (size_t)over - (size_t)self->over_window;
+    session->channels_over_window += (size_t)over - (size_t)self->over_window;
     self->over_window = over;
 }
 
@@ -50,33 +49,33 @@ static void settle_kept(channel *self, const kept_name *kept)
     static const lad_error no_tensor = {
         LAD_NOT_FOUND,
         "when its channel closed, this name stood for nothing, a bare number or shared memory"};
-    lad_future *last = self->program.slots[kept->slot].value;
+    lad_future *last = self->program.slots[kept->slot].future;
     if (self->failure || !last)
-        lad_future_fail(kept->value, self->failure ? self->failure : &no_tensor);
+        lad_future_fail(kept->future, self->failure ? self->failure : &no_tensor);
     else
-        lad_future_follow(kept->value, last, NULL, &self->pending.peer->user->quota.memory);
-    lad_future_release(kept->value);
+        lad_future_follow(kept->future, last, NULL, &self->pending.session->user->quota.memory);
+    lad_future_release(kept->future);
 }
 
 static void end_channel(channel *self)
 {
     lad_pending *pending = &self->pending;
-    lad_peer *peer = pending->peer;
+    lad_session *session = pending->session;
     for (size_t i = 0; i < self->keep_count; i++)
         settle_kept(self, &self->keep[i]);
     if (pending->has_id && self->failure) {
-        lad_peer_refuse(peer, pending->id, self->failure);
+        lad_session_refuse(session, pending->id, self->failure);
     } else if (pending->has_id) {
-        lad_outbox *out = lad_peer_reply(peer, pending->id);
+        lad_outbox *out = lad_session_reply(session, pending->id);
         lad_pack_map(out, 1);
         lad_pack_string(out, "items");
         lad_pack_uint(out, self->answered);
     }
     lad_deferred_cancel(&self->pump);
-    lad_table_remove(&peer->channels, self);
-    lad_account_refund(&peer->user->quota.memory, sizeof *self + self->program.bytes);
+    lad_table_remove(&session->channels, self);
+    lad_account_refund(&session->user->quota.memory, sizeof *self + self->program.bytes);
     lad_program_destroy(&self->program);
-    lad_shortage_relieve(&peer->user->client);
+    lad_shortage_relieve(&session->user->jobs);
     lad_pending_end(pending);
     lad_error_drop(self->failure);
     free(self->keep);
@@ -90,24 +89,24 @@ static lad_channel_item *item_at(lad_list *link)
 
 static void answer_finished(channel *self)
 {
-    lad_peer *peer = self->pending.peer;
+    lad_session *session = self->pending.session;
     while (self->started > 0 && item_at(self->items.next)->finished) {
         lad_channel_item *item = item_at(lad_list_pop(&self->items));
-        lad_item_pack(item, self->name, self->answered++, lad_peer_outbox(peer));
+        lad_item_pack(item, self->name, self->answered++, lad_session_outbox(session));
         if (!item->error)
             lad_item_commit(item, &self->program);
         self->count--;
         self->started--;
         self->bytes -= item->bytes;
         lad_item_free(item);
-        lad_shortage_relieve(&peer->user->client);
+        lad_shortage_relieve(&session->user->jobs);
     }
 }
 
 static void pump(lad_deferred *deferred)
 {
     channel *self = LAD_OWNER(deferred, channel, pump);
-    lad_backpressure *backpressure = &self->pending.peer->backpressure;
+    lad_backpressure *backpressure = &self->pending.session->backpressure;
     const size_t overlap = self->program.has_state ? 1 : OVERLAP;
     for (answer_finished(self); self->unstarted != &self->items && self->started < overlap;
          answer_finished(self)) {
@@ -154,13 +153,13 @@ static bool is_lasting(lad_pending *pending)
     channel *self = LAD_OWNER(pending, channel, pending);
     bool lasting = false;
     for (size_t i = 0; i < self->keep_count; i++)
-        lasting |= self->keep[i].value->lasting;
+        lasting |= self->keep[i].future->lasting;
     if (!lasting)
         return false;
     for (int slot = 0; slot < self->program.slot_count; slot++)
-        lad_future_mark_lasting(self->program.slots[slot].value);
+        lad_future_mark_lasting(self->program.slots[slot].future);
     LAD_LIST_EACH (link, &self->items)
-        lad_item_each_value(item_at(link), lad_future_mark_lasting);
+        lad_item_each_future(item_at(link), lad_future_mark_lasting);
     return true;
 }
 
@@ -168,10 +167,10 @@ static lad_status add_channel(lad_message *message, lad_text name, const lad_pro
 {
     static const lad_pending_kind kind = {
         .abort = abort_channel, .input_ended = start_closing, .is_lasting = is_lasting};
-    lad_peer *peer = message->peer;
-    lad_account *account = &peer->user->quota.memory;
+    lad_session *session = message->session;
+    lad_account *account = &session->user->quota.memory;
     LAD_TRY(lad_account_charge(account, sizeof(channel) + program->bytes, &message->why));
-    channel *self = lad_table_add(&peer->channels, name, sizeof *self);
+    channel *self = lad_table_add(&session->channels, name, sizeof *self);
     if (!self) {
         lad_account_refund(account, sizeof(channel) + program->bytes);
         return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
@@ -181,9 +180,9 @@ static lad_status add_channel(lad_message *message, lad_text name, const lad_pro
     self->window_bytes = account->limit / 8 < MOST_WINDOW_BYTES ? account->limit / 8 : MOST_WINDOW_BYTES;
     lad_list_init(&self->items);
     lad_deferred_init(&self->pump, pump);
-    lad_pending_begin(&self->pending, &kind, peer, NULL, -1);
+    lad_pending_begin(&self->pending, &kind, session, NULL, -1);
 
-    lad_outbox *out = lad_peer_reply(peer, message->id);
+    lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 2);
     lad_pack_string(out, "window");
     lad_pack_uint(out, WINDOW_ITEMS);
@@ -202,7 +201,7 @@ lad_status lad_method_open(lad_message *message)
     lad_text name;
     LAD_TRY(lad_decode_map(message->args, "open", keys, values, err));
     LAD_TRY(lad_decode_name(values[CHANNEL], "channel", &name, err));
-    const channel *older = lad_table_find(&message->peer->channels, name);
+    const channel *older = lad_table_find(&message->session->channels, name);
     if (older)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "channel '%.*s' is %s", LAD_TEXT_ARGS(name),
                         older->closing ? "still closing" : "open already");
@@ -210,7 +209,7 @@ lad_status lad_method_open(lad_message *message)
     const lad_program_text text = {values[INFEED], values[STEPS],  values[OUTFEED],
                                    values[DEVICE], values[LAYOUT], values[PRIORITY]};
     lad_program program;
-    lad_status status = lad_program_decode(message->peer, &text, &program, &message->why);
+    lad_status status = lad_program_decode(message, &text, &program);
     if (status == LAD_OK)
         status = add_channel(message, name, &program);
     if (status != LAD_OK)
@@ -222,7 +221,7 @@ static lad_status find_open(lad_message *message, const msgpack_object *value, c
 {
     lad_text name;
     LAD_TRY(lad_decode_name(value, "channel", &name, &message->why.error));
-    *self = lad_table_find(&message->peer->channels, name);
+    *self = lad_table_find(&message->session->channels, name);
     if (!*self || (*self)->closing)
         return LAD_FAIL(&message->why.error, LAD_NOT_FOUND, "no channel '%.*s' is open", LAD_TEXT_ARGS(name));
     return LAD_OK;
@@ -249,34 +248,33 @@ lad_status lad_method_infeed(lad_message *message)
     lad_channel_item *item;
     LAD_TRY(lad_decode_map(message->args, "infeed", keys, values, &message->why.error));
     LAD_TRY(find_open(message, values[CHANNEL], &self));
-    LAD_TRY(
-        lad_item_new(message->peer, &self->program, values[TENSORS], values[REPEAT], &item, &message->why));
+    LAD_TRY(lad_item_new(message, &self->program, values[TENSORS], values[REPEAT], &item));
     add_item(self, item);
     return LAD_OK;
 }
 
 void lad_refused_infeed(lad_message *message)
 {
-    lad_peer *peer = message->peer;
+    lad_session *session = message->session;
     lad_text name;
     if (lad_decode_name(lad_map_find(message->args, "channel"), "", &name, NULL) != LAD_OK)
         name = (lad_text){NULL, 0};
-    channel *self = name.data ? lad_table_find(&peer->channels, name) : NULL;
+    channel *self = name.data ? lad_table_find(&session->channels, name) : NULL;
     if (!self) {
-        lad_outbox *out = lad_peer_outbox(peer);
+        lad_outbox *out = lad_session_outbox(session);
         lad_pack_outfeed(out, name, 0, 1);
         lad_pack_string(out, "error");
         lad_pack_error(out, &message->why.error);
         return;
     }
     /* No quota pays for a refused item, so a client that floods the channel with them is cut off. */
-    lad_channel_item *item = lad_overhead_check(peer, peer->refused_bytes, NULL) == LAD_OK
-                                 ? lad_item_new_failed(peer, &self->program, &message->why.error)
+    lad_channel_item *item = lad_session_check_overhead(session, session->refused_bytes, NULL) == LAD_OK
+                                 ? lad_item_new_failed(session, &self->program, &message->why.error)
                                  : NULL;
     if (item)
         add_item(self, item);
     else
-        lad_peer_close(peer);
+        lad_session_close(session);
 }
 
 static lad_status decode_keep(channel *self, const msgpack_object_array *names, lad_error *err)
@@ -316,9 +314,9 @@ lad_status lad_method_close(lad_message *message)
         lad_decode_text(&names.ptr[i], "", &name, NULL);
         kept_name *kept = &self->keep[self->keep_count];
         kept->slot = lad_program_slot(&self->program, name);
-        if (lad_bind_pending(message->peer, name, &kept->value, &message->why) != LAD_OK)
+        if (lad_bind_pending(message->session, name, &kept->future, &message->why) != LAD_OK)
             lad_pending_abort(&self->pending, err);
-        self->keep_count += kept->value != NULL;
+        self->keep_count += kept->future != NULL;
     }
     if (discard)
         abort_items(self, &discarded);

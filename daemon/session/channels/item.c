@@ -52,13 +52,14 @@ static void note_error(lad_channel_item *item, int at, const lad_error *err)
 static void release_infeed(lad_channel_item *item)
 {
     for (int i = 0; item->charged > 0 && i < item->program->infeed_count; i++) {
-        lad_future_release(item->infeed[i].value);
-        item->infeed[i].value = NULL;
+        lad_future_release(item->infeed[i].future);
+        item->infeed[i].future = NULL;
     }
 }
 
-static lad_status decode_infeed(lad_channel_item *item, const msgpack_object *tensors, lad_refusal *why)
+static lad_status decode_infeed(lad_channel_item *item, const msgpack_object *tensors, lad_message *message)
 {
+    lad_refusal *why = &message->why;
     msgpack_object_array list = {0};
     if (tensors)
         LAD_TRY(lad_decode_array(tensors, "tensors", &list, &why->error));
@@ -67,31 +68,33 @@ static lad_status decode_infeed(lad_channel_item *item, const msgpack_object *te
                         "the item has %u tensors, and the channel's infeed %d", list.size,
                         item->program->infeed_count);
     for (uint32_t i = 0; i < list.size; i++) {
-        if (lad_decode_source(item->peer, &list.ptr[i], &item->infeed[i], why) != LAD_OK)
+        if (lad_decode_source(message, &list.ptr[i], &item->infeed[i]) != LAD_OK)
             return lad_error_prefix(&why->error, "tensor %u", i);
-        const lad_future *value = item->infeed[i].value;
-        if (list.ptr[i].type == MSGPACK_OBJECT_MAP && !lad_buffer_is_shared(value->buffer))
-            item->bytes += lad_buffer_bytes(value->buffer);
+        const lad_future *future = item->infeed[i].future;
+        if (list.ptr[i].type == MSGPACK_OBJECT_MAP && !lad_buffer_is_shared(future->buffer))
+            item->bytes += lad_buffer_bytes(future->buffer);
     }
     return LAD_OK;
 }
 
-lad_status lad_item_new(lad_peer *peer, const lad_program *program, const msgpack_object *tensors,
-                        const msgpack_object *repeat, lad_channel_item **item, lad_refusal *why)
+lad_status lad_item_new(lad_message *message, const lad_program *program, const msgpack_object *tensors,
+                        const msgpack_object *repeat, lad_channel_item **item)
 {
+    lad_session *session = message->session;
+    lad_refusal *why = &message->why;
     int64_t times = 1;
     if (repeat)
         LAD_TRY(lad_decode_int(repeat, "repeat", 1, INT64_MAX, &times, &why->error));
     const size_t bytes = sizeof(lad_channel_item) + (size_t)program->infeed_count * sizeof(lad_job_source);
-    LAD_TRY(lad_account_charge_bookkeeping(&peer->user->quota.memory, bytes, why));
+    LAD_TRY(lad_account_charge_bookkeeping(&session->user->quota.memory, bytes, why));
     lad_channel_item *made = calloc(1, bytes);
     if (!made) {
-        lad_account_refund(&peer->user->quota.memory, bytes);
+        lad_account_refund(&session->user->quota.memory, bytes);
         return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
     }
     *made = (lad_channel_item){
-        .peer = peer, .program = program, .repeat = program->step_count ? times : 0, .charged = bytes};
-    const lad_status status = decode_infeed(made, tensors, why);
+        .session = session, .program = program, .repeat = program->step_count ? times : 0, .charged = bytes};
+    const lad_status status = decode_infeed(made, tensors, message);
     if (status == LAD_OK)
         *item = made;
     else
@@ -99,13 +102,13 @@ lad_status lad_item_new(lad_peer *peer, const lad_program *program, const msgpac
     return status;
 }
 
-lad_channel_item *lad_item_new_failed(lad_peer *peer, const lad_program *program, const lad_error *err)
+lad_channel_item *lad_item_new_failed(lad_session *session, const lad_program *program, const lad_error *err)
 {
     lad_channel_item *item = malloc(sizeof *item);
     if (item) {
-        *item = (lad_channel_item){.peer = peer, .program = program, .finished = true};
+        *item = (lad_channel_item){.session = session, .program = program, .finished = true};
         lad_error_keep(&item->error, err);
-        peer->refused_bytes += REFUSED_ITEM_BYTES;
+        session->refused_bytes += REFUSED_ITEM_BYTES;
     }
     return item;
 }
@@ -121,7 +124,7 @@ void lad_item_free(lad_channel_item *item)
     const lad_program *program = item->program;
     lad_item_run *run = item->run;
     for (int slot = 0; run && slot < program->slot_count; slot++)
-        lad_future_release(run->slots[slot].value);
+        lad_future_release(run->slots[slot].future);
     for (int s = 0; run && s < program->step_count; s++)
         for (int e = 0; e < EXTRA_COUNT; e++)
             drop_extra(&run->steps[s].extras[e]);
@@ -129,8 +132,8 @@ void lad_item_free(lad_channel_item *item)
         lad_fetch_destroy(&run->ports[p].fetch);
     release_infeed(item);
     if (item->charged == 0)
-        item->peer->refused_bytes -= REFUSED_ITEM_BYTES;
-    lad_account_refund(&item->peer->user->quota.memory, item->charged);
+        item->session->refused_bytes -= REFUSED_ITEM_BYTES;
+    lad_account_refund(&item->session->user->quota.memory, item->charged);
     lad_error_drop(item->error);
     free(run);
     free(item);
@@ -139,13 +142,13 @@ void lad_item_free(lad_channel_item *item)
 static void finish(lad_channel_item *item)
 {
     item->finished = true;
-    lad_loop_post(&item->peer->server->loop, item->on_finished);
+    lad_loop_post(&item->session->core->loop, item->on_finished);
 }
 
 static void count_down(lad_channel_item *item)
 {
     if (--item->run->under_way == 0)
-        lad_loop_post(&item->peer->server->loop, &item->run->advance);
+        lad_loop_post(&item->session->core->loop, &item->run->advance);
 }
 
 /* Over several repeats, the first info that is not 0 stands, and the last of each report. */
@@ -194,16 +197,16 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
     const lad_step *step = &item->program->steps[s];
     lad_item_run *run = item->run;
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&item->peer->user->client, &step->spec, step->input_count, &job, why));
+    LAD_TRY(lad_core_job_new(&item->session->user->jobs, &step->spec, step->input_count, &job, why));
     if (job->drew_seed)
         number_seed(run, &run->steps[s], &job->task.plan.options.seed);
     for (int i = 0; i < step->input_count; i++) {
         job->sources[i] =
             step->inputs[i].slot < 0 ? step->inputs[i].constant : run->slots[step->inputs[i].slot];
-        lad_future_retain(job->sources[i].value);
+        lad_future_retain(job->sources[i].future);
     }
     for (int o = 0; o < step->output_count; o++) {
-        job->kept[o] = lad_future_new(&item->peer->server->loop);
+        job->kept[o] = lad_future_new(&item->session->core->loop);
         if (!job->kept[o]) {
             lad_core_job_discard(job);
             return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
@@ -211,7 +214,7 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
     }
     for (int o = 0; o < step->output_count; o++)
         if (step->outputs[o] >= 0)
-            lad_slot_assign(&run->slots[step->outputs[o]], (lad_job_source){.value = job->kept[o]});
+            lad_slot_assign(&run->slots[step->outputs[o]], (lad_job_source){.future = job->kept[o]});
     job->hooks = &hooks;
     job->owner = &run->steps[s];
     run->steps[s].item = item;
@@ -223,8 +226,8 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
 
 static void check_time(lad_channel_item *item)
 {
-    const lad_server *server = item->peer->server;
-    const uint64_t now_ms = uv_now(&server->loop.uv), limit_ms = server->settings.max_job_time_ms;
+    const lad_core *core = item->session->core;
+    const uint64_t now_ms = uv_now(&core->loop.uv), limit_ms = core->settings.max_job_time_ms;
     if (item->run->last_start_ms == 0)
         item->run->last_start_ms = now_ms + limit_ms;
     if (now_ms <= item->run->last_start_ms)
@@ -266,8 +269,8 @@ static void start_fetches(lad_channel_item *item)
     lad_item_run *run = item->run;
     run->fetching = true;
     for (int p = 0; p < program->outfeed_count && !item->error; p++) {
-        lad_future *value = run->slots[program->outfeed[p].slot].value;
-        if (!value) {
+        lad_future *future = run->slots[program->outfeed[p].slot].future;
+        if (!future) {
             lad_error err;
             lad_error_format(&err, LAD_INVALID_ARGUMENT, "outfeed '%.*s' is a bare number, not a tensor",
                              LAD_TEXT_ARGS(program->outfeed[p].name));
@@ -276,8 +279,8 @@ static void start_fetches(lad_channel_item *item)
         }
         run->ports[p] = (port_run){item,
                                    true,
-                                   {.peer = item->peer,
-                                    .value = lad_future_retain(value),
+                                   {.session = item->session,
+                                    .future = lad_future_retain(future),
                                     .layout = program->layout,
                                     .size = -1,
                                     .done = end_fetch}};
@@ -293,15 +296,15 @@ static bool check_infeed(lad_channel_item *item)
     lad_item_run *run = item->run;
     for (; run->checked_ports < program->infeed_count && !item->error; run->checked_ports++) {
         const lad_channel_port *port = &program->infeed[run->checked_ports];
-        lad_future *value = run->slots[port->slot].value;
+        lad_future *future = run->slots[port->slot].future;
         lad_error err;
-        if (value && value->state == LAD_FUTURE_PENDING) {
-            lad_deferred_wait(&run->advance, &value->waiters);
+        if (future && future->state == LAD_FUTURE_PENDING) {
+            lad_deferred_wait(&run->advance, &future->waiters);
             return false;
         }
-        if (value && value->state == LAD_FUTURE_FAILED)
-            note_error(item, BEFORE_ALL_STEPS, value->error);
-        else if (lad_port_check(port, "infeed", value ? &value->tensor : NULL, &err) != LAD_OK)
+        if (future && future->state == LAD_FUTURE_FAILED)
+            note_error(item, BEFORE_ALL_STEPS, future->error);
+        else if (lad_port_check(port, "infeed", future ? &future->tensor : NULL, &err) != LAD_OK)
             note_error(item, BEFORE_ALL_STEPS, &err);
     }
     return true;
@@ -318,13 +321,13 @@ static void check_size(lad_channel_item *item)
         for (const extra *held = item->run->steps[s].extras; held < item->run->steps[s].extras + EXTRA_COUNT;
              held++)
             bytes += held->buffer ? lad_buffer_bytes(held->buffer) + per_tensor : 0;
-    if (bytes <= lad_peer_reply_room(item->peer))
+    if (bytes <= lad_session_reply_room(item->session))
         return;
     lad_error err;
     lad_error_format(&err, LAD_TOO_LARGE,
                      "the outfeed has %zu bytes, and max_message leaves room for %zu: keep it at `close`, "
                      "then `get` it in pieces",
-                     bytes, lad_peer_reply_room(item->peer));
+                     bytes, lad_session_reply_room(item->session));
     note_error(item, BEFORE_ALL_STEPS, &err);
 }
 
@@ -397,7 +400,7 @@ void lad_item_commit(lad_channel_item *item, lad_program *program)
 {
     for (int slot = 0; slot < program->slot_count; slot++) {
         const lad_job_source content = item->run->slots[slot];
-        const lad_buffer *buffer = content.value ? content.value->buffer : NULL;
+        const lad_buffer *buffer = content.future ? content.future->buffer : NULL;
         /* Shared memory is the client's again once the item is answered. */
         lad_slot_assign(&program->slots[slot],
                         buffer && lad_buffer_is_shared(buffer) ? (lad_job_source){0} : content);
@@ -476,8 +479,8 @@ void lad_item_pack(const lad_channel_item *item, lad_text channel, uint64_t seq,
         pack_seeds(item, out);
 }
 
-void lad_item_each_value(const lad_channel_item *item, void (*visit)(lad_future *value))
+void lad_item_each_future(const lad_channel_item *item, void (*visit)(lad_future *future))
 {
     for (int i = 0; item->charged > 0 && i < item->program->infeed_count; i++)
-        visit(item->run ? item->run->slots[item->program->infeed[i].slot].value : item->infeed[i].value);
+        visit(item->run ? item->run->slots[item->program->infeed[i].slot].future : item->infeed[i].future);
 }

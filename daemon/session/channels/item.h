@@ -9,7 +9,7 @@ typedef struct lad_item_run lad_item_run;
 
 typedef struct lad_channel_item {
     lad_list link;
-    lad_peer *peer;
+    lad_session *session;
     const lad_program *program;
     lad_deferred *on_finished; /* posted when `finished` becomes true */
     bool finished;
@@ -22,10 +22,10 @@ typedef struct lad_channel_item {
 } lad_channel_item;
 
 /* Reads `tensors` and `repeat`. */
-lad_status lad_item_new(lad_peer *peer, const lad_program *program, const msgpack_object *tensors,
-                        const msgpack_object *repeat, lad_channel_item **item, lad_refusal *why);
+lad_status lad_item_new(lad_message *message, const lad_program *program, const msgpack_object *tensors,
+                        const msgpack_object *repeat, lad_channel_item **item);
 /* An item that only keeps an error's place in the order. NULL if memory is short. */
-lad_channel_item *lad_item_new_failed(lad_peer *peer, const lad_program *program, const lad_error *err);
+lad_channel_item *lad_item_new_failed(lad_session *session, const lad_program *program, const lad_error *err);
 void lad_item_start(lad_channel_item *item);
 /* Does nothing to an item that has finished. */
 void lad_item_abort(lad_channel_item *item, const lad_error *err);
@@ -34,8 +34,8 @@ void lad_item_pack(const lad_channel_item *item, lad_text channel, uint64_t seq,
 /* Makes a good item's slots the program's. */
 void lad_item_commit(lad_channel_item *item, lad_program *program);
 void lad_item_free(lad_channel_item *item);
-/* Visits the values of its infeed, with NULL for a bare number. */
-void lad_item_each_value(const lad_channel_item *item, void (*visit)(lad_future *value));
+/* Visits the futures of its infeed, with NULL for a bare number. */
+void lad_item_each_future(const lad_channel_item *item, void (*visit)(lad_future *future));
 
 /* Starts an outfeed with `channel` and `seq`; `more` entries must follow. `channel.data` may be NULL. */
 void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t more);

@@ -10,15 +10,15 @@ typedef struct slot_name {
 } slot_name;
 
 typedef struct decoder {
-    lad_peer *peer;
+    lad_message *message;
     lad_program *program;
     lad_refusal *why;
 } decoder;
 
 void lad_slot_assign(lad_job_source *slot, lad_job_source content)
 {
-    lad_future_retain(content.value);
-    lad_future_release(slot->value);
+    lad_future_retain(content.future);
+    lad_future_release(slot->future);
     *slot = content;
 }
 
@@ -59,11 +59,11 @@ static lad_status read_name(decoder *self, lad_text name, slot_name **entry)
     *entry = lad_table_find(&self->program->names, name);
     if (*entry)
         return LAD_OK;
-    lad_future *value;
-    LAD_TRY(lad_look_up(self->peer, name, &value, self->why));
+    lad_future *future;
+    LAD_TRY(lad_look_up(self->message->session, name, &future, self->why));
     LAD_TRY(add_name(self, name, entry));
     (*entry)->from_outside = true;
-    lad_slot_assign(&self->program->slots[(*entry)->slot], (lad_job_source){.value = value});
+    lad_slot_assign(&self->program->slots[(*entry)->slot], (lad_job_source){.future = future});
     return LAD_OK;
 }
 
@@ -160,7 +160,7 @@ static lad_status decode_input(decoder *self, const msgpack_object *value, lad_s
 {
     input->slot = -1;
     if (!lad_value_is_text(value))
-        return lad_decode_source(self->peer, value, &input->constant, self->why);
+        return lad_decode_source(self->message, value, &input->constant);
     lad_text name;
     slot_name *entry;
     LAD_TRY(lad_decode_name(value, "the name", &name, &self->why->error));
@@ -192,15 +192,15 @@ static lad_status decode_step(decoder *self, const msgpack_object *value, lad_st
     return LAD_OK;
 }
 
-lad_status lad_program_decode(lad_peer *peer, const lad_program_text *text, lad_program *program,
-                              lad_refusal *why)
+lad_status lad_program_decode(lad_message *message, const lad_program_text *text, lad_program *program)
 {
-    decoder self = {peer, program, why};
-    lad_error *err = &why->error;
-    lad_job_spec common = {.most_sent_bytes = lad_peer_reply_room(peer)};
+    const lad_session *session = message->session;
+    decoder self = {message, program, &message->why};
+    lad_error *err = &message->why.error;
+    lad_job_spec common = {.most_sent_bytes = lad_session_reply_room(session)};
     msgpack_object_array steps;
     *program = (lad_program){0};
-    LAD_TRY(lad_decode_devices(peer, text->device, &common.devices, err));
+    LAD_TRY(lad_decode_devices(session, text->device, &common.devices, err));
     if (text->layout)
         LAD_TRY(lad_decode_layout(text->layout, "layout", &program->layout, err));
     if (text->priority)
@@ -221,11 +221,11 @@ void lad_program_destroy(lad_program *program)
 {
     for (int s = 0; s < program->step_count; s++) {
         for (int i = 0; i < program->steps[s].input_count; i++)
-            lad_future_release(program->steps[s].inputs[i].constant.value);
+            lad_future_release(program->steps[s].inputs[i].constant.future);
         free(program->steps[s].inputs);
     }
     for (int slot = 0; slot < program->slot_count; slot++)
-        lad_future_release(program->slots[slot].value);
+        lad_future_release(program->slots[slot].future);
     for (slot_name *entry; (entry = lad_table_any(&program->names));) {
         lad_table_remove(&program->names, entry);
         free(entry);

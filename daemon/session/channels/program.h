@@ -44,8 +44,7 @@ typedef struct lad_program {
 typedef struct lad_program_text {
     const msgpack_object *infeed, *steps, *outfeed, *device, *layout, *priority;
 } lad_program_text;
-lad_status lad_program_decode(lad_peer *peer, const lad_program_text *text, lad_program *program,
-                              lad_refusal *why);
+lad_status lad_program_decode(lad_message *message, const lad_program_text *text, lad_program *program);
 void lad_program_destroy(lad_program *program);
 
 /* -1 if the channel has no such name. */

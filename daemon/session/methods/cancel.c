@@ -9,11 +9,11 @@ lad_status lad_method_cancel(lad_message *message)
     LAD_TRY(lad_decode_map(message->args, "cancel", (const char *const[]){"id", NULL}, &value,
                            &message->why.error));
     LAD_TRY(lad_decode_int(value, "id", 0, UINT32_MAX, &id, &message->why.error));
-    lad_pending *pending = lad_pending_find(message->peer, (uint32_t)id);
+    lad_pending *pending = lad_pending_find(message->session, (uint32_t)id);
     const bool stoppable = pending && !pending->kind->uncancellable && !pending->is_aborted;
     if (stoppable)
         lad_pending_abort(pending, &cancelled);
-    lad_outbox *out = lad_peer_reply(message->peer, message->id);
+    lad_outbox *out = lad_session_reply(message->session, message->id);
     lad_pack_map(out, 1);
     lad_pack_string(out, "cancelled");
     lad_pack_bool(out, stoppable);

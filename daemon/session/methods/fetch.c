@@ -53,19 +53,19 @@ static void choose_box(lad_fetch *fetch, bool same_order, lad_ranges *ranges)
 static lad_status start_copy(lad_fetch *fetch, bool same_order, lad_refusal *why)
 {
     static const lad_job_hooks hooks = {.finished = take_result};
-    lad_job_spec spec = lad_copying_spec(fetch->peer);
+    lad_job_spec spec = lad_copying_spec(fetch->session);
     choose_box(fetch, same_order, &spec.options.ranges);
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&fetch->peer->user->client, &spec, 1, &job, why));
+    LAD_TRY(lad_core_job_new(&fetch->session->user->jobs, &spec, 1, &job, why));
     job->hooks = &hooks;
     job->owner = fetch;
-    job->backpressure = &fetch->peer->backpressure;
+    job->backpressure = &fetch->session->backpressure;
     job->view = &fetch->view;
     job->task.is_range = same_order;
     job->task.range_offset = (size_t)fetch->offset - fetch->lead;
-    job->sources[0].value = fetch->value;
+    job->sources[0].future = fetch->future;
     job->task.results[0].buffer = fetch->into ? lad_buffer_retain(fetch->into) : NULL;
-    fetch->value = NULL;
+    fetch->future = NULL;
     fetch->job = job;
     lad_core_job_submit(job);
     return LAD_OK;
@@ -81,33 +81,33 @@ static lad_status check_range(lad_fetch *fetch, lad_error *err)
                         fetch->size < 0 ? 0 : fetch->size, fetch->offset, total);
     if (fetch->size < 0)
         fetch->size = total - fetch->offset;
-    if (!fetch->into && (size_t)fetch->size > lad_peer_reply_room(fetch->peer))
+    if (!fetch->into && (size_t)fetch->size > lad_session_reply_room(fetch->session))
         return LAD_FAIL(err, LAD_TOO_LARGE,
                         "%" PRId64 " bytes are asked for, and max_message leaves room for %zu: `get` them in "
                         "pieces, with offset and size",
-                        fetch->size, lad_peer_reply_room(fetch->peer));
+                        fetch->size, lad_session_reply_room(fetch->session));
     return LAD_OK;
 }
 
 static void proceed(lad_deferred *deferred)
 {
     lad_fetch *fetch = LAD_OWNER(deferred, lad_fetch, deferred);
-    lad_future *value = fetch->value;
-    if (value->state == LAD_FUTURE_PENDING) {
-        lad_deferred_wait(deferred, &value->waiters);
+    lad_future *future = fetch->future;
+    if (future->state == LAD_FUTURE_PENDING) {
+        lad_deferred_wait(deferred, &future->waiters);
         return;
     }
-    if (value->state == LAD_FUTURE_FAILED) {
-        const lad_error err = *value->error;
+    if (future->state == LAD_FUTURE_FAILED) {
+        const lad_error err = *future->error;
         fetch->done(fetch, &err);
         return;
     }
-    fetch->tensor = value->tensor;
+    fetch->tensor = future->tensor;
     fetch->tensor.layout = fetch->layout;
     lad_refusal why;
-    if (fetch->may_spill && lad_tensor_size(&value->tensor) > fetch->spill_above) {
+    if (fetch->may_spill && lad_tensor_size(&future->tensor) > fetch->spill_above) {
         const lad_status status =
-            lad_spill(fetch->peer, &value->tensor, value->buffer, &fetch->spilled, &why);
+            lad_spill(fetch->session, &future->tensor, future->buffer, &fetch->spilled, &why);
         fetch->done(fetch, status == LAD_OK ? NULL : &why.error);
         return;
     }
@@ -115,13 +115,13 @@ static void proceed(lad_deferred *deferred)
         fetch->done(fetch, &why.error);
         return;
     }
-    const bool same_order =
-        value->tensor.layout == fetch->layout || lad_tensor_layouts_agree(&value->tensor) || fetch->size == 0;
+    const bool same_order = future->tensor.layout == fetch->layout ||
+                            lad_tensor_layouts_agree(&future->tensor) || fetch->size == 0;
     /* Shared memory may have changed by the time that the reply leaves, so it is never lent. */
-    const bool lendable = same_order && !fetch->into && !lad_buffer_is_shared(value->buffer);
-    char *bytes = lendable ? lad_buffer_try_pin_host(value->buffer) : NULL;
+    const bool lendable = same_order && !fetch->into && !lad_buffer_is_shared(future->buffer);
+    char *bytes = lendable ? lad_buffer_try_pin_host(future->buffer) : NULL;
     if (bytes) {
-        fetch->buffer = lad_buffer_retain(value->buffer);
+        fetch->buffer = lad_buffer_retain(future->buffer);
         fetch->tensor.data = bytes + fetch->offset;
         fetch->done(fetch, NULL);
     } else if (start_copy(fetch, same_order, &why) != LAD_OK) {
@@ -163,5 +163,5 @@ void lad_fetch_destroy(lad_fetch *fetch)
         lad_buffer_unpin(fetch->buffer, NULL);
     lad_buffer_release(fetch->buffer);
     lad_buffer_release(fetch->into);
-    lad_future_release(fetch->value);
+    lad_future_release(fetch->future);
 }

@@ -3,12 +3,12 @@
 #ifndef LAD_DAEMON_SESSION_METHODS_FETCH_H
 #define LAD_DAEMON_SESSION_METHODS_FETCH_H
 
-#include "daemon/links/peer.h"
+#include "daemon/session/replies.h"
 
 typedef struct lad_fetch {
     /* The caller sets these and zeroes the rest. The fetch owns the references. */
-    lad_peer *peer;
-    lad_future *value;
+    lad_session *session;
+    lad_future *future;
     lad_layout layout;
     int64_t offset, size; /* in bytes; a size of -1 is all the rest */
     lad_buffer *into;     /* a place in shared memory for the whole tensor, or NULL */

@@ -14,11 +14,11 @@ static void answer(lad_fetch *fetch, const lad_error *err)
 {
     get_request *request = LAD_OWNER(fetch, get_request, fetch);
     if (err)
-        lad_peer_refuse(fetch->peer, request->pending.id, err);
+        lad_session_refuse(fetch->session, request->pending.id, err);
     else
-        lad_fetch_pack(fetch, lad_peer_reply(fetch->peer, request->pending.id));
+        lad_fetch_pack(fetch, lad_session_reply(fetch->session, request->pending.id));
     lad_fetch_destroy(fetch);
-    lad_account_refund(&fetch->peer->user->quota.memory, sizeof *request);
+    lad_account_refund(&fetch->session->user->quota.memory, sizeof *request);
     lad_pending_end(&request->pending);
     free(request);
 }
@@ -36,7 +36,7 @@ static lad_status decode(lad_message *message, lad_fetch *fetch, int64_t *timeou
     const msgpack_object *values[KEY_COUNT];
     lad_error *err = &message->why.error;
     lad_text name;
-    lad_future *value;
+    lad_future *future;
     LAD_TRY(lad_decode_map(message->args, "get", keys, values, err));
     LAD_TRY(lad_decode_name(values[NAME], "name", &name, err));
     LAD_TRY(lad_decode_timeout(values[TIMEOUT], timeout_ms, err));
@@ -48,25 +48,25 @@ static lad_status decode(lad_message *message, lad_fetch *fetch, int64_t *timeou
         LAD_TRY(lad_decode_int(values[SIZE], "size", 0, INT64_MAX, &fetch->size, err));
     if (values[INTO] && (values[OFFSET] || values[SIZE]))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "into takes the whole tensor, and so no offset or size");
-    LAD_TRY(lad_decode_spill(message->peer, values[SPILL], &fetch->spill_above, err));
+    LAD_TRY(lad_decode_spill(message->session, values[SPILL], &fetch->spill_above, err));
     fetch->may_spill = values[SPILL] && !values[INTO] && !values[OFFSET] && !values[SIZE];
-    LAD_TRY(lad_look_up(message->peer, name, &value, &message->why));
+    LAD_TRY(lad_look_up(message->session, name, &future, &message->why));
     if (values[INTO])
-        LAD_TRY(lad_decode_shared_place(message->peer, values[INTO], &fetch->into, &message->why));
-    fetch->value = lad_future_retain(value);
+        LAD_TRY(lad_decode_shared_place(message->session, values[INTO], &fetch->into, &message->why));
+    fetch->future = lad_future_retain(future);
     return LAD_OK;
 }
 
 lad_status lad_method_get(lad_message *message)
 {
     static const lad_pending_kind kind = {.abort = abort_request};
-    lad_peer *peer = message->peer;
-    lad_fetch fetch = {.peer = peer, .size = -1, .done = answer};
+    lad_session *session = message->session;
+    lad_fetch fetch = {.session = session, .size = -1, .done = answer};
     int64_t timeout_ms;
     LAD_TRY(decode(message, &fetch, &timeout_ms));
     get_request *request = malloc(sizeof *request);
     const lad_status status =
-        request ? lad_account_charge_bookkeeping(&peer->user->quota.memory, sizeof *request, &message->why)
+        request ? lad_account_charge_bookkeeping(&session->user->quota.memory, sizeof *request, &message->why)
                 : LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
     if (status != LAD_OK) {
         lad_fetch_destroy(&fetch);
@@ -74,7 +74,7 @@ lad_status lad_method_get(lad_message *message)
         return status;
     }
     request->fetch = fetch;
-    lad_pending_begin(&request->pending, &kind, peer, &message->id, timeout_ms);
+    lad_pending_begin(&request->pending, &kind, session, message, timeout_ms);
     lad_fetch_start(&request->fetch);
     return LAD_OK;
 }

@@ -30,24 +30,24 @@ static void send_slice(lad_core_job *job, const lad_box *box, bool flagged)
     lad_job_request *request = job->owner;
     const lad_run_results results = results_of(request, flagged);
     if (box->count > 0)
-        lad_pack_run_slice(lad_peer_outbox(request->pending.peer), &results, box,
+        lad_pack_run_slice(lad_session_outbox(request->pending.session), &results, box,
                            (lad_text){request->name, request->name_size}, request->slices_sent++);
 }
 
 static lad_status spill_if_big(lad_job_request *request, lad_refusal *why)
 {
     const lad_task *task = &request->job->task;
-    lad_peer *peer = request->pending.peer;
+    lad_session *session = request->pending.session;
     if (lad_task_sent_bytes(task) <= request->spill_above)
         return LAD_OK;
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_tensor tensor;
         if (!lad_task_result(task, r, &tensor) || !lad_result_is_sent(task, r) ||
             lad_tensor_size(&tensor) == 0 || (r == LAD_RESULT_INFO && !request->job->flagged) ||
-            lad_spill(peer, &tensor, task->results[r].buffer, &request->spilled[r], why) == LAD_OK)
+            lad_spill(session, &tensor, task->results[r].buffer, &request->spilled[r], why) == LAD_OK)
             continue;
         while (r-- > 0)
-            lad_unspill(peer, request->spilled[r]);
+            lad_unspill(session, request->spilled[r]);
         return why->error.status;
     }
     return LAD_OK;
@@ -61,9 +61,9 @@ static void answer(lad_core_job *job, const lad_error *err)
     if (!err && spill_if_big(request, &why) != LAD_OK)
         err = &why.error;
     if (err)
-        lad_peer_refuse(pending->peer, pending->id, err);
+        lad_session_refuse(pending->session, pending->id, err);
     else
-        request->reply(request, lad_peer_reply(pending->peer, pending->id));
+        request->reply(request, lad_session_reply(pending->session, pending->id));
     lad_pending_end(pending);
     free(request);
 }
@@ -80,7 +80,7 @@ static bool is_lasting(lad_pending *pending)
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
         lasting |= job->kept[o] && job->kept[o]->lasting;
     for (int i = 0; lasting && i < job->task.plan.input_count; i++)
-        lad_future_mark_lasting(job->sources[i].value);
+        lad_future_mark_lasting(job->sources[i].future);
     return lasting;
 }
 
@@ -90,7 +90,7 @@ lad_status lad_job_request_new(lad_message *message, const lad_job_spec *spec, i
 {
     static const lad_job_hooks hooks = {answer, send_slice};
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&message->peer->user->client, spec, input_count, &job, &message->why));
+    LAD_TRY(lad_core_job_new(&message->session->user->jobs, spec, input_count, &job, &message->why));
     lad_job_request *made = malloc(sizeof *made + name.size);
     if (!made) {
         lad_core_job_discard(job);
@@ -113,20 +113,20 @@ void lad_job_request_submit(lad_job_request *request, lad_message *message,
                             const lad_text keep[LAD_MAX_OUTPUTS], int64_t timeout_ms)
 {
     static const lad_pending_kind kind = {.abort = abort_request, .is_lasting = is_lasting};
-    lad_peer *peer = message->peer;
+    lad_session *session = message->session;
     lad_core_job *job = request->job;
     bool bound = true;
-    job->backpressure = &peer->backpressure;
+    job->backpressure = &session->backpressure;
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++) {
         if (keep[o].data) {
-            bound &= lad_bind_pending(peer, keep[o], &job->kept[o], &message->why) == LAD_OK;
+            bound &= lad_bind_pending(session, keep[o], &job->kept[o], &message->why) == LAD_OK;
             /* Others may be waiting for a kept output, so it does not wait for this client to read. */
             job->backpressure = NULL;
         }
     }
-    lad_pending_begin(&request->pending, &kind, peer, &message->id, timeout_ms);
+    lad_pending_begin(&request->pending, &kind, session, message, timeout_ms);
     /* The message is spent. Once it lets go of its payloads, the job may overwrite them. */
-    lad_frame_reader_release(peer->reader);
+    lad_frame_release_payloads(&message->frame);
     if (bound)
         lad_core_job_submit(job);
     else

@@ -2,23 +2,18 @@
 #ifndef LAD_DAEMON_SESSION_METHODS_METHODS_H
 #define LAD_DAEMON_SESSION_METHODS_METHODS_H
 
-#include "daemon/links/peer.h"
+#include "daemon/session/pending.h"
+#include "daemon/session/replies.h"
 
-void lad_methods_dispatch(lad_peer *peer, const lad_frame *frame);
-/* Lets go of a closed connection's names and regions. */
-void lad_methods_forget(lad_peer *peer);
-/* Has the data of a `write` land in its tensor, if what came before it tells where. */
-bool lad_upload_land(lad_peer *peer, const lad_frame_reader *reader, lad_payload *payload);
-/* Fails this connection's unfinished upload of that name, if it has one. */
-void lad_upload_cancel(lad_peer *peer, lad_text name);
-
-/* One message in the hands of its method. */
-typedef struct lad_message {
-    lad_peer *peer;
-    uint32_t id;
-    const msgpack_object *args; /* a map, or NULL for an empty one */
-    lad_refusal why;
-} lad_message;
+/* Calls the message's method, or answers with its refusal. False, with nothing changed, if the message was
+ * refused memory and `may_wait` says that it can be tried again. */
+bool lad_methods_dispatch(lad_message *message,
+                          bool (*may_wait)(lad_session *session, const lad_refusal *why));
+/* Has the data of a `write` land in its tensor, if it is clear which that is. `name.data` is NULL if no name
+ * came before the data. */
+bool lad_upload_land(lad_session *session, lad_text name, lad_payload *payload);
+/* Fails this session's unfinished upload of that name, if it has one. */
+void lad_upload_cancel(lad_session *session, lad_text name);
 
 /* A method answers the message, or sees to it that it will be answered, and gives LAD_OK. Otherwise it
  * describes the refusal in `why`, having changed nothing, and may be called again if memory comes free. */
@@ -33,6 +28,6 @@ lad_method lad_method_open, lad_method_infeed, lad_method_close;
 lad_method lad_method_cancel_user, lad_method_free_user;
 lad_method lad_method_attach, lad_method_detach;
 
-lad_aftermath lad_refused_keep, lad_refused_put, lad_refused_write, lad_refused_infeed, lad_refused_attach;
+lad_aftermath lad_refused_keep, lad_refused_put, lad_refused_write, lad_refused_infeed;
 
 #endif

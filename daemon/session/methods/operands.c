@@ -5,15 +5,6 @@
 /* Long enough for anybody, and short enough to add to a clock. */
 #define MOST_TIMEOUT_MS (INT64_C(1) << 50)
 
-lad_status lad_decode_name(const msgpack_object *value, const char *what, lad_text *name, lad_error *err)
-{
-    LAD_TRY(lad_decode_text(value, what, name, err));
-    if (name->size == 0 || name->size > LAD_MAX_NAME_BYTES)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s has %zu bytes, and a name has 1 to %d", what,
-                        name->size, LAD_MAX_NAME_BYTES);
-    return LAD_OK;
-}
-
 lad_status lad_decode_lasting_name(const msgpack_object *args, const char *method, lad_text *name,
                                    lad_error *err)
 {
@@ -38,74 +29,75 @@ lad_status lad_decode_timeout(const msgpack_object *value, int64_t *timeout_ms, 
     return LAD_OK;
 }
 
-lad_status lad_decode_devices(const lad_peer *peer, const msgpack_object *value, uint32_t *devices,
+lad_status lad_decode_devices(const lad_session *session, const msgpack_object *value, uint32_t *devices,
                               lad_error *err)
 {
     lad_text name;
-    *devices = (1U << peer->server->devices.count) - 1;
+    *devices = (1U << session->core->devices.count) - 1;
     if (!value)
         return LAD_OK;
     LAD_TRY(lad_decode_text(value, "device", &name, err));
-    return lad_devices_select(&peer->server->devices, name, devices, err);
+    return lad_devices_select(&session->core->devices, name, devices, err);
 }
 
 void lad_refused_keep(lad_message *message)
 {
     const msgpack_object *keep = lad_map_find(message->args, "keep");
     if (!keep || keep->type != MSGPACK_OBJECT_ARRAY) {
-        lad_bind_error(message->peer, keep, &message->why.error);
+        lad_bind_error(message->session, keep, &message->why.error);
         return;
     }
     for (uint32_t i = 0; i < keep->via.array.size; i++)
-        lad_bind_error(message->peer, &keep->via.array.ptr[i], &message->why.error);
+        lad_bind_error(message->session, &keep->via.array.ptr[i], &message->why.error);
 }
 
-static lad_status buffer_of(lad_peer *peer, const msgpack_object *map, lad_tensor *tensor,
-                            lad_buffer **buffer, lad_refusal *why)
+static lad_status buffer_of(lad_message *message, const msgpack_object *map, lad_tensor *tensor,
+                            lad_buffer **buffer)
 {
+    lad_session *session = message->session;
+    lad_refusal *why = &message->why;
     if (lad_map_find(map, "region"))
-        return lad_decode_shared_tensor(peer, map, tensor, buffer, why);
+        return lad_decode_shared_tensor(session, map, tensor, buffer, why);
     LAD_TRY(lad_decode_tensor(map, tensor, &why->error));
     if (!tensor->data)
         return LAD_FAIL(&why->error, LAD_INVALID_ARGUMENT, "data is missing");
     const size_t bytes = lad_tensor_size(tensor);
     lad_buffer *landed =
-        bytes >= LAD_PAYLOAD_MIN_BYTES ? lad_frame_reader_owner(peer->reader, tensor->data) : NULL;
+        bytes >= LAD_PAYLOAD_MIN_BYTES ? lad_frame_owner(&message->frame, tensor->data) : NULL;
     if (landed) {
         *buffer = lad_buffer_retain(landed);
         return LAD_OK;
     }
     void *data;
-    LAD_TRY(lad_buffer_new(&peer->server->memory, &peer->user->quota, NULL, bytes, buffer, &data, why));
+    LAD_TRY(lad_buffer_new(&session->core->memory, &session->user->quota, NULL, bytes, buffer, &data, why));
     memcpy(data, tensor->data, bytes);
     lad_buffer_unpin(*buffer, NULL);
     return LAD_OK;
 }
 
-lad_status lad_decode_value(lad_peer *peer, const msgpack_object *tensor, lad_future **value,
-                            lad_refusal *why)
+lad_status lad_decode_future(lad_message *message, const msgpack_object *tensor, lad_future **future)
 {
     lad_tensor header;
     lad_buffer *buffer;
-    LAD_TRY(buffer_of(peer, tensor, &header, &buffer, why));
-    *value = lad_future_new(&peer->server->loop);
-    if (*value)
-        lad_future_fulfil(*value, &header, buffer);
+    LAD_TRY(buffer_of(message, tensor, &header, &buffer));
+    *future = lad_future_new(&message->session->core->loop);
+    if (*future)
+        lad_future_fulfil(*future, &header, buffer);
     lad_buffer_release(buffer);
-    return *value ? LAD_OK : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    return *future ? LAD_OK : LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
 }
 
-lad_status lad_decode_source(lad_peer *peer, const msgpack_object *input, lad_job_source *source,
-                             lad_refusal *why)
+lad_status lad_decode_source(lad_message *message, const msgpack_object *input, lad_job_source *source)
 {
+    lad_refusal *why = &message->why;
     *source = (lad_job_source){0};
     if (input->type == MSGPACK_OBJECT_MAP)
-        return lad_decode_value(peer, input, &source->value, why);
+        return lad_decode_future(message, input, &source->future);
     if (lad_value_is_text(input)) {
         lad_text name;
         LAD_TRY(lad_decode_name(input, "the name", &name, &why->error));
-        LAD_TRY(lad_look_up(peer, name, &source->value, why));
-        lad_future_retain(source->value);
+        LAD_TRY(lad_look_up(message->session, name, &source->future, why));
+        lad_future_retain(source->future);
         return LAD_OK;
     }
     if (lad_decode_number(input, "", &source->number, NULL) == LAD_OK)
@@ -160,11 +152,11 @@ lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *sp
     return values[LAD_KEY_KEEP] ? decode_keep(values[LAD_KEY_KEEP], spec->op, step, err) : LAD_OK;
 }
 
-lad_job_spec lad_copying_spec(const lad_peer *peer)
+lad_job_spec lad_copying_spec(const lad_session *session)
 {
     lad_job_spec spec = {.op = lad_op_find(lad_text_of("slice")), .most_sent_bytes = SIZE_MAX};
     spec.options.given = UINT64_C(1) << LAD_OPT_RANGES; /* with no range, so all of it */
-    lad_decode_devices(peer, NULL, &spec.devices, NULL);
+    lad_decode_devices(session, NULL, &spec.devices, NULL);
     return spec;
 }
 

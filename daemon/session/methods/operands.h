@@ -3,24 +3,20 @@
 #define LAD_DAEMON_SESSION_METHODS_OPERANDS_H
 
 #include "daemon/session/methods/lookup.h"
-#include "protocol/wire/decode.h"
 
-lad_status lad_decode_name(const msgpack_object *value, const char *what, lad_text *name, lad_error *err);
 /* The arguments of a method that takes an @ name and nothing else. */
 lad_status lad_decode_lasting_name(const msgpack_object *args, const char *method, lad_text *name,
                                    lad_error *err);
 /* -1 if `value` is NULL. */
 lad_status lad_decode_timeout(const msgpack_object *value, int64_t *timeout_ms, lad_error *err);
 /* Every device if `value` is NULL. */
-lad_status lad_decode_devices(const lad_peer *peer, const msgpack_object *value, uint32_t *devices,
+lad_status lad_decode_devices(const lad_session *session, const msgpack_object *value, uint32_t *devices,
                               lad_error *err);
 
-/* A ready value from a tensor in the message. A payload becomes its buffer without a copy. */
-lad_status lad_decode_value(lad_peer *peer, const msgpack_object *tensor, lad_future **value,
-                            lad_refusal *why);
+/* A ready future from a tensor in the message. A payload becomes its buffer without a copy. */
+lad_status lad_decode_future(lad_message *message, const msgpack_object *tensor, lad_future **future);
 /* A tensor, a name or a bare number. The source holds a reference. */
-lad_status lad_decode_source(lad_peer *peer, const msgpack_object *input, lad_job_source *source,
-                             lad_refusal *why);
+lad_status lad_decode_source(lad_message *message, const msgpack_object *input, lad_job_source *source);
 
 /* The keys that `run` and a channel's step have in common, in this order at the head of their lists. */
 #define LAD_STEP_KEYS "op", "inputs", "options", "keep", "check", "verify"
@@ -46,10 +42,10 @@ lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *sp
 
 /* In put.c. Before a job is submitted: if it is bound for a GPU, its inputs that this connection is still
  * sending in pieces go there as they arrive. */
-void lad_uploads_preload(lad_peer *peer, const lad_step_text *step, const lad_core_job *job);
+void lad_uploads_preload(lad_session *session, const lad_step_text *step, const lad_core_job *job);
 
 /* The spec of a job that copies the given ranges of its one input: all of it, as it stands. */
-lad_job_spec lad_copying_spec(const lad_peer *peer);
+lad_job_spec lad_copying_spec(const lad_session *session);
 
 /* Packs the host's bytes of `buffer` as a tensor's data. The caller has them pinned. */
 void lad_pack_loan(lad_outbox *out, lad_buffer *buffer, const void *data, size_t size);

@@ -83,28 +83,28 @@ typedef struct model {
     uint32_t common;
 } model;
 
-static bool take_kept_input(lad_peer *peer, const msgpack_object *input, model *one, int index)
+static bool take_kept_input(lad_session *session, const msgpack_object *input, model *one, int index)
 {
     lad_text name;
     lad_binding *binding;
     if (lad_decode_name(input, "", &name, NULL) != LAD_OK ||
-        lad_find_binding(peer, name, &binding, NULL) != LAD_OK || lad_binding_is_unloaded(binding))
+        lad_find_binding(session, name, &binding, NULL) != LAD_OK || lad_binding_is_unloaded(binding))
         return false;
-    const lad_future *value = binding->value;
-    if (value->state != LAD_FUTURE_READY || !lad_buffer_is_at(value->buffer, NULL))
+    const lad_future *future = binding->future;
+    if (future->state != LAD_FUTURE_READY || !lad_buffer_is_at(future->buffer, NULL))
         return false;
-    one->planned[index].tensor = value->tensor;
-    one->inputs[index].buffer = value->buffer;
+    one->planned[index].tensor = future->tensor;
+    one->inputs[index].buffer = future->buffer;
     one->common |= 1U << index;
     return true;
 }
 
-static bool make_model(lad_peer *peer, const lad_job_spec *spec, const lad_step_text *step,
+static bool make_model(lad_session *session, const lad_job_spec *spec, const lad_step_text *step,
                        const pattern *form, model *one)
 {
     *one = (model){.task = {.plan = {.op = spec->op, .options = spec->options, .check = spec->check},
-                            .memory = &peer->server->memory,
-                            .quota = &peer->user->quota}};
+                            .memory = &session->core->memory,
+                            .quota = &session->user->quota}};
     lad_plan *plan = &one->task.plan;
     plan->inputs = one->planned;
     plan->input_count = form->input_count;
@@ -113,7 +113,7 @@ static bool make_model(lad_peer *peer, const lad_job_spec *spec, const lad_step_
         const msgpack_object *input = &step->inputs.ptr[i];
         lad_error unread;
         if (form->holes[i].size > 0 ? lad_decode_tensor(input, &one->planned[i].tensor, &unread) != LAD_OK
-                                    : !take_kept_input(peer, input, one, i))
+                                    : !take_kept_input(session, input, one, i))
             return false;
         one->planned[i].tensor.data = NULL;
     }
@@ -126,11 +126,11 @@ static bool make_model(lad_peer *peer, const lad_job_spec *spec, const lad_step_
 }
 
 /* Gives how many failed. */
-static uint64_t answer(lad_peer *peer, const lad_merger *merger, lad_task *one, const member *members,
+static uint64_t answer(lad_session *session, const lad_merger *merger, lad_task *one, const member *members,
                        int count, uint64_t compute_ns)
 {
     lad_run_results results = {.task = one, .compute_ns = compute_ns / (uint64_t)count};
-    lad_outbox *out = lad_peer_outbox(peer);
+    lad_outbox *out = lad_session_outbox(session);
     uint64_t failed = 0;
     one->device = merger->task.device;
     for (int r = 0; r < LAD_RESULT_COUNT; r++)
@@ -153,9 +153,9 @@ static uint64_t answer(lad_peer *peer, const lad_merger *merger, lad_task *one, 
     return failed;
 }
 
-static bool run(lad_peer *peer, const pattern *form, model *one, const member *members, int count)
+static bool run(lad_session *session, const pattern *form, model *one, const member *members, int count)
 {
-    lad_user_jobs *client = &peer->user->client;
+    lad_user_jobs *jobs = &session->user->jobs;
     const uint64_t start_ns = lad_clock_ns();
     lad_merger merger;
     if (!lad_merger_open(&merger, &one->task, one->common, count))
@@ -169,34 +169,34 @@ static bool run(lad_peer *peer, const pattern *form, model *one, const member *m
             if (form->holes[i].size > 0)
                 lad_merger_fill(&merger, m, i, members[m].body + form->holes[i].at);
     lad_outcome outcome;
-    lad_task_run(&merger.task, &client->scheduler->own_context, 0, false, &outcome);
+    lad_task_run(&merger.task, &jobs->scheduler->own_context, 0, false, &outcome);
     const uint64_t elapsed_ns = lad_clock_ns() - start_ns;
     lad_job_counts counts = {0};
     if (outcome.status == LAD_OK) {
         counts.merged = (uint64_t)count;
-        counts.failed = answer(peer, &merger, &one->task, members, count, outcome.compute_ns);
+        counts.failed = answer(session, &merger, &one->task, members, count, outcome.compute_ns);
         counts.done = counts.merged - counts.failed;
     }
     lad_merger_close(&merger);
-    lad_scheduler_note_own_work(client, &counts, elapsed_ns);
+    lad_scheduler_note_own_work(jobs, &counts, elapsed_ns);
     return outcome.status == LAD_OK;
 }
 
 bool lad_run_pipelined_batch(lad_message *message, const lad_job_spec *spec, const lad_step_text *step,
                              size_t spill_above)
 {
-    lad_peer *peer = message->peer;
-    lad_text ahead = peer->ahead;
+    lad_session *session = message->session;
+    lad_text ahead = message->following;
     pattern form;
     member members[MOST_MEMBERS];
-    if (ahead.size == 0 || !peer->frame.whole.data || !spec->op->batched || spec->op->iterative ||
-        !make_pattern(peer->frame.whole, &step->inputs, &form) ||
+    if (ahead.size == 0 || !message->frame.whole.data || !spec->op->batched || spec->op->iterative ||
+        !make_pattern(message->frame.whole, &step->inputs, &form) ||
         !take_matching_message(&form, &ahead, &members[1]))
         return false;
     model one;
-    if (!peer->server->settings.merge_jobs || peer->backpressure.closed ||
-        !lad_scheduler_has_own_time(&peer->user->client, spec->devices) ||
-        !make_model(peer, spec, step, &form, &one))
+    if (!session->core->settings.merge_jobs || session->backpressure.closed ||
+        !lad_scheduler_has_own_time(&session->user->jobs, spec->devices) ||
+        !make_model(session, spec, step, &form, &one))
         return false;
     const size_t sent = lad_task_sent_bytes(&one.task);
     if (sent > MOST_REPLY_BYTES || sent > spill_above)
@@ -207,8 +207,8 @@ bool lad_run_pipelined_batch(lad_message *message, const lad_job_spec *spec, con
     while (count < MOST_MEMBERS && count * one.task.plan.flops < MOST_BATCH_FLOPS &&
            take_matching_message(&form, &ahead, &members[count]))
         count++;
-    if (!run(peer, &form, &one, members, count))
+    if (!run(session, &form, &one, members, count))
         return false;
-    peer->ahead = ahead;
+    message->following = ahead;
     return true;
 }

@@ -1,7 +1,6 @@
 #include "daemon/session/methods/regions.h"
 
-#include "daemon/links/descriptors.h"
-#include "daemon/session/methods/operands.h"
+#include "daemon/session/methods/lookup.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -59,62 +58,58 @@ static void forbid_holes(int fd)
     fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
 }
 
-void lad_refused_attach(lad_message *message)
-{
-    lad_descriptor_discard(lad_socket_claim_descriptor(&message->peer->socket));
-}
-
 lad_status lad_method_attach(lad_message *message)
 {
-    lad_peer *peer = message->peer;
-    lad_user *user = peer->user;
+    lad_session *session = message->session;
+    lad_user *user = session->user;
     lad_error *err = &message->why.error;
     lad_text name;
     size_t bytes;
     bool pin;
     LAD_TRY(decode_attach(message, &name, &pin, err));
-    if (peer->socket.passed_count > 0 && peer->socket.passed[0] < 0)
+    if (message->has_descriptor && message->descriptor < 0)
         return LAD_FAIL(err, LAD_UNAVAILABLE,
                         "the daemon has run out of descriptors, and could not take this one");
-    if (peer->socket.passed_count == 0)
+    if (!message->has_descriptor)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "no descriptor came with the request; it takes a Unix socket and SCM_RIGHTS");
-    if (lad_table_find(&peer->regions, name))
+    if (lad_table_find(&session->regions, name))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "region '%.*s' is attached already", LAD_TEXT_ARGS(name));
     const size_t regions = user->quota.mappings;
-    if (regions >= peer->server->settings.user_regions)
+    if (regions >= session->core->settings.user_regions)
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "user %s has %zu regions, and may have %" PRIu64,
-                        user->name.data, regions, peer->server->settings.user_regions);
-    LAD_TRY(size_of_safe_file(peer->socket.passed[0], &bytes, err));
-    if (pin && fcntl(peer->socket.passed[0], F_GET_SEALS) & F_SEAL_SEAL)
+                        user->name.data, regions, session->core->settings.user_regions);
+    LAD_TRY(size_of_safe_file(message->descriptor, &bytes, err));
+    if (pin && fcntl(message->descriptor, F_GET_SEALS) & F_SEAL_SEAL)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "with pin the daemon adds a seal, so the memfd must not have F_SEAL_SEAL");
     lad_buffer *mapping;
-    LAD_TRY(lad_buffer_map(&peer->server->memory, &user->quota, peer->socket.passed[0], bytes, pin, &mapping,
+    LAD_TRY(lad_buffer_map(&session->core->memory, &user->quota, message->descriptor, bytes, pin, &mapping,
                            &message->why));
-    region *added = lad_table_add(&peer->regions, name, sizeof *added);
+    region *added = lad_table_add(&session->regions, name, sizeof *added);
     if (!added) {
         lad_buffer_release(mapping);
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     }
     added->mapping = mapping;
     if (pin)
-        forbid_holes(peer->socket.passed[0]);
-    close(lad_socket_claim_descriptor(&peer->socket));
+        forbid_holes(message->descriptor);
+    close(message->descriptor);
+    message->has_descriptor = false;
 
-    lad_outbox *out = lad_peer_reply(peer, message->id);
+    lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 1);
     lad_pack_string(out, "size");
     lad_pack_uint(out, bytes);
     return LAD_OK;
 }
 
-static void detach(lad_peer *peer, region *attached)
+static void detach(lad_session *session, region *attached)
 {
-    lad_table_remove(&peer->regions, attached);
+    lad_table_remove(&session->regions, attached);
     lad_buffer_release(attached->mapping);
     free(attached);
-    lad_shortage_relieve(&peer->user->client);
+    lad_shortage_relieve(&session->user->jobs);
 }
 
 lad_status lad_method_detach(lad_message *message)
@@ -124,21 +119,21 @@ lad_status lad_method_detach(lad_message *message)
     LAD_TRY(lad_decode_map(message->args, "detach", (const char *const[]){"region", NULL}, &value,
                            &message->why.error));
     LAD_TRY(lad_decode_name(value, "region", &name, &message->why.error));
-    region *attached = lad_table_find(&message->peer->regions, name);
+    region *attached = lad_table_find(&message->session->regions, name);
     if (attached)
-        detach(message->peer, attached);
-    lad_pack_nil(lad_peer_reply(message->peer, message->id));
+        detach(message->session, attached);
+    lad_pack_nil(lad_session_reply(message->session, message->id));
     return LAD_OK;
 }
 
-void lad_regions_clear(lad_peer *peer)
+void lad_regions_clear(lad_session *session)
 {
-    for (region *attached; (attached = lad_table_any(&peer->regions));)
-        detach(peer, attached);
+    for (region *attached; (attached = lad_table_any(&session->regions));)
+        detach(session, attached);
 }
 
 /* A `size` of -1 is the rest of the region. */
-static lad_status open_window(lad_peer *peer, const msgpack_object *region_name,
+static lad_status open_window(lad_session *session, const msgpack_object *region_name,
                               const msgpack_object *offset_value, int64_t size, lad_buffer **buffer,
                               lad_refusal *why)
 {
@@ -148,7 +143,7 @@ static lad_status open_window(lad_peer *peer, const msgpack_object *region_name,
     LAD_TRY(lad_decode_name(region_name, "region", &name, err));
     if (offset_value)
         LAD_TRY(lad_decode_int(offset_value, "offset", 0, INT64_MAX, &offset, err));
-    const region *attached = lad_table_find(&peer->regions, name);
+    const region *attached = lad_table_find(&session->regions, name);
     if (!attached)
         return LAD_FAIL(err, LAD_NOT_FOUND, "no region is named '%.*s'", LAD_TEXT_ARGS(name));
     if (offset % OFFSET_ALIGNMENT != 0)
@@ -164,7 +159,7 @@ static lad_status open_window(lad_peer *peer, const msgpack_object *region_name,
                              buffer, why);
 }
 
-lad_status lad_decode_shared_tensor(lad_peer *peer, const msgpack_object *map, lad_tensor *tensor,
+lad_status lad_decode_shared_tensor(lad_session *session, const msgpack_object *map, lad_tensor *tensor,
                                     lad_buffer **buffer, lad_refusal *why)
 {
     enum { REGION, OFFSET, KEY_COUNT = 5 };
@@ -172,10 +167,11 @@ lad_status lad_decode_shared_tensor(lad_peer *peer, const msgpack_object *map, l
     const msgpack_object *values[KEY_COUNT];
     LAD_TRY(lad_decode_map(map, "a tensor in shared memory", keys, values, &why->error));
     LAD_TRY(lad_decode_tensor_header(map, tensor, &why->error));
-    return open_window(peer, values[REGION], values[OFFSET], (int64_t)lad_tensor_size(tensor), buffer, why);
+    return open_window(session, values[REGION], values[OFFSET], (int64_t)lad_tensor_size(tensor), buffer,
+                       why);
 }
 
-lad_status lad_decode_shared_place(lad_peer *peer, const msgpack_object *map, lad_buffer **buffer,
+lad_status lad_decode_shared_place(lad_session *session, const msgpack_object *map, lad_buffer **buffer,
                                    lad_refusal *why)
 {
     enum { REGION, OFFSET, SIZE, KEY_COUNT };
@@ -185,5 +181,5 @@ lad_status lad_decode_shared_place(lad_peer *peer, const msgpack_object *map, la
     LAD_TRY(lad_decode_map(map, "into", keys, values, &why->error));
     if (values[SIZE])
         LAD_TRY(lad_decode_int(values[SIZE], "size", 0, INT64_MAX, &size, &why->error));
-    return open_window(peer, values[REGION], values[OFFSET], size, buffer, why);
+    return open_window(session, values[REGION], values[OFFSET], size, buffer, why);
 }

@@ -11,10 +11,10 @@ enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPI
 static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms",
                                    "stream",      "into",   "spill",  NULL};
 
-static lad_status decode_placement(const lad_peer *peer, const msgpack_object *const *values,
+static lad_status decode_placement(const lad_session *session, const msgpack_object *const *values,
                                    lad_job_spec *spec, lad_text *stream, lad_error *err)
 {
-    spec->most_sent_bytes = lad_peer_reply_room(peer);
+    spec->most_sent_bytes = lad_session_reply_room(session);
     if (values[LAYOUT])
         LAD_TRY(lad_decode_layout(values[LAYOUT], "layout", &spec->layout, err));
     if (values[PRIORITY])
@@ -25,14 +25,14 @@ static lad_status decode_placement(const lad_peer *peer, const msgpack_object *c
         if (!spec->op->batched)
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "stream is for batched matrix ops, and %s is none",
                             spec->op->name);
-        if (lad_table_find(&peer->channels, *stream))
+        if (lad_table_find(&session->channels, *stream))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "stream '%.*s' is the name of an open channel",
                             LAD_TEXT_ARGS(*stream));
     }
-    return lad_decode_devices(peer, values[DEVICE], &spec->devices, err);
+    return lad_decode_devices(session, values[DEVICE], &spec->devices, err);
 }
 
-static lad_status decode_into(lad_peer *peer, const msgpack_object *value, const lad_step_text *step,
+static lad_status decode_into(lad_session *session, const msgpack_object *value, const lad_step_text *step,
                               lad_task *task, lad_refusal *why)
 {
     msgpack_object_array places;
@@ -47,7 +47,7 @@ static lad_status decode_into(lad_peer *peer, const msgpack_object *value, const
         if (step->keep[o].data)
             return LAD_FAIL(&why->error, LAD_INVALID_ARGUMENT, "output %d has an entry in both keep and into",
                             o);
-        if (lad_decode_shared_place(peer, &places.ptr[o], &task->results[o].buffer, why) != LAD_OK)
+        if (lad_decode_shared_place(session, &places.ptr[o], &task->results[o].buffer, why) != LAD_OK)
             return lad_error_prefix(&why->error, "output %d", o);
     }
     return LAD_OK;
@@ -57,9 +57,9 @@ static lad_status decode_operands(lad_message *message, const msgpack_object *in
                                   lad_core_job *job)
 {
     for (uint32_t i = 0; i < step->inputs.size; i++)
-        if (lad_decode_source(message->peer, &step->inputs.ptr[i], &job->sources[i], &message->why) != LAD_OK)
+        if (lad_decode_source(message, &step->inputs.ptr[i], &job->sources[i]) != LAD_OK)
             return lad_error_prefix(&message->why.error, "input %u", i);
-    return into ? decode_into(message->peer, into, step, &job->task, &message->why) : LAD_OK;
+    return into ? decode_into(message->session, into, step, &job->task, &message->why) : LAD_OK;
 }
 
 lad_status lad_method_run(lad_message *message)
@@ -72,10 +72,10 @@ lad_status lad_method_run(lad_message *message)
     int64_t timeout_ms;
     LAD_TRY(lad_decode_map(message->args, "run", keys, values, err));
     LAD_TRY(lad_decode_step(values, &spec, &step, err));
-    LAD_TRY(decode_placement(message->peer, values, &spec, &stream, err));
+    LAD_TRY(decode_placement(message->session, values, &spec, &stream, err));
     LAD_TRY(lad_decode_timeout(values[TIMEOUT], &timeout_ms, err));
     size_t spill_above;
-    LAD_TRY(lad_decode_spill(message->peer, spec.streamed ? NULL : values[SPILL], &spill_above, err));
+    LAD_TRY(lad_decode_spill(message->session, spec.streamed ? NULL : values[SPILL], &spill_above, err));
     if (spill_above != SIZE_MAX)
         spec.most_sent_bytes = SIZE_MAX;
     if (!values[LAD_KEY_KEEP] && !values[INTO] && !spec.streamed &&
@@ -91,8 +91,8 @@ lad_status lad_method_run(lad_message *message)
         lad_job_request_discard(request);
         return status;
     }
-    if (message->peer->uploads.count > 0 && !lad_device_is_host(message->peer->server->devices.at))
-        lad_uploads_preload(message->peer, &step, request->job);
+    if (message->session->uploads.count > 0 && !lad_device_is_host(message->session->core->devices.at))
+        lad_uploads_preload(message->session, &step, request->job);
     lad_job_request_submit(request, message, step.keep, timeout_ms);
     return LAD_OK;
 }

@@ -17,7 +17,7 @@ static void answer(save_request *request, const lad_error *err)
     if (request->answered)
         return;
     request->answered = true;
-    lad_peer_conclude(pending->peer, pending->id, err);
+    lad_session_conclude(pending->session, pending->id, err);
     lad_pending_end(pending);
 }
 
@@ -38,13 +38,13 @@ static void abort_request(lad_pending *pending, const lad_error *err)
 {
     save_request *request = LAD_OWNER(pending, save_request, pending);
     /* The end of the drain spares a save that has its tensor. */
-    if (pending->peer->server->out_of_time && request->saving.value->state == LAD_FUTURE_READY)
+    if (pending->session->core->out_of_time && request->saving.future->state == LAD_FUTURE_READY)
         return;
     answer(request, err);
     lad_saving_abort(&request->saving);
 }
 
-/* What it waits for is an @ name's value, and so lasting already. */
+/* What it waits for is an @ name's future, and so lasting already. */
 static bool is_lasting(lad_pending *pending)
 {
     (void)pending;
@@ -55,47 +55,47 @@ static lad_status start(lad_message *message, lad_record *record)
 {
     static const lad_pending_kind kind = {.abort = abort_request, .is_lasting = is_lasting};
     static const lad_saving_hooks hooks = {pass_point_of_no_return, end_request};
-    lad_peer *peer = message->peer;
-    lad_future *value;
+    lad_session *session = message->session;
+    lad_future *future;
     LAD_TRY(lad_record_check_writable(record, &message->why.error));
-    LAD_TRY(lad_look_up(peer, lad_record_name(record), &value, &message->why));
-    LAD_TRY(lad_account_charge_bookkeeping(&peer->user->quota.memory, REQUEST_BYTES, &message->why));
+    LAD_TRY(lad_look_up(session, lad_record_name(record), &future, &message->why));
+    LAD_TRY(lad_account_charge_bookkeeping(&session->user->quota.memory, REQUEST_BYTES, &message->why));
     save_request *request = malloc(sizeof *request);
     if (!request) {
-        lad_account_refund(&peer->user->quota.memory, REQUEST_BYTES);
+        lad_account_refund(&session->user->quota.memory, REQUEST_BYTES);
         return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
     }
-    *request = (save_request){.saving = {.hooks = &hooks, .server = peer->server}};
-    lad_saving_start(&request->saving, record, &record->saved, value);
-    lad_pending_begin(&request->pending, &kind, peer, &message->id, -1);
+    *request = (save_request){.saving = {.hooks = &hooks, .core = session->core}};
+    lad_saving_start(&request->saving, record, &record->saved, future);
+    lad_pending_begin(&request->pending, &kind, session, message, -1);
     return LAD_OK;
 }
 
-static bool is_saved_and_unloaded(const lad_peer *peer, lad_text name)
+static bool is_saved_and_unloaded(const lad_session *session, lad_text name)
 {
-    const lad_binding *binding = lad_names_find(&peer->user->names, name);
+    const lad_binding *binding = lad_names_find(&session->user->names, name);
     if (!binding || !lad_binding_is_unloaded(binding))
         return false;
-    const lad_file *file = lad_archive_find_current(&peer->server->archive, peer->user, binding);
+    const lad_file *file = lad_archive_find_current(&session->core->archive, session->user, binding);
     return file && file->kind == LAD_FILE_TENSOR;
 }
 
 lad_status lad_method_save(lad_message *message)
 {
-    lad_peer *peer = message->peer;
-    lad_archive *archive = &peer->server->archive;
+    lad_session *session = message->session;
+    lad_archive *archive = &session->core->archive;
     lad_error *err = &message->why.error;
     lad_text name;
     LAD_TRY(lad_decode_lasting_name(message->args, "save", &name, err));
-    LAD_TRY(lad_check_direct(peer, err));
+    LAD_TRY(lad_check_direct(session, err));
     if (!archive->directory.path)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "this daemon cannot save, as it has no state_directory");
-    if (is_saved_and_unloaded(peer, name)) {
-        lad_note_update(archive, peer->user, name);
-        lad_pack_nil(lad_peer_reply(peer, message->id));
+    if (is_saved_and_unloaded(session, name)) {
+        lad_note_update(archive, session->user, name);
+        lad_pack_nil(lad_session_reply(session, message->id));
         return LAD_OK;
     }
-    lad_record *record = lad_archive_hold_name(archive, peer->user, name);
+    lad_record *record = lad_archive_hold_name(archive, session->user, name);
     if (!record)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     const lad_status status = start(message, record);

@@ -1,4 +1,4 @@
-#include "daemon/admin/figures.h"
+#include "daemon/core/figures.h"
 #include "daemon/session/methods/methods.h"
 #include "protocol/wire/decode.h"
 
@@ -30,14 +30,14 @@ static void pack_work(lad_outbox *out, const lad_job_counts *jobs, const lad_dev
 static void pack_user(void *entry, void *context)
 {
     lad_user *user = entry;
-    lad_peer *asking = context;
-    const lad_devices *devices = &asking->server->devices;
+    lad_session *asking = context;
+    const lad_devices *devices = &asking->core->devices;
     lad_outbox *out = &asking->outbox;
     pack_figures(out, lad_figures_of_user(user), 3);
     pack_label(out, "name", user->name.data);
-    pack_work(out, &user->client.activity.jobs, devices);
+    pack_work(out, &user->jobs.activity.jobs, devices);
     for (int d = 0; d < devices->count; d++) {
-        pack_figures(out, lad_figures_of_share(asking->server, user, d), 1);
+        pack_figures(out, lad_figures_of_share(asking->core, user, d), 1);
         pack_label(out, "name", devices->at[d].name);
     }
 }
@@ -45,33 +45,33 @@ static void pack_user(void *entry, void *context)
 lad_status lad_method_status(lad_message *message)
 {
     LAD_TRY(lad_decode_map(message->args, "status", (const char *const[]){NULL}, NULL, &message->why.error));
-    lad_peer *peer = message->peer;
-    lad_server *server = peer->server;
-    lad_outbox *out = lad_peer_reply(peer, message->id);
-    pack_figures(out, lad_figures_of_daemon(server), 5);
-    pack_work(out, &server->scheduler.activity.jobs, &server->devices);
-    for (int d = 0; d < server->devices.count; d++) {
-        pack_figures(out, lad_figures_of_device(server, d), 2);
-        pack_label(out, "name", server->devices.at[d].name);
-        pack_label(out, "model", server->devices.at[d].facts.model);
+    lad_session *session = message->session;
+    lad_core *core = session->core;
+    lad_outbox *out = lad_session_reply(session, message->id);
+    pack_figures(out, lad_figures_of_daemon(core), 5);
+    pack_work(out, &core->scheduler.activity.jobs, &core->devices);
+    for (int d = 0; d < core->devices.count; d++) {
+        pack_figures(out, lad_figures_of_device(core, d), 2);
+        pack_label(out, "name", core->devices.at[d].name);
+        pack_label(out, "model", core->devices.at[d].facts.model);
     }
 
     lad_pack_string(out, "skipped");
-    lad_pack_array(out, (size_t)server->devices.skipped_count);
-    for (int i = 0; i < server->devices.skipped_count; i++) {
+    lad_pack_array(out, (size_t)core->devices.skipped_count);
+    for (int i = 0; i < core->devices.skipped_count; i++) {
         lad_pack_map(out, 2);
-        pack_label(out, "name", server->devices.skipped[i].name);
-        pack_label(out, "cause", server->devices.skipped[i].cause.message);
+        pack_label(out, "name", core->devices.skipped[i].name);
+        pack_label(out, "cause", core->devices.skipped[i].cause.message);
     }
 
     lad_pack_string(out, "users");
-    lad_pack_array(out, peer->user->settings.admin ? server->users.count : 1);
-    if (peer->user->settings.admin)
-        lad_table_each(&server->users, pack_user, peer);
+    lad_pack_array(out, session->user->settings.admin ? core->users.count : 1);
+    if (session->user->settings.admin)
+        lad_table_each(&core->users, pack_user, session);
     else
-        pack_user(peer->user, peer);
+        pack_user(session->user, session);
 
     lad_pack_string(out, "memory");
-    pack_figures(out, lad_figures_of_memory(server), 0);
+    pack_figures(out, lad_figures_of_memory(core), 0);
     return LAD_OK;
 }

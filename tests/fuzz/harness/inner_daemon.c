@@ -8,6 +8,7 @@
 #include <openssl/crypto.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <signal.h>
 #include <unistd.h>
 
 #define SETTLING_NS ((uint64_t)10000 * LAD_NS_PER_MS)

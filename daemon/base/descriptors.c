@@ -1,4 +1,4 @@
-#include "daemon/links/descriptors.h"
+#include "daemon/base/descriptors.h"
 
 #include <pthread.h>
 #include <stdint.h>

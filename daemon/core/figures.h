@@ -1,9 +1,9 @@
 /* The daemon's figures, each with its key in `status` and its name in /metrics. A new one takes a row
  * in figures.c. Loop thread only. */
-#ifndef LAD_DAEMON_ADMIN_FIGURES_H
-#define LAD_DAEMON_ADMIN_FIGURES_H
+#ifndef LAD_DAEMON_CORE_FIGURES_H
+#define LAD_DAEMON_CORE_FIGURES_H
 
-#include "daemon/server.h"
+#include "daemon/core/core.h"
 
 #define LAD_MOST_FIGURES 12
 
@@ -28,12 +28,12 @@ typedef struct lad_figures {
 
 size_t lad_figures_count(const lad_figures *figures);
 
-lad_figures lad_figures_of_daemon(const lad_server *server);
-lad_figures lad_figures_of_memory(const lad_server *server);
+lad_figures lad_figures_of_daemon(const lad_core *core);
+lad_figures lad_figures_of_memory(const lad_core *core);
 /* The daemon's, or one user's. */
 lad_figures lad_figures_of_jobs(const lad_job_counts *jobs);
-lad_figures lad_figures_of_device(lad_server *server, int device);
+lad_figures lad_figures_of_device(lad_core *core, int device);
 lad_figures lad_figures_of_user(const lad_user *user);
-lad_figures lad_figures_of_share(lad_server *server, lad_user *user, int device);
+lad_figures lad_figures_of_share(lad_core *core, lad_user *user, int device);
 
 #endif

@@ -1,4 +1,4 @@
-#include "daemon/admin/figures.h"
+#include "daemon/core/figures.h"
 
 #include "daemon/core/jobs/job.h"
 #include "protocol/clock.h"
@@ -15,18 +15,18 @@ size_t lad_figures_count(const lad_figures *figures)
     return count;
 }
 
-lad_figures lad_figures_of_daemon(const lad_server *server)
+lad_figures lad_figures_of_daemon(const lad_core *core)
 {
     return (lad_figures){{
-        {"connections", "connections", LEVEL, server->peer_count, "Open connections."},
-        {"devices_skipped", "devices_skipped", LEVEL, (uint64_t)server->devices.skipped_count,
+        {"connections", "connections", LEVEL, core->connections, "Open connections."},
+        {"devices_skipped", "devices_skipped", LEVEL, (uint64_t)core->devices.skipped_count,
          "GPUs that cannot be used; 1 if CUDA does not start."},
     }};
 }
 
-lad_figures lad_figures_of_memory(const lad_server *server)
+lad_figures lad_figures_of_memory(const lad_core *core)
 {
-    const lad_memory *memory = &server->memory;
+    const lad_memory *memory = &core->memory;
     return (lad_figures){{
         {"used", "memory_used_bytes", LEVEL, memory->host.used, "Host memory in tensors and jobs."},
         {"limit", "memory_limit_bytes", LEVEL, memory->host.limit, "The budget of host memory."},
@@ -48,27 +48,27 @@ lad_figures lad_figures_of_jobs(const lad_job_counts *jobs)
 
 /* Slices that are still running count too, or a long one would look like a pause and then a burst. Their
  * time so far is a little more than the worker will report, and *shown_ns keeps the total from falling.
- * A NULL `client` is everybody. */
-static uint64_t busy_ns(const lad_lane *lane, const lad_user_jobs *client, uint64_t ended_ns,
+ * A NULL `jobs` is everybody. */
+static uint64_t busy_ns(const lad_lane *lane, const lad_user_jobs *jobs, uint64_t ended_ns,
                         uint64_t *shown_ns)
 {
     const lad_scheduler *scheduler = lane->scheduler;
     uint64_t total_ns = ended_ns;
     for (const lad_worker *worker = scheduler->pool.workers; worker; worker = worker->next_in_pool)
-        if (worker->lane == lane && worker->dispatched_ms && (!client || worker->work.job->user == client))
+        if (worker->lane == lane && worker->dispatched_ms && (!jobs || worker->work.job->user == jobs))
             total_ns += lad_scheduler_charge_so_far(worker);
     if (*shown_ns < total_ns)
         *shown_ns = total_ns;
     return *shown_ns;
 }
 
-lad_figures lad_figures_of_device(lad_server *server, int device)
+lad_figures lad_figures_of_device(lad_core *core, int device)
 {
-    const lad_device *own = &server->devices.at[device];
-    const lad_account *memory = lad_device_is_host(own) ? &server->memory.host : &own->memory;
+    const lad_device *own = &core->devices.at[device];
+    const lad_account *memory = lad_device_is_host(own) ? &core->memory.host : &own->memory;
     uint64_t workers = 0, queued = 0, running = 0, done = 0, total_ns = 0;
     for (int kind = 0; kind < LAD_LANES_PER_DEVICE; kind++) {
-        lad_lane *lane = lad_scheduler_lane(&server->scheduler, device, kind);
+        lad_lane *lane = lad_scheduler_lane(&core->scheduler, device, kind);
         workers += (uint64_t)lane->worker_count;
         queued += lane->queued;
         running += lane->running;
@@ -103,13 +103,13 @@ lad_figures lad_figures_of_user(const lad_user *user)
     }};
 }
 
-lad_figures lad_figures_of_share(lad_server *server, lad_user *user, int device)
+lad_figures lad_figures_of_share(lad_core *core, lad_user *user, int device)
 {
     uint64_t total_ns = 0;
     for (int kind = 0; kind < LAD_LANES_PER_DEVICE; kind++) {
-        const lad_lane *lane = lad_scheduler_lane(&server->scheduler, device, kind);
-        lad_queue *queue = &user->client.queues[lane - server->scheduler.lanes];
-        total_ns += busy_ns(lane, &user->client, queue->busy_ns, &queue->busy_shown_ns);
+        const lad_lane *lane = lad_scheduler_lane(&core->scheduler, device, kind);
+        lad_queue *queue = &user->jobs.queues[lane - core->scheduler.lanes];
+        total_ns += busy_ns(lane, &user->jobs, queue->busy_ns, &queue->busy_shown_ns);
     }
     return (lad_figures){{
         {"busy_us", "busy_seconds_total", TOTAL_US, total_ns / LAD_NS_PER_US,

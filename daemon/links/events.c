@@ -1,0 +1,124 @@
+#include "daemon/links/events.h"
+
+#include "daemon/links/intake.h"
+#include "daemon/links/login.h"
+#include "daemon/links/output.h"
+
+#include <stdlib.h>
+
+static void on_events(uv_poll_t *poll, int status, int events)
+{
+    lad_link *link = LAD_OWNER(poll, lad_link, poll);
+    if (status < 0) /* libuv has stopped watching. What the client sent before it went can still be read. */
+        link->watched = 0;
+    if (status < 0 || (events & UV_PRIORITIZED && lad_socket_is_hung_up(&link->socket))) {
+        link->socket.write_closed = true;
+        if (link->session)
+            lad_session_drop_replies(link->session);
+    }
+    if (events & UV_WRITABLE)
+        link->socket.write_blocked = false;
+    if ((status < 0 || events & UV_READABLE) && lad_intake_wants_input(link))
+        lad_intake_receive(link);
+    lad_link_touch(link);
+}
+
+static void watch(lad_link *link)
+{
+    int wanted = lad_intake_wants_input(link) ? UV_READABLE : 0;
+    /* With nothing else to wait for, UV_PRIORITIZED is how libuv reports a hang-up. */
+    if (!link->socket.write_closed)
+        wanted |= link->socket.write_blocked || lad_socket_flush(&link->socket) ? UV_WRITABLE
+                  : wanted                                                      ? 0
+                                                                                : UV_PRIORITIZED;
+    if (wanted != link->watched)
+        uv_poll_start(&link->poll, wanted, on_events);
+    link->watched = wanted;
+}
+
+/* The state that the link's socket and its session now call for. */
+static lad_link_state next_state(const lad_link *link)
+{
+    const bool input_ended = link->state >= LAD_LINK_DRAINING;
+    if (link->login.replies.failed || (link->session && lad_session_is_closed(link->session)) ||
+        (input_ended && link->socket.write_closed))
+        return LAD_LINK_CLOSED;
+    if ((!input_ended && !link->all->core->stopping) || lad_outbox_pending(&link->login.replies) > 0 ||
+        (link->session && !lad_session_is_answered(link->session)))
+        return link->state;
+    return link->socket.read_closed ? LAD_LINK_CLOSED : LAD_LINK_LINGERING;
+}
+
+static void update(lad_deferred *deferred)
+{
+    lad_link *link = LAD_OWNER(deferred, lad_link, update);
+    if (link->state != LAD_LINK_CLOSED)
+        lad_intake_resume(link);
+    if (link->state != LAD_LINK_CLOSED) {
+        lad_link_flush(link);
+        lad_link_set_state(link, next_state(link));
+    }
+    if (link->state != LAD_LINK_CLOSED)
+        watch(link);
+}
+
+static void cut(lad_link *link, const char *cause)
+{
+    if (cause)
+        lad_link_report_cut(link, cause);
+    lad_link_set_state(link, LAD_LINK_CLOSED);
+}
+
+static void time_out(lad_timer *timer)
+{
+    lad_link *link = LAD_OWNER(timer, lad_link, timeout);
+    cut(link, link->state == LAD_LINK_LINGERING ? NULL
+              : link->session                   ? "it left its replies unread for longer than send_timeout"
+                                                : "it did not log in within login_timeout");
+}
+
+/* Unauthenticated links give way, oldest first, so that a crowd of them cannot lock users out. */
+static bool make_room(lad_links *links, int fd)
+{
+    const lad_settings *settings = &links->core->settings;
+    if (links->core->connections < settings->connections &&
+        links->unauthenticated_count < settings->unauthenticated_connections)
+        return true;
+    if (lad_list_is_empty(&links->unauthenticated)) {
+        lad_incident_report(&links->incidents, LAD_INCIDENT_UNAUTHENTICATED_CUT, fd, NULL,
+                            "the daemon has as many connections as it may");
+        return false;
+    }
+    cut(LAD_OWNER(links->unauthenticated.next, lad_link, node),
+        "it had not logged in, and a newer connection needed its place");
+    return true;
+}
+
+void lad_link_open(lad_links *links, int fd, lad_transport transport)
+{
+    lad_core *core = links->core;
+    lad_socket socket = {.fd = fd, .is_local = transport == LAD_TRANSPORT_UNIX};
+    lad_link *link = make_room(links, fd) ? calloc(1, sizeof *link) : NULL;
+    if (!link || uv_poll_init(&core->loop.uv, &link->poll, fd) != 0) {
+        free(link);
+        lad_socket_close(&socket);
+        return;
+    }
+    link->all = links;
+    link->references = 1;
+    link->socket = socket;
+    link->timeout.expire = time_out;
+    lad_deferred_init(&link->update, update);
+    lad_list_init(&link->login.in_read_queue);
+    lad_outbox_init(&link->login.replies, NULL);
+    lad_list_append(&links->unauthenticated, &link->node);
+    core->connections++;
+    links->unauthenticated_count++;
+    lad_timer_set(&core->loop, &link->timeout, core->settings.login_timeout_ms);
+    if (transport == LAD_TRANSPORT_TLS && links->tls)
+        link->socket.tls = lad_tls_new(links->tls, fd);
+    if (lad_intake_open(link) && (transport != LAD_TRANSPORT_TLS || link->socket.tls))
+        lad_login_begin(link);
+    else
+        cut(link, NULL);
+}

@@ -1,0 +1,108 @@
+#include "daemon/links/link.h"
+
+#include <stdlib.h>
+
+#define BAD_TOKEN_DELAY_MS 250
+#define LINGER_MS 5000
+#define STOPPING_LINGER_MS 100
+
+void lad_links_init(lad_links *links, lad_core *core)
+{
+    *links = (lad_links){.core = core, .incidents.loop = &core->loop};
+    lad_list_init(&links->listeners);
+    lad_list_init(&links->unauthenticated);
+    lad_list_init(&links->others);
+    lad_list_init(&links->read_queue);
+}
+
+void lad_links_each(lad_links *links, void (*visit)(lad_link *link))
+{
+    lad_list *const lists[] = {&links->others, &links->unauthenticated};
+    for (size_t i = 0; i < LAD_COUNT_OF(lists); i++)
+        LAD_LIST_EACH (node, lists[i])
+            if (LAD_OWNER(node, lad_link, node)->state != LAD_LINK_CLOSED)
+                visit(LAD_OWNER(node, lad_link, node));
+}
+
+void lad_link_touch(lad_link *link)
+{
+    lad_loop_post(&link->all->core->loop, &link->update);
+}
+
+void lad_link_release(lad_link *link)
+{
+    if (--link->references > 0)
+        return;
+    lad_deferred_cancel(&link->update);
+    lad_list_remove(&link->node);
+    free(link);
+}
+
+void lad_link_report_cut(const lad_link *link, const char *cause)
+{
+    lad_incident_report(&link->all->incidents,
+                        link->session ? LAD_INCIDENT_USER_CUT : LAD_INCIDENT_UNAUTHENTICATED_CUT,
+                        link->socket.fd, link->session ? lad_session_user(link->session) : NULL, cause);
+}
+
+static void leave_unauthenticated(lad_link *link)
+{
+    link->all->unauthenticated_count--;
+    lad_list_remove(&link->login.in_read_queue);
+    lad_list_remove(&link->node);
+    lad_list_append(&link->all->others, &link->node);
+}
+
+static void finish_closing(uv_handle_t *poll)
+{
+    lad_link *link = LAD_OWNER(poll, lad_link, poll);
+    lad_frame_reader_free(link->reader);
+    lad_message_reset(&link->message);
+    free(link->stash);
+    lad_outbox_destroy(&link->login.replies);
+    if (link->session)
+        lad_session_detach(link->session);
+    lad_link_release(link);
+}
+
+void lad_link_set_state(lad_link *link, lad_link_state state)
+{
+    if (state <= link->state && !(link->state == LAD_LINK_DELAYING && state == LAD_LINK_UNAUTHENTICATED))
+        return;
+    lad_core *core = link->all->core;
+    link->state = state;
+    lad_timer_cancel(&core->loop, &link->login.delay);
+    switch (state) {
+    case LAD_LINK_LOOKING_UP:
+    case LAD_LINK_UNAUTHENTICATED:
+        break;
+    case LAD_LINK_DELAYING:
+        lad_timer_set(&core->loop, &link->login.delay, BAD_TOKEN_DELAY_MS);
+        break;
+    case LAD_LINK_SERVING:
+        leave_unauthenticated(link);
+        lad_timer_cancel(&core->loop, &link->timeout);
+        break;
+    case LAD_LINK_DRAINING:
+    case LAD_LINK_LINGERING:
+        if (link->session)
+            lad_session_end_input(link->session);
+        if (state == LAD_LINK_DRAINING)
+            break;
+        lad_socket_end_output(&link->socket);
+        lad_timer_set(&core->loop, &link->timeout, core->stopping ? STOPPING_LINGER_MS : LINGER_MS);
+        break;
+    case LAD_LINK_CLOSED:
+        if (link->session)
+            lad_session_close(link->session);
+        else
+            leave_unauthenticated(link);
+        core->connections--;
+        lad_timer_cancel(&core->loop, &link->timeout);
+        /* The rest waits for libuv, and so outlasts the callers of this. */
+        uv_close((uv_handle_t *)&link->poll, finish_closing);
+        lad_socket_close(&link->socket);
+        break;
+    }
+    lad_link_touch(link);
+}

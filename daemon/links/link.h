@@ -1,0 +1,73 @@
+/* A link is one client's socket: its bytes, its login, and its state. All else is its session's. Loop thread
+ * only. */
+#ifndef LAD_DAEMON_LINKS_LINK_H
+#define LAD_DAEMON_LINKS_LINK_H
+
+#include "daemon/links/incidents.h"
+#include "daemon/links/transport.h"
+#include "daemon/session/interface.h"
+
+/* All of a daemon's links, and what they share. */
+typedef struct lad_links {
+    lad_core *core;
+    SSL_CTX *tls; /* NULL without a certificate */
+    lad_list listeners;
+    lad_list unauthenticated; /* open links without a session, oldest first */
+    lad_list others;          /* closed ones too, until they are freed */
+    size_t unauthenticated_count;
+    lad_list read_queue; /* unauthenticated links whose input waits for `read_timer`, oldest first */
+    lad_timer read_timer;
+    uint64_t unauthenticated_ns; /* spent on their input in this turn of the loop */
+    lad_incidents incidents;
+} lad_links;
+
+/* A link only moves down this list, but for the way back from DELAYING to UNAUTHENTICATED. */
+typedef enum lad_link_state {
+    LAD_LINK_LOOKING_UP, /* the account at the other end of a Unix socket */
+    LAD_LINK_UNAUTHENTICATED,
+    LAD_LINK_DELAYING, /* the answer to a bad token; nothing is read or written */
+    LAD_LINK_SERVING,
+    LAD_LINK_DRAINING,  /* it takes no more messages, and answers those that it has */
+    LAD_LINK_LINGERING, /* all is sent, and it waits for the client to close */
+    LAD_LINK_CLOSED
+} lad_link_state;
+
+typedef struct lad_link {
+    lad_list node; /* in `unauthenticated` or `others` */
+    lad_links *all;
+    lad_link_state state;
+    size_t references;
+    lad_session *session; /* NULL until it has logged in */
+    lad_socket socket;
+    uv_poll_t poll;
+    int watched;
+    lad_deferred update; /* reads what was held back, writes, and closes when all is done */
+    lad_timer timeout;   /* for logging in, then for a client that does not read, and last for lingering */
+
+    lad_frame_reader *reader;
+    lad_message message; /* that is being read */
+    char *stash;         /* read, but not yet fed to the reader */
+    size_t stash_at, stash_size;
+    uint64_t heard_ms; /* when bytes last came, on the loop's clock */
+
+    struct lad_login {
+        lad_list in_read_queue;
+        lad_outbox replies; /* they leave before the session's */
+        lad_timer delay;
+        int messages, bad_tokens;
+    } login;
+} lad_link;
+
+void lad_links_init(lad_links *links, lad_core *core);
+/* The open ones. `visit` may close the link that it is given. */
+void lad_links_each(lad_links *links, void (*visit)(lad_link *link));
+
+/* The one place where a link changes state. It ignores a state that the link is past. */
+void lad_link_set_state(lad_link *link, lad_link_state state);
+/* Has the link looked at before the loop sleeps. */
+void lad_link_touch(lad_link *link);
+void lad_link_release(lad_link *link);
+/* Logs why the daemon cuts the connection. Before the link is closed. */
+void lad_link_report_cut(const lad_link *link, const char *cause);
+
+#endif

@@ -1,0 +1,71 @@
+/* All that the layers above may do with a session. Messages go in and replies come out, and each owns its
+ * bytes. Loop thread only. */
+#ifndef LAD_DAEMON_SESSION_INTERFACE_H
+#define LAD_DAEMON_SESSION_INTERFACE_H
+
+#include "daemon/core/core.h"
+#include "daemon/session/message.h"
+
+/* How a client came, and what it showed. */
+typedef struct lad_origin {
+    bool is_local;    /* it can pass descriptors */
+    bool is_balanced; /* it came through a load balancer */
+    bool by_certificate;
+    lad_digest token_sha256; /* not set if it showed no token */
+} lad_origin;
+
+/* The message that the link is reading. */
+typedef struct lad_input_progress {
+    bool is_midway;
+    size_t inline_bytes;
+    uint64_t heard_ms; /* when bytes last came, on the loop's clock */
+} lad_input_progress;
+
+/* The session posts `on_change` when it may have replies, take input again, or have closed. */
+lad_status lad_session_open(lad_core *core, const char *user_name, const lad_origin *origin,
+                            lad_deferred *on_change, lad_session **session, lad_error *err);
+/* Closes it, frees its names and regions, and ends the caller's hold. Not from within a call to the session.
+ */
+void lad_session_detach(lad_session *session);
+const char *lad_session_user(const lad_session *session);
+const lad_origin *lad_session_origin(const lad_session *session);
+/* After a reload: fails if the settings no longer let the session's origin in. */
+lad_status lad_session_check_origin(const lad_session *session, lad_error *err);
+
+/* It pauses only for what clears without further input, so nothing is stuck behind what waits for it. */
+bool lad_session_takes_input(const lad_session *session, bool is_midway);
+void lad_session_note_input(lad_session *session, lad_input_progress progress);
+/* Refuses `bytes` that no quota counts, if they are more than a little and the user's sessions hold too many
+ * such. `err` may be NULL. */
+lad_status lad_session_check_overhead(const lad_session *session, size_t bytes, lad_error *err);
+/* Finds room for a payload of a message that is still arriving, postpones it, or leaves it to be dropped.
+ * `method` and the `name` beside the payload have NULL data if they are not known. */
+void lad_session_land(lad_session *session, lad_message *message, lad_text method, lad_text name,
+                      lad_payload *payload);
+/* Takes over a whole message. The frame's store is left in it for reuse, unless the message has to wait. */
+void lad_session_handle(lad_session *session, lad_message *message);
+/* No more messages will come. */
+void lad_session_end_input(lad_session *session);
+
+void lad_session_refuse(lad_session *session, uint32_t id, const lad_error *err);
+/* The replies that may be sent now; NULL if there are none. */
+const lad_outbox *lad_session_replies(lad_session *session);
+/* After each attempt to send: drops the first `bytes` of the replies, and says whether any are left. */
+bool lad_session_note_sent(lad_session *session, size_t bytes);
+/* No reply can reach the client any more. */
+void lad_session_drop_replies(lad_session *session);
+/* Whether every message so far is answered, and every answer sent. */
+bool lad_session_is_answered(const lad_session *session);
+
+/* The daemon is stopping: ends its uploads and channels. */
+void lad_session_drain(lad_session *session);
+/* Answers every pending request with `err`. */
+void lad_session_abort_all(lad_session *session, const lad_error *err);
+/* Cancels its work, but for what an @ name waits for. A session may also close itself. */
+void lad_session_close(lad_session *session);
+bool lad_session_is_closed(const lad_session *session);
+
+/* Closed ones too. `visit` may end the session that it is given. */
+void lad_sessions_each(lad_core *core, void (*visit)(lad_session *session));
+
+#endif

@@ -1,0 +1,59 @@
+#include "daemon/session/message.h"
+
+#include "daemon/base/descriptors.h"
+#include "protocol/wire/decode.h"
+
+bool lad_message_is_request(const lad_message *message, const char *method)
+{
+    lad_text name;
+    return message->frame.type == LAD_FRAME_REQUEST &&
+           lad_decode_text(&message->frame.method, "", &name, NULL) == LAD_OK && lad_text_is(name, method);
+}
+
+lad_status lad_message_unwrap(lad_message *message)
+{
+    const msgpack_object *args = &message->frame.args;
+    const msgpack_object_array *list = &args->via.array;
+    if (args->type == MSGPACK_OBJECT_ARRAY && list->size <= 1) {
+        if (list->size == 0 || list->ptr->type == MSGPACK_OBJECT_NIL)
+            return LAD_OK;
+        if (list->ptr->type == MSGPACK_OBJECT_MAP) {
+            message->args = list->ptr;
+            return LAD_OK;
+        }
+    }
+    return LAD_FAIL(&message->why.error, LAD_INVALID_ARGUMENT,
+                    "the arguments must be a list that holds one map");
+}
+
+lad_status lad_message_decode_hello(lad_message *message, bool may_probe, lad_hello *hello)
+{
+    enum { VERSION, TOKEN, CLIENT, PROBE, KEY_COUNT };
+    static const char *const keys[] = {"version", "token", "client", "probe", NULL};
+    const msgpack_object *values[KEY_COUNT];
+    lad_error *err = &message->why.error;
+    *hello = (lad_hello){.token = {"", 0}};
+    LAD_TRY(lad_decode_map(message->args, "hello", keys, values, err));
+    if (values[VERSION])
+        LAD_TRY(lad_decode_int(values[VERSION], "version", 1, INT64_MAX, &(int64_t){0}, err));
+    if (values[CLIENT])
+        LAD_TRY(lad_decode_text(values[CLIENT], "client", &(lad_text){0}, err));
+    if (values[TOKEN])
+        LAD_TRY(lad_decode_text(values[TOKEN], "token", &hello->token, err));
+    if (values[PROBE])
+        LAD_TRY(lad_decode_bool(values[PROBE], "probe", &hello->is_probe, err));
+    if (hello->is_probe && !may_probe)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a probe must be the first message over the network");
+    return LAD_OK;
+}
+
+void lad_message_reset(lad_message *message)
+{
+    if (message->has_descriptor)
+        lad_descriptor_discard(message->descriptor);
+    message->has_descriptor = message->is_infeed = false;
+    message->args = NULL;
+    message->payload_bytes = 0;
+    message->why.error.status = LAD_OK;
+    message->why.account = NULL;
+}

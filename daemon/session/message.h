@@ -1,0 +1,44 @@
+/* A request or notification on its way from a link to its method. It owns its bytes and its descriptor. */
+#ifndef LAD_DAEMON_SESSION_MESSAGE_H
+#define LAD_DAEMON_SESSION_MESSAGE_H
+
+#include "daemon/engine/account.h"
+#include "protocol/wire/frame_reader.h"
+
+#define LAD_MAX_MESSAGE_ELEMENTS 65536
+
+typedef struct lad_session lad_session;
+
+/* All zero is one of which nothing has arrived. */
+typedef struct lad_message {
+    /* The link sets these. */
+    lad_frame frame;
+    bool has_descriptor;
+    int descriptor; /* -1 for one that the kernel could not deliver */
+    /* Optional, and only lent for the hand-over: bytes that were read after the frame. The session may take
+     * whole messages from their front. */
+    lad_text following;
+
+    /* The session sets these. */
+    lad_session *session;
+    uint32_t id;
+    const msgpack_object *args; /* a map, or NULL for an empty one */
+    size_t payload_bytes;
+    bool is_infeed;
+    lad_refusal why; /* of the message, or before that of a payload that was dropped */
+} lad_message;
+
+typedef struct lad_hello {
+    lad_text token; /* empty if there is none */
+    bool is_probe;
+} lad_hello;
+
+bool lad_message_is_request(const lad_message *message, const char *method);
+/* Sets `args`, or describes in `why` what is wrong with them. */
+lad_status lad_message_unwrap(lad_message *message);
+/* After that, for a `hello`. */
+lad_status lad_message_decode_hello(lad_message *message, bool may_probe, lad_hello *hello);
+/* Makes it ready for the next frame. The caller has dealt with the last one. */
+void lad_message_reset(lad_message *message);
+
+#endif

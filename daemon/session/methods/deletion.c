@@ -1,0 +1,54 @@
+#include "daemon/session/methods/deletion.h"
+
+#include <stdlib.h>
+
+typedef struct deletion_request {
+    lad_deletion deletion;
+    lad_pending pending;
+    size_t charged;
+    lad_record *records[];
+} deletion_request;
+
+static void answer(lad_deletion *deletion, const lad_error *err)
+{
+    deletion_request *request = LAD_OWNER(deletion, deletion_request, deletion);
+    lad_session *session = request->pending.session;
+    lad_session_conclude(session, request->pending.id, err);
+    lad_account_refund(&session->user->quota.memory, request->charged);
+    lad_pending_end(&request->pending);
+    free(request);
+}
+
+lad_status lad_deletion_request_new(lad_message *message, lad_user *user, size_t most,
+                                    lad_deletion **deletion)
+{
+    lad_account *payer = &message->session->user->quota.memory;
+    const size_t bytes = sizeof(deletion_request) + most * sizeof(lad_record *);
+    /* Freeing is how a user gets memory back, so the first in line costs none. */
+    const size_t charged = lad_list_is_empty(&user->disk_jobs.disk_jobs) ? 0 : bytes;
+    if (charged > 0)
+        LAD_TRY(lad_account_charge_bookkeeping(payer, charged, &message->why));
+    deletion_request *request = malloc(bytes);
+    if (!request) {
+        lad_account_refund(payer, charged);
+        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
+    }
+    request->charged = charged;
+    request->deletion = (lad_deletion){.archive = &message->session->core->archive,
+                                       .user = user,
+                                       .records = request->records,
+                                       .done = answer};
+    *deletion = &request->deletion;
+    return LAD_OK;
+}
+
+void lad_deletion_request_submit(lad_deletion *deletion, lad_message *message)
+{
+    if (!deletion) {
+        lad_session_conclude(message->session, message->id, NULL);
+        return;
+    }
+    lad_pending_begin(&LAD_OWNER(deletion, deletion_request, deletion)->pending, &lad_pending_unstoppable,
+                      message->session, message, -1);
+    lad_deletion_submit(deletion);
+}

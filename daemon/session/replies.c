@@ -1,0 +1,124 @@
+#include "daemon/session/replies.h"
+
+/* The part of max_message that is set aside for all of a reply but its tensors' bytes. */
+#define REPLY_OVERHEAD_BYTES 4096
+/* Small replies lie in the outbox itself, where no quota counts them. */
+#define MOST_PACKED_BYTES ((size_t)4 << 20)
+#define FREE_OVERHEAD_BYTES ((size_t)64 << 10)
+/* Room for the largest message and a full outbox, however small the user's memory is. */
+#define LEAST_OVERHEAD_BOUND ((size_t)32 << 20)
+
+void lad_session_count_overhead(lad_session *session)
+{
+    const size_t bytes = session->state == LAD_SESSION_CLOSED
+                             ? 0
+                             : session->outbox.capacity + session->input.inline_bytes +
+                                   lad_frame_inline_bytes(&session->waiting.frame) + session->refused_bytes;
+    const size_t overhead = bytes > FREE_OVERHEAD_BYTES ? bytes - FREE_OVERHEAD_BYTES : 0;
+    session->user->overhead += overhead - session->overhead;
+    session->overhead = overhead;
+}
+
+lad_status lad_session_check_overhead(const lad_session *session, size_t bytes, lad_error *err)
+{
+    if (bytes <= FREE_OVERHEAD_BYTES)
+        return LAD_OK;
+    const lad_user *user = session->user;
+    const size_t share = user->quota.memory.limit / 8;
+    const size_t bound = share > LEAST_OVERHEAD_BOUND ? share : LEAST_OVERHEAD_BOUND;
+    if (user->overhead <= bound)
+        return LAD_OK;
+    return LAD_FAIL(err, LAD_QUOTA_EXCEEDED,
+                    "the connections of user %s hold %s of unfinished messages and unread replies, and may "
+                    "hold %s",
+                    user->name.data, lad_size_format(user->overhead).text, lad_size_format(bound).text);
+}
+
+/* The end of backpressure wakes every job that it held, so it lasts until half of the backlog has left. */
+static bool is_backed_up(const lad_session *session)
+{
+    const size_t packed = session->outbox.tail - session->outbox.head;
+    const size_t scale = session->backpressure.closed ? 2 : 1;
+    return lad_outbox_pending(&session->outbox) * scale > session->core->settings.reply_backlog ||
+           packed * scale > MOST_PACKED_BYTES || lad_session_check_overhead(session, packed, NULL) != LAD_OK;
+}
+
+lad_outbox *lad_session_outbox(lad_session *session)
+{
+    lad_session_set_sending(session, true);
+    session->backpressure.closed = !session->drops_replies && is_backed_up(session);
+    lad_session_touch(session);
+    return &session->outbox;
+}
+
+lad_outbox *lad_session_reply(lad_session *session, uint32_t id)
+{
+    lad_pack_result(lad_session_outbox(session), id);
+    return &session->outbox;
+}
+
+void lad_session_refuse(lad_session *session, uint32_t id, const lad_error *err)
+{
+    lad_pack_error_reply(lad_session_outbox(session), id, err);
+}
+
+void lad_session_conclude(lad_session *session, uint32_t id, const lad_error *err)
+{
+    if (err)
+        lad_session_refuse(session, id, err);
+    else
+        lad_pack_nil(lad_session_reply(session, id));
+}
+
+size_t lad_session_reply_room(const lad_session *session)
+{
+    return session->core->settings.max_message - REPLY_OVERHEAD_BYTES;
+}
+
+const lad_outbox *lad_session_replies(lad_session *session)
+{
+    lad_reply_hold *hold = &session->user->reply_hold;
+    if (lad_outbox_pending(&session->outbox) == 0 || session->outbox.failed || session->drops_replies)
+        return NULL;
+    if (!hold->timer.is_set)
+        return &session->outbox;
+    lad_deferred_wait(session->on_change, &hold->waiters); /* see core/saved/notes.h */
+    return NULL;
+}
+
+/* Only these give memory back to the user when they have left. */
+static size_t count_loans(const lad_outbox *outbox)
+{
+    return outbox->attachment_end - outbox->first_attachment;
+}
+
+bool lad_session_note_sent(lad_session *session, size_t bytes)
+{
+    lad_outbox *outbox = &session->outbox;
+    const size_t loans = count_loans(outbox);
+    if (session->drops_replies)
+        lad_outbox_destroy(outbox);
+    else if (bytes > 0)
+        lad_outbox_advance(outbox, bytes);
+    if (count_loans(outbox) < loans)
+        lad_shortage_relieve(&session->user->jobs);
+    lad_session_set_sending(session, count_loans(outbox) > 0);
+    lad_session_count_overhead(session);
+
+    session->backpressure.closed = is_backed_up(session);
+    if (!session->backpressure.closed) {
+        lad_loop_wake(&session->core->loop, &session->backpressure.waiters);
+        if (session->stalled)
+            lad_session_touch(session);
+        session->stalled = false;
+    }
+    return lad_outbox_pending(outbox) > 0;
+}
+
+void lad_session_drop_replies(lad_session *session)
+{
+    if (!session->drops_replies) {
+        session->drops_replies = true;
+        lad_session_touch(session);
+    }
+}

@@ -1,0 +1,75 @@
+#include "daemon/session/session.h"
+
+#include <stdlib.h>
+
+void lad_session_set_sending(lad_session *session, bool sending)
+{
+    if (session->sending != sending) {
+        session->sending = sending;
+        lad_shortage_count_sending(&session->user->jobs, sending);
+    }
+}
+
+lad_session *lad_session_retain(lad_session *session)
+{
+    session->references++;
+    return session;
+}
+
+void lad_session_release(lad_session *session)
+{
+    if (--session->references > 0)
+        return;
+    lad_deferred_cancel(&session->update);
+    lad_outbox_destroy(&session->outbox);
+    lad_session_set_sending(session, false);
+    lad_list_remove(&session->link);
+    free(session);
+}
+
+void lad_session_touch(lad_session *session)
+{
+    if (session->awaits_memory || session->drops_replies)
+        lad_loop_post(&session->core->loop, &session->update);
+    if (session->on_change)
+        lad_loop_post(&session->core->loop, session->on_change);
+}
+
+const char *lad_session_user(const lad_session *session)
+{
+    return session->user->name.data;
+}
+
+const lad_origin *lad_session_origin(const lad_session *session)
+{
+    return &session->origin;
+}
+
+bool lad_session_is_closed(const lad_session *session)
+{
+    return session->state == LAD_SESSION_CLOSED || session->outbox.failed;
+}
+
+bool lad_session_is_answered(const lad_session *session)
+{
+    return lad_list_is_empty(&session->pendings) && !session->waiting.frame.store &&
+           lad_outbox_pending(&session->outbox) == 0;
+}
+
+lad_status lad_session_check_origin(const lad_session *session, lad_error *err)
+{
+    const lad_digest *token = &session->origin.token_sha256;
+    const lad_user *user = session->user;
+    const char *name;
+    if (token->is_set && memcmp(token, &user->settings.token_sha256, sizeof *token) != 0)
+        return LAD_FAIL(err, LAD_UNAUTHENTICATED, "the token of this connection was revoked");
+    if (session->origin.by_certificate)
+        return lad_users_match_certificate(&session->core->settings, user->name, &name, err);
+    return LAD_OK;
+}
+
+void lad_sessions_each(lad_core *core, void (*visit)(lad_session *session))
+{
+    LAD_LIST_EACH (link, &core->sessions)
+        visit(LAD_OWNER(link, lad_session, link));
+}

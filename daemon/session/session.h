@@ -1,0 +1,60 @@
+/* What one client has in the daemon: its names, uploads, channels, open requests and unsent replies. Loop
+ * thread only.
+ *
+ * Whatever will answer later holds the session by a lad_pending. So a late result meets the closed session
+ * that asked for it, and never another client's. */
+#ifndef LAD_DAEMON_SESSION_SESSION_H
+#define LAD_DAEMON_SESSION_SESSION_H
+
+#include "daemon/core/jobs/job.h"
+#include "daemon/session/interface.h"
+
+typedef enum lad_session_state {
+    LAD_SESSION_OPEN,
+    LAD_SESSION_DRAINING, /* no more messages will come */
+    LAD_SESSION_CLOSED    /* only work for @ names goes on */
+} lad_session_state;
+
+struct lad_session {
+    lad_list link; /* among the core's sessions */
+    lad_core *core;
+    lad_user *user;
+    lad_origin origin;
+    lad_session_state state;
+    size_t references;
+    lad_deferred *on_change; /* NULL once it is detached */
+    lad_deferred update;     /* tries for memory again, and drops the replies that cannot be sent */
+
+    lad_names names;
+    lad_table channels, regions, uploads;
+    uint64_t spills;   /* ever made */
+    lad_list pendings; /* oldest first */
+    void *pendings_by_id;
+    size_t pending_count, pending_bytes, channels_over_window;
+
+    /* Input. */
+    lad_input_progress input;
+    uint64_t piece_ms;   /* when a piece of any upload last came, on the loop's clock */
+    lad_message waiting; /* for memory, if its frame has a store */
+    lad_timer memory_timer;
+    bool awaits_memory, memory_timed_out;
+    bool stalled; /* it has asked for more while its replies pile up */
+
+    /* Output. */
+    lad_outbox outbox;
+    lad_backpressure backpressure;
+    bool sending;       /* its replies will give memory back when they have left */
+    bool drops_replies; /* nothing can reach the client any more */
+
+    size_t refused_bytes; /* of refused items that wait for their turn to be answered */
+    size_t overhead;      /* as last counted; see replies.h */
+};
+
+lad_session *lad_session_retain(lad_session *session);
+void lad_session_release(lad_session *session);
+/* Has the session and its link looked at before the loop sleeps, since what they wait for may have changed.
+ */
+void lad_session_touch(lad_session *session);
+void lad_session_set_sending(lad_session *session, bool sending);
+
+#endif

@@ -1,0 +1,247 @@
+/* Sessions on a real core, driven through daemon/session/interface.h with no socket. */
+#include "daemon/session/interface.h"
+#include "protocol/wire/decode.h"
+#include "tests/support/check_main.h"
+
+#include <stdlib.h>
+
+#define QUOTA_BYTES (1 << 20)
+#define BIG_ELEMENTS 100000 /* one such f64 tensor fits the quota, and two do not */
+
+typedef struct client {
+    lad_session *session;
+    lad_deferred on_change;
+    lad_outbox requests;
+    msgpack_unpacker replies;
+    msgpack_unpacked reply;
+} client;
+
+static lad_core core;
+
+static void end_turn(void)
+{
+    core.scheduler.own_ns = 0;
+}
+
+static void start_core(void)
+{
+    lad_settings settings;
+    lad_error err;
+    ck_assert_int_eq(lad_settings_load(&(lad_overrides){.devices = "cpu"}, &settings, &err), LAD_OK);
+    settings.user_memory = QUOTA_BYTES;
+    settings.user_connections = 2;
+    ck_assert_int_eq(lad_core_init(&core, settings, end_turn, &err), LAD_OK);
+    ck_assert_msg(lad_core_start(&core, &err) == LAD_OK, "%s", err.message);
+}
+
+static void stop_core(void)
+{
+    while (!lad_list_is_empty(&core.sessions) || !lad_scheduler_is_idle(&core.scheduler))
+        uv_run(&core.loop.uv, UV_RUN_NOWAIT);
+    lad_core_stop(&core);
+    lad_core_destroy(&core);
+    core = (lad_core){0};
+}
+
+static void ignore_change(lad_deferred *deferred)
+{
+    (void)deferred;
+}
+
+static void open_client(client *self)
+{
+    lad_deferred_init(&self->on_change, ignore_change);
+    lad_outbox_init(&self->requests, NULL);
+    ck_assert(msgpack_unpacker_init(&self->replies, 1024));
+    msgpack_unpacked_init(&self->reply);
+    lad_error err;
+    ck_assert_int_eq(lad_session_open(&core, "ada", &(lad_origin){0}, &self->on_change, &self->session, &err),
+                     LAD_OK);
+}
+
+static void close_client(client *self)
+{
+    lad_session_detach(self->session);
+    lad_deferred_cancel(&self->on_change);
+    lad_outbox_destroy(&self->requests);
+    msgpack_unpacked_destroy(&self->reply);
+    msgpack_unpacker_destroy(&self->replies);
+}
+
+static lad_outbox *begin(client *self, uint32_t id, const char *method, size_t keys)
+{
+    lad_pack_request(&self->requests, id, method);
+    lad_pack_map(&self->requests, keys);
+    return &self->requests;
+}
+
+/* Hands the request over. Then nothing is left of it but what the session owns. */
+static void hand_over(client *self)
+{
+    struct iovec bytes;
+    ck_assert_int_eq(lad_outbox_gather(&self->requests, &bytes, 1), 1);
+    lad_frame_reader *reader =
+        lad_frame_reader_new((lad_frame_limits){4096, 4096, 128}, (lad_frame_hooks){0});
+    lad_message message = {0};
+    size_t used;
+    ck_assert_int_eq(
+        lad_frame_reader_feed(reader, bytes.iov_base, bytes.iov_len, &used, &message.frame, NULL),
+        LAD_FRAME_COMPLETE);
+    lad_frame_reader_hand_over(reader);
+    lad_frame_reader_free(reader);
+    lad_outbox_destroy(&self->requests);
+    lad_session_handle(self->session, &message);
+    lad_frame_destroy(&message.frame);
+}
+
+/* The result of the next reply, which must have that id and no error. */
+static const msgpack_object *await_reply(client *self, uint32_t id)
+{
+    while (msgpack_unpacker_next(&self->replies, &self->reply) != MSGPACK_UNPACK_SUCCESS) {
+        uv_run(&core.loop.uv, UV_RUN_NOWAIT);
+        const lad_outbox *replies = lad_session_replies(self->session);
+        struct iovec bytes = {"", 0};
+        if (replies)
+            lad_outbox_gather(replies, &bytes, 1);
+        ck_assert(msgpack_unpacker_reserve_buffer(&self->replies, bytes.iov_len));
+        memcpy(msgpack_unpacker_buffer(&self->replies), bytes.iov_base, bytes.iov_len);
+        msgpack_unpacker_buffer_consumed(&self->replies, bytes.iov_len);
+        lad_session_note_sent(self->session, bytes.iov_len);
+    }
+    const msgpack_object *fields = self->reply.data.via.array.ptr;
+    ck_assert_uint_eq(fields[1].via.u64, id);
+    ck_assert_msg(fields[2].type == MSGPACK_OBJECT_NIL, "%.*s", (int)fields[2].via.str.size,
+                  fields[2].via.str.ptr);
+    return &fields[3];
+}
+
+static void pack_list_of(lad_outbox *out, const char *key, const char *name)
+{
+    lad_pack_string(out, key);
+    lad_pack_array(out, 1);
+    lad_pack_string(out, name);
+}
+
+/* Keeps, as `name`, a vector whose elements are all 2.5. */
+static void send_filling(client *self, uint32_t id, const char *name, int64_t count)
+{
+    lad_outbox *out = begin(self, id, "run", 3);
+    lad_pack_string(out, "op");
+    lad_pack_string(out, "full");
+    pack_list_of(out, "keep", name);
+    lad_pack_string(out, "options");
+    lad_pack_map(out, 2);
+    lad_pack_string(out, "shape");
+    lad_pack_shape(out, 1, &count);
+    lad_pack_string(out, "value");
+    msgpack_pack_double(&out->packer, 2.5);
+    hand_over(self);
+}
+
+static void send_get(client *self, uint32_t id, const char *name)
+{
+    lad_outbox *out = begin(self, id, "get", 1);
+    lad_pack_string(out, "name");
+    lad_pack_string(out, name);
+    hand_over(self);
+}
+
+static void expect_filled(client *self, uint32_t id, int64_t count)
+{
+    lad_tensor tensor;
+    lad_error err;
+    ck_assert_int_eq(lad_decode_tensor(await_reply(self, id), &tensor, &err), LAD_OK);
+    ck_assert_int_eq(lad_tensor_elements(&tensor), count);
+    double last;
+    memcpy(&last, (char *)tensor.data + lad_tensor_size(&tensor) - sizeof last, sizeof last);
+    ck_assert_double_eq(last, 2.5);
+}
+
+START_TEST(a_job_is_answered_and_its_result_read)
+{
+    client ada;
+    open_client(&ada);
+    send_filling(&ada, 1, "x", 3);
+    send_get(&ada, 2, "x");
+    ck_assert(!lad_session_is_answered(ada.session));
+    await_reply(&ada, 1);
+    expect_filled(&ada, 2, 3);
+    ck_assert(lad_session_is_answered(ada.session));
+    close_client(&ada);
+}
+END_TEST
+
+START_TEST(work_for_an_at_name_outlives_the_link)
+{
+    client first, second;
+    open_client(&first);
+    send_filling(&first, 1, "@x", BIG_ELEMENTS);
+    close_client(&first);
+    open_client(&second);
+    send_get(&second, 1, "@x");
+    expect_filled(&second, 1, BIG_ELEMENTS);
+    close_client(&second);
+}
+END_TEST
+
+START_TEST(a_message_that_waits_for_memory_owns_its_bytes)
+{
+    client ada;
+    open_client(&ada);
+    send_filling(&ada, 1, "x", BIG_ELEMENTS);
+    await_reply(&ada, 1);
+    send_get(&ada, 2, "x");
+    pack_list_of(begin(&ada, 3, "free", 1), "names", "x");
+    hand_over(&ada);
+
+    lad_outbox *out = begin(&ada, 4, "put", 2);
+    lad_pack_string(out, "name");
+    lad_pack_string(out, "waits for the unsent reply");
+    lad_pack_string(out, "tensor");
+    lad_pack_tensor_header(out, &(lad_tensor){.dtype = LAD_F64, .rank = 1, .shape = {BIG_ELEMENTS}}, 0);
+    hand_over(&ada);
+    ck_assert(!lad_session_takes_input(ada.session, false));
+
+    expect_filled(&ada, 2, BIG_ELEMENTS);
+    await_reply(&ada, 3);
+    lad_text name;
+    ck_assert_int_eq(lad_decode_text(lad_map_find(await_reply(&ada, 4), "name"), "", &name, NULL), LAD_OK);
+    ck_assert(lad_text_is(name, "waits for the unsent reply"));
+    ck_assert(lad_session_takes_input(ada.session, false));
+    close_client(&ada);
+}
+END_TEST
+
+START_TEST(a_detached_session_gives_back_its_memory_and_its_place)
+{
+    client first, second;
+    open_client(&first);
+    open_client(&second);
+    send_filling(&first, 1, "x", BIG_ELEMENTS);
+    await_reply(&first, 1);
+    lad_session *third;
+    lad_error err;
+    ck_assert_int_eq(lad_session_open(&core, "ada", &(lad_origin){0}, NULL, &third, &err),
+                     LAD_QUOTA_EXCEEDED);
+    close_client(&first);
+    open_client(&first);
+    send_filling(&second, 1, "x", BIG_ELEMENTS);
+    await_reply(&second, 1);
+    close_client(&first);
+    close_client(&second);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("session");
+    TCase *cases = tcase_create("without a socket");
+    tcase_add_checked_fixture(cases, start_core, stop_core);
+    tcase_set_timeout(cases, 60);
+    tcase_add_test(cases, a_job_is_answered_and_its_result_read);
+    tcase_add_test(cases, work_for_an_at_name_outlives_the_link);
+    tcase_add_test(cases, a_message_that_waits_for_memory_owns_its_bytes);
+    tcase_add_test(cases, a_detached_session_gives_back_its_memory_and_its_place);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
