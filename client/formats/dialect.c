@@ -3,7 +3,6 @@
 #include "client/formats/numerals.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 /* How much text the choice of a separator looks at, once it has seen numbers. */
 #define SAMPLE_BYTES 65536
@@ -18,14 +17,13 @@ static bool reads_with(lad_text text, char decimal_mark)
 
 lad_cell_kind lad_cell_kind_of(lad_text text)
 {
-    static const char *const missing[] = {"na", "n/a", "null", "none", "missing", ".", "-", "--", "?"};
+    static const char *const missing[] = {"na", "n/a", "null", "none", "missing", ".", "-", "--", "?", NULL};
     if (text.size == 0)
         return LAD_CELL_EMPTY;
     if (reads_with(text, '.') || reads_with(text, ','))
         return LAD_CELL_NUMBER;
-    for (size_t i = 0; i < LAD_COUNT_OF(missing); i++)
-        if (text.size == strlen(missing[i]) && !strncasecmp(text.data, missing[i], text.size))
-            return LAD_CELL_VALUE;
+    if (lad_keyword_find(text, missing) >= 0)
+        return LAD_CELL_VALUE;
     if (strspn(text.data, DIGITS) == 4 && text.data[4] == '-' && strspn(text.data + 5, DIGITS) == 2)
         return LAD_CELL_NAME; /* A date. */
     /* A name has a letter before its first digit. In UTF-8, signs start with 0xc2 or 0xe2, scripts with the
@@ -42,38 +40,37 @@ lad_cell_kind lad_cell_kind_of(lad_text text)
                                                                                       : LAD_CELL_NAME;
 }
 
-lad_census lad_census_of(const lad_records *records)
+lad_cell_counts lad_cell_counts_of(const lad_records *records)
 {
-    lad_census census = {.counts_from_zero = true};
+    lad_cell_counts counts = {.is_range_from_zero = true};
     for (lad_cells cells = lad_cells_of(records); lad_cells_next(&cells);) {
         const lad_text text = cells.cell.text;
         const lad_cell_kind kind = lad_cell_kind_of(text);
         const lad_number place = {.is_integer = true, .integer = (uint64_t)(cells.column - 1 - cells.first)};
-        census.first = census.first ? census.first : kind;
-        census.of[kind]++;
-        census.words += kind >= LAD_CELL_VALUE;
-        census.quoted += cells.cell.quoted && !(kind == LAD_CELL_NUMBER && memchr(text.data, ',', text.size));
-        census.counts_from_zero =
-            census.counts_from_zero && lad_text_is(text, lad_numeral_format(place, 0).text);
+        counts.first = counts.first ? counts.first : kind;
+        counts.of[kind]++;
+        counts.words += kind >= LAD_CELL_VALUE;
+        counts.quoted += cells.cell.quoted && !(kind == LAD_CELL_NUMBER && memchr(text.data, ',', text.size));
+        counts.is_range_from_zero =
+            counts.is_range_from_zero && lad_text_is(text, lad_numeral_format(place, 0).text);
     }
-    return census;
+    return counts;
 }
 
-/* Clean rows decide. Rows with only some numbers break ties, so that a broken table gets a fitting message.
- */
+/* Rows of numbers alone decide. Rows with some break ties, so that a broken table gets a fitting message. */
 static int64_t score(const lad_source *source, lad_records records)
 {
     int64_t total = 0;
     const char *first_numbers = NULL;
     while ((!first_numbers || records.cursor.at - first_numbers < SAMPLE_BYTES) &&
            lad_records_next(&records)) {
-        const lad_census census = lad_census_of(&records);
-        if (census.of[LAD_CELL_NUMBER] > 0 && !first_numbers)
+        const lad_cell_counts counts = lad_cell_counts_of(&records);
+        if (counts.of[LAD_CELL_NUMBER] > 0 && !first_numbers)
             first_numbers = records.start.at;
         const bool commas_are_decimal = records.separator == ',' && source->options->decimal_mark == ',' &&
                                         !memchr(records.text.data, '"', records.text.size);
-        if (records.count >= 2 && census.of[LAD_CELL_NUMBER] > 0 && !commas_are_decimal)
-            total += census.words == 0 ? SAMPLE_BYTES : 1;
+        if (records.count >= 2 && counts.of[LAD_CELL_NUMBER] > 0 && !commas_are_decimal)
+            total += counts.words == 0 ? SAMPLE_BYTES : 1;
     }
     return total;
 }
@@ -140,15 +137,13 @@ static lad_status refuse_separator(const lad_source *source, const lad_records *
 }
 
 /* What seems to separate may be inside numbers, as in "1,5" or "1 234". Any table of integers may look so,
- * and is refused only if every row allows that reading and something speaks for it. */
+ * and is refused only if every row allows that reading and there is a further sign of it. */
 static lad_status check_separator(const lad_source *source, lad_records rows, int64_t names)
 {
     const bool commas = rows.separator == ',';
     bool likely = commas && (names == 1 || source->format != LAD_FORMAT_CSV);
     lad_records example = {0};
-    for (int64_t width = 0; lad_records_next(&rows);) {
-        if (lad_record_is_blank(&rows))
-            continue;
+    for (int64_t width = 0; lad_records_next_filled(&rows);) {
         const lad_text row = rows.text;
         const int64_t count = commas ? count_numbers_around_commas(row) : spaces_may_group_digits(row);
         if (count == 0 || (width && count != width) || (commas && names == rows.end))
@@ -175,10 +170,10 @@ lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, 
         if (has_padded_cell(&row) && !memchr(row.text.data, '"', row.text.size))
             return refuse_separator(source, &row);
 
-    /* The first number that reads in only one way decides. "1.234" raises a doubt only between
+    /* The first number that reads in only one way decides. "1.234" is ambiguous only between
      * semicolons, which are the sign of a country that writes decimal commas. */
-    lad_text doubtful = {0};
-    int64_t doubtful_line = 0;
+    lad_text ambiguous = {0};
+    int64_t ambiguous_line = 0;
     while (lad_records_next(&rows)) {
         for (lad_cells cells = lad_cells_of(&rows); lad_cells_next(&cells);) {
             const lad_text text = cells.cell.text;
@@ -190,16 +185,16 @@ lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, 
                 *mark = with_point ? '.' : ',';
                 return LAD_OK;
             }
-            if (with_point && !doubtful_line && (has_comma || rows.separator == ';')) {
-                doubtful = text;
-                doubtful_line = rows.line;
+            if (with_point && !ambiguous_line && (has_comma || rows.separator == ';')) {
+                ambiguous = text;
+                ambiguous_line = rows.line;
             }
         }
     }
     *mark = '.';
-    if (doubtful_line)
-        return LAD_REFUSE_AT(source, doubtful_line,
+    if (ambiguous_line)
+        return LAD_REFUSE_AT(source, ambiguous_line,
                              "\"%.*s\" may have a decimal mark or a thousands mark" CHOOSE_A_MARK,
-                             LAD_EXCERPT(doubtful));
+                             LAD_EXCERPT(ambiguous));
     return LAD_OK;
 }

@@ -10,14 +10,14 @@ typedef enum lad_cell_kind { LAD_CELL_EMPTY, LAD_CELL_NUMBER, LAD_CELL_VALUE, LA
 lad_cell_kind lad_cell_kind_of(lad_text text);
 
 /* What the cells of one record are, under either decimal mark. */
-typedef struct lad_census {
+typedef struct lad_cell_counts {
     int64_t of[LAD_CELL_NAME + 1], words;
     lad_cell_kind first;
-    int64_t quoted;        /* cells in quotes that no comma calls for */
-    bool counts_from_zero; /* 0, 1, 2 ..., as pandas names columns */
-} lad_census;
+    int64_t quoted;          /* cells in quotes that no comma calls for */
+    bool is_range_from_zero; /* 0, 1, 2 ..., as pandas names columns */
+} lad_cell_counts;
 
-lad_census lad_census_of(const lad_records *records);
+lad_cell_counts lad_cell_counts_of(const lad_records *records);
 
 /* The separator under which most rows are rows of numbers, from the place of `records` on. */
 char lad_dialect_separator(const lad_source *source, lad_records records);

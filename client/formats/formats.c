@@ -56,8 +56,8 @@ static int64_t last_line(const char *text)
     }
 }
 
-/* Nothing else tells of a file that was cut off inside its last number. */
-static void note_open_end(const lad_source *source, const lad_bytes *text)
+/* That is the only sign of a file that was cut off inside its last number. */
+static void note_missing_line_end(const lad_source *source, const lad_bytes *text)
 {
     if (!strchr(".0123456789", text->data[text->size - 1]))
         return;
@@ -73,11 +73,10 @@ static lad_status check_no_variable(const lad_source *source)
                : LAD_OK;
 }
 
-/* Octave's and Matrix Market's formats say what they are, under any ending. */
+/* Octave's and Matrix Market's formats are recognized by their first lines, under any ending. */
 static lad_status read_text(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
-    if (lad_bytes_to_text(bytes, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
+    LAD_TRY(lad_source_locate(source, 0, lad_bytes_to_text(bytes, source->err)));
     if (strlen(bytes->data) != bytes->size)
         return LAD_REFUSE_AT(source, last_line(bytes->data),
                              "byte %zu is NUL, so this is neither UTF-8 nor UTF-16 with a byte-order mark; "
@@ -98,8 +97,7 @@ static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array
 {
     if (source->format == LAD_FORMAT_MAT && lad_is_mat(bytes))
         return lad_mat_read(source, bytes, array);
-    if (lad_bytes_gunzip(bytes, source->options->max_bytes, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
+    LAD_TRY(lad_source_locate(source, 0, lad_bytes_gunzip(bytes, source->options->max_bytes, source->err)));
     if (bytes->size == 0)
         return LAD_REFUSE_AT(source, 0, "the file is empty");
     switch (source->format) {
@@ -118,7 +116,7 @@ static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array
         break;
     }
     LAD_TRY(read_text(source, bytes, array));
-    note_open_end(source, bytes);
+    note_missing_line_end(source, bytes);
     return LAD_OK;
 }
 

@@ -90,7 +90,7 @@ static lad_status check_variable(element variable, size_t max_bytes, lad_error *
     return status;
 }
 
-lad_status lad_mat_check(const lad_bytes *bytes, int64_t variable, size_t max_bytes, lad_error *err)
+lad_status lad_mat_check(const lad_source *source, const lad_bytes *bytes, int64_t variable)
 {
     element file = {
         0, {bytes->data + HEADER_BYTES, bytes->size - HEADER_BYTES}, bytes->data[ENDIANNESS_AT] == 'M'};
@@ -99,9 +99,10 @@ lad_status lad_mat_check(const lad_bytes *bytes, int64_t variable, size_t max_by
     for (int64_t i = 0; file.data.size > 0; i++) {
         element next;
         if (!take_element(&file, &next))
-            return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the MAT-file is truncated");
+            return LAD_REFUSE_AT(source, 0, "the MAT-file is truncated");
         if (i == variable)
-            LAD_TRY(check_variable(next, max_bytes, err));
+            LAD_TRY(
+                lad_source_locate(source, 0, check_variable(next, source->options->max_bytes, source->err)));
     }
     return LAD_OK;
 }

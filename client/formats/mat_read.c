@@ -20,14 +20,13 @@ static struct {
 #define DECLARE(name) __typeof__(name) *(name);
     MATIO_FUNCTIONS(DECLARE)
 #undef DECLARE
-    char complaint[200]; /* its first; it may go on after one, with data that it has not read */
+    char warning[200]; /* matio's first; it may go on after one, and return data that it has not read */
 } matio;
 
-static void keep_complaint(int level,
-                           char *message) /* NOLINT(readability-non-const-parameter): matio's type */
+static void keep_warning(int level, char *message) /* NOLINT(readability-non-const-parameter): matio's type */
 {
-    if (level <= (MATIO_LOG_LEVEL_WARNING) && !matio.complaint[0])
-        snprintf(matio.complaint, sizeof matio.complaint, "%.*s", (int)strcspn(message, "\n"), message);
+    if (level <= (MATIO_LOG_LEVEL_WARNING) && !matio.warning[0])
+        snprintf(matio.warning, sizeof matio.warning, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
 static lad_status load_matio(const lad_source *source)
@@ -37,34 +36,34 @@ static lad_status load_matio(const lad_source *source)
     if (!(library MATIO_FUNCTIONS(FIND)))
         return LAD_REFUSE_AT(source, 0, "a MAT-file needs the library matio: %s", dlerror());
 #undef FIND
-    matio.complaint[0] = '\0';
-    matio.Mat_LogInitFunc("linalg", keep_complaint);
+    matio.warning[0] = '\0';
+    matio.Mat_LogInitFunc("linalg", keep_warning);
     return LAD_OK;
 }
 
 static lad_status refuse_damaged(const lad_source *source)
 {
-    return LAD_REFUSE_AT(source, 0, "the MAT-file is truncated or damaged%s%s",
-                         matio.complaint[0] ? ": " : "", matio.complaint);
+    return LAD_REFUSE_AT(source, 0, "the MAT-file is truncated or damaged%s%s", matio.warning[0] ? ": " : "",
+                         matio.warning);
 }
 
-/* Offers a variable or, if it is one struct, each of its fields as "name.field". Gives the one chosen, or
+/* Visits a variable or, if it is one struct, each of its fields as "name.field". Gives the one chosen, or
  * NULL. */
-static matvar_t *offer(lad_variables *variables, const lad_source *source, matvar_t *variable,
+static matvar_t *visit(lad_variables *variables, const lad_source *source, matvar_t *variable,
                        const char *path)
 {
     const bool is_struct = variable->class_type == MAT_C_STRUCT && variable->rank == 2 && variable->dims &&
                            variable->dims[0] == 1 && variable->dims[1] == 1 && variable->data;
     char *const *names = is_struct ? matio.Mat_VarGetStructFieldnames(variable) : NULL;
     if (!names)
-        return lad_variables_offer(variables, source, lad_text_of(path)) ? variable : NULL;
+        return lad_variables_visit(variables, source, lad_text_of(path)) ? variable : NULL;
     matvar_t *chosen = NULL;
     for (unsigned i = 0; i < matio.Mat_VarGetNumberOfFields(variable); i++) {
         matvar_t *field = matio.Mat_VarGetStructFieldByIndex(variable, i, 0);
         char longer[MAX_PATH_BYTES];
         if (!field || !names[i] || snprintf(longer, sizeof longer, "%s.%s", path, names[i]) >= MAX_PATH_BYTES)
             continue;
-        field = offer(variables, source, field, longer);
+        field = visit(variables, source, field, longer);
         chosen = field ? field : chosen;
     }
     return chosen;
@@ -127,14 +126,14 @@ static lad_status take_sparse(const lad_source *source, const matvar_t *variable
         for (int64_t i = sparse->jc[column]; i < sparse->jc[column + 1] && status == LAD_OK; i++)
             status = lad_array_add_entry(array, sparse->ir[i], column, value_at(&from, i), source->err);
     }
-    return status == LAD_OK ? LAD_OK : lad_source_locate(source, 0);
+    return lad_source_locate(source, 0, status);
 }
 
 static lad_status take_dense(const lad_source *source, const matvar_t *variable, lad_dtype stored,
                              lad_tensor *tensor)
 {
-    if (lad_tensor_allocate(tensor, source->options->max_bytes, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
+    LAD_TRY(
+        lad_source_locate(source, 0, lad_tensor_allocate(tensor, source->options->max_bytes, source->err)));
     const int64_t count = lad_tensor_elements(tensor);
     const values from = values_of(variable, stored, variable->data);
     if (count > 0 && (!from.re.data || variable->nbytes / lad_dtype_bytes(stored) < (size_t)count))
@@ -143,8 +142,7 @@ static lad_status take_dense(const lad_source *source, const matvar_t *variable,
         memcpy(tensor->data, from.re.data, lad_tensor_size(tensor));
     for (int64_t i = 0; i < count && stored != tensor->dtype; i++)
         lad_element_set(tensor, i, value_at(&from, i), NULL);
-    return lad_tensor_from_fortran_order(tensor, source->err) == LAD_OK ? LAD_OK
-                                                                        : lad_source_locate(source, 0);
+    return lad_source_locate(source, 0, lad_tensor_from_fortran_order(tensor, source->err));
 }
 
 static lad_status take_variable(const lad_source *source, const matvar_t *variable, lad_array *array)
@@ -156,9 +154,9 @@ static lad_status take_variable(const lad_source *source, const matvar_t *variab
         return LAD_REFUSE_AT(source, 0,
                              "the variable is not an array of numbers, but text, a cell array or the like");
     if (variable->rank > LAD_MAX_RANK)
-        return LAD_REFUSE_AT(source, 0, "the array has more than %d dimensions", LAD_MAX_RANK);
+        return LAD_REFUSE_RANK(source, 0);
     lad_dtype stored;
-    if (matio.complaint[0] || !dtype_of(variable->data_type, &stored) || !variable->dims)
+    if (matio.warning[0] || !dtype_of(variable->data_type, &stored) || !variable->dims)
         return refuse_damaged(source);
     lad_tensor *tensor = &array->tensor;
     *tensor =
@@ -173,13 +171,6 @@ static lad_status take_variable(const lad_source *source, const matvar_t *variab
                      : take_dense(source, variable, stored, tensor);
 }
 
-static lad_status check(const lad_source *source, const lad_bytes *bytes, int64_t variable)
-{
-    if (lad_mat_check(bytes, variable, source->options->max_bytes, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
-    return LAD_OK;
-}
-
 /* Finds the variable by the descriptions, so that no other's data is read. The caller frees *holder, which
  * describes that variable or the struct that it is in. */
 static lad_status choose(const lad_source *source, const lad_bytes *bytes, mat_t *file, matvar_t **holder)
@@ -189,22 +180,22 @@ static lad_status choose(const lad_source *source, const lad_bytes *bytes, mat_t
     matvar_t *next;
     for (int64_t i = 0; (next = matio.Mat_VarReadNextInfo(file)); i++) {
         /* What has no name is MATLAB's own store of objects. */
-        const bool chosen = next->name && next->name[0] && offer(&variables, source, next, next->name);
+        const bool chosen = next->name && next->name[0] && visit(&variables, source, next, next->name);
         matio.Mat_VarFree(chosen ? *holder : next);
         *holder = chosen ? next : *holder;
         position = chosen ? i : position;
     }
-    /* A complaint about another variable is no reason to refuse the one that was named. */
-    if (matio.complaint[0] && !(variables.found && source->options->variable))
+    /* A warning about another variable is no reason to refuse the one that was named. */
+    if (matio.warning[0] && !(variables.found && source->options->variable))
         return refuse_damaged(source);
-    matio.complaint[0] = '\0';
+    matio.warning[0] = '\0';
     LAD_TRY(lad_variables_check(&variables, source));
-    return check(source, bytes, position);
+    return lad_mat_check(source, bytes, position);
 }
 
 lad_status lad_mat_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
-    LAD_TRY(check(source, bytes, -1));
+    LAD_TRY(lad_mat_check(source, bytes, -1));
     LAD_TRY(load_matio(source));
     mat_t *file = matio.Mat_Open(source->name, MAT_ACC_RDONLY);
     if (!file)
@@ -215,7 +206,7 @@ lad_status lad_mat_read(const lad_source *source, lad_bytes *bytes, lad_array *a
     if (status == LAD_OK && description) {
         holder = matio.Mat_VarRead(file, description->name);
         const matvar_t *variable =
-            holder ? offer(&(lad_variables){0}, source, holder, description->name) : NULL;
+            holder ? visit(&(lad_variables){0}, source, holder, description->name) : NULL;
         status = variable ? take_variable(source, variable, array) : refuse_damaged(source);
     }
     matio.Mat_VarFree(holder);

@@ -19,13 +19,13 @@ static const char *const fields[] = {"real",    "double", "complex", "integer", 
 static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian", NULL};
 static const lad_dtype field_dtypes[] = {LAD_F64, LAD_F64, LAD_C128, LAD_I64, LAD_U64, LAD_F64};
 
-typedef struct reader {
+typedef struct mtx_reader {
     const lad_source *source;
     lad_cursor cursor;
     lad_array *array;
     field field;
     symmetry symmetry;
-    int64_t promised; /* entries in the file, by its line of sizes */
+    int64_t declared; /* entries in the file, by its line of sizes */
 
     int64_t line; /* the one last split, and its words */
     int64_t word_count;
@@ -33,10 +33,10 @@ typedef struct reader {
 
     int64_t triangle_lines[2]; /* of an entry below the diagonal and of one above; 0 if none yet */
     bool noted_diagonal;
-} reader;
+} mtx_reader;
 
 /* Splits the next line into words, up to a comment. */
-static void split_line(reader *in)
+static void split_line(mtx_reader *in)
 {
     in->line = in->cursor.line;
     in->word_count = 0;
@@ -53,7 +53,7 @@ static void split_line(reader *in)
 }
 
 /* Moves to the next line that has words. False at the end of the file. */
-static bool next_line(reader *in)
+static bool next_line(mtx_reader *in)
 {
     while (*in->cursor.at) {
         split_line(in);
@@ -63,20 +63,11 @@ static bool next_line(reader *in)
     return false;
 }
 
-/* -1 if it is none of them. */
-static int find_keyword(lad_text given, const char *const *keywords)
-{
-    for (int i = 0; keywords[i]; i++)
-        if (strlen(keywords[i]) == given.size && !strncasecmp(keywords[i], given.data, given.size))
-            return i;
-    return -1;
-}
-
-static lad_status match_keyword(const reader *in, int word, const char *what, const char *const *keywords,
+static lad_status match_keyword(const mtx_reader *in, int word, const char *what, const char *const *keywords,
                                 int *choice)
 {
     const lad_text given = in->words[word];
-    *choice = find_keyword(given, keywords);
+    *choice = lad_keyword_find(given, keywords);
     if (*choice >= 0)
         return LAD_OK;
     return LAD_REFUSE_AT(in->source, in->line, "the banner has the unknown %s \"%.*s\"", what,
@@ -84,7 +75,7 @@ static lad_status match_keyword(const reader *in, int word, const char *what, co
 }
 
 /* Splits the banner, which blank lines and comments may precede. */
-static lad_status find_banner(reader *in)
+static lad_status find_banner(mtx_reader *in)
 {
     do {
         const char *start = in->cursor.at + strspn(in->cursor.at, BLANKS "%");
@@ -92,7 +83,7 @@ static lad_status find_banner(reader *in)
             const bool may_be_comment = *in->cursor.at == '%' && start[-1] != '%';
             in->cursor.at = start;
             split_line(in);
-            if (!may_be_comment || (in->word_count > 1 && find_keyword(in->words[1], objects) >= 0))
+            if (!may_be_comment || (in->word_count > 1 && lad_keyword_find(in->words[1], objects) >= 0))
                 return LAD_OK;
             in->word_count = 0;
         } else {
@@ -103,7 +94,7 @@ static lad_status find_banner(reader *in)
                          "not a Matrix Market file: the %%%%MatrixMarket banner is missing");
 }
 
-static lad_status read_banner(reader *in)
+static lad_status read_banner(mtx_reader *in)
 {
     LAD_TRY(find_banner(in));
     if (in->word_count != 5)
@@ -124,7 +115,7 @@ static lad_status read_banner(reader *in)
     return LAD_OK;
 }
 
-static lad_status read_count(const reader *in, int word, const char *what, int64_t *count)
+static lad_status read_count(const mtx_reader *in, int word, const char *what, int64_t *count)
 {
     lad_number number;
     if (lad_numeral_parse(in->words[word], 0, &number) != LAD_NUMERAL_OK ||
@@ -134,7 +125,7 @@ static lad_status read_count(const reader *in, int word, const char *what, int64
     return LAD_OK;
 }
 
-static lad_status read_sizes(reader *in)
+static lad_status read_sizes(mtx_reader *in)
 {
     lad_tensor *tensor = &in->array->tensor;
     if (!next_line(in))
@@ -153,37 +144,37 @@ static lad_status read_sizes(reader *in)
         return LAD_REFUSE_AT(in->source, in->line, "a %s matrix must be square, not %s",
                              symmetries[in->symmetry], LAD_SHAPE_TEXT(tensor));
     if (in->array->sparse)
-        return read_count(in, tensor->rank, "number of entries", &in->promised);
-    in->promised = in->symmetry == GENERAL ? lad_tensor_elements(tensor)
+        return read_count(in, tensor->rank, "number of entries", &in->declared);
+    in->declared = in->symmetry == GENERAL ? lad_tensor_elements(tensor)
                                            : n * (in->symmetry == SKEW ? n - 1 : n + 1) / 2;
     return LAD_OK;
 }
 
 /* Looks ahead, on a copy of the reader, so that memory is taken only for entries that are there. */
-static lad_status count_entries(reader in)
+static lad_status count_entries(mtx_reader in)
 {
     const int values = in.field == PATTERN ? 0 : in.field == COMPLEX ? 2 : 1;
     const int words = (in.array->sparse ? in.array->tensor.rank : 0) + values;
     int64_t found = 0;
     for (; next_line(&in); found++) {
-        if (found == in.promised)
+        if (found == in.declared)
             return LAD_REFUSE_AT(in.source, in.line,
                                  "there are more entries than the %" PRId64 " that the header promises",
-                                 in.promised);
+                                 in.declared);
         if (in.word_count != words)
             return LAD_REFUSE_AT(
                 in.source, in.line, "an entry of this %s %s file has %d number%s, not %" PRId64 "%s",
                 storages[in.array->sparse], fields[in.field], words, words == 1 ? "" : "s", in.word_count,
                 in.word_count < words && !*in.cursor.at ? ": it is truncated" : "");
     }
-    if (found < in.promised)
+    if (found < in.declared)
         return LAD_REFUSE_AT(in.source, in.line,
                              "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", found,
-                             in.promised);
+                             in.declared);
     return LAD_OK;
 }
 
-static lad_status allocate(reader *in)
+static lad_status allocate(mtx_reader *in)
 {
     lad_array *array = in->array;
     const size_t max_bytes = in->source->options->max_bytes;
@@ -191,11 +182,11 @@ static lad_status allocate(reader *in)
         array->tensor.layout = array->tensor.rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
         return lad_tensor_allocate(&array->tensor, max_bytes, in->source->err);
     }
-    const int64_t room = in->promised * (in->symmetry == GENERAL ? 1 : 2);
+    const int64_t room = in->declared * (in->symmetry == GENERAL ? 1 : 2);
     return lad_array_reserve_entries(array, room, max_bytes, in->source->err);
 }
 
-static lad_status read_index(const reader *in, int64_t index[2])
+static lad_status read_index(const mtx_reader *in, int64_t index[2])
 {
     const lad_tensor *tensor = &in->array->tensor;
     for (int axis = 0; axis < tensor->rank; axis++) {
@@ -208,7 +199,7 @@ static lad_status read_index(const reader *in, int64_t index[2])
     return LAD_OK;
 }
 
-static lad_status read_real(const reader *in, int word, lad_number *number)
+static lad_status read_real(const mtx_reader *in, int word, lad_number *number)
 {
     lad_numeral result = lad_numeral_parse(in->words[word], 0, number);
     if (result == LAD_NUMERAL_OK && number->is_complex)
@@ -219,7 +210,7 @@ static lad_status read_real(const reader *in, int word, lad_number *number)
     return LAD_OK;
 }
 
-static lad_status read_value(const reader *in, lad_number *value)
+static lad_status read_value(const mtx_reader *in, lad_number *value)
 {
     const int word = in->array->sparse ? in->array->tensor.rank : 0;
     *value = (lad_number){.re = 1};
@@ -237,20 +228,21 @@ static lad_status read_value(const reader *in, lad_number *value)
     return LAD_OK;
 }
 
-static lad_status store(reader *in, int64_t row, int64_t column, lad_number value)
+static lad_status store(mtx_reader *in, int64_t row, int64_t column, lad_number value)
 {
     lad_array *array = in->array;
     lad_error *err = in->source->err;
-    if ((array->sparse
-             ? lad_array_add_entry(array, row, column, value, err)
-             : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err)) == LAD_OK)
+    const lad_status status =
+        array->sparse ? lad_array_add_entry(array, row, column, value, err)
+                      : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err);
+    if (status == LAD_OK)
         return LAD_OK;
-    lad_error_prefix(err, "the banner says %s", fields[in->field]);
-    return lad_source_locate(in->source, in->line);
+    return lad_source_locate(in->source, in->line,
+                             lad_error_prefix(err, "the banner says %s", fields[in->field]));
 }
 
 /* Stores what the file's symmetry implies across the diagonal. */
-static lad_status mirror(reader *in, int64_t row, int64_t column, lad_number value)
+static lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number value)
 {
     if (row == column) {
         const bool fits =
@@ -282,7 +274,7 @@ static lad_status mirror(reader *in, int64_t row, int64_t column, lad_number val
     return store(in, mirrored_row, mirrored_column, value);
 }
 
-static lad_status read_entries(reader *in)
+static lad_status read_entries(mtx_reader *in)
 {
     /* An array runs down each column, from the top or from the diagonal. */
     const int64_t below = in->symmetry == SKEW;
@@ -306,17 +298,16 @@ static lad_status read_entries(reader *in)
 bool lad_is_mtx(const lad_source *source, lad_cursor cursor)
 {
     lad_error ignored;
-    reader in = {.source = &(lad_source){.name = source->name, .err = &ignored}, .cursor = cursor};
-    return find_banner(&in) == LAD_OK && in.word_count > 1 && find_keyword(in.words[1], objects) >= 0;
+    mtx_reader in = {.source = &(lad_source){.name = source->name, .err = &ignored}, .cursor = cursor};
+    return find_banner(&in) == LAD_OK && in.word_count > 1 && lad_keyword_find(in.words[1], objects) >= 0;
 }
 
 lad_status lad_mtx_read(const lad_source *source, lad_cursor cursor, lad_array *array)
 {
-    reader in = {.source = source, .cursor = cursor, .array = array};
+    mtx_reader in = {.source = source, .cursor = cursor, .array = array};
     LAD_TRY(read_banner(&in));
     LAD_TRY(read_sizes(&in));
     LAD_TRY(count_entries(in));
-    if (allocate(&in) != LAD_OK)
-        return lad_source_locate(source, in.line);
+    LAD_TRY(lad_source_locate(source, in.line, allocate(&in)));
     return read_entries(&in);
 }

@@ -14,14 +14,14 @@ static const char kinds[LAD_DTYPE_COUNT] = {
     [LAD_I8] = 'i',  [LAD_I16] = 'i', [LAD_I32] = 'i', [LAD_I64] = 'i', [LAD_U8] = 'u',
     [LAD_U16] = 'u', [LAD_U32] = 'u', [LAD_U64] = 'u', [LAD_BOOL] = 'b'};
 
-typedef struct header {
+typedef struct npy_header {
     const lad_source *source;
     const char *at; /* in a NUL-terminated copy of the dict */
     lad_tensor *tensor;
     bool big_endian, fortran_order;
-} header;
+} npy_header;
 
-static bool skip(header *head, const char *word)
+static bool skip(npy_header *head, const char *word)
 {
     head->at += strspn(head->at, " \t\r\n");
     if (strncmp(head->at, word, strlen(word)) != 0)
@@ -30,7 +30,7 @@ static bool skip(header *head, const char *word)
     return true;
 }
 
-static bool take_string(header *head, lad_text *string)
+static bool take_string(npy_header *head, lad_text *string)
 {
     const char *end = skip(head, "'") || skip(head, "\"") ? strchr(head->at, head->at[-1]) : NULL;
     if (!end)
@@ -40,12 +40,12 @@ static bool take_string(header *head, lad_text *string)
     return true;
 }
 
-static lad_status malformed(const header *head)
+static lad_status malformed(const npy_header *head)
 {
     return LAD_REFUSE_AT(head->source, 0, "the .npy header is malformed at \"%.30s\"", head->at);
 }
 
-static lad_status take_descr(header *head)
+static lad_status take_descr(npy_header *head)
 {
     lad_text descr;
     if (skip(head, "["))
@@ -69,13 +69,13 @@ static lad_status take_descr(header *head)
     return LAD_REFUSE_AT(head->source, 0, "NumPy's dtype '%.*s' is not supported", LAD_EXCERPT(descr));
 }
 
-static lad_status take_order(header *head)
+static lad_status take_order(npy_header *head)
 {
     head->fortran_order = skip(head, "True");
     return head->fortran_order || skip(head, "False") ? LAD_OK : malformed(head);
 }
 
-static lad_status take_shape(header *head)
+static lad_status take_shape(npy_header *head)
 {
     if (!skip(head, "("))
         return malformed(head);
@@ -83,7 +83,7 @@ static lad_status take_shape(header *head)
         if (!more || *head->at < '0' || *head->at > '9')
             return malformed(head);
         if (head->tensor->rank == LAD_MAX_RANK)
-            return LAD_REFUSE_AT(head->source, 0, "the array has more than %d dimensions", LAD_MAX_RANK);
+            return LAD_REFUSE_RANK(head->source, 0);
         char *end;
         errno = 0;
         head->tensor->shape[head->tensor->rank++] = strtoll(head->at, &end, 10);
@@ -94,11 +94,11 @@ static lad_status take_shape(header *head)
     return LAD_OK;
 }
 
-static lad_status take_dict(header *head)
+static lad_status take_dict(npy_header *head)
 {
     static const struct {
         const char *name;
-        lad_status (*take)(header *head);
+        lad_status (*take)(npy_header *head);
     } keys[] = {{"descr", take_descr}, {"fortran_order", take_order}, {"shape", take_shape}};
     bool seen[LAD_COUNT_OF(keys)] = {false};
     if (!skip(head, "{"))
@@ -122,7 +122,7 @@ static lad_status take_dict(header *head)
     return LAD_OK;
 }
 
-static lad_status read_header(header *head, const lad_bytes *bytes, size_t *data_offset)
+static lad_status read_header(npy_header *head, const lad_bytes *bytes, size_t *data_offset)
 {
     const lad_source *source = head->source;
     const unsigned char *start = (const unsigned char *)bytes->data;
@@ -164,7 +164,7 @@ static void swap_bytes(char *data, size_t size, size_t width)
 lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
     lad_tensor *tensor = &array->tensor;
-    header head = {.source = source, .tensor = tensor};
+    npy_header head = {.source = source, .tensor = tensor};
     size_t offset, size;
     LAD_TRY(read_header(&head, bytes, &offset));
     const size_t present = bytes->size - offset;
@@ -183,9 +183,9 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
         data[i] = (char)(data[i] != 0);
     tensor->data = memmove(bytes->data, data, size);
     *bytes = (lad_bytes){0};
-    if (head.fortran_order && lad_tensor_from_fortran_order(tensor, source->err) != LAD_OK)
-        return lad_source_locate(source, 0);
-    return LAD_OK;
+    if (!head.fortran_order)
+        return LAD_OK;
+    return lad_source_locate(source, 0, lad_tensor_from_fortran_order(tensor, source->err));
 }
 
 void lad_npy_write(const lad_tensor *tensor, FILE *stream)

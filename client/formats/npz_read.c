@@ -72,9 +72,9 @@ static lad_status read_sparse(const lad_source *source, zip_t *archive, lad_arra
     for (size_t i = 0; i < LAD_COUNT_OF(members) && status == LAD_OK; i++)
         if (has_member(archive, members[i].member))
             status = read_member(source, archive, members[i].member, members[i].array);
-    if (status == LAD_OK &&
-        lad_scipy_sparse_assemble(&parts, source->options->max_bytes, array, source->err) != LAD_OK)
-        status = lad_source_locate(source, 0);
+    if (status == LAD_OK)
+        status = lad_source_locate(
+            source, 0, lad_scipy_sparse_assemble(&parts, source->options->max_bytes, array, source->err));
     for (size_t i = 0; i < LAD_COUNT_OF(members); i++)
         lad_array_free(members[i].array);
     return status;
@@ -91,7 +91,7 @@ static lad_status read_archive(const lad_source *source, zip_t *archive, lad_arr
         const char *member = zip_get_name(archive, (zip_uint64_t)i, 0);
         const char *ending = member ? strrchr(member, '.') : NULL;
         if (ending && !strcmp(ending, ENDING) &&
-            lad_variables_offer(&variables, source, (lad_text){member, (size_t)(ending - member)}))
+            lad_variables_visit(&variables, source, (lad_text){member, (size_t)(ending - member)}))
             chosen = member;
     }
     LAD_TRY(lad_variables_check(&variables, source));

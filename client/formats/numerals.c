@@ -112,7 +112,7 @@ static bool skip_imaginary_unit(scanner *scan)
     return skip(scan, "j") || skip(scan, "i");
 }
 
-/* What web pages and joined files leave beside a number. A message could not show it. */
+/* What web pages and joined files leave beside a number. It would be invisible in a message too. */
 static void skip_invisible(scanner *scan)
 {
     while (scan->at < scan->end && (unsigned char)*scan->at >= 0x80 &&

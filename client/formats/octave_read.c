@@ -1,5 +1,4 @@
-/* The text that Octave's `save` writes. A variable is "# name:", "# type:", further such keys, and numbers.
- */
+/* The text that Octave's `save` writes. A variable is "# name:", "# type:", more such keys, and numbers. */
 #include "client/formats/codecs.h"
 #include "client/formats/numerals.h"
 #include "client/formats/variables.h"
@@ -11,12 +10,12 @@
 
 #define SPACE " \t\r\n"
 
-typedef struct reader {
+typedef struct octave_reader {
     const lad_source *source;
     lad_cursor cursor;
     lad_text type;
     lad_array *array;
-} reader;
+} octave_reader;
 
 static void skip_space(lad_cursor *cursor)
 {
@@ -81,7 +80,7 @@ bool lad_is_octave(lad_cursor cursor)
     return false;
 }
 
-static lad_status parse_real(const reader *in, lad_text word, lad_number *number)
+static lad_status parse_real(const octave_reader *in, lad_text word, lad_number *number)
 {
     const lad_numeral result =
         lad_numeral_parse(lad_text_is(word, "NA") ? lad_text_of("nan") : word, 0, number);
@@ -92,7 +91,7 @@ static lad_status parse_real(const reader *in, lad_text word, lad_number *number
 }
 
 /* A complex number is "(re,im)". */
-static lad_status take_number(reader *in, lad_number *number)
+static lad_status take_number(octave_reader *in, lad_number *number)
 {
     skip_space(&in->cursor);
     const lad_text word = {in->cursor.at, strcspn(in->cursor.at, SPACE)};
@@ -110,32 +109,39 @@ static lad_status take_number(reader *in, lad_number *number)
     return LAD_OK;
 }
 
-static lad_status located(const reader *in, lad_status status)
+static lad_status located(const octave_reader *in, lad_status status)
 {
-    return status == LAD_OK ? LAD_OK : lad_source_locate(in->source, in->cursor.line);
+    return lad_source_locate(in->source, in->cursor.line, status);
+}
+
+static lad_status require_key(octave_reader *in, const char *key, lad_text *value)
+{
+    if (!take_key(&in->cursor, key, value))
+        return LAD_REFUSE_AT(in->source, in->cursor.line, "the line \"# %s\" is missing", key);
+    return LAD_OK;
 }
 
 /* Takes a size or an index, after `key` unless that is NULL. */
-static lad_status take_count(reader *in, const char *key, int64_t *count)
+static lad_status take_count(octave_reader *in, const char *key, int64_t *count)
 {
     lad_text value;
     lad_number number;
-    if (key && !take_key(&in->cursor, key, &value))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the line \"# %s\" is missing", key);
+    if (key)
+        LAD_TRY(require_key(in, key, &value));
     LAD_TRY(key ? parse_real(in, value, &number) : take_number(in, &number));
     if (lad_number_store(number, LAD_I64, count, NULL) != LAD_OK || *count < 0)
         return LAD_REFUSE_AT(in->source, in->cursor.line, "%g is not a size or an index", number.re);
     return LAD_OK;
 }
 
-static lad_status take_rows_and_columns(reader *in)
+static lad_status take_rows_and_columns(octave_reader *in)
 {
     LAD_TRY(take_count(in, "rows:", &in->array->tensor.shape[0]));
     return take_count(in, "columns:", &in->array->tensor.shape[1]);
 }
 
 /* Rows follow "rows" and "columns". After "ndims" the first index runs fastest. A scalar has no sizes. */
-static lad_status read_dense(reader *in)
+static lad_status read_dense(octave_reader *in)
 {
     lad_tensor *tensor = &in->array->tensor;
     lad_text ignored;
@@ -144,8 +150,7 @@ static lad_status read_dense(reader *in)
         int64_t rank;
         LAD_TRY(take_count(in, "ndims:", &rank));
         if (rank > LAD_MAX_RANK)
-            return LAD_REFUSE_AT(in->source, in->cursor.line, "the array has more than %d dimensions",
-                                 LAD_MAX_RANK);
+            return LAD_REFUSE_RANK(in->source, in->cursor.line);
         tensor->rank = (int)rank;
         for (int axis = 0; axis < tensor->rank; axis++)
             LAD_TRY(take_count(in, NULL, &tensor->shape[axis]));
@@ -162,12 +167,12 @@ static lad_status read_dense(reader *in)
     return has_ndims ? located(in, lad_tensor_from_fortran_order(tensor, in->source->err)) : LAD_OK;
 }
 
-/* Which parts of each entry the file gives. An index that it leaves out is the entry's number; a value, 1. */
-typedef struct parts {
+/* Which fields of each entry the file gives. Without them an index is the entry's number, a value 1. */
+typedef struct entry_fields {
     bool row, column, value;
-} parts;
+} entry_fields;
 
-static lad_status read_entries(reader *in, int64_t count, parts given)
+static lad_status read_entries(octave_reader *in, int64_t count, entry_fields given)
 {
     lad_error *err = in->source->err;
     LAD_TRY(located(in, lad_array_reserve_entries(in->array, count, in->source->options->max_bytes, err)));
@@ -182,40 +187,38 @@ static lad_status read_entries(reader *in, int64_t count, parts given)
     return LAD_OK;
 }
 
-static lad_status read_sparse(reader *in)
+static lad_status read_sparse(octave_reader *in)
 {
     int64_t count;
     LAD_TRY(take_count(in, "nnz:", &count));
     LAD_TRY(take_rows_and_columns(in));
-    return read_entries(in, count, (parts){.row = true, .column = true, .value = true});
+    return read_entries(in, count, (entry_fields){.row = true, .column = true, .value = true});
 }
 
-static lad_status read_diagonal(reader *in)
+static lad_status read_diagonal(octave_reader *in)
 {
     const int64_t *shape = in->array->tensor.shape;
     LAD_TRY(take_rows_and_columns(in));
-    return read_entries(in, shape[0] < shape[1] ? shape[0] : shape[1], (parts){.value = true});
+    return read_entries(in, shape[0] < shape[1] ? shape[0] : shape[1], (entry_fields){.value = true});
 }
 
-static lad_status read_permutation(reader *in)
+static lad_status read_permutation(octave_reader *in)
 {
     int64_t *shape = in->array->tensor.shape;
     lad_text orient;
     LAD_TRY(take_count(in, "size:", &shape[0]));
     shape[1] = shape[0];
-    if (!take_key(&in->cursor, "orient:", &orient))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the line \"# orient:\" is missing");
+    LAD_TRY(require_key(in, "orient:", &orient));
     const bool by_columns = lad_text_is(orient, "c");
-    return read_entries(in, shape[0], (parts){.row = by_columns, .column = !by_columns});
+    return read_entries(in, shape[0], (entry_fields){.row = by_columns, .column = !by_columns});
 }
 
 /* As in Octave, a last step that passes the limit only by rounding counts, and gives the limit. */
-static lad_status read_range(reader *in)
+static lad_status read_range(octave_reader *in)
 {
     lad_text ignored;
     lad_number base, limit, step;
-    if (!take_key(&in->cursor, "base, limit, increment", &ignored))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the line \"# base, limit, increment\" is missing");
+    LAD_TRY(require_key(in, "base, limit, increment", &ignored));
     LAD_TRY(take_number(in, &base));
     LAD_TRY(take_number(in, &limit));
     LAD_TRY(take_number(in, &step));
@@ -250,7 +253,7 @@ static lad_dtype dtype_of(lad_text type)
     return LAD_F64;
 }
 
-static lad_status read_variable(reader *in)
+static lad_status read_variable(octave_reader *in)
 {
     lad_text name;
     if (type_has(in->type, "lazy_index")) /* What `find` gives: a wrapper round a matrix. */
@@ -276,14 +279,14 @@ static lad_status read_variable(reader *in)
 lad_status lad_octave_read(const lad_source *source, lad_cursor cursor, lad_array *array)
 {
     lad_variables variables = {0};
-    reader in = {.source = source, .cursor = cursor, .type = lad_text_of(""), .array = array};
+    octave_reader in = {.source = source, .cursor = cursor, .type = lad_text_of(""), .array = array};
     lad_text name, type = in.type, length;
     for (int64_t members = 0; *cursor.at;) {
         if (take_variable(&cursor, &name, &type)) {
             const bool in_cell = lad_text_is(name, "<cell-element>");
             if (!in_cell && members > 0) {
                 members--;
-            } else if (!in_cell && lad_variables_offer(&variables, source, name)) {
+            } else if (!in_cell && lad_variables_visit(&variables, source, name)) {
                 in.cursor = cursor;
                 in.type = type;
             }

@@ -53,7 +53,7 @@ static lad_text trimmed(const char *start, const char *end)
 }
 
 /* Moves from an opening quote past the closing one. False, without moving, if there is none. A quote on
- * a later line closes only if its cell ends there, or a stray one would swallow the rows between. */
+ * a later line closes only if its cell ends there, or a stray one would quote all the rows between. */
 static bool skip_quoted(lad_cursor *cursor)
 {
     int64_t line_ends = 0;
@@ -113,6 +113,14 @@ bool lad_records_next(lad_records *records)
     return true;
 }
 
+bool lad_records_next_filled(lad_records *records)
+{
+    while (lad_records_next(records))
+        if (!lad_record_is_blank(records))
+            return true;
+    return false;
+}
+
 lad_cells lad_cells_of(const lad_records *records)
 {
     return (lad_cells){.cursor = records->start,
@@ -130,4 +138,11 @@ bool lad_cells_next(lad_cells *cells)
             return true;
     }
     return false;
+}
+
+lad_cells lad_cells_first(const lad_records *records)
+{
+    lad_cells cells = lad_cells_of(records);
+    lad_cells_next(&cells);
+    return cells;
 }

@@ -28,6 +28,7 @@ typedef struct lad_records {
 
 /* Reads the next record, blank or not. False at the end of the text. */
 bool lad_records_next(lad_records *records);
+bool lad_records_next_filled(lad_records *records); /* skips blank ones */
 
 static inline bool lad_record_is_blank(const lad_records *record)
 {
@@ -49,8 +50,10 @@ typedef struct lad_cells {
 
 lad_cells lad_cells_of(const lad_records *records);
 bool lad_cells_next(lad_cells *cells);
+/* A walk that has taken its first step. */
+lad_cells lad_cells_first(const lad_records *records);
 
-/* True for "#N/A", "#DIV/0!" and their kin in other languages, which are cells and not comments. */
+/* True for "#N/A", "#DIV/0!" and their equivalents in other languages, which are cells and not comments. */
 bool lad_is_spreadsheet_error(const char *text);
 
 #endif

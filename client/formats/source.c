@@ -1,6 +1,7 @@
 #include "client/formats/source.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 /* A long name loses its start, so that the cause still fits in the message. */
 static lad_status prefix_place(lad_error *err, const char *name, int64_t line)
@@ -11,9 +12,9 @@ static lad_status prefix_place(lad_error *err, const char *name, int64_t line)
                 : lad_error_prefix(err, "%s%s", dots, name + cut);
 }
 
-lad_status lad_source_locate(const lad_source *source, int64_t line)
+lad_status lad_source_locate(const lad_source *source, int64_t line, lad_status status)
 {
-    return prefix_place(source->err, source->name, line);
+    return status == LAD_OK ? LAD_OK : prefix_place(source->err, source->name, line);
 }
 
 void lad_source_note(const lad_source *source, int64_t line, const char *format, ...)
@@ -27,6 +28,14 @@ void lad_source_note(const lad_source *source, int64_t line, const char *format,
     va_end(args);
     prefix_place(&note, source->name, line);
     source->options->note(note.message);
+}
+
+int lad_keyword_find(lad_text word, const char *const *keywords)
+{
+    for (int i = 0; keywords[i]; i++)
+        if (strlen(keywords[i]) == word.size && !strncasecmp(keywords[i], word.data, word.size))
+            return i;
+    return -1;
 }
 
 lad_text lad_cursor_take_line(lad_cursor *cursor)

@@ -4,29 +4,18 @@
 #include "client/formats/numerals.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
-/* Both are blank until they are found. */
-typedef struct search {
+typedef struct layout_search {
     const lad_source *source;
-    lad_records header, row;
-    lad_records suspect; /* the widest line above the row that has values, and no header below it */
-    bool touches_header; /* no blank line is above the row */
-} search;
+    lad_records header, row;    /* blank until they are found */
+    lad_records possible_title; /* the widest line above the row that has values, and no header below it */
+    bool touches_header;        /* no blank line is above the row */
+} layout_search;
 
-static bool next_filled(lad_records *records)
-{
-    while (lad_records_next(records))
-        if (!lad_record_is_blank(records))
-            return true;
-    return false;
-}
-
-/* For its first word, or its second if the first may be a label. */
+/* Refuses a row for its first word, or for its second if the first may be a label. */
 static lad_status refuse_words(const lad_source *source, const lad_records *record)
 {
-    lad_cells cells = lad_cells_of(record);
-    lad_cells_next(&cells);
+    lad_cells cells = lad_cells_first(record);
     const bool starts_with_value = lad_cell_kind_of(cells.cell.text) == LAD_CELL_VALUE;
     for (lad_cells next = cells;
          !starts_with_value && cells.column == cells.first + 1 && lad_cells_next(&next);)
@@ -40,56 +29,57 @@ static lad_status refuse_words(const lad_source *source, const lad_records *reco
 }
 
 /* Finds the first row of numbers, which starts with a word if `labelled`. */
-static bool find_row(search *in, lad_records record, bool labelled)
+static bool find_row(layout_search *in, lad_records record, bool labelled)
 {
-    *in = (search){.source = in->source};
+    *in = (layout_search){.source = in->source};
     while (lad_records_next(&record)) {
         const lad_records *header = &in->header;
         lad_records named = record;
         if (header->end == record.end && header->first > record.first)
             named.first = header->first;
-        const lad_census census = lad_census_of(&named);
-        if (census.of[LAD_CELL_NUMBER] > 0 && census.words == (labelled && census.first != LAD_CELL_NUMBER)) {
+        const lad_cell_counts counts = lad_cell_counts_of(&named);
+        if (counts.of[LAD_CELL_NUMBER] > 0 && counts.words == (labelled && counts.first != LAD_CELL_NUMBER)) {
             in->row = record;
             return true;
         }
-        in->touches_header = census.of[LAD_CELL_NUMBER] == 0 && census.of[LAD_CELL_NAME] > 0;
+        in->touches_header = counts.of[LAD_CELL_NUMBER] == 0 && counts.of[LAD_CELL_NAME] > 0;
         /* A further line of the header, such as one of units, may leave cells empty. */
         const bool adds_nothing = record.count == header->count && record.end <= header->end &&
                                   (record.end < header->end || record.first > header->first);
         if (in->touches_header && !adds_nothing)
             in->header = record;
-        if (in->touches_header ? record.end >= in->suspect.end : record.end > in->suspect.end)
-            in->suspect = in->touches_header ? (lad_records){0} : record;
+        if (in->touches_header ? record.end >= in->possible_title.end : record.end > in->possible_title.end)
+            in->possible_title = in->touches_header ? (lad_records){0} : record;
     }
     return false;
 }
 
 /* A line with values in it may be a broken row. It passes as a title if it starts with a name and has another
  * width than the table, which has no header above it. */
-static lad_status check_suspect(const search *in)
+static lad_status check_title(const layout_search *in)
 {
-    const lad_census census = lad_census_of(&in->suspect);
-    const bool is_title = in->row.end && in->suspect.end != in->row.end && in->header.end != in->row.end &&
-                          census.first == LAD_CELL_NAME && census.of[LAD_CELL_VALUE] == 0;
-    return lad_record_is_blank(&in->suspect) || is_title ? LAD_OK : refuse_words(in->source, &in->suspect);
+    const lad_records *line = &in->possible_title;
+    const lad_cell_counts counts = lad_cell_counts_of(line);
+    const bool is_title = in->row.end && line->end != in->row.end && in->header.end != in->row.end &&
+                          counts.first == LAD_CELL_NAME && counts.of[LAD_CELL_VALUE] == 0;
+    return lad_record_is_blank(line) || is_title ? LAD_OK : refuse_words(in->source, line);
 }
 
 /* pandas names columns 0, 1, 2 ..., and R puts names that are numbers in quotes. Such a row is the header if
  * it leaves a column of labels unnamed, and otherwise only the user knows. */
-static lad_status settle_numeric_header(search *in)
+static lad_status find_numeric_header(layout_search *in)
 {
     const lad_records *row = &in->row;
     lad_records next = *row;
-    if (in->header.end == row->end || in->source->options->no_header || !next_filled(&next))
+    if (in->header.end == row->end || in->source->options->no_header || !lad_records_next_filled(&next))
         return LAD_OK;
-    const lad_census census = lad_census_of(row);
+    const lad_cell_counts counts = lad_cell_counts_of(row);
     const bool quoted =
-        census.quoted == row->end - row->first && lad_census_of(&next).quoted < next.end - next.first;
-    if (census.words > 0 || (!quoted && !census.counts_from_zero))
+        counts.quoted == row->end - row->first && lad_cell_counts_of(&next).quoted < next.end - next.first;
+    if (counts.words > 0 || (!quoted && !counts.is_range_from_zero))
         return LAD_OK;
     if (next.first < row->first || (quoted && next.end == row->end + 1)) {
-        *in = (search){.source = in->source, .header = *row, .row = next, .touches_header = true};
+        *in = (layout_search){.source = in->source, .header = *row, .row = next, .touches_header = true};
         return LAD_OK;
     }
     if (in->source->options->skip_rows)
@@ -104,23 +94,21 @@ static lad_status settle_numeric_header(search *in)
 static bool rows_may_be_numbered(lad_records row, bool quoted)
 {
     do {
-        lad_cells cells = lad_cells_of(&row);
-        lad_cells_next(&cells);
+        const lad_cells cells = lad_cells_first(&row);
         if (strspn(cells.cell.text.data, "0123456789") < cells.cell.text.size || row.end - row.first < 2 ||
-            (quoted && !(cells.cell.quoted && lad_census_of(&row).quoted == 1)))
+            (quoted && !(cells.cell.quoted && lad_cell_counts_of(&row).quoted == 1)))
             return false;
-    } while (next_filled(&row));
+    } while (lad_records_next_filled(&row));
     return true;
 }
 
 /* Sets *labels to the number of columns before the first one of data, if there are labels among them. */
-static lad_status find_labels(const search *in, int64_t *labels)
+static lad_status find_labels(const layout_search *in, int64_t *labels)
 {
     const lad_records *header = &in->header, *row = &in->row;
     const bool is_short = header->end > 0 && header->count == row->end - 1 && header->end == header->count;
-    const bool is_quoted = lad_census_of(header).quoted > 0;
-    lad_cells cells = lad_cells_of(row);
-    lad_cells_next(&cells);
+    const bool is_quoted = lad_cell_counts_of(header).quoted > 0;
+    const lad_cells cells = lad_cells_first(row);
 
     lad_cells names = lad_cells_of(header);
     /* pandas gives this name to a column of labels that it has read as data. */
@@ -136,9 +124,9 @@ static lad_status find_labels(const search *in, int64_t *labels)
         lad_records other = *row;
         do {
             if (header->end != row->end || other.first != row->first ||
-                lad_census_of(&other).first != LAD_CELL_NAME)
+                lad_cell_counts_of(&other).first != LAD_CELL_NAME)
                 return refuse_words(in->source, row);
-        } while (next_filled(&other));
+        } while (lad_records_next_filled(&other));
     } else if (!in->source->options->no_header && !row->skip_columns && header->end != row->end &&
                rows_may_be_numbered(*row, !is_short || !strchr(" \t", row->separator))) {
         return LAD_REFUSE_AT(in->source, row->line,
@@ -161,25 +149,20 @@ static lad_status find_labels(const search *in, int64_t *labels)
 
 static bool names_a_summary(lad_text label)
 {
-    static const char *const words[] = {"total", "totals", "subtotal", "sum",
-                                        "all",   "mean",   "average",  "avg"};
+    static const char *const words[] = {"total", "totals",  "subtotal", "sum", "all",
+                                        "mean",  "average", "avg",      NULL};
     const char *space = memrchr(label.data, ' ', label.size), *last = space ? space + 1 : label.data;
     size_t size = (size_t)(label.data + label.size - last);
     size -= size > 0 && last[size - 1] == ':';
-    for (size_t i = 0; i < LAD_COUNT_OF(words); i++)
-        if (size == strlen(words[i]) && strncasecmp(last, words[i], size) == 0)
-            return true;
-    return false;
+    return lad_keyword_find((lad_text){last, size}, words) >= 0;
 }
 
 /* Without its label, a spreadsheet's row of sums would pass for data. */
 static lad_status check_last_label(const lad_source *source, lad_records row, int64_t labels)
 {
-    for (lad_records next = row; next_filled(&next);)
+    for (lad_records next = row; lad_records_next_filled(&next);)
         row = next;
-    lad_cells cells = lad_cells_of(&row);
-    lad_cells_next(&cells);
-    const lad_text label = cells.cell.text;
+    const lad_text label = lad_cells_first(&row).cell.text;
     if (!names_a_summary(label))
         return LAD_OK;
     return LAD_REFUSE_AT(source, row.line,
@@ -190,12 +173,12 @@ static lad_status check_last_label(const lad_source *source, lad_records row, in
 
 lad_status lad_table_layout_find(const lad_source *source, lad_records top, lad_table_layout *layout)
 {
-    search in = {.source = source};
+    layout_search in = {.source = source};
     const bool found = find_row(&in, top, false) || find_row(&in, top, true);
-    LAD_TRY(check_suspect(&in));
+    LAD_TRY(check_title(&in));
     if (!found)
         return LAD_REFUSE_AT(source, 0, "the file has no row of numbers");
-    LAD_TRY(settle_numeric_header(&in));
+    LAD_TRY(find_numeric_header(&in));
     *layout = (lad_table_layout){.rows = top, .header = in.header};
     LAD_TRY(find_labels(&in, &layout->rows.skip_columns));
     if (layout->rows.skip_columns > top.skip_columns)

@@ -6,7 +6,7 @@
 
 #define MAX_NOTED_HEADINGS 5
 
-typedef struct table {
+typedef struct table_reader {
     const lad_source *source;
     lad_table_layout layout;
     char decimal_mark;
@@ -14,9 +14,9 @@ typedef struct table {
 
     /* What the numbers need. */
     bool any_complex, any_fraction, any_negative, any_huge, any_rounded;
-} table;
+} table_reader;
 
-static lad_status parse_cell(const table *in, const lad_records *record, const lad_cells *cells,
+static lad_status parse_cell(const table_reader *in, const lad_records *record, const lad_cells *cells,
                              lad_number *number)
 {
     const char decimal_mark = in->decimal_mark;
@@ -35,7 +35,7 @@ static lad_status parse_cell(const table *in, const lad_records *record, const l
                          LAD_EXCERPT(text), lad_numeral_complaint(result), hint);
 }
 
-static lad_status check_width(const table *in, const lad_records *row)
+static lad_status check_width(const table_reader *in, const lad_records *row)
 {
     const lad_records *first = &in->layout.first_row;
     if (row->first > first->first)
@@ -57,7 +57,7 @@ static lad_status check_width(const table *in, const lad_records *row)
                          row->end == 1 ? "" : "s", first->line, first->end);
 }
 
-static void observe(table *in, lad_number number)
+static void track_needs(table_reader *in, lad_number number)
 {
     const bool negative = number.re < 0;
     in->any_complex |= number.is_complex;
@@ -71,7 +71,7 @@ static void observe(table *in, lad_number number)
 }
 
 /* f64, unless that would lose something. */
-static lad_dtype fitting_dtype(const table *in)
+static lad_dtype fitting_dtype(const table_reader *in)
 {
     if (in->any_complex)
         return LAD_C128;
@@ -81,9 +81,10 @@ static lad_dtype fitting_dtype(const table *in)
 }
 
 /* Appends each number to *values as one element of `dtype`. */
-static lad_status read_rows(table *in, lad_dtype dtype, lad_bytes *values)
+static lad_status read_rows(table_reader *in, lad_dtype dtype, lad_bytes *values)
 {
     const size_t width = lad_dtype_bytes(dtype);
+    lad_error *err = in->source->err;
     values->size = 0;
     in->row_count = 0;
     for (lad_records row = in->layout.rows; lad_records_next(&row);
@@ -91,12 +92,12 @@ static lad_status read_rows(table *in, lad_dtype dtype, lad_bytes *values)
         for (lad_cells cells = lad_cells_of(&row); lad_cells_next(&cells);) {
             lad_number number;
             LAD_TRY(parse_cell(in, &row, &cells, &number));
-            observe(in, number);
+            track_needs(in, number);
             if (dtype != LAD_C128)
                 number.im = 0; /* The table is then read again. */
-            if (lad_bytes_reserve(values, width, in->source->err) != LAD_OK ||
-                lad_number_store(number, dtype, values->data + values->size, in->source->err) != LAD_OK)
-                return lad_source_locate(in->source, row.line);
+            LAD_TRY(lad_source_locate(in->source, row.line, lad_bytes_reserve(values, width, err)));
+            LAD_TRY(lad_source_locate(in->source, row.line,
+                                      lad_number_store(number, dtype, values->data + values->size, err)));
             values->size += width;
         }
         if (!lad_record_is_blank(&row))
@@ -107,7 +108,7 @@ static lad_status read_rows(table *in, lad_dtype dtype, lad_bytes *values)
     return LAD_OK;
 }
 
-static void note_skipped(const table *in, lad_records record)
+static void note_skipped(const table_reader *in, lad_records record)
 {
     const lad_records *first = &in->layout.first_row;
     int64_t headings = 0, others = 0, first_other = 0, blanks = 0;
@@ -120,7 +121,7 @@ static void note_skipped(const table *in, lad_records record)
         const bool other = record.has_comment || (above ? !blank && headings > MAX_NOTED_HEADINGS : blank);
         first_other = !first_other && other ? record.line : first_other;
         blanks += other;
-        others = !blank || record.has_comment ? blanks : others; /* Empty rows at the end are no news. */
+        others = !blank || record.has_comment ? blanks : others; /* Empty rows at the end get no note. */
     }
     if (others > 0)
         lad_source_note(in->source, first_other,
@@ -141,7 +142,7 @@ lad_status lad_table_read(const lad_source *source, lad_cursor cursor, lad_array
         lad_cursor_take_line(&cursor);
     lad_records top = {.cursor = cursor, .skip_columns = source->options->skip_columns};
     top.separator = lad_dialect_separator(source, top);
-    table in = {.source = source};
+    table_reader in = {.source = source};
     LAD_TRY(lad_table_layout_find(source, top, &in.layout));
     LAD_TRY(lad_dialect_decimal_mark(source, in.layout.rows, in.layout.header.end, &in.decimal_mark));
     /* In a single column, a pair of quotes is how CSV tells an empty cell from an empty row. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-bool lad_variables_offer(lad_variables *variables, const lad_source *source, lad_text name)
+bool lad_variables_visit(lad_variables *variables, const lad_source *source, lad_text name)
 {
     char *names = variables->names;
     const size_t used = strlen(names), room = sizeof variables->names - used;

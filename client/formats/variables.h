@@ -12,7 +12,7 @@ typedef struct lad_variables {
 } lad_variables;
 
 /* Call it for each variable in turn. True if this is the one to read, unless a later one is. */
-bool lad_variables_offer(lad_variables *variables, const lad_source *source, lad_text name);
+bool lad_variables_visit(lad_variables *variables, const lad_source *source, lad_text name);
 /* Refuses the file, with a list of its variables, unless that has settled which to read. */
 lad_status lad_variables_check(const lad_variables *variables, const lad_source *source);
 
