@@ -391,7 +391,7 @@ class RemoteArray(NDArrayOperatorsMixin):
     def _facts(self) -> dict[str, str]:
         link, source = self._connection.session.link, self._source
         link.read_available()
-        if self._memory and self._memory.change:
+        if self._memory and self._memory.change is not None:
             return {"state": "a view of an array that has changed", "address": link.address}
         if not isinstance(source, Value):
             return {

@@ -62,12 +62,7 @@ def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
     args = {"version": _PROTOCOL_VERSION, "client": f"linalgd-python {__version__}"}
     if token and not link.address.startswith("unix:"):
         args["token"] = token
-    call = Call()
-    if not link.drive("hello", args, call, call, timeout):
-        raise DisconnectedError(f"{link.address} has not answered within {timeout} s")
-    if call.error:
-        raise call.exception()
-    hello: dict[str, Any] = call.result
+    hello = link.round_trip("hello", args, timeout=timeout)
     if not isinstance(hello, dict) or hello.get("version") != _PROTOCOL_VERSION:
         raise UnavailableError(f"{link.address} does not speak version {_PROTOCOL_VERSION} of the protocol")
     return hello
@@ -85,7 +80,7 @@ def _operands(inputs: Sequence[object]) -> list[_jobs.Operand]:
     return [_jobs.operand(unwrap(one)) for one in inputs]
 
 
-def _lasting(name: str) -> str:
+def _kept_name(name: str) -> str:
     if not (isinstance(name, str) and name.startswith("@")):
         raise ValueError(f"a kept tensor's name is a string that starts with @, not {name!r}")
     return name
@@ -190,7 +185,7 @@ class Box:
         That takes Linux and a Unix socket. Elsewhere it is an ordinary array.
         """
         session, extents, kind = self._session, _rules.new_shape(shape), _tensors.wire_dtype(dtype)
-        if self.hello["limits"].get("regions") and _shared.is_possible() and math.prod(extents):
+        if self.hello["limits"]["regions"] and _shared.is_possible() and math.prod(extents):
             return _shared.allocate(session.link, session.new_name(), extents, kind)
         return np.zeros(extents, kind)
 
@@ -217,7 +212,7 @@ class Box:
         return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
     def _small_tensors(self, op: str, inputs: tuple[Any, ...]) -> list[dict[str, Any]] | None:
-        """The short way, for inputs that need no promotion and for which copying is quickest."""
+        """The inputs as the wire has them, if they need no promotion and copying them is quickest."""
         room = self._session.small_bytes
         if op in _rules.SELECTORS:
             return None
@@ -277,14 +272,14 @@ class Box:
         if isinstance(source, Value):
             options = {"dtype": _tensors.LABELS[source.dtype]}
             request = _jobs.prepare(
-                session, "cast", [source], options, {"keep": [_lasting(name)]}, waits=False
+                session, "cast", [source], options, {"keep": [_kept_name(name)]}, waits=False
             )
             call = request.new_call()
             call.what = "keep"
             session.link.drive("run", request.args, call)
         else:
             array = _tensors.local_array(source)
-            call = session.upload(_lasting(name), array, _tensors.wire_dtype(array.dtype))
+            call = session.upload(_kept_name(name), array, _tensors.wire_dtype(array.dtype))
         if not wait:
             session.catch_up()
         if wait or call.done:
@@ -293,14 +288,14 @@ class Box:
     def __getitem__(self, name: str) -> RemoteArray:
         """The tensor that an @ name has, once it is complete. Later changes to the name do not affect it."""
         session = self._session
-        tensor = session.ask("get", {"name": _lasting(name), "spill": 0})
+        tensor = session.ask("get", {"name": _kept_name(name), "spill": 0})
         if "spilled" in tensor:
             return self._array(session.adopt(tensor))
         return self.put(_tensors.decode(tensor))
 
     def __delitem__(self, name: str) -> None:
         """Frees an @ name and deletes its saved copy. A missing name is no error."""
-        self._session.ask("free", {"names": [_lasting(name)]})
+        self._session.ask("free", {"names": [_kept_name(name)]})
 
     def __contains__(self, name: object) -> bool:
         """Whether an @ name can be read. Like reading, it waits for a tensor that is still being made."""
@@ -324,9 +319,9 @@ class Box:
 
     def save(self, name: str) -> None:
         """Returns once an @ name's tensor is on disk, and will outlive a crash."""
-        self._session.ask("save", {"name": _lasting(name)})
+        self._session.ask("save", {"name": _kept_name(name)})
 
     def restore(self, name: str) -> RemoteArray:
         """Returns an @ name that has failed to its last good tensor, and gives that."""
-        self._session.ask("restore", {"name": _lasting(name)})
+        self._session.ask("restore", {"name": _kept_name(name)})
         return self[name]

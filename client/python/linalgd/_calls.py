@@ -20,6 +20,11 @@ def user_site() -> Site | None:
     return (frame.f_code, frame.f_lineno) if frame else None
 
 
+def origin_text(what: str, site: Site | None) -> str:
+    """The line that a message ends with, to say where something was called."""
+    return f'\n  in {what}, from File "{site[0].co_filename}", line {site[1]}' if site else ""
+
+
 class Call:
     """One request. `parents` are the calls that make its inputs, for as long as they may matter."""
 
@@ -80,17 +85,11 @@ class Call:
                 stack += call.parents
         return sorted(found, key=lambda call: -call.id)
 
-    def origin_text(self) -> str:
-        origin = self.origin() if self.error else self
-        if not origin.site:
-            return ""
-        code, line = origin.site
-        return f'\n  in {origin.what}, from File "{code.co_filename}", line {line}'
-
     def exception(self, context: str = "") -> errors.Error:
         """For raising."""
         self.mark_seen()
-        return errors._from_text(self.error or "", self.origin_text() + context)
+        origin = self.origin()
+        return errors._from_text(self.error or "", origin_text(origin.what, origin.site) + context)
 
 
 class Goal(Protocol):

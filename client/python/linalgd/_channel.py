@@ -14,18 +14,14 @@ from numpy.typing import ArrayLike
 
 from . import _jobs, _modes, _tensors
 from ._array import Connection, RemoteArray, unwrap
-from ._calls import Call, Site, Until, user_site
+from ._calls import Call, Site, Until, origin_text, user_site
 from ._recorder import Recorder
 from ._session import Session, Value
 from .errors import DisconnectedError
 
 
-def _as_tuple(arrays: Any) -> tuple[Any, ...]:
-    return () if arrays is None else arrays if isinstance(arrays, tuple) else (arrays,)
-
-
-def _shaped(arrays: Sequence[Any], as_tuple: bool) -> Any:
-    return tuple(arrays) if as_tuple else arrays[0] if arrays else None
+def _shaped(arrays: Sequence[Any], is_tuple: bool) -> Any:
+    return tuple(arrays) if is_tuple else arrays[0] if arrays else None
 
 
 class _Items:
@@ -80,7 +76,7 @@ class Channel:
         self._ends: deque[int] = deque([0])  # bytes fed before each unanswered item, and after the last
         self._fed = 0
         self._state_is_tuple = isinstance(state, tuple)
-        self._state = [self._own_copy(one) for one in _as_tuple(state)]
+        self._state = [self._own_copy(one) for one in _jobs.as_tuple(state)]
         recorder = Recorder(session)
         operands = [_jobs.operand(unwrap(one)) for one in example]
         self._ports = [
@@ -121,7 +117,7 @@ class Channel:
             state, outputs = None, step(*arguments)
         self._outputs_are_tuple = isinstance(outputs, tuple)
         new, results = (
-            [_jobs.to_remote(session, unwrap(one)) for one in _as_tuple(arrays)]
+            [_jobs.to_remote(session, unwrap(one)) for one in _jobs.as_tuple(arrays)]
             for arrays in (state, outputs)
         )
         before, after = (", ".join(f"{v.dtype} {v.shape}" for v in values) for values in (self._state, new))
@@ -194,8 +190,8 @@ class Channel:
             self._session.link.drive(None, goal=call)
         del self._untaken[number]
         if call.error:
-            feeding = Call(f"item {number}", site).origin_text()
-            self._session.fail(call, "" if call.origin_text() == feeding else feeding)
+            feeding, origin = (f"item {number}", site), call.origin()
+            self._session.fail(call, "" if (origin.what, origin.site) == feeding else origin_text(*feeding))
         self._seeds = call.result.get("seed", [])
         return _shaped([_tensors.decode(one) for one in call.result["tensors"]], self._outputs_are_tuple)
 

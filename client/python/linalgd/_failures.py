@@ -6,7 +6,7 @@ import warnings
 import weakref
 from typing import Any
 
-from ._calls import Call, Site
+from ._calls import Call, Site, origin_text
 from .errors import UnseenFailureWarning
 
 _registry: dict[Any, Any] = {}  # of the warnings module, which by default shows a line's warning once
@@ -14,7 +14,7 @@ _registry: dict[Any, Any] = {}  # of the warnings module, which by default shows
 
 def _warn(error: str, what: str, site: Site) -> None:
     code, line = site
-    text = f'nothing has seen this failure: {error}\n  in {what}, from File "{code.co_filename}", line {line}'
+    text = f"nothing has seen this failure: {error}{origin_text(what, site)}"
     warnings.warn_explicit(text, UnseenFailureWarning, code.co_filename, line, registry=_registry)
 
 

@@ -42,6 +42,10 @@ def shape_of(value: Operand) -> _tensors.Shape:
     return getattr(value, "shape", ())
 
 
+def as_tuple(arrays: Any) -> tuple[Any, ...]:
+    return () if arrays is None else arrays if isinstance(arrays, tuple) else (arrays,)
+
+
 def session_of(values: Iterable[object]) -> Session:
     for value in values:
         if isinstance(value, Value):
@@ -290,10 +294,12 @@ def waits(array: Value) -> bool:
     return not array.recorder and array.session not in _modes.PIPELINED.get()
 
 
-def checked(outputs: list[Value]) -> list[Value]:
-    """A job's outputs, once it is known not to have failed, unless it is pipelined."""
-    first = outputs[0]
-    if waits(first) and first.call:
+def submit_checked(
+    op: str, inputs: Sequence[Operand], options: Options, settings: Options, dtype: DType
+) -> list[Value]:
+    """Gives a job's outputs once it is known not to have failed, or at once in a pipeline."""
+    outputs = submit(session_of(inputs), op, inputs, options, settings, dtype)
+    if waits(first := outputs[0]) and first.call:
         first.session.wait(first.call)
     return outputs
 
@@ -319,8 +325,7 @@ def run(
     """Runs a job and fetches its outputs, however large."""
     if _draws_seed(op, options) and _modes.recorder_of(session):
         raise TypeError("in a channel's step, run would give each item the same numbers; use Box.random")
-    outs = () if out is None else out if isinstance(out, tuple) else (out,)
-    if outs:
+    if outs := as_tuple(out):
         outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], working_dtype(op, inputs), options)
         if len(outs) != len(outputs):
             raise ValueError(f"{op} has {len(outputs)} outputs, but out has {len(outs)}")

@@ -44,8 +44,7 @@ def _common_type(*arrays: _jobs.Operand) -> DType:
 
 def _job(op: str, *inputs: object, **options: Any) -> list[Value]:
     operands = [_jobs.operand(one) for one in inputs]
-    session, dtype = _jobs.session_of(operands), _common_type(*operands)
-    return _jobs.checked(_jobs.submit(session, op, operands, options, dtype=dtype))
+    return _jobs.submit_checked(op, operands, options, {}, _common_type(*operands))
 
 
 def _in_double(a: Value) -> Value:
@@ -53,7 +52,7 @@ def _in_double(a: Value) -> Value:
     return _jobs.cast(a, np.promote_types(_common_type(a), F64))
 
 
-def _is_upper(uplo: str) -> bool:
+def is_upper(uplo: str) -> bool:
     if uplo.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
     return uplo.upper() == "U"
@@ -97,12 +96,12 @@ def qr(a: Value, mode: str = "reduced") -> Any:
 
 @implements("linalg.eigh")
 def eigh(a: Value, UPLO: str = "L") -> Any:
-    return EighResult(*_job("eigh", a, upper=_is_upper(UPLO)))
+    return EighResult(*_job("eigh", a, upper=is_upper(UPLO)))
 
 
 @implements("linalg.eigvalsh")
 def eigvalsh(a: Value, UPLO: str = "L") -> Value:
-    return _job("eigh", a, upper=_is_upper(UPLO), vectors=False)[0]
+    return _job("eigh", a, upper=is_upper(UPLO), vectors=False)[0]
 
 
 @functools.cache

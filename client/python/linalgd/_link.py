@@ -130,6 +130,15 @@ class Link:
             if reached is not None:
                 return reached
 
+    def round_trip(self, method: str, args: dict[str, Any], **how: Any) -> Any:
+        """The result of a request that needs no cancelling. `how` is `drive`'s timeout or descriptor."""
+        call = Call()
+        if not self.drive(method, args, call, call, **how):
+            raise DisconnectedError(f"{self.address} has not answered within {how['timeout']} s")
+        if call.error:
+            raise call.exception()
+        return call.result
+
     def fast_round_trip(self, method: str, args: dict[str, Any], call: Call) -> bool:
         """A round trip at the least cost, on an idle connection. True if `call` has its result.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,14 +134,8 @@ def _spread(
     return cast(without_axes(spread, axis, keepdims), _tensors.real_dtype(result))
 
 
-@implements("var")
-def variance(*args: Any, **kwargs: Any) -> Value:
-    return _spread(2, *args, **kwargs)
-
-
-@implements("std")
-def standard_deviation(*args: Any, **kwargs: Any) -> Value:
-    return _spread(1, *args, **kwargs)
+implements("var")(partial(_spread, 2))
+implements("std")(partial(_spread, 1))
 
 
 def _extreme(

@@ -45,10 +45,10 @@ def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> Any:
 
 def _job(op: str, *inputs: object, check_finite: bool, **options: Any) -> list[RemoteArray]:
     operands = [_jobs.operand(unwrap(one)) for one in inputs]
-    session, dtype = _jobs.session_of(operands), _lapack_type(operands[0], operands[-1])
+    dtype = _lapack_type(operands[0], operands[-1])
     if check_finite:  # SciPy trusts the factors in lu_solve
         operands[-1] = _require_finite(operands[-1:] if op == "lu_solve" else operands, operands[-1])
-    outputs = _jobs.checked(_jobs.submit(session, op, operands, options, {"check": op != "lu"}, dtype))
+    outputs = _jobs.submit_checked(op, operands, options, {"check": op != "lu"}, dtype)
     connection = next(one._connection for one in inputs if isinstance(one, RemoteArray))
     return [RemoteArray(connection, one) for one in outputs]
 

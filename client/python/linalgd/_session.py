@@ -174,10 +174,7 @@ class Session:
 
     def catch_up(self) -> None:
         """Returns once the daemon has read all that was sent, and its answers so far are here."""
-        call = Call()
-        self.link.drive("hello", {}, call, call)
-        if call.error:
-            raise call.exception()
+        self.link.round_trip("hello", {})
 
     def fail(self, call: Call, context: str = "") -> None:
         # Replies come in any order, so that of the call at fault may be just behind.

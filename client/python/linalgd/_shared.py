@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ._calls import Call
 from ._link import Link
 from ._tensors import Array, DType, Shape, byte_count
 
@@ -38,17 +37,14 @@ def allocate(link: Link, name: str, shape: Shape, dtype: DType) -> Array:
     descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"linalgd", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), f"cannot make shared memory: {os.strerror(ctypes.get_errno())}")
-    call = Call()
     try:
         os.ftruncate(descriptor, size)
         fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK)
         region = _Region(descriptor, size)
         weakref.finalize(region, link.deferred.add, "detach", {"region": name}).atexit = False
-        link.drive("attach", {"region": name, "pin": True}, call, call, descriptor=descriptor)
+        link.round_trip("attach", {"region": name, "pin": True}, descriptor=descriptor)
     finally:
         os.close(descriptor)
-    if call.error:
-        raise call.exception()
     array: Array = np.ndarray(shape, dtype, region)
     region.link, region.name, region.address = link, name, array.ctypes.data
     return array

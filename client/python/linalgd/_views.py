@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._calls import Call, user_site
+from ._calls import origin_text, user_site
 from ._layout import is_array
 from ._tensors import Shape
 
@@ -46,13 +46,13 @@ class Memory:
 
     def __init__(self, owner: object) -> None:
         self._owner = weakref.ref(owner)
-        self.change: Call | None = None
+        self.change: str | None = None  # says where it happened
 
     def check_read(self) -> None:
-        if self.change:
+        if self.change is not None:
             raise ValueError(
                 "linalgd does not support views, and NumPy's would show a change that this array has missed; "
-                f"take a .copy() before the change, or the view after it{self.change.origin_text()}"
+                f"take a .copy() before the change, or the view after it{self.change}"
             )
 
     def check_write(self, array: object) -> None:
@@ -64,4 +64,4 @@ class Memory:
             )
 
     def note_write(self, what: str) -> None:
-        self.change = Call(what, user_site())
+        self.change = origin_text(what, user_site())

@@ -13,6 +13,8 @@ from dask.utils import funcname
 from numpy.typing import DTypeLike
 
 from .._array import RemoteArray
+from .._linalg import is_upper
+from .._rules import outputs_of
 from .._tensors import DType, Shape
 from ._graph import Graph, align_batches, indices, key_of, operands, place_in, require_matrices
 from ._worker import Kernel
@@ -93,18 +95,11 @@ def _map(
     )
 
 
-def _matrices(value: Any, square: bool = True) -> tuple[da.Array, int, int]:
-    (array,) = operands(value)
-    require_matrices(array, square)
-    return array, int(array.shape[-2]), int(array.shape[-1])
-
-
-def _real(array: da.Array) -> DType:
-    return np.finfo(array.dtype).dtype
-
-
-def _complex(array: da.Array) -> DType:
-    return np.result_type(array.dtype, np.complex64)
+def _map_op(function: Kernel, op: str, value: Any, **options: Any) -> tuple[da.Array, ...]:
+    """For a function of one array whose results have the shapes and dtypes of this op's."""
+    (a,) = operands(value)
+    require_matrices(a, square=op not in ("qr", "svd"))
+    return _map(function, a, outputs=outputs_of(op, [tuple(map(int, a.shape[-2:]))], a.dtype, options))
 
 
 def solve(a: Any, b: Any) -> da.Array:
@@ -119,47 +114,33 @@ def solve(a: Any, b: Any) -> da.Array:
 
 
 def inv(a: Any) -> da.Array:
-    a, n, _ = _matrices(a)
-    return _map(np.linalg.inv, a, outputs=[((n, n), a.dtype)])[0]
+    return _map_op(np.linalg.inv, "inv", a)[0]
 
 
 def det(a: Any) -> da.Array:
-    a, _, _ = _matrices(a)
+    (a,) = operands(a)
+    require_matrices(a, square=True)
     return _map(np.linalg.det, a, outputs=[((), a.dtype)])[0]
 
 
 def slogdet(a: Any) -> Slogdet:
-    a, _, _ = _matrices(a)
-    return Slogdet(*_map(np.linalg.slogdet, a, outputs=[((), a.dtype), ((), _real(a))]))
+    return Slogdet(*_map_op(np.linalg.slogdet, "slogdet", a))
 
 
 def qr(a: Any, mode: str = "reduced") -> QR | da.Array:
     """`mode` is "reduced", "complete", or "r" for R alone."""
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"qr: mode is 'reduced', 'complete' or 'r', not {mode!r}")
-    a, m, n = _matrices(a, square=False)
-    k = m if mode == "complete" else min(m, n)
-    function, q, r = partial(np.linalg.qr, mode=mode), ((m, k), a.dtype), ((k, n), a.dtype)
-    if mode == "r":
-        return _map(function, a, outputs=[r])[0]
-    return QR(*_map(function, a, outputs=[q, r]))
-
-
-def _triangle(uplo: str) -> str:
-    if uplo.upper() not in ("L", "U"):
-        raise ValueError(f"UPLO is 'L' or 'U', not {uplo!r}")
-    return uplo.upper()
+    outputs = _map_op(partial(np.linalg.qr, mode=mode), "qr", a, mode=mode)
+    return outputs[0] if mode == "r" else QR(*outputs)
 
 
 def eigh(a: Any, UPLO: str = "L") -> Eigen:
-    a, n, _ = _matrices(a)
-    function = partial(np.linalg.eigh, UPLO=_triangle(UPLO))
-    return Eigen(*_map(function, a, outputs=[((n,), _real(a)), ((n, n), a.dtype)]))
+    return Eigen(*_map_op(partial(np.linalg.eigh, UPLO=UPLO), "eigh", a, upper=is_upper(UPLO)))
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> da.Array:
-    a, n, _ = _matrices(a)
-    return _map(partial(np.linalg.eigvalsh, UPLO=_triangle(UPLO)), a, outputs=[((n,), _real(a))])[0]
+    return _map_op(partial(np.linalg.eigvalsh, UPLO=UPLO), "eigh", a, upper=is_upper(UPLO), vectors=False)[0]
 
 
 def _eig(a: RemoteArray, vectors: bool = True) -> Any:
@@ -168,26 +149,20 @@ def _eig(a: RemoteArray, vectors: bool = True) -> Any:
 
 def eig(a: Any) -> Eigen:
     """Both are complex even where NumPy's would be real, as a Dask array's dtype comes before its values."""
-    a, n, _ = _matrices(a)
-    return Eigen(*_map(_eig, a, outputs=[((n,), _complex(a)), ((n, n), _complex(a))]))
+    return Eigen(*_map_op(_eig, "eig", a))
 
 
 def eigvals(a: Any) -> da.Array:
     """Always complex, as for `eig`."""
-    a, n, _ = _matrices(a)
-    return _map(partial(_eig, vectors=False), a, outputs=[((n,), _complex(a))])[0]
+    return _map_op(partial(_eig, vectors=False), "eig", a, vectors=False)[0]
 
 
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVD | da.Array:
     if not compute_uv:
         return svdvals(a)
-    a, m, n = _matrices(a, square=False)
-    k = min(m, n)
-    u, vh = ((m, m), (n, n)) if full_matrices else ((m, k), (k, n))
-    function = partial(np.linalg.svd, full_matrices=full_matrices)
-    return SVD(*_map(function, a, outputs=[(u, a.dtype), ((k,), _real(a)), (vh, a.dtype)]))
+    full = bool(full_matrices)
+    return SVD(*_map_op(partial(np.linalg.svd, full_matrices=full), "svd", a, full=full))
 
 
 def svdvals(a: Any) -> da.Array:
-    a, m, n = _matrices(a, square=False)
-    return _map(partial(np.linalg.svd, compute_uv=False), a, outputs=[((min(m, n),), _real(a))])[0]
+    return _map_op(partial(np.linalg.svd, compute_uv=False), "svd", a, vectors=False)[0]

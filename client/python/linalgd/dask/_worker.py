@@ -16,6 +16,7 @@ from distributed import Reschedule, Scheduler, Worker, WorkerPlugin, get_client,
 from numpy.linalg import LinAlgError
 
 from .._box import connect
+from .._jobs import as_tuple
 from .._tensors import Array
 from ..errors import DeviceLostError, DisconnectedError, QuotaExceededError, UnavailableError
 from ._replicas import Replicas
@@ -177,7 +178,7 @@ class Job:
                 cause = str(error).partition("\n")[0]  # the rest is a line of the kernel's
                 raise type(error)(cause + self.place) from None
             except (QuotaExceededError, *_GONE) as error:
-                # Replicas take room, and one whose upload was refused stands for that error.
+                # Replicas take room, and one whose upload was refused would raise that error again.
                 replicas.clear()
                 if tries == _MOST_TRIES:
                     raise
@@ -185,8 +186,7 @@ class Job:
                     replicas.box.close()
 
     def _run(self, replicas: Replicas, chunks: Sequence[Array]) -> Array | tuple[Array, ...]:
-        made = self.kernel(*map(replicas.of, self.inputs, chunks))
-        remotes = made if isinstance(made, tuple) else (made,)
+        remotes = as_tuple(self.kernel(*map(replicas.of, self.inputs, chunks)))
         results = tuple(remote.get() for remote in remotes)
         for key, result, remote in zip(self.outputs, results, remotes):
             replicas.add(key, result, remote)
