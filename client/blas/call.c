@@ -2,6 +2,7 @@
 
 #include "client/blas/exchange.h"
 #include "client/blas/settings.h"
+#include "protocol/status.h"
 
 #include <errno.h>
 #include <fenv.h>
@@ -10,9 +11,9 @@
 
 /* Below this order, no routine takes longer here than the round trip to a GPU. */
 #define LEAST_ORDER 128.0
-/* The daemon has so long for a call, and so many times what the slower side should need. */
-#define PATIENCE_NS 1e10
-#define PATIENCE_FACTOR 4
+/* The daemon has so long for a call, and so many times what it should take here and on the link. */
+#define TIMEOUT_NS 1e10
+#define TIMEOUT_FACTOR 4
 
 _Atomic double lad_blas_least_volume;
 
@@ -51,34 +52,41 @@ void lad_blas_prepare(lad_blas_symbol *symbol)
     restore(&state);
 }
 
-static void learn(const lad_blas_work *work, const lad_blas_link *link, double bytes, lad_status status,
-                  int64_t started_ns)
-{
-    const int64_t now_ns = lad_blas_now_ns();
-    /* A call that the daemon refuses, or does not finish, costs its time here on top. */
-    const double wasted_ns = status == LAD_OK ? 0 : 4 * lad_blas_local_ns(work, now_ns);
-    lad_blas_learn_remote(work, &link->route, bytes, (double)(now_ns - started_ns) + wasted_ns, now_ns);
-}
-
 static bool is_about_the_matrix(lad_status status)
 {
     return status == LAD_NOT_FINITE || status == LAD_NOT_POSITIVE_DEFINITE || status == LAD_SINGULAR ||
            status == LAD_NO_CONVERGENCE;
 }
 
-static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double bytes, lad_error *err)
+/* `remote_ns` is the estimate that the call's time corrects, or 0 if none was made. */
+static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double remote_ns, lad_error *err)
 {
     const int64_t started_ns = lad_blas_now_ns();
-    const double slower_ns = fmax(lad_blas_local_ns(&plan->work, started_ns),
-                                  lad_blas_remote_ns(&plan->work, &link->route, bytes, started_ns));
+    const double local_ns = lad_blas_local_ns(&plan->work, started_ns);
     const double asked_ms = lad_blas_settings_get()->timeout_ms;
-    const double patience_ms = asked_ms >= 0 ? asked_ms : (PATIENCE_NS + PATIENCE_FACTOR * slower_ns) / 1e6;
+    const double usual_ms = (TIMEOUT_NS + TIMEOUT_FACTOR * (local_ns + lad_blas_route_ns(link->route, bytes))) / 1e6;
     const size_t kept_before = link->kept_bytes;
-    const lad_status status = lad_blas_exchange(link, plan, patience_ms, err);
+    const lad_status status = lad_blas_exchange(link, plan, asked_ms >= 0 ? asked_ms : usual_ms, err);
     /* The first use of new room goes mostly on page faults, which later calls are spared. */
-    if (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))
-        learn(&plan->work, link, bytes, status, started_ns);
+    if (remote_ns > 0 && (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))) {
+        const int64_t now_ns = lad_blas_now_ns();
+        /* A call that the daemon refuses, or does not finish, costs its time here on top. */
+        const double wasted_ns = status == LAD_OK ? 0 : 4 * local_ns;
+        lad_blas_learn_remote(&plan->work, remote_ns, (double)(now_ns - started_ns) + wasted_ns, now_ns);
+    }
     return status;
+}
+
+/* The daemon is not asked about a call that the link alone makes too slow. */
+static lad_status estimate_remote(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double *remote_ns, lad_error *err)
+{
+    LAD_TRY(lad_blas_link_measure(link, err));
+    const double link_ns = lad_blas_route_ns(link->route, bytes);
+    double daemon_ns = INFINITY;
+    if (lad_blas_is_quicker(&plan->work, link_ns, lad_blas_now_ns()))
+        LAD_TRY(lad_blas_ask(link, plan, &daemon_ns, err));
+    *remote_ns = link_ns + daemon_ns;
+    return LAD_OK;
 }
 
 /* Gives NULL if the daemon did the call, and otherwise why not, perhaps in `err`. */
@@ -91,17 +99,18 @@ static const char *try_daemon(const lad_blas_plan *plan, lad_error *err)
         return "the daemon only rounds to nearest";
     if (lad_blas_flops(work) < min_flops)
         return "under LINALGD_BLAS_MIN_FLOPS";
-    if (by_time && !lad_blas_could_be_quicker(work, bytes, lad_blas_now_ns()))
+    if (by_time && !lad_blas_is_quicker(work, lad_blas_route_ns(LAD_BLAS_SAME_BOX, bytes), lad_blas_now_ns()))
         return "quicker than on any daemon";
     lad_blas_link *link = lad_blas_link_take();
     if (!link)
         return "no daemon";
 
-    lad_status status = by_time ? lad_blas_link_measure(link, err) : LAD_OK;
+    double remote_ns = 0;
+    lad_status status = by_time ? estimate_remote(link, plan, bytes, &remote_ns, err) : LAD_OK;
     const bool goes =
-        status == LAD_OK && (!by_time || lad_blas_is_quicker(work, &link->route, bytes, lad_blas_now_ns()));
+        status == LAD_OK && (!by_time || lad_blas_is_quicker(work, remote_ns, lad_blas_now_ns()));
     if (goes)
-        status = send_on(link, plan, bytes, err);
+        status = send_on(link, plan, bytes, remote_ns, err);
     lad_blas_link_release(link, status == LAD_OK || is_about_the_matrix(status) ? NULL : err);
     if (status != LAD_OK)
         return err->message;
@@ -115,7 +124,7 @@ bool lad_blas_offer(lad_blas_call *call, const lad_blas_plan *plan)
     declined_frame = 0;
     caller_state state;
     save(&state);
-    lad_blas_gauge_library(call->symbol);
+    lad_blas_time_library(call->symbol);
     lad_error err;
     const char *reason = try_daemon(plan, &err);
     if (lad_blas_settings_get()->verbose)

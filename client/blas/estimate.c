@@ -6,34 +6,31 @@
 #include <stdlib.h>
 
 #define MARGIN 1.25
+/* A quicker call cannot gain enough to be worth a connection or a question. */
+#define LEAST_SENT_NS 1e6
 /* In f64. A core of any tuned library reaches this, and the reference BLAS does not. */
 #define TUNED_FLOPS_PER_NS 10.0
 #define THREAD_SCALING 0.8
-/* In f64, and between a workstation's card and a server's. */
-#define GPU_FLOPS_PER_NS 5000.0
-#define GPU_NS_PER_JOB 1e5
-#define BUS_BYTES_PER_NS 8.0
 /* What was measured is dropped after this long and so many times its own length, so that a side that was
  * busy once gets another turn. */
 #define MEMORY_NS 3e10
 #define MEMORY_FACTOR 30
 
-static const struct cost {
+static const struct library_cost {
     double flops_per_cube, flops_per_volume; /* in real arithmetic */
-    double cpu_share, gpu_share;             /* of the rate of a product */
-    double cpu_ns_per_entry;                 /* the scalar work, which threads do not share */
-    double gpu_ns_per_column;                /* the chain of dependent steps */
+    double share;                            /* of the rate of a product */
+    double ns_per_entry;                     /* the scalar work, which threads do not share */
 } costs[LAD_BLAS_KIND_COUNT] = {
-    [LAD_BLAS_GEMM] = {0, 2, 1, 1, 0, 0},
-    [LAD_BLAS_TRSM] = {0, 1, 0.8, 0.7, 0, 0},
-    [LAD_BLAS_POTRF] = {1.0 / 3, 0, 0.7, 0.7, 1, 2e3},
-    [LAD_BLAS_GETRF] = {-1.0 / 3, 1, 0.7, 0.5, 3, 6e3},
-    [LAD_BLAS_GESV] = {2.0 / 3, 2, 0.7, 0.5, 3, 6e3},
-    [LAD_BLAS_POSV] = {1.0 / 3, 2, 0.7, 0.7, 1, 2e3},
-    [LAD_BLAS_EIGENVALUES] = {4.0 / 3, 0, 0.3, 0.2, 30, 2e4},
-    [LAD_BLAS_EIGENVECTORS] = {4, 0, 0.5, 0.4, 80, 2.5e4},
-    [LAD_BLAS_SINGULAR_VALUES] = {-4.0 / 3, 4, 0.3, 0.1, 40, 7e4},
-    [LAD_BLAS_SINGULAR_VECTORS] = {4, 6, 0.5, 0.1, 150, 1.5e5},
+    [LAD_BLAS_GEMM] = {0, 2, 1, 0},
+    [LAD_BLAS_TRSM] = {0, 1, 0.8, 0},
+    [LAD_BLAS_POTRF] = {1.0 / 3, 0, 0.7, 1},
+    [LAD_BLAS_GETRF] = {-1.0 / 3, 1, 0.7, 3},
+    [LAD_BLAS_GESV] = {2.0 / 3, 2, 0.7, 3},
+    [LAD_BLAS_POSV] = {1.0 / 3, 2, 0.7, 1},
+    [LAD_BLAS_EIGENVALUES] = {4.0 / 3, 0, 0.3, 30},
+    [LAD_BLAS_EIGENVECTORS] = {4, 0, 0.5, 80},
+    [LAD_BLAS_SINGULAR_VALUES] = {-4.0 / 3, 4, 0.3, 40},
+    [LAD_BLAS_SINGULAR_VECTORS] = {4, 6, 0.5, 150},
 };
 
 /* Measured time over the model's, for calls of one kind and dtype whose flops are within a factor of 8.
@@ -50,16 +47,20 @@ static _Atomic double core_flops_per_ns, library_flops_per_ns;
 
 double lad_blas_flops(const lad_blas_work *work)
 {
-    const struct cost *cost = &costs[work->kind];
+    const struct library_cost *cost = &costs[work->kind];
     return (cost->flops_per_cube * work->order * work->order * work->order +
             cost->flops_per_volume * work->volume) *
            (lad_blas_is_complex(work->dtype) ? 4 : 1);
 }
 
+bool lad_blas_library_is_tuned(void)
+{
+    return core_flops_per_ns >= TUNED_FLOPS_PER_NS;
+}
+
 void lad_blas_assume_library(double flops_per_ns, int threads)
 {
-    const bool is_tuned = flops_per_ns >= TUNED_FLOPS_PER_NS;
-    library_flops_per_ns = flops_per_ns * (is_tuned ? pow(threads, THREAD_SCALING) : 1);
+    library_flops_per_ns = flops_per_ns * (flops_per_ns >= TUNED_FLOPS_PER_NS ? pow(threads, THREAD_SCALING) : 1);
     core_flops_per_ns = flops_per_ns;
 }
 
@@ -98,7 +99,7 @@ static double time_one_core(const lad_blas_symbol *symbol)
     return 2.0 * ENTRIES * ORDER / fmax(best_ns, 1e3);
 }
 
-void lad_blas_gauge_library(const lad_blas_symbol *symbol)
+void lad_blas_time_library(const lad_blas_symbol *symbol)
 {
     if (core_flops_per_ns == 0)
         lad_blas_assume_library(time_one_core(symbol), count_threads());
@@ -124,50 +125,17 @@ static void correct(int side, const lad_blas_work *work, double expected_ns, dou
     known->until_ns = now_ns + (int64_t)fmin(MEMORY_NS + MEMORY_FACTOR * taken_ns, 1e18);
 }
 
-static double f64_flops(const lad_blas_work *work)
-{
-    return lad_blas_flops(work) / (lad_blas_is_single(work->dtype) ? 2 : 1);
-}
-
 double lad_blas_local_ns(const lad_blas_work *work, int64_t now_ns)
 {
-    const struct cost *cost = &costs[work->kind];
-    return (f64_flops(work) / (library_flops_per_ns * cost->cpu_share) +
-            work->order * work->order * cost->cpu_ns_per_entry) *
+    const struct library_cost *cost = &costs[work->kind];
+    const double f64_flops = lad_blas_flops(work) / (lad_blas_is_single(work->dtype) ? 2 : 1);
+    return (f64_flops / (library_flops_per_ns * cost->share) + work->order * work->order * cost->ns_per_entry) *
            factor_of(LOCAL, work, now_ns);
 }
 
-/* A daemon's CPU is taken for one like ours with a tuned library, so it beats only an untuned one. */
-static double compute_ns(const lad_blas_work *work, bool has_gpu, double bytes, int64_t now_ns)
+bool lad_blas_is_quicker(const lad_blas_work *work, double remote_ns, int64_t now_ns)
 {
-    const struct cost *cost = &costs[work->kind];
-    const double cpu_ns = lad_blas_local_ns(work, now_ns) * fmin(core_flops_per_ns / TUNED_FLOPS_PER_NS, 1);
-    const double gpu_ns = GPU_NS_PER_JOB + bytes / BUS_BYTES_PER_NS + work->order * cost->gpu_ns_per_column +
-                          f64_flops(work) / (GPU_FLOPS_PER_NS * cost->gpu_share);
-    return has_gpu ? fmin(cpu_ns, gpu_ns) : cpu_ns;
-}
-
-static double modelled_ns(const lad_blas_work *work, const lad_blas_route *route, double bytes,
-                          int64_t now_ns)
-{
-    return route->round_trip_ns + bytes / route->bytes_per_ns +
-           compute_ns(work, route->has_gpu, bytes, now_ns);
-}
-
-double lad_blas_remote_ns(const lad_blas_work *work, const lad_blas_route *route, double bytes,
-                          int64_t now_ns)
-{
-    return modelled_ns(work, route, bytes, now_ns) * factor_of(REMOTE, work, now_ns);
-}
-
-bool lad_blas_is_quicker(const lad_blas_work *work, const lad_blas_route *route, double bytes, int64_t now_ns)
-{
-    return MARGIN * lad_blas_remote_ns(work, route, bytes, now_ns) < lad_blas_local_ns(work, now_ns);
-}
-
-bool lad_blas_could_be_quicker(const lad_blas_work *work, double bytes, int64_t now_ns)
-{
-    return lad_blas_is_quicker(work, &LAD_BLAS_SAME_BOX(true), bytes, now_ns);
+    return fmax(MARGIN * remote_ns * factor_of(REMOTE, work, now_ns), LEAST_SENT_NS) < lad_blas_local_ns(work, now_ns);
 }
 
 void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, int64_t now_ns)
@@ -175,8 +143,7 @@ void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, int64_t no
     correct(LOCAL, work, lad_blas_local_ns(work, now_ns), taken_ns, now_ns);
 }
 
-void lad_blas_learn_remote(const lad_blas_work *work, const lad_blas_route *route, double bytes,
-                           double taken_ns, int64_t now_ns)
+void lad_blas_learn_remote(const lad_blas_work *work, double remote_ns, double taken_ns, int64_t now_ns)
 {
-    correct(REMOTE, work, lad_blas_remote_ns(work, route, bytes, now_ns), taken_ns, now_ns);
+    correct(REMOTE, work, remote_ns * factor_of(REMOTE, work, now_ns), taken_ns, now_ns);
 }

@@ -1,8 +1,12 @@
 #include "client/blas/exchange.h"
 
-#include "protocol/status.h"
+#include "client/lib/request.h"
 
-#include <string.h>
+#include <math.h>
+
+/* An answer tells of the queues too, so it is used only so long, and for so many round trips more. */
+#define ANSWER_LIFE_NS 1e9
+#define ANSWER_LIFE_ROUND_TRIPS 100
 
 #define EACH_STEP(step, plan)                         \
     for (const lad_blas_step *(step) = (plan)->steps; \
@@ -112,6 +116,12 @@ static void add_option(lad_request *request, const lad_blas_option *option, lad_
                                    lad_blas_component(dtype, option->number, 1));
 }
 
+static void add_options(lad_request *request, const lad_blas_step *step, lad_dtype dtype)
+{
+    for (size_t i = 0; i < LAD_BLAS_MAX_OPTIONS && step->options[i].key; i++)
+        add_option(request, &step->options[i], dtype);
+}
+
 static void note(exchange *self, const lad_error *failure)
 {
     /* A closed connection outranks what came before, since the link must not be used again. */
@@ -140,8 +150,7 @@ static lad_request *request_for(exchange *self, const lad_blas_step *step, lad_d
         lad_request_input_name(request, factor_names[i]);
     EACH_ARRAY (input, step->inputs)
         add_input(self, request, input);
-    for (size_t i = 0; i < LAD_BLAS_MAX_OPTIONS && step->options[i].key; i++)
-        add_option(request, &step->options[i], dtype);
+    add_options(request, step, dtype);
     return request;
 }
 
@@ -170,7 +179,7 @@ static void submit_plan(exchange *self, const lad_blas_plan *plan)
         submit(self, lad_request_new_free(factor_names, factor_count));
 }
 
-lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, double patience_ms,
+lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, double timeout_ms,
                              lad_error *err)
 {
     const size_t bytes = lad_blas_plan_bytes(plan);
@@ -182,7 +191,7 @@ lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, dou
     /* Even after a failure, since the daemon may write to the room until it has answered. */
     for (size_t i = 0; i < self.job_count; i++) {
         lad_error failure;
-        if (lad_blas_link_wait(link, self.jobs[i], &patience_ms, &failure) != LAD_OK)
+        if (lad_blas_link_wait(link, self.jobs[i], &timeout_ms, &failure) != LAD_OK)
             note(&self, &failure);
         lad_job_free(self.jobs[i]);
     }
@@ -190,4 +199,56 @@ lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, dou
     for (size_t i = 0; err->status == LAD_OK && i < self.arrival_count; i++)
         copy(self.arrivals[i].array, self.arrivals[i].packed, UNPACK);
     return err->status;
+}
+
+static void add_shapes(lad_request *request, const lad_blas_array *arrays)
+{
+    EACH_ARRAY (array, arrays)
+        lad_request_add(request, LAD_ROLE_INPUT, NULL, (lad_item){.kind = LAD_ITEM_HEADER, .tensor = tensor_of(array, NULL)});
+}
+
+static lad_status ask_anew(lad_blas_link *link, const lad_blas_plan *plan, double *daemon_ns, lad_error *err)
+{
+    static const char *const phases[] = {"queue", "transfer", "compute"};
+    bool is_this_cpu = link->is_local;
+    *daemon_ns = 0;
+    EACH_STEP (step, plan) {
+        lad_request *request = lad_request_of_method(LAD_METHOD_ESTIMATE);
+        lad_request_argument_string(request, "op", step->op);
+        if (step > plan->steps)
+            add_shapes(request, plan->steps[0].outputs);
+        add_shapes(request, step->inputs);
+        add_options(request, step, plan->work.dtype);
+        lad_job *job;
+        const lad_status status = lad_blas_link_call(link, request, &job, err);
+        if (status == LAD_OK) {
+            const lad_value *times = lad_value_find(lad_job_value(job), "time_us");
+            const char *device = lad_value_string(lad_value_find(lad_job_value(job), "device"));
+            for (size_t i = 0; i < LAD_COUNT_OF(phases); i++)
+                *daemon_ns += 1e3 * lad_value_real(lad_value_find(times, phases[i]));
+            is_this_cpu &= device && strcmp(device, "cpu") == 0;
+        }
+        lad_job_free(job);
+        LAD_TRY(status);
+    }
+    if (is_this_cpu && lad_blas_library_is_tuned())
+        *daemon_ns = INFINITY;
+    return LAD_OK;
+}
+
+lad_status lad_blas_ask(lad_blas_link *link, const lad_blas_plan *plan, double *daemon_ns, lad_error *err)
+{
+    /* Calls are alike if their flops and their bytes agree to within a fifth. */
+    const lad_blas_work *work = &plan->work;
+    const uint64_t key = (uint64_t)work->kind << 48 | (uint64_t)work->dtype << 32 |
+                         (uint64_t)(4 * log2(1 + lad_blas_flops(work))) << 16 |
+                         (uint64_t)(4 * log2((double)lad_blas_plan_bytes(plan)));
+    lad_blas_answer *answer = &link->answers[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAD_BLAS_ANSWER_BITS)];
+    if (answer->key != key || lad_blas_now_ns() >= answer->until_ns) {
+        LAD_TRY(ask_anew(link, plan, daemon_ns, err));
+        const double life_ns = ANSWER_LIFE_NS + ANSWER_LIFE_ROUND_TRIPS * link->route.round_trip_ns;
+        *answer = (lad_blas_answer){key, *daemon_ns, lad_blas_now_ns() + (int64_t)life_ns};
+    }
+    *daemon_ns = answer->daemon_ns;
+    return LAD_OK;
 }

@@ -52,7 +52,7 @@ static bool owns_socket(const lad_blas_link *link)
 }
 
 /* The parent's threads may have been anywhere inside their connections, so those are left as they lie. */
-static void forsake_links_in_child(void)
+static void drop_links_in_child(void)
 {
     for (lad_blas_link *link = pool.first; link; link = link->next)
         if (owns_socket(link))
@@ -64,10 +64,10 @@ static void forsake_links_in_child(void)
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-    pthread_atfork(lock_pool, unlock_pool, forsake_links_in_child);
+    pthread_atfork(lock_pool, unlock_pool, drop_links_in_child);
 }
 
-static double patience_for_greeting_ms(void)
+static double answer_timeout_ms(void)
 {
     const double asked_ms = lad_blas_settings_get()->timeout_ms;
     return asked_ms >= 0 ? fmin(asked_ms, CONNECT_MS) : CONNECT_MS;
@@ -98,22 +98,11 @@ static void drop(lad_blas_link *link)
     free(link);
 }
 
-static bool has_gpu(const lad_conn *conn)
-{
-    const lad_value *devices = lad_value_find(lad_conn_hello(conn), "devices");
-    for (size_t i = 0; i < lad_value_count(devices); i++) {
-        const char *name = lad_value_string(lad_value_find(lad_value_at(devices, i), "name"));
-        if (name && strcmp(name, "cpu") != 0)
-            return true;
-    }
-    return false;
-}
-
 static lad_blas_link *open_link(void)
 {
     char client[96], timeout_ms[24];
     snprintf(client, sizeof client, "liblinalgd_blas " LAD_VERSION " in %s", program_invocation_short_name);
-    snprintf(timeout_ms, sizeof timeout_ms, "%.0f", patience_for_greeting_ms());
+    snprintf(timeout_ms, sizeof timeout_ms, "%.0f", answer_timeout_ms());
     const char *const settings[] = {"client", client, "connect_timeout_ms", timeout_ms, NULL};
     lad_blas_link *link = calloc(1, sizeof *link);
     if (!link)
@@ -129,7 +118,7 @@ static lad_blas_link *open_link(void)
     fstat(link->fd, &facts);
     link->socket_inode = facts.st_ino;
     link->is_local = strncmp(lad_conn_address(link->conn), "unix:", strlen("unix:")) == 0;
-    link->route = LAD_BLAS_SAME_BOX(has_gpu(link->conn));
+    link->route = LAD_BLAS_SAME_BOX;
     link->next = pool.first;
     pool.first = link;
     return link;
@@ -190,15 +179,15 @@ void lad_blas_link_release(lad_blas_link *link, const lad_error *trouble)
 }
 
 /* In slices, so that the time for which the program was suspended is not held against the daemon. */
-lad_status lad_blas_link_wait(lad_blas_link *link, lad_job *job, double *patience_ms, lad_error *err)
+lad_status lad_blas_link_wait(lad_blas_link *link, lad_job *job, double *left_ms, lad_error *err)
 {
     do {
-        const double slice_ms = ceil(fmin(fmax(*patience_ms, 0), WAIT_SLICE_MS));
+        const double slice_ms = ceil(fmin(fmax(*left_ms, 0), WAIT_SLICE_MS));
         const lad_status status = lad_job_wait(job, (int64_t)slice_ms, err);
         if (status != LAD_TIMED_OUT)
             return status;
-        *patience_ms -= slice_ms;
-    } while (*patience_ms > 0);
+        *left_ms -= slice_ms;
+    } while (*left_ms > 0);
     snprintf(err->message, sizeof err->message, "%s did not answer in time", lad_conn_address(link->conn));
     lock_pool();
     lad_conn_close(link->conn);
@@ -208,20 +197,25 @@ lad_status lad_blas_link_wait(lad_blas_link *link, lad_job *job, double *patienc
     return LAD_TIMED_OUT;
 }
 
+lad_status lad_blas_link_call(lad_blas_link *link, lad_request *request, lad_job **job, lad_error *err)
+{
+    double left_ms = answer_timeout_ms();
+    lad_status status = lad_submit(link->conn, request, job, err);
+    if (status == LAD_OK)
+        status = lad_blas_link_wait(link, *job, &left_ms, err);
+    lad_request_free(request);
+    return status;
+}
+
 static lad_status time_upload(lad_blas_link *link, const void *zeros, int64_t bytes, double *taken_ns,
                               lad_error *err)
 {
     const lad_tensor tensor = lad_vector(LAD_U8, bytes, zeros);
-    lad_request *request = lad_request_new_put("probe", &tensor);
     const int64_t started_ns = lad_blas_now_ns();
-    double patience_ms = patience_for_greeting_ms();
     lad_job *job;
-    lad_status status = lad_submit(link->conn, request, &job, err);
-    if (status == LAD_OK)
-        status = lad_blas_link_wait(link, job, &patience_ms, err);
+    const lad_status status = lad_blas_link_call(link, lad_request_new_put("probe", &tensor), &job, err);
     *taken_ns = (double)(lad_blas_now_ns() - started_ns);
     lad_job_free(job);
-    lad_request_free(request);
     return status;
 }
 
@@ -241,7 +235,7 @@ lad_status lad_blas_link_measure(lad_blas_link *link, lad_error *err)
     if (status == LAD_OK)
         status = time_upload(link, zeros, 0, &link->route.round_trip_ns, err);
     free(zeros);
-    link->route.bytes_per_ns = fmin(best_rate, LAD_BLAS_SAME_BOX(true).bytes_per_ns);
+    link->route.bytes_per_ns = fmin(best_rate, LAD_BLAS_SAME_BOX.bytes_per_ns);
     link->measure_at_ns = lad_blas_now_ns() + MEASUREMENT_LIFE_NS;
     return status;
 }

@@ -11,6 +11,7 @@
 #define LAD_METHODS(X)                       \
     X(LAD_METHOD_HELLO, "hello")             \
     X(LAD_METHOD_RUN, "run")                 \
+    X(LAD_METHOD_ESTIMATE, "estimate")       \
     X(LAD_METHOD_PUT, "put")                 \
     X(LAD_METHOD_GET, "get")                 \
     X(LAD_METHOD_GET_PIECE, "get")           \

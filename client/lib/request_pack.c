@@ -167,7 +167,7 @@ static LAD_INLINE const char *group_key(const lad_request *request, lad_item_rol
     case LAD_ROLE_NAME:
         return any || method == LAD_METHOD_FREE ? "names" : NULL;
     case LAD_ROLE_INPUT:
-        return method == LAD_METHOD_RUN ? "inputs" : method == LAD_METHOD_INFEED ? "tensors" : NULL;
+        return method == LAD_METHOD_INFEED ? "tensors" : any || method == LAD_METHOD_RUN ? "inputs" : NULL;
     case LAD_ROLE_INFEED:
         return any ? "infeed" : NULL;
     case LAD_ROLE_STEP:

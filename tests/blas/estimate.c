@@ -5,8 +5,7 @@
 
 #define SECOND INT64_C(1000000000)
 
-static const lad_blas_route ten_gigabit = {true, 2e5, 1.1}, gigabit = {true, 3e5, 0.11},
-                            far_away = {true, 3e7, 0.005};
+static const lad_blas_route ten_gigabit = {2e5, 1.1}, gigabit = {3e5, 0.11}, far_away = {3e7, 0.005};
 
 static lad_blas_work work_of(lad_blas_kind kind, lad_dtype dtype, double n)
 {
@@ -19,12 +18,16 @@ static double bytes_of(double n)
     return 3 * n * n * sizeof(double);
 }
 
+/* To a daemon that says 100 us, 20 us for each column of a factorization, and 5 Tflop/s. */
+static double remote_ns(const lad_blas_work *work, double n, lad_blas_route route)
+{
+    return lad_blas_route_ns(route, bytes_of(n)) + 1e5 + 2e4 * work->order + lad_blas_flops(work) / 5000;
+}
+
 static bool sends(lad_blas_kind kind, double n, lad_blas_route route, int64_t now_ns)
 {
     const lad_blas_work work = work_of(kind, LAD_F64, n);
-    const bool is_quicker = lad_blas_is_quicker(&work, &route, bytes_of(n), now_ns);
-    ck_assert(!is_quicker || lad_blas_could_be_quicker(&work, bytes_of(n), now_ns));
-    return is_quicker;
+    return lad_blas_is_quicker(&work, remote_ns(&work, n, route), now_ns);
 }
 
 static void on_a_laptop(void)
@@ -32,28 +35,33 @@ static void on_a_laptop(void)
     lad_blas_assume_library(35, 4);
 }
 
-START_TEST(a_daemon_with_only_a_cpu_never_beats_a_tuned_library)
+START_TEST(the_reference_library_gains_nothing_from_threads)
 {
-    for (int threads = 1; threads <= 64; threads *= 4) {
-        lad_blas_assume_library(12, threads);
-        for (int n = 1; n < 100000; n *= 2)
-            ck_assert(!sends(_i, n, LAD_BLAS_SAME_BOX(false), 0));
+    const lad_blas_work work = work_of(_i, LAD_F64, 1000);
+    for (int tuned = 0; tuned < 2; tuned++) {
+        lad_blas_assume_library(tuned ? 12 : 2, 1);
+        const double alone_ns = lad_blas_local_ns(&work, 0);
+        lad_blas_assume_library(tuned ? 12 : 2, 8);
+        ck_assert_int_eq(lad_blas_library_is_tuned(), tuned);
+        ck_assert_int_eq(lad_blas_local_ns(&work, 0) < alone_ns, tuned);
     }
 }
 END_TEST
 
-START_TEST(a_daemon_with_only_a_cpu_beats_the_reference_library)
+START_TEST(a_call_of_under_a_millisecond_stays_whatever_the_daemon)
 {
-    lad_blas_assume_library(2, 8);
-    ck_assert(sends(_i, 1000, LAD_BLAS_SAME_BOX(false), 0));
+    for (int n = 16; n <= 2048; n *= 2) {
+        const lad_blas_work work = work_of(_i, LAD_F64, n);
+        ck_assert_int_eq(lad_blas_is_quicker(&work, 0, 0), lad_blas_local_ns(&work, 0) > 1e6);
+    }
 }
 END_TEST
 
 START_TEST(a_gpu_near_by_gets_the_big_calls_and_not_the_small)
 {
-    ck_assert(sends(_i, 6000, LAD_BLAS_SAME_BOX(true), 0));
+    ck_assert(sends(_i, 6000, LAD_BLAS_SAME_BOX, 0));
     ck_assert(sends(_i, 16000, ten_gigabit, 0));
-    ck_assert(!sends(_i, 100, LAD_BLAS_SAME_BOX(true), 0));
+    ck_assert(!sends(_i, 100, LAD_BLAS_SAME_BOX, 0));
     ck_assert(!sends(_i, 6000, far_away, 0));
 }
 END_TEST
@@ -65,7 +73,8 @@ START_TEST(transfer_and_shape_count)
     /* As many flops, for far more bytes. */
     const double rows = 1e9, columns = 8;
     const lad_blas_work thin = {LAD_BLAS_GEMM, LAD_F64, 0, rows * columns * columns};
-    ck_assert(!lad_blas_could_be_quicker(&thin, 2 * rows * columns * sizeof(double), 0));
+    ck_assert(!lad_blas_is_quicker(
+        &thin, lad_blas_route_ns(LAD_BLAS_SAME_BOX, 2 * rows * columns * sizeof(double)), 0));
 }
 END_TEST
 
@@ -73,7 +82,7 @@ START_TEST(a_slow_daemon_loses_its_calls_for_a_while)
 {
     const lad_blas_work work = work_of(LAD_BLAS_GEMM, LAD_F64, 4000);
     for (int i = 0; i < 2; i++)
-        lad_blas_learn_remote(&work, &ten_gigabit, bytes_of(4000), 3.0 * SECOND, 0);
+        lad_blas_learn_remote(&work, remote_ns(&work, 4000, ten_gigabit), 3.0 * SECOND, 0);
     ck_assert(!sends(LAD_BLAS_GEMM, 4000, ten_gigabit, 60 * SECOND));
     ck_assert(sends(LAD_BLAS_GEMM, 16000, ten_gigabit, 60 * SECOND));
     ck_assert(sends(LAD_BLAS_GEMM, 4000, ten_gigabit, 600 * SECOND));
@@ -87,7 +96,6 @@ START_TEST(a_slow_library_gives_its_calls_away)
         lad_blas_learn_local(&work, 10.0 * SECOND, 0);
     ck_assert_double_eq_tol(lad_blas_local_ns(&work, 0), 10.0 * SECOND, 0.2 * SECOND);
     ck_assert(sends(LAD_BLAS_GEMM, 4000, gigabit, 0));
-    ck_assert(!sends(LAD_BLAS_GEMM, 4000, LAD_BLAS_SAME_BOX(false), 0));
 }
 END_TEST
 
@@ -103,8 +111,8 @@ Suite *test_suite(void)
 {
     TCase *cases = tcase_create("decision");
     tcase_add_checked_fixture(cases, on_a_laptop, NULL);
-    const TTest *for_each_kind[] = {a_daemon_with_only_a_cpu_never_beats_a_tuned_library,
-                                    a_daemon_with_only_a_cpu_beats_the_reference_library,
+    const TTest *for_each_kind[] = {the_reference_library_gains_nothing_from_threads,
+                                    a_call_of_under_a_millisecond_stays_whatever_the_daemon,
                                     a_gpu_near_by_gets_the_big_calls_and_not_the_small,
                                     the_shortcut_for_small_calls_holds_back_none_with_enough_flops};
     for (size_t i = 0; i < sizeof for_each_kind / sizeof(const TTest *); i++)

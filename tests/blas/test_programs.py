@@ -41,6 +41,35 @@ def conversation(address, log, **settings):
     assert caller.returncode == 0
 
 
+@contextlib.contextmanager
+def relayed(daemon, requests, most_answered=2**40):
+    """The address of a relay for one connection. It copies what goes up to `requests`, and breaks after so
+    many bytes have come down."""
+
+    def relay(source, sink, most, copy):
+        with contextlib.suppress(OSError):
+            while most > 0 and (data := source.recv(min(most, 65536))):
+                copy += data
+                sink.sendall(data)
+                most -= len(data)
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def serve():
+        with door.accept()[0] as near, socket.create_connection(("127.0.0.1", daemon.port)) as far:
+            for end in near, far:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            upward = threading.Thread(target=relay, args=(near, far, 2**40, requests))
+            upward.start()
+            relay(far, near, most_answered, bytearray())
+            upward.join()
+
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        server = threading.Thread(target=serve, daemon=True)
+        server.start()
+        yield f"tcp:127.0.0.1:{door.getsockname()[1]}"
+        server.join()
+
+
 def test_only_the_routines_are_exported():
     listed = subprocess.run(
         ["nm", "-D", "--defined-only", LIBRARY], capture_output=True, text=True, check=True
@@ -143,6 +172,31 @@ def test_by_estimated_time_a_measured_network_beats_a_slow_library(daemon, monke
     assert jobs_done(daemon) - before == outcome.sent["dgemm_"] == 1
 
 
+def test_by_estimated_time_a_cpu_beats_the_reference_library_at_every_routine(daemon, monkeypatch):
+    folders = [SYSTEM_LIBRARIES / name for name in ("blas", "lapack")]
+    if not all((folder / f"lib{folder.name}.so.3").exists() for folder in folders):
+        pytest.skip("the reference BLAS and LAPACK are not installed")
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(map(str, folders)))
+    program = """
+import numpy as np
+from numpy.linalg import cholesky, eigh, slogdet, solve, svd
+a = np.eye(600)
+a @ (2 * a), solve(a, a), cholesky(a), eigh(a), svd(a), slogdet(a)
+"""
+    outcome = run([sys.executable, "-c", program], environment(daemon.address, min_flops=None))
+    assert (outcome.kept, outcome.warnings) == ([], [])
+    assert set(outcome.sent) == {"cblas_dgemm", "dgesv_", "dpotrf_", "dsyevd_", "dgesdd_", "dgetrf_"}
+
+
+def test_one_answer_serves_many_calls_of_about_one_size(daemon, monkeypatch):
+    monkeypatch.setenv("STAND_IN_GAUGE_US", "10000")
+    requests = bytearray()
+    with relayed(daemon, requests) as address:
+        commands = [f"multiply {130 + i % 2}" for i in range(40)]
+        assert call(address, *commands, min_flops=None, library=STAND_IN).sent == {"dgemm_": 40}
+    assert 1 <= requests.count(b"estimate") <= 10
+
+
 def test_no_daemon_is_one_warning(tmp_path):
     outcome = call(f"unix:{tmp_path}/none", "multiply 8", "crowd 0")
     (warning,) = outcome.warnings
@@ -193,26 +247,9 @@ def test_a_daemon_that_hangs(start_daemon, tmp_path):
 
 
 def test_a_connection_that_breaks_in_the_middle_of_the_answer(daemon):
-    def relay(source, sink, most):
-        with contextlib.suppress(OSError):
-            while most > 0 and (data := source.recv(min(most, 65536))):
-                sink.sendall(data)
-                most -= len(data)
-            sink.shutdown(socket.SHUT_RDWR)
-
-    def serve():
-        with door.accept()[0] as near, socket.create_connection(("127.0.0.1", daemon.port)) as far:
-            upward = threading.Thread(target=relay, args=(near, far, 2**40))
-            upward.start()
-            relay(far, near, 200 * 200 * 8 // 2)
-            upward.join()
-
     before = jobs_done(daemon)
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        server = threading.Thread(target=serve, daemon=True)
-        server.start()
-        outcome = call(f"tcp:127.0.0.1:{door.getsockname()[1]}", "multiply 200")
-        server.join()
+    with relayed(daemon, bytearray(), most_answered=200 * 200 * 8 // 2) as address:
+        outcome = call(address, "multiply 200")
     assert (jobs_done(daemon) - before, outcome.sent, len(outcome.warnings)) == (1, {}, 1)
 
 

@@ -23,6 +23,7 @@ static const method_row methods[] = {
     {"restore", lad_method_restore, NULL, false, true},
     {"save", lad_method_save, NULL, false, false},
     {"status", lad_method_status, NULL, false, true},
+    {"estimate", lad_method_estimate, NULL, false, true},
     {"cancel_user", lad_method_cancel_user, NULL, false, true},
     {"free_user", lad_method_free_user, NULL, false, true},
     {"open", lad_method_open, NULL, false, false},

@@ -21,7 +21,7 @@ typedef lad_status lad_method(lad_message *message);
 /* Called when a refusal is final, for what it must leave behind. */
 typedef void lad_aftermath(lad_message *message);
 
-lad_method lad_method_hello, lad_method_status, lad_method_cancel;
+lad_method lad_method_hello, lad_method_status, lad_method_cancel, lad_method_estimate;
 lad_method lad_method_run, lad_method_put, lad_method_write, lad_method_fail, lad_method_get;
 lad_method lad_method_free, lad_method_list, lad_method_restore, lad_method_save;
 lad_method lad_method_open, lad_method_infeed, lad_method_close;
