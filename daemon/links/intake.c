@@ -80,7 +80,9 @@ static void handle(lad_link *link, lad_frame_state state, lad_error *err)
         state = LAD_FRAME_BROKEN;
     if (state != LAD_FRAME_BROKEN)
         return;
-    if (!link->session && err->status == LAD_TOO_LARGE)
+    if (!link->session && link->socket.is_local)
+        *err = link->message.why.error; /* why its account was refused */
+    else if (!link->session && err->status == LAD_TOO_LARGE)
         lad_error_format(err, LAD_UNAUTHENTICATED,
                          "send `hello` with a token first; until then a message may have %d bytes",
                          LAD_LOGIN_MESSAGE_BYTES);
