@@ -1,6 +1,7 @@
 #include "daemon/engine/account.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define BOOKKEEPING_OVERDRAFT ((size_t)1 << 20)
 
@@ -39,6 +40,18 @@ lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, la
 {
     const size_t limit = account->limit, held = account->used_when_limited;
     return charge(account, bytes, BOOKKEEPING_OVERDRAFT + (held > limit ? held - limit : 0), why);
+}
+
+void *lad_account_new_record(lad_account *account, size_t bytes, lad_refusal *why)
+{
+    if (lad_account_charge_bookkeeping(account, bytes, why) != LAD_OK)
+        return NULL;
+    void *record = calloc(1, bytes);
+    if (!record) {
+        lad_account_refund(account, bytes);
+        lad_error_format(&why->error, LAD_INTERNAL, "out of memory");
+    }
+    return record;
 }
 
 void lad_account_set_limit(lad_account *account, size_t limit)

@@ -36,6 +36,8 @@ lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *w
 /* For a request's or a name's own small record. It may go a little past the limit, so that a user who is
  * at the limit can still read their tensors and be told what failed. */
 lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why);
+/* Charges for such a record, and allocates it zeroed. NULL, with the refusal in `why`, if either fails. */
+void *lad_account_new_record(lad_account *account, size_t bytes, lad_refusal *why);
 
 /* Refuses what the account could not hold even if it were empty. */
 lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_error *err);

@@ -38,12 +38,9 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
     const size_t inputs = (size_t)input_count;
     const size_t bytes = sizeof(lad_core_job) +
                          inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
-    LAD_TRY(lad_account_charge_bookkeeping(&user->quota->memory, bytes, why));
-    lad_core_job *made = calloc(1, bytes);
-    if (!made) {
-        lad_account_refund(&user->quota->memory, bytes);
-        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
-    }
+    lad_core_job *made = lad_account_new_record(&user->quota->memory, bytes, why);
+    if (!made)
+        return why->error.status;
     lad_task *task = &made->task;
     made->sources = (lad_job_source *)(made + 1);
     task->plan.inputs = (lad_plan_input *)(made->sources + inputs);

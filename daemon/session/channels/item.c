@@ -86,12 +86,9 @@ lad_status lad_item_new(lad_message *message, const lad_program *program, const 
     if (repeat)
         LAD_TRY(lad_decode_int(repeat, "repeat", 1, INT64_MAX, &times, &why->error));
     const size_t bytes = sizeof(lad_channel_item) + (size_t)program->infeed_count * sizeof(lad_job_source);
-    LAD_TRY(lad_account_charge_bookkeeping(&session->user->quota.memory, bytes, why));
-    lad_channel_item *made = calloc(1, bytes);
-    if (!made) {
-        lad_account_refund(&session->user->quota.memory, bytes);
-        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
-    }
+    lad_channel_item *made = lad_account_new_record(&session->user->quota.memory, bytes, why);
+    if (!made)
+        return why->error.status;
     *made = (lad_channel_item){
         .session = session, .program = program, .repeat = program->step_count ? times : 0, .charged = bytes};
     const lad_status status = decode_infeed(made, tensors, message);

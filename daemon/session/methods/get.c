@@ -64,14 +64,11 @@ lad_status lad_method_get(lad_message *message)
     lad_fetch fetch = {.session = session, .size = -1, .done = answer};
     int64_t timeout_ms;
     LAD_TRY(decode(message, &fetch, &timeout_ms));
-    get_request *request = malloc(sizeof *request);
-    const lad_status status =
-        request ? lad_account_charge_bookkeeping(&session->user->quota.memory, sizeof *request, &message->why)
-                : LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
-    if (status != LAD_OK) {
+    get_request *request =
+        lad_account_new_record(&session->user->quota.memory, sizeof *request, &message->why);
+    if (!request) {
         lad_fetch_destroy(&fetch);
-        free(request);
-        return status;
+        return message->why.error.status;
     }
     request->fetch = fetch;
     lad_pending_begin(&request->pending, &kind, session, message, timeout_ms);

@@ -153,12 +153,12 @@ lad_status lad_method_restore(lad_message *message)
     lad_error *err = &message->why.error;
     lad_text name;
     LAD_TRY(lad_decode_lasting_name(message->args, "restore", &name, err));
-    LAD_TRY(
-        lad_account_charge_bookkeeping(&session->user->quota.memory, sizeof(restore_request), &message->why));
-    restore_request *request = malloc(sizeof *request);
+    restore_request *request =
+        lad_account_new_record(&session->user->quota.memory, sizeof *request, &message->why);
+    if (!request)
+        return err->status;
     lad_binding *binding;
-    const lad_status status =
-        request ? restore_name(message, name, &binding) : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    const lad_status status = restore_name(message, name, &binding);
     if (status != LAD_OK) {
         lad_account_refund(&session->user->quota.memory, sizeof *request);
         free(request);

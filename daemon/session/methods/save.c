@@ -59,12 +59,10 @@ static lad_status start(lad_message *message, lad_record *record)
     lad_future *future;
     LAD_TRY(lad_record_check_writable(record, &message->why.error));
     LAD_TRY(lad_look_up(session, lad_record_name(record), &future, &message->why));
-    LAD_TRY(lad_account_charge_bookkeeping(&session->user->quota.memory, REQUEST_BYTES, &message->why));
-    save_request *request = malloc(sizeof *request);
-    if (!request) {
-        lad_account_refund(&session->user->quota.memory, REQUEST_BYTES);
-        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
-    }
+    save_request *request =
+        lad_account_new_record(&session->user->quota.memory, REQUEST_BYTES, &message->why);
+    if (!request)
+        return message->why.error.status;
     *request = (save_request){.saving = {.hooks = &hooks, .core = session->core}};
     lad_saving_start(&request->saving, record, &record->saved, future);
     lad_pending_begin(&request->pending, &kind, session, message, -1);
