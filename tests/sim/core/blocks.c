@@ -2,6 +2,7 @@
 
 #include "tests/sim/core/calls.h"
 #include "tests/sim/core/counters.h"
+#include "tests/sim/core/garbage.h"
 #include "tests/sim/core/protection.h"
 
 #include <sanitizer/asan_interface.h>
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <wchar.h>
 
 enum { ALIGNMENT = 256, GUARD_BYTES = 1 << 16, SIZE_CLASSES = 42, HUGE_PAGE_BYTES = 2 << 20 };
 /* Fresh pages are slow, so closed blocks keep this many. */
@@ -21,22 +21,6 @@ static size_t block_count, spare_resident_bytes;
 static size_t round_up(size_t bytes, size_t step)
 {
     return (bytes + step - 1) / step * step;
-}
-
-static unsigned char garbage_at(const char *address)
-{
-    return (uintptr_t)address % 2 ? 0x7f : 0xf7;
-}
-
-void sim_scribble(void *memory, size_t bytes)
-{
-    char *at = memory, *const end = at + bytes;
-    for (; at < end && (uintptr_t)at % sizeof(wchar_t); at++)
-        *at = (char)garbage_at(at);
-    const size_t words = (size_t)(end - at) / sizeof(wchar_t);
-    wmemset((wchar_t *)at, 0x7ff77ff7, words);
-    for (at += words * sizeof(wchar_t); at < end; at++)
-        *at = (char)garbage_at(at);
 }
 
 /* How many blocks start at or below the address. */
@@ -65,18 +49,34 @@ sim_block *sim_block_numbered(size_t index)
     return index < block_count ? blocks[index] : NULL;
 }
 
+/* Fresh, inaccessible pages: at that address, or anywhere if it is NULL. */
+static char *map_pages(char *address, size_t bytes)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+    char *pages = mmap(address, bytes, PROT_NONE, flags, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    if (bytes > HUGE_PAGE_BYTES)
+        madvise(pages, bytes, MADV_HUGEPAGE);
+    return pages;
+}
+
 static sim_block *map_block(int device, int size_class)
 {
-    const size_t mapping_bytes = ((size_t)1 << size_class) + (size_t)2 * GUARD_BYTES;
+    const size_t class_bytes = (size_t)1 << size_class, mapping_bytes = class_bytes + (size_t)2 * GUARD_BYTES;
     sim_block **grown = realloc(blocks, (block_count + 1) * sizeof(sim_block *));
     if (!grown)
         return NULL;
     blocks = grown;
-    char *mapping = mmap(NULL, mapping_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED)
+    /* A large block ends with a whole huge page, which is as quick to protect as a small one. */
+    const size_t slack = class_bytes < HUGE_PAGE_BYTES ? 0 : HUGE_PAGE_BYTES;
+    char *mapping = map_pages(NULL, mapping_bytes + slack);
+    if (!mapping)
         return NULL;
-    if (mapping_bytes > HUGE_PAGE_BYTES)
-        madvise(mapping, mapping_bytes, MADV_HUGEPAGE);
+    if (slack)
+        mapping += slack - ((uintptr_t)mapping + GUARD_BYTES) % slack;
+    /* A flag that the guards lack spares the kernel splitting and merging the mapping at each mprotect. */
+    madvise(mapping + GUARD_BYTES, class_bytes, MADV_RANDOM);
     sim_block *block = sim_calloc(sizeof *block);
     *block = (sim_block){
         .mapping = mapping, .mapping_bytes = mapping_bytes, .device = device, .size_class = size_class};
@@ -123,40 +123,42 @@ void sim_block_disown(sim_block *block)
     sim_count(live_counter(block), -(int64_t)block->bytes);
 }
 
+/* Large allocations outside a pool are workspaces and rings, most of which is never touched. */
+static bool is_filled_on_demand(const sim_block *block)
+{
+    return !block->pool && block->page_bytes >= HUGE_PAGE_BYTES;
+}
+
 void sim_block_open(sim_block *block)
 {
     block->open = true;
+    if (is_filled_on_demand(block))
+        sim_map_garbage(block->pages, block->page_bytes);
     sim_protection_set(block, true);
-    sim_scribble(block->pages, block->page_bytes);
+    if (!is_filled_on_demand(block))
+        sim_scribble(block->pages, block->page_bytes);
     char *const end = block->data + block->bytes;
     ASAN_POISON_MEMORY_REGION(block->pages, (size_t)(block->data - block->pages));
     ASAN_POISON_MEMORY_REGION(end, (size_t)(block->pages + block->page_bytes - end));
 }
 
-static bool is_garbage(const char *from, const char *to)
-{
-    if (to - from > 2 && memcmp(from, from + 2, (size_t)(to - from - 2)) != 0)
-        return false;
-    return from == to ||
-           ((unsigned char)*from == garbage_at(from) && (unsigned char)to[-1] == garbage_at(to - 1));
-}
-
 void sim_block_close(sim_block *block)
 {
     ASAN_UNPOISON_MEMORY_REGION(block->pages, block->page_bytes);
-    if (!is_garbage(block->data + block->bytes, block->pages + block->page_bytes))
+    if (!sim_is_garbage(block->data + block->bytes, block->pages + block->page_bytes))
         sim_violation("overrun: something wrote past the end of an allocation of %zu bytes", block->bytes);
-    if (!is_garbage(block->pages, block->data))
+    if (!sim_is_garbage(block->pages, block->data))
         sim_violation("overrun: something wrote before an allocation of %zu bytes", block->bytes);
     block->open = false;
     sim_protection_set(block, false);
 
     const size_t class_bytes = (size_t)1 << block->size_class;
-    block->resident = spare_resident_bytes + class_bytes <= SPARE_RESIDENT_BYTES;
+    block->resident =
+        !is_filled_on_demand(block) && spare_resident_bytes + class_bytes <= SPARE_RESIDENT_BYTES;
     if (block->resident)
         spare_resident_bytes += class_bytes;
-    else
-        madvise(block->mapping, block->mapping_bytes, MADV_DONTNEED);
+    else if (!map_pages(block->mapping, block->mapping_bytes))
+        sim_fatal("the simulator cannot release an allocation");
     sim_block **spare = &spares[block->device + 1][block->size_class];
     block->next_spare = *spare;
     *spare = block;

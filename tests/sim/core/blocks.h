@@ -44,7 +44,4 @@ int sim_require_open(int device, const char *what, const void *address, size_t b
 /* Checks that no work which uses the block can run after the queue's next. `queue` is NULL for the host. */
 int sim_block_require_idle(const sim_block *block, const sim_queue *queue);
 
-/* Writes what is NaN in every floating type, and huge as an index. Needs no lock. */
-void sim_scribble(void *memory, size_t bytes);
-
 #endif

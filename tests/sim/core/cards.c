@@ -51,7 +51,7 @@ bool sim_card_is_gone(int device)
 
 static bool lists(const char *calls, const char *name)
 {
-    const char *found = strstr(calls, name);
+    const char *found = *calls ? strstr(calls, name) : NULL;
     return found && found[strlen(name)] <= ' ';
 }
 

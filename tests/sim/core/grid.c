@@ -5,9 +5,9 @@
  * newest first: the order turns round at each barrier, and one warp runs as far ahead as it can. */
 #include "tests/sim/core/grid.h"
 
-#include "tests/sim/core/blocks.h"
 #include "tests/sim/core/calls.h"
 #include "tests/sim/core/fiber.h"
+#include "tests/sim/core/garbage.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "protocol/half.h"
 #include "tests/sim/core/blocks.h"
+#include "tests/sim/core/garbage.h"
 
 #include <math.h>
 #include <omp.h>
