@@ -63,7 +63,8 @@ class Rig:
         self.client = self.daemon.connect("ada")
 
     def settings(self, config):
-        return f"[daemon]\nstate_directory = {self.state}\n{config}"
+        # These tests restart the daemon hundreds of times, and with more threads it checks OpenBLAS twice.
+        return f"[daemon]\ncpu_threads = 1\nstate_directory = {self.state}\n{config}"
 
     def stop(self, how=signal.SIGTERM):
         self.client.socket.close()

@@ -12,6 +12,12 @@ from wire import decode
 INDEFINITE = -np.eye(2)
 
 
+@pytest.fixture
+def rig(make_rig):
+    """It has several workers for short jobs, so that jobs can overtake each other."""
+    return make_rig("cpu_threads = 2")
+
+
 def save_late(client, name, array, source="late"):
     """Saves a name whose job waits until the returned function is called."""
     deliver = client.promise(source, -array)
