@@ -31,6 +31,9 @@ typedef struct lad_backend {
     lad_status (*open_device)(int ordinal, lad_backend_device **device, lad_device_facts *facts,
                               lad_error *err);
     void (*close_device)(lad_backend_device *device);
+    /* Not for the host. Frees what the driver keeps on a device that is closed and will not be opened again.
+     */
+    void (*release_device)(int ordinal);
     /* A context of the host belongs to the thread that opened it. */
     lad_status (*open_context)(lad_backend_device *device, lad_context_options options,
                                lad_backend_context **context, lad_error *err);

@@ -64,17 +64,18 @@ static action parse_flags(int argc, char **argv, lad_overrides *overrides)
     return optind < argc ? MISUSE : chosen;
 }
 
-static lad_status examine_devices(action chosen, const lad_settings *settings, lad_error *err)
+static lad_status examine(action chosen, const lad_settings *settings, lad_error *err)
 {
+    if (chosen == CHECK_CONFIG) {
+        LAD_TRY(lad_listeners_check(settings, err));
+        return lad_devices_check(settings, err);
+    }
     static lad_devices devices;
-    int failed = 0;
+    devices.logs_every_failure = chosen == SELF_TEST;
     LAD_TRY(lad_devices_open(&devices, settings, err));
-    const lad_status status = chosen == CALIBRATE
-                                  ? lad_calibrate(&devices, settings, stdout, err)
-                                  : lad_devices_test(&devices, settings, stdout, &failed, err);
+    const lad_status status =
+        (chosen == CALIBRATE ? lad_calibrate : lad_devices_test)(&devices, settings, stdout, err);
     lad_devices_close(&devices);
-    if (status == LAD_OK && failed > 0)
-        return LAD_FAIL(err, LAD_INTERNAL, "%d of the self-tests failed", failed);
     return status;
 }
 
@@ -92,8 +93,7 @@ static int act(action chosen, const lad_overrides *overrides, char **argv)
     if (status == LAD_OK && chosen == SERVE)
         return lad_server_run(settings, overrides);
     if (status == LAD_OK)
-        status = chosen == CHECK_CONFIG ? lad_listeners_check(&settings, &err)
-                                        : examine_devices(chosen, &settings, &err);
+        status = examine(chosen, &settings, &err);
     if (status != LAD_OK)
         lad_log(LAD_LOG_ERROR, "%s", err.message);
     else if (chosen == CHECK_CONFIG)

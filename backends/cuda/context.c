@@ -65,8 +65,17 @@ static lad_status open_parts(lad_backend_context *context, lad_context_options o
     LAD_TRY(open_stream(context, options.urgent, err));
     if (options.transfers_only)
         return LAD_OK;
-    LAD_TRY(open_blas(context, err));
-    return open_solver(context, err);
+    lad_status status = open_blas(context, err);
+    if (status == LAD_OK)
+        status = open_solver(context, err);
+    if (status == LAD_INTERNAL && err) {
+        const lad_error cause = *err;
+        lad_error_format(
+            err, status,
+            "%s; see that the GPU has free memory, and that CUDA's libraries come from one toolkit",
+            cause.message);
+    }
+    return status;
 }
 
 lad_status lad_cuda_open_context(lad_backend_device *device, lad_context_options options,

@@ -15,6 +15,10 @@ lad_status lad_cuda_count_devices(int *count, lad_error *err)
     const cudaError_t code = cudaGetDeviceCount(count);
     if (lad_cuda_check(code, "CUDA does not start", err) == LAD_OK || code == cudaErrorNoDevice)
         return LAD_OK;
+    int driver = 0;
+    if (code == cudaErrorInsufficientDriver && cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0)
+        lad_error_prefix(err, "the driver is for CUDA %d.%d, and linalgd needs %d.0 or later", driver / 1000,
+                         driver % 1000 / 10, CUDART_VERSION / 1000);
     return err->status = LAD_UNAVAILABLE;
 }
 
@@ -58,9 +62,13 @@ static lad_status require_support(const struct cudaDeviceProp *gpu, lad_error *e
         return LAD_FAIL(err, LAD_UNAVAILABLE,
                         "the %.64s has compute capability %d.%d, and CUDA %d needs %d.%d%s", gpu->name,
                         gpu->major, gpu->minor, CUDART_VERSION / 1000, OLDEST_GPU / 10, OLDEST_GPU % 10,
-                        gpu->major == 7 ? "; build linalgd with CUDA 12.8" : "");
+                        gpu->major == 7 ? "; build linalgd with CUDA 12.8"
+                                        : "; no build supports it, so leave it out of `devices`");
     if (!gpu->memoryPoolsSupported)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "the driver has no memory pools for the %.64s", gpu->name);
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "the driver has no memory pools for the %.64s; update it, and on a virtual GPU "
+                        "enable unified memory",
+                        gpu->name);
     return LAD_OK;
 }
 
@@ -123,4 +131,11 @@ void lad_cuda_close_device(lad_backend_device *device)
     if (device->pool)
         lad_cuda_check(cudaMemPoolDestroy(device->pool), "destroying the GPU's memory pool", NULL);
     free(device);
+}
+
+void lad_cuda_release_device(int ordinal)
+{
+    /* If it cannot be selected, the reset would hit the GPU that was current before. */
+    if (lad_cuda_select(&(lad_backend_device){.ordinal = ordinal}, NULL) == LAD_OK)
+        lad_cuda_check(cudaDeviceReset(), "releasing the GPU", NULL);
 }

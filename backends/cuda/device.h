@@ -17,6 +17,7 @@ lad_status lad_cuda_count_devices(int *count, lad_error *err);
 lad_status lad_cuda_open_device(int ordinal, lad_backend_device **device, lad_device_facts *facts,
                                 lad_error *err);
 void lad_cuda_close_device(lad_backend_device *device);
+void lad_cuda_release_device(int ordinal);
 
 /* Makes the device the calling thread's current one. */
 lad_status lad_cuda_select(const lad_backend_device *device, lad_error *err);

@@ -1,6 +1,12 @@
-/* The table of routines, made from their list. */
+/* The module's one export, and its table of routines, made from their list. */
 #include "backends/cuda/cost.h"
-#include "backends/cuda/routine_list.h"
+#include "backends/cuda/registry.h"
+#include "backends/cuda/routines.h"
+#include "backends/cuda_routines.h"
+
+#define LAPACK LAD_DTYPES_LAPACK
+#define DOUBLE (LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C128))
+#define FLOATING (LAD_DTYPES_LAPACK | LAD_DTYPES_HALF)
 
 static size_t no_bytes(const lad_call *call)
 {
@@ -71,5 +77,27 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
 
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 
-const lad_routine lad_cuda_routines[] = {ROUTINES(LIBRARY_ROW, KERNEL_ROW)};
-_Static_assert(LAD_CUDA_ROUTINE_COUNT <= LAD_MAX_ROUTINES, "the daemon has a switch for each routine");
+static const lad_routine routines[] = {ROUTINES(LIBRARY_ROW, KERNEL_ROW)};
+_Static_assert(LAD_COUNT_OF(routines) <= LAD_MAX_ROUTINES, "the daemon has a switch for each routine");
+
+__attribute__((visibility("default"))) const lad_backend lad_module_backend = {
+    .abi_version = LAD_BACKEND_ABI_VERSION,
+    .name = "cuda",
+    .routines = routines,
+    .routine_count = LAD_COUNT_OF(routines),
+    .count_devices = lad_cuda_count_devices,
+    .open_device = lad_cuda_open_device,
+    .close_device = lad_cuda_close_device,
+    .release_device = lad_cuda_release_device,
+    .open_context = lad_cuda_open_context,
+    .close_context = lad_cuda_close_context,
+    .allocate = lad_cuda_allocate,
+    .free = lad_cuda_free,
+    .trim = lad_cuda_trim,
+    .register_host = lad_cuda_register,
+    .unregister_host = lad_cuda_unregister,
+    .upload = lad_cuda_upload,
+    .download = lad_cuda_download,
+    .copy_peer = lad_cuda_copy_peer,
+    .finish = lad_cuda_finish,
+};

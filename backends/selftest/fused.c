@@ -182,7 +182,7 @@ static void judge_inverse(lad_trial *t, int64_t index)
 void lad_case_fused_solve(lad_trial *t)
 {
     lad_fused_args *args = &t->fused;
-    const int kind = lad_choose(t, "system + 4 inverse", 8);
+    const int kind = lad_choose(t, "kind of system", 8);
     const bool inverts = kind >= 4;
     const int64_t n = t->plan.m, columns = inverts ? n : t->plan.n;
     lad_test_operand *info = begin(t, n, columns);

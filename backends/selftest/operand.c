@@ -3,6 +3,7 @@
 #include "protocol/half.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 double lad_trial_epsilon(lad_dtype dtype)
 {
@@ -134,6 +135,18 @@ static bool is_as_expected(const lad_test_operand *x, int64_t at)
     return is_same(creal(got), creal(expected)) && is_same(cimag(got), cimag(expected));
 }
 
+typedef struct element_text {
+    char text[64];
+} element_text;
+
+static element_text format_element(lad_dtype dtype, const char *bytes)
+{
+    element_text out;
+    snprintf(out.text, sizeof out.text, lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? "%.*Lg%+.17gi" : "%.*Lg",
+             lad_is_floating(dtype) ? 17 : 20, lad_trial_real(dtype, bytes), cimag(lad_decode(dtype, bytes)));
+    return out;
+}
+
 lad_status lad_operand_compare(const lad_test_operand *x, lad_error *err)
 {
     for (int64_t at = -x->guard; at < x->length + x->guard; at++) {
@@ -141,10 +154,9 @@ lad_status lad_operand_compare(const lad_test_operand *x, lad_error *err)
             continue;
         if (at < 0 || at >= x->length)
             return LAD_FAIL(err, LAD_INTERNAL, "wrote outside %s, at offset %" PRId64, x->name, at);
-        const char *expected = lad_bytes_at(x, x->expected, at);
-        return LAD_FAIL(err, LAD_INTERNAL, "%s[%" PRId64 "] is %.20Lg%+.17gi, not %.20Lg%+.17gi", x->name, at,
-                        lad_trial_real(x->dtype, lad_bytes_at(x, x->got, at)), cimag(lad_got(x, at)),
-                        lad_trial_real(x->dtype, expected), cimag(lad_decode(x->dtype, expected)));
+        return LAD_FAIL(err, LAD_INTERNAL, "%s[%" PRId64 "] is %s, not %s", x->name, at,
+                        format_element(x->dtype, lad_bytes_at(x, x->got, at)).text,
+                        format_element(x->dtype, lad_bytes_at(x, x->expected, at)).text);
     }
     return LAD_OK;
 }

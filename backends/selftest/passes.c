@@ -84,7 +84,7 @@ void lad_case_screen_diagonal(lad_trial *t)
 void lad_case_replace(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
-    const int way = lad_choose(t, "identity + 2 only_not_finite", 4);
+    const int way = lad_choose(t, "way", 4);
     args->identity = way & 1;
     args->only_not_finite = way & 2;
     lad_test_operand *a = lad_matrices_drawn(t, "a", args->m, args->n, LAD_PLACE_PART),

@@ -28,8 +28,8 @@ static lad_number set_scalar(const lad_trial *t, double scalar[2], lad_number va
 void lad_case_gemm(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
-    args->trans_a = (lad_trans)lad_choose(t, "trans_a", 3);
-    args->trans_b = (lad_trans)((3 - lad_choose(t, "3 - trans_b", 3)) % 3);
+    args->trans_a = (lad_trans)lad_choose(t, "form of a", 3);
+    args->trans_b = (lad_trans)((3 - lad_choose(t, "form of b", 3)) % 3);
     const int sharing = lad_choose(t, "sharing", 4);
     const bool adds = lad_choose(t, "adds", 2);
     args->fast = lad_choose(t, "fast", 4) == 3;
@@ -58,7 +58,7 @@ void lad_case_gemm(lad_trial *t)
 void lad_case_trsm(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
-    const int corner = lad_choose(t, "upper + 2 right", 4);
+    const int corner = lad_choose(t, "corner", 4);
     args->part = corner & 1 ? LAD_PART_UPPER : LAD_PART_LOWER;
     args->right = corner & 2;
     args->trans_a = (lad_trans)lad_choose(t, "trans", 3);

@@ -1,6 +1,7 @@
 #include "daemon/engine/devices.h"
 
 #include "backends/cpu/openblas_limits.h"
+#include "backends/cuda_routines.h"
 #include "backends/selftest/selftest.h"
 #include "daemon/base/log.h"
 #include "protocol/least.h"
@@ -39,45 +40,67 @@ static bool is_switched_off(const lad_settings *settings, const lad_backend *bac
     return false;
 }
 
-static lad_status require_routine(const lad_backend *backend, const char *name, lad_error *err)
+static bool wants_gpus(const lad_settings *settings)
 {
-    for (size_t i = 0; i < backend->routine_count; i++)
-        if (strcmp(backend->routines[i].name, name) == 0)
-            return LAD_OK;
-    return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "switch_off: there is no routine '%s'; --self-test lists them",
-                    name);
+    return settings->devices.automatic || settings->devices.every_gpu || settings->devices.gpus;
 }
 
-typedef struct selftest_counts {
-    const lad_device *device;
+#define LIBRARY_NAME(primitive, name, way, ...) #name "." #way,
+#define KERNEL_NAME(primitive, name, ...) #name ".kernel",
+
+lad_status lad_devices_check(const lad_settings *settings, lad_error *err)
+{
+    static const char *const names[] = {ROUTINES(LIBRARY_NAME, KERNEL_NAME) NULL};
+    for (size_t i = 0; wants_gpus(settings) && i < settings->switch_off.count; i++) {
+        const char *const *name = names;
+        while (*name && strcmp(*name, settings->switch_off.at[i]) != 0)
+            name++;
+        if (!*name)
+            return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                            "switch_off: there is no routine '%s'; --self-test lists them",
+                            settings->switch_off.at[i]);
+    }
+    return LAD_OK;
+}
+
+typedef struct selftest_results {
     int run, failed;
-} selftest_counts;
+    lad_error *failures;
+} selftest_results;
 
 static void note_result(void *closure, const lad_routine *routine, lad_dtype dtype, const lad_error *failure)
 {
-    selftest_counts *tests = closure;
+    selftest_results *tests = closure;
     tests->run++;
-    if (!failure)
-        return;
-    tests->failed++;
-    lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.device = tests->device->name},
-                  "%s: %s in %s fails its self-test and is switched off: %s", tests->device->name,
-                  routine->name, lad_dtype_label(dtype), failure->message);
+    if (failure)
+        lad_error_format(&tests->failures[tests->failed++], failure->status,
+                         "%s in %s fails its self-test and is switched off: %s", routine->name,
+                         lad_dtype_label(dtype), failure->message);
 }
 
-static lad_status test(lad_device *device, lad_error *err)
+static lad_status test(const lad_devices *devices, lad_device *device, lad_error *err)
 {
+    static lad_error failures[LAD_MAX_ROUTINES * LAD_DTYPE_COUNT];
     lad_worker_context worker_context;
     LAD_TRY(lad_worker_context_open(&worker_context, device, 1, err));
-    selftest_counts tests = {.device = device};
+    selftest_results tests = {.failures = failures};
     const lad_status status = lad_selftest_run(device->backend, worker_context.dispatcher.context,
                                                device->switched_off, note_result, &tests, err);
     lad_worker_context_close(&worker_context);
     if (!lad_device_is_host(device))
         device->backend->trim(device->transfer_context);
-    if (status == LAD_OK && !lad_device_is_host(device) && tests.failed > tests.run / FAULTY_GPU_RATIO)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "it fails %d of its %d self-tests", tests.failed, tests.run);
-    return status;
+    if (status != LAD_OK)
+        return lad_error_prefix(err, "it was lost during the self-test");
+    const bool faulty = !lad_device_is_host(device) && tests.failed > tests.run / FAULTY_GPU_RATIO;
+    for (int i = 0; i < tests.failed && (!faulty || devices->logs_every_failure); i++)
+        lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.device = device->name}, "%s: %s", device->name,
+                      failures[i].message);
+    if (faulty)
+        return LAD_FAIL(err, LAD_UNAVAILABLE,
+                        "it fails %d of its %d self-tests, so the card or its driver is faulty; `linalgd "
+                        "--self-test` logs each failure",
+                        tests.failed, tests.run);
+    return LAD_OK;
 }
 
 static lad_status add(lad_devices *devices, const lad_settings *settings, const lad_backend *backend,
@@ -94,7 +117,7 @@ static lad_status add(lad_devices *devices, const lad_settings *settings, const 
     /* Before the self-test, since such a routine may be one that hangs or crashes. */
     for (size_t i = 0; i < backend->routine_count; i++)
         device->switched_off[i] = is_switched_off(settings, backend, i) ? LAD_DTYPES_ALL : 0;
-    if (!lad_device_is_host(device) && test(device, err) != LAD_OK) {
+    if (!lad_device_is_host(device) && test(devices, device, err) != LAD_OK) {
         lad_device_close(device);
         return err->status;
     }
@@ -130,6 +153,8 @@ static lad_status add_each(lad_devices *devices, const lad_settings *settings, c
         lad_error cause;
         if (add(devices, settings, backend, ordinal, &cause) == LAD_OK)
             continue;
+        if (cause.status != LAD_DEVICE_LOST)
+            backend->release_device(ordinal);
         *err = cause;
         skip(devices, ordinal, err);
         if (settings->devices.gpus >> ordinal & 1)
@@ -161,11 +186,10 @@ static lad_status add_gpus(lad_devices *devices, const lad_settings *settings, l
             skip(devices, -1, err);
         return choice->automatic ? LAD_OK : err->status;
     }
-    for (size_t i = 0; i < settings->switch_off.count; i++)
-        LAD_TRY(require_routine(backend, settings->switch_off.at[i], err));
+    LAD_TRY(lad_devices_check(settings, err));
     const uint32_t present = (1U << lad_least(count, LAD_MAX_DEVICES - 1)) - 1;
     if (choice->gpus & ~present)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "it names cuda:%d, and the driver shows %d GPU%s",
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "there is no cuda:%d, as the driver shows %d GPU%s",
                         __builtin_ctz(choice->gpus & ~present), count, count == 1 ? "" : "s");
     const uint32_t wanted = choice->automatic || choice->every_gpu ? present : choice->gpus;
     LAD_TRY(add_each(devices, settings, backend, wanted, err));
@@ -180,10 +204,10 @@ lad_status lad_devices_open(lad_devices *devices, const lad_settings *settings, 
         lad_log(LAD_LOG_INFO, "the self-test leaves out large matrices, as LINALGD_SELF_TEST asks");
     devices->count = devices->skipped_count = 0;
     devices->costs = NULL;
-    if ((choice->automatic || choice->every_gpu || choice->gpus) &&
-        add_gpus(devices, settings, err) != LAD_OK)
-        status = err->status == LAD_INVALID_ARGUMENT ? err->status
-                                                     : lad_error_prefix(err, "`devices` names a GPU");
+    if (wants_gpus(settings) && add_gpus(devices, settings, err) != LAD_OK)
+        status = err->status == LAD_INVALID_ARGUMENT
+                     ? err->status
+                     : lad_error_prefix(err, "cannot start, since `devices` names a GPU that cannot be used");
     for (const lad_skipped_device *one = devices->skipped; one < devices->skipped + devices->skipped_count;
          one++)
         lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.device = one->name}, "%s %s: %s",
@@ -234,17 +258,19 @@ static int print_results(const lad_device *device, const lad_settings *settings,
     return failed;
 }
 
-lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
-                            lad_error *err)
+lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, lad_error *err)
 {
+    int failed = 0;
     for (lad_device *device = devices->at; device < devices->at + devices->count; device++) {
-        if (lad_device_is_host(device) && test(device, err) != LAD_OK)
+        if (lad_device_is_host(device) && test(devices, device, err) != LAD_OK)
             return lad_error_prefix(err, "%s", device->name);
-        *failed += print_results(device, settings, table);
+        failed += print_results(device, settings, table);
     }
-    for (int i = 0; i < devices->skipped_count; i++, ++*failed)
+    for (int i = 0; i < devices->skipped_count; i++)
         fprintf(table, "%-7s FAILED: %s\n", devices->skipped[i].name, devices->skipped[i].cause.message);
-    return LAD_OK;
+    if (failed > 0)
+        return LAD_FAIL(err, LAD_INTERNAL, "%d of the self-tests failed", failed);
+    return devices->skipped_count > 0 ? LAD_FAIL(err, LAD_UNAVAILABLE, "not every GPU can be used") : LAD_OK;
 }
 
 static bool is_device_name(lad_text name)

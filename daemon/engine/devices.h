@@ -18,9 +18,12 @@ typedef struct lad_devices {
     int count;
     lad_skipped_device skipped[LAD_MAX_DEVICES];
     int skipped_count;
+    bool logs_every_failure; /* of the self-test, even on a GPU that is skipped; set before opening */
     struct lad_costs *costs; /* owned; set by lad_calibration_start. Loop thread only */
 } lad_devices;
 
+/* Whether `switch_off` names only routines that exist. Needs neither a GPU nor the module. */
+lad_status lad_devices_check(const lad_settings *settings, lad_error *err);
 /* Switches off the GPUs' routines that the settings name, and those that fail the self-test. A GPU that
  * cannot be used is skipped, and the others keep their names. That is an error only for one that is named, or
  * if `cuda` leaves none. Without a driver, CUDA's libraries are never loaded. */
@@ -30,10 +33,9 @@ void lad_devices_close(lad_devices *devices);
 /* The cores that the CPU's workers have. */
 int lad_devices_cpu_threads(const lad_settings *settings);
 
-/* Tests the CPU too, prints how every device fared to `table`, and counts the failures and the skipped
- * GPUs in *failed. */
-lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, int *failed,
-                            lad_error *err);
+/* Tests the CPU too, and prints how every device fared to `table`. Fails if a test has, or a GPU is skipped.
+ */
+lad_status lad_devices_test(lad_devices *devices, const lad_settings *settings, FILE *table, lad_error *err);
 
 /* The devices that a request's `device` allows, as bits by index. */
 lad_status lad_devices_select(const lad_devices *devices, lad_text name, uint32_t *allowed, lad_error *err);

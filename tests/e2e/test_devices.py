@@ -128,7 +128,9 @@ def test_a_routine_that_fails_its_self_test_is_switched_off(start_simulated):
 
 
 def test_a_named_gpu_that_is_missing_stops_the_start(start_simulated):
-    with pytest.raises(AssertionError, match="names cuda:2, and the driver shows 2 GPUs"):
+    with pytest.raises(
+        AssertionError, match="cannot be used: there is no cuda:2, as the driver shows 2 GPUs"
+    ):
         start_simulated(devices="cuda:2")
 
 

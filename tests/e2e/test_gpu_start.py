@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from daemons import ROOT
+from daemons import ROOT, SIMULATED_MODULE
 from wire import positive_definite
 
 A = positive_definite(70)
@@ -22,28 +22,34 @@ def linalg_status(programs, daemon):
 
 
 @pytest.mark.parametrize(
-    "condition, cause",
+    "condition, cause, remedy",
     [
-        ("too_old", "compute capability 6.0"),
-        ("no_code", "CMAKE_CUDA_ARCHITECTURES"),
-        ("new_ptx", "update the driver"),
-        ("taken", "compute mode"),
-        ("no_pools", "no memory pools"),
-        ("no_solver", "starting cuSOLVER"),
-        ("wrong", "self-tests"),
-        ("leaves_bus", "CUDA error 999"),
+        ("too_old", "compute capability 6.0", "leave it out of `devices`"),
+        ("no_code", "loading the kernels", "CMAKE_CUDA_ARCHITECTURES"),
+        ("new_ptx", "loading the kernels", "update the driver"),
+        ("taken", "compute mode", "nvidia-smi -c DEFAULT"),
+        ("no_pools", "no memory pools", "on a virtual GPU enable unified memory"),
+        (
+            "no_solver",
+            "starting cuSOLVER: cuSOLVER failed with status 7 (internal error)",
+            "come from one toolkit",
+        ),
+        ("wrong", "self-tests", "`linalgd --self-test` logs each failure"),
+        ("leaves_bus", "it was lost during the self-test", "CUDA error 999.*Xid"),
     ],
 )
 def test_a_card_that_cannot_be_used_is_named_and_the_others_serve(
-    start_simulated, programs, condition, cause
+    start_simulated, programs, condition, cause, remedy
 ):
     env = {"LADSIM_DEVICES": "3", "LADSIM_CARDS": f"good,{condition}"}
     daemon = start_simulated(devices="auto" if len(condition) % 2 else "cuda,cpu", env=env)
-    assert re.search(f"going on without cuda:1: .*{cause}", daemon.log)
+    assert re.search(f"going on without cuda:1: .*{re.escape(cause)}.*{remedy}", daemon.log)
+    assert daemon.log.count("warning: ") == 1
+    assert daemon.counters().get("cudaDeviceReset", 0) == (condition not in ("taken", "leaves_bus"))
     status = daemon.status()
     assert names(status["devices"]) == ["cuda:0", "cuda:2", "cpu"]
     assert names(status["skipped"]) == ["cuda:1"] and cause in status["skipped"][0]["cause"]
-    assert re.search(f"^cuda:1 .*{cause}", linalg_status(programs, daemon), re.M)
+    assert re.search(f"^cuda:1 .*{re.escape(cause)}", linalg_status(programs, daemon), re.M)
     with daemon.connect() as client:
         for device in "cuda:0", "cuda:2":
             factor = client.compute("cholesky", A, device=device)
@@ -66,15 +72,62 @@ def test_cards_that_are_lost_with_another_are_skipped_too(start_simulated):
 
 @pytest.mark.parametrize(
     "code, advice",
-    [(35, "update the driver"), (802, "nvidia-fabricmanager"), (803, "reboot"), (804, "cuda-compat")],
+    [
+        (3, "/dev/nvidia"),
+        (35, "update the driver"),
+        (802, "nvidia-fabricmanager"),
+        (803, "reboot"),
+        (804, "cuda-compat"),
+    ],
 )
 def test_a_driver_that_does_not_start_is_a_warning_with_advice(start_simulated, programs, code, advice):
     env = {"LADSIM_FAIL": f"cudaGetDeviceCount:1:{code}", "LADSIM_ARM_FILE": ""}
     daemon = start_simulated(devices="auto", env=env)
     assert re.search(f"warning: going on without cuda: .*{code}.*{advice}", daemon.log)
     assert re.search(f"^cuda .*{advice}", linalg_status(programs, daemon), re.M)
-    with pytest.raises(AssertionError, match=advice):
+    with pytest.raises(
+        AssertionError, match=f"cannot start, since `devices` names a GPU that cannot be used: .*{advice}"
+    ):
         start_simulated(devices="cuda,cpu", env=env)
+
+
+def test_an_old_driver_is_named_with_the_one_that_is_needed(start_simulated):
+    daemon = start_simulated(devices="auto", env={"LADSIM_DRIVER": "11080"})
+    assert re.search(
+        r"driver is for CUDA 11.8, and linalgd needs 1\d.0 or later.*update the driver", daemon.log
+    )
+
+
+@pytest.fixture
+def linalgd(programs, tmp_path):
+    def run(flag, config, **env):
+        (tmp_path / "ini").write_text(f"[daemon]\n{config}")
+        command = [programs / "linalgd", "--config", tmp_path / "ini", flag]
+        return subprocess.run(command, env={**os.environ, **env}, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+def test_a_check_of_the_settings_knows_the_routines_without_the_module(linalgd):
+    config = "cuda_module = /nowhere\nswitch_off = potrf.kernel\nswitch_off = "
+    assert linalgd("--check-config", config + "syevd.batched").returncode == 0
+    result = linalgd("--check-config", config + "syevd.bached")
+    assert result.returncode == 1 and "switch_off: there is no routine 'syevd.bached'" in result.stderr
+
+
+@pytest.mark.skipif(not SIMULATED_MODULE.exists(), reason="built without the CUDA toolkit")
+def test_the_self_test_tells_a_skipped_card_from_a_failed_test_and_logs_each_failure(linalgd):
+    config = f"cuda_module = {SIMULATED_MODULE}"
+    result = linalgd("--self-test", config, LADSIM_CARDS="taken,wrong", LINALGD_SELF_TEST="quick")
+    assert result.returncode == 1 and result.stderr.endswith("error: not every GPU can be used\n")
+    failed = int(re.search(r"^cuda:1 +FAILED: it fails (\d+) of", result.stdout, re.M)[1])
+    failures = re.findall(
+        r"warning: cuda:1: \S+ in (\w+) fails its self-test and is switched off: (.*)", result.stderr
+    )
+    assert len(failures) == failed
+    for dtype, text in failures:
+        assert not re.search(r" [-+] |trans_", text.split(":")[0])
+        assert dtype.startswith("c") or not re.search(r"\di\b", text)
 
 
 def test_the_self_test_gives_its_memory_back(start_simulated):

@@ -245,3 +245,4 @@ def test_after_a_lost_simulated_gpu_what_has_a_copy_elsewhere_comes_back(make_ri
     assert holds(client, "@a", NEW) and holds(client, "@both", OLD) and holds(client, "@saved", eye)
     refusal = client.refused("get", name="@lost")
     assert refusal.code == "not_found" and "GPU that was lost" in refusal.message
+    assert "its only copy was on cuda:0" in refusal.message

@@ -145,13 +145,16 @@ static void finish(lad_saving *self, const lad_error *err)
     lad_shortage_relieve(jobs);
 }
 
-static void report_lost_device(const lad_saving *self)
+static void report_lost_device(lad_saving *self)
 {
     lad_core *core = self->core;
     for (const lad_device *device = core->devices.at; device < core->devices.at + core->devices.count;
-         device++)
-        if (!lad_device_is_host(device) && lad_buffer_is_at(self->future->buffer, device))
-            core->scheduler.device_lost(core->scheduler.device_lost_context, device, &self->why.error);
+         device++) {
+        if (lad_device_is_host(device) || !lad_buffer_is_at(self->future->buffer, device))
+            continue;
+        self->lost_device = device;
+        core->scheduler.device_lost(core->scheduler.device_lost_context, device, &self->why.error);
+    }
 }
 
 static void end_disk_job(lad_disk_job *disk_job)

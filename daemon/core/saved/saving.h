@@ -26,6 +26,7 @@ struct lad_saving {
     lad_deferred deferred;
     lad_disk_job disk_job;
     bool submitted, begun, aborted;
+    const lad_device *lost_device; /* for `done`: the tensor was there, and could not be fetched */
 
     /* The steps' own. */
     lad_saved_header header;

@@ -112,8 +112,9 @@ static void end_entry(lad_saving *saving, const lad_error *err)
     lad_heap_remove(&core->shutdown.unwritten, &self->node);
     if (err) {
         lad_error cause = *err;
-        if (err->status == LAD_DEVICE_LOST)
-            lad_error_prefix(&cause, "its only copy was on a GPU that was lost");
+        if (saving->lost_device)
+            lad_error_prefix(&cause, "its only copy was on %s, a GPU that was lost",
+                             saving->lost_device->name);
         give_up(&core->archive, self->record, &self->failure, cause.message);
     } else {
         note_state(&core->archive, self->record, &self->failure);

@@ -108,6 +108,7 @@ static void start(void)
 {
     sim_machine.device_count = (int)number_setting("LADSIM_DEVICES", 2, SIM_MAX_DEVICES);
     sim_machine.device_bytes = (size_t)number_setting("LADSIM_MEMORY", INT64_C(4) << 30, INT64_C(1) << 40);
+    sim_machine.driver_version = (int)number_setting("LADSIM_DRIVER", 0, 99000);
     sim_faults_start();
     sim_cards_start();
     /* The whole self-test is slow here, so a test that wants it must say so. */

@@ -14,7 +14,7 @@
 #define SIM_MAX_DEVICES 8
 
 typedef struct sim_settings {
-    int device_count;
+    int device_count, driver_version; /* 0 is the runtime's version */
     size_t device_bytes;
     char hold_file[PATH_MAX];
 } sim_settings;

@@ -9,6 +9,8 @@
 cudaError_t cudaGetDeviceCount(int *count)
 {
     SIM_CALL();
+    if (sim_machine.driver_version && sim_machine.driver_version / 1000 < CUDART_VERSION / 1000)
+        return sim_error(cudaErrorInsufficientDriver);
     if (sim_machine.device_count == 0)
         return sim_error(cudaErrorNoDevice);
     *count = sim_machine.device_count;
@@ -20,10 +22,21 @@ static int check_ordinal(int device)
     return device >= 0 && device < sim_machine.device_count ? 0 : sim_error(cudaErrorInvalidDevice);
 }
 
+static bool was_reset[SIM_MAX_DEVICES];
+
+/* Stricter than CUDA: the card may never be selected again. */
+cudaError_t cudaDeviceReset(void)
+{
+    SIM_CALL();
+    was_reset[sim_current_device] = true;
+    return cudaSuccess;
+}
+
 cudaError_t cudaSetDevice(int device)
 {
     SIM_CALL();
     SIM_TRY(check_ordinal(device));
+    SIM_REQUIRE(!was_reset[device], "the device has been reset");
     const int code = sim_card_error(device, __func__);
     if (code)
         return sim_error(code);
@@ -58,7 +71,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
 cudaError_t cudaDriverGetVersion(int *driverVersion)
 {
     SIM_CALL();
-    *driverVersion = CUDART_VERSION;
+    *driverVersion = sim_machine.driver_version ? sim_machine.driver_version : CUDART_VERSION;
     return cudaSuccess;
 }
 

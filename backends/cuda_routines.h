@@ -1,12 +1,7 @@
-/* The module's routines, as a list for table.c to expand. */
+/* The CUDA module's routines, as a list to expand: into the module's table, and into the names that the
+ * daemon checks its settings against without loading CUDA. */
 #ifndef LAD_BACKENDS_CUDA_ROUTINE_LIST_H
 #define LAD_BACKENDS_CUDA_ROUTINE_LIST_H
-
-#include "backends/cuda/routines.h"
-
-#define LAPACK LAD_DTYPES_LAPACK
-#define DOUBLE (LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C128))
-#define FLOATING (LAD_DTYPES_LAPACK | LAD_DTYPES_HALF)
 
 /* clang-format off */
 /* In the order in which they are offered a call.
@@ -61,9 +56,5 @@
     KERNEL(LAD_COUNT_NONZERO, count_nonzero, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                           \
     KERNEL(LAD_GATHER_NONZERO, gather_nonzero, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_gather_nonzero_bytes)
 /* clang-format on */
-
-#define AS_ONE(...) 1,
-#define LAD_CUDA_ROUTINE_COUNT sizeof((char[]){ROUTINES(AS_ONE, AS_ONE)})
-extern const lad_routine lad_cuda_routines[];
 
 #endif
