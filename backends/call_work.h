@@ -98,8 +98,7 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
 static inline lad_work lad_work_of_map(const lad_map_args *args)
 {
     const double volume = lad_work_volume(args->rank, args->shape);
-    const bool is_transcendental =
-        args->function == LAD_FN_POWER || (args->function >= LAD_FN_SQRT && args->function <= LAD_FN_PHASE);
+    const bool is_transcendental = lad_function_facts_of(args->function).effort == LAD_EFFORT_CALLS;
     lad_work work = {.flops = volume, .elements = volume, .evaluations = is_transcendental ? volume : 0};
     for (int i = 0; i < args->input_count; i++)
         work.elements += args->in[i].data ? volume : 0;

@@ -5,8 +5,8 @@
 #ifndef LAD_BACKENDS_PRIMITIVES_H
 #define LAD_BACKENDS_PRIMITIVES_H
 
+#include "protocol/ops/functions.h"
 #include "protocol/ops/info.h"
-#include "protocol/tensor.h"
 
 #define LAD_PRIMITIVE_LIST(X)                 \
     X(LAD_GEMM, "gemm")                       \
@@ -112,41 +112,6 @@ typedef struct lad_matrix_args {
 
 #define LAD_MAX_UNPROBED_ORDER 32
 
-/* What MAP computes, with NumPy's meaning. The call's dtype is the inputs'. */
-typedef enum lad_function {
-    /* Any dtype. */
-    LAD_FN_COPY,
-    /* To out_dtype. Complex to real keeps the real part; floating to integer truncates and saturates,
-     * NaN giving 0; integer to integer wraps; to bool is "not zero"; any byte but 0 is true. */
-    LAD_FN_CAST,
-    LAD_FN_WHERE, /* in[0] is bool */
-    /* LAD_DTYPES_LAPACK. */
-    LAD_FN_ADD,
-    LAD_FN_SUBTRACT,
-    LAD_FN_MULTIPLY,
-    LAD_FN_DIVIDE,
-    LAD_FN_POWER,
-    LAD_FN_NEGATIVE,
-    LAD_FN_CONJ,
-    LAD_FN_SQRT,
-    LAD_FN_EXP,
-    LAD_FN_LOG,
-    LAD_FN_SIN,
-    LAD_FN_COS,
-    LAD_FN_PHASE, /* x / |x|, and 1 at 0 */
-    LAD_FN_ABS,   /* this and the next two give the real dtype */
-    LAD_FN_REAL,
-    LAD_FN_IMAG,
-    LAD_FN_ISFINITE, /* gives bool */
-    /* LAD_DTYPES_REAL. A NaN wins a maximum or minimum. */
-    LAD_FN_MAXIMUM,
-    LAD_FN_MINIMUM,
-    LAD_FN_LESS, /* gives bool */
-    /* i32: in[0] unless that is 0, else in[1]. */
-    LAD_FN_OR_ELSE,
-    LAD_FN_COUNT
-} lad_function;
-
 typedef struct lad_strided {
     void *data; /* NULL in an input: every element is `constant` */
     int64_t stride[LAD_MAX_RANK];
@@ -154,7 +119,8 @@ typedef struct lad_strided {
 } lad_strided;
 
 /* MAP  out = function(in...), element by element. rank >= 1, strides are >= 0, and dimensions come
- * merged and ordered so that out's smallest stride is last. out may be exactly an input. */
+ * merged and ordered so that out's smallest stride is last. out may be exactly an input. The call's dtype
+ * is that of the inputs. */
 typedef struct lad_map_args {
     lad_function function;
     lad_dtype out_dtype;
@@ -162,13 +128,6 @@ typedef struct lad_map_args {
     int64_t shape[LAD_MAX_RANK];
     lad_strided out, in[3];
 } lad_map_args;
-
-typedef enum lad_reduction {
-    LAD_REDUCE_SUM,     /* carried in f64, without overflow on the way */
-    LAD_REDUCE_SUM_ABS, /* this and the next give the real dtype */
-    LAD_REDUCE_NORM,    /* 2-norm; squares neither overflow nor underflow on the way */
-    LAD_REDUCE_MAX      /* real dtypes; a NaN wins */
-} lad_reduction;
 
 /* REDUCE  For each index of the kept dimensions, one result over the reduced ones. Both ranks are >= 1,
  * and each set of dimensions comes merged and ordered so that the input's smallest stride is last. */

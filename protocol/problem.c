@@ -101,7 +101,7 @@ lad_status lad_problem_plan(lad_problem *problem, const lad_op *op, const lad_op
     for (int i = 0; i < plan->input_count; i++) {
         lad_tensor *input = &problem->inputs[i].tensor;
         size_t bytes;
-        *input = shape_input(problem, op->inputs[i], size);
+        *input = shape_input(problem, op->inputs[i].name, size);
         if (!lad_tensor_checked_bytes(input, &bytes))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "an input of shape %s is more than any machine holds",
                             LAD_SHAPE_TEXT(input));

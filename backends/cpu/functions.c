@@ -5,11 +5,45 @@
 
 #include <string.h>
 
-/* Sets element i of the output, which has that type, for each i below `count`. */
-#define EACH(type, value)               \
-    LAD_CPU_SIMD                        \
-    for (int64_t i = 0; i < count; i++) \
-    ((type *)out)[i] = (value)
+/* The words of the formulas. MATH is each_dtype.inc's. */
+#define CMATH(f) MATH(c##f)
+#define RE(z) __real__(z)
+#define IM(z) __imag__(z)
+#define OWN(f) TYPED(f)
+
+/* A function's case in a switch over elements of type T, whose parts have type R. */
+#define RESULT_DATA T
+#define RESULT_REAL R
+#define RESULT_BOOL uint8_t
+#define CASE(id, inputs, result, loop)                                                             \
+    case LAD_FN_##id: {                                                                            \
+        __attribute__((unused)) const T *const xs = span->in[0], *const ys = span->in[(inputs)-1]; \
+        __attribute__((unused)) RESULT_##result *const out = span->out;                            \
+        loop break;                                                                                \
+    }
+#define LOOP(formula, of)                                             \
+    LAD_CPU_SIMD                                                      \
+    for (int64_t i = 0; i < count; i++) {                             \
+        __attribute__((unused)) const T x = of(xs[i]), y = of(ys[i]); \
+        out[i] = (formula);                                           \
+    }
+#define LOOP_REAL(formula) LOOP(formula, )
+#define LOOP_COMPLEX(formula) LOOP(formula, )
+#define LOOP_INTEGER(formula) LOOP(formula, (canonical))
+#define LOOP_NONE
+#define REAL_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    CASE(id, inputs, result, LOOP_##real)
+#define COMPLEX_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    CASE(id, inputs, result, LOOP_##cplx)
+#define INTEGER_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    CASE(id, inputs, result, LOOP_##integer)
+#define APPLY(each_case)               \
+    const int64_t count = span->count; \
+    switch (span->function) {          \
+        LAD_FUNCTION_LIST(each_case)   \
+    LAD_CASES_WITHOUT_FORMULA:         \
+        break;                         \
+    }
 
 /* As in NumPy, small whole exponents are multiplied out, so that (1 + i)^2 is exactly 2i. */
 static double _Complex complex_power(double _Complex base, double _Complex exponent)
@@ -66,23 +100,36 @@ LAD_CPU_CLONED static void where(const lad_cpu_span *given)
     }
 }
 
-static void or_else(const lad_cpu_span *span)
-{
-    const int64_t count = span->count;
-    const int32_t *x = span->in[0], *y = span->in[1];
-    void *out = span->out;
-    EACH(int32_t, x[i] ? x[i] : y[i]);
-}
+/* Elements are read as `stored`, and converted to `meant`: any byte but 0 is true. */
+#define INTEGERS(name, stored, meant)                         \
+    LAD_CPU_CLONED static void name(const lad_cpu_span *span) \
+    {                                                         \
+        typedef stored T;                                     \
+        typedef meant canonical;                              \
+        APPLY(INTEGER_CASE)                                   \
+    }
+#undef RESULT_REAL
+#define RESULT_REAL T
+INTEGERS(apply_i8, int8_t, T)
+INTEGERS(apply_i16, int16_t, T)
+INTEGERS(apply_i32, int32_t, T)
+INTEGERS(apply_i64, int64_t, T)
+INTEGERS(apply_u8, uint8_t, T)
+INTEGERS(apply_u16, uint16_t, T)
+INTEGERS(apply_u32, uint32_t, T)
+INTEGERS(apply_u64, uint64_t, T)
+INTEGERS(apply_bool, uint8_t, bool)
 
 void lad_cpu_apply(const lad_cpu_span *span)
 {
-    static void (*const arithmetic[])(const lad_cpu_span *) = {LAD_CPU_BY_DTYPE(arithmetic)};
+    static void (*const apply[])(const lad_cpu_span *) = {
+        LAD_CPU_BY_DTYPE(apply), [LAD_I8] = apply_i8,    [LAD_I16] = apply_i16, [LAD_I32] = apply_i32,
+        [LAD_I64] = apply_i64,   [LAD_U8] = apply_u8,    [LAD_U16] = apply_u16, [LAD_U32] = apply_u32,
+        [LAD_U64] = apply_u64,   [LAD_BOOL] = apply_bool};
     if (span->function == LAD_FN_CAST)
         lad_cpu_cast(span);
     else if (span->function == LAD_FN_WHERE)
         where(span);
-    else if (span->function == LAD_FN_OR_ELSE)
-        or_else(span);
     else
-        arithmetic[span->dtype](span);
+        apply[span->dtype](span);
 }

@@ -1,6 +1,7 @@
 /* The case of MAP. */
 #include "backends/selftest/cases.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Forms of an input beyond lad_form. */
@@ -11,39 +12,21 @@ typedef union element {
     double _Complex aligned;
 } element;
 
-static uint32_t dtypes_of(lad_function function)
-{
-    return function <= LAD_FN_WHERE      ? LAD_DTYPES_ALL
-           : function <= LAD_FN_ISFINITE ? LAD_DTYPES_LAPACK
-           : function <= LAD_FN_LESS     ? LAD_DTYPES_REAL
-                                         : LAD_DTYPE_BIT(LAD_I32);
-}
-
-static int inputs_of(lad_function function)
-{
-    if (function == LAD_FN_WHERE)
-        return 3;
-    return (function >= LAD_FN_ADD && function <= LAD_FN_POWER) || function >= LAD_FN_MAXIMUM ? 2 : 1;
-}
-
 /* Extreme trials cast to every dtype. The others cast to the next, so that each is read and written. */
 static void choose_function(lad_trial *t)
 {
     lad_function functions[LAD_FN_COUNT];
     int count = 0;
     for (lad_function function = 0; function < LAD_FN_COUNT; function++)
-        if (lad_dtype_in(t->dtype, dtypes_of(function)))
+        if (lad_dtype_in(t->dtype, lad_function_facts_of(function).dtypes))
             functions[count++] = function;
     const int choice = lad_choose(t, "function", count + (t->extreme ? LAD_DTYPE_COUNT - 1 : 0));
     const lad_function function = t->map.function = choice < count ? functions[choice] : LAD_FN_CAST;
-    t->map.input_count = inputs_of(function);
-    t->map.out_dtype = t->dtype;
+    const lad_function_facts facts = lad_function_facts_of(function);
+    t->map.input_count = facts.inputs;
+    t->map.out_dtype = lad_dtype_by_rule(facts.result, t->dtype);
     if (function == LAD_FN_CAST)
         t->map.out_dtype = (t->dtype + (choice < count ? 1 : 2 + choice - count)) % LAD_DTYPE_COUNT;
-    else if (function == LAD_FN_ISFINITE || function == LAD_FN_LESS)
-        t->map.out_dtype = LAD_BOOL;
-    else if (function >= LAD_FN_ABS && function <= LAD_FN_IMAG)
-        t->map.out_dtype = lad_dtype_real(t->dtype);
 }
 
 /* The edges of every dtype, ties of the floating ones, and numbers that two roundings would get wrong. */
@@ -105,16 +88,28 @@ static double draw_special(lad_trial *t)
     return lad_draw_below(t, 2) ? -special : special;
 }
 
+/* So few that two are often equal, or differ only in a bit that a double lacks. */
+static long double draw_neighbour(lad_trial *t)
+{
+    static const long double few[] = {0, 1, -1, 0x1p63L - 1, 0x1p63L - 2, 0x1p64L - 1};
+    return few[lad_draw_below(t, LAD_COUNT_OF(few))];
+}
+
 static element draw_element(lad_trial *t, lad_dtype dtype)
 {
     element x = {{0, 0}};
     const lad_function function = t->map.function;
-    if (dtype == LAD_BOOL || function == LAD_FN_OR_ELSE) {
-        const int64_t bound = function == LAD_FN_CAST || function == LAD_FN_OR_ELSE ? 256 : 2;
+    const bool has_formula = function > LAD_FN_WHERE;
+    if (dtype == LAD_BOOL) {
+        const int64_t bound = function == LAD_FN_CAST || has_formula ? 256 : 2;
         x.words[0] = (uint64_t)(lad_draw_below(t, 2) * lad_draw_below(t, bound));
     } else if (t->extreme && lad_draw_below(t, 2)) {
-        const long double real = function <= LAD_FN_WHERE ? draw_edge(t) : draw_special(t);
+        const long double real = has_formula ? draw_special(t) : draw_edge(t);
         lad_encode(dtype, &x, real, draw_special(t));
+    } else if (has_formula && (!lad_is_floating(dtype) || t->map.out_dtype == LAD_BOOL) &&
+               lad_draw_below(t, 4)) {
+        const long double real = draw_neighbour(t);
+        lad_encode(dtype, &x, real, (double)lad_draw_below(t, 2));
     } else {
         const lad_number drawn = (lad_is_floating(dtype) ? 3 : 100) * lad_draw(t);
         lad_encode(dtype, &x, creal(drawn), cimag(drawn));
@@ -122,74 +117,58 @@ static element draw_element(lad_trial *t, lad_dtype dtype)
     return x;
 }
 
-static double real_result(lad_function function, double x, double y)
+/* The answers are the formulas in the host's widest types. */
+#define MATH(f) f
+#define CMATH(f) c##f
+#define RE creal
+#define IM cimag
+#define OWN(f) OWN_##f
+#define OWN_product(x, y) ((x) * (y))
+#define OWN_conjugate conj
+#define OWN_phase(z) ((z) == 0 ? 1 : (z) / cabs(z))
+#define OWN_power(x, y) _Generic((x), double : pow, default : complex_power)(x, y)
+
+static lad_number complex_power(lad_number x, lad_number y)
 {
-    static double (*const of_one[LAD_FN_COUNT])(double) = {
-        [LAD_FN_SQRT] = sqrt, [LAD_FN_EXP] = exp, [LAD_FN_LOG] = log, [LAD_FN_SIN] = sin, [LAD_FN_COS] = cos};
-    switch (function) {
-    case LAD_FN_MULTIPLY:
-        return x * y;
-    case LAD_FN_DIVIDE:
-        return x / y;
-    case LAD_FN_POWER:
-        return pow(x, y);
-    case LAD_FN_MAXIMUM:
-        return isnan(x) || isnan(y) ? NAN : fmax(x, y);
-    case LAD_FN_MINIMUM:
-        return isnan(x) || isnan(y) ? NAN : fmin(x, y);
-    case LAD_FN_LESS:
-        return x < y;
-    case LAD_FN_OR_ELSE:
-        return x != 0 ? x : y;
-    default:
-        return of_one[function](x);
-    }
+    return y == 0 ? 1 : x == 0 ? (creal(y) > 0 ? 0 : NAN) : cpow(x, y);
 }
 
-static lad_number complex_result(lad_function function, lad_number x, lad_number y)
-{
-    static lad_number (*const of_one[LAD_FN_COUNT])(lad_number) = {[LAD_FN_SQRT] = csqrt,
-                                                                   [LAD_FN_EXP] = cexp,
-                                                                   [LAD_FN_LOG] = clog,
-                                                                   [LAD_FN_SIN] = csin,
-                                                                   [LAD_FN_COS] = ccos};
-    switch (function) {
-    case LAD_FN_MULTIPLY:
-        return x * y;
-    case LAD_FN_DIVIDE:
-        return x / y;
-    case LAD_FN_POWER:
-        return y == 0 ? 1 : x == 0 ? (creal(y) > 0 ? 0 : NAN) : cpow(x, y);
-    default:
-        return of_one[function](x);
+#define GIVE_REAL(formula) return (formula)
+#define GIVE_COMPLEX GIVE_REAL
+#define GIVE_INTEGER GIVE_REAL
+#define GIVE_NONE break
+#define REAL_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    case LAD_FN_##id:                                                             \
+        GIVE_##real;
+#define COMPLEX_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    case LAD_FN_##id:                                                                \
+        GIVE_##cplx;
+#define INTEGER_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    case LAD_FN_##id:                                                                \
+        GIVE_##integer;
+#define ANSWERS(name, type, each_case)                      \
+    static type name(lad_function function, type x, type y) \
+    {                                                       \
+        switch (function) {                                 \
+            LAD_FUNCTION_LIST(each_case)                    \
+        LAD_CASES_WITHOUT_FORMULA:                          \
+            break;                                          \
+        }                                                   \
+        abort();                                            \
     }
-}
+/* NOLINTBEGIN(bugprone-branch-clone): some formulas are the same */
+ANSWERS(real_result, double, REAL_CASE)
+ANSWERS(complex_result, lad_number, COMPLEX_CASE)
+ANSWERS(integer_result, __int128, INTEGER_CASE)
+/* NOLINTEND(bugprone-branch-clone) */
 
-static lad_number result(const lad_trial *t, lad_number x, lad_number y)
+static void expect_integer(const lad_trial *t, lad_test_operand *out, int64_t at, const char *const x[])
 {
-    switch (t->map.function) {
-    case LAD_FN_ADD:
-        return x + y;
-    case LAD_FN_SUBTRACT:
-        return x - y;
-    case LAD_FN_NEGATIVE:
-        return -x;
-    case LAD_FN_CONJ:
-        return conj(x);
-    case LAD_FN_PHASE:
-        return x == 0 ? 1 : x / cabs(x);
-    case LAD_FN_ABS:
-        return cabs(x);
-    case LAD_FN_REAL:
-        return creal(x);
-    case LAD_FN_IMAG:
-        return cimag(x);
-    case LAD_FN_ISFINITE:
-        return lad_is_finite(x);
-    default:
-        return t->is_complex ? complex_result(t->map.function, x, y)
-                             : real_result(t->map.function, creal(x), creal(y));
-    }
+    __int128 in[2];
+    for (int i = 0; i < 2; i++)
+        in[i] = t->dtype == LAD_BOOL ? *x[i] != 0 : (__int128)lad_trial_real(t->dtype, x[i]);
+    const __int128 z = integer_result(t->map.function, in[0], in[1]);
+    lad_expect_bytes(out, at, &(element){{out->dtype == LAD_BOOL ? z != 0 : (uint64_t)z, 0}});
 }
 
 static void expect_cast(const lad_trial *t, lad_test_operand *out, int64_t at, const void *x)
@@ -208,7 +187,8 @@ static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t
                               lad_number y)
 {
     const lad_function function = t->map.function;
-    const lad_number z = result(t, x, y);
+    const lad_number z =
+        t->is_complex ? complex_result(function, x, y) : real_result(function, creal(x), creal(y));
     double size = cabs(z);
     if (t->is_complex && function == LAD_FN_POWER && x != 0)
         size *= 1 + cabs(y) * (1 + cabs(clog(x)));
@@ -290,6 +270,8 @@ void lad_case_map(lad_trial *t)
             expect_cast(t, out, at, x[0]);
         else if (args->function <= LAD_FN_WHERE)
             lad_expect_bytes(out, at, args->function == LAD_FN_COPY ? x[0] : *x[0] ? x[1] : x[2]);
+        else if (!lad_is_floating(t->dtype))
+            expect_integer(t, out, at, x);
         else
             expect_arithmetic(t, out, at, lad_decode(t->dtype, x[0]), lad_decode(t->dtype, x[1]));
     }

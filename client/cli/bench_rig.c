@@ -59,7 +59,7 @@ static lad_request *make_request(const cli_invocation *call, const lad_plan *pla
         if (*outputs)
             lad_request_input(request, &inputs[i]);
         else
-            lad_request_input_name(request, plan->op->inputs[i]);
+            lad_request_input_name(request, plan->op->inputs[i].name);
     }
     for (int o = 0; o < plan->output_count; o++) {
         lad_tensor output = plan->outputs[o].tensor;
@@ -92,7 +92,7 @@ static lad_status prepare(cli_invocation *call, const lad_plan *plan, cli_pipeli
     lad_tensor inputs[LAD_MAX_NAMED_INPUTS];
     for (int i = 0; i < plan->input_count; i++) {
         inputs[i] = plan->inputs[i].tensor;
-        LAD_TRY(place_input(call, plan->op->inputs[i], &inputs[i]));
+        LAD_TRY(place_input(call, plan->op->inputs[i].name, &inputs[i]));
     }
     char *outputs = NULL;
     if (call->load.inputs != CLI_INPUTS_KEPT)

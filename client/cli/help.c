@@ -74,17 +74,17 @@ static void print_upper(const char *before, const char *name, const char *after)
 static void print_op_usage(const lad_op *op)
 {
     printf("Usage: linalg %s", CLI_DASHED(op->name));
-    int named = 0;
-    for (; named < LAD_MAX_NAMED_INPUTS && op->inputs[named]; named++) {
-        const bool optional = named >= op->min_inputs;
-        print_upper(optional ? " [" : " ", op->inputs[named], optional ? "]" : "");
+    for (int i = 0; i < op->named_inputs; i++) {
+        const bool optional = i >= op->min_inputs;
+        print_upper(optional ? " [" : " ", op->inputs[i].name, optional ? "]" : "");
     }
-    fputs(op->max_inputs > named ? "..." : "", stdout);
+    fputs(op->max_inputs > op->named_inputs ? "..." : "", stdout);
     for (const lad_option *const *row = op->options; *row; row++)
         if ((*row)->required)
             printf(" %s", cli_option_describe(*row).text);
-    for (int i = 0; i < LAD_MAX_OUTPUTS && op->outputs[i]; i++)
-        print_upper(i ? " -o " : " [OPTION]... [-o ", op->outputs[i], "");
+    const lad_op_form *form = lad_op_form_of(op, &lad_default_options);
+    for (int i = 0; i < form->output_count; i++)
+        print_upper(i ? " -o " : " [OPTION]... [-o ", form->outputs[i].name, "");
     puts("]");
 }
 
@@ -94,9 +94,9 @@ static void print_op(const lad_op *op)
     printf("\n%s\n\n", op->summary);
     if (op->max_inputs > 0)
         puts("An input is a file or @NAME.");
-    for (int i = 0; i < LAD_MAX_NAMED_INPUTS; i++)
-        if (op->number_inputs >> i & 1)
-            print_upper("", op->inputs[i], " may also be a number, such as -2.5 or 1+2j.\n");
+    for (int i = 0; i < op->named_inputs; i++)
+        if (op->inputs[i].may_be_number)
+            print_upper("", op->inputs[i].name, " may also be a number, such as -2.5 or 1+2j.\n");
     if (op->failure != LAD_OK)
         puts("The default is --check.");
     fputs("Dtypes:", stdout);

@@ -8,31 +8,15 @@
 
 #include <stdlib.h>
 
-/* Text says nothing of integer widths, and only NumPy has vectors and scalars. These inputs need them. */
-static const struct {
-    const char *name;
-    uint32_t dtypes;
-    lad_dtype preferred;
-} typed_inputs[] = {{"indices", LAD_DTYPES_INDEX, LAD_I64},
-                    {"pivots", LAD_DTYPE_BIT(LAD_I32), LAD_I32},
-                    {"mask", LAD_DTYPE_BIT(LAD_BOOL), LAD_BOOL}};
+/* Only NumPy's files have vectors and scalars. These inputs need them. */
 static const struct {
     const char *name;
     int rank;
 } flat_inputs[] = {{"pivots", 1}, {"values", 1}, {"d", 1}, {"default", 0}};
 
-/* The position of an operand among the op's named inputs, the last of which repeats. */
-static int slot_of(const lad_op *op, int operand)
-{
-    int slot = 0;
-    while (slot < operand && slot + 1 < LAD_MAX_NAMED_INPUTS && op->inputs[slot + 1])
-        slot++;
-    return slot;
-}
-
 static bool is_data(const lad_op *op, int operand)
 {
-    return op->data_inputs >> slot_of(op, operand) & 1;
+    return lad_op_input(op, operand)->dtype == LAD_AS_DATA;
 }
 
 static lad_status classify(cli_invocation *call, int operand, cli_input *input)
@@ -44,9 +28,9 @@ static lad_status classify(cli_invocation *call, int operand, cli_input *input)
         return LAD_OK;
     }
     input->kind = CLI_INPUT_NUMBER;
-    const int slot = slot_of(call->op, operand);
-    if (!(call->op->number_inputs >> slot & 1))
-        return CLI_USAGE(call, "input %s of %s is a file or @NAME, not the number %s", call->op->inputs[slot],
+    const lad_op_operand *row = lad_op_input(call->op, operand);
+    if (!row->may_be_number)
+        return CLI_USAGE(call, "input %s of %s is a file or @NAME, not the number %s", row->name,
                          CLI_DASHED(call->op->name), input->operand);
     return numeral == LAD_NUMERAL_OK
                ? LAD_OK
@@ -102,16 +86,13 @@ static lad_dtype shared_dtype(const cli_invocation *call, const cli_input *input
     return cli_promote_into(dtype, call->op->dtypes);
 }
 
-static lad_dtype own_dtype(const cli_input *input, const char *name)
+static lad_dtype own_dtype(const cli_input *input, lad_dtype_rule rule)
 {
     const lad_dtype dtype = input->array.tensor.dtype;
     /* The daemon's cast would drop a fraction without a word; ours refuses it. */
     if (input->kind == CLI_INPUT_KEPT && lad_dtype_in(dtype, CLI_DTYPES_FLOATING))
         return dtype;
-    for (size_t i = 0; i < LAD_COUNT_OF(typed_inputs); i++)
-        if (!strcmp(typed_inputs[i].name, name) && !lad_dtype_in(dtype, typed_inputs[i].dtypes))
-            return typed_inputs[i].preferred;
-    return dtype;
+    return rule == LAD_AS_INDEX && dtype == LAD_I32 ? dtype : lad_dtype_by_rule(rule, dtype);
 }
 
 static lad_status fit_file(cli_invocation *call, cli_input *input, const char *name)
@@ -145,8 +126,9 @@ lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
 
     const lad_dtype shared = shared_dtype(call, inputs);
     for (int i = 0; i < call->operand_count; i++) {
-        const char *name = call->op->inputs[slot_of(call->op, i)];
-        inputs[i].wanted = is_data(call->op, i) ? shared : own_dtype(&inputs[i], name);
+        const char *name = lad_op_input(call->op, i)->name;
+        inputs[i].wanted =
+            is_data(call->op, i) ? shared : own_dtype(&inputs[i], lad_op_input(call->op, i)->dtype);
         if (inputs[i].kind == CLI_INPUT_FILE && fit_file(call, &inputs[i], name) != LAD_OK)
             return lad_error_prefix(&call->err, "%s, as %s", inputs[i].operand, name);
     }

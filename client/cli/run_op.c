@@ -23,7 +23,8 @@ static lad_status check_usage(cli_invocation *call, int output_count)
         return CLI_USAGE(call, "%s has one output here, so it takes one -o", CLI_DASHED(op->name));
     char names[128] = "";
     for (int i = 0; i < output_count; i++)
-        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : "", op->outputs[i]);
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : "",
+                 lad_op_form_of(op, &call->options)->outputs[i].name);
     return CLI_USAGE(call, "%s has %d outputs (%s): give one -o for each, where -o - prints it",
                      CLI_DASHED(op->name), output_count, names);
 }
@@ -63,7 +64,8 @@ static lad_status run(cli_invocation *call, cli_input *inputs, cli_output *outpu
     lad_plan plan = {.op = call->op, .options = call->options};
     const bool foreseen = cli_inputs_foresee(call, inputs, &plan);
     for (int i = 0; i < output_count; i++) {
-        outputs[i].label = output_count > 1 ? call->op->outputs[i] : NULL;
+        outputs[i].label =
+            output_count > 1 ? lad_op_form_of(call->op, &call->options)->outputs[i].name : NULL;
         if (foreseen)
             LAD_TRY(cli_output_check(call, &outputs[i], &plan.outputs[i].tensor));
     }

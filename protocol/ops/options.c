@@ -1,10 +1,9 @@
-#include "protocol/ops/plan.h"
+#include "protocol/ops/options.h"
+
 #include "protocol/wire/decode.h"
 
 #include <math.h>
 #include <stdio.h>
-
-_Static_assert(LAD_OPT_COUNT <= 64, "each option has a bit of `given`");
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define OPTION(label, type, field, ...)                                                     \
@@ -15,66 +14,12 @@ _Static_assert(LAD_OPT_COUNT <= 64, "each option has a bit of `given`");
 #define PLAIN(type, field, ...) OPTION(#field, type, field, __VA_ARGS__)
 #define CHOICE(field, help, ...) PLAIN(CHOICE, field, help, .choices = WORDS(__VA_ARGS__))
 
+#define LAD_OPTION(id, row) row,
 const lad_option lad_option_table[LAD_OPT_COUNT] = {
-    [LAD_OPT_TRANS_A] =
-        CHOICE(trans_a, "use a as it is, transposed or conjugate-transposed (n)", "n", "t", "c"),
-    [LAD_OPT_TRANS_B] =
-        CHOICE(trans_b, "use b as it is, transposed or conjugate-transposed (n)", "n", "t", "c"),
-    [LAD_OPT_ALPHA] = PLAIN(NUMBER, alpha, "multiplies the product or the solution (1)"),
-    [LAD_OPT_BETA] = PLAIN(NUMBER, beta, "multiplies c (1)"),
-    [LAD_OPT_PRECISION] =
-        CHOICE(precision, "fast lets a GPU round to TF32 or bf16 inside (full)", "full", "fast"),
-    [LAD_OPT_UPPER] = PLAIN(FLAG, upper, "use the upper triangle instead of the lower (false)"),
-    [LAD_OPT_SIDE] = CHOICE(side, "left solves a x = b, right solves x a = b (left)", "left", "right"),
-    [LAD_OPT_TRANS] =
-        CHOICE(trans, "use the matrix as it is, transposed or conjugate-transposed (n)", "n", "t", "c"),
-    [LAD_OPT_UNIT_DIAGONAL] = PLAIN(FLAG, unit_diagonal, "take the diagonal to be ones, unread (false)"),
-    [LAD_OPT_ASSUME] =
-        CHOICE(assume, "positive uses Cholesky on the lower triangle (general)", "general", "positive"),
-    [LAD_OPT_MODE] =
-        CHOICE(mode, "complete gives a square q, r gives r alone (reduced)", "reduced", "complete", "r"),
-    [LAD_OPT_DRIVER] =
-        CHOICE(driver, "auto is QR, and SVD where the rank is deficient (auto)", "auto", "qr", "svd"),
-    [LAD_OPT_RCOND] =
-        PLAIN(REAL, rcond, "use SVD, dropping singular values up to this share of the largest (none)"),
-    [LAD_OPT_VECTORS] = PLAIN(FLAG, vectors, "false gives the values alone (true)"),
-    [LAD_OPT_FULL] = PLAIN(FLAG, full, "give square u and vh (false)"),
-    [LAD_OPT_VERIFY] = PLAIN(FLAG, verify, "report each matrix's scaled residual; under 30 is good (false)"),
-    [LAD_OPT_CONDITION] =
-        PLAIN(FLAG, condition, "report an estimate of each reciprocal condition number (false)"),
-    [LAD_OPT_STRICT] = PLAIN(FLAG, strict,
-                             "refuse a system that is singular to working precision, or a matrix that is not "
-                             "Hermitian or triangular as assumed (true on the command line)"),
-    [LAD_OPT_JITTER] = PLAIN(
-        REAL, jitter, "add this to the diagonal of a matrix that fails, tenfold at each new try (none)"),
-    [LAD_OPT_JITTER_TRIES] =
-        PLAIN(INTEGER, jitter_tries, "how many jitters to try (6)", .least = 1, .most = 20),
-    [LAD_OPT_AXES] =
-        OPTION("axis", AXES, axes, "the axes to reduce (all)", .least = -INT32_MAX, .most = INT32_MAX),
-    [LAD_OPT_KEEPDIMS] = PLAIN(FLAG, keepdims, "keep reduced axes, with extent 1 (false)"),
-    [LAD_OPT_CONJUGATE] = PLAIN(FLAG, conjugate, "conjugate as well (false)"),
-    [LAD_OPT_SHAPE] =
-        PLAIN(SHAPE, shape, "the result's shape (required)", .most = INT64_MAX, .required = true),
-    [LAD_OPT_NEW_SHAPE] = PLAIN(SHAPE, shape, "the result's shape; one extent may be -1 (required)",
-                                .least = -1, .most = INT64_MAX, .required = true),
-    [LAD_OPT_RANGES] =
-        PLAIN(RANGES, ranges, "start and stop for each leading axis (required)", .required = true),
-    [LAD_OPT_AXIS] =
-        PLAIN(INTEGER, axis, "the axis to join along (0)", .least = -INT32_MAX, .most = INT32_MAX),
-    [LAD_OPT_DTYPE] = PLAIN(DTYPE, dtype, "the result's dtype (f64)"),
-    [LAD_OPT_NEW_DTYPE] = PLAIN(DTYPE, dtype, "the result's dtype (required)", .required = true),
-    [LAD_OPT_VALUE] = PLAIN(NUMBER, value, "the value of every element (0)"),
-    [LAD_OPT_DISTRIBUTION] =
-        CHOICE(distribution, "standard normal, or uniform in [0, 1) (normal)", "normal", "uniform"),
-    [LAD_OPT_SEED] = PLAIN(INTEGER, seed, "equal seeds give equal numbers (a fresh one, which is reported)"),
-    [LAD_OPT_VALIDATE] = PLAIN(FLAG, validate, "refuse indices that are out of order or repeated (true)"),
-    [LAD_OPT_DUPLICATES] =
-        CHOICE(duplicates, "what a repeated index gets when not validating (last)", "last", "sum"),
-    [LAD_OPT_MAX_ENTRIES] =
-        PLAIN(INTEGER, max_entries, "refuse a result with more entries (no limit)", .most = INT64_MAX),
+#include "protocol/ops/options.inc"
 };
 
-static const lad_options defaults = {
+const lad_options lad_default_options = {
     .vectors = true,
     .validate = true,
     .dtype = LAD_F64,
@@ -156,9 +101,10 @@ static lad_status decode_ranges(const lad_option *option, const msgpack_object *
     return LAD_OK;
 }
 
-static lad_status decode_value(const lad_option *option, const msgpack_object *value, void *field,
-                               lad_error *err)
+lad_status lad_option_decode(const lad_option *option, const msgpack_object *value, lad_options *options,
+                             lad_error *err)
 {
+    void *field = (char *)options + option->offset;
     switch (option->kind) {
     case LAD_OPTION_FLAG:
         return lad_decode_bool(value, option->name, field, err);
@@ -179,55 +125,6 @@ static lad_status decode_value(const lad_option *option, const msgpack_object *v
         return decode_ranges(option, value, field, err);
     }
     return LAD_FAIL(err, LAD_INTERNAL, "option %s is of no known kind", option->name);
-}
-
-static lad_status refuse_unknown(const lad_op *op, lad_text name, lad_error *err)
-{
-    char known[160] = "none";
-    size_t at = 0;
-    for (const lad_option *const *option = op->options; *option && at < sizeof known; option++)
-        at += (size_t)snprintf(known + at, sizeof known - at, "%s%s", at ? ", " : "", (*option)->name);
-    return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: unknown option \"%.*s\"; it takes %s", op->name,
-                    LAD_TEXT_ARGS(name), known);
-}
-
-lad_status lad_options_set(const lad_op *op, lad_text name, const msgpack_object *value, lad_options *options,
-                           lad_error *err)
-{
-    const lad_option *const *found = op->options;
-    while (*found && !lad_text_is(name, (*found)->name))
-        found++;
-    const lad_option *option = *found;
-    if (!option)
-        return refuse_unknown(op, name, err);
-    if (value->type == MSGPACK_OBJECT_NIL)
-        return LAD_OK;
-
-    const lad_option_id id = (lad_option_id)(option - lad_option_table);
-    if (lad_option_given(options, id))
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: option %s is given twice", op->name, option->name);
-    const lad_status status = decode_value(option, value, (char *)options + option->offset, err);
-    if (status == LAD_OK)
-        options->given |= UINT64_C(1) << id;
-    else if (err)
-        lad_error_prefix(err, "%s", op->name);
-    return status;
-}
-
-lad_status lad_options_decode(const lad_op *op, const msgpack_object *map, lad_options *options,
-                              lad_error *err)
-{
-    *options = defaults;
-    if (!map || map->type == MSGPACK_OBJECT_NIL)
-        return LAD_OK;
-    if (map->type != MSGPACK_OBJECT_MAP)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "options must be a map, not %s", lad_value_kind(map));
-    for (uint32_t i = 0; i < map->via.map.size; i++) {
-        lad_text name;
-        LAD_TRY(lad_decode_text(&map->via.map.ptr[i].key, "an option's name", &name, err));
-        LAD_TRY(lad_options_set(op, name, &map->via.map.ptr[i].val, options, err));
-    }
-    return LAD_OK;
 }
 
 static int64_t clip(int64_t bound, int64_t extent)

@@ -4,6 +4,8 @@
 
 #include "protocol/number.h"
 
+#include <msgpack.h>
+
 typedef enum lad_option_kind {
     LAD_OPTION_FLAG,   /* bool */
     LAD_OPTION_CHOICE, /* one of `choices` */
@@ -26,45 +28,12 @@ typedef struct lad_option {
     bool required;
 } lad_option;
 
-/* The rows of lad_option_table. Rows may share a name, if no op has both. */
+#define LAD_OPTION(id, row) LAD_OPT_##id,
 typedef enum lad_option_id {
-    LAD_OPT_TRANS_A,
-    LAD_OPT_TRANS_B,
-    LAD_OPT_ALPHA,
-    LAD_OPT_BETA,
-    LAD_OPT_PRECISION,
-    LAD_OPT_UPPER,
-    LAD_OPT_SIDE,
-    LAD_OPT_TRANS,
-    LAD_OPT_UNIT_DIAGONAL,
-    LAD_OPT_ASSUME,
-    LAD_OPT_MODE,
-    LAD_OPT_DRIVER,
-    LAD_OPT_RCOND,
-    LAD_OPT_VECTORS,
-    LAD_OPT_FULL,
-    LAD_OPT_VERIFY,
-    LAD_OPT_CONDITION,
-    LAD_OPT_STRICT,
-    LAD_OPT_JITTER,
-    LAD_OPT_JITTER_TRIES,
-    LAD_OPT_AXES,
-    LAD_OPT_KEEPDIMS,
-    LAD_OPT_CONJUGATE,
-    LAD_OPT_SHAPE,
-    LAD_OPT_NEW_SHAPE,
-    LAD_OPT_RANGES,
-    LAD_OPT_AXIS,
-    LAD_OPT_DTYPE,
-    LAD_OPT_NEW_DTYPE,
-    LAD_OPT_VALUE,
-    LAD_OPT_DISTRIBUTION,
-    LAD_OPT_SEED,
-    LAD_OPT_VALIDATE,
-    LAD_OPT_DUPLICATES,
-    LAD_OPT_MAX_ENTRIES,
+#include "protocol/ops/options.inc"
     LAD_OPT_COUNT
 } lad_option_id;
+#undef LAD_OPTION
 
 extern const lad_option lad_option_table[LAD_OPT_COUNT];
 
@@ -93,7 +62,9 @@ typedef struct lad_ranges {
 } lad_ranges;
 
 typedef struct lad_options {
-    uint64_t given; /* bit i: the request set option i */
+    struct {
+        uint64_t words[(LAD_OPT_COUNT + 63) / 64];
+    } given; /* bit i: the request set option i */
     bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
     lad_dtype dtype;
@@ -104,10 +75,37 @@ typedef struct lad_options {
     lad_ranges ranges;
 } lad_options;
 
+extern const lad_options lad_default_options;
+
 static inline bool lad_option_given(const lad_options *options, lad_option_id id)
 {
-    return (options->given >> id & 1) != 0;
+    return (options->given.words[id / 64] >> id % 64 & 1) != 0;
 }
+
+static inline void lad_option_mark_given(lad_options *options, lad_option_id id)
+{
+    options->given.words[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+/* Of which options are given, whatever their values. */
+static inline uint64_t lad_options_hash(const lad_options *options)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < LAD_COUNT_OF(options->given.words); i++)
+        hash = hash * 31 + options->given.words[i];
+    return hash;
+}
+
+/* A flag as 0 or 1, or a choice as the position of its word. */
+static inline int lad_option_chosen(const lad_option *option, const lad_options *options)
+{
+    const void *field = (const char *)options + option->offset;
+    return option->kind == LAD_OPTION_FLAG ? *(const bool *)field : *(const int *)field;
+}
+
+/* Checks a value and writes it to the option's field. */
+lad_status lad_option_decode(const lad_option *option, const msgpack_object *value, lad_options *options,
+                             lad_error *err);
 
 /* Whether least squares goes straight to the SVD. */
 static inline bool lad_options_choose_svd(const lad_options *options)

@@ -1,75 +1,11 @@
+#include "protocol/ops/plan.h"
+
 #include "protocol/ops/info.h"
-#include "protocol/ops/rules.h"
+#include "protocol/ops/shapes.h"
 
 #include <stdio.h>
 
 const char *const lad_report_names[LAD_REPORT_COUNT] = {"residual", "rcond", "jitter"};
-
-/* The position of an input among the op's named ones. */
-static int named_position(const lad_op *op, int input)
-{
-    int position = input < LAD_MAX_NAMED_INPUTS ? input : LAD_MAX_NAMED_INPUTS - 1;
-    while (position > 0 && !op->inputs[position])
-        position--;
-    return position;
-}
-
-static bool is_among(const lad_op *op, int input, uint32_t set)
-{
-    return (set >> named_position(op, input) & 1) != 0;
-}
-
-static lad_input_text input_name(const lad_op *op, int input)
-{
-    lad_input_text name;
-    if (op->max_inputs > LAD_MAX_NAMED_INPUTS)
-        snprintf(name.text, sizeof name.text, "input %d", input);
-    else
-        snprintf(name.text, sizeof name.text, "%s", op->inputs[input]);
-    return name;
-}
-
-lad_input_text lad_input_describe(const lad_plan *plan, int input)
-{
-    lad_input_text out = input_name(plan->op, input);
-    const size_t at = strlen(out.text);
-    snprintf(out.text + at, sizeof out.text - at, " of shape %s",
-             LAD_SHAPE_TEXT(&plan->inputs[input].tensor));
-    return out;
-}
-
-lad_status lad_plan_check_number(const char *name, lad_number number, lad_dtype dtype, lad_error *err)
-{
-    unsigned char element[LAD_MAX_ELEMENT_BYTES];
-    return lad_number_store(number, dtype, element, err) == LAD_OK ? LAD_OK
-                                                                   : lad_error_prefix(err, "%s", name);
-}
-
-lad_status lad_plan_broadcast(const lad_plan *plan, int *rank, int64_t shape[LAD_MAX_RANK], lad_error *err)
-{
-    *rank = 0;
-    for (int i = 0; i < plan->input_count; i++) {
-        const int own = plan->inputs[i].tensor.rank - plan->inputs[i].core_rank;
-        *rank = own > *rank ? own : *rank;
-    }
-    for (int axis = 0; axis < *rank; axis++) {
-        int source = 0;
-        shape[axis] = 1;
-        for (int i = 0; i < plan->input_count; i++) {
-            const lad_plan_input *input = &plan->inputs[i];
-            const int own = axis - *rank + input->tensor.rank - input->core_rank;
-            if (own < 0 || input->tensor.shape[own] == 1 || input->tensor.shape[own] == shape[axis])
-                continue;
-            if (shape[axis] != 1)
-                return LAD_REFUSE(err, "%s%s and %s do not broadcast",
-                                  plan->op->batched ? "the batches of " : "", LAD_INPUT_TEXT(plan, source),
-                                  LAD_INPUT_TEXT(plan, i));
-            shape[axis] = input->tensor.shape[own];
-            source = i;
-        }
-    }
-    return LAD_OK;
-}
 
 static lad_status refuse_dtype(const lad_op *op, const char *name, lad_dtype dtype, lad_error *err)
 {
@@ -82,6 +18,17 @@ static lad_status refuse_dtype(const lad_op *op, const char *name, lad_dtype dty
     return LAD_REFUSE(err, "%s has dtype %s, which is not one of %s", name, lad_dtype_label(dtype), allowed);
 }
 
+/* Of a mask, pivots or indices. */
+static lad_status check_own_dtype(const lad_op_operand *operand, lad_dtype dtype, lad_error *err)
+{
+    const lad_dtype wanted = lad_dtype_by_rule(operand->dtype, dtype);
+    const bool is_index = operand->dtype == LAD_AS_INDEX;
+    if (dtype == wanted || (is_index && dtype == LAD_I32))
+        return LAD_OK;
+    return LAD_REFUSE(err, "%s must have dtype %s%s, not %s", operand->name, is_index ? "i32 or " : "",
+                      lad_dtype_label(wanted), lad_dtype_label(dtype));
+}
+
 /* The dtype that the data inputs share. Bare numbers decide it only where there is no tensor. */
 static lad_status find_dtype(const lad_plan *plan, lad_dtype *dtype, lad_error *err)
 {
@@ -90,30 +37,31 @@ static lad_status find_dtype(const lad_plan *plan, lad_dtype *dtype, lad_error *
     *dtype = plan->input_count == 0 ? plan->options.dtype : LAD_F64;
     for (int i = 0; i < plan->input_count; i++) {
         const lad_plan_input *input = &plan->inputs[i];
+        const lad_op_operand *operand = lad_op_input(op, i);
         if (input->is_number) {
-            if (!is_among(op, i, op->number_inputs))
+            if (!operand->may_be_number)
                 return LAD_REFUSE(err, "%s must be a tensor or a name, not a bare number",
-                                  input_name(op, i).text);
+                                  lad_input_name(op, i).text);
             if (source < 0 && input->number.is_complex)
                 *dtype = LAD_C128;
-        } else if (is_among(op, i, op->data_inputs)) {
+        } else if (operand->dtype == LAD_AS_DATA) {
             if (source >= 0 && input->tensor.dtype != *dtype)
                 return LAD_REFUSE(err, "%s has dtype %s but %s has dtype %s; cast one of them",
-                                  input_name(op, source).text, lad_dtype_label(*dtype),
-                                  input_name(op, i).text, lad_dtype_label(input->tensor.dtype));
+                                  lad_input_name(op, source).text, lad_dtype_label(*dtype),
+                                  lad_input_name(op, i).text, lad_dtype_label(input->tensor.dtype));
             *dtype = input->tensor.dtype;
             source = source < 0 ? i : source;
+        } else {
+            LAD_TRY(check_own_dtype(operand, input->tensor.dtype, err));
         }
     }
     if (!lad_dtype_in(*dtype, op->dtypes))
-        return refuse_dtype(op, source < 0 ? "the result" : input_name(op, source).text, *dtype, err);
+        return refuse_dtype(op, source < 0 ? "the result" : lad_input_name(op, source).text, *dtype, err);
     return LAD_OK;
 }
 
-static lad_status prepare_inputs(lad_plan *plan, lad_error *err)
+static lad_status prepare_inputs(lad_plan *plan, lad_dtype dtype, lad_error *err)
 {
-    lad_dtype dtype;
-    LAD_TRY(find_dtype(plan, &dtype, err));
     for (int i = 0; i < plan->input_count; i++) {
         lad_plan_input *input = &plan->inputs[i];
         input->core_rank = 0;
@@ -121,7 +69,7 @@ static lad_status prepare_inputs(lad_plan *plan, lad_error *err)
             continue;
         input->tensor = (lad_tensor){.dtype = dtype};
         if (lad_number_store(input->number, dtype, input->element, err) != LAD_OK)
-            return lad_error_prefix(err, "%s", input_name(plan->op, i).text);
+            return lad_error_prefix(err, "%s", lad_input_name(plan->op, i).text);
     }
     return LAD_OK;
 }
@@ -151,12 +99,20 @@ static lad_status make(lad_plan *plan, lad_error *err)
         if ((*option)->required &&
             !lad_option_given(&plan->options, (lad_option_id)(*option - lad_option_table)))
             return LAD_REFUSE(err, "option %s is required", (*option)->name);
-    LAD_TRY(prepare_inputs(plan, err));
+    lad_dtype dtype;
+    LAD_TRY(find_dtype(plan, &dtype, err));
+    LAD_TRY(prepare_inputs(plan, dtype, err));
 
-    plan->output_count = lad_op_output_count(op, &plan->options);
-    for (int i = 0; i < plan->output_count; i++)
-        plan->outputs[i] = (lad_plan_output){0};
-    plan->sized_by_data = plan->may_retry = false;
+    const lad_op_form *form = lad_op_form_of(op, &plan->options);
+    plan->output_count = form->output_count;
+    for (int i = 0; i < form->output_count; i++) {
+        const lad_dtype_rule rule = form->outputs[i].dtype;
+        plan->outputs[i] = (lad_plan_output){.tensor.layout = form->outputs[i].layout};
+        plan->outputs[i].tensor.dtype =
+            lad_dtype_by_rule(rule, rule == LAD_AS_OPTION ? plan->options.dtype : dtype);
+    }
+    plan->sized_by_data = false;
+    plan->may_retry = op->may_retry;
     plan->batch_rank = 0;
     plan->batch_count = 1;
     plan->has_info = op->failure != LAD_OK;
@@ -164,7 +120,9 @@ static lad_status make(lad_plan *plan, lad_error *err)
     plan->reports[LAD_REPORT_RCOND] = plan->options.condition;
     plan->reports[LAD_REPORT_JITTER] = lad_option_given(&plan->options, LAD_OPT_JITTER);
     plan->flops = 0;
-    LAD_TRY(op->rule(plan, err));
+    LAD_TRY(lad_plan_shape(plan, form, err));
+    if (op->rule)
+        LAD_TRY(op->rule(plan, err));
     return check_outputs(plan, err);
 }
 
@@ -172,7 +130,8 @@ lad_status lad_plan_make(lad_plan *plan, lad_error *err)
 {
     lad_error unread;
     err = err ? err : &unread;
-    LAD_TRY(lad_op_check_input_count(plan->op, (size_t)plan->input_count, err));
+    if (plan->input_count < plan->op->min_inputs || plan->input_count > plan->op->max_inputs)
+        return lad_op_check_input_count(plan->op, (size_t)plan->input_count, err);
     return make(plan, err) == LAD_OK ? LAD_OK : lad_error_prefix(err, "%s", plan->op->name);
 }
 

@@ -1,53 +1,86 @@
+#include "protocol/ops/table.h"
+
 #include "protocol/ops/rules.h"
 
-/* The vocabulary of rows.inc. */
+#include <stdatomic.h>
+
+/* The vocabulary of rows.inc. First the operands, each of which may be followed by more of its fields. */
+#define m LAD_DIM_M
+#define n LAD_DIM_N
+#define k LAD_DIM_K
+#define r LAD_DIM_R
+/* clang-format off */
+#define TENSOR(label, ...) {.name = #label, __VA_ARGS__}
+#define SCALAR(label, ...) {.name = #label, __VA_ARGS__}
+#define VECTOR(label, length, ...) {.name = #label, .rank = 1, .dims = {length}, __VA_ARGS__}
+#define MATRIX(label, rows, columns, ...) {.name = #label, .rank = 2, .dims = {rows, columns}, __VA_ARGS__}
+#define SIDES(rows, ...) MATRIX(b, rows, k, .optional = k, __VA_ARGS__)
+#define AS(rule) .dtype = LAD_AS_##rule
+#define NUMBER .may_be_number = true
+#define COL .layout = LAD_COL_MAJOR
+
+#define COUNT(...) (int)LAD_COUNT_OF(((lad_op_operand[]){__VA_ARGS__}))
+#define AT_MOST(most, count) ((count) * (int)sizeof(char[(count) <= (most) ? 1 : -1]))
+#define SOME_OF(least, most, ...) .inputs = {__VA_ARGS__}, .min_inputs = (least), .max_inputs = (most), \
+                                  .named_inputs = AT_MOST(LAD_MAX_NAMED_INPUTS, COUNT(__VA_ARGS__))
+#define IN(...) SOME_OF(COUNT(__VA_ARGS__), COUNT(__VA_ARGS__), __VA_ARGS__)
+#define FORM(row, chosen, ...) {row, chosen, AT_MOST(LAD_MAX_OUTPUTS, COUNT(__VA_ARGS__)), {__VA_ARGS__}}
+#define WHEN(id, chosen, ...) FORM(O(id), chosen, __VA_ARGS__)
+#define ELSE(...) FORM(NULL, 0, __VA_ARGS__)
+#define FORMS(...) .forms = ((const lad_op_form[]){__VA_ARGS__})
+#define OUT(...) FORMS(ELSE(__VA_ARGS__))
+
 #define O(id) &lad_option_table[LAD_OPT_##id]
 #define OPTIONS(...) .options = ((const lad_option *const[]){__VA_ARGS__, NULL})
 #define NO_OPTIONS .options = ((const lad_option *const[]){NULL})
 #define RECEIPTS O(VERIFY), O(CONDITION)
-#define INPUTS(least, most, ...) .min_inputs = (least), .max_inputs = (most), .inputs = {__VA_ARGS__}
-#define FAMILY(id) .family = LAD_FAMILY_##id
 #define ITERATIVE .iterative = true, .failure = LAD_NO_CONVERGENCE
-#define OF_MATRIX INPUTS(1, 1, "a"), .data_inputs = 1, .dtypes = LAD_DTYPES_LAPACK, .batched = true
-#define OF_SYSTEM(a) INPUTS(2, 2, a, "b"), .data_inputs = 3, .dtypes = LAD_DTYPES_LAPACK, .batched = true
-#define OF_TENSOR(set) INPUTS(1, 1, "x"), .data_inputs = 1, .outputs = {"y"}, .dtypes = LAD_DTYPES_##set
-#define OF_NOTHING(set) .outputs = {"x"}, .dtypes = LAD_DTYPES_##set
-#define UNARY(kind) OF_TENSOR(LAPACK), .number_inputs = 1, NO_OPTIONS, .rule = lad_rule_##kind
-#define BINARY(set, kind)                                                                       \
-    INPUTS(2, 2, "x", "y"), .data_inputs = 3, .number_inputs = 3, .outputs = {"z"}, NO_OPTIONS, \
-                            .dtypes = LAD_DTYPES_##set, .rule = lad_rule_##kind
+#define SHAPED(by, set) .shaping = LAD_SHAPED_BY_##by, .dtypes = (set)
+#define BATCHED(set, kind) SHAPED(SIGNATURE, set), .batched = true, .family = LAD_FAMILY_##kind
+#define LAPACK LAD_DTYPES_LAPACK
+#define ANY LAD_DTYPES_ALL
+#define REDUCTION(id, set, result, cost)                                                       \
+    SHAPED(REDUCTION, set), IN(TENSOR(x)), OUT(TENSOR(y, AS(result))), .flops = (cost),        \
+    OPTIONS(O(AXES), O(KEEPDIMS)), .reduction = LAD_REDUCE_##id,                               \
+    .examples = "[...,m,n]; [...,m,n] axis=-2; [...,m,n] axis=[0,-1]"
+
+/* The rows of functions.h. One that takes integers takes halves too, which it computes with as f32. */
+#define OF_1(result) IN(TENSOR(x, NUMBER)), OUT(TENSOR(y, .dtype = (result))), .examples = "[...,m,n]"
+#define OF_2(result) IN(TENSOR(x, NUMBER), TENSOR(y, NUMBER)), OUT(TENSOR(z, .dtype = (result))), \
+                     .examples = "[...,m,n] [n]; [...,m,n] 2"
+#define FLOPS_CHEAP(result) ((result) == LAD_AS_DATA ? 10 : (result) == LAD_AS_BOOL ? 20 : 30)
+#define FLOPS_DIVIDES(result) 10
+#define FLOPS_CALLS(result) LAD_FLOPS_PER_CALL_OF_LIBM
+#define FUNCTION(op, id, arity, result, effort, text, real, cplx, integer)                                 \
+    {.name = #op, .summary = (text), OF_##arity(LAD_AS_##result), NO_OPTIONS, .function = LAD_FN_##id,     \
+     SHAPED(BROADCAST, LAD_TAKES_##real + LAD_TAKES_##cplx + LAD_TAKES_##integer +                         \
+                       (LAD_TAKES_##integer ? LAD_DTYPES_HALF : 0)),                                       \
+     .flops = FLOPS_##effort(LAD_AS_##result)},
+/* clang-format on */
 
 #define LAD_OP(op, text, ...) {.name = #op, .summary = (text), __VA_ARGS__},
 const lad_op lad_ops[] = {
 #include "protocol/ops/rows.inc"
-};
+    LAD_OP_FUNCTION_LIST(FUNCTION)};
 const size_t lad_op_count = LAD_COUNT_OF(lad_ops);
 
 const lad_op *lad_op_find(lad_text name)
 {
-    for (size_t i = 0; name.size > 0 && i < lad_op_count; i++)
-        if (name.data[0] == lad_ops[i].name[0] && lad_text_is(name, lad_ops[i].name))
-            return &lad_ops[i];
+    /* The row last found for each hash, so that the usual search does not grow with the table. */
+    static const lad_op *_Atomic recent[512];
+    if (name.size == 0)
+        return NULL;
+    const unsigned char *letters = (const unsigned char *)name.data;
+    const size_t hash =
+        letters[0] * 67U + letters[name.size / 2] * 29U + letters[name.size - 1] * 7U + name.size;
+    const lad_op *op = atomic_load_explicit(&recent[hash % LAD_COUNT_OF(recent)], memory_order_relaxed);
+    if (op && lad_text_is(name, op->name))
+        return op;
+    for (op = lad_ops; op < lad_ops + lad_op_count; op++) {
+        if (lad_text_is(name, op->name)) {
+            atomic_store_explicit(&recent[hash % LAD_COUNT_OF(recent)], op, memory_order_relaxed);
+            return op;
+        }
+    }
     return NULL;
-}
-
-int lad_op_output_count(const lad_op *op, const lad_options *options)
-{
-    if (!options->vectors || options->mode == LAD_MODE_R)
-        return 1;
-    int count = 1;
-    while (count < LAD_MAX_OUTPUTS && op->outputs[count])
-        count++;
-    return count;
-}
-
-lad_status lad_op_check_input_count(const lad_op *op, size_t count, lad_error *err)
-{
-    if (count >= (size_t)op->min_inputs && count <= (size_t)op->max_inputs)
-        return LAD_OK;
-    if (op->min_inputs != op->max_inputs)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s takes %d to %d inputs, not %zu", op->name,
-                        op->min_inputs, op->max_inputs, count);
-    return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s takes %d input%s, not %zu", op->name, op->min_inputs,
-                    op->min_inputs == 1 ? "" : "s", count);
 }

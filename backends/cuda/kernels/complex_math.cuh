@@ -56,7 +56,7 @@ LAD_DEVICE c128 quotient(c128 x, c128 y)
     return x_exponent == y_exponent ? q : times_power_of_two(q, y_exponent - x_exponent);
 }
 
-LAD_DEVICE c128 square_root(c128 z)
+LAD_DEVICE c128 complex_sqrt(c128 z)
 {
     if (is_zero(z))
         return {0, z.im};
@@ -80,7 +80,7 @@ LAD_DEVICE double log_modulus(c128 z)
     return log(modulus(in_range(z, exponent))) - exponent * LN_2;
 }
 
-LAD_DEVICE c128 logarithm(c128 z)
+LAD_DEVICE c128 complex_log(c128 z)
 {
     return {log_modulus(z), atan2(z.im, z.re)};
 }
@@ -111,7 +111,7 @@ LAD_DEVICE c128 times_exponential(c128 w, double exponent)
     return w;
 }
 
-LAD_DEVICE c128 exponential(c128 z)
+LAD_DEVICE c128 complex_exp(c128 z)
 {
     if (z.re == INFINITY && !isfinite(z.im))
         return {z.re, NAN};
@@ -131,6 +131,21 @@ LAD_DEVICE c128 sine_or_cosine(c128 z, bool cosine)
     return {absorbing_product(even, cosh(z.im)), absorbing_product(odd, sinh(z.im))};
 }
 
+LAD_DEVICE c128 complex_sin(c128 z)
+{
+    return sine_or_cosine(z, false);
+}
+
+LAD_DEVICE c128 complex_cos(c128 z)
+{
+    return sine_or_cosine(z, true);
+}
+
+LAD_DEVICE c128 operator/(c128 x, c128 y)
+{
+    return quotient(x, y);
+}
+
 /* As NumPy: x^0 is 1, 0^y is 0 where y's real part is positive, and small whole powers are products. */
 LAD_DEVICE c128 power(c128 x, c128 y)
 {
@@ -139,7 +154,7 @@ LAD_DEVICE c128 power(c128 x, c128 y)
     if (is_zero(x))
         return y.re > 0 ? c128{0, 0} : c128{NAN, NAN};
     if (y.im != 0 || !(fabs(y.re) < 100) || y.re != trunc(y.re))
-        return exponential(y * logarithm(x));
+        return complex_exp(y * complex_log(x));
     int left = (int)fabs(y.re);
     for (; left % 2 == 0; left /= 2)
         x = x * x;

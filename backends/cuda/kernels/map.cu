@@ -1,150 +1,123 @@
-/* MAP's arithmetic, and the choice among its kernels. */
+/* MAP's formulas, and the choice among its kernels. */
 #include "backends/cuda/kernels/map.cuh"
 
 #include "backends/cuda/kernels/complex_math.cuh"
+
+#include <type_traits>
 
 using namespace lad;
 
 namespace
 {
 
-/* The function is a switch that every thread takes alike, which costs less than waiting for memory. */
-template <class T> struct operands {
-    static constexpr int INPUTS = 2;
+/* Where a complex product fits, its terms can be out of range by a factor under 2. */
+template <class R> LAD_DEVICE complex<R> product(complex<R> x, complex<R> y)
+{
+    const complex<R> plain = x * y, by_halves = scaled(scaled(x, 0.5) * y, 2);
+    return {isinf(plain.re) ? by_halves.re : plain.re, isinf(plain.im) ? by_halves.im : plain.im};
+}
+
+/* powf may be four units off, even where the result is a whole number. */
+template <class R> LAD_DEVICE R power(R x, R y)
+{
+    return y == 2 ? x * x : (R)pow((double)x, (double)y);
+}
+
+/* The words of the formulas. */
+#define MATH(f) f
+#define CMATH(f) complex_##f
+#define RE(z) (z).re
+#define IM(z) (z).im
+#define OWN(f) f
+
+#define RESULT_DATA T
+#define RESULT_REAL real_of<T>
+#define RESULT_BOOL uint8_t
+#define PUT_IF(condition, formula) \
+    if constexpr (condition)       \
+        put(results[offset], formula);
+#define PUT_REAL(formula) PUT_IF(std::is_floating_point_v<T>, formula)
+#define PUT_COMPLEX(formula) PUT_IF(is_complex<T>, formula)
+#define PUT_INTEGER(formula) PUT_IF(std::is_integral_v<T>, formula)
+#define PUT_NONE
+#define CASE(name, id, inputs, result, effort, summary, real, cplx, integer)      \
+    case LAD_FN_##id:                                                             \
+        if constexpr ((LAD_EFFORT_##effort == LAD_EFFORT_CHEAP) == CHEAP) {       \
+            [[maybe_unused]] auto *results = static_cast<RESULT_##result *>(out); \
+            PUT_##real PUT_##cplx PUT_##integer                                   \
+        }                                                                         \
+        break;
+
+template <class To, class From> LAD_DEVICE void put(To &place, From value)
+{
+    if constexpr (is_complex<From>)
+        place = convert<To>(value);
+    else
+        place = (To)value;
+}
+
+/* The function is a switch that every thread takes alike, which costs less than waiting for memory. The CHEAP
+ * ones have a kernel of their own, which needs few registers. The others compute c64 as c128. */
+template <class T, bool CHEAP> struct formulas {
+    static constexpr int INPUTS = 2,
+                         DEPTH = (sizeof(T) > 8 || (!CHEAP && is_complex<T>) ? 1 : 2) * (CHEAP ? 2 : 1);
     lad_function function;
+    bool is_bool; /* then any byte but 0 is 1 */
     void *out;
-    input<T> x, y;
+    input<T> xs, ys;
 
     LAD_DEVICE pair<T> load(const int64_t *offsets) const
     {
-        return {x.at(offsets[0]), y.at(offsets[1])};
+        return {xs.at(offsets[0]), ys.at(offsets[1])};
     }
 
-    template <class Result> LAD_DEVICE void put(int64_t offset, Result result) const
+    LAD_DEVICE auto operand(T stored) const
     {
-        static_cast<Result *>(out)[offset] = result;
+        if constexpr (is_complex<T> && !CHEAP)
+            return convert<c128>(stored);
+        else if constexpr (std::is_same_v<T, uint8_t>)
+            return (T)(is_bool ? stored != 0 : stored);
+        else
+            return stored;
     }
-};
 
-/* Where a complex product fits, its terms can be out of range by a factor under 2. */
-template <class T> LAD_DEVICE T product(T x, T y)
-{
-    const T plain = x * y;
-    if constexpr (is_complex<T>) {
-        const T by_halves = scaled(scaled(x, 0.5) * y, 2);
-        return {isinf(plain.re) ? by_halves.re : plain.re, isinf(plain.im) ? by_halves.im : plain.im};
-    } else {
-        return plain;
-    }
-}
-
-/* The functions of a few instructions. They have a kernel of their own, which needs few registers. */
-template <class T> struct cheap : operands<T> {
-    static constexpr int DEPTH = sizeof(T) > 8 ? 2 : 4;
-    static constexpr bool WAITS_FOR_MEMORY = true;
-
-    LAD_DEVICE void store(int64_t offset, pair<T> in) const
+    LAD_DEVICE void store([[maybe_unused]] int64_t offset, pair<T> in) const
     {
-        const T a = in.x, b = in.y;
-        switch (this->function) {
-        case LAD_FN_ADD:
-            return this->put(offset, a + b);
-        case LAD_FN_SUBTRACT:
-            return this->put(offset, a - b);
-        case LAD_FN_MULTIPLY:
-            return this->put(offset, product(a, b));
-        case LAD_FN_NEGATIVE:
-            return this->put(offset, -a);
-        case LAD_FN_CONJ:
-            return this->put(offset, conjugate(a));
-        case LAD_FN_ABS:
-            return this->put(offset, modulus(a));
-        case LAD_FN_REAL:
-            return this->put(offset, real(a));
-        case LAD_FN_IMAG:
-            return this->put(offset, imaginary(a));
-        case LAD_FN_ISFINITE:
-            return this->put(offset, (uint8_t)is_finite(a));
-        case LAD_FN_MAXIMUM:
-            return this->put(offset, real(a) >= real(b) || isnan(real(a)) ? a : b);
-        case LAD_FN_MINIMUM:
-            return this->put(offset, real(a) <= real(b) || isnan(real(a)) ? a : b);
-        default:
-            return this->put(offset, (uint8_t)(real(a) < real(b)));
+        [[maybe_unused]] const auto x = operand(in.x), y = operand(in.y);
+        switch (function) {
+            LAD_FUNCTION_LIST(CASE)
+        LAD_CASES_WITHOUT_FORMULA:
+            break;
         }
     }
 };
 
-template <class R> LAD_DEVICE R evaluate(lad_function function, R x, R y)
+template <class T, bool CHEAP>
+cudaError_t launch_formulas(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args)
 {
-    switch (function) {
-    case LAD_FN_DIVIDE:
-        return x / y;
-    case LAD_FN_POWER: /* powf may be four units off, even where the result is a whole number */
-        return y == 2 ? x * x : (R)pow((double)x, (double)y);
-    case LAD_FN_SQRT:
-        return sqrt(x);
-    case LAD_FN_EXP:
-        return exp(x);
-    case LAD_FN_LOG:
-        return log(x);
-    case LAD_FN_SIN:
-        return sin(x);
-    case LAD_FN_COS:
-        return cos(x);
-    default:
-        return x == 0 ? 1 : x / fabs(x);
-    }
+    const formulas<T, CHEAP> operation = {args.function, dtype == LAD_BOOL, args.out.data,
+                                          input_of<T>(args, 0), input_of<T>(args, 1)};
+    if constexpr (CHEAP && !std::is_integral_v<T>)
+        if (crossing_dimension(args) >= 0)
+            return launch_tiled_map(stream, args, operation);
+    return launch_map(stream, args, operation);
 }
 
-LAD_DEVICE c128 evaluate(lad_function function, c128 x, c128 y)
+/* As with_type, for LAD_DTYPES_EXACT too. */
+template <class Use> cudaError_t with_formula_type(lad_dtype dtype, Use use)
 {
-    switch (function) {
-    case LAD_FN_DIVIDE:
-        return quotient(x, y);
-    case LAD_FN_POWER:
-        return power(x, y);
-    case LAD_FN_SQRT:
-        return square_root(x);
-    case LAD_FN_EXP:
-        return exponential(x);
-    case LAD_FN_LOG:
-        return logarithm(x);
-    case LAD_FN_PHASE:
-        return phase(x);
-    default:
-        return sine_or_cosine(x, function == LAD_FN_COS);
-    }
+    if (!lad_dtype_in(dtype, LAD_DTYPES_EXACT))
+        return with_type(dtype, use);
+    const auto by_sign = [&](auto word) {
+        return dtype <= LAD_I64 ? use(std::make_signed_t<decltype(word)>{}) : use(word);
+    };
+    return with_narrow_word(lad_dtype_bytes(dtype), by_sign);
 }
 
-LAD_DEVICE c64 evaluate(lad_function function, c64 x, c64 y)
-{
-    return convert<c64>(evaluate(function, convert<c128>(x), convert<c128>(y)));
-}
-
-template <class T> struct elementary : operands<T> {
-    static constexpr int DEPTH = is_complex<T> ? 1 : 2;
-    static constexpr bool WAITS_FOR_MEMORY = false;
-
-    LAD_DEVICE void store(int64_t offset, pair<T> in) const
-    {
-        this->put(offset, evaluate(this->function, in.x, in.y));
-    }
-};
-
-template <template <class> class Family>
-cudaError_t launch_family(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args)
-{
-    return with_type(dtype, [&](auto zero) {
-        using T = decltype(zero);
-        const Family<T> operation = {
-            {args.function, args.out.data, input_of<T>(args, 0), input_of<T>(args, 1)}};
-        if constexpr (Family<T>::WAITS_FOR_MEMORY)
-            if (crossing_dimension(args) >= 0)
-                return launch_tiled_map(stream, args, operation);
-        return launch_map(stream, args, operation);
-    });
-}
+/* Whether any function that is not cheap takes integers, which otherwise need no such kernel. */
+#define OR_COSTLY_ON_INTEGERS(name, id, inputs, result, effort, summary, real, cplx, integer) \
+    || (LAD_EFFORT_##effort != LAD_EFFORT_CHEAP && LAD_TAKES_##integer != 0)
+constexpr bool INTEGERS_MAY_COST = false LAD_FUNCTION_LIST(OR_COSTLY_ON_INTEGERS);
 
 } // namespace
 
@@ -152,26 +125,17 @@ cudaError_t lad_kernel_map(cudaStream_t stream, const lad_call *call)
 {
     const lad_map_args &args = *call->map;
     const lad_dtype dtype = call->dtype;
-    switch (args.function) {
-    case LAD_FN_COPY:
-    case LAD_FN_WHERE:
-    case LAD_FN_OR_ELSE:
+    if (args.function == LAD_FN_COPY || args.function == LAD_FN_WHERE)
         return map_moves(stream, dtype, args);
-    case LAD_FN_CAST:
+    if (args.function == LAD_FN_CAST)
         return map_cast(stream, dtype, args);
-    case LAD_FN_DIVIDE:
-    case LAD_FN_POWER:
-    case LAD_FN_SQRT:
-    case LAD_FN_EXP:
-    case LAD_FN_LOG:
-    case LAD_FN_SIN:
-    case LAD_FN_COS:
-    case LAD_FN_PHASE:
-        return launch_family<elementary>(stream, dtype, args);
-    default:
-        if (args.function == LAD_FN_CONJ && crossing_dimension(args) >= 0)
-            return map_transposing(stream, lad_dtype_bytes(dtype), args,
-                                   lad_dtype_in(dtype, LAD_DTYPES_COMPLEX));
-        return launch_family<cheap>(stream, dtype, args);
-    }
+    if (args.function == LAD_FN_CONJ && crossing_dimension(args) >= 0)
+        return map_transposing(stream, lad_dtype_bytes(dtype), args, lad_dtype_in(dtype, LAD_DTYPES_COMPLEX));
+    return with_formula_type(dtype, [&](auto zero) {
+        using T = decltype(zero);
+        if constexpr (!std::is_integral_v<T> || INTEGERS_MAY_COST)
+            if (lad_function_facts_of(args.function).effort != LAD_EFFORT_CHEAP)
+                return launch_formulas<T, false>(stream, dtype, args);
+        return launch_formulas<T, true>(stream, dtype, args);
+    });
 }

@@ -10,7 +10,7 @@
 namespace lad
 {
 
-/* The functions that need no arithmetic: COPY, WHERE and OR_ELSE; and CAST. */
+/* The functions that need no arithmetic: COPY and WHERE; and CAST. */
 cudaError_t map_moves(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args);
 cudaError_t map_cast(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args);
 

@@ -40,22 +40,6 @@ template <class W> struct where {
     }
 };
 
-struct or_else {
-    static constexpr int INPUTS = 2, DEPTH = 1;
-    int32_t *out;
-    input<int32_t> x, y;
-
-    LAD_DEVICE pair<int32_t> load(const int64_t *offsets) const
-    {
-        return {x.at(offsets[0]), y.at(offsets[1])};
-    }
-
-    LAD_DEVICE void store(int64_t offset, pair<int32_t> in) const
-    {
-        out[offset] = in.x ? in.x : in.y;
-    }
-};
-
 bool comes_in_pairs(const lad_strided &x, int rank, size_t bytes)
 {
     if (!x.data)
@@ -236,10 +220,6 @@ cudaError_t lad::map_transposing(cudaStream_t stream, size_t element_bytes, cons
 cudaError_t lad::map_moves(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args)
 {
     const size_t bytes = lad_dtype_bytes(dtype);
-    if (args.function == LAD_FN_OR_ELSE)
-        return launch_map(stream, args,
-                          or_else{static_cast<int32_t *>(args.out.data), input_of<int32_t>(args, 0),
-                                  input_of<int32_t>(args, 1)});
     if (args.function == LAD_FN_WHERE)
         return with_word(bytes, [&](auto word) {
             using W = decltype(word);

@@ -51,6 +51,15 @@ template <class Use> cudaError_t with_word(size_t bytes, Use use)
     return bytes == 1 ? use(uint8_t{}) : bytes == 2 ? use(uint16_t{}) : with_wide_word(bytes, use);
 }
 
+/* 1, 2, 4 or 8. */
+template <class Use> cudaError_t with_narrow_word(size_t bytes, Use use)
+{
+    return bytes == 1   ? use(uint8_t{})
+           : bytes == 2 ? use(uint16_t{})
+           : bytes == 4 ? use(uint32_t{})
+                        : use(uint64_t{});
+}
+
 /* A real type drops the imaginary part. */
 template <class T, class R> LAD_DEVICE T make(R re, R im = 0)
 {

@@ -144,10 +144,7 @@ lad_stack lad_stack_mapped(lad_exec *x, lad_function function, int input_count, 
         shape.rows = lad_joint_extent(shape.rows, in[i].rows);
         shape.cols = lad_joint_extent(shape.cols, in[i].cols);
     }
-    if (function == LAD_FN_LESS || function == LAD_FN_ISFINITE)
-        shape.dtype = LAD_BOOL;
-    else if (function == LAD_FN_ABS || function == LAD_FN_REAL || function == LAD_FN_IMAG)
-        shape.dtype = lad_dtype_real(shape.dtype);
+    shape.dtype = lad_dtype_by_rule(lad_function_facts_of(function).result, shape.dtype);
     const lad_stack out = lad_stack_like(x, shape);
     lad_stack_map(x, function, out, input_count, in);
     return out;

@@ -28,7 +28,8 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 static lad_list *bucket_of(const lad_core_job *job)
 {
     const lad_plan *plan = &job->task.plan;
-    uint64_t hash = mix(mix(mix(0, (uintptr_t)job->user), (uintptr_t)plan->op), plan->options.given);
+    uint64_t hash =
+        mix(mix(mix(0, (uintptr_t)job->user), (uintptr_t)plan->op), lad_options_hash(&plan->options));
     hash = mix(hash, (uint64_t)job->in_queue.rank);
     for (int i = 0; i < plan->input_count; i++)
         hash = mix(hash, is_stackable(plan, i) ? lad_tensor_size(&plan->inputs[i].tensor)
@@ -77,7 +78,8 @@ static bool are_alike(const lad_core_job *first, const lad_core_job *second)
 {
     const lad_plan *a = &first->task.plan, *b = &second->task.plan;
     bool alike = first->user == second->user && first->in_queue.rank == second->in_queue.rank &&
-                 a->op == b->op && a->input_count == b->input_count && a->options.given == b->options.given;
+                 a->op == b->op && a->input_count == b->input_count &&
+                 memcmp(&a->options.given, &b->options.given, sizeof a->options.given) == 0;
     for (int i = 0; alike && i < a->input_count; i++)
         alike = lad_tensors_match(&a->inputs[i].tensor, &b->inputs[i].tensor) &&
                 a->inputs[i].tensor.layout == b->inputs[i].tensor.layout;

@@ -71,7 +71,8 @@ static const lad_forecast *forecast_of(lad_costs *costs, const lad_plan *plan, c
 {
     uint64_t hash;
     memcpy(&hash, &plan->flops, sizeof hash);
-    hash = (hash ^ hash >> 32 ^ (uintptr_t)plan->op ^ plan->options.given) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32 ^ (uintptr_t)plan->op ^ lad_options_hash(&plan->options)) *
+           UINT64_C(0x9e3779b97f4a7c15);
     const size_t place = (hash >> (64 - LAD_CACHED_FORECAST_BITS)) + (size_t)device->index;
     lad_cached_forecast *cached = &costs->cache[place % LAD_COUNT_OF(costs->cache)];
     if (cached->device == device && is_of(cached, plan))

@@ -155,7 +155,7 @@ lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *sp
 lad_job_spec lad_copying_spec(const lad_session *session)
 {
     lad_job_spec spec = {.op = lad_op_find(lad_text_of("slice")), .most_sent_bytes = SIZE_MAX};
-    spec.options.given = UINT64_C(1) << LAD_OPT_RANGES; /* with no range, so all of it */
+    lad_option_mark_given(&spec.options, LAD_OPT_RANGES); /* with no range, so all of it */
     lad_decode_devices(session, NULL, &spec.devices, NULL);
     return spec;
 }

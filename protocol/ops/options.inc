@@ -1,0 +1,53 @@
+/* One row for each option: LAD_OPTION(ID, its lad_option). Rows may share a name, if no op has both. */
+/* clang-format off */
+LAD_OPTION(TRANS_A, CHOICE(trans_a, "use a as it is, transposed or conjugate-transposed (n)", "n", "t", "c"))
+LAD_OPTION(TRANS_B, CHOICE(trans_b, "use b as it is, transposed or conjugate-transposed (n)", "n", "t", "c"))
+LAD_OPTION(ALPHA, PLAIN(NUMBER, alpha, "multiplies the product or the solution (1)"))
+LAD_OPTION(BETA, PLAIN(NUMBER, beta, "multiplies c (1)"))
+LAD_OPTION(PRECISION, CHOICE(precision,
+           "fast lets a GPU round to TF32 or bf16 inside (full)", "full", "fast"))
+LAD_OPTION(UPPER, PLAIN(FLAG, upper, "use the upper triangle instead of the lower (false)"))
+LAD_OPTION(SIDE, CHOICE(side, "left solves a x = b, right solves x a = b (left)", "left", "right"))
+LAD_OPTION(TRANS, CHOICE(trans,
+           "use the matrix as it is, transposed or conjugate-transposed (n)", "n", "t", "c"))
+LAD_OPTION(UNIT_DIAGONAL, PLAIN(FLAG, unit_diagonal, "take the diagonal to be ones, unread (false)"))
+LAD_OPTION(ASSUME, CHOICE(assume,
+           "positive uses Cholesky on the lower triangle (general)", "general", "positive"))
+LAD_OPTION(MODE, CHOICE(mode,
+           "complete gives a square q, r gives r alone (reduced)", "reduced", "complete", "r"))
+LAD_OPTION(DRIVER, CHOICE(driver,
+           "auto is QR, and SVD where the rank is deficient (auto)", "auto", "qr", "svd"))
+LAD_OPTION(RCOND, PLAIN(REAL, rcond,
+           "use SVD, dropping singular values up to this share of the largest (none)"))
+LAD_OPTION(VECTORS, PLAIN(FLAG, vectors, "false gives the values alone (true)"))
+LAD_OPTION(FULL, PLAIN(FLAG, full, "give square u and vh (false)"))
+LAD_OPTION(VERIFY, PLAIN(FLAG, verify, "report each matrix's scaled residual; under 30 is good (false)"))
+LAD_OPTION(CONDITION, PLAIN(FLAG, condition,
+           "report an estimate of each reciprocal condition number (false)"))
+LAD_OPTION(STRICT, PLAIN(FLAG, strict,
+           "refuse a system that is singular to working precision, or a matrix that is not "
+           "Hermitian or triangular as assumed (true on the command line)"))
+LAD_OPTION(JITTER, PLAIN(REAL, jitter,
+           "add this to the diagonal of a matrix that fails, tenfold at each new try (none)"))
+LAD_OPTION(JITTER_TRIES, PLAIN(INTEGER, jitter_tries, "how many jitters to try (6)", .least = 1, .most = 20))
+LAD_OPTION(AXES, OPTION("axis", AXES, axes,
+           "the axes to reduce (all)", .least = -INT32_MAX, .most = INT32_MAX))
+LAD_OPTION(KEEPDIMS, PLAIN(FLAG, keepdims, "keep reduced axes, with extent 1 (false)"))
+LAD_OPTION(CONJUGATE, PLAIN(FLAG, conjugate, "conjugate as well (false)"))
+LAD_OPTION(SHAPE, PLAIN(SHAPE, shape, "the result's shape (required)", .most = INT64_MAX, .required = true))
+LAD_OPTION(NEW_SHAPE, PLAIN(SHAPE, shape,
+           "the result's shape; one extent may be -1 (required)", .least = -1, .most = INT64_MAX, .required = true))
+LAD_OPTION(RANGES, PLAIN(RANGES, ranges, "start and stop for each leading axis (required)", .required = true))
+LAD_OPTION(AXIS, PLAIN(INTEGER, axis, "the axis to join along (0)", .least = -INT32_MAX, .most = INT32_MAX))
+LAD_OPTION(DTYPE, PLAIN(DTYPE, dtype, "the result's dtype (f64)"))
+LAD_OPTION(NEW_DTYPE, PLAIN(DTYPE, dtype, "the result's dtype (required)", .required = true))
+LAD_OPTION(VALUE, PLAIN(NUMBER, value, "the value of every element (0)"))
+LAD_OPTION(DISTRIBUTION, CHOICE(distribution,
+           "standard normal, or uniform in [0, 1) (normal)", "normal", "uniform"))
+LAD_OPTION(SEED, PLAIN(INTEGER, seed, "equal seeds give equal numbers (a fresh one, which is reported)"))
+LAD_OPTION(VALIDATE, PLAIN(FLAG, validate, "refuse indices that are out of order or repeated (true)"))
+LAD_OPTION(DUPLICATES, CHOICE(duplicates,
+           "what a repeated index gets when not validating (last)", "last", "sum"))
+LAD_OPTION(MAX_ENTRIES, PLAIN(INTEGER, max_entries,
+           "refuse a result with more entries (no limit)", .most = INT64_MAX))
+/* clang-format on */
