@@ -5,3 +5,8 @@ if(TARGET linalgd_cuda_sim)
     target_compile_definitions(test_gpu_workspaces PRIVATE SIMULATED_MODULE="$<TARGET_FILE:linalgd_cuda_sim>")
     add_dependencies(test_gpu_workspaces linalgd_cuda_sim)
 endif()
+
+add_executable(describe_ops describe.c)
+target_link_libraries(describe_ops PRIVATE lad_protocol)
+add_test(NAME op_tables COMMAND ${LINALGD_PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/generate-ops --check
+         $<TARGET_FILE:describe_ops>)

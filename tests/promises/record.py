@@ -1,5 +1,8 @@
 #!/usr/bin/python3 -B
-"""Replaces each `?` line in version-1/ with what the daemon answers there. No other line is ever changed."""
+"""Replaces each `?` line in version-1/ with what the daemon answers there. No other line is ever changed.
+
+First it appends a conversation for each op that has none, made of the examples in the op's row.
+"""
 
 import sys
 from pathlib import Path
@@ -8,6 +11,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import notation  # noqa: E402
 from conversation import FILES, read, staged  # noqa: E402
+from op_examples import TABLE, variations  # noqa: E402
+from wire import encode  # noqa: E402
 
 # Times, the daemon's identity, and what follows from its hardware, allocator and tuning.
 VARYING = {"instance", "server", "model", "spilled", "busy_us", "workers", "used", "cached", "memory_used"}
@@ -70,6 +75,21 @@ def record(path):
     path.write_text("".join(f"{line}\n" for lines in text for line in lines))
 
 
+def conversation_of(op):
+    yield f"\n== {op}\n"
+    for number, (_, inputs, options) in enumerate(variations(op, m=3, n=2, k=2), 1):
+        sent = [abstract(encode(one), set()) if hasattr(one, "shape") else one for one in inputs]
+        args = {"op": op, "inputs": sent, **({"options": options} if options else {})}
+        yield f"> {notation.dump([0, number, 'run', [args]])}\n?\n"
+
+
+def add_new_ops(path):
+    recorded = "".join(file.read_text() for file in FILES)
+    with path.open("a") as out:
+        out.writelines(line for op in TABLE if f'"op":"{op}"' not in recorded for line in conversation_of(op))
+
+
 if __name__ == "__main__":
+    add_new_ops(Path(__file__).parent / "version-1/tensor-ops.txt")
     for file in FILES:
         record(file)

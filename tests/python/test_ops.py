@@ -3,60 +3,59 @@
 import numpy as np
 import pytest
 from differential import definite, sample
+from op_examples import TABLE, examples, variations
 
 SQUARES, TALL, COLUMNS = definite((2, 3, 3)), sample((2, 5, 3)), sample((4, 1, 3, 2))
+# Beyond the table's examples: promotion, batches that broadcast, and options as Python spells them.
 CASES = [
-    *((op, [SQUARES], {}) for op in "cholesky inv slogdet eigh eig".split()),
-    *((op, [TALL], {}) for op in "lu qr pinv svd diagonal transpose sum norm dense_to_sparse".split()),
-    *((op, [TALL * 1j], {}) for op in "negative conj sqrt exp log sin cos abs real imag isfinite".split()),
-    *((op, [abs(TALL), 2], {}) for op in "add subtract multiply divide power maximum minimum".split()),
     *(
         (op, [SQUARES, b], {})
         for op in "matmul solve triangular_solve cholesky_solve lstsq".split()
         for b in (COLUMNS, sample((3,), "float32"))
     ),
     ("matmul", [TALL, TALL[0], SQUARES], {"trans_a": "t", "alpha": np.float32(2)}),
+    ("matmul", [SQUARES[0], SQUARES[0], COLUMNS[..., :1]], {}),
     ("matmul", [sample((3,), "complex64"), TALL], {"trans_a": "c", "trans_b": "t", "alpha": 1j}),
-    ("triangular_solve", [SQUARES, TALL], {"side": "right"}),
     ("lu_solve", [SQUARES[0], np.array([[1, 2, 3], [3, 2, 3]]), COLUMNS], {}),
-    ("qr", [TALL], {"mode": "complete"}),
-    ("qr", [TALL], {"mode": "r"}),
-    ("svd", [TALL], {"full": True}),
-    *((op, [SQUARES], {"vectors": False}) for op in ("svd", "eigh", "eig")),
     ("sum", [TALL], {"axis": (0, -1), "keepdims": True}),
     ("norm", [sample((2, 3), "int8")], {"axis": 1}),
     ("add", [1, 2], {}),
     ("where", [TALL > 0, 1, sample((3,), "int8")], {}),
-    ("sqdist", [TALL, SQUARES[0]], {}),
-    ("add_diagonal", [TALL[0], SQUARES[0]], {}),
-    ("add_diagonal", [TALL, 0.5], {}),
-    ("reshape", [TALL], {"shape": (-1, 2)}),
     ("slice", [TALL], {"ranges": [None, (-3, 99)]}),
-    ("concatenate", [TALL, SQUARES], {"axis": -2}),
     ("cast", [TALL], {"dtype": np.int16}),
-    ("cast", [TALL], {"dtype": "f16"}),
     ("full", [], {"shape": 3, "value": 2, "dtype": "f32"}),
-    ("eye", [], {"shape": (2, 3, 3)}),
     ("random", [], {"shape": (2,), "dtype": complex, "seed": 1}),
     ("sparse_to_dense", [[[0, 1], [1, 0]], np.float32([5, 6]), -1], {"shape": (2, 2)}),
 ]
+RECEIPTS = {"verify", "condition", "jitter"}  # which `run` cannot give
 
 
 def as_tuple(outputs):
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
-def test_the_cases_cover_every_op(box):
-    assert {case[0] for case in CASES} == set(box.hello["ops"])
-
-
-@pytest.mark.parametrize("op, inputs, options", CASES, ids=[case[0] for case in CASES])
-def test_submit_foresees_what_run_gives(box, op, inputs, options):
+def assert_submit_foresees_what_run_gives(box, op, inputs, options):
     fetched = as_tuple(box.run(op, *inputs, **options))
     kept = as_tuple(box.submit(op, *inputs, **options))
     assert [(one.shape, one.dtype) for one in kept] == [(one.shape, one.dtype) for one in fetched]
     for far, near in zip(kept, fetched):
         np.testing.assert_allclose(far, near, atol=1e-12)
+
+
+def test_the_table_has_every_op(box):
+    assert set(TABLE) == set(box.hello["ops"])
+
+
+@pytest.mark.parametrize("op", TABLE)
+def test_the_shapes_of_the_examples(box, op):
+    for job in variations(op) + examples(op, batch=(), dtype="c8" if TABLE[op]["complex"] else "f4"):
+        if not RECEIPTS & set(job.options):
+            assert_submit_foresees_what_run_gives(box, *job)
+
+
+@pytest.mark.parametrize("op, inputs, options", CASES, ids=[case[0] for case in CASES])
+def test_the_shapes_of_other_cases(box, op, inputs, options):
+    assert_submit_foresees_what_run_gives(box, op, inputs, options)
 
 
 def test_run_gives_arrays_of_ones_own(box):

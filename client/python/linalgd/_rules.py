@@ -1,10 +1,12 @@
 """The shapes and dtypes of each op's outputs, so that nothing waits to learn them.
 
-A rule refuses what it cannot give a shape for, as NumPy would. All else is the daemon's to judge.
+They follow from the op's row in _op_table.py, as in protocol/ops/shapes.c. A rule refuses what it cannot give
+a shape for, as NumPy would. All else is the daemon's to judge.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -13,11 +15,11 @@ from typing import Any, Callable
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._tensors import BOOL, DTYPES, I32, DType, Shape, real_dtype
+from ._op_table import OPS, Operand
+from ._tensors import DTYPES, I64, DType, Shape, real_dtype
 
 Options = dict[str, Any]
 Outputs = list[tuple[Shape, DType]]
-Rule = Callable[[Sequence[Shape], DType, Options], Outputs]
 
 # NumPy 2 has moved it.
 AxisError: Any = getattr(np, "exceptions", np).AxisError
@@ -89,119 +91,60 @@ def squares(shape: Shape) -> tuple[Shape, int]:
     return batch, rows
 
 
-def _matmul(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    a, b = shapes[:2]
-    if not a or not b:
-        raise ValueError("matmul: an operand has no dimensions; multiply by a scalar with *")
-    left = a[-2:] if options.get("trans_a") in (None, "n") else a[:-3:-1]
-    right = b[-2:] if options.get("trans_b") in (None, "n") else b[:-3:-1]
-    if left[-1] != right[0]:
-        raise ValueError(f"matmul: shapes {a} and {b} do not match: {left[-1]} is not {right[0]}")
-    return [(broadcast(a[:-2], b[:-2]) + left[:-1] + right[1:], dtype)]
+def _dtype(rule: str, data: DType, options: Options) -> DType:
+    if rule == "data":
+        return data
+    if rule == "option":
+        return DTYPES[options["dtype"]]
+    if rule in ("real", "complex"):
+        return real_dtype(data) if rule == "real" else np.promote_types(data, np.complex64)
+    return I64 if rule == "index" else DTYPES[rule]
 
 
-def _solution(a: Shape, b: Shape, from_right: bool = False) -> Shape:
-    batch, rows, columns = matrices(a)
-    if not b or b[-1 if from_right or len(b) == 1 else -2] != rows:
-        raise ValueError(f"a right-hand side of shape {b} does not match a matrix of shape {a}")
-    if len(b) == 1:
-        return (*batch, columns)
-    return broadcast(batch, b[:-2]) + (b[-2:] if from_right else (columns, b[-1]))
+def _core(operand: Operand, options: Options, absent: str) -> list[str]:
+    name, default = operand.transposed_by or ("", None)
+    dims = operand.dims if options.get(name) in (None, default) else operand.dims[::-1]
+    return [dim for dim in dims if dim not in absent]
 
 
-def _solve(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    batch, order = squares(shapes[0])
-    if len(shapes) == 3:
-        batch = broadcast(batch, shapes[1][:-1])
-    return [(_solution((*batch, order, order), shapes[-1], options.get("side") == "right"), dtype)]
+@functools.lru_cache(maxsize=1024)
+def _by_signature(name: str, shapes: tuple[Shape, ...], dtype: DType, choices: tuple[Any, ...]) -> Outputs:
+    op, options = OPS[name], dict(zip(_SHAPING_OPTIONS[name], choices))
+    extents: dict[str, int] = {}
+    absent, batches = "", []
+    for operand, shape in zip(op.inputs, shapes):
+        if operand.optional and not shape:
+            raise ValueError(f"{name}: an operand has no dimensions; multiply by a scalar with *")
+        if operand.optional and len(shape) == 1:
+            absent += operand.optional
+        dims = _core(operand, options, absent)
+        if len(dims) == 2 and not operand.broadcasts:
+            (squares if dims[0] == dims[1] else matrices)(shape)
+        batches.append(shape[: -len(dims) or None])
+        for dim, extent in zip(reversed(dims), reversed(shape)):
+            if extents.setdefault(dim, extent) != extent and operand.optional:
+                listed = " and ".join(map(str, shapes))
+                raise ValueError(f"{name}: shapes {listed} do not match: {extents[dim]} is not {extent}")
+    extents["r"] = min(shapes[0][-2:], default=0)
+    outputs = next((those for key, value, those in op.forms if options[key] == value), op.outputs)
+    batch = broadcast(*batches)
+    return [
+        ((*batch, *(extents[dim] for dim in _core(one, options, absent))), _dtype(one.dtype, dtype, options))
+        for one in outputs
+    ]
 
 
-def _lstsq(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    a, b = shapes
-    return [(_solution(a, b), dtype), (broadcast(a[:-2], b[:-2]), I32)]
+def _reduction(shapes: Sequence[Shape], options: Options) -> Shape:
+    return reduced(shapes[0], axis_indices(options.get("axis"), len(shapes[0])), options.get("keepdims"))
 
 
-def _pinv(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    return [((*batch, n, m), dtype), (batch, I32)]
-
-
-def _square(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    squares(shapes[0])
-    return [(shapes[0], dtype)]
-
-
-def _lu(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    return [(shapes[0], dtype), ((*batch, min(m, n)), I32)]
-
-
-def _slogdet(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch = squares(shapes[0])[0]
-    return [(batch, dtype), (batch, real_dtype(dtype))]
-
-
-def _qr(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    inner = m if options.get("mode") == "complete" else min(m, n)
-    outputs = [((*batch, m, inner), dtype), ((*batch, inner, n), dtype)]
-    return outputs[1:] if options.get("mode") == "r" else outputs
-
-
-def _eigh(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    batch, n = squares(shapes[0])
-    return [((*batch, n), real_dtype(dtype)), (shapes[0], dtype)][: 2 if options.get("vectors", True) else 1]
-
-
-def _eig(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    return [(shape, np.promote_types(dtype, np.complex64)) for shape, _ in _eigh(shapes, dtype, options)]
-
-
-def _svd(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    values = ((*batch, min(m, n)), real_dtype(dtype))
-    if not options.get("vectors", True):
-        return [values]
-    left, right = (m, n) if options.get("full") else (min(m, n), min(m, n))
-    return [((*batch, m, left), dtype), values, ((*batch, right, n), dtype)]
-
-
-def _elementwise(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    return [(broadcast(*shapes), dtype)]
-
-
-def _sum(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    axes = axis_indices(options.get("axis"), len(shapes[0]))
-    return [(reduced(shapes[0], axes, options.get("keepdims")), dtype)]
-
-
-def _sqdist(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    (x_batch, m, _d), (y_batch, n, _d) = map(matrices, shapes)
-    return [((*broadcast(x_batch, y_batch), m, n), dtype)]
-
-
-def _diagonal(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    return [((*batch, min(m, n)), dtype)]
-
-
-def _add_diagonal(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    return [((*broadcast(batch, shapes[1][:-1]), m, n), dtype)]
-
-
-def _transpose(shapes: Sequence[Shape], dtype: DType, _: Options) -> Outputs:
-    batch, m, n = matrices(shapes[0])
-    return [((*batch, n, m), dtype)]
-
-
-def _slice(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
+def _slice(shapes: Sequence[Shape], options: Options) -> Shape:
     ranges = options["ranges"]
     cut = tuple(len(range(n)[slice(*(bounds or [None]))]) for n, bounds in zip(shapes[0], ranges))
-    return [(cut + shapes[0][len(ranges) :], dtype)]
+    return cut + shapes[0][len(ranges) :]
 
 
-def _concatenate(shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
+def _concatenate(shapes: Sequence[Shape], options: Options) -> Shape:
     first = shapes[0]
     if not first:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
@@ -210,78 +153,48 @@ def _concatenate(shapes: Sequence[Shape], dtype: DType, options: Options) -> Out
     for shape in shapes:
         if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
             raise ValueError(f"shapes {first} and {shape} cannot be concatenated along axis {axis}")
-    return [((*before, sum(shape[axis] for shape in shapes), *after), dtype)]
+    return (*before, sum(shape[axis] for shape in shapes), *after)
 
 
-def _created(_: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    return [(new_shape(options["shape"]), DTYPES[options["dtype"]] if "dtype" in options else dtype)]
-
-
-def _real_valued(rule: Rule) -> Rule:
-    return lambda shapes, dtype, options: rule(shapes, real_dtype(dtype), options)
-
-
-def _each(names: str, least: int, most: int, rule: Rule) -> dict[str, tuple[int, int, Rule]]:
-    return dict.fromkeys(names.split(), (least, most, rule))
-
-
-# For each op, the least and the most inputs, and its rule.
-RULES = {
-    **_each("matmul", 2, 3, _matmul),
-    **_each("cholesky inv", 1, 1, _square),
-    **_each("solve triangular_solve cholesky_solve", 2, 2, _solve),
-    **_each("lu_solve", 3, 3, _solve),
-    **_each("lstsq", 2, 2, _lstsq),
-    **_each("pinv", 1, 1, _pinv),
-    **_each("lu", 1, 1, _lu),
-    **_each("slogdet", 1, 1, _slogdet),
-    **_each("qr", 1, 1, _qr),
-    **_each("eigh", 1, 1, _eigh),
-    **_each("eig", 1, 1, _eig),
-    **_each("svd", 1, 1, _svd),
-    **_each("add subtract multiply divide power maximum minimum", 2, 2, _elementwise),
-    **_each("negative conj sqrt exp log sin cos", 1, 1, _elementwise),
-    **_each("abs real imag", 1, 1, _real_valued(_elementwise)),
-    **_each("isfinite", 1, 1, lambda shapes, _dtype, _: [(shapes[0], BOOL)]),
-    **_each("where", 3, 3, _elementwise),
-    **_each("sum", 1, 1, _sum),
-    **_each("norm", 1, 1, _real_valued(_sum)),
-    **_each("sqdist", 2, 2, _sqdist),
-    **_each("diagonal", 1, 1, _diagonal),
-    **_each("add_diagonal", 2, 2, _add_diagonal),
-    **_each("transpose", 1, 1, _transpose),
-    **_each("reshape", 1, 1, lambda shapes, dtype, options: [(reshaped(shapes[0], options["shape"]), dtype)]),
-    **_each("slice", 1, 1, _slice),
-    **_each("concatenate", 1, 1024, _concatenate),
-    **_each("cast", 1, 1, lambda shapes, _dtype, options: [(shapes[0], DTYPES[options["dtype"]])]),
-    **_each("full eye random", 0, 0, _created),
-    **_each("sparse_to_dense", 2, 3, _created),
+# By an op's shaping or, where that is "rule", by its name.
+_RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
+    "broadcast": lambda shapes, _: broadcast(*shapes),
+    "reduction": _reduction,
+    "option": lambda _, options: new_shape(options["shape"]),
+    "reshape": lambda shapes, options: reshaped(shapes[0], options["shape"]),
+    "slice": _slice,
+    "concatenate": _concatenate,
 }
-
-# Ops that only move elements, and so take any dtype.
-MOVERS = frozenset(
-    "where diagonal transpose reshape slice concatenate cast sparse_to_dense dense_to_sparse".split()
-)
+# The options on which a signature depends.
+_SHAPING_OPTIONS = {
+    name: [one.transposed_by[0] for one in op.inputs if one.transposed_by] + [form[0] for form in op.forms]
+    for name, op in OPS.items()
+}
+# Ops that take integers and halves as they are.
+MOVERS = frozenset(name for name, op in OPS.items() if op.takes_integers)
 # The position of a mask, pivots or indices, which keep their own dtype.
-SELECTORS = {"where": 0, "lu_solve": 1, "sparse_to_dense": 0}
-TAKE_NUMBERS = frozenset(
-    "add subtract multiply divide power maximum minimum where add_diagonal sparse_to_dense".split()
-)
+SELECTORS = {name: at for name, op in OPS.items() for at, one in enumerate(op.inputs) if one.dtype != "data"}
+TAKE_NUMBERS = frozenset(name for name, op in OPS.items() if any(one.number for one in op.inputs))
 
 
 def batch_size(op: str, shapes: Sequence[Shape]) -> int:
-    vectors = 1 if op in ("lu_solve", "add_diagonal") else None  # the position of a batch of them
-    return math.prod(broadcast(*(shape[: -1 if at == vectors else -2] for at, shape in enumerate(shapes))))
+    vectors = [at for at, one in enumerate(OPS[op].inputs if op in OPS else ()) if len(one.dims) == 1]
+    return math.prod(broadcast(*(shape[: -1 if at in vectors else -2] for at, shape in enumerate(shapes))))
 
 
 def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    if op not in RULES:
+    row = OPS.get(op)
+    if row is None or (row.shaping == "rule" and op not in _RULES):
         raise NotImplementedError(f"this package does not know the shapes that the op {op!r} gives")
-    least, most, rule = RULES[op]
-    if not least <= len(shapes) <= most:
-        wanted = least if least == most else f"{least} to {most}"
+    if not row.least <= len(shapes) <= row.most:
+        wanted = row.least if row.least == row.most else f"{row.least} to {row.most}"
         raise TypeError(f"{op} takes {wanted} inputs, not {len(shapes)}")
+    if row.shaping == "signature":
+        return _by_signature(op, tuple(shapes), dtype, tuple(map(options.get, _SHAPING_OPTIONS[op]))).copy()
     try:
-        return rule(shapes, dtype, options)
+        shape = _RULES[op if row.shaping == "rule" else row.shaping](shapes, options)
+        return [
+            (shape, _dtype(row.outputs[0].dtype if shapes or "dtype" in options else "data", dtype, options))
+        ]
     except KeyError as missing:
         raise TypeError(f"{op} needs the option {missing}") from None

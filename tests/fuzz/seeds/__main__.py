@@ -17,7 +17,7 @@ def words_in(folders):
     """The short string literals of the code under test, so that a new key or op needs no entry here."""
     sources = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
     text = b"".join(path.read_bytes() for path in sources if path.suffix in (".c", ".h", ".inc"))
-    patterns = [rb'"([-\w#/]{1,20})"', rb"(?:LAD_OP\(|CHOICE\(|PLAIN\(\s*\w+, )(\w+),"]
+    patterns = [rb'"([-\w#/]{1,20})"', rb"(?:LAD_OP\(|  X\(|CHOICE\(|PLAIN\(\s*\w+, )(\w+),"]
     return {word for pattern in patterns for word in re.findall(pattern, text)}
 
 

@@ -1,6 +1,9 @@
-"""Conversations that succeed: one for each op, and some for the other methods."""
+"""Conversations that succeed: the examples of each op, and some for the other methods."""
 
 import getpass
+
+from op_examples import TABLE, variations
+from wire import encode
 
 from .messages import notification, outline, stream, tensor
 
@@ -10,45 +13,6 @@ WORDS = [b"@a", b"cpu", b"cuda:0", b"auto", b"singular: it is"]
 A, B, BATCH = tensor(2, 2), tensor(2), tensor(3, 2, 2, layout="col")
 Z = tensor(2, 2, dtype="c64")
 RECEIPTS = {"verify": True, "condition": True}
-BINARY = ["add", "subtract", "multiply", "divide", "power", "maximum", "minimum"]
-UNARY = ["negative", "abs", "conj", "real", "imag", "sqrt", "exp", "log", "sin", "cos", "isfinite"]
-OPS = {
-    "matmul": ([BATCH, A, A], {"trans_a": "t", "trans_b": "c", "alpha": 2, "beta": 0.5, "precision": "fast"}),
-    "cholesky": ([BATCH], {"upper": True, "jitter": 1e-9, "jitter_tries": 2, "verify": True}),
-    "triangular_solve": ([Z, Z], {"side": "right", "trans": "c", "unit_diagonal": True, "alpha": [1, 2]}),
-    "cholesky_solve": ([A, B], {"upper": False, **RECEIPTS}),
-    "lu": ([tensor(3, 2)], {"verify": True}),
-    "lu_solve": ([A, tensor(2, dtype="i32", values=[2]), BATCH], {"trans": "t", **RECEIPTS}),
-    "solve": ([BATCH, B], {"assume": "positive", **RECEIPTS}),
-    "inv": ([Z], {"assume": "general", **RECEIPTS}),
-    "slogdet": ([BATCH], {}),
-    "qr": ([tensor(3, 2)], {"mode": "complete", "verify": True}),
-    "lstsq": ([tensor(3, 2), tensor(3)], {"driver": "auto", "rcond": 1e-9, **RECEIPTS}),
-    "eigh": ([Z], {"upper": True, "vectors": True, "verify": True}),
-    "eig": ([BATCH], {"vectors": True, "verify": True}),
-    "svd": ([tensor(2, 3)], {"full": True, "vectors": True, "verify": True}),
-    **{op: ([BATCH, 2 if index % 2 else B], {}) for index, op in enumerate(BINARY)},
-    **{op: ([A if index % 2 else Z], {}) for index, op in enumerate(UNARY)},
-    "where": ([tensor(2, dtype="bool", values=[0, 1]), A, 0], {}),
-    "sum": ([BATCH], {"axis": [0, -1], "keepdims": True}),
-    "norm": ([Z], {"axis": 1}),
-    "sqdist": ([A, BATCH], {}),
-    "diagonal": ([BATCH], {}),
-    "add_diagonal": ([BATCH, B], {}),
-    "transpose": ([Z], {"conjugate": True}),
-    "reshape": ([BATCH], {"shape": [-1, 4]}),
-    "slice": ([BATCH], {"ranges": [[1, 3], None, [0, 1]]}),
-    "concatenate": ([A, A, tensor(2, 1)], {"axis": -1}),
-    "cast": ([A], {"dtype": "bf16"}),
-    "full": ([], {"shape": [2, 3], "dtype": "i8", "value": 7}),
-    "eye": ([], {"shape": [2, 3, 3], "dtype": "f16"}),
-    "random": ([], {"shape": [4], "dtype": "c128", "distribution": "uniform", "seed": 5}),
-    "sparse_to_dense": (
-        [tensor(2, 2, dtype="i64", values=[0, 1, 1, 1]), B, 9],
-        {"shape": [2, 2], "validate": False, "duplicates": "sum"},
-    ),
-    "dense_to_sparse": ([A], {"max_entries": 9}),
-}
 
 
 def call(method, **args):
@@ -158,8 +122,15 @@ def numbered(talk):
 
 
 def seeds():
-    for op, (inputs, options) in OPS.items():
-        yield op, stream(*numbered([run(op, *inputs, options=options)]))
+    for op in TABLE:
+        # A seed for each example, flag and choice. They take turns at the dtypes and layouts.
+        dtypes = ["f8", "c8" if TABLE[op]["complex"] else "f4"]
+        for at, jobs in enumerate(zip(*(variations(op, dtype=one, m=3, n=2, k=2) for one in dtypes))):
+            _, inputs, options = jobs[at % 2]
+            sent = [
+                encode(one, "col" if at % 3 else "row") if hasattr(one, "shape") else one for one in inputs
+            ]
+            yield f"{op}-{at}", stream(*numbered([run(op, *sent, options=options)]))
     for name, talk in TALKS.items():
         yield name, stream(*numbered(talk))
     for name, talk in ABANDONED.items():

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from daemons import SIMULATED_MODULE, Daemon, wait_until
+from op_examples import TABLE, examples
 from wire import decode, positive_definite
 
 MIB = 2**20
@@ -26,28 +27,12 @@ STREAM_ORDERED = {
 }
 
 
-def jobs_on(a):
-    """Each op with its inputs and options."""
-    pivots = np.broadcast_to(np.arange(1, a.shape[-1] + 1, dtype="i4"), a.shape[:-1])
-    unary = "cholesky lu inv slogdet qr eigh negative abs conj real imag sqrt exp log sin cos"
-    unary += " isfinite sum norm diagonal transpose dense_to_sparse"
-    binary = "matmul triangular_solve cholesky_solve solve add subtract multiply divide power maximum"
-    binary += " minimum sqdist concatenate"
+def jobs_on(n, *batch):
+    """Each op's first example. Least squares would wait to see the rank, unless told to use QR."""
+    jobs = {op: examples(op, batch, m=n, n=n, k=n)[0] for op in TABLE}
     return {
-        **{op: ([a], {}) for op in unary.split()},
-        **{op: ([a, a], {}) for op in binary.split()},
-        **{op: ([], {"shape": list(a.shape)}) for op in ("full", "eye", "random")},
-        # These take so long that a batch is cut into slices.
-        **{op: ([a.reshape(-1, *a.shape[-2:])[0]], {}) for op in ("eig", "svd")},
-        "lu_solve": ([a, pivots, a], {}),
-        "lstsq": ([a, a], {"driver": "qr"}),
-        "pinv": ([a], {"driver": "qr"}),
-        "where": ([a > 0, a, 0], {}),
-        "add_diagonal": ([a, 1], {}),
-        "reshape": ([a], {"shape": [-1]}),
-        "slice": ([a], {"ranges": [[1, 2]]}),
-        "cast": ([a], {"dtype": "f16"}),
-        "sparse_to_dense": ([np.array([[0, 1], [2, 0]]), np.ones(2)], {"shape": [3, 3]}),
+        op: (inputs, {**options, "driver": "qr"} if "driver" in TABLE[op]["options"] else options)
+        for op, inputs, options in jobs.values()
     }
 
 
@@ -102,7 +87,7 @@ def assert_waits(daemon, waits, job):
 
 @pytest.mark.parametrize("size", [(6, 5), (66, 3), (70,)], ids=str)
 def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, size):
-    jobs = jobs_on(positive_definite(*size))
+    jobs = jobs_on(*size)
     assert set(jobs) == set(client.call("hello")["ops"])
     for op, (inputs, options) in jobs.items():
         print(op)
@@ -132,7 +117,7 @@ def test_a_job_waits_again_only_for_what_the_host_must_see(daemon, client, op, i
 
 
 def test_no_op_copies_a_kept_tensor(daemon, client):
-    for op, (inputs, options) in jobs_on(positive_definite(24)).items():
+    for op, (inputs, options) in jobs_on(24).items():
         for i, given in enumerate(inputs):
             if isinstance(given, np.ndarray):
                 client.run("reshape", given, options={"shape": list(given.shape)}, keep=[f"in{i}"])

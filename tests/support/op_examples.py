@@ -1,0 +1,64 @@
+"""The jobs that the rows of the op table give as examples. scripts/generate-ops writes op_examples.json.
+
+An example is its inputs and then its options, as in `[...,n,n] i32[...,n] 0.5 trans=t`. An input is a number, or
+a shape with its dtype in front unless that is the op's data dtype. `...` is a batch; m, n and k are extents with
+m >= n. An option's value is JSON or a word. A row's first example must succeed with any flag or choice changed.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+TABLE = json.loads((Path(__file__).parent / "op_examples.json").read_text())
+OWN_DTYPES = {"bool": "?", "i32": "i4", "i64": "i8"}
+
+
+class Job(NamedTuple):
+    op: str
+    inputs: list
+    options: dict
+
+
+def tensor(shape, dtype):
+    """Matrices are positive definite or of full rank, integers count from 1, and masks alternate."""
+    column = np.broadcast_to(np.arange(shape[-1]) if shape else 0, shape)
+    if np.dtype(dtype).kind in "bi":
+        return np.array(column % 2 if dtype == "?" else column + 1, dtype)
+    if len(shape) < 2:
+        return np.array(column + 2, dtype)
+    row = np.arange(shape[-2])[:, None]
+    matrix = np.arange(int(np.prod(shape[:-2]))).reshape(*shape[:-2], 1, 1)
+    return (1 / (1 + row + column) + (row == column) * (2 + row + matrix % 7)).astype(dtype)
+
+
+def read(op, example, batch, dtype, **extents):
+    def value(text):
+        text = text.replace("...,", "".join(f"{extent}," for extent in batch))
+        return json.loads(re.sub(r"\b[mnk]\b", lambda letter: str(extents[letter[0]]), text))
+
+    inputs, options = [], {}
+    for word in example.split():
+        name, is_option, text = word.partition("=")
+        label, is_tensor, shape = word.partition("[")
+        if is_option:
+            options[name] = text if text[0].isalpha() and text not in ("true", "false") else value(text)
+        else:
+            inputs.append(
+                tensor(value("[" + shape), OWN_DTYPES.get(label, dtype)) if is_tensor else value(word)
+            )
+    return Job(op, inputs, options)
+
+
+def examples(op, batch=(2,), dtype="f8", m=5, n=3, k=4):
+    return [read(op, example, batch, dtype, m=m, n=n, k=k) for example in TABLE[op]["examples"]]
+
+
+def variations(op, **how):
+    """The examples, and then the first with each flag and choice set to each of its values."""
+    jobs = examples(op, **how)
+    first, options = jobs[0], TABLE[op]["options"]
+    changes = [{name: value} for name, values in options.items() for value in values]
+    return jobs + [first._replace(options={**first.options, **change}) for change in changes]
