@@ -107,7 +107,8 @@ static bool is_in_long_lane(void)
 
 static double transfer_ns(void)
 {
-    return lad_estimate_on(devices.costs, &job.task, GPU, 0).transfer_ns;
+    return lad_estimate_on(devices.costs, lad_forecasts_of(devices.costs, &job.task.plan), &job.task, GPU, 0)
+        .transfer_ns;
 }
 
 static int route_product(uint32_t allowed, lad_dtype dtype)

@@ -30,15 +30,6 @@ static double wait_ns(const lad_user_jobs *user, const lad_lane *lane, double jo
     return ahead_ns / lane->worker_count;
 }
 
-static lad_route_choice consider(const lad_user_jobs *user, const lad_task *task, int device, uint64_t now_ns)
-{
-    lad_scheduler *scheduler = user->scheduler;
-    const lad_estimate estimate = lad_estimate_on(scheduler->devices->costs, task, device, now_ns);
-    lad_lane *lane = lad_scheduler_lane(scheduler, device, estimate.is_long ? LAD_LANE_LONG : LAD_LANE_SHORT);
-    return (lad_route_choice){estimate, lane,
-                              wait_ns(user, lane, estimate.compute_ns + estimate.transfer_ns)};
-}
-
 /* What leaves a GPU is likely to be wanted there again, so the CPU's transfers count twice. */
 static double finish_ns(const lad_route_choice *choice)
 {
@@ -56,14 +47,26 @@ static int obstacle(const lad_route_choice *choice)
 lad_route_choice lad_route_choose(const lad_user_jobs *user, const lad_task *task, uint32_t devices,
                                   uint64_t now_ns)
 {
-    lad_route_choice best = consider(user, task, __builtin_ctz(devices), now_ns);
-    while ((devices &= devices - 1)) {
-        const lad_route_choice other = consider(user, task, __builtin_ctz(devices), now_ns);
-        const int harder = obstacle(&other) - obstacle(&best);
-        if (harder < 0 || (harder == 0 && finish_ns(&other) < finish_ns(&best)))
-            best = other;
-    }
-    return best;
+    lad_scheduler *scheduler = user->scheduler;
+    lad_costs *costs = scheduler->devices->costs;
+    lad_forecasts *forecasts = lad_forecasts_of(costs, &task->plan);
+    lad_route_choice choices[2], *best = NULL, *next = choices;
+    do {
+        const int device = __builtin_ctz(devices);
+        next->estimate = lad_estimate_on(costs, forecasts, task, device, now_ns);
+        next->lane =
+            lad_scheduler_lane(scheduler, device, next->estimate.is_long ? LAD_LANE_LONG : LAD_LANE_SHORT);
+        next->queue_ns =
+            next->lane->backlog_ns
+                ? wait_ns(user, next->lane, next->estimate.compute_ns + next->estimate.transfer_ns)
+                : 0;
+        const int harder = best ? obstacle(next) - obstacle(best) : -1;
+        if (harder < 0 || (harder == 0 && finish_ns(next) < finish_ns(best))) {
+            best = next;
+            next = &choices[best == choices];
+        }
+    } while ((devices &= devices - 1));
+    return *best;
 }
 
 /* Where the CPU is alone, a tiny job leaves nothing to decide, and a cost estimate would be much of its time.

@@ -22,8 +22,9 @@ int64_t lad_crossover(const lad_comparison *comparison)
                        comparison->batches ? BATCH_ORDER : size, comparison->batches ? size : 1);
         lad_task task = {.plan = probe.plan, .inputs = comparison->sent ? NULL : resident};
         memset(task.kept, !comparison->sent, sizeof task.kept);
-        const lad_estimate gpu = lad_estimate_on(costs, &task, comparison->gpu, 0),
-                           cpu = lad_estimate_on(costs, &task, costs->devices->count - 1, 0);
+        lad_forecasts *forecasts = lad_forecasts_of(costs, &task.plan);
+        const lad_estimate gpu = lad_estimate_on(costs, forecasts, &task, comparison->gpu, 0),
+                           cpu = lad_estimate_on(costs, forecasts, &task, costs->devices->count - 1, 0);
         if (!gpu.forecast->calibrated || !cpu.forecast->calibrated ||
             (comparison->sent && costs->measured[comparison->gpu].bus.unit_ns == 0))
             return from > 0 ? from : LAD_CROSSOVER_UNKNOWN;

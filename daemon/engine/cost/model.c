@@ -53,7 +53,7 @@ static uint32_t flags_of(const lad_plan *plan)
     return flags;
 }
 
-static bool is_of(const lad_cached_forecast *cached, const lad_plan *plan)
+static bool is_of(const lad_forecasts *cached, const lad_plan *plan)
 {
     if (cached->op != plan->op || cached->input_count != plan->input_count || cached->flags != flags_of(plan))
         return false;
@@ -66,28 +66,35 @@ static bool is_of(const lad_cached_forecast *cached, const lad_plan *plan)
     return memcmp(&cached->options, &plan->options, sizeof cached->options) == 0;
 }
 
-/* One plan's devices have neighbouring places, so that none takes another's. */
-static const lad_forecast *forecast_of(lad_costs *costs, const lad_plan *plan, const lad_device *device)
+lad_forecasts *lad_forecasts_of(lad_costs *costs, const lad_plan *plan)
 {
     uint64_t hash;
     memcpy(&hash, &plan->flops, sizeof hash);
     hash = (hash ^ hash >> 32 ^ (uintptr_t)plan->op ^ lad_options_hash(&plan->options)) *
            UINT64_C(0x9e3779b97f4a7c15);
-    const size_t place = (hash >> (64 - LAD_CACHED_FORECAST_BITS)) + (size_t)device->index;
-    lad_cached_forecast *cached = &costs->cache[place % LAD_COUNT_OF(costs->cache)];
-    if (cached->device == device && is_of(cached, plan))
-        return &cached->forecast;
-    cached->forecast = lad_forecast_make(plan, device, costs->cpu_threads, &costs->measured[device->index]);
-    cached->device = plan->input_count <= LAD_MAX_NAMED_INPUTS ? device : NULL;
-    if (cached->device) {
-        cached->op = plan->op;
+    lad_forecasts *cached = &costs->cache[hash >> (64 - LAD_CACHED_FORECAST_BITS)];
+    if (is_of(cached, plan))
+        return cached;
+    cached->known = 0;
+    cached->op = plan->input_count <= LAD_MAX_NAMED_INPUTS ? plan->op : NULL;
+    if (cached->op) {
         memcpy(&cached->options, &plan->options, sizeof cached->options);
         cached->input_count = plan->input_count;
         for (int i = 0; i < plan->input_count; i++)
             cached->inputs[i] = plan->inputs[i].tensor;
         cached->flags = flags_of(plan);
     }
-    return &cached->forecast;
+    return cached;
+}
+
+static const lad_forecast *forecast_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_plan *plan,
+                                       int device)
+{
+    if (!(forecasts->known >> device & 1))
+        forecasts->on[device] = lad_forecast_make(plan, &costs->devices->at[device], costs->cpu_threads,
+                                                  &costs->measured[device]);
+    forecasts->known |= 1U << device;
+    return &forecasts->on[device];
 }
 
 /* Times depend on the values in a matrix and on how a client passes it, so each user has their own factors.
@@ -152,11 +159,12 @@ static lad_line cautious_line(const lad_estimate *self)
                       factor * likely.unit_ns + greater(self->bus_correction, 1) * self->bus_ns};
 }
 
-lad_estimate lad_estimate_on(lad_costs *costs, const lad_task *task, int device, uint64_t now_ns)
+lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_task *task,
+                             int device, uint64_t now_ns)
 {
     lad_estimate self = {
         .task = task, .device = &costs->devices->at[device], .workers = 1, .bus_correction = 1};
-    const lad_forecast *forecast = self.forecast = forecast_of(costs, &task->plan, self.device);
+    const lad_forecast *forecast = self.forecast = forecast_on(costs, forecasts, &task->plan, device);
     self.correction = correction_of(costs, key_of(task, device, forecast->kind), now_ns);
     if (lad_device_is_host(self.device)) {
         const double bytes = device > 0 ? input_bytes_to_move(costs, task, self.device) : 0;
@@ -261,7 +269,8 @@ void lad_costs_learn(lad_costs *costs, const lad_task *task, int device, int64_t
     if (!costs->learns || outcome->first_bad >= 0)
         return;
     const lad_device *ran_on = &costs->devices->at[device];
-    const lad_forecast *forecast = forecast_of(costs, &task->plan, ran_on);
+    const lad_forecast *forecast =
+        forecast_on(costs, lad_forecasts_of(costs, &task->plan), &task->plan, device);
     if (forecast->has_empty_input)
         return;
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, slice);

@@ -12,32 +12,35 @@
 
 /* The length of a slice in the CPU's short lane. */
 #define LAD_CPU_SLICE_NS 2e6
-#define LAD_CACHED_FORECAST_BITS 10
+#define LAD_CACHED_FORECAST_BITS 8
 
-/* A forecast, with all of the plan that it depends on. */
-typedef struct lad_cached_forecast {
+/* A plan's forecasts, with all of the plan that they depend on. */
+typedef struct lad_forecasts {
     const lad_op *op;
-    const lad_device *device;
     lad_options options;
     int input_count;
     lad_tensor inputs[LAD_MAX_NAMED_INPUTS];
     uint32_t flags;
-    lad_forecast forecast;
-} lad_cached_forecast;
+    uint32_t known; /* bits by device */
+    lad_forecast on[LAD_MAX_DEVICES];
+} lad_forecasts;
 
 typedef struct lad_costs {
     lad_devices *devices;
     int cpu_threads;
     bool is_calibrated, learns;
     lad_corrections corrections;
-    lad_cached_forecast cache[1 << LAD_CACHED_FORECAST_BITS]; /* clients repeat their jobs */
+    lad_forecasts cache[1 << LAD_CACHED_FORECAST_BITS]; /* clients repeat their jobs */
     lad_device_costs measured[LAD_MAX_DEVICES];
 } lad_costs;
 
 /* Has no calibration and does not learn. NULL if memory is short. Free it with free(). */
 lad_costs *lad_costs_new(lad_devices *devices, int cpu_threads);
 
-/* A job on one device. It is valid until the model is asked about another job. */
+/* They, and the estimates made from them, are valid until the next call. */
+lad_forecasts *lad_forecasts_of(lad_costs *costs, const lad_plan *plan);
+
+/* A job on one device. */
 typedef struct lad_estimate {
     const lad_task *task;
     lad_device *device;
@@ -52,7 +55,8 @@ typedef struct lad_estimate {
 } lad_estimate;
 
 /* The task need not have begun. If its `inputs` are NULL, they are all still to come to the host. */
-lad_estimate lad_estimate_on(lad_costs *costs, const lad_task *task, int device, uint64_t now_ns);
+lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_task *task,
+                             int device, uint64_t now_ns);
 /* The least that the job runs without a break, uncorrected. */
 double lad_estimate_unbroken_ns(const lad_estimate *estimate);
 lad_slicing lad_estimate_slicing(const lad_estimate *estimate, bool streamed);
