@@ -18,8 +18,8 @@
 _Atomic double lad_blas_least_volume;
 
 /* The frame of the call that the real library is doing for us. The calls that it makes in turn lie below
- * that, and stay here: their whole was judged, or has failed in the daemon. A flag would stay set for good
- * when R's xerbla jumps past us. */
+ * that, and stay here: the outer call was kept here, or has failed in the daemon. A flag would stay set for
+ * good when R's xerbla jumps past us. */
 static _Thread_local uintptr_t declined_frame;
 
 /* What a BLAS routine does not change, and our own work would. */
@@ -59,16 +59,19 @@ static bool is_about_the_matrix(lad_status status)
 }
 
 /* `remote_ns` is the estimate that the call's time corrects, or 0 if none was made. */
-static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double remote_ns, lad_error *err)
+static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double remote_ns,
+                          lad_error *err)
 {
     const int64_t started_ns = lad_blas_now_ns();
     const double local_ns = lad_blas_local_ns(&plan->work, started_ns);
     const double asked_ms = lad_blas_settings_get()->timeout_ms;
-    const double usual_ms = (TIMEOUT_NS + TIMEOUT_FACTOR * (local_ns + lad_blas_route_ns(link->route, bytes))) / 1e6;
+    const double usual_ms =
+        (TIMEOUT_NS + TIMEOUT_FACTOR * (local_ns + lad_blas_route_ns(link->route, bytes))) / 1e6;
     const size_t kept_before = link->kept_bytes;
     const lad_status status = lad_blas_exchange(link, plan, asked_ms >= 0 ? asked_ms : usual_ms, err);
     /* The first use of new room goes mostly on page faults, which later calls are spared. */
-    if (remote_ns > 0 && (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))) {
+    if (remote_ns > 0 &&
+        (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))) {
         const int64_t now_ns = lad_blas_now_ns();
         /* A call that the daemon refuses, or does not finish, costs its time here on top. */
         const double wasted_ns = status == LAD_OK ? 0 : 4 * local_ns;
@@ -78,7 +81,8 @@ static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double
 }
 
 /* The daemon is not asked about a call that the link alone makes too slow. */
-static lad_status estimate_remote(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double *remote_ns, lad_error *err)
+static lad_status estimate_remote(lad_blas_link *link, const lad_blas_plan *plan, double bytes,
+                                  double *remote_ns, lad_error *err)
 {
     LAD_TRY(lad_blas_link_measure(link, err));
     const double link_ns = lad_blas_route_ns(link->route, bytes);

@@ -16,7 +16,7 @@ typedef struct lad_blas_call {
     lad_blas_function *real;
     lad_dtype dtype;
     uintptr_t frame;
-    bool is_declined; /* after it was weighed; then the rest is set */
+    bool is_declined; /* it was large, but was not sent; only then is the rest set */
     lad_blas_work work;
     int64_t started_ns;
 } lad_blas_call;

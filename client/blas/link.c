@@ -79,7 +79,7 @@ static void note_absence(const lad_error *cause)
     if (!pool.told_of_absence)
         lad_blas_say("%s; computing here until the daemon is back", cause->message);
     pool.told_of_absence = true;
-    /* A try that ran out of time is too dear to repeat soon. */
+    /* An attempt that timed out costs too much to repeat soon. */
     const int64_t least_ns = FIRST_PAUSE_NS * (cause->status == LAD_TIMED_OUT ? 60 : 1);
     pool.pause_ns = 2 * pool.pause_ns < least_ns ? least_ns : 2 * pool.pause_ns;
     pool.pause_ns = pool.pause_ns < LONGEST_PAUSE_NS ? pool.pause_ns : LONGEST_PAUSE_NS;
@@ -124,7 +124,7 @@ static lad_blas_link *open_link(void)
     return link;
 }
 
-/* One that was lost while it lay idle is no news: the daemon may just have been restarted. */
+/* An idle link that was lost gets no warning, since the daemon may just have been restarted. */
 static lad_blas_link *find_idle_link(void)
 {
     for (lad_blas_link *link = pool.first, *next; link; link = next) {

@@ -45,7 +45,7 @@ static lad_blas_array real_vector(const lad_blas_call *call, int length, void *d
 }
 
 /* It has entries, and its columns do not overlap. */
-static bool is_sound(lad_blas_array array)
+static bool is_valid(lad_blas_array array)
 {
     return array.rows > 0 && array.columns > 0 && array.stride >= array.rows;
 }
@@ -61,7 +61,7 @@ bool lad_blas_gemm(lad_blas_call *call, char transa, char transb, int m, int n, 
     const lad_blas_array A = is(transa, 'N') ? matrix(call, m, k, a, lda) : matrix(call, k, m, a, lda);
     const lad_blas_array B = is(transb, 'N') ? matrix(call, k, n, b, ldb) : matrix(call, n, k, b, ldb);
     const lad_blas_array C = matrix(call, m, n, c, ldc);
-    if (!transposition(transa) || !transposition(transb) || !is_sound(A) || !is_sound(B) || !is_sound(C) ||
+    if (!transposition(transa) || !transposition(transb) || !is_valid(A) || !is_valid(B) || !is_valid(C) ||
         is_zero(call, alpha))
         return false;
     const bool reads_c = !is_zero(call, beta);
@@ -82,7 +82,7 @@ bool lad_blas_trsm(lad_blas_call *call, char side, char uplo, char trans, char d
     lad_blas_array A = triangle(call, uplo, is(side, 'L') ? m : n, a, lda);
     const lad_blas_array B = matrix(call, m, n, b, ldb);
     if (!is_either(side, 'L', 'R') || !is_either(uplo, 'U', 'L') || !transposition(trans) ||
-        !is_either(diag, 'U', 'N') || !is_sound(A) || !is_sound(B) || is_zero(call, alpha))
+        !is_either(diag, 'U', 'N') || !is_valid(A) || !is_valid(B) || is_zero(call, alpha))
         return false;
     if (is(diag, 'U'))
         A.part = is(uplo, 'U') ? LAD_BLAS_ABOVE_DIAGONAL : LAD_BLAS_BELOW_DIAGONAL;
@@ -112,7 +112,7 @@ static lad_blas_step lu(lad_blas_array A, int *ipiv)
 bool lad_blas_potrf(lad_blas_call *call, char uplo, int n, void *a, int lda)
 {
     const lad_blas_array A = triangle(call, uplo, n, a, lda);
-    return is_either(uplo, 'U', 'L') && is_sound(A) &&
+    return is_either(uplo, 'U', 'L') && is_valid(A) &&
            lad_blas_offer(call, &(lad_blas_plan){{LAD_BLAS_POTRF, call->dtype, n, 0}, {cholesky(A, uplo)}});
 }
 
@@ -121,7 +121,7 @@ bool lad_blas_getrf(lad_blas_call *call, int m, int n, void *a, int lda, int *ip
     const lad_blas_array A = matrix(call, m, n, a, lda);
     const double order = m < n ? m : n;
     const lad_blas_work work = {LAD_BLAS_GETRF, call->dtype, order, order * m * n};
-    return is_sound(A) && lad_blas_offer(call, &(lad_blas_plan){work, {lu(A, ipiv)}});
+    return is_valid(A) && lad_blas_offer(call, &(lad_blas_plan){work, {lu(A, ipiv)}});
 }
 
 bool lad_blas_gesv(lad_blas_call *call, int n, int nrhs, void *a, int lda, int *ipiv, void *b, int ldb)
@@ -129,7 +129,7 @@ bool lad_blas_gesv(lad_blas_call *call, int n, int nrhs, void *a, int lda, int *
     const lad_blas_array A = matrix(call, n, n, a, lda), B = matrix(call, n, nrhs, b, ldb);
     const lad_blas_plan plan = {{LAD_BLAS_GESV, call->dtype, n, 1.0 * n * n * nrhs},
                                 {lu(A, ipiv), {"lu_solve", .inputs = {B}, .outputs = {B}}}};
-    return is_sound(A) && is_sound(B) && lad_blas_offer(call, &plan);
+    return is_valid(A) && is_valid(B) && lad_blas_offer(call, &plan);
 }
 
 bool lad_blas_posv(lad_blas_call *call, char uplo, int n, int nrhs, void *a, int lda, void *b, int ldb)
@@ -137,7 +137,7 @@ bool lad_blas_posv(lad_blas_call *call, char uplo, int n, int nrhs, void *a, int
     const lad_blas_array A = triangle(call, uplo, n, a, lda), B = matrix(call, n, nrhs, b, ldb);
     const lad_blas_plan plan = {{LAD_BLAS_POSV, call->dtype, n, 1.0 * n * n * nrhs},
                                 {cholesky(A, uplo), {"cholesky_solve", {B}, {B}, {upper_option(uplo)}}}};
-    return is_either(uplo, 'U', 'L') && is_sound(A) && is_sound(B) && lad_blas_offer(call, &plan);
+    return is_either(uplo, 'U', 'L') && is_valid(A) && is_valid(B) && lad_blas_offer(call, &plan);
 }
 
 /* False for a query too, whose lengths are -1. */
@@ -156,7 +156,7 @@ bool lad_blas_syevd(lad_blas_call *call, char jobz, char uplo, int n, void *a, i
 {
     const lad_blas_array A = triangle(call, uplo, n, a, lda);
     const bool vectors = is(jobz, 'V');
-    if (!is_either(jobz, 'V', 'N') || !is_either(uplo, 'U', 'L') || !is_sound(A) ||
+    if (!is_either(jobz, 'V', 'N') || !is_either(uplo, 'U', 'L') || !is_valid(A) ||
         !has_eigen_workspace(lad_blas_is_complex(call->dtype), vectors, n, lwork, lrwork, liwork))
         return false;
     const lad_blas_step step = {

@@ -128,7 +128,7 @@ static void reusing_descriptors(int n)
         CHECK(fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size == 0);
 }
 
-static void deaf_stderr(int n)
+static void broken_stderr(int n)
 {
     int ends[2];
     CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
@@ -177,10 +177,10 @@ int main(void)
     static const struct {
         const char *name;
         void (*run)(int);
-    } commands[] = {{"multiply", multiply},        {"crowd", crowd},
-                    {"interrupted", interrupted},  {"trapping", trapping},
-                    {"rounding_up", rounding_up},  {"reusing_descriptors", reusing_descriptors},
-                    {"deaf_stderr", deaf_stderr},  {"bad_stride", bad_stride},
+    } commands[] = {{"multiply", multiply},           {"crowd", crowd},
+                    {"interrupted", interrupted},     {"trapping", trapping},
+                    {"rounding_up", rounding_up},     {"reusing_descriptors", reusing_descriptors},
+                    {"broken_stderr", broken_stderr}, {"bad_stride", bad_stride},
                     {"not_positive", not_positive}};
     for (char line[80]; fgets(line, sizeof line, stdin);) {
         const char *name = strtok(line, " "), *number = strtok(NULL, " ");

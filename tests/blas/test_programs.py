@@ -201,7 +201,7 @@ def test_no_daemon_is_one_warning(tmp_path):
     outcome = call(f"unix:{tmp_path}/none", "multiply 8", "crowd 0")
     (warning,) = outcome.warnings
     assert re.search("cannot connect to unix:.*/none.*computing here", warning)
-    call(f"unix:{tmp_path}/none", "deaf_stderr 8")
+    call(f"unix:{tmp_path}/none", "broken_stderr 8")
 
 
 def test_a_refusal_is_one_warning_and_other_calls_go_on(start_daemon):
