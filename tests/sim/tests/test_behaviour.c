@@ -57,6 +57,27 @@ START_TEST(a_freed_address_comes_back_on_any_stream_with_garbage)
 }
 END_TEST
 
+START_TEST(a_large_allocation_is_garbage_wherever_it_was_not_written)
+{
+    enum { COUNT = (9 << 20) / sizeof(double) + 1 };
+    static double values[COUNT];
+    rig r = rig_open();
+    for (int turn = 0; turn < 2; turn++) {
+        double *d_large;
+        MUST(cudaMalloc((void **)&d_large, sizeof values));
+        MUST(cudaMemsetAsync(d_large + turn, 0, sizeof(double), r.stream));
+        rig_download(&r, values, d_large, sizeof values);
+        int numbers = 0;
+        for (int i = 0; i < COUNT; i++)
+            numbers += !isnan(values[i]);
+        ck_assert_int_eq(numbers, 1);
+        ck_assert_double_eq(values[turn], 0);
+        MUST(cudaFree(d_large));
+    }
+    rig_close(&r);
+}
+END_TEST
+
 START_TEST(cholesky_passes_nan_and_litters)
 {
     rig r = rig_open();
@@ -300,6 +321,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("behaviour");
     tcase_add_test(tests, work_waits_until_it_is_reported_complete);
     tcase_add_test(tests, a_freed_address_comes_back_on_any_stream_with_garbage);
+    tcase_add_test(tests, a_large_allocation_is_garbage_wherever_it_was_not_written);
     tcase_add_test(tests, cholesky_passes_nan_and_litters);
     tcase_add_loop_test(tests, only_a_fast_product_loses_precision, 0, 2);
     tcase_add_test(tests, blocks_and_threads_run_out_of_order);
