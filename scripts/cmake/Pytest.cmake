@@ -7,4 +7,8 @@ function(lad_pytest name path)
     add_test(NAME ${name} COMMAND ${LINALGD_PYTHON} -B -m pytest ${path})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT
                          "LINALGD_BUILD=${PROJECT_BINARY_DIR};LINALGD_SANITIZED=${LINALGD_SANITIZE};OPENBLAS_NUM_THREADS=1")
+    # A whole folder takes long, so ctest should not leave it for last, when the other cores would be idle.
+    if(IS_DIRECTORY ${path})
+        set_tests_properties(${name} PROPERTIES COST 30)
+    endif()
 endfunction()
