@@ -6,6 +6,8 @@
 
 /* Reads the environment. */
 void sim_cards_start(void);
+/* Its name in LADSIM_MODELS. */
+const char *sim_card_model(int device);
 bool sim_card_is(int device, const char *condition);
 /* The code with which the call fails on that card, or 0. */
 int sim_card_error(int device, const char *name);

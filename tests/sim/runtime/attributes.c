@@ -1,5 +1,6 @@
 /* The attributes of each simulated card, which are those of the model that LADSIM_MODELS names for it. */
 #include "tests/sim/core/calls.h"
+#include "tests/sim/core/cards.h"
 
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
@@ -29,6 +30,11 @@ static const struct model *model_of(int device)
         if (strlen(models[i].name) == length && strncmp(models[i].name, name, length) == 0)
             return &models[i];
     sim_fatal("LADSIM_MODELS: there is no model \"%.*s\"", (int)length, name);
+}
+
+const char *sim_card_model(int device)
+{
+    return model_of(device)->name;
 }
 
 /* -1 for one that is not simulated. */

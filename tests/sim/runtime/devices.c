@@ -56,7 +56,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
         .maxThreadsPerBlock = 1024,
         .memoryPoolsSupported = !sim_card_is(device, "no_pools"),
     };
-    snprintf(prop->name, sizeof prop->name, "Simulated CUDA device %d", device);
+    snprintf(prop->name, sizeof prop->name, "Simulated CUDA device %d (%s)", device, sim_card_model(device));
     return cudaSuccess;
 }
 
