@@ -5,29 +5,33 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct lad_list {
+struct lad_list {
     struct lad_list *previous, *next;
-} lad_list;
+};
+/* <linalgd.h> has a function of this name, so the C library spells out `struct`. */
+#ifndef LINALGD_H
+typedef struct lad_list lad_list;
+#endif
 
 #define LAD_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* The body may remove `link`, and no other. */
-#define LAD_LIST_EACH(link, list)                                                        \
-    for (lad_list * (link) = (list)->next, *following_ = (link)->next; (link) != (list); \
+#define LAD_LIST_EACH(link, list)                                                               \
+    for (struct lad_list * (link) = (list)->next, *following_ = (link)->next; (link) != (list); \
          (link) = following_, following_ = (link)->next)
 
-static inline void lad_list_init(lad_list *list)
+static inline void lad_list_init(struct lad_list *list)
 {
     list->previous = list->next = list;
 }
 
-static inline bool lad_list_is_empty(const lad_list *list)
+static inline bool lad_list_is_empty(const struct lad_list *list)
 {
     return list->next == list;
 }
 
 /* Does nothing to a link that is in no list. */
-static inline void lad_list_remove(lad_list *link)
+static inline void lad_list_remove(struct lad_list *link)
 {
     link->previous->next = link->next;
     link->next->previous = link->previous;
@@ -35,17 +39,17 @@ static inline void lad_list_remove(lad_list *link)
 }
 
 /* Puts `link` before `place`: at the end, if `place` is the list itself. */
-static inline void lad_list_append(lad_list *place, lad_list *link)
+static inline void lad_list_append(struct lad_list *place, struct lad_list *link)
 {
-    *link = (lad_list){place->previous, place};
+    *link = (struct lad_list){place->previous, place};
     place->previous->next = link;
     place->previous = link;
 }
 
 /* Removes the first link; NULL if there is none. */
-static inline lad_list *lad_list_pop(lad_list *list)
+static inline struct lad_list *lad_list_pop(struct lad_list *list)
 {
-    lad_list *first = list->next;
+    struct lad_list *first = list->next;
     if (first == list)
         return NULL;
     list->next = first->next;
@@ -55,7 +59,7 @@ static inline lad_list *lad_list_pop(lad_list *list)
 }
 
 /* Moves all of `from` to the end of `list`. */
-static inline void lad_list_splice(lad_list *list, lad_list *from)
+static inline void lad_list_splice(struct lad_list *list, struct lad_list *from)
 {
     if (lad_list_is_empty(from))
         return;

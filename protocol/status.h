@@ -26,6 +26,19 @@ void lad_error_format(lad_error *err, lad_status status, const char *format, ...
 void lad_error_vformat(lad_error *err, lad_status status, const char *format, va_list args) LAD_PRINTF(3, 0);
 /* Puts "prefix: " before the message and gives the error's status. */
 lad_status lad_error_prefix(lad_error *err, const char *format, ...) LAD_PRINTF(2, 3);
+
+/* What an error tells as data: the flat batch index of the matrix at fault, and the step of a channel. */
+typedef enum lad_detail { LAD_DETAIL_BATCH_INDEX, LAD_DETAIL_STEP, LAD_DETAIL_COUNT } lad_detail;
+/* Their keys on the wire. */
+extern const char *const lad_detail_keys[LAD_DETAIL_COUNT];
+/* -1 if the error has no such detail. Copying or prefixing an error keeps its details; formatting clears
+ * them.
+ */
+int64_t lad_error_detail(const lad_error *err, lad_detail detail);
+/* `err` may be NULL. */
+void lad_error_set_detail(lad_error *err, lad_detail detail, int64_t value);
+void lad_error_copy_details(lad_error *err, const lad_error *from);
+
 /* Reads the wire's "code: message". An unknown code is LAD_INTERNAL with the whole text. */
 void lad_error_parse(lad_error *err, const char *text, size_t size);
 

@@ -98,5 +98,7 @@ static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h
                   "lu_solve: pivots[%" PRId64 "] = %d at batch index %" PRId64
                   " is out of range: pivots count from 1 to %" PRId64,
                   position, h_pivot, matrix, n);
+    if (x->status == LAD_INVALID_ARGUMENT)
+        lad_error_set_detail(x->err, LAD_DETAIL_BATCH_INDEX, matrix);
 }
 LAD_COMPOSE(lu_solve, .run = run_lu_solve, .retry = solve_by_lu, .judge = judge_lu_solve);

@@ -50,6 +50,7 @@ void lad_future_fulfil(lad_future *future, const lad_tensor *tensor, lad_buffer 
 {
     lad_future_set_shape(future, tensor);
     future->buffer = lad_buffer_retain(buffer);
+    future->arrival = NULL;
     future->state = LAD_FUTURE_READY;
     lad_loop_wake(future->loop, &future->waiters);
 }
@@ -63,6 +64,7 @@ static lad_error with_advice(const lad_error *err, const char *advice)
     lad_error advised;
     lad_error_format(&advised, err->status, "%.*s%s", (int)(length < room ? length : room), err->message,
                      advice);
+    lad_error_copy_details(&advised, err);
     return advised;
 }
 
@@ -86,6 +88,7 @@ void lad_future_fail(lad_future *future, const lad_error *err)
     const lad_error kept = future->advice ? with_advice(err, future->advice) : *err;
     lad_error_keep(&future->error, &kept);
     future->has_shape = false;
+    future->arrival = NULL;
     future->state = LAD_FUTURE_FAILED;
     lad_loop_wake(future->loop, &future->waiters);
 }

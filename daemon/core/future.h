@@ -9,6 +9,20 @@
 
 typedef enum lad_future_state { LAD_FUTURE_PENDING, LAD_FUTURE_READY, LAD_FUTURE_FAILED } lad_future_state;
 
+/* The bytes of a pending tensor that is being uploaded from front to back. The upload owns this, and holds
+ * one reference to the future. */
+typedef struct lad_arrival {
+    lad_buffer *buffer;
+    size_t window;    /* if not 0, the buffer has only this many bytes, and byte x lies at x % window */
+    size_t landed;    /* so many of the first bytes can be read */
+    lad_list waiters; /* deferred calls to wake when more have landed, and when the upload ends */
+
+    /* A job sets these, or fails the future, and then posts `changed`. */
+    size_t released;    /* so many of the first bytes will not be read again */
+    lad_device *wanted; /* the GPU on which the whole tensor will be needed */
+    lad_deferred changed;
+} lad_arrival;
+
 typedef struct lad_future {
     size_t references;
     lad_loop *loop;
@@ -17,6 +31,7 @@ typedef struct lad_future {
     bool has_shape;    /* always, once ready */
     lad_tensor tensor; /* without `data` */
     lad_buffer *buffer;
+    lad_arrival *arrival; /* while it is pending, if an upload makes it */
     const lad_error *error;
     lad_list waiters;                     /* deferred calls to wake when it settles */
     bool lasting;                         /* an @ name waits for it, so its making outlives the connection */

@@ -1,16 +1,6 @@
 #include "daemon/engine/slicing.h"
 
-/* In a column-major batch of vectors the last batch axis varies fastest, so a slice is not packed. */
-static bool can_cut(const lad_plan *plan)
-{
-    for (int i = 0; i < plan->input_count; i++) {
-        const lad_plan_input *input = &plan->inputs[i];
-        if (input->core_rank < 2 && input->tensor.layout == LAD_COL_MAJOR &&
-            !lad_tensor_layouts_agree(&input->tensor))
-            return false;
-    }
-    return true;
-}
+#include "protocol/ops/batch.h"
 
 static int64_t divide_up(int64_t a, int64_t b)
 {
@@ -19,7 +9,7 @@ static int64_t divide_up(int64_t a, int64_t b)
 
 lad_slicing lad_slicing_make(const lad_plan *plan, int64_t most_matrices)
 {
-    if (plan->batch_rank == 0 || plan->batch_count <= most_matrices || !can_cut(plan))
+    if (plan->batch_count <= most_matrices || !lad_batch_can_be_cut(plan))
         return (lad_slicing){.count = 1};
     int axis = plan->batch_rank - 1;
     int64_t inner = 1;
@@ -34,9 +24,9 @@ lad_slicing lad_slicing_make(const lad_plan *plan, int64_t most_matrices)
 
 lad_box lad_slicing_box(const lad_slicing *slicing, const lad_plan *plan, int64_t index)
 {
-    lad_box box = {.count = plan->batch_count};
+    lad_box box = {.index = index, .count = plan->batch_count};
     memcpy(box.extent, plan->batch_shape, sizeof box.extent);
-    if (slicing->count == 1)
+    if (slicing->count <= 1)
         return box;
 
     const int axis = slicing->axis;

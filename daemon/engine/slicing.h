@@ -13,6 +13,7 @@ typedef struct lad_slicing {
 } lad_slicing;
 
 typedef struct lad_box {
+    int64_t index;                                     /* among the slices */
     int64_t start[LAD_MAX_RANK], extent[LAD_MAX_RANK]; /* in the plan's batch axes */
     int64_t first, count;                              /* in the flattened batch */
 } lad_box;

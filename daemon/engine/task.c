@@ -1,71 +1,15 @@
 #include "backends/ops/exec.h"
 #include "daemon/engine/task_private.h"
 #include "protocol/clock.h"
+#include "protocol/least.h"
 
-void lad_task_explain(const lad_task *task, int64_t index, lad_error *err)
-{
-    const int32_t *info = (const void *)task->results[LAD_RESULT_INFO].data;
-    lad_plan_explain_info(&task->plan, index, info[index], err);
-}
+#include <stdlib.h>
 
-static bool is_shared(const lad_operand *operand)
-{
-    return operand->buffer && lad_buffer_is_shared(operand->buffer);
-}
+#define MOST_SLOTS 64
 
 static bool is_kept(const lad_task *task, int result)
 {
     return result < LAD_MAX_OUTPUTS && task->kept[result];
-}
-
-size_t lad_task_sent_bytes(const lad_task *task)
-{
-    size_t total = 0;
-    lad_tensor tensor;
-    for (int r = 0; r < LAD_RESULT_COUNT; r++)
-        if (lad_task_result(task, r, &tensor) && !is_kept(task, r) && !is_shared(&task->results[r]) &&
-            __builtin_add_overflow(total, lad_tensor_size(&tensor), &total))
-            return SIZE_MAX;
-    return total;
-}
-
-lad_status lad_task_check_sent(const lad_task *task, size_t bytes, lad_error *err)
-{
-    if (bytes <= task->most_sent_bytes)
-        return LAD_OK;
-    return LAD_FAIL(
-        err, LAD_TOO_LARGE,
-        "the result has %zu bytes, and max_message leaves room for %zu: `keep` it, then `get` it in pieces",
-        bytes, task->most_sent_bytes);
-}
-
-static bool overlap(const lad_operand *a, size_t a_bytes, const lad_operand *b, size_t b_bytes)
-{
-    return b->buffer && lad_buffers_overlap(a->buffer, a_bytes, b->buffer, b_bytes);
-}
-
-lad_status lad_task_check_room(const lad_task *task, lad_error *err)
-{
-    const lad_plan *plan = &task->plan;
-    for (int o = 0; o < plan->output_count; o++) {
-        const lad_operand *output = &task->results[o];
-        if (!is_shared(output))
-            continue;
-        const size_t bytes = lad_tensor_size(&plan->outputs[o].tensor);
-        if (bytes > lad_buffer_bytes(output->buffer))
-            return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                            "output %d has %zu bytes, and its place in shared memory %zu", o, bytes,
-                            lad_buffer_bytes(output->buffer));
-        for (int i = 0; i < plan->input_count; i++)
-            if (overlap(output, bytes, &task->inputs[i], lad_tensor_size(&plan->inputs[i].tensor)))
-                return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "output %d overlaps input %d in shared memory", o,
-                                i);
-        for (int other = 0; other < o; other++)
-            if (overlap(output, bytes, &task->results[other], lad_tensor_size(&plan->outputs[other].tensor)))
-                return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "outputs %d and %d overlap in shared memory",
-                                other, o);
-    }
-    return LAD_OK;
 }
 
 /* Bytes that a client can change must not steer an index, or a routine that loops until it converges. */
@@ -76,7 +20,7 @@ static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
 
 static bool needs_private_copy(const lad_task *task, int input)
 {
-    return is_shared(&task->inputs[input]) &&
+    return lad_operand_is_shared(&task->inputs[input]) &&
            must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype);
 }
 
@@ -117,12 +61,14 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
         const lad_plan_input *planned = &task->plan.inputs[i];
         lad_operand *input = &task->inputs[i];
         lad_buffer *buffer = input->buffer;
-        *input = (lad_operand){.buffer = buffer, .data = input->data, .alias = -1, .staged = !buffer};
+        *input = (lad_operand){
+            .buffer = buffer, .data = input->data, .alias = -1, .staged = !buffer, .inflow = input->inflow};
         if (!buffer)
             continue;
-        const bool sole = lad_buffer_is_sole(buffer);
+        const bool sole = input->inflow.exclusive || lad_buffer_is_sole(buffer);
         const bool passing = lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data);
-        input->staged = !on_host && passing && !lad_buffer_is_at(buffer, device);
+        input->staged =
+            !on_host && (input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device)));
         input->on_device = !on_host && !input->staged;
 
         int64_t matrices = 1;
@@ -144,8 +90,15 @@ static bool can_overwrite(const lad_plan_output *output, const lad_tensor *input
 static bool is_fetched_later(const lad_task *task, int result)
 {
     return task->stays_above > 0 && result < task->plan.output_count && task->slicing.count == 1 &&
-           !is_shared(&task->results[result]) &&
+           task->result_window == 0 && !lad_operand_is_shared(&task->results[result]) &&
            lad_tensor_size(&task->plan.outputs[result].tensor) > task->stays_above;
+}
+
+/* Whether a result may take over the whole of a disposable input's buffer. */
+static bool can_inherit(const lad_task *task, int result, const lad_operand *input)
+{
+    return input->inflow.window == 0 && !lad_operand_is_shared(&task->results[result]) &&
+           !lad_task_uses_slots(task, result);
 }
 
 static void arrange_results(lad_task *task, const lad_device *device)
@@ -160,11 +113,13 @@ static void arrange_results(lad_task *task, const lad_device *device)
         result->staged = !on_host && !result->on_device;
         if (r >= plan->output_count)
             continue;
-        result->staged |= is_shared(result) && must_be_private(plan, plan->outputs[r].tensor.dtype);
+        result->staged |=
+            lad_operand_is_shared(result) && must_be_private(plan, plan->outputs[r].tensor.dtype);
         for (int i = 0; i < plan->input_count && i < LAD_MAX_NAMED_INPUTS && result->alias < 0; i++) {
             lad_operand *input = &task->inputs[i];
             const bool free_to_use =
-                input->staged || (input->disposable && (result->staged || !is_shared(result)));
+                input->staged || (input->disposable && ((result->staged && input->inflow.window == 0) ||
+                                                        can_inherit(task, r, input)));
             if (plan->outputs[r].overwrites >> i & 1 && input->buffer && input->alias < 0 && free_to_use &&
                 can_overwrite(&plan->outputs[r], &plan->inputs[i].tensor)) {
                 result->alias = i;
@@ -208,15 +163,37 @@ static lad_status pin_inputs(lad_task *task, lad_worker_context *worker_context,
     return LAD_OK;
 }
 
+static lad_status make_slots(lad_task *task, lad_refusal *why)
+{
+    const int64_t matrices = lad_slicing_box(&task->slicing, &task->plan, 0).count;
+    const size_t bytes = lad_task_slot_bytes(task, matrices, LAD_RESULT_COUNT);
+    const size_t fitting = bytes > 0 && task->result_window > bytes ? task->result_window / bytes
+                           : bytes > 0                              ? 1
+                                                                    : MOST_SLOTS;
+    const int count = (int)lad_least((int64_t)lad_least_size(fitting, MOST_SLOTS), task->slicing.count);
+    task->slots = calloc((size_t)count, sizeof *task->slots);
+    if (!task->slots)
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    for (; task->slot_count < count; task->slot_count++) {
+        lad_operand *slot = &task->slots[task->slot_count];
+        void *data;
+        LAD_TRY(lad_buffer_new(task->memory, task->quota, NULL, bytes, &slot->buffer, &data, why));
+        slot->data = data;
+        slot->staged = true;
+    }
+    return LAD_OK;
+}
+
 static lad_status make_results(lad_task *task, lad_worker_context *worker_context, lad_refusal *why)
 {
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_operand *result = &task->results[r];
         lad_tensor tensor;
-        if (!lad_task_result(task, r, &tensor))
+        if (!lad_task_result(task, r, &tensor) || lad_task_uses_slots(task, r))
             continue;
         const lad_operand *under = result->alias >= 0 ? &task->inputs[result->alias] : NULL;
-        if (!result->buffer && under && under->disposable && under->on_device == result->on_device)
+        if (under && under->disposable && can_inherit(task, r, under) &&
+            under->on_device == result->on_device)
             result->buffer = lad_buffer_retain(under->buffer);
         if (result->buffer) {
             LAD_TRY(pin(result, worker_context, why));
@@ -229,7 +206,7 @@ static lad_status make_results(lad_task *task, lad_worker_context *worker_contex
                                &data, why));
         result->data = data;
     }
-    return LAD_OK;
+    return task->result_window > 0 ? make_slots(task, why) : LAD_OK;
 }
 
 static lad_status measure(lad_task *task, lad_worker_context *worker_context, lad_outcome *outcome)
@@ -255,6 +232,8 @@ static void expect_transfers(const lad_task *task)
         expect_transfer(&task->inputs[i], task->device);
     for (int r = 0; r < LAD_RESULT_COUNT; r++)
         expect_transfer(&task->results[r], task->device);
+    for (int s = 0; s < task->slot_count; s++)
+        expect_transfer(&task->slots[s], task->device);
 }
 
 /* The dry run comes before any move, so a backend that declines has cost nothing. */
@@ -286,7 +265,7 @@ static const lad_operand *operand_at(const lad_task *task, int index)
 
 static bool is_charged_to(const lad_task *task, const lad_operand *operand, const lad_account *account)
 {
-    if (!operand->buffer || is_shared(operand))
+    if (!operand->buffer || lad_operand_is_shared(operand))
         return false;
     return account == &task->quota->memory ||
            (operand->data && operand->on_device == (account != &task->memory->host));
@@ -314,10 +293,16 @@ static void unwind(lad_task *task)
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_operand *result = &task->results[r];
         unpin(result, task->device);
-        if (!is_shared(result)) {
+        if (!lad_operand_is_shared(result)) {
             lad_buffer_release(result->buffer);
             result->buffer = NULL;
         }
+    }
+    if (task->slots) {
+        while (task->slot_count > 0)
+            lad_buffer_release(task->slots[--task->slot_count].buffer);
+        free(task->slots);
+        task->slots = NULL;
     }
     task->device = NULL;
 }
@@ -326,7 +311,7 @@ bool lad_task_pin_on_host(lad_task *task)
 {
     for (int i = 0; i < task->plan.input_count; i++) {
         lad_operand *input = &task->inputs[i];
-        if (!input->buffer || is_shared(input))
+        if (!input->buffer || lad_operand_is_shared(input))
             continue;
         input->on_device = false;
         input->data = lad_buffer_try_pin_host(input->buffer);

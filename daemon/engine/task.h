@@ -8,6 +8,13 @@
 #include "daemon/engine/buffer.h"
 #include "daemon/engine/slicing.h"
 
+/* How an input that was still arriving when its task was planned may be used. Otherwise it is all zero. */
+typedef struct lad_inflow {
+    bool arriving;  /* a slice may read only its own part */
+    bool exclusive; /* nothing but this task will ever read it */
+    size_t window;  /* if not 0, the buffer has only this many bytes, and byte x lies at x % window */
+} lad_inflow;
+
 /* An input or a result, and how it gets to where the arithmetic is. */
 typedef struct lad_operand {
     lad_buffer *buffer; /* a reference of the task's; NULL for a bare number */
@@ -16,6 +23,7 @@ typedef struct lad_operand {
     bool staged;        /* each slice works on a copy in scratch */
     bool disposable;    /* an input that only this task holds */
     int alias;          /* the output that overwrites this input, the input under this output, or -1 */
+    lad_inflow inflow;
 } lad_operand;
 
 /* The results are the outputs, then info, then the reports. */
@@ -39,8 +47,13 @@ typedef struct lad_task {
      * lie. */
     bool is_range;
     size_t range_offset;
+    /* If not 0, the results that are sent are never whole. Each slice puts its own in a slot, and the slots
+     * have about this many bytes together. */
+    size_t result_window;
 
     lad_operand results[LAD_RESULT_COUNT];
+    lad_operand *slots; /* slice i has slot i % slot_count */
+    int slot_count;
     lad_device *device; /* set once the task has begun */
 } lad_task;
 
@@ -54,6 +67,8 @@ typedef struct lad_outcome {
     uint64_t transfer_ns, compute_ns;
 } lad_outcome;
 
+/* Slices of at most `most_matrices`, and small enough for several to fit each of the task's windows. */
+lad_slicing lad_task_slicing(const lad_task *task, int64_t most_matrices);
 /* Whether beginning it copies an input out of shared memory. */
 bool lad_task_copies_shared_inputs(const lad_task *task);
 /* For a task that the host is about to begin: holds its inputs there, so that it need fetch none from a GPU.
@@ -87,9 +102,26 @@ static inline bool lad_task_result(const lad_task *task, int result, lad_tensor 
     return true;
 }
 
-/* The error of a job whose matrix at that flat index has an info that is not 0. */
-void lad_task_explain(const lad_task *task, int64_t index, lad_error *err);
-/* The bytes of the results that are neither kept nor in shared memory. */
+/* Whether a result is neither kept nor in shared memory. */
+static inline bool lad_task_sends(const lad_task *task, int result)
+{
+    const lad_buffer *buffer = task->results[result].buffer;
+    return !(result < LAD_MAX_OUTPUTS && task->kept[result]) && !(buffer && lad_buffer_is_shared(buffer));
+}
+
+static inline bool lad_task_uses_slots(const lad_task *task, int result)
+{
+    return task->result_window > 0 && lad_task_sends(task, result);
+}
+
+/* For a task that has begun: the operand that holds a slice's part of a result, and that part's offset there.
+ */
+const lad_operand *lad_task_find_part(const lad_task *task, int result, const lad_box *box, size_t *offset);
+/* The bytes of a slot for so many matrices, up to result `end`. */
+size_t lad_task_slot_bytes(const lad_task *task, int64_t matrices, int end);
+/* The error of a job whose matrix at that flat index, in that slice, has an info that is not 0. */
+void lad_task_explain(const lad_task *task, int64_t slice, int64_t index, lad_error *err);
+/* The bytes of the results that it sends. */
 size_t lad_task_sent_bytes(const lad_task *task);
 /* Checks that each output fits the shared memory that is to take it, and overlaps nothing else there. */
 lad_status lad_task_check_room(const lad_task *task, lad_error *err);

@@ -1,10 +1,18 @@
-/* Shared by task.c (a task's memory) and task_slice.c (running one slice). */
+/* Shared by task.c (a task's memory), task_results.c and task_slice.c (running one slice). */
 #ifndef LAD_DAEMON_ENGINE_TASK_PRIVATE_H
 #define LAD_DAEMON_ENGINE_TASK_PRIVATE_H
 
 #include "daemon/engine/task.h"
 
 typedef enum lad_pass { LAD_PASS_MEASURE, LAD_PASS_RUN, LAD_PASS_RETRY, LAD_PASS_LAST_TRY } lad_pass;
+
+static inline bool lad_operand_is_shared(const lad_operand *operand)
+{
+    return operand->buffer && lad_buffer_is_shared(operand->buffer);
+}
+
+/* A slice's info, of a task that has some and has begun. */
+const int32_t *lad_task_info(const lad_task *task, const lad_box *box);
 
 /* Finds the scratch that a pass over one slice needs, or that the backend declines it. */
 lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,

@@ -1,6 +1,7 @@
 #include "backends/ops/retry.h"
 #include "daemon/engine/task_private.h"
 #include "protocol/clock.h"
+#include "protocol/least.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,11 @@ static char *stand_in(int number)
 static part locate(const lad_task *task, const lad_box *box, const lad_operand *operand, int number,
                    int core_rank, lad_tensor *tensor)
 {
-    const size_t offset = lad_box_narrow(box, &task->plan, core_rank, tensor);
+    size_t offset = lad_box_narrow(box, &task->plan, core_rank, tensor);
+    if (number < LAD_RESULT_COUNT && task->slots)
+        operand = lad_task_find_part(task, number, box, &offset);
+    else if (operand->inflow.window > 0)
+        offset %= operand->inflow.window;
     char *home = (operand->data ? operand->data : stand_in(number)) + offset;
     return (part){.home = home, .working = home, .bytes = lad_tensor_size(tensor)};
 }
@@ -74,12 +79,19 @@ static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box
             (lad_slice_input){.tensor = input->tensor, .disposable = operand->disposable || operand->staged};
         const part own = locate(task, box, operand, LAD_RESULT_COUNT + i, input->core_rank, &placed->tensor);
         placed->tensor.data = own.home;
-        if (!operand->staged)
+        /* A part that wraps round the end of its window is put together in scratch. */
+        const size_t window = operand->data ? operand->inflow.window : 0;
+        const size_t first_bytes =
+            window > 0 ? lad_least_size(own.bytes, (size_t)(operand->data + window - own.home)) : own.bytes;
+        if (!operand->staged && first_bytes == own.bytes)
             continue;
         placed->tensor.data =
             operand->alias >= 0 ? results[operand->alias].working : lad_exec_take(x, 1, own.bytes);
         lad_exec_upload(x, placed->tensor.data, input->is_number ? (char *)input->element : own.home,
-                        own.bytes);
+                        first_bytes);
+        if (first_bytes < own.bytes)
+            lad_exec_upload(x, (char *)placed->tensor.data + first_bytes, operand->data,
+                            own.bytes - first_bytes);
         uploaded += own.bytes;
     }
     return uploaded;
@@ -180,15 +192,15 @@ lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context,
 
 static void read_info(const lad_task *task, const lad_box *box, lad_outcome *outcome)
 {
-    const int32_t *info = (const int32_t *)(const void *)task->results[LAD_RESULT_INFO].data;
+    const int32_t *info = task->plan.has_info ? lad_task_info(task, box) : NULL;
     outcome->first_bad = -1;
     outcome->to_retry = false;
-    for (int64_t i = box->first; info && i < box->first + box->count; i++) {
+    for (int64_t i = 0; info && i < box->count; i++) {
         if (info[i] == 0)
             continue;
         outcome->to_retry |= info[i] == LAD_INFO_RETRY;
         if (outcome->first_bad < 0)
-            outcome->first_bad = i;
+            outcome->first_bad = box->first + i;
     }
 }
 

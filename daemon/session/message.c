@@ -28,8 +28,8 @@ lad_status lad_message_unwrap(lad_message *message)
 
 lad_status lad_message_decode_hello(lad_message *message, bool may_probe, lad_hello *hello)
 {
-    enum { VERSION, TOKEN, CLIENT, PROBE, KEY_COUNT };
-    static const char *const keys[] = {"version", "token", "client", "probe", NULL};
+    enum { VERSION, TOKEN, CLIENT, PROBE, ERROR_DETAILS, KEY_COUNT };
+    static const char *const keys[] = {"version", "token", "client", "probe", "error_details", NULL};
     const msgpack_object *values[KEY_COUNT];
     lad_error *err = &message->why.error;
     *hello = (lad_hello){.token = {"", 0}};
@@ -42,6 +42,8 @@ lad_status lad_message_decode_hello(lad_message *message, bool may_probe, lad_he
         LAD_TRY(lad_decode_text(values[TOKEN], "token", &hello->token, err));
     if (values[PROBE])
         LAD_TRY(lad_decode_bool(values[PROBE], "probe", &hello->is_probe, err));
+    if (values[ERROR_DETAILS])
+        LAD_TRY(lad_decode_bool(values[ERROR_DETAILS], "error_details", &hello->error_details, err));
     if (hello->is_probe && !may_probe)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a probe must be the first message over the network");
     return LAD_OK;

@@ -30,7 +30,7 @@ typedef struct lad_message {
 
 typedef struct lad_hello {
     lad_text token; /* empty if there is none */
-    bool is_probe;
+    bool is_probe, error_details;
 } lad_hello;
 
 bool lad_message_is_request(const lad_message *message, const char *method);

@@ -535,3 +535,12 @@ bool lad_frame_reader_sibling(const lad_frame_reader *reader, const char *key, l
     }
     return false;
 }
+
+bool lad_frame_reader_first_entry(const lad_frame_reader *reader, int level_index, const char *key,
+                                  lad_text *value)
+{
+    const level *open = &reader->levels[level_index];
+    size_t at = open->items_at;
+    return level_index < reader->depth && open->is_map && open->index >= 2 &&
+           skip_value(reader, &at, value) && lad_text_is(*value, key) && skip_value(reader, &at, value);
+}

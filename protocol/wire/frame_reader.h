@@ -104,5 +104,8 @@ bool lad_frame_reader_step(const lad_frame_reader *reader, int level_index, lad_
  * came before it. Only for a message's first payload, which keeps the cost linear. */
 bool lad_frame_reader_method(const lad_frame_reader *reader, lad_text *method);
 bool lad_frame_reader_sibling(const lad_frame_reader *reader, const char *key, lad_text *value);
+/* For `land`: the string in the first entry of the map at that level, if its key is `key`. */
+bool lad_frame_reader_first_entry(const lad_frame_reader *reader, int level_index, const char *key,
+                                  lad_text *value);
 
 #endif

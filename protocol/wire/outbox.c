@@ -194,6 +194,24 @@ void lad_pack_error(lad_outbox *outbox, const lad_error *err)
     lad_pack_string(outbox, text);
 }
 
+size_t lad_count_error_details(const lad_outbox *outbox, const lad_error *err)
+{
+    size_t count = 0;
+    for (lad_detail detail = 0; outbox->error_details && detail < LAD_DETAIL_COUNT; detail++)
+        count += lad_error_detail(err, detail) >= 0;
+    return count;
+}
+
+void lad_pack_error_details(lad_outbox *outbox, const lad_error *err)
+{
+    for (lad_detail detail = 0; outbox->error_details && detail < LAD_DETAIL_COUNT; detail++) {
+        if (lad_error_detail(err, detail) >= 0) {
+            lad_pack_string(outbox, lad_detail_keys[detail]);
+            lad_pack_int(outbox, lad_error_detail(err, detail));
+        }
+    }
+}
+
 void lad_pack_shape(lad_outbox *outbox, int rank, const int64_t *shape)
 {
     lad_pack_array(outbox, (size_t)rank);
@@ -233,7 +251,12 @@ void lad_pack_error_reply(lad_outbox *outbox, uint32_t id, const lad_error *err)
 {
     pack_envelope(outbox, LAD_FRAME_REPLY, id);
     lad_pack_error(outbox, err);
-    lad_pack_nil(outbox);
+    const size_t details = lad_count_error_details(outbox, err);
+    if (details > 0)
+        lad_pack_map(outbox, details);
+    else
+        lad_pack_nil(outbox);
+    lad_pack_error_details(outbox, err);
 }
 
 static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owner)

@@ -26,6 +26,7 @@ typedef struct lad_spare_bytes {
 typedef struct lad_outbox {
     msgpack_packer packer; /* for msgpack_pack_*; it points here, so an outbox does not move */
     bool failed;           /* memory ran short and bytes are missing: close the connection */
+    bool error_details;    /* the owner may set this, for a client that has asked for them */
     uint64_t queued, sent; /* bytes ever added and ever written, attachments included */
 
     void (*release)(void *owner);
@@ -60,7 +61,7 @@ void lad_outbox_advance(lad_outbox *outbox, size_t written);
 void lad_pack_request(lad_outbox *outbox, uint32_t id, const char *method);
 void lad_pack_notification(lad_outbox *outbox, const char *method);
 void lad_pack_result(lad_outbox *outbox, uint32_t id);
-/* A whole reply. */
+/* A whole reply. Its result is nil, or a map of the error's details. */
 void lad_pack_error_reply(lad_outbox *outbox, uint32_t id, const lad_error *err);
 
 /* MessagePack's one-byte forms, which are most of a small job's messages, are written in place. These three
@@ -151,6 +152,9 @@ void lad_pack_number(lad_outbox *outbox, lad_number value);
 void lad_pack_text(lad_outbox *outbox, lad_text text);
 /* As "code: message". */
 void lad_pack_error(lad_outbox *outbox, const lad_error *err);
+/* The entries of a map for those of the error's details that are to be sent, and their count. */
+void lad_pack_error_details(lad_outbox *outbox, const lad_error *err);
+size_t lad_count_error_details(const lad_outbox *outbox, const lad_error *err);
 void lad_pack_shape(lad_outbox *outbox, int rank, const int64_t *shape);
 /* A bin of under 4 GiB. Short data is copied and `owner` released at once; long data is borrowed. */
 void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owner);

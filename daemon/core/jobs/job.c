@@ -1,15 +1,19 @@
 #include "daemon/core/jobs/job.h"
 
 #include "daemon/base/kept_error.h"
+#include "daemon/core/jobs/arrivals.h"
 #include "daemon/core/jobs/queues.h"
 #include "daemon/core/jobs/routing.h"
 #include "daemon/core/jobs/shortage.h"
 #include "protocol/clock.h"
+#include "protocol/least.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
 
 enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
+/* How far a job may get ahead of its oldest slice that is not done. */
+#define MOST_SLICES_AHEAD 1024
 /* An error that no slice's takes the place of. */
 #define BEFORE_ALL_SLICES (-1)
 
@@ -72,17 +76,10 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
     return LAD_OK;
 }
 
-static void release_sources(lad_core_job *job)
-{
-    for (int i = 0; i < job->task.plan.input_count; i++) {
-        lad_future_release(job->sources[i].future);
-        job->sources[i].future = NULL;
-    }
-}
-
 void lad_core_job_discard(lad_core_job *job)
 {
-    release_sources(job);
+    for (int i = 0; i < job->task.plan.input_count; i++)
+        lad_future_release(job->sources[i].future);
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
         lad_future_release(job->kept[o]);
     lad_task_destroy(&job->task);
@@ -98,6 +95,8 @@ static void answer(lad_core_job *job)
     if (job->answered)
         return;
     job->answered = true;
+    if (job->error)
+        lad_arrivals_fail(job, job->error);
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++) {
         if (job->kept[o] && job->error)
             lad_future_fail(job->kept[o], job->error);
@@ -171,28 +170,31 @@ static lad_status check_outputs(lad_core_job *job, lad_error *err)
     LAD_TRY(lad_task_check_room(task, err));
     const size_t sent = lad_task_sent_bytes(task);
     const bool in_slices = job->streamed && sent > 0 && lad_slicing_make(&task->plan, 1).count > 1;
-    LAD_TRY(lad_task_check_sent(task, in_slices ? sent / (size_t)task->plan.batch_count : sent, err));
+    const size_t least = in_slices ? sent / (size_t)task->plan.batch_count : sent;
+    if (task->result_window == 0 || !in_slices || least > UINT32_MAX)
+        LAD_TRY(lad_task_check_sent(task, least, err));
     for (int o = 0; o < task->plan.output_count; o++)
-        LAD_TRY(lad_account_check_size(&task->quota->memory, lad_tensor_size(&task->plan.outputs[o].tensor),
-                                       err));
+        if (!lad_task_uses_slots(task, o))
+            LAD_TRY(lad_account_check_size(&task->quota->memory,
+                                           lad_tensor_size(&task->plan.outputs[o].tensor), err));
     return LAD_OK;
 }
 
 static lad_status make_plan(lad_core_job *job, lad_error *err)
 {
     lad_task *task = &job->task;
+    lad_arrivals_describe(job, task);
     for (int i = 0; i < task->plan.input_count; i++) {
-        const lad_future *future = job->sources[i].future;
-        lad_plan_input *input = &task->plan.inputs[i];
-        input->is_number = !future;
-        input->number = job->sources[i].number;
-        if (future) {
-            input->tensor = i == 0 && job->view ? *job->view : future->tensor;
-            task->inputs[i].buffer = lad_buffer_retain(future->buffer);
+        if (task->inputs[i].buffer)
+            lad_buffer_retain(task->inputs[i].buffer);
+        if (task->inputs[i].inflow.arriving) {
+            job->follows = job->alone = true;
+        } else {
+            /* A tensor whose name is gone is now held by the task alone, which may overwrite it. */
+            lad_future_release(job->sources[i].future);
+            job->sources[i].future = NULL;
         }
     }
-    /* A tensor whose name is gone is now held by the task alone, which may overwrite it. */
-    release_sources(job);
     LAD_TRY(lad_plan_make(&task->plan, err));
     return check_outputs(job, err);
 }
@@ -214,73 +216,97 @@ static bool route(lad_core_job *job, bool *brief)
     return true;
 }
 
-bool lad_core_job_prepare(lad_core_job *job, bool *brief)
+/* Gives false. */
+static bool wait_in(lad_core_job *job, lad_list *waiters)
 {
-    for (; job->ready_sources < job->task.plan.input_count; job->ready_sources++) {
-        lad_future *future = job->sources[job->ready_sources].future;
-        if (future && future->state == LAD_FUTURE_PENDING) {
-            lad_deferred_wait(&job->deferred, &future->waiters);
-            return false;
-        }
-        if (future && future->state == LAD_FUTURE_FAILED) {
-            lad_core_job_abort(job, future->error);
-            return false;
-        }
+    /* Others may have been counting on this job to give memory back. */
+    if (job->in_flight == 0 && job->state != LAD_JOB_WAITING) {
+        lad_core_job_set_state(job, LAD_JOB_WAITING);
+        lad_loop_wake(loop_of(job), &job->user->scheduler->memory_waiters);
     }
+    lad_deferred_wait(&job->deferred, waiters);
+    return false;
+}
+
+/* Fails the job if the source has failed, and otherwise waits in `waiters`. Gives false. */
+static bool wait_for(lad_core_job *job, const lad_future *source, lad_list *waiters)
+{
+    if (source->state != LAD_FUTURE_FAILED)
+        return wait_in(job, waiters);
+    lad_core_job_abort(job, source->error);
+    return false;
+}
+
+/* False if the job has failed, or waits for a source. */
+static bool gather_and_plan(lad_core_job *job)
+{
     lad_error err;
-    if (job->lane || make_plan(job, &err) == LAD_OK)
-        return route(job, brief);
+    lad_status status = LAD_OK;
+    for (; job->ready_sources < job->task.plan.input_count; job->ready_sources++) {
+        lad_future *awaited = job->sources[job->ready_sources].future;
+        if (!awaited || awaited->state == LAD_FUTURE_READY)
+            continue;
+        if (awaited->state == LAD_FUTURE_PENDING)
+            status = lad_arrivals_choose(job, &awaited, &err);
+        if (status == LAD_OK && awaited)
+            return wait_for(job, awaited, &awaited->waiters);
+        break;
+    }
+    if (status == LAD_OK && make_plan(job, &err) == LAD_OK)
+        return true;
     lad_core_job_abort(job, &err);
     return false;
 }
 
-lad_device *lad_core_job_likely_device(const lad_core_job *job,
-                                       lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
-                                       const bool kept[LAD_MAX_OUTPUTS])
+/* Whether the next slice has its bytes, and a place for its results. If not, the job waits or has failed. */
+static bool next_slice_is_ready(lad_core_job *job)
 {
-    lad_plan_input planned[LAD_MAX_NAMED_INPUTS] = {0};
-    lad_operand inputs[LAD_MAX_NAMED_INPUTS] = {0};
-    for (int i = 0; i < job->task.plan.input_count; i++) {
-        const lad_future *future = job->sources[i].future;
-        if (future && !future->has_shape)
-            return NULL;
-        planned[i] = (lad_plan_input){.is_number = !future, .number = job->sources[i].number};
-        if (future) {
-            planned[i].tensor = future->tensor;
-            inputs[i].buffer = arriving[i] ? arriving[i] : future->buffer;
-        }
-    }
-    lad_core_job trial = *job;
-    trial.task.plan.inputs = planned;
-    trial.task.inputs = inputs;
-    memcpy(trial.task.kept, kept, sizeof trial.task.kept);
-    if (lad_plan_make(&trial.task.plan, NULL) != LAD_OK)
-        return NULL;
-    lad_route(&trial);
-    return trial.lane->device;
+    const lad_task *task = &job->task;
+    const lad_future *late = job->follows ? lad_arrivals_find_late(job) : NULL;
+    if (late)
+        return wait_for(job, late, late->arrival ? &late->arrival->waiters : NULL);
+    if (job->user->retrying == job)
+        return true;
+    if ((!job->begun || task->slots) && job->backpressure && job->backpressure->closed)
+        return wait_in(job, &job->backpressure->waiters);
+    /* A reply holds its slot until it has left, and that wakes those who wait for memory. */
+    if (task->slots && !lad_buffer_is_sole(task->slots[job->next_slice % task->slot_count].buffer))
+        return wait_in(job, &job->user->scheduler->memory_waiters);
+    return true;
+}
+
+bool lad_core_job_prepare(lad_core_job *job, bool *brief)
+{
+    if (!(job->lane ? next_slice_is_ready(job) : gather_and_plan(job)))
+        return false;
+    if (!job->begun)
+        return route(job, brief);
+    *brief = false;
+    lad_core_job_set_state(job, job->in_flight > 0 ? LAD_JOB_RUNNING : LAD_JOB_QUEUED);
+    return true;
 }
 
 bool lad_core_job_may_start(lad_core_job *job)
 {
-    lad_user_jobs *user = job->user;
-    if (job->begun || user->retrying == job)
-        return true;
-    if (job->backpressure && job->backpressure->closed) {
-        lad_core_job_set_state(job, LAD_JOB_WAITING);
-        lad_deferred_wait(&job->deferred, &job->backpressure->waiters);
-        lad_loop_wake(loop_of(job), &user->scheduler->memory_waiters);
+    if (!next_slice_is_ready(job))
         return false;
-    }
-    if (!lad_shortage_holds_up(user))
+    if (job->begun || job->user->retrying == job || !lad_shortage_holds_up(job->user))
         return true;
     lad_shortage_add(job, NULL);
     return false;
 }
 
-static void skip_dispatched_slices(lad_core_job *job)
+static unsigned char *state_of(const lad_core_job *job, int64_t slice)
 {
-    while (job->next_slice < job->task.slicing.count && job->slices[job->next_slice] != SLICE_WAITING)
-        job->next_slice++;
+    return &job->slices[slice % MOST_SLICES_AHEAD];
+}
+
+/* The first slice that must wait for an earlier one to end, or else the count of them all. */
+static int64_t slice_limit(const lad_core_job *job)
+{
+    const lad_task *task = &job->task;
+    return lad_least(task->slicing.count,
+                     job->slices_done + (task->slots ? task->slot_count : MOST_SLICES_AHEAD));
 }
 
 bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
@@ -299,9 +325,10 @@ bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
     lad_core_job_set_state(job, LAD_JOB_RUNNING);
     if (!job->slices)
         return false;
-    job->slices[job->next_slice] = SLICE_RUNNING;
-    skip_dispatched_slices(job);
-    return job->next_slice < job->task.slicing.count && !job->one_at_a_time;
+    *state_of(job, job->next_slice) = SLICE_RUNNING;
+    while (job->next_slice < slice_limit(job) && *state_of(job, job->next_slice) != SLICE_WAITING)
+        job->next_slice++;
+    return job->next_slice < slice_limit(job) && !job->one_at_a_time;
 }
 
 void lad_core_job_requeue_unmerged(lad_core_job *job)
@@ -337,7 +364,7 @@ static void note_begun(lad_core_job *job)
     if (job->task.slicing.count == 1)
         return;
     lad_timer_set(loop_of(job), &job->time_limit, job->user->scheduler->settings->max_job_time_ms);
-    job->slices = calloc((size_t)job->task.slicing.count, 1);
+    job->slices = calloc((size_t)lad_least(job->task.slicing.count, MOST_SLICES_AHEAD), 1);
     if (!job->slices)
         note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);
 }
@@ -348,21 +375,25 @@ static void note_slice_done(lad_core_job *job, int64_t slice, int64_t first_bad)
     job->flagged |= first_bad >= 0;
     if (first_bad >= 0 && task->plan.check) {
         lad_error err;
-        lad_task_explain(task, first_bad, &err);
+        lad_task_explain(task, slice, first_bad, &err);
         note_error(job, &err, slice);
         return;
     }
-    if (job->slices)
-        job->slices[slice] = first_bad >= 0 ? SLICE_FLAGGED : SLICE_DONE;
-    while (job->slices_done < task->slicing.count &&
-           (!job->slices || job->slices[job->slices_done] >= SLICE_DONE)) {
+    unsigned char only, *state = job->slices ? state_of(job, slice) : &only;
+    *state = first_bad >= 0 ? SLICE_FLAGGED : SLICE_DONE;
+    while (job->slices_done < task->slicing.count) {
+        state = job->slices ? state_of(job, job->slices_done) : &only;
+        if (*state < SLICE_DONE)
+            break;
         if (job->streamed && !job->answered) {
             const lad_box box = lad_slicing_box(&task->slicing, &task->plan, job->slices_done);
-            job->hooks->slice_done(
-                job, &box, job->slices ? job->slices[job->slices_done] == SLICE_FLAGGED : job->flagged);
+            job->hooks->slice_done(job, &box, *state == SLICE_FLAGGED);
         }
+        *state = SLICE_WAITING;
         job->slices_done++;
     }
+    if (job->follows)
+        lad_arrivals_release(job);
 }
 
 /* A work item that changed nothing. True if the job has been sent elsewhere. */
@@ -372,7 +403,7 @@ static bool retry_later_or_elsewhere(lad_core_job *job, const lad_work_item *wor
     const bool short_of_memory = work->outcome.status == LAD_QUOTA_EXCEEDED && why->account;
     lad_queue_remove(job);
     if (job->slices && short_of_memory) {
-        job->slices[work->slice] = SLICE_WAITING;
+        *state_of(job, work->slice) = SLICE_WAITING;
         if (job->next_slice > work->slice)
             job->next_slice = work->slice;
         /* It may be the job's own other slices that take the room. */
@@ -393,6 +424,7 @@ void lad_core_job_complete(const lad_work_item *work)
     lad_core_job *job = work->job;
     const lad_outcome *outcome = &work->outcome;
     job->in_flight--;
+    lad_deferred_cancel(&job->deferred);
     job->transfer_ns += outcome->transfer_ns;
     job->compute_ns += outcome->compute_ns;
     if (!job->begun)
@@ -418,6 +450,6 @@ void lad_core_job_complete(const lad_work_item *work)
     const bool more = !job->error && job->slices_done < job->task.slicing.count;
     if (!more && job->in_flight == 0)
         finish(job);
-    else if (more && job->next_slice < job->task.slicing.count && !(job->one_at_a_time && job->in_flight > 0))
+    else if (more && job->next_slice < slice_limit(job) && !(job->one_at_a_time && job->in_flight > 0))
         lad_queue_add(job);
 }

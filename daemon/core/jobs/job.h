@@ -19,23 +19,17 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
                             lad_core_job **job, lad_refusal *why);
 /* For a job that was never submitted. No hook is called. */
 void lad_core_job_discard(lad_core_job *job);
-/* Before it is submitted, for a job of at most LAD_MAX_NAMED_INPUTS inputs: where it would run now if the
- * inputs that are `arriving` in these buffers were complete. NULL if that cannot be told yet. */
-lad_device *lad_core_job_likely_device(const lad_core_job *job,
-                                       lad_buffer *const arriving[LAD_MAX_NAMED_INPUTS],
-                                       const bool kept[LAD_MAX_OUTPUTS]);
 /* Fails the job now. A slice that is running goes on, and keeps the job's memory charged until it ends;
  * only a job that writes to shared memory puts off `finished` until then. */
 void lad_core_job_abort(lad_core_job *job, const lad_error *err);
 
 /* The rest is for the scheduler. */
 
-/* Plans and routes a waiting job, which is then in the state QUEUED but in no queue yet. `brief` tells
- * whether the loop's thread may run it. False if the job has failed, or if its deferred call waits for an
- * input. */
+/* Plans and routes a waiting job, or resumes one that has begun. It is then to be put in its queue. `brief`
+ * tells whether the loop's thread may run it. False if the job has failed, or if its deferred call waits. */
 bool lad_core_job_prepare(lad_core_job *job, bool *brief);
-/* Called at the head of a queue. False if the job has stepped aside: behind an older one that is short of
- * memory, or under backpressure, for the end of which its deferred call then waits. */
+/* Called at the head of a queue. False if the job has failed or has stepped aside: behind an older one that
+ * is short of memory, or with its deferred call waiting for bytes to arrive or for results to be read. */
 bool lad_core_job_may_start(lad_core_job *job);
 /* Fills in the job's next piece of work, and says whether another could start beside it. */
 bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work);

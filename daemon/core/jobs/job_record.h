@@ -19,7 +19,7 @@ typedef struct lad_backpressure {
 } lad_backpressure;
 
 typedef enum lad_job_state {
-    LAD_JOB_WAITING, /* for its inputs, or under backpressure */
+    LAD_JOB_WAITING, /* for its inputs, or for its results to be read */
     LAD_JOB_QUEUED,
     LAD_JOB_AWAITING_MEMORY,
     LAD_JOB_RUNNING,
@@ -55,6 +55,7 @@ struct lad_core_job {
     lad_job_state state;
     lad_layout layout;
     bool streamed, answered, writes_shared;
+    bool follows; /* some input was still arriving when it was planned */
     uint32_t devices;
     int ready_sources;
     size_t charged;
@@ -73,7 +74,7 @@ struct lad_core_job {
     int in_flight;
     bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
     bool begun, one_at_a_time;
-    unsigned char *slices; /* the state of each, if there are several */
+    unsigned char *slices; /* if there are several, the states of those from slices_done on, in a ring */
     int64_t next_slice, slices_done;
 
     lad_list in_awaiting_memory;

@@ -75,7 +75,7 @@ static bool is_tiny_and_has_no_choice(const lad_core_job *job)
 {
     const lad_scheduler *scheduler = job->user->scheduler;
     const lad_plan *plan = &job->task.plan;
-    if (plan->flops > TINY_FLOPS || plan->op->iterative || job->streamed ||
+    if (plan->flops > TINY_FLOPS || plan->op->iterative || job->streamed || job->follows ||
         scheduler->lane_count > LAD_LANES_PER_DEVICE || !lad_device_is_host(scheduler->lanes[0].device))
         return false;
     size_t room = TINY_BYTES;

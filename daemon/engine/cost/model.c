@@ -132,7 +132,7 @@ static double input_bytes_to_move(const lad_costs *costs, const lad_task *task, 
     double bytes = 0;
     for (int i = 0; i < task->plan.input_count; i++) {
         lad_buffer *buffer = task->inputs ? task->inputs[i].buffer : NULL;
-        if (!task->inputs && !lad_device_is_host(device))
+        if ((!task->inputs || task->inputs[i].inflow.arriving) && !lad_device_is_host(device))
             bytes += (double)lad_tensor_size(&task->plan.inputs[i].tensor);
         else if (buffer && (i == 0 || buffer != task->inputs[i - 1].buffer))
             bytes += crossings(costs, buffer, device) * ((double)lad_buffer_bytes(buffer) + 1);
@@ -216,7 +216,7 @@ lad_slicing lad_estimate_slicing(const lad_estimate *estimate, bool streamed)
     most = greater(most, forecast->least_slice);
     if (stream_bytes > 0)
         most = lesser(most, (double)estimate->task->most_sent_bytes / (stream_bytes / matrices));
-    return lad_slicing_make(&estimate->task->plan, (int64_t)lesser(greater(most, 1), matrices));
+    return lad_task_slicing(estimate->task, (int64_t)lesser(greater(most, 1), matrices));
 }
 
 double lad_estimate_slice_ns(const lad_estimate *estimate, double limit_ns)

@@ -165,6 +165,7 @@ static void fail_step(lad_channel_item *item, int s, const lad_error *cause)
 {
     lad_error err = *cause;
     lad_error_prefix(&err, "step %d (%s)", s, item->program->steps[s].spec.op->name);
+    lad_error_set_detail(&err, LAD_DETAIL_STEP, s);
     note_error(item, s, &err);
 }
 
@@ -456,9 +457,10 @@ static void pack_seeds(const lad_channel_item *item, lad_outbox *out)
 void lad_item_pack(const lad_channel_item *item, lad_text channel, uint64_t seq, lad_outbox *out)
 {
     if (item->error) {
-        lad_pack_outfeed(out, channel, seq, 1);
+        lad_pack_outfeed(out, channel, seq, 1 + lad_count_error_details(out, item->error));
         lad_pack_string(out, "error");
         lad_pack_error(out, item->error);
+        lad_pack_error_details(out, item->error);
         return;
     }
     size_t extras = item->run->drew_seed;

@@ -10,7 +10,7 @@ typedef struct method_row {
 } method_row;
 
 static const method_row methods[] = {
-    {"run", lad_method_run, lad_refused_keep, false, false},
+    {"run", lad_method_run, lad_refused_run, false, false},
     {"infeed", lad_method_infeed, lad_refused_infeed, true, false},
     {"write", lad_method_write, lad_refused_write, false, false},
     {"put", lad_method_put, lad_refused_put, false, false},

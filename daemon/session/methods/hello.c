@@ -48,9 +48,10 @@ static void greet(lad_session *session, uint32_t id)
     for (size_t i = 0; i < lad_op_count; i++)
         lad_pack_string(out, lad_ops[i].name);
     lad_pack_string(out, "features");
-    lad_pack_array(out, 2);
-    lad_pack_string(out, "spill");
-    lad_pack_string(out, "fail");
+    static const char *const features[] = {"spill", "fail", "consume", "window", "error_details"};
+    lad_pack_array(out, LAD_COUNT_OF(features));
+    for (size_t i = 0; i < LAD_COUNT_OF(features); i++)
+        lad_pack_string(out, features[i]);
     lad_pack_string(out, "limits");
     pack_limits(out, session);
 }
@@ -60,6 +61,7 @@ lad_status lad_method_hello(lad_message *message)
 {
     lad_hello hello;
     LAD_TRY(lad_message_decode_hello(message, false, &hello));
+    message->session->outbox.error_details |= hello.error_details;
     greet(message->session, message->id);
     return LAD_OK;
 }

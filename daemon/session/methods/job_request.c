@@ -42,7 +42,7 @@ static lad_status spill_if_big(lad_job_request *request, lad_refusal *why)
         return LAD_OK;
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_tensor tensor;
-        if (!lad_task_result(task, r, &tensor) || !lad_result_is_sent(task, r) ||
+        if (!lad_task_result(task, r, &tensor) || !lad_task_sends(task, r) ||
             lad_tensor_size(&tensor) == 0 || (r == LAD_RESULT_INFO && !request->job->flagged) ||
             lad_spill(session, &tensor, task->results[r].buffer, &request->spilled[r], why) == LAD_OK)
             continue;

@@ -28,6 +28,6 @@ lad_method lad_method_open, lad_method_infeed, lad_method_close;
 lad_method lad_method_cancel_user, lad_method_free_user;
 lad_method lad_method_attach, lad_method_detach;
 
-lad_aftermath lad_refused_keep, lad_refused_put, lad_refused_write, lad_refused_infeed;
+lad_aftermath lad_refused_keep, lad_refused_run, lad_refused_put, lad_refused_write, lad_refused_infeed;
 
 #endif

@@ -142,7 +142,7 @@ static uint64_t answer(lad_session *session, const lad_merger *merger, lad_task 
         results.flagged = first_bad >= 0;
         if (results.flagged && one->plan.check) {
             lad_error err;
-            lad_task_explain(one, first_bad, &err);
+            lad_task_explain(one, 0, first_bad, &err);
             lad_pack_error_reply(out, members[m].id, &err);
             failed++;
         } else {

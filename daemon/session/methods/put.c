@@ -14,13 +14,22 @@ typedef struct incoming_tensor {
     lad_pending pending;
     bool listed; /* in the session's uploads, and so open to more pieces */
     lad_future *future;
-    lad_buffer *buffer;
+    lad_arrival arrival;
     char *data;
-    size_t received;
+    size_t bytes, received;
+    lad_list held_writes; /* oldest first */
     int copies; /* of pieces, under way */
     lad_timer silence;
     lad_preload preload;
 } incoming_tensor;
+
+/* A `write` into a window is answered only when its bytes have been given back. That tells the client when to
+ * send more, so reading never has to pause. */
+typedef struct held_write {
+    lad_list link;
+    uint32_t id;
+    size_t end;
+} held_write;
 
 typedef struct piece_copy {
     uv_work_t work;
@@ -41,61 +50,60 @@ static void unlist(incoming_tensor *self)
     lad_timer_cancel(&session->core->loop, &self->silence);
 }
 
-static void end_when_done(incoming_tensor *self)
+static void answer_held_writes(incoming_tensor *self)
 {
-    if (self->received == lad_buffer_bytes(self->buffer))
+    lad_session *session = self->pending.session;
+    LAD_LIST_EACH (link, &self->held_writes) {
+        held_write *held = LAD_OWNER(link, held_write, link);
+        if (self->listed && held->end > self->arrival.released)
+            return;
+        lad_session_conclude(session, held->id, self->future->error);
+        lad_account_refund(&session->user->quota.memory, sizeof *held);
+        lad_list_remove(link);
+        free(held);
+    }
+}
+
+/* After any change: tells the jobs and the client what is new, and ends the upload if it is done. */
+static void update(incoming_tensor *self)
+{
+    lad_session *session = self->pending.session;
+    lad_arrival *arrival = &self->arrival;
+    const bool has_failed = self->future->state != LAD_FUTURE_PENDING;
+    if (has_failed || self->received == self->bytes)
         unlist(self);
+    answer_held_writes(self);
+    if (self->copies == 0)
+        arrival->landed = self->received;
+    lad_loop_wake(&session->core->loop, &arrival->waiters);
+
+    self->preload.device = self->bytes >= LAD_PRELOAD_MIN_BYTES ? arrival->wanted : NULL;
     /* Once nothing more is arriving there is nothing to overlap with, and the job may as well upload the
      * rest. */
-    if (self->future->state != LAD_FUTURE_PENDING || self->pending.session->uploads.count == 0)
+    if (has_failed || session->uploads.count == 0)
         lad_preload_stop(&self->preload);
-    if (self->copies == 0)
-        lad_preload_advance(&self->preload, self->received);
+    lad_preload_advance(&self->preload, arrival->landed);
     if (self->listed || self->copies > 0 || self->preload.working)
         return;
-    lad_buffer_unpin(self->buffer, NULL);
-    if (self->future->state == LAD_FUTURE_PENDING)
-        lad_future_fulfil(self->future, &self->future->tensor, self->buffer);
+    lad_deferred_cancel(&arrival->changed);
+    lad_buffer_unpin(arrival->buffer, NULL);
+    if (!has_failed)
+        lad_future_fulfil(self->future, &self->future->tensor, arrival->buffer);
     lad_future_release(self->future);
-    lad_buffer_release(self->buffer);
+    lad_buffer_release(arrival->buffer);
     lad_shortage_relieve(&self->pending.session->user->jobs);
     lad_pending_end(&self->pending);
     free(self);
 }
 
-static void end_preload_step(lad_preload *preload)
+static void notice_change(lad_deferred *deferred)
 {
-    end_when_done(LAD_OWNER(preload, incoming_tensor, preload));
+    update(LAD_OWNER(deferred, incoming_tensor, arrival.changed));
 }
 
-void lad_uploads_preload(lad_session *session, const lad_step_text *step, const lad_core_job *job)
+static void end_preload_step(lad_preload *preload)
 {
-    if (step->inputs.size > LAD_MAX_NAMED_INPUTS)
-        return;
-    incoming_tensor *open[LAD_MAX_NAMED_INPUTS] = {0};
-    lad_buffer *arriving[LAD_MAX_NAMED_INPUTS] = {0};
-    bool any_is_big = false, kept[LAD_MAX_OUTPUTS];
-    for (uint32_t i = 0; i < step->inputs.size; i++) {
-        lad_text name;
-        incoming_tensor *found = lad_decode_text(&step->inputs.ptr[i], "", &name, NULL) == LAD_OK
-                                     ? lad_table_find(&session->uploads, name)
-                                     : NULL;
-        if (!found || found->future != job->sources[i].future)
-            continue;
-        arriving[i] = found->buffer;
-        open[i] =
-            !found->preload.device && lad_buffer_bytes(found->buffer) >= LAD_PRELOAD_MIN_BYTES ? found : NULL;
-        any_is_big |= open[i] != NULL;
-    }
-    for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
-        kept[o] = step->keep[o].data != NULL;
-    lad_device *device = any_is_big ? lad_core_job_likely_device(job, arriving, kept) : NULL;
-    for (uint32_t i = 0; i < step->inputs.size && !lad_device_is_host(device); i++) {
-        if (open[i]) {
-            open[i]->preload.device = device;
-            end_when_done(open[i]);
-        }
-    }
+    update(LAD_OWNER(preload, incoming_tensor, preload));
 }
 
 static void fail(incoming_tensor *self, const lad_error *err)
@@ -103,15 +111,14 @@ static void fail(incoming_tensor *self, const lad_error *err)
     if (!self->listed)
         return;
     lad_future_fail(self->future, err);
-    unlist(self);
-    end_when_done(self);
+    update(self);
 }
 
 static void give_up(incoming_tensor *self, lad_status status, const char *cause)
 {
     lad_error err;
     lad_error_format(&err, status, "the upload of '%.*s' stopped at %zu of %zu bytes: %s",
-                     LAD_TEXT_ARGS(self->name), self->received, lad_buffer_bytes(self->buffer), cause);
+                     LAD_TEXT_ARGS(self->name), self->received, self->bytes, cause);
     fail(self, &err);
 }
 
@@ -146,8 +153,10 @@ static void notice_silence(lad_timer *timer)
 static void expect_piece(incoming_tensor *self)
 {
     lad_core *core = self->pending.session->core;
-    lad_timer_set(&core->loop, &self->silence, core->settings.upload_timeout_ms);
-    end_when_done(self);
+    /* The daemon sets the pace of an upload with a window, so silence is no fault of the client's. */
+    if (self->arrival.window == 0)
+        lad_timer_set(&core->loop, &self->silence, core->settings.upload_timeout_ms);
+    update(self);
 }
 
 void lad_upload_cancel(lad_session *session, lad_text name)
@@ -155,6 +164,16 @@ void lad_upload_cancel(lad_session *session, lad_text name)
     incoming_tensor *older = lad_table_find(&session->uploads, name);
     if (older)
         give_up(older, LAD_CANCELLED, "the name was put again, or freed");
+}
+
+void lad_consume_name(lad_session *session, lad_text name, const lad_error *refusal)
+{
+    incoming_tensor *open = lad_table_find(&session->uploads, name);
+    if (refusal && open && open->arrival.window > 0)
+        fail(open, refusal);
+    lad_binding *binding = lad_names_find(&session->names, name);
+    if (binding)
+        lad_names_unbind(&session->names, binding);
 }
 
 lad_status lad_method_fail(lad_message *message)
@@ -187,14 +206,17 @@ lad_status lad_method_fail(lad_message *message)
     return LAD_OK;
 }
 
-static lad_status open_upload(lad_message *message, lad_text name, const lad_tensor *tensor)
+static lad_status open_upload(lad_message *message, lad_text name, const lad_tensor *tensor, size_t window)
 {
     static const lad_pending_kind kind = {.abort = abort_upload, .input_ended = lose_sender};
     lad_session *session = message->session;
     lad_buffer *buffer;
     lad_future *future = NULL;
     void *data;
-    LAD_TRY(lad_buffer_new(&session->core->memory, &session->user->quota, NULL, lad_tensor_size(tensor),
+    const size_t bytes = lad_tensor_size(tensor);
+    if (window >= bytes)
+        window = 0;
+    LAD_TRY(lad_buffer_new(&session->core->memory, &session->user->quota, NULL, window > 0 ? window : bytes,
                            &buffer, &data, &message->why));
     incoming_tensor *self = NULL;
     lad_status status = lad_bind_pending(session, name, &future, &message->why);
@@ -211,11 +233,16 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
         .name = self->name,
         .listed = true,
         .future = future,
-        .buffer = buffer,
+        .arrival = {.buffer = buffer, .window = window},
         .data = data,
+        .bytes = bytes,
         .silence.expire = notice_silence,
         .preload = {.loop = &session->core->loop, .buffer = buffer, .stepped = end_preload_step}};
+    lad_list_init(&self->held_writes);
+    lad_list_init(&self->arrival.waiters);
+    lad_deferred_init(&self->arrival.changed, notice_change);
     lad_future_set_shape(future, tensor);
+    future->arrival = &self->arrival;
     lad_pending_begin(&self->pending, &kind, session, NULL, -1);
     expect_piece(self);
     return LAD_OK;
@@ -240,8 +267,8 @@ static lad_status put_copy(lad_message *message, lad_text name, lad_future *shar
 
 lad_status lad_method_put(lad_message *message)
 {
-    enum { NAME, TENSOR, KEY_COUNT };
-    static const char *const keys[] = {"name", "tensor", NULL};
+    enum { NAME, TENSOR, WINDOW, KEY_COUNT };
+    static const char *const keys[] = {"name", "tensor", "window", NULL};
     const msgpack_object *values[KEY_COUNT];
     lad_session *session = message->session;
     lad_error *err = &message->why.error;
@@ -250,10 +277,16 @@ lad_status lad_method_put(lad_message *message)
     LAD_TRY(lad_decode_name(values[NAME], "name", &name, err));
     lad_upload_cancel(session, name);
 
-    if (!lad_map_find(values[TENSOR], "data") && !lad_map_find(values[TENSOR], "region")) {
+    const bool in_pieces = !lad_map_find(values[TENSOR], "data") && !lad_map_find(values[TENSOR], "region");
+    int64_t window = 0;
+    if (values[WINDOW] && (!in_pieces || lad_name_is_lasting(name)))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "window is for a tensor without data, under a name without @");
+    if (values[WINDOW])
+        LAD_TRY(lad_decode_int(values[WINDOW], "window", 1, INT64_MAX, &window, err));
+    if (in_pieces) {
         lad_tensor tensor;
         LAD_TRY(lad_decode_tensor(values[TENSOR], &tensor, err));
-        LAD_TRY(open_upload(message, name, &tensor));
+        LAD_TRY(open_upload(message, name, &tensor, (size_t)window));
         lad_pack_description(lad_session_reply(session, message->id), name, &tensor);
         return LAD_OK;
     }
@@ -277,6 +310,16 @@ void lad_refused_put(lad_message *message)
     lad_bind_error(message->session, name, &message->why.error);
 }
 
+/* Where the next piece belongs; NULL if it would pass the end of the tensor or of its window. */
+static char *find_place(const incoming_tensor *self, size_t size)
+{
+    const size_t window = self->arrival.window, at = window > 0 ? self->received % window : self->received;
+    if (size > self->bytes - self->received ||
+        (window > 0 && (size > window - at || self->received + size - self->arrival.released > window)))
+        return NULL;
+    return self->data + at;
+}
+
 /* Where the name comes after the data, the only open upload is a safe guess: the bytes land where nothing
  * has been written yet, and a piece that is refused does not count. */
 bool lad_upload_land(lad_session *session, lad_text name, lad_payload *payload)
@@ -286,10 +329,10 @@ bool lad_upload_land(lad_session *session, lad_text name, lad_payload *payload)
         self = lad_table_find(&session->uploads, name);
     else if (session->uploads.count == 1)
         self = lad_table_any(&session->uploads);
-    if (!self || payload->size > lad_buffer_bytes(self->buffer) - self->received)
+    payload->data = self ? find_place(self, payload->size) : NULL;
+    if (!payload->data)
         return false;
-    payload->data = self->data + self->received;
-    payload->owner = lad_buffer_retain(self->buffer);
+    payload->owner = lad_buffer_retain(self->arrival.buffer);
     return true;
 }
 
@@ -303,15 +346,16 @@ static void finish_copy(uv_work_t *work, int status)
 {
     (void)status;
     piece_copy *copy = LAD_OWNER(work, piece_copy, work);
-    lad_pack_nil(lad_session_reply(copy->pending.session, copy->pending.id));
+    if (copy->pending.has_id)
+        lad_pack_nil(lad_session_reply(copy->pending.session, copy->pending.id));
     lad_buffer_release(copy->source);
     copy->target->copies--;
-    end_when_done(copy->target);
+    update(copy->target);
     lad_pending_end(&copy->pending);
     free(copy);
 }
 
-static lad_status start_copy(lad_message *message, incoming_tensor *self, lad_text data)
+static lad_status start_copy(lad_message *message, incoming_tensor *self, char *to, lad_text data)
 {
     lad_session *session = message->session;
     piece_copy *copy = malloc(sizeof *copy);
@@ -319,11 +363,11 @@ static lad_status start_copy(lad_message *message, incoming_tensor *self, lad_te
         return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
     *copy = (piece_copy){.target = self,
                          .source = lad_buffer_retain(lad_frame_owner(&message->frame, data.data)),
-                         .to = self->data + self->received,
+                         .to = to,
                          .from = data.data,
                          .size = data.size};
     self->copies++;
-    lad_pending_begin(&copy->pending, &lad_pending_unstoppable, session, message, -1);
+    lad_pending_begin(&copy->pending, &lad_pending_unstoppable, session, self->arrival.window > 0 ? NULL : message, -1);
     uv_queue_work(&session->core->loop.uv, &copy->work, copy_piece, finish_copy);
     return LAD_OK;
 }
@@ -334,9 +378,35 @@ static lad_status explain_missing_upload(lad_session *session, lad_text name, la
     LAD_TRY(lad_find_binding(session, name, &binding, err));
     const lad_future *future = binding->future;
     if (future->state == LAD_FUTURE_FAILED && !lad_binding_is_unloaded(binding))
-        return LAD_FAIL(err, future->error->status, "%s", future->error->message);
+        return (*err = *future->error).status;
     return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "'%.*s' expects no more bytes on this connection",
                     LAD_TEXT_ARGS(name));
+}
+
+static lad_status refuse_piece(const incoming_tensor *self, int64_t offset, size_t size, lad_error *err)
+{
+    if ((size_t)offset != self->received || size > self->bytes - self->received)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "a piece of %zu bytes at offset %" PRId64 " does not fit '%.*s', which has %zu of its %zu",
+                        size, offset, LAD_TEXT_ARGS(self->name), self->received, self->bytes);
+    return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                    "a piece of %zu bytes at offset %" PRId64 " overruns the window of '%.*s': at most %zu bytes "
+                    "may be unanswered, and no piece may cross a multiple of that",
+                    size, offset, LAD_TEXT_ARGS(self->name), self->arrival.window);
+}
+
+static lad_status hold_write(lad_message *message, incoming_tensor *self, size_t end)
+{
+    lad_account *account = &message->session->user->quota.memory;
+    LAD_TRY(lad_account_charge_bookkeeping(account, sizeof(held_write), &message->why));
+    held_write *held = malloc(sizeof *held);
+    if (!held) {
+        lad_account_refund(account, sizeof *held);
+        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
+    }
+    *held = (held_write){.id = message->id, .end = end};
+    lad_list_append(&self->held_writes, &held->link);
+    return LAD_OK;
 }
 
 lad_status lad_method_write(lad_message *message)
@@ -354,21 +424,21 @@ lad_status lad_method_write(lad_message *message)
     incoming_tensor *self = lad_table_find(&message->session->uploads, name);
     if (!self)
         return explain_missing_upload(message->session, name, err);
-    const size_t total = lad_buffer_bytes(self->buffer);
-    if ((size_t)offset != self->received || data.size > total - self->received)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                        "a piece of %zu bytes at offset %" PRId64
-                        " does not fit '%.*s', which has %zu of its %zu",
-                        data.size, offset, LAD_TEXT_ARGS(name), self->received, total);
+    char *to = (size_t)offset == self->received ? find_place(self, data.size) : NULL;
+    if (!to)
+        return refuse_piece(self, offset, data.size, err);
 
-    char *to = self->data + self->received;
-    if (data.data != to && data.size > BRIEF_COPY_BYTES) {
-        LAD_TRY(start_copy(message, self, data));
-    } else {
-        if (data.data != to)
-            memcpy(to, data.data, data.size);
-        lad_pack_nil(lad_session_reply(message->session, message->id));
+    const bool is_held = self->arrival.window > 0, copies_later = data.data != to && data.size > BRIEF_COPY_BYTES;
+    if (is_held)
+        LAD_TRY(hold_write(message, self, self->received + data.size));
+    if (copies_later && start_copy(message, self, to, data) != LAD_OK) {
+        fail(self, err); /* which answers a write that is held */
+        return is_held ? LAD_OK : err->status;
     }
+    if (!copies_later && data.data != to)
+        memcpy(to, data.data, data.size);
+    if (!copies_later && !is_held)
+        lad_pack_nil(lad_session_reply(message->session, message->id));
     self->received += data.size;
     if (data.size > 0)
         message->session->piece_ms = uv_now(&message->session->core->loop.uv);

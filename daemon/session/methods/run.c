@@ -3,13 +3,15 @@
 #include "daemon/session/methods/regions.h"
 #include "daemon/session/methods/spill.h"
 
+#include <inttypes.h>
+
 /* A spilled result of a GPU stays there, so that its first pieces can leave while the rest come down. Up to
  * this size it comes down sooner whole than in pieces, each of which is a job. */
 #define STAYS_ABOVE_BYTES ((size_t)8 << 20)
 
-enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPILL, KEY_COUNT };
+enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPILL, WINDOW, CONSUME, KEY_COUNT };
 static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms",
-                                   "stream",      "into",   "spill",  NULL};
+                                   "stream",      "into",   "spill", "window", "consume", NULL};
 
 static lad_status decode_placement(const lad_session *session, const msgpack_object *const *values,
                                    lad_job_spec *spec, lad_text *stream, lad_error *err)
@@ -62,6 +64,46 @@ static lad_status decode_operands(lad_message *message, const msgpack_object *in
     return into ? decode_into(message->session, into, step, &job->task, &message->why) : LAD_OK;
 }
 
+static lad_status decode_consumed(const msgpack_object *entry, msgpack_object_array inputs, lad_text *name,
+                                  lad_error *err)
+{
+    int64_t index;
+    LAD_TRY(lad_decode_int(entry, "an entry of consume", 0, INT64_MAX, &index, err));
+    if (index >= inputs.size || lad_decode_name(&inputs.ptr[index], "", name, NULL) != LAD_OK ||
+        lad_name_is_lasting(*name))
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "consume has %" PRId64 ", which is not the index of an input that is a name without @", index);
+    return LAD_OK;
+}
+
+static lad_status check_consume(const msgpack_object *value, msgpack_object_array inputs, lad_error *err)
+{
+    msgpack_object_array entries;
+    LAD_TRY(lad_decode_array(value, "consume", &entries, err));
+    for (uint32_t i = 0; i < entries.size; i++)
+        LAD_TRY(decode_consumed(&entries.ptr[i], inputs, &(lad_text){0}, err));
+    return LAD_OK;
+}
+
+/* Acts on the entries that make sense, so it serves for a refused request too. */
+static void consume(const lad_message *message, const lad_error *refusal)
+{
+    msgpack_object_array entries, inputs;
+    if (lad_decode_array(lad_map_find(message->args, "consume"), "", &entries, NULL) != LAD_OK ||
+        lad_decode_array(lad_map_find(message->args, "inputs"), "", &inputs, NULL) != LAD_OK)
+        return;
+    lad_text name;
+    for (uint32_t i = 0; i < entries.size; i++)
+        if (decode_consumed(&entries.ptr[i], inputs, &name, NULL) == LAD_OK)
+            lad_consume_name(message->session, name, refusal);
+}
+
+void lad_refused_run(lad_message *message)
+{
+    consume(message, &message->why.error);
+    lad_refused_keep(message);
+}
+
 lad_status lad_method_run(lad_message *message)
 {
     const msgpack_object *values[KEY_COUNT];
@@ -69,30 +111,37 @@ lad_status lad_method_run(lad_message *message)
     lad_job_spec spec = {0};
     lad_step_text step;
     lad_text stream = {"", 0};
-    int64_t timeout_ms;
+    int64_t timeout_ms, window = 0;
     LAD_TRY(lad_decode_map(message->args, "run", keys, values, err));
     LAD_TRY(lad_decode_step(values, &spec, &step, err));
     LAD_TRY(decode_placement(message->session, values, &spec, &stream, err));
     LAD_TRY(lad_decode_timeout(values[TIMEOUT], &timeout_ms, err));
+    if (values[WINDOW] && !spec.streamed)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "window is for a run with stream");
+    if (values[WINDOW])
+        LAD_TRY(lad_decode_int(values[WINDOW], "window", 1, INT64_MAX, &window, err));
+    if (values[CONSUME])
+        LAD_TRY(check_consume(values[CONSUME], step.inputs, err));
     size_t spill_above;
     LAD_TRY(lad_decode_spill(message->session, spec.streamed ? NULL : values[SPILL], &spill_above, err));
     if (spill_above != SIZE_MAX)
         spec.most_sent_bytes = SIZE_MAX;
-    if (!values[LAD_KEY_KEEP] && !values[INTO] && !spec.streamed &&
+    if (!values[LAD_KEY_KEEP] && !values[INTO] && !values[CONSUME] && !spec.streamed &&
         lad_run_pipelined_batch(message, &spec, &step, spill_above))
         return LAD_OK;
 
     lad_job_request *request;
     LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, lad_pack_run_reply, &request));
     request->spill_above = spill_above;
+    request->job->task.result_window = (size_t)window;
     request->job->task.stays_above = spill_above > STAYS_ABOVE_BYTES ? spill_above : STAYS_ABOVE_BYTES;
     const lad_status status = decode_operands(message, values[INTO], &step, request->job);
     if (status != LAD_OK) {
         lad_job_request_discard(request);
         return status;
     }
-    if (message->session->uploads.count > 0 && !lad_device_is_host(message->session->core->devices.at))
-        lad_uploads_preload(message->session, &step, request->job);
+    if (values[CONSUME])
+        consume(message, NULL);
     lad_job_request_submit(request, message, step.keep, timeout_ms);
     return LAD_OK;
 }

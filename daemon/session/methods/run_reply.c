@@ -4,12 +4,6 @@
 #include "daemon/session/methods/spill.h"
 #include "protocol/clock.h"
 
-bool lad_result_is_sent(const lad_task *task, int result)
-{
-    return (result >= LAD_MAX_OUTPUTS || !task->kept[result]) &&
-           !lad_buffer_is_shared(task->results[result].buffer);
-}
-
 /* With a box, only its matrices, under one batch dimension. */
 static void pack_result(lad_outbox *out, const lad_run_results *results, int result, const lad_box *box,
                         bool with_data)
@@ -21,24 +15,22 @@ static void pack_result(lad_outbox *out, const lad_run_results *results, int res
         lad_pack_spilled(out, &tensor, results->spilled[result]);
         return;
     }
-    size_t offset = 0;
     if (box) {
         const int core_rank = tensor.rank - task->plan.batch_rank;
         memmove(tensor.shape + 1, tensor.shape + task->plan.batch_rank,
                 (size_t)core_rank * sizeof tensor.shape[0]);
         tensor.rank = 1 + core_rank;
-        tensor.shape[0] = box->first;
-        offset = lad_tensor_size(&tensor);
         tensor.shape[0] = box->count;
         if (core_rank < 2)
             tensor.layout = LAD_ROW_MAJOR;
     }
-    with_data &= lad_result_is_sent(task, result);
+    with_data &= lad_task_sends(task, result);
     lad_pack_tensor_header(out, &tensor, with_data);
     if (with_data) {
+        size_t offset = 0;
+        const lad_operand *holder = box ? lad_task_find_part(task, result, box, &offset) : &task->results[result];
         lad_pack_string(out, "data");
-        lad_pack_loan(out, task->results[result].buffer, (char *)tensor.data + offset,
-                      lad_tensor_size(&tensor));
+        lad_pack_loan(out, holder->buffer, holder->data + offset, lad_tensor_size(&tensor));
     }
 }
 
@@ -64,12 +56,12 @@ static void pack_extras(lad_outbox *out, const lad_run_results *results, const l
     }
 }
 
-/* Info and the reports went out with the slices, and come again only if they fit one message. */
+/* Info and the reports went out with the slices, and come again only if they are whole and fit one message. */
 static bool extras_fit(const lad_run_results *results)
 {
     const lad_task *task = results->task;
     const size_t most_per_matrix = sizeof(int32_t) + LAD_REPORT_COUNT * sizeof(double);
-    return !results->streamed || (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix;
+    return !results->streamed || (task->result_window == 0 && (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix);
 }
 
 void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)

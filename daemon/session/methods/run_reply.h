@@ -13,8 +13,6 @@ typedef struct lad_run_results {
     uint64_t queue_ns, transfer_ns, compute_ns;
 } lad_run_results;
 
-/* Whether a result is neither kept nor in shared memory. */
-bool lad_result_is_sent(const lad_task *task, int result);
 /* The value of a reply. */
 void lad_pack_run_results(lad_outbox *out, const lad_run_results *results);
 /* A whole `outfeed` with the matrices of `box`. */
