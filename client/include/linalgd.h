@@ -34,6 +34,8 @@ LAD_API const char *lad_version(void);
 /* "not_positive_definite", "f64" and so on; "unknown" for a value out of range. */
 LAD_API const char *lad_status_name(lad_status status);
 LAD_API const char *lad_dtype_name(lad_dtype dtype);
+/* The flat batch index of the matrix that a call's error is about; -1 if it is about none. */
+LAD_API int64_t lad_error_batch_index(const lad_error *err);
 /* The size of a tensor's data; SIZE_MAX if its dtype, rank or shape is out of range. */
 LAD_API size_t lad_tensor_bytes(const lad_tensor *tensor);
 /* Row-major views. The library writes through a view only where it is given as an output. */

@@ -1,6 +1,5 @@
 #include "client/lib/answer.h"
 
-#include "client/lib/conn.h"
 #include "protocol/tensor.h"
 #include "protocol/wire/decode.h"
 
@@ -58,7 +57,7 @@ static lad_status match_buffer(const lad_tensor *output, const lad_tensor *buffe
 /* True if the tensor has a name in the place of its data. */
 static bool note_spill(const lad_job *job, node source, lad_tensor *tensor, lad_answer *answer)
 {
-    const bool may_spill = !job->stream && (job->method == LAD_METHOD_RUN || job->method == LAD_METHOD_GET);
+    const bool may_spill = !job->streams && (job->method == LAD_METHOD_RUN || job->method == LAD_METHOD_GET);
     const char *name = may_spill ? lad_value_string(entry(source, "spilled").value) : NULL;
     if (!name || answer->spill_count == LAD_COUNT_OF(answer->spills))
         return false;
@@ -107,7 +106,7 @@ static lad_status read_extra(const lad_job *job, node source, size_t e, lad_tens
     if (extra->dtype != lad_extra_kinds[e].dtype)
         return LAD_MALFORMED(err, "%s is not %s", name, lad_dtype_label(lad_extra_kinds[e].dtype));
     /* At the end of a stream, which has handed them over already, they come only if they fit. */
-    if (job->stream && entry(source, "data").object == NULL)
+    if (job->streams && entry(source, "data").object == NULL)
         return LAD_OK;
     return note_spill(job, source, extra, answer) ? LAD_OK : read_data(source, name, extra, err);
 }
@@ -161,13 +160,8 @@ static lad_status read_reply(const lad_job *job, node root, lad_answer *answer, 
     if (!lad_value_is_text(entry(root, "device").object))
         return LAD_MALFORMED(err, "it names no device");
     LAD_TRY(check_places(job, answer, err));
-    LAD_TRY(read_results(job, entry(root, "outputs"), !job->stream, answer, err));
+    LAD_TRY(read_results(job, entry(root, "outputs"), !job->streams, answer, err));
     return read_extras(job, root, answer, err);
-}
-
-static lad_status read_outline(const lad_job *job, node root, lad_answer *answer, lad_error *err)
-{
-    return read_results(job, entry(root, "outputs"), false, answer, err);
 }
 
 static lad_status read_item(const lad_job *job, node root, lad_answer *answer, lad_error *err)
@@ -201,7 +195,13 @@ static lad_status read_slice(const lad_job *job, node root, lad_answer *answer, 
     if (lad_value_type_of(offset) != LAD_VALUE_INT || lad_value_int(offset) != job->progress.matrices_done)
         return LAD_MALFORMED(err, "the slice at offset %" PRId64 " did not come next",
                              job->progress.matrices_done);
-    LAD_TRY(read_results(job, entry(root, "tensors"), true, answer, err));
+    for (size_t i = 0; i < answer->output_count; i++) {
+        const node source = element(entry(root, "tensors"), i);
+        const lad_destination *destination = lad_job_destination(job, i);
+        LAD_TRY(read_header(source, "an output", &answer->outputs[i], err));
+        if (destination->kind != LAD_TO_NAME && !destination->by_reference)
+            LAD_TRY(read_data(source, "an output", &answer->outputs[i], err));
+    }
     LAD_TRY(read_extras(job, root, answer, err));
     const int64_t matrices = answer->outputs[0].shape[0];
     bool even = matrices <= INT64_MAX - job->progress.matrices_done;
@@ -225,13 +225,14 @@ static LAD_INLINE lad_status count_tensors(const msgpack_object *map, const char
 
 typedef lad_status answer_reader(const lad_job *job, node root, lad_answer *answer, lad_error *err);
 
-static lad_status build(const lad_job *job, const msgpack_object *object, size_t output_count,
-                        size_t step_count, answer_reader *reader, lad_answer **out, lad_error *err)
+static lad_status build(const lad_job *job, lad_recycler *recycler, const msgpack_object *object,
+                        size_t output_count, size_t step_count, answer_reader *reader, lad_answer **out,
+                        lad_error *err)
 {
     const size_t tree_bytes = lad_value_room(object);
-    lad_answer *answer = lad_recycler_take(
-        job->conn ? job->conn->recycler : NULL,
-        sizeof *answer + tree_bytes + (output_count + step_count * LAD_EXTRA_COUNT) * sizeof(lad_tensor));
+    lad_answer *answer =
+        lad_recycler_take(recycler, sizeof *answer + tree_bytes +
+                                        (output_count + step_count * LAD_EXTRA_COUNT) * sizeof(lad_tensor));
     if (!answer)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate an answer of %zu bytes", tree_bytes);
     answer->payloads = NULL;
@@ -252,28 +253,28 @@ static lad_status build(const lad_job *job, const msgpack_object *object, size_t
     return status;
 }
 
-lad_status lad_answer_of_reply(const lad_job *job, const msgpack_object *result, lad_answer **answer,
-                               lad_error *err)
+lad_status lad_answer_of_reply(const lad_job *job, lad_recycler *recycler, const msgpack_object *result,
+                               lad_answer **answer, lad_error *err)
 {
     *answer = NULL;
     size_t output_count =
         job->method == LAD_METHOD_GET || job->method == LAD_METHOD_PUT || job->method == LAD_METHOD_RESTORE;
     if (job->method == LAD_METHOD_RUN)
         LAD_TRY(count_tensors(result, "outputs", 1, &output_count, err));
-    return build(job, result, output_count, 0, read_reply, answer, err);
+    return build(job, recycler, result, output_count, 0, read_reply, answer, err);
 }
 
-lad_status lad_answer_of_slice(const lad_job *job, const msgpack_object *outfeed, lad_answer **answer,
-                               lad_error *err)
+lad_status lad_answer_of_slice(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
+                               lad_answer **answer, lad_error *err)
 {
     *answer = NULL;
     size_t output_count;
     LAD_TRY(count_tensors(outfeed, "tensors", 1, &output_count, err));
-    return build(job, outfeed, output_count, 0, read_slice, answer, err);
+    return build(job, recycler, outfeed, output_count, 0, read_slice, answer, err);
 }
 
-lad_status lad_answer_of_item(const lad_job *job, const msgpack_object *outfeed, lad_answer **answer,
-                              lad_error *err)
+lad_status lad_answer_of_item(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
+                              lad_answer **answer, lad_error *err)
 {
     *answer = NULL;
     size_t output_count, step_count = 0;
@@ -281,15 +282,7 @@ lad_status lad_answer_of_item(const lad_job *job, const msgpack_object *outfeed,
     for (size_t e = 0; e < LAD_EXTRA_COUNT && step_count == 0; e++)
         if (lad_map_find(outfeed, lad_extra_kinds[e].name))
             LAD_TRY(count_tensors(outfeed, lad_extra_kinds[e].name, 0, &step_count, err));
-    return build(job, outfeed, output_count, step_count, read_item, answer, err);
-}
-
-lad_status lad_answer_of_outline(const msgpack_object *result, lad_answer **answer, lad_error *err)
-{
-    *answer = NULL;
-    size_t output_count;
-    LAD_TRY(count_tensors(result, "outputs", 1, &output_count, err));
-    return build(&(lad_job){.method = LAD_METHOD_RUN}, result, output_count, 0, read_outline, answer, err);
+    return build(job, recycler, outfeed, output_count, step_count, read_item, answer, err);
 }
 
 void lad_answer_free(lad_answer *answer)

@@ -39,14 +39,12 @@ typedef struct lad_answer {
 
 /* Each leaves *answer NULL on failure, and `payloads` for the caller to fill in on success. Reading a
  * reply copies short outputs into the job's buffers; long ones have landed there already. */
-lad_status lad_answer_of_reply(const lad_job *job, const msgpack_object *result, lad_answer **answer,
-                               lad_error *err);
-lad_status lad_answer_of_slice(const lad_job *job, const msgpack_object *outfeed, lad_answer **answer,
-                               lad_error *err);
-lad_status lad_answer_of_item(const lad_job *job, const msgpack_object *outfeed, lad_answer **answer,
-                              lad_error *err);
-/* A run's reply that describes its outputs and has no data. */
-lad_status lad_answer_of_outline(const msgpack_object *result, lad_answer **answer, lad_error *err);
+lad_status lad_answer_of_reply(const lad_job *job, lad_recycler *recycler, const msgpack_object *result,
+                               lad_answer **answer, lad_error *err);
+lad_status lad_answer_of_slice(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
+                               lad_answer **answer, lad_error *err);
+lad_status lad_answer_of_item(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
+                              lad_answer **answer, lad_error *err);
 void lad_answer_free(lad_answer *answer);
 
 const lad_tensor *lad_extra_find(const lad_tensor extras[LAD_EXTRA_COUNT], const char *name);

@@ -1,78 +1,41 @@
 #include "client/lib/batch.h"
 
 #include "protocol/least.h"
+#include "protocol/ops/batch.h"
+
+#define MOST_WINDOW_BYTES ((size_t)256 << 20)
 
 enum {
-    LEAST_SLICE_BYTES = 4 << 20,
-    WANTED_SLICES = 16,
-    /* A slice of this many matrices starts where shared memory can be referred to. */
-    ALIGNED_STEP = 16,
-    /* Finding out costs a few microseconds, which only inputs of some size make worth it. */
-    MOST_EXPANSION = 32
+    /* Planning costs a few microseconds, which only inputs of some size make worth it. */
+    MOST_EXPANSION = 32,
+    /* A slice is an eighth of the windows, and may factor a shared operand anew, so it should have four times
+     * that operand's bytes. */
+    WINDOW_PER_SHARED_BYTE = 32
 };
 
-/* A tensor's extent along one of the batch's axes. */
-static int64_t extent_at(const lad_batch *batch, const lad_tensor *tensor, int core_rank, int axis)
+size_t lad_batch_allowance(size_t quota)
 {
-    const int own = axis - batch->plan.batch_rank + tensor->rank - core_rank;
-    return own < 0 ? 1 : tensor->shape[own];
+    return lad_least_size(quota / 4, MOST_WINDOW_BYTES);
 }
 
-/* Into how many blocks the axes up to `axis` divide a tensor. */
-static int64_t blocks_of(const lad_batch *batch, const lad_tensor *tensor, int core_rank)
+static bool is_worth_planning(const lad_request *request, size_t whole_bytes)
 {
-    int64_t blocks = 1;
-    for (int axis = 0; axis <= batch->axis; axis++)
-        blocks *= extent_at(batch, tensor, core_rank, axis);
-    return blocks;
+    if (request->method != LAD_METHOD_RUN || request->keeps ||
+        request->role_counts[LAD_ROLE_INPUT] > LAD_MAX_NAMED_INPUTS)
+        return false;
+    LAD_EACH_ITEM (item, request)
+        if (item->kind == LAD_ITEM_TENSOR && item->tensor.rank > 2 &&
+            lad_tensor_size(&item->tensor) > whole_bytes / MOST_EXPANSION)
+            return true;
+    return false;
 }
 
-bool lad_batch_shares(const lad_batch *batch, int input)
-{
-    return blocks_of(batch, &batch->inputs[input].tensor, batch->inputs[input].core_rank) == 1;
-}
-
-/* The matrices for one index on `axis`. */
-static int64_t inner_matrices(const lad_batch *batch)
-{
-    int64_t matrices = 1;
-    for (int axis = batch->axis + 1; axis < batch->plan.batch_rank; axis++)
-        matrices *= batch->plan.batch_shape[axis];
-    return matrices;
-}
-
-int64_t lad_batch_matrices(const lad_batch *batch, int64_t first)
-{
-    const int64_t inner = inner_matrices(batch), extent = batch->plan.batch_shape[batch->axis];
-    const int64_t left = extent - first / inner % extent;
-    return inner * (left < batch->step ? left : batch->step);
-}
-
-lad_tensor lad_batch_slice(const lad_batch *batch, const lad_tensor *whole, int core_rank, int64_t first)
-{
-    const int64_t inner = inner_matrices(batch);
-    const int lacking = batch->plan.batch_rank - (whole->rank - core_rank);
-    size_t stride = lad_tensor_size(whole) / (size_t)blocks_of(batch, whole, core_rank);
-    lad_tensor part = *whole;
-    int64_t index = first / inner;
-    for (int axis = batch->axis; axis >= lacking; index /= batch->plan.batch_shape[axis--]) {
-        const int64_t extent = whole->shape[axis - lacking];
-        if (extent == 1)
-            continue;
-        if (part.data)
-            part.data = (char *)part.data + (size_t)(index % extent) * stride;
-        part.shape[axis - lacking] = axis == batch->axis ? lad_batch_matrices(batch, first) / inner : 1;
-        stride *= (size_t)extent;
-    }
-    return part;
-}
-
-static bool take_inputs(lad_batch *batch, const lad_request *request)
+static bool take_inputs(lad_plan *plan, const lad_request *request)
 {
     LAD_EACH_ITEM (item, request) {
         if (item->role != LAD_ROLE_INPUT)
             continue;
-        lad_plan_input *input = &batch->inputs[batch->plan.input_count++];
+        lad_plan_input *input = &plan->inputs[plan->input_count++];
         if (item->kind == LAD_ITEM_TENSOR)
             *input = (lad_plan_input){.tensor = item->tensor};
         else if (item->kind == LAD_ITEM_NUMBER)
@@ -106,124 +69,180 @@ static bool take_outputs(lad_plan *plan, const lad_request *request)
     return true;
 }
 
-static bool is_worth_planning(const lad_request *request, const lad_batch_limits *limits)
+/* Early slices land while later ones are unsent, so an output may cover an input only matrix for matrix. */
+static bool overruns_an_input(const lad_plan *plan, const lad_tensor *output)
 {
-    if (request->method != LAD_METHOD_RUN || request->keeps ||
-        request->role_counts[LAD_ROLE_INPUT] > LAD_MAX_NAMED_INPUTS)
-        return false;
-    LAD_EACH_ITEM (item, request)
-        if (item->kind == LAD_ITEM_TENSOR && item->tensor.rank > 2 &&
-            lad_tensor_size(&item->tensor) > limits->whole_bytes / MOST_EXPANSION)
+    for (int i = 0; i < plan->input_count; i++) {
+        const lad_tensor *input = &plan->inputs[i].tensor;
+        if (lad_views_overlap(output, input) &&
+            (output->data != input->data || lad_batch_ordered_matrices(plan, i) != plan->batch_count ||
+             lad_tensor_size(output) != lad_tensor_size(input)))
             return true;
+    }
     return false;
 }
 
-static bool make_plan(lad_batch *batch, const lad_request *request)
+static size_t crossing_bytes(const lad_regions *regions, const lad_tensor *tensor)
 {
-    lad_plan *plan = &batch->plan;
-    *plan = (lad_plan){.inputs = batch->inputs};
-    return lad_request_read_op(request, &plan->op, &plan->options) && plan->op->batched &&
-           take_inputs(batch, request) && lad_plan_make(plan, NULL) == LAD_OK && plan->batch_count > 1 &&
-           take_outputs(plan, request);
+    return lad_regions_locate(regions, tensor, &(lad_place){0}) ? 0 : lad_tensor_size(tensor);
 }
 
-/* Early slices land while later ones are unsent, so an output may cover an input only matrix for matrix. */
-static bool can_be_cut(const lad_batch *batch, const lad_plan_input *input)
+static bool is_one_matrix(const lad_plan_input *input)
 {
-    const lad_tensor *tensor = &input->tensor;
-    int64_t matrices = 1;
-    for (int d = 0; d < tensor->rank - input->core_rank; d++)
-        matrices *= tensor->shape[d];
-    for (int o = 0; o < batch->plan.output_count; o++) {
-        const lad_tensor *output = &batch->plan.outputs[o].tensor;
-        if (lad_views_overlap(output, tensor) &&
-            (output->data != tensor->data || matrices != batch->plan.batch_count ||
-             lad_tensor_size(output) != lad_tensor_size(tensor)))
+    for (int axis = 0; axis < input->tensor.rank - input->core_rank; axis++)
+        if (input->tensor.shape[axis] != 1)
             return false;
+    return true;
+}
+
+/* The same share of each operand: whole matrices, and at least `least` of them. */
+static size_t window_of(double share, int64_t matrices, int64_t least, size_t matrix_bytes)
+{
+    const int64_t count = share < 1 ? (int64_t)(share * (double)matrices) : matrices;
+    return (size_t)(count > least ? count : least) * matrix_bytes;
+}
+
+static bool choose_windows(lad_batch *batch, const lad_plan *plan, const lad_regions *regions,
+                           size_t whole_bytes, size_t quota)
+{
+    const double matrices = (double)plan->batch_count, allowance = (double)lad_batch_allowance(quota);
+    double flowing = (double)batch->matrix_result_bytes * matrices, resident = 0, shared = 0;
+    for (int i = 0; i < plan->input_count; i++) {
+        const lad_plan_input *input = &plan->inputs[i];
+        const double bytes = (double)crossing_bytes(regions, &input->tensor);
+        batch->ordered[i] = lad_batch_ordered_matrices(plan, i) > 0;
+        *(batch->ordered[i] ? &flowing : &resident) += bytes;
+        shared += is_one_matrix(input) ? bytes : 0;
     }
-    /* In a column-major batch of vectors the batch does not lead. */
-    return input->core_rank == 2 || tensor->layout == LAD_ROW_MAJOR || lad_tensor_layouts_agree(tensor);
+    if (flowing + resident <= (double)whole_bytes ||
+        (shared * WINDOW_PER_SHARED_BYTE > (flowing < allowance ? flowing : allowance) &&
+         flowing + resident <= (double)quota / 2))
+        return false;
+
+    /* Even huge matrices go two at a time, so that one is on its way while the other is worked on. */
+    const int64_t least = flowing / matrices <= (double)quota / 4 ? 2 : 1;
+    const double share = allowance / flowing;
+    batch->result_window = window_of(share, plan->batch_count, least, batch->matrix_result_bytes);
+    batch->held_bytes = batch->result_window;
+    for (int i = 0; i < plan->input_count; i++) {
+        const size_t bytes = crossing_bytes(regions, &plan->inputs[i].tensor);
+        const int64_t own = lad_batch_ordered_matrices(plan, i);
+        const size_t window = own > 0 ? window_of(share, own, least, bytes / (size_t)own) : bytes;
+        batch->windows[i] = window < bytes ? window : 0;
+        batch->held_bytes += lad_least_size(window, bytes);
+    }
+    return true;
 }
 
-/* In bytes. */
-typedef struct costs {
-    double whole, crossing; /* of all operands, and of those that are not in shared memory */
-    double shared;          /* of the inputs that every slice has whole */
-    double fixed, per_step; /* of a slice */
-} costs;
-
-static void add_cost(costs *sum, const lad_batch *batch, const lad_tensor *tensor, int core_rank,
-                     const lad_regions *regions)
+bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regions *regions,
+                    size_t whole_bytes, size_t quota)
 {
-    const double bytes = (double)lad_tensor_size(tensor),
-                 blocks = (double)blocks_of(batch, tensor, core_rank);
-    sum->whole += bytes;
-    sum->crossing += lad_regions_locate(regions, tensor, &(lad_place){0}) ? 0 : bytes;
-    if (blocks == 1)
-        sum->shared += bytes;
-    else if (extent_at(batch, tensor, core_rank, batch->axis) == 1)
-        sum->fixed += bytes / blocks;
-    else
-        sum->per_step += bytes / blocks;
-}
+    whole_bytes = lad_least_size(whole_bytes, quota / 8);
+    if (!is_worth_planning(request, whole_bytes))
+        return false;
+    lad_plan_input inputs[LAD_MAX_NAMED_INPUTS];
+    lad_plan plan = {.inputs = inputs};
+    if (!lad_request_read_op(request, &plan.op, &plan.options) || !take_inputs(&plan, request) ||
+        lad_plan_make(&plan, NULL) != LAD_OK || !lad_batch_can_be_cut(&plan) || !take_outputs(&plan, request))
+        return false;
 
-static costs costs_of(const lad_batch *batch, const lad_regions *regions)
-{
-    const lad_plan *plan = &batch->plan;
-    size_t extras = plan->has_info ? sizeof(int32_t) : 0;
+    /* Info is counted always, so that the window of the results is never 0. */
+    *batch = (lad_batch){.matrices = plan.batch_count,
+                         .matrix_result_bytes = sizeof(int32_t),
+                         .output_count = (size_t)plan.output_count};
     for (int r = 0; r < LAD_REPORT_COUNT; r++)
-        extras += plan->reports[r] ? sizeof(double) : 0;
-    costs sum = {.per_step = (double)extras * (double)inner_matrices(batch)};
-    for (int i = 0; i < plan->input_count; i++)
-        add_cost(&sum, batch, &plan->inputs[i].tensor, plan->inputs[i].core_rank, regions);
-    for (int o = 0; o < plan->output_count; o++)
-        add_cost(&sum, batch, &plan->outputs[o].tensor, plan->outputs[o].core_rank, regions);
-    return sum;
-}
-
-/* The daemon may factor a shared operand anew for each slice, so the rest must outweigh it. */
-static size_t wanted_bytes(const costs *cost, const lad_batch_limits *limits)
-{
-    const double even = cost->whole / WANTED_SLICES, weighty = 4 * cost->shared;
-    const double bytes = even > weighty ? even : weighty;
-    if (bytes >= (double)limits->slice_bytes)
-        return limits->slice_bytes;
-    return bytes > LEAST_SLICE_BYTES ? (size_t)bytes : lad_least_size(LEAST_SLICE_BYTES, limits->slice_bytes);
-}
-
-/* The outermost axis of which one index fits a slice, or else the innermost that has several. */
-static costs choose_axis(lad_batch *batch, const lad_batch_limits *limits)
-{
-    for (batch->axis = 0;; batch->axis++) {
-        if (batch->plan.batch_shape[batch->axis] == 1)
-            continue;
-        const costs cost = costs_of(batch, limits->regions);
-        if (cost.fixed + cost.per_step <= (double)wanted_bytes(&cost, limits) || inner_matrices(batch) == 1)
-            return cost;
-    }
-}
-
-bool lad_batch_cut(lad_batch *batch, const lad_request *request, const lad_batch_limits *limits)
-{
-    if (!is_worth_planning(request, limits) || !make_plan(batch, request))
-        return false;
-    for (int i = 0; i < batch->plan.input_count; i++)
-        if (!can_be_cut(batch, &batch->inputs[i]))
+        batch->matrix_result_bytes += plan.reports[r] ? sizeof(double) : 0;
+    for (int o = 0; o < plan.output_count; o++) {
+        batch->outputs[o] = plan.outputs[o].tensor;
+        batch->matrix_result_bytes += crossing_bytes(regions, &batch->outputs[o]) / (size_t)plan.batch_count;
+        if (overruns_an_input(&plan, &batch->outputs[o]))
             return false;
-    const costs cost = choose_axis(batch, limits);
-    if (cost.crossing <= (double)limits->whole_bytes || cost.per_step == 0)
-        return false;
+    }
+    return batch->matrix_result_bytes <= UINT32_MAX &&
+           choose_windows(batch, &plan, regions, whole_bytes, quota);
+}
 
-    const double steps = ((double)wanted_bytes(&cost, limits) - cost.fixed) / cost.per_step;
-    const int64_t extent = batch->plan.batch_shape[batch->axis];
-    batch->step = steps < 1 ? 1 : steps < (double)extent ? (int64_t)steps : extent;
-    if (batch->step > ALIGNED_STEP && batch->step < extent)
-        batch->step -= batch->step % ALIGNED_STEP;
-    const double slice_bytes = cost.fixed + cost.per_step * (double)batch->step;
-    batch->slice_bytes = (size_t)slice_bytes;
+lad_status lad_batch_back_outputs(lad_batch *batch, lad_request *run, lad_block **blocks, lad_error *err)
+{
+    while (run->error.status == LAD_OK && run->role_counts[LAD_ROLE_OUTPUT] < batch->output_count)
+        lad_request_output(run, NULL);
+    lad_tensor *output = batch->outputs;
+    LAD_EACH_ITEM (item, run) {
+        if (item->role != LAD_ROLE_OUTPUT)
+            continue;
+        LAD_TRY(lad_block_back(blocks, output, err));
+        item->kind = LAD_ITEM_TENSOR;
+        item->tensor = *output++;
+    }
+    return LAD_OK;
+}
 
-    /* What would be sent or factored many times over goes whole, unless it is too big for that. */
-    const double slices = (double)batch->plan.batch_count / (double)lad_batch_matrices(batch, 0);
-    const bool wasteful = slices * (slice_bytes + cost.shared) > 2 * cost.whole;
-    return slices > 1 && (!wasteful || cost.whole > (double)limits->quota / 2);
+static size_t matrix_bytes(const lad_batch *batch, size_t output)
+{
+    return lad_tensor_size(&batch->outputs[output]) / (size_t)batch->matrices;
+}
+
+void *lad_batch_place(const lad_batch *batch, const lad_job *job, size_t output, size_t size)
+{
+    if (output >= batch->output_count || !batch->outputs[output].data)
+        return NULL;
+    const size_t at = (size_t)job->progress.matrices_done * matrix_bytes(batch, output);
+    return size <= lad_tensor_size(&batch->outputs[output]) - at ? (char *)batch->outputs[output].data + at
+                                                                 : NULL;
+}
+
+/* Info is all 0 in the slices that come without it. */
+static lad_status join_extra(lad_batch *batch, lad_job *job, size_t e, const lad_tensor *extra,
+                             lad_error *err)
+{
+    if (extra->rank != 1)
+        return LAD_MALFORMED(err, "a slice's %s has the wrong shape", lad_extra_kinds[e].name);
+    if (!batch->extras[e]) {
+        lad_tensor whole = lad_vector(extra->dtype, batch->matrices, NULL);
+        LAD_TRY(lad_block_back(&job->blocks, &whole, err));
+        batch->extras[e] = memset(whole.data, 0, lad_tensor_size(&whole));
+    }
+    memcpy(batch->extras[e] + (size_t)job->progress.matrices_done * lad_dtype_bytes(extra->dtype),
+           extra->data, lad_tensor_size(extra));
+    return LAD_OK;
+}
+
+lad_status lad_batch_join_slice(lad_batch *batch, lad_job *job, const lad_answer *slice, lad_error *err)
+{
+    const int64_t matrices = slice->outputs[0].shape[0];
+    if (slice->output_count != batch->output_count ||
+        matrices > batch->matrices - job->progress.matrices_done)
+        return LAD_MALFORMED(err, "a slice does not fit its batch");
+    for (size_t o = 0; o < batch->output_count; o++) {
+        const lad_tensor *output = &slice->outputs[o];
+        const size_t size = (size_t)matrices * matrix_bytes(batch, o);
+        if (output->dtype != batch->outputs[o].dtype || lad_tensor_size(output) != size)
+            return LAD_MALFORMED(err, "a slice's output %zu has the wrong shape", o);
+        void *place = lad_batch_place(batch, job, o, size);
+        if (output->data && place && place != output->data)
+            memcpy(place, output->data, size);
+        job->progress.bytes_received += output->data ? (int64_t)size : 0;
+    }
+    for (size_t e = 0; e < LAD_EXTRA_COUNT; e++)
+        if (slice->extras[e].data)
+            LAD_TRY(join_extra(batch, job, e, &slice->extras[e], err));
+    return LAD_OK;
+}
+
+lad_status lad_batch_complete(const lad_batch *batch, const lad_job *job, lad_answer *reply, lad_error *err)
+{
+    if (reply->output_count != batch->output_count || job->progress.matrices_done != batch->matrices)
+        return LAD_MALFORMED(err, "some of a batch's results never came");
+    for (size_t o = 0; o < batch->output_count; o++)
+        reply->outputs[o].data = batch->outputs[o].data;
+    for (size_t e = 0; e < LAD_EXTRA_COUNT; e++) {
+        lad_tensor *extra = &reply->extras[e];
+        if (!batch->extras[e])
+            continue;
+        if (lad_value_type_of(lad_value_find(&reply->root, lad_extra_kinds[e].name)) != LAD_VALUE_MAP ||
+            lad_tensor_size(extra) / lad_dtype_bytes(extra->dtype) != (size_t)batch->matrices)
+            return LAD_MALFORMED(err, "its %s has the wrong shape", lad_extra_kinds[e].name);
+        extra->data = batch->extras[e];
+    }
+    return LAD_OK;
 }

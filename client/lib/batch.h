@@ -1,33 +1,34 @@
-/* Where to cut a batch. A slice has one index on each batch axis before `axis`, a range on that one, and
- * all of those after it. So it is contiguous in every operand, however they broadcast. */
+/* A big batch that names no tensor. The daemon cuts it into slices and streams their results, so the library
+ * only says how much of each operand the daemon may hold at a time, and joins what comes back. */
 #ifndef LAD_CLIENT_LIB_BATCH_H
 #define LAD_CLIENT_LIB_BATCH_H
 
-#include "client/lib/request.h"
-#include "protocol/ops/plan.h"
+#include "client/lib/answer.h"
 
 typedef struct lad_batch {
-    lad_plan plan; /* with the request's data, and NULL for an output that has no buffer */
-    lad_plan_input inputs[LAD_MAX_NAMED_INPUTS];
-    int axis;
-    int64_t step;       /* along `axis` */
-    size_t slice_bytes; /* up and down */
+    int64_t matrices;
+    bool ordered[LAD_MAX_NAMED_INPUTS];   /* the slices read this input from front to back */
+    size_t windows[LAD_MAX_NAMED_INPUTS]; /* 0 for an input that the daemon holds whole */
+    size_t result_window, matrix_result_bytes;
+    size_t held_bytes; /* the most that the daemon holds at a time */
+    size_t output_count;
+    lad_tensor outputs[LAD_MAX_OUTPUTS]; /* with NULL data where the caller gave no buffer */
+    char *extras[LAD_EXTRA_COUNT];       /* joined so far; NULL until a slice has one */
 } lad_batch;
 
-typedef struct lad_batch_limits {
-    const lad_regions *regions;
-    size_t whole_bytes; /* a job that moves no more is not cut */
-    size_t slice_bytes; /* unless one matrix has more */
-    size_t quota;
-} lad_batch_limits;
+/* How much of the quota all of a connection's batches may take. */
+size_t lad_batch_allowance(size_t quota);
+/* False if the request should go whole: it moves at most `whole_bytes`, say, or the daemon will refuse it. */
+bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regions *regions,
+                    size_t whole_bytes, size_t quota);
+/* Gives every output of the request a buffer, from `blocks` where the caller gave none. */
+lad_status lad_batch_back_outputs(lad_batch *batch, lad_request *run, lad_block **blocks, lad_error *err);
 
-/* False if the request should go whole, as when the daemon is going to refuse it. */
-bool lad_batch_cut(lad_batch *batch, const lad_request *request, const lad_batch_limits *limits);
-/* Whether every slice has the whole of this input. */
-bool lad_batch_shares(const lad_batch *batch, int input);
-/* How many matrices the slice that starts at flat index `first` has. */
-int64_t lad_batch_matrices(const lad_batch *batch, int64_t first);
-/* That slice's part of an input, an output or a receipt. */
-lad_tensor lad_batch_slice(const lad_batch *batch, const lad_tensor *whole, int core_rank, int64_t first);
+/* Where `size` bytes of the next slice's output belong; NULL if they have no buffer, or overrun it. */
+void *lad_batch_place(const lad_batch *batch, const lad_job *job, size_t output, size_t size);
+/* Copies what has not landed in its place, and counts the bytes. */
+lad_status lad_batch_join_slice(lad_batch *batch, lad_job *job, const lad_answer *slice, lad_error *err);
+/* Fills in the data of the run's reply. */
+lad_status lad_batch_complete(const lad_batch *batch, const lad_job *job, lad_answer *reply, lad_error *err);
 
 #endif

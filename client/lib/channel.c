@@ -1,64 +1,7 @@
-/* Channels. An item is a job that an outfeed answers. */
-#include "client/lib/conn.h"
+/* The calls on a channel. */
+#include "client/lib/channel.h"
 
-#include <inttypes.h>
-
-struct lad_channel {
-    lad_conn *conn; /* NULL once that is closed */
-    lad_channel *next;
-    lad_temporary name;
-    lad_layout layout;
-    lad_job *opening;
-    int64_t window, window_bytes; /* 0 until it is open */
-    lad_job_queue items;          /* until the caller takes them */
-    lad_job *first_unanswered;
-    int64_t unanswered, unanswered_bytes;
-    bool closed, freed;
-};
-
-lad_job *lad_channels_claim_item(lad_conn *conn, lad_text name)
-{
-    lad_channel *channel = conn->first_channel;
-    while (channel && !lad_text_is(name, channel->name.text))
-        channel = channel->next;
-    lad_job *item = channel ? channel->first_unanswered : NULL;
-    if (item) {
-        channel->first_unanswered = item->next;
-        channel->unanswered--;
-        channel->unanswered_bytes -= item->progress.bytes_to_send;
-    }
-    return item;
-}
-
-static void destroy(lad_channel *channel)
-{
-    while (channel->items.first)
-        lad_job_free(lad_job_queue_pop(&channel->items));
-    lad_job_free(channel->opening);
-    free(channel);
-}
-
-void lad_channels_sweep(lad_conn *conn)
-{
-    for (lad_channel **link = &conn->first_channel, *channel; (channel = *link);) {
-        if (channel->freed && channel->unanswered == 0) {
-            *link = channel->next;
-            destroy(channel);
-        } else {
-            link = &channel->next;
-        }
-    }
-}
-
-void lad_channels_orphan(lad_conn *conn)
-{
-    for (lad_channel *channel; (channel = conn->first_channel);) {
-        conn->first_channel = channel->next;
-        channel->conn = NULL;
-        if (channel->freed)
-            destroy(channel);
-    }
-}
+#include "client/lib/transfer.h"
 
 static lad_status check_request(const lad_request *request, lad_method method, const char *maker,
                                 lad_error *err)
@@ -90,15 +33,15 @@ lad_status lad_channel_open(lad_conn *conn, const lad_request *request, lad_chan
     lad_channel *made = malloc(sizeof *made);
     if (!made)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate a channel");
-    *made = (lad_channel){.conn = conn,
-                          .next = conn->first_channel,
-                          .name = lad_conn_temporary(conn),
-                          .layout = request->layout};
+    *made = (lad_channel){.conn = conn, .name = lad_conn_temporary(conn), .layout = request->layout};
+    lad_list_init(&made->items);
     const lad_status status = queue(made, request, &made->opening, err);
-    if (status == LAD_OK)
-        *channel = conn->first_channel = made;
-    else
+    if (status == LAD_OK) {
+        lad_list_append(&conn->channels, &made->link);
+        *channel = made;
+    } else {
         free(made);
+    }
     return status;
 }
 
@@ -150,9 +93,9 @@ lad_status lad_channel_feed(lad_channel *channel, const lad_request *item, int64
 
     lad_job *job;
     LAD_TRY(queue(channel, item, &job, err));
-    lad_job_queue_push(&channel->items, job);
+    lad_list_append(&channel->items, &job->link);
     if (channel->unanswered++ == 0)
-        channel->first_unanswered = job;
+        channel->first_unanswered = &job->link;
     channel->unanswered_bytes += job->progress.bytes_to_send;
     return LAD_OK;
 }
@@ -162,12 +105,12 @@ lad_status lad_channel_next(lad_channel *channel, int64_t timeout_ms, lad_job **
     if (!channel || !result)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the channel, or the place for its result, is NULL");
     *result = NULL;
-    lad_job *item = channel->items.first;
-    if (!item)
+    if (lad_list_is_empty(&channel->items))
         return LAD_FAIL(err, LAD_NOT_FOUND, "every item's result has been taken");
+    lad_job *item = lad_job_at(channel->items.next);
     if (!item->done)
         LAD_TRY(lad_conn_await(channel->conn, lad_conn_job_is_done, item, timeout_ms, err));
-    *result = lad_job_queue_pop(&channel->items);
+    *result = lad_job_at(lad_list_pop(&channel->items));
     return LAD_OK;
 }
 
@@ -196,15 +139,15 @@ void lad_channel_free(lad_channel *channel)
         return;
     lad_conn *conn = channel->conn;
     if (!conn) {
-        destroy(channel);
+        lad_channel_destroy(channel);
         return;
     }
     /* Also after a close, which the daemon refuses if it keeps a name that the channel does not have. */
     channel->closed = false;
     lad_channel_close(channel, NULL, 0, true, NULL, NULL);
-    for (lad_job *item = channel->items.first; item; item = item->next)
-        if (!item->done)
-            lad_conn_finish(conn, item, NULL);
+    LAD_LIST_EACH (link, &channel->items)
+        if (!lad_job_at(link)->done)
+            lad_conn_finish(conn, lad_job_at(link), NULL);
     channel->freed = true;
     lad_channels_sweep(conn);
 }

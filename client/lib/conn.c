@@ -1,34 +1,148 @@
-/* The life of a job on its connection: finished, reported, freed. */
 #include "client/lib/conn.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
-static void list_unreported(lad_conn *conn, lad_job *job)
+lad_temporary lad_conn_temporary(lad_conn *conn)
 {
-    job->unreported = true;
-    job->previous = conn->last_unreported;
-    job->next = NULL;
-    *(job->previous ? &job->previous->next : &conn->first_unreported) = job;
-    conn->last_unreported = job;
+    lad_temporary name;
+    snprintf(name.text, sizeof name.text, "~%" PRIx64, ++conn->temporaries);
+    return name;
 }
 
-static void mark_reported(lad_job *job)
+lad_status lad_conn_check_alive(const lad_conn *conn, lad_error *err)
 {
-    if (!job->unreported)
-        return;
-    *(job->previous ? &job->previous->next : &job->conn->first_unreported) = job->next;
-    *(job->next ? &job->next->previous : &job->conn->last_unreported) = job->previous;
-    job->unreported = false;
-    if (!job->unanswered)
-        job->conn = NULL;
+    if (!conn)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the connection is NULL");
+    if (conn->loss.status != LAD_OK)
+        return LAD_FAIL(err, LAD_DISCONNECTED, "%s", conn->loss.message);
+    return LAD_OK;
 }
 
-void lad_conn_forget_finished(lad_conn *conn)
+lad_status lad_conn_enrol(lad_conn *conn, const lad_request *request, lad_job **job, lad_error *err)
 {
-    while (conn->first_unreported)
-        mark_reported(conn->first_unreported);
+    LAD_TRY(lad_conn_check_alive(conn, err));
+    const lad_status mistake = request->error.status;
+    if (mistake != LAD_OK)
+        return LAD_FAIL(err, mistake, "%s", request->error.message);
+    uint32_t id;
+    if (!lad_job_table_reserve(&conn->unanswered, &id))
+        return LAD_FAIL(err, LAD_NO_MEMORY, "cannot make room for more than %zu jobs",
+                        conn->unanswered.count);
+    lad_job *made = lad_job_new(conn->recycler, request, conn->regions.first ? request->item_count : 0);
+    if (!made)
+        return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate a job");
+    made->conn = conn;
+    made->id = id;
+    made->unanswered = true;
+    made->lasting = lad_request_binds(request, (lad_text){0});
+    for (size_t i = 0; i < made->pin_count; i++)
+        made->pins[i] = request->items[i].kind == LAD_ITEM_TENSOR
+                            ? lad_regions_pin(&conn->regions, request->items[i].tensor.data)
+                            : NULL;
+    lad_job_table_insert(&conn->unanswered, made);
+    *job = made;
+    return LAD_OK;
+}
+
+static lad_packing complete_packing(const lad_conn *conn, const lad_request *request,
+                                    const lad_packing *given)
+{
+    lad_packing packing = given ? *given : (lad_packing){0};
+    const bool has_results = request->method == LAD_METHOD_RUN || request->method == LAD_METHOD_GET;
+    packing.id = conn->unanswered.next_id;
+    packing.spill = has_results && !request->stream && packing.window == 0 ? conn->whole_bytes : 0;
+    if (has_results && request->has_buffers && packing.regions && packing.regions->first)
+        lad_packing_place_outputs(&packing, request);
+    return packing;
+}
+
+lad_status lad_conn_check_size(const lad_conn *conn, const lad_request *request, const lad_packing *given,
+                               lad_error *err)
+{
+    lad_packing packing = complete_packing(conn, request, given);
+    /* The id that it gets may be a later one, which takes more bytes. */
+    if (conn->unanswered.count > 0 || packing.window > 0)
+        packing.id = UINT32_MAX;
+    return lad_request_check_size(request, &packing, conn->max_message, err);
+}
+
+void lad_conn_pack(lad_conn *conn, lad_job *job, const lad_request *request, const lad_packing *given)
+{
+    lad_packing packing = complete_packing(conn, request, given);
+    for (size_t i = 0; i < job->destination_count; i++) {
+        lad_destination *destination = &job->destinations[i];
+        destination->by_reference = i < packing.into_count && packing.into[i].region;
+        if (destination->kind == LAD_TO_BUFFER && !destination->by_reference)
+            job->progress.bytes_to_receive += (int64_t)lad_tensor_size(&destination->buffer);
+    }
+    job->progress.bytes_sent = (int64_t)lad_request_sent_bytes(request, packing.regions);
+    job->streams = request->stream || packing.window > 0;
+    packing.id = job->id;
+    job->packed_from = lad_outbox_packed_end(&conn->outbox);
+    lad_request_pack(request, &packing, &conn->outbox);
+    job->packed_to = lad_outbox_packed_end(&conn->outbox);
+    job->queued_to = conn->outbox.queued;
+}
+
+lad_status lad_conn_queue(lad_conn *conn, const lad_request *request, const lad_packing *given, lad_job **job,
+                          lad_error *err)
+{
+    LAD_TRY(lad_conn_enrol(conn, request, job, err));
+    lad_conn_pack(conn, *job, request, given);
+    (*job)->progress.bytes_to_send = (*job)->progress.bytes_sent;
+    return LAD_OK;
+}
+
+void lad_conn_tell(lad_conn *conn, const lad_request *request)
+{
+    lad_job *job;
+    const lad_status status = lad_conn_queue(conn, request, NULL, &job, NULL);
+    if (status == LAD_OK)
+        lad_job_release(job);
+    else if (status != LAD_DISCONNECTED)
+        conn->outbox.failed = true;
+}
+
+void lad_conn_tell_cancel(lad_conn *conn, const lad_job *job)
+{
+    lad_request request;
+    lad_request_init(&request, LAD_METHOD_CANCEL);
+    lad_request_argument_int(&request, "id", job->id);
+    lad_conn_tell(conn, &request);
+}
+
+void lad_conn_fail_names(lad_conn *conn, const lad_request *request, lad_item_role role,
+                         const lad_error *failure)
+{
+    char text[sizeof failure->message + 32];
+    snprintf(text, sizeof text, "%s: %s", lad_status_code(failure->status), failure->message);
+    LAD_EACH_ITEM (item, request) {
+        /* No tensor has a longer name. Each goes by itself, so that any number of them fit. */
+        if (item->role != role || !lad_item_is_binding(request, item) || item->stored.size > UINT8_MAX)
+            continue;
+        lad_request fail;
+        lad_request_init(&fail, LAD_METHOD_FAIL);
+        lad_request_argument_string(&fail, "error", text);
+        lad_request_add_text(&fail, LAD_ROLE_NAME, NULL, LAD_ITEM_STRING,
+                             lad_request_text(request, item->stored));
+        lad_conn_tell(conn, &fail);
+        lad_request_destroy(&fail);
+    }
+}
+
+void lad_conn_drop_empty_regions(lad_conn *conn)
+{
+    for (lad_mapping *region; (region = lad_regions_take_empty(&conn->regions));
+         lad_mapping_destroy(region)) {
+        if (region->state == LAD_MAPPING_PRIVATE)
+            continue;
+        lad_request request;
+        lad_request_init(&request, LAD_METHOD_DETACH);
+        lad_request_argument_string(&request, "region", region->name.text);
+        lad_conn_tell(conn, &request);
+    }
 }
 
 /* The first unsent attachment that stands after packed byte `at`. */
@@ -64,8 +178,6 @@ static void copy_unsent_inputs(lad_outbox *outbox, const lad_job *job)
 
 void lad_conn_finish(lad_conn *conn, lad_job *job, const lad_error *failure)
 {
-    if (job->series)
-        lad_series_end(job->series);
     if (conn->loss.status == LAD_OK)
         copy_unsent_inputs(&conn->outbox, job);
     if (conn->landing.borrower == job) {
@@ -75,164 +187,47 @@ void lad_conn_finish(lad_conn *conn, lad_job *job, const lad_error *failure)
     job->done = true;
     if (failure) {
         job->status = failure->status;
-        job->message = strdup(failure->message);
+        job->error = malloc(sizeof *failure);
+        if (job->error)
+            *job->error = *failure;
     }
-    if (job->held && !job->inner)
-        list_unreported(conn, job);
+    job->unreported = job->held && !job->inner;
+    if (job->unreported)
+        lad_list_append(&conn->unreported, &job->link);
 }
 
-/* Takes a job that is done out of the table, and destroys it if the caller has let go. */
-static void retire(lad_conn *conn, lad_job *job)
+void lad_conn_settle(lad_conn *conn, lad_job *job, const lad_error *failure)
 {
+    if (!job->done)
+        lad_conn_finish(conn, job, failure);
     lad_job_table_remove(&conn->unanswered, job);
     job->unanswered = false;
-    while (job->pin_count > 0)
-        lad_regions_unpin(conn, job->pins[--job->pin_count]);
+    for (size_t i = 0; i < job->pin_count; i++)
+        lad_extent_unpin(job->pins[i]);
+    if (job->pin_count > 0)
+        lad_conn_drop_empty_regions(conn);
     if (!job->held)
         lad_job_destroy(job);
     else if (!job->unreported)
         job->conn = NULL;
 }
 
-void lad_conn_settle(lad_conn *conn, lad_job *job, const lad_error *failure)
+void lad_job_mark_reported(lad_job *job)
 {
-    lad_series *whole = job->whole;
-    if (!job->done)
-        lad_conn_finish(conn, job, failure);
-    retire(conn, job);
-    if (whole)
-        lad_series_advance(whole);
-}
-
-void lad_conn_lose(lad_conn *conn, const char *format, ...)
-{
-    if (conn->loss.status != LAD_OK)
+    if (!job->unreported)
         return;
-    va_list args;
-    va_start(args, format);
-    lad_error_vformat(&conn->loss, LAD_DISCONNECTED, format, args);
-    va_end(args);
-    lad_error_prefix(&conn->loss, "lost the connection to %s", conn->address.text);
-    lad_outbox_destroy(&conn->outbox);
-    /* The descriptor stays open, since the caller's event loop may be watching it. */
-    if (conn->fd >= 0)
-        shutdown(conn->fd, SHUT_RDWR);
-    for (size_t i = 0; i < conn->unanswered.capacity; i++) {
-        lad_job *job = conn->unanswered.slots[i];
-        if (!job)
-            continue;
-        if (!job->done)
-            lad_conn_finish(conn, job, &conn->loss);
-        retire(conn, job);
-    }
+    lad_list_remove(&job->link);
+    job->unreported = false;
+    if (!job->unanswered)
+        job->conn = NULL;
 }
 
-lad_status lad_conn_check_alive(const lad_conn *conn, lad_error *err)
+void lad_job_release(lad_job *job)
 {
-    if (!conn)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the connection is NULL");
-    if (conn->loss.status != LAD_OK)
-        return LAD_FAIL(err, LAD_DISCONNECTED, "%s", conn->loss.message);
-    return LAD_OK;
-}
-
-static lad_status check_may_receive(const lad_conn *conn, lad_error *err)
-{
-    if (!conn)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the connection is NULL");
-    if (conn->in_callback)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a stream's callback may not wait or step");
-    return LAD_OK;
-}
-
-void lad_job_free(lad_job *job)
-{
-    if (!job)
-        return;
     job->held = false;
-    if (job->series) {
-        lad_conn_settle(job->conn, job, NULL);
-        return;
-    }
     if (!job->done)
         lad_conn_finish(job->conn, job, NULL);
-    mark_reported(job);
+    lad_job_mark_reported(job);
     if (!job->unanswered)
         lad_job_destroy(job);
-}
-
-lad_status lad_conn_step(lad_conn *conn, lad_error *err)
-{
-    LAD_TRY(check_may_receive(conn, err));
-    lad_conn_transfer(conn, 0);
-    return lad_conn_check_alive(conn, err);
-}
-
-bool lad_conn_job_is_done(const lad_conn *conn, const void *job)
-{
-    (void)conn;
-    return lad_job_done(job);
-}
-
-static bool has_news(const lad_conn *conn, const void *nothing)
-{
-    (void)nothing;
-    return conn->first_unreported || conn->unanswered.count == 0;
-}
-
-lad_status lad_conn_await(lad_conn *conn, lad_condition *holds, const void *subject, int64_t timeout_ms,
-                          lad_error *err)
-{
-    LAD_TRY(check_may_receive(conn, err));
-    const lad_deadline deadline = lad_deadline_after(timeout_ms);
-    for (int left_ms = -1; !holds(conn, subject);) {
-        if (left_ms == 0)
-            return LAD_FAIL(err, LAD_TIMED_OUT, "no answer from %s within %" PRId64 " ms", conn->address.text,
-                            timeout_ms);
-        left_ms = lad_deadline_left_ms(deadline);
-        lad_conn_transfer(conn, left_ms);
-    }
-    return LAD_OK;
-}
-
-lad_status lad_job_wait(lad_job *job, int64_t timeout_ms, lad_error *err)
-{
-    if (!job)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the job is NULL");
-    if (!job->done)
-        LAD_TRY(lad_conn_await(job->conn, lad_conn_job_is_done, job, timeout_ms, err));
-    mark_reported(job);
-    return lad_job_outcome(job, err);
-}
-
-lad_status lad_conn_wait_any(lad_conn *conn, int64_t timeout_ms, lad_job **job, lad_error *err)
-{
-    if (!job)
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the place for the job is NULL");
-    *job = NULL;
-    LAD_TRY(lad_conn_await(conn, has_news, NULL, timeout_ms, err));
-    if (!conn->first_unreported) {
-        LAD_TRY(lad_conn_check_alive(conn, err));
-        return LAD_FAIL(err, LAD_NOT_FOUND, "no job is left to wait for");
-    }
-    *job = conn->first_unreported;
-    mark_reported(*job);
-    return LAD_OK;
-}
-
-lad_status lad_run(lad_conn *conn, const lad_request *request, lad_job **job, lad_error *err)
-{
-    if (job)
-        *job = NULL;
-    lad_job *running;
-    LAD_TRY(check_may_receive(conn, err));
-    LAD_TRY(lad_submit(conn, request, &running, err));
-    const lad_status status = lad_job_wait(running, conn->timeout_ms, err);
-    if (status == LAD_TIMED_OUT)
-        lad_job_cancel(running, NULL);
-    if (job && status == LAD_OK)
-        *job = running;
-    else
-        lad_job_free(running);
-    return status;
 }

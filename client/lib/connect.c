@@ -1,6 +1,10 @@
 /* Opening a connection, with its settings and its hello, and closing it. */
-#include "client/lib/conn.h"
+#include "client/lib/channel.h"
+#include "client/lib/pieces.h"
 #include "client/lib/secure.h"
+#include "client/lib/transfer.h"
+
+#include "protocol/least.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,10 +20,13 @@ static const lad_frame_limits hello_limits = {
 enum { MOST_INLINE_BYTES = 256 << 20, MOST_ELEMENTS = 16 << 20 };
 
 /* Up to the first goes in one message, and more in pieces of the second, between which other requests get
- * their turn. The third is what a message may need besides its data. */
-enum { MOST_WHOLE_BYTES = 32 << 20, MOST_PIECE_BYTES = 4 << 20, ENVELOPE_BYTES = 4096 };
+ * their turn. */
+enum { MOST_WHOLE_BYTES = 32 << 20, MOST_PIECE_BYTES = 4 << 20 };
 
-enum { HAND_OVER_PATIENCE_MS = 5000 };
+/* A region counts against the user's quota, whether or not it is full. */
+enum { COMMON_REGION_BYTES = 16 << 20 };
+
+enum { HAND_OVER_TIMEOUT_MS = 5000 };
 
 typedef struct choices {
     const char *token, *client;
@@ -79,28 +86,15 @@ static lad_status read_settings(const char *const *settings, choices *chosen, la
     return LAD_OK;
 }
 
-static bool has_feature(const lad_value *hello, const char *wanted)
-{
-    const lad_value *features = lad_value_find(hello, "features");
-    for (size_t i = 0; i < lad_value_count(features); i++) {
-        const char *feature = lad_value_string(lad_value_at(features, i));
-        if (feature && strcmp(feature, wanted) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void choose_sizes(lad_conn *conn, const lad_value *hello)
 {
     const lad_value *limits = lad_value_find(hello, "limits");
     const int64_t quota = lad_value_int(lad_value_find(limits, "memory"));
     conn->quota = quota > 0 && (uint64_t)quota < SIZE_MAX ? (size_t)quota : SIZE_MAX;
     conn->regions.may_attach &= lad_value_int(lad_value_find(limits, "regions")) > 0;
-    conn->cuts =
-        has_feature(hello, "spill") && has_feature(hello, "fail") && conn->max_message / 2 > ENVELOPE_BYTES;
-    const size_t room = conn->max_message - ENVELOPE_BYTES;
-    conn->whole_bytes = room < MOST_WHOLE_BYTES ? room : MOST_WHOLE_BYTES;
-    conn->piece_bytes = room < MOST_PIECE_BYTES ? room : MOST_PIECE_BYTES;
+    conn->regions.common_bytes = lad_least_size(conn->quota / 16, COMMON_REGION_BYTES);
+    conn->whole_bytes = lad_least_size(conn->max_message - LAD_ENVELOPE_BYTES, MOST_WHOLE_BYTES);
+    conn->piece_bytes = lad_least_size(conn->whole_bytes, MOST_PIECE_BYTES);
 }
 
 static lad_status adopt_hello(lad_conn *conn, lad_error *err)
@@ -111,12 +105,12 @@ static lad_status adopt_hello(lad_conn *conn, lad_error *err)
     if (version != LAD_PROTOCOL_VERSION)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "%s speaks protocol version %" PRId64 ", and this library %d",
                         conn->address.text, version, LAD_PROTOCOL_VERSION);
-    if (max_message <= 0)
-        return LAD_FAIL(err, LAD_INTERNAL, "the hello of %s gives no max_message", conn->address.text);
+    if (max_message / 2 <= LAD_ENVELOPE_BYTES)
+        return LAD_FAIL(err, LAD_INTERNAL, "the hello of %s gives no usable max_message", conn->address.text);
     conn->max_message = (uint64_t)max_message < SIZE_MAX ? (size_t)max_message : SIZE_MAX;
     const size_t max_bytes = conn->max_message > MOST_INLINE_BYTES ? conn->max_message : MOST_INLINE_BYTES;
-    lad_frame_reader_set_limits(conn->reader,
-                                (lad_frame_limits){max_bytes, MOST_INLINE_BYTES, MOST_ELEMENTS});
+    conn->limits = (lad_frame_limits){max_bytes, MOST_INLINE_BYTES, MOST_ELEMENTS};
+    lad_frame_reader_set_limits(conn->reader, conn->limits);
     choose_sizes(conn, hello);
     return LAD_OK;
 }
@@ -173,7 +167,13 @@ static lad_status open_connection(lad_conn *conn, const char *address, const cho
     /* On a Unix socket the kernel says who we are, and a token meant for another box stays unsent. */
     if (chosen->token && reached.transport != LAD_TRANSPORT_UNIX)
         lad_request_argument_string(&request, "token", chosen->token);
-    LAD_TRY(ask(conn, &request, deadline, &conn->hello, err));
+    lad_request_argument_bool(&request, "error_details", true);
+    const lad_status status = ask(conn, &request, deadline, &conn->hello, err);
+    /* The daemons that refuse this last key are the ones that lack `consume` and `window` too. */
+    if (status == LAD_INVALID_ARGUMENT)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "the daemon at %s is older than this library, %s: upgrade it",
+                        conn->address.text, LAD_VERSION);
+    LAD_TRY(status);
     return adopt_hello(conn, err);
 }
 
@@ -190,6 +190,9 @@ static lad_conn *new_conn(int64_t timeout_ms)
         free(conn);
         return NULL;
     }
+    lad_list_init(&conn->unreported);
+    lad_list_init(&conn->pieces);
+    lad_list_init(&conn->channels);
     conn->fd = -1;
     conn->opener = getpid();
     conn->timeout_ms = timeout_ms;
@@ -239,13 +242,13 @@ static void hand_over(lad_conn *conn)
     uint64_t sent;
     do
         sent = conn->outbox.sent;
-    while (lad_job_wait(last, HAND_OVER_PATIENCE_MS, NULL) == LAD_TIMED_OUT && conn->outbox.sent != sent);
+    while (lad_job_wait(last, HAND_OVER_TIMEOUT_MS, NULL) == LAD_TIMED_OUT && conn->outbox.sent != sent);
     lad_job_free(last);
 }
 
 static void take_leave(lad_conn *conn)
 {
-    if (conn->cuts && has_lasting_job(conn))
+    if (has_lasting_job(conn))
         hand_over(conn);
     /* Over TCP the daemon would take an orderly close for a client that still waits for its replies. */
     if (conn->unanswered.count > 0 || conn->loss.status != LAD_OK)
@@ -263,9 +266,13 @@ void lad_conn_close(lad_conn *conn)
         close(conn->fd);
     conn->fd = -1;
     lad_conn_lose(conn, "this program closed it");
-    lad_conn_forget_finished(conn);
+    LAD_LIST_EACH (link, &conn->unreported)
+        lad_job_mark_reported(lad_job_at(link));
     lad_channels_orphan(conn);
-    lad_regions_destroy(conn);
+    while (conn->passages)
+        lad_conn_drop_passage(conn);
+    for (lad_mapping *region; (region = conn->regions.first); lad_mapping_destroy(region))
+        conn->regions.first = region->next;
     lad_tls_free(conn->tls);
     lad_job_free(conn->hello);
     lad_job_table_destroy(&conn->unanswered);

@@ -4,20 +4,6 @@
 
 #include <stdlib.h>
 
-void lad_job_queue_push(lad_job_queue *queue, lad_job *job)
-{
-    *(queue->count++ > 0 ? &queue->last->next : &queue->first) = job;
-    queue->last = job;
-}
-
-lad_job *lad_job_queue_pop(lad_job_queue *queue)
-{
-    lad_job *job = queue->first;
-    queue->first = job->next;
-    queue->count--;
-    return job;
-}
-
 lad_job *lad_job_new(lad_recycler *recycler, const lad_request *request, size_t pin_count)
 {
     const size_t outputs = request->role_counts[LAD_ROLE_OUTPUT];
@@ -47,21 +33,20 @@ lad_job *lad_job_new(lad_recycler *recycler, const lad_request *request, size_t 
 void lad_job_destroy(lad_job *job)
 {
     lad_answer_free(job->answer);
-    free(job->message);
+    lad_block_free(job->blocks);
+    free(job->error);
     lad_recycler_give(job);
-}
-
-const lad_destination *lad_job_destination(const lad_job *job, size_t index)
-{
-    static const lad_destination to_job = {.kind = LAD_TO_JOB};
-    return index < job->destination_count ? &job->destinations[index] : &to_job;
 }
 
 lad_status lad_job_outcome(const lad_job *job, lad_error *err)
 {
     if (job->status == LAD_OK)
         return LAD_OK;
-    return LAD_FAIL(err, job->status, "%s", job->message ? job->message : "no memory was left to say why");
+    if (!job->error)
+        return LAD_FAIL(err, job->status, "no memory was left to say why");
+    if (err)
+        *err = *job->error;
+    return job->status;
 }
 
 bool lad_job_done(const lad_job *job)

@@ -2,8 +2,10 @@
 #ifndef LAD_CLIENT_LIB_JOB_H
 #define LAD_CLIENT_LIB_JOB_H
 
+#include "client/lib/block.h"
 #include "client/lib/recycler.h"
 #include "client/lib/request.h"
+#include "protocol/list.h"
 
 typedef enum lad_destination_kind { LAD_TO_JOB, LAD_TO_BUFFER, LAD_TO_NAME } lad_destination_kind;
 
@@ -24,19 +26,21 @@ struct lad_job {
     bool unreported; /* done, and in the connection's list for lad_conn_wait_any */
     bool inner;      /* held by the library, and so never in that list */
     bool cancelled;
-    bool lasting;             /* it concerns an @ name */
-    bool by_reference;        /* its tensors in shared memory need not be sent */
-    lad_job *previous, *next; /* in that list, or for an inner job in a lad_job_queue */
+    bool lasting;         /* it concerns an @ name */
+    bool streams;         /* its results come in slices: for a callback, or because it is a big batch */
+    struct lad_list link; /* among the unreported jobs, a channel's items or the parts of another job */
 
-    struct lad_series *series; /* while it is one; no reply to its id is then to come */
-    struct lad_series *whole;  /* that it is a part of */
+    struct lad_pieces *pieces; /* while it takes more than one request */
+    lad_job *whole;            /* that it is a part of */
+    size_t *unanswered_bytes;  /* of a `write`: the count that its data is in */
     lad_progress progress;     /* but for its parts, and for what is under way */
     size_t pin_count;
     lad_extent **pins; /* until it is answered */
 
     lad_status status;
-    char *message;             /* why it failed; NULL if memory was short */
+    lad_error *error;          /* why it failed; NULL if memory was short */
     struct lad_answer *answer; /* if it succeeded */
+    lad_block *blocks;         /* that its pieces or slices land in */
     void *context;
 
     uint64_t packed_from, packed_to; /* its place among the outbox's packed bytes */
@@ -47,21 +51,22 @@ struct lad_job {
     lad_destination destinations[];
 };
 
-/* Starts out zeroed. */
-typedef struct lad_job_queue {
-    lad_job *first, *last;
-    size_t count;
-} lad_job_queue;
-
-void lad_job_queue_push(lad_job_queue *queue, lad_job *job);
-lad_job *lad_job_queue_pop(lad_job_queue *queue);
+static inline lad_job *lad_job_at(struct lad_list *link)
+{
+    return LAD_OWNER(link, lad_job, link);
+}
 
 /* A held job, for a request that is valid, with pins to be filled in. NULL if memory is short. */
 lad_job *lad_job_new(lad_recycler *recycler, const lad_request *request, size_t pin_count);
 void lad_job_destroy(lad_job *job);
 
 /* Where an output goes; any index will do. */
-const lad_destination *lad_job_destination(const lad_job *job, size_t index);
+static inline const lad_destination *lad_job_destination(const lad_job *job, size_t index)
+{
+    static const lad_destination to_job = {.kind = LAD_TO_JOB};
+    return index < job->destination_count ? &job->destinations[index] : &to_job;
+}
+
 /* The status of a job that is done. */
 lad_status lad_job_outcome(const lad_job *job, lad_error *err);
 

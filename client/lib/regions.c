@@ -1,4 +1,4 @@
-#include "client/lib/conn.h"
+#include "client/lib/regions.h"
 
 #include "protocol/tensor.h"
 
@@ -7,54 +7,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    ALIGNMENT = 64,
-    PLACE_ALIGNMENT = 16, /* the protocol's */
-    COMMON_REGION_BYTES = 16 << 20,
-    ATTACH_PATIENCE_MS = 1000
-};
+enum { PLACE_ALIGNMENT = 16 /* the protocol's */ };
 
 struct lad_extent {
-    struct lad_region *region;
+    lad_mapping *region;
     size_t offset, size;
     size_t pins;
     bool freed;
 };
 
-typedef struct lad_region {
-    struct lad_region *next;
-    char *base;
-    size_t size;
-    lad_job *attach; /* NULL if the daemon was not asked */
-    lad_temporary name;
-    lad_extent **extents; /* by offset */
-    size_t count, capacity;
-} region;
-
-static bool is_attached(const region *self)
-{
-    return lad_job_done(self->attach) && self->attach->status == LAD_OK;
-}
-
-static size_t round_up(size_t size, size_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
-/* A region counts against the user's quota, whether or not it is full. */
-static size_t common_size(const lad_conn *conn)
-{
-    const size_t share = conn->quota / 16;
-    return share < COMMON_REGION_BYTES ? share : COMMON_REGION_BYTES;
-}
-
 /* How many extents start at or before `offset`. */
-static size_t rank_of(const region *self, size_t offset)
+static size_t rank_of(const lad_mapping *region, size_t offset)
 {
-    size_t low = 0, high = self->count;
+    size_t low = 0, high = region->count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (self->extents[middle]->offset <= offset)
+        if (region->extents[middle]->offset <= offset)
             low = middle + 1;
         else
             high = middle;
@@ -64,11 +32,11 @@ static size_t rank_of(const region *self, size_t offset)
 
 static lad_extent *find_extent(const lad_regions *regions, const void *data)
 {
-    for (const region *self = regions->first; self; self = self->next) {
-        const size_t offset = (uintptr_t)data - (uintptr_t)self->base;
-        const size_t rank = offset < self->size ? rank_of(self, offset) : 0;
-        if (rank > 0 && offset - self->extents[rank - 1]->offset < self->extents[rank - 1]->size)
-            return self->extents[rank - 1];
+    for (const lad_mapping *region = regions->first; region; region = region->next) {
+        const size_t offset = (uintptr_t)data - (uintptr_t)region->base;
+        const size_t rank = offset < region->size ? rank_of(region, offset) : 0;
+        if (rank > 0 && offset - region->extents[rank - 1]->offset < region->extents[rank - 1]->size)
+            return region->extents[rank - 1];
     }
     return NULL;
 }
@@ -76,7 +44,7 @@ static lad_extent *find_extent(const lad_regions *regions, const void *data)
 bool lad_regions_locate(const lad_regions *regions, const lad_tensor *tensor, lad_place *place)
 {
     const lad_extent *extent = regions ? find_extent(regions, tensor->data) : NULL;
-    if (!extent || !is_attached(extent->region))
+    if (!extent || extent->region->state != LAD_MAPPING_ATTACHED)
         return false;
     const size_t offset = (size_t)((char *)tensor->data - extent->region->base),
                  size = lad_tensor_size(tensor);
@@ -86,50 +54,50 @@ bool lad_regions_locate(const lad_regions *regions, const lad_tensor *tensor, la
     return true;
 }
 
-static void name_region(lad_request *request, lad_method method, const region *self)
+void lad_mapping_destroy(lad_mapping *region)
 {
-    lad_request_init(request, method);
-    lad_request_argument_string(request, "region", self->name.text);
-}
-
-static void drop_region(lad_conn *conn, region *self)
-{
-    region **link = &conn->regions.first;
-    while (*link != self)
-        link = &(*link)->next;
-    *link = self->next;
-    if (self->attach) {
-        lad_request request;
-        name_region(&request, LAD_METHOD_DETACH, self);
-        lad_conn_tell(conn, &request);
-        lad_job_free(self->attach);
-    }
-    munmap(self->base, self->size);
-    for (size_t i = 0; i < self->count; i++)
-        free(self->extents[i]);
-    free(self->extents);
-    free(self);
+    munmap(region->base, region->size);
+    for (size_t i = 0; i < region->count; i++)
+        free(region->extents[i]);
+    free(region->extents);
+    free(region);
 }
 
 /* One empty region of the common size stays, so that a loop of allocating and freeing attaches once. */
-static bool is_the_spare(const lad_conn *conn, const region *empty)
+lad_mapping *lad_regions_take_empty(lad_regions *regions)
 {
-    for (const region *other = conn->regions.first; other; other = other->next)
-        if (other != empty && other->count == 0)
-            return false;
-    return empty->size <= common_size(conn) && (is_attached(empty) || !conn->regions.may_attach);
+    bool has_spare = false;
+    for (lad_mapping **link = &regions->first, *region; (region = *link); link = &region->next) {
+        if (region->count > 0)
+            continue;
+        if (has_spare || region->size > regions->common_bytes ||
+            (regions->may_attach && region->state != LAD_MAPPING_ATTACHED)) {
+            *link = region->next;
+            return region;
+        }
+        has_spare = true;
+    }
+    return NULL;
 }
 
-static void release_if_unused(lad_conn *conn, lad_extent *extent)
+static void release_if_unused(lad_extent *extent)
 {
     if (!extent->freed || extent->pins > 0)
         return;
-    region *self = extent->region;
-    const size_t rank = rank_of(self, extent->offset);
-    memmove(self->extents + rank - 1, self->extents + rank, (self->count-- - rank) * sizeof(lad_extent *));
+    lad_mapping *region = extent->region;
+    const size_t rank = rank_of(region, extent->offset);
+    memmove(region->extents + rank - 1, region->extents + rank,
+            (region->count-- - rank) * sizeof(lad_extent *));
     free(extent);
-    if (self->count == 0 && !is_the_spare(conn, self))
-        drop_region(conn, self);
+}
+
+void lad_regions_free(lad_regions *regions, const void *memory)
+{
+    lad_extent *extent = find_extent(regions, memory);
+    if (extent && memory == extent->region->base + extent->offset) {
+        extent->freed = true;
+        release_if_unused(extent);
+    }
 }
 
 lad_extent *lad_regions_pin(const lad_regions *regions, const void *data)
@@ -140,147 +108,87 @@ lad_extent *lad_regions_pin(const lad_regions *regions, const void *data)
     return extent;
 }
 
-void lad_regions_unpin(lad_conn *conn, lad_extent *extent)
+void lad_extent_unpin(lad_extent *extent)
 {
     if (!extent)
         return;
     extent->pins--;
-    release_if_unused(conn, extent);
+    release_if_unused(extent);
 }
 
-void lad_regions_passed(lad_regions *regions)
+void lad_regions_confirm(lad_regions *regions, uint32_t attach_id, bool accepted)
 {
-    lad_passage *passage = regions->passages;
-    regions->passages = passage->next;
-    close(passage->fd);
-    free(passage);
-}
-
-void lad_regions_destroy(lad_conn *conn)
-{
-    while (conn->regions.passages)
-        lad_regions_passed(&conn->regions);
-    while (conn->regions.first)
-        drop_region(conn, conn->regions.first);
-}
-
-/* Takes the descriptor. If the request cannot be made, the region is ordinary memory. */
-static void offer(lad_conn *conn, region *self, int fd)
-{
-    lad_passage *passage = malloc(sizeof *passage), **link = &conn->regions.passages;
-    const uint64_t at = conn->outbox.queued;
-    lad_request request;
-    self->name = lad_conn_temporary(conn);
-    name_region(&request, LAD_METHOD_ATTACH, self);
-    lad_request_argument_bool(&request, "pin", true);
-    if (!passage || lad_conn_queue(conn, &request, NULL, &self->attach, NULL) != LAD_OK) {
-        free(passage);
-        close(fd);
-        return;
-    }
-    self->attach->inner = true;
-    *passage = (lad_passage){.fd = fd, .at = at};
-    while (*link)
-        link = &(*link)->next;
-    *link = passage;
+    for (lad_mapping *region = regions->first; region; region = region->next)
+        if (region->state == LAD_MAPPING_OFFERED && region->attach_id == attach_id)
+            region->state = accepted ? LAD_MAPPING_ATTACHED : LAD_MAPPING_REFUSED;
 }
 
 /* Gives the descriptor, or -1 if there is no mapping. */
-static int map_sealed_file(region *self)
+static int map_sealed_file(lad_mapping *region)
 {
     const int fd = memfd_create("linalgd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -1;
-    if (ftruncate(fd, (off_t)self->size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0 &&
-        (self->base = mmap(NULL, self->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED)
+    if (ftruncate(fd, (off_t)region->size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0 &&
+        (region->base = mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) != MAP_FAILED)
         return fd;
     close(fd);
     return -1;
 }
 
-static region *add_region(lad_conn *conn, size_t size)
+lad_mapping *lad_regions_add(lad_regions *regions, size_t size, bool shared, int *fd)
 {
-    region *self = calloc(1, sizeof *self);
-    if (!self)
+    lad_mapping *region = calloc(1, sizeof *region);
+    if (!region)
         return NULL;
-    self->size = size > common_size(conn) / 4 ? size : common_size(conn);
-    const bool shares = conn->regions.may_attach && conn->loss.status == LAD_OK && size <= conn->quota;
-    const int fd = shares ? map_sealed_file(self) : -1;
-    if (fd < 0)
-        self->base = mmap(NULL, self->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (self->base == MAP_FAILED) {
-        free(self);
+    region->size = size > regions->common_bytes / 4 ? size : regions->common_bytes;
+    *fd = shared ? map_sealed_file(region) : -1;
+    if (*fd < 0)
+        region->base = mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (region->base == MAP_FAILED) {
+        free(region);
         return NULL;
     }
-    madvise(self->base, self->size, MADV_HUGEPAGE); /* Only advice, so it may fail. */
-    self->next = conn->regions.first;
-    conn->regions.first = self;
-    if (fd >= 0)
-        offer(conn, self, fd);
-    return self;
+    madvise(region->base, region->size, MADV_HUGEPAGE); /* Only advice, so it may fail. */
+    region->next = regions->first;
+    regions->first = region;
+    return region;
 }
 
-static size_t end_before(const region *self, size_t rank)
+static size_t end_before(const lad_mapping *region, size_t rank)
 {
-    return rank > 0 ? self->extents[rank - 1]->offset + self->extents[rank - 1]->size : 0;
+    return rank > 0 ? region->extents[rank - 1]->offset + region->extents[rank - 1]->size : 0;
 }
 
 /* The last gap that is wide enough, which is usually the one at the end. */
-static bool find_gap(const region *self, size_t size, size_t *rank)
+static bool find_gap(const lad_mapping *region, size_t size, size_t *rank)
 {
-    for (*rank = self->count + 1; (*rank)-- > 0;)
-        if ((*rank < self->count ? self->extents[*rank]->offset : self->size) - end_before(self, *rank) >=
+    for (*rank = region->count + 1; (*rank)-- > 0;)
+        if ((*rank < region->count ? region->extents[*rank]->offset : region->size) -
+                end_before(region, *rank) >=
             size)
             return true;
     return false;
 }
 
-static void *cut(region *self, size_t rank, size_t size)
+void *lad_mapping_cut(lad_mapping *region, size_t size)
 {
-    if (self->count == self->capacity) {
-        lad_extent **grown = realloc(self->extents, (2 * self->capacity + 8) * sizeof(lad_extent *));
+    size_t rank;
+    if (!find_gap(region, size, &rank))
+        return NULL;
+    if (region->count == region->capacity) {
+        lad_extent **grown = realloc(region->extents, (2 * region->capacity + 8) * sizeof(lad_extent *));
         if (!grown)
             return NULL;
-        self->extents = grown;
-        self->capacity = 2 * self->capacity + 8;
+        region->extents = grown;
+        region->capacity = 2 * region->capacity + 8;
     }
     lad_extent *extent = malloc(sizeof *extent);
     if (!extent)
         return NULL;
-    *extent = (lad_extent){.region = self, .offset = end_before(self, rank), .size = size};
-    memmove(self->extents + rank + 1, self->extents + rank, (self->count++ - rank) * sizeof(lad_extent *));
-    self->extents[rank] = extent;
-    return self->base + extent->offset;
-}
-
-void *lad_alloc(lad_conn *conn, size_t bytes)
-{
-    if (!conn || bytes > SIZE_MAX / 2)
-        return NULL;
-    const size_t size = round_up(bytes > 0 ? bytes : 1, ALIGNMENT);
-    size_t rank;
-    /* A daemon whose connection is lost may still be writing for jobs that it will never answer. */
-    for (region *self = conn->regions.first; self; self = self->next)
-        if (!(self->attach && conn->loss.status != LAD_OK) && find_gap(self, size, &rank))
-            return cut(self, rank, size);
-
-    region *added = add_region(conn, size);
-    void *memory = added ? cut(added, 0, size) : NULL;
-    if (added && !memory)
-        drop_region(conn, added);
-    else if (added && added->attach)
-        lad_job_wait(added->attach, ATTACH_PATIENCE_MS, NULL);
-    return memory;
-}
-
-void lad_free(lad_conn *conn, void *memory)
-{
-    lad_extent *extent = conn ? find_extent(&conn->regions, memory) : NULL;
-    if (!extent || memory != extent->region->base + extent->offset)
-        return;
-    const uint64_t queued = conn->outbox.queued;
-    extent->freed = true;
-    release_if_unused(conn, extent);
-    if (conn->outbox.queued != queued)
-        lad_conn_send(conn);
+    *extent = (lad_extent){.region = region, .offset = end_before(region, rank), .size = size};
+    memmove(region->extents + rank + 1, region->extents + rank,
+            (region->count++ - rank) * sizeof(lad_extent *));
+    region->extents[rank] = extent;
+    return region->base + extent->offset;
 }

@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+const char *lad_method_name(lad_method method)
+{
+#define NAME(constant, name) name,
+    static const char *const names[] = {LAD_METHODS(NAME)};
+#undef NAME
+    return names[method];
+}
+
 static bool is_usable(const lad_request *request)
 {
     return request && request->error.status == LAD_OK;
@@ -239,11 +247,12 @@ void lad_request_argument_int(lad_request *request, const char *key, int64_t val
     lad_request_add(request, LAD_ROLE_ARGUMENT, key, int_item(value));
 }
 
-void lad_request_replace_by_name(lad_request *request, lad_item *input, const char *name)
+void lad_request_consume(lad_request *request, lad_item *item, size_t input, const char *name)
 {
     lad_stored stored;
     if (is_usable(request) && store(request, name, strlen(name), &stored))
-        *input = (lad_item){.role = LAD_ROLE_INPUT, .kind = LAD_ITEM_STRING, .stored = stored};
+        *item = (lad_item){.role = LAD_ROLE_INPUT, .kind = LAD_ITEM_STRING, .stored = stored};
+    lad_request_add(request, LAD_ROLE_CONSUMED, NULL, int_item((int64_t)input));
 }
 
 const lad_item *lad_request_argument(const lad_request *request, const char *key)

@@ -39,8 +39,9 @@ typedef enum lad_item_role {
     LAD_ROLE_ARGUMENT, /* a key of the request's own map */
     LAD_ROLE_OPTION,
     LAD_ROLE_INPUT,
-    LAD_ROLE_NAME,   /* to be freed, or failed */
-    LAD_ROLE_OUTPUT, /* a buffer, a name to keep it under, or nil */
+    LAD_ROLE_NAME,     /* to be freed, or failed */
+    LAD_ROLE_OUTPUT,   /* a buffer, a name to keep it under, or nil */
+    LAD_ROLE_CONSUMED, /* the index of an input */
     LAD_ROLE_INFEED,
     LAD_ROLE_STEP,
     LAD_ROLE_OUTFEED,
@@ -115,7 +116,8 @@ void lad_request_add_text(lad_request *request, lad_item_role role, const char *
 void lad_request_argument_string(lad_request *request, const char *key, const char *value);
 void lad_request_argument_bool(lad_request *request, const char *key, bool value);
 void lad_request_argument_int(lad_request *request, const char *key, int64_t value);
-void lad_request_replace_by_name(lad_request *request, lad_item *input, const char *name);
+/* Has the run read an input from that name instead, and consume it. `input` is the index among the inputs. */
+void lad_request_consume(lad_request *request, lad_item *item, size_t input, const char *name);
 
 static inline lad_text lad_request_text(const lad_request *request, lad_stored stored)
 {
@@ -137,7 +139,8 @@ typedef struct lad_packing {
     uint32_t id;
     const lad_regions *regions; /* NULL to send every tensor's data */
     const char *channel;
-    size_t spill; /* 0 for none */
+    size_t spill;  /* 0 for none */
+    size_t window; /* if not 0, a run streams its results through a window of so many bytes */
     size_t into_count;
     lad_place into[LAD_MAX_OUTPUTS];
 } lad_packing;

@@ -11,14 +11,6 @@
 #define CHANNEL_PREFIX "run:"
 enum { CHANNEL_DIGITS = 8, CHANNEL_LENGTH = sizeof CHANNEL_PREFIX - 1 + CHANNEL_DIGITS };
 
-const char *lad_method_name(lad_method method)
-{
-#define NAME(constant, name) name,
-    static const char *const names[] = {LAD_METHODS(NAME)};
-#undef NAME
-    return names[method];
-}
-
 bool lad_request_id_of_channel(lad_text channel, uint32_t *id)
 {
     if (channel.size != CHANNEL_LENGTH ||
@@ -168,6 +160,8 @@ static LAD_INLINE const char *group_key(const lad_request *request, lad_item_rol
         return any || method == LAD_METHOD_FREE ? "names" : NULL;
     case LAD_ROLE_INPUT:
         return method == LAD_METHOD_INFEED ? "tensors" : any || method == LAD_METHOD_RUN ? "inputs" : NULL;
+    case LAD_ROLE_CONSUMED:
+        return any ? "consume" : NULL;
     case LAD_ROLE_INFEED:
         return any ? "infeed" : NULL;
     case LAD_ROLE_STEP:
@@ -195,12 +189,22 @@ static void pack_entry(lad_outbox *outbox, const char *key, const char *value)
     lad_pack_string(outbox, value);
 }
 
+/* Unless it is 0. */
+static LAD_INLINE void pack_size(lad_outbox *outbox, const char *key, size_t bytes)
+{
+    if (bytes > 0) {
+        lad_pack_string(outbox, key);
+        lad_pack_uint(outbox, bytes);
+    }
+}
+
 void lad_request_pack_arguments(const lad_request *request, const lad_packing *packing, lad_outbox *outbox)
 {
     const bool by_columns = request->layout == LAD_COL_MAJOR && request->method != LAD_METHOD_INFEED;
-    size_t count = request->role_counts[LAD_ROLE_ARGUMENT] + by_columns + (request->stream != NULL) +
+    const bool streams = request->stream || packing->window > 0;
+    size_t count = request->role_counts[LAD_ROLE_ARGUMENT] + by_columns + streams + (packing->window > 0) +
                    (packing->channel != NULL) + (packing->spill > 0) + (packing->into_count > 0);
-#pragma GCC unroll 8
+#pragma GCC unroll 9
     for (int role = 0; role < LAD_ROLE_COUNT; role++)
         count += group_key(request, (lad_item_role)role) != NULL;
 
@@ -212,18 +216,17 @@ void lad_request_pack_arguments(const lad_request *request, const lad_packing *p
     pack_role(request, LAD_ROLE_OPTION, packing, outbox);
     if (by_columns)
         pack_entry(outbox, "layout", "col");
-    if (request->stream) {
+    if (streams) {
         char channel[CHANNEL_LENGTH + 1];
         snprintf(channel, sizeof channel, CHANNEL_PREFIX "%08" PRIx32, packing->id);
         pack_entry(outbox, "stream", channel);
     }
-    if (packing->spill > 0) {
-        lad_pack_string(outbox, "spill");
-        lad_pack_uint(outbox, packing->spill);
-    }
+    pack_size(outbox, "spill", packing->spill);
+    pack_size(outbox, "window", packing->window);
     if (packing->into_count > 0)
         pack_into(outbox, packing, request->method == LAD_METHOD_RUN);
     pack_role(request, LAD_ROLE_NAME, packing, outbox);
+    pack_role(request, LAD_ROLE_CONSUMED, packing, outbox);
     pack_role(request, LAD_ROLE_INFEED, packing, outbox);
     pack_role(request, LAD_ROLE_STEP, packing, outbox);
     pack_role(request, LAD_ROLE_OUTFEED, packing, outbox);

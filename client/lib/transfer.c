@@ -1,12 +1,13 @@
-/* Moving bytes between the socket, the outbox and the frame reader. */
-#include "client/lib/conn.h"
+#include "client/lib/transfer.h"
+
+#include "client/lib/pieces.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 enum {
-    PIECES_PER_SEND = 64,
     READS_PER_TURN = 16, /* so that a flood of replies cannot hold a step, or hide a time-out */
     LAST_READS = 1024
 };
@@ -26,60 +27,6 @@ static bool wants_to_send(const lad_conn *conn)
 short lad_conn_events(const lad_conn *conn)
 {
     return conn && wants_to_send(conn) ? POLLIN | POLLOUT : POLLIN;
-}
-
-/* Sends up to the next byte that a descriptor goes with, or that byte and its descriptor. */
-static ssize_t send_with_passage(lad_conn *conn, struct iovec first, size_t *offered)
-{
-    const lad_passage *passage = conn->regions.passages;
-    const uint64_t before = passage->at - conn->outbox.sent;
-    *offered = first.iov_len = before == 0 ? 1 : before < first.iov_len ? (size_t)before : first.iov_len;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {.msg_iov = &first, .msg_iovlen = 1};
-    if (before == 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-        rights->cmsg_len = CMSG_LEN(sizeof(int));
-        rights->cmsg_level = SOL_SOCKET;
-        rights->cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(rights), &passage->fd, sizeof(int));
-    }
-    const ssize_t sent = sendmsg(conn->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent > 0 && before == 0)
-        lad_regions_passed(&conn->regions);
-    return sent;
-}
-
-static ssize_t send_pieces(lad_conn *conn, struct iovec *pieces, size_t count)
-{
-    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-    if (conn->tls)
-        return lad_tls_send(conn->tls, pieces, (int)count);
-    return count == 1 ? send(conn->fd, pieces[0].iov_base, pieces[0].iov_len, flags)
-                      : sendmsg(conn->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count}, flags);
-}
-
-int lad_conn_send(lad_conn *conn)
-{
-    if (conn->outbox.failed)
-        return ENOMEM;
-    conn->queued_at_last_send = conn->outbox.queued;
-    while (lad_outbox_pending(&conn->outbox) > 0) {
-        struct iovec pieces[PIECES_PER_SEND];
-        const size_t count = (size_t)lad_outbox_gather(&conn->outbox, pieces, PIECES_PER_SEND);
-        size_t offered = 0;
-        for (size_t i = 0; i < count; i++)
-            offered += pieces[i].iov_len;
-        const ssize_t sent = conn->regions.passages ? send_with_passage(conn, pieces[0], &offered)
-                                                    : send_pieces(conn, pieces, count);
-        if (sent < 0)
-            return errno == EAGAIN || errno == EINTR ? 0 : errno;
-        lad_outbox_advance(&conn->outbox, (size_t)sent);
-        if ((size_t)sent < offered)
-            break;
-    }
-    return 0;
 }
 
 static void act_on(lad_conn *conn, lad_frame_state state, const lad_frame *frame, const lad_error *fault)
@@ -163,7 +110,8 @@ static void exchange(lad_conn *conn, int timeout_ms)
     drain(conn, FULL, READS_PER_TURN);
 }
 
-void lad_conn_transfer(lad_conn *conn, int timeout_ms)
+/* Sends and receives, blocking for at most `timeout_ms` until there is some progress. */
+static void transfer(lad_conn *conn, int timeout_ms)
 {
     if (conn->loss.status != LAD_OK)
         return;
@@ -171,4 +119,72 @@ void lad_conn_transfer(lad_conn *conn, int timeout_ms)
     /* What the answers gave rise to, such as a `free`, does not wait for the caller's next call. */
     if (conn->loss.status == LAD_OK && conn->outbox.queued != conn->queued_at_last_send)
         lad_conn_send(conn);
+}
+
+lad_status lad_conn_check_may_receive(const lad_conn *conn, lad_error *err)
+{
+    if (!conn)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the connection is NULL");
+    if (conn->in_callback)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "a stream's callback may not wait or step");
+    return LAD_OK;
+}
+
+lad_status lad_conn_step(lad_conn *conn, lad_error *err)
+{
+    LAD_TRY(lad_conn_check_may_receive(conn, err));
+    transfer(conn, 0);
+    return lad_conn_check_alive(conn, err);
+}
+
+bool lad_conn_job_is_done(const lad_conn *conn, const void *job)
+{
+    (void)conn;
+    return lad_job_done(job);
+}
+
+static bool has_news(const lad_conn *conn, const void *nothing)
+{
+    (void)nothing;
+    return !lad_list_is_empty(&conn->unreported) || conn->unanswered.count == 0;
+}
+
+lad_status lad_conn_await(lad_conn *conn, lad_condition *holds, const void *subject, int64_t timeout_ms,
+                          lad_error *err)
+{
+    LAD_TRY(lad_conn_check_may_receive(conn, err));
+    const lad_deadline deadline = lad_deadline_after(timeout_ms);
+    for (int left_ms = -1; !holds(conn, subject);) {
+        if (left_ms == 0)
+            return LAD_FAIL(err, LAD_TIMED_OUT, "no answer from %s within %" PRId64 " ms", conn->address.text,
+                            timeout_ms);
+        left_ms = lad_deadline_left_ms(deadline);
+        transfer(conn, left_ms);
+    }
+    return LAD_OK;
+}
+
+lad_status lad_job_wait(lad_job *job, int64_t timeout_ms, lad_error *err)
+{
+    if (!job)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the job is NULL");
+    if (!job->done)
+        LAD_TRY(lad_conn_await(job->conn, lad_conn_job_is_done, job, timeout_ms, err));
+    lad_job_mark_reported(job);
+    return lad_job_outcome(job, err);
+}
+
+lad_status lad_conn_wait_any(lad_conn *conn, int64_t timeout_ms, lad_job **job, lad_error *err)
+{
+    if (!job)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the place for the job is NULL");
+    *job = NULL;
+    LAD_TRY(lad_conn_await(conn, has_news, NULL, timeout_ms, err));
+    if (lad_list_is_empty(&conn->unreported)) {
+        LAD_TRY(lad_conn_check_alive(conn, err));
+        return LAD_FAIL(err, LAD_NOT_FOUND, "no job is left to wait for");
+    }
+    *job = lad_job_at(conn->unreported.next);
+    lad_job_mark_reported(*job);
+    return LAD_OK;
 }

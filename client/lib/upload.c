@@ -1,198 +1,239 @@
-/* Tensors that go up in pieces. Each `put` leaves at once, and so does a run behind them, so names are
- * bound and read in the order of submission. Only the `write`s are spread out. */
-#include "client/lib/conn.h"
+/* Tensors that go up in pieces. Each `put` leaves at once, and so does a run behind them, so names are bound
+ * and read in the order of submission. Only the `write`s are spread out. A batch names no tensor, so all of
+ * it may wait until the daemon has room for its windows. */
+#include "client/lib/pieces.h"
 
-#include "protocol/tensor.h"
+#include "protocol/least.h"
 
-/* The last piece of a run's inputs is this short, so that the daemon reads it together with the `free`
- * behind it. The job is then the inputs' only holder, and can work in their place. */
-enum { TAIL_BYTES = 16 };
-
-typedef struct source {
-    lad_stored name; /* in `names` */
-    lad_tensor tensor;
-    size_t sent;
-} source;
-
-typedef struct upload {
-    lad_series series;
-    lad_request names; /* a `free` of them all */
-    bool is_put;       /* else the names are temporary */
-    size_t bytes;
-    size_t count, current;
-    source sources[];
-} upload;
-
-static lad_text name_of(const upload *self, const source *from)
+static lad_text name_of(const lad_pieces *self, const lad_upload_source *source)
 {
-    return lad_request_text(&self->names, from->name);
+    return lad_request_text(&self->names, source->name);
 }
 
-static lad_status add_part(upload *self, lad_request *request, lad_error *err)
-{
-    const lad_status status = lad_series_add(&self->series, request, false, err);
-    lad_request_destroy(request);
-    return status;
-}
-
-static void begin_part(const upload *self, const source *from, lad_method method, lad_request *request)
+static void begin_part(const lad_pieces *self, const lad_upload_source *source, lad_method method,
+                       lad_request *request)
 {
     lad_request_init(request, method);
-    lad_request_add_text(request, LAD_ROLE_ARGUMENT, "name", LAD_ITEM_STRING, name_of(self, from));
+    lad_request_add_text(request, LAD_ROLE_ARGUMENT, "name", LAD_ITEM_STRING, name_of(self, source));
 }
 
-static lad_status send_piece(lad_series *series, lad_error *err)
+static void begin_put(const lad_pieces *self, const lad_upload_source *source, lad_request *request)
 {
-    upload *self = (upload *)series;
-    source *from = &self->sources[self->current];
-    const size_t left = lad_tensor_size(&from->tensor) - from->sent;
-    size_t size = left < series->conn->piece_bytes ? left : series->conn->piece_bytes;
-    if (!self->is_put && self->current + 1 == self->count && size == left && size > TAIL_BYTES)
-        size -= TAIL_BYTES;
+    begin_part(self, source, LAD_METHOD_PUT, request);
+    lad_request_add(request, LAD_ROLE_ARGUMENT, "tensor",
+                    (lad_item){.kind = LAD_ITEM_HEADER, .tensor = source->tensor});
+    if (source->window > 0)
+        lad_request_argument_int(request, "window", (int64_t)source->window);
+}
 
+/* A piece has at most a quarter of its window, and ends where that wraps round. */
+static size_t next_size(const lad_pieces *self, const lad_upload_source *source)
+{
+    const size_t size =
+        lad_least_size(lad_tensor_size(&source->tensor) - source->sent, self->job->conn->piece_bytes);
+    const size_t window = source->window;
+    return window == 0
+               ? size
+               : lad_least_size(size, lad_least_size((window + 3) / 4, window - source->sent % window));
+}
+
+/* The index of the source that the job needs soonest and that has room, or -1: first those that it needs
+ * whole, and then the one that is furthest behind. */
+static int next_source(const lad_pieces *self)
+{
+    int best = -1;
+    double least_share = 1;
+    for (size_t i = 0; i < self->source_count; i++) {
+        const lad_upload_source *source = &self->sources[i];
+        const size_t size = next_size(self, source);
+        if (size == 0 || (source->window > 0 && source->unanswered + size > source->window))
+            continue;
+        if (!source->ordered)
+            return (int)i;
+        const double share = (double)source->sent / (double)lad_tensor_size(&source->tensor);
+        if (share <= least_share) {
+            best = (int)i;
+            least_share = share;
+        }
+    }
+    return best;
+}
+
+static lad_status send_piece(lad_pieces *self, lad_error *err)
+{
+    lad_upload_source *source = &self->sources[next_source(self)];
+    const size_t size = next_size(self, source);
     /* With the name first, the daemon reads the data straight into the tensor. */
     lad_request request;
-    begin_part(self, from, LAD_METHOD_WRITE, &request);
-    lad_request_argument_int(&request, "offset", (int64_t)from->sent);
+    begin_part(self, source, LAD_METHOD_WRITE, &request);
+    lad_request_argument_int(&request, "offset", (int64_t)source->sent);
     lad_request_add(
         &request, LAD_ROLE_ARGUMENT, "data",
         (lad_item){.kind = LAD_ITEM_BYTES,
-                   .tensor = lad_vector(LAD_U8, (int64_t)size, (char *)from->tensor.data + from->sent)});
-    LAD_TRY(add_part(self, &request, err));
-    from->sent += size;
-    self->current += size == left;
-    series->all_sent = self->current == self->count;
-    if (series->all_sent && !self->is_put)
-        lad_conn_tell(series->conn, &self->names);
+                   .tensor = lad_vector(LAD_U8, (int64_t)size, (char *)source->tensor.data + source->sent)});
+    LAD_TRY(lad_pieces_add_part(self, &request, err));
+    lad_job_at(self->parts.previous)->unanswered_bytes = &source->unanswered;
+    source->unanswered += size;
+    source->sent += size;
+    self->unsent_bytes -= size;
     return LAD_OK;
 }
 
-static lad_status take(lad_series *series, lad_job *part, lad_error *err)
+void lad_upload_send_the_rest(lad_pieces *pieces)
 {
-    LAD_TRY(lad_job_outcome(part, err));
-    if (part->method == series->job->method) {
-        series->answer = part->answer;
-        part->answer = NULL;
-    }
-    return LAD_OK;
+    lad_conn *conn = pieces->job->conn;
+    while (!pieces->is_batch && pieces->unsent_bytes > 0 && !conn->outbox.failed)
+        conn->outbox.failed |= send_piece(pieces, NULL) != LAD_OK;
 }
-
-static void stop(lad_series *series)
-{
-    upload *self = (upload *)series;
-    if (self->is_put)
-        lad_conn_fail_names(series->conn, &self->names, LAD_ROLE_NAME, &series->failure);
-    else
-        lad_conn_tell(series->conn, &self->names);
-}
-
-static void send_the_rest(lad_series *series)
-{
-    lad_conn *conn = series->conn;
-    while (!series->all_sent && conn->loss.status == LAD_OK && !conn->outbox.failed)
-        conn->outbox.failed |= send_piece(series, NULL) != LAD_OK;
-}
-
-static void end(lad_series *series)
-{
-    send_the_rest(series);
-    lad_request_destroy(&((upload *)series)->names);
-}
-
-static const lad_series_kind kind = {
-    .rank = LAD_RANK_UPLOAD, .send = send_piece, .take = take, .stop = stop, .end = end};
 
 void lad_uploads_make_way(lad_conn *conn, const lad_request *request)
 {
-    for (lad_series *series = conn->first_series; series; series = series->next) {
-        const upload *self = (upload *)series;
-        if (series->kind == &kind &&
-            (!request || (self->is_put && lad_request_binds(request, name_of(self, self->sources)))))
-            send_the_rest(series);
+    LAD_LIST_EACH (link, &conn->pieces) {
+        lad_pieces *self = lad_pieces_at(link);
+        if (self->unsent_bytes > 0 &&
+            (!request || (self->job->method == LAD_METHOD_PUT &&
+                          lad_request_binds(request, name_of(self, self->sources)))))
+            lad_upload_send_the_rest(self);
     }
 }
 
 /* The daemon charges for a tensor from its `put` on, and can hold a client back only by what has arrived. */
-static void keep_within_quota(lad_conn *conn, size_t bytes)
+static void keep_within_quota(lad_pieces *self)
 {
-    for (const lad_series *series = conn->first_series; series; series = series->next)
-        if (series->kind == &kind && !series->all_sent)
-            bytes += ((const upload *)series)->bytes;
-    if (bytes > conn->quota / 4)
-        lad_uploads_make_way(conn, NULL);
+    lad_conn *conn = self->job->conn;
+    size_t bytes = conn->window_bytes;
+    LAD_LIST_EACH (link, &conn->pieces) {
+        const lad_pieces *other = lad_pieces_at(link);
+        if (!other->is_batch && other->unsent_bytes > 0)
+            bytes += (size_t)other->job->progress.bytes_to_send;
+    }
+    LAD_LIST_EACH (link, &conn->pieces)
+        if (bytes > conn->quota / 4 && link != &self->link)
+            lad_upload_send_the_rest(lad_pieces_at(link));
 }
 
-static void add_source(upload *self, lad_text name, const lad_tensor *tensor)
+/* Queues the `put`s and the job's own message. Half of them may be out when memory runs short, and nothing
+ * can take their place in the order of requests, so that loses the connection. */
+static void send_heads(lad_pieces *self)
 {
-    const lad_stored stored = {self->names.store_size, name.size};
+    lad_conn *conn = self->job->conn;
+    self->unsent = false;
+    conn->window_bytes += self->batch.held_bytes;
+    keep_within_quota(self);
+    for (size_t i = 0; self->job->method == LAD_METHOD_RUN && i < self->source_count; i++) {
+        lad_request put;
+        begin_put(self, &self->sources[i], &put);
+        conn->outbox.failed |= lad_pieces_add_part(self, &put, NULL) != LAD_OK;
+    }
+    lad_conn_pack(conn, self->job, &self->message, &self->packing);
+}
+
+bool lad_upload_may_send(const lad_pieces *pieces)
+{
+    const lad_conn *conn = pieces->job->conn;
+    if (!pieces->unsent)
+        return pieces->unsent_bytes > 0 && next_source(pieces) >= 0;
+    return conn->window_bytes == 0 ||
+           conn->window_bytes + pieces->batch.held_bytes <= lad_batch_allowance(conn->quota);
+}
+
+lad_status lad_upload_send(lad_pieces *pieces, lad_error *err)
+{
+    if (!pieces->unsent)
+        return send_piece(pieces, err);
+    send_heads(pieces);
+    return LAD_OK;
+}
+
+static lad_upload_source *add_source(lad_pieces *self, lad_text name, const lad_tensor *tensor)
+{
+    lad_upload_source *source = &self->sources[self->source_count++];
+    *source = (lad_upload_source){.name = {self->names.store_size, name.size}, .tensor = *tensor};
     lad_request_add_text(&self->names, LAD_ROLE_NAME, NULL, LAD_ITEM_STRING, name);
-    self->sources[self->count++] = (source){.name = stored, .tensor = *tensor};
-    self->bytes += lad_tensor_size(tensor);
+    self->unsent_bytes += lad_tensor_size(tensor);
+    return source;
 }
 
-/* Has a run name its big inputs. Those that stay in it come to half a message at most. */
-static lad_status stage_inputs(upload *self, lad_conn *conn, const lad_regions *regions, lad_request *run,
-                               lad_error *err)
+/* Has a run consume its big inputs from temporary names. Those that stay in it come to half a piece at most.
+ */
+static void stage_inputs(lad_pieces *self, lad_conn *conn, const lad_request *request)
 {
-    const size_t most_inline = conn->piece_bytes / 2 / run->role_counts[LAD_ROLE_INPUT];
-    LAD_EACH_ITEM (item, run) {
-        if (lad_item_sent_bytes(item, regions) <= most_inline)
+    lad_request *run = &self->message;
+    lad_request_copy(run, request);
+    const size_t most_inline = conn->piece_bytes / 2 / request->role_counts[LAD_ROLE_INPUT];
+    for (size_t i = 0, input = 0; i < request->item_count && run->error.status == LAD_OK; i++) {
+        const lad_item *item = &request->items[i];
+        if (item->role != LAD_ROLE_INPUT)
             continue;
-        const lad_temporary name = lad_conn_temporary(conn);
-        add_source(self, lad_text_of(name.text), &item->tensor);
-        lad_request_replace_by_name(run, item, name.text);
+        const size_t window = self->is_batch ? self->batch.windows[input] : 0;
+        if (window > 0 || lad_item_sent_bytes(item, self->packing.regions) > most_inline) {
+            const lad_temporary name = lad_conn_temporary(conn);
+            lad_upload_source *source = add_source(self, lad_text_of(name.text), &item->tensor);
+            source->window = window;
+            source->ordered = self->is_batch ? self->batch.ordered[input] : item->tensor.rank > 2;
+            lad_request_consume(run, &run->items[i], input, name.text);
+        }
+        input++;
     }
-    LAD_TRY(lad_request_validate(run, err));
-    return lad_conn_check_size(conn, run, &(lad_packing){.regions = regions}, err);
 }
 
-static lad_status send_heads(upload *self, const lad_request *run, lad_error *err)
-{
-    for (const source *from = self->sources; from < self->sources + self->count; from++) {
-        lad_request request;
-        begin_part(self, from, LAD_METHOD_PUT, &request);
-        lad_request_add(&request, LAD_ROLE_ARGUMENT, "tensor",
-                        (lad_item){.kind = LAD_ITEM_HEADER, .tensor = from->tensor});
-        LAD_TRY(add_part(self, &request, err));
-    }
-    self->series.all_sent = self->count == 0;
-    return self->is_put ? LAD_OK : lad_series_add(&self->series, run, false, err);
-}
-
-static lad_status prepare(upload *self, lad_conn *conn, const lad_regions *regions, lad_request *copy,
+static lad_status prepare(lad_pieces *self, lad_conn *conn, const lad_request *request, lad_block **blocks,
                           lad_error *err)
 {
-    LAD_TRY(lad_request_validate(copy, err));
-    if (self->is_put)
-        add_source(self, lad_request_text(copy, lad_request_argument(copy, "name")->stored),
-                   &lad_request_argument(copy, "tensor")->tensor);
-    else
-        LAD_TRY(stage_inputs(self, conn, regions, copy, err));
-    return lad_request_validate(&self->names, err);
+    if (request->method == LAD_METHOD_RUN) {
+        stage_inputs(self, conn, request);
+    } else {
+        add_source(self, lad_request_text(request, lad_request_argument(request, "name")->stored),
+                   &lad_request_argument(request, "tensor")->tensor);
+        LAD_TRY(lad_request_validate(&self->names, err));
+        begin_put(self, self->sources, &self->message);
+    }
+    if (self->is_batch && !request->stream)
+        LAD_TRY(lad_batch_back_outputs(&self->batch, &self->message, blocks, err));
+    LAD_TRY(lad_request_validate(&self->names, err));
+    LAD_TRY(lad_request_validate(&self->message, err));
+    return lad_conn_check_size(conn, &self->message, &self->packing, err);
+}
+
+static void expect_slices(const lad_batch *batch, lad_job *job)
+{
+    lad_conn *conn = job->conn;
+    job->progress.matrices = batch->matrices;
+    for (size_t o = 0; job->stream && o < batch->output_count; o++)
+        job->progress.bytes_to_receive += (int64_t)lad_tensor_size(&batch->outputs[o]);
+    /* A slice has at least one matrix, whatever max_message says. */
+    if (conn->limits.max_bytes < batch->matrix_result_bytes + LAD_ENVELOPE_BYTES) {
+        conn->limits.max_bytes = batch->matrix_result_bytes + LAD_ENVELOPE_BYTES;
+        lad_frame_reader_set_limits(conn->reader, conn->limits);
+    }
 }
 
 lad_status lad_upload_start(lad_conn *conn, const lad_request *request, const lad_regions *regions,
-                            lad_job **job, lad_error *err)
+                            const lad_batch *batch, lad_job **job, lad_error *err)
 {
-    upload *self = calloc(1, sizeof *self + (request->role_counts[LAD_ROLE_INPUT] + 1) * sizeof(source));
+    lad_pieces *self = lad_pieces_new(request->role_counts[LAD_ROLE_INPUT] + 1);
     if (!self)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate an upload");
-    self->is_put = request->method == LAD_METHOD_PUT;
-    lad_request_init(&self->names, LAD_METHOD_FREE);
-    lad_request copy;
-    lad_request_copy(&copy, request);
-    lad_status status = prepare(self, conn, regions, &copy, err);
+    self->is_batch = batch != NULL;
+    if (batch)
+        self->batch = *batch;
+    self->packing = (lad_packing){.regions = regions, .window = self->batch.result_window};
+    lad_block *blocks = NULL;
+    lad_status status = prepare(self, conn, request, &blocks, err);
     if (status == LAD_OK)
-        status = lad_conn_enrol(conn, request, regions, job, err);
-    if (status == LAD_OK) {
-        keep_within_quota(conn, self->bytes);
-        lad_series_begin(&self->series, &kind, *job);
-        /* Half of the heads may be out, and nothing can take their place in the order of requests. */
-        conn->outbox.failed |= send_heads(self, &copy, NULL) != LAD_OK;
-    } else {
-        lad_request_destroy(&self->names);
-        free(self);
+        status = lad_conn_enrol(conn, batch ? &self->message : request, job, err);
+    if (status != LAD_OK) {
+        lad_block_free(blocks);
+        lad_pieces_destroy(self);
+        return status;
     }
-    lad_request_destroy(&copy);
-    return status;
+    (*job)->blocks = blocks;
+    (*job)->progress.bytes_to_send = (int64_t)lad_request_sent_bytes(request, regions);
+    lad_pieces_begin(self, *job);
+    self->unsent = true;
+    if (batch)
+        expect_slices(batch, *job);
+    else
+        send_heads(self);
+    return LAD_OK;
 }

@@ -19,6 +19,11 @@ const char *lad_dtype_name(lad_dtype dtype)
     return lad_dtype_label(dtype);
 }
 
+int64_t lad_error_batch_index(const lad_error *err)
+{
+    return err ? lad_error_detail(err, LAD_DETAIL_BATCH_INDEX) : -1;
+}
+
 size_t lad_tensor_bytes(const lad_tensor *tensor)
 {
     size_t bytes;

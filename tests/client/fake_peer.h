@@ -7,6 +7,8 @@
 #include "tests/client/notation.h"
 
 #define PEER_HELLO "[1, 0, nil, {version: 1, limits: {max_message: 1073741824}}]"
+/* What the library then gives as `spill`. */
+#define PEER_SPILL "33554432"
 
 /* The library's end. */
 extern lad_conn *conn;

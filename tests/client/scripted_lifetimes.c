@@ -48,7 +48,8 @@ START_TEST(freed_jobs_still_send_their_inputs_whole)
 
     ck_assert_str_eq(peer_hear(), "[0, 1, 'put', [{name: 'a', tensor: " BIG_TENSOR "}]]");
     ck_assert_ptr_nonnull(strstr(peer_hear(), " other>"));
-    ck_assert_str_eq(peer_hear(), "[0, 3, 'run', [{op: 'add', inputs: [" BIG_TENSOR ", " BIG_TENSOR "]}]]");
+    ck_assert_str_eq(peer_hear(), "[0, 3, 'run', [{op: 'add', spill: " PEER_SPILL ", inputs: [" BIG_TENSOR
+                                  ", " BIG_TENSOR "]}]]");
     ck_assert_int_eq(lad_conn_events(conn), POLLIN);
     lad_job_free(second);
     scrap(held);
@@ -73,7 +74,8 @@ START_TEST(a_blocking_call_that_times_out_lets_go_and_cancels)
     const lad_tensor input = big_tensor();
     EXPECT_FAILURE(lad_cholesky(conn, &input, 0, &input, &err), LAD_TIMED_OUT, "within 20 ms");
     scrap(input);
-    ck_assert_str_eq(peer_hear(), "[0, 1, 'run', [{op: 'cholesky', inputs: [" BIG_TENSOR "]}]]");
+    ck_assert_str_eq(peer_hear(),
+                     "[0, 1, 'run', [{op: 'cholesky', spill: " PEER_SPILL ", inputs: [" BIG_TENSOR "]}]]");
     ck_assert_str_eq(peer_hear(), "[0, 2, 'cancel', [{id: 1}]]");
     peer_answer(1, BIG_TENSOR);
     peer_say("[1, 2, nil, {cancelled: false}]");

@@ -13,7 +13,8 @@ START_TEST(hello_names_the_client_and_keeps_the_token_off_a_unix_socket)
 {
     EXPECT_OK(peer_connect((const char *[]){"client", "tests", "token", "secret", "timeout_ms", NULL, NULL},
                            PEER_HELLO));
-    ck_assert_str_eq(peer_last_heard(), "[0, 0, 'hello', [{version: 1, client: 'tests'}]]");
+    ck_assert_str_eq(peer_last_heard(),
+                     "[0, 0, 'hello', [{version: 1, client: 'tests', error_details: true}]]");
 }
 END_TEST
 
@@ -28,6 +29,7 @@ static const struct {
     {"[1, 0, 'quota_exceeded: too many connections', nil]", LAD_QUOTA_EXCEEDED, "too many connections"},
     {"[1, 0, nil, {version: 2, limits: {max_message: 100}}]", LAD_UNAVAILABLE, "version 2"},
     {"[1, 0, nil, {version: 1, limits: {max_message: -1}}]", LAD_INTERNAL, "max_message"},
+    {"[1, 0, 'invalid_argument: hello has no such key', nil]", LAD_UNAVAILABLE, "older than this library"},
     {"[1, 0, nil, 7]", LAD_UNAVAILABLE, "version 0"},
 };
 
@@ -69,7 +71,7 @@ START_TEST(inputs_of_every_kind_keep_their_order)
     lad_request_input_complex(request, 0.5, -1);
     lad_request_input(request, &(lad_tensor){.dtype = LAD_F32, .rank = 2, .shape = {0, 3}});
     expect_sent(request,
-                "[0, 1, 'run', [{op: 'op', inputs: ["
+                "[0, 1, 'run', [{op: 'op', spill: " PEER_SPILL ", inputs: ["
                 "{dtype: 'i16', shape: [3], layout: 'row', data: <6>}, '@kept', -9223372036854775808, "
                 "{dtype: 'c64', shape: [10, 100], layout: 'col', data: <8000>}, 2.00, [0.50, -1.00], "
                 "{dtype: 'f32', shape: [0, 3], layout: 'row', data: <0>}]}]]");
@@ -101,7 +103,7 @@ START_TEST(options_and_arguments_take_their_last_value)
                 "[0, 1, 'run', [{op: 'op', device: 'cuda:1', check: false, priority: -2, "
                 "timeout_ms: 1500, keep: [nil, 'v'], options: {flag: true, seed: 7, rcond: 0.25, "
                 "alpha: [1.00, 2.00], device: 'an option, not the argument', shape: [2, -3], axis: [], "
-                "ranges: [nil, [1, 4]]}, layout: 'col', inputs: []}]]");
+                "ranges: [nil, [1, 4]]}, layout: 'col', spill: " PEER_SPILL ", inputs: []}]]");
 }
 END_TEST
 
@@ -116,7 +118,7 @@ START_TEST(the_other_methods_have_their_arguments)
     matrix.layout = LAD_COL_MAJOR;
     lad_request_output(get, &matrix);
     lad_request_timeout(get, -1);
-    expect_sent(get, "[0, 2, 'get', [{name: 'a', timeout_ms: nil, layout: 'col'}]]");
+    expect_sent(get, "[0, 2, 'get', [{name: 'a', timeout_ms: nil, layout: 'col', spill: " PEER_SPILL "}]]");
     expect_sent(lad_request_new_free((const char *[]){"a", "@b"}, 2),
                 "[0, 3, 'free', [{names: ['a', '@b']}]]");
     expect_sent(lad_request_new_restore("@b"), "[0, 4, 'restore', [{name: '@b'}]]");
@@ -129,7 +131,7 @@ END_TEST
 
 START_TEST(a_long_request_outgrows_its_first_room)
 {
-    char expected[4096] = "[0, 1, 'run', [{op: 'concatenate', inputs: [", name[32];
+    char expected[4096] = "[0, 1, 'run', [{op: 'concatenate', spill: " PEER_SPILL ", inputs: [", name[32];
     lad_request *request = lad_request_new("concatenate");
     for (int i = 0; i < 200; i++) {
         snprintf(name, sizeof name, "piece-%d", i);
@@ -192,30 +194,34 @@ START_TEST(mistakes_in_building_surface_at_submit)
     EXPECT_FAILURE(lad_matmul(conn, &rows, NULL, &rows, &err), LAD_INVALID_ARGUMENT, "input 1 is NULL");
     EXPECT_FAILURE(lad_get(conn, "a", NULL, &err), LAD_INVALID_ARGUMENT, "buffer");
     EXPECT_FAILURE(lad_get(NULL, "a", &rows, &err), LAD_INVALID_ARGUMENT, "connection is NULL");
-    expect_sent(lad_request_new_list(), "[0, 1, 'list', [{}]]");
+    /* Of all these, only the put has a name, which must now stand for its error. */
+    ck_assert_str_eq(peer_hear(),
+                     "[0, 1, 'fail', [{error: 'invalid_argument: the tensor is NULL', names: ['a']}]]");
+    expect_sent(lad_request_new_list(), "[0, 2, 'list', [{}]]");
 }
 END_TEST
 
 START_TEST(max_message_is_kept_to_the_byte)
 {
-    const char *put = "[0, 1, 'put', [{name: 'a', tensor: {dtype: 'u8', shape: [5000], layout: 'row', "
-                      "data: <5000>}}]]";
+    /* Tensors can go in pieces, so it is an option that makes this request too long. The real
+     * `spill` follows from max_message, and takes as many bytes as this one. */
+    const char *run = "[0, 1, 'run', [{op: 'op', options: {text: <9000>}, spill: 5000, inputs: []}]]";
     msgpack_sbuffer message;
     msgpack_sbuffer_init(&message);
-    notation_pack(put, &message);
+    notation_pack(run, &message);
     char hello[128];
     snprintf(hello, sizeof hello, "[1, 0, nil, {version: 1, limits: {max_message: %zu}}]", message.size);
     msgpack_sbuffer_destroy(&message);
     EXPECT_OK(peer_connect(NULL, hello));
 
-    void *bytes = pattern_new(5001);
-    lad_tensor tensor = lad_vector(LAD_U8, 5001, bytes);
-    expect_refused(conn, lad_request_new_put("a", &tensor), LAD_TOO_LARGE, "max_message");
-    tensor.shape[0] = INT64_C(1) << 32;
-    expect_refused(conn, lad_request_new_put("a", &tensor), LAD_TOO_LARGE, "4294967296 bytes");
-    tensor.shape[0] = 5000;
-    expect_sent(lad_request_new_put("a", &tensor), put);
-    free(bytes);
+    char text[9002] = "";
+    lad_request *request = lad_request_new("op");
+    lad_request_option_string(request, "text", memset(text, 0xff, 9001));
+    expect_refused(conn, request, LAD_TOO_LARGE, "max_message");
+    request = lad_request_new("op");
+    lad_request_option_string(request, "text", text + 1);
+    lad_job_free(submit(conn, request));
+    ck_assert_ptr_nonnull(strstr(peer_hear(), "[0, 1, 'run', [{op: 'op', options: {text: <9000"));
 }
 END_TEST
 

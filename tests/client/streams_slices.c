@@ -106,6 +106,64 @@ START_TEST(batches_larger_than_the_quota_work_in_place)
 }
 END_TEST
 
+START_TEST(results_come_back_while_a_batch_goes_up_and_memory_stays_bounded)
+{
+    start(NARROW "user_memory = 4M\n", _i);
+    lad_conn *watcher = connect_by(_i);
+    const lad_tensor a = squares(COUNT);
+    lad_job *all[3];
+    for (int i = 0; i < 3; i++)
+        all[i] = submit(conn, request_for("cholesky", a));
+    int64_t done_before_all_was_sent = 0;
+    while (!lad_job_done(all[2])) {
+        lad_job_wait(all[2], 0, NULL);
+        const lad_progress progress = lad_job_progress(all[0]);
+        if (progress.bytes_sent < progress.bytes_to_send)
+            done_before_all_was_sent = progress.matrices_done;
+        ck_assert_int_lt(memory_used(watcher), (1 << 20) + (200 << 10));
+    }
+    ck_assert_int_gt(done_before_all_was_sent, COUNT / 2);
+    for (int i = 0; i < 3; i++) {
+        EXPECT_OK(lad_job_wait(all[i], -1, &err));
+        expect_roots(lad_job_output(all[i], 0)->data, 0, COUNT);
+        lad_job_free(all[i]);
+    }
+    lad_conn_close(watcher);
+}
+END_TEST
+
+START_TEST(matrices_larger_than_a_message_pass_a_quota_that_holds_few)
+{
+    start(NARROW "user_memory = 2M\n", TCP);
+    const int64_t rows = _i ? 40000 : 12000;
+    const lad_tensor a = batch(12, rows, 2, numbers(24 * (size_t)rows)),
+                     two = batch(1, 2, 2, (double[]){2, 0, 0, 2});
+    lad_job *job = run(on_both("matmul", a, two));
+    for (size_t i = 0; i < elements_of(a); i++)
+        if (((double *)lad_job_output(job, 0)->data)[i] != 2 * ((double *)a.data)[i])
+            ck_abort_msg("element %zu is wrong", i);
+    lad_job_free(job);
+}
+END_TEST
+
+START_TEST(a_batch_that_waits_for_its_turn_can_be_stopped)
+{
+    start(NARROW "user_memory = 2M\n", UNIX);
+    const lad_tensor a = squares(COUNT);
+    lad_job *all[4];
+    for (int i = 0; i < 4; i++)
+        all[i] = submit(conn, request_for("cholesky", a));
+    EXPECT_OK(lad_conn_step(conn, &err));
+    EXPECT_OK(lad_job_cancel(all[1], &err));
+    EXPECT_FAILURE(lad_job_wait(all[1], 0, &err), LAD_CANCELLED, "");
+    lad_job_free(all[1]);
+    lad_job_free(all[2]);
+    finish(all[3]);
+    finish(all[0]);
+    EXPECT_FAILURE(lad_conn_wait_any(conn, -1, all, &err), LAD_NOT_FOUND, "");
+}
+END_TEST
+
 START_TEST(an_output_that_would_overrun_its_input_is_not_sliced)
 {
     start(NARROW, UNIX);
@@ -124,6 +182,10 @@ START_TEST(failures_are_told_by_their_place_in_the_whole_batch)
     lad_job *job = submit(conn, request_for("cholesky", a));
     EXPECT_FAILURE(lad_job_wait(job, -1, &err), LAD_NOT_POSITIVE_DEFINITE,
                    "batch index 17777 is not positive");
+    lad_job_wait(job, 0, &err);
+    ck_assert_int_eq(lad_error_batch_index(&err), 17777);
+    ck_assert_int_eq(lad_get(conn, "missing", &a, &err), LAD_NOT_FOUND);
+    ck_assert_int_eq(lad_error_batch_index(&err), -1);
     lad_job_free(job);
 
     lad_request *request = request_for("cholesky", a);
@@ -225,6 +287,10 @@ void add_slice_tests(TCase *tests)
     tcase_add_loop_test(tests, slices_give_what_the_whole_job_gives, 0, sizeof products / sizeof *products);
     tcase_add_test(tests, a_shared_operand_is_sent_once);
     tcase_add_loop_test(tests, batches_larger_than_the_quota_work_in_place, UNIX, TCP + 1);
+    tcase_add_loop_test(tests, results_come_back_while_a_batch_goes_up_and_memory_stays_bounded, UNIX,
+                        TCP + 1);
+    tcase_add_loop_test(tests, matrices_larger_than_a_message_pass_a_quota_that_holds_few, 0, 2);
+    tcase_add_test(tests, a_batch_that_waits_for_its_turn_can_be_stopped);
     tcase_add_test(tests, an_output_that_would_overrun_its_input_is_not_sliced);
     tcase_add_test(tests, failures_are_told_by_their_place_in_the_whole_batch);
     tcase_add_test(tests, several_outputs_and_shared_memory_mix);

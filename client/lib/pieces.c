@@ -1,0 +1,136 @@
+/* Driving the jobs that have pieces: who sends next, and how such a job fails and ends. */
+#include "client/lib/pieces.h"
+
+/* Enough to keep the socket busy until the next turn. */
+enum { LOW_WATER_BYTES = 256 << 10 };
+
+const lad_error lad_cancellation = {LAD_CANCELLED, "the client cancelled the request"};
+
+static bool has_failed(const lad_pieces *self)
+{
+    return self->failure.status != LAD_OK;
+}
+
+static bool is_download(const lad_pieces *self)
+{
+    return self->answer && self->answer->spill_count > 0;
+}
+
+/* Sends no more parts, and has the daemon drop what it has of the job. */
+static void stop(lad_pieces *self, const lad_error *failure)
+{
+    lad_job *job = self->job;
+    if (!failure || has_failed(self))
+        return;
+    self->failure = *failure;
+    self->replied |= self->unsent;
+    if (!self->replied && job->method == LAD_METHOD_RUN)
+        lad_conn_tell_cancel(job->conn, job);
+    if (job->method == LAD_METHOD_PUT && self->unsent_bytes > 0)
+        lad_conn_fail_names(job->conn, &self->names, LAD_ROLE_NAME, failure);
+    else if (job->method != LAD_METHOD_PUT && !self->unsent)
+        lad_pieces_free_names(self);
+    self->unsent_bytes = 0;
+}
+
+/* Leaves a job that is still to be answered in the table. */
+static void end(lad_pieces *self)
+{
+    lad_job *job = self->job;
+    const lad_error failure = self->failure;
+    const bool replied = self->replied;
+    if (is_download(self))
+        lad_pieces_free_names(self);
+    if (failure.status == LAD_OK) {
+        job->answer = self->answer;
+        self->answer = NULL;
+    }
+    lad_pieces_destroy(self);
+    if (replied)
+        lad_conn_settle(job->conn, job, failure.status == LAD_OK ? NULL : &failure);
+}
+
+static void end_if_done(lad_pieces *self)
+{
+    if (self->replied && self->part_count == 0 &&
+        (has_failed(self) || (self->unsent_bytes == 0 && !lad_download_may_send(self))))
+        end(self);
+}
+
+void lad_pieces_fail(lad_pieces *pieces, const lad_error *failure)
+{
+    stop(pieces, failure);
+    end_if_done(pieces);
+}
+
+void lad_pieces_take_reply(lad_pieces *pieces, lad_answer *answer, const lad_error *failure)
+{
+    pieces->replied = true;
+    pieces->answer = answer;
+    lad_pieces_fail(pieces, failure);
+}
+
+void lad_pieces_take_part(lad_job *part, const lad_error *failure)
+{
+    lad_pieces *self = part->whole->pieces;
+    lad_conn_settle(part->conn, part, NULL);
+    lad_pieces_drop_part(self, part);
+    lad_pieces_fail(self, failure);
+}
+
+void lad_pieces_cancel(lad_pieces *pieces)
+{
+    /* Once an upload is on its way whole, only the daemon can tell whether its names will be bound. */
+    if (pieces->is_batch || pieces->unsent_bytes > 0 || is_download(pieces))
+        lad_pieces_fail(pieces, &lad_cancellation);
+    else if (!pieces->replied)
+        lad_conn_tell_cancel(pieces->job->conn, pieces->job);
+}
+
+void lad_pieces_abandon(lad_pieces *pieces)
+{
+    /* A batch leaves nothing behind, so the rest of it is of use to nobody now. */
+    if (pieces->is_batch)
+        stop(pieces, &lad_cancellation);
+    lad_upload_send_the_rest(pieces);
+    end(pieces);
+}
+
+/* Downloads go first, since they send next to nothing, and batches last, since no other job waits for them.
+ */
+static lad_pieces *next_sender(const lad_conn *conn)
+{
+    lad_pieces *upload = NULL, *batch = NULL;
+    bool a_batch_waits = false;
+    LAD_LIST_EACH (link, &conn->pieces) {
+        lad_pieces *self = lad_pieces_at(link), **first = self->is_batch ? &batch : &upload;
+        if (has_failed(self) || (self->unsent && a_batch_waits))
+            continue;
+        if (lad_download_may_send(self))
+            return self;
+        if (!*first && lad_upload_may_send(self))
+            *first = self;
+        a_batch_waits |= self->unsent;
+    }
+    return upload ? upload : batch;
+}
+
+bool lad_conn_has_parts_to_send(const lad_conn *conn)
+{
+    return next_sender(conn) != NULL;
+}
+
+bool lad_conn_refill(lad_conn *conn)
+{
+    lad_pieces *self;
+    while (!conn->outbox.failed && lad_outbox_pending(&conn->outbox) < LOW_WATER_BYTES &&
+           (self = next_sender(conn))) {
+        lad_error failure;
+        if ((is_download(self) ? lad_download_send(self, &failure) : lad_upload_send(self, &failure)) !=
+            LAD_OK) {
+            lad_pieces_fail(self, &failure);
+            return false;
+        }
+    }
+    return true;
+}
