@@ -220,3 +220,16 @@ def test_lu_factor_fails_where_finite_input_gives_no_factors(box):
         linalgd.lu_factor(a)
     with box.pipelined(), pytest.raises(errors.NotFiniteError):
         linalgd.lu_factor(a)[0].wait()
+
+
+def test_an_error_tells_which_matrix_failed(box):
+    batch = np.stack([np.eye(2), np.eye(2), -np.eye(2)])
+    with pytest.raises(np.linalg.LinAlgError) as raised:
+        box.run("cholesky", batch)
+    assert raised.value.batch_index == 2
+    with pytest.raises(np.linalg.LinAlgError) as raised:
+        np.asarray(box.submit("cholesky", batch[1:]) + 1)
+    assert raised.value.batch_index == 1
+    with pytest.raises(LookupError) as raised:
+        box["@missing"]
+    assert raised.value.batch_index is None

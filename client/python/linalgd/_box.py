@@ -23,7 +23,7 @@ from ._session import LazyValue, Session, Value
 from ._stream import Slice, stream
 from ._tensors import LAPACK_LABELS, Array
 from ._version import __version__
-from .errors import DisconnectedError, Error, UnavailableError
+from .errors import DisconnectedError, Error, InvalidArgumentError, UnavailableError
 
 _PROTOCOL_VERSION = 1
 
@@ -59,10 +59,15 @@ def connect(
 
 
 def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
-    args = {"version": _PROTOCOL_VERSION, "client": f"linalgd-python {__version__}"}
+    args = {"version": _PROTOCOL_VERSION, "client": f"linalgd-python {__version__}", "error_details": True}
     if token and not link.address.startswith("unix:"):
         args["token"] = token
-    hello = link.round_trip("hello", args, timeout=timeout)
+    try:
+        hello = link.round_trip("hello", args, timeout=timeout)
+    except InvalidArgumentError as refusal:
+        # The daemons that refuse `error_details` are the ones that lack `consume` too.
+        message = f"the daemon at {link.address} is older than this package: upgrade it"
+        raise UnavailableError(message) from refusal
     if not isinstance(hello, dict) or hello.get("version") != _PROTOCOL_VERSION:
         raise UnavailableError(f"{link.address} does not speak version {_PROTOCOL_VERSION} of the protocol")
     return hello

@@ -89,7 +89,10 @@ class Call:
         """For raising."""
         self.mark_seen()
         origin = self.origin()
-        return errors._from_text(self.error or "", origin_text(origin.what, origin.site) + context)
+        error = errors._from_text(self.error or "", origin_text(origin.what, origin.site) + context)
+        if isinstance(self.result, dict):  # a failed call's result is the error's details
+            error.batch_index = self.result.get("batch_index")
+        return error
 
 
 class Goal(Protocol):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,8 +38,8 @@ class _Items:
 
     def add(self, item: dict[str, Any]) -> None:
         call, error = self.unanswered[0], item.get("error")
-        if error and (step := re.search(r": step (\d+)", error)) and int(step[1]) < len(self.steps):
-            call.what, call.site = self.steps[int(step[1])].what, self.steps[int(step[1])].site
+        if error and (step := item.get("step", len(self.steps))) < len(self.steps):
+            call.what, call.site = self.steps[step].what, self.steps[step].site
         call.abandoned = self.discarded
         call.finish(error, item)
         if error:

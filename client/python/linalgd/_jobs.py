@@ -204,6 +204,7 @@ class Request:
             opening = Call("put", user_site())
             value = self.session.new_value(array.shape, dtype, opening)
             self.uploads.append(Upload(value.name, array, dtype, opening))
+            self.args.setdefault("consume", []).append(len(self.inputs))
             self._add_value(value)
         elif size > self.room:
             self._add_value(self.session.put(array, dtype))

@@ -205,18 +205,19 @@ class Session:
         else:
             upload = Upload(name, array, dtype, call)
             with self._opened([upload]):
-                return self._send_pieces(upload)
+                last = self._send_pieces([upload])[0]
+            return call if call.error else last
         return call
 
     def send_run(self, args: dict[str, Any], call: Call, borrows: bool, uploads: Sequence[Upload]) -> None:
-        """The job goes ahead of its inputs' pieces, so the daemon can pass each on to a GPU as it comes."""
+        """The job goes ahead of its inputs' pieces, so the daemon can start on the first ones."""
         if not uploads:
             self.link.drive("run", args, call, borrows=borrows)
             return
         try:
             with self._opened(uploads):
                 self.link.drive("run", args, call, borrows=borrows)
-                last_calls = [self._send_pieces(upload) for upload in uploads]
+                last_calls = self._send_pieces(uploads)
         except BaseException:
             self.link.abandon(call)
             raise
@@ -237,20 +238,31 @@ class Session:
                 )
             raise
 
-    def _send_pieces(self, upload: Upload) -> Call:
-        name, array, dtype, opening = upload
-        ordered = _tensors.header(array, dtype)[1]
-        total, offset, call = array.size * dtype.itemsize, 0, opening
-        for piece in _tensors.pieces(ordered, dtype, self.piece_bytes):
-            self.report("upload", offset, total)
-            if opening.error:
-                call = opening
-                break
-            call = Call("put", opening.site, (call,))
-            self.link.drive("write", {"name": name, "offset": offset, "data": piece}, call, borrows=True)
-            offset += len(piece)
-        self.report("upload", total, total)
-        return call
+    def _send_pieces(self, uploads: Sequence[Upload]) -> list[Call]:
+        """Gives the last call of each upload.
+
+        Single matrices go first. Batches go side by side, since each slice of the job needs a part of each.
+        """
+        totals = [upload.array.size * upload.dtype.itemsize for upload in uploads]
+        offsets, calls = [0] * len(uploads), [upload.opening for upload in uploads]
+        unsent = {
+            at: _tensors.pieces(_tensors.header(array, dtype)[1], dtype, self.piece_bytes)
+            for at, (_, array, dtype, _) in enumerate(uploads)
+        }
+        while unsent:
+            at = min(unsent, key=lambda at: offsets[at] / totals[at] if uploads[at].array.ndim > 2 else -1)
+            name, _, _, opening = uploads[at]
+            if opening.error or (piece := next(unsent[at], None)) is None:
+                del unsent[at]
+                continue
+            self.report("upload", sum(offsets), sum(totals))
+            calls[at] = Call("put", opening.site, (calls[at],))
+            self.link.drive(
+                "write", {"name": name, "offset": offsets[at], "data": piece}, calls[at], borrows=True
+            )
+            offsets[at] += len(piece)
+        self.report("upload", sum(totals), sum(totals))
+        return calls
 
     def by_reference(self, array: Array, dtype: DType) -> dict[str, Any] | None:
         """The tensor for an array in shared memory, which must then stay as it is until the reply."""

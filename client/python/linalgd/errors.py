@@ -6,9 +6,13 @@ from numpy.linalg import LinAlgError
 
 
 class Error(Exception):
-    """A request failed. `code` is the protocol's name for the cause."""
+    """A request failed. `code` is the protocol's name for the cause.
+
+    `batch_index` is the flat index of the matrix at fault, if there is one.
+    """
 
     code = "internal"
+    batch_index: int | None = None
 
 
 class InvalidArgumentError(Error, ValueError):
