@@ -1,39 +1,6 @@
 /* The primitives between sparse entries and a dense tensor. */
 #include "backends/cpu/cpu.h"
-#include "protocol/half.h"
-
-#define OUT_OF_BOUNDS (-1)
-
-static inline int64_t coordinate(const lad_sparse_args *args, int64_t entry, int axis)
-{
-    const int64_t at = entry * args->entry_stride + axis * args->axis_stride;
-    return args->index_dtype == LAD_I32 ? ((const int32_t *)args->indices)[at]
-                                        : ((const int64_t *)args->indices)[at];
-}
-
-/* Where an entry lies in the dense tensor, or OUT_OF_BOUNDS. */
-static inline int64_t place_of(const lad_sparse_args *args, int64_t entry)
-{
-    int64_t place = 0;
-    for (int axis = 0; axis < args->rank; axis++) {
-        const uint64_t index = (uint64_t)coordinate(args, entry, axis) - (uint64_t)args->base;
-        if (index >= (uint64_t)args->shape[axis])
-            return OUT_OF_BOUNDS;
-        place += (int64_t)index * args->stride[axis];
-    }
-    return place;
-}
-
-/* The sign of an entry's place after the one ahead of it. */
-static inline int order_of(const lad_sparse_args *args, int64_t entry)
-{
-    for (int axis = 0; axis < args->rank; axis++) {
-        const int64_t own = coordinate(args, entry, axis), ahead = coordinate(args, entry - 1, axis);
-        if (own != ahead)
-            return own < ahead ? -1 : 1;
-    }
-    return 0;
-}
+#include "backends/sparse_entries.h"
 
 static void lower_atomically(int64_t *least, int64_t value)
 {
@@ -47,9 +14,9 @@ static void check_entries(const void *opaque, int64_t first, int64_t end)
 {
     const lad_sparse_args *args = opaque;
     for (int64_t entry = first; entry < end; entry++) {
-        if (place_of(args, entry) == OUT_OF_BOUNDS)
+        if (lad_entry_place(args, entry) == LAD_OUT_OF_BOUNDS)
             lower_atomically(&args->found[LAD_INDEX_OUT_OF_BOUNDS], entry);
-        const int order = entry > 0 ? order_of(args, entry) : 1;
+        const int order = entry > 0 ? lad_entry_order(args, entry) : 1;
         if (order <= 0)
             lower_atomically(&args->found[order < 0 ? LAD_INDEX_OUT_OF_ORDER : LAD_INDEX_REPEATED], entry);
     }
@@ -81,8 +48,8 @@ static void write_entries(const lad_sparse_args *args, char *dense, const char *
                           size_t bytes)
 {
     for (int64_t entry = 0; entry < args->count; entry++) {
-        const int64_t place = place_of(args, entry);
-        if (place != OUT_OF_BOUNDS)
+        const int64_t place = lad_entry_place(args, entry);
+        if (place != LAD_OUT_OF_BOUNDS)
             copy_element(dense + (size_t)place * bytes, values + (size_t)(entry * stride) * bytes, bytes);
     }
 }
@@ -148,8 +115,8 @@ static void sum_entries(const lad_call *call)
     char *sums = half ? call->workspace : args->dense;
     write_entries(args, sums, zero, 0, sum_bytes);
     for (int64_t entry = 0; entry < args->count; entry++) {
-        const int64_t place = place_of(args, entry);
-        if (place == OUT_OF_BOUNDS)
+        const int64_t place = lad_entry_place(args, entry);
+        if (place == LAD_OUT_OF_BOUNDS)
             continue;
         void *sum = sums + (size_t)place * sum_bytes;
         add_element(call->dtype, sum,
@@ -182,16 +149,6 @@ LAD_CPU_RUNNER(lad_cpu_run_scatter)
     else
         write_entries(args, args->dense, args->values, args->values_stride, lad_dtype_bytes(call->dtype));
     return LAD_OK;
-}
-
-/* An element is not zero if it has any of these bits: all but the signs of floating parts. */
-static uint64_t nonzero_mask(lad_dtype dtype)
-{
-    if (lad_dtype_in(dtype, LAD_DTYPES_HALF))
-        return 0x7fffU;
-    if (lad_dtype_real(dtype) == LAD_F32)
-        return UINT64_C(0x7fffffff7fffffff);
-    return lad_dtype_real(dtype) == LAD_F64 ? INT64_MAX : UINT64_MAX;
 }
 
 LAD_CPU_INLINE int64_t skip_zeros_of(size_t bytes, uint64_t mask, const char *line, int64_t step, int64_t i,
@@ -230,7 +187,7 @@ static void record_entry(const lad_sparse_args *args, int64_t entry, const int64
 static int64_t find_nonzero(const lad_sparse_args *args, lad_dtype dtype, int64_t room)
 {
     const size_t bytes = lad_dtype_bytes(dtype);
-    const uint64_t mask = nonzero_mask(dtype);
+    const uint64_t mask = lad_nonzero_mask(dtype);
     const int last = args->rank - 1;
     const int64_t length = args->shape[last], step = args->stride[last];
     int64_t index[LAD_MAX_RANK] = {0}, found = 0;

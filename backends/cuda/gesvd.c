@@ -162,7 +162,8 @@ static lad_status call_polar(const lad_library_call *call, const lad_solver_work
     return lad_check_runtime(call, cudaMemsetAsync(args->info, 1, sizeof *args->info, call->stream));
 }
 
-/* By a polar decomposition and an eigenproblem, which are rich in products. The routine gives V, not V^H. */
+/* By a polar decomposition and an eigenproblem, which are rich in products. The routine gives V, which
+ * becomes V^H by way of the destroyed a. */
 lad_status lad_cuda_gesvd_polar(lad_library_call *call)
 {
     const lad_matrix_args *args = call->args;
@@ -174,6 +175,8 @@ lad_status lad_cuda_gesvd_polar(lad_library_call *call)
         return LAD_OK;
     LAD_TRY(lad_scale_matrices(call, args->m, d_exponent));
     LAD_TRY(call_polar(call, &work));
-    LAD_TRY(lad_check_runtime(call, lad_kernel_adjoint(call->stream, call->dtype, args->c, 1, args->n)));
+    LAD_TRY(lad_copy_matrices(call, 1, args->n, args->n, args->a, args->c));
+    LAD_TRY(lad_check_runtime(call, lad_kernel_map_matrices(call->stream, call->dtype, LAD_FN_CONJ, 1,
+                                                            args->n, args->n, args->c, args->a, true)));
     return lad_unscale_values(call, lad_dtype_real(call->dtype), d_exponent);
 }

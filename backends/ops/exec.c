@@ -58,9 +58,9 @@ static void add_cost(lad_cost_meter *meter, const lad_routine *routine, const la
     meter->sum.fixed_ns += cost.fixed_ns;
     meter->sum.serial_ns += cost.serial_ns;
     meter->sum.parallel_ns += cost.parallel_ns;
-    if (lad_cost_ns(cost) > meter->dearest_ns) {
-        meter->dearest = routine;
-        meter->dearest_ns = lad_cost_ns(cost);
+    if (lad_cost_ns(cost) > meter->costliest_ns) {
+        meter->costliest = routine;
+        meter->costliest_ns = lad_cost_ns(cost);
     }
 }
 

@@ -15,8 +15,8 @@ typedef struct lad_cost_meter {
     const lad_rates *rates;
     int threads;
     lad_cost sum;
-    const lad_routine *dearest; /* of the call that costs most; NULL before the first */
-    double dearest_ns;
+    const lad_routine *costliest; /* of the call that costs most; NULL before the first */
+    double costliest_ns;
 } lad_cost_meter;
 
 typedef struct lad_exec {

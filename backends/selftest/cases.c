@@ -1,6 +1,5 @@
 #include "backends/selftest/cases.h"
 
-#include "backends/selftest/trial_memory.h"
 #include "protocol/random.h"
 
 #include <assert.h>
@@ -49,8 +48,8 @@ void lad_require(lad_trial *t, const char *what, int64_t index, double error, do
 
 static lad_test_operand *add_operand(lad_trial *t, lad_test_operand shape)
 {
-    assert(t->memory->operand_count < LAD_TRIAL_MAX_OPERANDS);
-    lad_test_operand *x = &t->memory->operands[t->memory->operand_count++];
+    assert(t->operand_count < LAD_COUNT_OF(t->operands));
+    lad_test_operand *x = &t->operands[t->operand_count++];
     *x = shape;
     /* A slice of a batch is aligned to no more than its elements. */
     x->guard = (int64_t)(LAD_TRIAL_GUARD_BYTES / lad_dtype_bytes(x->dtype)) + t->padded;
@@ -62,7 +61,7 @@ static lad_test_operand *add_operand(lad_trial *t, lad_test_operand shape)
     x->expected = x->given + bytes;
     x->got = x->expected + bytes;
     x->tolerance = (double *)lad_trial_allocate(t, x->length + 2 * x->guard, sizeof(double)) + x->guard;
-    x->device.data = lad_bytes_at(x, lad_trial_allocate_on_device(t, bytes), x->guard);
+    x->device.data = lad_bytes_at(x, lad_arena_on_device(&t->arena, bytes), x->guard);
     return x;
 }
 

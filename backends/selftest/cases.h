@@ -3,12 +3,14 @@
 #ifndef LAD_BACKENDS_SELFTEST_CASES_H
 #define LAD_BACKENDS_SELFTEST_CASES_H
 
+#include "backends/selftest/arena.h"
 #include "backends/selftest/operand.h"
 #include "backends/selftest/trial.h"
 #include "protocol/least.h"
 
+#define LAD_TRIAL_GUARD_BYTES 64
+
 typedef struct lad_trial lad_trial;
-typedef struct lad_trial_memory lad_trial_memory;
 
 struct lad_trial {
     lad_trial_plan plan;
@@ -33,7 +35,11 @@ struct lad_trial {
     uint64_t draws;
     char options[160];
     lad_error failure;
-    lad_trial_memory *memory;
+    lad_test_arena arena;
+    lad_test_operand operands[6];
+    size_t operand_count;
+    unsigned char after_workspace[LAD_TRIAL_GUARD_BYTES];
+    lad_trial *next;
 };
 
 typedef void lad_case(lad_trial *t);
@@ -74,7 +80,10 @@ lad_test_operand *lad_values_new(lad_trial *t, lad_dtype dtype, int64_t length);
 lad_test_operand *lad_pivots_new(lad_trial *t, int64_t length, bool shared);
 lad_test_operand *lad_trial_info(lad_trial *t);
 /* Zeroed memory on the host. */
-void *lad_trial_allocate(lad_trial *t, int64_t count, size_t element_bytes);
+static inline void *lad_trial_allocate(lad_trial *t, int64_t count, size_t element_bytes)
+{
+    return lad_arena_on_host(&t->arena, (size_t)count * element_bytes);
+}
 
 static inline lad_placing lad_shared_if(bool shared)
 {

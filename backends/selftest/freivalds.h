@@ -34,19 +34,8 @@ double lad_freivalds_error(lad_freivalds probe, int64_t columns, lad_product lef
 
 static inline lad_number lad_factor_get(const lad_test_factor *a, int64_t row, int64_t column)
 {
-    const int64_t at = row + column * a->ld;
-    switch (a->dtype) {
-    case LAD_F32:
-        return ((const float *)a->data)[at];
-    case LAD_F64:
-        return ((const double *)a->data)[at];
-    case LAD_C64:
-        return ((const float _Complex *)a->data)[at];
-    case LAD_C128:
-        return ((const lad_number *)a->data)[at];
-    default:
-        return lad_decode(a->dtype, (const uint16_t *)a->data + at);
-    }
+    return lad_decode(a->dtype,
+                      (const char *)a->data + (size_t)(row + column * a->ld) * lad_dtype_bytes(a->dtype));
 }
 
 static inline void lad_factor_set(const lad_test_factor *a, int64_t row, int64_t column, lad_number value)

@@ -30,22 +30,6 @@ long double lad_trial_real(lad_dtype dtype, const void *element)
     return dtype == LAD_BOOL ? bits != 0 : (long double)(bits & ~sign) - (long double)(bits & sign);
 }
 
-lad_number lad_decode(lad_dtype dtype, const void *element)
-{
-    switch (dtype) {
-    case LAD_F32:
-        return *(const float *)element;
-    case LAD_F64:
-        return *(const double *)element;
-    case LAD_C64:
-        return *(const float _Complex *)element;
-    case LAD_C128:
-        return *(const double _Complex *)element;
-    default:
-        return (double)lad_trial_real(dtype, element);
-    }
-}
-
 static uint64_t saturated_bits(lad_dtype dtype, long double value)
 {
     const uint64_t most = UINT64_MAX >> (64 - 8 * lad_dtype_bytes(dtype) + is_signed_integer(dtype));

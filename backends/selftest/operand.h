@@ -91,7 +91,23 @@ static inline char *lad_bytes_at(const lad_test_operand *x, char *image, int64_t
 
 /* Exact for every integer, which a lad_number is not. */
 long double lad_trial_real(lad_dtype dtype, const void *element);
-lad_number lad_decode(lad_dtype dtype, const void *element);
+
+static inline lad_number lad_decode(lad_dtype dtype, const void *element)
+{
+    switch (dtype) {
+    case LAD_F32:
+        return *(const float *)element;
+    case LAD_F64:
+        return *(const double *)element;
+    case LAD_C64:
+        return *(const float _Complex *)element;
+    case LAD_C128:
+        return *(const double _Complex *)element;
+    default:
+        return (double)lad_trial_real(dtype, element);
+    }
+}
+
 /* As a cast from a floating type does. */
 void lad_encode(lad_dtype dtype, void *element, long double real, double imaginary);
 

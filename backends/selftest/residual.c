@@ -1,9 +1,9 @@
 #include "backends/selftest/residual.h"
 
+#include "backends/selftest/arena.h"
 #include "backends/selftest/identities.h"
 #include "protocol/least.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* In epsilons. One wrong element of an f32 matrix of order 211 comes to ten times as much. */
@@ -102,62 +102,6 @@ static void fill(const block_layout *l, char *block, lad_freivalds probe)
     }
 }
 
-/* A call, and where it runs. */
-typedef struct placed_call {
-    const lad_backend *backend;
-    lad_backend_context *context;
-    const lad_routine *routine;
-    lad_call call;
-    lad_matrix_args args;
-    lad_error *err;
-} placed_call;
-
-static lad_status place(placed_call *at, const block_layout *l, char *block)
-{
-    at->args = args_of(l->which, item_in(l, block, 0));
-    at->call.matrix = &at->args;
-    return at->routine->workspace
-               ? at->routine->workspace(at->context, &at->call, &at->call.workspace_bytes, at->err)
-               : LAD_OK;
-}
-
-static lad_status run_on_host(placed_call *at, const block_layout *l, const char *given, char *got)
-{
-    LAD_TRY(place(at, l, memcpy(got, given, l->bytes)));
-    if (posix_memalign(&at->call.workspace, LAD_ALIGNMENT, at->call.workspace_bytes) != 0)
-        return LAD_FAIL(at->err, LAD_QUOTA_EXCEEDED, "the host is out of memory");
-    const lad_status status = at->routine->run(at->context, &at->call, at->err);
-    free(at->call.workspace);
-    return status;
-}
-
-static lad_status enqueue(placed_call *at, const block_layout *l, const char *h_given, char *h_got,
-                          void **d_block)
-{
-    const lad_backend *backend = at->backend;
-    LAD_TRY(backend->allocate(at->context, l->bytes, d_block, at->err));
-    LAD_TRY(place(at, l, *d_block));
-    LAD_TRY(backend->allocate(at->context, at->call.workspace_bytes, &at->call.workspace, at->err));
-    LAD_TRY(backend->upload(at->context, *d_block, h_given, l->bytes, at->err));
-    LAD_TRY(at->routine->run(at->context, &at->call, at->err));
-    return backend->download(at->context, h_got, *d_block, l->bytes, at->err);
-}
-
-static lad_status run_on_device(placed_call *at, const block_layout *l, const char *h_given, char *h_got)
-{
-    void *d_block = NULL;
-    lad_error late;
-    lad_status status = enqueue(at, l, h_given, h_got, &d_block);
-    const lad_status finished = at->backend->finish(at->context, &(uint64_t){0}, &late);
-    if (finished != LAD_OK && (status == LAD_OK || finished == LAD_DEVICE_LOST)) {
-        *at->err = late;
-        status = finished;
-    }
-    at->backend->free(at->context, at->call.workspace);
-    at->backend->free(at->context, d_block);
-    return status;
-}
-
 static double tolerance_of(lad_dtype dtype, const lad_matrix_args *args)
 {
     if (lad_may_round_inputs(dtype, args))
@@ -183,25 +127,54 @@ static lad_status judge(const block_layout *l, char *given, char *got, lad_freiv
     return LAD_OK;
 }
 
+/* A call with its operands on the host, before and after. */
+typedef struct residual_test {
+    lad_test_arena arena;
+    block_layout layout;
+    lad_freivalds probe;
+    char *given, *got;
+} residual_test;
+
+/* Everything up to the wait for the device. */
+static void enqueue(residual_test *t, const lad_routine *routine, lad_dtype dtype)
+{
+    lad_test_arena *arena = &t->arena;
+    if (setjmp(arena->leave))
+        return;
+    const block_layout *l = &t->layout;
+    t->given = lad_arena_on_host(arena, 2 * l->bytes + LAD_FREIVALDS_VECTORS * (size_t)t->probe.length *
+                                                           sizeof(lad_number));
+    t->got = t->given + l->bytes;
+    t->probe.vectors = (lad_number *)(t->got + l->bytes);
+    fill(l, t->given, t->probe);
+
+    char *d_block = lad_arena_on_device(arena, l->bytes);
+    const lad_matrix_args args = args_of(l->which, item_in(l, d_block, 0));
+    lad_call call = {l->which->primitive, dtype, .matrix = &args};
+    if (routine->workspace)
+        lad_arena_require(arena,
+                          routine->workspace(arena->context, &call, &call.workspace_bytes, arena->failure));
+    call.workspace = lad_arena_on_device(arena, call.workspace_bytes);
+    lad_arena_transfer(arena, true, d_block, t->given, l->bytes);
+    lad_arena_require(arena, routine->run(arena->context, &call, arena->failure));
+    lad_arena_transfer(arena, false, t->got, d_block, l->bytes);
+}
+
 lad_status lad_residual_check(const lad_backend *backend, lad_backend_context *context,
                               const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
                               lad_error *err)
 {
-    const block_layout l = lay_out(which, dtype);
     const int64_t longer = which->args.m > which->args.n ? which->args.m : which->args.n;
-    lad_freivalds probe = {.length = longer > which->args.k ? longer : which->args.k};
-    const size_t vector_bytes = LAD_FREIVALDS_VECTORS * (size_t)probe.length * sizeof *probe.vectors;
-    void *memory;
-    if (posix_memalign(&memory, LAD_ALIGNMENT, 2 * l.bytes + vector_bytes) != 0)
-        return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "the host is out of memory");
-    char *given = memory, *got = given + l.bytes;
-    probe.vectors = (lad_number *)(got + l.bytes);
-    fill(&l, given, probe);
-
-    placed_call at = {backend, context, routine, {.primitive = which->primitive, .dtype = dtype}, .err = err};
-    lad_status status = (backend->allocate ? run_on_device : run_on_host)(&at, &l, given, got);
-    if (status == LAD_OK)
-        status = judge(&l, given, got, probe, err);
-    free(memory);
+    residual_test t = {{backend, context, .failure = err},
+                       lay_out(which, dtype),
+                       .probe.length = longer > which->args.k ? longer : which->args.k};
+    enqueue(&t, routine, dtype);
+    lad_error late;
+    const lad_status finished = backend->finish ? backend->finish(context, &(uint64_t){0}, &late) : LAD_OK;
+    if (finished != LAD_OK && (err->status == LAD_OK || finished == LAD_DEVICE_LOST))
+        *err = late;
+    const lad_status status =
+        err->status != LAD_OK ? err->status : judge(&t.layout, t.given, t.got, t.probe, err);
+    lad_arena_release(&t.arena);
     return status;
 }

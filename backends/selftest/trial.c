@@ -1,5 +1,5 @@
 /* Runs trials, and judges them. */
-#include "backends/selftest/trial_memory.h"
+#include "backends/selftest/cases.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,44 +39,34 @@ static lad_case *const cases[LAD_PRIMITIVE_COUNT] = {
     [LAD_FUSED_MATMUL] = lad_case_fused_matmul,
 };
 
-static void transfer(lad_trial *t, bool up, void *to, const void *from, size_t bytes)
-{
-    const lad_backend *backend = t->memory->backend;
-    if (!backend->allocate)
-        memcpy(to, from, bytes);
-    else if (bytes > 0)
-        lad_trial_require_ok(
-            t, (up ? backend->upload : backend->download)(t->memory->context, to, from, bytes, &t->failure));
-}
-
 /* Everything up to the wait for the device. */
 static void enqueue(lad_trial *t, const lad_routine *routine)
 {
-    lad_trial_memory *memory = t->memory;
+    lad_test_arena *arena = &t->arena;
     cases[routine->primitive](t);
     if (routine->accepts && !routine->accepts(&t->call))
-        lad_trial_require_ok(t, LAD_UNAVAILABLE);
+        lad_arena_require(arena, LAD_UNAVAILABLE);
     if (routine->workspace)
-        lad_trial_require_ok(
-            t, routine->workspace(memory->context, &t->call, &t->call.workspace_bytes, &t->failure));
+        lad_arena_require(
+            arena, routine->workspace(arena->context, &t->call, &t->call.workspace_bytes, &t->failure));
 
     const size_t bytes = t->call.workspace_bytes, dirty = bytes < MAX_DIRTY_BYTES ? bytes : MAX_DIRTY_BYTES;
-    char *workspace = t->call.workspace = lad_trial_allocate_on_device(t, bytes + LAD_TRIAL_GUARD_BYTES);
+    char *workspace = t->call.workspace = lad_arena_on_device(arena, bytes + LAD_TRIAL_GUARD_BYTES);
     char *garbage =
-        memset(lad_trial_keep(t, malloc(dirty + LAD_TRIAL_GUARD_BYTES)), 0xff, dirty + LAD_TRIAL_GUARD_BYTES);
-    transfer(t, true, workspace, garbage, dirty);
-    transfer(t, true, workspace + bytes, garbage, LAD_TRIAL_GUARD_BYTES);
-    free(memory->h_blocks[--memory->h_block_count]);
+        memset(lad_arena_on_host(arena, dirty + LAD_TRIAL_GUARD_BYTES), 0xff, dirty + LAD_TRIAL_GUARD_BYTES);
+    lad_arena_transfer(arena, true, workspace, garbage, dirty);
+    lad_arena_transfer(arena, true, workspace + bytes, garbage, LAD_TRIAL_GUARD_BYTES);
+    free(arena->h_blocks[--arena->h_block_count]);
 
-    const lad_test_operand *const end = memory->operands + memory->operand_count;
-    for (const lad_test_operand *x = memory->operands; x < end; x++)
-        transfer(t, true, lad_bytes_at(x, x->device.data, -x->guard), lad_bytes_at(x, x->given, -x->guard),
-                 lad_guarded_bytes(x));
-    lad_trial_require_ok(t, routine->run(memory->context, &t->call, &t->failure));
-    for (const lad_test_operand *x = memory->operands; x < end; x++)
-        transfer(t, false, lad_bytes_at(x, x->got, -x->guard), lad_bytes_at(x, x->device.data, -x->guard),
-                 lad_guarded_bytes(x));
-    transfer(t, false, memory->after_workspace, workspace + bytes, LAD_TRIAL_GUARD_BYTES);
+    const lad_test_operand *const end = t->operands + t->operand_count;
+    for (const lad_test_operand *x = t->operands; x < end; x++)
+        lad_arena_transfer(arena, true, lad_bytes_at(x, x->device.data, -x->guard),
+                           lad_bytes_at(x, x->given, -x->guard), lad_guarded_bytes(x));
+    lad_arena_require(arena, routine->run(arena->context, &t->call, &t->failure));
+    for (const lad_test_operand *x = t->operands; x < end; x++)
+        lad_arena_transfer(arena, false, lad_bytes_at(x, x->got, -x->guard),
+                           lad_bytes_at(x, x->device.data, -x->guard), lad_guarded_bytes(x));
+    lad_arena_transfer(arena, false, t->after_workspace, workspace + bytes, LAD_TRIAL_GUARD_BYTES);
 }
 
 _Static_assert(sizeof(lad_map_args) >= sizeof(lad_reduce_args) &&
@@ -84,10 +74,9 @@ _Static_assert(sizeof(lad_map_args) >= sizeof(lad_reduce_args) &&
                    sizeof(lad_map_args) >= sizeof(lad_fused_args),
                "clearing a trial's map clears its other arguments");
 
-static void start(lad_trial_memory *memory, const lad_routine *routine, lad_dtype dtype, lad_trial_plan plan,
-                  int turn)
+static void start(lad_trial *t, const lad_backend *backend, lad_backend_context *context,
+                  const lad_routine *routine, lad_dtype dtype, lad_trial_plan plan, int turn)
 {
-    lad_trial *t = &memory->trial;
     *t = (lad_trial){.plan = plan,
                      .dtype = dtype,
                      .is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX),
@@ -96,54 +85,42 @@ static void start(lad_trial_memory *memory, const lad_routine *routine, lad_dtyp
                      .turn = turn,
                      .turns_needed = 2,
                      .draws = (uint64_t)(turn * LAD_DTYPE_COUNT + (int)dtype) << 40,
-                     .memory = memory};
+                     .arena = {backend, context, .failure = &t->failure}};
     memset(&t->map, 0, sizeof t->map);
     if (routine->primitive < LAD_MAP)
         t->matrix = (lad_matrix_args){.count = plan.count, .m = plan.m, .n = plan.n, .k = plan.k};
     t->padded = t->extreme ? lad_draw_below(t, 2) : turn % 2;
-    if (!setjmp(memory->leave))
+    if (!setjmp(t->arena.leave))
         enqueue(t, routine);
 }
 
-static void judge(lad_trial_memory *memory)
+static void judge(lad_trial *t)
 {
-    lad_trial *t = &memory->trial;
     for (int i = 0; i < LAD_TRIAL_GUARD_BYTES; i++)
-        if (memory->after_workspace[i] != 0xff)
+        if (t->after_workspace[i] != 0xff)
             lad_error_format(&t->failure, LAD_INTERNAL, "wrote past its workspace");
-    for (int i = 0; i < memory->operand_count && t->failure.status == LAD_OK; i++)
-        lad_operand_compare(&memory->operands[i], &t->failure);
+    for (size_t i = 0; i < t->operand_count && t->failure.status == LAD_OK; i++)
+        lad_operand_compare(&t->operands[i], &t->failure);
     for (int64_t index = 0; t->judge && index < t->plan.count && t->failure.status == LAD_OK; index++)
         t->judge(t, index);
-}
-
-static void release(lad_trial_memory *memory)
-{
-    while (memory->d_block_count > 0)
-        memory->backend->free(memory->context, memory->d_blocks[--memory->d_block_count]);
-    while (memory->h_block_count > 0)
-        free(memory->h_blocks[--memory->h_block_count]);
-    free(memory);
 }
 
 lad_status lad_trials_run(const lad_backend *backend, lad_backend_context *context,
                           const lad_routine *routine, lad_dtype dtype, lad_trial_plan plan,
                           lad_trial_reporter *report, void *user)
 {
-    lad_trial_memory *started = NULL, **link = &started;
+    lad_trial *started = NULL, **link = &started;
     lad_error common = {LAD_OK, ""};
     for (int turn = 0, turns = plan.turns ? plan.turns : 1; turn < turns; turn++) {
-        lad_trial_memory *memory = *link = calloc(1, sizeof *memory);
-        if (!memory) {
+        lad_trial *t = *link = malloc(sizeof *t);
+        if (!t) {
             lad_error_format(&common, LAD_QUOTA_EXCEEDED, "the host is out of memory");
             break;
         }
-        link = &memory->next;
-        memory->backend = backend;
-        memory->context = context;
-        start(memory, routine, dtype, plan, turn);
-        if (!plan.turns && memory->trial.turns_needed > turns)
-            turns = memory->trial.turns_needed;
+        link = &t->next;
+        start(t, backend, context, routine, dtype, plan, turn);
+        if (!plan.turns && t->turns_needed > turns)
+            turns = t->turns_needed;
     }
     uint64_t compute_ns = 0;
     if (backend->finish)
@@ -153,10 +130,9 @@ lad_status lad_trials_run(const lad_backend *backend, lad_backend_context *conte
 
     bool accepted = common.status != LAD_OK, lost = common.status == LAD_DEVICE_LOST;
     while (started) {
-        lad_trial_memory *memory = started;
-        lad_trial *t = &memory->trial;
+        lad_trial *t = started;
         if (common.status == LAD_OK && t->failure.status == LAD_OK)
-            judge(memory);
+            judge(t);
         accepted |= t->failure.status != LAD_UNAVAILABLE;
         lost |= t->failure.status == LAD_DEVICE_LOST;
         if (t->failure.status != LAD_OK && t->failure.status != LAD_UNAVAILABLE) {
@@ -165,8 +141,9 @@ lad_status lad_trials_run(const lad_backend *backend, lad_backend_context *conte
                              plan.m, plan.n, plan.k, t->padded ? ", padded" : "", t->options);
             report(user, &t->failure);
         }
-        started = memory->next;
-        release(memory);
+        started = t->next;
+        lad_arena_release(&t->arena);
+        free(t);
     }
     return lost ? LAD_DEVICE_LOST : accepted ? LAD_OK : LAD_UNAVAILABLE;
 }

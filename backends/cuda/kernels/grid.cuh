@@ -9,14 +9,18 @@
 
 #define LAD_DEVICE __device__ __forceinline__
 
-/* Launches a kernel, and returns from the calling function if that fails. */
+/* Returns from the calling function if the call, or the launch, fails. */
+#define LAD_TRY_CUDA(call)                \
+    do {                                  \
+        const cudaError_t code_ = (call); \
+        if (code_ != cudaSuccess)         \
+            return code_;                 \
+    } while (0)
 #define LAD_TRY_LAUNCH(kernel, shape, stream, ...)                              \
     do {                                                                        \
         const lad::launch_shape shape_ = (shape);                               \
         LAD_LAUNCH(kernel, shape_.blocks, shape_.threads, stream, __VA_ARGS__); \
-        const cudaError_t launched_ = cudaGetLastError();                       \
-        if (launched_ != cudaSuccess)                                           \
-            return launched_;                                                   \
+        LAD_TRY_CUDA(cudaGetLastError());                                       \
     } while (0)
 
 namespace lad

@@ -92,9 +92,6 @@ cudaError_t lad_kernel_sort_eigenpairs(cudaStream_t stream, lad_dtype dtype, con
  * columns, which hold the real and the imaginary parts of the first. */
 cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
                                            const void *d_packed);
-/* a (n x n) = a^H, in place. */
-cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrices a, int64_t count,
-                               int64_t n);
 /* Writes GESVD's b and c from packed U (m x m) and V. Columns of U that no singular value above the noise
  * determines are made orthonormal. */
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,

@@ -1,6 +1,7 @@
 /* COUNT_NONZERO and GATHER_NONZERO. To gather in order, a thread counts a run of elements, the counts become
  * running totals, and the thread then knows where its run's entries go. */
 #include "backends/cuda/kernels/scalars.cuh"
+#include "backends/sparse_entries.h"
 
 using namespace lad;
 
@@ -13,7 +14,7 @@ constexpr int64_t MAX_COUNTING_THREADS = 1 << 18; /* each warp ends with an atom
 template <class W> struct dense_tensor {
     const W *data;
     indexer<1> index;
-    uint64_t significant_bits; /* of each 64: all but the signs of floating parts */
+    uint64_t significant_bits;
 
     LAD_DEVICE W at(int64_t i) const
     {
@@ -38,13 +39,7 @@ indexer<1> index_of(const lad_call *call)
 
 template <class W> dense_tensor<W> dense_of(const lad_call *call)
 {
-    uint64_t signs = 0;
-    if (lad_dtype_in(call->dtype, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF)) {
-        const size_t part_bits = 8 * lad_dtype_bytes(lad_dtype_real(call->dtype));
-        for (size_t end = part_bits; end <= 64; end += part_bits)
-            signs |= UINT64_C(1) << (end - 1);
-    }
-    return {static_cast<const W *>(call->sparse->dense), index_of(call), ~signs};
+    return {static_cast<const W *>(call->sparse->dense), index_of(call), lad_nonzero_mask(call->dtype)};
 }
 
 template <class W>
@@ -105,9 +100,7 @@ cudaError_t accumulate(cudaStream_t stream, int64_t *counts, int64_t length)
     int64_t *starts = runs > 1 ? counts + length : nullptr;
     if (starts) {
         LAD_TRY_LAUNCH(add_runs_kernel, threads_for(runs), stream, counts, length, starts);
-        const cudaError_t code = accumulate(stream, starts, runs);
-        if (code != cudaSuccess)
-            return code;
+        LAD_TRY_CUDA(accumulate(stream, starts, runs));
     }
     LAD_TRY_LAUNCH(accumulate_runs_kernel, threads_for(runs), stream, counts, length, starts);
     return cudaSuccess;
@@ -137,9 +130,7 @@ __global__ void gather_kernel(dense_tensor<W> x, lad_sparse_args args, const int
 cudaError_t lad_kernel_count_nonzero(cudaStream_t stream, const lad_call *call)
 {
     auto *total = reinterpret_cast<unsigned long long *>(call->sparse->found);
-    const cudaError_t code = cudaMemsetAsync(total, 0, sizeof *total, stream);
-    if (code != cudaSuccess)
-        return code;
+    LAD_TRY_CUDA(cudaMemsetAsync(total, 0, sizeof *total, stream));
     return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
         using W = decltype(word);
         const dense_tensor<W> x = dense_of<W>(call);
@@ -167,9 +158,7 @@ cudaError_t lad_kernel_gather_nonzero(cudaStream_t stream, const lad_call *call)
         const dense_tensor<W> x = dense_of<W>(call);
         const int64_t runs = pieces(x.index.count, RUN);
         LAD_TRY_LAUNCH(count_runs_kernel<W>, threads_for(runs), stream, x, counts);
-        const cudaError_t code = accumulate(stream, counts, runs);
-        if (code != cudaSuccess)
-            return code;
+        LAD_TRY_CUDA(accumulate(stream, counts, runs));
         LAD_TRY_LAUNCH(gather_kernel<W>, threads_for(runs), stream, x, *call->sparse, counts);
         return cudaSuccess;
     });

@@ -1,35 +1,12 @@
 /* CHECK_INDICES and SCATTER. Where duplicates matter, a stable sort brings the entries of each place
  * together in their first order, and one thread handles them all, as a sequential loop would. */
 #include "backends/cuda/kernels/scalars.cuh"
-
-#include "protocol/half.h"
+#include "backends/sparse_entries.h"
 
 using namespace lad;
 
 namespace
 {
-
-constexpr int64_t OUT_OF_BOUNDS = -1;
-
-LAD_DEVICE int64_t coordinate(const lad_sparse_args &args, int64_t entry, int axis)
-{
-    const int64_t at = entry * args.entry_stride + axis * args.axis_stride;
-    return args.index_dtype == LAD_I32 ? static_cast<const int32_t *>(args.indices)[at]
-                                       : static_cast<const int64_t *>(args.indices)[at];
-}
-
-/* The entry's offset in the dense tensor, or OUT_OF_BOUNDS. */
-LAD_DEVICE int64_t place_of(const lad_sparse_args &args, int64_t entry)
-{
-    int64_t place = 0;
-    for (int axis = 0; axis < args.rank; axis++) {
-        const uint64_t index = (uint64_t)coordinate(args, entry, axis) - (uint64_t)args.base;
-        if (index >= (uint64_t)args.shape[axis])
-            return OUT_OF_BOUNDS;
-        place += (int64_t)index * args.stride[axis];
-    }
-    return place;
-}
 
 __global__ void clear_faults_kernel(int64_t *found)
 {
@@ -45,17 +22,11 @@ LAD_DEVICE void report(int64_t *found, lad_index_fault fault, int64_t entry)
 __global__ void check_indices_kernel(lad_sparse_args args)
 {
     for_each(args.count, [&](int64_t entry) {
-        if (place_of(args, entry) == OUT_OF_BOUNDS)
+        if (lad_entry_place(&args, entry) == LAD_OUT_OF_BOUNDS)
             report(args.found, LAD_INDEX_OUT_OF_BOUNDS, entry);
-        if (entry == 0)
-            return;
-        int axis = 0;
-        while (axis < args.rank && coordinate(args, entry, axis) == coordinate(args, entry - 1, axis))
-            axis++;
-        if (axis == args.rank)
-            report(args.found, LAD_INDEX_REPEATED, entry);
-        else if (coordinate(args, entry, axis) < coordinate(args, entry - 1, axis))
-            report(args.found, LAD_INDEX_OUT_OF_ORDER, entry);
+        const int order = entry > 0 ? lad_entry_order(&args, entry) : 1;
+        if (order <= 0)
+            report(args.found, order < 0 ? LAD_INDEX_OUT_OF_ORDER : LAD_INDEX_REPEATED, entry);
     });
 }
 
@@ -65,7 +36,7 @@ struct alignas(16) placed {
 
 __global__ void place_entries_kernel(lad_sparse_args args, placed *list)
 {
-    for_each(args.count, [&](int64_t entry) { list[entry] = {place_of(args, entry), entry}; });
+    for_each(args.count, [&](int64_t entry) { list[entry] = {lad_entry_place(&args, entry), entry}; });
 }
 
 /* The first position in a sorted range whose place is not below `place`. */
@@ -100,9 +71,9 @@ __global__ void merge_runs_kernel(const placed *__restrict__ from, placed *__res
 template <class W> __global__ void write_entries_kernel(lad_sparse_args args, const placed *sorted)
 {
     for_each(args.count, [&](int64_t i) {
-        const placed item = sorted ? sorted[i] : placed{place_of(args, i), i};
+        const placed item = sorted ? sorted[i] : placed{lad_entry_place(&args, i), i};
         const bool is_last = !sorted || i + 1 == args.count || sorted[i + 1].place != item.place;
-        if (is_last && item.place != OUT_OF_BOUNDS)
+        if (is_last && item.place != LAD_OUT_OF_BOUNDS)
             static_cast<W *>(args.dense)[item.place] =
                 static_cast<const W *>(args.values)[item.entry * args.values_stride];
     });
@@ -155,7 +126,7 @@ __global__ void sum_entries_kernel(lad_sparse_args args, const placed *sorted, K
     };
     for_each(args.count, [&](int64_t first) {
         const int64_t place = sorted[first].place;
-        if (place == OUT_OF_BOUNDS || (first > 0 && sorted[first - 1].place == place))
+        if (place == LAD_OUT_OF_BOUNDS || (first > 0 && sorted[first - 1].place == place))
             return;
         /* With the end known, the loads need not wait for one another. */
         int64_t reach = 1;
@@ -230,11 +201,8 @@ cudaError_t lad_kernel_scatter(cudaStream_t stream, const lad_call *call)
 {
     const lad_sparse_args &args = *call->sparse;
     const placed *sorted = nullptr;
-    if (args.duplicates != LAD_DUPLICATES_NONE) {
-        const cudaError_t code = sort_entries(stream, args, static_cast<placed *>(call->workspace), sorted);
-        if (code != cudaSuccess)
-            return code;
-    }
+    if (args.duplicates != LAD_DUPLICATES_NONE)
+        LAD_TRY_CUDA(sort_entries(stream, args, static_cast<placed *>(call->workspace), sorted));
     if (args.duplicates == LAD_DUPLICATES_SUM)
         return sum_entries(stream, call->dtype, args, sorted);
     return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {

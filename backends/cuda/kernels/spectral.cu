@@ -223,33 +223,15 @@ cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype,
     });
 }
 
-cudaError_t lad_kernel_adjoint(cudaStream_t stream, lad_dtype dtype, lad_matrices a, int64_t count, int64_t n)
-{
-    lad_matrix_args args = {};
-    args.count = count;
-    args.m = args.n = n;
-    args.a = a;
-    lad_call call = {};
-    call.dtype = dtype;
-    call.matrix = &args;
-    const cudaError_t code = lad_kernel_transpose(stream, &call);
-    if (code != cudaSuccess || !lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
-        return code;
-    return lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, a, a, false);
-}
-
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,
                                                const lad_matrix_args *args, void *d_u, void *d_v)
 {
     const int64_t count = args->count, m = args->m, n = args->n,
                   columns = args->vectors == LAD_VECTORS_FULL ? m : n;
-    cudaError_t code = lad_kernel_map_matrices(stream, dtype, LAD_FN_COPY, count, m, columns, args->b,
-                                               {d_u, m, m * m}, false);
-    if (code == cudaSuccess)
-        code =
-            lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, args->c, {d_v, n, n * n}, true);
-    if (code != cudaSuccess)
-        return code;
+    LAD_TRY_CUDA(lad_kernel_map_matrices(stream, dtype, LAD_FN_COPY, count, m, columns, args->b,
+                                         {d_u, m, m * m}, false));
+    LAD_TRY_CUDA(
+        lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, args->c, {d_v, n, n * n}, true));
     return with_type(dtype, [&](auto zero) {
         LAD_TRY_LAUNCH(complete_basis_kernel<decltype(zero)>, threads_for(count), stream, *args,
                        (int)columns);

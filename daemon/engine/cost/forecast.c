@@ -94,9 +94,9 @@ static metered meter_slice(const lad_plan *plan, const lad_slicing *slicing, con
     if (inputs != few)
         free(inputs);
     found.declined = x.status != LAD_OK;
-    if (!found.declined && meter.dearest) {
+    if (!found.declined && meter.costliest) {
         found.cost = meter.sum;
-        found.routine = (int)(meter.dearest - device->backend->routines);
+        found.routine = (int)(meter.costliest - device->backend->routines);
     }
     return found;
 }
