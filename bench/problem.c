@@ -2,6 +2,7 @@
 
 #include "bench/support.h"
 
+#include <omp.h>
 #include <stdlib.h>
 
 /* Below this, a loop is not worth a team of threads. */
@@ -67,10 +68,8 @@ static lad_tensor new_operand(const bench_problem *problem, operand_form form)
 
 void bench_fill(const lad_recipe *recipe, const lad_tensor *tensor)
 {
-    const int64_t lines = lad_tensor_lines(tensor);
-#pragma omp parallel for if (lad_tensor_elements(tensor) > PARALLEL_ELEMENTS)
-    for (int64_t line = 0; line < lines; line++)
-        lad_recipe_fill_line(recipe, tensor, line);
+#pragma omp parallel if (lad_tensor_elements(tensor) > PARALLEL_ELEMENTS)
+    lad_recipe_fill(recipe, tensor, omp_get_thread_num(), omp_get_num_threads());
 }
 
 void bench_problem_create(bench_problem *problem, bench_task task, int n, int count)

@@ -4,22 +4,6 @@
 
 #include <float.h>
 
-/* The length of a line, and how many lines one matrix has. */
-static void line_extents(const lad_tensor *tensor, int64_t *length, int64_t *per_matrix)
-{
-    const int64_t *last = &tensor->shape[tensor->rank - 1];
-    const bool by_columns = tensor->rank > 1 && tensor->layout == LAD_COL_MAJOR;
-    *length = last[-by_columns];
-    *per_matrix = tensor->rank > 1 ? last[by_columns - 1] : 1;
-}
-
-int64_t lad_tensor_lines(const lad_tensor *tensor)
-{
-    int64_t length, per_matrix;
-    line_extents(tensor, &length, &per_matrix);
-    return length ? lad_tensor_elements(tensor) / length : 0;
-}
-
 /* `first` is the position of the matrix's first entry in the row-major batch. */
 static lad_number draw_entry(const lad_recipe *recipe, lad_dtype dtype, int64_t first, int64_t columns,
                              int64_t i, int64_t j)
@@ -39,11 +23,11 @@ static lad_number draw_entry(const lad_recipe *recipe, lad_dtype dtype, int64_t 
     return (lad_number){.re = parts[0], .im = is_real ? 0 : mirrored ? -parts[1] : parts[1]};
 }
 
-void lad_recipe_fill_line(const lad_recipe *recipe, const lad_tensor *tensor, int64_t line)
+/* A line is a row of a row-major tensor, or a column of a column-major one. */
+static void fill_line(const lad_recipe *recipe, const lad_tensor *tensor, bool by_columns, int64_t length,
+                      int64_t line)
 {
-    int64_t length, per_matrix;
-    line_extents(tensor, &length, &per_matrix);
-    const bool by_columns = tensor->rank > 1 && tensor->layout == LAD_COL_MAJOR;
+    const int64_t per_matrix = tensor->rank > 1 ? tensor->shape[tensor->rank - 2 + by_columns] : 1;
     const int64_t matrix = line / per_matrix, across = line % per_matrix;
     const int64_t rows = by_columns ? length : per_matrix, columns = by_columns ? per_matrix : length;
     /* The shifted diagonal is the first below the main one in the first matrix, and scattered in the rest. */
@@ -62,10 +46,13 @@ void lad_recipe_fill_line(const lad_recipe *recipe, const lad_tensor *tensor, in
     }
 }
 
-void lad_recipe_fill(const lad_recipe *recipe, const lad_tensor *tensor)
+void lad_recipe_fill(const lad_recipe *recipe, const lad_tensor *tensor, int part, int parts)
 {
-    for (int64_t line = 0, lines = lad_tensor_lines(tensor); line < lines; line++)
-        lad_recipe_fill_line(recipe, tensor, line);
+    const bool by_columns = tensor->rank > 1 && tensor->layout == LAD_COL_MAJOR;
+    const int64_t length = tensor->shape[tensor->rank - 1 - by_columns],
+                  lines = lad_tensor_elements(tensor) / length;
+    for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; line++)
+        fill_line(recipe, tensor, by_columns, length, line);
 }
 
 static lad_tensor shape_input(lad_problem *problem, const char *name, lad_problem_size size)
@@ -128,5 +115,5 @@ void lad_problem_fill(const lad_problem *problem, int input, void *data)
         recipe.radius = 0.5 / (double)tensor.shape[tensor.rank - 1];
         recipe.shift = 1.5;
     }
-    lad_recipe_fill(&recipe, &tensor);
+    lad_recipe_fill(&recipe, &tensor, 0, 1);
 }

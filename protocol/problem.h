@@ -21,10 +21,8 @@ typedef struct lad_recipe {
     lad_structure structure;
 } lad_recipe;
 
-/* A line is a row of a row-major tensor, or a column of a column-major one. Threads may share them out. */
-int64_t lad_tensor_lines(const lad_tensor *tensor);
-void lad_recipe_fill_line(const lad_recipe *recipe, const lad_tensor *tensor, int64_t line);
-void lad_recipe_fill(const lad_recipe *recipe, const lad_tensor *tensor);
+/* Fills one of so many equal parts of a tensor that is not empty, so that threads can share the work. */
+void lad_recipe_fill(const lad_recipe *recipe, const lad_tensor *tensor, int part, int parts);
 
 typedef struct lad_problem_size {
     lad_dtype dtype;

@@ -1,4 +1,4 @@
-#include "backends/cuda/rates.h"
+#include "backends/cuda/cost.h"
 
 #include "protocol/status.h"
 

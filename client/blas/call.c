@@ -62,7 +62,7 @@ static bool is_about_the_matrix(lad_status status)
 static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double bytes, double remote_ns,
                           lad_error *err)
 {
-    const int64_t started_ns = lad_blas_now_ns();
+    const uint64_t started_ns = lad_clock_ns();
     const double local_ns = lad_blas_local_ns(&plan->work, started_ns);
     const double asked_ms = lad_blas_settings_get()->timeout_ms;
     const double usual_ms =
@@ -72,7 +72,7 @@ static lad_status send_on(lad_blas_link *link, const lad_blas_plan *plan, double
     /* The first use of new room goes mostly on page faults, which later calls are spared. */
     if (remote_ns > 0 &&
         (status == LAD_OK ? link->kept_bytes == kept_before : !is_about_the_matrix(status))) {
-        const int64_t now_ns = lad_blas_now_ns();
+        const uint64_t now_ns = lad_clock_ns();
         /* A call that the daemon refuses, or does not finish, costs its time here on top. */
         const double wasted_ns = status == LAD_OK ? 0 : 4 * local_ns;
         lad_blas_learn_remote(&plan->work, remote_ns, (double)(now_ns - started_ns) + wasted_ns, now_ns);
@@ -87,7 +87,7 @@ static lad_status estimate_remote(lad_blas_link *link, const lad_blas_plan *plan
     LAD_TRY(lad_blas_link_measure(link, err));
     const double link_ns = lad_blas_route_ns(link->route, bytes);
     double daemon_ns = INFINITY;
-    if (lad_blas_is_quicker(&plan->work, link_ns, lad_blas_now_ns()))
+    if (lad_blas_is_quicker(&plan->work, link_ns, lad_clock_ns()))
         LAD_TRY(lad_blas_ask(link, plan, &daemon_ns, err));
     *remote_ns = link_ns + daemon_ns;
     return LAD_OK;
@@ -103,7 +103,7 @@ static const char *try_daemon(const lad_blas_plan *plan, lad_error *err)
         return "the daemon only rounds to nearest";
     if (lad_blas_flops(work) < min_flops)
         return "under LINALGD_BLAS_MIN_FLOPS";
-    if (by_time && !lad_blas_is_quicker(work, lad_blas_route_ns(LAD_BLAS_SAME_BOX, bytes), lad_blas_now_ns()))
+    if (by_time && !lad_blas_is_quicker(work, lad_blas_route_ns(LAD_BLAS_SAME_BOX, bytes), lad_clock_ns()))
         return "quicker than on any daemon";
     lad_blas_link *link = lad_blas_link_take();
     if (!link)
@@ -111,8 +111,7 @@ static const char *try_daemon(const lad_blas_plan *plan, lad_error *err)
 
     double remote_ns = 0;
     lad_status status = by_time ? estimate_remote(link, plan, bytes, &remote_ns, err) : LAD_OK;
-    const bool goes =
-        status == LAD_OK && (!by_time || lad_blas_is_quicker(work, remote_ns, lad_blas_now_ns()));
+    const bool goes = status == LAD_OK && (!by_time || lad_blas_is_quicker(work, remote_ns, lad_clock_ns()));
     if (goes)
         status = send_on(link, plan, bytes, remote_ns, err);
     lad_blas_link_release(link, status == LAD_OK || is_about_the_matrix(status) ? NULL : err);
@@ -139,7 +138,7 @@ bool lad_blas_offer(lad_blas_call *call, const lad_blas_plan *plan)
         call->is_declined = true;
         call->work = plan->work;
         /* A matrix that failed will stop early here too, and its time tells nothing. */
-        call->started_ns = reason == err.message ? 0 : lad_blas_now_ns();
+        call->started_ns = reason == err.message ? 0 : lad_clock_ns();
     }
     restore(&state);
     return !reason;
@@ -152,7 +151,7 @@ void lad_blas_conclude(const lad_blas_call *call)
         return;
     caller_state state;
     save(&state);
-    const int64_t now_ns = lad_blas_now_ns();
+    const uint64_t now_ns = lad_clock_ns();
     lad_blas_learn_local(&call->work, (double)(now_ns - call->started_ns), now_ns);
     restore(&state);
 }

@@ -18,7 +18,7 @@ typedef struct lad_blas_call {
     uintptr_t frame;
     bool is_declined; /* it was large, but was not sent; only then is the rest set */
     lad_blas_work work;
-    int64_t started_ns;
+    uint64_t started_ns;
 } lad_blas_call;
 
 /* No call of less volume than this is sent. It is set along with the first symbol. */

@@ -37,7 +37,7 @@ static const struct library_cost {
  * Threads that race here lose a measurement, no more. */
 typedef struct correction {
     _Atomic double factor;
-    _Atomic int64_t until_ns;
+    _Atomic uint64_t until_ns;
 } correction;
 
 enum { LOCAL, REMOTE, SIDE_COUNT, DTYPE_COUNT = LAD_C128 - LAD_F32 + 1, SIZE_COUNT = 18 };
@@ -50,7 +50,7 @@ double lad_blas_flops(const lad_blas_work *work)
     const struct library_cost *cost = &costs[work->kind];
     return (cost->flops_per_cube * work->order * work->order * work->order +
             cost->flops_per_volume * work->volume) *
-           (lad_blas_is_complex(work->dtype) ? 4 : 1);
+           (lad_dtype_in(work->dtype, LAD_DTYPES_COMPLEX) ? 4 : 1);
 }
 
 bool lad_blas_library_is_tuned(void)
@@ -60,7 +60,8 @@ bool lad_blas_library_is_tuned(void)
 
 void lad_blas_assume_library(double flops_per_ns, int threads)
 {
-    library_flops_per_ns = flops_per_ns * (flops_per_ns >= TUNED_FLOPS_PER_NS ? pow(threads, THREAD_SCALING) : 1);
+    library_flops_per_ns =
+        flops_per_ns * (flops_per_ns >= TUNED_FLOPS_PER_NS ? pow(threads, THREAD_SCALING) : 1);
     core_flops_per_ns = flops_per_ns;
 }
 
@@ -91,9 +92,9 @@ static double time_one_core(const lad_blas_symbol *symbol)
     const double one = 1;
     double best_ns = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
-        const int64_t started_ns = lad_blas_now_ns();
+        const uint64_t started_ns = lad_clock_ns();
         gemm("N", "N", &n, &n, &n, &one, a, &n, a, &n, &one, a + ENTRIES, &n, 1, 1);
-        best_ns = fmin(best_ns, (double)(lad_blas_now_ns() - started_ns));
+        best_ns = fmin(best_ns, (double)(lad_clock_ns() - started_ns));
     }
     free(a);
     return 2.0 * ENTRIES * ORDER / fmax(best_ns, 1e3);
@@ -111,39 +112,41 @@ static correction *correction_of(int side, const lad_blas_work *work)
     return &corrections[side][work->kind][work->dtype - LAD_F32][size < SIZE_COUNT ? size : SIZE_COUNT - 1];
 }
 
-static double factor_of(int side, const lad_blas_work *work, int64_t now_ns)
+static double factor_of(int side, const lad_blas_work *work, uint64_t now_ns)
 {
     const correction *known = correction_of(side, work);
     return now_ns < known->until_ns ? known->factor : 1;
 }
 
 /* Goes half of the way, on a scale of ratios, so that one cold or disturbed call does not decide. */
-static void correct(int side, const lad_blas_work *work, double expected_ns, double taken_ns, int64_t now_ns)
+static void correct(int side, const lad_blas_work *work, double expected_ns, double taken_ns, uint64_t now_ns)
 {
     correction *known = correction_of(side, work);
     known->factor = factor_of(side, work, now_ns) * sqrt(fmax(taken_ns, 1) / expected_ns);
-    known->until_ns = now_ns + (int64_t)fmin(MEMORY_NS + MEMORY_FACTOR * taken_ns, 1e18);
+    known->until_ns = now_ns + (uint64_t)fmin(MEMORY_NS + MEMORY_FACTOR * taken_ns, 1e18);
 }
 
-double lad_blas_local_ns(const lad_blas_work *work, int64_t now_ns)
+double lad_blas_local_ns(const lad_blas_work *work, uint64_t now_ns)
 {
     const struct library_cost *cost = &costs[work->kind];
-    const double f64_flops = lad_blas_flops(work) / (lad_blas_is_single(work->dtype) ? 2 : 1);
-    return (f64_flops / (library_flops_per_ns * cost->share) + work->order * work->order * cost->ns_per_entry) *
+    const double f64_flops = lad_blas_flops(work) / (lad_dtype_real(work->dtype) == LAD_F32 ? 2 : 1);
+    return (f64_flops / (library_flops_per_ns * cost->share) +
+            work->order * work->order * cost->ns_per_entry) *
            factor_of(LOCAL, work, now_ns);
 }
 
-bool lad_blas_is_quicker(const lad_blas_work *work, double remote_ns, int64_t now_ns)
+bool lad_blas_is_quicker(const lad_blas_work *work, double remote_ns, uint64_t now_ns)
 {
-    return fmax(MARGIN * remote_ns * factor_of(REMOTE, work, now_ns), LEAST_SENT_NS) < lad_blas_local_ns(work, now_ns);
+    return fmax(MARGIN * remote_ns * factor_of(REMOTE, work, now_ns), LEAST_SENT_NS) <
+           lad_blas_local_ns(work, now_ns);
 }
 
-void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, int64_t now_ns)
+void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, uint64_t now_ns)
 {
     correct(LOCAL, work, lad_blas_local_ns(work, now_ns), taken_ns, now_ns);
 }
 
-void lad_blas_learn_remote(const lad_blas_work *work, double remote_ns, double taken_ns, int64_t now_ns)
+void lad_blas_learn_remote(const lad_blas_work *work, double remote_ns, double taken_ns, uint64_t now_ns)
 {
     correct(REMOTE, work, remote_ns * factor_of(REMOTE, work, now_ns), taken_ns, now_ns);
 }

@@ -5,8 +5,7 @@
 
 #include "client/blas/plan.h"
 #include "client/blas/real.h"
-
-#include <time.h>
+#include "protocol/clock.h"
 
 /* Of any routine, counting the cube of its order as a volume too. */
 #define LAD_BLAS_MOST_FLOPS_PER_VOLUME 40
@@ -24,13 +23,6 @@ static inline double lad_blas_route_ns(lad_blas_route route, double bytes)
     return route.round_trip_ns + bytes / route.bytes_per_ns;
 }
 
-static inline int64_t lad_blas_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 double lad_blas_flops(const lad_blas_work *work);
 
 /* Times the real library once, for well under a millisecond, and passes what it finds to the next. */
@@ -40,12 +32,12 @@ void lad_blas_assume_library(double flops_per_ns, int threads);
 /* False for one as slow as the reference BLAS. */
 bool lad_blas_library_is_tuned(void);
 
-double lad_blas_local_ns(const lad_blas_work *work, int64_t now_ns);
+double lad_blas_local_ns(const lad_blas_work *work, uint64_t now_ns);
 /* Whether to send a call for which the route and the daemon are estimated at `remote_ns` together. It must be
  * quicker by a margin, since a wrong guess also takes the daemon from others. */
-bool lad_blas_is_quicker(const lad_blas_work *work, double remote_ns, int64_t now_ns);
+bool lad_blas_is_quicker(const lad_blas_work *work, double remote_ns, uint64_t now_ns);
 
-void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, int64_t now_ns);
-void lad_blas_learn_remote(const lad_blas_work *work, double remote_ns, double taken_ns, int64_t now_ns);
+void lad_blas_learn_local(const lad_blas_work *work, double taken_ns, uint64_t now_ns);
+void lad_blas_learn_remote(const lad_blas_work *work, double remote_ns, double taken_ns, uint64_t now_ns);
 
 #endif

@@ -62,8 +62,7 @@ typedef enum direction { PACK, UNPACK } direction;
 /* Neither reads nor writes the caller's padding or unused triangle. Packing puts zeros for the latter. */
 static void copy(const lad_blas_array *array, char *packed, direction way)
 {
-    const lad_tensor entry = lad_vector(array->dtype, 1, NULL);
-    const size_t size = lad_tensor_bytes(&entry), rows = (size_t)array->rows;
+    const size_t size = lad_dtype_bytes(array->dtype), rows = (size_t)array->rows;
     const lad_blas_part part = array->part;
     for (size_t j = 0; j < (size_t)array->columns; j++, packed += rows * size) {
         const size_t first = part == LAD_BLAS_LOWER ? j : part == LAD_BLAS_BELOW_DIAGONAL ? j + 1 : 0;
@@ -103,23 +102,20 @@ static void add_output(exchange *self, lad_request *request, const lad_blas_arra
     lad_request_output(request, &tensor);
 }
 
-static void add_option(lad_request *request, const lad_blas_option *option, lad_dtype dtype)
-{
-    if (option->choice)
-        lad_request_option_string(request, option->key, option->choice);
-    else if (!option->number)
-        lad_request_option_bool(request, option->key, option->flag);
-    else if (!lad_blas_is_complex(dtype))
-        lad_request_option_real(request, option->key, lad_blas_component(dtype, option->number, 0));
-    else
-        lad_request_option_complex(request, option->key, lad_blas_component(dtype, option->number, 0),
-                                   lad_blas_component(dtype, option->number, 1));
-}
-
 static void add_options(lad_request *request, const lad_blas_step *step, lad_dtype dtype)
 {
-    for (size_t i = 0; i < LAD_BLAS_MAX_OPTIONS && step->options[i].key; i++)
-        add_option(request, &step->options[i], dtype);
+    for (const lad_blas_option *option = step->options;
+         option < step->options + LAD_BLAS_MAX_OPTIONS && option->key; option++) {
+        if (option->choice)
+            lad_request_option_string(request, option->key, option->choice);
+        else if (!option->number)
+            lad_request_option_bool(request, option->key, option->flag);
+        else if (!lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
+            lad_request_option_real(request, option->key, lad_blas_component(dtype, option->number, 0));
+        else
+            lad_request_option_complex(request, option->key, lad_blas_component(dtype, option->number, 0),
+                                       lad_blas_component(dtype, option->number, 1));
+    }
 }
 
 static void note(exchange *self, const lad_error *failure)
@@ -204,7 +200,8 @@ lad_status lad_blas_exchange(lad_blas_link *link, const lad_blas_plan *plan, dou
 static void add_shapes(lad_request *request, const lad_blas_array *arrays)
 {
     EACH_ARRAY (array, arrays)
-        lad_request_add(request, LAD_ROLE_INPUT, NULL, (lad_item){.kind = LAD_ITEM_HEADER, .tensor = tensor_of(array, NULL)});
+        lad_request_add(request, LAD_ROLE_INPUT, NULL,
+                        (lad_item){.kind = LAD_ITEM_HEADER, .tensor = tensor_of(array, NULL)});
 }
 
 static lad_status ask_anew(lad_blas_link *link, const lad_blas_plan *plan, double *daemon_ns, lad_error *err)
@@ -243,11 +240,12 @@ lad_status lad_blas_ask(lad_blas_link *link, const lad_blas_plan *plan, double *
     const uint64_t key = (uint64_t)work->kind << 48 | (uint64_t)work->dtype << 32 |
                          (uint64_t)(4 * log2(1 + lad_blas_flops(work))) << 16 |
                          (uint64_t)(4 * log2((double)lad_blas_plan_bytes(plan)));
-    lad_blas_answer *answer = &link->answers[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAD_BLAS_ANSWER_BITS)];
-    if (answer->key != key || lad_blas_now_ns() >= answer->until_ns) {
+    lad_blas_answer *answer =
+        &link->answers[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAD_BLAS_ANSWER_BITS)];
+    if (answer->key != key || lad_clock_ns() >= answer->until_ns) {
         LAD_TRY(ask_anew(link, plan, daemon_ns, err));
         const double life_ns = ANSWER_LIFE_NS + ANSWER_LIFE_ROUND_TRIPS * link->route.round_trip_ns;
-        *answer = (lad_blas_answer){key, *daemon_ns, lad_blas_now_ns() + (int64_t)life_ns};
+        *answer = (lad_blas_answer){key, *daemon_ns, lad_clock_ns() + (uint64_t)life_ns};
     }
     *daemon_ns = answer->daemon_ns;
     return LAD_OK;

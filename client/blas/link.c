@@ -15,9 +15,9 @@
 #define CONNECT_MS 5000.0
 #define WAIT_SLICE_MS 250.0
 /* A daemon that is gone is left alone for so long, twice as long after each miss. */
-#define FIRST_PAUSE_NS INT64_C(1000000000)
-#define LONGEST_PAUSE_NS INT64_C(300000000000)
-#define MEASUREMENT_LIFE_NS INT64_C(60000000000)
+#define FIRST_PAUSE_NS UINT64_C(1000000000)
+#define LONGEST_PAUSE_NS UINT64_C(300000000000)
+#define MEASUREMENT_LIFE_NS UINT64_C(60000000000)
 #define LONG_ENOUGH_PROBE_NS 2e7
 
 /* Fresh shared pages cost more than the socket's copy, so only room that is used again is shared. It counts
@@ -30,7 +30,7 @@ static struct {
     pthread_mutex_t lock;
     lad_blas_link *first;
     size_t kept_bytes;
-    int64_t pause_ns, connect_at_ns;
+    uint64_t pause_ns, connect_at_ns;
     bool told_of_absence, told_of_refusal;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -80,10 +80,10 @@ static void note_absence(const lad_error *cause)
         lad_blas_say("%s; computing here until the daemon is back", cause->message);
     pool.told_of_absence = true;
     /* An attempt that timed out costs too much to repeat soon. */
-    const int64_t least_ns = FIRST_PAUSE_NS * (cause->status == LAD_TIMED_OUT ? 60 : 1);
+    const uint64_t least_ns = FIRST_PAUSE_NS * (cause->status == LAD_TIMED_OUT ? 60 : 1);
     pool.pause_ns = 2 * pool.pause_ns < least_ns ? least_ns : 2 * pool.pause_ns;
     pool.pause_ns = pool.pause_ns < LONGEST_PAUSE_NS ? pool.pause_ns : LONGEST_PAUSE_NS;
-    pool.connect_at_ns = lad_blas_now_ns() + pool.pause_ns;
+    pool.connect_at_ns = lad_clock_ns() + pool.pause_ns;
 }
 
 static void drop(lad_blas_link *link)
@@ -142,7 +142,7 @@ lad_blas_link *lad_blas_link_take(void)
 {
     lock_pool();
     lad_blas_link *link = find_idle_link();
-    if (!link && lad_blas_now_ns() >= pool.connect_at_ns)
+    if (!link && lad_clock_ns() >= pool.connect_at_ns)
         link = open_link();
     if (link)
         link->is_taken = true;
@@ -211,10 +211,10 @@ static lad_status time_upload(lad_blas_link *link, const void *zeros, int64_t by
                               lad_error *err)
 {
     const lad_tensor tensor = lad_vector(LAD_U8, bytes, zeros);
-    const int64_t started_ns = lad_blas_now_ns();
+    const uint64_t started_ns = lad_clock_ns();
     lad_job *job;
     const lad_status status = lad_blas_link_call(link, lad_request_new_put("probe", &tensor), &job, err);
-    *taken_ns = (double)(lad_blas_now_ns() - started_ns);
+    *taken_ns = (double)(lad_clock_ns() - started_ns);
     lad_job_free(job);
     return status;
 }
@@ -222,7 +222,7 @@ static lad_status time_upload(lad_blas_link *link, const void *zeros, int64_t by
 /* Ever larger uploads open TCP's window. An empty one ends them, which frees the last and times the trip. */
 lad_status lad_blas_link_measure(lad_blas_link *link, lad_error *err)
 {
-    if (link->is_local || lad_blas_now_ns() < link->measure_at_ns)
+    if (link->is_local || lad_clock_ns() < link->measure_at_ns)
         return LAD_OK;
     char *zeros = calloc(1, LAST_PROBE_BYTES);
     lad_status status = LAD_OK;
@@ -236,7 +236,7 @@ lad_status lad_blas_link_measure(lad_blas_link *link, lad_error *err)
         status = time_upload(link, zeros, 0, &link->route.round_trip_ns, err);
     free(zeros);
     link->route.bytes_per_ns = fmin(best_rate, LAD_BLAS_SAME_BOX.bytes_per_ns);
-    link->measure_at_ns = lad_blas_now_ns() + MEASUREMENT_LIFE_NS;
+    link->measure_at_ns = lad_clock_ns() + MEASUREMENT_LIFE_NS;
     return status;
 }
 

@@ -10,7 +10,7 @@
 typedef struct lad_blas_answer {
     uint64_t key;
     double daemon_ns;
-    int64_t until_ns;
+    uint64_t until_ns;
 } lad_blas_answer;
 
 enum { LAD_BLAS_ANSWER_BITS = 8 };
@@ -25,7 +25,7 @@ typedef struct lad_blas_link {
     bool is_taken;
     int fd;
     ino_t socket_inode;
-    int64_t measure_at_ns;
+    uint64_t measure_at_ns;
     char *kept, *passing; /* room that stays for the next call, and room for one call */
     size_t kept_bytes, passing_bytes;
 } lad_blas_link;

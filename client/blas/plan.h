@@ -2,6 +2,8 @@
 #ifndef LAD_CLIENT_BLAS_PLAN_H
 #define LAD_CLIENT_BLAS_PLAN_H
 
+#include "protocol/tensor.h"
+
 #include <linalgd.h>
 
 typedef enum lad_blas_kind {
@@ -66,22 +68,13 @@ typedef struct lad_blas_plan {
     lad_blas_step steps[LAD_BLAS_MAX_STEPS];
 } lad_blas_plan;
 
-static inline bool lad_blas_is_complex(lad_dtype dtype)
-{
-    return dtype == LAD_C64 || dtype == LAD_C128;
-}
-
-static inline bool lad_blas_is_single(lad_dtype dtype)
-{
-    return dtype == LAD_F32 || dtype == LAD_C64;
-}
-
 /* The real (0) or imaginary (1) part of a number of that dtype. */
 static inline double lad_blas_component(lad_dtype dtype, const void *number, int which)
 {
-    if (which == 1 && !lad_blas_is_complex(dtype))
+    if (which == 1 && !lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
         return 0;
-    return lad_blas_is_single(dtype) ? ((const float *)number)[which] : ((const double *)number)[which];
+    return lad_dtype_real(dtype) == LAD_F32 ? ((const float *)number)[which]
+                                            : ((const double *)number)[which];
 }
 
 #endif

@@ -39,11 +39,6 @@ static lad_blas_array vector(lad_dtype dtype, int length, void *data)
     return (lad_blas_array){1, dtype, LAD_BLAS_WHOLE, length, 1, length, data};
 }
 
-static lad_blas_array real_vector(const lad_blas_call *call, int length, void *data)
-{
-    return vector(lad_blas_is_single(call->dtype) ? LAD_F32 : LAD_F64, length, data);
-}
-
 /* It has entries, and its columns do not overlap. */
 static bool is_valid(lad_blas_array array)
 {
@@ -157,13 +152,14 @@ bool lad_blas_syevd(lad_blas_call *call, char jobz, char uplo, int n, void *a, i
     const lad_blas_array A = triangle(call, uplo, n, a, lda);
     const bool vectors = is(jobz, 'V');
     if (!is_either(jobz, 'V', 'N') || !is_either(uplo, 'U', 'L') || !is_valid(A) ||
-        !has_eigen_workspace(lad_blas_is_complex(call->dtype), vectors, n, lwork, lrwork, liwork))
+        !has_eigen_workspace(lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX), vectors, n, lwork, lrwork,
+                             liwork))
         return false;
-    const lad_blas_step step = {
-        "eigh",
-        {A},
-        {real_vector(call, n, w), vectors ? matrix(call, n, n, a, lda) : (lad_blas_array){0}},
-        {upper_option(uplo), {"vectors", .flag = vectors}}};
+    const lad_blas_step step = {"eigh",
+                                {A},
+                                {vector(lad_dtype_real(call->dtype), n, w),
+                                 vectors ? matrix(call, n, n, a, lda) : (lad_blas_array){0}},
+                                {upper_option(uplo), {"vectors", .flag = vectors}}};
     const lad_blas_work work = {vectors ? LAD_BLAS_EIGENVECTORS : LAD_BLAS_EIGENVALUES, call->dtype, n, 0};
     return lad_blas_offer(call, &(lad_blas_plan){work, {step}});
 }
@@ -183,13 +179,13 @@ int64_t lad_blas_gesdd_ample_lwork(lad_dtype dtype, char jobz, int m, int n)
 {
     const int64_t least = m < n ? m : n, most = m < n ? n : m;
     if (is(jobz, 'N'))
-        return lad_blas_is_complex(dtype) ? 2 * least + most
-                                          : 3 * least + (most > 7 * least ? most : 7 * least);
+        return lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? 2 * least + most
+                                                       : 3 * least + (most > 7 * least ? most : 7 * least);
     if (least > UINT16_MAX)
         return INT64_MAX;
     const int64_t square = least * least, overwriting = is(jobz, 'O') ? square : 0;
     const int64_t extra = is(jobz, 'S') ? least : most;
-    if (lad_blas_is_complex(dtype))
+    if (lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
         return square + overwriting + 2 * least + extra;
     return overwriting ? 3 * least + (most > 5 * square + 4 * least ? most : 5 * square + 4 * least)
                        : 4 * square + 6 * least + extra;
@@ -200,7 +196,7 @@ bool lad_blas_gesdd(lad_blas_call *call, char jobz, int m, int n, void *a, int l
 {
     const int least = m < n ? m : n, most = m < n ? n : m;
     const bool vectors = !is(jobz, 'N'), full = is(jobz, 'A');
-    const lad_blas_array A = matrix(call, m, n, a, lda), S = real_vector(call, least, s);
+    const lad_blas_array A = matrix(call, m, n, a, lda), S = vector(lad_dtype_real(call->dtype), least, s);
     /* With 'O', the factor that has the shape of A takes its place. */
     const lad_blas_array U = is(jobz, 'O') && m >= n ? A : matrix(call, m, full ? m : least, u, ldu);
     const lad_blas_array VT = is(jobz, 'O') && m < n ? A : matrix(call, full ? n : least, n, vt, ldvt);

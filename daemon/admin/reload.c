@@ -44,7 +44,7 @@ static void take_over(lad_reload *self)
     links->tls = self->tls;
     self->tls = NULL;
     lad_housekeeping_set_budgets(core);
-    lad_calibration_adopt(&core->calibration, &core->devices, &core->settings);
+    lad_calibration_adopt(&core->calibration, &core->settings);
     lad_table_each(&core->users, update_user, core);
     lad_login_review(links);
     lad_log_about(LAD_LOG_INFO, about_reload, "reloaded the settings");

@@ -35,6 +35,7 @@ typedef struct lad_device {
 typedef struct lad_worker_context {
     lad_device *device;
     lad_dispatcher dispatcher;
+    struct lad_cost_meter *meter; /* set if its dry runs are only to add up costs */
     void *spare_scratch;
     bool never_blocks; /* it is the loop's, which leaves unmapping to others */
 } lad_worker_context;

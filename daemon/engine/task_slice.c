@@ -185,6 +185,7 @@ lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context,
 {
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
     lad_exec x = lad_exec_dry_run(&worker_context->dispatcher, err);
+    x.meter = worker_context->meter;
     play_slice(&x, task, worker_context->device, pass, &box);
     *scratch_bytes = x.peak;
     return x.status;

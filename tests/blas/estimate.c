@@ -3,7 +3,7 @@
 
 #include <check.h>
 
-#define SECOND INT64_C(1000000000)
+#define SECOND UINT64_C(1000000000)
 
 static const lad_blas_route ten_gigabit = {2e5, 1.1}, gigabit = {3e5, 0.11}, far_away = {3e7, 0.005};
 
@@ -24,7 +24,7 @@ static double remote_ns(const lad_blas_work *work, double n, lad_blas_route rout
     return lad_blas_route_ns(route, bytes_of(n)) + 1e5 + 2e4 * work->order + lad_blas_flops(work) / 5000;
 }
 
-static bool sends(lad_blas_kind kind, double n, lad_blas_route route, int64_t now_ns)
+static bool sends(lad_blas_kind kind, double n, lad_blas_route route, uint64_t now_ns)
 {
     const lad_blas_work work = work_of(kind, LAD_F64, n);
     return lad_blas_is_quicker(&work, remote_ns(&work, n, route), now_ns);

@@ -12,7 +12,8 @@ START_TEST(a_plain_recipe_draws_what_the_random_op_does_in_either_layout)
 {
     double data[COUNT * N * 3];
     const lad_tensor tensor = {LAD_F64, _i ? LAD_COL_MAJOR : LAD_ROW_MAJOR, 3, {COUNT, N, 3}, data};
-    lad_recipe_fill(&(lad_recipe){.seed = 7, .shift = 10}, &tensor);
+    for (int part = 0; part < 7; part++)
+        lad_recipe_fill(&(lad_recipe){.seed = 7, .shift = 10}, &tensor, part, 7);
     for (int at = 0; at < COUNT * N * 3; at++) {
         const int matrix = at / (N * 3), i = at / 3 % N, j = at % 3;
         double parts[2];
@@ -26,7 +27,7 @@ START_TEST(swapped_rows_leave_one_large_entry_in_each_column)
 {
     float data[COUNT][N][N];
     lad_recipe_fill(&(lad_recipe){.radius = 1, .shift = 10, .swaps_rows = true},
-                    &(lad_tensor){LAD_F32, LAD_COL_MAJOR, 3, {COUNT, N, N}, data});
+                    &(lad_tensor){LAD_F32, LAD_COL_MAJOR, 3, {COUNT, N, N}, data}, 0, 1);
     unsigned seen = 0;
     for (int matrix = 0; matrix < COUNT; matrix++) {
         int below = 0;

@@ -10,14 +10,26 @@
 
 static const lad_log_fields about = {.event = "calibration"};
 
-static lad_status store(const char *directory, const lad_identity *identity, const lad_costs *costs,
-                        lad_error *err)
+/* Starts with the built-in figures. */
+static lad_status init(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
+                       lad_error *err)
 {
+    *self = (lad_calibration){.devices = devices,
+                              .cpu_threads = lad_devices_cpu_threads(settings),
+                              .directory = settings->state_directory};
+    lad_identity_make(&self->identity, devices, settings);
+    devices->costs = lad_costs_new(devices, self->cpu_threads);
+    return devices->costs ? LAD_OK : LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+}
+
+static lad_status store(const lad_calibration *self, lad_error *err)
+{
+    const char *directory = self->directory;
     if (!directory) {
         lad_log_about(LAD_LOG_WARNING, about, "the figures are not stored, as there is no state_directory");
         return LAD_OK;
     }
-    LAD_TRY(lad_costs_file_write(directory, identity, costs, err));
+    LAD_TRY(lad_costs_file_write(directory, &self->identity, self->devices->costs, err));
     lad_log_about(LAD_LOG_INFO, about, "stored the figures in %s/" LAD_COSTS_FILE, directory);
     return LAD_OK;
 }
@@ -41,22 +53,9 @@ static void report_unusable_file(const lad_calibration *self)
         lad_log_about(LAD_LOG_WARNING, about, "cannot use %s", self->why_not.message);
 }
 
-/* Corrections are of the figures that they were measured against, so they end with those. NULL is for the
- * built-in figures, and keeps the present ones if memory is short. */
-static void route_by(const lad_calibration *self, lad_costs *calibration, const lad_settings *settings)
+void lad_calibration_adopt(lad_calibration *self, const lad_settings *settings)
 {
     lad_devices *devices = self->devices;
-    lad_costs *costs = calibration ? calibration : lad_costs_new(devices, self->cpu_threads);
-    if (!costs)
-        return;
-    costs->is_calibrated = calibration != NULL;
-    costs->learns = devices->count > 1 && settings->figures != LAD_FIGURES_BUILTIN;
-    free(devices->costs);
-    devices->costs = costs;
-}
-
-void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const lad_settings *settings)
-{
     if (devices->count < 2)
         return;
     report_unusable_file(self);
@@ -64,7 +63,14 @@ void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const la
         lad_log_about(LAD_LOG_INFO, about, "routing by the same figures as before");
         return;
     }
-    route_by(self, self->found, settings);
+    /* Corrections end with the figures that they were measured against. If memory is short, both stay. */
+    lad_costs *costs = self->found ? self->found : lad_costs_new(devices, self->cpu_threads);
+    if (costs) {
+        costs->is_calibrated = self->found != NULL;
+        costs->learns = settings->figures != LAD_FIGURES_BUILTIN;
+        free(devices->costs);
+        devices->costs = costs;
+    }
     self->found = NULL;
     if (devices->costs->is_calibrated)
         lad_log_about(LAD_LOG_INFO, about, "routing by the figures in %s/" LAD_COSTS_FILE, self->directory);
@@ -77,25 +83,20 @@ void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const la
 lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, const lad_settings *settings,
                                  lad_error *err)
 {
-    self->devices = devices;
-    self->cpu_threads = lad_devices_cpu_threads(settings);
-    route_by(self, NULL, settings);
-    if (!devices->costs)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    lad_identity_make(&self->identity, devices, settings);
-    self->directory = settings->state_directory;
+    LAD_TRY(init(self, devices, settings, err));
     lad_calibration_search(self, settings);
     if (self->found || devices->count < 2 || settings->figures != LAD_FIGURES_MEASURE) {
-        lad_calibration_adopt(self, devices, settings);
+        lad_calibration_adopt(self, settings);
         return LAD_OK;
     }
     report_unusable_file(self);
+    devices->costs->learns = true;
     lad_notify_status("Measuring the devices");
     lad_status status = lad_costs_measure(devices->costs, settings, err);
     if (status == LAD_DEVICE_LOST)
         return status;
     if (status == LAD_OK)
-        status = store(self->directory, &self->identity, devices->costs, err);
+        status = store(self, err);
     if (status != LAD_OK)
         lad_log_about(LAD_LOG_WARNING, about, "%s", err->message);
     lad_log_about(LAD_LOG_INFO, about, "routing by the %s",
@@ -114,17 +115,14 @@ lad_status lad_calibrate(lad_devices *devices, const lad_settings *settings, FIL
     if (devices->count < 2)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "there is nothing to calibrate, as %s is the only device",
                         devices->at[0].name);
-    const bool can_store = !settings->state_is_default || lad_state_home_make(settings, NULL) == LAD_OK;
-    const char *directory = can_store ? settings->state_directory : NULL;
-    if (directory)
-        LAD_TRY(lad_costs_file_prepare(directory, err));
-    devices->costs = lad_costs_new(devices, lad_devices_cpu_threads(settings));
-    if (!devices->costs)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    lad_calibration self;
+    LAD_TRY(init(&self, devices, settings, err));
+    if (settings->state_is_default && lad_state_home_make(settings, NULL) != LAD_OK)
+        self.directory = NULL;
+    if (self.directory)
+        LAD_TRY(lad_costs_file_prepare(self.directory, err));
     LAD_TRY(lad_costs_measure(devices->costs, settings, err));
     lad_crossovers_print(out, devices->costs);
     fflush(out);
-    lad_identity identity;
-    lad_identity_make(&identity, devices, settings);
-    return store(directory, &identity, devices->costs, err);
+    return store(&self, err);
 }

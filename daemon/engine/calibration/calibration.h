@@ -22,7 +22,7 @@ lad_status lad_calibration_start(lad_calibration *self, lad_devices *devices, co
                                  lad_error *err);
 /* A reload's two steps: the first may block, and is for any thread; the second is for the loop's. */
 void lad_calibration_search(lad_calibration *self, const lad_settings *settings);
-void lad_calibration_adopt(lad_calibration *self, lad_devices *devices, const lad_settings *settings);
+void lad_calibration_adopt(lad_calibration *self, const lad_settings *settings);
 void lad_calibration_destroy(lad_calibration *self);
 
 /* --calibrate: measures devices that are tested, prints the crossovers, and stores the costs. */

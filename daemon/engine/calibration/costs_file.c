@@ -16,7 +16,6 @@
 #define TRAILER "crc32 %08lx\n"
 #define TRAILER_BYTES 15
 #define MOST_FILE_BYTES ((size_t)1 << 20)
-#define MOST_WORDS 7
 /* Keeps routing's arithmetic finite. */
 #define LEAST_FIGURE 1e-9
 #define MOST_FIGURE 1e18
@@ -52,7 +51,6 @@ void lad_identity_make(lad_identity *identity, const lad_devices *devices, const
         lad_error_format(&line, LAD_OK, "%s: %s; %s; %s", device->name, device->facts.model,
                          device->facts.libraries, setup);
         memcpy(identity->lines[d], line.message, sizeof line.message);
-        snprintf(identity->names[d], sizeof identity->names[d], "%s", device->name);
     }
     snprintf(identity->lines[devices->count], sizeof identity->lines[0], "linalgd " LAD_VERSION);
 }
@@ -82,7 +80,7 @@ static bool print_all(FILE *file, const lad_identity *identity, const lad_costs 
     for (int i = 0; i <= identity->device_count; i++)
         fprintf(out, MADE_WITH "%s\n", identity->lines[i]);
     for (int d = 0; d < identity->device_count; d++)
-        print_device(out, identity->names[d], &costs->measured[d]);
+        print_device(out, costs->devices->at[d].name, &costs->measured[d]);
     char *text = lad_text_stream_close(&stream, true);
     const bool printed = text && fprintf(file, "%s" TRAILER, text, checksum(text, stream.size)) > 0;
     free(text);
@@ -123,49 +121,49 @@ lad_status lad_costs_file_write(const char *directory, const lad_identity *ident
     return status;
 }
 
-static bool parse_figure(const char *word, double least, double *figure)
+static bool is_figure(double figure, double least)
 {
-    char *end;
-    *figure = strtod(word, &end);
-    return !*end && *figure >= least && *figure <= MOST_FIGURE;
+    return figure >= least && figure <= MOST_FIGURE;
 }
 
-static bool parse_line_of_costs(char *const *words, lad_line *line)
-{
-    return parse_figure(words[0], 0, &line->fixed_ns) && parse_figure(words[1], LEAST_FIGURE, &line->unit_ns);
-}
-
-static bool parse_point(char *const *words, lad_device_costs *costs)
+static bool add_point(lad_device_costs *costs, const char *name, const char *dtype, double flops,
+                      lad_line line)
 {
     int family = 0;
-    while (family < LAD_FAMILY_COUNT && strcmp(words[0], lad_family_names[family]) != 0)
+    while (family < LAD_FAMILY_COUNT && strcmp(name, lad_family_names[family]) != 0)
         family++;
-    lad_dtype dtype;
-    if (family == LAD_FAMILY_COUNT || !lad_dtype_parse(lad_text_of(words[1]), &dtype) ||
-        !lad_dtype_in(dtype, LAD_DTYPES_REAL))
+    const bool is_double = strcmp(dtype, "f64") == 0;
+    if (family == LAD_FAMILY_COUNT || !(is_double || strcmp(dtype, "f32") == 0) || !is_figure(flops, 1))
         return false;
-    lad_curve *curve = &costs->curves[family][dtype == LAD_F64 ? LAD_DOUBLE : LAD_SINGLE];
-    if (curve->count == LAD_MAX_CURVE_POINTS)
+    lad_curve *curve = &costs->curves[family][is_double ? LAD_DOUBLE : LAD_SINGLE];
+    if (curve->count == LAD_MAX_CURVE_POINTS || (curve->count > 0 && flops <= curve->flops[curve->count - 1]))
         return false;
-    const int at = curve->count++;
-    return parse_figure(words[2], 1, &curve->flops[at]) &&
-           (at == 0 || curve->flops[at] > curve->flops[at - 1]) &&
-           parse_line_of_costs(words + 3, &curve->lines[at]);
+    curve->flops[curve->count] = flops;
+    curve->lines[curve->count++] = line;
+    return true;
 }
 
-static bool parse_figures(char *line, const lad_identity *identity, lad_costs *costs)
+/* The figures of a device that this daemon does not have are passed over. */
+static bool parse_figures(const char *text, lad_costs *costs)
 {
-    char *words[MOST_WORDS + 1], *rest;
-    int count = 0;
-    while (count <= MOST_WORDS && (words[count] = strtok_r(count ? NULL : line, " ", &rest)))
-        count++;
-    const bool is_bus = count == 4 && strcmp(words[0], "bus") == 0;
-    if (!is_bus && !(count == MOST_WORDS && strcmp(words[0], "point") == 0))
+    char device[32], family[32], dtype[32], extra;
+    double flops = 0;
+    lad_line line;
+    // NOLINTBEGIN(cert-err34-c): a number that is out of range fails is_figure
+    const bool is_bus =
+        sscanf(text, "bus %31s %lf %lf %c", device, &line.fixed_ns, &line.unit_ns, &extra) == 3;
+    const bool is_point = !is_bus && sscanf(text, "point %31s %31s %31s %lf %lf %lf %c", device, family,
+                                            dtype, &flops, &line.fixed_ns, &line.unit_ns, &extra) == 6;
+    // NOLINTEND(cert-err34-c)
+    if (!(is_bus || is_point) || !is_figure(line.fixed_ns, 0) || !is_figure(line.unit_ns, LEAST_FIGURE))
         return false;
-    for (int d = 0; d < identity->device_count; d++)
-        if (strcmp(words[1], identity->names[d]) == 0)
-            return is_bus ? parse_line_of_costs(words + 2, &costs->measured[d].bus)
-                          : parse_point(words + 2, &costs->measured[d]);
+    for (int d = 0; d < costs->devices->count; d++) {
+        if (strcmp(device, costs->devices->at[d].name) != 0)
+            continue;
+        if (is_point)
+            return add_point(&costs->measured[d], family, dtype, flops, line);
+        costs->measured[d].bus = line;
+    }
     return true;
 }
 
@@ -177,7 +175,7 @@ static lad_status parse_body(char *body, const lad_identity *identity, lad_costs
         if (strncmp(line, MADE_WITH, strlen(MADE_WITH)) == 0)
             for (int i = 0; i <= identity->device_count; i++)
                 met[i] |= strcmp(line + strlen(MADE_WITH), identity->lines[i]) == 0;
-        else if (!parse_figures(line, identity, costs))
+        else if (!parse_figures(line, costs))
             return LAD_FAIL(err, LAD_INTERNAL, "it is damaged at line %d", number);
     }
     for (int i = 0; i <= identity->device_count; i++)

@@ -15,7 +15,6 @@
 /* All that costs depend on: a line for each device, and a last one for the release. */
 typedef struct lad_identity {
     int device_count;
-    char names[LAD_MAX_DEVICES][16];
     char lines[LAD_MAX_DEVICES + 1][sizeof((lad_error){0}).message];
 } lad_identity;
 

@@ -1,10 +1,10 @@
 #include "daemon/engine/cost/forecast.h"
 
-#include "backends/ops/compose.h"
+#include "backends/ops/exec.h"
+#include "daemon/engine/task_private.h"
 #include "protocol/least.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* A matrix whose arithmetic takes one core longer than this gets all of them. */
 #define CPU_WIDE_NS 1.5e6
@@ -19,41 +19,6 @@
 #define LONGEST_BATCH_NS 4e6
 
 static const lad_slicing unsliced = {.count = 1};
-
-/* Ops compare addresses, so each operand gets one of its own. */
-static lad_tensor place(lad_exec *x, const lad_plan *plan, const lad_box *box, lad_tensor tensor,
-                        int core_rank)
-{
-    lad_box_narrow(box, plan, core_rank, &tensor);
-    tensor.data = lad_exec_take(x, 1, lad_tensor_size(&tensor) + 1);
-    return tensor;
-}
-
-static void compose(lad_exec *x, const lad_plan *plan, const lad_box *box, lad_slice_input *inputs)
-{
-    lad_slice slice = {.plan = plan, .inputs = inputs, .count = box->count};
-    memcpy(slice.batch_shape, box->extent, sizeof slice.batch_shape);
-    for (int i = 0; i < plan->input_count; i++)
-        inputs[i] = (lad_slice_input){
-            .tensor = place(x, plan, box, plan->inputs[i].tensor, plan->inputs[i].core_rank)};
-    for (int o = 0; o < plan->output_count; o++)
-        slice.outputs[o] = place(x, plan, box, plan->outputs[o].tensor, plan->outputs[o].core_rank);
-    if (plan->has_info)
-        slice.info = lad_exec_take(x, box->count, sizeof *slice.info);
-    for (int r = 0; r < LAD_REPORT_COUNT; r++)
-        if (plan->reports[r])
-            slice.reports[r] = lad_exec_take(x, box->count, sizeof(double));
-    slice.findings = lad_exec_take(x, LAD_FINDING_COUNT, sizeof *slice.findings);
-
-    const lad_composition *composition = lad_composition_of(plan->op);
-    if (plan->sized_by_data) {
-        /* The results' sizes are not known, so a second pass over the inputs stands for making them. */
-        composition->measure(x, &slice);
-        composition->measure(x, &slice);
-    } else {
-        composition->run(x, &slice);
-    }
-}
 
 static bool has_empty_input(const lad_plan *plan)
 {
@@ -79,21 +44,21 @@ static metered meter_slice(const lad_plan *plan, const lad_slicing *slicing, con
     metered found = {.cost.parallel_ns = share * plan->flops / device->facts.rates.f64.plain};
     if (has_empty_input(plan))
         return found;
-    lad_slice_input few[LAD_MAX_NAMED_INPUTS];
-    const size_t count = (size_t)plan->input_count;
-    lad_slice_input *inputs = count <= LAD_MAX_NAMED_INPUTS ? few : malloc(count * sizeof *inputs);
-    if (!inputs)
-        return found;
 
-    const lad_dispatcher dispatcher = {.backend = device->backend, .switched_off = device->switched_off};
+    static lad_operand unplaced[LAD_MAX_INPUTS]; /* a dry run only reads them */
+    lad_task task = {.plan = *plan, .slicing = *slicing, .inputs = unplaced};
+    for (int r = 0; r < LAD_RESULT_COUNT; r++)
+        task.results[r].alias = -1;
     lad_cost_meter meter = {.rates = &device->facts.rates, .threads = threads};
+    lad_worker_context context = {
+        .dispatcher = {.backend = device->backend, .switched_off = device->switched_off}, .meter = &meter};
+    size_t scratch_bytes;
     lad_error unread;
-    lad_exec x = lad_exec_dry_run(&dispatcher, &unread);
-    x.meter = &meter;
-    compose(&x, plan, &box, inputs);
-    if (inputs != few)
-        free(inputs);
-    found.declined = x.status != LAD_OK;
+    /* Where the results' sizes are not known, a second pass over the inputs stands for making them. */
+    for (int pass = 0; pass <= plan->sized_by_data; pass++)
+        found.declined =
+            lad_slice_dry_run(&task, &context, plan->sized_by_data ? LAD_PASS_MEASURE : LAD_PASS_RUN, 0,
+                              &scratch_bytes, &unread) != LAD_OK;
     if (!found.declined && meter.costliest) {
         found.cost = meter.sum;
         found.routine = (int)(meter.costliest - device->backend->routines);
