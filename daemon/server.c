@@ -6,7 +6,6 @@
 #include "daemon/admin/watchdog.h"
 #include "daemon/base/busy_poll.h"
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
 #include "daemon/links/certificates.h"
 #include "daemon/links/listener.h"
 

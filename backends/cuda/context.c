@@ -1,6 +1,7 @@
 #include "backends/cuda/context.h"
 
 #include "backends/cuda/registry.h"
+#include "protocol/least.h"
 
 #include <stdlib.h>
 
@@ -17,9 +18,9 @@ static lad_status open_stream(lad_backend_context *context, bool urgent, lad_err
     LAD_TRY(lad_cuda_check(
         cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? greatest : least), what, err));
     context->stream = stream;
-    LAD_TRY(lad_cuda_event_create_timed(&context->began, err));
-    LAD_TRY(lad_cuda_event_create_timed(&context->ended, err));
-    LAD_TRY(lad_cuda_event_create(&context->drained, err));
+    LAD_TRY(lad_cuda_event_create(&context->began, true, err));
+    LAD_TRY(lad_cuda_event_create(&context->ended, true, err));
+    LAD_TRY(lad_cuda_event_create(&context->drained, false, err));
     return lad_ring_open(&context->ring, stream, err);
 }
 
@@ -199,19 +200,14 @@ static lad_status end_routines(lad_backend_context *context, lad_error *err)
     return LAD_OK;
 }
 
-static size_t direct_piece_bytes(size_t left)
-{
-    return left < DIRECT_PIECE_BYTES ? left : DIRECT_PIECE_BYTES;
-}
-
 /* Copies as many of the first bytes as lie in registered memory, and says how many. */
 static lad_status copy_directly(lad_backend_context *context, char *to, const char *from, size_t bytes,
                                 enum cudaMemcpyKind kind, size_t *copied, lad_error *err)
 {
     const bool up = kind == cudaMemcpyHostToDevice;
     for (*copied = 0; *copied < bytes;) {
-        const size_t piece =
-            lad_cuda_registered_bytes((up ? from : to) + *copied, direct_piece_bytes(bytes - *copied));
+        const size_t piece = lad_cuda_registered_bytes((up ? from : to) + *copied,
+                                                       lad_least_size(bytes - *copied, DIRECT_PIECE_BYTES));
         if (piece == 0)
             break;
         context->has_direct_copies = true;
@@ -266,9 +262,9 @@ lad_status lad_cuda_copy_peer(lad_backend_context *context, void *d_to, lad_back
     ask_for_access(context, source);
     context->has_direct_copies = true;
     for (size_t at = 0; at < bytes; at += DIRECT_PIECE_BYTES) {
-        const cudaError_t code =
-            cudaMemcpyPeerAsync((char *)d_to + at, context->device->ordinal, (const char *)d_from + at,
-                                source->ordinal, direct_piece_bytes(bytes - at), context->stream);
+        const cudaError_t code = cudaMemcpyPeerAsync(
+            (char *)d_to + at, context->device->ordinal, (const char *)d_from + at, source->ordinal,
+            lad_least_size(bytes - at, DIRECT_PIECE_BYTES), context->stream);
         LAD_TRY(lad_cuda_check(code, "copying between GPUs", err));
     }
     return LAD_OK;

@@ -1,25 +1,15 @@
 #include "backends/cuda/event.h"
 
 #include "backends/cuda/tuning.h"
+#include "protocol/clock.h"
 
-#include <time.h>
-
-static lad_status create(cudaEvent_t *event, unsigned flags, lad_error *err)
+lad_status lad_cuda_event_create(cudaEvent_t *event, bool timed, lad_error *err)
 {
+    const unsigned flags = timed ? cudaEventDefault : cudaEventBlockingSync | cudaEventDisableTiming;
     cudaEvent_t created;
     LAD_TRY(lad_cuda_check(cudaEventCreateWithFlags(&created, flags), "creating an event", err));
     *event = created;
     return LAD_OK;
-}
-
-lad_status lad_cuda_event_create(cudaEvent_t *event, lad_error *err)
-{
-    return create(event, cudaEventBlockingSync | cudaEventDisableTiming, err);
-}
-
-lad_status lad_cuda_event_create_timed(cudaEvent_t *event, lad_error *err)
-{
-    return create(event, cudaEventDefault, err);
 }
 
 void lad_cuda_event_destroy(cudaEvent_t event)
@@ -33,19 +23,12 @@ lad_status lad_cuda_event_record(cudaEvent_t event, cudaStream_t stream, lad_err
     return lad_cuda_check(cudaEventRecord(event, stream), "recording an event", err);
 }
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 lad_status lad_cuda_event_wait(cudaEvent_t event, lad_error *err)
 {
     cudaError_t code = cudaEventQuery(event);
     if (code == cudaErrorNotReady) {
-        const int64_t deadline = now_ns() + LAD_POLL_NS;
-        while (code == cudaErrorNotReady && now_ns() < deadline)
+        const uint64_t deadline = lad_clock_ns() + LAD_POLL_NS;
+        while (code == cudaErrorNotReady && lad_clock_ns() < deadline)
             code = cudaEventQuery(event);
         cudaGetLastError(); /* "not ready" is no failure of the next launch */
     }

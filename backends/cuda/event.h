@@ -4,9 +4,10 @@
 
 #include "backends/cuda/errors.h"
 
-/* One for waiting, or one for timing. *event is written only on success. */
-lad_status lad_cuda_event_create(cudaEvent_t *event, lad_error *err);
-lad_status lad_cuda_event_create_timed(cudaEvent_t *event, lad_error *err);
+#include <stdbool.h>
+
+/* One for timing, or else for waiting. *event is written only on success. */
+lad_status lad_cuda_event_create(cudaEvent_t *event, bool timed, lad_error *err);
 /* Accepts NULL. */
 void lad_cuda_event_destroy(cudaEvent_t event);
 

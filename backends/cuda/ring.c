@@ -1,5 +1,7 @@
 #include "backends/cuda/ring.h"
 
+#include "protocol/least.h"
+
 #include <omp.h>
 #include <string.h>
 
@@ -13,7 +15,7 @@ lad_status lad_ring_open(lad_ring *ring, cudaStream_t stream, lad_error *err)
     ring->stream = stream;
     ring->h_pinned = h_pinned;
     for (size_t i = 0; i < LAD_RING_SLOTS; i++)
-        LAD_TRY(lad_cuda_event_create(&ring->slots[i].copied, err));
+        LAD_TRY(lad_cuda_event_create(&ring->slots[i].copied, false, err));
     return LAD_OK;
 }
 
@@ -84,15 +86,10 @@ static lad_status reserve(lad_ring *ring, size_t bytes, char **h_piece, lad_erro
     return LAD_OK;
 }
 
-static size_t piece_bytes(size_t left)
-{
-    return left < LAD_RING_SLOT_BYTES ? left : LAD_RING_SLOT_BYTES;
-}
-
 lad_status lad_ring_upload(lad_ring *ring, void *d_to, const void *h_from, size_t bytes, lad_error *err)
 {
     for (size_t at = 0; at < bytes; at += LAD_RING_SLOT_BYTES) {
-        const size_t piece = piece_bytes(bytes - at);
+        const size_t piece = lad_least_size(bytes - at, LAD_RING_SLOT_BYTES);
         char *h_piece;
         LAD_TRY(reserve(ring, piece, &h_piece, err));
         copy_piece(h_piece, (const char *)h_from + at, piece, bytes);
@@ -106,7 +103,7 @@ lad_status lad_ring_upload(lad_ring *ring, void *d_to, const void *h_from, size_
 lad_status lad_ring_download(lad_ring *ring, void *h_to, const void *d_from, size_t bytes, lad_error *err)
 {
     for (size_t at = 0; at < bytes; at += LAD_RING_SLOT_BYTES) {
-        const size_t piece = piece_bytes(bytes - at);
+        const size_t piece = lad_least_size(bytes - at, LAD_RING_SLOT_BYTES);
         char *h_piece;
         LAD_TRY(reserve(ring, piece, &h_piece, err));
         LAD_TRY(lad_cuda_check(

@@ -8,8 +8,6 @@
 #include "backends/cuda/event.h"
 #include "backends/cuda/tuning.h"
 
-#include <stdbool.h>
-
 #define LAD_RING_SLOT_DELIVERIES 32
 
 /* The host's half of a download, which is due once the bus has done its half. */

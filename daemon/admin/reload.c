@@ -1,10 +1,13 @@
 #include "daemon/admin/reload.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
 #include "daemon/links/certificates.h"
 #include "daemon/links/listener.h"
 #include "daemon/links/login.h"
+#include "protocol/clock.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
 
 static const lad_log_fields about_reload = {.event = "reload"};
 
@@ -81,7 +84,8 @@ static void begin(lad_reload *self)
         return;
     self->working = true;
     self->needs_tls = lad_listeners_have_tls(self->links);
-    lad_notify_reloading();
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reading the settings",
+               lad_clock_ns() / 1000);
     uv_queue_work(&core->loop.uv, &self->work, build, finish);
 }
 

@@ -1,14 +1,27 @@
 #include "daemon/admin/stopping.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
 #include "daemon/links/listener.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* After the drain, for the last replies to leave and the last slices to end. */
 #define GRACE_MS 2000
+/* After the drain, for the last replies and for closing the devices. */
+#define EXIT_MS 30000
+/* Far beyond any drain, and far from overflowing in microseconds. */
+#define MOST_DRAIN_MS (UINT64_C(1) << 40)
+
+/* Asks systemd for enough time, whatever the unit's TimeoutStopSec is. */
+static void notify_stopping(uint64_t drain_ms, bool device_lost)
+{
+    sd_notifyf(false, "STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRIu64 "\nSTATUS=%s",
+               ((drain_ms < MOST_DRAIN_MS ? drain_ms : MOST_DRAIN_MS) + EXIT_MS) * 1000,
+               device_lost ? "Lost a device; finishing other work before a restart" : "Finishing work");
+}
 
 static void end_input(lad_link *link)
 {
@@ -44,7 +57,7 @@ static void end_drain(lad_timer *timer)
         lad_sessions_each(core, abort_requests);
         lad_timer_set(&core->loop, timer, GRACE_MS);
     } else if (lad_disk_jobs_are_moving(&core->archive.disk_jobs, core->settings.disk_timeout_ms)) {
-        lad_notify_stopping(GRACE_MS, core->failed);
+        notify_stopping(GRACE_MS, core->failed);
         lad_timer_set(&core->loop, timer, GRACE_MS);
     } else if (core->archive.disk_jobs.count > 0) {
         lad_log(LAD_LOG_ERROR, "stopped with tensors unwritten: the disk did not answer within disk_timeout");
@@ -65,7 +78,7 @@ static void begin(lad_stopping *self)
     if (core->stopping)
         return;
     core->stopping = true;
-    lad_notify_stopping(core->settings.drain_timeout_ms, core->failed);
+    notify_stopping(core->settings.drain_timeout_ms, core->failed);
     lad_listeners_close(self->links);
     lad_sessions_each(core, lad_session_drain);
     lad_links_each(self->links, lad_link_touch);

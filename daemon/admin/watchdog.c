@@ -1,7 +1,6 @@
 #include "daemon/admin/watchdog.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
 #include "daemon/core/jobs/job.h"
 #include "protocol/clock.h"
 

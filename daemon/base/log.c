@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* The place in the source would always be this file. */
@@ -65,4 +66,15 @@ void lad_log_about(lad_log_level level, lad_log_fields fields, const char *forma
     lad_text_make_printable(line);
     if (!stderr_is_journal || !send_to_journal(level, fields, line))
         fprintf(stderr, "linalgd: %s%s\n", labels[level], line);
+}
+
+void lad_notify_status(const char *text)
+{
+    sd_notifyf(false, "STATUS=%s", text);
+}
+
+void lad_notify_ready(const char *device_names, const char *remark)
+{
+    sd_notifyf(false, "READY=1\nSTATUS=Serving on %s%s%s", device_names, remark ? "; " : "",
+               remark ? remark : "");
 }

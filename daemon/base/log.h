@@ -1,5 +1,6 @@
 /* One line per event on stderr, or, when stderr is the journal, one entry with a priority and fields.
- * Control characters never get through. Any thread. */
+ * Control characters never get through. Any thread. Also the status line for systemd, if that runs the
+ * daemon. */
 #ifndef LAD_DAEMON_BASE_LOG_H
 #define LAD_DAEMON_BASE_LOG_H
 
@@ -16,5 +17,10 @@ typedef struct lad_log_fields {
 void lad_log_open(void);
 void lad_log_about(lad_log_level level, lad_log_fields fields, const char *format, ...) LAD_PRINTF(3, 4);
 #define lad_log(level, ...) lad_log_about(level, (lad_log_fields){0}, __VA_ARGS__)
+
+/* The line that `systemctl status` shows. It must be printable, as a lad_error's message is. */
+void lad_notify_status(const char *text);
+/* The status names the devices, so that a fall back to the CPU shows. `remark` may be NULL. */
+void lad_notify_ready(const char *device_names, const char *remark);
 
 #endif

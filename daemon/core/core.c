@@ -8,7 +8,6 @@
 lad_status lad_core_init(lad_core *core, lad_settings settings, void (*end_of_turn)(void), lad_error *err)
 {
     core->settings = settings;
-    core->housekeeping.core = core;
     lad_list_init(&core->sessions);
     lad_memory_init(&core->memory);
     unsigned char bytes[(sizeof core->instance - 1) / 2];

@@ -1,6 +1,7 @@
 #include "daemon/core/housekeeping.h"
 
 #include "daemon/core/core.h"
+#include "protocol/least.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -9,10 +10,10 @@
 /* Frees in quick succession share one sweep. */
 #define SWEEP_DELAY_MS 20
 
-static size_t read_limit(const char *folder, const char *name)
+static size_t read_limit(const char *folder)
 {
     char path[4200], text[32] = "";
-    snprintf(path, sizeof path, "%s/%s", folder, name);
+    snprintf(path, sizeof path, "%s/memory.max", folder);
     FILE *file = fopen(path, "re");
     const bool read = file && fgets(text, sizeof text, file);
     if (file)
@@ -33,10 +34,8 @@ static size_t memory_at_hand(void)
             snprintf(folder, sizeof folder, "%s%.*s", root, (int)strcspn(line + 3, "\n"), line + 3);
     if (groups)
         fclose(groups);
-    for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = 0) {
-        const size_t limit = read_limit(folder, "memory.max");
-        least = limit < least ? limit : least;
-    }
+    for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = 0)
+        least = lad_least_size(least, read_limit(folder));
     return least;
 }
 
@@ -50,14 +49,13 @@ void lad_housekeeping_set_budgets(lad_core *core)
         lad_device *device = &core->devices.at[d];
         /* The rest is for the libraries' handles and the pool's slack. */
         const size_t most = device->facts.memory_bytes / 10 * 9;
-        device->memory.limit =
-            settings->device_memory && settings->device_memory < most ? settings->device_memory : most;
+        device->memory.limit = settings->device_memory ? lad_least_size(settings->device_memory, most) : most;
     }
 }
 
 static void sweep(uv_work_t *work)
 {
-    lad_core *core = LAD_OWNER(work, lad_housekeeping, work)->core;
+    lad_core *core = LAD_OWNER(work, lad_core, housekeeping.work);
     lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, core->housekeeping.idle);
     if (core->housekeeping.idle)
         malloc_trim(0);
@@ -83,7 +81,7 @@ static void start_sweep(lad_core *core, bool idle)
 
 static void sweep_now(lad_timer *timer)
 {
-    start_sweep(LAD_OWNER(timer, lad_housekeeping, soon)->core, false);
+    start_sweep(LAD_OWNER(timer, lad_core, housekeeping.soon), false);
 }
 
 /* Changes whenever memory is put to use or cached, but not when a client only asks for the status. */
@@ -95,7 +93,7 @@ static uint64_t activity_mark(const lad_core *core)
 
 static void sweep_if_quiet(lad_timer *timer)
 {
-    lad_core *core = LAD_OWNER(timer, lad_housekeeping, quiet)->core;
+    lad_core *core = LAD_OWNER(timer, lad_core, housekeeping.quiet);
     if (activity_mark(core) == core->housekeeping.seen_mark && core->scheduler.activity.jobs.running == 0)
         start_sweep(core, true);
 }

@@ -5,8 +5,9 @@
 
 #include "daemon/base/loop.h"
 
+struct lad_core;
+
 typedef struct lad_housekeeping {
-    struct lad_core *core;
     uv_work_t work;
     bool working, idle; /* whether a sweep is under way, and of which kind */
     lad_timer soon, quiet;

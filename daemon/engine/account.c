@@ -5,7 +5,7 @@
 
 #define BOOKKEEPING_OVERDRAFT ((size_t)1 << 20)
 
-static lad_status refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err)
+lad_status lad_account_refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err)
 {
     return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "%s more would pass the limit of %s on %s, with %s in use",
                     lad_size_format(bytes).text, lad_size_format(account->limit).text, account->label,
@@ -14,7 +14,7 @@ static lad_status refuse(const lad_account *account, size_t bytes, size_t used, 
 
 lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_error *err)
 {
-    return bytes <= account->limit ? LAD_OK : refuse(account, bytes, account->used, err);
+    return bytes <= account->limit ? LAD_OK : lad_account_refuse(account, bytes, account->used, err);
 }
 
 static lad_status charge(lad_account *account, size_t bytes, size_t overdraft, lad_refusal *why)
@@ -28,7 +28,7 @@ static lad_status charge(lad_account *account, size_t bytes, size_t overdraft, l
         return LAD_QUOTA_EXCEEDED;
     why->account = bytes <= limit ? account : NULL;
     why->bytes = bytes;
-    return refuse(account, bytes, used, &why->error);
+    return lad_account_refuse(account, bytes, used, &why->error);
 }
 
 lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *why)

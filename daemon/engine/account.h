@@ -39,6 +39,8 @@ lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, la
 /* Charges for such a record, and allocates it zeroed. NULL, with the refusal in `why`, if either fails. */
 void *lad_account_new_record(lad_account *account, size_t bytes, lad_refusal *why);
 
+/* Says that `bytes` more do not fit beside `used`. */
+lad_status lad_account_refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err);
 /* Refuses what the account could not hold even if it were empty. */
 lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_error *err);
 

@@ -3,7 +3,6 @@
 #include "backends/cpu/core_type.h"
 #include "backends/selftest/blas_check.h"
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
 #include "daemon/engine/devices.h"
 
 #include <errno.h>

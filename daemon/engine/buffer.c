@@ -1,5 +1,4 @@
 #include "daemon/engine/buffer_private.h"
-#include "daemon/engine/registration.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +19,8 @@ void lad_memory_init(lad_memory *memory)
 
 void lad_memory_destroy(lad_memory *memory)
 {
-    lad_page_pool_destroy(&memory->pages);
+    lad_page_pool_trim(&memory->pages, 0);
+    pthread_mutex_destroy(&memory->pages.lock);
     pthread_mutex_destroy(&memory->lock);
 }
 
@@ -83,22 +83,31 @@ lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, siz
                     why);
 }
 
-lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why)
+/* Gives the buffer a block: a mapping of `fd` if it is shared, and else one of the pool's. */
+static lad_status take_block(lad_buffer *buffer, int fd, bool registrable, void **data, lad_refusal *why)
 {
     lad_memory *memory = buffer->memory;
-    if (is_small(buffer)) {
-        char *after = (char *)(buffer + 1);
-        *data = after + -(uintptr_t)after % SMALL_ALIGNMENT;
-        return LAD_OK;
-    }
     LAD_TRY(lad_account_charge(&memory->host, buffer->bytes, why));
-    buffer->block = lad_page_pool_take(&memory->pages, buffer->bytes);
+    buffer->block = buffer->shared ? lad_pages_map(fd, buffer->bytes, registrable)
+                                   : lad_page_pool_take(&memory->pages, buffer->bytes);
     if (!buffer->block) {
         lad_account_refund(&memory->host, buffer->bytes);
         return refuse_for_kernel(buffer->bytes, why);
     }
-    check_cache(memory);
+    if (buffer->shared)
+        buffer->quota->mappings++;
+    else
+        check_cache(memory);
     *data = buffer->block->data;
+    return LAD_OK;
+}
+
+lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why)
+{
+    if (!is_small(buffer))
+        return take_block(buffer, -1, true, data, why);
+    char *after = (char *)(buffer + 1);
+    *data = after + -(uintptr_t)after % SMALL_ALIGNMENT;
     return LAD_OK;
 }
 
@@ -175,19 +184,6 @@ lad_status lad_buffer_new_on_host(lad_memory *memory, lad_quota *quota, bool may
     return LAD_OK;
 }
 
-static lad_status map_file(lad_buffer *buffer, int fd, bool registrable, lad_refusal *why)
-{
-    LAD_TRY(lad_account_charge(&buffer->memory->host, buffer->bytes, why));
-    buffer->block = lad_pages_map(fd, buffer->bytes, registrable);
-    if (!buffer->block) {
-        lad_account_refund(&buffer->memory->host, buffer->bytes);
-        return refuse_for_kernel(buffer->bytes, why);
-    }
-    buffer->host = buffer->block->data;
-    buffer->quota->mappings++;
-    return LAD_OK;
-}
-
 lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t bytes, bool registrable,
                           lad_buffer **buffer, lad_refusal *why)
 {
@@ -195,7 +191,7 @@ lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t b
     LAD_TRY(allocate(
         (lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes, .shared = true},
         &made, why));
-    const lad_status status = map_file(made, fd, registrable, why);
+    const lad_status status = take_block(made, fd, registrable, &made->host, why);
     if (status == LAD_OK)
         *buffer = made;
     else
@@ -247,8 +243,8 @@ void lad_buffer_release(lad_buffer *buffer)
 void lad_buffer_expect_transfer(lad_buffer *buffer, const lad_device *device)
 {
     if (buffer->bytes >= REGISTERED_MIN_BYTES &&
-        lad_registration_ask(&buffer->memory->pages, (buffer->mapping ? buffer->mapping : buffer)->block,
-                             device))
+        lad_page_pool_ask_to_register(&buffer->memory->pages,
+                                      (buffer->mapping ? buffer->mapping : buffer)->block, device))
         buffer->memory->needs_sweeping = true;
 }
 

@@ -1,4 +1,4 @@
-/* An open device, and a thread's context on it. */
+/* An open device, a thread's context on it, and copies between devices. */
 #ifndef LAD_DAEMON_ENGINE_DEVICE_H
 #define LAD_DAEMON_ENGINE_DEVICE_H
 
@@ -58,6 +58,11 @@ lad_status lad_worker_context_open_as(lad_worker_context *worker_context, lad_de
 lad_status lad_worker_context_open(lad_worker_context *worker_context, lad_device *device, int threads,
                                    lad_error *err);
 void lad_worker_context_close(lad_worker_context *worker_context);
+
+/* Copies from another GPU to the context's, and waits. Uses the context's spare scratch. After any failure
+ * but LAD_DEVICE_LOST the bytes can still go by way of the host. */
+lad_status lad_peer_copy(lad_worker_context *worker_context, void *d_to, lad_device *source,
+                         const void *d_from, size_t bytes, lad_error *err);
 
 /* Loads a backend's module, for good: CUDA's libraries cannot be unloaded safely. */
 lad_status lad_backend_load(const char *path, const lad_backend **backend, lad_error *err);

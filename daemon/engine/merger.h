@@ -42,4 +42,24 @@ static inline char *lad_merger_result(const lad_merger *merger, int64_t member, 
 /* The index in a member's own batch of its first matrix whose info is not 0, or -1. */
 int64_t lad_merger_first_bad(const lad_merger *merger, int64_t member);
 
+#define LAD_MAX_MERGED_BATCH 128
+
+typedef struct lad_batch_member {
+    lad_task *task; /* of one slice, and not begun */
+    void *owner;    /* for the caller */
+    bool served;    /* it has its results, on the host; otherwise it is untouched */
+    int64_t first_bad;
+} lad_batch_member;
+
+/* Tasks that one worker runs together through a merger. */
+typedef struct lad_merged_batch {
+    int count;
+    uint32_t common; /* bit i: all have the same buffer for input i */
+    lad_batch_member members[LAD_MAX_MERGED_BATCH];
+} lad_merged_batch;
+
+/* Only a lost device is a failure. Whatever else goes wrong may be one member's fault, or for want of the
+ * room that the batch takes, and leaves members unserved. */
+void lad_merged_batch_run(lad_merged_batch *batch, lad_worker_context *worker_context, lad_outcome *outcome);
+
 #endif

@@ -1,5 +1,9 @@
 /* Large blocks of host memory, on huge pages where the kernel has them. Fresh pages cost more than
- * filling them, so freed blocks are cached; and unmapping is slow, so only `trim` does it. Any thread. */
+ * filling them, so freed blocks are cached; and unmapping is slow, so only `trim` does it. Any thread.
+ *
+ * A block can be registered with the GPUs, which then copy from and to it without staging. Registering and
+ * unregistering are slow, and may wait for a whole GPU. So a job only asks, and is staged meanwhile; the one
+ * thread that sweeps memory does the rest. */
 #ifndef LAD_DAEMON_ENGINE_PAGE_POOL_H
 #define LAD_DAEMON_ENGINE_PAGE_POOL_H
 
@@ -12,7 +16,7 @@ typedef struct lad_pages {
     lad_list link;
     void *data;
     size_t capacity;
-    /* For registration.h, under the pool's lock. */
+    /* The rest is under the pool's lock. */
     bool registrable;
     const struct lad_device *registered_by; /* set once a device has asked for it */
     size_t registered_bytes;                /* its first so many */
@@ -31,18 +35,25 @@ typedef struct lad_page_pool {
 } lad_page_pool;
 
 void lad_page_pool_init(lad_page_pool *pool);
-void lad_page_pool_destroy(lad_page_pool *pool);
 
 /* A block that holds garbage, perhaps another user's; NULL if the kernel refuses. */
 lad_pages *lad_page_pool_take(lad_page_pool *pool, size_t bytes);
 void lad_page_pool_give(lad_page_pool *pool, lad_pages *block);
 /* A block for a mapping of some file, which the pool must not hand out; NULL if the kernel refuses. */
 lad_pages *lad_pages_map(int fd, size_t bytes, bool registrable);
-void lad_pages_unmap(lad_pages *block);
 /* Takes over a block, only to unmap it. */
 void lad_page_pool_discard(lad_page_pool *pool, lad_pages *block);
 /* Unmaps the discarded mappings, and cached blocks until at most `keep_bytes` remain. Those that may be
  * registered are only retired; true if any waits so. */
 bool lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes);
+
+/* A block that the caller holds is being copied to or from `device`. True if a sweep is now due. */
+bool lad_page_pool_ask_to_register(lad_page_pool *pool, lad_pages *block, const struct lad_device *device);
+/* Unregisters and unmaps what `trim` has left, and registers some of what was asked for. True if more is left
+ * to do. One thread at a time.
+ *
+ * Unregistering may wait for every kernel that has begun, and hold up later ones meanwhile. So while a long
+ * slice is on a GPU, up to `spare_bytes` stay registered. */
+bool lad_page_pool_sweep(lad_page_pool *pool, size_t spare_bytes);
 
 #endif

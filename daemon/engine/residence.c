@@ -1,7 +1,5 @@
 /* Where a buffer's copies are: pinning, moving between memories, and evicting from a full device. */
 #include "daemon/engine/buffer_private.h"
-#include "daemon/engine/peer_copy.h"
-#include "daemon/engine/registration.h"
 
 #include <stdlib.h>
 
@@ -48,8 +46,7 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
         pthread_mutex_unlock(&device->transfer_lock);
     }
     lad_page_pool_trim(&memory->pages, idle ? 0 : lad_memory_cache_allowance(memory, 0));
-    if (lad_registration_sweep(&memory->pages,
-                               lad_memory_cache_allowance(memory, memory->pages.cached_bytes)))
+    if (lad_page_pool_sweep(&memory->pages, lad_memory_cache_allowance(memory, memory->pages.cached_bytes)))
         memory->needs_sweeping = true;
 }
 

@@ -1,32 +1,27 @@
 #include "daemon/base/settings/settings.h"
 
-#include "daemon/base/settings/state_home.h"
 #include "daemon/base/settings/values.h"
 
 #include <errno.h>
 #include <ini.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct setting_field {
-    size_t offset, size; /* in lad_user_settings for the section "user", else in lad_settings */
-    bool needs_restart;
-} setting_field;
+#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct setting {
     const char *section, *key;
     lad_value_parser *parse;
-    setting_field field;
+    size_t offset, size; /* in lad_user_settings for the section "user", else in lad_settings */
+    bool needs_restart;
     const char *fallback; /* NULL leaves the field zero */
     uint64_t least, most; /* for numbers; a `most` of 0 is no bound */
 } setting;
 
-#define FIELD(type, name, needs_restart)                               \
-    {                                                                  \
-        offsetof(type, name), sizeof(((type *)0)->name), needs_restart \
-    }
+#define FIELD(type, name, needs_restart) offsetof(type, name), sizeof(((type *)0)->name), needs_restart
 #define AT(name) FIELD(lad_settings, name, false)
 #define USER_AT(name) FIELD(lad_user_settings, name, false)
 /* For a setting that is used only at the start, and so is left alone by a reload. */
@@ -85,13 +80,14 @@ static const setting table[] = {
 typedef struct reading {
     FILE *file;
     lad_settings *settings;
-    int line, failed_line;
+    int line;
+    bool failed; /* on that line, and no more are read */
     lad_error *err;
 } reading;
 
 static lad_status apply(const setting *row, const char *text, void *owner, lad_error *err)
 {
-    void *field = (char *)owner + row->field.offset;
+    void *field = (char *)owner + row->offset;
     if (row->parse(text, field, err) != LAD_OK)
         return lad_error_prefix(err, "%s", row->key);
     if (!row->least && !row->most)
@@ -187,9 +183,8 @@ static lad_status set(lad_settings *settings, const char *section, const char *k
 static int on_entry(void *closure, const char *section, const char *key, const char *text)
 {
     reading *state = closure;
-    if (set(state->settings, section, key, text, state->err) != LAD_OK)
-        state->failed_line = state->line;
-    return !state->failed_line;
+    state->failed = set(state->settings, section, key, text, state->err) != LAD_OK;
+    return !state->failed;
 }
 
 /* inih tells of no section without a key, and such a one is all that a user with a certificate needs. */
@@ -205,21 +200,16 @@ static lad_status note_heading(lad_settings *settings, const char *line, lad_err
 static char *next_line(char *line, int capacity, void *closure)
 {
     reading *state = closure;
-    if (state->failed_line || !fgets(line, capacity, state->file))
+    if (state->failed || !fgets(line, capacity, state->file))
         return NULL;
     state->line++;
-    if (!strchr(line, '\n') && !feof(state->file)) {
-        lad_error_format(state->err, LAD_INVALID_ARGUMENT, "a line may have %d bytes, none of them NUL",
-                         capacity - 2);
-        state->failed_line = state->line;
-        return NULL;
-    }
     const size_t indent = strspn(line, " \t");
-    if (note_heading(state->settings, line + indent, state->err) != LAD_OK) {
-        state->failed_line = state->line;
-        return NULL;
-    }
-    return memmove(line, line + indent, strlen(line + indent) + 1);
+    const lad_status status = strchr(line, '\n') || feof(state->file)
+                                  ? note_heading(state->settings, line + indent, state->err)
+                                  : LAD_FAIL(state->err, LAD_INVALID_ARGUMENT,
+                                             "a line may have %d bytes, none of them NUL", capacity - 2);
+    state->failed = status != LAD_OK;
+    return state->failed ? NULL : memmove(line, line + indent, strlen(line + indent) + 1);
 }
 
 static lad_status read_file(const char *path, lad_settings *settings, lad_error *err)
@@ -231,10 +221,37 @@ static lad_status read_file(const char *path, lad_settings *settings, lad_error 
         fclose(state.file);
     if (cause)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: %s", path, strerror(cause));
-    if (bad_line && bad_line != state.failed_line)
+    if (bad_line && !(state.failed && bad_line == state.line))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s:%d: expected [section] or key = value", path,
                         bad_line);
-    return state.failed_line ? lad_error_prefix(err, "%s:%d", path, state.failed_line) : LAD_OK;
+    return state.failed ? lad_error_prefix(err, "%s:%d", path, state.line) : LAD_OK;
+}
+
+/* Where an account's daemons keep their state, unless the settings name a directory. */
+static const struct {
+    const char *variable, *ends, *below;
+} homes[] = {
+    {"STATE_DIRECTORY", ":", ""}, /* systemd's, which is a list */
+    {"XDG_STATE_HOME", "", "/linalgd"},
+    {"HOME", "", "/.local/state/linalgd"},
+};
+
+static lad_status choose_state_directory(lad_settings *settings, lad_error *err)
+{
+    settings->state_is_default = !settings->state_directory;
+    if (settings->state_directory && strcmp(settings->state_directory, "none") == 0) {
+        free(settings->state_directory);
+        settings->state_directory = NULL;
+    }
+    for (size_t i = 0; settings->state_is_default && i < LAD_COUNT_OF(homes); i++) {
+        const char *home = getenv(homes[i].variable);
+        if (!home || home[0] != '/')
+            continue;
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s%s", (int)strcspn(home, homes[i].ends), home, homes[i].below);
+        return lad_parse_string(path, &settings->state_directory, err);
+    }
+    return LAD_OK;
 }
 
 static lad_status load(const lad_overrides *overrides, lad_settings *settings, lad_error *err)
@@ -249,7 +266,7 @@ static lad_status load(const lad_overrides *overrides, lad_settings *settings, l
     for (size_t i = 0; i < overrides->listen.count; i++)
         if (lad_parse_listener(overrides->listen.at[i], &settings->listen, err) != LAD_OK)
             return lad_error_prefix(err, "--listen");
-    return lad_state_home_choose(settings, err);
+    return choose_state_directory(settings, err);
 }
 
 lad_status lad_settings_load(const lad_overrides *overrides, lad_settings *settings, lad_error *err)
@@ -264,7 +281,7 @@ lad_status lad_settings_load(const lad_overrides *overrides, lad_settings *setti
 void lad_settings_destroy(lad_settings *settings)
 {
     for (const setting *row = table; row < table + LAD_COUNT_OF(table); row++) {
-        void *field = (char *)settings + row->field.offset;
+        void *field = (char *)settings + row->offset;
         if (row->parse == lad_parse_string || row->parse == lad_parse_endpoint)
             free(*(char **)field);
         else if (row->parse == lad_parse_word || row->parse == lad_parse_listener)
@@ -280,9 +297,9 @@ size_t lad_settings_replace(lad_settings *current, lad_settings *fresh,
     lad_settings next = *fresh, discarded = *current;
     size_t count = 0;
     for (const setting *row = table; row < table + LAD_COUNT_OF(table); row++) {
-        if (!row->field.needs_restart)
+        if (!row->needs_restart)
             continue;
-        const size_t offset = row->field.offset, size = row->field.size;
+        const size_t offset = row->offset, size = row->size;
         const char *old = (char *)current + offset, *wanted = (char *)fresh + offset;
         if (!lad_values_agree(row->parse, old, wanted, size)) {
             kept(row->section, row->key);
@@ -294,4 +311,22 @@ size_t lad_settings_replace(lad_settings *current, lad_settings *fresh,
     *current = next;
     *fresh = discarded;
     return count;
+}
+
+lad_status lad_state_home_make(const lad_settings *settings, lad_error *err)
+{
+    const char *path = settings->state_directory;
+    if (!path)
+        return LAD_FAIL(err, LAD_NOT_FOUND, "neither XDG_STATE_HOME nor HOME is set");
+    int cause = 0;
+    for (const char *end = path; *end;) {
+        char folder[PATH_MAX];
+        end = strchrnul(end + 1, '/');
+        snprintf(folder, sizeof folder, "%.*s", (int)(end - path), path);
+        if (mkdir(folder, 0700) != 0 && errno != EEXIST && !cause)
+            cause = errno;
+    }
+    if (access(path, W_OK) == 0)
+        return LAD_OK;
+    return LAD_FAIL(err, LAD_PERMISSION_DENIED, "%s: %s", path, strerror(cause ? cause : errno));
 }

@@ -83,6 +83,9 @@ void lad_settings_destroy(lad_settings *settings);
 size_t lad_settings_replace(lad_settings *current, lad_settings *fresh,
                             void (*kept)(const char *section, const char *key));
 
+/* For settings with `state_is_default`: makes the directory and those above it, or says why it cannot. */
+lad_status lad_state_home_make(const lad_settings *settings, lad_error *err);
+
 /* NULL if that user has no section. */
 lad_user_settings *lad_settings_find_user(const lad_settings *settings, lad_text name);
 /* That user's section, or else the defaults. */

@@ -49,13 +49,13 @@ lad_status lad_parse_flag(const char *text, void *field, lad_error *err)
 lad_status lad_parse_figures(const char *text, void *field, lad_error *err)
 {
     static const char *const words[] = {"builtin", "stored", "measure"};
-    size_t chosen = 0;
-    while (chosen < LAD_COUNT_OF(words) && strcmp(text, words[chosen]) != 0)
-        chosen++;
-    if (chosen == LAD_COUNT_OF(words))
-        return expected("builtin, stored or measure", text, err);
-    *(lad_figures_source *)field = (lad_figures_source)chosen;
-    return LAD_OK;
+    for (size_t i = 0; i < LAD_COUNT_OF(words); i++) {
+        if (strcmp(text, words[i]) == 0) {
+            *(lad_figures_source *)field = (lad_figures_source)i;
+            return LAD_OK;
+        }
+    }
+    return expected("builtin, stored or measure", text, err);
 }
 
 lad_status lad_parse_count(const char *text, void *field, lad_error *err)

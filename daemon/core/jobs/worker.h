@@ -5,7 +5,7 @@
 
 #include "daemon/base/loop.h"
 #include "daemon/core/jobs/gpu_time.h"
-#include "daemon/engine/merged_batch.h"
+#include "daemon/engine/merger.h"
 
 #include <sched.h>
 #include <semaphore.h>

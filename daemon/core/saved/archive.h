@@ -6,9 +6,9 @@
 #ifndef LAD_DAEMON_CORE_SAVED_ARCHIVE_H
 #define LAD_DAEMON_CORE_SAVED_ARCHIVE_H
 
-#include "daemon/core/saved/default_directory.h"
 #include "daemon/core/saved/notes.h"
 #include "daemon/core/users.h"
+#include "protocol/address.h"
 
 typedef enum lad_file_state {
     LAD_FILE_ABSENT,
@@ -52,6 +52,12 @@ typedef struct lad_archive {
     uint64_t last_order;
     lad_future *unloaded; /* a failed future, which stands in for every tensor that is only on disk */
 } lad_archive;
+
+/* The daemon's addresses that its next start will have too. */
+typedef struct lad_fixed_addresses {
+    bool (*at)(const void *context, size_t index, lad_address *address); /* false past the last */
+    const void *context;
+} lad_fixed_addresses;
 
 struct lad_core;
 

@@ -3,7 +3,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/sha256.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -100,7 +99,7 @@ void lad_directory_close(lad_directory *directory)
     directory->path = NULL;
 }
 
-static bool parse_name(const char *name, lad_stem *stem, lad_file_kind *kind)
+bool lad_file_name_parse(const char *name, lad_stem *stem, lad_file_kind *kind)
 {
     if (strspn(name, digits) != STEM_LENGTH)
         return false;
@@ -114,29 +113,8 @@ static bool parse_name(const char *name, lad_stem *stem, lad_file_kind *kind)
     return false;
 }
 
-lad_status lad_directory_each(const lad_directory *directory,
-                              lad_status (*visit)(void *context, const char *stem, lad_file_kind kind,
-                                                  lad_error *err),
-                              void *context, lad_error *err)
-{
-    struct dirent **entries;
-    const int count = scandirat(directory->fd, ".", &entries, NULL, alphasort);
-    if (count < 0)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "state_directory %s: %s", directory->path, strerror(errno));
-    lad_status status = LAD_OK;
-    for (int i = 0; i < count; i++) {
-        lad_stem stem;
-        lad_file_kind kind;
-        if (status == LAD_OK && parse_name(entries[i]->d_name, &stem, &kind))
-            status = visit(context, stem.text, kind, err);
-        free(entries[i]);
-    }
-    free(entries);
-    return status;
-}
-
 /* Unbuffered, as every piece is large or the last. O_NONBLOCK is against a pipe of that name. */
-static FILE *open_file(const lad_directory *directory, const char *stem, lad_file_kind kind, int flags)
+FILE *lad_directory_open_file(const lad_directory *directory, const char *stem, lad_file_kind kind, int flags)
 {
     const int fd = openat(directory->fd, lad_file_name_of(stem, kind).text,
                           flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
@@ -152,7 +130,7 @@ lad_saved_verdict lad_directory_read(const lad_directory *directory, const char 
                                      lad_saved_stream *stream, lad_saved_header *header, lad_error *cause)
 {
     header->name_size = 0;
-    *stream = (lad_saved_stream){.file = open_file(directory, stem, kind, O_RDONLY)};
+    *stream = (lad_saved_stream){.file = lad_directory_open_file(directory, stem, kind, O_RDONLY)};
     if (!stream->file) {
         lad_error_format(cause, LAD_INTERNAL, "%s", strerror(errno));
         return LAD_SAVED_UNREADABLE;
@@ -175,18 +153,6 @@ void lad_directory_set_aside(const lad_directory *directory, const char *stem, l
     lad_log(LAD_LOG_ERROR, "%s/%s is damaged: %s; %s %s", directory->path, lad_file_name_of(stem, kind).text,
             cause->message, moved ? "set aside as" : "cannot set it aside:",
             moved ? lad_file_name_of(stem, LAD_FILE_DAMAGED).text : strerror(errno));
-}
-
-FILE *lad_directory_create(const lad_directory *directory, const char *stem)
-{
-    return lad_directory_remove(directory, stem, LAD_FILE_PARTIAL)
-               ? open_file(directory, stem, LAD_FILE_PARTIAL, O_WRONLY | O_CREAT | O_EXCL)
-               : NULL;
-}
-
-FILE *lad_directory_overwrite(const lad_directory *directory, const char *stem, lad_file_kind kind)
-{
-    return open_file(directory, stem, kind, O_WRONLY | O_CREAT | O_TRUNC);
 }
 
 bool lad_directory_touch(const lad_directory *directory, const char *stem, lad_file_kind kind)

@@ -30,6 +30,8 @@ typedef struct lad_directory {
 lad_stem lad_stem_of(const char *user, lad_text name);
 lad_stem lad_stem_of_bytes(const void *bytes, size_t size);
 lad_file_name lad_file_name_of(const char *stem, lad_file_kind kind);
+/* False for a file that is not ours. */
+bool lad_file_name_parse(const char *name, lad_stem *stem, lad_file_kind *kind);
 
 /* Makes the directory if it is missing, and keeps other daemons out until it is closed. Only another
  * daemon's use of it is LAD_UNAVAILABLE. */
@@ -37,11 +39,6 @@ lad_status lad_directory_open(lad_directory *directory, const char *path, lad_er
 /* Just before closing. These two accept one that is not open. */
 void lad_directory_remove_if_empty(const lad_directory *directory);
 void lad_directory_close(lad_directory *directory);
-/* Visits every file of ours; those of one stem in the order of their kinds. `visit` may change files. */
-lad_status lad_directory_each(const lad_directory *directory,
-                              lad_status (*visit)(void *context, const char *stem, lad_file_kind kind,
-                                                  lad_error *err),
-                              void *context, lad_error *err);
 
 /* Opens a file and reads its header, which must belong to that stem. The caller closes stream->file, if
  * it is set. */
@@ -53,10 +50,9 @@ void lad_directory_set_aside(const lad_directory *directory, const char *stem, l
 
 /* These leave the cause of a failure in errno. */
 
-/* A new, empty partial file; NULL for a failure. */
-FILE *lad_directory_create(const lad_directory *directory, const char *stem);
-/* The same, but it empties a file that is there, which so never goes missing. */
-FILE *lad_directory_overwrite(const lad_directory *directory, const char *stem, lad_file_kind kind);
+/* `flags` are those of open(). NULL for a failure. */
+FILE *lad_directory_open_file(const lad_directory *directory, const char *stem, lad_file_kind kind,
+                              int flags);
 /* Makes an empty file unless there is one. That takes neither a descriptor nor a block. */
 bool lad_directory_touch(const lad_directory *directory, const char *stem, lad_file_kind kind);
 bool lad_directory_rename(const lad_directory *directory, const char *stem, lad_file_kind from,

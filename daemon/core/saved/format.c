@@ -1,5 +1,7 @@
 #include "daemon/core/saved/format.h"
 
+#include "protocol/least.h"
+
 #include <endian.h>
 #include <errno.h>
 #include <zlib.h>
@@ -52,9 +54,10 @@ static lad_saved_verdict read_exactly(FILE *file, void *to, size_t size, lad_err
                         : JUDGE(LAD_SAVED_DAMAGED, cause, "it is cut short");
 }
 
-static lad_saved_verdict read_version(FILE *file, raw_header *raw, lad_error *cause)
+static lad_saved_verdict read_raw_header(FILE *file, raw_header *raw, lad_error *cause)
 {
-    const lad_saved_verdict verdict = read_exactly(file, raw, offsetof(raw_header, dtype), cause);
+    const size_t lasting = offsetof(raw_header, dtype);
+    const lad_saved_verdict verdict = read_exactly(file, raw, lasting, cause);
     if (verdict != LAD_SAVED_GOOD)
         return verdict;
     if (memcmp(raw->magic, magic, sizeof magic) != 0 || raw->version == 0 ||
@@ -63,7 +66,7 @@ static lad_saved_verdict read_version(FILE *file, raw_header *raw, lad_error *ca
     if (le32toh(raw->version) > LAD_SAVED_VERSION)
         return JUDGE(LAD_SAVED_NEWER, cause, "it has format %u, and this daemon knows no newer one than %d",
                      le32toh(raw->version), LAD_SAVED_VERSION);
-    return LAD_SAVED_GOOD;
+    return read_exactly(file, (char *)raw + lasting, sizeof *raw - lasting, cause);
 }
 
 static bool decode(const raw_header *raw, lad_saved_header *header, size_t *bytes)
@@ -98,12 +101,9 @@ static lad_saved_verdict check_length(FILE *file, size_t expected, lad_error *ca
 
 lad_saved_verdict lad_saved_read_header(lad_saved_stream *stream, lad_saved_header *header, lad_error *cause)
 {
-    const size_t rest = offsetof(raw_header, dtype);
     raw_header raw;
     *header = (lad_saved_header){0};
-    lad_saved_verdict verdict = read_version(stream->file, &raw, cause);
-    if (verdict == LAD_SAVED_GOOD)
-        verdict = read_exactly(stream->file, (char *)&raw + rest, sizeof raw - rest, cause);
+    const lad_saved_verdict verdict = read_raw_header(stream->file, &raw, cause);
     if (verdict != LAD_SAVED_GOOD)
         return verdict;
     if (raw.checksum != CHECKSUM_BEFORE(&raw, checksum))
@@ -116,9 +116,7 @@ lad_saved_verdict lad_saved_read_header(lad_saved_stream *stream, lad_saved_head
 /* The size of the next piece, which comes off `allowance`. */
 static size_t next_piece(const lad_saved_stream *stream, size_t *allowance)
 {
-    size_t size = stream->size - stream->done;
-    size = size < *allowance ? size : *allowance;
-    size = size < PIECE_BYTES ? size : PIECE_BYTES;
+    const size_t size = lad_least_size(stream->size - stream->done, lad_least_size(*allowance, PIECE_BYTES));
     *allowance -= size;
     return size;
 }

@@ -5,6 +5,7 @@
 #include "daemon/core/saved/archive.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 /* A disk that is stuck holds up replies for no longer than this. */
 #define MOST_HOLD_MS 1000
@@ -52,8 +53,8 @@ static bool write_failure(const lad_directory *directory, const note_write *note
     const lad_saved_header header =
         lad_saved_header_of(record->user->name, lad_record_name(record),
                             &(lad_tensor){.dtype = LAD_U8, .rank = 1, .shape = {size}});
-    lad_saved_stream stream = {.file =
-                                   lad_directory_overwrite(directory, record->stem.data, LAD_FILE_FAILED)};
+    lad_saved_stream stream = {.file = lad_directory_open_file(directory, record->stem.data, LAD_FILE_FAILED,
+                                                               O_WRONLY | O_CREAT | O_TRUNC)};
     if (!stream.file)
         return false;
     const bool written = lad_directory_remove(directory, record->stem.data, LAD_FILE_CHANGED) &&

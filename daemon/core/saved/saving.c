@@ -4,6 +4,7 @@
 #include "daemon/core/core.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 static const lad_error aborted = {LAD_CANCELLED, "the save was stopped"};
@@ -52,7 +53,11 @@ static bool pin(lad_saving *self)
 
 static bool create_file(lad_saving *self)
 {
-    self->stream.file = lad_directory_create(&self->core->archive.directory, self->record->stem.data);
+    const lad_directory *directory = &self->core->archive.directory;
+    const char *stem = self->record->stem.data;
+    if (lad_directory_remove(directory, stem, LAD_FILE_PARTIAL))
+        self->stream.file =
+            lad_directory_open_file(directory, stem, LAD_FILE_PARTIAL, O_WRONLY | O_CREAT | O_EXCL);
     return self->stream.file && lad_saved_write_header(&self->stream, &self->header);
 }
 
@@ -102,9 +107,7 @@ static lad_status check_quota(const lad_saving *self, lad_error *err)
         self->file->charged + (self->outdates_shutdown_copy ? self->record->shutdown.charged : 0);
     if (bytes <= old || disk->used - old + bytes <= disk->limit)
         return LAD_OK;
-    return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "%s more would pass the limit of %s on %s, with %s in use",
-                    lad_size_format(bytes - old).text, lad_size_format(disk->limit).text, disk->label,
-                    lad_size_format(disk->used).text);
+    return lad_account_refuse(disk, bytes - old, disk->used, err);
 }
 
 static bool needs_writing(lad_saving *self)
@@ -126,8 +129,8 @@ static lad_disk_job_step *next_step(lad_disk_job *disk_job)
         return clean_up;
     if (!self->written)
         return write_some;
-    if (self->hooks->committing)
-        self->hooks->committing(self);
+    if (self->committing)
+        self->committing(self);
     return commit;
 }
 
@@ -140,7 +143,7 @@ static void finish(lad_saving *self, const lad_error *err)
     lad_archive_let_go(&self->core->archive, self->record);
     lad_future *future = self->future; /* which may own `err` */
     lad_user_jobs *jobs = &self->user->jobs;
-    self->hooks->done(self, err);
+    self->done(self, err);
     lad_future_release(future);
     lad_shortage_relieve(jobs);
 }

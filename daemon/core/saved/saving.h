@@ -4,19 +4,13 @@
 
 #include "daemon/core/saved/archive.h"
 
-typedef struct lad_saving lad_saving;
-
-typedef struct lad_saving_hooks {
-    /* Optional: the file is about to take the old one's place, and it is too late to abort. */
-    void (*committing)(lad_saving *saving);
-    /* Called exactly once, and last; `err` is NULL for success. */
-    void (*done)(lad_saving *saving, const lad_error *err);
-} lad_saving_hooks;
-
-struct lad_saving {
-    /* The caller sets these and zeroes the rest. */
-    const lad_saving_hooks *hooks;
+typedef struct lad_saving {
+    /* The caller sets these three and zeroes the rest. */
     struct lad_core *core;
+    /* Optional: the file is about to take the old one's place, and it is too late to abort. */
+    void (*committing)(struct lad_saving *saving);
+    /* Called exactly once, and last; `err` is NULL for success. */
+    void (*done)(struct lad_saving *saving, const lad_error *err);
 
     lad_user *user;
     lad_future *future;
@@ -35,7 +29,7 @@ struct lad_saving {
     bool outdates_shutdown_copy, removed_shutdown_copy;
     bool downloaded, written, renamed, over;
     lad_refusal why;
-};
+} lad_saving;
 
 /* Writes `future` to one of the record's two files. `done` will be called, though not from within this call.
  */

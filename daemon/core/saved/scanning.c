@@ -3,15 +3,14 @@
 #include "daemon/base/kept_error.h"
 #include "daemon/base/log.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
 static const lad_error crashed = {LAD_UNAVAILABLE,
                                   "this name's latest tensor was lost when the daemon crashed"};
 static const lad_error cause_unknown = {LAD_UNAVAILABLE, "this name's latest tensor was not kept, as the "
                                                          "daemon's disk was full or failed when it stopped"};
-
-typedef struct scan {
-    lad_core *core;
-    lad_record *record; /* held, while its files come */
-} scan;
 
 /* A file's header, and what reading it found. */
 typedef struct found_file {
@@ -50,6 +49,12 @@ static void take_tensor(const lad_directory *directory, lad_record *record, lad_
 static lad_status read_file(lad_core *core, lad_record *record, lad_file_kind kind, lad_error *err)
 {
     const lad_directory *directory = &core->archive.directory;
+    if (kind == LAD_FILE_PARTIAL)
+        lad_directory_remove(directory, record->stem.data, kind);
+    if (kind == LAD_FILE_CHANGED)
+        take_note(record, LAD_NOTE_CHANGED, &crashed);
+    if (kind == LAD_FILE_PARTIAL || kind == LAD_FILE_CHANGED)
+        return LAD_OK;
     lad_saved_stream stream;
     found_file found;
     lad_error failure = cause_unknown;
@@ -91,10 +96,8 @@ static void recover_from_crash(const lad_directory *directory, lad_record *recor
 }
 
 /* Once all its files are read, the name is back. */
-static void end_record(scan *self)
+static void end_record(lad_archive *archive, lad_record *record)
 {
-    lad_archive *archive = &self->core->archive;
-    lad_record *record = self->record;
     if (!record)
         return;
     if (record->note.kind == LAD_NOTE_CHANGED)
@@ -110,25 +113,24 @@ static void end_record(scan *self)
         lad_log(LAD_LOG_WARNING, "the name of %s is not listed until it is asked for: %s", record->stem.data,
                 why.error.message);
     lad_archive_let_go(archive, record);
-    self->record = NULL;
 }
 
-static lad_status meet_file(void *context, const char *stem, lad_file_kind kind, lad_error *err)
+/* The entries are sorted, so the files of one stem come together, in the order of their kinds. */
+static lad_status read_files(lad_core *core, struct dirent **entries, int count, lad_error *err)
 {
-    scan *self = context;
-    lad_archive *archive = &self->core->archive;
-    if (!self->record || strcmp(self->record->stem.data, stem) != 0) {
-        end_record(self);
-        self->record = lad_archive_hold(archive, stem);
+    lad_record *record = NULL;
+    for (int i = 0; i < count; i++) {
+        lad_stem stem;
+        lad_file_kind kind;
+        if (!lad_file_name_parse(entries[i]->d_name, &stem, &kind))
+            continue;
+        if (!record || strcmp(record->stem.data, stem.text) != 0) {
+            end_record(&core->archive, record);
+            record = lad_archive_hold(&core->archive, stem.text);
+        }
+        LAD_TRY(record ? read_file(core, record, kind, err) : LAD_FAIL(err, LAD_INTERNAL, "out of memory"));
     }
-    if (!self->record)
-        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
-    if (kind == LAD_FILE_PARTIAL)
-        lad_directory_remove(&archive->directory, stem, kind);
-    else if (kind == LAD_FILE_CHANGED)
-        take_note(self->record, LAD_NOTE_CHANGED, &crashed);
-    else
-        return read_file(self->core, self->record, kind, err);
+    end_record(&core->archive, record);
     return LAD_OK;
 }
 
@@ -137,9 +139,15 @@ lad_status lad_archive_scan(lad_core *core, lad_error *err)
     const lad_directory *directory = &core->archive.directory;
     if (!directory->path)
         return LAD_OK;
-    scan self = {.core = core};
-    LAD_TRY(lad_directory_each(directory, meet_file, &self, err));
-    end_record(&self);
+    struct dirent **entries;
+    int count = scandirat(directory->fd, ".", &entries, NULL, alphasort);
+    if (count < 0)
+        return LAD_FAIL(err, LAD_UNAVAILABLE, "state_directory %s: %s", directory->path, strerror(errno));
+    const lad_status status = read_files(core, entries, count, err);
+    while (count > 0)
+        free(entries[--count]);
+    free(entries);
+    LAD_TRY(status);
     /* The last daemon may have died between a rename and its sync, and that tensor now counts as saved. */
     lad_directory_sync(directory);
     lad_log(LAD_LOG_INFO, "names in %s: %zu", directory->path, core->archive.records.count);

@@ -127,12 +127,11 @@ static void end_entry(lad_saving *saving, const lad_error *err)
 
 bool lad_shutdown_write(lad_core *core)
 {
-    static const lad_saving_hooks hooks = {.done = end_entry};
     lad_shutdown *self = &core->shutdown;
     if (!self->unwritten.top)
         return false;
     const entry *next = LAD_OWNER(self->unwritten.top, entry, node);
-    self->saving = (lad_saving){.hooks = &hooks, .core = core};
+    self->saving = (lad_saving){.core = core, .done = end_entry};
     lad_saving_start(&self->saving, next->record, &next->record->shutdown, next->good);
     return true;
 }

@@ -1,8 +1,6 @@
 #include "daemon/engine/calibration/calibration.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/notify.h"
-#include "daemon/base/settings/state_home.h"
 #include "daemon/engine/calibration/crossovers.h"
 #include "daemon/engine/calibration/measure.h"
 

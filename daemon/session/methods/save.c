@@ -54,7 +54,6 @@ static bool is_lasting(lad_pending *pending)
 static lad_status start(lad_message *message, lad_record *record)
 {
     static const lad_pending_kind kind = {.abort = abort_request, .is_lasting = is_lasting};
-    static const lad_saving_hooks hooks = {pass_point_of_no_return, end_request};
     lad_session *session = message->session;
     lad_future *future;
     LAD_TRY(lad_record_check_writable(record, &message->why.error));
@@ -63,7 +62,8 @@ static lad_status start(lad_message *message, lad_record *record)
         lad_account_new_record(&session->user->quota.memory, REQUEST_BYTES, &message->why);
     if (!request)
         return message->why.error.status;
-    *request = (save_request){.saving = {.hooks = &hooks, .core = session->core}};
+    *request = (save_request){
+        .saving = {.core = session->core, .committing = pass_point_of_no_return, .done = end_request}};
     lad_saving_start(&request->saving, record, &record->saved, future);
     lad_pending_begin(&request->pending, &kind, session, message, -1);
     return LAD_OK;
