@@ -121,7 +121,7 @@ static void write_histogram(FILE *out, const char *metric, const char *device, c
     for (int bucket = 0; bucket < LAD_HISTOGRAM_BUCKETS; bucket++) {
         char bound[16] = "+Inf";
         if (bucket < LAD_HISTOGRAM_BUCKETS - 1)
-            snprintf(bound, sizeof bound, "%g", (double)lad_histogram_bound_ns(bucket) / NS_PER_SECOND);
+            snprintf(bound, sizeof bound, "%g", (double)lad_histogram_bounds_ns[bucket] / NS_PER_SECOND);
         count += histogram->counts[bucket];
         fprintf(out, "%s_bucket{device=\"%s\",le=\"%s\"} %" PRIu64 "\n", metric, device, bound, count);
     }

@@ -2,19 +2,14 @@
 
 #define DECADE(ns) UINT64_C(ns), 3 * UINT64_C(ns)
 
-static const uint64_t bounds_ns[LAD_HISTOGRAM_BUCKETS - 1] = {
+const uint64_t lad_histogram_bounds_ns[LAD_HISTOGRAM_BUCKETS - 1] = {
     DECADE(10000),      DECADE(100000),      DECADE(1000000),      DECADE(10000000),     DECADE(100000000),
     DECADE(1000000000), DECADE(10000000000), DECADE(100000000000), DECADE(1000000000000)};
-
-uint64_t lad_histogram_bound_ns(int bucket)
-{
-    return bounds_ns[bucket];
-}
 
 void lad_histogram_add(lad_histogram *histogram, uint64_t ns, uint64_t times)
 {
     int bucket = 0;
-    while (bucket < LAD_HISTOGRAM_BUCKETS - 1 && ns > bounds_ns[bucket])
+    while (bucket < LAD_HISTOGRAM_BUCKETS - 1 && ns > lad_histogram_bounds_ns[bucket])
         bucket++;
     histogram->counts[bucket] += times;
     histogram->sum_ns += (double)ns * (double)times;

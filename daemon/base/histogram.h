@@ -13,7 +13,7 @@ typedef struct lad_histogram {
 } lad_histogram;
 
 /* The most that a bucket other than the last holds: 1 and 3 times each power of ten. */
-uint64_t lad_histogram_bound_ns(int bucket);
+extern const uint64_t lad_histogram_bounds_ns[LAD_HISTOGRAM_BUCKETS - 1];
 void lad_histogram_add(lad_histogram *histogram, uint64_t ns, uint64_t times);
 void lad_histogram_merge(lad_histogram *into, const lad_histogram *from);
 

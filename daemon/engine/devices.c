@@ -230,11 +230,10 @@ void lad_devices_close(lad_devices *devices)
 int lad_devices_cpu_threads(const lad_settings *settings)
 {
     cpu_set_t allowed;
-    int count = (int)settings->cpu_threads;
+    int64_t count = (int64_t)settings->cpu_threads;
     if (count == 0)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : LAD_OPENBLAS_MAX_CORES;
-    return count < LAD_OPENBLAS_MAX_CORES ? count : LAD_OPENBLAS_MAX_CORES;
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : INT_MAX;
+    return (int)lad_least(count, LAD_OPENBLAS_MAX_CORES);
 }
 
 /* Gives the number of failures. */

@@ -20,12 +20,6 @@ static bool remove_files(const lad_directory *directory, const lad_record *recor
            lad_directory_remove(directory, record->stem.data, LAD_FILE_FAILED);
 }
 
-static void forget_file(lad_record *record, lad_file *file)
-{
-    if (file->state != LAD_FILE_FOREIGN)
-        lad_record_set(record, file, NULL);
-}
-
 static void remove_some(lad_disk_job *disk_job)
 {
     lad_deletion *self = LAD_OWNER(disk_job, lad_deletion, disk_job);
@@ -54,8 +48,10 @@ static void end_deletion(lad_disk_job *disk_job)
         record->order = self->order;
         record->deletions--;
         if (i < self->removed) {
-            forget_file(record, &record->saved);
-            forget_file(record, &record->shutdown);
+            if (record->saved.state != LAD_FILE_FOREIGN)
+                lad_record_set(record, &record->saved, NULL);
+            if (record->shutdown.state != LAD_FILE_FOREIGN)
+                lad_record_set(record, &record->shutdown, NULL);
             lad_note_update(self->archive, self->user, lad_record_name(record));
         }
         lad_archive_let_go(self->archive, record);

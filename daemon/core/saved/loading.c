@@ -17,19 +17,15 @@ typedef struct load {
     bool over;
 } load;
 
-static bool is_same_tensor(const lad_tensor *a, const lad_tensor *b)
-{
-    return a->dtype == b->dtype && a->layout == b->layout && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
-}
-
 static lad_saved_verdict open_file(load *self)
 {
+    const lad_tensor *expected = &self->future->tensor;
     lad_saved_header header;
     const lad_saved_verdict verdict =
         lad_directory_read(&self->core->archive.directory, self->record->stem.data, self->kind, &self->stream,
                            &header, &self->cause);
-    if (verdict != LAD_SAVED_GOOD || is_same_tensor(&header.tensor, &self->future->tensor))
+    if (verdict != LAD_SAVED_GOOD ||
+        (lad_tensors_match(&header.tensor, expected) && header.tensor.layout == expected->layout))
         return verdict;
     lad_error_format(&self->cause, LAD_INTERNAL, "its file was replaced while the daemon ran");
     return LAD_SAVED_UNREADABLE;

@@ -75,13 +75,6 @@ static void write_some(lad_disk_job *disk_job)
         note_disk_error(self);
 }
 
-static bool remove_shutdown_copy(lad_saving *self)
-{
-    const lad_directory *directory = &self->core->archive.directory;
-    self->removed_shutdown_copy = lad_directory_remove(directory, self->record->stem.data, LAD_FILE_SHUTDOWN);
-    return self->removed_shutdown_copy && lad_directory_sync(directory);
-}
-
 static void commit(lad_disk_job *disk_job)
 {
     lad_saving *self = saving_of(disk_job);
@@ -90,8 +83,12 @@ static void commit(lad_disk_job *disk_job)
     const bool closed = fclose(self->stream.file) == 0;
     self->stream.file = NULL;
     self->renamed = closed && lad_directory_rename(directory, stem, LAD_FILE_PARTIAL, self->file->kind);
-    if (!self->renamed || !lad_directory_sync(directory) ||
-        (self->outdates_shutdown_copy && !remove_shutdown_copy(self)))
+    bool synced = self->renamed && lad_directory_sync(directory);
+    if (synced && self->outdates_shutdown_copy) {
+        self->removed_shutdown_copy = lad_directory_remove(directory, stem, LAD_FILE_SHUTDOWN);
+        synced = self->removed_shutdown_copy && lad_directory_sync(directory);
+    }
+    if (!synced)
         note_disk_error(self);
     else if (self->file->kind == LAD_FILE_TENSOR)
         lad_directory_remove(directory, stem, LAD_FILE_DAMAGED);
