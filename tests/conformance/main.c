@@ -12,9 +12,8 @@
 #include <time.h>
 
 #define SKIPPED 77
-#define MOST_SUBJECTS 96
 
-static const subject *subjects[MOST_SUBJECTS];
+static const subject **subjects;
 static int subject_count;
 
 static double lap_seconds(void)
@@ -114,7 +113,8 @@ END_TEST
 
 static void add_subject(Suite *suite, const subject *about)
 {
-    if (subject_count == MOST_SUBJECTS)
+    subjects = reallocarray(subjects, (size_t)subject_count + 1, sizeof(const subject *));
+    if (!subjects)
         abort();
     const int index = subject_count++;
     subjects[index] = about;
