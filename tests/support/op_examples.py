@@ -28,7 +28,7 @@ def tensor(shape, dtype):
     if np.dtype(dtype).kind in "bi":
         return np.array(column % 2 if dtype == "?" else column + 1, dtype)
     if len(shape) < 2:
-        return np.array(column + 2, dtype)
+        return np.array(column + 3, dtype)
     row = np.arange(shape[-2])[:, None]
     matrix = np.arange(int(np.prod(shape[:-2]))).reshape(*shape[:-2], 1, 1)
     return (1 / (1 + row + column) + (row == column) * (2 + row + matrix % 7)).astype(dtype)
