@@ -45,17 +45,32 @@
       REAL(MATH(sin)(x)), COMPLEX(CMATH(sin)(x)), NONE)                                                    \
     X(cos, COS, 1, DATA, CALLS, "the cosine of each element",                                              \
       REAL(MATH(cos)(x)), COMPLEX(CMATH(cos)(x)), NONE)                                                    \
+    X(equal, EQUAL, 2, BOOL, CHEAP, "x == y, element by element",                                          \
+      REAL(x == y), COMPLEX((RE(x) == RE(y)) & (IM(x) == IM(y))), INTEGER(x == y))                         \
+    X(not_equal, NOT_EQUAL, 2, BOOL, CHEAP, "x != y, element by element",                                  \
+      REAL(x != y), COMPLEX((RE(x) != RE(y)) | (IM(x) != IM(y))), INTEGER(x != y))                         \
+    X(less, LESS, 2, BOOL, CHEAP, "x < y, element by element",                                             \
+      REAL(x < y), COMPLEX(LAD_ORDERED(x, <, <, y)), INTEGER(x < y))                                       \
+    X(less_equal, LESS_EQUAL, 2, BOOL, CHEAP, "x <= y, element by element",                                \
+      REAL(x <= y), COMPLEX(LAD_ORDERED(x, <, <=, y)), INTEGER(x <= y))                                    \
+    X(greater, GREATER, 2, BOOL, CHEAP, "x > y, element by element",                                       \
+      REAL(x > y), COMPLEX(LAD_ORDERED(x, >, >, y)), INTEGER(x > y))                                       \
+    X(greater_equal, GREATER_EQUAL, 2, BOOL, CHEAP, "x >= y, element by element",                          \
+      REAL(x >= y), COMPLEX(LAD_ORDERED(x, >, >=, y)), INTEGER(x >= y))                                    \
     X(isfinite, ISFINITE, 1, BOOL, CHEAP, "true for each element that is neither NaN nor Inf",             \
       REAL(MATH(fabs)(x) < INFINITY),                                                                      \
       COMPLEX((MATH(fabs)(RE(x)) < INFINITY) & (MATH(fabs)(IM(x)) < INFINITY)), NONE)
 
 /* Those that only the composed ops use. */
 #define LAD_INNER_FUNCTION_LIST(X)                                                                         \
-    X(less, LESS, 2, BOOL, CHEAP, "x < y", REAL(x < y), NONE, NONE)                                        \
     X(phase, PHASE, 1, DATA, CALLS, "x / |x|, and 1 at 0",                                                 \
       REAL(x == 0 ? 1 : x / MATH(fabs)(x)), COMPLEX(OWN(phase)(x)), NONE)                                  \
     X(or_else, OR_ELSE, 2, DATA, CHEAP, "x unless that is 0, else y", NONE, NONE, INTEGER(x ? x : y))
 /* clang-format on */
+
+/* Complex numbers are ordered by their real parts, and then by their imaginary ones. A NaN orders nothing. */
+#define LAD_ORDERED(x, strictly, finally, y) \
+    (((RE(x) strictly RE(y)) & !isnan(IM(x)) & !isnan(IM(y))) | ((RE(x) == RE(y)) & (IM(x) finally IM(y))))
 
 #define LAD_FUNCTION_LIST(X) LAD_OP_FUNCTION_LIST(X) LAD_INNER_FUNCTION_LIST(X)
 

@@ -79,5 +79,11 @@ OPS = {
     "log": Op("broadcast", 1, 1, [Operand(number=True)], [Operand()]),
     "sin": Op("broadcast", 1, 1, [Operand(number=True)], [Operand()]),
     "cos": Op("broadcast", 1, 1, [Operand(number=True)], [Operand()]),
+    "equal": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
+    "not_equal": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
+    "less": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
+    "less_equal": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
+    "greater": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
+    "greater_equal": Op("broadcast", 2, 2, [Operand(number=True), Operand(number=True)], [Operand(dtype="bool")], takes_integers=True),
     "isfinite": Op("broadcast", 1, 1, [Operand(number=True)], [Operand(dtype="bool")]),
 }

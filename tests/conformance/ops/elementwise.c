@@ -150,6 +150,59 @@ static void prepare_where(trial *t)
     }
 }
 
+/* Many of its elements are equal, or differ only in their last bit or their imaginary part. */
+static array close_elements(trial *t, dims shape, const value few[2], bool has_nan)
+{
+    static const double specials[] = {0, -0.0, INFINITY, -INFINITY, NAN};
+    const array x = random_array(&t->random, t->dtype, shape);
+    for (int64_t i = 0; i < x.count; i++) {
+        if (one_in(t, 2))
+            x.at[i] = few[draw(t, 2)];
+        if (is_floating(t->dtype) && !t->plain && one_in(t, 8)) {
+            const double special = specials[draw(t, 4 + has_nan)];
+            x.at[i] = is_complex(t->dtype) && one_in(t, 2) ? CMPLX(creal(x.at[i]), special) : special;
+        }
+    }
+    return x;
+}
+
+static void draw_neighbours(trial *t, value few[2])
+{
+    _Alignas(value) unsigned char bytes[sizeof(value)];
+    few[0] = random_value(&t->random, t->dtype);
+    element_store(t->dtype, few[0], bytes);
+    bytes[is_complex(t->dtype) ? dtypes[t->dtype].size / 2 : 0] ^= 1;
+    few[1] = element_load(t->dtype, bytes);
+}
+
+enum { BELOW = 1, SAME = 2, ABOVE = 4, UNORDERED = 8 };
+
+/* By the real parts and then the imaginary ones, which is also exact for a 64-bit integer's two parts. */
+static int order_of(value x, value y)
+{
+    if (is_nan(x) || is_nan(y))
+        return UNORDERED;
+    if (creal(x) != creal(y))
+        return creal(x) < creal(y) ? BELOW : ABOVE;
+    return cimag(x) < cimag(y) ? BELOW : cimag(x) > cimag(y) ? ABOVE : SAME;
+}
+
+/* The variant is the set of orders for which it is true. */
+static void prepare_comparison(trial *t)
+{
+    value few[2];
+    draw_neighbours(t, few);
+    const array x = add_input(t, close_elements(t, t->extent->first, few, true))->x;
+    operand *second = add_input(t, close_elements(t, t->extent->second, few, true));
+    const array y = second->x;
+    if (y.shape.rank == 0 && t->dtype != LAD_U64 && one_in(t, 2))
+        second->sent = BARE_NUMBER;
+    const array z = expect(t, array_new(LAD_BOOL, dims_broadcast(x.shape, y.shape)))->expected.x;
+    for (int64_t i = 0; i < z.count; i++)
+        z.at[i] = (order_of(x.at[dims_source(z.shape, i, x.shape)], y.at[dims_source(z.shape, i, y.shape)]) &
+                   t->subject->variant) != 0;
+}
+
 /* Gives the set of reduced axes, as bits. */
 static unsigned set_axes(trial *t, int rank)
 {
@@ -225,6 +278,12 @@ const subject elementwise_subjects[] = {
     UNARY("log", LOG),
     UNARY("sin", SIN),
     UNARY("cos", COS),
+    {"equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, SAME},
+    {"not_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW | ABOVE | UNORDERED},
+    {"less", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW},
+    {"less_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW | SAME},
+    {"greater", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, ABOVE},
+    {"greater_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, ABOVE | SAME},
     {"where", prepare_where, NULL, tensor_extents, ALL_TYPES, 0, 0},
     {"sum", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, SUM},
     {"norm", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, NORM},
