@@ -49,7 +49,7 @@
     KERNEL(LAD_LOGDET, logdet, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_SQDIST, sqdist, LAD_DTYPES_REAL, NULL, NULL, no_bytes)                                        \
     KERNEL(LAD_MAP, map, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                               \
-    KERNEL(LAD_REDUCE, reduce, LAPACK, NULL, NULL, lad_kernel_reduce_bytes)                                  \
+    KERNEL(LAD_REDUCE, reduce, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_reduce_bytes)                                  \
     KERNEL(LAD_RANDOM, random, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_CHECK_INDICES, check_indices, LAD_DTYPES_INDEX, NULL, NULL, no_bytes)                         \
     KERNEL(LAD_SCATTER, scatter, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_scatter_bytes)                       \

@@ -138,6 +138,8 @@ typedef struct lad_reduce_args {
     int kept_rank, reduced_rank;
     int64_t kept_shape[LAD_MAX_RANK], kept_stride[LAD_MAX_RANK], out_stride[LAD_MAX_RANK];
     int64_t reduced_shape[LAD_MAX_RANK], reduced_stride[LAD_MAX_RANK];
+    int64_t place_stride[LAD_MAX_RANK]; /* ARGMAX and ARGMIN: what a step in a reduced dimension adds to the
+                                           place */
 } lad_reduce_args;
 
 /* RANDOM  Element i of the packed `out` is drawn by protocol/random.h from the seed and i. */

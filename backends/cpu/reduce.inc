@@ -1,4 +1,4 @@
-/* REDUCE's loops in one type. */
+/* The loops of REDUCE's sums in one type. */
 
 LAD_CPU_INLINE double TYPED(squared_modulus)(const R *x, double scale)
 {
@@ -26,12 +26,9 @@ LAD_CPU_INLINE void TYPED(accumulate_by)(lad_reduction reduction, double *restri
     } else if (reduction == LAD_REDUCE_SUM_ABS) {
         for (int64_t i = 0; i < count; i++)
             sums[i] += TYPED(modulus)(x + i * step);
-    } else if (reduction == LAD_REDUCE_NORM) {
+    } else {
         for (int64_t i = 0; i < count; i++)
             sums[i] += TYPED(squared_modulus)(x + i * step, scale);
-    } else if (PARTS == 1) {
-        for (int64_t i = 0; i < count; i++)
-            sums[i] = larger(sums[i], x[i * step]);
     }
 }
 

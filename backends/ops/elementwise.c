@@ -59,3 +59,7 @@ LAD_COMPOSE(where, .run = map);
 LAD_COMPOSE(cast, .run = map);
 LAD_COMPOSE(sum, .run = reduce);
 LAD_COMPOSE(norm, .run = reduce);
+LAD_COMPOSE(max, .run = reduce);
+LAD_COMPOSE(min, .run = reduce);
+LAD_COMPOSE(argmax, .run = reduce);
+LAD_COMPOSE(argmin, .run = reduce);

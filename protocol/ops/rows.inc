@@ -92,6 +92,10 @@ LAD_OP(pinv, "the pseudo-inverse",
 /* == Reductions */
 LAD_OP(sum, "sum over axes", REDUCTION(SUM, LAPACK, DATA, 4))
 LAD_OP(norm, "the 2-norm of the entries along axes", REDUCTION(NORM, LAPACK, REAL, 8))
+LAD_OP(max, "the greatest entry along axes", REDUCTION(MAX, LAD_DTYPES_ORDERED, DATA, 4))
+LAD_OP(min, "the least entry along axes", REDUCTION(MIN, LAD_DTYPES_ORDERED, DATA, 4))
+LAD_OP(argmax, "the index of the greatest entry along axes", REDUCTION(ARGMAX, LAD_DTYPES_ORDERED, INDEX, 4))
+LAD_OP(argmin, "the index of the least entry along axes", REDUCTION(ARGMIN, LAD_DTYPES_ORDERED, INDEX, 4))
 
 /* == Building tensors */
 LAD_OP(diagonal, "the main diagonal of a matrix",

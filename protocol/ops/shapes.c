@@ -263,9 +263,13 @@ static lad_status by_reduction(lad_plan *plan, lad_error *err)
     }
     const uint32_t reduced = lad_options_axes(&plan->options, x->rank);
     lad_tensor *out = &plan->outputs[0].tensor;
-    for (int axis = 0; axis < x->rank; axis++)
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (x->shape[axis] == 0 && reduced >> axis & 1 && lad_reduction_is_extreme(plan->op->reduction))
+            return LAD_REFUSE(err, "axis %d of %s is empty, so there is no entry to choose", axis,
+                              LAD_INPUT_TEXT(plan, 0));
         if (!(reduced >> axis & 1) || plan->options.keepdims)
             out->shape[out->rank++] = reduced >> axis & 1 ? 1 : x->shape[axis];
+    }
     plan->flops = plan->op->flops * (double)lad_tensor_size(x);
     return LAD_OK;
 }

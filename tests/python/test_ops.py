@@ -105,3 +105,17 @@ def test_mistakes(box):
         box.submit("eye")
     with pytest.raises(TypeError, match="integers for its pivots"):
         box.run("lu_solve", SQUARES, [1.5, 2, 3], COLUMNS)
+
+
+@pytest.mark.parametrize("op", ["max", "min", "argmax", "argmin"])
+@pytest.mark.parametrize("dtype", ["f8", "f2", "i1", "u8"])
+def test_extremes_that_are_searched_in_parts(box, op, dtype):
+    """Each column is long enough to be cut among threads, and has its extremes more than once."""
+    x = np.random.default_rng(0).integers(1, 100, (2**20, 2)).astype(dtype)
+    x[[700_001, 900_000], 0] = x[[300_000, 300_007], 1] = 0 if "min" in op else 100
+    if x.dtype.kind == "f":
+        x[[800_000, 1_000_000], 1] = np.nan
+    for laid in (x, np.asfortranarray(x)):
+        remote = box.put(laid)
+        for axis in (None, 0):
+            np.testing.assert_array_equal(box.run(op, remote, axis=axis), getattr(x, op)(axis), strict=True)

@@ -3,6 +3,10 @@
  * on the shape alone, so the results repeat exactly. */
 #include "backends/cuda/kernels/scalars.cuh"
 
+#include "backends/order.h"
+
+#include <type_traits>
+
 using namespace lad;
 
 namespace
@@ -12,7 +16,7 @@ constexpr int64_t BLOCKS_TO_FILL_GPU = 2048, MIN_STEPS_PER_LANE = 8, MIN_STEPS_P
 /* What a thread loads before it uses any: on evenly spaced elements, and on others. */
 constexpr int RUN_BYTES = 64, DEPTH = 4;
 
-/* A sum's two parts, and scaled those of its terms that could make it overflow; a maximum; or a norm's
+/* A sum's two parts, and scaled those of its terms that could make it overflow; or a norm's
  * squares of middling, huge and tiny numbers, the last two scaled (Blue, 1978). */
 struct partial {
     double x, y, z, w;
@@ -20,26 +24,50 @@ struct partial {
 constexpr double HUGE_FROM = 0x1p486, HUGE_SCALE = 0x1p-538, TINY_BELOW = 0x1p-511, TINY_SCALE = 0x1p537;
 constexpr double HUGE_TERM = 0x1p960, TERM_SCALE = 0x1p-64;
 
+/* The greatest key so far, and its first place. */
+struct extreme {
+    int64_t key, place;
+};
+
+/* What is kept while elements of type T are reduced. Integers are the bits of any dtype, for an extreme. */
+template <class T>
+using state_of = std::conditional_t<std::is_integral_v<T> || std::is_same_v<T, extreme>, extreme, partial>;
+
 struct plan {
     lad_reduction reduction;
     lad_dtype out_dtype;
     indexer<2> kept; /* the input, then the output */
-    indexer<1> reduced;
+    indexer<1> reduced, places;
+    lad_order order;
+    int element_bytes;
     int lanes, width;
     bool lanes_are_neighbours; /* else results are, as the input runs fastest from one to the next */
     int64_t blocks;
     divisor splits;
 };
 
-LAD_DEVICE double maximum(double x, double y)
+/* Each `include` takes in an element, or another state. `position` counts along the reduced dimensions. */
+LAD_DEVICE void include(extreme &best, const plan &, lad_reduction, extreme other, int64_t)
 {
-    return x >= y || isnan(x) ? x : y;
+    if (other.key > best.key || (other.key == best.key && other.place < best.place))
+        best = other;
 }
 
-LAD_DEVICE void include(partial &sum, lad_reduction reduction, partial other)
+template <class T>
+LAD_DEVICE void include(extreme &best, const plan &p, lad_reduction reduction, T bits, int64_t position)
 {
-    sum = {reduction == LAD_REDUCE_MAX ? maximum(sum.x, other.x) : sum.x + other.x, sum.y + other.y,
-           sum.z + other.z, sum.w + other.w};
+    const int64_t key = LAD_ORDER_KEY(T, p.order, bits);
+    int64_t place[1] = {};
+    if (key < best.key)
+        return;
+    if (p.order.gives_place)
+        p.places.locate(position, place);
+    include(best, p, reduction, extreme{key, place[0]}, position);
+}
+
+LAD_DEVICE void include(partial &sum, const plan &, lad_reduction, partial other, int64_t)
+{
+    sum = {sum.x + other.x, sum.y + other.y, sum.z + other.z, sum.w + other.w};
 }
 
 template <class R> LAD_DEVICE void include_square(partial &sum, R part)
@@ -61,7 +89,8 @@ template <class R> LAD_DEVICE void include_term(double &sum, double &huge, R ter
         sum += term;
 }
 
-template <class T> LAD_DEVICE void include(partial &sum, lad_reduction reduction, T value)
+template <class T>
+LAD_DEVICE void include(partial &sum, const plan &, lad_reduction reduction, T value, int64_t)
 {
     if (reduction == LAD_REDUCE_SUM) {
         include_term(sum.x, sum.z, real(value));
@@ -71,10 +100,8 @@ template <class T> LAD_DEVICE void include(partial &sum, lad_reduction reduction
         include_square(sum, real(value));
         if constexpr (is_complex<T>)
             include_square(sum, value.im);
-    } else if (reduction == LAD_REDUCE_SUM_ABS) {
-        sum.x += modulus(value);
     } else {
-        sum.x = maximum(sum.x, real(value));
+        sum.x += modulus(value);
     }
 }
 
@@ -100,11 +127,24 @@ LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, partial sum
         static_cast<c128 *>(out)[offset] = {x, sum.y};
 }
 
+LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, extreme best)
+{
+    const int64_t bits = p.order.gives_place ? best.place : lad_order_bits(&p.order, best.key);
+    if (p.order.gives_place || p.element_bytes == 8)
+        static_cast<int64_t *>(out)[offset] = bits;
+    else if (p.element_bytes == 4)
+        static_cast<int32_t *>(out)[offset] = (int32_t)bits;
+    else if (p.element_bytes == 2)
+        static_cast<int16_t *>(out)[offset] = (int16_t)bits;
+    else
+        static_cast<int8_t *>(out)[offset] = (int8_t)bits;
+}
+
 /* Whole runs of evenly spaced elements, which need no arithmetic on indices. Gives the first that is left. */
 template <lad_reduction REDUCTION, class T>
-LAD_DEVICE int64_t include_runs(partial &sum, const plan &p, const T *in, int64_t first, int64_t step)
+LAD_DEVICE int64_t include_runs(state_of<T> &sum, const plan &p, const T *in, int64_t first, int64_t step)
 {
-    constexpr int RUN = RUN_BYTES / sizeof(T);
+    constexpr int RUN = RUN_BYTES / (sizeof(T) < 4 ? 4 : sizeof(T));
     const int64_t gap = step * p.reduced.stride[0][0], end = p.reduced.count - (RUN - 1) * step;
     for (int64_t offset = first * p.reduced.stride[0][0]; first < end; first += RUN * step) {
         T loaded[RUN];
@@ -113,20 +153,22 @@ LAD_DEVICE int64_t include_runs(partial &sum, const plan &p, const T *in, int64_
             loaded[i] = in[offset];
 #pragma unroll
         for (int i = 0; i < RUN; i++)
-            include(sum, REDUCTION, loaded[i]);
+            include(sum, p, REDUCTION, loaded[i], first + i * step);
     }
     return first;
 }
 
 template <class T>
-LAD_DEVICE void include_every(partial &sum, const plan &p, const T *in, int64_t first, int64_t step)
+LAD_DEVICE void include_every(state_of<T> &sum, const plan &p, const T *in, int64_t first, int64_t step)
 {
-    if (p.reduced.rank == 1)
+    if constexpr (std::is_same_v<state_of<T>, extreme>) {
+        if (p.reduced.rank == 1)
+            first = include_runs<LAD_REDUCE_MAX>(sum, p, in, first, step);
+    } else if (p.reduced.rank == 1) {
         first = p.reduction == LAD_REDUCE_SUM    ? include_runs<LAD_REDUCE_SUM>(sum, p, in, first, step)
                 : p.reduction == LAD_REDUCE_NORM ? include_runs<LAD_REDUCE_NORM>(sum, p, in, first, step)
-                : p.reduction == LAD_REDUCE_SUM_ABS
-                    ? include_runs<LAD_REDUCE_SUM_ABS>(sum, p, in, first, step)
-                    : include_runs<LAD_REDUCE_MAX>(sum, p, in, first, step);
+                                                 : include_runs<LAD_REDUCE_SUM_ABS>(sum, p, in, first, step);
+    }
     for (; first < p.reduced.count; first += DEPTH * step) {
         T loaded[DEPTH] = {};
 #pragma unroll
@@ -139,15 +181,15 @@ LAD_DEVICE void include_every(partial &sum, const plan &p, const T *in, int64_t 
 #pragma unroll
         for (int i = 0; i < DEPTH; i++)
             if (first + i * step < p.reduced.count)
-                include(sum, p.reduction, loaded[i]);
+                include(sum, p, p.reduction, loaded[i], first + i * step);
     }
 }
 
 /* Writes to `parts` if the results are split, and else to `out`. */
 template <class T>
-__global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, void *out, partial *parts)
+__global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, void *out, state_of<T> *parts)
 {
-    __shared__ partial sums[BLOCK];
+    __shared__ state_of<T> sums[BLOCK];
     const int thread = (int)threadIdx.x, lane_step = p.lanes_are_neighbours ? 1 : p.width;
     const int lane = thread / lane_step % p.lanes,
               slot = p.lanes_are_neighbours ? thread / p.lanes : thread % p.width;
@@ -155,7 +197,9 @@ __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, v
         int64_t group = block, offsets[2] = {};
         const int split = (int)p.splits.take_remainder(group);
         const int64_t result = group * p.width + slot;
-        partial sum = {p.reduction == LAD_REDUCE_MAX ? -(double)INFINITY : 0.0, 0, 0, 0};
+        state_of<T> sum = {};
+        if constexpr (std::is_same_v<state_of<T>, extreme>)
+            sum = {INT64_MIN, INT64_MAX};
         if (result < p.kept.count) {
             p.kept.locate(result, offsets);
             include_every(sum, p, in + offsets[0], split * p.lanes + lane, p.splits.value * p.lanes);
@@ -166,7 +210,7 @@ __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, v
                 sums[thread] = sum;
             __syncthreads();
             if (lane < half)
-                include(sum, p.reduction, sums[thread + half * lane_step]);
+                include(sum, p, p.reduction, sums[thread + half * lane_step], 0);
         }
         if (lane == 0 && result < p.kept.count) {
             if (p.splits.value > 1)
@@ -186,6 +230,11 @@ plan plan_of(const lad_reduce_args &args, lad_dtype dtype, bool may_split)
     p.out_dtype = args.reduction == LAD_REDUCE_SUM ? dtype : lad_dtype_real(dtype);
     p.kept = indexer_of<2>(args.kept_rank, args.kept_shape, {args.kept_stride, args.out_stride});
     p.reduced = indexer_of<1>(args.reduced_rank, args.reduced_shape, {args.reduced_stride});
+    if (lad_reduction_is_extreme(args.reduction)) {
+        p.places = indexer_of<1>(args.reduced_rank, args.reduced_shape, {args.place_stride});
+        p.order = lad_order_of(dtype, args.reduction);
+        p.element_bytes = (int)lad_dtype_bytes(dtype);
+    }
     p.lanes_are_neighbours =
         args.reduced_stride[args.reduced_rank - 1] <= args.kept_stride[args.kept_rank - 1];
 
@@ -215,10 +264,22 @@ lad_reduce_args joining(lad_reduce_args args, int64_t splits)
 }
 
 template <class T>
-cudaError_t launch(cudaStream_t stream, const plan &p, const T *in, void *out, partial *parts)
+cudaError_t launch(cudaStream_t stream, const plan &p, const T *in, void *out, state_of<T> *parts)
 {
     LAD_TRY_LAUNCH(reduce_kernel<T>, blocks_of(p.blocks, p.lanes * p.width), stream, p, in, out, parts);
     return cudaSuccess;
+}
+
+template <class T> cudaError_t reduce_as(cudaStream_t stream, const lad_call *call)
+{
+    const lad_reduce_args &args = *call->reduce;
+    const plan p = plan_of(args, call->dtype, true);
+    auto *parts = p.splits.value > 1 ? static_cast<state_of<T> *>(call->workspace) : nullptr;
+    const cudaError_t code = launch(stream, p, static_cast<const T *>(args.in), args.out, parts);
+    if (code != cudaSuccess || !parts)
+        return code;
+    return launch<state_of<T>>(stream, plan_of(joining(args, p.splits.value), call->dtype, false), parts,
+                               args.out, nullptr);
 }
 
 } // namespace
@@ -231,14 +292,9 @@ size_t lad_kernel_reduce_bytes(const lad_call *call)
 
 cudaError_t lad_kernel_reduce(cudaStream_t stream, const lad_call *call)
 {
-    const lad_reduce_args &args = *call->reduce;
-    const plan p = plan_of(args, call->dtype, true);
-    partial *parts = p.splits.value > 1 ? static_cast<partial *>(call->workspace) : nullptr;
-    const cudaError_t code = with_type(call->dtype, [&](auto zero) {
-        return launch(stream, p, static_cast<const decltype(zero) *>(args.in), args.out, parts);
-    });
-    if (code != cudaSuccess || !parts)
-        return code;
-    return launch<partial>(stream, plan_of(joining(args, p.splits.value), call->dtype, false), parts,
-                           args.out, nullptr);
+    if (lad_reduction_is_extreme(call->reduce->reduction))
+        return with_narrow_word(lad_dtype_bytes(call->dtype), [&](auto word) {
+            return reduce_as<std::make_signed_t<decltype(word)>>(stream, call);
+        });
+    return with_type(call->dtype, [&](auto zero) { return reduce_as<decltype(zero)>(stream, call); });
 }

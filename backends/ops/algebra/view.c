@@ -125,10 +125,14 @@ void lad_view_reduce(lad_exec *x, lad_reduction reduction, const lad_view *out, 
             args.out_stride[args.kept_rank++] = out->at.stride[axis];
         }
     }
+    /* Places count the reduced elements in C order. Other reductions may merge dimensions in any order. */
+    const bool gives_place = lad_reduction_gives_place(reduction);
+    for (int64_t d = args.reduced_rank - 1, step = 1; gives_place && d >= 0; step *= args.reduced_shape[d--])
+        args.place_stride[d] = step;
     args.kept_rank =
         simplify(args.kept_rank, args.kept_shape, 2, (int64_t *[]){args.kept_stride, args.out_stride});
-    args.reduced_rank =
-        simplify(args.reduced_rank, args.reduced_shape, 1, (int64_t *[]){args.reduced_stride});
+    args.reduced_rank = simplify(args.reduced_rank, args.reduced_shape, 1 + gives_place,
+                                 (int64_t *[]){args.reduced_stride, args.place_stride});
     if (args.reduced_rank == 0)
         lad_view_copy(x, *out, (lad_view){.dtype = out->dtype});
     else if (args.kept_rank > 0)

@@ -221,20 +221,29 @@ static unsigned set_axes(trial *t, int rank)
     return axes;
 }
 
+/* Gives the result's shape. `kept` is the input's with 1 for each reduced axis, and `reduced` the opposite.
+ */
+static dims set_reduction(trial *t, array x, dims *kept, dims *reduced)
+{
+    const unsigned axes = set_axes(t, x.shape.rank);
+    dims dropped = {0};
+    *kept = *reduced = x.shape;
+    for (int axis = 0; axis < x.shape.rank; axis++) {
+        (axes >> axis & 1 ? kept : reduced)->at[axis] = 1;
+        if (!(axes >> axis & 1))
+            dropped = dims_append(dropped, x.shape.at[axis]);
+    }
+    return set_flag(t, "keepdims", cross(t, 2), false) ? *kept : dropped;
+}
+
 enum { SUM, NORM };
 
 static void prepare_reduction(trial *t)
 {
     const bool is_norm = t->subject->variant == NORM;
     const array x = add_input(t, random_array(&t->random, t->dtype, t->extent->first))->x;
-    const unsigned axes = set_axes(t, x.shape.rank);
-    dims kept = x.shape, dropped = {0};
-    for (int axis = 0; axis < x.shape.rank; axis++)
-        if (axes >> axis & 1)
-            kept.at[axis] = 1;
-        else
-            dropped = dims_append(dropped, x.shape.at[axis]);
-    const dims shape = set_flag(t, "keepdims", cross(t, 2), false) ? kept : dropped;
+    dims kept, reduced;
+    const dims shape = set_reduction(t, x, &kept, &reduced);
     result *y = expect(t, array_new(is_norm ? dtypes[t->dtype].real : t->dtype, shape));
     y->unit = array_new(LAD_F64, shape);
     long double complex *sums = scratch(y->unit.count, sizeof *sums);
@@ -250,6 +259,32 @@ static void prepare_reduction(trial *t)
     }
 }
 
+enum { PLACE = 16 };
+
+/* The variant is the order in which a later element replaces the one chosen, and PLACE for its index. */
+static void prepare_extreme(trial *t)
+{
+    value few[2];
+    draw_neighbours(t, few);
+    const array x = add_input(t, close_elements(t, t->extent->first, few, one_in(t, 3)))->x;
+    dims kept, reduced;
+    const dims shape = set_reduction(t, x, &kept, &reduced);
+    const array best = array_new(t->dtype, shape), places = array_new(LAD_I64, shape);
+    for (int64_t i = 0; i < x.count; i++) {
+        const int64_t at = dims_source(x.shape, i, kept), place = dims_source(x.shape, i, reduced);
+        if (place == 0 ||
+            (!is_nan(best.at[at]) && order_of(x.at[i], best.at[at]) & (t->subject->variant | UNORDERED))) {
+            best.at[at] = x.at[i];
+            places.at[at] = (double)place;
+        }
+    }
+    expect(t, t->subject->variant & PLACE ? places : best);
+    for (int axis = 0; axis < reduced.rank && t->refusal == LAD_OK; axis++)
+        if (reduced.at[axis] == 0)
+            expect_refusal(t, LAD_INVALID_ARGUMENT, "axis", axis);
+}
+
+#define ORDERED_TYPES (ALL_TYPES & ~(BIT(LAD_C64) | BIT(LAD_C128)))
 #define BINARY(op, f, types)                                    \
     {                                                           \
         op, prepare_function, NULL, tensor_extents, types, 0, f \
@@ -287,5 +322,9 @@ const subject elementwise_subjects[] = {
     {"where", prepare_where, NULL, tensor_extents, ALL_TYPES, 0, 0},
     {"sum", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, SUM},
     {"norm", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, NORM},
+    {"max", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, ABOVE},
+    {"min", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, BELOW},
+    {"argmax", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, ABOVE | PLACE},
+    {"argmin", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, BELOW | PLACE},
     {0},
 };

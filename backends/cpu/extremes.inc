@@ -1,0 +1,81 @@
+/* The search in elements that are read as W, a signed integer of their width. */
+
+LAD_CPU_INLINE W TYPED(key)(lad_order order, W bits)
+{
+    return LAD_ORDER_KEY(W, order, bits);
+}
+
+/* A run of one output's elements. Their places rise, so only the first of the greatest can matter. */
+LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, int64_t stride, int count, int64_t place,
+                                 int64_t place_stride, extremes *best)
+{
+    W most = TYPED(key)(order, *x);
+    for (int i = 0; i < count; i++) {
+        const W key = TYPED(key)(order, x[i * stride]);
+        most = (W)(key > most ? key : most);
+    }
+    if (!beats(most, place, best->keys[0], best->places[0]))
+        return;
+    int first = order.gives_place ? count : 0;
+    for (int i = 0; i < (order.gives_place ? count : 0); i++) {
+        const int at = TYPED(key)(order, x[i * stride]) == most ? i : count;
+        first = at < first ? at : first;
+    }
+    keep_better(best, 0, most, place + first * place_stride);
+}
+
+/* One element for each of `count` outputs. */
+LAD_CPU_INLINE void TYPED(across)(lad_order order, const W *x, int64_t stride, int count, int64_t place,
+                                  W *restrict keys, int64_t *restrict places)
+{
+    for (int i = 0; i < (order.gives_place ? 0 : count); i++) {
+        const W key = TYPED(key)(order, x[i * stride]);
+        keys[i] = (W)(key > keys[i] ? key : keys[i]);
+    }
+    for (int i = 0; i < (order.gives_place ? count : 0); i++) {
+        const W key = TYPED(key)(order, x[i * stride]), old = keys[i];
+        const int64_t old_place = places[i], earlier = place < old_place ? place : old_place;
+        places[i] = key > old ? place : key == old ? earlier : old_place;
+        keys[i] = (W)(key > old ? key : old);
+    }
+}
+
+LAD_CPU_CLONED static void TYPED(search)(const search *s, int64_t first, int64_t end, extremes *best)
+{
+    const lad_cpu_reduction *job = s->job;
+    const lad_order order = s->order;
+    const int rank = job->args->reduced_rank;
+    const int64_t stride = job->lane_stride, place_stride = job->args->place_stride[rank - 1];
+    W keys[LAD_CPU_LANES];
+    for (int i = 0; i < s->outputs; i++) {
+        best->keys[i] = ~order.top;
+        keys[i] = (W)~order.top;
+        best->places[i] = INT64_MAX;
+    }
+    for (int64_t step = first; step < end; step++) {
+        const W *x = (const W *)s->in + lad_cpu_offset(step, rank, job->step_shape, job->step_stride);
+        const int64_t place =
+            order.gives_place ? lad_cpu_offset(step, rank, job->step_shape, s->step_place) : step;
+        const int count =
+            job->across ? s->outputs : (int)lad_cpu_run_length(job, step, job->step_shape[rank - 1]);
+        if (job->across && stride == 1)
+            TYPED(across)(order, x, 1, count, place, keys, best->places);
+        else if (job->across)
+            TYPED(across)(order, x, stride, count, place, keys, best->places);
+        else if (stride == 1)
+            TYPED(along)(order, x, 1, count, place, place_stride, best);
+        else
+            TYPED(along)(order, x, stride, count, place, place_stride, best);
+    }
+    for (int i = 0; job->across && i < s->outputs; i++)
+        best->keys[i] = (int64_t)keys[i];
+}
+
+static void TYPED(store)(const search *s, const extremes *best, int64_t to, int64_t stride)
+{
+    for (int i = 0; i < s->outputs; i++)
+        ((W *)s->job->args->out)[to + i * stride] = (W)lad_order_bits(&s->order, best->keys[i]);
+}
+
+#undef W
+#undef TYPED
