@@ -3,7 +3,12 @@
 #include "protocol/least.h"
 #include "protocol/ops/batch.h"
 
+#include <math.h>
+
 #define MOST_WINDOW_BYTES ((size_t)256 << 20)
+/* Windows this small stay in the daemon's cache. Only a batch with more than a flop for each byte needs
+ * larger ones, to keep many workers busy. */
+#define LEAST_WINDOW_BYTES (32.0 * (1 << 20))
 
 enum {
     /* Planning costs a few microseconds, which only inputs of some size make worth it. */
@@ -115,13 +120,15 @@ static bool choose_windows(lad_batch *batch, const lad_plan *plan, const lad_reg
         shared += is_one_matrix(input) ? bytes : 0;
     }
     if (flowing + resident <= (double)whole_bytes ||
-        (shared * WINDOW_PER_SHARED_BYTE > (flowing < allowance ? flowing : allowance) &&
+        (shared * WINDOW_PER_SHARED_BYTE > fmin(flowing, allowance) &&
          flowing + resident <= (double)quota / 2))
         return false;
 
     /* Even huge matrices go two at a time, so that one is on its way while the other is worked on. */
     const int64_t least = flowing / matrices <= (double)quota / 4 ? 2 : 1;
-    const double share = allowance / flowing;
+    const double wanted =
+        fmax(LEAST_WINDOW_BYTES * fmax(plan->flops / flowing, 1), shared * WINDOW_PER_SHARED_BYTE);
+    const double share = fmin(wanted, allowance) / flowing;
     batch->result_window = window_of(share, plan->batch_count, least, batch->matrix_result_bytes);
     batch->held_bytes = batch->result_window;
     for (int i = 0; i < plan->input_count; i++) {
