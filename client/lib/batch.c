@@ -100,6 +100,38 @@ static bool is_one_matrix(const lad_plan_input *input)
     return true;
 }
 
+/* Broadcasts an input along the batch axes before its last own one, so that it is read from front to back. */
+static void spell_out_repeats(const lad_plan *plan, lad_plan_input *input)
+{
+    lad_tensor told = input->tensor;
+    told.rank = plan->batch_rank + input->core_rank;
+    if (told.rank > LAD_MAX_RANK)
+        return;
+    bool is_before_own = false;
+    for (int axis = told.rank, own = input->tensor.rank; axis-- > 0;) {
+        const int64_t extent = --own < 0 ? 1 : input->tensor.shape[own];
+        is_before_own |= axis < plan->batch_rank && extent > 1;
+        told.shape[axis] = is_before_own ? plan->batch_shape[axis] : extent;
+    }
+    if (lad_tensor_checked_bytes(&told, &(size_t){0}))
+        input->tensor = told;
+}
+
+const char *lad_batch_find_bytes(const lad_tensor *told, const lad_tensor *own, size_t at, size_t *left)
+{
+    int axis = told->rank - 1, own_axis = own->rank - 1;
+    size_t stride = lad_dtype_bytes(own->dtype);
+    for (; own_axis >= 0 && own->shape[own_axis] == told->shape[axis]; axis--)
+        stride *= (size_t)own->shape[own_axis--];
+    size_t offset = at % stride;
+    *left = stride - offset;
+    for (at /= stride; own_axis >= 0; at /= (size_t)told->shape[axis--]) {
+        offset += at % (size_t)own->shape[own_axis] * stride;
+        stride *= (size_t)own->shape[own_axis--];
+    }
+    return (const char *)own->data + offset;
+}
+
 /* The same share of each operand: whole matrices, and at least `least` of them. */
 static size_t window_of(double share, int64_t matrices, int64_t least, size_t matrix_bytes)
 {
@@ -107,13 +139,17 @@ static size_t window_of(double share, int64_t matrices, int64_t least, size_t ma
     return (size_t)(count > least ? count : least) * matrix_bytes;
 }
 
-static bool choose_windows(lad_batch *batch, const lad_plan *plan, const lad_regions *regions,
-                           size_t whole_bytes, size_t quota)
+static bool choose_windows(lad_batch *batch, lad_plan *plan, const lad_regions *regions, size_t whole_bytes,
+                           size_t quota)
 {
     const double matrices = (double)plan->batch_count, allowance = (double)lad_batch_allowance(quota);
     double flowing = (double)batch->matrix_result_bytes * matrices, resident = 0, shared = 0;
     for (int i = 0; i < plan->input_count; i++) {
-        const lad_plan_input *input = &plan->inputs[i];
+        lad_plan_input *input = &plan->inputs[i];
+        if (lad_batch_ordered_matrices(plan, i) == 0 && !is_one_matrix(input) &&
+            crossing_bytes(regions, &input->tensor) > quota / 4)
+            spell_out_repeats(plan, input);
+        batch->inputs[i] = input->tensor;
         const double bytes = (double)crossing_bytes(regions, &input->tensor);
         batch->ordered[i] = lad_batch_ordered_matrices(plan, i) > 0;
         *(batch->ordered[i] ? &flowing : &resident) += bytes;
@@ -135,8 +171,8 @@ static bool choose_windows(lad_batch *batch, const lad_plan *plan, const lad_reg
         const size_t bytes = crossing_bytes(regions, &plan->inputs[i].tensor);
         const int64_t own = lad_batch_ordered_matrices(plan, i);
         const size_t window = own > 0 ? window_of(share, own, least, bytes / (size_t)own) : bytes;
-        batch->windows[i] = window < bytes ? window : 0;
-        batch->held_bytes += lad_least_size(window, bytes);
+        batch->windows[i] = lad_least_size(window, bytes);
+        batch->held_bytes += batch->windows[i];
     }
     return true;
 }

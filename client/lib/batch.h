@@ -7,8 +7,9 @@
 
 typedef struct lad_batch {
     int64_t matrices;
-    bool ordered[LAD_MAX_NAMED_INPUTS];   /* the slices read this input from front to back */
-    size_t windows[LAD_MAX_NAMED_INPUTS]; /* 0 for an input that the daemon holds whole */
+    lad_tensor inputs[LAD_MAX_NAMED_INPUTS]; /* as the daemon is told of them; see lad_batch_find_bytes */
+    bool ordered[LAD_MAX_NAMED_INPUTS];      /* the slices read this input from front to back */
+    size_t windows[LAD_MAX_NAMED_INPUTS];    /* all its bytes, for an input that the daemon holds whole */
     size_t result_window, matrix_result_bytes;
     size_t held_bytes; /* the most that the daemon holds at a time */
     size_t output_count;
@@ -21,6 +22,9 @@ size_t lad_batch_allowance(size_t quota);
 /* False if the request should go whole: it moves at most `whole_bytes`, say, or the daemon will refuse it. */
 bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regions *regions,
                     size_t whole_bytes, size_t quota);
+/* A broadcast input that is too big to hold is sent as often as it is read: `told` is then `own` with its
+ * repeats spelt out. Gives byte `at` of `told`, and in *left how many from there on lie together. */
+const char *lad_batch_find_bytes(const lad_tensor *told, const lad_tensor *own, size_t at, size_t *left);
 /* Gives every output of the request a buffer, from `blocks` where the caller gave none. */
 lad_status lad_batch_back_outputs(lad_batch *batch, lad_request *run, lad_block **blocks, lad_error *err);
 

@@ -9,8 +9,8 @@
 
 /* A tensor that goes up in pieces. */
 typedef struct lad_upload_source {
-    lad_stored name; /* in the job's `names` */
-    lad_tensor tensor;
+    lad_stored name;        /* in the job's `names` */
+    lad_tensor tensor, own; /* as the daemon is told of it, and as it lies in memory */
     bool ordered;  /* slices can start on its first bytes, so it goes side by side with others that are so */
     size_t window; /* if not 0, the most bytes that may be unanswered */
     size_t sent, unanswered;

@@ -29,8 +29,11 @@ static void begin_put(const lad_pieces *self, const lad_upload_source *source, l
 /* A piece has at most a quarter of its window, and ends where that wraps round. */
 static size_t next_size(const lad_pieces *self, const lad_upload_source *source)
 {
-    const size_t size =
-        lad_least_size(lad_tensor_size(&source->tensor) - source->sent, self->job->conn->piece_bytes);
+    if (source->sent == lad_tensor_size(&source->tensor))
+        return 0;
+    size_t size;
+    lad_batch_find_bytes(&source->tensor, &source->own, source->sent, &size);
+    size = lad_least_size(size, self->job->conn->piece_bytes);
     const size_t window = source->window;
     return window == 0
                ? size
@@ -63,14 +66,13 @@ static lad_status send_piece(lad_pieces *self, lad_error *err)
 {
     lad_upload_source *source = &self->sources[next_source(self)];
     const size_t size = next_size(self, source);
+    const char *data = lad_batch_find_bytes(&source->tensor, &source->own, source->sent, &(size_t){0});
     /* With the name first, the daemon reads the data straight into the tensor. */
     lad_request request;
     begin_part(self, source, LAD_METHOD_WRITE, &request);
     lad_request_argument_int(&request, "offset", (int64_t)source->sent);
-    lad_request_add(
-        &request, LAD_ROLE_ARGUMENT, "data",
-        (lad_item){.kind = LAD_ITEM_BYTES,
-                   .tensor = lad_vector(LAD_U8, (int64_t)size, (char *)source->tensor.data + source->sent)});
+    lad_request_add(&request, LAD_ROLE_ARGUMENT, "data",
+                    (lad_item){.kind = LAD_ITEM_BYTES, .tensor = lad_vector(LAD_U8, (int64_t)size, data)});
     LAD_TRY(lad_pieces_add_part(self, &request, err));
     lad_job_at(self->parts.previous)->unanswered_bytes = &source->unanswered;
     source->unanswered += size;
@@ -145,10 +147,12 @@ lad_status lad_upload_send(lad_pieces *pieces, lad_error *err)
     return LAD_OK;
 }
 
-static lad_upload_source *add_source(lad_pieces *self, lad_text name, const lad_tensor *tensor)
+static lad_upload_source *add_source(lad_pieces *self, lad_text name, const lad_tensor *tensor,
+                                     const lad_tensor *own)
 {
     lad_upload_source *source = &self->sources[self->source_count++];
-    *source = (lad_upload_source){.name = {self->names.store_size, name.size}, .tensor = *tensor};
+    *source =
+        (lad_upload_source){.name = {self->names.store_size, name.size}, .tensor = *tensor, .own = *own};
     lad_request_add_text(&self->names, LAD_ROLE_NAME, NULL, LAD_ITEM_STRING, name);
     self->unsent_bytes += lad_tensor_size(tensor);
     return source;
@@ -165,10 +169,12 @@ static void stage_inputs(lad_pieces *self, lad_conn *conn, const lad_request *re
         const lad_item *item = &request->items[i];
         if (item->role != LAD_ROLE_INPUT)
             continue;
+        const lad_tensor *told = self->is_batch ? &self->batch.inputs[input] : &item->tensor;
         const size_t window = self->is_batch ? self->batch.windows[input] : 0;
-        if (window > 0 || lad_item_sent_bytes(item, self->packing.regions) > most_inline) {
+        if ((window > 0 && window < lad_tensor_size(told)) ||
+            lad_item_sent_bytes(item, self->packing.regions) > most_inline) {
             const lad_temporary name = lad_conn_temporary(conn);
-            lad_upload_source *source = add_source(self, lad_text_of(name.text), &item->tensor);
+            lad_upload_source *source = add_source(self, lad_text_of(name.text), told, &item->tensor);
             source->window = window;
             source->ordered = self->is_batch ? self->batch.ordered[input] : item->tensor.rank > 2;
             lad_request_consume(run, &run->items[i], input, name.text);
@@ -183,8 +189,9 @@ static lad_status prepare(lad_pieces *self, lad_conn *conn, const lad_request *r
     if (request->method == LAD_METHOD_RUN) {
         stage_inputs(self, conn, request);
     } else {
-        add_source(self, lad_request_text(request, lad_request_argument(request, "name")->stored),
-                   &lad_request_argument(request, "tensor")->tensor);
+        const lad_tensor *tensor = &lad_request_argument(request, "tensor")->tensor;
+        add_source(self, lad_request_text(request, lad_request_argument(request, "name")->stored), tensor,
+                   tensor);
         LAD_TRY(lad_request_validate(&self->names, err));
         begin_put(self, self->sources, &self->message);
     }
@@ -228,7 +235,8 @@ lad_status lad_upload_start(lad_conn *conn, const lad_request *request, const la
         return status;
     }
     (*job)->blocks = blocks;
-    (*job)->progress.bytes_to_send = (int64_t)lad_request_sent_bytes(request, regions);
+    (*job)->progress.bytes_to_send =
+        (int64_t)(lad_request_sent_bytes(&self->message, regions) + self->unsent_bytes);
     lad_pieces_begin(self, *job);
     self->unsent = true;
     if (batch)

@@ -146,6 +146,40 @@ START_TEST(matrices_larger_than_a_message_pass_a_quota_that_holds_few)
 }
 END_TEST
 
+/* Each b is larger than the quota, and is read three times. */
+static const lad_tensor repeated[] = {SHAPE(3, 6000, 4, 4), SHAPE(5, 2, 1, 3000, 4, 4),
+                                      SHAPE(5, 2000, 1, 3, 4, 4)};
+
+START_TEST(a_broadcast_operand_may_be_larger_than_the_quota)
+{
+    start(NARROW "user_memory = 700K\n", UNIX);
+    lad_tensor a = {LAD_F64, LAD_ROW_MAJOR, 4, {3, 1, 4, 4}, numbers(48)}, b = repeated[_i];
+    b.data = numbers(elements_of(b));
+    lad_job *job = run(on_both("matmul", a, b));
+    const double *x = a.data, *y = b.data, *product = lad_job_output(job, 0)->data;
+    const int64_t inner = b.shape[b.rank - 3];
+    for (int64_t m = 0; m < 18000; m++) {
+        const double *left = x + m / inner % 3 * 16, *right = y + (m / inner / 3 * inner + m % inner) * 16;
+        if (product[m * 16] !=
+            left[0] * right[0] + left[1] * right[4] + left[2] * right[8] + left[3] * right[12])
+            ck_abort_msg("product %d is wrong", (int)m);
+    }
+    ck_assert_int_eq(lad_job_progress(job).bytes_sent, lad_job_progress(job).bytes_to_send);
+    lad_job_free(job);
+}
+END_TEST
+
+START_TEST(a_batch_outlasts_a_pause_of_its_client)
+{
+    start(NARROW "upload_timeout = 20ms\n", UNIX);
+    lad_job *job = submit(conn, request_for("cholesky", squares(COUNT)));
+    EXPECT_OK(lad_conn_step(conn, &err));
+    for (int i = 0; i < 100; i++)
+        pause_briefly();
+    finish(job);
+}
+END_TEST
+
 START_TEST(a_batch_that_waits_for_its_turn_can_be_stopped)
 {
     start(NARROW "user_memory = 2M\n", UNIX);
@@ -290,6 +324,8 @@ void add_slice_tests(TCase *tests)
     tcase_add_loop_test(tests, results_come_back_while_a_batch_goes_up_and_memory_stays_bounded, UNIX,
                         TCP + 1);
     tcase_add_loop_test(tests, matrices_larger_than_a_message_pass_a_quota_that_holds_few, 0, 2);
+    tcase_add_loop_test(tests, a_broadcast_operand_may_be_larger_than_the_quota, 0, 3);
+    tcase_add_test(tests, a_batch_outlasts_a_pause_of_its_client);
     tcase_add_test(tests, a_batch_that_waits_for_its_turn_can_be_stopped);
     tcase_add_test(tests, an_output_that_would_overrun_its_input_is_not_sliced);
     tcase_add_test(tests, failures_are_told_by_their_place_in_the_whole_batch);

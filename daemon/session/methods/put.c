@@ -14,11 +14,12 @@ typedef struct incoming_tensor {
     lad_pending pending;
     bool listed; /* in the session's uploads, and so open to more pieces */
     lad_future *future;
+    bool is_timed; /* by upload_timeout, as it is unless the client has left the pace to the daemon */
     lad_arrival arrival;
     char *data;
     size_t bytes, received;
     lad_list held_writes; /* oldest first */
-    int copies; /* of pieces, under way */
+    int copies;           /* of pieces, under way */
     lad_timer silence;
     lad_preload preload;
 } incoming_tensor;
@@ -153,8 +154,7 @@ static void notice_silence(lad_timer *timer)
 static void expect_piece(incoming_tensor *self)
 {
     lad_core *core = self->pending.session->core;
-    /* The daemon sets the pace of an upload with a window, so silence is no fault of the client's. */
-    if (self->arrival.window == 0)
+    if (self->is_timed)
         lad_timer_set(&core->loop, &self->silence, core->settings.upload_timeout_ms);
     update(self);
 }
@@ -214,6 +214,7 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
     lad_future *future = NULL;
     void *data;
     const size_t bytes = lad_tensor_size(tensor);
+    const bool is_timed = window == 0;
     if (window >= bytes)
         window = 0;
     LAD_TRY(lad_buffer_new(&session->core->memory, &session->user->quota, NULL, window > 0 ? window : bytes,
@@ -236,6 +237,7 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
         .arrival = {.buffer = buffer, .window = window},
         .data = data,
         .bytes = bytes,
+        .is_timed = is_timed,
         .silence.expire = notice_silence,
         .preload = {.loop = &session->core->loop, .buffer = buffer, .stepped = end_preload_step}};
     lad_list_init(&self->held_writes);
@@ -280,7 +282,8 @@ lad_status lad_method_put(lad_message *message)
     const bool in_pieces = !lad_map_find(values[TENSOR], "data") && !lad_map_find(values[TENSOR], "region");
     int64_t window = 0;
     if (values[WINDOW] && (!in_pieces || lad_name_is_lasting(name)))
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "window is for a tensor without data, under a name without @");
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "window is for a tensor without data, under a name without @");
     if (values[WINDOW])
         LAD_TRY(lad_decode_int(values[WINDOW], "window", 1, INT64_MAX, &window, err));
     if (in_pieces) {
@@ -367,7 +370,8 @@ static lad_status start_copy(lad_message *message, incoming_tensor *self, char *
                          .from = data.data,
                          .size = data.size};
     self->copies++;
-    lad_pending_begin(&copy->pending, &lad_pending_unstoppable, session, self->arrival.window > 0 ? NULL : message, -1);
+    lad_pending_begin(&copy->pending, &lad_pending_unstoppable, session,
+                      self->arrival.window > 0 ? NULL : message, -1);
     uv_queue_work(&session->core->loop.uv, &copy->work, copy_piece, finish_copy);
     return LAD_OK;
 }
@@ -387,10 +391,12 @@ static lad_status refuse_piece(const incoming_tensor *self, int64_t offset, size
 {
     if ((size_t)offset != self->received || size > self->bytes - self->received)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                        "a piece of %zu bytes at offset %" PRId64 " does not fit '%.*s', which has %zu of its %zu",
+                        "a piece of %zu bytes at offset %" PRId64
+                        " does not fit '%.*s', which has %zu of its %zu",
                         size, offset, LAD_TEXT_ARGS(self->name), self->received, self->bytes);
     return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                    "a piece of %zu bytes at offset %" PRId64 " overruns the window of '%.*s': at most %zu bytes "
+                    "a piece of %zu bytes at offset %" PRId64
+                    " overruns the window of '%.*s': at most %zu bytes "
                     "may be unanswered, and no piece may cross a multiple of that",
                     size, offset, LAD_TEXT_ARGS(self->name), self->arrival.window);
 }
@@ -428,7 +434,8 @@ lad_status lad_method_write(lad_message *message)
     if (!to)
         return refuse_piece(self, offset, data.size, err);
 
-    const bool is_held = self->arrival.window > 0, copies_later = data.data != to && data.size > BRIEF_COPY_BYTES;
+    const bool is_held = self->arrival.window > 0,
+               copies_later = data.data != to && data.size > BRIEF_COPY_BYTES;
     if (is_held)
         LAD_TRY(hold_write(message, self, self->received + data.size));
     if (copies_later && start_copy(message, self, to, data) != LAD_OK) {
