@@ -173,6 +173,5 @@ cudaError_t lad::map_cast(cudaStream_t stream, lad_dtype dtype, const lad_map_ar
 
 cudaError_t lad_kernel_random(cudaStream_t stream, const lad_call *call)
 {
-    LAD_TRY_LAUNCH(random_kernel, threads_for(call->random->count), stream, *call->random, call->dtype);
-    return cudaSuccess;
+    return LAD_ENQUEUE(random_kernel, threads_for(call->random->count), stream, *call->random, call->dtype);
 }

@@ -208,40 +208,30 @@ __global__ void __launch_bounds__(BLOCK) redo_singular_kernel(lad_matrix_args ar
     }
 }
 
-int64_t rows_of(const lad_call *call)
-{
-    return call->primitive == LAD_POTRF ? call->matrix->n : call->matrix->m;
-}
-
-cudaError_t factor(cudaStream_t stream, const lad_call *call)
-{
-    const lad_matrix_args &args = *call->matrix;
-    const thread_groups group = groups_of(call->dtype, args.count, rows_of(call), args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        if (call->primitive == LAD_POTRF)
-            LAD_TRY_LAUNCH(cholesky_kernel<decltype(zero)>, group.shape(), stream, args, group);
-        else
-            LAD_TRY_LAUNCH(lu_kernel<decltype(zero)>, group.shape(), stream, args, group);
-        return cudaSuccess;
-    });
-}
-
 } // namespace
 
 bool lad_kernel_holds_matrix(const lad_call *call)
 {
-    const int64_t m = rows_of(call), n = call->matrix->n;
+    const int64_t n = call->matrix->n, m = call->primitive == LAD_POTRF ? n : call->matrix->m;
     return matrices_that_fit(call->dtype, m, n) > 0 && m * n <= MAX_ELEMENTS;
 }
 
 cudaError_t lad_kernel_potrf(cudaStream_t stream, const lad_call *call)
 {
-    return factor(stream, call);
+    const lad_matrix_args &args = *call->matrix;
+    const thread_groups group = groups_of(call->dtype, args.count, args.n, args.n);
+    return with_type(call->dtype, [&](auto zero) {
+        return LAD_ENQUEUE(cholesky_kernel<decltype(zero)>, group.shape(), stream, args, group);
+    });
 }
 
 cudaError_t lad_kernel_getrf(cudaStream_t stream, const lad_call *call)
 {
-    return factor(stream, call);
+    const lad_matrix_args &args = *call->matrix;
+    const thread_groups group = groups_of(call->dtype, args.count, args.m, args.n);
+    return with_type(call->dtype, [&](auto zero) {
+        return LAD_ENQUEUE(lu_kernel<decltype(zero)>, group.shape(), stream, args, group);
+    });
 }
 
 cudaError_t lad_kernel_redo_singular(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
@@ -250,7 +240,7 @@ cudaError_t lad_kernel_redo_singular(cudaStream_t stream, lad_dtype dtype, const
     const launch_shape shape = blocks_of(args->count, power_of_two(args->m, BLOCK));
     return with_type(dtype, [&](auto zero) {
         using T = decltype(zero);
-        LAD_TRY_LAUNCH(redo_singular_kernel<T>, shape, stream, *args, static_cast<const T *>(d_originals));
-        return cudaSuccess;
+        return LAD_ENQUEUE(redo_singular_kernel<T>, shape, stream, *args,
+                           static_cast<const T *>(d_originals));
     });
 }

@@ -147,8 +147,7 @@ cudaError_t reflect(cudaStream_t stream, const lad_call *call, lad_matrices vect
                           from_identity};
     const teams team = teams_of(args.count * args.n, args.m);
     return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(reflect_kernel<decltype(zero)>, team.shape(), stream, q, team);
-        return cudaSuccess;
+        return LAD_ENQUEUE(reflect_kernel<decltype(zero)>, team.shape(), stream, q, team);
     });
 }
 
@@ -188,8 +187,8 @@ template <class T> __global__ void weigh_panel_kernel(lad_matrix_args args, lad_
 cudaError_t lad_kernel_narrow_pivots(cudaStream_t stream, const lad_matrix_args *args, const int64_t *d_wide)
 {
     const cells all = cells_of(args->count, least(args->m, args->n), 1);
-    LAD_TRY_LAUNCH(narrow_pivots_kernel, threads_for(all.count), stream, args->pivots, d_wide, args->m, all);
-    return cudaSuccess;
+    return LAD_ENQUEUE(narrow_pivots_kernel, threads_for(all.count), stream, args->pivots, d_wide, args->m,
+                       all);
 }
 
 size_t lad_kernel_laswp_bytes(const lad_call *call)
@@ -208,11 +207,9 @@ cudaError_t lad_kernel_laswp(cudaStream_t stream, const lad_call *call)
     return with_wide_word(lad_dtype_bytes(call->dtype), [&](auto word) {
         using W = decltype(word);
         if (p.direct)
-            LAD_TRY_LAUNCH(swap_rows_kernel<W>, p.shape, stream, args, divisor_of(args.n));
-        else
-            LAD_TRY_LAUNCH(permute_columns_kernel<W>, p.shape, stream, args, divisor_of(args.n), sources,
+            return LAD_ENQUEUE(swap_rows_kernel<W>, p.shape, stream, args, divisor_of(args.n));
+        return LAD_ENQUEUE(permute_columns_kernel<W>, p.shape, stream, args, divisor_of(args.n), sources,
                            static_cast<W *>(call->workspace) + p.transit_at / sizeof(W));
-        return cudaSuccess;
     });
 }
 
@@ -241,9 +238,8 @@ cudaError_t lad_kernel_unpack_panel(cudaStream_t stream, lad_dtype dtype, const 
 {
     const cells all = cells_of(args->count, args->m, panel->width);
     return with_type(dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(unpack_panel_kernel<decltype(zero)>, threads_for(all.count), stream, *args, *panel,
-                       all);
-        return cudaSuccess;
+        return LAD_ENQUEUE(unpack_panel_kernel<decltype(zero)>, threads_for(all.count), stream, *args, *panel,
+                           all);
     });
 }
 
@@ -251,8 +247,7 @@ cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const l
                                    const lad_panel *panel)
 {
     return with_type(dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(weigh_panel_kernel<decltype(zero)>, threads_for(args->count * args->n), stream, *args,
-                       *panel, divisor_of(args->n));
-        return cudaSuccess;
+        return LAD_ENQUEUE(weigh_panel_kernel<decltype(zero)>, threads_for(args->count * args->n), stream,
+                           *args, *panel, divisor_of(args->n));
     });
 }

@@ -16,12 +16,10 @@
         if (code_ != cudaSuccess)         \
             return code_;                 \
     } while (0)
-#define LAD_TRY_LAUNCH(kernel, shape, stream, ...)                              \
-    do {                                                                        \
-        const lad::launch_shape shape_ = (shape);                               \
-        LAD_LAUNCH(kernel, shape_.blocks, shape_.threads, stream, __VA_ARGS__); \
-        LAD_TRY_CUDA(cudaGetLastError());                                       \
-    } while (0)
+/* Launches a kernel, and gives the launch's error. */
+#define LAD_ENQUEUE(kernel, shape, stream, ...) \
+    (LAD_LAUNCH(kernel, (shape).blocks, (shape).threads, stream, __VA_ARGS__), cudaGetLastError())
+#define LAD_TRY_LAUNCH(...) LAD_TRY_CUDA(LAD_ENQUEUE(__VA_ARGS__))
 
 namespace lad
 {

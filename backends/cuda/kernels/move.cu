@@ -210,10 +210,9 @@ cudaError_t lad::map_transposing(cudaStream_t stream, size_t element_bytes, cons
     const tiling<2> t = tiling_of<2>(args);
     return with_word(element_bytes, [&](auto word) {
         using W = decltype(word);
-        LAD_TRY_LAUNCH(transposing_copy_kernel<W>, blocks_of(t.tiles.count, BLOCK), stream,
-                       static_cast<W *>(args.out.data), static_cast<const W *>(args.in[0].data), t,
-                       conjugates);
-        return cudaSuccess;
+        return LAD_ENQUEUE(transposing_copy_kernel<W>, blocks_of(t.tiles.count, BLOCK), stream,
+                           static_cast<W *>(args.out.data), static_cast<const W *>(args.in[0].data), t,
+                           conjugates);
     });
 }
 
@@ -244,11 +243,9 @@ cudaError_t lad_kernel_transpose(cudaStream_t stream, const lad_call *call)
     return with_wide_word(lad_dtype_bytes(call->dtype), [&](auto word) {
         using W = decltype(word);
         if (args.n < MIN_TILED_EXTENT)
-            LAD_TRY_LAUNCH(swap_elements_kernel<W>, threads_for(all.count), stream, args.a, all);
-        else
-            LAD_TRY_LAUNCH(swap_tiles_kernel<W>, blocks_of(tiles.count, BLOCK), stream, args.a, args.n,
+            return LAD_ENQUEUE(swap_elements_kernel<W>, threads_for(all.count), stream, args.a, all);
+        return LAD_ENQUEUE(swap_tiles_kernel<W>, blocks_of(tiles.count, BLOCK), stream, args.a, args.n,
                            tiles);
-        return cudaSuccess;
     });
 }
 
@@ -257,9 +254,8 @@ cudaError_t lad_kernel_mirror(cudaStream_t stream, lad_dtype dtype, const lad_ma
 {
     const cells tiles = cells_of(args->count, pieces(args->n, TILE), pieces(args->n, TILE));
     return with_wide_word(lad_dtype_bytes(dtype), [&](auto word) {
-        LAD_TRY_LAUNCH(mirror_kernel<decltype(word)>, blocks_of(tiles.count, BLOCK), stream, args->a, args->n,
-                       tiles, from == LAD_PART_LOWER, clears);
-        return cudaSuccess;
+        return LAD_ENQUEUE(mirror_kernel<decltype(word)>, blocks_of(tiles.count, BLOCK), stream, args->a,
+                           args->n, tiles, from == LAD_PART_LOWER, clears);
     });
 }
 
@@ -267,9 +263,8 @@ cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_p
                                 const lad_batch_list *batches)
 {
     const cells all = cells_of(batches->count, batches->pieces, 1);
-    LAD_TRY_LAUNCH(point_at_kernel, threads_for(all.count), stream, d_pointers, *batches, all,
-                   (int64_t)lad_dtype_bytes(dtype));
-    return cudaSuccess;
+    return LAD_ENQUEUE(point_at_kernel, threads_for(all.count), stream, d_pointers, *batches, all,
+                       (int64_t)lad_dtype_bytes(dtype));
 }
 
 cudaError_t lad_kernel_map_matrices(cudaStream_t stream, lad_dtype dtype, lad_function function,

@@ -102,8 +102,7 @@ cudaError_t accumulate(cudaStream_t stream, int64_t *counts, int64_t length)
         LAD_TRY_LAUNCH(add_runs_kernel, threads_for(runs), stream, counts, length, starts);
         LAD_TRY_CUDA(accumulate(stream, starts, runs));
     }
-    LAD_TRY_LAUNCH(accumulate_runs_kernel, threads_for(runs), stream, counts, length, starts);
-    return cudaSuccess;
+    return LAD_ENQUEUE(accumulate_runs_kernel, threads_for(runs), stream, counts, length, starts);
 }
 
 template <class W>
@@ -134,9 +133,9 @@ cudaError_t lad_kernel_count_nonzero(cudaStream_t stream, const lad_call *call)
     return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
         using W = decltype(word);
         const dense_tensor<W> x = dense_of<W>(call);
-        LAD_TRY_LAUNCH(count_kernel<W>, threads_for(least(pieces(x.index.count, RUN), MAX_COUNTING_THREADS)),
-                       stream, x, total);
-        return cudaSuccess;
+        return LAD_ENQUEUE(count_kernel<W>,
+                           threads_for(least(pieces(x.index.count, RUN), MAX_COUNTING_THREADS)), stream, x,
+                           total);
     });
 }
 
@@ -159,7 +158,6 @@ cudaError_t lad_kernel_gather_nonzero(cudaStream_t stream, const lad_call *call)
         const int64_t runs = pieces(x.index.count, RUN);
         LAD_TRY_LAUNCH(count_runs_kernel<W>, threads_for(runs), stream, x, counts);
         LAD_TRY_CUDA(accumulate(stream, counts, runs));
-        LAD_TRY_LAUNCH(gather_kernel<W>, threads_for(runs), stream, x, *call->sparse, counts);
-        return cudaSuccess;
+        return LAD_ENQUEUE(gather_kernel<W>, threads_for(runs), stream, x, *call->sparse, counts);
     });
 }

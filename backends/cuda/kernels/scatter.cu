@@ -160,9 +160,8 @@ cudaError_t sum_entries(cudaStream_t stream, lad_dtype dtype, const lad_sparse_a
                         const placed *sorted)
 {
     const auto launch = [&](auto kind) {
-        LAD_TRY_LAUNCH(sum_entries_kernel<decltype(kind)>, threads_for(args.count), stream, args, sorted,
-                       kind);
-        return cudaSuccess;
+        return LAD_ENQUEUE(sum_entries_kernel<decltype(kind)>, threads_for(args.count), stream, args, sorted,
+                           kind);
     };
     const auto launch_plain = [&](auto zero) { return launch(plain_sum<decltype(zero)>{}); };
     if (lad_dtype_in(dtype, LAD_DTYPES_LAPACK))
@@ -172,11 +171,7 @@ cudaError_t sum_entries(cudaStream_t stream, lad_dtype dtype, const lad_sparse_a
     if (dtype == LAD_BOOL)
         return launch(bool_sum{});
     /* Signed integers wrap as unsigned ones do. */
-    const size_t bytes = lad_dtype_bytes(dtype);
-    return bytes == 1   ? launch_plain(uint8_t{})
-           : bytes == 2 ? launch_plain(uint16_t{})
-           : bytes == 4 ? launch_plain(uint32_t{})
-                        : launch_plain(uint64_t{});
+    return with_narrow_word(lad_dtype_bytes(dtype), launch_plain);
 }
 
 } // namespace
@@ -187,8 +182,7 @@ cudaError_t lad_kernel_check_indices(cudaStream_t stream, const lad_call *call)
     args.index_dtype = call->dtype;
     memset(args.stride, 0, sizeof args.stride); /* there is no dense tensor, whose size need not even fit */
     LAD_TRY_LAUNCH(clear_faults_kernel, threads_for(LAD_INDEX_FAULT_COUNT), stream, args.found);
-    LAD_TRY_LAUNCH(check_indices_kernel, threads_for(args.count), stream, args);
-    return cudaSuccess;
+    return LAD_ENQUEUE(check_indices_kernel, threads_for(args.count), stream, args);
 }
 
 size_t lad_kernel_scatter_bytes(const lad_call *call)
@@ -206,7 +200,7 @@ cudaError_t lad_kernel_scatter(cudaStream_t stream, const lad_call *call)
     if (args.duplicates == LAD_DUPLICATES_SUM)
         return sum_entries(stream, call->dtype, args, sorted);
     return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
-        LAD_TRY_LAUNCH(write_entries_kernel<decltype(word)>, threads_for(args.count), stream, args, sorted);
-        return cudaSuccess;
+        return LAD_ENQUEUE(write_entries_kernel<decltype(word)>, threads_for(args.count), stream, args,
+                           sorted);
     });
 }

@@ -89,9 +89,8 @@ cudaError_t check_diagonals(cudaStream_t stream, lad_dtype dtype, const lad_matr
 {
     const teams team = teams_of(args.count, length);
     return with_type(dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(diagonal_kernel<decltype(zero)>, team.shape(), stream, args.a, length, args.info, kind,
-                       team);
-        return cudaSuccess;
+        return LAD_ENQUEUE(diagonal_kernel<decltype(zero)>, team.shape(), stream, args.a, length, args.info,
+                           kind, team);
     });
 }
 
@@ -149,8 +148,7 @@ cudaError_t lad_kernel_screen(cudaStream_t stream, const lad_call *call)
     const int threads = power_of_two(pieces(args.m, SCREEN_DEPTH), WARP);
     const cells all = cells_of(args.count, pieces(args.m, (int64_t)threads * SCREEN_DEPTH) * threads, args.n);
     return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(screen_kernel<decltype(zero)>, threads_for(all.count), stream, args, all, threads);
-        return cudaSuccess;
+        return LAD_ENQUEUE(screen_kernel<decltype(zero)>, threads_for(all.count), stream, args, all, threads);
     });
 }
 
@@ -174,9 +172,8 @@ cudaError_t lad_kernel_replace(cudaStream_t stream, const lad_call *call)
     const lad_matrix_args &args = *call->matrix;
     const shares share = shares_of(args.count, args.m * args.n);
     return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(replace_kernel<decltype(zero)>, threads_for(share.count), stream, args, share,
-                       divisor_of(args.m));
-        return cudaSuccess;
+        return LAD_ENQUEUE(replace_kernel<decltype(zero)>, threads_for(share.count), stream, args, share,
+                           divisor_of(args.m));
     });
 }
 
@@ -184,7 +181,6 @@ cudaError_t lad_kernel_logdet(cudaStream_t stream, const lad_call *call)
 {
     const teams team = teams_of(call->matrix->count, call->matrix->n);
     return with_type(call->dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(logdet_kernel<decltype(zero)>, team.shape(), stream, *call->matrix, team);
-        return cudaSuccess;
+        return LAD_ENQUEUE(logdet_kernel<decltype(zero)>, team.shape(), stream, *call->matrix, team);
     });
 }

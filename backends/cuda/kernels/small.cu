@@ -289,8 +289,8 @@ template <class R, int N> cudaError_t launch_for(cudaStream_t stream, const fuse
         if (j.args.m <= N / 2)
             return launch_for<R, N / 2>(stream, j);
     const int threads = (int)least<int64_t>(pieces(j.args.count * N, WARP) * WARP, THREADS);
-    LAD_TRY_LAUNCH((small_kernel<R, N>), blocks_of(pieces(j.args.count * N, THREADS), threads), stream, j);
-    return cudaSuccess;
+    return LAD_ENQUEUE((small_kernel<R, N>), blocks_of(pieces(j.args.count * N, THREADS), threads), stream,
+                       j);
 }
 
 cudaError_t launch(cudaStream_t stream, const lad_call *call, lad_system system, bool solves)

@@ -180,8 +180,7 @@ cudaError_t lad_kernel_scale_matrices(cudaStream_t stream, lad_dtype dtype, void
         using R = decltype(zero);
         R *parts = static_cast<R *>(d_matrices);
         LAD_TRY_LAUNCH(find_exponents_kernel<R>, threads_for(share.count), stream, parts, share, d_exponents);
-        LAD_TRY_LAUNCH(scale_kernel<R>, threads_for(share.count), stream, parts, share, d_exponents, -1);
-        return cudaSuccess;
+        return LAD_ENQUEUE(scale_kernel<R>, threads_for(share.count), stream, parts, share, d_exponents, -1);
     });
 }
 
@@ -191,9 +190,8 @@ cudaError_t lad_kernel_unscale_values(cudaStream_t stream, lad_dtype dtype, void
     const shares share = shares_of_parts(dtype, count, length);
     return with_real_type(lad_dtype_real(dtype), [&](auto zero) {
         using R = decltype(zero);
-        LAD_TRY_LAUNCH(scale_kernel<R>, threads_for(share.count), stream, static_cast<R *>(d_values), share,
-                       d_exponents, 1);
-        return cudaSuccess;
+        return LAD_ENQUEUE(scale_kernel<R>, threads_for(share.count), stream, static_cast<R *>(d_values),
+                           share, d_exponents, 1);
     });
 }
 
@@ -206,8 +204,8 @@ cudaError_t lad_kernel_sort_eigenpairs(cudaStream_t stream, lad_dtype dtype, con
         using T = decltype(zero);
         LAD_TRY_LAUNCH(rank_values_kernel<real_of<T>>, threads_for(values.count), stream,
                        static_cast<const real_of<T> *>(args->values), values, d_sources);
-        LAD_TRY_LAUNCH(permute_eigenpairs_kernel<T>, threads_for(rows.count), stream, *args, rows, d_sources);
-        return cudaSuccess;
+        return LAD_ENQUEUE(permute_eigenpairs_kernel<T>, threads_for(rows.count), stream, *args, rows,
+                           d_sources);
     });
 }
 
@@ -217,9 +215,8 @@ cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype,
     const cells all = cells_of(1, args->n, args->n);
     return with_real_type(dtype, [&](auto zero) {
         using R = decltype(zero);
-        LAD_TRY_LAUNCH(unpack_eigenvectors_kernel<R>, threads_for(all.count), stream, *args,
-                       static_cast<const R *>(d_packed), all);
-        return cudaSuccess;
+        return LAD_ENQUEUE(unpack_eigenvectors_kernel<R>, threads_for(all.count), stream, *args,
+                           static_cast<const R *>(d_packed), all);
     });
 }
 
@@ -233,8 +230,7 @@ cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dt
     LAD_TRY_CUDA(
         lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, args->c, {d_v, n, n * n}, true));
     return with_type(dtype, [&](auto zero) {
-        LAD_TRY_LAUNCH(complete_basis_kernel<decltype(zero)>, threads_for(count), stream, *args,
-                       (int)columns);
-        return cudaSuccess;
+        return LAD_ENQUEUE(complete_basis_kernel<decltype(zero)>, threads_for(count), stream, *args,
+                           (int)columns);
     });
 }

@@ -78,9 +78,7 @@ cudaError_t lad_kernel_sqdist(cudaStream_t stream, const lad_call *call)
     return with_real_type(call->dtype, [&](auto zero) {
         using R = decltype(zero);
         if (least(args.m, args.n) < MIN_TILED_POINTS)
-            LAD_TRY_LAUNCH(sqdist_kernel<R>, threads_for(all.count), stream, args, all);
-        else
-            LAD_TRY_LAUNCH(tiled_sqdist_kernel<R>, blocks_of(tiles.count, BLOCK), stream, args, tiles);
-        return cudaSuccess;
+            return LAD_ENQUEUE(sqdist_kernel<R>, threads_for(all.count), stream, args, all);
+        return LAD_ENQUEUE(tiled_sqdist_kernel<R>, blocks_of(tiles.count, BLOCK), stream, args, tiles);
     });
 }
