@@ -22,35 +22,6 @@ void *lad_take_workspace(lad_library_call *call, int64_t count, size_t element_b
     return call->sizing ? NULL : call->d_workspace + at;
 }
 
-lad_status lad_take_solver_work(lad_library_call *call, lad_size_query *query, const lad_size_key *key,
-                                const lad_size_key *last_key, lad_solver_work *work)
-{
-    lad_sizes sizes, last = {0};
-    LAD_TRY(lad_cuda_sizes(call->context, query, key, call->name, &sizes, call->err));
-    if (last_key)
-        LAD_TRY(lad_cuda_sizes(call->context, query, last_key, call->name, &last, call->err));
-    if (last.device_bytes > sizes.device_bytes)
-        sizes.device_bytes = last.device_bytes;
-    if (last.host_bytes > sizes.host_bytes)
-        sizes.host_bytes = last.host_bytes;
-    *work = (lad_solver_work){
-        .sizes = sizes,
-        .d_memory = lad_take_workspace(call, 1, sizes.device_bytes),
-        .elements = (int)lad_least((int64_t)(sizes.device_bytes / lad_dtype_bytes(call->dtype)), INT32_MAX),
-    };
-    /* A query that failed while the call was sized may succeed now, and lead to longer slices. */
-    if (!call->sizing && call->taken_bytes > call->workspace_bytes)
-        return LAD_FAIL(call->err, LAD_INTERNAL,
-                        "%s: cuSOLVER needs %zu bytes of workspace for a call that it had sized at %zu",
-                        call->name, call->taken_bytes, call->workspace_bytes);
-    return LAD_OK;
-}
-
-lad_status lad_renew_solver_work(const lad_library_call *call, lad_solver_work *work)
-{
-    return lad_cuda_host_workspace(call->context, work->sizes.host_bytes, &work->h_memory, call->err);
-}
-
 static void *advanced(void *data, int64_t elements, lad_dtype dtype)
 {
     return data ? (char *)data + (size_t)elements * lad_dtype_bytes(dtype) : NULL;
@@ -152,9 +123,4 @@ cublasOperation_t lad_cuda_operation(lad_dtype dtype, lad_trans trans)
 cublasFillMode_t lad_cuda_fill(lad_part part)
 {
     return part == LAD_PART_UPPER ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
-}
-
-cusolverEigMode_t lad_cuda_eig_mode(lad_vectors vectors)
-{
-    return vectors == LAD_VECTORS_NONE ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
 }

@@ -40,20 +40,6 @@ lad_status lad_check_cusolver(const lad_library_call *call, cusolverStatus_t cod
 /* Aligned workspace that holds garbage; NULL while sizing. */
 void *lad_take_workspace(lad_library_call *call, int64_t count, size_t element_bytes);
 
-/* The workspace of a cuSOLVER routine. */
-typedef struct lad_solver_work {
-    lad_sizes sizes;
-    void *d_memory, *h_memory;
-    int elements; /* the device's part, as the typed routines count it */
-} lad_solver_work;
-
-/* Takes enough for `key`, and for `last_key` too unless it is NULL: a smaller slice may need more. It comes
- * after the other takes, and fails if the workspace is too small for them all. */
-lad_status lad_take_solver_work(lad_library_call *call, lad_size_query *query, const lad_size_key *key,
-                                const lad_size_key *last_key, lad_solver_work *work);
-/* Comes before each call that has a host workspace, and sets h_memory. */
-lad_status lad_renew_solver_work(const lad_library_call *call, lad_solver_work *work);
-
 /* The parts of the matrices that start at that element of each. */
 lad_matrices lad_matrices_from(lad_matrices x, int64_t element, lad_dtype dtype);
 /* The call's arguments for at most `limit` matrices, from the `first`. */
@@ -86,6 +72,5 @@ lad_cuda_scalar lad_cuda_scalar_of(lad_dtype dtype, const double value[2]);
 cudaDataType lad_cuda_type(lad_dtype dtype);
 cublasOperation_t lad_cuda_operation(lad_dtype dtype, lad_trans trans);
 cublasFillMode_t lad_cuda_fill(lad_part part);
-cusolverEigMode_t lad_cuda_eig_mode(lad_vectors vectors);
 
 #endif

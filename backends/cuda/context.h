@@ -3,8 +3,21 @@
 #define LAD_BACKENDS_CUDA_CONTEXT_H
 
 #include "backends/cuda/device.h"
+#include "backends/cuda/errors.h"
 #include "backends/cuda/ring.h"
-#include "backends/cuda/workspace.h"
+
+#define LAD_SIZE_CACHE_BITS 7
+
+typedef struct lad_sizes {
+    size_t device_bytes, host_bytes;
+} lad_sizes;
+
+/* One of cuSOLVER's answers about workspace, and all that it may depend on. Every call asks several times,
+ * and some queries take longer than a small job. */
+typedef struct lad_size_entry {
+    int64_t key[11];
+    lad_sizes sizes;
+} lad_size_entry;
 
 typedef enum lad_cuda_clock {
     LAD_CLOCK_IDLE,    /* no routine since the last `finish` */
@@ -29,7 +42,8 @@ struct lad_backend_context {
     cusolverDnParams_t params;
     gesvdjInfo_t jacobi;
     syevjInfo_t eigen_jacobi;
-    lad_size_cache sizes;
+    lad_size_entry sizes[1 << LAD_SIZE_CACHE_BITS];
+    double h_perturbation; /* written by Xgesvdp */
     char *h_workspace;
     size_t h_workspace_bytes, h_workspace_used;
 };

@@ -1,5 +1,5 @@
 /* LU factorizations with partial pivoting. */
-#include "backends/cuda/routines.h"
+#include "backends/cuda/solver.h"
 
 /* A singular matrix of a batch is factored again by one block of threads, unblocked. At this order that is 45
  * million updates, and nothing can interrupt it. */
@@ -46,33 +46,26 @@ lad_status lad_cuda_getrf_batched(lad_library_call *call)
     return LAD_OK;
 }
 
-static cusolverStatus_t query_getrf(const lad_backend_context *context, const lad_size_key *key,
-                                    lad_sizes *sizes)
+static cusolverStatus_t getrf(const lad_library_call *call, const lad_matrix_args *s, lad_solver *solver)
 {
-    const cudaDataType type = lad_cuda_type(key->dtype);
-    return cusolverDnXgetrf_bufferSize(context->solver, context->params, key->m, key->n, type, NULL, key->m,
-                                       type, &sizes->device_bytes, &sizes->host_bytes);
+    const cudaDataType type = lad_cuda_type(call->dtype);
+    if (solver->is_query)
+        return cusolverDnXgetrf_bufferSize(LAD_HANDLES, s->m, s->n, type, NULL, s->m, type, LAD_SIZES);
+    int64_t *d_pivots = (int64_t *)solver->d_own[0] + (s->info - call->args->info) * lad_least(s->m, s->n);
+    return cusolverDnXgetrf(LAD_HANDLES, s->m, s->n, type, s->a.data, s->m, d_pivots, type, LAD_WORKSPACES,
+                            s->info);
 }
 
 lad_status lad_cuda_getrf_looped(lad_library_call *call)
 {
     const lad_matrix_args *args = call->args;
-    const int64_t steps = lad_least(args->m, args->n);
-    const cudaDataType type = lad_cuda_type(call->dtype);
-    const lad_size_key key = {.dtype = call->dtype, .m = args->m, .n = args->n};
-    int64_t *d_wide_pivots = lad_take_workspace(call, args->count * steps, sizeof(int64_t));
-    lad_solver_work work;
-    LAD_TRY(lad_take_solver_work(call, query_getrf, &key, NULL, &work));
+    void *d_wide_pivots =
+        lad_take_workspace(call, args->count * lad_least(args->m, args->n), sizeof(int64_t));
+    lad_solver solver = {getrf, 1, .d_own = {d_wide_pivots}};
+    LAD_TRY(lad_solver_take(call, &solver));
     if (call->sizing)
         return LAD_OK;
-    for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        LAD_TRY(lad_renew_solver_work(call, &work));
-        LAD_TRY(lad_check_cusolver(call, cusolverDnXgetrf(call->context->solver, call->context->params, s.m,
-                                                          s.n, type, s.a.data, s.m, d_wide_pivots + i * steps,
-                                                          type, work.d_memory, work.sizes.device_bytes,
-                                                          work.h_memory, work.sizes.host_bytes, s.info)));
-    }
+    LAD_TRY(lad_solver_run(call, &solver));
     LAD_TRY(lad_check_runtime(call, lad_kernel_narrow_pivots(call->stream, args, d_wide_pivots)));
     /* cuSOLVER's info may name any zero pivot, so the first is read from the factor itself. */
     return lad_check_runtime(call, lad_kernel_check_lu(call->stream, call->dtype, args));

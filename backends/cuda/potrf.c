@@ -1,5 +1,5 @@
 /* Cholesky factorizations. */
-#include "backends/cuda/routines.h"
+#include "backends/cuda/solver.h"
 
 bool lad_cuda_accepts_square(const lad_call *call)
 {
@@ -56,50 +56,45 @@ lad_status lad_cuda_potrf_batched(lad_library_call *call)
     return conclude(call);
 }
 
-static cusolverStatus_t query_potrf(const lad_backend_context *context, const lad_size_key *key,
-                                    lad_sizes *sizes)
+static cusolverStatus_t potrf(const lad_library_call *call, const lad_matrix_args *s, lad_solver *solver)
 {
-    const cudaDataType type = lad_cuda_type(key->dtype);
-    return cusolverDnXpotrf_bufferSize(context->solver, context->params, key->option, key->n, type, NULL,
-                                       key->n, type, &sizes->device_bytes, &sizes->host_bytes);
-}
-
-/* If A = U^H U, then A^T = L L^H with L = U^T: either triangle can stand in for the other. */
-static lad_status factor_each(lad_library_call *call, lad_part part)
-{
-    const lad_matrix_args *args = call->args;
-    const cublasFillMode_t fill = lad_cuda_fill(part);
     const cudaDataType type = lad_cuda_type(call->dtype);
-    const lad_size_key key = {.dtype = call->dtype, .n = args->n, .option = (int)fill};
-    lad_solver_work work;
-    LAD_TRY(lad_take_solver_work(call, query_potrf, &key, NULL, &work));
-    if (call->sizing)
-        return LAD_OK;
-    LAD_TRY(prepare(call));
-    if (part != args->part)
-        LAD_TRY(
-            lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, args->part, false)));
-    for (int64_t i = 0; i < args->count; i++) {
-        const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        LAD_TRY(lad_renew_solver_work(call, &work));
-        LAD_TRY(lad_check_cusolver(call, cusolverDnXpotrf(call->context->solver, call->context->params, fill,
-                                                          s.n, type, s.a.data, s.n, type, work.d_memory,
-                                                          work.sizes.device_bytes, work.h_memory,
-                                                          work.sizes.host_bytes, s.info)));
-    }
-    if (part != args->part)
-        LAD_TRY(lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, part, true)));
-    else
-        LAD_TRY(lad_keep_triangle(call, part));
-    return conclude(call);
+    return LAD_STEP(cusolverDnXpotrf, s->info, lad_cuda_fill(s->part), s->n, type, s->a.data, s->n, type);
 }
 
 lad_status lad_cuda_potrf_looped(lad_library_call *call)
 {
-    return factor_each(call, call->args->part);
+    lad_solver solver = {potrf, .length = 1};
+    LAD_TRY(lad_solver_take(call, &solver));
+    if (call->sizing)
+        return LAD_OK;
+    LAD_TRY(prepare(call));
+    LAD_TRY(lad_solver_run(call, &solver));
+    LAD_TRY(lad_keep_triangle(call, call->args->part));
+    return conclude(call);
 }
 
+static cusolverStatus_t potrf_of_lower(const lad_library_call *call, const lad_matrix_args *s,
+                                       lad_solver *solver)
+{
+    lad_matrix_args lower = *s;
+    lower.part = LAD_PART_LOWER;
+    return potrf(call, &lower, solver);
+}
+
+/* If A = U^H U, then A^T = L L^H with L = U^T: the lower triangle can stand in for the upper. */
 lad_status lad_cuda_potrf_transposed(lad_library_call *call)
 {
-    return factor_each(call, LAD_PART_LOWER);
+    const lad_matrix_args *args = call->args;
+    lad_solver solver = {potrf_of_lower, .length = 1};
+    LAD_TRY(lad_solver_take(call, &solver));
+    if (call->sizing)
+        return LAD_OK;
+    LAD_TRY(prepare(call));
+    LAD_TRY(
+        lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, LAD_PART_UPPER, false)));
+    LAD_TRY(lad_solver_run(call, &solver));
+    LAD_TRY(
+        lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, LAD_PART_LOWER, true)));
+    return conclude(call);
 }

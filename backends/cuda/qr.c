@@ -1,6 +1,6 @@
 /* QR factorizations, and products with their reflectors. The libraries' info reports only bad arguments
  * here, which their status does too, so it is not read. */
-#include "backends/cuda/routines.h"
+#include "backends/cuda/solver.h"
 
 /* Keeps ormqr's workspace, an int, in range. */
 #define MAX_ORMQR_COLUMNS 262144
@@ -49,102 +49,66 @@ lad_status lad_cuda_geqrf_batched(lad_library_call *call)
     return LAD_OK;
 }
 
-static cusolverStatus_t query_geqrf(const lad_backend_context *context, const lad_size_key *key,
-                                    lad_sizes *sizes)
+/* A matrix at a time, with a place of its own for the info. */
+static lad_status run_each(lad_library_call *call, lad_solver solver)
 {
-    const cudaDataType type = lad_cuda_type(key->dtype);
-    return cusolverDnXgeqrf_bufferSize(context->solver, context->params, key->m, key->n, type, NULL, key->m,
-                                       type, NULL, type, &sizes->device_bytes, &sizes->host_bytes);
+    solver.length = 1;
+    solver.d_own[0] = lad_take_workspace(call, 1, sizeof(int));
+    LAD_TRY(lad_solver_take(call, &solver));
+    return lad_solver_run(call, &solver);
+}
+
+static cusolverStatus_t geqrf(const lad_library_call *call, const lad_matrix_args *s, lad_solver *solver)
+{
+    const cudaDataType type = lad_cuda_type(call->dtype);
+    return LAD_STEP(cusolverDnXgeqrf, solver->d_own[0], s->m, s->n, type, s->a.data, s->m, type, s->values,
+                    type);
 }
 
 lad_status lad_cuda_geqrf_looped(lad_library_call *call)
 {
-    const cudaDataType type = lad_cuda_type(call->dtype);
-    const lad_size_key key = {.dtype = call->dtype, .m = call->args->m, .n = call->args->n};
-    int *d_info = lad_take_workspace(call, 1, sizeof(int));
-    lad_solver_work work;
-    LAD_TRY(lad_take_solver_work(call, query_geqrf, &key, NULL, &work));
-    for (int64_t i = 0; !call->sizing && i < call->args->count; i++) {
-        const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        LAD_TRY(lad_renew_solver_work(call, &work));
-        LAD_TRY(lad_check_cusolver(call, cusolverDnXgeqrf(call->context->solver, call->context->params, s.m,
-                                                          s.n, type, s.a.data, s.m, type, s.values, type,
-                                                          work.d_memory, work.sizes.device_bytes,
-                                                          work.h_memory, work.sizes.host_bytes, d_info)));
-    }
-    return LAD_OK;
+    return run_each(call, (lad_solver){.step = geqrf});
 }
 
-static cusolverStatus_t query_orgqr(const lad_backend_context *context, const lad_size_key *key,
-                                    lad_sizes *sizes)
+static cusolverStatus_t orgqr(const lad_library_call *call, const lad_matrix_args *s, lad_solver *solver)
 {
-    int elements = 0;
-    const cusolverStatus_t code =
-        LAD_TYPED(key->dtype, cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize,
-                  cusolverDnCungqr_bufferSize, cusolverDnZungqr_bufferSize, context->solver, (int)key->m,
-                  (int)key->n, (int)key->k, NULL, (int)key->lda, NULL, &elements);
-    return lad_sizes_from_elements(code, elements, key->dtype, sizes);
+    return LAD_TYPED_STEP(cusolverDnSorgqr, cusolverDnDorgqr, cusolverDnCungqr, cusolverDnZungqr,
+                          solver->d_own[0], (int)s->m, (int)s->n, (int)s->k, s->a.data, (int)s->a.ld,
+                          s->values);
 }
 
 lad_status lad_cuda_orgqr_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = call->args;
-    const lad_size_key key = {
-        .dtype = call->dtype, .m = args->m, .n = args->n, .k = args->k, .lda = args->a.ld};
-    int *d_info = lad_take_workspace(call, 1, sizeof(int));
-    lad_solver_work work;
-    LAD_TRY(lad_take_solver_work(call, query_orgqr, &key, NULL, &work));
-    for (int64_t i = 0; !call->sizing && i < args->count; i++) {
-        const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        LAD_TRY(lad_check_cusolver(call, LAD_TYPED(call->dtype, cusolverDnSorgqr, cusolverDnDorgqr,
-                                                   cusolverDnCungqr, cusolverDnZungqr, call->context->solver,
-                                                   (int)s.m, (int)s.n, (int)s.k, s.a.data, (int)s.a.ld,
-                                                   s.values, work.d_memory, work.elements, d_info)));
-    }
-    return LAD_OK;
+    return run_each(call, (lad_solver){.step = orgqr});
 }
 
-static cusolverStatus_t query_ormqr(const lad_backend_context *context, const lad_size_key *key,
-                                    lad_sizes *sizes)
+static int64_t columns_at_once(const lad_matrix_args *args)
 {
-    int elements = 0;
-    const cusolverStatus_t code = LAD_TYPED(
-        key->dtype, cusolverDnSormqr_bufferSize, cusolverDnDormqr_bufferSize, cusolverDnCunmqr_bufferSize,
-        cusolverDnZunmqr_bufferSize, context->solver, CUBLAS_SIDE_LEFT, key->option, (int)key->m, (int)key->n,
-        (int)key->k, NULL, (int)key->lda, NULL, NULL, (int)key->ldb, &elements);
-    return lad_sizes_from_elements(code, elements, key->dtype, sizes);
+    return lad_least(MAX_ORMQR_COLUMNS, INT32_MAX / args->b.ld);
+}
+
+/* A query is for the first columns alone. */
+static cusolverStatus_t ormqr(const lad_library_call *call, const lad_matrix_args *s, lad_solver *solver)
+{
+    const cublasOperation_t op =
+        lad_cuda_operation(call->dtype, s->trans_a == LAD_TRANS_N ? LAD_TRANS_N : LAD_TRANS_C);
+    const int64_t width = columns_at_once(s), end = solver->is_query ? 1 : s->n;
+    cusolverStatus_t code = CUSOLVER_STATUS_SUCCESS;
+    for (int64_t column = 0; column < end && code == CUSOLVER_STATUS_SUCCESS; column += width) {
+        void *d_b = lad_matrices_from(s->b, column * s->b.ld, call->dtype).data;
+        code = LAD_TYPED_STEP(cusolverDnSormqr, cusolverDnDormqr, cusolverDnCunmqr, cusolverDnZunmqr,
+                              solver->d_own[0], CUBLAS_SIDE_LEFT, op, (int)s->m,
+                              (int)lad_least(width, s->n - column), (int)s->k, s->a.data, (int)s->a.ld,
+                              s->values, d_b, (int)s->b.ld);
+    }
+    return code;
 }
 
 lad_status lad_cuda_ormqr_looped(lad_library_call *call)
 {
-    const lad_matrix_args *args = call->args;
-    const cublasOperation_t op =
-        lad_cuda_operation(call->dtype, args->trans_a == LAD_TRANS_N ? LAD_TRANS_N : LAD_TRANS_C);
-    const int64_t width = lad_least(lad_least(args->n, MAX_ORMQR_COLUMNS), INT32_MAX / args->b.ld);
-    const lad_size_key key = {
-        .dtype = call->dtype,
-        .m = args->m,
-        .n = width,
-        .k = args->k,
-        .lda = args->a.ld,
-        .ldb = args->b.ld,
-        .option = (int)op,
-    };
-    lad_size_key last_key = key;
-    last_key.n = lad_last_length(args->n, width);
-    int *d_info = lad_take_workspace(call, 1, sizeof(int));
-    lad_solver_work work;
-    LAD_TRY(lad_take_solver_work(call, query_ormqr, &key, &last_key, &work));
-    for (int64_t i = 0; !call->sizing && i < args->count; i++) {
-        const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        for (int64_t column = 0; column < s.n; column += width) {
-            void *d_b = (char *)s.b.data + (size_t)(column * s.b.ld) * lad_dtype_bytes(call->dtype);
-            LAD_TRY(lad_check_cusolver(
-                call, LAD_TYPED(call->dtype, cusolverDnSormqr, cusolverDnDormqr, cusolverDnCunmqr,
-                                cusolverDnZunmqr, call->context->solver, CUBLAS_SIDE_LEFT, op, (int)s.m,
-                                (int)lad_least(width, s.n - column), (int)s.k, s.a.data, (int)s.a.ld,
-                                s.values, d_b, (int)s.b.ld, work.d_memory, work.elements, d_info)));
-        }
-    }
-    return LAD_OK;
+    lad_solver solver = {.step = ormqr};
+    lad_matrix_args last = *call->args;
+    last.n = lad_last_length(last.n, columns_at_once(&last));
+    LAD_TRY(lad_solver_fit(call, &solver, &last, 1));
+    return run_each(call, solver);
 }
