@@ -8,35 +8,35 @@
 #include "protocol/ops/functions.h"
 #include "protocol/ops/info.h"
 
-#define LAD_PRIMITIVE_LIST(X)                 \
-    X(LAD_GEMM, "gemm")                       \
-    X(LAD_TRSM, "trsm")                       \
-    X(LAD_POTRF, "potrf")                     \
-    X(LAD_GETRF, "getrf")                     \
-    X(LAD_LASWP, "laswp")                     \
-    X(LAD_GEQRF, "geqrf")                     \
-    X(LAD_ORGQR, "orgqr")                     \
-    X(LAD_ORMQR, "ormqr")                     \
-    X(LAD_SYEVD, "syevd")                     \
-    X(LAD_GEEV, "geev")                       \
-    X(LAD_GESVD, "gesvd")                     \
-    X(LAD_SCREEN, "screen")                   \
-    X(LAD_SCREEN_DIAGONAL, "screen_diagonal") \
-    X(LAD_REPLACE, "replace")                 \
-    X(LAD_TRANSPOSE, "transpose")             \
-    X(LAD_LOGDET, "logdet")                   \
-    X(LAD_SQDIST, "sqdist")                   \
-    X(LAD_MAP, "map")                         \
-    X(LAD_REDUCE, "reduce")                   \
-    X(LAD_RANDOM, "random")                   \
-    X(LAD_CHECK_INDICES, "check_indices")     \
-    X(LAD_SCATTER, "scatter")                 \
-    X(LAD_COUNT_NONZERO, "count_nonzero")     \
-    X(LAD_GATHER_NONZERO, "gather_nonzero")   \
-    X(LAD_FUSED_CHOLESKY, "fused_cholesky")   \
-    X(LAD_FUSED_LU, "fused_lu")               \
-    X(LAD_FUSED_SOLVE, "fused_solve")         \
-    X(LAD_FUSED_MATMUL, "fused_matmul")
+#define LAD_PRIMITIVE_LIST(X)               \
+    X(LAD_GEMM, gemm)                       \
+    X(LAD_TRSM, trsm)                       \
+    X(LAD_POTRF, potrf)                     \
+    X(LAD_GETRF, getrf)                     \
+    X(LAD_LASWP, laswp)                     \
+    X(LAD_GEQRF, geqrf)                     \
+    X(LAD_ORGQR, orgqr)                     \
+    X(LAD_ORMQR, ormqr)                     \
+    X(LAD_SYEVD, syevd)                     \
+    X(LAD_GEEV, geev)                       \
+    X(LAD_GESVD, gesvd)                     \
+    X(LAD_SCREEN, screen)                   \
+    X(LAD_SCREEN_DIAGONAL, screen_diagonal) \
+    X(LAD_REPLACE, replace)                 \
+    X(LAD_TRANSPOSE, transpose)             \
+    X(LAD_LOGDET, logdet)                   \
+    X(LAD_SQDIST, sqdist)                   \
+    X(LAD_MAP, map)                         \
+    X(LAD_REDUCE, reduce)                   \
+    X(LAD_RANDOM, random)                   \
+    X(LAD_CHECK_INDICES, check_indices)     \
+    X(LAD_SCATTER, scatter)                 \
+    X(LAD_COUNT_NONZERO, count_nonzero)     \
+    X(LAD_GATHER_NONZERO, gather_nonzero)   \
+    X(LAD_FUSED_CHOLESKY, fused_cholesky)   \
+    X(LAD_FUSED_LU, fused_lu)               \
+    X(LAD_FUSED_SOLVE, fused_solve)         \
+    X(LAD_FUSED_MATMUL, fused_matmul)
 
 typedef enum lad_primitive { LAD_PRIMITIVE_LIST(LAD_ENUMERATOR) LAD_PRIMITIVE_COUNT } lad_primitive;
 /* A backend needs the primitives before this one. Where it has none of the others, or declines a call to

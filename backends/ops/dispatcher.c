@@ -2,7 +2,7 @@
 
 const char *lad_primitive_name(lad_primitive primitive)
 {
-#define NAME(constant, name) name,
+#define NAME(constant, name) #name,
     static const char *const names[] = {LAD_PRIMITIVE_LIST(NAME)};
     return names[primitive];
 }

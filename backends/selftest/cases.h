@@ -43,12 +43,8 @@ struct lad_trial {
 };
 
 typedef void lad_case(lad_trial *t);
-lad_case lad_case_gemm, lad_case_trsm, lad_case_sqdist, lad_case_potrf, lad_case_getrf, lad_case_laswp,
-    lad_case_logdet, lad_case_geqrf, lad_case_orgqr, lad_case_ormqr, lad_case_syevd, lad_case_geev,
-    lad_case_gesvd, lad_case_screen, lad_case_screen_diagonal, lad_case_replace, lad_case_transpose,
-    lad_case_map, lad_case_reduce, lad_case_random, lad_case_check_indices, lad_case_scatter,
-    lad_case_count_nonzero, lad_case_gather_nonzero, lad_case_fused_cholesky, lad_case_fused_lu,
-    lad_case_fused_solve, lad_case_fused_matmul;
+#define LAD_DECLARE_CASE(constant, name) lad_case lad_case_##name;
+LAD_PRIMITIVE_LIST(LAD_DECLARE_CASE)
 
 /* One of 0 .. count - 1 for the option `name`, which a failure's message gives. */
 int lad_choose(lad_trial *t, const char *name, int count);

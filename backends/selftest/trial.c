@@ -8,36 +8,8 @@
 /* How much of a workspace is filled with NaN beforehand. */
 #define MAX_DIRTY_BYTES ((size_t)4 << 20)
 
-static lad_case *const cases[LAD_PRIMITIVE_COUNT] = {
-    [LAD_GEMM] = lad_case_gemm,
-    [LAD_TRSM] = lad_case_trsm,
-    [LAD_POTRF] = lad_case_potrf,
-    [LAD_GETRF] = lad_case_getrf,
-    [LAD_LASWP] = lad_case_laswp,
-    [LAD_GEQRF] = lad_case_geqrf,
-    [LAD_ORGQR] = lad_case_orgqr,
-    [LAD_ORMQR] = lad_case_ormqr,
-    [LAD_SYEVD] = lad_case_syevd,
-    [LAD_GEEV] = lad_case_geev,
-    [LAD_GESVD] = lad_case_gesvd,
-    [LAD_SCREEN] = lad_case_screen,
-    [LAD_SCREEN_DIAGONAL] = lad_case_screen_diagonal,
-    [LAD_REPLACE] = lad_case_replace,
-    [LAD_TRANSPOSE] = lad_case_transpose,
-    [LAD_LOGDET] = lad_case_logdet,
-    [LAD_SQDIST] = lad_case_sqdist,
-    [LAD_MAP] = lad_case_map,
-    [LAD_REDUCE] = lad_case_reduce,
-    [LAD_RANDOM] = lad_case_random,
-    [LAD_CHECK_INDICES] = lad_case_check_indices,
-    [LAD_SCATTER] = lad_case_scatter,
-    [LAD_COUNT_NONZERO] = lad_case_count_nonzero,
-    [LAD_GATHER_NONZERO] = lad_case_gather_nonzero,
-    [LAD_FUSED_CHOLESKY] = lad_case_fused_cholesky,
-    [LAD_FUSED_LU] = lad_case_fused_lu,
-    [LAD_FUSED_SOLVE] = lad_case_fused_solve,
-    [LAD_FUSED_MATMUL] = lad_case_fused_matmul,
-};
+#define CASE(constant, name) lad_case_##name,
+static lad_case *const cases[] = {LAD_PRIMITIVE_LIST(CASE)};
 
 /* Everything up to the wait for the device. */
 static void enqueue(lad_trial *t, const lad_routine *routine)
