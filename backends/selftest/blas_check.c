@@ -1,6 +1,5 @@
-#include "backends/selftest/blas_check.h"
-
 #include "backends/selftest/residual.h"
+#include "backends/selftest/selftest.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #define LAD_BACKENDS_SELFTEST_CASES_H
 
 #include "backends/selftest/arena.h"
-#include "backends/selftest/operand.h"
+#include "backends/selftest/reference.h"
 #include "backends/selftest/trial.h"
 #include "protocol/least.h"
 
@@ -26,10 +26,11 @@ struct lad_trial {
         lad_sparse_args sparse;
         lad_fused_args fused;
     };
-    /* Runs if the operands are as expected, and may use the five fields below. */
+    /* Runs if the operands are as expected, and may use the six fields below. */
     void (*judge)(lad_trial *t, int64_t index);
     lad_test_operand *a, *b, *c, *values;
     lad_number *numbers;
+    lad_number *column; /* room for lad_product_column */
 
     int turn, turns_needed, choices;
     uint64_t draws;
@@ -79,6 +80,20 @@ lad_test_operand *lad_trial_info(lad_trial *t);
 static inline void *lad_trial_allocate(lad_trial *t, int64_t count, size_t element_bytes)
 {
     return lad_arena_on_host(&t->arena, (size_t)count * element_bytes);
+}
+
+/* One matrix of an operand's image. */
+static inline lad_test_factor lad_factor_of(const lad_test_operand *x, char *image, int64_t index)
+{
+    return (lad_test_factor){lad_bytes_at(x, image, lad_at(x, index, 0, 0)), x->dtype, x->rows, x->columns,
+                             .ld = x->device.ld};
+}
+
+/* The same matrix of numbers that lie as the operand's elements do. */
+static inline lad_test_factor lad_factor_like(const lad_test_operand *x, lad_number *numbers, int64_t index)
+{
+    return (lad_test_factor){numbers + lad_at(x, index, 0, 0), LAD_C128, x->rows, x->columns,
+                             .ld = x->device.ld};
 }
 
 static inline lad_placing lad_shared_if(bool shared)

@@ -52,7 +52,7 @@ static void judge_lu(lad_trial *t, int64_t index)
     for (int64_t i = 0; i < r; i++)
         lad_require(t, "the range of a pivot", index, pivots[i] <= i || pivots[i] > m, 0);
     for (int64_t j = 0; j < a->columns && t->failure.status == LAD_OK; j++) {
-        lad_number *column = t->numbers;
+        lad_number *column = t->column;
         double size = 1;
         for (int64_t i = 0; i < m; i++)
             column[i] = lad_given(a, lad_at(a, index, i, j));
@@ -88,7 +88,6 @@ void lad_case_getrf(lad_trial *t)
     }
     lad_expect_any(a);
     lad_expect_any(t->values);
-    t->numbers = lad_trial_allocate(t, m, sizeof *t->numbers);
     t->judge = judge_lu;
 }
 
@@ -105,7 +104,7 @@ void lad_case_laswp(lad_trial *t)
         lad_give(pivots, p.at,
                  p.at % 7 == 4 ? bad_values[p.at / 7 % 5] : (double)(1 + lad_draw_below(t, args->m)));
 
-    lad_number *column = lad_trial_allocate(t, args->m, sizeof *column);
+    lad_number *column = t->column;
     for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
         for (int64_t i = 0; p.row == 0 && i < args->m; i++)
             column[i] = lad_given(b, p.at + i);

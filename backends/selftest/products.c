@@ -1,14 +1,9 @@
 /* The cases of GEMM, TRSM and SQDIST. */
 #include "backends/selftest/cases.h"
 
-/* Element (row, column) of op(x). */
-static lad_number given_after(lad_trans trans, const lad_test_operand *x, int64_t index, int64_t row,
-                              int64_t column)
+static lad_test_factor given_after(lad_trans trans, const lad_test_operand *x, int64_t index)
 {
-    if (trans == LAD_TRANS_N)
-        return lad_given(x, lad_at(x, index, row, column));
-    const lad_number mirrored = lad_given(x, lad_at(x, index, column, row));
-    return trans == LAD_TRANS_C ? conj(mirrored) : mirrored;
+    return lad_factor_after(trans, lad_factor_of(x, x->given, index));
 }
 
 static lad_test_operand *drawn_after(lad_trial *t, const char *name, lad_trans trans, int64_t rows,
@@ -45,11 +40,10 @@ void lad_case_gemm(lad_trial *t)
                                    ? 4 * lad_trial_epsilon(LAD_BF16) * sqrt((double)args->k)
                                    : lad_rounding(t, args->k);
     for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
-        lad_number sum = 0;
-        for (int64_t i = 0; i < args->k; i++)
-            sum += given_after(args->trans_a, a, p.index, p.row, i) *
-                   given_after(args->trans_b, b, p.index, i, p.column);
-        sum = alpha * sum + (adds ? beta * lad_given(c, p.at) : 0);
+        if (p.row == 0)
+            lad_product_column(LAD_PRODUCT(given_after(args->trans_a, a, p.index)),
+                               given_after(args->trans_b, b, p.index), p.column, t->column);
+        const lad_number sum = alpha * t->column[p.row] + (adds ? beta * lad_given(c, p.at) : 0);
         lad_expect(c, p.at, sum, inner_error + lad_trial_epsilon(t->dtype) * cabs(sum));
     }
 }
@@ -80,18 +74,13 @@ void lad_case_trsm(lad_trial *t)
     for (lad_test_place p = lad_places(b); lad_next_place(&p);)
         x[p.at] = lad_draw(t);
     for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
-        lad_number sum = 0;
-        for (int64_t i = 0; i < order; i++) {
-            const int64_t row = args->right ? i : p.row, column = args->right ? p.column : i;
-            const lad_number term =
-                x[lad_at(b, p.index, args->right ? p.row : i, args->right ? i : p.column)];
-            if (row == column && args->unit_diagonal)
-                sum += term;
-            else if (args->trans_a == LAD_TRANS_N ? lad_is_in_part(args->part, row, column)
-                                                  : lad_is_in_part(args->part, column, row))
-                sum += given_after(args->trans_a, a, p.index, row, column) * term;
-        }
-        lad_give(b, p.at, sum / alpha);
+        const lad_test_factor triangle =
+            lad_factor_triangle(args->part, args->unit_diagonal, given_after(args->trans_a, a, p.index));
+        const lad_test_factor answer = lad_factor_like(b, x, p.index);
+        if (p.row == 0)
+            lad_product_column(LAD_PRODUCT(args->right ? answer : triangle), args->right ? triangle : answer,
+                               p.column, t->column);
+        lad_give(b, p.at, t->column[p.row] / alpha);
         lad_expect(b, p.at, x[p.at], lad_rounding(t, order));
     }
 }
@@ -113,8 +102,8 @@ void lad_case_sqdist(lad_trial *t)
     for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         double sum = 0;
         for (int64_t d = 0; d < args->k; d++) {
-            const double difference = creal(given_after(LAD_TRANS_N, points[0], p.index, d, p.row) -
-                                            given_after(LAD_TRANS_N, points[1], p.index, d, p.column));
+            const double difference = creal(lad_given(points[0], lad_at(points[0], p.index, d, p.row)) -
+                                            lad_given(points[1], lad_at(points[1], p.index, d, p.column)));
             sum += difference * difference;
         }
         lad_expect(c, p.at, sum, sum * lad_rounding(t, args->k));

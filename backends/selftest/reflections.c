@@ -4,70 +4,29 @@
 
 #define TURNING_REFLECTORS 3
 
-/* x = (1 - tau v v^H) x, for `length` elements of x that lie `step` apart. */
-static void reflect(lad_number *x, int64_t step, int64_t length, const lad_number *v, lad_number tau)
+/* The Q of the reflectors and scalars in those images of t->a and t->values. */
+static lad_test_factor q_of(const lad_trial *t, char *a, char *values, int64_t index)
 {
-    lad_number along = 0;
-    for (int64_t i = 0; i < length; i++)
-        along += conj(v[i]) * x[i * step];
-    along *= tau;
-    for (int64_t i = 0; i < length; i++)
-        x[i * step] -= along * v[i];
-}
-
-static double squared_norm(const lad_number *v, int64_t length)
-{
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++)
-        sum += creal(v[i] * conj(v[i]));
-    return sum;
-}
-
-/* A scalar with which v's reflector is unitary. */
-static lad_number draw_tau(lad_trial *t, const lad_number *v, int64_t length)
-{
-    return (1 + cexp(LAD_NUMBER(0, cimag(lad_draw(t))))) / squared_norm(v, length);
-}
-
-/* Reflector j of a matrix, from the diagonal down, in the image that `read` reads. */
-typedef lad_number reader(const lad_test_operand *x, int64_t at);
-static void read_reflector(lad_number *v, reader *read, const lad_test_operand *a, int64_t index, int64_t j)
-{
-    for (int64_t i = j; i < a->rows; i++)
-        v[i - j] = i == j ? 1 : read(a, lad_at(a, index, i, j));
-}
-
-/* t->numbers holds m x n of x, then room for a reflector. x = Q x or Q^H x, from t->a and t->values. */
-static void apply_q(lad_trial *t, reader *read, int64_t index, int64_t n, bool adjoint)
-{
-    const int64_t m = t->a->rows, k = t->values->rows;
-    lad_number *v = t->numbers + m * n;
-    for (int64_t turn = 0; turn < k; turn++) {
-        const int64_t j = adjoint ? turn : k - 1 - turn;
-        const lad_number tau = read(t->values, lad_at(t->values, index, j, 0));
-        read_reflector(v, read, t->a, index, j);
-        for (int64_t column = 0; column < n; column++)
-            reflect(t->numbers + column * m + j, 1, m - j, v, adjoint ? conj(tau) : tau);
-    }
+    return lad_factor_q(lad_factor_of(t->a, a, index), lad_factor_of(t->values, values, index));
 }
 
 static void judge_qr(lad_trial *t, int64_t index)
 {
     const lad_test_operand *a = t->a;
-    const int64_t m = a->rows, n = a->columns;
-    for (int64_t j = 0; j < t->values->rows; j++) {
+    const lad_test_factor q = q_of(t, a->got, t->values->got, index),
+                          r = lad_factor_triangle(LAD_PART_UPPER, false, lad_factor_of(a, a->got, index));
+    for (int64_t j = 0; j < q.columns; j++) {
         const lad_number tau = lad_got(t->values, lad_at(t->values, index, j, 0));
-        read_reflector(t->numbers, lad_got, a, index, j);
         lad_require(t, "a reflector's unitarity", index,
-                    cabs(tau * conj(tau) * squared_norm(t->numbers, m - j) - 2 * creal(tau)),
-                    lad_rounding(t, m));
+                    fabs(lad_squared_modulus(tau) * lad_reflector_squares(&q, j) - 2 * creal(tau)),
+                    lad_rounding(t, a->rows));
     }
-    for (int64_t i = 0; i < m * n; i++)
-        t->numbers[i] = i % m <= i / m ? lad_got(a, index * m * n + i) : 0;
-    apply_q(t, lad_got, index, n, false);
-    for (int64_t i = 0; i < m * n; i++)
-        lad_require(t, "a - Q R", index, cabs(t->numbers[i] - lad_given(a, index * m * n + i)),
-                    lad_rounding(t, m));
+    for (int64_t j = 0; j < a->columns; j++) {
+        lad_product_column(LAD_PRODUCT(q), r, j, t->column);
+        for (int64_t i = 0; i < a->rows; i++)
+            lad_require(t, "a - Q R", index, cabs(t->column[i] - lad_given(a, lad_at(a, index, i, j))),
+                        lad_rounding(t, a->rows));
+    }
 }
 
 void lad_case_geqrf(lad_trial *t)
@@ -77,31 +36,27 @@ void lad_case_geqrf(lad_trial *t)
     t->matrix.a = t->a->device;
     lad_expect_any(t->a);
     lad_expect_any(lad_values_new(t, t->dtype, lad_least(m, n)));
-    t->numbers = lad_trial_allocate(t, m * (n + 1), sizeof *t->numbers);
     t->judge = judge_qr;
 }
 
 /* Sets up the reflectors, and expects Q or Q^H times `x` there; times the identity if x is a itself. */
 static void expect_q_times(lad_trial *t, lad_test_operand *x)
 {
-    const int64_t m = t->matrix.m, n = t->matrix.n;
     t->matrix.a = t->a->device;
-    t->numbers = lad_trial_allocate(t, m * (n + 1), sizeof *t->numbers);
-    lad_values_new(t, t->dtype, t->matrix.k);
+    lad_test_operand *taus = lad_values_new(t, t->dtype, t->matrix.k);
     if (t->a->device.stride == 0)
-        t->matrix.values_stride = t->values->device.stride = 0;
+        t->matrix.values_stride = taus->device.stride = 0;
     for (int64_t index = 0; index < t->a->count; index++) {
-        for (int64_t j = 0; j < t->matrix.k; j++) {
-            read_reflector(t->numbers, lad_given, t->a, index, j);
-            lad_give(t->values, lad_at(t->values, index, j, 0), draw_tau(t, t->numbers, m - j));
-        }
+        const lad_test_factor q = q_of(t, t->a->given, taus->given, index);
+        for (int64_t j = 0; j < q.columns; j++)
+            lad_give(taus, lad_at(taus, index, j, 0), lad_unitary_scalar(&q, j, cimag(lad_draw(t))));
     }
-    for (int64_t index = 0; index < t->plan.count; index++) {
-        for (int64_t i = 0; i < m * n; i++)
-            t->numbers[i] = x == t->a ? i % m == i / m : lad_given(x, lad_at(x, index, i % m, i / m));
-        apply_q(t, lad_given, index, n, t->matrix.trans_a != LAD_TRANS_N);
-        for (int64_t i = 0; i < m * n; i++)
-            lad_expect(x, lad_at(x, index, i % m, i / m), t->numbers[i], lad_rounding(t, m));
+    for (lad_test_place p = lad_places(x); lad_next_place(&p);) {
+        if (p.row == 0)
+            lad_product_column(
+                LAD_PRODUCT(lad_factor_after(t->matrix.trans_a, q_of(t, t->a->given, taus->given, p.index))),
+                x == t->a ? (lad_test_factor){0} : lad_factor_of(x, x->given, p.index), p.column, t->column);
+        lad_expect(x, p.at, t->column[p.row], lad_rounding(t, x->rows));
     }
 }
 
@@ -127,6 +82,19 @@ void lad_case_ormqr(lad_trial *t)
 /* Entry (row, column) of a matrix of order n whose spectrum is plain to see, and of size about 1. */
 typedef lad_number plain_matrix(const lad_trial *t, int64_t index, int64_t row, int64_t column);
 
+/* A few random reflectors of that order. */
+static lad_test_factor draw_q(lad_trial *t, int64_t order, lad_number *room)
+{
+    lad_number *taus = room + TURNING_REFLECTORS * order;
+    const lad_test_factor q = {room,  LAD_C128,   order, lad_least(order, TURNING_REFLECTORS),
+                               order, .tau = taus};
+    for (int64_t at = 0; at < order * q.columns; at++)
+        room[at] = lad_draw(t);
+    for (int64_t j = 0; j < q.columns; j++)
+        taus[j] = lad_unitary_scalar(&q, j, cimag(lad_draw(t)));
+    return q;
+}
+
 /* Gives a = U plain V^H, with U = V if `similar`. t->numbers keeps each matrix whole, and then its scale,
  * which may be so large or small that squares of entries leave the range. */
 static void give_turned(lad_trial *t, plain_matrix *plain, bool similar)
@@ -142,19 +110,19 @@ static void give_turned(lad_trial *t, plain_matrix *plain, bool similar)
     for (lad_test_place p = lad_places(t->a); lad_next_place(&p);)
         t->numbers[p.at] = plain(t, p.index, p.row, p.column);
 
-    lad_number *v = lad_trial_allocate(t, m, sizeof *v);
-    for (int64_t turn = 0; turn < TURNING_REFLECTORS * t->plan.count; turn++) {
-        lad_number *matrix = t->numbers + turn / TURNING_REFLECTORS * m * n;
-        for (int64_t i = 0; i < m; i++)
-            v[i] = lad_draw(t);
-        lad_number tau = draw_tau(t, v, m);
+    const int64_t each = TURNING_REFLECTORS * (m + 1);
+    lad_number *room = lad_trial_allocate(t, 2 * each, sizeof *room);
+    for (int64_t index = 0; index < t->plan.count; index++) {
+        const lad_test_factor a = lad_factor_like(t->a, t->numbers, index), u = draw_q(t, m, room),
+                              v = similar ? u : draw_q(t, n, room + each);
+        for (int64_t i = 0; i < m; i++) { /* a V^H = (V a^H)^H */
+            lad_product_column(LAD_PRODUCT(v), lad_factor_after(LAD_TRANS_C, a), i, t->column);
+            for (int64_t j = 0; j < n; j++)
+                lad_factor_set(&a, i, j, conj(t->column[j]));
+        }
         for (int64_t j = 0; j < n; j++)
-            reflect(matrix + j * m, 1, m, v, tau);
-        for (int64_t j = 0; j < n; j++)
-            v[j] = similar ? conj(v[j]) : lad_draw(t);
-        tau = similar ? conj(tau) : draw_tau(t, v, n);
-        for (int64_t i = 0; i < m; i++)
-            reflect(matrix + i, m, n, v, tau);
+            memcpy(t->numbers + lad_at(t->a, index, 0, j),
+                   lad_product_column(LAD_PRODUCT(u), a, j, t->column), (size_t)m * sizeof *room);
     }
     for (lad_test_place p = lad_places(t->a); lad_next_place(&p);)
         if (lad_is_in_part(t->matrix.part, p.row, p.column))
@@ -184,30 +152,26 @@ static void expect_diagonal(lad_trial *t, plain_matrix *plain)
 /* Columns have norm 1, and if `orthogonal` no part along one another. */
 static void require_unit_columns(lad_trial *t, const lad_test_operand *x, int64_t index, bool orthogonal)
 {
+    const lad_test_factor vectors = lad_factor_of(x, x->got, index);
     for (int64_t j = 0; j < x->columns; j++) {
-        for (int64_t other = orthogonal ? 0 : j; other <= j; other++) {
-            lad_number sum = other == j ? -1 : 0;
-            for (int64_t i = 0; i < x->rows; i++)
-                sum += conj(lad_got(x, lad_at(x, index, i, other))) * lad_got(x, lad_at(x, index, i, j));
-            lad_require(t, "the product of two vectors", index, cabs(sum), spectral_tolerance(t));
-        }
+        lad_product_column(LAD_PRODUCT(lad_factor_after(LAD_TRANS_C, vectors)), vectors, j, t->column);
+        for (int64_t i = orthogonal ? 0 : j; i <= j; i++)
+            lad_require(t, "the product of two vectors", index, cabs(t->column[i] - (i == j)),
+                        spectral_tolerance(t));
     }
 }
 
 /* a v = value u for each value, where u is a column of t->b. So is v, unless t->c holds V^H. */
 static void require_pairs(lad_trial *t, int64_t index)
 {
-    const int64_t m = t->matrix.m, n = t->matrix.n;
-    for (int64_t j = 0; j < n; j++) {
-        const lad_number value = lad_got(t->values, index * n + j) / scale_of(t);
-        for (int64_t i = 0; i < m; i++) {
-            lad_number sum = -value * lad_got(t->b, lad_at(t->b, index, i, j));
-            for (int64_t k = 0; k < n; k++)
-                sum += t->numbers[lad_at(t->a, index, i, k)] *
-                       (t->c ? conj(lad_got(t->c, lad_at(t->c, index, j, k)))
-                             : lad_got(t->b, lad_at(t->b, index, k, j)));
-            lad_require(t, "a times a vector", index, cabs(sum), spectral_tolerance(t));
-        }
+    const lad_test_factor u = lad_factor_of(t->b, t->b->got, index),
+                          v = t->c ? lad_factor_after(LAD_TRANS_C, lad_factor_of(t->c, t->c->got, index)) : u;
+    for (int64_t j = 0; j < t->matrix.n; j++) {
+        const lad_number value = lad_got(t->values, index * t->matrix.n + j) / scale_of(t);
+        lad_product_column(LAD_PRODUCT(lad_factor_like(t->a, t->numbers, index)), v, j, t->column);
+        for (int64_t i = 0; i < u.rows; i++)
+            lad_require(t, "a times a vector", index, cabs(t->column[i] - value * lad_factor_get(&u, i, j)),
+                        spectral_tolerance(t));
     }
 }
 

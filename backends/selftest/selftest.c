@@ -10,11 +10,12 @@
 /* Kernels for small matrices have code of their own for each order, or for a few at a time. */
 #define MAX_SMALL_ORDER 32
 
-/* A routine is tried at the first of these that it accepts. */
+/* A routine is tried at the first of these that it accepts. A case is built before it is offered, so the
+ * cheap ones come first. */
 static const lad_trial_plan plans[] = {
-    {.count = 3, .m = 5, .n = 4, .k = 3},   {.count = 3, .m = 32, .n = 32, .k = 2},
-    {.count = 2, .m = 96, .n = 64, .k = 1}, {.count = 2, .m = 288, .n = 256, .k = 1},
-    {.count = 3, .m = 1, .n = 1, .k = 1},   {.count = 1, .m = 5, .n = 4, .k = 3},
+    {.count = 3, .m = 5, .n = 4, .k = 3},     {.count = 1, .m = 5, .n = 4, .k = 3},
+    {.count = 3, .m = 32, .n = 32, .k = 2},   {.count = 2, .m = 96, .n = 64, .k = 1},
+    {.count = 2, .m = 288, .n = 256, .k = 1}, {.count = 3, .m = 1, .n = 1, .k = 1},
 };
 
 /* The first failure stands, unless a later one tells that the device is lost. */
@@ -106,7 +107,7 @@ lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *con
                             uint32_t switched_off[LAD_MAX_ROUTINES], lad_selftest_listener *listener,
                             void *user, lad_error *err)
 {
-    /* The host's libraries are checked at larger sizes by blas_check.h. */
+    /* The host's libraries are checked at larger sizes by lad_blas_check. */
     const bool thorough = backend->allocate && !lad_selftest_is_quick();
     for (size_t i = 0; i < backend->routine_count; i++) {
         const lad_routine *routine = &backend->routines[i];

@@ -18,4 +18,15 @@ lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *con
                             uint32_t switched_off[LAD_MAX_ROUTINES], lad_selftest_listener *listener,
                             void *user, lad_error *err);
 
+/* Names what is being checked, such as "gemm in f64 (263 x 211)". */
+typedef struct lad_blas_case {
+    char text[64];
+} lad_blas_case;
+
+/* Checks the routines that the CPU takes from BLAS and LAPACK, at sizes that reach the library's blocked and
+ * threaded kernels. Stops at the first wrong result, with LAD_INTERNAL; any other failure says nothing about
+ * the library. *current is kept up to date, so that it outlasts a crash. */
+lad_status lad_blas_check(const lad_backend *backend, lad_backend_context *context, lad_blas_case *current,
+                          lad_error *err);
+
 #endif

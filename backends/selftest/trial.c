@@ -15,6 +15,8 @@ static lad_case *const cases[] = {LAD_PRIMITIVE_LIST(CASE)};
 static void enqueue(lad_trial *t, const lad_routine *routine)
 {
     lad_test_arena *arena = &t->arena;
+    if (routine->primitive < LAD_MAP)
+        t->column = lad_trial_allocate(t, 2 * (t->plan.m + t->plan.n + t->plan.k), sizeof *t->column);
     cases[routine->primitive](t);
     if (routine->accepts && !routine->accepts(&t->call))
         lad_arena_require(arena, LAD_UNAVAILABLE);

@@ -1,11 +1,12 @@
 #include "daemon/engine/blas_kernels.h"
 
 #include "backends/cpu/core_type.h"
-#include "backends/selftest/blas_check.h"
+#include "backends/selftest/selftest.h"
 #include "daemon/base/log.h"
 #include "daemon/engine/devices.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -53,6 +54,9 @@ static _Noreturn void check_and_exit(int threads, blas_check_report *shared)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     alarm(CHECK_TIMEOUT_S);
+    /* Each case then reuses the pages of the one before. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     lad_backend_device *device;
     if (lad_cpu_backend.open_device(0, &device, &(lad_device_facts){0}, &shared->err) == LAD_OK &&
         check_on(device, 1, shared) == LAD_OK && threads > 1)

@@ -1,7 +1,7 @@
 /* The self-test finds large calls for every routine, and their residuals show one wrong element. */
 #include "backends/selftest/shapes.h"
 
-#include "backends/selftest/freivalds.h"
+#include "backends/selftest/reference.h"
 #include "daemon/engine/device.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
