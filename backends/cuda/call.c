@@ -61,14 +61,13 @@ int64_t lad_last_length(int64_t count, int64_t length)
 
 lad_status lad_fill_pointers(const lad_library_call *call, void **d_pointers, lad_batch_list batches)
 {
-    return lad_check_runtime(call, lad_kernel_point_at(call->stream, call->dtype, d_pointers, &batches));
+    return LAD_RUN_KERNEL(call, lad_kernel_point_at, d_pointers, &batches);
 }
 
 lad_status lad_copy_matrices(const lad_library_call *call, int64_t count, int64_t rows, int64_t columns,
                              lad_matrices to, lad_matrices from)
 {
-    return lad_check_runtime(call, lad_kernel_map_matrices(call->stream, call->dtype, LAD_FN_COPY, count,
-                                                           rows, columns, to, from, false));
+    return LAD_RUN_KERNEL(call, lad_kernel_map_matrices, LAD_FN_COPY, count, rows, columns, to, from, false);
 }
 
 lad_status lad_keep_triangle(const lad_library_call *call, lad_part part)

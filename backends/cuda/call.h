@@ -36,6 +36,9 @@ typedef struct lad_library_call {
 lad_status lad_check_runtime(const lad_library_call *call, cudaError_t code);
 lad_status lad_check_cublas(const lad_library_call *call, cublasStatus_t code);
 lad_status lad_check_cusolver(const lad_library_call *call, cusolverStatus_t code);
+/* Launches a kernel that takes the stream and the dtype first. */
+#define LAD_RUN_KERNEL(call, kernel, ...) \
+    lad_check_runtime(call, kernel((call)->stream, (call)->dtype, __VA_ARGS__))
 
 /* Aligned workspace that holds garbage; NULL while sizing. */
 void *lad_take_workspace(lad_library_call *call, int64_t count, size_t element_bytes);

@@ -1,7 +1,7 @@
 #include "backends/cuda/device.h"
 
 #include "backends/cuda/cost.h"
-#include "backends/cuda/kernels/loading.h"
+#include "backends/cuda/kernels/kernels.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -25,8 +25,7 @@ static lad_status unpack(const lad_library_call *call, const lad_matrix_args *s,
                          cusolverStatus_t code)
 {
     LAD_TRY(lad_check_cusolver(call, code));
-    return lad_check_runtime(call,
-                             lad_kernel_unpack_eigenvectors(call->stream, call->dtype, s, solver->d_own[0]));
+    return LAD_RUN_KERNEL(call, lad_kernel_unpack_eigenvectors, s, solver->d_own[0]);
 }
 
 /* For a real matrix cuSOLVER gives complex eigenvalues, but packs the vectors into a real matrix. */

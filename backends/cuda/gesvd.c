@@ -73,8 +73,7 @@ static lad_status conclude_jacobi(const lad_library_call *call, const lad_matrix
     LAD_TRY(lad_check_cusolver(call, code));
     if (s->vectors == LAD_VECTORS_NONE)
         return LAD_OK;
-    return lad_check_runtime(call, lad_kernel_unpack_singular_vectors(call->stream, call->dtype, s,
-                                                                      solver->d_own[0], solver->d_own[1]));
+    return LAD_RUN_KERNEL(call, lad_kernel_unpack_singular_vectors, s, solver->d_own[0], solver->d_own[1]);
 }
 
 /* The routine always wants room for a square U and for V, even for values alone, and gives V, not V^H. */
@@ -118,8 +117,7 @@ static lad_status conclude_polar(const lad_library_call *call, const lad_matrix_
     if (status != LAD_OK || !(call->context->h_perturbation <= epsilon))
         LAD_TRY(lad_check_runtime(call, cudaMemsetAsync(s->info, 1, sizeof *s->info, call->stream)));
     LAD_TRY(lad_copy_matrices(call, 1, s->n, s->n, s->a, s->c));
-    return lad_check_runtime(call, lad_kernel_map_matrices(call->stream, call->dtype, LAD_FN_CONJ, 1, s->n,
-                                                           s->n, s->c, s->a, true));
+    return LAD_RUN_KERNEL(call, lad_kernel_map_matrices, LAD_FN_CONJ, 1, s->n, s->n, s->c, s->a, true);
 }
 
 /* By a polar decomposition and an eigenproblem, which are rich in products. A shape for which cuSOLVER

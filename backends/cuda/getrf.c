@@ -39,9 +39,8 @@ lad_status lad_cuda_getrf_batched(lad_library_call *call)
                                  LAD_TYPED(call->dtype, cublasSgetrfBatched, cublasDgetrfBatched,
                                            cublasCgetrfBatched, cublasZgetrfBatched, call->context->blas,
                                            (int)s.n, d_pointers, (int)s.n, s.pivots, s.info, (int)s.count)));
-        LAD_TRY(lad_check_runtime(call, lad_kernel_check_lu(call->stream, call->dtype, &s)));
-        LAD_TRY(
-            lad_check_runtime(call, lad_kernel_redo_singular(call->stream, call->dtype, &s, d_originals)));
+        LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_check_lu, &s));
+        LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_redo_singular, &s, d_originals));
     }
     return LAD_OK;
 }
@@ -68,5 +67,5 @@ lad_status lad_cuda_getrf_looped(lad_library_call *call)
     LAD_TRY(lad_solver_run(call, &solver));
     LAD_TRY(lad_check_runtime(call, lad_kernel_narrow_pivots(call->stream, args, d_wide_pivots)));
     /* cuSOLVER's info may name any zero pivot, so the first is read from the factor itself. */
-    return lad_check_runtime(call, lad_kernel_check_lu(call->stream, call->dtype, args));
+    return LAD_RUN_KERNEL(call, lad_kernel_check_lu, args);
 }

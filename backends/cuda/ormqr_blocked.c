@@ -89,7 +89,7 @@ static size_t bytes_to_sum(const lad_library_call *call, const panel_work *r, in
 static lad_status apply_panel(const lad_library_call *call, const lad_matrix_args *s, const panel_work *r)
 {
     const int64_t width = r->panel.width;
-    LAD_TRY(lad_check_runtime(call, lad_kernel_unpack_panel(call->stream, call->dtype, s, &r->panel)));
+    LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_unpack_panel, s, &r->panel));
     const piece_run runs[] = {{0, r->whole, PIECE}, {r->whole, r->pieces - r->whole, s->m % PIECE}};
     for (size_t i = 0; i < LAD_COUNT_OF(runs); i++) {
         LAD_TRY(multiply_pieces(call, s, r, runs[i], vectors_of(s, r), 0, width));
@@ -100,7 +100,7 @@ static lad_status apply_panel(const lad_library_call *call, const lad_matrix_arg
         call,
         lad_kernel_reduce(call->stream,
                           &(lad_call){.dtype = call->dtype, .reduce = &sum, .workspace = r->d_sum_work})));
-    LAD_TRY(lad_check_runtime(call, lad_kernel_weigh_panel(call->stream, call->dtype, s, &r->panel)));
+    LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_weigh_panel, s, &r->panel));
 
     const lad_matrix_args update = {
         .count = s->count,

@@ -32,7 +32,7 @@ static lad_status prepare(const lad_library_call *call)
 /* cuSOLVER may report success after a NaN or a zero pivot. */
 static lad_status conclude(const lad_library_call *call)
 {
-    return lad_check_runtime(call, lad_kernel_check_cholesky(call->stream, call->dtype, call->args));
+    return LAD_RUN_KERNEL(call, lad_kernel_check_cholesky, call->args);
 }
 
 lad_status lad_cuda_potrf_batched(lad_library_call *call)
@@ -91,10 +91,8 @@ lad_status lad_cuda_potrf_transposed(lad_library_call *call)
     if (call->sizing)
         return LAD_OK;
     LAD_TRY(prepare(call));
-    LAD_TRY(
-        lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, LAD_PART_UPPER, false)));
+    LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_mirror, args, LAD_PART_UPPER, false));
     LAD_TRY(lad_solver_run(call, &solver));
-    LAD_TRY(
-        lad_check_runtime(call, lad_kernel_mirror(call->stream, call->dtype, args, LAD_PART_LOWER, true)));
+    LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_mirror, args, LAD_PART_LOWER, true));
     return conclude(call);
 }

@@ -98,12 +98,11 @@ lad_status lad_solver_decompose(lad_library_call *call, lad_solver solver)
         LAD_TRY(lad_keep_triangle(call, args->part));
     LAD_TRY(zero(call, args->info, (size_t)args->count * sizeof *args->info));
     LAD_TRY(zero(call, d_exponents, (size_t)args->count * sizeof *d_exponents));
-    LAD_TRY(lad_check_runtime(call, lad_kernel_scale_matrices(call->stream, call->dtype, args->a.data,
-                                                              args->count, rows * args->n, d_exponents)));
+    LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_scale_matrices, args->a.data, args->count, rows * args->n,
+                           d_exponents));
     LAD_TRY(lad_solver_run(call, &solver));
     if (hermitian) /* cuSOLVER leaves eigenvalues that are nearly equal out of order */
-        LAD_TRY(
-            lad_check_runtime(call, lad_kernel_sort_eigenpairs(call->stream, call->dtype, args, d_sources)));
+        LAD_TRY(LAD_RUN_KERNEL(call, lad_kernel_sort_eigenpairs, args, d_sources));
     const lad_dtype of_values =
         (call->primitive == LAD_GEEV ? lad_dtype_complex : lad_dtype_real)(call->dtype);
     return lad_check_runtime(call, lad_kernel_unscale_values(call->stream, of_values, args->values,

@@ -7,9 +7,9 @@
 #include "backends/ops/compose.h"
 
 bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice);
+bool lad_fused_lu(lad_exec *x, const lad_slice *slice);
 /* The first input is the system. The second holds the right-hand sides, which without one are the identity.
  */
-bool lad_fused_lu(lad_exec *x, const lad_slice *slice);
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);
 /* out = alpha a b + beta c, for packed stacks. c is NULL, or as large as a matrix of out. */
 bool lad_fused_matmul(lad_exec *x, const lad_options *options, const lad_stack *a, const lad_stack *b,

@@ -10,6 +10,9 @@
 extern "C" {
 #endif
 
+/* Has the driver load a kernel that is compiled like the others, for the current GPU. */
+cudaError_t lad_kernel_try_loading(void);
+
 /* Whole primitives, as backends/primitives.h describes them. call->primitive is not read. */
 typedef cudaError_t lad_kernel(cudaStream_t stream, const lad_call *call);
 lad_kernel lad_kernel_potrf, lad_kernel_getrf, lad_kernel_laswp, lad_kernel_orgqr, lad_kernel_ormqr,

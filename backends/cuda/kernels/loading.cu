@@ -1,4 +1,4 @@
-#include "backends/cuda/kernels/loading.h"
+#include "backends/cuda/kernels/kernels.h"
 
 #include <lad_launch.h>
 

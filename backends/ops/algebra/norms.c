@@ -133,7 +133,7 @@ lad_stack lad_is_nearly_singular(lad_exec *x, const lad_factored *a, const lad_f
         lad_stack_copy(x, y, signs);
         lad_multiply_by(x, y, u);
         lad_factored_solve(x, a, NULL, y);
-        lad_stack_copy(x, v, lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(y))));
+        lad_stack_copy(x, v, lad_row_norms(x, y));
         const lad_stack before = LAD_APPLY(x, DIVIDE, lad_scalar(u.dtype, 1), u);
         lad_stack_copy(x, u, v);
         lad_factored_multiply(x, &sizes, u);
