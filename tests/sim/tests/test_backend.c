@@ -358,6 +358,44 @@ START_TEST(an_old_cusolver_gets_no_eigenproblem_past_its_limit)
 }
 END_TEST
 
+START_TEST(an_svd_that_the_polar_query_refuses_is_made_by_the_other_method)
+{
+    enum { N = 256, AREA = N * N };
+    static double h_a[AREA], h_values[N];
+    for (size_t i = 0; i < N; i++)
+        h_a[i * (N + 1)] = (double)(i + 1);
+    double *d_a = allocate(sizeof(double) * (3 * AREA + N + 1)), *d_values = d_a + (size_t)3 * AREA;
+    const lad_matrix_args args = {.count = 1,
+                                  .m = N,
+                                  .n = N,
+                                  .a = {d_a, N, AREA},
+                                  .b = {d_a + AREA, N, AREA},
+                                  .c = {d_a + (size_t)2 * AREA, N, AREA},
+                                  .values = d_values,
+                                  .values_stride = N,
+                                  .info = (int32_t *)(d_values + N),
+                                  .vectors = LAD_VECTORS_THIN};
+    lad_call call = {LAD_GESVD, LAD_F64, .matrix = &args};
+    const lad_routine *routine = choice(LAD_GESVD, args);
+    ck_assert_str_eq(routine->name, "gesvd.polar");
+
+    const int not_supported = 9;
+    simcuda_fail("cusolverDnXgesvdp_bufferSize", 1, not_supported);
+    OK(routine->workspace(context, &call, &call.workspace_bytes, &err));
+    call.workspace = allocate(call.workspace_bytes);
+    OK(cuda->upload(context, d_a, h_a, sizeof h_a, &err));
+    simcuda_fail("cusolverDnXgesvdp_bufferSize", 1, not_supported);
+    OK(routine->run(context, &call, &err));
+    OK(cuda->download(context, h_values, d_values, sizeof h_values, &err));
+    cuda->free(context, call.workspace);
+    cuda->free(context, d_a);
+    OK(finish());
+    ck_assert_int_eq(simcuda_count("cusolverDnXgesvdp"), 0);
+    for (size_t i = 0; i < N; i++)
+        ck_assert_double_eq_tol(h_values[i], (double)(N - i), 1e-10);
+}
+END_TEST
+
 /* Of a 1 x 1 matrix, a few times over. */
 static lad_status find_eigenvalues(lad_backend_context *own, char *d_memory, lad_error *why)
 {
@@ -450,6 +488,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, large_matrices_avoid_what_is_slow_or_unsafe_for_them, 0,
                         LAD_COUNT_OF(choices));
     tcase_add_test(tests, an_old_cusolver_gets_no_eigenproblem_past_its_limit);
+    tcase_add_test(tests, an_svd_that_the_polar_query_refuses_is_made_by_the_other_method);
     tcase_add_test(tests, threads_take_turns_at_an_old_cusolvers_geev);
     suite_add_tcase(suite, tests);
     return suite;
