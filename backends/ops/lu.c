@@ -93,16 +93,12 @@ static lad_stack factor_for_determinant(lad_exec *x, lad_stack lu, int32_t overf
 static void write_determinant(lad_exec *x, lad_stack lu, lad_stack pivots, lad_stack sign,
                               lad_stack logarithm, lad_stack info)
 {
-    const lad_matrix_args args = {.count = lu.count,
-                                  .m = lu.rows,
-                                  .n = lu.rows,
-                                  .a = lad_matrices_of(lu),
-                                  .b = lad_matrices_of(sign),
-                                  .values = logarithm.data,
-                                  .values_stride = 1,
-                                  .pivots = (int32_t *)pivots.data,
-                                  .pivots_stride = lu.rows};
-    lad_exec_call(x, (lad_call){.primitive = LAD_LOGDET, .dtype = lu.dtype, .matrix = &args});
+    lad_matrix_args args = {.b = lad_matrices_of(sign),
+                            .values = logarithm.data,
+                            .values_stride = 1,
+                            .pivots = (int32_t *)pivots.data,
+                            .pivots_stride = lu.rows};
+    lad_stack_call(x, LAD_LOGDET, lu, &args);
     lad_fill_nan(x, sign, info);
     lad_fill_nan(x, logarithm, info);
 }

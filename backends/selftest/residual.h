@@ -21,4 +21,17 @@ lad_status lad_residual_check(const lad_backend *backend, lad_backend_context *c
                               const lad_routine *routine, lad_dtype dtype, const lad_residual_case *which,
                               lad_error *err);
 
+#define LAD_MAX_SHAPES 12
+
+typedef struct lad_shapes {
+    lad_residual_case at[LAD_MAX_SHAPES];
+    size_t count;
+} lad_shapes;
+
+/* Whether the primitive is judged by residuals. The others' trials are cheap at any size that they need. */
+bool lad_has_shapes(lad_primitive primitive);
+/* For each kind of call that the routine prefers, one of a size past its thresholds. Only if it prefers none
+ * at any size, those that it accepts. */
+lad_shapes lad_shapes_of(const lad_routine *routine, lad_dtype dtype);
+
 #endif

@@ -1,6 +1,6 @@
 #include "backends/selftest/selftest.h"
 
-#include "backends/selftest/shapes.h"
+#include "backends/selftest/residual.h"
 #include "backends/selftest/trial.h"
 
 #include <inttypes.h>

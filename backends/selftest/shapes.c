@@ -1,4 +1,6 @@
-#include "backends/selftest/shapes.h"
+/* The calls that reach a routine's real code paths. They are found by asking the routine what it accepts and
+ * prefers, so a new routine needs no entry here. */
+#include "backends/selftest/residual.h"
 
 /* The largest operand that is tried, for a routine that wants nothing smaller. */
 #define MAX_ELEMENTS (INT64_C(4099) * 4099)

@@ -1,7 +1,6 @@
 /* The self-test finds large calls for every routine, and their residuals show one wrong element. */
-#include "backends/selftest/shapes.h"
-
 #include "backends/selftest/reference.h"
+#include "backends/selftest/residual.h"
 #include "daemon/engine/device.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"

@@ -10,21 +10,12 @@ static lad_stack precise(lad_exec *x, lad_stack a, int64_t reflector_length)
     return reflector_length > LAD_MAX_SINGLE_REFLECTOR ? lad_stack_cast(x, a, lad_dtype_double(a.dtype)) : a;
 }
 
-static void call_on(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args)
-{
-    args->count = a.count;
-    args->m = a.rows;
-    args->n = a.cols;
-    args->a = lad_matrices_of(a);
-    lad_exec_call(x, (lad_call){.primitive = primitive, .dtype = a.dtype, .matrix = args});
-}
-
 /* Runs a primitive that writes an info of its own, and gives that. */
 static lad_stack factor(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args)
 {
     const lad_stack own = lad_stack_new(x, LAD_I32, a.count, 1, 1);
     args->info = (int32_t *)own.data;
-    call_on(x, primitive, a, args);
+    lad_stack_call(x, primitive, a, args);
     return own;
 }
 
@@ -60,7 +51,8 @@ lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
     lad_replace_nonfinite(x, a, info);
     const size_t mark = x->used;
     const lad_stack work = precise(x, a, a.rows), values = precise(x, scalars, a.rows);
-    call_on(x, LAD_GEQRF, work, &(lad_matrix_args){.values = values.data, .values_stride = values.rows});
+    lad_stack_call(x, LAD_GEQRF, work,
+                   &(lad_matrix_args){.values = values.data, .values_stride = values.rows});
     lad_stack_convert(x, a, work);
     lad_stack_convert(x, scalars, values);
     x->used = mark;
@@ -80,7 +72,7 @@ void lad_orgqr(lad_exec *x, lad_stack q, lad_stack reflectors, lad_stack scalars
     lad_stack_copy(x, lad_block(q, 0, k, q.rows, q.cols - k), lad_zero(q.dtype));
     const size_t mark = x->used;
     const lad_stack work = precise(x, q, q.rows), values = precise(x, scalars, q.rows);
-    call_on(x, LAD_ORGQR, work, &(lad_matrix_args){.k = k, .values = values.data, .values_stride = k});
+    lad_stack_call(x, LAD_ORGQR, work, &(lad_matrix_args){.k = k, .values = values.data, .values_stride = k});
     lad_stack_convert(x, q, work);
     x->used = mark;
 }

@@ -24,16 +24,9 @@ void lad_info_mark(lad_exec *x, lad_stack info, lad_stack where, int32_t code)
 /* Runs a primitive that treats a matrix and its transpose alike. */
 static void visit(lad_exec *x, lad_primitive primitive, lad_stack a, lad_stack info, lad_matrix_args *args)
 {
-    if (lad_is_empty(a))
-        return;
-    if (!lad_is_column_major(a))
-        a = lad_transposed(a);
-    args->count = a.count;
-    args->m = a.rows;
-    args->n = a.cols;
-    args->a = lad_matrices_of(a);
     args->info = (int32_t *)info.data;
-    lad_exec_call(x, (lad_call){.primitive = primitive, .dtype = a.dtype, .matrix = args});
+    if (!lad_is_empty(a))
+        lad_stack_call(x, primitive, lad_is_column_major(a) ? a : lad_transposed(a), args);
 }
 
 void lad_screen(lad_exec *x, lad_stack a, lad_stack info)

@@ -29,6 +29,15 @@ lad_stack lad_scalar(lad_dtype dtype, double value)
     return scalar;
 }
 
+void lad_stack_call(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args)
+{
+    args->count = a.count;
+    args->m = a.rows;
+    args->n = a.cols;
+    args->a = lad_matrices_of(a);
+    lad_exec_call(x, (lad_call){.primitive = primitive, .dtype = a.dtype, .matrix = args});
+}
+
 lad_stack lad_stack_new(lad_exec *x, lad_dtype dtype, int64_t count, int64_t rows, int64_t cols)
 {
     int64_t each, total;

@@ -114,6 +114,9 @@ lad_matrices lad_matrices_of(lad_stack a);
 lad_stack lad_stack_of(const lad_tensor *tensor, int core_rank);
 lad_stack lad_scalar(lad_dtype dtype, double value);
 
+/* Runs a primitive on the column-major `a`, which sets the count, m, n and a of `args`. */
+void lad_stack_call(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matrix_args *args);
+
 /* Packed and column-major, holding garbage. */
 lad_stack lad_stack_new(lad_exec *x, lad_dtype dtype, int64_t count, int64_t rows, int64_t cols);
 lad_stack lad_stack_like(lad_exec *x, lad_stack a);
