@@ -125,7 +125,8 @@ def test_waiting_jobs_are_one_batch_on_a_worker(start_daemon):
 
 
 def test_waiting_jobs_are_one_batch_on_a_gpu(start_simulated):
-    with start_simulated(devices="cuda:0,cpu").connect() as client:
+    # Only brief jobs are merged, and measured times would make that depend on the simulator's speed.
+    with start_simulated("[routing]\nfigures = builtin", devices="cuda:0,cpu").connect() as client:
         assert count_merged(client, CASES + ITERATIVE, "cuda") == [MEMBERS] * len(CASES + ITERATIVE)
         assert count_merged(client, UNSTACKABLE, "cuda") == [0] * len(UNSTACKABLE)
 
