@@ -10,10 +10,11 @@
 
 void lad_session_count_overhead(lad_session *session)
 {
+    const lad_frame_store *waiting = session->waiting.frame.store;
     const size_t bytes = session->state == LAD_SESSION_CLOSED
                              ? 0
                              : session->outbox.capacity + session->input.inline_bytes +
-                                   lad_frame_inline_bytes(&session->waiting.frame) + session->refused_bytes;
+                                   (waiting ? waiting->size : 0) + session->refused_bytes;
     const size_t overhead = bytes > FREE_OVERHEAD_BYTES ? bytes - FREE_OVERHEAD_BYTES : 0;
     session->user->overhead += overhead - session->overhead;
     session->overhead = overhead;

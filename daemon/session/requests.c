@@ -101,7 +101,7 @@ static bool try_message(lad_session *session, lad_message *message)
         (message->frame.type == LAD_FRAME_REQUEST || session->outbox.queued != queued))
         session->stalled = true;
     /* Only now are the inputs the job's alone, and free to be overwritten. */
-    lad_frame_release_payloads(&message->frame);
+    lad_frame_store_release_payloads(message->frame.store);
     lad_timer_cancel(&session->core->loop, &session->memory_timer);
     session->memory_timed_out = false;
     return true;
@@ -121,7 +121,8 @@ void lad_session_handle(lad_session *session, lad_message *message)
 
 static void drop_waiting(lad_session *session)
 {
-    lad_frame_destroy(&session->waiting.frame);
+    lad_frame_store_free(session->waiting.frame.store);
+    session->waiting.frame.store = NULL;
     lad_message_reset(&session->waiting);
 }
 

@@ -7,23 +7,12 @@
 
 /* Inline, a payload stands as an extension value of this type. A peer's own extensions get type 0. */
 #define PAYLOAD_MARK 1
-#define KEPT_INLINE_BYTES 16384
-#define ZONE_CHUNK_BYTES 2048
 
 typedef struct level {
     size_t index, count; /* a map counts keys and values */
     bool is_map;
     size_t items_at, key_at, key_size; /* positions in the inline bytes */
 } level;
-
-struct lad_frame_store {
-    msgpack_zone zone;
-    char *bytes; /* the message without its payloads */
-    size_t size, capacity;
-    lad_payload *payloads;
-    size_t payload_count, payload_capacity, last_found;
-    void (*release)(void *owner);
-};
 
 struct lad_frame_reader {
     lad_frame_limits limits;
@@ -42,52 +31,10 @@ struct lad_frame_reader {
     bool has_id, complete;
 };
 
-static void release_payloads(lad_frame_store *store)
-{
-    for (size_t i = 0; i < store->payload_count; i++)
-        if (store->payloads[i].owner)
-            store->release(store->payloads[i].owner);
-    store->payload_count = store->last_found = 0;
-}
-
-static void empty_store(lad_frame_store *store)
-{
-    release_payloads(store);
-    if (store->capacity > KEPT_INLINE_BYTES) {
-        free(store->bytes);
-        store->bytes = NULL;
-        store->capacity = 0;
-    }
-    msgpack_zone_clear(&store->zone);
-    store->size = 0;
-}
-
-static void free_store(lad_frame_store *store)
-{
-    if (!store)
-        return;
-    release_payloads(store);
-    msgpack_zone_destroy(&store->zone);
-    free(store->payloads);
-    free(store->bytes);
-    free(store);
-}
-
-static lad_frame_store *new_store(const lad_frame_hooks *hooks)
-{
-    lad_frame_store *store = calloc(1, sizeof *store);
-    if (!store || !msgpack_zone_init(&store->zone, ZONE_CHUNK_BYTES)) {
-        free(store);
-        return NULL;
-    }
-    store->release = hooks->release;
-    return store;
-}
-
 lad_frame_reader *lad_frame_reader_new(lad_frame_limits limits, lad_frame_hooks hooks)
 {
     lad_frame_reader *reader = calloc(1, sizeof *reader);
-    if (!reader || !(reader->store = new_store(&hooks))) {
+    if (!reader || !(reader->store = lad_frame_store_new(hooks.release))) {
         free(reader);
         return NULL;
     }
@@ -99,7 +46,7 @@ lad_frame_reader *lad_frame_reader_new(lad_frame_limits limits, lad_frame_hooks 
 void lad_frame_reader_free(lad_frame_reader *reader)
 {
     if (reader)
-        free_store(reader->store);
+        lad_frame_store_free(reader->store);
     free(reader);
 }
 
@@ -108,11 +55,16 @@ void lad_frame_reader_set_limits(lad_frame_reader *reader, lad_frame_limits limi
     reader->limits = limits;
 }
 
+static void end_message(lad_frame_reader *reader)
+{
+    reader->total_bytes = reader->elements = 0;
+    reader->has_id = reader->complete = false;
+}
+
 void lad_frame_reader_hand_over(lad_frame_reader *reader)
 {
     reader->store = NULL;
-    reader->total_bytes = reader->elements = 0;
-    reader->has_id = reader->complete = false;
+    end_message(reader);
 }
 
 void lad_frame_reader_reuse(lad_frame_reader *reader, lad_frame *frame)
@@ -120,18 +72,7 @@ void lad_frame_reader_reuse(lad_frame_reader *reader, lad_frame *frame)
     reader->store = frame->store;
     frame->store = NULL;
     if (reader->store)
-        empty_store(reader->store);
-}
-
-void lad_frame_release_payloads(lad_frame *frame)
-{
-    release_payloads(frame->store);
-}
-
-void lad_frame_destroy(lad_frame *frame)
-{
-    free_store(frame->store);
-    frame->store = NULL;
+        lad_frame_store_empty(reader->store);
 }
 
 static lad_status append(lad_frame_reader *reader, const void *bytes, size_t size, lad_error *err)
@@ -406,11 +347,10 @@ lad_frame_state lad_frame_reader_feed(lad_frame_reader *reader, const void *byte
                                       lad_frame *frame, lad_error *err)
 {
     if (reader->complete) {
-        lad_frame last = {.store = reader->store};
-        lad_frame_reader_hand_over(reader);
-        lad_frame_reader_reuse(reader, &last);
+        lad_frame_store_empty(reader->store);
+        end_message(reader);
     }
-    if (!reader->store && !(reader->store = new_store(&reader->hooks))) {
+    if (!reader->store && !(reader->store = lad_frame_store_new(reader->hooks.release))) {
         *used = 0;
         lad_error_format(err, LAD_UNAVAILABLE, "no memory to read a message");
         return LAD_FRAME_BROKEN;
@@ -448,25 +388,6 @@ void lad_frame_reader_drop_payload(lad_frame_reader *reader)
     lad_payload *payload = payload_in_progress(reader);
     if (payload)
         payload->data = NULL;
-}
-
-void *lad_frame_owner(const lad_frame *frame, const void *data)
-{
-    lad_frame_store *store = frame->store;
-    /* Callers ask in the message's order, so the search starts where the last one ended. */
-    for (size_t tried = 0; tried < store->payload_count; tried++) {
-        const size_t i = (store->last_found + tried) % store->payload_count;
-        if (store->payloads[i].data == data) {
-            store->last_found = i;
-            return store->payloads[i].owner;
-        }
-    }
-    return NULL;
-}
-
-size_t lad_frame_inline_bytes(const lad_frame *frame)
-{
-    return frame->store ? frame->store->size : 0;
 }
 
 size_t lad_frame_reader_inline_bytes(const lad_frame_reader *reader)

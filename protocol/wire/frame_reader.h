@@ -7,12 +7,10 @@
 #define LAD_PROTOCOL_WIRE_FRAME_READER_H
 
 #include "protocol/status.h"
-#include "protocol/text.h"
+#include "protocol/wire/frame.h"
 #include "protocol/wire/whole_message.h"
 
 #define LAD_PROTOCOL_VERSION 1
-
-typedef enum lad_frame_type { LAD_FRAME_REQUEST, LAD_FRAME_REPLY, LAD_FRAME_NOTIFICATION } lad_frame_type;
 
 typedef struct lad_frame_limits {
     size_t max_bytes;        /* of a whole message */
@@ -20,15 +18,7 @@ typedef struct lad_frame_limits {
     size_t max_elements;
 } lad_frame_limits;
 
-typedef struct lad_payload {
-    void *data;
-    size_t size;
-    void *owner;    /* if not NULL, given to `release` when the message is done with */
-    bool postponed; /* set by `land`: feeding stops here until lad_frame_reader_land_again finds room */
-} lad_payload;
-
 typedef struct lad_frame_reader lad_frame_reader;
-typedef struct lad_frame_store lad_frame_store;
 
 typedef struct lad_frame_hooks {
     /* Sets payload->data to room for payload->size bytes. Left NULL, the bytes are read and dropped. */
@@ -36,19 +26,6 @@ typedef struct lad_frame_hooks {
     void (*release)(void *owner);
     void *context;
 } lad_frame_hooks;
-
-/* A whole message. All that it points to is in its store, which the next call of feed or landed empties,
- * unless the reader has handed it over. */
-typedef struct lad_frame {
-    lad_frame_type type;
-    uint32_t id;                  /* request, reply */
-    msgpack_object method, args;  /* request, notification */
-    msgpack_object error, result; /* reply */
-    /* If the message came in one piece and has no payload: its bytes, which its strings point into. */
-    lad_text whole;
-    bool dropped_payload; /* a payload found no room, and stands in the message as nil */
-    lad_frame_store *store;
-} lad_frame;
 
 typedef enum lad_frame_state {
     LAD_FRAME_INCOMPLETE,
@@ -79,12 +56,6 @@ void lad_frame_reader_drop_payload(lad_frame_reader *reader);
 void lad_frame_reader_hand_over(lad_frame_reader *reader);
 /* Right after that: takes back the frame's store, if it still has one, for the next message. */
 void lad_frame_reader_reuse(lad_frame_reader *reader, lad_frame *frame);
-/* For a frame that owns its store, or has none. */
-void lad_frame_destroy(lad_frame *frame);
-size_t lad_frame_inline_bytes(const lad_frame *frame);
-/* The `owner` of the payload at `data`; NULL for bytes that came inline. */
-void *lad_frame_owner(const lad_frame *frame, const void *data);
-void lad_frame_release_payloads(lad_frame *frame);
 
 /* What the reader holds of the present message, its payloads aside. */
 size_t lad_frame_reader_inline_bytes(const lad_frame_reader *reader);

@@ -91,7 +91,7 @@ static void hand_over(client *self)
     lad_frame_reader_free(reader);
     lad_outbox_destroy(&self->requests);
     lad_session_handle(self->session, &message);
-    lad_frame_destroy(&message.frame);
+    lad_frame_store_free(message.frame.store);
 }
 
 /* The result of the next reply, which must have that id and no error. */

@@ -42,8 +42,8 @@ static lad_status spill_if_big(lad_job_request *request, lad_refusal *why)
         return LAD_OK;
     for (int r = 0; r < LAD_RESULT_COUNT; r++) {
         lad_tensor tensor;
-        if (!lad_task_result(task, r, &tensor) || !lad_task_sends(task, r) ||
-            lad_tensor_size(&tensor) == 0 || (r == LAD_RESULT_INFO && !request->job->flagged) ||
+        if (!lad_task_result(task, r, &tensor) || !lad_task_sends(task, r) || lad_tensor_size(&tensor) == 0 ||
+            (r == LAD_RESULT_INFO && !request->job->flagged) ||
             lad_spill(session, &tensor, task->results[r].buffer, &request->spilled[r], why) == LAD_OK)
             continue;
         while (r-- > 0)
@@ -126,7 +126,7 @@ void lad_job_request_submit(lad_job_request *request, lad_message *message,
     }
     lad_pending_begin(&request->pending, &kind, session, message, timeout_ms);
     /* The message is spent. Once it lets go of its payloads, the job may overwrite them. */
-    lad_frame_release_payloads(&message->frame);
+    lad_frame_store_release_payloads(message->frame.store);
     if (bound)
         lad_core_job_submit(job);
     else
