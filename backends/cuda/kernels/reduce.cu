@@ -46,7 +46,7 @@ struct plan {
     divisor splits;
 };
 
-/* Each `include` takes in an element, or another state. `position` counts along the reduced dimensions. */
+/* Each `include` takes in an element, or another state. The last argument is the element's place. */
 LAD_DEVICE void include(extreme &best, const plan &, lad_reduction, extreme other, int64_t)
 {
     if (other.key > best.key || (other.key == best.key && other.place < best.place))
@@ -54,15 +54,9 @@ LAD_DEVICE void include(extreme &best, const plan &, lad_reduction, extreme othe
 }
 
 template <class T>
-LAD_DEVICE void include(extreme &best, const plan &p, lad_reduction reduction, T bits, int64_t position)
+LAD_DEVICE void include(extreme &best, const plan &p, lad_reduction reduction, T bits, int64_t place)
 {
-    const int64_t key = LAD_ORDER_KEY(T, p.order, bits);
-    int64_t place[1] = {};
-    if (key < best.key)
-        return;
-    if (p.order.gives_place)
-        p.places.locate(position, place);
-    include(best, p, reduction, extreme{key, place[0]}, position);
+    include(best, p, reduction, extreme{LAD_ORDER_KEY(T, p.order, bits), place}, place);
 }
 
 LAD_DEVICE void include(partial &sum, const plan &, lad_reduction, partial other, int64_t)
@@ -144,7 +138,7 @@ LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, extreme bes
 template <lad_reduction REDUCTION, class T>
 LAD_DEVICE int64_t include_runs(state_of<T> &sum, const plan &p, const T *in, int64_t first, int64_t step)
 {
-    constexpr int RUN = RUN_BYTES / (sizeof(T) < 4 ? 4 : sizeof(T));
+    constexpr int RUN = std::is_integral_v<T> ? 8 : RUN_BYTES / sizeof(T);
     const int64_t gap = step * p.reduced.stride[0][0], end = p.reduced.count - (RUN - 1) * step;
     for (int64_t offset = first * p.reduced.stride[0][0]; first < end; first += RUN * step) {
         T loaded[RUN];
@@ -153,7 +147,7 @@ LAD_DEVICE int64_t include_runs(state_of<T> &sum, const plan &p, const T *in, in
             loaded[i] = in[offset];
 #pragma unroll
         for (int i = 0; i < RUN; i++)
-            include(sum, p, REDUCTION, loaded[i], first + i * step);
+            include(sum, p, REDUCTION, loaded[i], (first + i * step) * p.places.stride[0][0]);
     }
     return first;
 }
@@ -180,8 +174,12 @@ LAD_DEVICE void include_every(state_of<T> &sum, const plan &p, const T *in, int6
             }
 #pragma unroll
         for (int i = 0; i < DEPTH; i++)
-            if (first + i * step < p.reduced.count)
-                include(sum, p, p.reduction, loaded[i], first + i * step);
+            if (first + i * step < p.reduced.count) {
+                int64_t place[1] = {};
+                if (std::is_integral_v<T> && p.order.gives_place)
+                    p.places.locate(first + i * step, place);
+                include(sum, p, p.reduction, loaded[i], place[0]);
+            }
     }
 }
 
