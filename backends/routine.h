@@ -6,8 +6,6 @@
 #include "backends/primitives.h"
 #include "protocol/status.h"
 
-#define LAD_MAX_ROUTINES 64
-
 /* A stream with its library handles and pinned buffers, created and destroyed as one object. Work given
  * to a context runs in order. One thread at a time may use it, and every call selects its device. */
 typedef struct lad_backend_context lad_backend_context;

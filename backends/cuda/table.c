@@ -78,7 +78,6 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 
 static const lad_routine routines[] = {ROUTINES(LIBRARY_ROW, KERNEL_ROW)};
-_Static_assert(LAD_COUNT_OF(routines) <= LAD_MAX_ROUTINES, "the daemon has a switch for each routine");
 
 __attribute__((visibility("default"))) const lad_backend lad_module_backend = {
     .abi_version = LAD_BACKEND_ABI_VERSION,

@@ -12,8 +12,8 @@ const lad_routine *lad_dispatcher_choose(const lad_dispatcher *dispatcher, const
     const lad_routine *fallback = NULL;
     for (size_t i = 0; i < dispatcher->backend->routine_count; i++) {
         const lad_routine *routine = &dispatcher->backend->routines[i];
-        if (routine->primitive != call->primitive ||
-            !lad_dtype_in(call->dtype, routine->dtypes & ~dispatcher->switched_off[i]) ||
+        if (routine->primitive != call->primitive || !lad_dtype_in(call->dtype, routine->dtypes) ||
+            (dispatcher->switched_off && lad_dtype_in(call->dtype, dispatcher->switched_off[i])) ||
             (routine->accepts && !routine->accepts(call)))
             continue;
         if (!routine->prefers || routine->prefers(call))

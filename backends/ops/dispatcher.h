@@ -7,7 +7,7 @@
 typedef struct lad_dispatcher {
     const lad_backend *backend;
     lad_backend_context *context;
-    /* For each routine, the dtypes in which it is switched off on this device. */
+    /* For each routine, the dtypes in which it is switched off on this device. NULL for none. */
     const uint32_t *switched_off;
 } lad_dispatcher;
 

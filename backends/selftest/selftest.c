@@ -103,9 +103,8 @@ bool lad_selftest_is_quick(void)
     return setting && strcmp(setting, "quick") == 0;
 }
 
-lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context,
-                            uint32_t switched_off[LAD_MAX_ROUTINES], lad_selftest_listener *listener,
-                            void *user, lad_error *err)
+lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context, uint32_t *switched_off,
+                            lad_selftest_listener *listener, void *user, lad_error *err)
 {
     /* The host's libraries are checked at larger sizes by lad_blas_check. */
     const bool thorough = backend->allocate && !lad_selftest_is_quick();

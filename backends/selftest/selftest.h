@@ -14,9 +14,8 @@ bool lad_selftest_is_quick(void);
 
 /* Adds to switched_off[i] the dtypes in which routine i fails, and does not run those that are there. A wrong
  * answer or a failed call is no error here: only a lost device is. */
-lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context,
-                            uint32_t switched_off[LAD_MAX_ROUTINES], lad_selftest_listener *listener,
-                            void *user, lad_error *err);
+lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *context, uint32_t *switched_off,
+                            lad_selftest_listener *listener, void *user, lad_error *err);
 
 /* Names what is being checked, such as "gemm in f64 (263 x 211)". */
 typedef struct lad_blas_case {

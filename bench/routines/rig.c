@@ -11,7 +11,8 @@ void bench_rig_open(bench_rig *rig, const lad_backend *backend)
     if (backend->abi_version != LAD_BACKEND_ABI_VERSION)
         bench_fail("the module has version %u of the interface, not %d", backend->abi_version,
                    LAD_BACKEND_ABI_VERSION);
-    *rig = (bench_rig){.backend = backend};
+    *rig = (bench_rig){.backend = backend,
+                       .switched_off = bench_allocate(backend->routine_count * sizeof(uint32_t))};
     lad_error err;
     const lad_context_options options = {.threads = omp_get_max_threads()};
     bench_require(backend->open_device(0, &rig->device, &rig->facts, &err), &err);
@@ -22,6 +23,7 @@ void bench_rig_close(const bench_rig *rig)
 {
     rig->backend->close_context(rig->context);
     rig->backend->close_device(rig->device);
+    free(rig->switched_off);
 }
 
 void *bench_rig_allocate(const bench_rig *rig, size_t bytes)
@@ -63,26 +65,24 @@ void bench_rig_download(const bench_rig *rig, void *h_to, const void *d_from, si
     transfer(rig, lad_exec_download, h_to, d_from, bytes);
 }
 
-static lad_dispatcher engine_for(const bench_rig *rig, const lad_routine *only,
-                                 uint32_t switched_off[LAD_MAX_ROUTINES])
+static lad_dispatcher engine_for(const bench_rig *rig, const lad_routine *only)
 {
     for (size_t i = 0; i < rig->backend->routine_count; i++)
-        switched_off[i] = only && only != &rig->backend->routines[i] ? LAD_DTYPES_ALL : 0;
-    return (lad_dispatcher){.backend = rig->backend, .context = rig->context, .switched_off = switched_off};
+        rig->switched_off[i] = only && only != &rig->backend->routines[i] ? LAD_DTYPES_ALL : 0;
+    return (lad_dispatcher){
+        .backend = rig->backend, .context = rig->context, .switched_off = rig->switched_off};
 }
 
 const lad_routine *bench_rig_choose(const bench_rig *rig, const lad_routine *only, lad_call call)
 {
-    uint32_t switched_off[LAD_MAX_ROUTINES];
-    const lad_dispatcher dispatcher = engine_for(rig, only, switched_off);
+    const lad_dispatcher dispatcher = engine_for(rig, only);
     return lad_dispatcher_choose(&dispatcher, &call);
 }
 
 lad_status bench_rig_time(const bench_rig *rig, const lad_routine *only, lad_call call, double *seconds,
                           lad_error *err)
 {
-    uint32_t switched_off[LAD_MAX_ROUTINES];
-    const lad_dispatcher dispatcher = engine_for(rig, only, switched_off);
+    const lad_dispatcher dispatcher = engine_for(rig, only);
     lad_exec dry_run = lad_exec_dry_run(&dispatcher, err);
     lad_exec_call(&dry_run, call);
     LAD_TRY(dry_run.status);

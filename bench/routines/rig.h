@@ -9,6 +9,7 @@ typedef struct bench_rig {
     lad_backend_device *device;
     lad_backend_context *context;
     lad_device_facts facts;
+    uint32_t *switched_off; /* for each routine; set anew for each call */
 } bench_rig;
 
 void bench_rig_open(bench_rig *rig, const lad_backend *backend);

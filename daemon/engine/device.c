@@ -11,16 +11,21 @@ lad_status lad_device_open(lad_device *device, const lad_backend *backend, int o
     lad_list_init(&device->idle);
     lad_list_init(&device->abandoned);
     LAD_TRY(backend->open_device(ordinal, &device->handle, &device->facts, err));
+    device->switched_off = calloc(backend->routine_count, sizeof *device->switched_off);
+    lad_status status =
+        device->switched_off ? LAD_OK : LAD_FAIL(err, LAD_NO_MEMORY, "no memory for a device");
     if (lad_backend_is_host(backend)) {
         snprintf(device->name, sizeof device->name, "%s", backend->name);
-        return LAD_OK;
+    } else if (status == LAD_OK) {
+        snprintf(device->name, sizeof device->name, "%s:%d", backend->name, ordinal);
+        snprintf(device->memory.label, sizeof device->memory.label, "the memory of %s", device->name);
+        const lad_context_options options = {.threads = 1, .transfers_only = true, .urgent = true};
+        status = backend->open_context(device->handle, options, &device->transfer_context, err);
     }
-    snprintf(device->name, sizeof device->name, "%s:%d", backend->name, ordinal);
-    snprintf(device->memory.label, sizeof device->memory.label, "the memory of %s", device->name);
-    const lad_context_options options = {.threads = 1, .transfers_only = true, .urgent = true};
-    const lad_status status = backend->open_context(device->handle, options, &device->transfer_context, err);
-    if (status != LAD_OK)
+    if (status != LAD_OK) {
+        free(device->switched_off);
         backend->close_device(device->handle);
+    }
     return status;
 }
 
@@ -29,6 +34,7 @@ void lad_device_close(lad_device *device)
     if (device->transfer_context)
         device->backend->close_context(device->transfer_context);
     device->backend->close_device(device->handle);
+    free(device->switched_off);
     pthread_mutex_destroy(&device->transfer_lock);
 }
 
@@ -81,7 +87,7 @@ lad_status lad_backend_load(const char *path, const lad_backend **backend, lad_e
     *backend = module ? dlsym(module, LAD_MODULE_SYMBOL) : NULL;
     if (!*backend)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", dlerror());
-    if ((*backend)->abi_version != LAD_BACKEND_ABI_VERSION || (*backend)->routine_count > LAD_MAX_ROUTINES)
+    if ((*backend)->abi_version != LAD_BACKEND_ABI_VERSION)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "%s has backend interface %u, and this daemon has %d", path,
                         (*backend)->abi_version, LAD_BACKEND_ABI_VERSION);
     return LAD_OK;

@@ -14,7 +14,7 @@ typedef struct lad_device {
     const lad_backend *backend;
     lad_backend_device *handle;
     lad_device_facts facts;
-    uint32_t switched_off[LAD_MAX_ROUTINES];
+    uint32_t *switched_off; /* for each routine, as in lad_dispatcher */
 
     /* The rest is unused on the host. */
     lad_account memory;

@@ -78,9 +78,10 @@ static void note_result(void *closure, const lad_routine *routine, lad_dtype dty
                          lad_dtype_label(dtype), failure->message);
 }
 
-static lad_status test(const lad_devices *devices, lad_device *device, lad_error *err)
+/* `failures` has room for each routine in each dtype. */
+static lad_status run_tests(const lad_devices *devices, lad_device *device, lad_error *failures,
+                            lad_error *err)
 {
-    static lad_error failures[LAD_MAX_ROUTINES * LAD_DTYPE_COUNT];
     lad_worker_context worker_context;
     LAD_TRY(lad_worker_context_open(&worker_context, device, 1, err));
     selftest_results tests = {.failures = failures};
@@ -101,6 +102,15 @@ static lad_status test(const lad_devices *devices, lad_device *device, lad_error
                         "--self-test` logs each failure",
                         tests.failed, tests.run);
     return LAD_OK;
+}
+
+static lad_status test(const lad_devices *devices, lad_device *device, lad_error *err)
+{
+    lad_error *failures = calloc(device->backend->routine_count * LAD_DTYPE_COUNT, sizeof *failures);
+    const lad_status status = failures ? run_tests(devices, device, failures, err)
+                                       : LAD_FAIL(err, LAD_NO_MEMORY, "no memory for the self-test");
+    free(failures);
+    return status;
 }
 
 static lad_status add(lad_devices *devices, const lad_settings *settings, const lad_backend *backend,

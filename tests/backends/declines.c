@@ -9,10 +9,9 @@
 
 static lad_dispatcher engine_of_module(void)
 {
-    static const uint32_t none_off[LAD_MAX_ROUTINES];
     void *module = dlopen(SIMULATED_MODULE, RTLD_NOW);
     ck_assert_msg(module != NULL, "%s", dlerror());
-    return (lad_dispatcher){.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
+    return (lad_dispatcher){.backend = dlsym(module, LAD_MODULE_SYMBOL)};
 }
 
 /* `shape` is "M x N", and the matrices are packed. */

@@ -4,13 +4,14 @@
 #include "tests/support/check_main.h"
 
 #include <complex.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef lad_status runner(lad_backend_context *context, const lad_call *call, lad_error *err);
 
 /* The CPU's table, for a test to spoil, and what the self-test made of it. */
-static lad_routine routines[LAD_MAX_ROUTINES];
-static uint32_t switched_off[LAD_MAX_ROUTINES];
+static lad_routine *routines;
+static uint32_t *switched_off;
 static int passes, failures;
 static lad_error last_failure, outcome;
 
@@ -21,8 +22,11 @@ static lad_routine *routine_of(lad_primitive primitive)
 
 static void copy_table(void)
 {
+    free(routines);
+    free(switched_off);
+    routines = calloc(lad_cpu_backend.routine_count, sizeof *routines);
+    switched_off = calloc(lad_cpu_backend.routine_count, sizeof *switched_off);
     memcpy(routines, lad_cpu_backend.routines, lad_cpu_backend.routine_count * sizeof *routines);
-    memset(switched_off, 0, sizeof switched_off);
     passes = failures = 0;
 }
 

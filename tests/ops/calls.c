@@ -71,7 +71,7 @@ static size_t run(const char *line, holding inputs_are)
     for (int p = 0; p < LAD_FIRST_FUSED; p++)
         routines[p] = (lad_routine){"note", (lad_primitive)p, LAD_DTYPES_ALL, .run = take_note};
     const lad_backend backend = {.routines = routines, .routine_count = LAD_FIRST_FUSED};
-    const lad_dispatcher dispatcher = {.backend = &backend, .switched_off = (uint32_t[LAD_FIRST_FUSED]){0}};
+    const lad_dispatcher dispatcher = {.backend = &backend};
     lad_exec dry_run = lad_exec_dry_run(&dispatcher, &job.err);
     lad_composition_of(plan->op)->run(&dry_run, &slice);
     lad_exec x = lad_exec_real_run(&dispatcher, address(12), dry_run.peak, &job.err);

@@ -51,10 +51,9 @@ static size_t scratch_bytes(const lad_dispatcher *dispatcher, test_job *job)
 
 START_TEST(scratch_is_in_proportion_to_the_input)
 {
-    static const uint32_t none_off[LAD_MAX_ROUTINES];
     void *module = dlopen(SIMULATED_MODULE, RTLD_NOW);
     ck_assert_msg(module != NULL, "%s", dlerror());
-    lad_dispatcher dispatcher = {.backend = dlsym(module, LAD_MODULE_SYMBOL), .switched_off = none_off};
+    lad_dispatcher dispatcher = {.backend = dlsym(module, LAD_MODULE_SYMBOL)};
     lad_backend_device *device;
     test_job job;
     ck_assert_msg(job_plan(&job, jobs[_i].job) == LAD_OK, "%s", job.err.message);

@@ -36,6 +36,16 @@ static unsigned long checksum(const void *data, size_t size)
     return crc32(0, data, (uInt)size);
 }
 
+/* The file's format pads the switches with zeros to 64. */
+static unsigned long checksum_of_switches(const lad_device *device)
+{
+    const size_t count = device->backend->routine_count;
+    unsigned long sum = checksum(device->switched_off, count * sizeof *device->switched_off);
+    for (size_t i = count; i < 64; i++)
+        sum = crc32(sum, (const Bytef[sizeof(uint32_t)]){0}, sizeof(uint32_t));
+    return sum;
+}
+
 void lad_identity_make(lad_identity *identity, const lad_devices *devices, const lad_settings *settings)
 {
     identity->device_count = devices->count;
@@ -45,8 +55,7 @@ void lad_identity_make(lad_identity *identity, const lad_devices *devices, const
         if (lad_device_is_host(device))
             snprintf(setup, sizeof setup, "%d threads", lad_devices_cpu_threads(settings));
         else
-            snprintf(setup, sizeof setup, "routines %08lx",
-                     checksum(device->switched_off, sizeof device->switched_off));
+            snprintf(setup, sizeof setup, "routines %08lx", checksum_of_switches(device));
         lad_error line; /* which has no control characters */
         lad_error_format(&line, LAD_OK, "%s: %s; %s; %s", device->name, device->facts.model,
                          device->facts.libraries, setup);

@@ -63,10 +63,11 @@ static lad_status run(lad_primitive primitive, const lad_matrix_args *args)
 {
     lad_call call = {.primitive = primitive, .dtype = LAD_F64, .matrix = args};
     /* So that even a small factorization goes through cuSOLVER. */
-    uint32_t off[LAD_MAX_ROUTINES] = {0};
+    uint32_t *off = calloc(cuda->routine_count, sizeof *off);
     for (size_t i = 0; i < cuda->routine_count; i++)
         off[i] = strcmp(cuda->routines[i].name, "potrf.kernel") == 0 ? LAD_DTYPES_ALL : 0;
     const lad_routine *routine = lad_dispatcher_choose(&(lad_dispatcher){cuda, context, off}, &call);
+    free(off);
     ck_assert_ptr_nonnull(routine);
     if (routine->workspace)
         LAD_TRY(routine->workspace(context, &call, &call.workspace_bytes, &err));
@@ -316,8 +317,7 @@ END_TEST
 
 static const lad_routine *choice(lad_primitive primitive, lad_matrix_args args)
 {
-    static const uint32_t none_off[LAD_MAX_ROUTINES];
-    const lad_dispatcher dispatcher = {.backend = cuda, .switched_off = none_off};
+    const lad_dispatcher dispatcher = {.backend = cuda};
     return lad_dispatcher_choose(&dispatcher,
                                  &(lad_call){.primitive = primitive, .dtype = LAD_F64, .matrix = &args});
 }
@@ -456,7 +456,7 @@ static void ignore_verdict(void *user, const lad_routine *routine, lad_dtype dty
 
 START_TEST(the_self_test_switches_off_only_what_answers_wrongly)
 {
-    uint32_t switched_off[LAD_MAX_ROUTINES] = {0};
+    uint32_t *switched_off = calloc(cuda->routine_count, sizeof *switched_off);
     simcuda_wrong(wrong_answers[_i].call);
     OK(lad_selftest_run(cuda, context, switched_off, ignore_verdict, NULL, &err));
     for (size_t i = 0; i < cuda->routine_count; i++) {
@@ -464,6 +464,7 @@ START_TEST(the_self_test_switches_off_only_what_answers_wrongly)
         ck_assert_msg(switched_off[i] == (wrong ? LAD_DTYPE_BIT(wrong_answers[_i].dtype) : 0),
                       "%s is off for the dtypes %#x", cuda->routines[i].name, switched_off[i]);
     }
+    free(switched_off);
     ck_assert_int_gt(simcuda_count(wrong_answers[_i].call), 0);
 }
 END_TEST
