@@ -24,6 +24,7 @@ static inline bool beats(int64_t key, int64_t place, int64_t other_key, int64_t 
 
 static inline void keep_better(extremes *best, int i, int64_t key, int64_t place)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the search has written each output */
     if (beats(key, place, best->keys[i], best->places[i])) {
         best->keys[i] = key;
         best->places[i] = place;

@@ -15,12 +15,14 @@
 #define RESULT_DATA T
 #define RESULT_REAL R
 #define RESULT_BOOL uint8_t
+/* NOLINTBEGIN(bugprone-macro-parentheses): `result` names a type */
 #define CASE(id, inputs, result, loop)                                                             \
     case LAD_FN_##id: {                                                                            \
         __attribute__((unused)) const T *const xs = span->in[0], *const ys = span->in[(inputs)-1]; \
         __attribute__((unused)) RESULT_##result *const out = span->out;                            \
         loop break;                                                                                \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define LOOP(formula, of)                                             \
     LAD_CPU_SIMD                                                      \
     for (int64_t i = 0; i < count; i++) {                             \

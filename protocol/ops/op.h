@@ -70,9 +70,9 @@ typedef struct lad_op {
     lad_op_operand inputs[LAD_MAX_NAMED_INPUTS];
     int named_inputs; /* the last of them repeats up to max_inputs */
     int min_inputs, max_inputs;
+    uint32_t dtypes;                  /* that its data may have */
     const lad_op_form *forms;         /* the first that applies counts; the last has no option */
     const lad_option *const *options; /* NULL-terminated */
-    uint32_t dtypes;                  /* that its data may have */
     lad_shaping shaping;
     lad_function function;   /* of an op that is shaped by broadcast */
     lad_reduction reduction; /* of one that is shaped by reduction */

@@ -1,8 +1,9 @@
 """The jobs that the rows of the op table give as examples. scripts/generate-ops writes op_examples.json.
 
-An example is its inputs and then its options, as in `[...,n,n] i32[...,n] 0.5 trans=t`. An input is a number, or
-a shape with its dtype in front unless that is the op's data dtype. `...` is a batch; m, n and k are extents with
-m >= n. An option's value is JSON or a word. A row's first example must succeed with any flag or choice changed.
+An example is its inputs and then its options, as in `[...,n,n] i32[...,n] 0.5 trans=t`. An input is a number,
+or a shape with its dtype in front unless that is the op's data dtype. `...` is a batch; m, n and k are
+extents with m >= n. An option's value is JSON or a word. A row's first example must succeed with any
+one flag or choice changed.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The op table as _rules.py reads it. scripts/generate-ops writes this file from protocol/ops."""
+"""The op table as _rules.py reads it. scripts/generate-ops writes this file."""
 
 from __future__ import annotations
 
