@@ -1,7 +1,6 @@
 /* Reading the command line. Not by getopt, for which a negative number is a cluster of flags. */
 #include "client/cli/commands.h"
 #include "client/cli/op_flags.h"
-#include "client/cli/spelling.h"
 #include "client/formats/numerals.h"
 
 #include <inttypes.h>
@@ -177,7 +176,7 @@ lad_status cli_parse(cli_invocation *call, int argc, char **argv)
 {
     call->operands = calloc((size_t)argc + 1, sizeof *call->operands);
     if (!call->operands)
-        return LAD_FAIL(&call->err, LAD_NO_MEMORY, "out of memory");
+        return CLI_OUT_OF_MEMORY(call);
     parser in = {.call = call, .next = argv + (argc > 0)};
     for (bool flags_ended = false; *in.next;) {
         const char *argument = *in.next++;

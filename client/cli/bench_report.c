@@ -1,7 +1,6 @@
 #include "client/cli/bench_report.h"
 
 #include "client/cli/print_value.h"
-#include "client/cli/spelling.h"
 
 #include <inttypes.h>
 
@@ -95,10 +94,8 @@ static void print_totals(const lad_problem *problem, const cli_tally *tally)
            decimals_for(rate.matrices), rate.matrices);
     if (flops_of(problem) > 0)
         printf(", %.*f GFLOP/s", decimals_for(rate.gflops), rate.gflops);
-    cli_cell sent, received;
-    cli_format_bytes(rate.bytes_sent, &sent);
-    cli_format_bytes(rate.bytes_received, &received);
-    printf("\nsocket      %s/s sent, %s/s received\n", sent.text, received.text);
+    printf("\nsocket      %s/s sent, %s/s received\n", cli_format_bytes(rate.bytes_sent).text,
+           cli_format_bytes(rate.bytes_received).text);
     printf("generator   %.0f%% of one core\n", 100 * tally->own_cpu_seconds / tally->seconds);
     for (const cli_failure *failure = tally->failures; failure < tally->failures + tally->failure_kinds;
          failure++)

@@ -11,7 +11,7 @@ lad_status cli_convert(cli_invocation *call)
     LAD_TRY(cli_outputs_open(call, &output));
     lad_array array;
     LAD_TRY(cli_read_file(call, call->operands[0], &array, NULL));
-    const bool stays_sparse = output.kind == CLI_OUTPUT_FILE && output.file.format == LAD_FORMAT_MTX;
+    const bool stays_sparse = output.kind == CLI_OUTPUT_FILE && output.format == LAD_FORMAT_MTX;
     lad_status status =
         stays_sparse ? LAD_OK : lad_array_densify(&array, call->reading.max_bytes, &call->err);
     if (status == LAD_OK)

@@ -1,6 +1,5 @@
 #include "client/cli/commands.h"
 #include "client/cli/op_flags.h"
-#include "client/cli/spelling.h"
 
 #include <ctype.h>
 

@@ -53,7 +53,7 @@ lad_status cli_read_file(cli_invocation *call, const char *operand, lad_array *a
 {
     char *path = strdup(operand);
     if (!path)
-        return LAD_FAIL(&call->err, LAD_NO_MEMORY, "out of memory");
+        return CLI_OUT_OF_MEMORY(call);
     /* The file is the longest start of the operand that exists, since either name may hold a colon. */
     lad_read_options options = call->reading;
     for (char *colon; access(path, F_OK) != 0 && (colon = strrchr(path, ':'));) {

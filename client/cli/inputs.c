@@ -2,11 +2,12 @@
 
 #include "client/cli/input_file.h"
 #include "client/cli/op_flags.h"
-#include "client/cli/promote.h"
-#include "client/cli/spelling.h"
 #include "client/formats/numerals.h"
+#include "client/lib/request.h"
 
 #include <stdlib.h>
+
+#define FLOATING_DTYPES (LAD_DTYPES_HALF | LAD_DTYPES_LAPACK)
 
 /* Only NumPy's files have vectors and scalars. These inputs need them. */
 static const struct {
@@ -72,25 +73,74 @@ static lad_status describe_kept(cli_invocation *call, cli_input *inputs)
     return LAD_OK;
 }
 
+static bool is_signed_integer(lad_dtype dtype)
+{
+    return dtype >= LAD_I8 && dtype <= LAD_I64;
+}
+
+/* Whether NumPy calls the cast safe. It counts a 64-bit integer as fitting f64. */
+static bool holds(lad_dtype to, lad_dtype from)
+{
+    if (to == from || from == LAD_BOOL)
+        return true;
+    const size_t to_bytes = lad_dtype_bytes(lad_dtype_real(to)),
+                 from_bytes = lad_dtype_bytes(lad_dtype_real(from));
+    if (lad_dtype_in(from, LAD_DTYPES_COMPLEX))
+        return to == LAD_C128;
+    if (lad_dtype_in(from, FLOATING_DTYPES))
+        return lad_dtype_in(to, LAD_DTYPES_LAPACK) && to_bytes >= from_bytes;
+    if (lad_dtype_in(to, FLOATING_DTYPES))
+        return to_bytes > from_bytes || to_bytes == 8;
+    return to_bytes > from_bytes && (is_signed_integer(to) || !is_signed_integer(from));
+}
+
+/* As numpy.promote_types; bf16 and f16 meet in f32. */
+static lad_dtype promote(lad_dtype a, lad_dtype b)
+{
+    static const lad_dtype ascending[] = {LAD_BOOL, LAD_I8,  LAD_U8,  LAD_I16,  LAD_U16, LAD_I32, LAD_U32,
+                                          LAD_I64,  LAD_U64, LAD_F16, LAD_BF16, LAD_F32, LAD_F64, LAD_C64};
+    for (size_t i = 0; i < LAD_COUNT_OF(ascending); i++)
+        if (holds(ascending[i], a) && holds(ascending[i], b))
+            return ascending[i];
+    return LAD_C128;
+}
+
+/* A bare number may change a dtype's kind, but never asks for more precision. */
+static lad_dtype promote_number(lad_dtype dtype, lad_number number)
+{
+    const bool floating = lad_dtype_in(dtype, FLOATING_DTYPES);
+    if (number.is_complex)
+        return floating ? promote(dtype, LAD_C64) : LAD_C128;
+    if (!floating && !number.is_integer)
+        return LAD_F64;
+    return dtype == LAD_BOOL ? LAD_I64 : dtype;
+}
+
+/* The one dtype that the data inputs are brought to. */
 static lad_dtype shared_dtype(const cli_invocation *call, const cli_input *inputs)
 {
     lad_dtype dtype = LAD_F64;
     for (int i = 0, seen = 0; i < call->operand_count; i++)
         if (inputs[i].described && is_data(call->op, i))
-            dtype = seen++ ? cli_promote(dtype, inputs[i].array.tensor.dtype) : inputs[i].array.tensor.dtype;
+            dtype = seen++ ? promote(dtype, inputs[i].array.tensor.dtype) : inputs[i].array.tensor.dtype;
     for (int i = 0; i < call->operand_count; i++)
         if (inputs[i].kind == CLI_INPUT_NUMBER)
-            dtype = cli_promote_number(dtype, inputs[i].number);
-    if (cli_options_are_complex(call))
-        dtype = cli_promote_number(dtype, (lad_number){.is_complex = true});
-    return cli_promote_into(dtype, call->op->dtypes);
+            dtype = promote_number(dtype, inputs[i].number);
+    for (const lad_option *const *row = call->op->options; *row; row++) {
+        const void *field = (const char *)&call->options + (*row)->offset;
+        if ((*row)->kind == LAD_OPTION_NUMBER && ((const lad_number *)field)->is_complex)
+            dtype = promote_number(dtype, *(const lad_number *)field);
+    }
+    if (lad_dtype_in(dtype, call->op->dtypes | LAD_DTYPES_LAPACK))
+        return dtype;
+    return lad_dtype_in(dtype, LAD_DTYPES_HALF) ? LAD_F32 : LAD_F64;
 }
 
 static lad_dtype own_dtype(const cli_input *input, lad_dtype_rule rule)
 {
     const lad_dtype dtype = input->array.tensor.dtype;
     /* The daemon's cast would drop a fraction without a word; ours refuses it. */
-    if (input->kind == CLI_INPUT_KEPT && lad_dtype_in(dtype, CLI_DTYPES_FLOATING))
+    if (input->kind == CLI_INPUT_KEPT && lad_dtype_in(dtype, FLOATING_DTYPES))
         return dtype;
     return rule == LAD_AS_INDEX && dtype == LAD_I32 ? dtype : lad_dtype_by_rule(rule, dtype);
 }
@@ -178,16 +228,14 @@ lad_status cli_inputs_stage(cli_invocation *call, cli_input *inputs)
 void cli_inputs_add(const cli_invocation *call, const cli_input *inputs, lad_request *request)
 {
     for (const cli_input *input = inputs; input < inputs + call->operand_count; input++) {
+        lad_item item = {.kind = LAD_ITEM_NUMBER, .number = input->number};
+        item.number.is_integer &= !lad_dtype_in(input->wanted, FLOATING_DTYPES);
         if (input->stand_in[0] || input->kind == CLI_INPUT_KEPT)
             lad_request_input_name(request, input->stand_in[0] ? input->stand_in : input->operand);
         else if (input->kind == CLI_INPUT_FILE)
             lad_request_input(request, &input->array.tensor);
-        else if (input->number.is_complex)
-            lad_request_input_complex(request, input->number.re, input->number.im);
-        else if (cli_fits_int64(input->number) && !lad_dtype_in(input->wanted, CLI_DTYPES_FLOATING))
-            lad_request_input_int(request, (int64_t)input->number.integer);
         else
-            lad_request_input_real(request, input->number.re);
+            lad_request_add(request, LAD_ROLE_INPUT, NULL, item);
     }
 }
 

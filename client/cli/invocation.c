@@ -5,10 +5,10 @@ void cli_note(const char *message)
     fprintf(stderr, "linalg: %s\n", message);
 }
 
-static lad_status blame_daemon(cli_invocation *call, lad_status status)
+lad_status cli_blame(cli_invocation *call, cli_culprit culprit, lad_status status)
 {
     if (status != LAD_OK)
-        call->blame = CLI_BLAME_DAEMON;
+        call->blame = culprit;
     return status;
 }
 
@@ -18,31 +18,28 @@ lad_status cli_connect(cli_invocation *call)
         return LAD_OK;
     const char *const settings[] = {"client", "linalg " LAD_VERSION, NULL};
     const lad_status status = lad_connect(call->address, settings, &call->conn, &call->err);
-    if (status != LAD_INVALID_ARGUMENT)
-        return blame_daemon(call, status);
-    call->blame = CLI_BLAME_USAGE;
-    return status;
+    return cli_blame(call, status == LAD_INVALID_ARGUMENT ? CLI_BLAME_USAGE : CLI_BLAME_DAEMON, status);
 }
 
 lad_status cli_submit(cli_invocation *call, lad_request *request, lad_job **job)
 {
     lad_status status = cli_connect(call);
     if (status == LAD_OK)
-        status = blame_daemon(call, lad_submit(call->conn, request, job, &call->err));
+        status = cli_blame(call, CLI_BLAME_DAEMON, lad_submit(call->conn, request, job, &call->err));
     lad_request_free(request);
     return status;
 }
 
 lad_status cli_wait(cli_invocation *call, lad_job *job)
 {
-    return blame_daemon(call, lad_job_wait(job, -1, &call->err));
+    return cli_blame(call, CLI_BLAME_DAEMON, lad_job_wait(job, -1, &call->err));
 }
 
 lad_status cli_run(cli_invocation *call, lad_request *request, lad_job **job)
 {
     lad_status status = cli_connect(call);
     if (status == LAD_OK)
-        status = blame_daemon(call, lad_run(call->conn, request, job, &call->err));
+        status = cli_blame(call, CLI_BLAME_DAEMON, lad_run(call->conn, request, job, &call->err));
     lad_request_free(request);
     return status;
 }

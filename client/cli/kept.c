@@ -3,7 +3,6 @@
 #include "client/cli/input_file.h"
 #include "client/cli/outputs.h"
 #include "client/cli/print_value.h"
-#include "client/cli/receipts.h"
 #include "client/cli/watch.h"
 
 /* Any other name would end with this program's connection. */
@@ -25,8 +24,8 @@ lad_status cli_put(cli_invocation *call)
                                               array.sparse ? cli_request_densify(call, &array, name)
                                                            : lad_request_new_put(name, &array.tensor),
                                               &job);
-    if (status == LAD_OK && call->verbose)
-        cli_print_timing(job);
+    if (status == LAD_OK)
+        cli_print_timing(call, job);
     lad_job_free(job);
     lad_array_free(&array);
     return status;

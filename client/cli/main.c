@@ -1,6 +1,5 @@
 /* linalg: the command line of linalgd. */
 #include "client/cli/commands.h"
-#include "client/cli/spelling.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -51,10 +50,13 @@ static int report_failure(const cli_invocation *call, lad_status status)
 int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN); /* A file that passes its limit is then an error like a full disk. */
-    cli_invocation call = {.reading = {.max_bytes = physical_memory(), .note = cli_note}};
+    cli_invocation call = {.reading = {.max_bytes = physical_memory(), .note = cli_note},
+                           .load = {.dtype = "f64", .order = 64, .batch = 1, .connections = 1, .depth = 1}};
     const lad_status status = run(&call, argc, argv);
     const int exit_status = status == LAD_OK ? EXIT_SUCCESS : report_failure(&call, status);
     lad_conn_close(call.conn);
+    for (int i = 0; i < LAD_OPT_COUNT; i++)
+        lad_draft_destroy(&call.packed_options[i]);
     free(call.operands);
     return exit_status;
 }

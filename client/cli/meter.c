@@ -32,13 +32,6 @@ static __attribute__((format(printf, 2, 3))) void append(line *out, const char *
     va_end(args);
 }
 
-static void append_bytes(line *out, const char *before, double bytes)
-{
-    cli_cell cell;
-    cli_format_bytes(bytes, &cell);
-    append(out, "%s%s", before, cell.text);
-}
-
 static void append_duration(line *out, double seconds)
 {
     append(out, ", %.0f:%02.0f", floor(seconds / 60), floor(fmod(seconds, 60)));
@@ -55,13 +48,12 @@ static line describe(const cli_reading *now, int64_t elapsed_us)
         append_duration(&out, seconds);
         return out;
     }
-    append_bytes(&out, " ", (double)now->bytes);
+    append(&out, " %s", cli_format_bytes((double)now->bytes).text);
     if (now->total > 0)
-        append_bytes(&out, " of ", (double)now->total);
+        append(&out, " of %s", cli_format_bytes((double)now->total).text);
     if (elapsed_us < STEADY_US || moved <= 0)
         return out;
-    append_bytes(&out, ", ", moved / seconds);
-    append(&out, "/s");
+    append(&out, ", %s/s", cli_format_bytes(moved / seconds).text);
 
     /* A batch's upload runs ahead of its arithmetic, so its matrices tell the time better. */
     const bool by_matrices = now->total_matrices > 0;

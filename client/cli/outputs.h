@@ -1,14 +1,24 @@
-/* Where results go: to files, to standard output, or nowhere because the daemon keeps them. */
+/* Where results go: to files, to standard output, or nowhere because the daemon keeps them. A file appears
+ * whole or not at all: it is written beside its place, synced, then renamed. A signal that ends the program
+ * removes what is unfinished. */
 #ifndef LAD_CLI_OUTPUTS_H
 #define LAD_CLI_OUTPUTS_H
 
 #include "client/cli/invocation.h"
-#include "client/cli/output_file.h"
+
+#include <limits.h>
+#include <sys/types.h>
 
 typedef struct cli_output {
     enum { CLI_OUTPUT_PRINTED, CLI_OUTPUT_FILE, CLI_OUTPUT_KEPT } kind;
     const char *label; /* to print above it; may be NULL */
-    cli_output_file file;
+    const char *path;  /* as it was given */
+
+    /* Of a file. */
+    lad_format format;
+    bool gzipped;
+    mode_t mode;
+    char place[PATH_MAX]; /* the path with its links followed */
 } cli_output;
 
 /* Sets zeroed outputs from call->outputs, and refuses a file that cannot be written. */

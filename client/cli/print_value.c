@@ -27,12 +27,14 @@ static void escape(lad_text text, cli_cell *out)
     *at = '\0';
 }
 
-void cli_format_bytes(double bytes, cli_cell *out)
+cli_cell cli_format_bytes(double bytes)
 {
+    cli_cell out;
     const char *unit = "BKMGTPE";
     for (; bytes >= 1024 && unit[1]; unit++)
         bytes /= 1024;
-    snprintf(out->text, sizeof out->text, "%.*f%c", *unit == 'B' ? 0 : 1, bytes, *unit);
+    snprintf(out.text, sizeof out.text, "%.*f%c", *unit == 'B' ? 0 : 1, bytes, *unit);
+    return out;
 }
 
 static void format_shape(const lad_value *value, cli_cell *out)
@@ -68,7 +70,7 @@ cli_cell cli_cell_of(const cli_column *column, const lad_value *map)
     else if (type != LAD_VALUE_INT && type != LAD_VALUE_REAL)
         return out;
     else if (column->kind == CLI_CELL_BYTES)
-        cli_format_bytes(lad_value_real(value), &out);
+        out = cli_format_bytes(lad_value_real(value));
     else if (column->kind == CLI_CELL_MICROSECONDS)
         snprintf(out.text, sizeof out.text, "%.1fs", lad_value_real(value) / 1e6);
     else

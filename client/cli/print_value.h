@@ -30,7 +30,7 @@ void cli_print_rows(const cli_column *columns, const lad_value *rows);
 /* One map on one line. */
 void cli_print_fields(FILE *out, const char *heading, const cli_column *columns, const lad_value *map);
 /* As "1.5M". */
-void cli_format_bytes(double bytes, cli_cell *out);
+cli_cell cli_format_bytes(double bytes);
 void cli_print_json_string(lad_text text);
 void cli_print_json(const lad_value *value);
 

@@ -92,3 +92,15 @@ lad_status cli_run_watched(cli_invocation *call, lad_request *request, lad_job *
         lad_job_free(running);
     return status;
 }
+
+void cli_print_timing(const cli_invocation *call, const lad_job *job)
+{
+    if (!call->verbose || !lad_job_device(job))
+        return;
+    lad_error line;
+    lad_error_format(&line, LAD_OK, "ran on %s: queue %.3f ms, transfer %.3f ms, compute %.3f ms",
+                     lad_job_device(job), (double)lad_job_time_us(job, "queue") / 1e3,
+                     (double)lad_job_time_us(job, "transfer") / 1e3,
+                     (double)lad_job_time_us(job, "compute") / 1e3);
+    cli_note(line.message);
+}

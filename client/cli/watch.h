@@ -15,5 +15,7 @@ lad_status cli_submit_watched(cli_invocation *call, lad_request *request, lad_jo
 lad_status cli_watch(cli_invocation *call, lad_job *job);
 /* Both, with `job` as for cli_run. */
 lad_status cli_run_watched(cli_invocation *call, lad_request *request, lad_job **job);
+/* With --verbose, prints a finished job's device and times on stderr. */
+void cli_print_timing(const cli_invocation *call, const lad_job *job);
 
 #endif
