@@ -98,6 +98,6 @@ void cli_print_tensor(const char *label, const lad_tensor *tensor)
         if (terminal)
             print_aligned(&matrix.tensor);
         else
-            lad_format_print(&matrix.tensor, stdout);
+            lad_table_write(&matrix.tensor, ' ', false, stdout);
     }
 }

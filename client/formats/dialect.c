@@ -126,7 +126,7 @@ static bool spaces_may_group_digits(lad_text row)
     return true;
 }
 
-static lad_status refuse_separator(const lad_source *source, const lad_records *row)
+static lad_status refuse_separator(lad_source *source, const lad_records *row)
 {
     return LAD_REFUSE_AT(source, row->line, "\"%.*s\" may have %s", LAD_EXCERPT(row->text),
                          row->separator == ','
@@ -138,7 +138,7 @@ static lad_status refuse_separator(const lad_source *source, const lad_records *
 
 /* What seems to separate may be inside numbers, as in "1,5" or "1 234". Any table of integers may look so,
  * and is refused only if every row allows that reading and there is a further sign of it. */
-static lad_status check_separator(const lad_source *source, lad_records rows, int64_t names)
+static lad_status check_separator(lad_source *source, lad_records rows, int64_t names)
 {
     const bool commas = rows.separator == ',';
     bool likely = commas && (names == 1 || source->format != LAD_FORMAT_CSV);
@@ -159,7 +159,7 @@ static lad_status check_separator(const lad_source *source, lad_records rows, in
     return refuse_separator(source, &example);
 }
 
-lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, int64_t names, char *mark)
+lad_status lad_dialect_decimal_mark(lad_source *source, lad_records rows, int64_t names, char *mark)
 {
     *mark = source->options->decimal_mark;
     if (*mark)

@@ -24,6 +24,6 @@ char lad_dialect_separator(const lad_source *source, lad_records records);
 
 /* `rows` stands before the first row of numbers, and `names` is how many columns a header names, or 0.
  * Refuses a table whose numbers allow two readings. */
-lad_status lad_dialect_decimal_mark(const lad_source *source, lad_records rows, int64_t names, char *mark);
+lad_status lad_dialect_decimal_mark(lad_source *source, lad_records rows, int64_t names, char *mark);
 
 #endif

@@ -1,7 +1,6 @@
 #include "client/formats/formats.h"
 
 #include "client/formats/codecs.h"
-#include "client/formats/mat_check.h"
 
 #include <strings.h>
 
@@ -56,27 +55,17 @@ static int64_t last_line(const char *text)
     }
 }
 
-/* That is the only sign of a file that was cut off inside its last number. */
-static void note_missing_line_end(const lad_source *source, const lad_bytes *text)
-{
-    if (!strchr(".0123456789", text->data[text->size - 1]))
-        return;
-    lad_source_note(source, last_line(text->data),
-                    "no line end follows the last number; check that the file is whole");
-}
-
 static lad_status check_no_variable(const lad_source *source)
 {
     const char *variable = source->options->variable;
-    return variable
-               ? LAD_REFUSE_AT(source, 0, "this kind of file has no variables; leave out \":%s\"", variable)
-               : LAD_OK;
+    return variable ? LAD_REFUSE(source, "this kind of file has no variables; leave out \":%s\"", variable)
+                    : LAD_OK;
 }
 
 /* Octave's and Matrix Market's formats are recognized by their first lines, under any ending. */
-static lad_status read_text(const lad_source *source, lad_bytes *bytes, lad_array *array)
+static lad_status read_text(lad_source *source, lad_bytes *bytes, lad_array *array)
 {
-    LAD_TRY(lad_source_locate(source, 0, lad_bytes_to_text(bytes, source->err)));
+    LAD_TRY(lad_bytes_to_text(bytes, source->err));
     if (strlen(bytes->data) != bytes->size)
         return LAD_REFUSE_AT(source, last_line(bytes->data),
                              "byte %zu is NUL, so this is neither UTF-8 nor UTF-16 with a byte-order mark; "
@@ -88,35 +77,34 @@ static lad_status read_text(const lad_source *source, lad_bytes *bytes, lad_arra
     if (lad_is_octave(start))
         return lad_octave_read(source, start, array);
     LAD_TRY(check_no_variable(source));
-    if (source->format == LAD_FORMAT_MTX || (!source->options->skip_rows && lad_is_mtx(source, start)))
+    if (source->format == LAD_FORMAT_MTX || (!source->options->skip_rows && lad_is_mtx(start)))
         return lad_mtx_read(source, start, array);
     return lad_table_read(source, start, array);
 }
 
-static lad_status read_any(const lad_source *source, lad_bytes *bytes, lad_array *array)
+static lad_status read_any(lad_source *source, lad_bytes *bytes, lad_array *array)
 {
     if (source->format == LAD_FORMAT_MAT && lad_is_mat(bytes))
         return lad_mat_read(source, bytes, array);
-    LAD_TRY(lad_source_locate(source, 0, lad_bytes_gunzip(bytes, source->options->max_bytes, source->err)));
+    LAD_TRY(lad_bytes_gunzip(bytes, source->options->max_bytes, source->err));
     if (bytes->size == 0)
-        return LAD_REFUSE_AT(source, 0, "the file is empty");
-    switch (source->format) {
-    case LAD_FORMAT_NPY:
+        return LAD_REFUSE(source, "the file is empty");
+    if (source->format == LAD_FORMAT_NPY) {
         LAD_TRY(check_no_variable(source));
         return lad_npy_read(source, bytes, array);
-    case LAD_FORMAT_NPZ:
-        return lad_npz_read(source, bytes, array);
-    case LAD_FORMAT_MAT: /* Octave saves text under this ending too. */
-        if (memchr(bytes->data, 0, bytes->size))
-            return LAD_REFUSE_AT(source, 0,
-                                 "not a MAT-file of version 5 to 7.3: unpack it if it is gzipped, or save it "
-                                 "again with -v7");
-        break;
-    default:
-        break;
     }
+    if (source->format == LAD_FORMAT_NPZ)
+        return lad_npz_read(source, bytes, array);
+    /* Octave saves text under this ending too. */
+    if (source->format == LAD_FORMAT_MAT && memchr(bytes->data, 0, bytes->size))
+        return LAD_REFUSE(
+            source,
+            "not a MAT-file of version 5 to 7.3: unpack it if it is gzipped, or save it again with -v7");
     LAD_TRY(read_text(source, bytes, array));
-    note_missing_line_end(source, bytes);
+    /* That is the only sign of a file that was cut off inside its last number. */
+    if (strchr(".0123456789", bytes->data[bytes->size - 1]))
+        lad_source_note(source, last_line(bytes->data),
+                        "no line end follows the last number; check that the file is whole");
     return LAD_OK;
 }
 
@@ -124,11 +112,13 @@ lad_status lad_format_read(lad_format format, const char *name, lad_bytes *bytes
                            const lad_read_options *options, lad_array *array, lad_error *err)
 {
     *array = (lad_array){0};
-    const lad_source source = {.format = format, .name = name, .options = options, .err = err};
+    lad_source source = {.format = format, .name = name, .options = options, .err = err};
     const lad_status status = read_any(&source, bytes, array);
     lad_bytes_free(bytes);
-    if (status != LAD_OK)
+    if (status != LAD_OK) {
+        lad_source_locate(&source, source.line, err);
         lad_array_free(array);
+    }
     return status;
 }
 
@@ -155,9 +145,4 @@ void lad_format_write(lad_format format, const lad_array *array, FILE *stream)
         lad_mtx_write(array, stream);
     else
         lad_table_write(&array->tensor, separators[format], true, stream);
-}
-
-void lad_format_print(const lad_tensor *tensor, FILE *stream)
-{
-    lad_table_write(tensor, ' ', false, stream);
 }

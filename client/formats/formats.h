@@ -44,7 +44,8 @@ lad_status lad_format_check(lad_format format, const lad_tensor *tensor, lad_err
 /* Takes an array that has passed that check, dense unless the format is LAD_FORMAT_MTX. Write errors
  * are left in the stream. Text gives back the same values, exactly. */
 void lad_format_write(lad_format format, const lad_array *array, FILE *stream);
-/* A matrix's rows, with nothing but the exact numbers and spaces. */
-void lad_format_print(const lad_tensor *tensor, FILE *stream);
+/* A vector is one column. With `mark_data`, a first row of 0, 1, 2 ... is spelled so that it cannot be taken
+ * for a header. */
+void lad_table_write(const lad_tensor *tensor, char separator, bool mark_data, FILE *stream);
 
 #endif

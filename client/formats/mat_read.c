@@ -1,7 +1,5 @@
 /* MATLAB's MAT-files, through matio. It is loaded on first use, so that no other command waits for HDF5. */
 #include "client/formats/codecs.h"
-#include "client/formats/mat_check.h"
-#include "client/formats/variables.h"
 
 #include <dlfcn.h>
 #include <matio.h>
@@ -34,7 +32,7 @@ static lad_status load_matio(const lad_source *source)
     void *library = dlopen(LAD_MATIO_SONAME, RTLD_LAZY | RTLD_LOCAL);
 #define FIND(name) &&(matio.name = (__typeof__(name) *)dlsym(library, #name))
     if (!(library MATIO_FUNCTIONS(FIND)))
-        return LAD_REFUSE_AT(source, 0, "a MAT-file needs the library matio: %s", dlerror());
+        return LAD_REFUSE(source, "a MAT-file needs the library matio: %s", dlerror());
 #undef FIND
     matio.warning[0] = '\0';
     matio.Mat_LogInitFunc("linalg", keep_warning);
@@ -43,8 +41,8 @@ static lad_status load_matio(const lad_source *source)
 
 static lad_status refuse_damaged(const lad_source *source)
 {
-    return LAD_REFUSE_AT(source, 0, "the MAT-file is truncated or damaged%s%s", matio.warning[0] ? ": " : "",
-                         matio.warning);
+    return LAD_REFUSE(source, "the MAT-file is truncated or damaged%s%s", matio.warning[0] ? ": " : "",
+                      matio.warning);
 }
 
 /* Visits a variable or, if it is one struct, each of its fields as "name.field". Gives the one chosen, or
@@ -119,21 +117,20 @@ static lad_status take_sparse(const lad_source *source, const matvar_t *variable
     const uint32_t count = sparse->jc[columns];
     if (count > sparse->nir || count > sparse->ndata || (count > 0 && (!from.re.data || !sparse->ir)))
         return refuse_damaged(source);
-    lad_status status = lad_array_reserve_entries(array, count, source->options->max_bytes, source->err);
-    for (int64_t column = 0; column < columns && status == LAD_OK; column++) {
+    LAD_TRY(lad_array_reserve_entries(array, count, source->options->max_bytes, source->err));
+    for (int64_t column = 0; column < columns; column++) {
         if (sparse->jc[column + 1] < sparse->jc[column] || sparse->jc[column + 1] > count)
             return refuse_damaged(source);
-        for (int64_t i = sparse->jc[column]; i < sparse->jc[column + 1] && status == LAD_OK; i++)
-            status = lad_array_add_entry(array, sparse->ir[i], column, value_at(&from, i), source->err);
+        for (int64_t i = sparse->jc[column]; i < sparse->jc[column + 1]; i++)
+            LAD_TRY(lad_array_add_entry(array, sparse->ir[i], column, value_at(&from, i), source->err));
     }
-    return lad_source_locate(source, 0, status);
+    return LAD_OK;
 }
 
 static lad_status take_dense(const lad_source *source, const matvar_t *variable, lad_dtype stored,
                              lad_tensor *tensor)
 {
-    LAD_TRY(
-        lad_source_locate(source, 0, lad_tensor_allocate(tensor, source->options->max_bytes, source->err)));
+    LAD_TRY(lad_tensor_allocate(tensor, source->options->max_bytes, source->err));
     const int64_t count = lad_tensor_elements(tensor);
     const values from = values_of(variable, stored, variable->data);
     if (count > 0 && (!from.re.data || variable->nbytes / lad_dtype_bytes(stored) < (size_t)count))
@@ -142,19 +139,19 @@ static lad_status take_dense(const lad_source *source, const matvar_t *variable,
         memcpy(tensor->data, from.re.data, lad_tensor_size(tensor));
     for (int64_t i = 0; i < count && stored != tensor->dtype; i++)
         lad_element_set(tensor, i, value_at(&from, i), NULL);
-    return lad_source_locate(source, 0, lad_tensor_from_fortran_order(tensor, source->err));
+    return lad_tensor_from_fortran_order(tensor, source->err);
 }
 
 static lad_status take_variable(const lad_source *source, const matvar_t *variable, lad_array *array)
 {
     const bool is_sparse = variable->class_type == MAT_C_SPARSE;
     if (variable->class_type == MAT_C_EMPTY)
-        return LAD_REFUSE_AT(source, 0, "matio cannot tell the variable's class; save it again with -v7");
+        return LAD_REFUSE(source, "matio cannot tell the variable's class; save it again with -v7");
     if (variable->class_type < MAT_C_SPARSE || variable->class_type > MAT_C_UINT64)
-        return LAD_REFUSE_AT(source, 0,
-                             "the variable is not an array of numbers, but text, a cell array or the like");
+        return LAD_REFUSE(source,
+                          "the variable is not an array of numbers, but text, a cell array or the like");
     if (variable->rank > LAD_MAX_RANK)
-        return LAD_REFUSE_RANK(source, 0);
+        return LAD_REFUSE_RANK(source);
     lad_dtype stored;
     if (matio.warning[0] || !dtype_of(variable->data_type, &stored) || !variable->dims)
         return refuse_damaged(source);
@@ -169,6 +166,111 @@ static lad_status take_variable(const lad_source *source, const matvar_t *variab
         tensor->shape[axis] = (int64_t)variable->dims[axis];
     return is_sparse ? take_sparse(source, variable, stored, array)
                      : take_dense(source, variable, stored, tensor);
+}
+
+enum { HEADER_BYTES = 128, VERSION_AT = 124, ENDIANNESS_AT = 126, TAG_BYTES = 8, MAX_DEPTH = 64 };
+
+/* Before version 7.3 a MAT-file is a header and a row of elements, each with a tag of its type and size. */
+typedef struct element {
+    uint32_t type;
+    lad_text data;
+    bool swapped;
+} element;
+
+bool lad_is_mat(const lad_bytes *bytes)
+{
+    const char *marks[] = {"\0\1IM", "\1\0MI", "\0\2IM", "\2\0MI"};
+    for (size_t i = 0; bytes->size >= HEADER_BYTES && i < LAD_COUNT_OF(marks); i++)
+        if (memcmp(bytes->data + VERSION_AT, marks[i], 4) == 0)
+            return true;
+    return false;
+}
+
+static uint32_t word_at(const element *in, size_t index)
+{
+    uint32_t word;
+    memcpy(&word, in->data.data + 4 * index, sizeof word);
+    return in->swapped ? __builtin_bswap32(word) : word;
+}
+
+/* Takes the first element out of another's data. A small one shares eight bytes with its tag. */
+static bool take_element(element *from, element *taken)
+{
+    if (from->data.size < TAG_BYTES)
+        return false;
+    const uint32_t first = word_at(from, 0), small_size = first >> 16;
+    const size_t start = small_size ? 4 : TAG_BYTES, size = small_size ? small_size : word_at(from, 1);
+    if (size > from->data.size - start)
+        return false;
+    *taken = (element){first & 0xffff, {from->data.data + start, size}, from->swapped};
+    size_t step = taken->type == MAT_T_COMPRESSED ? start + size : (start + size + 7) / 8 * 8;
+    step = step < from->data.size ? step : from->data.size;
+    from->data = (lad_text){from->data.data + step, from->data.size - step};
+    return true;
+}
+
+/* A dense array has flags, sizes, a name, and as many numbers as the sizes say, twice if it is complex. */
+static bool is_consistent(element matrix, int depth)
+{
+    lad_dtype stored;
+    element flags, sizes, part;
+    if (matrix.data.size == 0)
+        return true;
+    if (depth > MAX_DEPTH || !take_element(&matrix, &flags) || flags.data.size < 4 ||
+        !take_element(&matrix, &sizes) || !take_element(&matrix, &part))
+        return false;
+    const uint32_t class = word_at(&flags, 0) & 0xff;
+    if (class < MAT_C_DOUBLE || class > MAT_C_UINT64) {
+        while (class == MAT_C_STRUCT && take_element(&matrix, &part))
+            if (part.type == MAT_T_MATRIX && !is_consistent(part, depth + 1))
+                return false;
+        return true;
+    }
+    double count = 1;
+    for (size_t axis = 0; axis < sizes.data.size / 4; axis++)
+        count *= word_at(&sizes, axis);
+    for (int parts = word_at(&flags, 0) & MAT_F_COMPLEX ? 2 : 1; parts > 0; parts--)
+        if (!take_element(&matrix, &part) || !dtype_of((enum matio_types)part.type, &stored) ||
+            (double)part.data.size != count * (double)lad_dtype_bytes(stored))
+            return false;
+    return matrix.data.size == 0;
+}
+
+static lad_status check_variable(element variable, size_t max_bytes, lad_error *err)
+{
+    lad_bytes plain = {0};
+    lad_status status = LAD_OK;
+    bool whole = true;
+    if (variable.type == MAT_T_COMPRESSED) {
+        status = lad_bytes_inflate(variable.data, max_bytes, &plain, err);
+        whole = take_element(&(element){0, {plain.data, plain.size}, variable.swapped}, &variable);
+    }
+    if (status == LAD_OK && !(whole && is_consistent(variable, 0)))
+        status =
+            LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                     "the variable's data does not match its sizes: the file is damaged, or this is a sparse "
+                     "logical matrix, which Octave saves rightly only as text");
+    lad_bytes_free(&plain);
+    return status;
+}
+
+/* matio accepts a file that is cut off, does not verify the checksum of compressed data, and reads as many
+ * numbers as an array's sizes say, whatever is there. So this checks that the file is whole, and that its
+ * variable at this position, if there is one, is sound. */
+static lad_status check_file(const lad_source *source, const lad_bytes *bytes, int64_t variable)
+{
+    element file = {
+        0, {bytes->data + HEADER_BYTES, bytes->size - HEADER_BYTES}, bytes->data[ENDIANNESS_AT] == 'M'};
+    if (bytes->data[VERSION_AT + !file.swapped] == MAT_FT_MAT73 >> 8)
+        return LAD_OK;
+    for (int64_t i = 0; file.data.size > 0; i++) {
+        element next;
+        if (!take_element(&file, &next))
+            return LAD_REFUSE(source, "the MAT-file is truncated");
+        if (i == variable)
+            LAD_TRY(check_variable(next, source->options->max_bytes, source->err));
+    }
+    return LAD_OK;
 }
 
 /* Finds the variable by the descriptions, so that no other's data is read. The caller frees *holder, which
@@ -190,12 +292,12 @@ static lad_status choose(const lad_source *source, const lad_bytes *bytes, mat_t
         return refuse_damaged(source);
     matio.warning[0] = '\0';
     LAD_TRY(lad_variables_check(&variables, source));
-    return lad_mat_check(source, bytes, position);
+    return check_file(source, bytes, position);
 }
 
 lad_status lad_mat_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
 {
-    LAD_TRY(lad_mat_check(source, bytes, -1));
+    LAD_TRY(check_file(source, bytes, -1));
     LAD_TRY(load_matio(source));
     mat_t *file = matio.Mat_Open(source->name, MAT_ACC_RDONLY);
     if (!file)

@@ -20,15 +20,14 @@ static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric
 static const lad_dtype field_dtypes[] = {LAD_F64, LAD_F64, LAD_C128, LAD_I64, LAD_U64, LAD_F64};
 
 typedef struct mtx_reader {
-    const lad_source *source;
+    lad_source *source; /* its line is the one last split */
     lad_cursor cursor;
     lad_array *array;
     field field;
     symmetry symmetry;
     int64_t declared; /* entries in the file, by its line of sizes */
 
-    int64_t line; /* the one last split, and its words */
-    int64_t word_count;
+    int64_t word_count; /* of that line */
     lad_text words[MAX_WORDS];
 
     int64_t triangle_lines[2]; /* of an entry below the diagonal and of one above; 0 if none yet */
@@ -38,7 +37,7 @@ typedef struct mtx_reader {
 /* Splits the next line into words, up to a comment. */
 static void split_line(mtx_reader *in)
 {
-    in->line = in->cursor.line;
+    in->source->line = in->cursor.line;
     in->word_count = 0;
     for (const char *at = in->cursor.at;; in->word_count++) {
         at += strspn(at, BLANKS);
@@ -70,8 +69,7 @@ static lad_status match_keyword(const mtx_reader *in, int word, const char *what
     *choice = lad_keyword_find(given, keywords);
     if (*choice >= 0)
         return LAD_OK;
-    return LAD_REFUSE_AT(in->source, in->line, "the banner has the unknown %s \"%.*s\"", what,
-                         LAD_EXCERPT(given));
+    return LAD_REFUSE(in->source, "the banner has the unknown %s \"%.*s\"", what, LAD_EXCERPT(given));
 }
 
 /* Splits the banner, which blank lines and comments may precede. */
@@ -90,17 +88,15 @@ static lad_status find_banner(mtx_reader *in)
             split_line(in);
         }
     } while (in->word_count == 0 && *in->cursor.at);
-    return LAD_REFUSE_AT(in->source, in->line,
-                         "not a Matrix Market file: the %%%%MatrixMarket banner is missing");
+    return LAD_REFUSE(in->source, "not a Matrix Market file: the %%%%MatrixMarket banner is missing");
 }
 
 static lad_status read_banner(mtx_reader *in)
 {
     LAD_TRY(find_banner(in));
     if (in->word_count != 5)
-        return LAD_REFUSE_AT(in->source, in->line,
-                             "the banner needs an object, a format, a field and a symmetry, as in "
-                             "\"%%%%MatrixMarket matrix coordinate real general\"");
+        return LAD_REFUSE(in->source, "the banner needs an object, a format, a field and a symmetry, as in "
+                                      "\"%%%%MatrixMarket matrix coordinate real general\"");
     int object, storage, field_choice, symmetry_choice;
     LAD_TRY(match_keyword(in, 1, "object", objects, &object));
     LAD_TRY(match_keyword(in, 2, "format", storages, &storage));
@@ -111,7 +107,7 @@ static lad_status read_banner(mtx_reader *in)
     in->array->sparse = storage == 1;
     in->array->tensor = (lad_tensor){.dtype = field_dtypes[in->field], .rank = object + 1};
     if (in->field == PATTERN && !in->array->sparse)
-        return LAD_REFUSE_AT(in->source, in->line, "a pattern must be in coordinate format");
+        return LAD_REFUSE(in->source, "a pattern must be in coordinate format");
     return LAD_OK;
 }
 
@@ -120,8 +116,7 @@ static lad_status read_count(const mtx_reader *in, int word, const char *what, i
     lad_number number;
     if (lad_numeral_parse(in->words[word], 0, &number) != LAD_NUMERAL_OK ||
         lad_number_store(number, LAD_I64, count, NULL) != LAD_OK || *count < 0)
-        return LAD_REFUSE_AT(in->source, in->line, "\"%.*s\" is not a valid %s", LAD_EXCERPT(in->words[word]),
-                             what);
+        return LAD_REFUSE(in->source, "\"%.*s\" is not a valid %s", LAD_EXCERPT(in->words[word]), what);
     return LAD_OK;
 }
 
@@ -129,20 +124,19 @@ static lad_status read_sizes(mtx_reader *in)
 {
     lad_tensor *tensor = &in->array->tensor;
     if (!next_line(in))
-        return LAD_REFUSE_AT(in->source, in->line, "the file is truncated: it ends before its line of sizes");
+        return LAD_REFUSE(in->source, "the file is truncated: it ends before its line of sizes");
     if (in->word_count != tensor->rank + in->array->sparse)
-        return LAD_REFUSE_AT(in->source, in->line, "the line of sizes should read \"%s%s\"",
-                             tensor->rank == 2 ? "ROWS COLUMNS" : "LENGTH",
-                             in->array->sparse ? " ENTRIES" : "");
+        return LAD_REFUSE(in->source, "the line of sizes should read \"%s%s\"",
+                          tensor->rank == 2 ? "ROWS COLUMNS" : "LENGTH", in->array->sparse ? " ENTRIES" : "");
     for (int axis = 0; axis < tensor->rank; axis++)
         LAD_TRY(read_count(in, axis, "size", &tensor->shape[axis]));
     size_t bytes;
     if (!lad_tensor_checked_bytes(tensor, &bytes))
-        return LAD_REFUSE_AT(in->source, in->line, "the shape %s is too large", LAD_SHAPE_TEXT(tensor));
+        return LAD_REFUSE(in->source, "the shape %s is too large", LAD_SHAPE_TEXT(tensor));
     const int64_t n = tensor->shape[0];
     if (in->symmetry != GENERAL && (tensor->rank != 2 || tensor->shape[1] != n))
-        return LAD_REFUSE_AT(in->source, in->line, "a %s matrix must be square, not %s",
-                             symmetries[in->symmetry], LAD_SHAPE_TEXT(tensor));
+        return LAD_REFUSE(in->source, "a %s matrix must be square, not %s", symmetries[in->symmetry],
+                          LAD_SHAPE_TEXT(tensor));
     if (in->array->sparse)
         return read_count(in, tensor->rank, "number of entries", &in->declared);
     in->declared = in->symmetry == GENERAL ? lad_tensor_elements(tensor)
@@ -158,19 +152,19 @@ static lad_status count_entries(mtx_reader in)
     int64_t found = 0;
     for (; next_line(&in); found++) {
         if (found == in.declared)
-            return LAD_REFUSE_AT(in.source, in.line,
-                                 "there are more entries than the %" PRId64 " that the header promises",
-                                 in.declared);
+            return LAD_REFUSE(in.source,
+                              "there are more entries than the %" PRId64 " that the header promises",
+                              in.declared);
         if (in.word_count != words)
-            return LAD_REFUSE_AT(
-                in.source, in.line, "an entry of this %s %s file has %d number%s, not %" PRId64 "%s",
-                storages[in.array->sparse], fields[in.field], words, words == 1 ? "" : "s", in.word_count,
-                in.word_count < words && !*in.cursor.at ? ": it is truncated" : "");
+            return LAD_REFUSE(in.source, "an entry of this %s %s file has %d number%s, not %" PRId64 "%s",
+                              storages[in.array->sparse], fields[in.field], words, words == 1 ? "" : "s",
+                              in.word_count,
+                              in.word_count < words && !*in.cursor.at ? ": it is truncated" : "");
     }
     if (found < in.declared)
-        return LAD_REFUSE_AT(in.source, in.line,
-                             "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", found,
-                             in.declared);
+        return LAD_REFUSE(in.source,
+                          "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", found,
+                          in.declared);
     return LAD_OK;
 }
 
@@ -192,8 +186,8 @@ static lad_status read_index(const mtx_reader *in, int64_t index[2])
     for (int axis = 0; axis < tensor->rank; axis++) {
         LAD_TRY(read_count(in, axis, "index", &index[axis]));
         if (index[axis] < 1 || index[axis] > tensor->shape[axis])
-            return LAD_REFUSE_AT(in->source, in->line, "%s %" PRId64 " is outside 1 to %" PRId64,
-                                 axis ? "column" : "row", index[axis], tensor->shape[axis]);
+            return LAD_REFUSE(in->source, "%s %" PRId64 " is outside 1 to %" PRId64, axis ? "column" : "row",
+                              index[axis], tensor->shape[axis]);
         index[axis]--;
     }
     return LAD_OK;
@@ -205,8 +199,8 @@ static lad_status read_real(const mtx_reader *in, int word, lad_number *number)
     if (result == LAD_NUMERAL_OK && number->is_complex)
         result = LAD_NUMERAL_INVALID;
     if (result != LAD_NUMERAL_OK)
-        return LAD_REFUSE_AT(in->source, in->line, "\"%.*s\" %s", LAD_EXCERPT(in->words[word]),
-                             lad_numeral_complaint(result));
+        return LAD_REFUSE(in->source, "\"%.*s\" %s", LAD_EXCERPT(in->words[word]),
+                          lad_numeral_complaint(result));
     return LAD_OK;
 }
 
@@ -217,9 +211,8 @@ static lad_status read_value(const mtx_reader *in, lad_number *value)
     if (in->field != PATTERN)
         LAD_TRY(read_real(in, word, value));
     if ((in->field == INTEGER || in->field == UNSIGNED) && !value->is_integer && !(fabs(value->re) < 0x1p53))
-        return LAD_REFUSE_AT(in->source, in->line,
-                             "the banner says %s, but \"%.*s\" is not an exact 64-bit integer",
-                             fields[in->field], LAD_EXCERPT(in->words[word]));
+        return LAD_REFUSE(in->source, "the banner says %s, but \"%.*s\" is not an exact 64-bit integer",
+                          fields[in->field], LAD_EXCERPT(in->words[word]));
     if (in->field == COMPLEX) {
         lad_number im;
         LAD_TRY(read_real(in, word + 1, &im));
@@ -235,10 +228,7 @@ static lad_status store(mtx_reader *in, int64_t row, int64_t column, lad_number 
     const lad_status status =
         array->sparse ? lad_array_add_entry(array, row, column, value, err)
                       : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err);
-    if (status == LAD_OK)
-        return LAD_OK;
-    return lad_source_locate(in->source, in->line,
-                             lad_error_prefix(err, "the banner says %s", fields[in->field]));
+    return status == LAD_OK ? LAD_OK : lad_error_prefix(err, "the banner says %s", fields[in->field]);
 }
 
 /* Stores what the file's symmetry implies across the diagonal. */
@@ -248,7 +238,7 @@ static lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number
         const bool fits =
             in->symmetry == SYMMETRIC || (value.im == 0 && (in->symmetry != SKEW || value.re == 0));
         if (!fits && !in->noted_diagonal)
-            lad_source_note(in->source, in->line,
+            lad_source_note(in->source, in->source->line,
                             "a %s matrix cannot have this on its diagonal; kept as written",
                             symmetries[in->symmetry]);
         in->noted_diagonal |= !fits;
@@ -256,10 +246,10 @@ static lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number
     }
     /* Mirroring a file that already has both triangles would double every entry off the diagonal. */
     const bool above = row < column;
-    in->triangle_lines[above] = in->line;
+    in->triangle_lines[above] = in->source->line;
     if (in->triangle_lines[!above])
-        return LAD_REFUSE_AT(
-            in->source, in->line,
+        return LAD_REFUSE(
+            in->source,
             "a %s file holds one triangle, but this entry and line %" PRId64
             " are on opposite sides of the diagonal; if both are given, the banner should say general",
             symmetries[in->symmetry], in->triangle_lines[!above]);
@@ -295,19 +285,20 @@ static lad_status read_entries(mtx_reader *in)
     return LAD_OK;
 }
 
-bool lad_is_mtx(const lad_source *source, lad_cursor cursor)
+bool lad_is_mtx(lad_cursor cursor)
 {
-    lad_error ignored;
-    mtx_reader in = {.source = &(lad_source){.name = source->name, .err = &ignored}, .cursor = cursor};
+    mtx_reader in = {.source = &(lad_source){0}, .cursor = cursor};
     return find_banner(&in) == LAD_OK && in.word_count > 1 && lad_keyword_find(in.words[1], objects) >= 0;
 }
 
-lad_status lad_mtx_read(const lad_source *source, lad_cursor cursor, lad_array *array)
+lad_status lad_mtx_read(lad_source *source, lad_cursor cursor, lad_array *array)
 {
     mtx_reader in = {.source = source, .cursor = cursor, .array = array};
     LAD_TRY(read_banner(&in));
     LAD_TRY(read_sizes(&in));
+    const int64_t line_of_sizes = source->line;
     LAD_TRY(count_entries(in));
-    LAD_TRY(lad_source_locate(source, in.line, allocate(&in)));
+    source->line = line_of_sizes;
+    LAD_TRY(allocate(&in));
     return read_entries(&in);
 }

@@ -42,14 +42,14 @@ static bool take_string(npy_header *head, lad_text *string)
 
 static lad_status malformed(const npy_header *head)
 {
-    return LAD_REFUSE_AT(head->source, 0, "the .npy header is malformed at \"%.30s\"", head->at);
+    return LAD_REFUSE(head->source, "the .npy header is malformed at \"%.30s\"", head->at);
 }
 
 static lad_status take_descr(npy_header *head)
 {
     lad_text descr;
     if (skip(head, "["))
-        return LAD_REFUSE_AT(head->source, 0, "the array has named fields; save a plain array of numbers");
+        return LAD_REFUSE(head->source, "the array has named fields; save a plain array of numbers");
     if (!take_string(head, &descr))
         return malformed(head);
     const size_t marked = descr.size > 0 && strchr("<>|=", descr.data[0]);
@@ -64,9 +64,8 @@ static lad_status take_descr(npy_header *head)
         }
     }
     if (type.data[0] == 'O')
-        return LAD_REFUSE_AT(head->source, 0,
-                             "the array holds pickled Python objects, which are never loaded");
-    return LAD_REFUSE_AT(head->source, 0, "NumPy's dtype '%.*s' is not supported", LAD_EXCERPT(descr));
+        return LAD_REFUSE(head->source, "the array holds pickled Python objects, which are never loaded");
+    return LAD_REFUSE(head->source, "NumPy's dtype '%.*s' is not supported", LAD_EXCERPT(descr));
 }
 
 static lad_status take_order(npy_header *head)
@@ -83,7 +82,7 @@ static lad_status take_shape(npy_header *head)
         if (!more || *head->at < '0' || *head->at > '9')
             return malformed(head);
         if (head->tensor->rank == LAD_MAX_RANK)
-            return LAD_REFUSE_RANK(head->source, 0);
+            return LAD_REFUSE_RANK(head->source);
         char *end;
         errno = 0;
         head->tensor->shape[head->tensor->rank++] = strtoll(head->at, &end, 10);
@@ -111,14 +110,14 @@ static lad_status take_dict(npy_header *head)
         while (key < LAD_COUNT_OF(keys) && !lad_text_is(name, keys[key].name))
             key++;
         if (key == LAD_COUNT_OF(keys) || seen[key])
-            return LAD_REFUSE_AT(head->source, 0, "the .npy header has the unknown or repeated key '%.*s'",
-                                 LAD_EXCERPT(name));
+            return LAD_REFUSE(head->source, "the .npy header has the unknown or repeated key '%.*s'",
+                              LAD_EXCERPT(name));
         seen[key] = true;
         LAD_TRY(keys[key].take(head));
     }
     for (size_t key = 0; key < LAD_COUNT_OF(keys); key++)
         if (!seen[key])
-            return LAD_REFUSE_AT(head->source, 0, "the .npy header lacks '%s'", keys[key].name);
+            return LAD_REFUSE(head->source, "the .npy header lacks '%s'", keys[key].name);
     return LAD_OK;
 }
 
@@ -127,22 +126,22 @@ static lad_status read_header(npy_header *head, const lad_bytes *bytes, size_t *
     const lad_source *source = head->source;
     const unsigned char *start = (const unsigned char *)bytes->data;
     if (memcmp(start, MAGIC, bytes->size < MAGIC_BYTES ? bytes->size : MAGIC_BYTES) != 0)
-        return LAD_REFUSE_AT(source, 0, "not a .npy file: it does not start with \\x93NUMPY%s",
-                             start[0] == 'P' ? " (a .npz archive needs that ending)" : "");
+        return LAD_REFUSE(source, "not a .npy file: it does not start with \\x93NUMPY%s",
+                          start[0] == 'P' ? " (a .npz archive needs that ending)" : "");
     if (bytes->size < MAGIC_BYTES + 2 + sizeof(uint32_t))
-        return LAD_REFUSE_AT(source, 0, "the file is truncated inside its header");
+        return LAD_REFUSE(source, "the file is truncated inside its header");
     const int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
     if (major < 1 || major > 3 || minor != 0)
-        return LAD_REFUSE_AT(source, 0, ".npy version %d.%d is not supported", major, minor);
+        return LAD_REFUSE(source, ".npy version %d.%d is not supported", major, minor);
 
     uint32_t length = 0;
     const size_t length_bytes = major == 1 ? 2 : 4, dict_offset = MAGIC_BYTES + 2 + length_bytes;
     memcpy(&length, start + MAGIC_BYTES + 2, length_bytes);
     if (length > bytes->size - dict_offset)
-        return LAD_REFUSE_AT(source, 0, "the file is truncated inside its header");
+        return LAD_REFUSE(source, "the file is truncated inside its header");
     char *dict = strndup(bytes->data + dict_offset, length);
     if (!dict)
-        return LAD_REFUSE_AT(source, 0, "the header does not fit in memory");
+        return LAD_REFUSE(source, "the header does not fit in memory");
     head->at = dict;
     const lad_status status = take_dict(head);
     free(dict);
@@ -169,10 +168,10 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
     LAD_TRY(read_header(&head, bytes, &offset));
     const size_t present = bytes->size - offset;
     if (!lad_tensor_checked_bytes(tensor, &size))
-        return LAD_REFUSE_AT(source, 0, "the shape %s is too large", LAD_SHAPE_TEXT(tensor));
+        return LAD_REFUSE(source, "the shape %s is too large", LAD_SHAPE_TEXT(tensor));
     if (size > present)
-        return LAD_REFUSE_AT(source, 0, "the file is truncated: %s %s takes %zu bytes, and %zu are there",
-                             lad_dtype_label(tensor->dtype), LAD_SHAPE_TEXT(tensor), size, present);
+        return LAD_REFUSE(source, "the file is truncated: %s %s takes %zu bytes, and %zu are there",
+                          lad_dtype_label(tensor->dtype), LAD_SHAPE_TEXT(tensor), size, present);
     if (size < present)
         lad_source_note(source, 0, "skipped %zu bytes after the array", present - size);
 
@@ -185,7 +184,7 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
     *bytes = (lad_bytes){0};
     if (!head.fortran_order)
         return LAD_OK;
-    return lad_source_locate(source, 0, lad_tensor_from_fortran_order(tensor, source->err));
+    return lad_tensor_from_fortran_order(tensor, source->err);
 }
 
 void lad_npy_write(const lad_tensor *tensor, FILE *stream)

@@ -1,7 +1,6 @@
 /* The text that Octave's `save` writes. A variable is "# name:", "# type:", more such keys, and numbers. */
 #include "client/formats/codecs.h"
 #include "client/formats/numerals.h"
-#include "client/formats/variables.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -11,7 +10,7 @@
 #define SPACE " \t\r\n"
 
 typedef struct octave_reader {
-    const lad_source *source;
+    lad_source *source;
     lad_cursor cursor;
     lad_text type;
     lad_array *array;
@@ -85,8 +84,7 @@ static lad_status parse_real(const octave_reader *in, lad_text word, lad_number 
     const lad_numeral result =
         lad_numeral_parse(lad_text_is(word, "NA") ? lad_text_of("nan") : word, 0, number);
     if (result != LAD_NUMERAL_OK)
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "\"%.*s\" %s", LAD_EXCERPT(word),
-                             lad_numeral_complaint(result));
+        return LAD_REFUSE(in->source, "\"%.*s\" %s", LAD_EXCERPT(word), lad_numeral_complaint(result));
     return LAD_OK;
 }
 
@@ -96,8 +94,7 @@ static lad_status take_number(octave_reader *in, lad_number *number)
     skip_space(&in->cursor);
     const lad_text word = {in->cursor.at, strcspn(in->cursor.at, SPACE)};
     if (word.size == 0 || *word.data == '#')
-        return LAD_REFUSE_AT(in->source, in->cursor.line,
-                             "the variable is truncated: it has too few numbers");
+        return LAD_REFUSE(in->source, "the variable is truncated: it has too few numbers");
     in->cursor.at += word.size;
     const char *comma = memchr(word.data, ',', word.size), *last = word.data + word.size - 1;
     if (*word.data != '(' || !comma || *last != ')')
@@ -109,15 +106,10 @@ static lad_status take_number(octave_reader *in, lad_number *number)
     return LAD_OK;
 }
 
-static lad_status located(const octave_reader *in, lad_status status)
-{
-    return lad_source_locate(in->source, in->cursor.line, status);
-}
-
 static lad_status require_key(octave_reader *in, const char *key, lad_text *value)
 {
     if (!take_key(&in->cursor, key, value))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the line \"# %s\" is missing", key);
+        return LAD_REFUSE(in->source, "the line \"# %s\" is missing", key);
     return LAD_OK;
 }
 
@@ -130,7 +122,7 @@ static lad_status take_count(octave_reader *in, const char *key, int64_t *count)
         LAD_TRY(require_key(in, key, &value));
     LAD_TRY(key ? parse_real(in, value, &number) : take_number(in, &number));
     if (lad_number_store(number, LAD_I64, count, NULL) != LAD_OK || *count < 0)
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "%g is not a size or an index", number.re);
+        return LAD_REFUSE(in->source, "%g is not a size or an index", number.re);
     return LAD_OK;
 }
 
@@ -150,21 +142,21 @@ static lad_status read_dense(octave_reader *in)
         int64_t rank;
         LAD_TRY(take_count(in, "ndims:", &rank));
         if (rank > LAD_MAX_RANK)
-            return LAD_REFUSE_RANK(in->source, in->cursor.line);
+            return LAD_REFUSE_RANK(in->source);
         tensor->rank = (int)rank;
         for (int axis = 0; axis < tensor->rank; axis++)
             LAD_TRY(take_count(in, NULL, &tensor->shape[axis]));
     } else if (type_has(in->type, "matrix")) {
         LAD_TRY(take_rows_and_columns(in));
     }
-    LAD_TRY(located(in, lad_tensor_allocate(tensor, in->source->options->max_bytes, in->source->err)));
+    LAD_TRY(lad_tensor_allocate(tensor, in->source->options->max_bytes, in->source->err));
     const int64_t count = lad_tensor_elements(tensor);
     for (int64_t i = 0; i < count; i++) {
         lad_number value;
         LAD_TRY(take_number(in, &value));
-        LAD_TRY(located(in, lad_element_set(tensor, i, value, in->source->err)));
+        LAD_TRY(lad_element_set(tensor, i, value, in->source->err));
     }
-    return has_ndims ? located(in, lad_tensor_from_fortran_order(tensor, in->source->err)) : LAD_OK;
+    return has_ndims ? lad_tensor_from_fortran_order(tensor, in->source->err) : LAD_OK;
 }
 
 /* Which fields of each entry the file gives. Without them an index is the entry's number, a value 1. */
@@ -175,14 +167,14 @@ typedef struct entry_fields {
 static lad_status read_entries(octave_reader *in, int64_t count, entry_fields given)
 {
     lad_error *err = in->source->err;
-    LAD_TRY(located(in, lad_array_reserve_entries(in->array, count, in->source->options->max_bytes, err)));
+    LAD_TRY(lad_array_reserve_entries(in->array, count, in->source->options->max_bytes, err));
     for (int64_t i = 1; i <= count; i++) {
         int64_t row = i, column = i;
         lad_number value = {.re = 1};
         LAD_TRY(given.row ? take_count(in, NULL, &row) : LAD_OK);
         LAD_TRY(given.column ? take_count(in, NULL, &column) : LAD_OK);
         LAD_TRY(given.value ? take_number(in, &value) : LAD_OK);
-        LAD_TRY(located(in, lad_array_add_entry(in->array, row - 1, column - 1, value, err)));
+        LAD_TRY(lad_array_add_entry(in->array, row - 1, column - 1, value, err));
     }
     return LAD_OK;
 }
@@ -227,11 +219,11 @@ static lad_status read_range(octave_reader *in)
     steps += fabs(beyond - limit.re) < 3 * DBL_EPSILON * fmax(fabs(beyond), fabs(limit.re)) ||
              (steps + 1) - (limit.re - base.re) / step.re < 3 * DBL_EPSILON * (steps + 2);
     if (!(steps < 0x1p62))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the range has no end");
+        return LAD_REFUSE(in->source, "the range has no end");
     lad_tensor *tensor = &in->array->tensor;
     tensor->dtype = LAD_F64;
     tensor->shape[1] = steps < 0 ? 0 : (int64_t)steps + 1;
-    LAD_TRY(located(in, lad_tensor_allocate(tensor, in->source->options->max_bytes, in->source->err)));
+    LAD_TRY(lad_tensor_allocate(tensor, in->source->options->max_bytes, in->source->err));
     for (int64_t i = 0; i < tensor->shape[1]; i++) {
         const double value = i ? base.re + (double)i * step.re : base.re;
         ((double *)tensor->data)[i] = step.re > 0 ? fmin(value, limit.re) : fmax(value, limit.re);
@@ -259,8 +251,8 @@ static lad_status read_variable(octave_reader *in)
     if (type_has(in->type, "lazy_index")) /* What `find` gives: a wrapper round a matrix. */
         take_variable(&in->cursor, &name, &in->type);
     if (!names_numbers(in->type))
-        return LAD_REFUSE_AT(in->source, in->cursor.line, "the variable is a %.*s, not an array of numbers",
-                             LAD_EXCERPT(in->type));
+        return LAD_REFUSE(in->source, "the variable is a %.*s, not an array of numbers",
+                          LAD_EXCERPT(in->type));
     in->array->tensor = (lad_tensor){.dtype = dtype_of(in->type), .rank = 2, .shape = {1, 1}};
     LAD_TRY(type_has(in->type, "sparse")        ? read_sparse(in)
             : type_has(in->type, "diagonal")    ? read_diagonal(in)
@@ -269,14 +261,13 @@ static lad_status read_variable(octave_reader *in)
                                                 : read_dense(in));
     skip_space(&in->cursor);
     if (*in->cursor.at && !strchr("#%", *in->cursor.at))
-        return LAD_REFUSE_AT(in->source, in->cursor.line,
-                             "the variable has more numbers than its sizes allow");
+        return LAD_REFUSE(in->source, "the variable has more numbers than its sizes allow");
     return LAD_OK;
 }
 
 /* The members of structs, objects and closures are written as variables are, after a count of them. Those of
  * a cell array have a name of their own. */
-lad_status lad_octave_read(const lad_source *source, lad_cursor cursor, lad_array *array)
+lad_status lad_octave_read(lad_source *source, lad_cursor cursor, lad_array *array)
 {
     lad_variables variables = {0};
     octave_reader in = {.source = source, .cursor = cursor, .type = lad_text_of(""), .array = array};
@@ -299,5 +290,7 @@ lad_status lad_octave_read(const lad_source *source, lad_cursor cursor, lad_arra
         }
     }
     LAD_TRY(lad_variables_check(&variables, source));
-    return read_variable(&in);
+    const lad_status status = read_variable(&in);
+    source->line = in.cursor.line;
+    return status;
 }
