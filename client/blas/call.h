@@ -1,7 +1,7 @@
 /* One call from the program, on its way to the daemon or to the real library. Every routine goes:
  *
  *     if (!lad_blas_begin(...) || !describe_and_offer(...))
- *         call.real(...);
+ *         real(...);
  *     lad_blas_end(...);
  *
  * The real library is called with nothing held, since its xerbla may exit, jump or throw. */
@@ -13,7 +13,6 @@
 
 typedef struct lad_blas_call {
     lad_blas_symbol *symbol;
-    lad_blas_function *real;
     lad_dtype dtype;
     uintptr_t frame;
     bool is_declined; /* it was large, but was not sent; only then is the rest set */
@@ -35,7 +34,6 @@ __attribute__((always_inline)) static inline bool lad_blas_begin(lad_blas_call *
     if (!symbol->function)
         lad_blas_prepare(symbol);
     call->symbol = symbol;
-    call->real = symbol->function;
     call->dtype = dtype;
     call->frame = (uintptr_t)__builtin_frame_address(0);
     call->is_declined = false;

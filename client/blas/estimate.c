@@ -82,7 +82,7 @@ static double time_one_core(const lad_blas_symbol *symbol)
     typedef void product(const char *, const char *, const int *, const int *, const int *, const double *,
                          const double *, const int *, const double *, const int *, const double *, double *,
                          const int *, size_t, size_t);
-    product *gemm = (product *)lad_blas_neighbour(symbol, "dgemm_");
+    product *gemm = (product *)lad_blas_neighbour((const void *)symbol->function, "dgemm_");
     double *a = gemm ? calloc(2, sizeof(double[ENTRIES])) : NULL;
     if (!a)
         return TUNED_FLOPS_PER_NS;

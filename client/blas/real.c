@@ -103,9 +103,9 @@ static void *look_in_named(const char *path, const char *name)
     return address;
 }
 
-static lad_blas_function *beside(void *address, const char *name)
+lad_blas_function *lad_blas_neighbour(const void *routine, const char *name)
 {
-    void *library = library_of(address);
+    void *library = library_of(routine);
     return library ? (lad_blas_function *)look_up(library, name) : NULL;
 }
 
@@ -113,7 +113,7 @@ static lad_blas_function *beside(void *address, const char *name)
 static bool has_wide_integers(void *address)
 {
     typedef void copy_function(const void *, const float *, const void *, float *, const void *);
-    copy_function *copy = (copy_function *)beside(address, "scopy_");
+    copy_function *copy = (copy_function *)lad_blas_neighbour(address, "scopy_");
     if (!copy)
         return false;
     _Alignas(int64_t) const int32_t count[] = {1, -1};
@@ -133,9 +133,4 @@ void lad_blas_resolve(lad_blas_symbol *symbol)
     symbol->has_wide_integers = has_wide_integers(address);
     symbol->function = (lad_blas_function *)address;
     dlerror(); /* The misses on the way are not the program's. */
-}
-
-lad_blas_function *lad_blas_neighbour(const lad_blas_symbol *symbol, const char *name)
-{
-    return beside((void *)symbol->function, name);
 }

@@ -17,7 +17,7 @@ typedef struct lad_blas_symbol {
  * It takes no lock of its own, so that a library's constructor may call BLAS while another thread does. */
 void lad_blas_resolve(lad_blas_symbol *symbol);
 
-/* Another routine of a resolved symbol's library, or of one that it needs. NULL if there is none. */
-lad_blas_function *lad_blas_neighbour(const lad_blas_symbol *symbol, const char *name);
+/* Another routine of this real one's library, or of one that it needs. NULL if there is none. */
+lad_blas_function *lad_blas_neighbour(const void *routine, const char *name);
 
 #endif
