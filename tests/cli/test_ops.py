@@ -136,6 +136,13 @@ def test_dtypes_that_the_op_needs(connected, command, dtype, value):
     assert_same(connected.result(command), np.full((1, 1), value, dtype))
 
 
+def test_an_integer_past_int64_is_exact(connected):
+    big = 2**63 + 1
+    connected.save(yes=np.ones(1, bool), one=np.ones(1, "u8"))
+    assert_same(connected.result(f"where yes.npy {big} one.npy"), np.array([big], "u8"))
+    assert_same(connected.result(f"full --shape 1 --dtype u64 --value {big}"), np.array([big], "u8"))
+
+
 def test_a_coordinate_file_sums_duplicates_in_the_daemon(connected):
     entries = "2 2 4\n2 2 1\n2 1 3\n2 2 4\n1 1 2\n"
     connected.write("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n" + entries)
