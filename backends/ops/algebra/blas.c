@@ -6,7 +6,7 @@
 
 /* The terms of a piece of a long sum: as a rule; for a matrix times a vector along its lines, which sums in
  * the lanes of a register and would be slowed by short runs; and where the sum is rounded to 16 bits. */
-#define PIECE 256
+#define PIECE INT64_C(256)
 #define CONTIGUOUS_PIECE 4096
 #define HALF_PIECE 16384
 /* The pieces' results take at most this share of the operands' memory, and so of the time. */
