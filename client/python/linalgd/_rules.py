@@ -170,6 +170,13 @@ _SHAPING_OPTIONS = {
     name: [one.transposed_by[0] for one in op.inputs if one.transposed_by] + [form[0] for form in op.forms]
     for name, op in OPS.items()
 }
+# For each op whose shapes are known: the least and most inputs, its rule unless it has a signature, and the
+# rule for its first output's dtype. Plain tuples are quicker to read than rows.
+_PLANS = {
+    name: (op.least, op.most, _RULES.get(name) or _RULES.get(op.shaping), op.outputs[0].dtype)
+    for name, op in OPS.items()
+    if op.shaping != "rule" or name in _RULES
+}
 # Ops that take integers and halves as they are.
 MOVERS = frozenset(name for name, op in OPS.items() if op.takes_integers)
 # The position of a mask, pivots or indices, which keep their own dtype.
@@ -183,18 +190,17 @@ def batch_size(op: str, shapes: Sequence[Shape]) -> int:
 
 
 def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    row = OPS.get(op)
-    if row is None or (row.shaping == "rule" and op not in _RULES):
+    if op not in _PLANS:
         raise NotImplementedError(f"this package does not know the shapes that the op {op!r} gives")
-    if not row.least <= len(shapes) <= row.most:
-        wanted = row.least if row.least == row.most else f"{row.least} to {row.most}"
+    least, most, rule, result = _PLANS[op]
+    if not least <= len(shapes) <= most:
+        wanted = least if least == most else f"{least} to {most}"
         raise TypeError(f"{op} takes {wanted} inputs, not {len(shapes)}")
-    if row.shaping == "signature":
+    if rule is None:
         return _by_signature(op, tuple(shapes), dtype, tuple(map(options.get, _SHAPING_OPTIONS[op]))).copy()
     try:
-        shape = _RULES[op if row.shaping == "rule" else row.shaping](shapes, options)
-        return [
-            (shape, _dtype(row.outputs[0].dtype if shapes or "dtype" in options else "data", dtype, options))
-        ]
+        if result != "data" and (shapes or "dtype" in options):
+            dtype = _dtype(result, dtype, options)
+        return [(rule(shapes, options), dtype)]
     except KeyError as missing:
         raise TypeError(f"{op} needs the option {missing}") from None
