@@ -100,7 +100,7 @@ def test_each_error_has_its_kin(start_daemon, connect):
     a[a[0] > 0]; a[a.any()]; a[[[0]]]; np.maximum(a, 1j); np.cov(a, aweights=[1, 2]); np.einsum(a, [0, 0])
     np.split(a, a.any().sum()); np.array_split(np.eye(2), a.any().sum()); np.tile([1], a.any().sum())
     np.add.accumulate(a); np.add(a, 1, where=True); np.sum(a, where=True); np.where(a); np.ma.array(a)
-    np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; a.astype(int) < a.astype(int)
+    np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; (a * 1j).argmax()
     np.ones((2, 2)).__iadd__(a); a.__setitem__(0, 1); a + [a[0], a[1]]; a + np.ma.ones(2); a + 'x'; float(a)
     np.matrix(np.eye(2)) * a; np.full((2, 2), a)
     np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); hash(a); range(a)

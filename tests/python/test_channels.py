@@ -130,3 +130,9 @@ def test_mistakes(box):
 def test_an_item_past_max_message(start_daemon, connect):
     box, x = connect(start_daemon("[limits]\nmax_message = 16K\n")), np.ones(10_000)
     assert list(box.channel(np.sum, x).map([x, 2 * x])) == [10_000, 20_000]
+
+
+def test_any_and_all_take_an_empty_item(box):
+    with box.channel(lambda x: (x.any(), x.all()), np.zeros(2), any_shape=True) as channel:
+        results = [tuple(map(bool, one)) for one in channel.map([[0.0, 1.0], [0.0], [2.0], np.zeros(0)])]
+    assert results == [(True, False), (False, False), (True, True), (False, True)]

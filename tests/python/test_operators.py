@@ -18,6 +18,16 @@ SCALARS = (
     "np.array(2.0)",
     "[1, 2]",
 )
+SIGNS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+UFUNCS = dict(lt="less", le="less_equal", eq="equal", ne="not_equal", ge="greater_equal", gt="greater")
+INTEGERS = ("bool", "int8", "uint8", "int32", "int64", "uint64")
 SPECIAL = np.array([-np.inf, -1e308, -1, -5e-324, -0.0, 0, 5e-324, 1, 1 + 2e-16, 1e308, np.inf, np.nan])
 
 
@@ -57,12 +67,86 @@ def test_shapes_with_either_side_local(box, expression):
         check(box, expression, np.asarray(abs(sample(left))), sample(right), mixed=True)
 
 
-@pytest.mark.parametrize("sign", ["<", "<=", "==", "!=", ">=", ">"])
+@pytest.mark.parametrize("sign", SIGNS)
 def test_comparisons_are_exact(box, sign):
     check(box, f"a {sign} b", SPECIAL[:, None], SPECIAL)
     check(box, f"a {sign} 0.1", np.float32([0.1, 0.2, 0]))
     check(box, f"a {sign} 2**24 + 1", np.int32([2**24, 2**24 + 1, 2**24 + 2]))
     check(box, f"a {sign} 5", np.int64([4, 5, 2**62]))
+
+
+@pytest.mark.parametrize("sign", SIGNS)
+def test_comparisons_of_every_dtype(box, sign):
+    for left, right in itertools.product(DTYPES, repeat=2):
+        check(box, f"a {sign} b", sample((4, 1), left), sample((4,), right), mixed=True)
+    for dtype, scalar in itertools.product(DTYPES, [*SCALARS, "1e300", "np.nan", "2.0004"]):
+        check(box, f"a {sign} {scalar}, np.array({scalar}) {sign} a", np.array([1, 2]).astype(dtype))
+    parts = np.array([complex(re, im) for re in (-1, 0, np.nan) for im in (-np.inf, 0, 1, np.nan)])
+    check(box, f"a {sign} b", parts[:, None], parts)
+
+
+def limits_of(dtype):
+    if dtype == "bool":
+        return np.array([False, True])
+    info = np.iinfo(dtype)
+    return np.array([info.min, info.min + 1, 0, 1, info.max // 2, info.max - 1, info.max], dtype)
+
+
+@pytest.mark.parametrize("compare", SIGNS.values())
+def test_integers_compare_as_pythons_do(box, compare):
+    """NumPy before 1.25 rounds int64 and uint64 to float64 to compare them."""
+    for left in INTEGERS:
+        x = limits_of(left)
+        a = box.put(x)
+        for y in map(limits_of, INTEGERS):
+            expected = [[compare(one, other) for one in x.tolist()] for other in y.tolist()]
+            assert compare(a, y[:, None]).tolist() == compare(x, box.put(y[:, None])).tolist() == expected
+        for number in [
+            -(2**70),
+            -(2**63),
+            -129,
+            -1,
+            0,
+            True,
+            2,
+            128,
+            256,
+            2**63 - 2,
+            2**63,
+            2**64 - 1,
+            2**64,
+        ]:
+            assert compare(a, number).tolist() == [compare(one, number) for one in x.tolist()]
+            ufunc = getattr(np, UFUNCS[compare.__name__])
+            assert ufunc(number, a).tolist() == [compare(number, one) for one in x.tolist()]
+
+
+@pytest.mark.parametrize("name", ["max", "min", "argmax", "argmin", "any", "all"])
+def test_extremes(box, name):
+    ties = random.integers(0, 2, (2, 3, 4))
+    holes = np.where(random.random((2, 3, 4)) < 0.3, np.nan, ties)
+    arrays = [ties.astype(dtype) for dtype in DTYPES if "complex" not in dtype]
+    arrays += [holes, holes.astype("f2"), holes.swapaxes(1, 2), SPECIAL[:-1], *map(limits_of, INTEGERS)]
+    arrays += [np.ones(shape) for shape in [(0,), (0, 3), (3, 0), (0, 0), (1, 1)]]
+    for array, axis in itertools.product(arrays, [None, 0, 1, -1, 3, (), (0, -1), (0, 0)]):
+        check(box, f"np.{name}(a, {axis}), a.{name}(axis={axis}, keepdims=True)", array)
+    for axis in [None, (), 1] if name in ("any", "all") else [None, (), 0, -1, 1]:
+        check(box, f"np.{name}(a, {axis}), np.{name}(a, {axis}, keepdims=True)", np.array(2.5))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    a == b; a != b; a < b; a <= 0.5; 1 > a; a >= np.ones(300); n == n; n < 3; n > 2**64; np.isnan(a)
+    a.max(); a.min(0); n.max((0, 1)); a.argmax(); a.argmin(1, keepdims=True); mask.any(); mask.all(0)
+    """),
+)
+def test_a_comparison_or_an_extreme_is_one_job(start_daemon, connect, expression):
+    box = connect(start_daemon())
+    x = sample((200, 300))
+    names = {"np": np, "a": box.put(x), "b": box.put(-x), "n": box.put(x, "int64"), "mask": box.put(x > 0)}
+    eval(expression, names).wait()
+    assert box.status()["jobs"]["done"] == 1
 
 
 def test_special_values(box):

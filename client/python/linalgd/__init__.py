@@ -7,7 +7,7 @@ with linalgd.connect() as box:
 
 # The layers, lowest first. A module imports only from its own layer and those before it.
 #   link     errors _tensors _calls _failures _deferred _interrupts _framing _dial _link _shared
-#   session  _progress _session _rules _recorder _modes _jobs
+#   session  _progress _session _op_table _rules _recorder _modes _jobs
 #   NumPy    _dispatch _layout _ufuncs _scaling _reductions _functions _linalg _products _einsum _statistics
 #   public   _views _array _scipy _stream _channel _box dask
 from . import errors

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -125,14 +125,8 @@ def _padded(a: Any, rank: int) -> Any:
     return _layout.reshape_any(a, (1,) * (rank - np.ndim(a)) + np.shape(a))
 
 
-@implements("atleast_1d")
-def atleast_1d(a: Value, /) -> Any:
-    return _padded(a, 1)
-
-
-@implements("atleast_2d")
-def atleast_2d(a: Value, /) -> Any:
-    return _padded(a, 2)
+implements("atleast_1d")(lambda a, /: _padded(a, 1))
+implements("atleast_2d")(lambda a, /: _padded(a, 2))
 
 
 @implements("flip")
@@ -266,15 +260,19 @@ implements("linalg.diagonal")(lambda x, /, *, offset=0: diagonal(x, offset, -2, 
 implements("linalg.trace")(lambda x, /, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 
 
+def _masked(mask: Value, a: Value) -> Value:
+    """With zeros where the mask is false."""
+    return _jobs.submit(a.session, "where", [mask, a, np.zeros((), a.dtype)], {}, dtype=a.dtype)[0]
+
+
 @implements("diag")
 def diag(v: Value, k: int = 0) -> Value:
     if v.ndim == 2:
         return diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    n, k, zero = v.size, operator.index(k), np.zeros((), v.dtype)
-    mask = _jobs.create(v.session, "eye", (n, n), bool)
-    square = _jobs.submit(v.session, "where", [mask, v, zero], {}, dtype=v.dtype)[0]
+    n, k = v.size, operator.index(k)
+    square = _masked(_jobs.create(v.session, "eye", (n, n), bool), v)
     if k == 0:
         return square
     beside, across = (_jobs.full(v.session, one, 0, v.dtype) for one in [(n, abs(k)), (abs(k), n + abs(k))])
@@ -288,10 +286,9 @@ def triangle(m: Value, k: int, keeps_lower: bool) -> Value:
         m = broadcast_to(m, m.shape * 2)
     rows, columns = (np.arange(extent, dtype=float) for extent in m.shape[-2:])
     edge = rows[:, None] + _jobs.local_number(k)
-    first, second = (columns, edge) if keeps_lower else (edge, columns)
-    excess = apply("subtract", _jobs.to_remote(m.session, first), second)
-    inputs: Sequence[_jobs.Operand] = [apply("maximum", excess, 0), np.zeros((), m.dtype), m]
-    return _jobs.submit(m.session, "where", inputs, {}, dtype=m.dtype)[0]
+    return _masked(
+        call(np.less_equal if keeps_lower else np.greater_equal, _jobs.to_remote(m.session, columns), edge), m
+    )
 
 
 implements("tril")(lambda m, k=0: triangle(m, k, True))

@@ -22,10 +22,10 @@ def _count(a: Value, axis: Any) -> int:
 
 
 def reduce_by(op: str, a: Value, axis: Any, keepdims: bool) -> Value:
-    """The daemon's `sum` or `norm`."""
+    """One of the daemon's reductions."""
     axes = _rules.axis_indices(axis, a.ndim)
-    if not axes:
-        return a if op == "sum" else apply("abs", a)
+    if not axes and axis is not None:
+        return apply("abs", a) if op == "norm" else a
     return apply(op, a, axis=None if axis is None else axes, keepdims=bool(keepdims))
 
 
@@ -56,16 +56,20 @@ def count_nonzero(a: Value, axis: Any = None, *, keepdims: bool = False) -> Valu
     return total(cast(a, BOOL), axis, keepdims=keepdims)
 
 
-@implements("any")
-def any_true(a: Value, axis: Any = None, out: Any = None, keepdims: bool = False, **rest: Any) -> Value:
-    refuse("any", out=out, **rest)
-    return cast(total(cast(a, BOOL), axis, np.float32, keepdims=keepdims), BOOL)
+def _truth(
+    name: str, a: Value, axis: Any = None, out: Any = None, keepdims: bool = False, **rest: Any
+) -> Value:
+    refuse(name, out=out, **rest)
+    a = cast(a, BOOL)
+    if a.size and not a.recorder:
+        return reduce_by("max" if name == "any" else "min", a, axis, keepdims)
+    # Those ops refuse an empty array, which a channel's item may be.
+    count = total(a if name == "any" else logical_not(a), axis, np.float32, keepdims=keepdims)
+    return apply("greater" if name == "any" else "equal", count, 0)
 
 
-@implements("all")
-def all_true(a: Value, axis: Any = None, out: Any = None, keepdims: bool = False, **rest: Any) -> Any:
-    refuse("all", out=out, **rest)
-    return logical_not(any_true(logical_not(cast(a, BOOL)), axis, keepdims=keepdims))
+any_true = implements("any")(partial(_truth, "any"))
+all_true = implements("all")(partial(_truth, "all"))
 
 
 def _mean_dtype(a: Value, dtype: Any) -> _tensors.DType:
@@ -141,28 +145,21 @@ implements("std")(partial(_spread, 1))
 def _extreme(
     op: str, a: Value, axis: Any = None, out: Any = None, keepdims: bool = False, **rest: Any
 ) -> Value:
-    """Folds each axis in half until one entry is left. The halves of an odd extent overlap."""
-    refuse(op[:3], out=out, **rest)
+    refuse(op, out=out, **rest)
     if a.dtype.kind == "c":
         raise TypeError(f"linalgd does not support the {op} of complex numbers")
-    axes, dtype = _rules.axis_indices(axis, a.ndim), a.dtype
+    if axis is not None and (op.startswith("arg") or not np.iterable(axis)):
+        axis = _rules.axis_index(axis, a.ndim or 1)  # NumPy lets a scalar pass for a vector here
+        axis = axis if a.ndim else None
     if not _count(a, axis):
         raise ValueError(f"zero-size array to reduction operation {op} which has no identity")
-    a = cast(a, F64 if dtype.kind != "f" and dtype.itemsize < 8 else floating(op[:3], dtype))
-    for one in axes:
-        while (extent := a.shape[one]) > 1:
-            a = apply(op, _layout.cut(a, one, 0, (extent + 1) // 2), _layout.cut(a, one, extent // 2, extent))
-    return cast(without_axes(a, axis, keepdims), dtype)
+    return reduce_by(op, a, axis, keepdims)
 
 
-@implements("max", "amax")
-def greatest(*args: Any, **kwargs: Any) -> Value:
-    return _extreme("maximum", *args, **kwargs)
-
-
-@implements("min", "amin")
-def least(*args: Any, **kwargs: Any) -> Value:
-    return _extreme("minimum", *args, **kwargs)
+greatest = implements("max", "amax")(partial(_extreme, "max"))
+least = implements("min", "amin")(partial(_extreme, "min"))
+implements("argmax")(partial(_extreme, "argmax"))
+implements("argmin")(partial(_extreme, "argmin"))
 
 
 def _greatest_or_zero(a: Value, axis: Any, keepdims: bool) -> Value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import Any
 
@@ -13,11 +12,11 @@ from ._dispatch import implements, refuse
 from ._functions import clip, squeeze
 from ._jobs import apply, cast
 from ._layout import cut
-from ._reductions import accumulator, all_true, deviations, greatest, least, reduce_by
+from ._reductions import accumulator, all_true, deviations, reduce_by
 from ._scaling import exponent_of, first_finite, power_of_two, times_power_of_two
 from ._session import Value
-from ._tensors import BOOL, F64, I64
-from ._ufuncs import call, floating, imag, real, select
+from ._tensors import BOOL, F64
+from ._ufuncs import call, floating, imag, real
 
 _FOLDS_IN_RANGE = 4  # a scaled factor is at least 2^-62, so 16 of them have a normal product
 
@@ -84,33 +83,6 @@ def diff(a: Any, n: int = 1, axis: int = -1, **rest: Any) -> Any:
         later, earlier = cut(a, axis, 1, extent), cut(a, axis, 0, extent - 1)
         a, extent = call(np.logical_xor if a.dtype == BOOL else np.subtract, later, earlier), extent - 1
     return a
-
-
-def _position_of(name: str, a: Value, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Value:
-    """The first extreme, or the first NaN."""
-    refuse(name, out=out)
-    shape = _rules.reduced(a.shape, _rules.axis_indices(axis, a.ndim), keepdims)
-    axis, extents = (0, (a.size,)) if axis is None else (_rules.axis_index(axis, a.ndim), a.shape)
-    a = _layout.reshape(a, _layout.around(extents, axis))
-    hits = select(
-        call(np.equal, a, (greatest if name == "argmax" else least)(a, 1, keepdims=True)),
-        True,
-        call(np.isnan, a),
-    )
-    extent = a.shape[1]
-    side = math.isqrt(extent) + 1  # the positions are made in the daemon, from two vectors this long
-    digits = np.arange(side, dtype=float)
-    positions = cut(
-        _layout.reshape(apply("add", _jobs.to_remote(a.session, side * digits[:, None]), digits), (-1, 1)),
-        0,
-        0,
-        extent,
-    )
-    return _layout.reshape(cast(least(select(hits, positions, extent), 1), I64), shape)
-
-
-implements("argmax")(lambda *args, **kwargs: _position_of("argmax", *args, **kwargs))
-implements("argmin")(lambda *args, **kwargs: _position_of("argmin", *args, **kwargs))
 
 
 def _scaled_covariance(

@@ -63,48 +63,24 @@ def imag(val: Value) -> Value:
     return apply("imag", val) if val.dtype.kind == "c" else _jobs.full(val.session, val.shape, 0, val.dtype)
 
 
-def _is_positive(x: Value) -> Value:
-    """The daemon cannot compare, but a cast to bool tells zero from the rest."""
-    clipped = apply("minimum", apply("maximum", x, 0), 1)
-    return select(apply("isfinite", clipped), cast(clipped, BOOL), False)
-
-
-def _is_number(x: Value) -> Value:
-    return apply("isfinite", apply("minimum", apply("abs", x), 1))
-
-
 def logical_not(x: Value) -> Value:
     return select(x, False, True)
 
 
-def _greater(x: Value, y: Value) -> Value:
-    """Exact: with gradual underflow, a difference has the right sign, or is NaN where this is false."""
-    return _is_positive(apply("subtract", x, y))
-
-
-def _at_least(x: Value, y: Value) -> Value:
-    return select(_greater(y, x), False, select(_is_number(x), _is_number(y), False))
-
-
-def _equal(x: Value, y: Value) -> Value:
-    if x.dtype.kind == "c":
-        return select(_equal(real(x), real(y)), _equal(imag(x), imag(y)), False)
-    return select(_at_least(x, y), logical_not(_greater(x, y)), False)
-
-
-_COMPARISONS: dict[np.ufunc, Callable[[Value, Value], Value]] = {
-    np.greater: _greater,
-    np.greater_equal: _at_least,
-    np.less: lambda x, y: _greater(y, x),
-    np.less_equal: lambda x, y: _at_least(y, x),
-    np.equal: _equal,
-    np.not_equal: lambda x, y: logical_not(_equal(x, y)),
+# The comparisons, each with the one that takes its operands the other way round.
+_MIRRORED: dict[np.ufunc, np.ufunc] = {
+    np.equal: np.equal,
+    np.not_equal: np.not_equal,
+    np.less: np.greater,
+    np.less_equal: np.greater_equal,
+    np.greater: np.less,
+    np.greater_equal: np.less_equal,
 }
 _LOGIC: dict[np.ufunc, Callable[..., Value]] = {
     np.logical_not: logical_not,
     np.logical_and: lambda x, y: select(x, y, False),
     np.logical_or: lambda x, y: select(x, True, y),
-    np.logical_xor: lambda x, y: select(x, logical_not(y), y),
+    np.logical_xor: lambda x, y: apply("not_equal", x, y),
 }
 _BITWISE: dict[np.ufunc, np.ufunc] = {
     np.invert: np.logical_not,
@@ -114,51 +90,53 @@ _BITWISE: dict[np.ufunc, np.ufunc] = {
 }
 
 
-def _is_nan(x: Value) -> Value:
-    if x.dtype.kind == "c":
-        return select(_is_nan(real(x)), True, _is_nan(imag(x)))
-    return logical_not(_is_number(x))
-
-
 def _is_infinite(x: Value) -> Value:
     if x.dtype.kind == "c":
         return select(_is_infinite(real(x)), True, _is_infinite(imag(x)))
-    return select(apply("isfinite", x), False, _is_number(x))
+    return apply("equal", apply("abs", x), np.inf)
 
 
 def _sign(x: Value) -> Value:
     if x.dtype.kind in "bc":
         raise TypeError(f"linalgd does not support sign of {x.dtype}")
-    others = select(_is_positive(apply("negative", x)), -1, apply("abs", x))
-    return cast(select(_is_positive(x), 1, others), x.dtype)
+    others = select(apply("less", x, 0), -1, apply("abs", x))
+    return cast(select(apply("greater", x, 0), 1, others), x.dtype)
 
 
 _CLASSIFIERS: dict[np.ufunc, Callable[[Value], Value]] = {
     np.isfinite: lambda x: apply("isfinite", x),
     np.isinf: _is_infinite,
-    np.isnan: _is_nan,
+    np.isnan: lambda x: apply("not_equal", x, x),
     np.sign: _sign,
 }
 
 
 def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
-    kinds = [np.asarray(_jobs.stand_in(one)).dtype for one in inputs]
-    if all(kind.kind in "biu" for kind in kinds):
-        wide = [
-            abs(one) >= 2**53 if isinstance(one, int) else kind.itemsize == 8
-            for one, kind in zip(inputs, kinds)
-        ]
-        if all(wide):
-            raise TypeError(
-                "linalgd does not support comparing 64-bit integers; convert with a.astype(float)"
-            )
-        common = F64
-    else:
-        common = _jobs.common_dtype(inputs)
-    if common.kind == "c" and ufunc not in (np.equal, np.not_equal):
-        raise TypeError(f"linalgd does not support {ufunc.__name__} of complex numbers")
-    x, y = (cast(_jobs.to_remote(session, one, common), floating("", common)) for one in inputs)
-    return _COMPARISONS[ufunc](x, y)
+    if all(isinstance(one, int) or _jobs.common_dtype([one]).kind in "biu" for one in inputs):
+        return _compare_integers(session, ufunc, inputs)
+    dtype = _jobs.common_dtype(inputs)
+    # As arrays, Python's numbers are rounded to that dtype by NumPy itself.
+    arrays = [one if isinstance(one, Value) else _tensors.local_array(one, dtype) for one in inputs]
+    return _jobs.submit(session, ufunc.__name__, arrays, {}, dtype=dtype)[0]
+
+
+def _compare_integers(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
+    """Exactly, even if no dtype holds both."""
+    x, y = inputs
+    if isinstance(x, int):
+        return _compare_integers(session, _MIRRORED[ufunc], [_jobs.to_remote(session, y), x])
+    op, x = ufunc.__name__, _jobs.to_remote(session, x)
+    if isinstance(y, int):
+        least, most = (0, 1) if x.dtype == BOOL else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        if not least <= y <= most:  # every element gives the same answer
+            return apply("equal" if ufunc(0, 1 if y > 0 else -1) else "not_equal", x, x)
+        return _jobs.submit(session, op, [x, y], {}, dtype=x.dtype)[0]
+    y = _jobs.to_remote(session, y)
+    if (dtype := np.promote_types(x.dtype, y.dtype)).kind != "f":
+        return _jobs.submit(session, op, [x, y], {}, dtype=dtype)[0]
+    if x.dtype.kind == "u":
+        return _compare_integers(session, _MIRRORED[ufunc], [y, x])
+    return select(call(np.less, x, 0), bool(ufunc(-1, 0)), apply(op, cast(x, y.dtype), y))
 
 
 def _narrowed_scalars(inputs: Sequence[Operand], result: DType) -> list[DType]:
@@ -207,7 +185,7 @@ def _call(
         return _arithmetic(session, ufunc, inputs, dtype, out)
     if dtype is not None:
         raise TypeError(f"linalgd does not support the argument 'dtype' of {ufunc.__name__}")
-    if ufunc in _COMPARISONS:
+    if ufunc in _MIRRORED:
         return _compare(session, ufunc, inputs)
     if ufunc in _BITWISE and _jobs.common_dtype(inputs) == BOOL:
         ufunc = _BITWISE[ufunc]
