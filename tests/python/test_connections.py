@@ -180,6 +180,25 @@ def test_ctrl_c_cancels_the_chain(daemon, box, wait):
     assert float(earlier.sum()) == 2 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.parametrize(
+    ("step", "work"),
+    [("wait", lambda box: box.run("negative", np.ones(700_000))), ("adopt", lambda box: box["@a"])],
+)
+def test_ctrl_c_between_two_steps_leaves_no_result_behind(start_daemon, connect, monkeypatch, step, work):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    daemon = start_daemon()
+    box = connect(daemon)
+    box.keep("@a", np.ones(9))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(box._session), step, interrupt)
+        work(box)
+    box._session.catch_up()
+    wait_until(lambda: not busy(daemon))
+    wait_until(lambda: [one["name"] for one in box._session.ask("list", {})["tensors"]] == ["@a"])
+
+
 def test_ctrl_c_at_any_moment_leaves_the_connection_usable(daemon, connect):
     box, x, delays = connect(daemon), np.ones(700_000), random.Random(1)
     works = [

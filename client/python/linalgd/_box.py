@@ -292,10 +292,14 @@ class Box:
 
     def __getitem__(self, name: str) -> RemoteArray:
         """The tensor that an @ name has, once it is complete. Later changes to the name do not affect it."""
-        session = self._session
-        tensor = session.ask("get", {"name": _kept_name(name), "spill": 0})
-        if "spilled" in tensor:
-            return self._array(session.adopt(tensor))
+        session, call = self._session, Call()
+        try:
+            tensor = session.ask("get", {"name": _kept_name(name), "spill": 0}, call)
+            if "spilled" in tensor:
+                return self._array(session.adopt(tensor))
+        except BaseException:
+            session.link.abandon(call)
+            raise
         return self.put(_tensors.decode(tensor))
 
     def __delitem__(self, name: str) -> None:

@@ -305,7 +305,7 @@ class Session:
                 return [_tensors.decode(outputs[0])]
             tensors = [self.adopt(one) if "spilled" in one else one for one in outputs]
         except BaseException:
-            if call.result:
+            if not call.error:
                 self.link.abandon(call)
             raise
         return [
