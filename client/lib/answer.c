@@ -195,8 +195,9 @@ static lad_status read_slice(const lad_job *job, node root, lad_answer *answer, 
     if (lad_value_type_of(offset) != LAD_VALUE_INT || lad_value_int(offset) != job->progress.matrices_done)
         return LAD_MALFORMED(err, "the slice at offset %" PRId64 " did not come next",
                              job->progress.matrices_done);
-    for (size_t i = 0; i < answer->output_count; i++) {
-        const node source = element(entry(root, "tensors"), i);
+    const node list = entry(root, "tensors");
+    for (size_t i = 0; list.object && i < answer->output_count; i++) {
+        const node source = element(list, i);
         const lad_destination *destination = lad_job_destination(job, i);
         LAD_TRY(read_header(source, "an output", &answer->outputs[i], err));
         if (destination->kind != LAD_TO_NAME && !destination->by_reference)

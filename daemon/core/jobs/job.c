@@ -262,9 +262,9 @@ static bool gather_and_plan(lad_core_job *job)
 static bool next_slice_is_ready(lad_core_job *job)
 {
     const lad_task *task = &job->task;
-    const lad_future *late = job->follows ? lad_arrivals_find_late(job) : NULL;
+    lad_future *late = job->follows ? lad_arrivals_find_late(job) : NULL;
     if (late)
-        return wait_for(job, late, late->arrival ? &late->arrival->waiters : NULL);
+        return wait_for(job, late, late->arrival ? &late->arrival->waiters : &late->waiters);
     if (job->user->retrying == job)
         return true;
     if ((!job->begun || task->slots) && job->backpressure && job->backpressure->closed)
@@ -379,7 +379,7 @@ static void note_slice_done(lad_core_job *job, int64_t slice, int64_t first_bad)
         note_error(job, &err, slice);
         return;
     }
-    unsigned char only, *state = job->slices ? state_of(job, slice) : &only;
+    unsigned char only = SLICE_WAITING, *state = job->slices ? state_of(job, slice) : &only;
     *state = first_bad >= 0 ? SLICE_FLAGGED : SLICE_DONE;
     while (job->slices_done < task->slicing.count) {
         state = job->slices ? state_of(job, job->slices_done) : &only;
