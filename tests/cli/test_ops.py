@@ -6,6 +6,8 @@ import re
 import numpy as np
 import pytest
 from cli_checks import assert_close, assert_same
+from op_examples import TABLE, examples
+from wire import decode
 
 RNG = np.random.default_rng(7)
 A = RNG.random((4, 4)) + 4 * np.eye(4)
@@ -43,6 +45,8 @@ EXPECTED = {
     "where mask.npy a.npy -inf": np.where(P > 1, A, -np.inf),
     "sum a.npy --axis -1 --keepdims": A.sum(-1, keepdims=True),
     "norm z.npy --axis 0,1": np.linalg.norm(Z),
+    "less p.npy 1": P < 1,
+    "argmin p.npy --axis 0": P.argmin(0),
     "sqdist a.npy p.npy": ((A[:, None] - P) ** 2).sum(-1),
     "diagonal a.npy": np.diag(A),
     "add-diagonal a.npy 1e-3": A + 1e-3 * np.eye(4),
@@ -56,8 +60,6 @@ EXPECTED = {
     "sparse-to-dense at.csv values.csv 9 --shape 2,2 --no-header": np.array([[9, 1.5], [2.5, 9]]),
     "dense-to-sparse values.csv": [np.array([[0, 0], [1, 0]]), np.array([1.5, 2.5])],
 }
-# These have several right answers, and tests of their own.
-OTHERS = {"lu", "lu-solve", "qr", "eig", "random"}
 
 
 @pytest.fixture
@@ -70,7 +72,25 @@ def stocked(connected):
 
 def test_no_op_is_left_out(linalg):
     listed = re.findall(r"^  ([a-z-]+) ", linalg.ok("--help").split("Ops:")[1], re.MULTILINE)
-    assert set(listed) == {command.split()[0].replace("_", "-") for command in EXPECTED} | OTHERS
+    assert set(listed) == {op.replace("_", "-") for op in TABLE}
+
+
+def spelled(value, separator=","):
+    return separator.join(spelled(one, ":") for one in value) if isinstance(value, list) else str(value)
+
+
+@pytest.mark.parametrize("op", TABLE)
+def test_each_ops_example_gives_what_it_gives_on_the_wire(connected, client, op):
+    _, inputs, options = examples(op)[0]
+    files = {f"in{at}": one for at, one in enumerate(inputs) if isinstance(one, np.ndarray)}
+    connected.save(**files)
+    words = [f"in{at}.npy" if f"in{at}" in files else str(one) for at, one in enumerate(inputs)]
+    words += [f"--{name.replace('_', '-')}={spelled(value)}" for name, value in options.items()]
+    expected = [decode(one) for one in client.run(op, *inputs, options=options)["outputs"]]
+    for actual, wanted in zip(
+        connected.results(" ".join([op, *words]), len(expected)), expected, strict=True
+    ):
+        assert_close(actual, wanted)
 
 
 @pytest.mark.parametrize("command", EXPECTED)
