@@ -9,6 +9,7 @@ typedef struct lad_dispatcher {
     lad_backend_context *context;
     /* For each routine, the dtypes in which it is switched off on this device. NULL for none. */
     const uint32_t *switched_off;
+    bool only_sturdy; /* no fast method is tried first, since it would need more scratch */
 } lad_dispatcher;
 
 static inline bool lad_backend_is_host(const lad_backend *backend)

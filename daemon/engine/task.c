@@ -362,6 +362,14 @@ void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t sl
     if (status != LAD_OK && beginning && outcome->untouched)
         unwind(task);
     outcome->status = status;
+
+    lad_dispatcher *dispatcher = &worker_context->dispatcher;
+    if (status == LAD_QUOTA_EXCEEDED && !outcome->why.account && outcome->untouched &&
+        task->plan.op->iterative && !dispatcher->only_sturdy) {
+        dispatcher->only_sturdy = true;
+        lad_task_run(task, worker_context, slice, only_begin, outcome);
+        dispatcher->only_sturdy = false;
+    }
 }
 
 bool lad_task_adopt(lad_task *task, lad_device *device, const void *const results[LAD_RESULT_COUNT])

@@ -237,6 +237,16 @@ def test_small_systems_with_more_sides_than_threads(box, order, layout):
     np.testing.assert_allclose(x, np.linalg.solve(a, b), atol=1e-13)
 
 
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_an_svd_that_has_no_room_for_the_polar_method_runs_without_it(start_simulated, batch):
+    daemon = start_simulated("[limits]\ndevice_memory = 16M", devices="cuda:0")
+    a = normal(*batch, 512, 512)
+    before = daemon.counters()["cusolverDnXgesvdp"]
+    with daemon.connect() as client:
+        assert_svd(a, *map(decode, client.run("svd", a)["outputs"]))
+    assert daemon.counters()["cusolverDnXgesvdp"] == before
+
+
 def emulations(box):
     """Each lends cuBLAS a workspace, and takes it back."""
     return box.calls("cublasSetWorkspace*") // 2

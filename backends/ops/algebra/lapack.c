@@ -201,6 +201,7 @@ static void decompose(lad_exec *x, spectrum p, lad_stack info)
 {
     if (lad_is_empty(p.a))
         return;
+    p.sturdy = x->dispatcher->only_sturdy;
     lad_replace_nonfinite(x, p.a, info);
     const lad_stack own = lad_stack_new(x, LAD_I32, p.a.count, 1, 1);
     if (is_tentative(x, p))

@@ -66,7 +66,8 @@ static lad_status run(lad_primitive primitive, const lad_matrix_args *args)
     uint32_t *off = calloc(cuda->routine_count, sizeof *off);
     for (size_t i = 0; i < cuda->routine_count; i++)
         off[i] = strcmp(cuda->routines[i].name, "potrf.kernel") == 0 ? LAD_DTYPES_ALL : 0;
-    const lad_routine *routine = lad_dispatcher_choose(&(lad_dispatcher){cuda, context, off}, &call);
+    const lad_routine *routine = lad_dispatcher_choose(
+        &(lad_dispatcher){.backend = cuda, .context = context, .switched_off = off}, &call);
     free(off);
     ck_assert_ptr_nonnull(routine);
     if (routine->workspace)
