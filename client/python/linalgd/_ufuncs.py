@@ -10,31 +10,21 @@ import numpy as np
 from . import _jobs, _layout, _rules, _tensors
 from ._dispatch import DOWNLOAD_HINT, implements
 from ._jobs import Operand, apply, cast
+from ._op_table import OPS
 from ._session import Session, Value
 from ._tensors import BOOL, F16, F32, F64, DType
 
-_OPS = {
-    np.add: "add",
-    np.subtract: "subtract",
-    np.multiply: "multiply",
-    np.divide: "divide",
-    np.power: "power",
-    np.maximum: "maximum",
-    np.minimum: "minimum",
-    np.negative: "negative",
-    np.absolute: "abs",
-    np.fabs: "abs",
-    np.conjugate: "conj",
-    np.sqrt: "sqrt",
-    np.exp: "exp",
-    np.log: "log",
-    np.sin: "sin",
-    np.cos: "cos",
-    np.matmul: "matmul",
-}
+# The ufuncs that an op is named after.
+_OPS = {np.fabs: "abs"} | {ufunc: op for op in OPS if isinstance(ufunc := getattr(np, op, None), np.ufunc)}
+_COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 _REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] = {
     np.square: lambda x: ("multiply", (x, x)),
     np.reciprocal: lambda x: ("divide", (1, x)),
+}
+_ARITHMETIC = {
+    np.positive,
+    *_REWRITES,
+    *(one for one, op in _OPS.items() if OPS[op].outputs[0].dtype != "bool"),
 }
 _UNCHANGED_KINDS: dict[np.ufunc, str] = {np.positive: "biufc", np.conjugate: "biuf", np.absolute: "bu"}
 
@@ -67,15 +57,6 @@ def logical_not(x: Value) -> Value:
     return select(x, False, True)
 
 
-# The comparisons, each with the one that takes its operands the other way round.
-_MIRRORED: dict[np.ufunc, np.ufunc] = {
-    np.equal: np.equal,
-    np.not_equal: np.not_equal,
-    np.less: np.greater,
-    np.less_equal: np.greater_equal,
-    np.greater: np.less,
-    np.greater_equal: np.less_equal,
-}
 _LOGIC: dict[np.ufunc, Callable[..., Value]] = {
     np.logical_not: logical_not,
     np.logical_and: lambda x, y: select(x, y, False),
@@ -122,21 +103,25 @@ def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Va
 
 def _compare_integers(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
     """Exactly, even if no dtype holds both."""
-    x, y = inputs
-    if isinstance(x, int):
-        return _compare_integers(session, _MIRRORED[ufunc], [_jobs.to_remote(session, y), x])
-    op, x = ufunc.__name__, _jobs.to_remote(session, x)
-    if isinstance(y, int):
-        least, most = (0, 1) if x.dtype == BOOL else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-        if not least <= y <= most:  # every element gives the same answer
-            return apply("equal" if ufunc(0, 1 if y > 0 else -1) else "not_equal", x, x)
-        return _jobs.submit(session, op, [x, y], {}, dtype=x.dtype)[0]
-    y = _jobs.to_remote(session, y)
-    if (dtype := np.promote_types(x.dtype, y.dtype)).kind != "f":
-        return _jobs.submit(session, op, [x, y], {}, dtype=dtype)[0]
-    if x.dtype.kind == "u":
-        return _compare_integers(session, _MIRRORED[ufunc], [y, x])
-    return select(call(np.less, x, 0), bool(ufunc(-1, 0)), apply(op, cast(x, y.dtype), y))
+    op = ufunc.__name__
+    arrays = [_jobs.to_remote(session, one) for one in inputs if not isinstance(one, int)]
+    if not arrays:
+        return _jobs.to_remote(session, ufunc(*inputs))
+    x, dtype = arrays[0], np.promote_types(arrays[0].dtype, arrays[-1].dtype)
+    if len(arrays) == 1:
+        least, most = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        beyond = [(one > most) - (one < least) if isinstance(one, int) else 0 for one in inputs]
+        if any(beyond):  # every element gives the same answer
+            return apply("equal" if ufunc(*beyond) else "not_equal", x, x)
+        return _jobs.submit(
+            session, op, [one if isinstance(one, int) else x for one in inputs], {}, dtype=dtype
+        )[0]
+    if dtype.kind != "f":
+        return _jobs.submit(session, op, arrays, {}, dtype=dtype)[0]
+    # One is uint64, and the other is signed.
+    signs = [-(one.dtype.kind == "i") for one in arrays]
+    as_unsigned = _jobs.submit(session, op, arrays, {}, dtype=np.dtype(np.uint64))[0]
+    return select(call(np.less, arrays[signs.index(-1)], 0), bool(ufunc(*signs)), as_unsigned)
 
 
 def _narrowed_scalars(inputs: Sequence[Operand], result: DType) -> list[DType]:
@@ -181,11 +166,11 @@ def _arithmetic(
 def _call(
     session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: Value | None
 ) -> Value:
-    if ufunc in _OPS or ufunc in _REWRITES or ufunc is np.positive:
+    if ufunc in _ARITHMETIC:
         return _arithmetic(session, ufunc, inputs, dtype, out)
     if dtype is not None:
         raise TypeError(f"linalgd does not support the argument 'dtype' of {ufunc.__name__}")
-    if ufunc in _MIRRORED:
+    if ufunc in _COMPARISONS:
         return _compare(session, ufunc, inputs)
     if ufunc in _BITWISE and _jobs.common_dtype(inputs) == BOOL:
         ufunc = _BITWISE[ufunc]

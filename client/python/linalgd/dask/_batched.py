@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -13,32 +13,11 @@ from dask.utils import funcname
 from numpy.typing import DTypeLike
 
 from .._array import RemoteArray
-from .._linalg import is_upper
+from .._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult, is_upper
 from .._rules import outputs_of
 from .._tensors import DType, Shape
 from ._graph import Graph, align_batches, indices, key_of, operands, place_in, require_matrices
 from ._worker import Kernel
-
-
-class Eigen(NamedTuple):
-    eigenvalues: da.Array
-    eigenvectors: da.Array
-
-
-class QR(NamedTuple):
-    Q: da.Array
-    R: da.Array
-
-
-class SVD(NamedTuple):
-    U: da.Array
-    S: da.Array
-    Vh: da.Array
-
-
-class Slogdet(NamedTuple):
-    sign: da.Array
-    logabsdet: da.Array
 
 
 def _as_declared(
@@ -123,20 +102,20 @@ def det(a: Any) -> da.Array:
     return _map(np.linalg.det, a, outputs=[((), a.dtype)])[0]
 
 
-def slogdet(a: Any) -> Slogdet:
-    return Slogdet(*_map_op(np.linalg.slogdet, "slogdet", a))
+def slogdet(a: Any) -> Any:
+    return SlogdetResult(*_map_op(np.linalg.slogdet, "slogdet", a))
 
 
-def qr(a: Any, mode: str = "reduced") -> QR | da.Array:
+def qr(a: Any, mode: str = "reduced") -> Any:
     """`mode` is "reduced", "complete", or "r" for R alone."""
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"qr: mode is 'reduced', 'complete' or 'r', not {mode!r}")
     outputs = _map_op(partial(np.linalg.qr, mode=mode), "qr", a, mode=mode)
-    return outputs[0] if mode == "r" else QR(*outputs)
+    return outputs[0] if mode == "r" else QRResult(*outputs)
 
 
-def eigh(a: Any, UPLO: str = "L") -> Eigen:
-    return Eigen(*_map_op(partial(np.linalg.eigh, UPLO=UPLO), "eigh", a, upper=is_upper(UPLO)))
+def eigh(a: Any, UPLO: str = "L") -> Any:
+    return EighResult(*_map_op(partial(np.linalg.eigh, UPLO=UPLO), "eigh", a, upper=is_upper(UPLO)))
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> da.Array:
@@ -147,9 +126,9 @@ def _eig(a: RemoteArray, vectors: bool = True) -> Any:
     return a.box.submit("eig", a, vectors=vectors)
 
 
-def eig(a: Any) -> Eigen:
+def eig(a: Any) -> Any:
     """Both are complex even where NumPy's would be real, as a Dask array's dtype comes before its values."""
-    return Eigen(*_map_op(_eig, "eig", a))
+    return EigResult(*_map_op(_eig, "eig", a))
 
 
 def eigvals(a: Any) -> da.Array:
@@ -157,11 +136,11 @@ def eigvals(a: Any) -> da.Array:
     return _map_op(partial(_eig, vectors=False), "eig", a, vectors=False)[0]
 
 
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVD | da.Array:
+def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     if not compute_uv:
         return svdvals(a)
     full = bool(full_matrices)
-    return SVD(*_map_op(partial(np.linalg.svd, full_matrices=full), "svd", a, full=full))
+    return SVDResult(*_map_op(partial(np.linalg.svd, full_matrices=full), "svd", a, full=full))
 
 
 def svdvals(a: Any) -> da.Array:
