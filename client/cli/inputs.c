@@ -213,6 +213,16 @@ static lad_dtype shared_dtype(const cli_invocation *call, const cli_input *input
     return lad_dtype_in(dtype, LAD_DTYPES_HALF) ? LAD_F32 : LAD_F64;
 }
 
+/* Whether the op compares integers that promotion would round. */
+static bool rounds_comparison(const cli_invocation *call, const cli_input *inputs, lad_dtype shared)
+{
+    bool rounds = call->op->forms->outputs[0].dtype == LAD_AS_BOOL && lad_dtype_in(shared, FLOATING_DTYPES);
+    for (int i = 0; rounds && i < call->operand_count; i++)
+        rounds = inputs[i].described &&
+                 lad_dtype_in(inputs[i].array.tensor.dtype, call->op->dtypes & LAD_DTYPES_EXACT);
+    return rounds;
+}
+
 static lad_dtype own_dtype(const cli_input *input, lad_dtype_rule rule)
 {
     const lad_dtype dtype = input->array.tensor.dtype;
@@ -252,6 +262,10 @@ lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
     LAD_TRY(describe_kept(call, inputs));
 
     const lad_dtype shared = shared_dtype(call, inputs);
+    if (rounds_comparison(call, inputs, shared))
+        return LAD_FAIL(&call->err, LAD_INVALID_ARGUMENT,
+                        "%s: no dtype holds both u64 and signed integers; cast one input first",
+                        call->op->name);
     for (int i = 0; i < call->operand_count; i++) {
         const char *name = lad_op_input(call->op, i)->name;
         inputs[i].wanted =

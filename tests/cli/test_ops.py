@@ -163,6 +163,16 @@ def test_an_integer_past_int64_is_exact(connected):
     assert_same(connected.result(f"full --shape 1 --dtype u64 --value {big}"), np.array([big], "u8"))
 
 
+def test_a_comparison_does_not_round_integers(connected):
+    connected.save(i=np.array([2**63 - 1]), u=np.array([2**63], "u8"), small=np.array([1], "u4"))
+    connected.ok("put u.npy @unsigned")
+    for command in ("equal i.npy u.npy", "less @unsigned i.npy"):
+        assert "no dtype holds both u64 and signed integers" in connected.fails(1, command)
+    connected.ok("rm @unsigned")
+    assert_same(connected.result("greater i.npy small.npy"), np.array([True]))
+    assert_same(connected.result("isfinite u.npy"), np.array([True]))
+
+
 def test_a_coordinate_file_sums_duplicates_in_the_daemon(connected):
     entries = "2 2 4\n2 2 1\n2 1 3\n2 2 4\n1 1 2\n"
     connected.write("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n" + entries)

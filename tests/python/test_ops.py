@@ -107,6 +107,14 @@ def test_mistakes(box):
         box.run("lu_solve", SQUARES, [1.5, 2, 3], COLUMNS)
 
 
+def test_a_comparison_by_name_neither_rounds_nor_wraps_integers(box):
+    signed, unsigned = np.array([2**63 - 1]), np.array([2**63], "u8")
+    for call in (box.run, box.submit):
+        with pytest.raises(TypeError, match="no dtype holds both uint64 and signed integers"):
+            call("equal", signed, unsigned)
+    assert box.run("less", np.array([200], "u1"), box.put(np.int64(300))).tolist() == [True]
+
+
 @pytest.mark.parametrize("op", ["max", "min", "argmax", "argmin"])
 @pytest.mark.parametrize("dtype", ["f8", "f2", "i1", "u8"])
 def test_extremes_that_are_searched_in_parts(box, op, dtype):
@@ -119,3 +127,11 @@ def test_extremes_that_are_searched_in_parts(box, op, dtype):
         remote = box.put(laid)
         for axis in (None, 0):
             np.testing.assert_array_equal(box.run(op, remote, axis=axis), getattr(x, op)(axis), strict=True)
+
+
+@pytest.mark.parametrize("function", [np.max, np.min])
+def test_an_empty_extreme_has_numpys_message(box, function):
+    with pytest.raises(ValueError, match="zero-size") as local:
+        function(np.zeros(0))
+    with pytest.raises(ValueError, match=str(local.value)):
+        function(box.zeros(0))

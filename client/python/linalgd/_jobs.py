@@ -126,6 +126,11 @@ def working_dtype(op: str, inputs: Sequence[Operand]) -> DType:
         dtype = _tensors.wire_dtype(only)
     else:
         dtype = common_dtype(data) if data else F64
+    if op in _rules.COMPARISONS and all(common_dtype([one]).kind in "biu" for one in data):
+        # A remote scalar's value is unknown, so it must not be narrowed.
+        dtype = np.result_type(dtype, *(one.dtype for one in data if isinstance(one, Value)))
+        if dtype.kind == "f":
+            raise TypeError(f"{op}: no dtype holds both uint64 and signed integers; np.{op} compares them")
     if op in _rules.MOVERS or (dtype == F16 and op == "matmul"):
         return dtype
     return F32 if dtype == F16 else dtype if dtype.kind in "fc" else F64

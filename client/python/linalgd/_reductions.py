@@ -146,13 +146,14 @@ def _extreme(
     op: str, a: Value, axis: Any = None, out: Any = None, keepdims: bool = False, **rest: Any
 ) -> Value:
     refuse(op, out=out, **rest)
+    extreme = "maximum" if op.endswith("max") else "minimum"
     if a.dtype.kind == "c":
-        raise TypeError(f"linalgd does not support the {op} of complex numbers")
+        raise TypeError(f"linalgd does not support the {extreme} of complex numbers")
     if axis is not None and (op.startswith("arg") or not np.iterable(axis)):
         axis = _rules.axis_index(axis, a.ndim or 1)  # NumPy lets a scalar pass for a vector here
         axis = axis if a.ndim else None
     if not _count(a, axis):
-        raise ValueError(f"zero-size array to reduction operation {op} which has no identity")
+        raise ValueError(f"zero-size array to reduction operation {extreme} which has no identity")
     return reduce_by(op, a, axis, keepdims)
 
 

@@ -179,6 +179,7 @@ _PLANS = {
 }
 # Ops that take integers and halves as they are.
 MOVERS = frozenset(name for name, op in OPS.items() if op.takes_integers)
+COMPARISONS = frozenset(name for name in MOVERS if OPS[name].outputs[0].dtype == "bool")
 # The position of a mask, pivots or indices, which keep their own dtype.
 SELECTORS = {name: at for name, op in OPS.items() for at, one in enumerate(op.inputs) if one.dtype != "data"}
 TAKE_NUMBERS = frozenset(name for name, op in OPS.items() if any(one.number for one in op.inputs))
