@@ -75,16 +75,11 @@ static bool take_outputs(lad_plan *plan, const lad_request *request)
 }
 
 /* Early slices land while later ones are unsent, so an output may cover an input only matrix for matrix. */
-static bool overruns_an_input(const lad_plan *plan, const lad_tensor *output)
+static bool covers_matrix_for_matrix(const lad_plan *plan, const lad_tensor *output, int input)
 {
-    for (int i = 0; i < plan->input_count; i++) {
-        const lad_tensor *input = &plan->inputs[i].tensor;
-        if (lad_views_overlap(output, input) &&
-            (output->data != input->data || lad_batch_ordered_matrices(plan, i) != plan->batch_count ||
-             lad_tensor_size(output) != lad_tensor_size(input)))
-            return true;
-    }
-    return false;
+    const lad_tensor *covered = &plan->inputs[input].tensor;
+    return output->data == covered->data && lad_tensor_size(output) == lad_tensor_size(covered) &&
+           lad_batch_ordered_matrices(plan, input) == plan->batch_count;
 }
 
 static size_t crossing_bytes(const lad_regions *regions, const lad_tensor *tensor)
@@ -191,15 +186,23 @@ bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regi
 
     /* Info is counted always, so that the window of the results is never 0. */
     *batch = (lad_batch){.matrices = plan.batch_count,
+                         .quota = quota,
                          .matrix_result_bytes = sizeof(int32_t),
                          .output_count = (size_t)plan.output_count};
     for (int r = 0; r < LAD_REPORT_COUNT; r++)
         batch->matrix_result_bytes += plan.reports[r] ? sizeof(double) : 0;
     for (int o = 0; o < plan.output_count; o++) {
         batch->outputs[o] = plan.outputs[o].tensor;
-        batch->matrix_result_bytes += crossing_bytes(regions, &batch->outputs[o]) / (size_t)plan.batch_count;
-        if (overruns_an_input(&plan, &batch->outputs[o]))
-            return false;
+        size_t bytes = crossing_bytes(regions, &batch->outputs[o]);
+        for (int i = 0; i < plan.input_count; i++) {
+            if (!lad_views_overlap(&batch->outputs[o], &inputs[i].tensor))
+                continue;
+            if (!covers_matrix_for_matrix(&plan, &batch->outputs[o], i))
+                return false;
+            /* The daemon writes to no shared memory that it reads. */
+            bytes = lad_tensor_size(&batch->outputs[o]);
+        }
+        batch->matrix_result_bytes += bytes / (size_t)plan.batch_count;
     }
     return batch->matrix_result_bytes <= UINT32_MAX &&
            choose_windows(batch, &plan, regions, whole_bytes, quota);

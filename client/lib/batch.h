@@ -12,6 +12,7 @@ typedef struct lad_batch {
     size_t windows[LAD_MAX_NAMED_INPUTS];    /* all its bytes, for an input that the daemon holds whole */
     size_t result_window, matrix_result_bytes;
     size_t held_bytes; /* the most that the daemon holds at a time */
+    size_t quota;      /* that it was planned for */
     size_t output_count;
     lad_tensor outputs[LAD_MAX_OUTPUTS]; /* with NULL data where the caller gave no buffer */
     char *extras[LAD_EXTRA_COUNT];       /* joined so far; NULL until a slice has one */

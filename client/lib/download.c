@@ -63,8 +63,7 @@ lad_status lad_download_start(lad_job *job, const lad_answer *answer, lad_error 
     if (!job->pieces)
         lad_pieces_begin(pieces, job);
     /* The run has consumed the names of its inputs. */
-    lad_request_destroy(&pieces->names);
-    lad_request_init(&pieces->names, LAD_METHOD_FREE);
+    lad_request_clear(&pieces->names);
     pieces->unsent_bytes = 0;
     job->progress.bytes_to_receive = job->progress.bytes_received;
     for (const lad_spill *spill = answer->spills; spill < answer->spills + answer->spill_count; spill++) {

@@ -10,7 +10,9 @@ lad_pieces *lad_pieces_new(size_t most_sources)
         lad_list_init(&pieces->link);
         lad_list_init(&pieces->parts);
         lad_request_init(&pieces->names, LAD_METHOD_FREE);
+        lad_request_init(&pieces->original, LAD_METHOD_RUN);
         lad_request_init(&pieces->message, LAD_METHOD_RUN);
+        pieces->deadline = lad_deadline_after(-1);
     }
     return pieces;
 }
@@ -81,14 +83,6 @@ void lad_pieces_drop_part(lad_pieces *pieces, lad_job *part)
     lad_job_release(part);
 }
 
-void lad_pieces_free_names(lad_pieces *pieces)
-{
-    if (pieces->names.item_count > 0)
-        lad_conn_tell(pieces->job->conn, &pieces->names);
-    lad_request_destroy(&pieces->names);
-    lad_request_init(&pieces->names, LAD_METHOD_FREE);
-}
-
 void lad_pieces_destroy(lad_pieces *pieces)
 {
     LAD_LIST_EACH (link, &pieces->parts)
@@ -100,6 +94,7 @@ void lad_pieces_destroy(lad_pieces *pieces)
     lad_list_remove(&pieces->link);
     lad_answer_free(pieces->answer);
     lad_request_destroy(&pieces->names);
+    lad_request_destroy(&pieces->original);
     lad_request_destroy(&pieces->message);
     free(pieces);
 }

@@ -1,8 +1,11 @@
 /* Driving the jobs that have pieces: who sends next, and how such a job fails and ends. */
 #include "client/lib/pieces.h"
 
+#include <inttypes.h>
+
 /* Enough to keep the socket busy until the next turn. */
 enum { LOW_WATER_BYTES = 256 << 10 };
+enum { CLOCK_SLACK_MS = 20 };
 
 const lad_error lad_cancellation = {LAD_CANCELLED, "the client cancelled the request"};
 
@@ -23,13 +26,18 @@ static void stop(lad_pieces *self, const lad_error *failure)
     if (!failure || has_failed(self))
         return;
     self->failure = *failure;
+    /* The daemon was told only what was left of a batch's time, and its clock may be a little ahead. */
+    const int left_ms = lad_deadline_left_ms(self->deadline);
+    if (failure->status == LAD_DEADLINE_EXCEEDED && left_ms >= 0 && left_ms <= CLOCK_SLACK_MS)
+        lad_error_format(&self->failure, failure->status, "not done within timeout_ms = %" PRId64,
+                         self->timeout_ms);
     self->replied |= self->unsent;
     if (!self->replied && job->method == LAD_METHOD_RUN)
         lad_conn_tell_cancel(job->conn, job);
     if (job->method == LAD_METHOD_PUT && self->unsent_bytes > 0)
         lad_conn_fail_names(job->conn, &self->names, LAD_ROLE_NAME, failure);
-    else if (job->method != LAD_METHOD_PUT && !self->unsent)
-        lad_pieces_free_names(self);
+    else if (job->method != LAD_METHOD_PUT && !self->unsent && self->names.item_count > 0)
+        lad_conn_tell(job->conn, &self->names);
     self->unsent_bytes = 0;
 }
 
@@ -39,8 +47,8 @@ static void end(lad_pieces *self)
     lad_job *job = self->job;
     const lad_error failure = self->failure;
     const bool replied = self->replied;
-    if (is_download(self))
-        lad_pieces_free_names(self);
+    if (is_download(self) && !has_failed(self))
+        lad_conn_tell(job->conn, &self->names);
     if (failure.status == LAD_OK) {
         job->answer = self->answer;
         self->answer = NULL;
@@ -53,7 +61,8 @@ static void end(lad_pieces *self)
 static void end_if_done(lad_pieces *self)
 {
     if (self->replied && self->part_count == 0 &&
-        (has_failed(self) || (self->unsent_bytes == 0 && !lad_download_may_send(self))))
+        (has_failed(self) ? !lad_upload_retry(self)
+                          : self->unsent_bytes == 0 && !lad_download_may_send(self)))
         end(self);
 }
 

@@ -31,6 +31,10 @@ typedef struct lad_pieces {
 
     bool is_batch;
     lad_batch batch;
+    lad_request original; /* a batch's request, with a buffer for each output */
+    int64_t timeout_ms;
+    lad_deadline deadline; /* of a batch, counted from its submission */
+    int retries;
     lad_request message; /* the job's own: a `put` without data, or a run that consumes the sources */
     lad_packing packing;
     size_t unsent_bytes; /* of all the sources */
@@ -51,8 +55,6 @@ void lad_pieces_begin(lad_pieces *pieces, lad_job *job);
 lad_status lad_pieces_add_part(lad_pieces *pieces, lad_request *request, lad_error *err);
 /* Lets go of a part, and counts its bytes as the job's. */
 void lad_pieces_drop_part(lad_pieces *pieces, lad_job *part);
-/* Has the daemon free `names`, and empties that. */
-void lad_pieces_free_names(lad_pieces *pieces);
 /* Drops the parts too. The job, if there is one, goes on without. */
 void lad_pieces_destroy(lad_pieces *pieces);
 
@@ -61,6 +63,9 @@ lad_status lad_upload_start(lad_conn *conn, const lad_request *request, const la
                             const lad_batch *batch, lad_job **job, lad_error *err);
 bool lad_upload_may_send(const lad_pieces *pieces);
 lad_status lad_upload_send(lad_pieces *pieces, lad_error *err);
+/* For a batch that has failed and is answered. True if it was short of memory before its first result, and
+ * now waits for another turn with smaller windows. */
+bool lad_upload_retry(lad_pieces *pieces);
 /* Queues all that is left, unless it is a batch's. */
 void lad_upload_send_the_rest(lad_pieces *pieces);
 /* Does so for each put whose name the request binds or frees; with NULL, for every upload. */

@@ -232,6 +232,12 @@ void lad_request_destroy(lad_request *request)
         free(request->store);
 }
 
+void lad_request_clear(lad_request *request)
+{
+    lad_request_destroy(request);
+    lad_request_init(request, request->method);
+}
+
 void lad_request_argument_string(lad_request *request, const char *key, const char *value)
 {
     add_string(request, LAD_ROLE_ARGUMENT, key, value);

@@ -105,6 +105,8 @@ struct lad_request {
 void lad_request_init(lad_request *request, lad_method method);
 void lad_request_copy(lad_request *copy, const lad_request *request);
 void lad_request_destroy(lad_request *request);
+/* Leaves an empty request of the same method. */
+void lad_request_clear(lad_request *request);
 lad_request *lad_request_of_method(lad_method method);
 
 /* False if the request has a mistake, or gets one for not being of these methods. */

@@ -5,6 +5,9 @@
 
 #include "protocol/least.h"
 
+/* Of a batch, each with a quarter of the windows before it. */
+enum { MOST_RETRIES = 3 };
+
 static lad_text name_of(const lad_pieces *self, const lad_upload_source *source)
 {
     return lad_request_text(&self->names, source->name);
@@ -135,14 +138,19 @@ bool lad_upload_may_send(const lad_pieces *pieces)
     const lad_conn *conn = pieces->job->conn;
     if (!pieces->unsent)
         return pieces->unsent_bytes > 0 && next_source(pieces) >= 0;
-    return conn->window_bytes == 0 ||
-           conn->window_bytes + pieces->batch.held_bytes <= lad_batch_allowance(conn->quota);
+    const size_t allowance = pieces->retries > 0 ? 0 : lad_batch_allowance(conn->quota);
+    return conn->window_bytes == 0 || conn->window_bytes + pieces->batch.held_bytes <= allowance;
 }
 
 lad_status lad_upload_send(lad_pieces *pieces, lad_error *err)
 {
     if (!pieces->unsent)
         return send_piece(pieces, err);
+    const int left_ms = lad_deadline_left_ms(pieces->deadline);
+    if (left_ms == 0)
+        return LAD_FAIL(err, LAD_DEADLINE_EXCEEDED, "its time ran out before its turn came");
+    if (left_ms > 0 && left_ms < INT_MAX)
+        lad_request_timeout(&pieces->message, left_ms);
     send_heads(pieces);
     return LAD_OK;
 }
@@ -183,9 +191,10 @@ static void stage_inputs(lad_pieces *self, lad_conn *conn, const lad_request *re
     }
 }
 
-static lad_status prepare(lad_pieces *self, lad_conn *conn, const lad_request *request, lad_block **blocks,
-                          lad_error *err)
+/* Makes the job's own message, and the sources that go up beside it. */
+static lad_status stage(lad_pieces *self, lad_conn *conn, const lad_request *request, lad_error *err)
 {
+    self->packing.window = self->batch.result_window;
     if (request->method == LAD_METHOD_RUN) {
         stage_inputs(self, conn, request);
     } else {
@@ -195,24 +204,36 @@ static lad_status prepare(lad_pieces *self, lad_conn *conn, const lad_request *r
         LAD_TRY(lad_request_validate(&self->names, err));
         begin_put(self, self->sources, &self->message);
     }
-    if (self->is_batch && !request->stream)
-        LAD_TRY(lad_batch_back_outputs(&self->batch, &self->message, blocks, err));
     LAD_TRY(lad_request_validate(&self->names, err));
     LAD_TRY(lad_request_validate(&self->message, err));
     return lad_conn_check_size(conn, &self->message, &self->packing, err);
 }
 
-static void expect_slices(const lad_batch *batch, lad_job *job)
+static lad_status stage_batch(lad_pieces *self, lad_conn *conn, const lad_request *request,
+                              lad_block **blocks, lad_error *err)
 {
-    lad_conn *conn = job->conn;
-    job->progress.matrices = batch->matrices;
-    for (size_t o = 0; job->stream && o < batch->output_count; o++)
-        job->progress.bytes_to_receive += (int64_t)lad_tensor_size(&batch->outputs[o]);
+    const lad_item *timeout = lad_request_argument(request, "timeout_ms");
+    self->timeout_ms = timeout && timeout->kind == LAD_ITEM_NUMBER ? (int64_t)timeout->number.integer : -1;
+    self->deadline = lad_deadline_after(self->timeout_ms);
+    lad_request_copy(&self->original, request);
+    if (!request->stream)
+        LAD_TRY(lad_batch_back_outputs(&self->batch, &self->original, blocks, err));
+    LAD_TRY(lad_request_validate(&self->original, err));
     /* A slice has at least one matrix, whatever max_message says. */
-    if (conn->limits.max_bytes < batch->matrix_result_bytes + LAD_ENVELOPE_BYTES) {
-        conn->limits.max_bytes = batch->matrix_result_bytes + LAD_ENVELOPE_BYTES;
+    if (conn->limits.max_bytes < self->batch.matrix_result_bytes + LAD_ENVELOPE_BYTES) {
+        conn->limits.max_bytes = self->batch.matrix_result_bytes + LAD_ENVELOPE_BYTES;
         lad_frame_reader_set_limits(conn->reader, conn->limits);
     }
+    return stage(self, conn, &self->original, err);
+}
+
+static void reset_progress(lad_pieces *self)
+{
+    lad_job *job = self->job;
+    const size_t bytes = lad_request_sent_bytes(&self->message, self->packing.regions) + self->unsent_bytes;
+    job->progress = (lad_progress){.bytes_to_send = (int64_t)bytes, .matrices = self->batch.matrices};
+    for (size_t o = 0; job->stream && o < self->batch.output_count; o++)
+        job->progress.bytes_to_receive += (int64_t)lad_tensor_size(&self->batch.outputs[o]);
 }
 
 lad_status lad_upload_start(lad_conn *conn, const lad_request *request, const lad_regions *regions,
@@ -224,24 +245,47 @@ lad_status lad_upload_start(lad_conn *conn, const lad_request *request, const la
     self->is_batch = batch != NULL;
     if (batch)
         self->batch = *batch;
-    self->packing = (lad_packing){.regions = regions, .window = self->batch.result_window};
+    self->packing.regions = regions;
     lad_block *blocks = NULL;
-    lad_status status = prepare(self, conn, request, &blocks, err);
+    lad_status status =
+        batch ? stage_batch(self, conn, request, &blocks, err) : stage(self, conn, request, err);
     if (status == LAD_OK)
-        status = lad_conn_enrol(conn, batch ? &self->message : request, job, err);
+        status = lad_conn_enrol(conn, batch ? &self->original : request, job, err);
     if (status != LAD_OK) {
         lad_block_free(blocks);
         lad_pieces_destroy(self);
         return status;
     }
     (*job)->blocks = blocks;
-    (*job)->progress.bytes_to_send =
-        (int64_t)(lad_request_sent_bytes(&self->message, regions) + self->unsent_bytes);
     lad_pieces_begin(self, *job);
+    reset_progress(self);
     self->unsent = true;
-    if (batch)
-        expect_slices(batch, *job);
-    else
+    if (!batch)
         send_heads(self);
     return LAD_OK;
+}
+
+bool lad_upload_retry(lad_pieces *pieces)
+{
+    lad_job *job = pieces->job;
+    lad_conn *conn = job->conn;
+    if (!pieces->is_batch || pieces->failure.status != LAD_QUOTA_EXCEEDED || job->cancelled ||
+        job->progress.matrices_done > 0 || pieces->retries++ == MOST_RETRIES)
+        return false;
+    conn->window_bytes -= pieces->batch.held_bytes;
+    pieces->unsent = true;
+    /* Windows take a quarter of the quota that they are planned for. */
+    const size_t quota = lad_least_size(pieces->batch.quota / 4, pieces->batch.held_bytes);
+    lad_batch smaller;
+    if (lad_batch_plan(&smaller, &pieces->original, &conn->regions, 0, quota))
+        pieces->batch = smaller;
+    lad_request_clear(&pieces->names);
+    lad_request_clear(&pieces->message);
+    pieces->source_count = 0;
+    if (stage(pieces, conn, &pieces->original, &pieces->failure) != LAD_OK)
+        return false;
+    reset_progress(pieces);
+    pieces->failure.status = LAD_OK;
+    pieces->replied = false;
+    return true;
 }

@@ -18,10 +18,19 @@ static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
     return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
 }
 
+/* A batch that has a window may lack room for a whole copy, so each of its slices copies its own part. */
+static bool copies_by_slice(const lad_task *task, int input)
+{
+    return task->result_window > 0 && task->plan.op->iterative && !task->plan.sized_by_data &&
+           lad_operand_is_shared(&task->inputs[input]) &&
+           !lad_dtype_in(task->plan.inputs[input].tensor.dtype, LAD_DTYPES_INDEX);
+}
+
 static bool needs_private_copy(const lad_task *task, int input)
 {
     return lad_operand_is_shared(&task->inputs[input]) &&
-           must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype);
+           must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype) &&
+           !copies_by_slice(task, input);
 }
 
 bool lad_task_copies_shared_inputs(const lad_task *task)
@@ -67,8 +76,8 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
             continue;
         const bool sole = input->inflow.exclusive || lad_buffer_is_sole(buffer);
         const bool passing = lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data);
-        input->staged =
-            !on_host && (input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device)));
+        input->staged = on_host ? copies_by_slice(task, i)
+                                : input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device));
         input->on_device = !on_host && !input->staged;
 
         int64_t matrices = 1;
@@ -167,9 +176,8 @@ static lad_status make_slots(lad_task *task, lad_refusal *why)
 {
     const int64_t matrices = lad_slicing_box(&task->slicing, &task->plan, 0).count;
     const size_t bytes = lad_task_slot_bytes(task, matrices, LAD_RESULT_COUNT);
-    const size_t fitting = bytes > 0 && task->result_window > bytes ? task->result_window / bytes
-                           : bytes > 0                              ? 1
-                                                                    : MOST_SLOTS;
+    const size_t room = lad_least_size(task->result_window, lad_task_window_room(task->quota));
+    const size_t fitting = bytes == 0 ? MOST_SLOTS : room > bytes ? room / bytes : 1;
     const int count = (int)lad_least((int64_t)lad_least_size(fitting, MOST_SLOTS), task->slicing.count);
     task->slots = calloc((size_t)count, sizeof *task->slots);
     if (!task->slots)

@@ -67,6 +67,9 @@ typedef struct lad_outcome {
     uint64_t transfer_ns, compute_ns;
 } lad_outcome;
 
+/* The most that a new window should take. A window is held until its batch ends, so in a quota that is half
+ * full it leaves most of the rest for the scratch of the batches that are running. */
+size_t lad_task_window_room(const lad_quota *quota);
 /* Slices of at most `most_matrices`, and small enough for several to fit each of the task's windows. */
 lad_slicing lad_task_slicing(const lad_task *task, int64_t most_matrices);
 /* Whether beginning it copies an input out of shared memory. */

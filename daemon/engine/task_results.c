@@ -55,6 +55,12 @@ lad_status lad_task_check_room(const lad_task *task, lad_error *err)
     return LAD_OK;
 }
 
+size_t lad_task_window_room(const lad_quota *quota)
+{
+    const size_t limit = quota->memory.limit, used = quota->memory.used;
+    return used <= limit / 2 ? limit - used : used < limit ? (limit - used) / 3 : 0;
+}
+
 /* How many of the batch's matrices take a slice's share of a window on `bytes`, if that is less than `most`.
  */
 static int64_t fit_window(const lad_task *task, size_t window, size_t bytes, int64_t most)

@@ -295,6 +295,113 @@ START_TEST(one_deadline_covers_all_slices)
 }
 END_TEST
 
+START_TEST(a_deadline_counts_the_wait_for_earlier_batches)
+{
+    start(NARROW "user_memory = 2M\n", UNIX);
+    lad_job *first = submit(conn, request_for("cholesky", squares(COUNT)));
+    lad_request *request = request_for("cholesky", squares(COUNT / 10));
+    lad_request_timeout(request, 500);
+    lad_job *second = submit(conn, request);
+    EXPECT_OK(lad_conn_step(conn, &err));
+    for (int i = 0; i < 250; i++)
+        pause_briefly();
+    EXPECT_FAILURE(lad_job_wait(second, -1, &err), LAD_DEADLINE_EXCEEDED, "timeout_ms = 500");
+    lad_job_free(second);
+    finish(first);
+}
+END_TEST
+
+START_TEST(max_job_time_does_not_count_a_pause_of_the_client)
+{
+    start(NARROW "user_memory = 2M\nmax_job_time = 1s\n", UNIX);
+    lad_job *job = submit(conn, request_for("cholesky", squares(COUNT / 5)));
+    while (lad_job_progress(job).matrices_done == 0)
+        EXPECT_OK(lad_conn_step(conn, &err));
+    for (int i = 0; i < 600; i++)
+        pause_briefly();
+    finish(job);
+}
+END_TEST
+
+START_TEST(batches_pass_a_quota_that_is_nearly_full)
+{
+    start(NARROW "user_memory = 8M\n", _i);
+    const lad_tensor ballast = lad_vector(LAD_F64, 950000, numbers(950000));
+    EXPECT_OK(lad_put(conn, "ballast", &ballast, &err));
+    const lad_tensor a = squares(COUNT);
+    lad_job *first = submit(conn, request_for("cholesky", squares(COUNT)));
+    finish(submit(conn, into(request_for("cholesky", a), a)));
+    expect_roots(a.data, 0, COUNT);
+    EXPECT_OK(lad_job_wait(first, -1, &err));
+    expect_roots(lad_job_output(first, 0)->data, 0, COUNT);
+    const lad_progress progress = lad_job_progress(first);
+    ck_assert_int_eq(progress.bytes_sent, (int64_t)lad_tensor_bytes(&a));
+    ck_assert_int_eq(progress.bytes_to_receive, (int64_t)lad_tensor_bytes(&a));
+    lad_job_free(first);
+
+    const lad_tensor too_big = batch(3, 400, 400, numbers(480000));
+    EXPECT_FAILURE(lad_cholesky(conn, &too_big, 0, &too_big, &err), LAD_QUOTA_EXCEEDED, "");
+    ck_assert_uint_eq(names_in_daemon(), 1);
+}
+END_TEST
+
+START_TEST(batches_of_many_connections_share_one_quota)
+{
+    enum { CONNECTIONS = 8 };
+    start(NARROW "user_memory = 4M\n", UNIX);
+    const lad_tensor a = squares(COUNT);
+    lad_conn *conns[CONNECTIONS];
+    lad_job *all[CONNECTIONS];
+    for (int i = 0; i < CONNECTIONS; i++) {
+        conns[i] = connect_by(UNIX);
+        lad_request *request = request_for("cholesky", a);
+        lad_request_option_bool(request, "verify", true);
+        all[i] = submit(conns[i], request);
+    }
+    for (int done = 0; done < CONNECTIONS;) {
+        done = 0;
+        for (int i = 0; i < CONNECTIONS; i++)
+            done += lad_job_wait(all[i], 1, NULL) != LAD_TIMED_OUT;
+    }
+    for (int i = 0; i < CONNECTIONS; i++) {
+        EXPECT_OK(lad_job_wait(all[i], 0, &err));
+        expect_roots(lad_job_output(all[i], 0)->data, 0, COUNT);
+        lad_job_free(all[i]);
+        lad_conn_close(conns[i]);
+    }
+}
+END_TEST
+
+/* An iterative routine works on a copy of shared memory, and there is no room for a whole one. */
+START_TEST(a_batch_in_shared_memory_is_copied_slice_by_slice)
+{
+    start(NARROW "user_memory = 6M\n", UNIX);
+    const lad_tensor own = squares(COUNT);
+    const size_t bytes = lad_tensor_bytes(&own);
+    const lad_tensor a = batch(COUNT, ORDER, ORDER, memcpy(lad_alloc(conn, bytes), own.data, bytes));
+    lad_job *job = run(request_for("eigh", a));
+    ck_assert_int_eq(lad_job_progress(job).bytes_sent, 0);
+    const double *values = lad_job_output(job, 0)->data;
+    for (int64_t i = 0; i < COUNT; i++)
+        if (!(fabs(values[i * ORDER] / (double)((i + 1) * (i + 1)) - 1) < 1e-14))
+            ck_abort_msg("eigenvalue %d is wrong", (int)i);
+    expect_bytes(a.data, own.data, bytes);
+    lad_job_free(job);
+}
+END_TEST
+
+/* The daemon writes to no shared memory that it reads, so these results cross the socket. */
+START_TEST(a_batch_in_shared_memory_works_in_place)
+{
+    start("[limits]\nuser_memory = 6M\n", UNIX);
+    const lad_tensor own = squares(COUNT);
+    const size_t bytes = lad_tensor_bytes(&own);
+    const lad_tensor a = batch(COUNT, ORDER, ORDER, memcpy(lad_alloc(conn, bytes), own.data, bytes));
+    EXPECT_OK(lad_cholesky(conn, &a, 0, &a, &err));
+    expect_roots(a.data, 0, COUNT);
+}
+END_TEST
+
 START_TEST(a_batch_that_is_stopped_leaves_nothing_behind)
 {
     start(NARROW "user_memory = 4M\n", UNIX);
@@ -332,5 +439,11 @@ void add_slice_tests(TCase *tests)
     tcase_add_test(tests, several_outputs_and_shared_memory_mix);
     tcase_add_loop_test(tests, a_stream_gets_the_slices_in_order_until_it_cancels, 0, 2);
     tcase_add_test(tests, one_deadline_covers_all_slices);
+    tcase_add_test(tests, a_deadline_counts_the_wait_for_earlier_batches);
+    tcase_add_test(tests, max_job_time_does_not_count_a_pause_of_the_client);
+    tcase_add_loop_test(tests, batches_pass_a_quota_that_is_nearly_full, UNIX, TCP + 1);
+    tcase_add_test(tests, batches_of_many_connections_share_one_quota);
+    tcase_add_test(tests, a_batch_in_shared_memory_is_copied_slice_by_slice);
+    tcase_add_test(tests, a_batch_in_shared_memory_works_in_place);
     tcase_add_loop_test(tests, a_batch_that_is_stopped_leaves_nothing_behind, 0, 2);
 }

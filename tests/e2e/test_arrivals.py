@@ -127,6 +127,35 @@ def test_windows_take_a_batch_through_a_small_quota(start, a_shape, b_shape, mat
         wait_until(lambda: client.call("status")["users"][0]["memory_used"] < 10000)
 
 
+@pytest.mark.parametrize("op", ["lu", "inv", "slogdet", "qr", "cholesky", "eigh"])
+def test_second_tries_and_failures_are_the_same_through_a_window(start, op):
+    n = 40
+    a = positive_definite(n, 60)
+    a[3::7] = np.eye(n) - np.tril(np.ones((n, n)), -1)  # partial pivoting grows by 2^39 on these
+    a[3::7, :, -1] = np.linspace(1, 2, n)
+    a[20] = 0
+    window = 17 * a[0].nbytes  # which slices of two wrap round
+    with start().connect() as client:
+        whole = client.wait(client.start(op, a, check=False))
+        client.call("put", name="a", tensor=header(a), window=window)
+        job = client.start(op, "a", consume=[0], stream="s", window=4 * window, check=False)
+        feed(client, {"a": a}, {"a": window})
+        assert ("info" in client.wait(job)) == ("info" in whole)
+        for index, output in enumerate(whole["outputs"]):
+            slices = np.concatenate([decode(one["tensors"][index]) for one in client.outfeeds])
+            np.testing.assert_allclose(abs(slices), abs(decode(output)), rtol=1e-9, atol=1e-9)
+
+
+def test_a_window_leaves_room_in_a_quota_that_is_half_full(start_daemon):
+    with start_daemon("[limits]\nuser_memory = 3M").connect() as client:
+        client.call("put", name="ballast", tensor=header(A))
+        refusal = client.refused("put", name="a", tensor=header(A), window=1000 * MATRIX)
+        assert refusal.code == "quota_exceeded"
+        client.call("put", name="a", tensor=header(A), window=500 * MATRIX)
+        client.call("free", names=["a"])
+        client.call("put", name="one at a time", tensor=header(np.zeros((4, 300, 300))), window=720000)
+
+
 def test_a_full_window_holds_up_only_its_own_writes(start_daemon):
     with start_daemon("[limits]\nupload_timeout = 100ms").connect() as client:
         client.call("put", name="a", tensor=header(A), window=10 * MATRIX)

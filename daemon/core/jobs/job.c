@@ -222,6 +222,7 @@ static bool wait_in(lad_core_job *job, lad_list *waiters)
     /* Others may have been counting on this job to give memory back. */
     if (job->in_flight == 0 && job->state != LAD_JOB_WAITING) {
         lad_core_job_set_state(job, LAD_JOB_WAITING);
+        lad_timer_cancel(loop_of(job), &job->time_limit);
         lad_loop_wake(loop_of(job), &job->user->scheduler->memory_waiters);
     }
     lad_deferred_wait(&job->deferred, waiters);
@@ -275,6 +276,13 @@ static bool next_slice_is_ready(lad_core_job *job)
     return true;
 }
 
+/* The limit starts anew after a wait for the client, whose pace is not the job's. */
+static void limit_time(lad_core_job *job)
+{
+    if (!job->time_limit.is_set)
+        lad_timer_set(loop_of(job), &job->time_limit, job->user->scheduler->settings->max_job_time_ms);
+}
+
 bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 {
     if (!(job->lane ? next_slice_is_ready(job) : gather_and_plan(job)))
@@ -282,6 +290,7 @@ bool lad_core_job_prepare(lad_core_job *job, bool *brief)
     if (!job->begun)
         return route(job, brief);
     *brief = false;
+    limit_time(job);
     lad_core_job_set_state(job, job->in_flight > 0 ? LAD_JOB_RUNNING : LAD_JOB_QUEUED);
     return true;
 }
@@ -363,7 +372,7 @@ static void note_begun(lad_core_job *job)
     job->begun = true;
     if (job->task.slicing.count == 1)
         return;
-    lad_timer_set(loop_of(job), &job->time_limit, job->user->scheduler->settings->max_job_time_ms);
+    limit_time(job);
     job->slices = calloc((size_t)lad_least(job->task.slicing.count, MOST_SLICES_AHEAD), 1);
     if (!job->slices)
         note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);

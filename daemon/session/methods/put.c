@@ -206,6 +206,22 @@ lad_status lad_method_fail(lad_message *message)
     return LAD_OK;
 }
 
+/* A window of one matrix cannot be made smaller, so it may take all that is free. */
+static lad_status check_room(const lad_quota *quota, const lad_tensor *tensor, size_t window,
+                             lad_refusal *why)
+{
+    size_t matrix_bytes = lad_dtype_bytes(tensor->dtype);
+    for (int axis = tensor->rank > 2 ? tensor->rank - 2 : 0; axis < tensor->rank; axis++)
+        matrix_bytes *= (size_t)tensor->shape[axis];
+    const size_t room = lad_task_window_room(quota);
+    if (window <= room || window <= matrix_bytes)
+        return LAD_OK;
+    why->account = &quota->memory;
+    why->bytes = window;
+    return LAD_FAIL(&why->error, LAD_QUOTA_EXCEEDED, "%s has room for a window of %s, not %s",
+                    quota->memory.label, lad_size_format(room).text, lad_size_format(window).text);
+}
+
 static lad_status open_upload(lad_message *message, lad_text name, const lad_tensor *tensor, size_t window)
 {
     static const lad_pending_kind kind = {.abort = abort_upload, .input_ended = lose_sender};
@@ -217,6 +233,7 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
     const bool is_timed = window == 0;
     if (window >= bytes)
         window = 0;
+    LAD_TRY(check_room(&session->user->quota, tensor, window, &message->why));
     LAD_TRY(lad_buffer_new(&session->core->memory, &session->user->quota, NULL, window > 0 ? window : bytes,
                            &buffer, &data, &message->why));
     incoming_tensor *self = NULL;
