@@ -99,6 +99,6 @@ int lad_server_run(lad_settings settings, const lad_overrides *overrides)
     if (has_loop)
         lad_reload_close(&reload);
     lad_core_destroy(&core);
-    lad_certificates_free(links.tls);
+    SSL_CTX_free(links.tls);
     return core.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,17 +4,17 @@
 #include "daemon/admin/watchdog.h"
 #include "daemon/base/log.h"
 #include "daemon/base/settings/values.h"
+#include "daemon/links/listener.h"
 #include "protocol/text_stream.h"
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 /* Past this the oldest gives way, so that idle connections cannot make the daemon look dead. */
 #define MOST_CLIENTS 32
-#define REST_MS 100
+#define PAUSE_MS 100
 #define REQUEST_BYTES ((size_t)16 << 10)
 
 /* A connection, for one request. The library's own time-out is on silence, which a trickle evades. */
@@ -33,7 +33,7 @@ static void unlist(http_client *self)
 }
 
 /* The library then finds the socket ended, and closes it. */
-static void dismiss(lad_timer *deadline)
+static void disconnect(lad_timer *deadline)
 {
     http_client *self = LAD_OWNER(deadline, http_client, deadline);
     shutdown(self->fd, SHUT_RDWR);
@@ -48,11 +48,11 @@ static http_client *admit(lad_monitor *monitor, int fd)
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
-    *self = (http_client){.monitor = monitor, .fd = fd, .deadline.expire = dismiss};
+    *self = (http_client){.monitor = monitor, .fd = fd, .deadline.expire = disconnect};
     lad_timer_set(&core->loop, &self->deadline, core->settings.login_timeout_ms);
     lad_list_append(&monitor->clients, &self->link);
     if (++monitor->client_count > MOST_CLIENTS)
-        dismiss(&LAD_OWNER(monitor->clients.next, http_client, link)->deadline);
+        disconnect(&LAD_OWNER(monitor->clients.next, http_client, link)->deadline);
     return self;
 }
 
@@ -103,13 +103,6 @@ static char *format_metrics(lad_core *core)
     return lad_text_stream_close(&stream, out && lad_prometheus_write(core, out));
 }
 
-static lad_status check_health(const lad_core *core, lad_error *err)
-{
-    if (core->stopping)
-        return LAD_FAIL(err, LAD_UNAVAILABLE, "%s", core->failed ? "a device was lost" : "stopping");
-    return lad_watchdog_check(core, err);
-}
-
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **own)
@@ -126,7 +119,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return respond(connection, MHD_HTTP_OK, LAD_PROMETHEUS_TYPE, format_metrics(core));
     if (strcmp(path, "/health") != 0)
         return respond_with_line(connection, MHD_HTTP_NOT_FOUND, "there are /metrics and /health");
-    if (check_health(core, &err) != LAD_OK)
+    if (core->stopping)
+        return respond_with_line(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+                                 core->failed ? "a device was lost" : "stopping");
+    if (lad_watchdog_find_stuck(core, &err))
         return respond_with_line(connection, MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
     return respond_with_line(connection, MHD_HTTP_OK, "ok");
 }
@@ -148,7 +144,7 @@ static void take_turn(lad_timer *turn)
     /* A connection that cannot be accepted would wake the loop again at once. */
     if (!has_spare_descriptor(self)) {
         uv_poll_stop(&self->poll);
-        lad_timer_set(&core->loop, turn, REST_MS);
+        lad_timer_set(&core->loop, turn, PAUSE_MS);
         return;
     }
     uv_poll_start(&self->poll, UV_READABLE, on_events);
@@ -163,38 +159,26 @@ static void on_events(uv_poll_t *poll, int status, int events)
     take_turn(&LAD_OWNER(poll, lad_monitor, poll)->turn);
 }
 
-/* Gives the socket, or -1 with errno set. */
-static int listen_at(const struct addrinfo *place)
-{
-    const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                   bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0))
-        return fd;
-    close(fd);
-    return -1;
-}
-
 /* On the first of the host's addresses that binds. Puts the port that was bound into *address. */
 static lad_status open_socket(lad_address *address, int *fd, lad_error *err)
 {
-    char port[8];
-    snprintf(port, sizeof port, "%u", address->port);
     struct addrinfo *found;
-    const int error =
-        getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    const int error = lad_tcp_resolve(address, &found);
     if (error)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "metrics: %s: %s", address->place, gai_strerror(error));
     *fd = -1;
-    for (const struct addrinfo *one = found; one && *fd < 0; one = one->ai_next)
-        *fd = listen_at(one);
+    for (const struct addrinfo *one = found; one && *fd < 0; one = one->ai_next) {
+        *fd = socket(one->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (*fd >= 0 && (!lad_tcp_bind(*fd, one, address) || listen(*fd, SOMAXCONN) != 0)) {
+            close(*fd);
+            *fd = -1;
+        }
+    }
     const int cause = errno;
     freeaddrinfo(found);
     if (*fd < 0)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "metrics: cannot listen on %s: %s",
                         lad_address_format(address).text, strerror(cause));
-    struct sockaddr_in6 name = {0};
-    getsockname(*fd, (struct sockaddr *)&name, &(socklen_t){sizeof name});
-    address->port = ntohs(name.sin6_port);
     return LAD_OK;
 }
 

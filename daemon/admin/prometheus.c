@@ -63,16 +63,16 @@ static void write_subjects(FILE *out, const char *prefix, const labelled_figures
     }
 }
 
-typedef struct census {
+typedef struct user_figures {
     lad_core *core;
     labelled_figures *users, *jobs, *shares;
     size_t user_count, share_count;
-} census;
+} user_figures;
 
-static void count_user(void *entry, void *context)
+static void collect_user(void *entry, void *context)
 {
     lad_user *user = entry;
-    census *all = context;
+    user_figures *all = context;
     const lad_devices *devices = &all->core->devices;
     const char *name = user->name.data;
     all->users[all->user_count] = (labelled_figures){name, NULL, lad_figures_of_user(user)};
@@ -91,8 +91,8 @@ static bool write_users(FILE *out, lad_core *core)
     labelled_figures *room = malloc(count * (2 + (size_t)core->devices.count) * sizeof *room);
     if (!room)
         return false;
-    census all = {.core = core, .users = room, .jobs = room + count, .shares = room + 2 * count};
-    lad_table_each(&core->users, count_user, &all);
+    user_figures all = {.core = core, .users = room, .jobs = room + count, .shares = room + 2 * count};
+    lad_table_each(&core->users, collect_user, &all);
     write_subjects(out, "linalgd_user_", all.users, all.user_count);
     write_subjects(out, "linalgd_user_", all.jobs, all.user_count);
     write_subjects(out, "linalgd_user_device_", all.shares, all.share_count);

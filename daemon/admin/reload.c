@@ -43,7 +43,7 @@ static void take_over(lad_reload *self)
     lad_links *links = self->links;
     lad_core *core = links->core;
     const size_t kept = lad_settings_replace(&core->settings, &self->fresh, report_kept);
-    lad_certificates_free(links->tls);
+    SSL_CTX_free(links->tls);
     links->tls = self->tls;
     self->tls = NULL;
     lad_housekeeping_set_budgets(core);
@@ -69,7 +69,7 @@ static void finish(uv_work_t *work, int status)
         lad_notify_ready(core->device_names, "the last reload failed");
     }
     lad_settings_destroy(&self->fresh);
-    lad_certificates_free(self->tls);
+    SSL_CTX_free(self->tls);
     self->tls = NULL;
     if (self->again)
         begin(self);

@@ -17,7 +17,7 @@ static double allowance_ms(const lad_settings *settings, const lad_work_item *wo
     return (double)settings->stuck_after_ms + (double)settings->stuck_slowdown * estimate_ns / LAD_NS_PER_MS;
 }
 
-static const lad_worker *find_stuck(const lad_core *core, lad_error *err)
+const lad_worker *lad_watchdog_find_stuck(const lad_core *core, lad_error *err)
 {
     for (const lad_worker *worker = core->scheduler.pool.workers; worker; worker = worker->next_in_pool) {
         if (!worker->dispatched_ms)
@@ -32,11 +32,6 @@ static const lad_worker *find_stuck(const lad_core *core, lad_error *err)
         }
     }
     return NULL;
-}
-
-lad_status lad_watchdog_check(const lad_core *core, lad_error *err)
-{
-    return find_stuck(core, err) ? LAD_UNAVAILABLE : LAD_OK;
 }
 
 static void report_stuck(const lad_worker *worker, const lad_error *err)
@@ -54,7 +49,7 @@ static void tick(lad_timer *timer)
     lad_watchdog *self = LAD_OWNER(timer, lad_watchdog, tick);
     lad_core *core = self->core;
     lad_error err;
-    const lad_worker *stuck = find_stuck(core, &err);
+    const lad_worker *stuck = lad_watchdog_find_stuck(core, &err);
     if (stuck && !self->silent) {
         report_stuck(stuck, &err);
     } else if (!stuck && self->silent && !core->stopping) {

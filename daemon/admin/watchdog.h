@@ -15,8 +15,8 @@ typedef struct lad_watchdog {
     bool silent;
 } lad_watchdog;
 
-/* LAD_UNAVAILABLE, naming the device, while a worker is stuck. It needs no systemd. */
-lad_status lad_watchdog_check(const lad_core *core, lad_error *err);
+/* A stuck worker, which `err` then describes, or NULL. It needs no systemd. */
+const lad_worker *lad_watchdog_find_stuck(const lad_core *core, lad_error *err);
 /* Does nothing unless systemd has asked for pings. */
 void lad_watchdog_start(lad_watchdog *watchdog, lad_core *core);
 

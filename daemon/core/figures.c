@@ -7,14 +7,6 @@
 #define TOTAL LAD_FIGURE_TOTAL
 #define TOTAL_US LAD_FIGURE_TOTAL_US
 
-size_t lad_figures_count(const lad_figures *figures)
-{
-    size_t count = 0;
-    while (figures->at[count].key)
-        count++;
-    return count;
-}
-
 lad_figures lad_figures_of_daemon(const lad_core *core)
 {
     return (lad_figures){{

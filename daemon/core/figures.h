@@ -26,8 +26,6 @@ typedef struct lad_figures {
     lad_figure at[LAD_MOST_FIGURES + 1];
 } lad_figures;
 
-size_t lad_figures_count(const lad_figures *figures);
-
 lad_figures lad_figures_of_daemon(const lad_core *core);
 lad_figures lad_figures_of_memory(const lad_core *core);
 /* The daemon's, or one user's. */

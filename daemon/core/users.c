@@ -78,7 +78,7 @@ void lad_users_destroy(lad_core *core)
 {
     for (lad_user *user; (user = lad_table_any(&core->users));) {
         lad_names_clear(&user->names);
-        lad_user_jobs_destroy(&user->jobs);
+        lad_shortage_destroy(&user->jobs);
         lad_table_remove(&core->users, user);
         free(user);
     }

@@ -3,7 +3,6 @@
 #include "daemon/core/users.h"
 #include "protocol/tls/context.h"
 
-#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 lad_status lad_certificates_load(const lad_settings *settings, bool is_needed, SSL_CTX **context,
@@ -19,11 +18,6 @@ lad_status lad_certificates_load(const lad_settings *settings, bool is_needed, S
                         : files.key ? "`key`"
                                     : "`client_ca`");
     return LAD_OK;
-}
-
-void lad_certificates_free(SSL_CTX *context)
-{
-    SSL_CTX_free(context);
 }
 
 bool lad_certificate_was_shown(const lad_tls *tls)

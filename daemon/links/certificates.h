@@ -5,11 +5,12 @@
 #include "daemon/base/settings/settings.h"
 #include "protocol/tls/stream.h"
 
-/* Reads the files that [tls] names. *context is NULL if it names none, which is an error if `is_needed`. */
+#include <openssl/ssl.h>
+
+/* Reads the files that [tls] names. *context is NULL if it names none, which is an error if `is_needed`.
+ * The caller frees it with SSL_CTX_free, after which connections that were made with it go on. */
 lad_status lad_certificates_load(const lad_settings *settings, bool is_needed, SSL_CTX **context,
                                  lad_error *err);
-/* Accepts NULL. Connections that were made with the context go on. */
-void lad_certificates_free(SSL_CTX *context);
 
 /* Accepts NULL. */
 bool lad_certificate_was_shown(const lad_tls *tls);

@@ -2,7 +2,6 @@
 
 #include "daemon/links/intake.h"
 #include "daemon/links/login.h"
-#include "daemon/links/output.h"
 
 #include <stdlib.h>
 

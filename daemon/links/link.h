@@ -64,6 +64,8 @@ void lad_links_each(lad_links *links, void (*visit)(lad_link *link));
 
 /* The one place where a link changes state. It ignores a state that the link is past. */
 void lad_link_set_state(lad_link *link, lad_link_state state);
+/* Writes as much as the socket takes at once, and tells the session. For a link that is not closed. */
+void lad_link_flush(lad_link *link);
 /* Has the link looked at before the loop sleeps. */
 void lad_link_touch(lad_link *link);
 void lad_link_release(lad_link *link);

@@ -1,7 +1,6 @@
 #include "daemon/links/listener.h"
 
 #include "daemon/base/log.h"
-#include "daemon/links/activation.h"
 #include "daemon/links/certificates.h"
 #include "daemon/links/events.h"
 #include "protocol/address.h"
@@ -9,15 +8,23 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define ACCEPTS_PER_TURN 64
-#define REST_MS 100
+#define PAUSE_MS 100
 #define LOCAL_SEND_BUFFER_BYTES (4 << 20)
+
+/* A listening socket that systemd passes. It is shared with systemd, which queues clients on it while the
+ * daemon is down: so it may be closed, but never unlinked or shut down. */
+typedef struct inherited_socket {
+    int fd;
+    lad_address address; /* a network socket is TLS if its descriptor is named "tls" */
+    struct sockaddr_storage place;
+} inherited_socket;
 
 typedef struct listener {
     lad_list link;
@@ -25,10 +32,10 @@ typedef struct listener {
     lad_address address;
     int fd;
     bool owns_path, is_inherited;
-    lad_inherited inherited;
+    inherited_socket inherited;
     uv_poll_t poll;
-    lad_timer rest; /* while there are no descriptors for new connections */
-    bool complained;
+    lad_timer pause; /* while there are no descriptors for new connections */
+    bool has_warned;
 } listener;
 
 static void accept_clients(uv_poll_t *poll, int status, int events)
@@ -39,15 +46,15 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         const int fd = accept4(self->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            self->complained = false;
+            self->has_warned = false;
             lad_socket_tune(fd, self->address.transport == LAD_TRANSPORT_UNIX, LOCAL_SEND_BUFFER_BYTES);
             lad_link_open(self->links, fd, self->address.transport);
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-            if (!self->complained)
+            if (!self->has_warned)
                 lad_log(LAD_LOG_WARNING, "new connections have to wait: %s", strerror(errno));
-            self->complained = true;
+            self->has_warned = true;
             uv_poll_stop(poll);
-            lad_timer_set(&self->links->core->loop, &self->rest, REST_MS);
+            lad_timer_set(&self->links->core->loop, &self->pause, PAUSE_MS);
             return;
         } else if (errno == EAGAIN) {
             return;
@@ -57,7 +64,7 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
 
 static void watch(lad_timer *timer)
 {
-    uv_poll_start(&LAD_OWNER(timer, listener, rest)->poll, UV_READABLE, accept_clients);
+    uv_poll_start(&LAD_OWNER(timer, listener, pause)->poll, UV_READABLE, accept_clients);
 }
 
 static lad_status fail_with_errno(const lad_address *address, const char *action, lad_error *err)
@@ -67,7 +74,7 @@ static lad_status fail_with_errno(const lad_address *address, const char *action
 }
 
 /* Takes over `fd`, which is bound, or else is `inherited` and listening. */
-static lad_status add(lad_links *links, int fd, const lad_address *address, const lad_inherited *inherited,
+static lad_status add(lad_links *links, int fd, const lad_address *address, const inherited_socket *inherited,
                       lad_error *err)
 {
     listener *self = inherited || listen(fd, INT32_MAX) == 0 ? calloc(1, sizeof *self) : NULL;
@@ -84,12 +91,48 @@ static lad_status add(lad_links *links, int fd, const lad_address *address, cons
     self->is_inherited = inherited != NULL;
     if (inherited)
         self->inherited = *inherited;
-    self->rest.expire = watch;
+    self->pause.expire = watch;
     lad_list_append(&links->listeners, &self->link);
-    watch(&self->rest);
+    watch(&self->pause);
     lad_log(LAD_LOG_INFO, "listening on %s%s", lad_address_format(address).text,
             inherited ? " (inherited)" : "");
     return LAD_OK;
+}
+
+/* By the file, as /var/run and /run are one folder. */
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat files[2];
+    return stat(path, &files[0]) == 0 && stat(other, &files[1]) == 0 && files[0].st_dev == files[1].st_dev &&
+           files[0].st_ino == files[1].st_ino;
+}
+
+static bool takes_ipv4_too(int fd)
+{
+    int only = 1;
+    getsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only, &(socklen_t){sizeof only});
+    return !only;
+}
+
+/* Whether the socket takes the connections that binding `place` would. */
+static bool covers(const inherited_socket *socket, const struct sockaddr *place)
+{
+    const int family = socket->place.ss_family;
+    if (family == AF_UNIX || place->sa_family == AF_UNIX)
+        return family == place->sa_family &&
+               is_same_file(socket->address.place, ((const struct sockaddr_un *)place)->sun_path);
+    const struct sockaddr_in *wanted = (const struct sockaddr_in *)place;
+    if (ntohs(wanted->sin_port) != socket->address.port)
+        return false;
+    if (family == AF_INET) {
+        const in_addr_t held = ((const struct sockaddr_in *)&socket->place)->sin_addr.s_addr;
+        return place->sa_family == AF_INET && (held == htonl(INADDR_ANY) || held == wanted->sin_addr.s_addr);
+    }
+    const struct in6_addr *held = &((const struct sockaddr_in6 *)&socket->place)->sin6_addr;
+    if (IN6_IS_ADDR_UNSPECIFIED(held))
+        return place->sa_family == AF_INET6 || takes_ipv4_too(socket->fd);
+    return place->sa_family == AF_INET6 &&
+           IN6_ARE_ADDR_EQUAL(held, &((const struct sockaddr_in6 *)place)->sin6_addr);
 }
 
 /* The inherited listener that already serves `place`, or NULL. */
@@ -97,7 +140,7 @@ static const listener *find_inherited(const lad_links *links, const void *place)
 {
     LAD_LIST_EACH (link, &links->listeners) {
         const listener *one = LAD_OWNER(link, listener, link);
-        if (one->is_inherited && lad_inherited_covers(&one->inherited, place))
+        if (one->is_inherited && covers(&one->inherited, place))
             return one;
     }
     return NULL;
@@ -158,6 +201,13 @@ static bool is_loopback(const struct sockaddr *place)
     return ntohl(((const struct sockaddr_in *)place)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
+int lad_tcp_resolve(const lad_address *address, struct addrinfo **found)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", address->port);
+    return getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
+}
+
 static lad_status resolve(const lad_settings *settings, const lad_address *address, struct addrinfo **found,
                           lad_error *err)
 {
@@ -165,10 +215,7 @@ static lad_status resolve(const lad_settings *settings, const lad_address *addre
     const bool is_tls = address->transport == LAD_TRANSPORT_TLS;
     if (is_tls && !settings->tls_certificate)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s needs `certificate` in [tls]", text.text);
-    char port[8];
-    snprintf(port, sizeof port, "%u", address->port);
-    const int error =
-        getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
+    const int error = lad_tcp_resolve(address, found);
     if (error)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: %s", text.text, gai_strerror(error));
     for (const struct addrinfo *one = *found; one && !is_tls && !settings->allow_plaintext;
@@ -184,28 +231,34 @@ static lad_status resolve(const lad_settings *settings, const lad_address *addre
     return LAD_OK;
 }
 
-/* Puts the port that was bound into *address. */
-static lad_status bind_one(lad_links *links, const struct addrinfo *place, lad_address *address,
-                           lad_error *err)
+bool lad_tcp_bind(int fd, const struct addrinfo *place, lad_address *address)
 {
-    const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return fail_with_errno(address, "open", err);
     lad_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (place->ai_family == AF_INET6)
-        lad_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
     /* Both families keep the port in the same place. */
     struct sockaddr_in6 name = {0};
     socklen_t size = place->ai_addrlen;
     memcpy(&name, place->ai_addr, size);
     name.sin6_port = htons(address->port);
     if (bind(fd, (struct sockaddr *)&name, size) != 0 ||
-        getsockname(fd, (struct sockaddr *)&name, &size) != 0) {
+        getsockname(fd, (struct sockaddr *)&name, &size) != 0)
+        return false;
+    address->port = ntohs(name.sin6_port);
+    return true;
+}
+
+static lad_status bind_one(lad_links *links, const struct addrinfo *place, lad_address *address,
+                           lad_error *err)
+{
+    const int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fail_with_errno(address, "open", err);
+    if (place->ai_family == AF_INET6)
+        lad_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    if (!lad_tcp_bind(fd, place, address)) {
         fail_with_errno(address, "bind", err);
         close(fd);
         return LAD_UNAVAILABLE;
     }
-    address->port = ntohs(name.sin6_port);
     return add(links, fd, address, NULL, err);
 }
 
@@ -231,32 +284,81 @@ static lad_status open_network(lad_links *links, lad_address *address, lad_error
     return listening ? LAD_OK : LAD_UNAVAILABLE;
 }
 
-static lad_status adopt(void *context, const lad_inherited *socket, lad_error *err)
+static lad_status describe_local(inherited_socket *socket, bool is_tls, lad_error *err)
 {
-    lad_links *links = context;
-    /* It must pass what an address of `listen` must. */
-    if (socket->address.transport != LAD_TRANSPORT_UNIX) {
-        struct addrinfo *found;
-        LAD_TRY(resolve(&links->core->settings, &socket->address, &found, err));
+    const struct sockaddr_un *name = (const struct sockaddr_un *)&socket->place;
+    if (is_tls)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "TLS needs a TCP socket, and this is a Unix socket");
+    if (!*name->sun_path)
+        return LAD_FAIL(
+            err, LAD_INVALID_ARGUMENT,
+            "an abstract socket has no permissions, and so would admit everybody; give it a path");
+    socket->address.transport = LAD_TRANSPORT_UNIX;
+    memcpy(socket->address.place, name->sun_path, sizeof name->sun_path);
+    return LAD_OK;
+}
+
+static lad_status describe(inherited_socket *socket, bool is_tls, lad_error *err)
+{
+    struct sockaddr *place = (struct sockaddr *)&socket->place;
+    socklen_t size = sizeof socket->place;
+    if (sd_is_socket(socket->fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
+        getsockname(socket->fd, place, &size) != 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "it is not a listening stream socket; use ListenStream= with Accept=no");
+    if (place->sa_family == AF_UNIX)
+        return describe_local(socket, is_tls, err);
+    lad_address *address = &socket->address;
+    if (getnameinfo(place, size, address->place, sizeof address->place, NULL, 0, NI_NUMERICHOST) != 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "it is neither a Unix socket nor a TCP socket");
+    address->transport = is_tls ? LAD_TRANSPORT_TLS : LAD_TRANSPORT_TCP;
+    /* Both families keep the port in the same place. */
+    address->port = ntohs(((const struct sockaddr_in *)place)->sin_port);
+    return LAD_OK;
+}
+
+/* What can be known of an address without binding it. */
+static lad_status check_address(const lad_settings *settings, const lad_address *address, lad_error *err)
+{
+    struct addrinfo *found;
+    if (address->transport != LAD_TRANSPORT_UNIX) {
+        LAD_TRY(resolve(settings, address, &found, err));
         freeaddrinfo(found);
     }
-    return add(links, socket->fd, &socket->address, socket, err);
+    return LAD_OK;
+}
+
+/* Each must pass what an address of `listen` must. */
+static lad_status take_inherited(lad_links *links, lad_error *err)
+{
+    char **names = NULL;
+    const int count = sd_listen_fds_with_names(true, &names);
+    if (count < 0)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "cannot take the sockets that LISTEN_FDS announces: %s",
+                        strerror(-count));
+    lad_status status = LAD_OK;
+    for (int i = 0; i < count; i++) {
+        inherited_socket socket = {.fd = SD_LISTEN_FDS_START + i};
+        if (status == LAD_OK && (describe(&socket, strcmp(names[i], "tls") == 0, err) != LAD_OK ||
+                                 check_address(&links->core->settings, &socket.address, err) != LAD_OK ||
+                                 add(links, socket.fd, &socket.address, &socket, err) != LAD_OK))
+            status = lad_error_prefix(err, "inherited descriptor %d (%s)", socket.fd, names[i]);
+        free(names[i]);
+    }
+    free(names);
+    return status;
 }
 
 lad_status lad_listeners_check(const lad_settings *settings, lad_error *err)
 {
     for (size_t i = 0; i < settings->listen.count; i++) {
         lad_address address;
-        struct addrinfo *found;
         LAD_TRY(lad_address_parse(settings->listen.at[i], &address, err));
-        if (address.transport != LAD_TRANSPORT_UNIX) {
-            LAD_TRY(resolve(settings, &address, &found, err));
-            freeaddrinfo(found);
-        }
+        LAD_TRY(check_address(settings, &address, err));
     }
     SSL_CTX *tls;
     LAD_TRY(lad_certificates_load(settings, false, &tls, err));
-    lad_certificates_free(tls);
+    SSL_CTX_free(tls);
     return find_group(settings, &(gid_t){0}, err);
 }
 
@@ -264,7 +366,7 @@ lad_status lad_listeners_open(lad_links *links, lad_error *err)
 {
     const lad_strings *listen = &links->core->settings.listen;
     lad_address address;
-    LAD_TRY(lad_activation_take(adopt, links, err));
+    LAD_TRY(take_inherited(links, err));
     if (listen->count == 0 && lad_list_is_empty(&links->listeners)) {
         if (!lad_address_of_own_daemon(&address))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
@@ -318,7 +420,7 @@ void lad_listeners_close(lad_links *links)
 {
     for (lad_list *link; (link = lad_list_pop(&links->listeners));) {
         listener *self = LAD_OWNER(link, listener, link);
-        lad_timer_cancel(&links->core->loop, &self->rest);
+        lad_timer_cancel(&links->core->loop, &self->pause);
         uv_close((uv_handle_t *)&self->poll, free_listener);
         if (self->owns_path)
             unlink(self->address.place);

@@ -1,7 +1,6 @@
 #include "daemon/links/login.h"
 
 #include "daemon/links/certificates.h"
-#include "daemon/links/output.h"
 #include "protocol/wire/decode.h"
 
 #include <errno.h>
@@ -106,18 +105,18 @@ static lad_status take_hello(lad_link *link, lad_error *err)
 void lad_login_handle(lad_link *link)
 {
     const lad_frame *frame = &link->message.frame;
-    const bool is_hopeless = link->socket.is_local || link->socket.is_misdirected;
+    const bool cannot_log_in = link->socket.is_local || link->socket.is_misdirected;
     /* On a Unix socket this already says why the account was refused. */
     lad_error *err = &link->message.why.error;
     if (link->socket.is_misdirected)
         lad_error_format(err, LAD_UNAUTHENTICATED, "this port speaks TLS, so its address starts with tls:");
-    else if (!is_hopeless && !lad_message_is_request(&link->message, "hello"))
+    else if (!cannot_log_in && !lad_message_is_request(&link->message, "hello"))
         lad_error_format(err, LAD_UNAUTHENTICATED, "send `hello` with a token first");
-    else if (!is_hopeless && take_hello(link, err) == LAD_OK)
+    else if (!cannot_log_in && take_hello(link, err) == LAD_OK)
         return;
     if (frame->type == LAD_FRAME_REQUEST)
         lad_pack_error_reply(&link->login.replies, frame->id, err);
-    if (is_hopeless || ++link->login.messages == MOST_MESSAGES)
+    if (cannot_log_in || ++link->login.messages == MOST_MESSAGES)
         lad_link_set_state(link, LAD_LINK_DRAINING);
 }
 
@@ -163,7 +162,7 @@ typedef struct lookup {
 } lookup;
 
 /* Whether an errno says that the answer is unknown, as opposed to that there is no such account. */
-static bool is_passing(int error)
+static bool is_transient(int error)
 {
     return error == EMFILE || error == ENFILE || error == ENOMEM || error == EIO || error == EAGAIN;
 }
@@ -173,13 +172,13 @@ static bool ask_name_service(lookup *self)
     char strings[16384];
     struct passwd entry, *found = NULL;
     const int error = getpwuid_r(self->uid, &entry, strings, sizeof strings, &found);
-    self->error = is_passing(error) ? error : 0;
+    self->error = is_transient(error) ? error : 0;
     return found && snprintf(self->name, sizeof self->name, "%s", found->pw_name) < (int)sizeof self->name;
 }
 
 /* The name service may ask another machine. An account without a usable name goes by its number, after a
  * character that no account's name has. That is another user, with other tensors and limits, so it must not
- * come of a passing failure; and a later source's "not found" hides an earlier one's. */
+ * come of a transient failure; and a later source's "not found" hides an earlier one's. */
 static void find_account(uv_work_t *work)
 {
     lookup *self = LAD_OWNER(work, lookup, work);
@@ -188,7 +187,7 @@ static void find_account(uv_work_t *work)
     FILE *probe = fopen("/", "re");
     if (probe)
         fclose(probe);
-    if (!probe && is_passing(errno))
+    if (!probe && is_transient(errno))
         self->error = errno;
     else if (!ask_name_service(self))
         snprintf(self->name, sizeof self->name, "uid:%u", self->uid);

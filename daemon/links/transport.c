@@ -32,12 +32,12 @@ static void keep_descriptor(lad_socket *socket, int fd)
 
 static lad_io read_tls(lad_socket *socket, void *place, size_t capacity, size_t *size)
 {
-    if (!socket->has_spoken) {
+    if (!socket->first_byte_seen) {
         unsigned char first;
         const ssize_t peeked = recv(socket->fd, &first, 1, MSG_PEEK);
         if (peeked <= 0)
             return outcome_of(peeked, size);
-        socket->has_spoken = true;
+        socket->first_byte_seen = true;
         socket->is_misdirected = first == ARRAY_OF_FOUR;
     }
     if (socket->is_misdirected) {

@@ -10,9 +10,9 @@
 typedef struct lad_socket {
     int fd;
     bool is_local;
-    lad_tls *tls;        /* NULL on a plain socket */
-    bool has_spoken;     /* on a TLS port */
-    bool is_misdirected; /* it spoke in the clear on a TLS port, and is read only to be told so */
+    lad_tls *tls;         /* NULL on a plain socket */
+    bool first_byte_seen; /* on a TLS port */
+    bool is_misdirected;  /* it spoke in the clear on a TLS port, and is read only to be told so */
     bool output_ended;
     bool read_closed;   /* the client will send no more */
     bool write_closed;  /* nothing can reach the client any more */

@@ -321,8 +321,3 @@ void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const cha
         lad_list_init(&user->queues[i].link);
     lad_shortage_init(user, retry_oldest);
 }
-
-void lad_user_jobs_destroy(lad_user_jobs *user)
-{
-    lad_shortage_destroy(user);
-}

@@ -17,9 +17,8 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 void lad_scheduler_stop(lad_scheduler *scheduler);
 bool lad_scheduler_is_idle(const lad_scheduler *scheduler);
 
-/* `name` and `quota` are borrowed. */
+/* `name` and `quota` are borrowed. lad_shortage_destroy undoes it. */
 void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const char *name, lad_quota *quota);
-void lad_user_jobs_destroy(lad_user_jobs *user);
 
 void lad_core_job_submit(lad_core_job *job);
 

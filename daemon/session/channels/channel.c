@@ -68,8 +68,7 @@ static void end_channel(channel *self)
     } else if (pending->has_id) {
         lad_outbox *out = lad_session_reply(session, pending->id);
         lad_pack_map(out, 1);
-        lad_pack_string(out, "items");
-        lad_pack_uint(out, self->answered);
+        lad_pack_uint(lad_pack_key(out, "items"), self->answered);
     }
     lad_deferred_cancel(&self->pump);
     lad_table_remove(&session->channels, self);
@@ -184,10 +183,8 @@ static lad_status add_channel(lad_message *message, lad_text name, const lad_pro
 
     lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 2);
-    lad_pack_string(out, "window");
-    lad_pack_uint(out, WINDOW_ITEMS);
-    lad_pack_string(out, "window_bytes");
-    lad_pack_uint(out, self->window_bytes);
+    lad_pack_uint(lad_pack_key(out, "window"), WINDOW_ITEMS);
+    lad_pack_uint(lad_pack_key(out, "window_bytes"), self->window_bytes);
     return LAD_OK;
 }
 
@@ -206,10 +203,8 @@ lad_status lad_method_open(lad_message *message)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "channel '%.*s' is %s", LAD_TEXT_ARGS(name),
                         older->closing ? "still closing" : "open already");
 
-    const lad_program_text text = {values[INFEED], values[STEPS],  values[OUTFEED],
-                                   values[DEVICE], values[LAYOUT], values[PRIORITY]};
     lad_program program;
-    lad_status status = lad_program_decode(message, &text, &program);
+    lad_status status = lad_program_decode(message, &program);
     if (status == LAD_OK)
         status = add_channel(message, name, &program);
     if (status != LAD_OK)
@@ -263,8 +258,7 @@ void lad_refused_infeed(lad_message *message)
     if (!self) {
         lad_outbox *out = lad_session_outbox(session);
         lad_pack_outfeed(out, name, 0, 1);
-        lad_pack_string(out, "error");
-        lad_pack_error(out, &message->why.error);
+        lad_pack_error(lad_pack_key(out, "error"), &message->why.error);
         return;
     }
     /* No quota pays for a refused item, so a client that floods the channel with them is cut off. */

@@ -414,8 +414,7 @@ void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t mo
         lad_pack_text(out, channel);
     else
         lad_pack_nil(out);
-    lad_pack_string(out, "seq");
-    lad_pack_uint(out, seq);
+    lad_pack_uint(lad_pack_key(out, "seq"), seq);
 }
 
 static bool any_step_has(const lad_channel_item *item, int e)
@@ -428,8 +427,8 @@ static bool any_step_has(const lad_channel_item *item, int e)
 
 static void pack_extra(const lad_channel_item *item, int e, lad_outbox *out)
 {
-    lad_pack_string(out, e == 0 ? "info" : lad_report_names[e - 1]);
-    lad_pack_array(out, (size_t)item->program->step_count);
+    lad_pack_array(lad_pack_key(out, e == 0 ? "info" : lad_report_names[e - 1]),
+                   (size_t)item->program->step_count);
     for (int s = 0; s < item->program->step_count; s++) {
         const extra *held = &item->run->steps[s].extras[e];
         if (!held->buffer) {
@@ -437,15 +436,14 @@ static void pack_extra(const lad_channel_item *item, int e, lad_outbox *out)
             continue;
         }
         lad_pack_tensor_header(out, &held->tensor, 1);
-        lad_pack_string(out, "data");
-        lad_pack_loan(out, held->buffer, held->tensor.data, lad_tensor_size(&held->tensor));
+        lad_pack_loan(lad_pack_key(out, "data"), held->buffer, held->tensor.data,
+                      lad_tensor_size(&held->tensor));
     }
 }
 
 static void pack_seeds(const lad_channel_item *item, lad_outbox *out)
 {
-    lad_pack_string(out, "seed");
-    lad_pack_array(out, (size_t)item->program->step_count);
+    lad_pack_array(lad_pack_key(out, "seed"), (size_t)item->program->step_count);
     for (int s = 0; s < item->program->step_count; s++) {
         if (item->run->steps[s].seeds_used > 0)
             lad_pack_int(out, item->run->steps[s].first_seed);
@@ -458,8 +456,7 @@ void lad_item_pack(const lad_channel_item *item, lad_text channel, uint64_t seq,
 {
     if (item->error) {
         lad_pack_outfeed(out, channel, seq, 1 + lad_count_error_details(out, item->error));
-        lad_pack_string(out, "error");
-        lad_pack_error(out, item->error);
+        lad_pack_error(lad_pack_key(out, "error"), item->error);
         lad_pack_error_details(out, item->error);
         return;
     }
@@ -467,8 +464,7 @@ void lad_item_pack(const lad_channel_item *item, lad_text channel, uint64_t seq,
     for (int e = 0; e < EXTRA_COUNT; e++)
         extras += any_step_has(item, e);
     lad_pack_outfeed(out, channel, seq, 1 + extras);
-    lad_pack_string(out, "tensors");
-    lad_pack_array(out, (size_t)item->program->outfeed_count);
+    lad_pack_array(lad_pack_key(out, "tensors"), (size_t)item->program->outfeed_count);
     for (int p = 0; p < item->program->outfeed_count; p++)
         lad_fetch_pack(&item->run->ports[p].fetch, out);
     for (int e = 0; e < EXTRA_COUNT; e++)

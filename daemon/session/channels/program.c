@@ -192,21 +192,24 @@ static lad_status decode_step(decoder *self, const msgpack_object *value, lad_st
     return LAD_OK;
 }
 
-lad_status lad_program_decode(lad_message *message, const lad_program_text *text, lad_program *program)
+lad_status lad_program_decode(lad_message *message, lad_program *program)
 {
     const lad_session *session = message->session;
+    const msgpack_object *args = message->args;
+    const msgpack_object *layout = lad_map_find(args, "layout"), *priority = lad_map_find(args, "priority");
     decoder self = {message, program, &message->why};
     lad_error *err = &message->why.error;
     lad_job_spec common = {.most_sent_bytes = lad_session_reply_room(session)};
     msgpack_object_array steps;
     *program = (lad_program){0};
-    LAD_TRY(lad_decode_devices(session, text->device, &common.devices, err));
-    if (text->layout)
-        LAD_TRY(lad_decode_layout(text->layout, "layout", &program->layout, err));
-    if (text->priority)
-        LAD_TRY(lad_decode_int(text->priority, "priority", -INT64_MAX, INT64_MAX, &common.priority, err));
-    LAD_TRY(decode_ports(&self, text->infeed, true, &program->infeed, &program->infeed_count));
-    LAD_TRY(decode_list(text->steps, "steps", LAD_MAX_STEPS, &steps, err));
+    LAD_TRY(lad_decode_devices(session, lad_map_find(args, "device"), &common.devices, err));
+    if (layout)
+        LAD_TRY(lad_decode_layout(layout, "layout", &program->layout, err));
+    if (priority)
+        LAD_TRY(lad_decode_int(priority, "priority", -INT64_MAX, INT64_MAX, &common.priority, err));
+    LAD_TRY(
+        decode_ports(&self, lad_map_find(args, "infeed"), true, &program->infeed, &program->infeed_count));
+    LAD_TRY(decode_list(lad_map_find(args, "steps"), "steps", LAD_MAX_STEPS, &steps, err));
     LAD_TRY(allocate(&self, &program->steps, steps.size, sizeof *program->steps));
     program->step_count = (int)steps.size;
     for (int s = 0; s < program->step_count; s++) {
@@ -214,7 +217,8 @@ lad_status lad_program_decode(lad_message *message, const lad_program_text *text
         if (decode_step(&self, &steps.ptr[s], &program->steps[s]) != LAD_OK)
             return lad_error_prefix(err, "step %d", s);
     }
-    return decode_ports(&self, text->outfeed, false, &program->outfeed, &program->outfeed_count);
+    return decode_ports(&self, lad_map_find(args, "outfeed"), false, &program->outfeed,
+                        &program->outfeed_count);
 }
 
 void lad_program_destroy(lad_program *program)

@@ -40,11 +40,8 @@ typedef struct lad_program {
     size_t bytes;   /* that all this takes */
 } lad_program;
 
-/* The keys of `open` but `channel`. On failure the program still needs destroying. */
-typedef struct lad_program_text {
-    const msgpack_object *infeed, *steps, *outfeed, *device, *layout, *priority;
-} lad_program_text;
-lad_status lad_program_decode(lad_message *message, const lad_program_text *text, lad_program *program);
+/* From an `open` whose keys have been checked. On failure the program still needs destroying. */
+lad_status lad_program_decode(lad_message *message, lad_program *program);
 void lad_program_destroy(lad_program *program);
 
 /* -1 if the channel has no such name. */

@@ -64,8 +64,7 @@ lad_status lad_method_cancel_user(lad_message *message)
                   "%s (requests, uploads and channels: %zu)", why.message, count);
     lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 1);
-    lad_pack_string(out, "cancelled");
-    lad_pack_uint(out, count);
+    lad_pack_uint(lad_pack_key(out, "cancelled"), count);
     return LAD_OK;
 }
 

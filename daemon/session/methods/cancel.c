@@ -15,7 +15,6 @@ lad_status lad_method_cancel(lad_message *message)
         lad_pending_abort(pending, &cancelled);
     lad_outbox *out = lad_session_reply(message->session, message->id);
     lad_pack_map(out, 1);
-    lad_pack_string(out, "cancelled");
-    lad_pack_bool(out, stoppable);
+    lad_pack_bool(lad_pack_key(out, "cancelled"), stoppable);
     return LAD_OK;
 }

@@ -4,7 +4,7 @@
 typedef struct method_row {
     const char *name;
     lad_method *handle;
-    lad_aftermath *refused;
+    lad_refusal_handler *refused;
     bool is_notification;
     bool while_stopping; /* it starts no new work */
 } method_row;

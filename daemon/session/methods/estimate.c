@@ -41,8 +41,7 @@ static lad_status make_plan(const lad_step_text *step, lad_task *task, lad_error
 
 static void pack_time(lad_outbox *out, const char *key, double ns)
 {
-    lad_pack_string(out, key);
-    lad_pack_uint(out, (uint64_t)(ns < 0x1p62 ? ns : 0x1p62) / LAD_NS_PER_US);
+    lad_pack_uint(lad_pack_key(out, key), (uint64_t)(ns < 0x1p62 ? ns : 0x1p62) / LAD_NS_PER_US);
 }
 
 static lad_status answer(lad_message *message, const lad_task *task, uint32_t devices)
@@ -54,10 +53,8 @@ static lad_status answer(lad_message *message, const lad_task *task, uint32_t de
                         choice.lane->device->name, task->plan.op->name);
     lad_outbox *out = lad_session_reply(message->session, message->id);
     lad_pack_map(out, 2);
-    lad_pack_string(out, "device");
-    lad_pack_string(out, choice.lane->device->name);
-    lad_pack_string(out, "time_us");
-    lad_pack_map(out, 3);
+    lad_pack_string(lad_pack_key(out, "device"), choice.lane->device->name);
+    lad_pack_map(lad_pack_key(out, "time_us"), 3);
     pack_time(out, "queue", choice.queue_ns);
     pack_time(out, "transfer", choice.estimate.transfer_ns);
     pack_time(out, "compute", choice.estimate.compute_ns);

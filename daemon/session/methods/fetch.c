@@ -152,8 +152,7 @@ void lad_fetch_pack(const lad_fetch *fetch, lad_outbox *out)
     }
     lad_pack_tensor_header(out, &fetch->tensor, !fetch->into);
     if (!fetch->into) {
-        lad_pack_string(out, "data");
-        lad_pack_loan(out, fetch->buffer, fetch->tensor.data, (size_t)fetch->size);
+        lad_pack_loan(lad_pack_key(out, "data"), fetch->buffer, fetch->tensor.data, (size_t)fetch->size);
     }
 }
 

@@ -19,7 +19,7 @@ void lad_upload_cancel(lad_session *session, lad_text name);
  * describes the refusal in `why`, having changed nothing, and may be called again if memory comes free. */
 typedef lad_status lad_method(lad_message *message);
 /* Called when a refusal is final, for what it must leave behind. */
-typedef void lad_aftermath(lad_message *message);
+typedef void lad_refusal_handler(lad_message *message);
 
 lad_method lad_method_hello, lad_method_status, lad_method_cancel, lad_method_estimate;
 lad_method lad_method_run, lad_method_put, lad_method_write, lad_method_fail, lad_method_get;
@@ -28,6 +28,6 @@ lad_method lad_method_open, lad_method_infeed, lad_method_close;
 lad_method lad_method_cancel_user, lad_method_free_user;
 lad_method lad_method_attach, lad_method_detach;
 
-lad_aftermath lad_refused_keep, lad_refused_run, lad_refused_put, lad_refused_write, lad_refused_infeed;
+lad_refusal_handler lad_refused_keep, lad_refused_run, lad_refused_put, lad_refused_write, lad_refused_infeed;
 
 #endif

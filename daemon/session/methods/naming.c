@@ -59,17 +59,13 @@ static void pack_entry(void *entry, void *context)
     const lad_tensor *tensor = file ? &file->tensor : future->has_shape ? &future->tensor : NULL;
     if (tensor) {
         lad_pack_tensor_header(out, tensor, 4);
-        lad_pack_string(out, "bytes");
-        lad_pack_uint(out, lad_tensor_size(tensor));
+        lad_pack_uint(lad_pack_key(out, "bytes"), lad_tensor_size(tensor));
     } else {
         lad_pack_map(out, 3);
     }
-    lad_pack_string(out, "name");
-    lad_pack_text(out, binding->name);
-    lad_pack_string(out, "state");
-    lad_pack_string(out, states[file ? LAD_FUTURE_READY : future->state]);
-    lad_pack_string(out, "saved");
-    lad_pack_bool(out, file && file->kind == LAD_FILE_TENSOR);
+    lad_pack_text(lad_pack_key(out, "name"), binding->name);
+    lad_pack_string(lad_pack_key(out, "state"), states[file ? LAD_FUTURE_READY : future->state]);
+    lad_pack_bool(lad_pack_key(out, "saved"), file && file->kind == LAD_FILE_TENSOR);
 }
 
 lad_status lad_method_list(lad_message *message)
@@ -88,8 +84,7 @@ lad_status lad_method_list(lad_message *message)
     LAD_TRY(lad_session_check_overhead(session, bytes, &message->why.error));
     lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 1);
-    lad_pack_string(out, "tensors");
-    lad_pack_array(out, count);
+    lad_pack_array(lad_pack_key(out, "tensors"), count);
     for (size_t i = 0; i < LAD_COUNT_OF(tables); i++)
         lad_table_each(tables[i], pack_entry, session);
     lad_session_count_overhead(session);

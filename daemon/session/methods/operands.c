@@ -171,6 +171,5 @@ void lad_pack_loan(lad_outbox *out, lad_buffer *buffer, const void *data, size_t
 void lad_pack_description(lad_outbox *out, lad_text name, const lad_tensor *tensor)
 {
     lad_pack_tensor_header(out, tensor, 1);
-    lad_pack_string(out, "name");
-    lad_pack_text(out, name);
+    lad_pack_text(lad_pack_key(out, "name"), name);
 }

@@ -99,8 +99,7 @@ lad_status lad_method_attach(lad_message *message)
 
     lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 1);
-    lad_pack_string(out, "size");
-    lad_pack_uint(out, bytes);
+    lad_pack_uint(lad_pack_key(out, "size"), bytes);
     return LAD_OK;
 }
 

@@ -29,7 +29,7 @@ static void end_request(lad_saving *saving, const lad_error *err)
     free(request);
 }
 
-static void pass_point_of_no_return(lad_saving *saving)
+static void make_uncancellable(lad_saving *saving)
 {
     LAD_OWNER(saving, save_request, saving)->pending.kind = &lad_pending_unstoppable;
 }
@@ -63,7 +63,7 @@ static lad_status start(lad_message *message, lad_record *record)
     if (!request)
         return message->why.error.status;
     *request = (save_request){
-        .saving = {.core = session->core, .committing = pass_point_of_no_return, .done = end_request}};
+        .saving = {.core = session->core, .committing = make_uncancellable, .done = end_request}};
     lad_saving_start(&request->saving, record, &record->saved, future);
     lad_pending_begin(&request->pending, &kind, session, message, -1);
     return LAD_OK;
