@@ -1,9 +1,6 @@
 #include "daemon/core/jobs/gpu_time.h"
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
+#include "protocol/least.h"
 
 static lad_gpu_charge *first_in_line(const lad_gpu_time *time)
 {
@@ -53,11 +50,11 @@ void lad_gpu_time_end(lad_gpu_time *time, lad_gpu_charge *charge, uint64_t estim
     lad_gpu_time_advance(time, now_ns);
     lad_gpu_charge *first = first_in_line(time);
     lad_list_remove(&charge->link);
-    const uint64_t due_ns = least(estimate_ns, elapsed_ns);
+    const uint64_t due_ns = lad_least_size(estimate_ns, elapsed_ns);
     if (first != charge && charge->ns < due_ns) {
-        const uint64_t taken_ns = least(due_ns - charge->ns, first->ns);
+        const uint64_t taken_ns = lad_least_size(due_ns - charge->ns, first->ns);
         first->ns -= taken_ns;
         charge->ns += taken_ns;
     }
-    charge->ns = least(charge->ns, elapsed_ns);
+    charge->ns = lad_least_size(charge->ns, elapsed_ns);
 }

@@ -18,14 +18,6 @@ typedef struct lad_backpressure {
     lad_list waiters;
 } lad_backpressure;
 
-typedef enum lad_job_state {
-    LAD_JOB_WAITING, /* for its inputs, or for its results to be read */
-    LAD_JOB_QUEUED,
-    LAD_JOB_AWAITING_MEMORY,
-    LAD_JOB_RUNNING,
-    LAD_JOB_GONE
-} lad_job_state;
-
 typedef struct lad_core_job lad_core_job;
 
 typedef struct lad_job_hooks {

@@ -15,8 +15,22 @@ enum { LAD_LANE_SHORT, LAD_LANE_LONG, LAD_LANES_PER_DEVICE };
 
 enum { LAD_TIME_QUEUED, LAD_TIME_RUN, LAD_TIME_KINDS };
 
+typedef enum lad_job_state {
+    LAD_JOB_WAITING, /* for its inputs, or for its results to be read */
+    LAD_JOB_QUEUED,
+    LAD_JOB_AWAITING_MEMORY,
+    LAD_JOB_RUNNING,
+    LAD_JOB_GONE
+} lad_job_state;
+
 typedef struct lad_job_counts {
-    uint64_t waiting, queued, awaiting_memory, running, done, failed, merged;
+    union {
+        struct {
+            uint64_t waiting, queued, awaiting_memory, running; /* in the order of the states */
+        };
+        uint64_t in_state[LAD_JOB_GONE];
+    };
+    uint64_t done, failed, merged;
 } lad_job_counts;
 
 typedef struct lad_lane {

@@ -7,24 +7,6 @@
  * does not cost their share. */
 #define CREDIT_NS (50.0 * LAD_NS_PER_MS)
 
-static void count(lad_job_counts *counts, lad_job_state state, uint64_t step)
-{
-    uint64_t *const of_state[] = {&counts->waiting, &counts->queued, &counts->awaiting_memory,
-                                  &counts->running};
-    if (state != LAD_JOB_GONE)
-        *of_state[state] += step;
-}
-
-void lad_core_job_set_state(lad_core_job *job, lad_job_state state)
-{
-    lad_job_counts *const scopes[] = {&job->user->activity.jobs, &job->user->scheduler->activity.jobs};
-    for (size_t i = 0; i < LAD_COUNT_OF(scopes); i++) {
-        count(scopes[i], job->state, UINT64_MAX);
-        count(scopes[i], state, 1);
-    }
-    job->state = state;
-}
-
 void lad_queue_catch_up(lad_queue *queue, const lad_lane *lane)
 {
     if (queue->virtual_ns < lane->virtual_ns - CREDIT_NS)

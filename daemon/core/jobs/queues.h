@@ -5,7 +5,17 @@
 #include "daemon/core/jobs/job_record.h"
 
 /* The one place where a job changes state, which keeps the counts. */
-void lad_core_job_set_state(lad_core_job *job, lad_job_state state);
+static inline void lad_core_job_set_state(lad_core_job *job, lad_job_state state)
+{
+    lad_job_counts *const scopes[] = {&job->user->activity.jobs, &job->user->scheduler->activity.jobs};
+    for (size_t i = 0; i < LAD_COUNT_OF(scopes); i++) {
+        if (job->state != LAD_JOB_GONE)
+            scopes[i]->in_state[job->state]--;
+        if (state != LAD_JOB_GONE)
+            scopes[i]->in_state[state]++;
+    }
+    job->state = state;
+}
 
 static inline lad_queue *lad_queue_of(const lad_core_job *job)
 {
