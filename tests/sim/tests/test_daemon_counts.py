@@ -185,6 +185,7 @@ def test_the_slices_of_a_batch_have_streams_of_their_own(daemon, client, hold_fi
     with arithmetic_held(daemon, hold_file) as changes:
         job = client.start("diagonal", batch)
         wait_until(lambda: changes()["streams_held"] == 2)
-        assert changes()["bytes_arrived"] == batch.nbytes
+        wait_until(lambda: changes()["bytes_arrived"] >= batch.nbytes, "the batch's last bytes")
+        assert (changes()["bytes_arrived"], changes()["streams_held"]) == (batch.nbytes, 2)
     assert (decode(client.wait(job)["outputs"][0]) == np.diagonal(batch, 0, 1, 2)).all()
     assert_nothing_serializes(changes())
