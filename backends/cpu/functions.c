@@ -1,9 +1,26 @@
 /* MAP's functions, on packed elements. */
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/phase.h"
-#include "backends/cpu/vector_math.h"
 
 #include <string.h>
+
+/* Lets loops call glibc's vector forms of the elementary functions, as its own headers do only under
+ * -ffast-math. They handle every special value, and are within 4 ulp. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define VECTOR_FORMS(name)                                    \
+    __attribute__((simd("notinbranch"))) double name(double); \
+    __attribute__((simd("notinbranch"))) float name##f(float)
+VECTOR_FORMS(exp);
+VECTOR_FORMS(log);
+VECTOR_FORMS(sin);
+VECTOR_FORMS(cos);
+__attribute__((simd("notinbranch"))) double pow(double, double);
+__attribute__((simd("notinbranch"))) float powf(float, float);
+#endif
+
+/* A loop over a multiple of this has no scalar remainder, whose last bit might differ. So a result does
+ * not depend on its position, and a function of a symmetric matrix is symmetric. */
+#define VECTOR_RUN 16
 
 /* The words of the formulas. MATH is each_dtype.inc's. */
 #define CMATH(f) MATH(c##f)

@@ -17,34 +17,40 @@ LAD_CPU_CLONED static bool TYPED(all_two)(const T *x, int64_t count)
     return others == 0;
 }
 
-/* The library's vector forms get only whole multiples of LAD_CPU_SMALL elements. */
+/* The library's vector forms get only whole multiples of VECTOR_RUN elements. */
 __attribute__((noinline)) static void TYPED(calling_loops)(const lad_cpu_span *given)
 {
     lad_cpu_span span = *given;
     if (span.function == LAD_FN_POWER && TYPED(all_two)(span.in[1], span.count)) {
         span.function = LAD_FN_MULTIPLY;
         span.in[1] = span.in[0];
+        TYPED(loops)(&span);
+        return;
     }
-    const int64_t rest = span.count % LAD_CPU_SMALL, whole = span.count -= rest;
-    TYPED(loops)(&span);
+    const int64_t rest = span.count % VECTOR_RUN, whole = span.count -= rest;
+    if (whole > 0)
+        TYPED(loops)(&span);
     if (rest == 0)
         return;
-    T padded[LAD_COUNT_OF(span.in)][LAD_CPU_SMALL], results[LAD_CPU_SMALL];
-    lad_cpu_span tail = {span.function, .count = LAD_CPU_SMALL, .out = results};
+    T padded[LAD_COUNT_OF(span.in)][VECTOR_RUN], results[VECTOR_RUN];
     for (int input = 0; input < lad_function_facts_of(span.function).inputs; input++) {
-        for (int i = 0; i < LAD_CPU_SMALL; i++)
-            padded[input][i] = i < rest ? ((const T *)span.in[input])[whole + i] : 1;
-        tail.in[input] = padded[input];
+        for (int i = 0; i < VECTOR_RUN; i++)
+            padded[input][i] = 1;
+        span.in[input] = memcpy(padded[input], (const T *)span.in[input] + whole, (size_t)rest * sizeof(T));
     }
-    TYPED(loops)(&tail);
+    span.count = VECTOR_RUN;
+    span.out = results;
+    TYPED(loops)(&span);
     const size_t bytes = lad_dtype_bytes(span.out_dtype);
-    memcpy((char *)span.out + (size_t)whole * bytes, results, (size_t)rest * bytes);
+    memcpy((char *)given->out + (size_t)whole * bytes, results, (size_t)rest * bytes);
 }
 
 static void TYPED(apply)(const lad_cpu_span *span)
 {
     if (lad_function_facts_of(span->function).effort == LAD_EFFORT_CALLS)
         TYPED(calling_loops)(span);
+    else if (span->function == LAD_FN_CONJ || span->function == LAD_FN_REAL)
+        memmove(span->out, span->in[0], (size_t)span->count * sizeof(T));
     else
         TYPED(loops)(span);
 }

@@ -155,15 +155,14 @@ static void choose_tile(walk *w, size_t widest_bytes, bool transposes)
 
 void lad_cpu_map(int threads, lad_dtype dtype, const lad_map_args *args)
 {
-    const bool copies = args->function == LAD_FN_COPY ||
-                        (args->function == LAD_FN_CAST && dtype == args->out_dtype && dtype != LAD_BOOL);
     const int transposed = transposed_dimension(args);
     const size_t in_bytes = lad_dtype_bytes(dtype), out_bytes = lad_dtype_bytes(args->out_dtype);
-    walk w = {.span = {copies ? LAD_FN_COPY : args->function, dtype, .out_dtype = args->out_dtype}};
+    walk w = {.span = {args->function, dtype, .out_dtype = args->out_dtype}};
     take_operands(&w, args, transposed);
     choose_tile(&w, in_bytes > out_bytes ? in_bytes : out_bytes, transposed >= 0);
     /* Tiles of a big transposed matrix go through a stage, as its lines may all fall in one cache set. */
-    w.copies_directly = copies && (transposed < 0 || w.tiles[w.rank - 1] * w.tiles[w.rank - 2] == 1);
+    w.copies_directly =
+        args->function == LAD_FN_COPY && (transposed < 0 || w.tiles[w.rank - 1] * w.tiles[w.rank - 2] == 1);
 
     int64_t tiles = 1;
     double elements = 1;

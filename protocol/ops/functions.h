@@ -1,13 +1,36 @@
-/* The elementwise functions and the reductions, with NumPy's meaning. */
+/* The elementwise functions and the reductions, with NumPy's meaning, and the dtypes of results. */
 #ifndef LAD_PROTOCOL_OPS_FUNCTIONS_H
 #define LAD_PROTOCOL_OPS_FUNCTIONS_H
 
-#include "protocol/ops/dtype_rule.h"
+#include "protocol/tensor.h"
+
+/* The integers and bool. */
+#define LAD_DTYPES_EXACT (LAD_DTYPES_ALL & ~(LAD_DTYPES_LAPACK | LAD_DTYPES_HALF))
+
+/* How an operand's dtype follows from the one dtype that an op's data share. */
+typedef enum lad_dtype_rule {
+    LAD_AS_DATA,
+    LAD_AS_REAL,    /* the dtype of its parts */
+    LAD_AS_COMPLEX, /* of the same precision */
+    LAD_AS_BOOL,
+    LAD_AS_I32,
+    LAD_AS_INDEX, /* i64; an input may also be i32 */
+    LAD_AS_OPTION /* what the option `dtype` says, which the caller passes as `data` */
+} lad_dtype_rule;
+
+static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
+{
+    if (rule == LAD_AS_DATA || rule == LAD_AS_OPTION)
+        return data;
+    if (rule == LAD_AS_REAL || rule == LAD_AS_COMPLEX)
+        return rule == LAD_AS_REAL ? lad_dtype_real(data) : lad_dtype_complex(data);
+    return rule == LAD_AS_BOOL ? LAD_BOOL : rule == LAD_AS_I32 ? LAD_I32 : LAD_I64;
+}
 
 /* One row makes a function an op, and is expanded into its code on the CPU, on CUDA and in the self-test:
  *
- *     X(name, ID, inputs, result's lad_dtype_rule, lad_effort, summary, REAL(...), COMPLEX(...),
- * INTEGER(...))
+ *     X(name, ID, inputs, result's lad_dtype_rule, lad_effort, summary,
+ *       REAL(...), COMPLEX(...), INTEGER(...))
  *
  * The last three are its formulas in x and y, or NONE. They decide which dtypes it takes; INTEGER includes
  * bool. A formula is both C and C++, and each expansion defines these words for it:
@@ -35,7 +58,7 @@
       REAL(x), COMPLEX(OWN(conjugate)(x)), NONE)                                                           \
     X(real, REAL, 1, REAL, CHEAP, "the real part of each element", REAL(x), COMPLEX(RE(x)), NONE)          \
     X(imag, IMAG, 1, REAL, CHEAP, "the imaginary part of each element", REAL(0), COMPLEX(IM(x)), NONE)     \
-    X(sqrt, SQRT, 1, DATA, CALLS, "the square root of each element",                                       \
+    X(sqrt, SQRT, 1, DATA, ROOTS, "the square root of each element",                                       \
       REAL(MATH(sqrt)(x)), COMPLEX(CMATH(sqrt)(x)), NONE)                                                  \
     X(exp, EXP, 1, DATA, CALLS, "the exponential of each element",                                         \
       REAL(MATH(exp)(x)), COMPLEX(CMATH(exp)(x)), NONE)                                                    \
@@ -63,7 +86,7 @@
 
 /* Those that only the composed ops use. */
 #define LAD_INNER_FUNCTION_LIST(X)                                                                         \
-    X(phase, PHASE, 1, DATA, CALLS, "x / |x|, and 1 at 0",                                                 \
+    X(phase, PHASE, 1, DATA, ROOTS, "x / |x|, and 1 at 0",                                                 \
       REAL(x == 0 ? 1 : x / MATH(fabs)(x)), COMPLEX(OWN(phase)(x)), NONE)                                  \
     X(or_else, OR_ELSE, 2, DATA, CHEAP, "x unless that is 0, else y", NONE, NONE, INTEGER(x ? x : y))
 /* clang-format on */
@@ -91,8 +114,14 @@ typedef enum lad_function {
     case LAD_FN_WHERE:            \
     case LAD_FN_COUNT
 
-/* What an element takes: a few instructions, a division, or a call to the mathematical library. */
-typedef enum lad_effort { LAD_EFFORT_CHEAP, LAD_EFFORT_DIVIDES, LAD_EFFORT_CALLS } lad_effort;
+/* What an element takes: a few instructions, a division, a square root, or a call to the mathematical library
+ * even if it is real. */
+typedef enum lad_effort {
+    LAD_EFFORT_CHEAP,
+    LAD_EFFORT_DIVIDES,
+    LAD_EFFORT_ROOTS,
+    LAD_EFFORT_CALLS
+} lad_effort;
 
 #define LAD_TAKES_REAL(formula) LAD_DTYPES_REAL
 #define LAD_TAKES_COMPLEX(formula) LAD_DTYPES_COMPLEX

@@ -50,6 +50,7 @@
                      .examples = "[...,m,n] [n]; [...,m,n] 2"
 #define FLOPS_CHEAP(result) ((result) == LAD_AS_DATA ? 10 : (result) == LAD_AS_BOOL ? 20 : 30)
 #define FLOPS_DIVIDES(result) 10
+#define FLOPS_ROOTS FLOPS_CALLS
 #define FLOPS_CALLS(result) LAD_FLOPS_PER_CALL_OF_LIBM
 #define FUNCTION(op, id, arity, result, effort, text, real, cplx, integer)                                 \
     {.name = #op, .summary = (text), OF_##arity(LAD_AS_##result), NO_OPTIONS, .function = LAD_FN_##id,     \

@@ -78,9 +78,8 @@ template <class Operation>
 cudaError_t launch_map(cudaStream_t stream, const lad_map_args &args, const Operation &operation)
 {
     const auto index = indexer_of(args.rank, args.shape, map_strides<Operation::INPUTS + 1>(args).of);
-    LAD_TRY_LAUNCH(map_kernel<Operation>, threads_for(pieces(index.count, Operation::DEPTH)), stream,
-                   operation, index);
-    return cudaSuccess;
+    return LAD_ENQUEUE(map_kernel<Operation>, threads_for(pieces(index.count, Operation::DEPTH)), stream,
+                       operation, index);
 }
 
 constexpr int MAP_TILE = 32;
@@ -159,8 +158,7 @@ template <class Operation>
 cudaError_t launch_tiled_map(cudaStream_t stream, const lad_map_args &args, const Operation &operation)
 {
     const auto t = tiling_of<Operation::INPUTS + 1>(args);
-    LAD_TRY_LAUNCH(tiled_map_kernel<Operation>, blocks_of(t.tiles.count, BLOCK), stream, operation, t);
-    return cudaSuccess;
+    return LAD_ENQUEUE(tiled_map_kernel<Operation>, blocks_of(t.tiles.count, BLOCK), stream, operation, t);
 }
 
 } // namespace lad
