@@ -1,4 +1,4 @@
-add_library(lad_cpu STATIC backend.c blas.c block.c cast.c columns.c core_type.c cost.c extremes.c functions.c fused.c
+add_library(lad_cpu STATIC backend.c blas.c block.c cast.c columns.c core_type.c cost.c functions.c fused.c
             lapack.c map.c random.c reduce.c sparse.c sqdist.c threads.c)
 # Nothing here reads errno or the floating-point flags. Saying so lets loops vectorise, and changes no value.
 target_compile_options(lad_cpu PRIVATE -fno-math-errno -fno-trapping-math)

@@ -44,6 +44,7 @@ struct plan {
     bool lanes_are_neighbours; /* else results are, as the input runs fastest from one to the next */
     int64_t blocks;
     divisor splits;
+    launch_shape shape;
 };
 
 /* Each `include` takes in an element, or another state. The last argument is the element's place. */
@@ -56,7 +57,9 @@ LAD_DEVICE void include(extreme &best, const plan &, lad_reduction, extreme othe
 template <class T>
 LAD_DEVICE void include(extreme &best, const plan &p, lad_reduction reduction, T bits, int64_t place)
 {
-    include(best, p, reduction, extreme{LAD_ORDER_KEY(T, p.order, bits), place}, place);
+    const T key = LAD_ORDER_KEY(T, p.order, bits);
+    include(best, p, reduction, extreme{p.order.gives_place ? LAD_ORDER_TIED(T, p.order, key) : key, place},
+            place);
 }
 
 LAD_DEVICE void include(partial &sum, const plan &, lad_reduction, partial other, int64_t)
@@ -244,6 +247,7 @@ plan plan_of(const lad_reduce_args &args, lad_dtype dtype, bool may_split)
         least(BLOCKS_TO_FILL_GPU / groups, p.reduced.count / (p.lanes * MIN_STEPS_PER_SPLIT));
     p.splits = divisor_of(may_split && splits > 1 ? splits : 1);
     p.blocks = groups * p.splits.value;
+    p.shape = blocks_of(p.blocks, p.lanes * p.width);
     return p;
 }
 
@@ -261,23 +265,16 @@ lad_reduce_args joining(lad_reduce_args args, int64_t splits)
     return args;
 }
 
-template <class T>
-cudaError_t launch(cudaStream_t stream, const plan &p, const T *in, void *out, state_of<T> *parts)
-{
-    LAD_TRY_LAUNCH(reduce_kernel<T>, blocks_of(p.blocks, p.lanes * p.width), stream, p, in, out, parts);
-    return cudaSuccess;
-}
-
 template <class T> cudaError_t reduce_as(cudaStream_t stream, const lad_call *call)
 {
     const lad_reduce_args &args = *call->reduce;
     const plan p = plan_of(args, call->dtype, true);
     auto *parts = p.splits.value > 1 ? static_cast<state_of<T> *>(call->workspace) : nullptr;
-    const cudaError_t code = launch(stream, p, static_cast<const T *>(args.in), args.out, parts);
-    if (code != cudaSuccess || !parts)
-        return code;
-    return launch<state_of<T>>(stream, plan_of(joining(args, p.splits.value), call->dtype, false), parts,
-                               args.out, nullptr);
+    LAD_TRY_LAUNCH(reduce_kernel<T>, p.shape, stream, p, static_cast<const T *>(args.in), args.out, parts);
+    if (!parts)
+        return cudaSuccess;
+    const plan join = plan_of(joining(args, p.splits.value), call->dtype, false);
+    return LAD_ENQUEUE(reduce_kernel<state_of<T>>, join.shape, stream, join, parts, args.out, nullptr);
 }
 
 } // namespace
