@@ -257,7 +257,6 @@ static lad_status build(const lad_job *job, lad_recycler *recycler, const msgpac
 lad_status lad_answer_of_reply(const lad_job *job, lad_recycler *recycler, const msgpack_object *result,
                                lad_answer **answer, lad_error *err)
 {
-    *answer = NULL;
     size_t output_count =
         job->method == LAD_METHOD_GET || job->method == LAD_METHOD_PUT || job->method == LAD_METHOD_RESTORE;
     if (job->method == LAD_METHOD_RUN)
@@ -268,7 +267,6 @@ lad_status lad_answer_of_reply(const lad_job *job, lad_recycler *recycler, const
 lad_status lad_answer_of_slice(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
                                lad_answer **answer, lad_error *err)
 {
-    *answer = NULL;
     size_t output_count;
     LAD_TRY(count_tensors(outfeed, "tensors", 1, &output_count, err));
     return build(job, recycler, outfeed, output_count, 0, read_slice, answer, err);
@@ -277,7 +275,6 @@ lad_status lad_answer_of_slice(const lad_job *job, lad_recycler *recycler, const
 lad_status lad_answer_of_item(const lad_job *job, lad_recycler *recycler, const msgpack_object *outfeed,
                               lad_answer **answer, lad_error *err)
 {
-    *answer = NULL;
     size_t output_count, step_count = 0;
     LAD_TRY(count_tensors(outfeed, "tensors", 0, &output_count, err));
     for (size_t e = 0; e < LAD_EXTRA_COUNT && step_count == 0; e++)

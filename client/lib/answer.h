@@ -37,7 +37,7 @@ typedef struct lad_answer {
     _Alignas(max_align_t) char room[];
 } lad_answer;
 
-/* Each leaves *answer NULL on failure, and `payloads` for the caller to fill in on success. Reading a
+/* Each sets *answer only on success, and leaves its `payloads` for the caller to fill in. Reading a
  * reply copies short outputs into the job's buffers; long ones have landed there already. */
 lad_status lad_answer_of_reply(const lad_job *job, lad_recycler *recycler, const msgpack_object *result,
                                lad_answer **answer, lad_error *err);

@@ -8,7 +8,7 @@
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
-lad_block *lad_block_new(size_t size)
+void *lad_block_add(lad_block **list, size_t size)
 {
     size_t total;
     if (__builtin_add_overflow(size, sizeof(lad_block) + 1, &total))
@@ -21,23 +21,17 @@ lad_block *lad_block_new(size_t size)
     if (huge)
         madvise(memory, total / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     lad_block *block = memory;
-    block->next = NULL;
+    block->next = *list;
+    *list = block;
     block->data[size] = '\0';
-    return block;
+    return block->data;
 }
 
 lad_status lad_block_back(lad_block **list, lad_tensor *tensor, lad_error *err)
 {
-    if (tensor->data)
+    if (tensor->data || (tensor->data = lad_block_add(list, lad_tensor_size(tensor))))
         return LAD_OK;
-    lad_block *block = lad_block_new(lad_tensor_size(tensor));
-    if (!block)
-        return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate %zu bytes for a result",
-                        lad_tensor_size(tensor));
-    block->next = *list;
-    *list = block;
-    tensor->data = block->data;
-    return LAD_OK;
+    return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate %zu bytes for a result", lad_tensor_size(tensor));
 }
 
 void lad_block_free(void *first)

@@ -9,9 +9,10 @@ typedef struct lad_block {
     _Alignas(64) char data[];
 } lad_block;
 
-/* Room for `size` bytes with a NUL after them, in huge pages if it is big. NULL if memory is short. */
-lad_block *lad_block_new(size_t size);
-/* Gives a tensor that has no data a new block, at the head of a list. */
+/* Puts a block at the head of a list, in huge pages if it is big. Gives its `size` bytes, which have a NUL
+ * after them, or NULL if memory is short. */
+void *lad_block_add(lad_block **list, size_t size);
+/* Gives a tensor that has no data such a block. */
 lad_status lad_block_back(lad_block **list, lad_tensor *tensor, lad_error *err);
 /* Frees a block and those that follow it. Accepts NULL. */
 void lad_block_free(void *first);

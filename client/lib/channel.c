@@ -56,15 +56,15 @@ static lad_status check_usable(const lad_channel *channel, lad_error *err)
     return lad_conn_check_alive(channel->conn, err);
 }
 
-typedef struct newcomer {
+typedef struct next_item {
     lad_channel *channel;
     int64_t bytes;
-} newcomer;
+} next_item;
 
 /* Also true once there is no point in waiting. */
 static bool has_room(const lad_conn *conn, const void *subject)
 {
-    const newcomer *item = subject;
+    const next_item *item = subject;
     const lad_channel *channel = item->channel;
     if (conn->loss.status != LAD_OK || channel->unanswered == 0)
         return channel->opening->done;
@@ -79,7 +79,7 @@ lad_status lad_channel_feed(lad_channel *channel, const lad_request *item, int64
     if (item->has_layout && item->layout != channel->layout)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the item's buffers are not in the channel's layout");
     lad_conn *conn = channel->conn;
-    const newcomer waiting = {channel, (int64_t)lad_request_sent_bytes(item, &conn->regions)};
+    const next_item waiting = {channel, (int64_t)lad_request_sent_bytes(item, &conn->regions)};
     if (!has_room(conn, &waiting)) {
         LAD_TRY(lad_conn_await(conn, has_room, &waiting, timeout_ms, err));
         LAD_TRY(check_usable(channel, err));

@@ -2,8 +2,6 @@
 #include "client/lib/draft.h"
 #include "client/lib/request.h"
 
-#include "protocol/tensor.h"
-
 lad_request *lad_request_new_channel(void)
 {
     return lad_request_of_method(LAD_METHOD_OPEN);

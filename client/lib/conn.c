@@ -4,6 +4,33 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static lad_job **slot_of(const lad_job_table *table, uint32_t id)
+{
+    return &table->slots[id & (table->capacity - 1)];
+}
+
+/* Ids that differ modulo the capacity also differ modulo its double. */
+static bool grow(lad_job_table *table)
+{
+    lad_job_table grown = *table;
+    grown.capacity = table->capacity ? 2 * table->capacity : 16;
+    grown.slots = calloc(grown.capacity, sizeof(lad_job *));
+    if (!grown.slots)
+        return false;
+    for (size_t i = 0; i < table->capacity; i++)
+        if (table->slots[i])
+            *slot_of(&grown, table->slots[i]->id) = table->slots[i];
+    free(table->slots);
+    *table = grown;
+    return true;
+}
+
+lad_job *lad_conn_find_job(const lad_conn *conn, uint32_t id)
+{
+    lad_job *job = conn->unanswered.count > 0 ? *slot_of(&conn->unanswered, id) : NULL;
+    return job && job->id == id ? job : NULL;
+}
+
 lad_temporary lad_conn_temporary(lad_conn *conn)
 {
     lad_temporary name;
@@ -26,23 +53,25 @@ lad_status lad_conn_enrol(lad_conn *conn, const lad_request *request, lad_job **
     const lad_status mistake = request->error.status;
     if (mistake != LAD_OK)
         return LAD_FAIL(err, mistake, "%s", request->error.message);
-    uint32_t id;
-    if (!lad_job_table_reserve(&conn->unanswered, &id))
-        return LAD_FAIL(err, LAD_NO_MEMORY, "cannot make room for more than %zu jobs",
-                        conn->unanswered.count);
+    /* At most half full, so the search passes over one slot a job on average. */
+    lad_job_table *table = &conn->unanswered;
+    if (2 * table->count >= table->capacity && !grow(table))
+        return LAD_FAIL(err, LAD_NO_MEMORY, "cannot make room for more than %zu jobs", table->count);
+    while (*slot_of(table, table->next_id))
+        table->next_id++;
     lad_job *made = lad_job_new(conn->recycler, request, conn->regions.first ? request->item_count : 0);
     if (!made)
         return LAD_FAIL(err, LAD_NO_MEMORY, "cannot allocate a job");
     made->conn = conn;
-    made->id = id;
+    made->id = table->next_id++;
     made->unanswered = true;
     made->lasting = lad_request_binds(request, (lad_text){0});
     for (size_t i = 0; i < made->pin_count; i++)
         made->pins[i] = request->items[i].kind == LAD_ITEM_TENSOR
                             ? lad_regions_pin(&conn->regions, request->items[i].tensor.data)
                             : NULL;
-    lad_job_table_insert(&conn->unanswered, made);
-    *job = made;
+    *job = *slot_of(table, made->id) = made;
+    table->count++;
     return LAD_OK;
 }
 
@@ -166,8 +195,8 @@ static void copy_unsent_inputs(lad_outbox *outbox, const lad_job *job)
     for (size_t i = attachment_after(outbox, job->packed_from);
          !outbox->failed && i < outbox->attachment_end && outbox->attachments[i].at <= job->packed_to; i++) {
         lad_attachment *attachment = &outbox->attachments[i];
-        lad_block *copy = lad_block_new(attachment->size);
-        if (!copy) {
+        lad_block *copy = NULL;
+        if (!lad_block_add(&copy, attachment->size)) {
             outbox->failed = true;
             return;
         }
@@ -200,7 +229,8 @@ void lad_conn_settle(lad_conn *conn, lad_job *job, const lad_error *failure)
 {
     if (!job->done)
         lad_conn_finish(conn, job, failure);
-    lad_job_table_remove(&conn->unanswered, job);
+    *slot_of(&conn->unanswered, job->id) = NULL;
+    conn->unanswered.count--;
     job->unanswered = false;
     for (size_t i = 0; i < job->pin_count; i++)
         lad_extent_unpin(job->pins[i]);

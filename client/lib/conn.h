@@ -10,9 +10,15 @@
 #define LAD_CLIENT_LIB_CONN_H
 
 #include "client/lib/dial.h"
-#include "client/lib/job_table.h"
-#include "protocol/tls/stream.h"
+#include "client/lib/job.h"
 #include "protocol/wire/frame_reader.h"
+
+/* The jobs that await a reply, by id. Ids are chosen so that no two share a slot. */
+typedef struct lad_job_table {
+    lad_job **slots;
+    size_t capacity, count;
+    uint32_t next_id;
+} lad_job_table;
 
 /* What the message in progress has landed so far. */
 typedef struct lad_landing {
@@ -63,6 +69,8 @@ struct lad_conn {
 /* What a message may need besides its data. */
 enum { LAD_ENVELOPE_BYTES = 4096 };
 
+/* NULL unless the job is unanswered. */
+lad_job *lad_conn_find_job(const lad_conn *conn, uint32_t id);
 lad_temporary lad_conn_temporary(lad_conn *conn);
 lad_status lad_conn_check_alive(const lad_conn *conn, lad_error *err);
 

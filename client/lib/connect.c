@@ -1,7 +1,6 @@
 /* Opening a connection, with its settings and its hello, and closing it. */
 #include "client/lib/channel.h"
 #include "client/lib/pieces.h"
-#include "client/lib/secure.h"
 #include "client/lib/transfer.h"
 
 #include "protocol/least.h"
@@ -86,22 +85,11 @@ static lad_status read_settings(const char *const *settings, choices *chosen, la
     return LAD_OK;
 }
 
-static void choose_sizes(lad_conn *conn, const lad_value *hello)
-{
-    const lad_value *limits = lad_value_find(hello, "limits");
-    const int64_t quota = lad_value_int(lad_value_find(limits, "memory"));
-    conn->quota = quota > 0 && (uint64_t)quota < SIZE_MAX ? (size_t)quota : SIZE_MAX;
-    conn->regions.may_attach &= lad_value_int(lad_value_find(limits, "regions")) > 0;
-    conn->regions.common_bytes = lad_least_size(conn->quota / 16, COMMON_REGION_BYTES);
-    conn->whole_bytes = lad_least_size(conn->max_message - LAD_ENVELOPE_BYTES, MOST_WHOLE_BYTES);
-    conn->piece_bytes = lad_least_size(conn->whole_bytes, MOST_PIECE_BYTES);
-}
-
 static lad_status adopt_hello(lad_conn *conn, lad_error *err)
 {
-    const lad_value *hello = lad_conn_hello(conn);
+    const lad_value *hello = lad_conn_hello(conn), *limits = lad_value_find(hello, "limits");
     const int64_t version = lad_value_int(lad_value_find(hello, "version"));
-    const int64_t max_message = lad_value_int(lad_value_find(lad_value_find(hello, "limits"), "max_message"));
+    const int64_t max_message = lad_value_int(lad_value_find(limits, "max_message"));
     if (version != LAD_PROTOCOL_VERSION)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "%s speaks protocol version %" PRId64 ", and this library %d",
                         conn->address.text, version, LAD_PROTOCOL_VERSION);
@@ -111,7 +99,12 @@ static lad_status adopt_hello(lad_conn *conn, lad_error *err)
     const size_t max_bytes = conn->max_message > MOST_INLINE_BYTES ? conn->max_message : MOST_INLINE_BYTES;
     conn->limits = (lad_frame_limits){max_bytes, MOST_INLINE_BYTES, MOST_ELEMENTS};
     lad_frame_reader_set_limits(conn->reader, conn->limits);
-    choose_sizes(conn, hello);
+    const int64_t quota = lad_value_int(lad_value_find(limits, "memory"));
+    conn->quota = quota > 0 && (uint64_t)quota < SIZE_MAX ? (size_t)quota : SIZE_MAX;
+    conn->regions.may_attach &= lad_value_int(lad_value_find(limits, "regions")) > 0;
+    conn->regions.common_bytes = lad_least_size(conn->quota / 16, COMMON_REGION_BYTES);
+    conn->whole_bytes = lad_least_size(conn->max_message - LAD_ENVELOPE_BYTES, MOST_WHOLE_BYTES);
+    conn->piece_bytes = lad_least_size(conn->whole_bytes, MOST_PIECE_BYTES);
     return LAD_OK;
 }
 
@@ -275,7 +268,7 @@ void lad_conn_close(lad_conn *conn)
         conn->regions.first = region->next;
     lad_tls_free(conn->tls);
     lad_job_free(conn->hello);
-    lad_job_table_destroy(&conn->unanswered);
+    free(conn->unanswered.slots);
     lad_frame_reader_free(conn->reader);
     lad_block_free(conn->landing.blocks);
     free(conn->spare.bytes);

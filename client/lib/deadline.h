@@ -2,9 +2,9 @@
 #ifndef LAD_CLIENT_LIB_DEADLINE_H
 #define LAD_CLIENT_LIB_DEADLINE_H
 
+#include "protocol/clock.h"
+
 #include <limits.h>
-#include <stdint.h>
-#include <time.h>
 
 typedef struct lad_deadline {
     int64_t at_us; /* on the monotonic clock; negative for never */
@@ -12,9 +12,7 @@ typedef struct lad_deadline {
 
 static inline int64_t lad_deadline_now_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)(lad_clock_ns() / LAD_NS_PER_US);
 }
 
 static inline lad_deadline lad_deadline_after(int64_t timeout_ms)

@@ -45,7 +45,7 @@ static bool has_failed(const lad_job *job)
 static lad_job *streaming_job(const lad_conn *conn, lad_text channel)
 {
     uint32_t id;
-    lad_job *job = lad_request_id_of_channel(channel, &id) ? lad_job_table_find(&conn->unanswered, id) : NULL;
+    lad_job *job = lad_request_id_of_channel(channel, &id) ? lad_conn_find_job(conn, id) : NULL;
     return job && job->streams && !job->done && awaits_reply(job) && !has_failed(job) ? job : NULL;
 }
 
@@ -106,18 +106,11 @@ void lad_conn_land(void *context, const lad_frame_reader *reader, lad_payload *p
     lad_conn *conn = context;
     conn->landing.borrower = NULL;
     uint32_t id;
-    lad_job *job =
-        lad_frame_reader_id(reader, LAD_FRAME_REPLY, &id) ? lad_job_table_find(&conn->unanswered, id) : NULL;
+    lad_job *job = lad_frame_reader_id(reader, LAD_FRAME_REPLY, &id) ? lad_conn_find_job(conn, id) : NULL;
     if (job ? land_reply(conn, job, payload) : land_slice(conn, payload))
         return;
-    lad_block *block = lad_block_new(payload->size);
-    if (!block) {
-        conn->landing.short_of_memory = true;
-        return;
-    }
-    block->next = conn->landing.blocks;
-    conn->landing.blocks = block;
-    payload->data = block->data;
+    payload->data = lad_block_add(&conn->landing.blocks, payload->size);
+    conn->landing.short_of_memory |= !payload->data;
 }
 
 /* `details` is the map that has them, if any. */
@@ -171,7 +164,7 @@ static void deliver_reply(lad_conn *conn, const lad_frame *frame)
 {
     lad_error cause;
     const bool refused = frame->error.type != MSGPACK_OBJECT_NIL;
-    lad_job *job = lad_job_table_find(&conn->unanswered, frame->id);
+    lad_job *job = lad_conn_find_job(conn, frame->id);
     if (!job || !awaits_reply(job) || job->method == LAD_METHOD_INFEED) {
         if (refused && read_error(&frame->error, NULL, &cause) != LAD_OK)
             lad_conn_lose(conn, "%s: %s", lad_status_code(cause.status), cause.message);

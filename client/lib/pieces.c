@@ -58,18 +58,13 @@ static void end(lad_pieces *self)
         lad_conn_settle(job->conn, job, failure.status == LAD_OK ? NULL : &failure);
 }
 
-static void end_if_done(lad_pieces *self)
-{
-    if (self->replied && self->part_count == 0 &&
-        (has_failed(self) ? !lad_upload_retry(self)
-                          : self->unsent_bytes == 0 && !lad_download_may_send(self)))
-        end(self);
-}
-
 void lad_pieces_fail(lad_pieces *pieces, const lad_error *failure)
 {
     stop(pieces, failure);
-    end_if_done(pieces);
+    if (pieces->replied && pieces->part_count == 0 &&
+        (has_failed(pieces) ? !lad_upload_retry(pieces)
+                            : pieces->unsent_bytes == 0 && !lad_download_may_send(pieces)))
+        end(pieces);
 }
 
 void lad_pieces_take_reply(lad_pieces *pieces, lad_answer *answer, const lad_error *failure)

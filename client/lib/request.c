@@ -1,8 +1,6 @@
 /* Building requests. */
 #include "client/lib/request.h"
 
-#include "protocol/tensor.h"
-
 #include <stdlib.h>
 
 const char *lad_method_name(lad_method method)
@@ -212,13 +210,7 @@ void lad_request_init(lad_request *request, lad_method method)
 void lad_request_copy(lad_request *copy, const lad_request *request)
 {
     lad_request_init(copy, request->method);
-    memcpy(copy->role_counts, request->role_counts, sizeof copy->role_counts);
-    copy->keeps = request->keeps;
-    copy->has_buffers = request->has_buffers;
-    copy->has_layout = request->has_layout;
-    copy->layout = request->layout;
-    copy->stream = request->stream;
-    copy->stream_context = request->stream_context;
+    memcpy(copy, request, offsetof(lad_request, items));
     if (store(copy, request->store, request->store_size, &(lad_stored){0}))
         for (size_t i = 0; i < request->item_count && make_room_for_item(copy); i++)
             copy->items[copy->item_count++] = request->items[i];
@@ -277,8 +269,7 @@ lad_request *lad_request_of_method(lad_method method)
 static lad_request *new_request(lad_method method, const char *key, const char *value)
 {
     lad_request *request = lad_request_of_method(method);
-    if (key)
-        lad_request_argument_string(request, key, value);
+    lad_request_argument_string(request, key, value);
     return request;
 }
 
@@ -301,7 +292,7 @@ lad_request *lad_request_new_get(const char *name)
 
 lad_request *lad_request_new_free(const char *const *names, size_t count)
 {
-    lad_request *request = new_request(LAD_METHOD_FREE, NULL, NULL);
+    lad_request *request = lad_request_of_method(LAD_METHOD_FREE);
     for (size_t i = 0; i < count && is_usable(request); i++)
         add_string(request, LAD_ROLE_NAME, NULL, names ? names[i] : NULL);
     return request;
@@ -319,7 +310,7 @@ lad_request *lad_request_new_restore(const char *name)
 
 lad_request *lad_request_new_list(void)
 {
-    return new_request(LAD_METHOD_LIST, NULL, NULL);
+    return lad_request_of_method(LAD_METHOD_LIST);
 }
 
 lad_request *lad_request_new_cancel_user(const char *user)
@@ -334,7 +325,7 @@ lad_request *lad_request_new_free_user(const char *user)
 
 lad_request *lad_request_new_status(void)
 {
-    return new_request(LAD_METHOD_STATUS, NULL, NULL);
+    return lad_request_of_method(LAD_METHOD_STATUS);
 }
 
 void lad_request_free(lad_request *request)

@@ -3,7 +3,6 @@
 #define LAD_CLIENT_LIB_REQUEST_H
 
 #include "client/lib/regions.h"
-#include "client/lib/views.h"
 #include "protocol/ops/table.h"
 #include "protocol/tensor.h"
 #include "protocol/wire/outbox.h"
@@ -80,16 +79,16 @@ typedef struct lad_item {
 
 struct lad_request {
     lad_method method;
-    lad_item *items;
-    size_t item_count, item_capacity;
     size_t role_counts[LAD_ROLE_COUNT];
-    char *store;
-    size_t store_size, store_capacity;
     bool keeps, has_buffers;
     bool has_layout; /* given, or implied by an output buffer */
     lad_layout layout;
     lad_stream_fn stream;
     void *stream_context;
+    lad_item *items; /* a copy takes the fields before this one as they are */
+    size_t item_count, item_capacity;
+    char *store;
+    size_t store_size, store_capacity;
     lad_error error; /* the first mistake */
     /* Where `items` and `store` begin, so that most requests need no further memory. */
     lad_item first_items[8];
@@ -147,6 +146,7 @@ typedef struct lad_packing {
     lad_place into[LAD_MAX_OUTPUTS];
 } lad_packing;
 
+bool lad_views_overlap(const lad_tensor *a, const lad_tensor *b);
 /* Fills `into` for the output buffers that the daemon can write to. */
 void lad_packing_place_outputs(lad_packing *packing, const lad_request *request);
 /* The tensors' data that crosses the socket. */

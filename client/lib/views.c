@@ -1,5 +1,5 @@
 /* Names and tensor views: the calls that need no connection. */
-#include "client/lib/views.h"
+#include <linalgd.h>
 
 #include "protocol/status.h"
 #include "protocol/tensor.h"
@@ -38,11 +38,4 @@ lad_tensor lad_vector(lad_dtype dtype, int64_t length, const void *data)
 lad_tensor lad_matrix(lad_dtype dtype, int64_t rows, int64_t columns, const void *data)
 {
     return (lad_tensor){.dtype = dtype, .rank = 2, .shape = {rows, columns}, .data = (void *)data};
-}
-
-bool lad_views_overlap(const lad_tensor *a, const lad_tensor *b)
-{
-    const uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
-    return a->data && b->data && a_start < b_start + lad_tensor_size(b) &&
-           b_start < a_start + lad_tensor_size(a);
 }

@@ -120,8 +120,6 @@ static inline bool lad_task_uses_slots(const lad_task *task, int result)
 /* For a task that has begun: the operand that holds a slice's part of a result, and that part's offset there.
  */
 const lad_operand *lad_task_find_part(const lad_task *task, int result, const lad_box *box, size_t *offset);
-/* The bytes of a slot for so many matrices, up to result `end`. */
-size_t lad_task_slot_bytes(const lad_task *task, int64_t matrices, int end);
 /* The error of a job whose matrix at that flat index, in that slice, has an info that is not 0. */
 void lad_task_explain(const lad_task *task, int64_t slice, int64_t index, lad_error *err);
 /* The bytes of the results that it sends. */
