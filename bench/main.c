@@ -23,28 +23,28 @@ static const bench_group *const groups[] = {
     &bench_cpu_rows, &bench_cpu_fairness, &bench_idle_rows, &bench_small_rows,    &bench_batch_rows,
     &bench_gpu_rows, &bench_gpu_fairness, &bench_peer_rows, &bench_routine_sweep, &bench_device_sweep};
 
-typedef struct agenda_row {
+typedef struct planned_row {
     const bench_group *group;
     size_t index;
     char name[64];
-} agenda_row;
+} planned_row;
 
 /* In memory that is shared with the child. */
-typedef struct agenda {
-    agenda_row rows[MAX_ROWS];
+typedef struct row_list {
+    planned_row rows[MAX_ROWS];
     size_t count, next;
     int outcomes[BENCH_OUTCOME_COUNT];
-} agenda;
+} row_list;
 
-static void choose_rows(agenda *work, const bench_options *options)
+static void choose_rows(row_list *work, const bench_options *options)
 {
     bool used[BENCH_MAX_PATTERNS] = {false};
     for (size_t g = 0; g < LAD_COUNT_OF(groups); g++) {
         for (size_t index = 0; groups[g]->row_name(index); index++) {
             if (work->count == MAX_ROWS)
                 bench_fail("there are more than %d rows", MAX_ROWS);
-            agenda_row *row = &work->rows[work->count];
-            *row = (agenda_row){.group = groups[g], .index = index};
+            planned_row *row = &work->rows[work->count];
+            *row = (planned_row){.group = groups[g], .index = index};
             snprintf(row->name, sizeof row->name, "%s.%s", groups[g]->name, groups[g]->row_name(index));
             bool wanted = options->only_count == 0;
             for (int i = 0; i < options->only_count; i++)
@@ -61,7 +61,7 @@ static void choose_rows(agenda *work, const bench_options *options)
     }
 }
 
-static void drop_gpu_rows(agenda *work)
+static void drop_gpu_rows(row_list *work)
 {
     size_t kept = 0;
     for (size_t i = 0; i < work->count; i++)
@@ -87,11 +87,11 @@ static void start_daemon(lad_private_daemon *daemon, const bench_options *option
         bench_fail("the daemon did not start");
 }
 
-static _Noreturn void run_rows(agenda *work, bench_context context)
+static _Noreturn void run_rows(row_list *work, bench_context context)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (; work->next < work->count; work->next++) {
-        const agenda_row *row = &work->rows[work->next];
+        const planned_row *row = &work->rows[work->next];
         if (work->next == 0 || row[-1].group != row->group)
             printf("\n%s: %s\n", row->group->name, row->group->heading);
         alarm((unsigned)(row->group->row_limit_s * (context.pace > 1 ? context.pace : 1)));
@@ -102,7 +102,7 @@ static _Noreturn void run_rows(agenda *work, bench_context context)
 }
 
 /* Returns after the last row, or after one that ended the child. */
-static void supervise_rows(agenda *work, const bench_context *context)
+static void supervise_rows(row_list *work, const bench_context *context)
 {
     const pid_t child = fork();
     if (child == 0)
@@ -119,7 +119,7 @@ static void supervise_rows(agenda *work, const bench_context *context)
     work->outcomes[BENCH_FAILED]++;
 }
 
-static int run_agenda(agenda *work, const bench_options *options)
+static int run_plan(row_list *work, const bench_options *options)
 {
     const double start = bench_seconds();
     lad_private_daemon daemon;
@@ -161,12 +161,12 @@ int main(int argc, char **argv)
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
     const bench_options options = bench_options_parse(argc, argv);
-    agenda *work = mmap(NULL, sizeof *work, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    row_list *work = mmap(NULL, sizeof *work, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (work == MAP_FAILED)
         bench_fail("cannot map memory: %s", strerror(errno));
     choose_rows(work, &options);
     if (!options.list)
-        return run_agenda(work, &options);
+        return run_plan(work, &options);
     for (size_t i = 0; i < work->count; i++)
         puts(work->rows[i].name);
     return EXIT_SUCCESS;

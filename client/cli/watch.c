@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-enum { TURN_MS = 100, CANCEL_PATIENCE_MS = 2000 };
+enum { TURN_MS = 100, CANCEL_WAIT_MS = 2000 };
 
 static volatile sig_atomic_t interrupted;
 static struct sigaction action_before;
@@ -62,7 +62,7 @@ static cli_reading read_progress(lad_progress now)
 static lad_status cancel(cli_invocation *call, lad_job *job)
 {
     lad_job_cancel(job, NULL);
-    const lad_status outcome = lad_job_wait(job, CANCEL_PATIENCE_MS, NULL);
+    const lad_status outcome = lad_job_wait(job, CANCEL_WAIT_MS, NULL);
     call->blame = CLI_BLAME_INTERRUPT;
     return LAD_FAIL(&call->err, LAD_CANCELLED, "interrupted; %s",
                     outcome == LAD_CANCELLED ? "the job is cancelled"

@@ -223,19 +223,19 @@ ssize_t lad_tls_receive(lad_tls *tls, void *place, size_t capacity)
 }
 
 /* A place among the caller's pieces. */
-typedef struct cursor {
+typedef struct piece_cursor {
     const struct iovec *piece, *end;
     size_t offset;
-} cursor;
+} piece_cursor;
 
-static void advance(cursor *at, size_t bytes)
+static void advance(piece_cursor *at, size_t bytes)
 {
     for (at->offset += bytes; at->piece < at->end && at->offset >= at->piece->iov_len; at->piece++)
         at->offset -= at->piece->iov_len;
 }
 
 /* Encrypts one record: from where it lies, or from a copy that joins short pieces. */
-static bool seal_record(lad_tls *tls, cursor *at)
+static bool seal_record(lad_tls *tls, piece_cursor *at)
 {
     char joined[RECORD_BYTES];
     const char *record = joined;
@@ -264,7 +264,7 @@ ssize_t lad_tls_send(lad_tls *tls, const struct iovec *pieces, int count)
     if (tls->fault)
         return fail(tls->fault);
     ERR_clear_error();
-    cursor at = {pieces, pieces + count, 0};
+    piece_cursor at = {pieces, pieces + count, 0};
     advance(&at, tls->sealed);
     size_t total = 0;
     int error;
