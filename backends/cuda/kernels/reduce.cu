@@ -1,4 +1,4 @@
-/* REDUCE. A block has `width` results, and `lanes` threads for each. When that leaves the GPU idle, each
+/* REDUCE. A block has `width` results, and `team_size` threads for each. When that leaves the GPU idle, each
  * result is also split among blocks, and a second pass joins their parts. The order of the additions depends
  * on the shape alone, so the results repeat exactly. */
 #include "backends/cuda/kernels/scalars.cuh"
@@ -12,7 +12,7 @@ using namespace lad;
 namespace
 {
 
-constexpr int64_t BLOCKS_TO_FILL_GPU = 2048, MIN_STEPS_PER_LANE = 8, MIN_STEPS_PER_SPLIT = 32;
+constexpr int64_t BLOCKS_TO_FILL_GPU = 2048, MIN_STEPS_PER_THREAD = 8, MIN_STEPS_PER_SPLIT = 32;
 /* What a thread loads before it uses any: on evenly spaced elements, and on others. */
 constexpr int RUN_BYTES = 64, DEPTH = 4;
 
@@ -40,8 +40,8 @@ struct plan {
     indexer<1> reduced, places;
     lad_order order;
     int element_bytes;
-    int lanes, width;
-    bool lanes_are_neighbours; /* else results are, as the input runs fastest from one to the next */
+    int team_size, width;
+    bool teams_are_contiguous; /* else results are, as the input runs fastest from one to the next */
     int64_t blocks;
     divisor splits;
     launch_shape shape;
@@ -191,9 +191,9 @@ template <class T>
 __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, void *out, state_of<T> *parts)
 {
     __shared__ state_of<T> sums[BLOCK];
-    const int thread = (int)threadIdx.x, lane_step = p.lanes_are_neighbours ? 1 : p.width;
-    const int lane = thread / lane_step % p.lanes,
-              slot = p.lanes_are_neighbours ? thread / p.lanes : thread % p.width;
+    const int thread = (int)threadIdx.x, member_step = p.teams_are_contiguous ? 1 : p.width;
+    const int member = thread / member_step % p.team_size,
+              slot = p.teams_are_contiguous ? thread / p.team_size : thread % p.width;
     for (int64_t block = blockIdx.x; block < p.blocks; block += gridDim.x) {
         int64_t group = block, offsets[2] = {};
         const int split = (int)p.splits.take_remainder(group);
@@ -203,23 +203,24 @@ __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, v
             sum = {INT64_MIN, INT64_MAX};
         if (result < p.kept.count) {
             p.kept.locate(result, offsets);
-            include_every(sum, p, in + offsets[0], split * p.lanes + lane, p.splits.value * p.lanes);
+            include_every(sum, p, in + offsets[0], split * p.team_size + member,
+                          p.splits.value * p.team_size);
         }
-        /* In each round the upper half of the lanes still at work hands over to the lower. */
-        for (int half = p.lanes / 2; half > 0; half /= 2) {
-            if (lane >= half && lane < 2 * half)
+        /* In each round the upper half of the threads still at work hands over to the lower. */
+        for (int half = p.team_size / 2; half > 0; half /= 2) {
+            if (member >= half && member < 2 * half)
                 sums[thread] = sum;
             __syncthreads();
-            if (lane < half)
-                include(sum, p, p.reduction, sums[thread + half * lane_step], 0);
+            if (member < half)
+                include(sum, p, p.reduction, sums[thread + half * member_step], 0);
         }
-        if (lane == 0 && result < p.kept.count) {
+        if (member == 0 && result < p.kept.count) {
             if (p.splits.value > 1)
                 parts[result * p.splits.value + split] = sum;
             else
                 put_result(p, out, offsets[1], sum);
         }
-        if (p.lanes > 1 && block + gridDim.x < p.blocks)
+        if (p.team_size > 1 && block + gridDim.x < p.blocks)
             __syncthreads();
     }
 }
@@ -236,18 +237,18 @@ plan plan_of(const lad_reduce_args &args, lad_dtype dtype, bool may_split)
         p.order = lad_order_of(dtype, args.reduction);
         p.element_bytes = (int)lad_dtype_bytes(dtype);
     }
-    p.lanes_are_neighbours =
+    p.teams_are_contiguous =
         args.reduced_stride[args.reduced_rank - 1] <= args.kept_stride[args.kept_rank - 1];
 
-    const int least_width = p.lanes_are_neighbours ? 1 : power_of_two(p.kept.count, WARP);
-    p.lanes = power_of_two(pieces(p.reduced.count, MIN_STEPS_PER_LANE), BLOCK / least_width);
-    p.width = power_of_two(p.kept.count, BLOCK / p.lanes);
+    const int least_width = p.teams_are_contiguous ? 1 : power_of_two(p.kept.count, WARP);
+    p.team_size = power_of_two(pieces(p.reduced.count, MIN_STEPS_PER_THREAD), BLOCK / least_width);
+    p.width = power_of_two(p.kept.count, BLOCK / p.team_size);
     const int64_t groups = pieces(p.kept.count, p.width);
     const int64_t splits =
-        least(BLOCKS_TO_FILL_GPU / groups, p.reduced.count / (p.lanes * MIN_STEPS_PER_SPLIT));
+        least(BLOCKS_TO_FILL_GPU / groups, p.reduced.count / (p.team_size * MIN_STEPS_PER_SPLIT));
     p.splits = divisor_of(may_split && splits > 1 ? splits : 1);
     p.blocks = groups * p.splits.value;
-    p.shape = blocks_of(p.blocks, p.lanes * p.width);
+    p.shape = blocks_of(p.blocks, p.team_size * p.width);
     return p;
 }
 
