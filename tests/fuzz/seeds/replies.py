@@ -36,7 +36,7 @@ def item(seq, result, **more):
 
 
 LISTING = {"tensors": [{"name": "x", "saved": True, "bytes": 2**63, "share": 0.5, "raw": b"\xff"}]}
-SLICES = [ran(2, tensor(176, 2, 2)), ran(3, tensor(80, 2, 2), info=info(80))]
+SLICES = [*map(reply, range(3, 7)), cut(0, 176), cut(176, 80), ran(1, outline(256, 2, 2), info=info(256))]
 LIMITS = {"max_message": 16384, "memory": 65536, "regions": 1}
 SCENES = {
     "owned": (0, [reply(2, LISTING), ran(1, SHORT, tensor(2, 2, layout="col"), info=info(), rcond=tensor())]),
@@ -49,9 +49,9 @@ SCENES = {
     "gets": (2, [reply(2, LONG), reply(1, SHORT)]),
     "download": (3, [reply(1, {**VAST, "spilled": "a"}), piece(2, 12288), piece(3, 4096), reply(4)]),
     "stream": (4, [cut(0, 2), cut(2, 1), ran(1, outline(3, 2, 2), info=info(3))]),
-    "uploads": (5, [reply(2, VAST), reply(4, VAST), *map(reply, range(6, 12)), ran(5, SHORT)]),
-    "slices": (6, SLICES),
-    "streamed-slices": (7, SLICES),
+    "uploads": (5, [reply(1, VAST), reply(3, VAST), *map(reply, range(4, 8)), ran(2, SHORT)]),
+    "slices": (6, [reply(2, outline(256, 2, 2)), *SLICES]),
+    "streamed-slices": (7, [reply(2, outline(256, 2, 2)), *SLICES]),
     "channel": (
         8,
         [reply(1, {"window": 2, "window_bytes": 4096}), item(0, SHORT, info=[None, info()])]
