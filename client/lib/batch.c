@@ -6,9 +6,13 @@
 #include <math.h>
 
 #define MOST_WINDOW_BYTES ((size_t)256 << 20)
-/* Windows this small stay in the daemon's cache. Only a batch with more than a flop for each byte needs
- * larger ones, to keep many workers busy. */
-#define LEAST_WINDOW_BYTES (32.0 * (1 << 20))
+/* Windows this small stay in the caches of the daemon's cores. */
+#define LEAST_WINDOW_BYTES (4.0 * (1 << 20))
+/* A window must also hold what a fast link carries, in both directions, until a piece is answered. */
+#define LINK_BYTES_PER_NS 6
+/* A batch with more than a flop for each byte needs this much for each such flop, to keep many workers busy.
+ */
+#define WORKING_WINDOW_BYTES (32.0 * (1 << 20))
 
 enum {
     /* Planning costs a few microseconds, which only inputs of some size make worth it. */
@@ -135,7 +139,7 @@ static size_t window_of(double share, int64_t matrices, int64_t least, size_t ma
 }
 
 static bool choose_windows(lad_batch *batch, lad_plan *plan, const lad_regions *regions, size_t whole_bytes,
-                           size_t quota)
+                           size_t quota, uint64_t round_trip_ns)
 {
     const double matrices = (double)plan->batch_count, allowance = (double)lad_batch_allowance(quota);
     double flowing = (double)batch->matrix_result_bytes * matrices, resident = 0, shared = 0;
@@ -157,8 +161,9 @@ static bool choose_windows(lad_batch *batch, lad_plan *plan, const lad_regions *
 
     /* Even huge matrices go two at a time, so that one is on its way while the other is worked on. */
     const int64_t least = flowing / matrices <= (double)quota / 4 ? 2 : 1;
-    const double wanted =
-        fmax(LEAST_WINDOW_BYTES * fmax(plan->flops / flowing, 1), shared * WINDOW_PER_SHARED_BYTE);
+    const double for_link = LEAST_WINDOW_BYTES + LINK_BYTES_PER_NS * (double)round_trip_ns;
+    const double for_workers = plan->flops > flowing ? WORKING_WINDOW_BYTES * plan->flops / flowing : 0;
+    const double wanted = fmax(fmax(for_link, for_workers), shared * WINDOW_PER_SHARED_BYTE);
     const double share = fmin(wanted, allowance) / flowing;
     batch->result_window = window_of(share, plan->batch_count, least, batch->matrix_result_bytes);
     batch->held_bytes = batch->result_window;
@@ -173,7 +178,7 @@ static bool choose_windows(lad_batch *batch, lad_plan *plan, const lad_regions *
 }
 
 bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regions *regions,
-                    size_t whole_bytes, size_t quota)
+                    size_t whole_bytes, size_t quota, uint64_t round_trip_ns)
 {
     whole_bytes = lad_least_size(whole_bytes, quota / 8);
     if (!is_worth_planning(request, whole_bytes))
@@ -205,7 +210,7 @@ bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regi
         batch->matrix_result_bytes += bytes / (size_t)plan.batch_count;
     }
     return batch->matrix_result_bytes <= UINT32_MAX &&
-           choose_windows(batch, &plan, regions, whole_bytes, quota);
+           choose_windows(batch, &plan, regions, whole_bytes, quota, round_trip_ns);
 }
 
 lad_status lad_batch_back_outputs(lad_batch *batch, lad_request *run, lad_block **blocks, lad_error *err)

@@ -22,7 +22,7 @@ typedef struct lad_batch {
 size_t lad_batch_allowance(size_t quota);
 /* False if the request should go whole: it moves at most `whole_bytes`, say, or the daemon will refuse it. */
 bool lad_batch_plan(lad_batch *batch, const lad_request *request, const lad_regions *regions,
-                    size_t whole_bytes, size_t quota);
+                    size_t whole_bytes, size_t quota, uint64_t round_trip_ns);
 /* A broadcast input that is too big to hold is sent as often as it is read: `told` is then `own` with its
  * repeats spelt out. Gives byte `at` of `told`, and in *left how many from there on lie together. */
 const char *lad_batch_find_bytes(const lad_tensor *told, const lad_tensor *own, size_t at, size_t *left);

@@ -43,7 +43,8 @@ struct lad_conn {
     size_t max_message, quota;
     size_t whole_bytes, piece_bytes; /* more data than the first goes in pieces of the second */
     lad_job *hello;
-    lad_error loss; /* LAD_OK until the connection is lost, which is for good */
+    uint64_t round_trip_ns; /* of the hello */
+    lad_error loss;         /* LAD_OK until the connection is lost, which is for good */
     bool in_callback;
 
     lad_recycler *recycler; /* NULL if memory was short */

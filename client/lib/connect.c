@@ -161,7 +161,9 @@ static lad_status open_connection(lad_conn *conn, const char *address, const cho
     if (chosen->token && reached.transport != LAD_TRANSPORT_UNIX)
         lad_request_argument_string(&request, "token", chosen->token);
     lad_request_argument_bool(&request, "error_details", true);
+    const uint64_t start_ns = lad_clock_ns();
     const lad_status status = ask(conn, &request, deadline, &conn->hello, err);
+    conn->round_trip_ns = lad_clock_ns() - start_ns;
     /* The daemons that refuse this last key are the ones that lack `consume` and `window` too. */
     if (status == LAD_INVALID_ARGUMENT)
         return LAD_FAIL(err, LAD_UNAVAILABLE, "the daemon at %s is older than this library, %s: upgrade it",

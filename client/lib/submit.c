@@ -12,7 +12,8 @@ static lad_status start(lad_conn *conn, const lad_request *request, bool is_held
                         request->method == LAD_METHOD_OPEN ? "open" : "feed");
     const lad_packing packing = {.regions = is_held ? &conn->regions : NULL};
     lad_batch batch;
-    if (is_held && lad_batch_plan(&batch, request, &conn->regions, conn->whole_bytes, conn->quota))
+    if (is_held &&
+        lad_batch_plan(&batch, request, &conn->regions, conn->whole_bytes, conn->quota, conn->round_trip_ns))
         return lad_upload_start(conn, request, packing.regions, &batch, job, err);
     const size_t bytes = lad_request_sent_bytes(request, packing.regions);
     const lad_status fit =

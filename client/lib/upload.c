@@ -277,7 +277,7 @@ bool lad_upload_retry(lad_pieces *pieces)
     /* Windows take a quarter of the quota that they are planned for. */
     const size_t quota = lad_least_size(pieces->batch.quota / 4, pieces->batch.held_bytes);
     lad_batch smaller;
-    if (lad_batch_plan(&smaller, &pieces->original, &conn->regions, 0, quota))
+    if (lad_batch_plan(&smaller, &pieces->original, &conn->regions, 0, quota, conn->round_trip_ns))
         pieces->batch = smaller;
     lad_request_clear(&pieces->names);
     lad_request_clear(&pieces->message);
