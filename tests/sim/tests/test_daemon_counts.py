@@ -45,6 +45,7 @@ def hold_file(tmp_path_factory):
 def daemon(hold_file):
     config = f"[daemon]\ncuda_module = {SIMULATED_MODULE}\n[limits]\nidle_release = 1h"
     config += "\nregistered_memory = 1"  # these are the ring's counts; test_gpu_transfers.py has the others
+    config += "\n[routing]\nfigures = builtin"  # measured times would change how batches are cut
     one = Daemon(config, devices=f"{GPU},cpu", env={"LADSIM_HOLD_FILE": str(hold_file)})
     yield one
     one.stop()
