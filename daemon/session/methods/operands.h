@@ -40,8 +40,8 @@ typedef struct lad_step_text {
 lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *spec, lad_step_text *step,
                            lad_error *err);
 
-/* In put.c. Unbinds a name of the session that a run has read, or would have but for a `refusal`. Its upload goes
- * on, unless it has a window and the run was refused. */
+/* In put.c. Unbinds a name of the session that a run has read, or would have but for a `refusal`. Its upload
+ * goes on, unless it has a window and the run was refused. */
 void lad_consume_name(lad_session *session, lad_text name, const lad_error *refusal);
 
 /* The spec of a job that copies the given ranges of its one input: all of it, as it stands. */

@@ -9,9 +9,20 @@
  * this size it comes down sooner whole than in pieces, each of which is a job. */
 #define STAYS_ABOVE_BYTES ((size_t)8 << 20)
 
-enum { LAYOUT = LAD_STEP_KEY_COUNT, DEVICE, PRIORITY, TIMEOUT, STREAM, INTO, SPILL, WINDOW, CONSUME, KEY_COUNT };
-static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms",
-                                   "stream",      "into",   "spill", "window", "consume", NULL};
+enum {
+    LAYOUT = LAD_STEP_KEY_COUNT,
+    DEVICE,
+    PRIORITY,
+    TIMEOUT,
+    STREAM,
+    INTO,
+    SPILL,
+    WINDOW,
+    CONSUME,
+    KEY_COUNT
+};
+static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms", "stream",
+                                   "into",        "spill",  "window", "consume",  NULL};
 
 static lad_status decode_placement(const lad_session *session, const msgpack_object *const *values,
                                    lad_job_spec *spec, lad_text *stream, lad_error *err)
@@ -71,8 +82,9 @@ static lad_status decode_consumed(const msgpack_object *entry, msgpack_object_ar
     LAD_TRY(lad_decode_int(entry, "an entry of consume", 0, INT64_MAX, &index, err));
     if (index >= inputs.size || lad_decode_name(&inputs.ptr[index], "", name, NULL) != LAD_OK ||
         lad_name_is_lasting(*name))
-        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                        "consume has %" PRId64 ", which is not the index of an input that is a name without @", index);
+        return LAD_FAIL(
+            err, LAD_INVALID_ARGUMENT,
+            "consume has %" PRId64 ", which is not the index of an input that is a name without @", index);
     return LAD_OK;
 }
 

@@ -28,7 +28,8 @@ static void pack_result(lad_outbox *out, const lad_run_results *results, int res
     lad_pack_tensor_header(out, &tensor, with_data);
     if (with_data) {
         size_t offset = 0;
-        const lad_operand *holder = box ? lad_task_find_part(task, result, box, &offset) : &task->results[result];
+        const lad_operand *holder =
+            box ? lad_task_find_part(task, result, box, &offset) : &task->results[result];
         lad_pack_string(out, "data");
         lad_pack_loan(out, holder->buffer, holder->data + offset, lad_tensor_size(&tensor));
     }
@@ -56,12 +57,14 @@ static void pack_extras(lad_outbox *out, const lad_run_results *results, const l
     }
 }
 
-/* Info and the reports went out with the slices, and come again only if they are whole and fit one message. */
+/* Info and the reports went out with the slices, and come again only if they are whole and fit one message.
+ */
 static bool extras_fit(const lad_run_results *results)
 {
     const lad_task *task = results->task;
     const size_t most_per_matrix = sizeof(int32_t) + LAD_REPORT_COUNT * sizeof(double);
-    return !results->streamed || (task->result_window == 0 && (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix);
+    return !results->streamed || (task->result_window == 0 &&
+                                  (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix);
 }
 
 void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
