@@ -1,7 +1,7 @@
 """Usage: check_layers.py BUILD
 
-Fails if a layer includes a higher one, if C files or Python modules depend on each other in a circle, or if two
-structs have one name. A C file depends on those whose symbols its object file in BUILD uses.
+Fails if a layer includes a higher one, if C files or Python modules depend on each other in a circle, or if
+two structs have one name. A C file depends on those whose symbols its object file in BUILD uses.
 """
 
 import ast

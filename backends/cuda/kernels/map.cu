@@ -85,7 +85,7 @@ template <class T, bool CHEAP> struct formulas {
     {
         [[maybe_unused]] const auto x = operand(in.x), y = operand(in.y);
         switch (function) {
-            LAD_FUNCTION_LIST(CASE)
+            LAD_FUNCTION_LIST(CASE) // NOLINT(bugprone-branch-clone): empty for the other kernels' functions
         LAD_CASES_WITHOUT_FORMULA:
             break;
         }

@@ -186,7 +186,7 @@ LAD_DEVICE void include_every(state_of<T> &sum, const plan &p, const T *in, int6
     }
 }
 
-/* Writes to `parts` if the results are split, and else to `out`. */
+/* Writes to `parts`, which is given if the results are split, and else to `out`. */
 template <class T>
 __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, void *out, state_of<T> *parts)
 {
@@ -215,7 +215,7 @@ __global__ void __launch_bounds__(BLOCK, 4) reduce_kernel(plan p, const T *in, v
                 include(sum, p, p.reduction, sums[thread + half * member_step], 0);
         }
         if (member == 0 && result < p.kept.count) {
-            if (p.splits.value > 1)
+            if (parts)
                 parts[result * p.splits.value + split] = sum;
             else
                 put_result(p, out, offsets[1], sum);

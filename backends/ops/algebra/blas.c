@@ -25,11 +25,11 @@ static int64_t piece_length(lad_stack a, lad_stack b, lad_stack c)
 {
     const bool contiguous =
         a.col_step == 1 && b.row_step == 1 && lad_shorter_side(c) == 1 && lad_longer_side(c) > 1;
-    const double least = lad_dtype_in(c.dtype, LAD_DTYPES_HALF) ? HALF_PIECE
-                         : contiguous                           ? CONTIGUOUS_PIECE
-                                                                : PIECE;
+    const int64_t least = lad_dtype_in(c.dtype, LAD_DTYPES_HALF) ? HALF_PIECE
+                          : contiguous                           ? CONTIGUOUS_PIECE
+                                                                 : PIECE;
     const double affordable = (double)a.cols * elements(c) / (MAX_SHARE * (elements(a) + elements(b)));
-    return (int64_t)ceil(fmax(least, fmin(affordable, (double)a.cols)) / PIECE) * PIECE;
+    return (int64_t)ceil(fmax((double)least, fmin(affordable, (double)a.cols)) / PIECE) * PIECE;
 }
 
 /* The first `count` blocks of `length` columns of one matrix, as a stack. */

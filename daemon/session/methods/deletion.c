@@ -25,8 +25,9 @@ lad_status lad_deletion_request_new(lad_message *message, lad_user *user, size_t
     lad_account *payer = &message->session->user->quota.memory;
     const size_t bytes = sizeof(deletion_request) + most * sizeof(lad_record *);
     /* Freeing is how a user gets memory back, so the first in line costs none. */
-    const size_t charged = lad_list_is_empty(&user->disk_jobs.disk_jobs) ? 0 : bytes;
-    if (charged > 0)
+    const bool is_first = lad_list_is_empty(&user->disk_jobs.disk_jobs);
+    const size_t charged = is_first ? 0 : bytes;
+    if (!is_first)
         LAD_TRY(lad_account_charge_bookkeeping(payer, charged, &message->why));
     deletion_request *request = malloc(bytes);
     if (!request) {
