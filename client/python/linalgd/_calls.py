@@ -95,21 +95,14 @@ class Call:
         return error
 
 
-class Goal(Protocol):
-    """What a wait is for. A call is one."""
-
-    @property
-    def done(self) -> bool: ...
-
-
 class Outfeed(Protocol):
     """Takes what comes for one channel or stream, with the connection's lock held."""
 
-    def add(self, item: dict[str, Any]) -> None: ...
+    def append(self, item: dict[str, Any], /) -> None: ...
 
 
 class Until:
-    """A goal that is reached when the condition holds."""
+    """What a wait is for, if not for a call. It is done when the condition holds."""
 
     def __init__(self, condition: Callable[[], object]) -> None:
         self._condition = condition

@@ -29,15 +29,17 @@ class _Items:
     def __init__(self, session: Session) -> None:
         self._failures, self._busy = session.link.failures, session.link.busy_channels
         self.steps: list[Call] = []
-        self.unanswered: deque[Call] = deque()
+        self.unanswered: deque[tuple[Call, int]] = deque()  # each with its bytes
+        self.unanswered_bytes = 0
         self.discarded = False
 
-    def expect(self, call: Call) -> None:
-        self.unanswered.append(call)
+    def expect(self, call: Call, size: int) -> None:
+        self.unanswered.append((call, size))
+        self.unanswered_bytes += size
         self._busy.add(self)
 
-    def add(self, item: dict[str, Any]) -> None:
-        call, error = self.unanswered[0], item.get("error")
+    def append(self, item: dict[str, Any]) -> None:
+        (call, size), error = self.unanswered[0], item.get("error")
         if error and (step := item.get("step", len(self.steps))) < len(self.steps):
             call.what, call.site = self.steps[step].what, self.steps[step].site
         call.abandoned = self.discarded
@@ -45,6 +47,7 @@ class _Items:
         if error:
             self._failures.note(call)
         self.unanswered.popleft()
+        self.unanswered_bytes -= size
         if not self.unanswered:
             self._busy.discard(self)
 
@@ -72,7 +75,6 @@ class Channel:
         self._feeding = threading.Lock()
         self._untaken: OrderedDict[int, tuple[Call, Site | None]] = OrderedDict()  # items, by their number
         self._seeds: list[int | None] = []
-        self._ends: deque[int] = deque([0])  # bytes fed before each unanswered item, and after the last
         self._fed = 0
         self._state_is_tuple = isinstance(state, tuple)
         self._state = [self._own_copy(one) for one in _jobs.as_tuple(state)]
@@ -150,8 +152,7 @@ class Channel:
 
             def count() -> None:
                 self._untaken[number] = call, call.site
-                self._items.expect(call)
-                self._ends.append(self._ends[-1] + size)
+                self._items.expect(call, size)
                 self._fed += 1
 
             self._session.link.drive("infeed", args, borrows=request.borrows, on_queued=count)
@@ -169,10 +170,7 @@ class Channel:
         return given
 
     def _has_room(self, size: int) -> bool:
-        unanswered = len(self._items.unanswered)
-        while len(self._ends) > unanswered + 1:
-            self._ends.popleft()
-        in_flight = self._ends[-1] - self._ends[0]
+        unanswered, in_flight = len(self._items.unanswered), self._items.unanswered_bytes
         return not unanswered or (unanswered < self._window and in_flight + size <= self._window_bytes)
 
     def __iter__(self) -> Channel:

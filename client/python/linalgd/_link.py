@@ -6,7 +6,6 @@ threads that wait, one polls and reads for all, and wakes the others.
 
 from __future__ import annotations
 
-import array
 import atexit
 import contextlib
 import os
@@ -24,7 +23,7 @@ from typing import Any, Callable
 import msgpack
 
 from . import _interrupts
-from ._calls import Call, Goal, Outfeed, Until
+from ._calls import Call, Outfeed, Until
 from ._deferred import Deferred
 from ._failures import Failures
 from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
@@ -94,7 +93,7 @@ class Link:
         method: str | None,
         args: dict[str, Any] | None = None,
         call: Call | None = None,
-        goal: Goal | None = None,
+        goal: Call | Until | None = None,
         timeout: float | None = None,
         borrows: bool = False,
         descriptor: int | None = None,
@@ -262,7 +261,7 @@ class Link:
         ]
         self._outbox.append(b"".join(packed))
 
-    def _pump(self, goal: Goal | None, deadline: float | None, interruptible: bool) -> bool | None:
+    def _pump(self, goal: Call | Until | None, deadline: float | None, interruptible: bool) -> bool | None:
         """None if Ctrl-C came first."""
         last_part = self._parts_sent + len(self._outbox)
         if goal is None and self._last_id // _REQUESTS_PER_READ != self._read_at:
@@ -328,7 +327,8 @@ class Link:
             while outbox:
                 part = outbox[0]
                 if self._descriptors and self._parts_sent in self._descriptors:
-                    count = self._send_with_descriptor(part)
+                    count = socket.send_fds(self._socket, [part], [self._descriptors[self._parts_sent]])
+                    os.close(self._descriptors.pop(self._parts_sent))
                 else:
                     count = self._socket.send(part)
                 if count == len(part):
@@ -342,12 +342,6 @@ class Link:
             if _is_from_socket(error):
                 self._read()  # the daemon may have sent an error before it hung up
             self._break(error)
-
-    def _send_with_descriptor(self, part: Part) -> int:
-        rights = array.array("i", [self._descriptors[self._parts_sent]])
-        count = self._socket.sendmsg([part], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)])
-        os.close(self._descriptors.pop(self._parts_sent))
-        return count
 
     def _read_if_free(self) -> None:
         if not self._has_reader:
@@ -378,8 +372,9 @@ class Link:
 
     def _deliver(self, message: Any) -> None:
         if message[0] == 2:
-            if message[1] == "outfeed" and (outfeed := self.outfeeds.get(message[2][0]["channel"])):
-                outfeed.add(message[2][0])
+            outfeed = self.outfeeds.get(message[2][0]["channel"]) if message[1] == "outfeed" else None
+            if outfeed is not None:
+                outfeed.append(message[2][0])
             return
         _, number, error, result = message
         call = self._calls.pop(number, None)

@@ -21,14 +21,6 @@ class Slice(NamedTuple):
     report: Report
 
 
-class _Arrivals:
-    def __init__(self) -> None:
-        self.items: deque[dict[str, Any]] = deque()
-
-    def add(self, item: dict[str, Any]) -> None:
-        self.items.append(item)
-
-
 def stream(
     session: Session, op: str, inputs: Sequence[_jobs.Operand], options: Options, settings: Options
 ) -> Iterator[Slice]:
@@ -41,19 +33,20 @@ def _slices(
     session: Session, op: str, inputs: Sequence[_jobs.Operand], options: Options, settings: Options
 ) -> Iterator[Any]:
     """Its first step sends the job and yields nothing of use. From then on, closing it cancels the job."""
-    link, name, outfeed = session.link, session.new_name(), _Arrivals()
-    link.outfeeds[name] = outfeed
+    link, name = session.link, session.new_name()
+    arrivals: deque[dict[str, Any]] = deque()
+    link.outfeeds[name] = arrivals
     request = _jobs.prepare(session, op, inputs, options, {**settings, "stream": name}, waits=False)
     total = _rules.batch_size(op, [_jobs.shape_of(one) for one in inputs])
     call = request.new_call()
-    news = Until(lambda: outfeed.items or call.done)
+    news = Until(lambda: arrivals or call.done)
     try:
         link.drive("run", request.args, call, borrows=request.borrows)
         del request, inputs
         yield None
         session.report("matrices", 0, total)
-        while link.drive(None, goal=news) and outfeed.items:
-            item = outfeed.items.popleft()
+        while link.drive(None, goal=news) and arrivals:
+            item = arrivals.popleft()
             arrays = [_tensors.decode(tensor) for tensor in item["tensors"]]
             session.report("matrices", item["offset"] + len(arrays[0]), total)
             yield Slice(item["offset"], arrays[0] if len(arrays) == 1 else tuple(arrays), report_of(item))
