@@ -331,34 +331,28 @@ class Session:
     def _download_in_pieces(self, value: Value, target: memoryview) -> None:
         if self.progress and value.call:
             self.wait(value.call)
+        offsets = range(0, len(target), self.piece_bytes)
+        unasked = iter(offsets)
         in_flight: deque[Call] = deque()
         try:
-            for done in self._ask_for_pieces(value, target, in_flight):
+            for done in offsets:
+                for offset in itertools.islice(unasked, _PIECES_IN_FLIGHT - len(in_flight)):
+                    call = Call(parents=value.calls)
+                    call.target = piece = target[offset : offset + self.piece_bytes]
+                    in_flight.append(call)
+                    self.link.drive("get", {"name": value.name, "offset": offset, "size": len(piece)}, call)
                 self.report("download", done, len(target))
-                if in_flight:
-                    self.link.drive(None, goal=in_flight[0])
-                    if in_flight[0].error:
-                        self.fail(in_flight[0])
-                    in_flight.popleft()
+                self.link.drive(None, goal=in_flight[0])
+                if in_flight[0].error:
+                    self.fail(in_flight[0])
+                in_flight.popleft()
         except BaseException:
             self.link.withdraw(in_flight)
             for call in in_flight:
                 if not call.origin().error:
                     self.link.abandon(call)
             raise
-
-    def _ask_for_pieces(self, value: Value, target: memoryview, in_flight: deque[Call]) -> Iterator[int]:
-        """Keeps `in_flight` full, and yields the bytes that are done before each wait and at the end."""
-        offsets = range(0, len(target), self.piece_bytes)
-        ahead = iter(offsets)
-        for done in offsets:
-            for offset in itertools.islice(ahead, _PIECES_IN_FLIGHT - len(in_flight)):
-                call = Call(parents=value.calls)
-                call.target = target[offset : offset + self.piece_bytes]
-                in_flight.append(call)
-                self.link.drive("get", {"name": value.name, "offset": offset, "size": len(call.target)}, call)
-            yield done
-        yield len(target)
+        self.report("download", len(target), len(target))
 
 
 def check_out(out: object, shape: Shape, dtype: DType) -> None:
