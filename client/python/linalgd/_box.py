@@ -279,8 +279,7 @@ class Box:
             request = _jobs.prepare(
                 session, "cast", [source], options, {"keep": [_kept_name(name)]}, waits=False
             )
-            call = request.new_call()
-            call.what = "keep"
+            call = request.new_call("keep")
             session.link.drive("run", request.args, call)
         else:
             array = _tensors.local_array(source)

@@ -260,11 +260,6 @@ implements("linalg.diagonal")(lambda x, /, *, offset=0: diagonal(x, offset, -2, 
 implements("linalg.trace")(lambda x, /, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 
 
-def _masked(mask: Value, a: Value) -> Value:
-    """With zeros where the mask is false."""
-    return _jobs.submit(a.session, "where", [mask, a, np.zeros((), a.dtype)], {}, dtype=a.dtype)[0]
-
-
 @implements("diag")
 def diag(v: Value, k: int = 0) -> Value:
     if v.ndim == 2:
@@ -272,7 +267,7 @@ def diag(v: Value, k: int = 0) -> Value:
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
     n, k = v.size, operator.index(k)
-    square = _masked(_jobs.create(v.session, "eye", (n, n), bool), v)
+    square = select(_jobs.create(v.session, "eye", (n, n), bool), v, np.zeros((), v.dtype))
     if k == 0:
         return square
     beside, across = (_jobs.full(v.session, one, 0, v.dtype) for one in [(n, abs(k)), (abs(k), n + abs(k))])
@@ -286,9 +281,8 @@ def triangle(m: Value, k: int, keeps_lower: bool) -> Value:
         m = broadcast_to(m, m.shape * 2)
     rows, columns = (np.arange(extent, dtype=float) for extent in m.shape[-2:])
     edge = rows[:, None] + _jobs.local_number(k)
-    return _masked(
-        call(np.less_equal if keeps_lower else np.greater_equal, _jobs.to_remote(m.session, columns), edge), m
-    )
+    kept = call(np.less_equal if keeps_lower else np.greater_equal, _jobs.to_remote(m.session, columns), edge)
+    return select(kept, m, np.zeros((), m.dtype))
 
 
 implements("tril")(lambda m, k=0: triangle(m, k, True))

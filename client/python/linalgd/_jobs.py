@@ -155,7 +155,7 @@ class Request:
 
     def __init__(self, session: Session, op: str, options: Options, settings: Options | None) -> None:
         self.session = session
-        self.op = self.what = op
+        self.op = op
         self.inputs: list[Any] = []
         self.args: dict[str, Any] = {"op": op, "inputs": self.inputs}
         if options:
@@ -218,8 +218,8 @@ class Request:
             self.borrows |= size > _tensors.BORROW_BYTES
             self.inputs.append(_tensors.encode(array, dtype))
 
-    def new_call(self) -> Call:
-        return Call(self.what, user_site(), [value.call for value in self.values if value.call])
+    def new_call(self, what: str | None = None) -> Call:
+        return Call(what or self.op, user_site(), [value.call for value in self.values if value.call])
 
 
 def prepare(
@@ -259,7 +259,6 @@ def submit(
     for shape, _ in outputs:
         _tensors.check_rank(shape)
     request = Request(session, op, options, settings)
-    request.what = what or op
     recorder: Recorder | None = next(
         (one.recorder for one in inputs if isinstance(one, Value) and one.recorder), None
     )
@@ -268,11 +267,11 @@ def submit(
     if recorder:
         request.room = -1
         request.add_inputs(inputs, dtype)
-        return recorder.record(request.args, request.values, request.new_call(), outputs)
+        return recorder.record(request.args, request.values, request.new_call(what), outputs)
     if overwrite is None:  # or an interrupted upload would cost the caller that array
         request.send_arrays_behind()
     request.add_inputs(inputs, dtype)
-    call = request.new_call()
+    call = request.new_call(what)
     if overwrite is not None and _may_rebind(session, overwrite, outputs):
         values = [overwrite]
     else:

@@ -58,7 +58,7 @@ class Recorder:
         """Has the steps leave the new state under the old one's names. Gives the outputs' names."""
         for value in (*state, *outputs):
             self._use(value)
-        made = {name: at for at, step in enumerate(self.steps) for name in step["keep"]}
+        made = {name for step in self.steps for name in step["keep"]}
         outfeed = [(one if one.name in made else self._copy(one)).name for one in outputs]
         changes = [(name, new) for name, new in zip(state_names, state) if new.name != name]
         # Whatever is not a result of its own becomes one, before any state is overwritten.

@@ -16,7 +16,7 @@ from . import _jobs, _layout
 from ._array import RemoteArray, unwrap
 from ._reductions import all_true
 from ._session import Value
-from ._tensors import F32, F64, I32, LAPACK_LABELS, DType
+from ._tensors import F32, F64, I32, DType
 from ._ufuncs import call, select
 
 _NOT_FINITE = -1  # a matrix's info; other failures that leave no factors are below it
@@ -25,8 +25,7 @@ _TRANSPOSITIONS = {0: "n", 1: "t", 2: "c", "N": "n", "T": "t", "C": "c"}
 
 def _lapack_type(*arrays: _jobs.Operand) -> DType:
     """As SciPy picks it: single precision wherever that holds the data."""
-    dtypes = [_jobs.common_dtype([one]) for one in arrays]
-    return np.result_type(*(one if one in LAPACK_LABELS else np.promote_types(one, F32) for one in dtypes))
+    return np.result_type(*(np.promote_types(_jobs.common_dtype([one]), F32) for one in arrays))
 
 
 def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> Any:
