@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define ADVICE_START "; `restore` returns '"
+#define FOLLOWER_BYTES (2 * sizeof(lad_future) + sizeof(lad_error))
 
 uint64_t lad_future_new_serial(void)
 {
@@ -93,14 +94,6 @@ void lad_future_fail(lad_future *future, const lad_error *err)
     lad_loop_wake(future->loop, &future->waiters);
 }
 
-typedef struct follower {
-    lad_deferred deferred;
-    lad_future *future, *first, *fallback;
-    lad_account *account;
-} follower;
-
-#define FOLLOWER_BYTES (sizeof(follower) + 2 * sizeof(lad_future) + sizeof(lad_error))
-
 lad_future *lad_future_ready_so_far(lad_future *future)
 {
     while (future && future->state == LAD_FUTURE_PENDING)
@@ -117,43 +110,34 @@ void lad_future_mark_lasting(lad_future *future)
 
 static void follow(lad_deferred *deferred)
 {
-    follower *self = LAD_OWNER(deferred, follower, deferred);
-    lad_future *source =
-        self->first->state == LAD_FUTURE_FAILED && self->fallback ? self->fallback : self->first;
+    lad_future *self = LAD_OWNER(deferred, lad_future, follow);
+    lad_future *first = self->leader, *fallback = self->fallback;
+    lad_future *source = first->state == LAD_FUTURE_FAILED && fallback ? fallback : first;
     if (source->state == LAD_FUTURE_PENDING) {
         lad_deferred_wait(deferred, &source->waiters);
         return;
     }
-    self->future->serial = source->serial;
-    self->future->leader = self->future->fallback = NULL;
+    self->serial = source->serial;
+    self->leader = self->fallback = NULL;
     if (source->state == LAD_FUTURE_READY)
-        lad_future_fulfil(self->future, &source->tensor, source->buffer);
+        lad_future_fulfil(self, &source->tensor, source->buffer);
     else
-        lad_future_fail(self->future, source->error);
-    lad_future_release(self->future);
-    lad_future_release(self->first);
-    lad_future_release(self->fallback);
+        lad_future_fail(self, source->error);
     lad_account_refund(self->account, FOLLOWER_BYTES);
-    free(self);
+    lad_future_release(self);
+    lad_future_release(first);
+    lad_future_release(fallback);
 }
 
-bool lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account)
+void lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account)
 {
-    follower *self = malloc(sizeof *self);
-    if (!self) {
-        lad_future_fail(future, &lad_out_of_memory);
-        return false;
-    }
-    *self = (follower){
-        .future = future, .first = first, .fallback = lad_future_retain(fallback), .account = account};
-    future->references++;
-    first->references++;
+    lad_future_retain(future);
+    future->leader = lad_future_retain(first);
+    future->fallback = lad_future_retain(fallback);
+    future->account = account;
     lad_account_impose(account, FOLLOWER_BYTES);
-    future->leader = first;
-    future->fallback = fallback;
     if (future->lasting)
         lad_future_mark_lasting(first);
-    lad_deferred_init(&self->deferred, follow);
-    follow(&self->deferred);
-    return true;
+    lad_deferred_init(&future->follow, follow);
+    follow(&future->follow);
 }

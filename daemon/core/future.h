@@ -33,10 +33,14 @@ typedef struct lad_future {
     lad_buffer *buffer;
     lad_arrival *arrival; /* while it is pending, if an upload makes it */
     const lad_error *error;
-    lad_list waiters;                     /* deferred calls to wake when it settles */
-    bool lasting;                         /* an @ name waits for it, so its making outlives the connection */
-    struct lad_future *leader, *fallback; /* the futures that it follows, while it is pending */
-    char *advice;                         /* to add to its error */
+    lad_list waiters; /* deferred calls to wake when it settles */
+    bool lasting;     /* an @ name waits for it, so its making outlives the connection */
+    char *advice;     /* to add to its error */
+
+    /* While it follows other futures. */
+    struct lad_future *leader, *fallback;
+    lad_deferred follow;
+    lad_account *account;
 } lad_future;
 
 /* One that no future has had. */
@@ -54,9 +58,8 @@ void lad_future_fulfil(lad_future *future, const lad_tensor *tensor, lad_buffer 
 void lad_future_fail(lad_future *future, const lad_error *err);
 
 /* Makes the pending `future` settle as `first` does, or, if that fails, as `fallback` does. `fallback`
- * may be NULL. Until then `account` pays for holding them. False if memory is short, and then `future` has
- * failed. */
-bool lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account);
+ * may be NULL. Until then `account` pays for holding them. */
+void lad_future_follow(lad_future *future, lad_future *first, lad_future *fallback, lad_account *account);
 /* What the future would settle as if all that is pending failed: a ready future, or NULL. */
 lad_future *lad_future_ready_so_far(lad_future *future);
 /* Has the future's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it

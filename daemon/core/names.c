@@ -23,11 +23,12 @@ static void replace(lad_future **place, lad_future *future)
 static bool chain_last_good(lad_names *names, lad_binding *binding, lad_future *first, lad_future *fallback)
 {
     lad_future *either = lad_future_new(first->loop);
-    const bool follows = either && lad_future_follow(either, first, fallback, names->account);
-    if (follows)
-        replace(&binding->last_good, either);
-    lad_future_release(either);
-    return follows;
+    if (!either)
+        return false;
+    lad_future_follow(either, first, fallback, names->account);
+    lad_future_release(binding->last_good);
+    binding->last_good = either;
+    return true;
 }
 
 static bool remember_last_good(lad_names *names, lad_binding *binding, lad_future *future)
