@@ -30,6 +30,8 @@ typedef struct lad_device {
 
 /* Jobs that need no more scratch than this allocate none. */
 #define LAD_SPARE_SCRATCH_BYTES ((size_t)256 << 10)
+/* For a thread that runs ops: threaded LU recurses deeply. */
+#define LAD_WORKER_STACK_BYTES ((size_t)8 << 20)
 
 /* One worker's context on a device. Only that worker uses it. */
 typedef struct lad_worker_context {

@@ -5,9 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Threaded LU recurses deeply. */
-#define STACK_BYTES ((size_t)8 << 20)
-
 void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
 {
     work->started_ns = lad_clock_ns();
@@ -18,13 +15,7 @@ void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
     work->elapsed_ns = lad_clock_ns() - work->started_ns;
 }
 
-static void wait_for(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        continue;
-}
-
-static void *work(void *closure)
+static void work(void *closure)
 {
     lad_worker *worker = closure;
     lad_worker_pool *pool = worker->pool;
@@ -33,10 +24,10 @@ static void *work(void *closure)
     const lad_status status =
         lad_worker_context_open_as(&worker_context, worker->device, worker->options, &start->why.error);
     start->status = status;
-    sem_post(&pool->started);
+    uv_sem_post(&pool->started);
     if (status != LAD_OK)
-        return NULL;
-    for (wait_for(&worker->wake); worker->work.task; wait_for(&worker->wake)) {
+        return;
+    for (uv_sem_wait(&worker->wake); worker->work.task; uv_sem_wait(&worker->wake)) {
         lad_work_item_run(&worker->work, &worker_context);
         pthread_mutex_lock(&pool->lock);
         lad_list_append(&pool->finished, &worker->link);
@@ -44,7 +35,6 @@ static void *work(void *closure)
         uv_async_send(&pool->wakeup);
     }
     lad_worker_context_close(&worker_context);
-    return NULL;
 }
 
 static void collect_finished(uv_async_t *wakeup)
@@ -67,7 +57,7 @@ lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
 {
     *pool = (lad_worker_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .on_finished = on_finished};
     lad_list_init(&pool->finished);
-    sem_init(&pool->started, 0, 0);
+    uv_sem_init(&pool->started, 0);
     if (sched_getaffinity(0, sizeof pool->cores, &pool->cores) != 0)
         CPU_ZERO(&pool->cores);
     const int error = uv_async_init(&loop->uv, &pool->wakeup, collect_finished);
@@ -82,13 +72,10 @@ static int start_thread(lad_worker *worker)
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    const uv_thread_options_t options = {UV_THREAD_HAS_STACK_SIZE, LAD_WORKER_STACK_BYTES};
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    const int error = pthread_create(&worker->thread, &attributes, work, worker);
+    const int error = uv_thread_create_ex(&worker->thread, &options, work, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
     return error;
 }
 
@@ -104,11 +91,11 @@ lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad
                           .device = device,
                           .options = options,
                           .own_core = -1};
-    sem_init(&added->wake, 0, 0);
+    uv_sem_init(&added->wake, 0);
     const int error = start_thread(added);
     if (error) {
         free(added);
-        return LAD_FAIL(err, LAD_INTERNAL, "cannot start a worker: %s", strerror(error));
+        return LAD_FAIL(err, LAD_INTERNAL, "cannot start a worker: %s", strerror(-error));
     }
     pthread_setname_np(added->thread, device->name);
     *worker = pool->workers = added;
@@ -118,7 +105,7 @@ lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad
 lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err)
 {
     for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool)
-        wait_for(&pool->started);
+        uv_sem_wait(&pool->started);
     for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool) {
         const lad_outcome *start = &worker->work.outcome;
         if (start->status != LAD_OK)
@@ -133,9 +120,9 @@ void lad_worker_pool_stop(lad_worker_pool *pool)
     for (lad_worker *worker; (worker = pool->workers);) {
         pool->workers = worker->next_in_pool;
         worker->work.task = NULL;
-        sem_post(&worker->wake);
-        pthread_join(worker->thread, NULL);
-        sem_destroy(&worker->wake);
+        uv_sem_post(&worker->wake);
+        uv_thread_join(&worker->thread);
+        uv_sem_destroy(&worker->wake);
         free(worker);
     }
     uv_close((uv_handle_t *)&pool->wakeup, NULL);
@@ -173,5 +160,5 @@ void lad_worker_wake(lad_worker *worker, bool pinned)
     if (worker->own_core >= 0 && worker->is_pinned != pinned)
         set_affinity(worker, pinned);
     worker->dispatched_ms = uv_now(worker->pool->wakeup.loop);
-    sem_post(&worker->wake);
+    uv_sem_post(&worker->wake);
 }

@@ -8,7 +8,6 @@
 #include "daemon/engine/merger.h"
 
 #include <sched.h>
-#include <semaphore.h>
 
 typedef struct lad_work_item {
     struct lad_core_job *job;
@@ -35,8 +34,8 @@ typedef struct lad_worker {
     lad_context_options options;
     int own_core; /* or -1 */
     bool is_pinned;
-    pthread_t thread;
-    sem_t wake;
+    uv_thread_t thread;
+    uv_sem_t wake;
     lad_work_item work; /* without a task, it tells the worker to end */
     lad_merged_batch batch;
     uint64_t dispatched_ms; /* on the loop's clock; 0 while it is idle */
@@ -45,7 +44,7 @@ typedef struct lad_worker {
 typedef struct lad_worker_pool {
     lad_worker *workers;
     cpu_set_t cores; /* that the daemon may use */
-    sem_t started;
+    uv_sem_t started;
     uv_async_t wakeup;
     pthread_mutex_t lock;
     lad_list finished;

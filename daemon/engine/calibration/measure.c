@@ -4,6 +4,7 @@
 #include "protocol/clock.h"
 
 #include <math.h>
+#include <uv.h>
 
 /* A curve's line beyond its last point needs two. */
 #define LEAST_POINTS 2
@@ -22,8 +23,6 @@
 /* Of a curve's time, the part for repeating one probe, and the part past which a batch grows no more. */
 #define REPEAT_PARTS 200
 #define BATCH_PARTS 100
-/* As a worker's, since threaded LU recurses deeply. */
-#define STACK_BYTES ((size_t)8 << 20)
 
 typedef struct measurement {
     lad_costs *costs;
@@ -231,14 +230,13 @@ static lad_status measure_device(measurement *self, lad_device *device)
     return status;
 }
 
-static void *measure_all(void *closure)
+static void measure_all(void *closure)
 {
     measurement *self = closure;
     lad_devices *devices = self->costs->devices;
     for (int d = 0; self->status == LAD_OK && d < devices->count; d++)
         if (measure_device(self, &devices->at[d]) != LAD_OK)
             self->status = lad_error_prefix(self->err, "measuring %s", devices->at[d].name);
-    return NULL;
 }
 
 /* On a thread of its own, whose team of OpenMP threads ends with it. */
@@ -254,16 +252,13 @@ lad_status lad_costs_measure(lad_costs *costs, const lad_settings *settings, lad
         self.quota.on_device[d].limit = SIZE_MAX / 2;
         self.shares_left += LAD_FAMILY_COUNT * LAD_PRECISION_COUNT + !lad_device_is_host(&devices->at[d]);
     }
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    const int error = pthread_create(&thread, &attributes, measure_all, &self);
-    pthread_attr_destroy(&attributes);
+    uv_thread_t thread;
+    const uv_thread_options_t options = {UV_THREAD_HAS_STACK_SIZE, LAD_WORKER_STACK_BYTES};
+    const int error = uv_thread_create_ex(&thread, &options, measure_all, &self);
     if (error)
-        self.status = LAD_FAIL(err, LAD_INTERNAL, "cannot start a thread to measure: %s", strerror(error));
+        self.status = LAD_FAIL(err, LAD_INTERNAL, "cannot start a thread to measure: %s", strerror(-error));
     else
-        pthread_join(thread, NULL);
+        uv_thread_join(&thread);
     lad_memory_destroy(&self.memory);
     costs->is_calibrated = self.status == LAD_OK;
     if (!costs->is_calibrated)
