@@ -163,24 +163,16 @@ void lad_buffer_drop_copy(lad_copy *copy)
     lad_copy_abandon(copy);
 }
 
-lad_status lad_buffer_new_on_host(lad_memory *memory, lad_quota *quota, bool may_block, size_t bytes,
-                                  lad_buffer **buffer, void **data, lad_refusal *why)
+lad_status lad_buffer_begin_on_host(lad_buffer *buffer, bool may_block, lad_refusal *why)
 {
-    lad_buffer *made;
-    LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, &made, why));
-    const lad_status status = lad_buffer_host_room(made, &made->host, why);
-    if (status != LAD_OK) {
-        lad_buffer_release(made);
-        return status;
-    }
+    lad_memory *memory = buffer->memory;
+    LAD_TRY(lad_buffer_host_room(buffer, &buffer->host, why));
     /* Makes room before the new pages are touched. */
-    if (may_block && made->block && memory->needs_sweeping &&
+    if (may_block && buffer->block && memory->needs_sweeping &&
         lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, 0)))
         memory->needs_sweeping = true;
-    made->host_pins = 1;
-    atomic_init(&made->host_only, !made->block);
-    *data = made->host;
-    *buffer = made;
+    buffer->host_pins = 1;
+    atomic_init(&buffer->host_only, !buffer->block);
     return LAD_OK;
 }
 

@@ -47,8 +47,8 @@ static inline lad_account *lad_buffer_device_account(const lad_buffer *buffer, c
 
 lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes,
                                        lad_buffer **buffer, lad_refusal *why);
-lad_status lad_buffer_new_on_host(lad_memory *memory, lad_quota *quota, bool may_block, size_t bytes,
-                                  lad_buffer **buffer, void **data, lad_refusal *why);
+/* Gives such a buffer its first copy, pinned. */
+lad_status lad_buffer_begin_on_host(lad_buffer *buffer, bool may_block, lad_refusal *why);
 /* Room on the host, which becomes the host's copy once the caller sets `host`. */
 lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why);
 

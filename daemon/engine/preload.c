@@ -1,8 +1,6 @@
 /* Uploading the first bytes of a buffer while the rest are still being written on the host. */
 #include "daemon/engine/buffer_private.h"
 
-#include <stdlib.h>
-
 /* It is a guess that the copy will be used, so it takes only a small part of what is free. */
 static bool has_ample_room(const lad_account *account, size_t bytes)
 {

@@ -282,17 +282,17 @@ static lad_status allocate_evicting(lad_buffer *buffer, lad_worker_context *work
 lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_context *worker_context,
                           size_t bytes, lad_buffer **buffer, void **data, lad_refusal *why)
 {
-    if (!worker_context || lad_device_is_host(worker_context->device))
-        return lad_buffer_new_on_host(memory, quota, worker_context && !worker_context->never_blocks, bytes,
-                                      buffer, data, why);
+    const bool on_host = !worker_context || lad_device_is_host(worker_context->device);
+    const bool may_block = worker_context && !worker_context->never_blocks;
     lad_buffer *made;
     LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, &made, why));
-    const lad_status status = allocate_evicting(made, worker_context, &made->copies, why);
+    const lad_status status = on_host ? lad_buffer_begin_on_host(made, may_block, why)
+                                      : allocate_evicting(made, worker_context, &made->copies, why);
     if (status != LAD_OK) {
         lad_buffer_release(made);
         return status;
     }
-    *data = made->copies->data;
+    *data = on_host ? made->host : made->copies->data;
     *buffer = made;
     return LAD_OK;
 }
