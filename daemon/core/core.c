@@ -1,7 +1,5 @@
 #include "daemon/core/core.h"
 
-#include "daemon/core/saved/scanning.h"
-
 #include <stdlib.h>
 #include <sys/random.h>
 

@@ -63,6 +63,8 @@ struct lad_core;
 
 /* Takes the state directory, if the daemon has one. */
 lad_status lad_archive_open(struct lad_core *core, const lad_fixed_addresses *addresses, lad_error *err);
+/* Once users can be made: brings the names back, reading only the notes and the tensors' headers. */
+lad_status lad_archive_scan(struct lad_core *core, lad_error *err);
 /* Once no disk job is left. */
 void lad_archive_close(lad_archive *archive);
 

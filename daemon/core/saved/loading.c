@@ -7,7 +7,6 @@ typedef struct load {
     lad_core *core;
     lad_record *record;
     lad_file *file;
-    lad_file_kind kind;
     lad_future *future;
     lad_buffer *buffer;
     void *data;
@@ -22,8 +21,8 @@ static lad_saved_verdict open_file(load *self)
     const lad_tensor *expected = &self->future->tensor;
     lad_saved_header header;
     const lad_saved_verdict verdict =
-        lad_directory_read(&self->core->archive.directory, self->record->stem.data, self->kind, &self->stream,
-                           &header, &self->cause);
+        lad_directory_read(&self->core->archive.directory, self->record->stem.data, self->file->kind,
+                           &self->stream, &header, &self->cause);
     if (verdict != LAD_SAVED_GOOD ||
         (lad_tensors_match(&header.tensor, expected) && header.tensor.layout == expected->layout))
         return verdict;
@@ -39,7 +38,7 @@ static void read_some(lad_disk_job *disk_job)
     if (self->verdict == LAD_SAVED_GOOD)
         self->verdict = lad_saved_read_data(&self->stream, self->data, LAD_STEP_BYTES, &self->cause);
     if (self->verdict == LAD_SAVED_DAMAGED)
-        lad_directory_set_aside(&self->core->archive.directory, self->record->stem.data, self->kind,
+        lad_directory_set_aside(&self->core->archive.directory, self->record->stem.data, self->file->kind,
                                 &self->cause);
     self->over = self->verdict != LAD_SAVED_GOOD || self->stream.done == self->stream.size;
     if (self->over && self->stream.file)
@@ -131,7 +130,6 @@ static lad_status start_load(lad_core *core, lad_record *record, lad_refusal *wh
                    .core = core,
                    .record = record,
                    .file = file,
-                   .kind = file->kind,
                    .future = future,
                    .buffer = buffer,
                    .data = data};

@@ -20,9 +20,9 @@ static void note_disk_error(lad_saving *self)
     const bool full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
     lad_error_format(&self->why.error, full ? LAD_QUOTA_EXCEEDED : LAD_INTERNAL,
                      "the daemon's disk %s %s: %s", full ? "has no room for" : "failed to take",
-                     lad_size_format(lad_saved_file_bytes(&self->header.tensor)).text, strerror(cause));
+                     lad_size_format(lad_saved_file_bytes(&self->future->tensor)).text, strerror(cause));
     lad_log(LAD_LOG_ERROR, "cannot write %s/%s for user %s: %s", self->core->archive.directory.path,
-            lad_file_name_of(self->record->stem.data, self->file->kind).text, self->header.user,
+            lad_file_name_of(self->record->stem.data, self->file->kind).text, self->user->name.data,
             strerror(cause));
 }
 
@@ -58,7 +58,9 @@ static bool create_file(lad_saving *self)
     if (lad_directory_remove(directory, stem, LAD_FILE_PARTIAL))
         self->stream.file =
             lad_directory_open_file(directory, stem, LAD_FILE_PARTIAL, O_WRONLY | O_CREAT | O_EXCL);
-    return self->stream.file && lad_saved_write_header(&self->stream, &self->header);
+    const lad_saved_header header =
+        lad_saved_header_of(self->user->name, lad_record_name(self->record), &self->future->tensor);
+    return self->stream.file && lad_saved_write_header(&self->stream, &header);
 }
 
 /* Each step is synced, so that dirty pages do not pile up and no step is much longer than another. */
@@ -172,7 +174,7 @@ static void end_disk_job(lad_disk_job *disk_job)
     if (err->status == LAD_DEVICE_LOST)
         report_lost_device(self);
     if (err->status != LAD_OK && self->file == &record->saved)
-        lad_error_prefix(err, "cannot save '%.*s'", LAD_TEXT_ARGS(lad_saved_name(&self->header)));
+        lad_error_prefix(err, "cannot save '%.*s'", LAD_TEXT_ARGS(lad_record_name(record)));
     else if (self->aborted)
         *err = aborted;
     if ((self->renamed || err->status == LAD_OK) && record->order < self->order)
@@ -183,8 +185,6 @@ static void end_disk_job(lad_disk_job *disk_job)
 static void submit(lad_saving *self)
 {
     self->submitted = true;
-    self->header =
-        lad_saved_header_of(self->user->name, lad_record_name(self->record), &self->future->tensor);
     self->disk_job = (lad_disk_job){.next = next_step, .end = end_disk_job};
     lad_disk_job_submit(&self->user->disk_jobs, &self->disk_job);
 }

@@ -23,7 +23,6 @@ typedef struct lad_saving {
     const lad_device *lost_device; /* for `done`: the tensor was there, and could not be fetched */
 
     /* The steps' own. */
-    lad_saved_header header;
     lad_saved_stream stream;
     void *data;
     bool outdates_shutdown_copy, removed_shutdown_copy;

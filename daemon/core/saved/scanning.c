@@ -1,7 +1,7 @@
-#include "daemon/core/saved/scanning.h"
-
+/* Reading the state directory at the start. Loop thread only. */
 #include "daemon/base/kept_error.h"
 #include "daemon/base/log.h"
+#include "daemon/core/core.h"
 
 #include <dirent.h>
 #include <errno.h>
