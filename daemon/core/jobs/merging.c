@@ -60,9 +60,8 @@ static bool same_option(const lad_option *option, const lad_options *of_a, const
     const void *a = (const char *)of_a + option->offset, *b = (const char *)of_b + option->offset;
     switch (option->kind) {
     case LAD_OPTION_FLAG:
-        return *(const bool *)a == *(const bool *)b;
     case LAD_OPTION_CHOICE:
-        return *(const int *)a == *(const int *)b;
+        return lad_option_chosen(option, of_a) == lad_option_chosen(option, of_b);
     case LAD_OPTION_INTEGER:
         return *(const int64_t *)a == *(const int64_t *)b;
     case LAD_OPTION_REAL:

@@ -243,16 +243,15 @@ static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int ki
     for (int i = 0; i < LAD_ALIKE_BUCKETS; i++)
         lad_list_init(&lane->alike[i]);
     lad_deferred_init(&lane->dispatch, dispatch);
-    if (!lad_device_is_host(device)) {
+    if (lad_device_is_host(device)) {
+        /* Two wide callers at once slow each other many times over, so the CPU has one. */
+        *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) =
+            lad_devices_cpu_threads(scheduler->settings);
+    } else {
+        lane->worker_count = ((int)scheduler->settings->gpu_workers + (kind == LAD_LANE_SHORT)) / 2;
         lane->gpu_time = &scheduler->gpu_times[device->index];
         lad_gpu_time_init(lane->gpu_time);
     }
-    /* Two wide callers at once slow each other many times over, so the CPU has one. */
-    if (lad_device_is_host(device))
-        *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) =
-            lad_devices_cpu_threads(scheduler->settings);
-    else
-        lane->worker_count = ((int)scheduler->settings->gpu_workers + (kind == LAD_LANE_SHORT)) / 2;
     const lad_context_options options = {.threads = lane->threads, .urgent = kind == LAD_LANE_SHORT};
     for (int i = 0; i < lane->worker_count; i++) {
         lad_worker *worker;
