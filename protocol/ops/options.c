@@ -3,7 +3,6 @@
 #include "protocol/wire/decode.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define OPTION(label, type, field, ...)                                                     \

@@ -3,7 +3,7 @@
 #ifndef LAD_PROTOCOL_OPS_SHAPES_H
 #define LAD_PROTOCOL_OPS_SHAPES_H
 
-#include "protocol/ops/plan_record.h"
+#include "protocol/ops/plan.h"
 
 #include <inttypes.h>
 
