@@ -34,7 +34,7 @@ static void retry_with_jitter(lad_exec *x, const lad_slice *slice, lad_stack a, 
 
 static void run_cholesky(lad_exec *x, const lad_slice *slice)
 {
-    if (lad_fused_cholesky(x, slice))
+    if (lad_fused_factor(x, slice, LAD_FUSED_CHOLESKY))
         return;
     const lad_plan *plan = slice->plan;
     const bool upper = plan->options.upper;

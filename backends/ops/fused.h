@@ -6,8 +6,8 @@
 #include "backends/ops/algebra/stack.h"
 #include "backends/ops/compose.h"
 
-bool lad_fused_cholesky(lad_exec *x, const lad_slice *slice);
-bool lad_fused_lu(lad_exec *x, const lad_slice *slice);
+/* For LAD_FUSED_CHOLESKY and LAD_FUSED_LU. */
+bool lad_fused_factor(lad_exec *x, const lad_slice *slice, lad_primitive primitive);
 /* The first input is the system. The second holds the right-hand sides, which without one are the identity.
  */
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);

@@ -27,7 +27,7 @@ static void write_lu(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack
 
 static void run_lu(lad_exec *x, const lad_slice *slice)
 {
-    if (lad_fused_lu(x, slice))
+    if (lad_fused_factor(x, slice, LAD_FUSED_LU))
         return;
     const lad_stack a = lad_input(x, slice, 0), out = lad_output(slice, 0), pivots = lad_output(slice, 1);
     const lad_stack info = lad_cleared_info(x, slice);

@@ -9,19 +9,6 @@ lad_matrices lad_matrices_of(lad_stack a)
     return (lad_matrices){a.data, ld, a.count > 1 ? a.stride : ld * a.cols};
 }
 
-lad_stack lad_stack_of(const lad_tensor *tensor, int core_rank)
-{
-    const int batch_rank = tensor->rank - core_rank;
-    int64_t count = 1;
-    for (int axis = 0; axis < batch_rank; axis++)
-        count *= tensor->shape[axis];
-    const int64_t rows = core_rank > 0 ? tensor->shape[batch_rank] : 1;
-    const int64_t cols = core_rank > 1 ? tensor->shape[batch_rank + 1] : 1;
-    if (core_rank == 2 && tensor->layout == LAD_ROW_MAJOR)
-        return lad_transposed(lad_stack_packed(tensor->data, tensor->dtype, count, cols, rows));
-    return lad_stack_packed(tensor->data, tensor->dtype, count, rows, cols);
-}
-
 lad_stack lad_scalar(lad_dtype dtype, double value)
 {
     lad_stack scalar = lad_zero(dtype);

@@ -38,6 +38,20 @@ static inline lad_stack lad_transposed(lad_stack a)
     return t;
 }
 
+/* A packed tensor whose last `core_rank` dimensions are not batch. Vectors become columns. */
+static inline lad_stack lad_stack_of(const lad_tensor *tensor, int core_rank)
+{
+    const int batch_rank = tensor->rank - core_rank;
+    int64_t count = 1;
+    for (int axis = 0; axis < batch_rank; axis++)
+        count *= tensor->shape[axis];
+    const int64_t rows = core_rank > 0 ? tensor->shape[batch_rank] : 1;
+    const int64_t cols = core_rank > 1 ? tensor->shape[batch_rank + 1] : 1;
+    if (core_rank == 2 && tensor->layout == LAD_ROW_MAJOR)
+        return lad_transposed(lad_stack_packed(tensor->data, tensor->dtype, count, cols, rows));
+    return lad_stack_packed(tensor->data, tensor->dtype, count, rows, cols);
+}
+
 static inline lad_stack lad_conjugated(lad_stack a)
 {
     a.conjugate = !a.conjugate && lad_dtype_in(a.dtype, LAD_DTYPES_COMPLEX);
@@ -110,8 +124,6 @@ static inline int64_t lad_joint_extent(int64_t a, int64_t b)
 
 /* A column-major stack as a primitive's argument. */
 lad_matrices lad_matrices_of(lad_stack a);
-/* A packed tensor whose last `core_rank` dimensions are not batch. Vectors become columns. */
-lad_stack lad_stack_of(const lad_tensor *tensor, int core_rank);
 lad_stack lad_scalar(lad_dtype dtype, double value);
 
 /* Runs a primitive on the column-major `a`, which sets the count, m, n and a of `args`. */
