@@ -27,7 +27,7 @@ typedef struct lad_backend {
     const lad_routine *routines;
     size_t routine_count;
 
-    lad_status (*count_devices)(int *count, lad_error *err);
+    lad_status (*count_devices)(int *count, lad_error *err); /* not for the host, which is one */
     lad_status (*open_device)(int ordinal, lad_backend_device **device, lad_device_facts *facts,
                               lad_error *err);
     void (*close_device)(lad_backend_device *device);

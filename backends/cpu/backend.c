@@ -15,13 +15,6 @@ struct lad_backend_device {
     const lad_small_level *level;
 };
 
-static lad_status count_devices(int *count, lad_error *err)
-{
-    (void)err;
-    *count = 1;
-    return LAD_OK;
-}
-
 /* Only some architectures name their model in /proc/cpuinfo. */
 static void describe_processor(char *model, size_t size)
 {
@@ -149,7 +142,6 @@ const lad_backend lad_cpu_backend = {
     .name = "cpu",
     .routines = routines,
     .routine_count = LAD_COUNT_OF(routines),
-    .count_devices = count_devices,
     .open_device = open_device,
     .close_device = close_device,
     .open_context = open_context,
