@@ -39,13 +39,11 @@ static bool is_packed(const int64_t extent[3], const int64_t stride[3])
 static void pack(stage *to, size_t bytes, const int64_t extent[3], const int64_t packed[3], const char *from,
                  const int64_t stride[3])
 {
-    if (to->source == from && to->extent[0] == extent[0] && to->extent[1] == extent[1] &&
-        to->extent[2] == extent[2])
+    if (to->source == from && memcmp(to->extent, extent, sizeof to->extent) == 0)
         return;
     lad_cpu_copy_block(bytes, extent, to->bytes, packed, from, stride);
     to->source = from;
-    for (int d = 0; d < 3; d++)
-        to->extent[d] = extent[d];
+    memcpy(to->extent, extent, sizeof to->extent);
 }
 
 static void run_tile(const walk *w, const int64_t extent[3], char *const at[], stage stages[])
