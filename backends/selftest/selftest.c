@@ -115,14 +115,13 @@ lad_status lad_selftest_run(const lad_backend *backend, lad_backend_context *con
                 continue;
             tested_routine s = {backend, context, routine, dtype, {LAD_OK, ""}};
             try_routine(&s, thorough);
-            const lad_error failure = s.failure;
-            if (failure.status != LAD_OK)
+            if (s.failure.status != LAD_OK)
                 switched_off[i] |= LAD_DTYPE_BIT(dtype);
             if (listener)
-                listener(user, routine, dtype, failure.status == LAD_OK ? NULL : &failure);
-            if (failure.status == LAD_DEVICE_LOST)
+                listener(user, routine, dtype, s.failure.status == LAD_OK ? NULL : &s.failure);
+            if (s.failure.status == LAD_DEVICE_LOST)
                 return LAD_FAIL(err, LAD_DEVICE_LOST, "%s in %s: %s", routine->name, lad_dtype_label(dtype),
-                                failure.message);
+                                s.failure.message);
         }
     }
     return LAD_OK;

@@ -43,24 +43,19 @@ static void enqueue(lad_trial *t, const lad_routine *routine)
     lad_arena_transfer(arena, false, t->after_workspace, workspace + bytes, LAD_TRIAL_GUARD_BYTES);
 }
 
-_Static_assert(sizeof(lad_map_args) >= sizeof(lad_reduce_args) &&
-                   sizeof(lad_map_args) >= sizeof(lad_sparse_args) &&
-                   sizeof(lad_map_args) >= sizeof(lad_fused_args),
-               "clearing a trial's map clears its other arguments");
-
+/* `t` is zeroed, and so are all the arguments in its union. */
 static void start(lad_trial *t, const lad_backend *backend, lad_backend_context *context,
                   const lad_routine *routine, lad_dtype dtype, lad_trial_plan plan, int turn)
 {
-    *t = (lad_trial){.plan = plan,
-                     .dtype = dtype,
-                     .is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX),
-                     .extreme = plan.seed != 0,
-                     .call = {routine->primitive, dtype, .matrix = &t->matrix},
-                     .turn = turn,
-                     .turns_needed = 2,
-                     .draws = (uint64_t)(turn * LAD_DTYPE_COUNT + (int)dtype) << 40,
-                     .arena = {backend, context, .failure = &t->failure}};
-    memset(&t->map, 0, sizeof t->map);
+    t->plan = plan;
+    t->dtype = dtype;
+    t->is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX);
+    t->extreme = plan.seed != 0;
+    t->call = (lad_call){routine->primitive, dtype, .matrix = &t->matrix};
+    t->turn = turn;
+    t->turns_needed = 2;
+    t->draws = (uint64_t)(turn * LAD_DTYPE_COUNT + (int)dtype) << 40;
+    t->arena = (lad_test_arena){backend, context, .failure = &t->failure};
     if (routine->primitive < LAD_MAP)
         t->matrix = (lad_matrix_args){.count = plan.count, .m = plan.m, .n = plan.n, .k = plan.k};
     t->padded = t->extreme ? lad_draw_below(t, 2) : turn % 2;
@@ -86,7 +81,7 @@ lad_status lad_trials_run(const lad_backend *backend, lad_backend_context *conte
     lad_trial *started = NULL, **link = &started;
     lad_error common = {LAD_OK, ""};
     for (int turn = 0, turns = plan.turns ? plan.turns : 1; turn < turns; turn++) {
-        lad_trial *t = *link = malloc(sizeof *t);
+        lad_trial *t = *link = calloc(1, sizeof *t);
         if (!t) {
             lad_error_format(&common, LAD_QUOTA_EXCEEDED, "the host is out of memory");
             break;
