@@ -6,6 +6,8 @@
 #include "backends/primitives.h"
 #include "protocol/status.h"
 
+#include <float.h>
+
 /* A stream with its library handles and pinned buffers, created and destroyed as one object. Work given
  * to a context runs in order. One thread at a time may use it, and every call selects its device. */
 typedef struct lad_backend_context lad_backend_context;
@@ -13,6 +15,13 @@ typedef struct lad_backend_context lad_backend_context;
 static inline size_t lad_aligned(size_t bytes)
 {
     return (bytes + LAD_ALIGNMENT - 1) / LAD_ALIGNMENT * LAD_ALIGNMENT;
+}
+
+/* The distance from 1 to the next number of a floating dtype. */
+static inline double lad_epsilon(lad_dtype dtype)
+{
+    const lad_dtype real = lad_dtype_real(dtype);
+    return real == LAD_F64 ? DBL_EPSILON : real == LAD_F32 ? FLT_EPSILON : real == LAD_F16 ? 0x1p-10 : 0x1p-7;
 }
 
 /* The time that a call should take, to within a small factor. The last two are for all its matrices. */

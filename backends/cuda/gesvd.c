@@ -3,8 +3,6 @@
 #include "backends/cuda/event.h"
 #include "backends/cuda/solver.h"
 
-#include <float.h>
-
 /* Keeps gesvdjBatched's workspace, an int, in range. */
 #define MAX_JACOBI_BATCH 32768
 
@@ -113,8 +111,7 @@ static lad_status conclude_polar(const lad_library_call *call, const lad_matrix_
         return LAD_FAIL(call->err, status, "%s", err.message);
     LAD_TRY(lad_cuda_event_record(call->context->drained, call->stream, call->err));
     LAD_TRY(lad_cuda_event_wait(call->context->drained, call->err));
-    const double epsilon = lad_dtype_real(call->dtype) == LAD_F32 ? FLT_EPSILON : DBL_EPSILON;
-    if (status != LAD_OK || !(call->context->h_perturbation <= epsilon))
+    if (status != LAD_OK || !(call->context->h_perturbation <= lad_epsilon(call->dtype)))
         LAD_TRY(lad_check_runtime(call, cudaMemsetAsync(s->info, 1, sizeof *s->info, call->stream)));
     LAD_TRY(lad_copy_matrices(call, 1, s->n, s->n, s->a, s->c));
     return LAD_RUN_KERNEL(call, lad_kernel_map_matrices, LAD_FN_CONJ, 1, s->n, s->n, s->c, s->a, true);

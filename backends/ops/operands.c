@@ -5,8 +5,11 @@
 lad_view lad_input_view(const lad_slice *slice, int input)
 {
     const lad_plan_input *planned = &slice->plan->inputs[input];
-    return planned->is_number ? lad_view_constant(planned->tensor.dtype, planned->element)
-                              : lad_view_of(&slice->inputs[input].tensor);
+    if (!planned->is_number)
+        return lad_view_of(&slice->inputs[input].tensor);
+    lad_view number = {.dtype = planned->tensor.dtype};
+    memcpy(number.at.constant, planned->element, lad_dtype_bytes(number.dtype));
+    return number;
 }
 
 lad_stack lad_own_input(lad_exec *x, const lad_slice *slice, int input)

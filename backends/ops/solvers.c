@@ -55,8 +55,8 @@ static lad_factored factor_again(lad_exec *x, const lad_slice *slice, lad_stack 
     const lad_stack rows = lad_equilibrate_rows(x, scaled), columns = lad_scale_columns_into_range(x, scaled);
     lad_factored factors =
         slice->retries == 1 ? factor_by_lu(x, slice, scaled, info) : factor_by_qr(x, slice, scaled, info);
-    lad_factored_divide_rows(&factors, lad_spread(x, slice, 0, rows));
-    lad_factored_divide_columns(&factors, lad_transposed(lad_spread(x, slice, 0, columns)));
+    const lad_stack spread_rows = lad_spread(x, slice, 0, rows);
+    lad_factored_divide(&factors, spread_rows, lad_transposed(lad_spread(x, slice, 0, columns)));
     return factors;
 }
 

@@ -18,12 +18,6 @@ void lad_publish_info(lad_exec *x, const lad_slice *slice, lad_stack info)
         lad_stack_copy(x, lad_info(slice), lad_spread(x, slice, 0, info));
 }
 
-static lad_factored written_out(lad_exec *x, const lad_linear_system *system)
-{
-    return system->has_original ? lad_factored_whole(system->original)
-                                : lad_factored_written_out(x, &system->a);
-}
-
 /* |alpha b - a x| / (n |a| |x| epsilon), for factors that are written out. */
 static lad_stack residual(lad_exec *x, const lad_slice *slice, const lad_factored *a, lad_stack norm,
                           lad_stack b, lad_stack solution)
@@ -48,7 +42,8 @@ static void write_receipts(lad_exec *x, const lad_slice *slice, const lad_linear
     const lad_options *options = &slice->plan->options;
     if (!options->verify && !options->condition)
         return;
-    lad_factored whole = written_out(x, system);
+    lad_factored whole =
+        system->has_original ? lad_factored_whole(system->original) : lad_factored_written_out(x, &system->a);
     lad_stack norm = system->has_original ? system->norm : lad_factored_norm(x, &whole);
     if (options->condition)
         lad_report_put(x, slice, LAD_REPORT_RCOND, lad_reciprocal_condition(x, &system->a, norm));
@@ -72,7 +67,7 @@ static void refuse_nearly_singular(lad_exec *x, const lad_slice *slice, const la
     } else {
         const lad_factored entries =
             system->has_original ? lad_factored_whole(lad_stack_cast(x, system->original, system->a.dtype))
-                                 : written_out(x, system);
+                                 : lad_factored_written_out(x, &system->a);
         lad_info_mark(x, lad_info(slice), lad_is_nearly_singular(x, &system->a, &entries, epsilon),
                       LAD_INFO_NEARLY_SINGULAR);
     }

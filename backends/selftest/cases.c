@@ -35,7 +35,7 @@ int lad_choose(lad_trial *t, const char *name, int count)
 double lad_rounding(const lad_trial *t, int64_t terms)
 {
     return 8 * (double)(terms + 4) *
-           lad_trial_epsilon(lad_dtype_in(t->dtype, LAD_DTYPES_HALF) ? LAD_F32 : t->dtype);
+           lad_epsilon(lad_dtype_in(t->dtype, LAD_DTYPES_HALF) ? LAD_F32 : t->dtype);
 }
 
 void lad_require(lad_trial *t, const char *what, int64_t index, double error, double tolerance)

@@ -197,7 +197,7 @@ static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t
     const double least = lad_dtype_real(t->dtype) == LAD_F32 ? FLT_MIN : DBL_MIN;
     /* The quotient by an infinite complex number is 0 in C, and may be NaN in NumPy. */
     const bool undecided = t->is_complex && function == LAD_FN_DIVIDE && !lad_is_finite(y);
-    lad_expect(out, at, z, undecided ? LAD_ANY_VALUE : 8 * lad_trial_epsilon(t->dtype) * size + least);
+    lad_expect(out, at, z, undecided ? LAD_ANY_VALUE : 8 * lad_epsilon(t->dtype) * size + least);
 }
 
 /* Where every operand is packed, the dimensions are one. */

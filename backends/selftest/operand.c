@@ -5,12 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-double lad_trial_epsilon(lad_dtype dtype)
-{
-    const lad_dtype real = lad_dtype_real(dtype);
-    return real == LAD_F64 ? DBL_EPSILON : real == LAD_F32 ? FLT_EPSILON : real == LAD_F16 ? 0x1p-10 : 0x1p-7;
-}
-
 static bool is_signed_integer(lad_dtype dtype)
 {
     return dtype >= LAD_I8 && dtype <= LAD_I64;

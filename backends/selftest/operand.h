@@ -80,9 +80,6 @@ static inline bool lad_may_round_inputs(lad_dtype dtype, const lad_matrix_args *
     return args->fast && lad_dtype_real(dtype) != LAD_F64;
 }
 
-/* The distance from 1 to the next number of a floating dtype. */
-double lad_trial_epsilon(lad_dtype dtype);
-
 /* Element `at` of one of an operand's images. */
 static inline char *lad_bytes_at(const lad_test_operand *x, char *image, int64_t at)
 {

@@ -37,14 +37,14 @@ void lad_case_gemm(lad_trial *t)
     args->a = a->device, args->b = b->device, args->c = c->device;
 
     const double inner_error = lad_may_round_inputs(t->dtype, args)
-                                   ? 4 * lad_trial_epsilon(LAD_BF16) * sqrt((double)args->k)
+                                   ? 4 * lad_epsilon(LAD_BF16) * sqrt((double)args->k)
                                    : lad_rounding(t, args->k);
     for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         if (p.row == 0)
             lad_product_column(LAD_PRODUCT(given_after(args->trans_a, a, p.index)),
                                given_after(args->trans_b, b, p.index), p.column, t->column);
         const lad_number sum = alpha * t->column[p.row] + (adds ? beta * lad_given(c, p.at) : 0);
-        lad_expect(c, p.at, sum, inner_error + lad_trial_epsilon(t->dtype) * cabs(sum));
+        lad_expect(c, p.at, sum, inner_error + lad_epsilon(t->dtype) * cabs(sum));
     }
 }
 

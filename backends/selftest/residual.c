@@ -319,11 +319,10 @@ static void fill(const block_layout *l, char *block, random_probe probe)
 static double tolerance_of(lad_dtype dtype, const lad_matrix_args *args)
 {
     if (lad_may_round_inputs(dtype, args))
-        return 2 * lad_trial_epsilon(LAD_BF16);
+        return 2 * lad_epsilon(LAD_BF16);
     if (lad_dtype_in(dtype, LAD_DTYPES_HALF)) /* summed in f32, and rounded once */
-        return 2 * lad_trial_epsilon(dtype);
-    return fmax(TOLERANCE, TOLERANCE_PER_ORDER * (double)lad_least(args->m, args->n)) *
-           lad_trial_epsilon(dtype);
+        return 2 * lad_epsilon(dtype);
+    return fmax(TOLERANCE, TOLERANCE_PER_ORDER * (double)lad_least(args->m, args->n)) * lad_epsilon(dtype);
 }
 
 static lad_status judge(const block_layout *l, char *given, char *got, random_probe probe, lad_error *err)

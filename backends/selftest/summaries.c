@@ -40,8 +40,7 @@ static void expect_sum(lad_trial *t, const lad_extents *reduced, int64_t first, 
     const double size = cabs(results[reduction]),
                  carried = 8 * DBL_EPSILON * sqrt((double)reduced->elements) *
                            (reduction == LAD_REDUCE_SUM ? (double)moduli : size);
-    lad_expect(t->b, at, results[reduction] * scale,
-               scale * (carried + 4 * lad_trial_epsilon(t->dtype) * size));
+    lad_expect(t->b, at, results[reduction] * scale, scale * (carried + 4 * lad_epsilon(t->dtype) * size));
 }
 
 static void expect_extreme(lad_trial *t, const lad_extents *reduced, int64_t first, int64_t at)
@@ -142,7 +141,7 @@ void lad_case_random(lad_trial *t)
     for (int64_t i = 0; i < args->count; i++) {
         double parts[2];
         if (args->uniform)
-            lad_draw_uniform(args->seed, (uint64_t)i, 1 - ilogb(lad_trial_epsilon(t->dtype)), parts);
+            lad_draw_uniform(args->seed, (uint64_t)i, 1 - ilogb(lad_epsilon(t->dtype)), parts);
         else
             lad_draw_normal(args->seed, (uint64_t)i, t->is_complex, parts);
         lad_expect(out, i, LAD_NUMBER(parts[0], parts[1]),

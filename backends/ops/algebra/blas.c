@@ -226,7 +226,7 @@ void lad_trsm(lad_exec *x, lad_triangle t, const double *alpha, lad_stack b)
     const bool right = !lad_is_column_major(b);
     if (right) {
         b = lad_transposed(b);
-        t = lad_triangle_transposed(t);
+        t = (lad_triangle){lad_transposed(t.of), !t.upper, t.unit_diagonal};
     }
     lad_matrix_args args = {.count = b.count,
                             .m = b.rows,

@@ -17,11 +17,6 @@ typedef struct lad_triangle {
     bool upper, unit_diagonal;
 } lad_triangle;
 
-static inline lad_triangle lad_triangle_transposed(lad_triangle t)
-{
-    return (lad_triangle){lad_transposed(t.of), !t.upper, t.unit_diagonal};
-}
-
 static inline lad_part lad_part_of(bool upper)
 {
     return upper ? LAD_PART_UPPER : LAD_PART_LOWER;

@@ -44,16 +44,12 @@ lad_factored lad_factored_qr(lad_stack q, lad_stack r)
     return (lad_factored){q.dtype, q.rows, 2, {{LAD_FACTOR_WHOLE, .of = q}, triangle(r, true, false)}};
 }
 
-void lad_factored_divide_columns(lad_factored *a, lad_stack divisors)
+void lad_factored_divide(lad_factored *a, lad_stack rows, lad_stack columns)
 {
-    a->factors[a->count++] = (lad_factor){LAD_FACTOR_DIAGONAL, .of = divisors};
-}
-
-void lad_factored_divide_rows(lad_factored *a, lad_stack divisors)
-{
-    lad_factored_transpose(a);
-    lad_factored_divide_columns(a, divisors);
-    lad_factored_transpose(a);
+    memmove(a->factors + 1, a->factors, (size_t)a->count * sizeof *a->factors);
+    a->count += 2;
+    a->factors[0] = (lad_factor){LAD_FACTOR_DIAGONAL, .of = rows};
+    a->factors[a->count - 1] = (lad_factor){LAD_FACTOR_DIAGONAL, .of = columns};
 }
 
 void lad_factored_transpose(lad_factored *a)

@@ -31,9 +31,8 @@ lad_factored lad_factored_triangle(lad_triangle t);
 lad_factored lad_factored_cholesky(lad_stack factor, bool upper);
 lad_factored lad_factored_lu(lad_stack lu, lad_stack pivots);
 lad_factored lad_factored_qr(lad_stack q, lad_stack r);
-/* Each divides by a real column of divisors, one for each row or column of `a`. */
-void lad_factored_divide_rows(lad_factored *a, lad_stack divisors);
-void lad_factored_divide_columns(lad_factored *a, lad_stack divisors);
+/* a = diag(rows)^-1 a diag(columns)^-1, for two real columns of divisors. */
+void lad_factored_divide(lad_factored *a, lad_stack rows, lad_stack columns);
 void lad_factored_transpose(lad_factored *a);
 void lad_factored_conjugate(lad_factored *a);
 

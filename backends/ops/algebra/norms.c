@@ -11,11 +11,6 @@
 #define POWER_STEPS 2
 #define POWER_COLUMNS 4
 
-double lad_epsilon(lad_dtype dtype)
-{
-    return lad_dtype_real(dtype) == LAD_F32 ? FLT_EPSILON : DBL_EPSILON;
-}
-
 lad_stack lad_least_normal(lad_dtype dtype)
 {
     return lad_scalar(lad_dtype_real(dtype), lad_dtype_real(dtype) == LAD_F32 ? FLT_MIN : DBL_MIN);
@@ -145,8 +140,7 @@ lad_stack lad_is_nearly_singular(lad_exec *x, const lad_factored *a, const lad_f
 
     /* diag(u)^-1 a diag(v) has rows of 1-norm 1, so its transpose has norm 1. */
     lad_factored scaled = *a;
-    lad_factored_divide_columns(&scaled, LAD_APPLY(x, DIVIDE, lad_scalar(v.dtype, 1), v));
-    lad_factored_divide_rows(&scaled, u);
+    lad_factored_divide(&scaled, u, LAD_APPLY(x, DIVIDE, lad_scalar(v.dtype, 1), v));
     lad_factored_transpose(&scaled);
     return lad_not_below(x, estimate_norm(x, &scaled, true), 1 / epsilon);
 }

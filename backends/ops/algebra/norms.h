@@ -4,7 +4,6 @@
 
 #include "backends/ops/algebra/factored.h"
 
-double lad_epsilon(lad_dtype dtype);
 /* A real scalar. */
 lad_stack lad_least_normal(lad_dtype dtype);
 

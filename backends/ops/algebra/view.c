@@ -8,13 +8,6 @@ lad_view lad_view_of(const lad_tensor *tensor)
     return view;
 }
 
-lad_view lad_view_constant(lad_dtype dtype, const void *element)
-{
-    lad_view view = {.dtype = dtype};
-    memcpy(view.at.constant, element, lad_dtype_bytes(dtype));
-    return view;
-}
-
 void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent)
 {
     if (view->at.data && extent > 0)

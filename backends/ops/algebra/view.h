@@ -12,8 +12,6 @@ typedef struct lad_view {
 } lad_view;
 
 lad_view lad_view_of(const lad_tensor *tensor);
-/* One element, held by the host. */
-lad_view lad_view_constant(lad_dtype dtype, const void *element);
 /* Keeps `extent` indices of an axis, from `start`. */
 void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent);
 
