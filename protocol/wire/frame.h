@@ -17,7 +17,7 @@ typedef struct lad_payload {
 
 typedef struct lad_frame_store {
     msgpack_zone zone;
-    char *bytes; /* the message without its payloads */
+    char *bytes; /* the message with only the headers of its payloads */
     size_t size, capacity;
     lad_payload *payloads;
     size_t payload_count, payload_capacity, last_found;

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Inline, a payload stands as an extension value of this type. A peer's own extensions get type 0. */
-#define PAYLOAD_MARK 1
-
 typedef struct level {
     size_t index, count; /* a map counts keys and values */
     bool is_map;
@@ -155,7 +152,6 @@ static lad_status open_payload(lad_frame_reader *reader, size_t size, lad_error 
         reader->store->payloads = grown;
         reader->store->payload_capacity = capacity;
     }
-    LAD_TRY(append(reader, (unsigned char[]){0xd4, PAYLOAD_MARK, 0}, 3, err));
     lad_payload *payload = &reader->store->payloads[reader->store->payload_count++];
     *payload = (lad_payload){.size = size};
     reader->hooks.land(reader->hooks.context, reader, payload);
@@ -185,34 +181,14 @@ static lad_status start_value(lad_frame_reader *reader, token start, lad_error *
         open->key_at = reader->store->size + header_size;
         open->key_size = start.kind == BYTES && !reader->body_is_payload ? body : 0;
     }
+    LAD_TRY(append(reader, reader->header, header_size, err));
     if (reader->body_is_payload)
         return open_payload(reader, body, err);
-    if (start.kind == EXTENSION)
-        reader->header[header_size - 1] = 0;
-    LAD_TRY(append(reader, reader->header, header_size, err));
     if (start.kind == ARRAY || start.kind == MAP)
         return open_container(reader, start.kind == MAP, value, err);
     if (body == 0)
         end_value(reader);
     return LAD_OK;
-}
-
-/* Puts each payload in its mark's place. Marks come in the order of the payloads. */
-static void place_payloads(const lad_payload **next, msgpack_object *value)
-{
-    if (value->type == MSGPACK_OBJECT_ARRAY) {
-        for (uint32_t i = 0; i < value->via.array.size; i++)
-            place_payloads(next, &value->via.array.ptr[i]);
-    } else if (value->type == MSGPACK_OBJECT_MAP) {
-        for (uint32_t i = 0; i < value->via.map.size; i++) {
-            place_payloads(next, &value->via.map.ptr[i].key);
-            place_payloads(next, &value->via.map.ptr[i].val);
-        }
-    } else if (value->type == MSGPACK_OBJECT_EXT && value->via.ext.type == PAYLOAD_MARK) {
-        const lad_payload *payload = (*next)++;
-        value->type = payload->data ? MSGPACK_OBJECT_BIN : MSGPACK_OBJECT_NIL;
-        value->via.bin = (msgpack_object_bin){(uint32_t)payload->size, payload->data};
-    }
 }
 
 static void open_envelope(const lad_frame_reader *reader, const msgpack_object *message, lad_frame *frame)
@@ -255,12 +231,12 @@ static size_t take_whole(lad_frame_reader *reader, const void *bytes, size_t siz
     size = lad_least_size(lad_least_size(size, reader->store->capacity),
                           lad_least_size(limits->max_bytes, limits->max_inline_bytes));
     msgpack_object message;
-    size = lad_parse_whole(bytes, size, limits->max_elements, reader->store->bytes, &reader->store->zone,
-                           &message);
+    size = lad_parse_whole(bytes, size, limits->max_elements, reader->store, &message);
     if (size == 0 || !has_envelope(&message)) {
         msgpack_zone_clear(&reader->store->zone);
         return 0;
     }
+    memcpy(reader->store->bytes, bytes, size);
     reader->type = (lad_frame_type)message.via.array.ptr[0].via.u64;
     reader->has_id = reader->type != LAD_FRAME_NOTIFICATION;
     reader->id = reader->has_id ? (uint32_t)message.via.array.ptr[1].via.u64 : 0;
@@ -276,15 +252,10 @@ static lad_frame_state parse(lad_frame_reader *reader, lad_frame *frame, lad_err
     if (!reader->complete)
         return LAD_FRAME_INCOMPLETE;
     msgpack_object message;
-    size_t offset = 0;
-    if (msgpack_unpack(reader->store->bytes, reader->store->size, &offset, &reader->store->zone, &message) !=
-        MSGPACK_UNPACK_SUCCESS) {
+    if (lad_parse_whole(reader->store->bytes, reader->store->size, SIZE_MAX, reader->store, &message) == 0) {
         lad_error_format(err, LAD_UNAVAILABLE, "no memory to parse a message");
         return LAD_FRAME_BROKEN;
     }
-    const lad_payload *next = reader->store->payloads;
-    if (reader->store->payload_count > 0)
-        place_payloads(&next, &message);
     open_envelope(reader, &message, frame);
     for (size_t i = 0; i < reader->store->payload_count; i++)
         frame->dropped_payload |= !reader->store->payloads[i].data;
@@ -417,17 +388,20 @@ bool lad_frame_reader_step(const lad_frame_reader *reader, int level_index, lad_
     return true;
 }
 
-/* Steps over the whole value at *at in the inline bytes. True, with its text, if it is a str or a bin. */
+/* Steps over the whole value at *at in the inline bytes. True, with its text, if it is a short str or bin. */
 static bool skip_value(const lad_frame_reader *reader, size_t *at, lad_text *text)
 {
     const unsigned char *bytes = (const unsigned char *)reader->store->bytes;
-    const bool is_text = token_of(bytes[*at]).kind == BYTES;
+    bool is_text = token_of(bytes[*at]).kind == BYTES;
     for (uint64_t left = 1; left > 0; left--) {
         const token start = token_of(bytes[*at]);
         const uint64_t value = number_of(start, bytes + *at);
         *at += header_bytes(start);
         *text = (lad_text){reader->store->bytes + *at, body_bytes(start, value)};
-        *at += text->size;
+        if (start.kind == BYTES && text->size >= LAD_PAYLOAD_MIN_BYTES)
+            is_text = false;
+        else
+            *at += text->size;
         left += start.kind == ARRAY ? value : start.kind == MAP ? 2 * value : 0;
     }
     return is_text;

@@ -1,8 +1,7 @@
 /* Cuts a byte stream into MessagePack-RPC messages.
  *
- * msgpack-c allocates from declared counts, so this reader bounds a message's size, depth and element
- * count as the bytes arrive, and only then lets msgpack-c parse it. A long bin or str, a payload,
- * bypasses the parser: it lands in memory that the reader's owner provides. */
+ * The reader bounds a message's size, depth and element count as the bytes arrive, and only then parses it.
+ * A long bin or str, a payload, bypasses the parser: it lands in memory that the reader's owner provides. */
 #ifndef LAD_PROTOCOL_WIRE_FRAME_READER_H
 #define LAD_PROTOCOL_WIRE_FRAME_READER_H
 

@@ -1,7 +1,5 @@
 #include "protocol/wire/whole_message.h"
 
-#include <string.h>
-
 /* A map's keys and values are filled in as one run of objects. */
 _Static_assert(sizeof(msgpack_object_kv) == 2 * sizeof(msgpack_object), "an entry is two objects");
 
@@ -9,6 +7,8 @@ typedef struct cursor {
     const unsigned char *bytes;
     size_t at, size;
     const char *home;
+    const lad_frame_store *store;
+    size_t payloads_taken;
 } cursor;
 
 static inline bool take_number(cursor *in, size_t width, uint64_t *number)
@@ -21,14 +21,30 @@ static inline bool take_number(cursor *in, size_t width, uint64_t *number)
     return true;
 }
 
-static inline bool take_text(cursor *in, msgpack_object_type type, uint64_t size, msgpack_object *value)
+static inline bool take_body(cursor *in, msgpack_object_type type, uint64_t size, msgpack_object *value)
 {
-    if (size >= LAD_PAYLOAD_MIN_BYTES || size > in->size - in->at)
+    if (size > in->size - in->at)
         return false;
     value->type = type;
     value->via.bin.size = (uint32_t)size;
     value->via.bin.ptr = in->home + in->at;
     in->at += size;
+    return true;
+}
+
+/* A bin or str whose size is in the next `width` bytes. */
+static inline bool take_text(cursor *in, msgpack_object_type type, size_t width, msgpack_object *value)
+{
+    uint64_t size;
+    if (!take_number(in, width, &size))
+        return false;
+    if (size < LAD_PAYLOAD_MIN_BYTES)
+        return take_body(in, type, size, value);
+    if (in->payloads_taken == in->store->payload_count)
+        return false;
+    const char *data = in->store->payloads[in->payloads_taken++].data;
+    *value =
+        (msgpack_object){data ? MSGPACK_OBJECT_BIN : MSGPACK_OBJECT_NIL, {.bin = {(uint32_t)size, data}}};
     return true;
 }
 
@@ -43,9 +59,7 @@ static inline bool take_signed(cursor *in, size_t width, msgpack_object *value)
     uint64_t bits;
     if (!take_number(in, width, &bits))
         return false;
-    uint64_t sign = 0x80;
-    for (size_t i = 1; i < width; i++)
-        sign <<= 8;
+    const uint64_t sign = UINT64_C(1) << (8 * width - 1);
     set_integer(value, (int64_t)((bits ^ sign) - sign));
     return true;
 }
@@ -65,7 +79,8 @@ static inline bool take_float(cursor *in, size_t width, msgpack_object *value)
     return true;
 }
 
-/* A value whose first byte is 0xc0 to 0xdf, and that is no container. */
+/* A value whose first byte is 0xc0 to 0xdf, and that is no container. Nothing reads an extension, so only
+ * its kind is meaningful. */
 static inline bool take_long_form(cursor *in, unsigned first, msgpack_object *value)
 {
     uint64_t size;
@@ -79,7 +94,7 @@ static inline bool take_long_form(cursor *in, unsigned first, msgpack_object *va
         return true;
     }
     if (first >= 0xc4 && first <= 0xc6)
-        return take_number(in, 1U << (first - 0xc4), &size) && take_text(in, MSGPACK_OBJECT_BIN, size, value);
+        return take_text(in, MSGPACK_OBJECT_BIN, 1U << (first - 0xc4), value);
     if (first >= 0xcc && first <= 0xcf) {
         value->type = MSGPACK_OBJECT_POSITIVE_INTEGER;
         return take_number(in, 1U << (first - 0xcc), &value->via.u64);
@@ -89,8 +104,11 @@ static inline bool take_long_form(cursor *in, unsigned first, msgpack_object *va
     if (first >= 0xd0 && first <= 0xd3)
         return take_signed(in, 1U << (first - 0xd0), value);
     if (first >= 0xd9 && first <= 0xdb)
-        return take_number(in, 1U << (first - 0xd9), &size) && take_text(in, MSGPACK_OBJECT_STR, size, value);
-    return false;
+        return take_text(in, MSGPACK_OBJECT_STR, 1U << (first - 0xd9), value);
+    if (first >= 0xd4 && first <= 0xd8)
+        return take_body(in, MSGPACK_OBJECT_EXT, 1 + (1U << (first - 0xd4)), value);
+    return first >= 0xc7 && first <= 0xc9 && take_number(in, 1U << (first - 0xc7), &size) &&
+           take_body(in, MSGPACK_OBJECT_EXT, 1 + size, value);
 }
 
 /* The objects of one container that are still to be filled in. */
@@ -108,7 +126,7 @@ typedef struct nesting {
 static inline bool open_container(nesting *open, run *items, bool is_map, uint64_t length,
                                   msgpack_object *value)
 {
-    const size_t count = (size_t)length << is_map;
+    const uint64_t count = length << is_map;
     if (count > open->elements_left || open->depth == LAD_FRAME_MAX_DEPTH)
         return false;
     open->elements_left -= count;
@@ -126,22 +144,20 @@ static inline bool open_container(nesting *open, run *items, bool is_map, uint64
     return true;
 }
 
-size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, char *home, msgpack_zone *zone,
+size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, lad_frame_store *store,
                        msgpack_object *value)
 {
-    cursor in = {bytes, 0, size, home};
+    cursor in = {bytes, 0, size, store->bytes, store, 0};
     nesting open;
     open.depth = 0;
     /* Each element takes a byte, so a declared count cannot ask for more memory than the bytes justify. */
     open.elements_left = max_elements < size ? max_elements : size;
-    open.zone = zone;
+    open.zone = &store->zone;
     run items = {value, value + 1};
     for (;;) {
         while (items.next == items.end) {
-            if (open.depth == 0) {
-                memcpy(home, bytes, in.at);
+            if (open.depth == 0)
                 return in.at;
-            }
             items = open.outer[--open.depth];
         }
         if (in.at == in.size)
@@ -151,14 +167,14 @@ size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, char
         uint64_t length;
         bool taken = true;
         if (first - 0xa0 < 0x20)
-            taken = take_text(&in, MSGPACK_OBJECT_STR, first - 0xa0, next);
+            taken = take_body(&in, MSGPACK_OBJECT_STR, first - 0xa0, next);
         else if (first < 0x80 || first >= 0xe0)
             set_integer(next, first < 0x80 ? (int64_t)first : (int64_t)first - 0x100);
         else if (first < 0xa0)
             taken = open_container(&open, &items, first < 0x90, first & 0x0f, next);
-        else if (first == 0xdc || first == 0xde)
-            taken =
-                take_number(&in, 2, &length) && open_container(&open, &items, first == 0xde, length, next);
+        else if (first >= 0xdc)
+            taken = take_number(&in, first & 1 ? 4 : 2, &length) &&
+                    open_container(&open, &items, first >= 0xde, length, next);
         else
             taken = take_long_form(&in, first, next);
         if (!taken)
