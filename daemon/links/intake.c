@@ -134,7 +134,7 @@ static void stash(lad_link *link, const char *bytes, size_t size)
     link->stash_size = size;
 }
 
-static void end_input(lad_link *link, lad_io outcome)
+static void end_input(lad_link *link)
 {
     const char *failure = link->socket.tls ? lad_tls_failure(link->socket.tls) : NULL;
     if (failure) {
@@ -142,8 +142,6 @@ static void end_input(lad_link *link, lad_io outcome)
         lad_error_format(&err, LAD_INTERNAL, "TLS failed: %s", failure);
         lad_link_report_cut(link, err.message);
     }
-    link->socket.read_closed = true;
-    link->socket.write_closed |= outcome == LAD_IO_BROKEN;
     lad_link_set_state(link, LAD_LINK_DRAINING);
 }
 
@@ -155,15 +153,14 @@ static void read_some(lad_link *link)
     const size_t room = window ? (window < LANDING_BYTES ? window : LANDING_BYTES)
                         : link->state == LAD_LINK_UNAUTHENTICATED ? LAD_LOGIN_MESSAGE_BYTES
                                                                   : sizeof bytes;
-    size_t size;
-    const lad_io outcome = lad_socket_read(&link->socket, place, room, &size);
+    const size_t size = lad_socket_read(&link->socket, place, room);
     link->heard_ms = uv_now(&link->all->core->loop.uv);
-    if (outcome == LAD_IO_ENDED || outcome == LAD_IO_BROKEN) {
-        end_input(link, outcome);
-    } else if (outcome == LAD_IO_DONE && window) {
+    if (link->socket.read_closed) {
+        end_input(link);
+    } else if (size > 0 && window) {
         lad_error err;
         handle(link, lad_frame_reader_landed(link->reader, size, &link->message.frame, &err), &err);
-    } else if (outcome == LAD_IO_DONE) {
+    } else if (size > 0) {
         const size_t taken = feed(link, bytes, size);
         if (taken < size)
             stash(link, bytes + taken, size - taken);

@@ -52,7 +52,7 @@ static size_t write_some(lad_socket *socket, const lad_outbox *outbox)
 {
     struct iovec pieces[MOST_PIECES];
     int count = lad_outbox_gather(outbox, pieces, MOST_PIECES);
-    size_t total = 0, written;
+    size_t total = 0;
     for (int i = 0; i < count; i++) {
         if (pieces[i].iov_len >= WRITE_BYTES - total) {
             pieces[i].iov_len = WRITE_BYTES - total;
@@ -60,8 +60,7 @@ static size_t write_some(lad_socket *socket, const lad_outbox *outbox)
         }
         total += pieces[i].iov_len;
     }
-    socket->write_closed = lad_socket_write(socket, pieces, count, &written) == LAD_IO_BROKEN;
-    return written;
+    return lad_socket_write(socket, pieces, count);
 }
 
 static bool may_write(const lad_link *link)

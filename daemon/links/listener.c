@@ -18,21 +18,15 @@
 #define PAUSE_MS 100
 #define LOCAL_SEND_BUFFER_BYTES (4 << 20)
 
-/* A listening socket that systemd passes. It is shared with systemd, which queues clients on it while the
- * daemon is down: so it may be closed, but never unlinked or shut down. */
-typedef struct inherited_socket {
-    int fd;
-    lad_address address; /* a network socket is TLS if its descriptor is named "tls" */
-    struct sockaddr_storage place;
-} inherited_socket;
-
 typedef struct listener {
     lad_list link;
     lad_links *links;
     lad_address address;
     int fd;
-    bool owns_path, is_inherited;
-    inherited_socket inherited;
+    /* A socket that systemd passes is shared with systemd, which queues clients on it while the daemon is
+     * down: so it may be closed, but never unlinked or shut down. */
+    bool is_inherited;
+    struct sockaddr_storage place; /* of such a socket */
     uv_poll_t poll;
     lad_timer pause; /* while there are no descriptors for new connections */
     bool has_warned;
@@ -73,9 +67,9 @@ static lad_status fail_with_errno(const lad_address *address, const char *action
                     strerror(errno));
 }
 
-/* Takes over `fd`, which is bound, or else is `inherited` and listening. */
-static lad_status add(lad_links *links, int fd, const lad_address *address, const inherited_socket *inherited,
-                      lad_error *err)
+/* Takes over `fd`, which is bound, or else is inherited and listening at the place `inherited`. */
+static lad_status add(lad_links *links, int fd, const lad_address *address,
+                      const struct sockaddr_storage *inherited, lad_error *err)
 {
     listener *self = inherited || listen(fd, INT32_MAX) == 0 ? calloc(1, sizeof *self) : NULL;
     if (!self || uv_poll_init(&links->core->loop.uv, &self->poll, fd) != 0) {
@@ -87,10 +81,9 @@ static lad_status add(lad_links *links, int fd, const lad_address *address, cons
     self->links = links;
     self->address = *address;
     self->fd = fd;
-    self->owns_path = !inherited && address->transport == LAD_TRANSPORT_UNIX;
     self->is_inherited = inherited != NULL;
     if (inherited)
-        self->inherited = *inherited;
+        self->place = *inherited;
     self->pause.expire = watch;
     lad_list_append(&links->listeners, &self->link);
     watch(&self->pause);
@@ -115,7 +108,7 @@ static bool takes_ipv4_too(int fd)
 }
 
 /* Whether the socket takes the connections that binding `place` would. */
-static bool covers(const inherited_socket *socket, const struct sockaddr *place)
+static bool covers(const listener *socket, const struct sockaddr *place)
 {
     const int family = socket->place.ss_family;
     if (family == AF_UNIX || place->sa_family == AF_UNIX)
@@ -140,7 +133,7 @@ static const listener *find_inherited(const lad_links *links, const void *place)
 {
     LAD_LIST_EACH (link, &links->listeners) {
         const listener *one = LAD_OWNER(link, listener, link);
-        if (one->is_inherited && covers(&one->inherited, place))
+        if (one->is_inherited && covers(one, place))
             return one;
     }
     return NULL;
@@ -284,31 +277,31 @@ static lad_status open_network(lad_links *links, lad_address *address, lad_error
     return listening ? LAD_OK : LAD_UNAVAILABLE;
 }
 
-static lad_status describe_local(inherited_socket *socket, bool is_tls, lad_error *err)
+static lad_status describe_local(const struct sockaddr_un *name, bool is_tls, lad_address *address,
+                                 lad_error *err)
 {
-    const struct sockaddr_un *name = (const struct sockaddr_un *)&socket->place;
     if (is_tls)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "TLS needs a TCP socket, and this is a Unix socket");
     if (!*name->sun_path)
         return LAD_FAIL(
             err, LAD_INVALID_ARGUMENT,
             "an abstract socket has no permissions, and so would admit everybody; give it a path");
-    socket->address.transport = LAD_TRANSPORT_UNIX;
-    memcpy(socket->address.place, name->sun_path, sizeof name->sun_path);
+    address->transport = LAD_TRANSPORT_UNIX;
+    memcpy(address->place, name->sun_path, sizeof name->sun_path);
     return LAD_OK;
 }
 
-static lad_status describe(inherited_socket *socket, bool is_tls, lad_error *err)
+/* A network socket is TLS if its descriptor is named "tls". */
+static lad_status describe(int fd, bool is_tls, struct sockaddr_storage *storage, lad_address *address,
+                           lad_error *err)
 {
-    struct sockaddr *place = (struct sockaddr *)&socket->place;
-    socklen_t size = sizeof socket->place;
-    if (sd_is_socket(socket->fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
-        getsockname(socket->fd, place, &size) != 0)
+    struct sockaddr *place = (struct sockaddr *)storage;
+    socklen_t size = sizeof *storage;
+    if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 || getsockname(fd, place, &size) != 0)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
                         "it is not a listening stream socket; use ListenStream= with Accept=no");
     if (place->sa_family == AF_UNIX)
-        return describe_local(socket, is_tls, err);
-    lad_address *address = &socket->address;
+        return describe_local((const struct sockaddr_un *)place, is_tls, address, err);
     if (getnameinfo(place, size, address->place, sizeof address->place, NULL, 0, NI_NUMERICHOST) != 0)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "it is neither a Unix socket nor a TCP socket");
     address->transport = is_tls ? LAD_TRANSPORT_TLS : LAD_TRANSPORT_TCP;
@@ -338,11 +331,14 @@ static lad_status take_inherited(lad_links *links, lad_error *err)
                         strerror(-count));
     lad_status status = LAD_OK;
     for (int i = 0; i < count; i++) {
-        inherited_socket socket = {.fd = SD_LISTEN_FDS_START + i};
-        if (status == LAD_OK && (describe(&socket, strcmp(names[i], "tls") == 0, err) != LAD_OK ||
-                                 check_address(&links->core->settings, &socket.address, err) != LAD_OK ||
-                                 add(links, socket.fd, &socket.address, &socket, err) != LAD_OK))
-            status = lad_error_prefix(err, "inherited descriptor %d (%s)", socket.fd, names[i]);
+        const int fd = SD_LISTEN_FDS_START + i;
+        struct sockaddr_storage place = {0};
+        lad_address address = {0};
+        if (status == LAD_OK &&
+            (describe(fd, strcmp(names[i], "tls") == 0, &place, &address, err) != LAD_OK ||
+             check_address(&links->core->settings, &address, err) != LAD_OK ||
+             add(links, fd, &address, &place, err) != LAD_OK))
+            status = lad_error_prefix(err, "inherited descriptor %d (%s)", fd, names[i]);
         free(names[i]);
     }
     free(names);
@@ -422,7 +418,7 @@ void lad_listeners_close(lad_links *links)
         listener *self = LAD_OWNER(link, listener, link);
         lad_timer_cancel(&links->core->loop, &self->pause);
         uv_close((uv_handle_t *)&self->poll, free_listener);
-        if (self->owns_path)
+        if (!self->is_inherited && self->address.transport == LAD_TRANSPORT_UNIX)
             unlink(self->address.place);
         close(self->fd);
     }

@@ -14,12 +14,9 @@
 /* The kernel's own limit. Those that found no room would be closed within the read. */
 #define MOST_PASSED_AT_ONCE 253
 
-static lad_io outcome_of(ssize_t result, size_t *size)
+static bool has_failed(ssize_t result)
 {
-    *size = result > 0 ? (size_t)result : 0;
-    if (result >= 0)
-        return result > 0 ? LAD_IO_DONE : LAD_IO_ENDED;
-    return errno == EAGAIN || errno == EINTR ? LAD_IO_AGAIN : LAD_IO_BROKEN;
+    return result < 0 && errno != EAGAIN && errno != EINTR;
 }
 
 static void keep_descriptor(lad_socket *socket, int fd)
@@ -30,44 +27,44 @@ static void keep_descriptor(lad_socket *socket, int fd)
         lad_descriptor_discard(fd);
 }
 
-static lad_io read_tls(lad_socket *socket, void *place, size_t capacity, size_t *size)
+static ssize_t receive_tls(lad_socket *socket, void *place, size_t capacity)
 {
     if (!socket->first_byte_seen) {
         unsigned char first;
         const ssize_t peeked = recv(socket->fd, &first, 1, MSG_PEEK);
         if (peeked <= 0)
-            return outcome_of(peeked, size);
+            return peeked;
         socket->first_byte_seen = true;
         socket->is_misdirected = first == ARRAY_OF_FOUR;
     }
     if (socket->is_misdirected) {
         lad_tls_free(socket->tls);
         socket->tls = NULL;
-        return outcome_of(recv(socket->fd, place, capacity, 0), size);
+        return recv(socket->fd, place, capacity, 0);
     }
-    return outcome_of(lad_tls_receive(socket->tls, place, capacity), size);
+    return lad_tls_receive(socket->tls, place, capacity);
 }
 
-lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t *size)
+static ssize_t receive(lad_socket *socket, void *place, size_t capacity)
 {
     if (!socket->is_local && !socket->proxy.is_behind) {
-        const lad_io outcome = outcome_of(lad_proxy_header_read(&socket->proxy, socket->fd), size);
-        if (outcome != LAD_IO_DONE)
-            return outcome;
+        const ssize_t result = lad_proxy_header_read(&socket->proxy, socket->fd);
+        if (result <= 0)
+            return result;
     }
     if (socket->tls && !socket->output_ended)
-        return read_tls(socket, place, capacity, size);
+        return receive_tls(socket, place, capacity);
     if (!socket->is_local)
-        return outcome_of(recv(socket->fd, place, capacity, 0), size);
+        return recv(socket->fd, place, capacity, 0);
 
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_PASSED_AT_ONCE * sizeof(int))];
     struct msghdr message = {.msg_iov = &(struct iovec){place, capacity},
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
-    const lad_io outcome = outcome_of(recvmsg(socket->fd, &message, MSG_CMSG_CLOEXEC), size);
-    if (outcome != LAD_IO_DONE)
-        return outcome;
+    const ssize_t result = recvmsg(socket->fd, &message, MSG_CMSG_CLOEXEC);
+    if (result <= 0)
+        return result;
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
         for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= rights->cmsg_len; at += sizeof(int)) {
@@ -78,27 +75,28 @@ lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t 
     }
     if (message.msg_flags & MSG_CTRUNC)
         keep_descriptor(socket, -1);
-    return outcome;
+    return result;
 }
 
-/* TLS can fail while the socket is sound, and then neither side would hear of it. */
-static lad_io write_tls(lad_socket *socket, const struct iovec *pieces, int count, size_t *size)
+size_t lad_socket_read(lad_socket *socket, void *place, size_t capacity)
 {
-    const lad_io outcome = outcome_of(lad_tls_send(socket->tls, pieces, count), size);
-    if (outcome == LAD_IO_BROKEN)
+    const ssize_t result = receive(socket, place, capacity);
+    socket->read_closed = result == 0 || has_failed(result);
+    socket->write_closed |= has_failed(result);
+    return result > 0 ? (size_t)result : 0;
+}
+
+size_t lad_socket_write(lad_socket *socket, struct iovec *pieces, int count)
+{
+    const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = (size_t)count};
+    const ssize_t result = socket->tls  ? lad_tls_send(socket->tls, pieces, count)
+                           : count == 1 ? send(socket->fd, pieces->iov_base, pieces->iov_len, MSG_NOSIGNAL)
+                                        : sendmsg(socket->fd, &message, MSG_NOSIGNAL);
+    socket->write_closed = has_failed(result);
+    /* TLS can fail while the socket is sound, and then neither side would hear of it. */
+    if (socket->tls && socket->write_closed)
         shutdown(socket->fd, SHUT_RDWR);
-    return outcome;
-}
-
-lad_io lad_socket_write(lad_socket *socket, struct iovec *pieces, int count, size_t *size)
-{
-    if (socket->tls)
-        return write_tls(socket, pieces, count, size);
-    if (count == 1)
-        return outcome_of(send(socket->fd, pieces->iov_base, pieces->iov_len, MSG_NOSIGNAL), size);
-    return outcome_of(
-        sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = (size_t)count}, MSG_NOSIGNAL),
-        size);
+    return result > 0 ? (size_t)result : 0;
 }
 
 bool lad_socket_is_hung_up(const lad_socket *socket)

@@ -24,9 +24,9 @@ typedef struct lad_socket {
     int passed_count;
 } lad_socket;
 
-typedef enum lad_io { LAD_IO_DONE, LAD_IO_AGAIN, LAD_IO_ENDED, LAD_IO_BROKEN } lad_io;
-
-lad_io lad_socket_read(lad_socket *socket, void *place, size_t capacity, size_t *size);
+/* Gives how many bytes came. At the end of the input it sets `read_closed`, and on a failure `write_closed`
+ * too. */
+size_t lad_socket_read(lad_socket *socket, void *place, size_t capacity);
 static inline bool lad_socket_is_balanced(const lad_socket *socket)
 {
     return socket->proxy.size > 0;
@@ -36,8 +36,8 @@ static inline bool lad_socket_has_buffered(const lad_socket *socket)
 {
     return socket->tls && !socket->output_ended && lad_tls_has_buffered(socket->tls);
 }
-/* The bytes that were not written must be the first of the next call. */
-lad_io lad_socket_write(lad_socket *socket, struct iovec *pieces, int count, size_t *size);
+/* Gives how many bytes left; the others must be the first of the next call. A failure sets `write_closed`. */
+size_t lad_socket_write(lad_socket *socket, struct iovec *pieces, int count);
 /* Writes what TLS has to say for itself. True if some of that waits for room in the socket. */
 bool lad_socket_flush(lad_socket *socket);
 /* True once the other side can no longer read. */
