@@ -52,8 +52,7 @@ static lad_status answer_probe(lad_link *link, lad_error *err)
     link->login.messages++;
     lad_pack_result(out, link->message.frame.id);
     lad_pack_map(out, 1);
-    lad_pack_string(out, "port");
-    lad_pack_string(out, "linalgd tcp");
+    lad_pack_string(lad_pack_key(out, "port"), "linalgd tcp");
     return LAD_OK;
 }
 

@@ -18,11 +18,4 @@ size_t lad_session_reply_room(const lad_session *session);
 /* Brings the user's sum up to date with what this session holds now. */
 void lad_session_count_overhead(lad_session *session);
 
-/* Starts an entry of a map, whose value must follow. */
-static LAD_INLINE lad_outbox *lad_pack_key(lad_outbox *out, const char *key)
-{
-    lad_pack_string(out, key);
-    return out;
-}
-
 #endif

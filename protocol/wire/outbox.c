@@ -204,12 +204,9 @@ size_t lad_count_error_details(const lad_outbox *outbox, const lad_error *err)
 
 void lad_pack_error_details(lad_outbox *outbox, const lad_error *err)
 {
-    for (lad_detail detail = 0; outbox->error_details && detail < LAD_DETAIL_COUNT; detail++) {
-        if (lad_error_detail(err, detail) >= 0) {
-            lad_pack_string(outbox, lad_detail_keys[detail]);
-            lad_pack_int(outbox, lad_error_detail(err, detail));
-        }
-    }
+    for (lad_detail detail = 0; outbox->error_details && detail < LAD_DETAIL_COUNT; detail++)
+        if (lad_error_detail(err, detail) >= 0)
+            lad_pack_int(lad_pack_key(outbox, lad_detail_keys[detail]), lad_error_detail(err, detail));
 }
 
 void lad_pack_shape(lad_outbox *outbox, int rank, const int64_t *shape)
@@ -287,17 +284,14 @@ void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owne
 void lad_pack_tensor_header(lad_outbox *outbox, const lad_tensor *tensor, size_t more)
 {
     lad_pack_map(outbox, 3 + more);
-    lad_pack_string(outbox, "dtype");
-    lad_pack_string(outbox, lad_dtype_label(tensor->dtype));
-    lad_pack_string(outbox, "shape");
-    lad_pack_shape(outbox, tensor->rank, tensor->shape);
-    lad_pack_string(outbox, "layout");
-    lad_pack_str(outbox, (lad_text){tensor->layout == LAD_COL_MAJOR ? "col" : "row", 3});
+    lad_pack_string(lad_pack_key(outbox, "dtype"), lad_dtype_label(tensor->dtype));
+    lad_pack_shape(lad_pack_key(outbox, "shape"), tensor->rank, tensor->shape);
+    lad_pack_str(lad_pack_key(outbox, "layout"),
+                 (lad_text){tensor->layout == LAD_COL_MAJOR ? "col" : "row", 3});
 }
 
 void lad_pack_tensor(lad_outbox *outbox, const lad_tensor *tensor, void *owner)
 {
     lad_pack_tensor_header(outbox, tensor, 1);
-    lad_pack_string(outbox, "data");
-    lad_pack_data(outbox, tensor->data, lad_tensor_size(tensor), owner);
+    lad_pack_data(lad_pack_key(outbox, "data"), tensor->data, lad_tensor_size(tensor), owner);
 }

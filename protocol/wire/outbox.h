@@ -146,6 +146,13 @@ static LAD_INLINE void lad_pack_string(lad_outbox *outbox, const char *string)
     lad_pack_str(outbox, lad_text_of(string));
 }
 
+/* Starts an entry of a map, whose value must follow. */
+static LAD_INLINE lad_outbox *lad_pack_key(lad_outbox *outbox, const char *key)
+{
+    lad_pack_string(outbox, key);
+    return outbox;
+}
+
 void lad_pack_int(lad_outbox *outbox, int64_t value);
 void lad_pack_number(lad_outbox *outbox, lad_number value);
 /* As str if it is UTF-8, else as bin. */

@@ -405,18 +405,6 @@ void lad_item_commit(lad_channel_item *item, lad_program *program)
     }
 }
 
-void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t more)
-{
-    lad_pack_notification(out, "outfeed");
-    lad_pack_map(out, 2 + more);
-    lad_pack_string(out, "channel");
-    if (channel.data)
-        lad_pack_text(out, channel);
-    else
-        lad_pack_nil(out);
-    lad_pack_uint(lad_pack_key(out, "seq"), seq);
-}
-
 static bool any_step_has(const lad_channel_item *item, int e)
 {
     for (int s = 0; s < item->program->step_count; s++)
@@ -436,8 +424,7 @@ static void pack_extra(const lad_channel_item *item, int e, lad_outbox *out)
             continue;
         }
         lad_pack_tensor_header(out, &held->tensor, 1);
-        lad_pack_loan(lad_pack_key(out, "data"), held->buffer, held->tensor.data,
-                      lad_tensor_size(&held->tensor));
+        lad_pack_loan(out, held->buffer, held->tensor.data, lad_tensor_size(&held->tensor));
     }
 }
 

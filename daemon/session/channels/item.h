@@ -37,7 +37,4 @@ void lad_item_free(lad_channel_item *item);
 /* Visits the futures of its infeed, with NULL for a bare number. */
 void lad_item_each_future(const lad_channel_item *item, void (*visit)(lad_future *future));
 
-/* Starts an outfeed with `channel` and `seq`; `more` entries must follow. `channel.data` may be NULL. */
-void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t more);
-
 #endif

@@ -151,9 +151,8 @@ void lad_fetch_pack(const lad_fetch *fetch, lad_outbox *out)
         return;
     }
     lad_pack_tensor_header(out, &fetch->tensor, !fetch->into);
-    if (!fetch->into) {
-        lad_pack_loan(lad_pack_key(out, "data"), fetch->buffer, fetch->tensor.data, (size_t)fetch->size);
-    }
+    if (!fetch->into)
+        lad_pack_loan(out, fetch->buffer, fetch->tensor.data, (size_t)fetch->size);
 }
 
 void lad_fetch_destroy(lad_fetch *fetch)

@@ -165,11 +165,23 @@ void lad_pack_loan(lad_outbox *out, lad_buffer *buffer, const void *data, size_t
     const bool lent = size >= LAD_PAYLOAD_MIN_BYTES;
     if (lent)
         lad_buffer_try_pin_host(lad_buffer_retain(buffer));
-    lad_pack_data(out, data, size, lent ? buffer : NULL);
+    lad_pack_data(lad_pack_key(out, "data"), data, size, lent ? buffer : NULL);
 }
 
 void lad_pack_description(lad_outbox *out, lad_text name, const lad_tensor *tensor)
 {
     lad_pack_tensor_header(out, tensor, 1);
     lad_pack_text(lad_pack_key(out, "name"), name);
+}
+
+void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t more)
+{
+    lad_pack_notification(out, "outfeed");
+    lad_pack_map(out, 2 + more);
+    lad_pack_string(out, "channel");
+    if (channel.data)
+        lad_pack_text(out, channel);
+    else
+        lad_pack_nil(out);
+    lad_pack_uint(lad_pack_key(out, "seq"), seq);
 }

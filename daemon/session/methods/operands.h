@@ -47,9 +47,11 @@ void lad_consume_name(lad_session *session, lad_text name, const lad_error *refu
 /* The spec of a job that copies the given ranges of its one input: all of it, as it stands. */
 lad_job_spec lad_copying_spec(const lad_session *session);
 
-/* Packs the host's bytes of `buffer` as a tensor's data. The caller has them pinned. */
+/* Packs the host's bytes of `buffer` as a tensor's entry `data`. The caller has them pinned. */
 void lad_pack_loan(lad_outbox *out, lad_buffer *buffer, const void *data, size_t size);
 /* The entries name, dtype, shape and layout, as a map. */
 void lad_pack_description(lad_outbox *out, lad_text name, const lad_tensor *tensor);
+/* Starts an outfeed with `channel` and `seq`; `more` entries must follow. `channel.data` may be NULL. */
+void lad_pack_outfeed(lad_outbox *out, lad_text channel, uint64_t seq, size_t more);
 
 #endif

@@ -30,7 +30,6 @@ static void pack_result(lad_outbox *out, const lad_run_results *results, int res
         size_t offset = 0;
         const lad_operand *holder =
             box ? lad_task_find_part(task, result, box, &offset) : &task->results[result];
-        lad_pack_string(out, "data");
         lad_pack_loan(out, holder->buffer, holder->data + offset, lad_tensor_size(&tensor));
     }
 }
@@ -45,16 +44,12 @@ static size_t count_extras(const lad_run_results *results)
 
 static void pack_extras(lad_outbox *out, const lad_run_results *results, const lad_box *box, bool with_data)
 {
-    if (results->flagged) {
-        lad_pack_string(out, "info");
-        pack_result(out, results, LAD_RESULT_INFO, box, with_data);
-    }
-    for (int r = 0; r < LAD_REPORT_COUNT; r++) {
-        if (results->task->plan.reports[r]) {
-            lad_pack_string(out, lad_report_names[r]);
-            pack_result(out, results, LAD_RESULT_REPORTS + r, box, with_data);
-        }
-    }
+    if (results->flagged)
+        pack_result(lad_pack_key(out, "info"), results, LAD_RESULT_INFO, box, with_data);
+    for (int r = 0; r < LAD_REPORT_COUNT; r++)
+        if (results->task->plan.reports[r])
+            pack_result(lad_pack_key(out, lad_report_names[r]), results, LAD_RESULT_REPORTS + r, box,
+                        with_data);
 }
 
 /* Info and the reports went out with the slices, and come again only if they are whole and fit one message.
@@ -71,24 +66,16 @@ void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
 {
     const lad_task *task = results->task;
     lad_pack_map(out, 3 + results->drew_seed + count_extras(results));
-    lad_pack_string(out, "outputs");
-    lad_pack_array(out, (size_t)task->plan.output_count);
+    lad_pack_array(lad_pack_key(out, "outputs"), (size_t)task->plan.output_count);
     for (int o = 0; o < task->plan.output_count; o++)
         pack_result(out, results, o, NULL, !results->streamed);
-    lad_pack_string(out, "device");
-    lad_pack_string(out, task->device->name);
-    lad_pack_string(out, "time_us");
-    lad_pack_map(out, 3);
-    lad_pack_string(out, "queue");
-    lad_pack_uint(out, results->queue_ns / LAD_NS_PER_US);
-    lad_pack_string(out, "transfer");
-    lad_pack_uint(out, results->transfer_ns / LAD_NS_PER_US);
-    lad_pack_string(out, "compute");
-    lad_pack_uint(out, results->compute_ns / LAD_NS_PER_US);
-    if (results->drew_seed) {
-        lad_pack_string(out, "seed");
-        lad_pack_int(out, task->plan.options.seed);
-    }
+    lad_pack_string(lad_pack_key(out, "device"), task->device->name);
+    lad_pack_map(lad_pack_key(out, "time_us"), 3);
+    lad_pack_uint(lad_pack_key(out, "queue"), results->queue_ns / LAD_NS_PER_US);
+    lad_pack_uint(lad_pack_key(out, "transfer"), results->transfer_ns / LAD_NS_PER_US);
+    lad_pack_uint(lad_pack_key(out, "compute"), results->compute_ns / LAD_NS_PER_US);
+    if (results->drew_seed)
+        lad_pack_int(lad_pack_key(out, "seed"), task->plan.options.seed);
     pack_extras(out, results, NULL, extras_fit(results));
 }
 
@@ -96,16 +83,9 @@ void lad_pack_run_slice(lad_outbox *out, const lad_run_results *results, const l
                         uint64_t seq)
 {
     const lad_task *task = results->task;
-    lad_pack_notification(out, "outfeed");
-    lad_pack_map(out, 4 + count_extras(results));
-    lad_pack_string(out, "channel");
-    lad_pack_text(out, channel);
-    lad_pack_string(out, "seq");
-    lad_pack_uint(out, seq);
-    lad_pack_string(out, "offset");
-    lad_pack_int(out, box->first);
-    lad_pack_string(out, "tensors");
-    lad_pack_array(out, (size_t)task->plan.output_count);
+    lad_pack_outfeed(out, channel, seq, 2 + count_extras(results));
+    lad_pack_int(lad_pack_key(out, "offset"), box->first);
+    lad_pack_array(lad_pack_key(out, "tensors"), (size_t)task->plan.output_count);
     for (int o = 0; o < task->plan.output_count; o++)
         pack_result(out, results, o, box, true);
     pack_extras(out, results, box, true);

@@ -59,6 +59,5 @@ void lad_pack_spilled(lad_outbox *out, const lad_tensor *tensor, uint64_t number
 {
     spill_name room;
     lad_pack_tensor_header(out, tensor, 1);
-    lad_pack_string(out, "spilled");
-    lad_pack_text(out, format_name(&room, number));
+    lad_pack_text(lad_pack_key(out, "spilled"), format_name(&room, number));
 }
