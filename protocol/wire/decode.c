@@ -7,27 +7,20 @@
 
 const char *lad_value_kind(const msgpack_object *value)
 {
-    switch (value->type) {
-    case MSGPACK_OBJECT_NIL:
-        return "nil";
-    case MSGPACK_OBJECT_BOOLEAN:
-        return "a bool";
-    case MSGPACK_OBJECT_POSITIVE_INTEGER:
-    case MSGPACK_OBJECT_NEGATIVE_INTEGER:
-        return "an integer";
-    case MSGPACK_OBJECT_FLOAT32:
-    case MSGPACK_OBJECT_FLOAT64:
-        return "a float";
-    case MSGPACK_OBJECT_STR:
-    case MSGPACK_OBJECT_BIN:
-        return "a string";
-    case MSGPACK_OBJECT_ARRAY:
-        return "a list";
-    case MSGPACK_OBJECT_MAP:
-        return "a map";
-    default:
-        return "an extension value";
-    }
+    static const char *const kinds[] = {
+        [MSGPACK_OBJECT_NIL] = "nil",
+        [MSGPACK_OBJECT_BOOLEAN] = "a bool",
+        [MSGPACK_OBJECT_POSITIVE_INTEGER] = "an integer",
+        [MSGPACK_OBJECT_NEGATIVE_INTEGER] = "an integer",
+        [MSGPACK_OBJECT_FLOAT32] = "a float",
+        [MSGPACK_OBJECT_FLOAT64] = "a float",
+        [MSGPACK_OBJECT_STR] = "a string",
+        [MSGPACK_OBJECT_BIN] = "a string",
+        [MSGPACK_OBJECT_ARRAY] = "a list",
+        [MSGPACK_OBJECT_MAP] = "a map",
+        [MSGPACK_OBJECT_EXT] = "an extension value",
+    };
+    return kinds[value->type];
 }
 
 static void describe_mismatch(const msgpack_object *value, const char *what, const char *wanted,

@@ -31,11 +31,6 @@ typedef struct channel {
     size_t keep_count;
 } channel;
 
-static lad_loop *loop_of(const channel *self)
-{
-    return &self->pending.session->core->loop;
-}
-
 static void update_window(channel *self)
 {
     lad_session *session = self->pending.session;
@@ -135,7 +130,7 @@ static void start_closing(lad_pending *pending)
 {
     channel *self = LAD_OWNER(pending, channel, pending);
     self->closing = true;
-    lad_loop_post(loop_of(self), &self->pump);
+    lad_loop_post(&self->pending.session->core->loop, &self->pump);
 }
 
 static void abort_channel(lad_pending *pending, const lad_error *err)
@@ -231,7 +226,7 @@ static void add_item(channel *self, lad_channel_item *item)
     self->count++;
     self->bytes += item->bytes;
     update_window(self);
-    lad_loop_post(loop_of(self), &self->pump);
+    lad_loop_post(&self->pending.session->core->loop, &self->pump);
 }
 
 lad_status lad_method_infeed(lad_message *message)
@@ -304,8 +299,7 @@ lad_status lad_method_close(lad_message *message)
 
     lad_pending_take_id(&self->pending, message->id);
     for (uint32_t i = 0; i < names.size; i++) {
-        lad_text name;
-        lad_decode_text(&names.ptr[i], "", &name, NULL);
+        const lad_text name = lad_value_text(&names.ptr[i]);
         kept_name *kept = &self->keep[self->keep_count];
         kept->slot = lad_program_slot(&self->program, name);
         if (lad_bind_pending(message->session, name, &kept->future, &message->why) != LAD_OK)

@@ -26,22 +26,6 @@ static lad_status find_target(lad_message *message, const char *method, lad_user
                    : LAD_FAIL(err, LAD_NOT_FOUND, "there is no user '%.*s'", LAD_TEXT_ARGS(name));
 }
 
-/* Closed sessions too, whose work for an @ name goes on. Gives the sum of what `visit` gives. */
-static size_t each_session_of(lad_core *core, const lad_user *user,
-                              size_t (*visit)(lad_session *session, const lad_error *why),
-                              const lad_error *why)
-{
-    size_t total = 0;
-    LAD_LIST_EACH (link, &core->sessions) {
-        lad_session *session = LAD_OWNER(link, lad_session, link);
-        if (session->user != user)
-            continue;
-        total += visit(lad_session_retain(session), why);
-        lad_session_release(session);
-    }
-    return total;
-}
-
 static size_t cancel_work(lad_session *session, const lad_error *why)
 {
     size_t count = 0;
@@ -59,7 +43,11 @@ lad_status lad_method_cancel_user(lad_message *message)
     LAD_TRY(find_target(message, "cancel_user", &user));
     lad_error why;
     lad_error_format(&why, LAD_CANCELLED, "%s, an admin, cancelled all work of %s", admin, user->name.data);
-    const size_t count = each_session_of(session->core, user, cancel_work, &why);
+    size_t count = 0;
+    /* Closed sessions too, whose work for an @ name goes on. */
+    LAD_LIST_EACH (link, &session->core->sessions)
+        if (LAD_OWNER(link, lad_session, link)->user == user)
+            count += cancel_work(LAD_OWNER(link, lad_session, link), &why);
     lad_log_about(LAD_LOG_WARNING, (lad_log_fields){.event = "user_cancelled", .user = user->name.data},
                   "%s (requests, uploads and channels: %zu)", why.message, count);
     lad_outbox *out = lad_session_reply(session, message->id);
@@ -68,13 +56,14 @@ lad_status lad_method_cancel_user(lad_message *message)
     return LAD_OK;
 }
 
-static size_t free_own_names(lad_session *session, const lad_error *unused)
+static size_t free_own_names(lad_session *session)
 {
-    (void)unused;
     const size_t count = session->names.table.count;
+    lad_session_retain(session);
     for (const lad_text *upload; (upload = lad_table_any(&session->uploads));)
         lad_upload_cancel(session, *upload);
     lad_names_clear(&session->names);
+    lad_session_release(session);
     return count;
 }
 
@@ -90,7 +79,9 @@ lad_status lad_method_free_user(lad_message *message)
     lad_deletion *deletion = NULL;
     if (count > 0 && core->archive.records.count > 0)
         LAD_TRY(lad_deletion_request_new(message, user, count, &deletion));
-    count += each_session_of(core, user, free_own_names, NULL);
+    LAD_LIST_EACH (link, &core->sessions)
+        if (LAD_OWNER(link, lad_session, link)->user == user)
+            count += free_own_names(LAD_OWNER(link, lad_session, link));
     for (lad_binding *binding; (binding = lad_table_any(&user->names.table));) {
         lad_record *record = deletion ? lad_archive_find(&core->archive, user, binding->name) : NULL;
         if (record)

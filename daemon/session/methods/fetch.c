@@ -50,7 +50,7 @@ static void choose_box(lad_fetch *fetch, bool same_order, lad_ranges *ranges)
     }
 }
 
-static lad_status start_copy(lad_fetch *fetch, bool same_order, lad_refusal *why)
+static lad_status prepare_copy(lad_fetch *fetch, bool same_order, lad_refusal *why)
 {
     static const lad_job_hooks hooks = {.finished = take_result};
     lad_job_spec spec = lad_copying_spec(fetch->session);
@@ -67,7 +67,6 @@ static lad_status start_copy(lad_fetch *fetch, bool same_order, lad_refusal *why
     job->task.results[0].buffer = fetch->into ? lad_buffer_retain(fetch->into) : NULL;
     fetch->future = NULL;
     fetch->job = job;
-    lad_core_job_submit(job);
     return LAD_OK;
 }
 
@@ -89,44 +88,41 @@ static lad_status check_range(lad_fetch *fetch, lad_error *err)
     return LAD_OK;
 }
 
-static void proceed(lad_deferred *deferred)
+/* From a future that has settled. Leaves a job in `job` if the bytes must be copied. */
+static lad_status locate(lad_fetch *fetch, lad_refusal *why)
 {
-    lad_fetch *fetch = LAD_OWNER(deferred, lad_fetch, deferred);
-    lad_future *future = fetch->future;
-    if (future->state == LAD_FUTURE_PENDING) {
-        lad_deferred_wait(deferred, &future->waiters);
-        return;
-    }
-    if (future->state == LAD_FUTURE_FAILED) {
-        const lad_error err = *future->error;
-        fetch->done(fetch, &err);
-        return;
-    }
+    const lad_future *future = fetch->future;
+    if (future->state == LAD_FUTURE_FAILED)
+        return (why->error = *future->error).status;
     fetch->tensor = future->tensor;
     fetch->tensor.layout = fetch->layout;
-    lad_refusal why;
-    if (fetch->may_spill && lad_tensor_size(&future->tensor) > fetch->spill_above) {
-        const lad_status status =
-            lad_spill(fetch->session, &future->tensor, future->buffer, &fetch->spilled, &why);
-        fetch->done(fetch, status == LAD_OK ? NULL : &why.error);
-        return;
-    }
-    if (check_range(fetch, &why.error) != LAD_OK) {
-        fetch->done(fetch, &why.error);
-        return;
-    }
+    if (fetch->may_spill && lad_tensor_size(&future->tensor) > fetch->spill_above)
+        return lad_spill(fetch->session, &future->tensor, future->buffer, &fetch->spilled, why);
+    LAD_TRY(check_range(fetch, &why->error));
     const bool same_order = future->tensor.layout == fetch->layout ||
                             lad_tensor_layouts_agree(&future->tensor) || fetch->size == 0;
     /* Shared memory may have changed by the time that the reply leaves, so it is never lent. */
     const bool lendable = same_order && !fetch->into && !lad_buffer_is_shared(future->buffer);
     char *bytes = lendable ? lad_buffer_try_pin_host(future->buffer) : NULL;
-    if (bytes) {
-        fetch->buffer = lad_buffer_retain(future->buffer);
-        fetch->tensor.data = bytes + fetch->offset;
-        fetch->done(fetch, NULL);
-    } else if (start_copy(fetch, same_order, &why) != LAD_OK) {
+    if (!bytes)
+        return prepare_copy(fetch, same_order, why);
+    fetch->buffer = lad_buffer_retain(future->buffer);
+    fetch->tensor.data = bytes + fetch->offset;
+    return LAD_OK;
+}
+
+static void proceed(lad_deferred *deferred)
+{
+    lad_fetch *fetch = LAD_OWNER(deferred, lad_fetch, deferred);
+    lad_refusal why;
+    if (fetch->future->state == LAD_FUTURE_PENDING)
+        lad_deferred_wait(deferred, &fetch->future->waiters);
+    else if (locate(fetch, &why) != LAD_OK)
         fetch->done(fetch, &why.error);
-    }
+    else if (fetch->job)
+        lad_core_job_submit(fetch->job);
+    else
+        fetch->done(fetch, NULL);
 }
 
 void lad_fetch_start(lad_fetch *fetch)

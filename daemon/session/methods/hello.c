@@ -13,11 +13,17 @@ static void pack_limits(lad_outbox *out, const lad_session *session)
     lad_pack_uint(lad_pack_key(out, "regions"), session->origin.is_local ? settings->user_regions : 0);
 }
 
-static void greet(lad_session *session, uint32_t id)
+/* The link has logged the client in, so a token changes nothing here. */
+lad_status lad_method_hello(lad_message *message)
 {
     static const char *const features[] = {"spill", "fail", "consume", "window", "error_details"};
+    lad_session *session = message->session;
     const lad_core *core = session->core;
-    lad_outbox *out = lad_session_reply(session, id);
+    lad_hello hello;
+    LAD_TRY(lad_message_decode_hello(message, false, &hello));
+    session->outbox.error_details |= hello.error_details;
+
+    lad_outbox *out = lad_session_reply(session, message->id);
     lad_pack_map(out, 8);
     lad_pack_uint(lad_pack_key(out, "version"), LAD_PROTOCOL_VERSION);
     lad_pack_string(lad_pack_key(out, "server"), "linalgd " LAD_VERSION);
@@ -36,14 +42,5 @@ static void greet(lad_session *session, uint32_t id)
     for (size_t i = 0; i < LAD_COUNT_OF(features); i++)
         lad_pack_string(out, features[i]);
     pack_limits(lad_pack_key(out, "limits"), session);
-}
-
-/* The link has logged the client in, so a token changes nothing here. */
-lad_status lad_method_hello(lad_message *message)
-{
-    lad_hello hello;
-    LAD_TRY(lad_message_decode_hello(message, false, &hello));
-    message->session->outbox.error_details |= hello.error_details;
-    greet(message->session, message->id);
     return LAD_OK;
 }

@@ -19,7 +19,7 @@ static lad_run_results results_of(const lad_job_request *request, bool flagged)
                              .compute_ns = job->compute_ns};
 }
 
-void lad_pack_run_reply(lad_job_request *request, lad_outbox *out)
+static void reply_to_run(lad_job_request *request, lad_outbox *out)
 {
     const lad_run_results results = results_of(request, request->job->flagged);
     lad_pack_run_results(out, &results);
@@ -85,7 +85,6 @@ static bool is_lasting(lad_pending *pending)
 }
 
 lad_status lad_job_request_new(lad_message *message, const lad_job_spec *spec, int input_count, lad_text name,
-                               void (*reply)(lad_job_request *request, lad_outbox *out),
                                lad_job_request **request)
 {
     static const lad_job_hooks hooks = {answer, send_slice};
@@ -96,7 +95,8 @@ lad_status lad_job_request_new(lad_message *message, const lad_job_spec *spec, i
         lad_core_job_discard(job);
         return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
     }
-    *made = (lad_job_request){.job = job, .reply = reply, .spill_above = SIZE_MAX, .name_size = name.size};
+    *made =
+        (lad_job_request){.job = job, .reply = reply_to_run, .spill_above = SIZE_MAX, .name_size = name.size};
     memcpy(made->name, name.data, name.size);
     job->hooks = &hooks;
     job->owner = *request = made;

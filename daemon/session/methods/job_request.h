@@ -7,7 +7,8 @@
 typedef struct lad_job_request {
     lad_pending pending;
     lad_core_job *job;
-    void (*reply)(struct lad_job_request *request, lad_outbox *out);
+    void (*reply)(struct lad_job_request *request,
+                  lad_outbox *out); /* if it succeeds; at first as to `run` */
     uint64_t slices_sent;
     size_t spill_above;
     uint64_t spilled[LAD_RESULT_COUNT];
@@ -17,15 +18,11 @@ typedef struct lad_job_request {
 
 /* Makes the request and its job, whose sources the caller then fills. */
 lad_status lad_job_request_new(lad_message *message, const lad_job_spec *spec, int input_count, lad_text name,
-                               void (*reply)(lad_job_request *request, lad_outbox *out),
                                lad_job_request **request);
 /* For one that was not submitted. */
 void lad_job_request_discard(lad_job_request *request);
 /* Binds the names in `keep` that have data, one per output, and starts the job. */
 void lad_job_request_submit(lad_job_request *request, lad_message *message,
                             const lad_text keep[LAD_MAX_OUTPUTS], int64_t timeout_ms);
-
-/* A successful job's reply to `run`. */
-void lad_pack_run_reply(lad_job_request *request, lad_outbox *out);
 
 #endif

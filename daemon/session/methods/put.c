@@ -278,7 +278,8 @@ static lad_status put_copy(lad_message *message, lad_text name, lad_future *shar
 {
     const lad_job_spec spec = lad_copying_spec(message->session);
     lad_job_request *request;
-    LAD_TRY(lad_job_request_new(message, &spec, 1, name, describe_copy, &request));
+    LAD_TRY(lad_job_request_new(message, &spec, 1, name, &request));
+    request->reply = describe_copy;
     request->job->sources[0].future = lad_future_retain(shared);
     lad_job_request_submit(request, message, (lad_text[LAD_MAX_OUTPUTS]){name}, -1);
     return LAD_OK;
@@ -324,9 +325,8 @@ lad_status lad_method_put(lad_message *message)
 void lad_refused_put(lad_message *message)
 {
     const msgpack_object *name = lad_map_find(message->args, "name");
-    lad_text text;
-    if (lad_decode_text(name, "", &text, NULL) == LAD_OK)
-        lad_upload_cancel(message->session, text);
+    if (lad_value_is_text(name))
+        lad_upload_cancel(message->session, lad_value_text(name));
     lad_bind_error(message->session, name, &message->why.error);
 }
 
@@ -420,13 +420,10 @@ static lad_status refuse_piece(const incoming_tensor *self, int64_t offset, size
 
 static lad_status hold_write(lad_message *message, incoming_tensor *self, size_t end)
 {
-    lad_account *account = &message->session->user->quota.memory;
-    LAD_TRY(lad_account_charge_bookkeeping(account, sizeof(held_write), &message->why));
-    held_write *held = malloc(sizeof *held);
-    if (!held) {
-        lad_account_refund(account, sizeof *held);
-        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
-    }
+    held_write *held =
+        lad_account_new_record(&message->session->user->quota.memory, sizeof *held, &message->why);
+    if (!held)
+        return message->why.error.status;
     *held = (held_write){.id = message->id, .end = end};
     lad_list_append(&self->held_writes, &held->link);
     return LAD_OK;
@@ -472,10 +469,9 @@ lad_status lad_method_write(lad_message *message)
 
 void lad_refused_write(lad_message *message)
 {
-    lad_text name;
-    if (lad_decode_text(lad_map_find(message->args, "name"), "", &name, NULL) != LAD_OK)
-        return;
-    incoming_tensor *self = lad_table_find(&message->session->uploads, name);
+    const msgpack_object *name = lad_map_find(message->args, "name");
+    incoming_tensor *self =
+        lad_value_is_text(name) ? lad_table_find(&message->session->uploads, lad_value_text(name)) : NULL;
     if (self)
         fail(self, &message->why.error);
 }

@@ -38,18 +38,6 @@ static lad_status size_of_safe_file(int fd, size_t *bytes, lad_error *err)
     return LAD_OK;
 }
 
-static lad_status decode_attach(const lad_message *message, lad_text *name, bool *pin, lad_error *err)
-{
-    enum { REGION, PIN, KEY_COUNT };
-    const msgpack_object *values[KEY_COUNT];
-    LAD_TRY(
-        lad_decode_map(message->args, "attach", (const char *const[]){"region", "pin", NULL}, values, err));
-    *pin = false;
-    if (values[PIN])
-        LAD_TRY(lad_decode_bool(values[PIN], "pin", pin, err));
-    return lad_decode_name(values[REGION], "region", name, err);
-}
-
 /* A GPU keeps to the pages that were registered, while a hole punched in the file gives the client new ones.
  * This seal refuses holes, and leaves the mappings that exist writable. A kernel before 5.1 lacks it, and
  * there the client's word must do. */
@@ -60,13 +48,19 @@ static void forbid_holes(int fd)
 
 lad_status lad_method_attach(lad_message *message)
 {
+    enum { REGION, PIN, KEY_COUNT };
+    static const char *const keys[] = {"region", "pin", NULL};
+    const msgpack_object *values[KEY_COUNT];
     lad_session *session = message->session;
     lad_user *user = session->user;
     lad_error *err = &message->why.error;
     lad_text name;
     size_t bytes;
-    bool pin;
-    LAD_TRY(decode_attach(message, &name, &pin, err));
+    bool pin = false;
+    LAD_TRY(lad_decode_map(message->args, "attach", keys, values, err));
+    if (values[PIN])
+        LAD_TRY(lad_decode_bool(values[PIN], "pin", &pin, err));
+    LAD_TRY(lad_decode_name(values[REGION], "region", &name, err));
     if (message->has_descriptor && message->descriptor < 0)
         return LAD_FAIL(err, LAD_UNAVAILABLE,
                         "the daemon has run out of descriptors, and could not take this one");

@@ -143,7 +143,7 @@ lad_status lad_method_run(lad_message *message)
         return LAD_OK;
 
     lad_job_request *request;
-    LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, lad_pack_run_reply, &request));
+    LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, &request));
     request->spill_above = spill_above;
     request->job->task.result_window = (size_t)window;
     request->job->task.stays_above = spill_above > STAYS_ABOVE_BYTES ? spill_above : STAYS_ABOVE_BYTES;
