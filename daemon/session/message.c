@@ -5,9 +5,8 @@
 
 bool lad_message_is_request(const lad_message *message, const char *method)
 {
-    lad_text name;
-    return message->frame.type == LAD_FRAME_REQUEST &&
-           lad_decode_text(&message->frame.method, "", &name, NULL) == LAD_OK && lad_text_is(name, method);
+    return message->frame.type == LAD_FRAME_REQUEST && lad_value_is_text(&message->frame.method) &&
+           lad_text_is(lad_value_text(&message->frame.method), method);
 }
 
 lad_status lad_message_unwrap(lad_message *message)

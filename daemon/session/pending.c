@@ -5,18 +5,13 @@
 #include <inttypes.h>
 #include <search.h>
 
-static void let_finish(lad_pending *pending, const lad_error *err)
-{
-    (void)pending;
-    (void)err;
-}
-
-const lad_pending_kind lad_pending_unstoppable = {.abort = let_finish, .uncancellable = true};
+const lad_pending_kind lad_pending_unstoppable = {.abort = NULL};
 
 void lad_pending_abort(lad_pending *pending, const lad_error *err)
 {
     pending->is_aborted = true;
-    pending->kind->abort(pending, err);
+    if (pending->kind->abort)
+        pending->kind->abort(pending, err);
 }
 
 static void miss_deadline(lad_timer *timer)

@@ -7,13 +7,13 @@
 typedef struct lad_pending lad_pending;
 
 typedef struct lad_pending_kind {
-    /* Stops the work, answers `err`, and ends the pending now or soon. It ends no other. */
+    /* Stops the work, answers `err`, and ends the pending now or soon. It ends no other. NULL if nothing
+     * stops the work. */
     void (*abort)(lad_pending *pending, const lad_error *err);
     /* Optional: no more messages will come. It may end this pending, and no other. */
     void (*input_ended)(lad_pending *pending);
     /* Optional: whether an @ name waits for this, which then marks what it waits for as lasting too. */
     bool (*is_lasting)(lad_pending *pending);
-    bool uncancellable; /* it gives its own answer, whatever `abort` is told */
 } lad_pending_kind;
 
 /* For work that nothing stops, and that answers by itself. */

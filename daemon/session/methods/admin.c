@@ -30,7 +30,7 @@ static size_t cancel_work(lad_session *session, const lad_error *why)
 {
     size_t count = 0;
     LAD_LIST_EACH (link, &session->pendings)
-        count += !LAD_OWNER(link, lad_pending, link)->kind->uncancellable;
+        count += LAD_OWNER(link, lad_pending, link)->kind->abort != NULL;
     lad_session_abort_all(session, why);
     return count;
 }

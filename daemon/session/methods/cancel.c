@@ -10,7 +10,7 @@ lad_status lad_method_cancel(lad_message *message)
                            &message->why.error));
     LAD_TRY(lad_decode_int(value, "id", 0, UINT32_MAX, &id, &message->why.error));
     lad_pending *pending = lad_pending_find(message->session, (uint32_t)id);
-    const bool stoppable = pending && !pending->kind->uncancellable && !pending->is_aborted;
+    const bool stoppable = pending && pending->kind->abort && !pending->is_aborted;
     if (stoppable)
         lad_pending_abort(pending, &cancelled);
     lad_outbox *out = lad_session_reply(message->session, message->id);

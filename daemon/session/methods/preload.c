@@ -16,7 +16,7 @@ static void end_step(uv_work_t *work, int status)
     self->working = false;
     self->stopped |= status != 0 || !self->succeeded;
     self->uploaded = self->goal;
-    self->stepped(self);
+    lad_loop_post(self->loop, self->stepped);
 }
 
 void lad_preload_advance(lad_preload *preload, size_t arrived)

@@ -13,8 +13,8 @@ typedef struct lad_preload {
     /* The owner sets these and zeroes the rest. It keeps the buffer pinned on the host. */
     lad_loop *loop;
     lad_buffer *buffer;
-    lad_device *device;                           /* nothing happens while it is NULL */
-    void (*stepped)(struct lad_preload *preload); /* `working` has ended; the owner may free the preload */
+    lad_device *device;    /* nothing happens while it is NULL */
+    lad_deferred *stepped; /* posted when `working` ends, after which the owner may free the preload */
 
     bool working, stopped, succeeded;
     size_t uploaded, goal;

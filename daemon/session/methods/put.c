@@ -102,11 +102,6 @@ static void notice_change(lad_deferred *deferred)
     update(LAD_OWNER(deferred, incoming_tensor, arrival.changed));
 }
 
-static void end_preload_step(lad_preload *preload)
-{
-    update(LAD_OWNER(preload, incoming_tensor, preload));
-}
-
 static void fail(incoming_tensor *self, const lad_error *err)
 {
     if (!self->listed)
@@ -256,7 +251,7 @@ static lad_status open_upload(lad_message *message, lad_text name, const lad_ten
         .bytes = bytes,
         .is_timed = is_timed,
         .silence.expire = notice_silence,
-        .preload = {.loop = &session->core->loop, .buffer = buffer, .stepped = end_preload_step}};
+        .preload = {.loop = &session->core->loop, .buffer = buffer, .stepped = &self->arrival.changed}};
     lad_list_init(&self->held_writes);
     lad_list_init(&self->arrival.waiters);
     lad_deferred_init(&self->arrival.changed, notice_change);
