@@ -16,14 +16,6 @@
 
 #define LOCAL_SEND_BUFFER_BYTES (1 << 20)
 
-lad_errno_text lad_errno_format(int number)
-{
-    lad_errno_text out;
-    char scratch[sizeof out.text];
-    snprintf(out.text, sizeof out.text, "%s", strerror_r(number, scratch, sizeof scratch));
-    return out;
-}
-
 /* Gives 0 or an errno. SO_SNDTIMEO bounds a blocking connect, which unlike a non-blocking one also waits
  * for room in a Unix socket's backlog; and after a signal, Linux resumes it where it stood. */
 static int connect_before(int fd, const struct sockaddr *peer, socklen_t size, lad_deadline deadline)
@@ -61,7 +53,7 @@ static lad_status report(const lad_address *address, int failure, lad_error *err
     if (!failure)
         return LAD_OK;
     return LAD_FAIL(err, failure == ETIMEDOUT ? LAD_TIMED_OUT : LAD_DISCONNECTED, "cannot connect to %s: %s",
-                    lad_address_format(address).text, lad_errno_format(failure).text);
+                    lad_address_format(address).text, strerror(failure));
 }
 
 static lad_status dial_unix(const lad_address *address, lad_deadline deadline, int *fd, lad_error *err)
@@ -154,7 +146,7 @@ static lad_status explain(const lad_tls *tls, int failure, bool has_own_authorit
         return LAD_FAIL(err, LAD_DISCONNECTED, "it hung up on the TLS handshake, as a tcp: port does");
     return LAD_FAIL(err, failure == ETIMEDOUT ? LAD_TIMED_OUT : LAD_DISCONNECTED,
                     "the TLS handshake failed: %s",
-                    lad_tls_failure(tls) ? lad_tls_failure(tls) : lad_errno_format(failure).text);
+                    lad_tls_failure(tls) ? lad_tls_failure(tls) : strerror(failure));
 }
 
 lad_status lad_secure(int fd, const lad_address *address, const lad_tls_files *files, lad_deadline deadline,

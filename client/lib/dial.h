@@ -13,10 +13,4 @@ lad_status lad_dial(const char *text, lad_deadline deadline, lad_address *reache
 lad_status lad_secure(int fd, const lad_address *address, const lad_tls_files *files, lad_deadline deadline,
                       lad_tls **tls, lad_error *err);
 
-/* Unlike strerror, safe in any thread. Pass `.text` of the result within one expression. */
-typedef struct lad_errno_text {
-    char text[96];
-} lad_errno_text;
-lad_errno_text lad_errno_format(int number);
-
 #endif

@@ -55,7 +55,7 @@ static receipt receive(lad_conn *conn, bool blocking)
     else if (size < 0 && conn->tls && lad_tls_failure(conn->tls))
         lad_conn_lose(conn, "TLS failed: %s", lad_tls_failure(conn->tls));
     else if (size < 0 && errno != EAGAIN && errno != EINTR)
-        lad_conn_lose(conn, "%s", lad_errno_format(errno).text);
+        lad_conn_lose(conn, "%s", strerror(errno));
     if (size <= 0)
         return NOTHING;
 
@@ -93,7 +93,7 @@ static void exchange(lad_conn *conn, int timeout_ms)
     if (failure) {
         /* A daemon that closes a connection says why first. */
         drain(conn, SOME, LAST_READS);
-        lad_conn_lose(conn, "cannot send: %s", lad_errno_format(failure).text);
+        lad_conn_lose(conn, "cannot send: %s", strerror(failure));
         return;
     }
     /* The usual round trip ends here, with no poll. */
@@ -103,7 +103,7 @@ static void exchange(lad_conn *conn, int timeout_ms)
         /* A connection that was lost just now is shut down, so this returns at once. */
         struct pollfd watch = {.fd = conn->fd, .events = lad_conn_events(conn)};
         if (poll(&watch, 1, timeout_ms) < 0 && errno != EINTR)
-            lad_conn_lose(conn, "cannot poll: %s", lad_errno_format(errno).text);
+            lad_conn_lose(conn, "cannot poll: %s", strerror(errno));
         if ((watch.revents & ~POLLOUT) == 0)
             return;
     }
