@@ -5,6 +5,7 @@
 #include "client/cli/op_flags.h"
 #include "client/cli/print_value.h"
 #include "client/cli/watch.h"
+#include "protocol/clock.h"
 #include "protocol/least.h"
 
 #include <inttypes.h>
@@ -218,13 +219,6 @@ static void close_pipeline(cli_pipeline *pipeline, int64_t depth)
     free(pipeline->outputs);
 }
 
-static int64_t read_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static int64_t next_due_ns(const driver *self)
 {
     return self->start_ns + (int64_t)fmin((double)self->issued * 1e9 / self->load->rate, 0x1p62);
@@ -272,7 +266,7 @@ static void issue(driver *self, int64_t due_ns)
 static void issue_what_is_due(driver *self)
 {
     while (has_room(self) && !cli_interrupted()) {
-        const int64_t now_ns = read_ns(CLOCK_MONOTONIC);
+        const int64_t now_ns = (int64_t)lad_clock_ns();
         const int64_t due_ns = self->load->rate > 0 ? next_due_ns(self) : now_ns;
         if (!has_more(self, now_ns) || due_ns > now_ns)
             return;
@@ -287,7 +281,7 @@ static void collect(driver *self, cli_pipeline *pipeline)
          pipeline->in_flight > 0 && lad_conn_wait_any(pipeline->conn, 0, &job, NULL) == LAD_OK;) {
         cli_slot *slot = lad_job_context(job);
         if (lad_job_wait(job, 0, &err) == LAD_OK)
-            cli_tally_success(self->tally, job, read_ns(CLOCK_MONOTONIC) - slot->due_ns);
+            cli_tally_success(self->tally, job, (int64_t)lad_clock_ns() - slot->due_ns);
         else
             note_failure(self, &err);
         lad_job_free(job);
@@ -330,18 +324,18 @@ static void drive(driver *self)
     /* The kernel may otherwise end a wait 50 us late, which would count as latency. */
     prctl(PR_SET_TIMERSLACK, 1UL);
     cli_interrupt_catch();
-    const int64_t cpu_before_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    self->start_ns = read_ns(CLOCK_MONOTONIC);
+    const clock_t cpu_before = clock();
+    self->start_ns = (int64_t)lad_clock_ns();
     self->stop_ns = load->duration_ms ? self->start_ns + load->duration_ms * 1000000 : INT64_MAX;
     for (issue_what_is_due(self); !cli_interrupted() && !self->lost; issue_what_is_due(self)) {
-        const int64_t now_ns = read_ns(CLOCK_MONOTONIC);
+        const int64_t now_ns = (int64_t)lad_clock_ns();
         if (self->in_flight == 0 && !has_more(self, now_ns))
             break;
         cli_meter_show((cli_reading){.phase = "measuring"});
         await(self, now_ns);
     }
-    const int64_t end_ns = read_ns(CLOCK_MONOTONIC);
-    tally->own_cpu_seconds = (double)(read_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns) / 1e9;
+    const int64_t end_ns = (int64_t)lad_clock_ns();
+    tally->own_cpu_seconds = (double)(clock() - cpu_before) / CLOCKS_PER_SEC;
     tally->seconds = (double)(end_ns - self->start_ns) / 1e9;
     tally->unfinished = self->in_flight;
     tally->unsent = count_unsent(self, end_ns);

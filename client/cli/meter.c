@@ -1,7 +1,7 @@
 #include "client/cli/meter.h"
 
 #include "client/cli/print_value.h"
-#include "client/lib/deadline.h"
+#include "protocol/clock.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,10 +11,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { QUIET_US = 1000000, REDRAW_US = 100000, STEADY_US = 300000, USUAL_COLUMNS = 80 };
+enum { QUIET_NS = 1000000000, REDRAW_NS = 100000000, STEADY_NS = 300000000, USUAL_COLUMNS = 80 };
 
 static struct {
-    int64_t started_us, phase_us, drawn_us;
+    uint64_t started_ns, phase_ns, drawn_ns;
     cli_reading first; /* of this phase */
     bool visible;
 } meter;
@@ -37,9 +37,9 @@ static void append_duration(line *out, double seconds)
     append(out, ", %.0f:%02.0f", floor(seconds / 60), floor(fmod(seconds, 60)));
 }
 
-static line describe(const cli_reading *now, int64_t elapsed_us)
+static line describe(const cli_reading *now, uint64_t elapsed_ns)
 {
-    const double seconds = (double)elapsed_us / 1e6, moved = (double)(now->bytes - meter.first.bytes);
+    const double seconds = (double)elapsed_ns / 1e9, moved = (double)(now->bytes - meter.first.bytes);
     line out = {""};
     append(&out, "%s", now->phase);
     if (now->total_matrices > 0)
@@ -51,7 +51,7 @@ static line describe(const cli_reading *now, int64_t elapsed_us)
     append(&out, " %s", cli_format_bytes((double)now->bytes).text);
     if (now->total > 0)
         append(&out, " of %s", cli_format_bytes((double)now->total).text);
-    if (elapsed_us < STEADY_US || moved <= 0)
+    if (elapsed_ns < STEADY_NS || moved <= 0)
         return out;
     append(&out, ", %s/s", cli_format_bytes(moved / seconds).text);
 
@@ -77,22 +77,22 @@ static bool may_draw(void)
 
 void cli_meter_show(cli_reading now)
 {
-    const int64_t now_us = lad_deadline_now_us();
-    if (meter.started_us == 0)
-        meter.started_us = now_us;
+    const uint64_t now_ns = lad_clock_ns();
+    if (meter.started_ns == 0)
+        meter.started_ns = now_ns;
     if (meter.first.phase != now.phase) {
         meter.first = now;
-        meter.phase_us = now_us;
+        meter.phase_ns = now_ns;
     }
-    if (now_us - meter.started_us < QUIET_US || now_us - meter.drawn_us < REDRAW_US)
+    if (now_ns - meter.started_ns < QUIET_NS || now_ns - meter.drawn_ns < REDRAW_NS)
         return;
-    meter.drawn_us = now_us;
+    meter.drawn_ns = now_ns;
     if (!may_draw())
         return;
     struct winsize size;
     const int columns =
         ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
-    fprintf(stderr, "\r%.*s\033[K", columns - 1, describe(&now, now_us - meter.phase_us).text);
+    fprintf(stderr, "\r%.*s\033[K", columns - 1, describe(&now, now_ns - meter.phase_ns).text);
     meter.visible = true;
 }
 

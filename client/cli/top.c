@@ -190,7 +190,7 @@ typedef struct view {
     cli_screen screen;
     bool leaving;
     lad_job *earlier, *later;
-    int64_t earlier_us, later_us;
+    uint64_t earlier_ns, later_ns;
 } view;
 
 static void rest_until(view *self, lad_deadline deadline)
@@ -205,7 +205,7 @@ static lad_status take_sample(view *self)
     lad_conn *conn = self->call->conn;
     lad_job_free(self->earlier);
     self->earlier = self->later;
-    self->earlier_us = self->later_us;
+    self->earlier_ns = self->later_ns;
     self->later = NULL;
     LAD_TRY(cli_submit(self->call, lad_request_new_status(), &self->later));
     while (!self->leaving && !lad_job_done(self->later)) {
@@ -213,7 +213,7 @@ static lad_status take_sample(view *self)
         self->leaving = !cli_screen_wait(&self->screen, answer, -1);
         lad_conn_step(conn, NULL);
     }
-    self->later_us = lad_deadline_now_us();
+    self->later_ns = lad_clock_ns();
     return self->leaving ? LAD_OK : cli_wait(self->call, self->later);
 }
 
@@ -222,7 +222,7 @@ static lad_status show(view *self)
     lad_text_stream stream;
     FILE *out = lad_text_stream_open(&stream);
     const sample_pair interval = {lad_job_value(self->earlier), lad_job_value(self->later),
-                                  (double)(self->later_us - self->earlier_us)};
+                                  (double)(self->later_ns - self->earlier_ns) / 1e3};
     char *frame = lad_text_stream_close(&stream, out && print_frame(out, self->call->conn, &interval));
     if (!frame)
         return CLI_OUT_OF_MEMORY(self->call);
@@ -249,7 +249,7 @@ lad_status cli_top(cli_invocation *call)
 {
     view self = {.call = call};
     LAD_TRY(cli_run(call, lad_request_new_status(), &self.later));
-    self.later_us = lad_deadline_now_us();
+    self.later_ns = lad_clock_ns();
     lad_status status = cli_screen_open(&self.screen, &call->err);
     if (status == LAD_OK)
         status = watch(&self);

@@ -12,7 +12,6 @@ lad_pieces *lad_pieces_new(size_t most_sources)
         lad_request_init(&pieces->names, LAD_METHOD_FREE);
         lad_request_init(&pieces->original, LAD_METHOD_RUN);
         lad_request_init(&pieces->message, LAD_METHOD_RUN);
-        pieces->deadline = lad_deadline_after(-1);
     }
     return pieces;
 }
