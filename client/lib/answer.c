@@ -289,11 +289,3 @@ void lad_answer_free(lad_answer *answer)
         lad_block_free(answer->payloads);
     lad_recycler_give(answer);
 }
-
-const lad_tensor *lad_extra_find(const lad_tensor extras[LAD_EXTRA_COUNT], const char *name)
-{
-    for (size_t e = 0; e < LAD_EXTRA_COUNT; e++)
-        if (extras[e].data && strcmp(lad_extra_kinds[e].name, name) == 0)
-            return &extras[e];
-    return NULL;
-}

@@ -47,6 +47,4 @@ lad_status lad_answer_of_item(const lad_job *job, lad_recycler *recycler, const 
                               lad_answer **answer, lad_error *err);
 void lad_answer_free(lad_answer *answer);
 
-const lad_tensor *lad_extra_find(const lad_tensor extras[LAD_EXTRA_COUNT], const char *name);
-
 #endif

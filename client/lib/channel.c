@@ -62,11 +62,11 @@ typedef struct next_item {
 } next_item;
 
 /* Also true once there is no point in waiting. */
-static bool has_room(const lad_conn *conn, const void *subject)
+static bool has_room(const void *subject)
 {
     const next_item *item = subject;
     const lad_channel *channel = item->channel;
-    if (conn->loss.status != LAD_OK || channel->unanswered == 0)
+    if (channel->conn->loss.status != LAD_OK || channel->unanswered == 0)
         return channel->opening->done;
     return channel->unanswered < channel->window &&
            channel->unanswered_bytes + item->bytes <= channel->window_bytes;
@@ -80,7 +80,7 @@ lad_status lad_channel_feed(lad_channel *channel, const lad_request *item, int64
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the item's buffers are not in the channel's layout");
     lad_conn *conn = channel->conn;
     const next_item waiting = {channel, (int64_t)lad_request_sent_bytes(item, &conn->regions)};
-    if (!has_room(conn, &waiting)) {
+    if (!has_room(&waiting)) {
         LAD_TRY(lad_conn_await(conn, has_room, &waiting, timeout_ms, err));
         LAD_TRY(check_usable(channel, err));
     }

@@ -80,16 +80,24 @@ const lad_tensor *lad_job_info(const lad_job *job)
     return lad_job_report(job, "info");
 }
 
+static const lad_tensor *find_extra(const lad_tensor extras[LAD_EXTRA_COUNT], const char *name)
+{
+    for (size_t e = 0; e < LAD_EXTRA_COUNT; e++)
+        if (extras[e].data && strcmp(lad_extra_kinds[e].name, name) == 0)
+            return &extras[e];
+    return NULL;
+}
+
 const lad_tensor *lad_job_report(const lad_job *job, const char *name)
 {
-    return job && job->answer && name ? lad_extra_find(job->answer->extras, name) : NULL;
+    return job && job->answer && name ? find_extra(job->answer->extras, name) : NULL;
 }
 
 const lad_tensor *lad_job_step_report(const lad_job *result, size_t step, const char *name)
 {
     const lad_answer *answer = result ? result->answer : NULL;
     return answer && name && step < answer->step_count
-               ? lad_extra_find(answer->step_extras + step * LAD_EXTRA_COUNT, name)
+               ? find_extra(answer->step_extras + step * LAD_EXTRA_COUNT, name)
                : NULL;
 }
 

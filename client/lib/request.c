@@ -3,13 +3,8 @@
 
 #include <stdlib.h>
 
-const char *lad_method_name(lad_method method)
-{
 #define NAME(constant, name) name,
-    static const char *const names[] = {LAD_METHODS(NAME)};
-#undef NAME
-    return names[method];
-}
+const char *const lad_method_names[] = {LAD_METHODS(NAME)};
 
 static bool is_usable(const lad_request *request)
 {
@@ -82,7 +77,7 @@ bool lad_request_takes(lad_request *request, unsigned methods, const char *what)
     if (!is_usable(request))
         return false;
     return (methods & LAD_METHOD_BIT(request->method)) != 0 ||
-           REFUSE(request, "a %s request takes no %s", lad_method_name(request->method), what);
+           REFUSE(request, "a %s request takes no %s", lad_method_names[request->method], what);
 }
 
 static bool role_fits(lad_request *request, lad_item_role role, const char *key)

@@ -31,6 +31,7 @@
     X(LAD_METHOD_STATUS, "status")
 
 typedef enum lad_method { LAD_METHODS(LAD_ENUMERATOR) } lad_method;
+extern const char *const lad_method_names[];
 #define LAD_METHOD_BIT(method) (1U << (method))
 
 /* The part of the message that an item belongs to. */
@@ -132,8 +133,6 @@ bool lad_item_is_binding(const lad_request *request, const lad_item *item);
 bool lad_request_binds(const lad_request *request, lad_text name);
 /* A run's op and options as the daemon will read them. False if it will not. */
 bool lad_request_read_op(const lad_request *request, const lad_op **op, lad_options *options);
-
-const char *lad_method_name(lad_method method);
 
 /* What a connection adds to a request. */
 typedef struct lad_packing {

@@ -149,28 +149,17 @@ static void pack_group(const lad_request *request, lad_item_role role, const lad
 /* The key that a role's items stand under; NULL if the message has no such group. */
 static LAD_INLINE const char *group_key(const lad_request *request, lad_item_role role)
 {
-    const lad_method method = request->method;
-    const bool any = request->role_counts[role] > 0;
-    switch (role) {
-    case LAD_ROLE_OUTPUT:
+    static const char *const keys[LAD_ROLE_COUNT] = {
+        [LAD_ROLE_OPTION] = "options",   [LAD_ROLE_INPUT] = "inputs",  [LAD_ROLE_NAME] = "names",
+        [LAD_ROLE_CONSUMED] = "consume", [LAD_ROLE_INFEED] = "infeed", [LAD_ROLE_STEP] = "steps",
+        [LAD_ROLE_OUTFEED] = "outfeed"};
+    if (role == LAD_ROLE_OUTPUT)
         return request->keeps ? "keep" : NULL;
-    case LAD_ROLE_OPTION:
-        return any ? "options" : NULL;
-    case LAD_ROLE_NAME:
-        return any || method == LAD_METHOD_FREE ? "names" : NULL;
-    case LAD_ROLE_INPUT:
-        return method == LAD_METHOD_INFEED ? "tensors" : any || method == LAD_METHOD_RUN ? "inputs" : NULL;
-    case LAD_ROLE_CONSUMED:
-        return any ? "consume" : NULL;
-    case LAD_ROLE_INFEED:
-        return any ? "infeed" : NULL;
-    case LAD_ROLE_STEP:
-        return any ? "steps" : NULL;
-    case LAD_ROLE_OUTFEED:
-        return any ? "outfeed" : NULL;
-    default:
-        return NULL;
-    }
+    if (role == LAD_ROLE_INPUT && request->method == LAD_METHOD_INFEED)
+        return "tensors";
+    const bool required = (role == LAD_ROLE_INPUT && request->method == LAD_METHOD_RUN) ||
+                          (role == LAD_ROLE_NAME && request->method == LAD_METHOD_FREE);
+    return required || request->role_counts[role] > 0 ? keys[role] : NULL;
 }
 
 static LAD_INLINE void pack_role(const lad_request *request, lad_item_role role, const lad_packing *packing,
@@ -236,9 +225,9 @@ void lad_request_pack_arguments(const lad_request *request, const lad_packing *p
 void lad_request_pack(const lad_request *request, const lad_packing *packing, lad_outbox *outbox)
 {
     if (request->method == LAD_METHOD_INFEED)
-        lad_pack_notification(outbox, lad_method_name(request->method));
+        lad_pack_notification(outbox, lad_method_names[request->method]);
     else
-        lad_pack_request(outbox, packing->id, lad_method_name(request->method));
+        lad_pack_request(outbox, packing->id, lad_method_names[request->method]);
     lad_request_pack_arguments(request, packing, outbox);
 }
 

@@ -137,15 +137,14 @@ lad_status lad_conn_step(lad_conn *conn, lad_error *err)
     return lad_conn_check_alive(conn, err);
 }
 
-bool lad_conn_job_is_done(const lad_conn *conn, const void *job)
+bool lad_conn_job_is_done(const void *job)
 {
-    (void)conn;
     return lad_job_done(job);
 }
 
-static bool has_news(const lad_conn *conn, const void *nothing)
+static bool has_news(const void *subject)
 {
-    (void)nothing;
+    const lad_conn *conn = subject;
     return !lad_list_is_empty(&conn->unreported) || conn->unanswered.count == 0;
 }
 
@@ -154,7 +153,7 @@ lad_status lad_conn_await(lad_conn *conn, lad_condition *holds, const void *subj
 {
     LAD_TRY(lad_conn_check_may_receive(conn, err));
     const lad_deadline deadline = lad_deadline_after(timeout_ms);
-    for (int left_ms = -1; !holds(conn, subject);) {
+    for (int left_ms = -1; !holds(subject);) {
         if (left_ms == 0)
             return LAD_FAIL(err, LAD_TIMED_OUT, "no answer from %s within %" PRId64 " ms", conn->address.text,
                             timeout_ms);
@@ -179,7 +178,7 @@ lad_status lad_conn_wait_any(lad_conn *conn, int64_t timeout_ms, lad_job **job, 
     if (!job)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "the place for the job is NULL");
     *job = NULL;
-    LAD_TRY(lad_conn_await(conn, has_news, NULL, timeout_ms, err));
+    LAD_TRY(lad_conn_await(conn, has_news, conn, timeout_ms, err));
     if (lad_list_is_empty(&conn->unreported)) {
         LAD_TRY(lad_conn_check_alive(conn, err));
         return LAD_FAIL(err, LAD_NOT_FOUND, "no job is left to wait for");

@@ -13,7 +13,7 @@ void lad_conn_lose(lad_conn *conn, const char *format, ...) LAD_PRINTF(2, 3);
 /* Refuses a call from a stream's callback. */
 lad_status lad_conn_check_may_receive(const lad_conn *conn, lad_error *err);
 /* Transfers until the condition holds, as it must once the connection is lost. */
-typedef bool lad_condition(const lad_conn *conn, const void *subject);
+typedef bool lad_condition(const void *subject);
 lad_condition lad_conn_job_is_done;
 lad_status lad_conn_await(lad_conn *conn, lad_condition *holds, const void *subject, int64_t timeout_ms,
                           lad_error *err);

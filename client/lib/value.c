@@ -30,7 +30,7 @@ static inline size_t text_room(const msgpack_object *object)
 
 static size_t container_room(const msgpack_object *object);
 
-static inline size_t room_of(const msgpack_object *object)
+inline size_t lad_value_room(const msgpack_object *object)
 {
     return is_container(object) ? container_room(object) : lad_value_is_text(object) ? text_room(object) : 0;
 }
@@ -42,17 +42,12 @@ static size_t container_room(const msgpack_object *object)
     size_t room = padded(count * sizeof(lad_value));
     if (object->type == MSGPACK_OBJECT_ARRAY) {
         for (uint32_t i = 0; i < count; i++)
-            room += room_of(&object->via.array.ptr[i]);
+            room += lad_value_room(&object->via.array.ptr[i]);
     } else {
         for (uint32_t i = 0; i < count; i++)
-            room += text_room(&object->via.map.ptr[i].key) + room_of(&object->via.map.ptr[i].val);
+            room += text_room(&object->via.map.ptr[i].key) + lad_value_room(&object->via.map.ptr[i].val);
     }
     return room;
-}
-
-size_t lad_value_room(const msgpack_object *object)
-{
-    return room_of(object);
 }
 
 /* Each of these takes its pieces from `room`, and gives what is left of it. */
