@@ -2,6 +2,7 @@
 #include "client/cli/commands.h"
 
 #include <inttypes.h>
+#include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
@@ -24,7 +25,8 @@ lad_status cli_token(cli_invocation *call)
                          MAX_USER_BYTES, user);
     unsigned char secret[SECRET_BYTES], digest[SHA256_DIGEST_LENGTH];
     char token[2 * sizeof secret + 1], digest_hex[2 * sizeof digest + 1];
-    if (RAND_bytes(secret, sizeof secret) != 1)
+    /* OpenSSL 3.0 crashes in RAND_bytes if it had no memory for its default context. */
+    if (!OSSL_LIB_CTX_get0_global_default() || RAND_bytes(secret, sizeof secret) != 1)
         return LAD_FAIL(&call->err, LAD_INTERNAL, "OpenSSL has no random numbers to give");
     to_hex(secret, sizeof secret, token);
     if (!SHA256((const unsigned char *)token, strlen(token), digest))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from certificates import TlsDaemon, tls_section
 from clients import NARROW, ROOT_OF_SQUARE, SQUARE, library_user, start_linalg
-from injection import Allocator, Auditor
+from injection import FOR_EVER, Allocator, Auditor
 
 SCENES = ["brief", "names", "slices", "pieces", "stream", "pipeline", "channel", "shared", "save"]
 # A command, and the file that it writes, if any.
@@ -93,3 +93,14 @@ def test_the_command_line(daemon, tmp_path, command):
         return True
 
     assert allocator.sweep(attempt, most=4, openssl=command.startswith("token"))
+
+
+@pytest.mark.parametrize("first", range(0, 60, 6))
+def test_a_token_when_openssl_cannot_start(daemon, tmp_path, first):
+    allocator = Allocator(tmp_path)
+    env = {**allocator.env, "LSAN_OPTIONS": "detect_leaks=0"}
+    with allocator.failing(first, FOR_EVER):
+        process = start_linalg(tmp_path, daemon.address, "token eve", env)
+        _, complaint = process.communicate(timeout=60)
+        assert process.returncode == 1, complaint
+        assert "OpenSSL" in complaint
