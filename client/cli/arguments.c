@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdlib.h>
 
 typedef struct parser {
     cli_invocation *call;
@@ -174,9 +173,7 @@ static bool is_flag(const char *argument)
 
 lad_status cli_parse(cli_invocation *call, int argc, char **argv)
 {
-    call->operands = calloc((size_t)argc + 1, sizeof *call->operands);
-    if (!call->operands)
-        return CLI_OUT_OF_MEMORY(call);
+    call->operands = (const char **)argv;
     parser in = {.call = call, .next = argv + (argc > 0)};
     for (bool flags_ended = false; *in.next;) {
         const char *argument = *in.next++;

@@ -59,8 +59,8 @@ unsigned cli_traits(const cli_invocation *call);
 /* The command's, which may be an op; empty if none was named. */
 const char *cli_command_name(const cli_invocation *call);
 
-/* Fills an invocation that holds the defaults. Its strings are argv's, and its list of operands is the
- * caller's to free. */
+/* Fills an invocation that holds the defaults. Its strings are argv's, and its operands are gathered at the
+ * front of argv. */
 lad_status cli_parse(cli_invocation *call, int argc, char **argv);
 /* Sets the op that `bench` measures, with its default options. */
 lad_status cli_take_op(cli_invocation *call, const char *name);

@@ -1,7 +1,6 @@
 #include "client/cli/inputs.h"
 
 #include "client/cli/meter.h"
-#include "client/cli/op_flags.h"
 #include "client/formats/numerals.h"
 #include "client/lib/request.h"
 

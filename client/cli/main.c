@@ -57,6 +57,5 @@ int main(int argc, char **argv)
     lad_conn_close(call.conn);
     for (int i = 0; i < LAD_OPT_COUNT; i++)
         lad_draft_destroy(&call.packed_options[i]);
-    free(call.operands);
     return exit_status;
 }

@@ -83,14 +83,6 @@ lad_status cli_option_parse(cli_invocation *call, const lad_option *option, cons
                      lad_options_set(call->op, lad_text_of(option->name), value, &call->options, &call->err));
 }
 
-lad_status cli_options_check_required(cli_invocation *call)
-{
-    for (const lad_option *const *row = call->op->options; *row; row++)
-        if ((*row)->required && !call->packed_options[*row - lad_option_table].bytes)
-            return CLI_USAGE(call, "%s needs %s", CLI_DASHED(call->op->name), cli_option_describe(*row).text);
-    return LAD_OK;
-}
-
 void cli_options_apply(const cli_invocation *call, lad_request *request)
 {
     for (int i = 0; i < LAD_OPT_COUNT; i++) {

@@ -6,7 +6,6 @@
 
 /* Sets call->options from a flag's value, after the checks that the daemon would make. */
 lad_status cli_option_parse(cli_invocation *call, const lad_option *option, const char *text);
-lad_status cli_options_check_required(cli_invocation *call);
 /* Adds those given to the request. */
 void cli_options_apply(const cli_invocation *call, lad_request *request);
 

@@ -79,25 +79,24 @@ void cli_print_tensor(const char *label, const lad_tensor *tensor)
 {
     const int rank = tensor->rank;
     const int64_t elements = lad_tensor_elements(tensor);
-    lad_array matrix = {.tensor = {.dtype = tensor->dtype, .layout = tensor->layout, .rank = 2}};
-    matrix.tensor.shape[0] = rank == 0 ? 1 : tensor->shape[rank == 1 ? 0 : rank - 2];
-    matrix.tensor.shape[1] = rank < 2 ? 1 : tensor->shape[rank - 1];
+    lad_tensor matrix = {.dtype = tensor->dtype, .layout = tensor->layout, .rank = 2};
+    matrix.shape[0] = rank == 0 ? 1 : tensor->shape[rank == 1 ? 0 : rank - 2];
+    matrix.shape[1] = rank < 2 ? 1 : tensor->shape[rank - 1];
     const bool terminal = isatty(STDOUT_FILENO);
-    const int64_t count = elements ? elements / lad_tensor_elements(&matrix.tensor) : 0;
+    const int64_t count = elements ? elements / lad_tensor_elements(&matrix) : 0;
     const window batch = {count, terminal ? 4 : count};
-    const bool cut =
-        terminal && (is_cut(batch) || is_cut(rows_of(&matrix.tensor)) || is_cut(columns_of(&matrix.tensor)));
+    const bool cut = terminal && (is_cut(batch) || is_cut(rows_of(&matrix)) || is_cut(columns_of(&matrix)));
 
     if (label || rank > 2 || elements == 0 || cut)
         printf("# %s%s%s %s%s\n", label ? label : "", label ? ": " : "", lad_dtype_label(tensor->dtype),
                LAD_SHAPE_TEXT(tensor), cut ? ", abridged; -o FILE writes it all" : "");
     for (int64_t i = 0; i < batch.extent && !ferror(stdout); i = next_shown(batch, i)) {
-        matrix.tensor.data = (char *)tensor->data + (size_t)i * lad_tensor_size(&matrix.tensor);
+        matrix.data = (char *)tensor->data + (size_t)i * lad_tensor_size(&matrix);
         if (rank > 2)
             print_batch_index(tensor, i);
         if (terminal)
-            print_aligned(&matrix.tensor);
+            print_aligned(&matrix);
         else
-            lad_table_write(&matrix.tensor, ' ', false, stdout);
+            lad_table_write(&matrix, ' ', false, stdout);
     }
 }

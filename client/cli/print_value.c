@@ -118,13 +118,6 @@ void cli_print_rows(const cli_column *columns, const lad_value *rows)
     cli_print_table(stdout, columns, lad_value_count(rows), cell_in_array, rows);
 }
 
-void cli_print_fields(FILE *out, const char *heading, const cli_column *columns, const lad_value *map)
-{
-    fputs(heading, out);
-    for (const cli_column *column = columns; column->title; column++)
-        fprintf(out, " %s %s%c", cli_cell_of(column, map).text, column->title, column[1].title ? ',' : '\n');
-}
-
 /* A byte that is not UTF-8 becomes U+FFFD. */
 void cli_print_json_string(lad_text text)
 {

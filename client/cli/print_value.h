@@ -27,8 +27,6 @@ void cli_print_table(FILE *out, const cli_column *columns, size_t count, cli_cel
                      const void *rows);
 /* The same for an array of maps. */
 void cli_print_rows(const cli_column *columns, const lad_value *rows);
-/* One map on one line. */
-void cli_print_fields(FILE *out, const char *heading, const cli_column *columns, const lad_value *map);
 /* As "1.5M". */
 cli_cell cli_format_bytes(double bytes);
 void cli_print_json_string(lad_text text);

@@ -17,7 +17,9 @@ static lad_status check_usage(cli_invocation *call, int output_count)
     const lad_op *op = call->op;
     LAD_TRY(cli_blame(call, CLI_BLAME_USAGE,
                       lad_op_check_input_count(op, (size_t)call->operand_count, &call->err)));
-    LAD_TRY(cli_options_check_required(call));
+    for (const lad_option *const *row = op->options; *row; row++)
+        if ((*row)->required && !lad_option_given(&call->options, (lad_option_id)(*row - lad_option_table)))
+            return CLI_USAGE(call, "%s needs %s", CLI_DASHED(op->name), cli_option_describe(*row).text);
     if (call->output_count == 0 || call->output_count == output_count)
         return LAD_OK;
     if (output_count == 1)

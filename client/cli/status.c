@@ -33,14 +33,22 @@ static const cli_column users[] = {{"USER", "name", CLI_CELL_PLAIN},
                                    {"LIMIT", "disk_limit", CLI_CELL_BYTES},
                                    {0}};
 
+/* One map on one line. */
+static void print_fields(FILE *out, const char *heading, const cli_column *columns, const lad_value *map)
+{
+    fputs(heading, out);
+    for (const cli_column *column = columns; column->title; column++)
+        fprintf(out, " %s %s%c", cli_cell_of(column, map).text, column->title, column[1].title ? ',' : '\n');
+}
+
 void cli_print_totals(FILE *out, const lad_conn *conn, const lad_value *status)
 {
     const char *server = lad_value_string(lad_value_find(lad_conn_hello(conn), "server"));
     lad_error title;
     lad_error_format(&title, LAD_OK, "%s at %s", server ? server : "linalgd", lad_conn_address(conn));
     fprintf(out, "%s\n", title.message);
-    cli_print_fields(out, "jobs:  ", jobs, lad_value_find(status, "jobs"));
-    cli_print_fields(out, "memory:", memory, lad_value_find(status, "memory"));
+    print_fields(out, "jobs:  ", jobs, lad_value_find(status, "jobs"));
+    print_fields(out, "memory:", memory, lad_value_find(status, "memory"));
 }
 
 static void print_summary(const lad_conn *conn, const lad_value *status)

@@ -2,7 +2,6 @@
 #include "client/formats/codecs.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAGIC "\x93NUMPY"

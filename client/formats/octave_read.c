@@ -3,7 +3,6 @@
 #include "client/formats/numerals.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
