@@ -302,11 +302,12 @@ static lad_status describe(int fd, bool is_tls, struct sockaddr_storage *storage
                         "it is not a listening stream socket; use ListenStream= with Accept=no");
     if (place->sa_family == AF_UNIX)
         return describe_local((const struct sockaddr_un *)place, is_tls, address, err);
-    if (getnameinfo(place, size, address->place, sizeof address->place, NULL, 0, NI_NUMERICHOST) != 0)
+    char port[NI_MAXSERV];
+    if (getnameinfo(place, size, address->place, sizeof address->place, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "it is neither a Unix socket nor a TCP socket");
     address->transport = is_tls ? LAD_TRANSPORT_TLS : LAD_TRANSPORT_TCP;
-    /* Both families keep the port in the same place. */
-    address->port = ntohs(((const struct sockaddr_in *)place)->sin_port);
+    address->port = (uint16_t)strtoul(port, NULL, 10);
     return LAD_OK;
 }
 

@@ -59,7 +59,9 @@ static inline bool take_signed(cursor *in, size_t width, msgpack_object *value)
     uint64_t bits;
     if (!take_number(in, width, &bits))
         return false;
-    const uint64_t sign = UINT64_C(1) << (8 * width - 1);
+    uint64_t sign = 0x80;
+    for (size_t i = 1; i < width; i++)
+        sign <<= 8;
     set_integer(value, (int64_t)((bits ^ sign) - sign));
     return true;
 }

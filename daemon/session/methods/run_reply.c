@@ -4,13 +4,16 @@
 #include "daemon/session/methods/spill.h"
 #include "protocol/clock.h"
 
+#include <stdlib.h>
+
 /* With a box, only its matrices, under one batch dimension. */
 static void pack_result(lad_outbox *out, const lad_run_results *results, int result, const lad_box *box,
                         bool with_data)
 {
     const lad_task *task = results->task;
     lad_tensor tensor;
-    lad_task_result(task, result, &tensor);
+    if (!lad_task_result(task, result, &tensor))
+        abort(); /* the callers name only results that the plan has */
     if (results->spilled && results->spilled[result]) {
         lad_pack_spilled(out, &tensor, results->spilled[result]);
         return;
