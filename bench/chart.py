@@ -15,20 +15,18 @@ COLUMNS = 3
 WIDTH, HEIGHT = 250, 140  # of a panel's plot
 LEFT, TOP, GAP_X, GAP_Y = 44, 84, 44, 56
 # Told apart without colour vision too.
-COLOURS = {"f32": "#d55e00", "f64": "#0072b2", "goal": "#777777"}
+COLOURS = {"f32": "#d55e00", "f64": "#0072b2"}
 
 Curve = dict[int, float]
 
 
 def read(details: Path) -> dict[str, dict[str, Curve]]:
-    """For each op, a curve for each precision and one for the goal."""
+    """For each op, a curve for each precision."""
     panels: dict[str, dict[str, Curve]] = defaultdict(lambda: defaultdict(dict))
     with details.open(newline="") as file:
         for line in csv.DictReader(file):
             if line["row"].startswith(GROUP):
                 op, dtype = line["row"].removeprefix(GROUP).split(".")
-                goal = line["note"].split(";")[0].removeprefix("goal ")
-                panels[op]["goal"][int(line["n"])] = float(goal)
                 panels[op][dtype][int(line["n"])] = 1 / float(line["ratio"])
     return panels
 
@@ -39,8 +37,7 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 def stroke(name: str, points: list[tuple[float, float]]) -> str:
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    style = 'stroke-dasharray="4 3"' if name == "goal" else 'stroke-width="1.8"'
-    return f'<polyline points="{path}" fill="none" stroke="{COLOURS[name]}" {style}/>'
+    return f'<polyline points="{path}" fill="none" stroke="{COLOURS[name]}" stroke-width="1.8"/>'
 
 
 def title(op: str) -> str:
@@ -64,10 +61,7 @@ def panel(op: str, curves: dict[str, Curve], octaves: range) -> list[str]:
         parts.append(text(-6, y(tick) + 4, f"{tick:g}&#215;", 'text-anchor="end"'))
     parts += [text(x(n), HEIGHT + 16, str(n), 'text-anchor="middle"') for n in (1, 4, 8, 16, 24, LAST_ORDER)]
     for name, curve in curves.items():
-        # The goal goes in steps.
-        sides = (-0.5, 0.5) if name == "goal" else (0,)
-        points = [(min(max(n + side, 1), LAST_ORDER), curve[n]) for n in sorted(curve) for side in sides]
-        parts.append(stroke(name, [(x(n), y(value)) for n, value in points]))
+        parts.append(stroke(name, [(x(n), y(curve[n])) for n in sorted(curve)]))
     return parts
 
 
