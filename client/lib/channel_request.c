@@ -59,13 +59,11 @@ static void add_port(lad_request *request, lad_item_role role, const char *name,
     lad_draft_init(&draft);
     lad_outbox *out = &draft.outbox;
     lad_pack_map(out, port ? 4 : 1);
-    lad_pack_string(out, "name");
-    lad_pack_text(out, lad_text_of(name));
+    lad_pack_text(lad_pack_key(out, "name"), lad_text_of(name));
     if (port) {
         static const int64_t any[LAD_MAX_RANK] = {LAD_ANY, LAD_ANY, LAD_ANY, LAD_ANY,
                                                   LAD_ANY, LAD_ANY, LAD_ANY, LAD_ANY};
-        lad_pack_string(out, "dtype");
-        lad_pack_string(out, lad_dtype_label(port->dtype));
+        lad_pack_string(lad_pack_key(out, "dtype"), lad_dtype_label(port->dtype));
         pack_extents(out, "shape", port->rank, port->shape ? port->shape : any);
         pack_extents(out, "max_shape", port->rank, port->max_shape);
     }

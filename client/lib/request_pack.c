@@ -46,10 +46,8 @@ static void pack_ranges(lad_outbox *outbox, lad_text bytes)
 
 static void pack_place_entries(lad_outbox *outbox, const lad_place *place)
 {
-    lad_pack_string(outbox, "region");
-    lad_pack_string(outbox, place->region);
-    lad_pack_string(outbox, "offset");
-    lad_pack_uint(outbox, place->offset);
+    lad_pack_string(lad_pack_key(outbox, "region"), place->region);
+    lad_pack_uint(lad_pack_key(outbox, "offset"), place->offset);
 }
 
 static void pack_tensor(lad_outbox *outbox, const lad_tensor *tensor, const lad_regions *regions)
@@ -75,8 +73,7 @@ static void pack_into(lad_outbox *outbox, const lad_packing *packing, bool as_li
         }
         lad_pack_map(outbox, 3);
         pack_place_entries(outbox, place);
-        lad_pack_string(outbox, "size");
-        lad_pack_uint(outbox, place->size);
+        lad_pack_uint(lad_pack_key(outbox, "size"), place->size);
     }
 }
 
@@ -174,16 +171,14 @@ static LAD_INLINE void pack_role(const lad_request *request, lad_item_role role,
 
 static void pack_entry(lad_outbox *outbox, const char *key, const char *value)
 {
-    lad_pack_string(outbox, key);
-    lad_pack_string(outbox, value);
+    lad_pack_string(lad_pack_key(outbox, key), value);
 }
 
 /* Unless it is 0. */
 static LAD_INLINE void pack_size(lad_outbox *outbox, const char *key, size_t bytes)
 {
     if (bytes > 0) {
-        lad_pack_string(outbox, key);
-        lad_pack_uint(outbox, bytes);
+        lad_pack_uint(lad_pack_key(outbox, key), bytes);
     }
 }
 

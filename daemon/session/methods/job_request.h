@@ -7,8 +7,8 @@
 typedef struct lad_job_request {
     lad_pending pending;
     lad_core_job *job;
-    void (*reply)(struct lad_job_request *request,
-                  lad_outbox *out); /* if it succeeds; at first as to `run` */
+    /* Packs the reply after a success. A new request replies as `run` does. */
+    void (*reply)(struct lad_job_request *request, lad_outbox *out);
     uint64_t slices_sent;
     size_t spill_above;
     uint64_t spilled[LAD_RESULT_COUNT];
