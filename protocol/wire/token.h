@@ -1,4 +1,4 @@
-/* The first bytes of a MessagePack value, which tell its kind and length. Private to the frame reader. */
+/* The first bytes of a MessagePack value, which tell its kind and length. Private to this folder. */
 #ifndef LAD_PROTOCOL_WIRE_TOKEN_H
 #define LAD_PROTOCOL_WIRE_TOKEN_H
 

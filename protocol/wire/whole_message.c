@@ -1,5 +1,7 @@
 #include "protocol/wire/whole_message.h"
 
+#include "protocol/wire/token.h"
+
 /* A map's keys and values are filled in as one run of objects. */
 _Static_assert(sizeof(msgpack_object_kv) == 2 * sizeof(msgpack_object), "an entry is two objects");
 
@@ -10,16 +12,6 @@ typedef struct cursor {
     const lad_frame_store *store;
     size_t payloads_taken;
 } cursor;
-
-static inline bool take_number(cursor *in, size_t width, uint64_t *number)
-{
-    if (width > in->size - in->at)
-        return false;
-    *number = 0;
-    for (size_t i = 0; i < width; i++)
-        *number = *number << 8 | in->bytes[in->at++];
-    return true;
-}
 
 static inline bool take_body(cursor *in, msgpack_object_type type, uint64_t size, msgpack_object *value)
 {
@@ -32,12 +24,8 @@ static inline bool take_body(cursor *in, msgpack_object_type type, uint64_t size
     return true;
 }
 
-/* A bin or str whose size is in the next `width` bytes. */
-static inline bool take_text(cursor *in, msgpack_object_type type, size_t width, msgpack_object *value)
+static inline bool take_text(cursor *in, msgpack_object_type type, uint64_t size, msgpack_object *value)
 {
-    uint64_t size;
-    if (!take_number(in, width, &size))
-        return false;
     if (size < LAD_PAYLOAD_MIN_BYTES)
         return take_body(in, type, size, value);
     if (in->payloads_taken == in->store->payload_count)
@@ -54,63 +42,14 @@ static inline void set_integer(msgpack_object *value, int64_t number)
     value->via.i64 = number;
 }
 
-static inline bool take_signed(cursor *in, size_t width, msgpack_object *value)
+static inline void set_float(msgpack_object *value, size_t width, uint64_t bits)
 {
-    uint64_t bits;
-    if (!take_number(in, width, &bits))
-        return false;
-    uint64_t sign = 0x80;
-    for (size_t i = 1; i < width; i++)
-        sign <<= 8;
-    set_integer(value, (int64_t)((bits ^ sign) - sign));
-    return true;
-}
-
-static inline bool take_float(cursor *in, size_t width, msgpack_object *value)
-{
-    union {
+    const union {
         uint32_t bits;
         float number;
-    } narrow;
-    if (!take_number(in, width, &value->via.u64))
-        return false;
-    value->type = width == sizeof narrow ? MSGPACK_OBJECT_FLOAT32 : MSGPACK_OBJECT_FLOAT64;
-    narrow.bits = (uint32_t)value->via.u64;
-    if (width == sizeof narrow)
-        value->via.f64 = narrow.number;
-    return true;
-}
-
-/* A value whose first byte is 0xc0 to 0xdf, and that is no container. Nothing reads an extension, so only
- * its kind is meaningful. */
-static inline bool take_long_form(cursor *in, unsigned first, msgpack_object *value)
-{
-    uint64_t size;
-    if (first == 0xc0) {
-        value->type = MSGPACK_OBJECT_NIL;
-        return true;
-    }
-    if (first == 0xc2 || first == 0xc3) {
-        value->type = MSGPACK_OBJECT_BOOLEAN;
-        value->via.boolean = first == 0xc3;
-        return true;
-    }
-    if (first >= 0xc4 && first <= 0xc6)
-        return take_text(in, MSGPACK_OBJECT_BIN, 1U << (first - 0xc4), value);
-    if (first >= 0xcc && first <= 0xcf) {
-        value->type = MSGPACK_OBJECT_POSITIVE_INTEGER;
-        return take_number(in, 1U << (first - 0xcc), &value->via.u64);
-    }
-    if (first == 0xca || first == 0xcb)
-        return take_float(in, 4U << (first - 0xca), value);
-    if (first >= 0xd0 && first <= 0xd3)
-        return take_signed(in, 1U << (first - 0xd0), value);
-    if (first >= 0xd9 && first <= 0xdb)
-        return take_text(in, MSGPACK_OBJECT_STR, 1U << (first - 0xd9), value);
-    if (first >= 0xd4 && first <= 0xd8)
-        return take_body(in, MSGPACK_OBJECT_EXT, 1 + (1U << (first - 0xd4)), value);
-    return first >= 0xc7 && first <= 0xc9 && take_number(in, 1U << (first - 0xc7), &size) &&
-           take_body(in, MSGPACK_OBJECT_EXT, 1 + size, value);
+    } narrow = {(uint32_t)bits};
+    *value = width == sizeof narrow ? (msgpack_object){MSGPACK_OBJECT_FLOAT32, {.f64 = narrow.number}}
+                                    : (msgpack_object){MSGPACK_OBJECT_FLOAT64, {.u64 = bits}};
 }
 
 /* The objects of one container that are still to be filled in. */
@@ -146,6 +85,31 @@ static inline bool open_container(nesting *open, run *items, bool is_map, uint64
     return true;
 }
 
+/* A value whose first byte is 0xc1 or 0xc4 to 0xdf. Nothing reads an extension, so only its kind is
+ * meaningful. */
+static inline bool take_long_form(cursor *in, nesting *open, run *items, unsigned first,
+                                  msgpack_object *value)
+{
+    const token start = token_of((unsigned char)first);
+    if (start.width > in->size - in->at)
+        return false;
+    const uint64_t number = number_of(start, in->bytes + in->at - 1);
+    in->at += start.width;
+    if (start.kind == BYTES)
+        return take_text(in, first < 0xd9 ? MSGPACK_OBJECT_BIN : MSGPACK_OBJECT_STR, number, value);
+    if (start.kind == UNSIGNED)
+        *value = (msgpack_object){MSGPACK_OBJECT_POSITIVE_INTEGER, {.u64 = number}};
+    else if (start.kind == OTHER_SCALAR)
+        set_float(value, start.width, number);
+    else if (start.kind == SIGNED)
+        set_integer(value, (int64_t)(number << (64 - 8 * start.width)) >> (64 - 8 * start.width));
+    else if (start.kind == EXTENSION)
+        return take_body(in, MSGPACK_OBJECT_EXT, 1 + number, value);
+    else
+        return start.kind != INVALID && open_container(open, items, start.kind == MAP, number, value);
+    return true;
+}
+
 size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, lad_frame_store *store,
                        msgpack_object *value)
 {
@@ -166,7 +130,6 @@ size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, lad_
             return 0;
         msgpack_object *next = items.next++;
         const unsigned first = in.bytes[in.at++];
-        uint64_t length;
         bool taken = true;
         if (first - 0xa0 < 0x20)
             taken = take_body(&in, MSGPACK_OBJECT_STR, first - 0xa0, next);
@@ -174,11 +137,11 @@ size_t lad_parse_whole(const void *bytes, size_t size, size_t max_elements, lad_
             set_integer(next, first < 0x80 ? (int64_t)first : (int64_t)first - 0x100);
         else if (first < 0xa0)
             taken = open_container(&open, &items, first < 0x90, first & 0x0f, next);
-        else if (first >= 0xdc)
-            taken = take_number(&in, first & 1 ? 4 : 2, &length) &&
-                    open_container(&open, &items, first >= 0xde, length, next);
+        else if (first < 0xc4 && first != 0xc1)
+            *next = (msgpack_object){first == 0xc0 ? MSGPACK_OBJECT_NIL : MSGPACK_OBJECT_BOOLEAN,
+                                     {first == 0xc3}};
         else
-            taken = take_long_form(&in, first, next);
+            taken = take_long_form(&in, &open, &items, first, next);
         if (!taken)
             return 0;
     }
