@@ -75,29 +75,6 @@ LAD_DEVICE uint64_t saturated(double x, bool is_signed, int bytes)
     return x <= -past_largest ? ~largest : (uint64_t)(int64_t)x;
 }
 
-template <class T> LAD_DEVICE void put(void *out, int64_t offset, T value)
-{
-    static_cast<T *>(out)[offset] = value;
-}
-
-LAD_DEVICE void put_number(void *out, int64_t offset, lad_dtype dtype, c128 number)
-{
-    switch (dtype) {
-    case LAD_F32:
-        return put(out, offset, (float)number.re);
-    case LAD_F64:
-        return put(out, offset, number.re);
-    case LAD_C64:
-        return put(out, offset, convert<c64>(number));
-    case LAD_C128:
-        return put(out, offset, number);
-    case LAD_BOOL:
-        return put(out, offset, (uint8_t)!is_zero(number));
-    default:
-        return put(out, offset, lad_half_from_double(number.re, dtype == LAD_F16 ? 10 : 7));
-    }
-}
-
 struct cast {
     static constexpr int INPUTS = 1, DEPTH = 2;
     void *out;
@@ -128,20 +105,15 @@ struct cast {
     LAD_DEVICE void store(int64_t offset, word128 word) const
     {
         const wide_value value = decode(word, from, from_bytes, to != LAD_F64 && to != LAD_C128);
-        if (to < LAD_I8 || to > LAD_U64)
-            return put_number(out, offset, to, value.number);
-        const uint64_t bits =
-            value.is_integer ? value.bits : saturated(value.number.re, to <= LAD_I64, to_bytes);
-        switch (to_bytes) {
-        case 1:
-            return put(out, offset, (uint8_t)bits);
-        case 2:
-            return put(out, offset, (uint16_t)bits);
-        case 4:
-            return put(out, offset, (uint32_t)bits);
-        default:
-            return put(out, offset, bits);
-        }
+        if (to == LAD_F16 || to == LAD_BF16)
+            put(out, offset, lad_half_from_double(value.number.re, to == LAD_F16 ? 10 : 7));
+        else if (to == LAD_BOOL)
+            put(out, offset, (uint8_t)!is_zero(value.number));
+        else if (to < LAD_I8 || to > LAD_U64)
+            put_floating(out, offset, to, value.number);
+        else
+            put_bits(out, offset, to_bytes,
+                     value.is_integer ? value.bits : saturated(value.number.re, to <= LAD_I64, to_bytes));
     }
 };
 static_assert(LAD_I64 == LAD_I8 + 3 && LAD_U64 == LAD_I8 + 7, "the signed integers, then the unsigned");
@@ -155,7 +127,7 @@ __global__ void random_kernel(lad_random_args args, lad_dtype dtype)
                              dtype == LAD_F32 || dtype == LAD_C64 ? FLT_MANT_DIG : DBL_MANT_DIG, parts);
         else
             lad_draw_normal(args.seed, (uint64_t)i, dtype == LAD_C64 || dtype == LAD_C128, parts);
-        put_number(args.out, i, dtype, {parts[0], parts[1]});
+        put_floating(args.out, i, dtype, {parts[0], parts[1]});
     });
 }
 

@@ -151,11 +151,8 @@ LAD_DEVICE void eliminate(const lad_matrix_args &args, int64_t matrix, T *a, Ind
         if (is_active && member == 0)
             args.pivots[matrix * args.pivots_stride + j] = other + 1;
         __syncthreads();
-        for (int column = member; other != j && column < n; column += threads) {
-            const T held = a[column * ld + j];
-            a[column * ld + j] = a[column * ld + other];
-            a[column * ld + other] = held;
-        }
+        for (int column = member; other != j && column < n; column += threads)
+            exchange(a[column * ld + j], a[column * ld + other]);
         __syncthreads();
         for (int row = j + 1 + member; !is_zero(pivot) && row < m; row += threads) {
             const T weight = a[j * ld + row] = divided(a[j * ld + row], pivot);
@@ -195,14 +192,14 @@ __global__ void __launch_bounds__(BLOCK) lu_kernel(lad_matrix_args args, thread_
 
 /* A block has one matrix, of any size, and works on it where it lies. */
 template <class T>
-__global__ void __launch_bounds__(BLOCK) redo_singular_kernel(lad_matrix_args args, const T *originals)
+__global__ void __launch_bounds__(BLOCK) redo_singular_kernel(lad_matrix_args args, const void *originals)
 {
     for (int64_t matrix = blockIdx.x; matrix < args.count; matrix += gridDim.x) {
         if (args.info[matrix] == 0)
             continue;
         T *a = &element<T>(args.a, matrix, 0, 0);
-        copy_rows(a, args.m, originals + matrix * args.m * args.n, args.m, args, (int)threadIdx.x,
-                  (int)blockDim.x);
+        copy_rows(a, args.m, static_cast<const T *>(originals) + matrix * args.m * args.n, args.m, args,
+                  (int)threadIdx.x, (int)blockDim.x);
         __syncthreads();
         eliminate(args, matrix, a, args.m, (int)threadIdx.x, (int)blockDim.x, true);
     }
@@ -220,27 +217,19 @@ cudaError_t lad_kernel_potrf(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
     const thread_groups group = groups_of(call->dtype, args.count, args.n, args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(cholesky_kernel<decltype(zero)>, group.shape(), stream, args, group);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, cholesky_kernel, group.shape(), stream, args, group);
 }
 
 cudaError_t lad_kernel_getrf(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
     const thread_groups group = groups_of(call->dtype, args.count, args.m, args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(lu_kernel<decltype(zero)>, group.shape(), stream, args, group);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, lu_kernel, group.shape(), stream, args, group);
 }
 
 cudaError_t lad_kernel_redo_singular(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
                                      const void *d_originals)
 {
     const launch_shape shape = blocks_of(args->count, power_of_two(args->m, BLOCK));
-    return with_type(dtype, [&](auto zero) {
-        using T = decltype(zero);
-        return LAD_ENQUEUE(redo_singular_kernel<T>, shape, stream, *args,
-                           static_cast<const T *>(d_originals));
-    });
+    return LAD_ENQUEUE_TYPED(with_type, dtype, redo_singular_kernel, shape, stream, *args, d_originals);
 }

@@ -29,11 +29,8 @@ template <class W> __global__ void swap_rows_kernel(lad_matrix_args args, diviso
         for (int64_t turn = 0; turn < swaps; turn++) {
             const int64_t row = args.reverse ? swaps - 1 - turn : turn;
             const int64_t other = (int64_t)args.pivots[matrix * args.pivots_stride + row] - 1;
-            if (other != row && other >= 0 && other < args.m) {
-                const W held = column[row];
-                column[row] = column[other];
-                column[other] = held;
-            }
+            if (other != row && other >= 0 && other < args.m)
+                exchange(column[row], column[other]);
         }
     });
 }
@@ -146,9 +143,7 @@ cudaError_t reflect(cudaStream_t stream, const lad_call *call, lad_matrices vect
                           !from_identity && args.trans_a != LAD_TRANS_N,
                           from_identity};
     const teams team = teams_of(args.count * args.n, args.m);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(reflect_kernel<decltype(zero)>, team.shape(), stream, q, team);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, reflect_kernel, team.shape(), stream, q, team);
 }
 
 template <class T> __global__ void unpack_panel_kernel(lad_matrix_args args, lad_panel panel, cells all)
@@ -237,17 +232,13 @@ cudaError_t lad_kernel_unpack_panel(cudaStream_t stream, lad_dtype dtype, const 
                                     const lad_panel *panel)
 {
     const cells all = cells_of(args->count, args->m, panel->width);
-    return with_type(dtype, [&](auto zero) {
-        return LAD_ENQUEUE(unpack_panel_kernel<decltype(zero)>, threads_for(all.count), stream, *args, *panel,
-                           all);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, dtype, unpack_panel_kernel, threads_for(all.count), stream, *args,
+                             *panel, all);
 }
 
 cudaError_t lad_kernel_weigh_panel(cudaStream_t stream, lad_dtype dtype, const lad_matrix_args *args,
                                    const lad_panel *panel)
 {
-    return with_type(dtype, [&](auto zero) {
-        return LAD_ENQUEUE(weigh_panel_kernel<decltype(zero)>, threads_for(args->count * args->n), stream,
-                           *args, *panel, divisor_of(args->n));
-    });
+    return LAD_ENQUEUE_TYPED(with_type, dtype, weigh_panel_kernel, threads_for(args->count * args->n), stream,
+                             *args, *panel, divisor_of(args->n));
 }

@@ -39,6 +39,13 @@ template <class T> __host__ __device__ constexpr T most(T x, T y)
     return x < y ? y : x;
 }
 
+template <class T> LAD_DEVICE void exchange(T &x, T &y)
+{
+    const T held = x;
+    x = y;
+    y = held;
+}
+
 __host__ __device__ constexpr int64_t pieces(int64_t total, int64_t piece)
 {
     return (total + piece - 1) / piece;

@@ -35,7 +35,7 @@ template <class R> LAD_DEVICE R power(R x, R y)
 #define RESULT_BOOL uint8_t
 #define PUT_IF(condition, formula) \
     if constexpr (condition)       \
-        put(results[offset], formula);
+        assign(results[offset], formula);
 #define PUT_REAL(formula) PUT_IF(std::is_floating_point_v<T>, formula)
 #define PUT_COMPLEX(formula) PUT_IF(is_complex<T>, formula)
 #define PUT_INTEGER(formula) PUT_IF(std::is_integral_v<T>, formula)
@@ -48,7 +48,7 @@ template <class R> LAD_DEVICE R power(R x, R y)
         }                                                                         \
         break;
 
-template <class To, class From> LAD_DEVICE void put(To &place, From value)
+template <class To, class From> LAD_DEVICE void assign(To &place, From value)
 {
     if constexpr (is_complex<From>)
         place = convert<To>(value);

@@ -164,13 +164,9 @@ template <class W> __global__ void swap_elements_kernel(lad_matrices a, cells al
 {
     for_each(all.count, [&](int64_t i) {
         const cell at = all.at(i);
-        if (at.row > at.column) {
-            W &below = element<W>(a, at.matrix, at.row, at.column),
-              &above = element<W>(a, at.matrix, at.column, at.row);
-            const W held = below;
-            below = above;
-            above = held;
-        }
+        if (at.row > at.column)
+            exchange(element<W>(a, at.matrix, at.row, at.column),
+                     element<W>(a, at.matrix, at.column, at.row));
     });
 }
 
@@ -253,10 +249,9 @@ cudaError_t lad_kernel_mirror(cudaStream_t stream, lad_dtype dtype, const lad_ma
                               lad_part from, bool clears)
 {
     const cells tiles = cells_of(args->count, pieces(args->n, TILE), pieces(args->n, TILE));
-    return with_wide_word(lad_dtype_bytes(dtype), [&](auto word) {
-        return LAD_ENQUEUE(mirror_kernel<decltype(word)>, blocks_of(tiles.count, BLOCK), stream, args->a,
-                           args->n, tiles, from == LAD_PART_LOWER, clears);
-    });
+    return LAD_ENQUEUE_TYPED(with_wide_word, lad_dtype_bytes(dtype), mirror_kernel,
+                             blocks_of(tiles.count, BLOCK), stream, args->a, args->n, tiles,
+                             from == LAD_PART_LOWER, clears);
 }
 
 cudaError_t lad_kernel_point_at(cudaStream_t stream, lad_dtype dtype, void **d_pointers,

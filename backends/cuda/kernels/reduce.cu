@@ -113,28 +113,13 @@ LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, partial sum
 {
     if (p.reduction == LAD_REDUCE_SUM)
         sum = {sum.x + sum.z / TERM_SCALE, sum.y + sum.w / TERM_SCALE, 0, 0};
-    const double x = p.reduction == LAD_REDUCE_NORM ? norm_of(sum) : sum.x;
-    if (p.out_dtype == LAD_F32)
-        static_cast<float *>(out)[offset] = (float)x;
-    else if (p.out_dtype == LAD_F64)
-        static_cast<double *>(out)[offset] = x;
-    else if (p.out_dtype == LAD_C64)
-        static_cast<c64 *>(out)[offset] = make<c64>(x, sum.y);
-    else
-        static_cast<c128 *>(out)[offset] = {x, sum.y};
+    put_floating(out, offset, p.out_dtype, {p.reduction == LAD_REDUCE_NORM ? norm_of(sum) : sum.x, sum.y});
 }
 
 LAD_DEVICE void put_result(const plan &p, void *out, int64_t offset, extreme best)
 {
     const int64_t bits = p.order.gives_place ? best.place : lad_order_bits(&p.order, best.key);
-    if (p.order.gives_place || p.element_bytes == 8)
-        static_cast<int64_t *>(out)[offset] = bits;
-    else if (p.element_bytes == 4)
-        static_cast<int32_t *>(out)[offset] = (int32_t)bits;
-    else if (p.element_bytes == 2)
-        static_cast<int16_t *>(out)[offset] = (int16_t)bits;
-    else
-        static_cast<int8_t *>(out)[offset] = (int8_t)bits;
+    put_bits(out, offset, p.order.gives_place ? 8 : p.element_bytes, (uint64_t)bits);
 }
 
 /* Whole runs of evenly spaced elements, which need no arithmetic on indices. Gives the first that is left. */

@@ -60,6 +60,10 @@ template <class Use> cudaError_t with_narrow_word(size_t bytes, Use use)
                         : use(uint64_t{});
 }
 
+/* Launches the instance of a kernel for the type that `with`, one of these functions, chooses for `which`. */
+#define LAD_ENQUEUE_TYPED(with, which, kernel, ...) \
+    with(which, [&](auto zero) { return LAD_ENQUEUE(kernel<decltype(zero)>, __VA_ARGS__); })
+
 /* A real type drops the imaginary part. */
 template <class T, class R> LAD_DEVICE T make(R re, R im = 0)
 {
@@ -156,6 +160,29 @@ template <class R> LAD_DEVICE complex<R> operator*(complex<R> x, complex<R> y)
 template <class R> LAD_DEVICE complex<R> from_partner(complex<R> value, int distance)
 {
     return {from_partner(value.re, distance), from_partner(value.im, distance)};
+}
+
+template <class T> LAD_DEVICE void put(void *out, int64_t offset, T value)
+{
+    static_cast<T *>(out)[offset] = value;
+}
+
+/* For one of LAD_DTYPES_LAPACK. */
+LAD_DEVICE void put_floating(void *out, int64_t offset, lad_dtype dtype, c128 number)
+{
+    dtype == LAD_F32   ? put(out, offset, (float)number.re)
+    : dtype == LAD_F64 ? put(out, offset, number.re)
+    : dtype == LAD_C64 ? put(out, offset, convert<c64>(number))
+                       : put(out, offset, number);
+}
+
+/* The lowest 1, 2, 4 or 8 bytes. */
+LAD_DEVICE void put_bits(void *out, int64_t offset, int bytes, uint64_t bits)
+{
+    bytes == 1   ? put(out, offset, (uint8_t)bits)
+    : bytes == 2 ? put(out, offset, (uint16_t)bits)
+    : bytes == 4 ? put(out, offset, (uint32_t)bits)
+                 : put(out, offset, bits);
 }
 
 } // namespace lad

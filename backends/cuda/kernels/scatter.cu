@@ -199,8 +199,6 @@ cudaError_t lad_kernel_scatter(cudaStream_t stream, const lad_call *call)
         LAD_TRY_CUDA(sort_entries(stream, args, static_cast<placed *>(call->workspace), sorted));
     if (args.duplicates == LAD_DUPLICATES_SUM)
         return sum_entries(stream, call->dtype, args, sorted);
-    return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
-        return LAD_ENQUEUE(write_entries_kernel<decltype(word)>, threads_for(args.count), stream, args,
-                           sorted);
-    });
+    return LAD_ENQUEUE_TYPED(with_word, lad_dtype_bytes(call->dtype), write_entries_kernel,
+                             threads_for(args.count), stream, args, sorted);
 }

@@ -88,10 +88,8 @@ cudaError_t check_diagonals(cudaStream_t stream, lad_dtype dtype, const lad_matr
                             diagonal_test kind)
 {
     const teams team = teams_of(args.count, length);
-    return with_type(dtype, [&](auto zero) {
-        return LAD_ENQUEUE(diagonal_kernel<decltype(zero)>, team.shape(), stream, args.a, length, args.info,
-                           kind, team);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, dtype, diagonal_kernel, team.shape(), stream, args.a, length,
+                             args.info, kind, team);
 }
 
 template <class T> __global__ void replace_kernel(lad_matrix_args args, shares share, divisor rows)
@@ -147,9 +145,8 @@ cudaError_t lad_kernel_screen(cudaStream_t stream, const lad_call *call)
     const lad_matrix_args &args = *call->matrix;
     const int threads = power_of_two(pieces(args.m, SCREEN_DEPTH), WARP);
     const cells all = cells_of(args.count, pieces(args.m, (int64_t)threads * SCREEN_DEPTH) * threads, args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(screen_kernel<decltype(zero)>, threads_for(all.count), stream, args, all, threads);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, screen_kernel, threads_for(all.count), stream, args, all,
+                             threads);
 }
 
 cudaError_t lad_kernel_screen_diagonal(cudaStream_t stream, const lad_call *call)
@@ -171,16 +168,13 @@ cudaError_t lad_kernel_replace(cudaStream_t stream, const lad_call *call)
 {
     const lad_matrix_args &args = *call->matrix;
     const shares share = shares_of(args.count, args.m * args.n);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(replace_kernel<decltype(zero)>, threads_for(share.count), stream, args, share,
-                           divisor_of(args.m));
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, replace_kernel, threads_for(share.count), stream, args,
+                             share, divisor_of(args.m));
 }
 
 cudaError_t lad_kernel_logdet(cudaStream_t stream, const lad_call *call)
 {
     const teams team = teams_of(call->matrix->count, call->matrix->n);
-    return with_type(call->dtype, [&](auto zero) {
-        return LAD_ENQUEUE(logdet_kernel<decltype(zero)>, team.shape(), stream, *call->matrix, team);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, call->dtype, logdet_kernel, team.shape(), stream, *call->matrix,
+                             team);
 }

@@ -73,11 +73,8 @@ LAD_DEVICE void permute_row(T *row, int64_t step, const int32_t *__restrict__ so
         int source = sources[j];
         while (source < j)
             source = sources[source];
-        if (source != j) {
-            const T held = row[j * step];
-            row[j * step] = row[source * step];
-            row[source * step] = held;
-        }
+        if (source != j)
+            exchange(row[j * step], row[source * step]);
     }
 }
 
@@ -96,8 +93,9 @@ __global__ void permute_eigenpairs_kernel(lad_matrix_args args, cells rows, cons
 }
 
 template <class R>
-__global__ void unpack_eigenvectors_kernel(lad_matrix_args args, const R *packed, cells all)
+__global__ void unpack_eigenvectors_kernel(lad_matrix_args args, const void *d_packed, cells all)
 {
+    const R *packed = static_cast<const R *>(d_packed);
     for_each(all.count, [&](int64_t i) {
         const cell at = all.at(i);
         const R sign = static_cast<const complex<R> *>(args.values)[at.column].im;
@@ -213,11 +211,8 @@ cudaError_t lad_kernel_unpack_eigenvectors(cudaStream_t stream, lad_dtype dtype,
                                            const void *d_packed)
 {
     const cells all = cells_of(1, args->n, args->n);
-    return with_real_type(dtype, [&](auto zero) {
-        using R = decltype(zero);
-        return LAD_ENQUEUE(unpack_eigenvectors_kernel<R>, threads_for(all.count), stream, *args,
-                           static_cast<const R *>(d_packed), all);
-    });
+    return LAD_ENQUEUE_TYPED(with_real_type, dtype, unpack_eigenvectors_kernel, threads_for(all.count),
+                             stream, *args, d_packed, all);
 }
 
 cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dtype,
@@ -229,8 +224,6 @@ cudaError_t lad_kernel_unpack_singular_vectors(cudaStream_t stream, lad_dtype dt
                                          {d_u, m, m * m}, false));
     LAD_TRY_CUDA(
         lad_kernel_map_matrices(stream, dtype, LAD_FN_CONJ, count, n, n, args->c, {d_v, n, n * n}, true));
-    return with_type(dtype, [&](auto zero) {
-        return LAD_ENQUEUE(complete_basis_kernel<decltype(zero)>, threads_for(count), stream, *args,
-                           (int)columns);
-    });
+    return LAD_ENQUEUE_TYPED(with_type, dtype, complete_basis_kernel, threads_for(count), stream, *args,
+                             (int)columns);
 }
