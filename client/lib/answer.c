@@ -11,30 +11,20 @@ enum { MOST_OUTPUTS = 1024 };
 const lad_extra_kind lad_extra_kinds[LAD_EXTRA_COUNT] = {
     {"info", LAD_I32}, {"residual", LAD_F64}, {"rcond", LAD_F64}, {"jitter", LAD_F64}};
 
-/* One value, both as parsed and as copied. The decoders read the first, and data lives in the second. */
-typedef struct node {
-    const msgpack_object *object;
-    const lad_value *value;
-} node;
-
-static LAD_INLINE node entry(node map, const char *key)
-{
-    const msgpack_object_kv *found = lad_map_entry(map.object, key);
-    return found ? (node){&found->val, &map.value->entries[found - map.object->via.map.ptr]} : (node){0};
-}
-
-static lad_status read_header(node source, const char *what, lad_tensor *tensor, lad_error *err)
+static lad_status read_header(const msgpack_object *source, const char *what, lad_tensor *tensor,
+                              lad_error *err)
 {
     lad_error cause;
     *tensor = (lad_tensor){0};
-    if (lad_decode_tensor_header(source.object, tensor, &cause) != LAD_OK)
+    if (lad_decode_tensor_header(source, tensor, &cause) != LAD_OK)
         return LAD_MALFORMED(err, "%s: %s", what, cause.message);
     return LAD_OK;
 }
 
-static lad_status read_data(node source, const char *what, lad_tensor *tensor, lad_error *err)
+static lad_status read_data(const msgpack_object *source, const char *what, lad_tensor *tensor,
+                            lad_error *err)
 {
-    const lad_value *data = entry(source, "data").value;
+    const lad_value *data = lad_value_of(lad_map_find(source, "data"));
     if (!lad_value_string(data) || lad_value_count(data) != lad_tensor_size(tensor))
         return LAD_MALFORMED(err, "%s of %s %s lacks its %zu bytes of data", what,
                              lad_dtype_label(tensor->dtype), LAD_SHAPE_TEXT(tensor), lad_tensor_size(tensor));
@@ -55,10 +45,11 @@ static lad_status match_buffer(const lad_tensor *output, const lad_tensor *buffe
 }
 
 /* True if the tensor has a name in the place of its data. */
-static bool note_spill(const lad_job *job, node source, lad_tensor *tensor, lad_answer *answer)
+static bool note_spill(const lad_job *job, const msgpack_object *source, lad_tensor *tensor,
+                       lad_answer *answer)
 {
     const bool may_spill = !job->streams && (job->method == LAD_METHOD_RUN || job->method == LAD_METHOD_GET);
-    const char *name = may_spill ? lad_value_string(entry(source, "spilled").value) : NULL;
+    const char *name = may_spill ? lad_value_string(lad_value_of(lad_map_find(source, "spilled"))) : NULL;
     if (!name || answer->spill_count == LAD_COUNT_OF(answer->spills))
         return false;
     answer->spills[answer->spill_count++] = (lad_spill){name, tensor};
@@ -73,7 +64,7 @@ static void move_to_buffer(lad_tensor *output, void *buffer)
     output->data = buffer;
 }
 
-static lad_status read_output(const lad_job *job, node source, size_t index, bool has_data,
+static lad_status read_output(const lad_job *job, const msgpack_object *source, size_t index, bool has_data,
                               lad_answer *answer, lad_error *err)
 {
     const lad_destination *destination = lad_job_destination(job, index);
@@ -90,7 +81,7 @@ static lad_status read_output(const lad_job *job, node source, size_t index, boo
     return LAD_OK;
 }
 
-static lad_status read_piece(const lad_tensor *buffer, node root, lad_error *err)
+static lad_status read_piece(const lad_tensor *buffer, const msgpack_object *root, lad_error *err)
 {
     lad_tensor piece = *buffer;
     LAD_TRY(read_data(root, "a piece", &piece, err));
@@ -98,43 +89,39 @@ static lad_status read_piece(const lad_tensor *buffer, node root, lad_error *err
     return LAD_OK;
 }
 
-static lad_status read_extra(const lad_job *job, node source, size_t e, lad_tensor *extra, lad_answer *answer,
-                             lad_error *err)
+static lad_status read_extra(const lad_job *job, const msgpack_object *source, size_t e, lad_tensor *extra,
+                             lad_answer *answer, lad_error *err)
 {
     const char *name = lad_extra_kinds[e].name;
     LAD_TRY(read_header(source, name, extra, err));
     if (extra->dtype != lad_extra_kinds[e].dtype)
         return LAD_MALFORMED(err, "%s is not %s", name, lad_dtype_label(lad_extra_kinds[e].dtype));
     /* At the end of a stream, which has handed them over already, they come only if they fit. */
-    if (job->streams && entry(source, "data").object == NULL)
+    if (job->streams && lad_map_find(source, "data") == NULL)
         return LAD_OK;
     return note_spill(job, source, extra, answer) ? LAD_OK : read_data(source, name, extra, err);
 }
 
-static lad_status read_extras(const lad_job *job, node root, lad_answer *answer, lad_error *err)
+static lad_status read_extras(const lad_job *job, lad_answer *answer, lad_error *err)
 {
     /* Unrolled, each key is a literal. */
 #pragma GCC unroll 4
     for (size_t e = 0; e < LAD_EXTRA_COUNT; e++) {
-        const node source = entry(root, lad_extra_kinds[e].name);
-        if (source.object)
+        const msgpack_object *source = lad_map_find(answer->root, lad_extra_kinds[e].name);
+        if (source)
             LAD_TRY(read_extra(job, source, e, &answer->extras[e], answer, err));
     }
     return LAD_OK;
 }
 
-static node element(node list, size_t index)
-{
-    return (node){&list.object->via.array.ptr[index], &list.value->entries[index]};
-}
-
 /* The tensors of a list. Those that are not kept have data if `sent`. */
-static lad_status read_results(const lad_job *job, node list, bool sent, lad_answer *answer, lad_error *err)
+static lad_status read_results(const lad_job *job, const msgpack_object *list, bool sent, lad_answer *answer,
+                               lad_error *err)
 {
-    for (size_t i = 0; list.object && i < answer->output_count; i++) {
-        const node source = element(list, i);
+    for (size_t i = 0; list && i < answer->output_count; i++) {
+        const msgpack_object *source = &list->via.array.ptr[i];
         const bool is_kept = lad_job_destination(job, i)->kind == LAD_TO_NAME;
-        const bool has_data = is_kept ? entry(source, "data").object != NULL : sent;
+        const bool has_data = is_kept ? lad_map_find(source, "data") != NULL : sent;
         LAD_TRY(read_output(job, source, i, has_data, answer, err));
     }
     return LAD_OK;
@@ -149,35 +136,34 @@ static lad_status check_places(const lad_job *job, const lad_answer *answer, lad
                     answer->output_count);
 }
 
-static lad_status read_reply(const lad_job *job, node root, lad_answer *answer, lad_error *err)
+static lad_status read_reply(const lad_job *job, lad_answer *answer, lad_error *err)
 {
     if (job->method == LAD_METHOD_GET_PIECE)
-        return read_piece(&job->destinations[0].buffer, root, err);
+        return read_piece(&job->destinations[0].buffer, answer->root, err);
     if (job->method != LAD_METHOD_RUN)
         return answer->output_count == 0
                    ? LAD_OK
-                   : read_output(job, root, 0, job->method == LAD_METHOD_GET, answer, err);
-    if (!lad_value_is_text(entry(root, "device").object))
+                   : read_output(job, answer->root, 0, job->method == LAD_METHOD_GET, answer, err);
+    if (!lad_value_is_text(lad_map_find(answer->root, "device")))
         return LAD_MALFORMED(err, "it names no device");
     LAD_TRY(check_places(job, answer, err));
-    LAD_TRY(read_results(job, entry(root, "outputs"), !job->streams, answer, err));
-    return read_extras(job, root, answer, err);
+    LAD_TRY(read_results(job, lad_map_find(answer->root, "outputs"), !job->streams, answer, err));
+    return read_extras(job, answer, err);
 }
 
-static lad_status read_item(const lad_job *job, node root, lad_answer *answer, lad_error *err)
+static lad_status read_item(const lad_job *job, lad_answer *answer, lad_error *err)
 {
     LAD_TRY(check_places(job, answer, err));
-    LAD_TRY(read_results(job, entry(root, "tensors"), true, answer, err));
+    LAD_TRY(read_results(job, lad_map_find(answer->root, "tensors"), true, answer, err));
     for (size_t e = 0; e < LAD_EXTRA_COUNT; e++) {
-        const node list = entry(root, lad_extra_kinds[e].name);
-        if (list.object && list.object->type != MSGPACK_OBJECT_ARRAY)
+        const msgpack_object *list = lad_map_find(answer->root, lad_extra_kinds[e].name);
+        if (list && list->type != MSGPACK_OBJECT_ARRAY)
             return LAD_MALFORMED(err, "%s is no list", lad_extra_kinds[e].name);
         for (size_t step = 0; step < answer->step_count; step++) {
             lad_tensor *extra = &answer->step_extras[step * LAD_EXTRA_COUNT + e];
             extra->data = NULL;
-            if (list.object && step < list.object->via.array.size &&
-                element(list, step).object->type != MSGPACK_OBJECT_NIL)
-                LAD_TRY(read_extra(job, element(list, step), e, extra, answer, err));
+            if (list && step < list->via.array.size && list->via.array.ptr[step].type != MSGPACK_OBJECT_NIL)
+                LAD_TRY(read_extra(job, &list->via.array.ptr[step], e, extra, answer, err));
         }
     }
     return LAD_OK;
@@ -189,21 +175,21 @@ static bool spans(const lad_tensor *tensor, int64_t matrices)
 }
 
 /* Callers copy a slice to its offset, so gaps, overlaps and ragged slices must not reach them. */
-static lad_status read_slice(const lad_job *job, node root, lad_answer *answer, lad_error *err)
+static lad_status read_slice(const lad_job *job, lad_answer *answer, lad_error *err)
 {
-    const lad_value *offset = entry(root, "offset").value;
+    const lad_value *offset = lad_value_of(lad_map_find(answer->root, "offset"));
     if (lad_value_type_of(offset) != LAD_VALUE_INT || lad_value_int(offset) != job->progress.matrices_done)
         return LAD_MALFORMED(err, "the slice at offset %" PRId64 " did not come next",
                              job->progress.matrices_done);
-    const node list = entry(root, "tensors");
-    for (size_t i = 0; list.object && i < answer->output_count; i++) {
-        const node source = element(list, i);
+    const msgpack_object *list = lad_map_find(answer->root, "tensors");
+    for (size_t i = 0; list && i < answer->output_count; i++) {
+        const msgpack_object *source = &list->via.array.ptr[i];
         const lad_destination *destination = lad_job_destination(job, i);
         LAD_TRY(read_header(source, "an output", &answer->outputs[i], err));
         if (destination->kind != LAD_TO_NAME && !destination->by_reference)
             LAD_TRY(read_data(source, "an output", &answer->outputs[i], err));
     }
-    LAD_TRY(read_extras(job, root, answer, err));
+    LAD_TRY(read_extras(job, answer, err));
     const int64_t matrices = answer->outputs[0].shape[0];
     bool even = matrices <= INT64_MAX - job->progress.matrices_done;
     for (size_t i = 0; i < answer->output_count; i++)
@@ -224,7 +210,7 @@ static LAD_INLINE lad_status count_tensors(const msgpack_object *map, const char
     return LAD_OK;
 }
 
-typedef lad_status answer_reader(const lad_job *job, node root, lad_answer *answer, lad_error *err);
+typedef lad_status answer_reader(const lad_job *job, lad_answer *answer, lad_error *err);
 
 static lad_status build(const lad_job *job, lad_recycler *recycler, const msgpack_object *object,
                         size_t output_count, size_t step_count, answer_reader *reader, lad_answer **out,
@@ -244,9 +230,9 @@ static lad_status build(const lad_job *job, lad_recycler *recycler, const msgpac
     answer->spill_count = 0;
     for (size_t i = 0; i < LAD_EXTRA_COUNT; i++)
         answer->extras[i].data = NULL;
-    lad_value_copy(object, &answer->root, answer->room);
+    answer->root = lad_value_copy(object, answer->room);
 
-    const lad_status status = reader(job, (node){object, &answer->root}, answer, err);
+    const lad_status status = reader(job, answer, err);
     if (status == LAD_OK)
         *out = answer;
     else

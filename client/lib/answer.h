@@ -25,7 +25,7 @@ typedef struct lad_spill {
 
 /* One allocation: the tree's pieces and the outputs follow. */
 typedef struct lad_answer {
-    lad_value root;
+    const msgpack_object *root;
     lad_block *payloads; /* that the tree refers to; freed with it */
     size_t output_count;
     lad_tensor *outputs;

@@ -290,7 +290,8 @@ lad_status lad_batch_complete(const lad_batch *batch, const lad_job *job, lad_an
         lad_tensor *extra = &reply->extras[e];
         if (!batch->extras[e])
             continue;
-        if (lad_value_type_of(lad_value_find(&reply->root, lad_extra_kinds[e].name)) != LAD_VALUE_MAP ||
+        if (lad_value_type_of(lad_value_find(lad_value_of(reply->root), lad_extra_kinds[e].name)) !=
+                LAD_VALUE_MAP ||
             lad_tensor_size(extra) / lad_dtype_bytes(extra->dtype) != (size_t)batch->matrices)
             return LAD_MALFORMED(err, "its %s has the wrong shape", lad_extra_kinds[e].name);
         extra->data = batch->extras[e];

@@ -131,5 +131,5 @@ int64_t lad_job_time_us(const lad_job *job, const char *phase)
 
 const lad_value *lad_job_value(const lad_job *job)
 {
-    return job && job->answer ? &job->answer->root : NULL;
+    return job && job->answer ? lad_value_of(job->answer->root) : NULL;
 }

@@ -169,19 +169,6 @@ static LAD_INLINE void pack_role(const lad_request *request, lad_item_role role,
     }
 }
 
-static void pack_entry(lad_outbox *outbox, const char *key, const char *value)
-{
-    lad_pack_string(lad_pack_key(outbox, key), value);
-}
-
-/* Unless it is 0. */
-static LAD_INLINE void pack_size(lad_outbox *outbox, const char *key, size_t bytes)
-{
-    if (bytes > 0) {
-        lad_pack_uint(lad_pack_key(outbox, key), bytes);
-    }
-}
-
 void lad_request_pack_arguments(const lad_request *request, const lad_packing *packing, lad_outbox *outbox)
 {
     const bool by_columns = request->layout == LAD_COL_MAJOR && request->method != LAD_METHOD_INFEED;
@@ -194,19 +181,21 @@ void lad_request_pack_arguments(const lad_request *request, const lad_packing *p
 
     lad_pack_map(outbox, count);
     if (packing->channel)
-        pack_entry(outbox, "channel", packing->channel);
+        lad_pack_string(lad_pack_key(outbox, "channel"), packing->channel);
     pack_items(request, LAD_ROLE_ARGUMENT, packing->regions, outbox);
     pack_role(request, LAD_ROLE_OUTPUT, packing, outbox);
     pack_role(request, LAD_ROLE_OPTION, packing, outbox);
     if (by_columns)
-        pack_entry(outbox, "layout", "col");
+        lad_pack_string(lad_pack_key(outbox, "layout"), "col");
     if (streams) {
         char channel[CHANNEL_LENGTH + 1];
         snprintf(channel, sizeof channel, CHANNEL_PREFIX "%08" PRIx32, packing->id);
-        pack_entry(outbox, "stream", channel);
+        lad_pack_string(lad_pack_key(outbox, "stream"), channel);
     }
-    pack_size(outbox, "spill", packing->spill);
-    pack_size(outbox, "window", packing->window);
+    if (packing->spill > 0)
+        lad_pack_uint(lad_pack_key(outbox, "spill"), packing->spill);
+    if (packing->window > 0)
+        lad_pack_uint(lad_pack_key(outbox, "window"), packing->window);
     if (packing->into_count > 0)
         pack_into(outbox, packing, request->method == LAD_METHOD_RUN);
     pack_role(request, LAD_ROLE_NAME, packing, outbox);

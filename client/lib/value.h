@@ -5,22 +5,20 @@
 #include <linalgd.h>
 #include <msgpack.h>
 
+/* The same as its object, but that each text is aligned and ends in a NUL. */
 struct lad_value {
-    lad_value_type type;
-    uint32_t count;
-    const char *key; /* if it is a map's entry */
-    union {
-        bool flag;
-        int64_t integer;
-        double real;
-        const char *text;
-        const lad_value *entries;
-    };
+    msgpack_object object;
 };
+
+/* Accepts NULL. */
+static inline const lad_value *lad_value_of(const msgpack_object *copy)
+{
+    return (const lad_value *)copy;
+}
 
 /* The room that lad_value_copy needs. */
 size_t lad_value_room(const msgpack_object *object);
 /* Builds the tree in `room`, which is aligned as by malloc. Payloads are referred to, not copied. */
-void lad_value_copy(const msgpack_object *object, lad_value *root, void *room);
+const msgpack_object *lad_value_copy(const msgpack_object *object, void *room);
 
 #endif

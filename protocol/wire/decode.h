@@ -22,8 +22,8 @@ static inline lad_text lad_value_text(const msgpack_object *value)
     return value->via.str.size ? (lad_text){value->via.str.ptr, value->via.str.size} : (lad_text){"", 0};
 }
 
-/* The entry for `key`; NULL if there is none, or its value is nil, or `map` is NULL or no map. */
-static LAD_INLINE const msgpack_object_kv *lad_map_entry(const msgpack_object *map, const char *key)
+/* The value for `key`; NULL if there is none, or it is nil, or `map` is NULL or no map. */
+static LAD_INLINE const msgpack_object *lad_map_find(const msgpack_object *map, const char *key)
 {
     if (!map || map->type != MSGPACK_OBJECT_MAP)
         return NULL;
@@ -32,15 +32,9 @@ static LAD_INLINE const msgpack_object_kv *lad_map_entry(const msgpack_object *m
         const msgpack_object_kv *entry = &map->via.map.ptr[i];
         if (lad_value_is_text(&entry->key) && entry->key.via.str.size == size &&
             (size == 0 || memcmp(entry->key.via.str.ptr, key, size) == 0))
-            return entry->val.type == MSGPACK_OBJECT_NIL ? NULL : entry;
+            return entry->val.type == MSGPACK_OBJECT_NIL ? NULL : &entry->val;
     }
     return NULL;
-}
-
-static LAD_INLINE const msgpack_object *lad_map_find(const msgpack_object *map, const char *key)
-{
-    const msgpack_object_kv *entry = lad_map_entry(map, key);
-    return entry ? &entry->val : NULL;
 }
 
 /* Sorts a map's values by the NULL-terminated `keys`: values[i] is NULL where keys[i] is absent or nil.
