@@ -64,6 +64,13 @@ lad_address_text lad_address_format(const lad_address *address)
     return out;
 }
 
+int lad_address_resolve(const lad_address *address, struct addrinfo **found)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", address->port);
+    return getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
+}
+
 bool lad_address_of_own_daemon(lad_address *address)
 {
     const char *folder = getenv("XDG_RUNTIME_DIR");

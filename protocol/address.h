@@ -4,6 +4,7 @@
 
 #include "protocol/status.h"
 
+#include <netdb.h>
 #include <stdbool.h>
 
 #define LAD_SYSTEM_ADDRESS "unix:/run/linalgd/linalgd.sock"
@@ -23,6 +24,8 @@ typedef struct lad_address_text {
 /* Reads unix:PATH, tcp:HOST:PORT or tls:HOST:PORT. */
 lad_status lad_address_parse(const char *text, lad_address *address, lad_error *err);
 lad_address_text lad_address_format(const lad_address *address);
+/* As getaddrinfo, for a tcp: or tls: address. */
+int lad_address_resolve(const lad_address *address, struct addrinfo **found);
 /* The socket of this account's own daemon, $XDG_RUNTIME_DIR/linalgd.sock. False if that is not set. */
 bool lad_address_of_own_daemon(lad_address *address);
 

@@ -15,7 +15,7 @@ static bool store_integer(lad_number number, lad_dtype dtype, void *element)
         if ((negative ? (double)(int64_t)number.integer : (double)number.integer) != number.re)
             return false;
     }
-    const bool is_signed = dtype >= LAD_I8 && dtype <= LAD_I64;
+    const bool is_signed = lad_dtype_in(dtype, LAD_DTYPES_SIGNED);
     const int value_bits = dtype == LAD_BOOL ? 1 : 8 * (int)lad_dtype_bytes(dtype) - is_signed;
     const uint64_t magnitude = negative ? ~number.integer : number.integer;
     if ((negative && !is_signed) || (value_bits < 64 && magnitude >> value_bits))

@@ -96,3 +96,12 @@ void lad_error_parse(lad_error *err, const char *text, size_t size)
     }
     lad_error_format(err, LAD_INTERNAL, "%.*s", (int)kept, text);
 }
+
+void lad_append(char *string, size_t capacity, const char *format, ...)
+{
+    const size_t at = strlen(string);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(string + at, capacity - at, format, args);
+    va_end(args);
+}

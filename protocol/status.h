@@ -26,6 +26,9 @@ void lad_error_format(lad_error *err, lad_status status, const char *format, ...
 void lad_error_vformat(lad_error *err, lad_status status, const char *format, va_list args) LAD_PRINTF(3, 0);
 /* Puts "prefix: " before the message and gives the error's status. */
 lad_status lad_error_prefix(lad_error *err, const char *format, ...) LAD_PRINTF(2, 3);
+/* For building a message: formats onto the end of a string, and cuts what does not fit. */
+void lad_append(char *string, size_t capacity, const char *format, ...) LAD_PRINTF(3, 4);
+#define LAD_APPEND(array, ...) lad_append(array, sizeof(array), __VA_ARGS__)
 
 /* What an error tells as data: the flat batch index of the matrix at fault, and the step of a channel. */
 typedef enum lad_detail { LAD_DETAIL_BATCH_INDEX, LAD_DETAIL_STEP, LAD_DETAIL_COUNT } lad_detail;

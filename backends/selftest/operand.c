@@ -5,11 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static bool is_signed_integer(lad_dtype dtype)
-{
-    return dtype >= LAD_I8 && dtype <= LAD_I64;
-}
-
 long double lad_trial_real(lad_dtype dtype, const void *element)
 {
     if (lad_dtype_real(dtype) == LAD_F64)
@@ -20,16 +15,18 @@ long double lad_trial_real(lad_dtype dtype, const void *element)
     memcpy(&bits, element, lad_dtype_bytes(dtype));
     if (lad_dtype_in(dtype, LAD_DTYPES_HALF))
         return (dtype == LAD_F16 ? lad_f16_to_float : lad_bf16_to_float)((uint16_t)bits);
-    const uint64_t sign = is_signed_integer(dtype) ? UINT64_C(1) << (8 * lad_dtype_bytes(dtype) - 1) : 0;
+    const uint64_t sign =
+        lad_dtype_in(dtype, LAD_DTYPES_SIGNED) ? UINT64_C(1) << (8 * lad_dtype_bytes(dtype) - 1) : 0;
     return dtype == LAD_BOOL ? bits != 0 : (long double)(bits & ~sign) - (long double)(bits & sign);
 }
 
 static uint64_t saturated_bits(lad_dtype dtype, long double value)
 {
-    const uint64_t most = UINT64_MAX >> (64 - 8 * lad_dtype_bytes(dtype) + is_signed_integer(dtype));
+    const uint64_t most =
+        UINT64_MAX >> (64 - 8 * lad_dtype_bytes(dtype) + lad_dtype_in(dtype, LAD_DTYPES_SIGNED));
     if (value > 0)
         return value >= most ? most : (uint64_t)value;
-    if (isnan(value) || !is_signed_integer(dtype))
+    if (isnan(value) || !lad_dtype_in(dtype, LAD_DTYPES_SIGNED))
         return 0;
     return -value > most ? ~most : -(uint64_t)-value;
 }

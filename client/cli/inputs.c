@@ -149,11 +149,6 @@ static lad_status describe_kept(cli_invocation *call, cli_input *inputs)
     return LAD_OK;
 }
 
-static bool is_signed_integer(lad_dtype dtype)
-{
-    return dtype >= LAD_I8 && dtype <= LAD_I64;
-}
-
 /* Whether NumPy calls the cast safe. It counts a 64-bit integer as fitting f64. */
 static bool holds(lad_dtype to, lad_dtype from)
 {
@@ -167,7 +162,8 @@ static bool holds(lad_dtype to, lad_dtype from)
         return lad_dtype_in(to, LAD_DTYPES_LAPACK) && to_bytes >= from_bytes;
     if (lad_dtype_in(to, FLOATING_DTYPES))
         return to_bytes > from_bytes || to_bytes == 8;
-    return to_bytes > from_bytes && (is_signed_integer(to) || !is_signed_integer(from));
+    return to_bytes > from_bytes &&
+           (lad_dtype_in(to, LAD_DTYPES_SIGNED) || !lad_dtype_in(from, LAD_DTYPES_SIGNED));
 }
 
 /* As numpy.promote_types; bf16 and f16 meet in f32. */

@@ -2,10 +2,10 @@
 
 #include "client/cli/print_value.h"
 #include "protocol/clock.h"
+#include "protocol/status.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -23,37 +23,28 @@ typedef struct line {
     char text[200];
 } line;
 
-static __attribute__((format(printf, 2, 3))) void append(line *out, const char *format, ...)
-{
-    const size_t at = strlen(out->text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(out->text + at, sizeof out->text - at, format, args);
-    va_end(args);
-}
-
 static void append_duration(line *out, double seconds)
 {
-    append(out, ", %.0f:%02.0f", floor(seconds / 60), floor(fmod(seconds, 60)));
+    LAD_APPEND(out->text, ", %.0f:%02.0f", floor(seconds / 60), floor(fmod(seconds, 60)));
 }
 
 static line describe(const cli_reading *now, uint64_t elapsed_ns)
 {
     const double seconds = (double)elapsed_ns / 1e9, moved = (double)(now->bytes - meter.first.bytes);
     line out = {""};
-    append(&out, "%s", now->phase);
+    LAD_APPEND(out.text, "%s", now->phase);
     if (now->total_matrices > 0)
-        append(&out, " %" PRId64 " of %" PRId64 " matrices,", now->matrices, now->total_matrices);
+        LAD_APPEND(out.text, " %" PRId64 " of %" PRId64 " matrices,", now->matrices, now->total_matrices);
     if (now->bytes == 0 && now->total == 0) {
         append_duration(&out, seconds);
         return out;
     }
-    append(&out, " %s", cli_format_bytes((double)now->bytes).text);
+    LAD_APPEND(out.text, " %s", cli_format_bytes((double)now->bytes).text);
     if (now->total > 0)
-        append(&out, " of %s", cli_format_bytes((double)now->total).text);
+        LAD_APPEND(out.text, " of %s", cli_format_bytes((double)now->total).text);
     if (elapsed_ns < STEADY_NS || moved <= 0)
         return out;
-    append(&out, ", %s/s", cli_format_bytes(moved / seconds).text);
+    LAD_APPEND(out.text, ", %s/s", cli_format_bytes(moved / seconds).text);
 
     /* A batch's upload runs ahead of its arithmetic, so its matrices tell the time better. */
     const bool by_matrices = now->total_matrices > 0;
@@ -61,7 +52,7 @@ static line describe(const cli_reading *now, uint64_t elapsed_ns)
     const double left = (double)(by_matrices ? now->total_matrices - now->matrices : now->total - now->bytes);
     if (done > 0 && left > 0) {
         append_duration(&out, ceil(seconds * left / done));
-        append(&out, " left");
+        LAD_APPEND(out.text, " left");
     }
     return out;
 }

@@ -107,9 +107,7 @@ cli_option_text cli_option_describe(const lad_option *option)
     cli_option_text out;
     snprintf(out.text, sizeof out.text, "--%s%s%s", option->kind == LAD_OPTION_FLAG ? "[no-]" : "",
              CLI_DASHED(option->name), values[option->kind]);
-    for (size_t i = 0; option->choices && option->choices[i]; i++) {
-        const size_t at = strlen(out.text);
-        snprintf(out.text + at, sizeof out.text - at, "%c%s", i ? '|' : ' ', option->choices[i]);
-    }
+    for (size_t i = 0; option->choices && option->choices[i]; i++)
+        LAD_APPEND(out.text, "%c%s", i ? '|' : ' ', option->choices[i]);
     return out;
 }

@@ -26,8 +26,7 @@ static lad_status check_usage(cli_invocation *call, int output_count)
         return CLI_USAGE(call, "%s has one output here, so it takes one -o", CLI_DASHED(op->name));
     char names[128] = "";
     for (int i = 0; i < output_count; i++)
-        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : "",
-                 lad_op_form_of(op, &call->options)->outputs[i].name);
+        LAD_APPEND(names, "%s%s", i ? ", " : "", lad_op_form_of(op, &call->options)->outputs[i].name);
     return CLI_USAGE(call, "%s has %d outputs (%s): give one -o for each, where -o - prints it",
                      CLI_DASHED(op->name), output_count, names);
 }

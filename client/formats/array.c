@@ -24,7 +24,7 @@ static void *element_at(const lad_tensor *tensor, int64_t offset)
 static lad_number integer_at(const void *element, lad_dtype dtype)
 {
     const size_t bytes = lad_dtype_bytes(dtype);
-    const bool negative = dtype >= LAD_I8 && dtype <= LAD_I64 && ((const int8_t *)element)[bytes - 1] < 0;
+    const bool negative = lad_dtype_in(dtype, LAD_DTYPES_SIGNED) && ((const int8_t *)element)[bytes - 1] < 0;
     uint64_t bits = negative ? UINT64_MAX : 0;
     memcpy(&bits, element, bytes);
     return (lad_number){

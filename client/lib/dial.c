@@ -4,7 +4,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <netdb.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <poll.h>
@@ -65,11 +64,8 @@ static lad_status dial_unix(const lad_address *address, lad_deadline deadline, i
 
 static lad_status dial_tcp(const lad_address *address, lad_deadline deadline, int *fd, lad_error *err)
 {
-    char port[8];
-    snprintf(port, sizeof port, "%u", address->port);
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *peers;
-    const int unresolved = getaddrinfo(address->place, port, &hints, &peers);
+    const int unresolved = lad_address_resolve(address, &peers);
     if (unresolved)
         return LAD_FAIL(err, LAD_DISCONNECTED, "cannot look up the host of %s: %s",
                         lad_address_format(address).text, gai_strerror(unresolved));

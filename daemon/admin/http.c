@@ -163,7 +163,7 @@ static void on_events(uv_poll_t *poll, int status, int events)
 static lad_status open_socket(lad_address *address, int *fd, lad_error *err)
 {
     struct addrinfo *found;
-    const int error = lad_tcp_resolve(address, &found);
+    const int error = lad_address_resolve(address, &found);
     if (error)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "metrics: %s: %s", address->place, gai_strerror(error));
     *fd = -1;

@@ -194,13 +194,6 @@ static bool is_loopback(const struct sockaddr *place)
     return ntohl(((const struct sockaddr_in *)place)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-int lad_tcp_resolve(const lad_address *address, struct addrinfo **found)
-{
-    char port[8];
-    snprintf(port, sizeof port, "%u", address->port);
-    return getaddrinfo(address->place, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
-}
-
 static lad_status resolve(const lad_settings *settings, const lad_address *address, struct addrinfo **found,
                           lad_error *err)
 {
@@ -208,7 +201,7 @@ static lad_status resolve(const lad_settings *settings, const lad_address *addre
     const bool is_tls = address->transport == LAD_TRANSPORT_TLS;
     if (is_tls && !settings->tls_certificate)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s needs `certificate` in [tls]", text.text);
-    const int error = lad_tcp_resolve(address, found);
+    const int error = lad_address_resolve(address, found);
     if (error)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: %s", text.text, gai_strerror(error));
     for (const struct addrinfo *one = *found; one && !is_tls && !settings->allow_plaintext;

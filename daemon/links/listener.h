@@ -4,8 +4,6 @@
 
 #include "daemon/links/link.h"
 
-#include <netdb.h>
-
 /* What can be known of the addresses without binding them. */
 lad_status lad_listeners_check(const lad_settings *settings, lad_error *err);
 /* Takes the sockets that systemd passes, and binds every other address of the settings; with neither, this
@@ -16,8 +14,6 @@ lad_fixed_addresses lad_listeners_fixed_addresses(const lad_links *links);
 bool lad_listeners_have_tls(const lad_links *links);
 void lad_listeners_close(lad_links *links);
 
-/* As getaddrinfo. */
-int lad_tcp_resolve(const lad_address *address, struct addrinfo **found);
 /* Binds at `place` with the port of *address, and puts the port that it got there. False leaves errno set. */
 bool lad_tcp_bind(int fd, const struct addrinfo *place, lad_address *address);
 

@@ -1,7 +1,6 @@
 #include "daemon/links/login.h"
 
 #include "daemon/links/certificates.h"
-#include "protocol/wire/decode.h"
 
 #include <errno.h>
 #include <pwd.h>

@@ -2,16 +2,13 @@
 
 #include "protocol/wire/decode.h"
 
-#include <stdio.h>
-
 static lad_status refuse_unknown(const lad_op *op, lad_text name, lad_error *err)
 {
-    char known[160] = "none";
-    size_t at = 0;
-    for (const lad_option *const *option = op->options; *option && at < sizeof known; option++)
-        at += (size_t)snprintf(known + at, sizeof known - at, "%s%s", at ? ", " : "", (*option)->name);
+    char known[160] = "";
+    for (const lad_option *const *option = op->options; *option; option++)
+        LAD_APPEND(known, "%s%s", *known ? ", " : "", (*option)->name);
     return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "%s: unknown option \"%.*s\"; it takes %s", op->name,
-                    LAD_TEXT_ARGS(name), known);
+                    LAD_TEXT_ARGS(name), *known ? known : "none");
 }
 
 lad_status lad_options_set(const lad_op *op, lad_text name, const msgpack_object *value, lad_options *options,

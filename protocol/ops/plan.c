@@ -10,11 +10,9 @@ const char *const lad_report_names[LAD_REPORT_COUNT] = {"residual", "rcond", "ji
 static lad_status refuse_dtype(const lad_op *op, const char *name, lad_dtype dtype, lad_error *err)
 {
     char allowed[96] = "";
-    size_t at = 0;
     for (int i = 0; i < LAD_DTYPE_COUNT; i++)
         if (lad_dtype_in((lad_dtype)i, op->dtypes))
-            at += (size_t)snprintf(allowed + at, sizeof allowed - at, "%s%s", at ? ", " : "",
-                                   lad_dtype_label((lad_dtype)i));
+            LAD_APPEND(allowed, "%s%s", *allowed ? ", " : "", lad_dtype_label((lad_dtype)i));
     return LAD_REFUSE(err, "%s has dtype %s, which is not one of %s", name, lad_dtype_label(dtype), allowed);
 }
 

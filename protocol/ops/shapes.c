@@ -18,9 +18,7 @@ lad_input_text lad_input_name(const lad_op *op, int input)
 lad_input_text lad_input_describe(const lad_plan *plan, int input)
 {
     lad_input_text out = lad_input_name(plan->op, input);
-    const size_t at = strlen(out.text);
-    snprintf(out.text + at, sizeof out.text - at, " of shape %s",
-             LAD_SHAPE_TEXT(&plan->inputs[input].tensor));
+    LAD_APPEND(out.text, " of shape %s", LAD_SHAPE_TEXT(&plan->inputs[input].tensor));
     return out;
 }
 
