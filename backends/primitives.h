@@ -80,6 +80,9 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  * Matrices that a factorization writes are packed: ld is their rows, and stride their size. So are the
  * values and pivots that it writes. Any other may be a part of a larger matrix.
  *
+ * The host's backend takes two things more. Its POTRF and GETRF factor a part of a larger matrix. And its
+ * GEMM, if given a `part`, changes only that of c: b is then a, and op(b) the adjoint of op(a).
+ *
  * These keep an info that is not 0, so that the first failure stands:
  * SCREEN  Sets info to LAD_INFO_NOT_FINITE where the `part` of a (m x n) has a NaN or an Inf, unless
  *         info is NULL. Unless b.data is NULL, b = that part, and zero outside it; b may be a.

@@ -80,8 +80,9 @@ static lad_status open_context(lad_backend_device *device, lad_context_options o
     const int threads =
         options.threads < 1
             ? 1
-            : (int)lad_least(options.threads, lad_least(largest_team, LAD_OPENBLAS_MAX_THREADS));
-    **context = (lad_backend_context){.threads = threads, .cores = device->cores, .level = device->level};
+            : (int)lad_least(options.threads, lad_least(largest_team, lad_openblas_most_threads()));
+    **context = (lad_backend_context){
+        .threads = threads, .cores = device->cores, .level = device->level, .needs_permit = options.urgent};
     omp_set_dynamic(0);
     omp_set_num_threads(threads);
     return LAD_OK;

@@ -2,9 +2,6 @@
  * matrix once where the level-3 one would first copy it. */
 
 /* Fortran takes the length of each letter after the other arguments. */
-void FORTRAN(gemm)(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,
-                   const T *alpha, const T *a, const int *lda, const T *b, const int *ldb, const T *beta,
-                   T *c, const int *ldc, size_t, size_t);
 void FORTRAN(gemv)(const char *trans, const int *m, const int *n, const T *alpha, const T *a, const int *lda,
                    const T *x, const int *x_step, const T *beta, T *y, const int *y_step, size_t);
 void FORTRAN(trsm)(const char *side, const char *part, const char *trans, const char *diagonal, const int *m,
@@ -14,12 +11,53 @@ void FORTRAN(trsv)(const char *part, const char *trans, const char *diagonal, co
                    const int *lda, T *x, const int *x_step, size_t, size_t, size_t);
 
 #if PARTS == 2
+#define HERK FORTRAN(herk)
+#else
+#define HERK FORTRAN(syrk)
+#endif
+void HERK(const char *part, const char *trans, const int *n, const int *k, const R *alpha, const T *a,
+          const int *lda, const R *beta, T *c, const int *ldc, size_t, size_t);
+
+void FORTRAN(gemm)(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,
+                   const T *alpha, const T *a, const int *lda, const T *b, const int *ldb, const T *beta,
+                   T *c, const int *ldc, size_t a_length, size_t b_length);
+
+/* Replaces OpenBLAS's, for LAPACK too, so that a big product goes in steps. */
+LAD_CPU_REPLACES void FORTRAN(gemm)(const char *trans_a, const char *trans_b, const int *m, const int *n,
+                                    const int *k, const T *alpha, const T *a, const int *lda, const T *b,
+                                    const int *ldb, const T *beta, T *c, const int *ldc, size_t a_length,
+                                    size_t b_length)
+{
+    __typeof__(FORTRAN(gemm)) *const gemm = LAD_CPU_REPLACED(FORTRAN(gemm));
+    if (!lad_thread_pause || *m < 1 || *n < 1 || *k < 1) {
+        gemm(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length);
+        return;
+    }
+    const bool plain_a = toupper((unsigned char)*trans_a) == 'N',
+               plain_b = toupper((unsigned char)*trans_b) == 'N';
+    const extents step = step_extents((extents){*m, *n, *k}, PARTS);
+    const T one = 1;
+    for (int64_t j = 0; j < *n; j += step.n) {
+        for (int64_t i = 0; i < *m; i += step.m) {
+            for (int64_t l = 0; l < *k; l += step.k) {
+                const int rows = (int)lad_least(step.m, *m - i), columns = (int)lad_least(step.n, *n - j),
+                          depth = (int)lad_least(step.k, *k - l);
+                lad_cpu_pause_point();
+                gemm(trans_a, trans_b, &rows, &columns, &depth, alpha,
+                     a + (plain_a ? i + l * *lda : l + i * *lda), lda,
+                     b + (plain_b ? l + j * *ldb : j + l * *ldb), ldb, l == 0 ? beta : &one, c + i + j * *ldc,
+                     ldc, 1, 1);
+            }
+        }
+    }
+}
+
+#if PARTS == 2
 /* Replaces OpenBLAS's, for LAPACK too. Its kernel for a plain matrix reads one step past x, which for a row
  * of a matrix is a column past that matrix, where nothing may be mapped. So x's last element goes apart. */
-__attribute__((visibility("default"))) void FORTRAN(gemv)(const char *trans, const int *m, const int *n,
-                                                          const T *alpha, const T *a, const int *lda,
-                                                          const T *x, const int *x_step, const T *beta, T *y,
-                                                          const int *y_step, size_t trans_length)
+LAD_CPU_REPLACES void FORTRAN(gemv)(const char *trans, const int *m, const int *n, const T *alpha, const T *a,
+                                    const int *lda, const T *x, const int *x_step, const T *beta, T *y,
+                                    const int *y_step, size_t trans_length)
 {
     (void)trans_length;
     __typeof__(cblas_zgemv) *const gemv = _Generic((R)0, float : cblas_cgemv, double : cblas_zgemv);
@@ -66,14 +104,27 @@ static void TYPED(multiply_vector)(const blas_tile *t, int length, lad_matrices 
         memset(t->c.data, 0, (size_t)length * sizeof(T));
         beta = 1;
     }
-    FORTRAN(gemv)
-    (&trans_letters[trans], plain ? &length : &t->k, plain ? &t->k : &length, &alpha, matrix.data, &ld, x,
-     &step, &beta, t->c.data, &step, 1);
+    const int rows = plain ? length : t->k, columns = plain ? t->k : length;
+    const int64_t width = lad_thread_pause ? STEP_ELEMENTS / rows + 1 : columns;
+    for (int64_t first = 0; first < columns; first += width) {
+        const int part = (int)lad_least(width, columns - first);
+        lad_cpu_pause_point();
+        FORTRAN(gemv)
+        (&trans_letters[trans], &rows, &part, &alpha, (const T *)matrix.data + first * ld, &ld,
+         plain ? x + first : x, &step, &beta, (T *)t->c.data + (plain ? 0 : first), &step, 1);
+        beta = plain ? 1 : beta;
+    }
 }
 
 static void TYPED(multiply)(const lad_matrix_args *args, const blas_tile *t)
 {
     const lad_trans trans_a = args->trans_a, trans_b = args->trans_b;
+    if (args->part != LAD_PART_ALL) {
+        const int lda = narrow_ld(t->a), ldc = narrow_ld(t->c);
+        HERK(args->part == LAD_PART_UPPER ? "U" : "L", &trans_letters[trans_a], &t->n, &t->k,
+             &(R){(R)t->alpha[0]}, t->a.data, &lda, &(R){(R)t->beta[0]}, t->c.data, &ldc, 1, 1);
+        return;
+    }
     /* A row goes first, so that the product of two vectors gets the kernel that sums in lanes. */
     if (t->m == 1 && t->c.ld == 1 && !TYPED(conjugates)(trans_a) && !TYPED(conjugates)(trans_b) &&
         (trans_a != LAD_TRANS_N || t->a.ld == 1)) {
@@ -114,6 +165,7 @@ static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const blas_til
         T *x = (T *)t->b.data + side * (args->right ? 1 : t->b.ld);
         for (int64_t turn = 0; turn < order; turn++) {
             const int64_t i = upwards ? order - 1 - turn : turn;
+            lad_cpu_pause_point();
             __typeof__((T)0 * 1.0L) sum = x[i * step];
             sum *= TYPED(scalar)(t->alpha);
             for (int64_t earlier = 0; earlier <= turn; earlier++) {
@@ -160,3 +212,5 @@ static void TYPED(solve)(const lad_matrix_args *args, const blas_tile *t)
     }
     FORTRAN(trsv)(part, &trans_letters[trans], diagonal, &rest, t->a.data, &lda, x, &step, 1, 1, 1);
 }
+
+#undef HERK

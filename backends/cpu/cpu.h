@@ -5,12 +5,14 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/small/small.h"
+#include "backends/pause.h"
 #include "protocol/least.h"
 
 struct lad_backend_context {
     int threads;
     int cores; /* of the machine. Workspace depends on this alone, so any context can do a dry run. */
     const lad_small_level *level;
+    bool needs_permit; /* to call OpenBLAS; see openblas_limits.h */
 };
 
 /* Compiles a function for AVX2 as well, and picks when the program loads. The picking would run before a
@@ -28,6 +30,26 @@ struct lad_backend_context {
 #else
 #define LAD_CPU_SIMD _Pragma("omp simd")
 #endif
+
+/* Marks a routine that takes the place of OpenBLAS's, for LAPACK's calls too. */
+#define LAD_CPU_REPLACES __attribute__((visibility("default")))
+/* OpenBLAS's own routine of that name. */
+#define LAD_CPU_REPLACED(name) LAD_CPU_REPLACED_BY_NAME(name)
+#define LAD_CPU_REPLACED_BY_NAME(name)                                               \
+    (__extension__({                                                                 \
+        static void *_Atomic found;                                                  \
+        void *known = atomic_load_explicit(&found, memory_order_relaxed);            \
+        (__typeof__(&(name)))(known ? known : lad_cpu_find_replaced(&found, #name)); \
+    }))
+void *lad_cpu_find_replaced(void *_Atomic *found, const char *name);
+
+void lad_cpu_pause(void);
+/* As lad_pause_point, and does nothing among several threads. */
+static inline void lad_cpu_pause_point(void)
+{
+    if (lad_pause_is_wanted(lad_thread_pause))
+        lad_cpu_pause();
+}
 
 /* How many pieces of `size` cover `extent`. */
 static inline int64_t lad_cpu_pieces(int64_t extent, int64_t size)
@@ -56,7 +78,8 @@ static inline void *lad_cpu_element(lad_matrices matrices, int64_t index, int64_
 
 /* Does items first .. end - 1 of a job. Other threads do other items of it meanwhile. */
 typedef void lad_cpu_range(const void *job, int64_t first, int64_t end);
-/* Does `count` items, which together touch about `elements` elements; on several threads if that pays. */
+/* Does `count` items, which together touch about `elements` elements; on several threads if that pays.
+ * There are pause points between them. */
 void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *range, const void *job);
 
 /* One matrix of a batch, with the workspace and the threads that are its alone. */

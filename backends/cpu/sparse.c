@@ -2,6 +2,8 @@
 #include "backends/cpu/cpu.h"
 #include "backends/sparse_entries.h"
 
+#define STEP_ELEMENTS (1 << 16)
+
 static void lower_atomically(int64_t *least, int64_t value)
 {
     int64_t seen = __atomic_load_n(least, __ATOMIC_RELAXED);
@@ -48,6 +50,8 @@ static void write_entries(const lad_sparse_args *args, char *dense, const char *
                           size_t bytes)
 {
     for (int64_t entry = 0; entry < args->count; entry++) {
+        if (entry % STEP_ELEMENTS == 0)
+            lad_cpu_pause_point();
         const int64_t place = lad_entry_place(args, entry);
         if (place != LAD_OUT_OF_BOUNDS)
             copy_element(dense + (size_t)place * bytes, values + (size_t)(entry * stride) * bytes, bytes);
@@ -115,6 +119,8 @@ static void sum_entries(const lad_call *call)
     char *sums = half ? call->workspace : args->dense;
     write_entries(args, sums, zero, 0, sum_bytes);
     for (int64_t entry = 0; entry < args->count; entry++) {
+        if (entry % STEP_ELEMENTS == 0)
+            lad_cpu_pause_point();
         const int64_t place = lad_entry_place(args, entry);
         if (place == LAD_OUT_OF_BOUNDS)
             continue;
@@ -195,10 +201,14 @@ static int64_t find_nonzero(const lad_sparse_args *args, lad_dtype dtype, int64_
         const char *line = args->dense;
         for (axis = 0; axis < last; axis++)
             line += (size_t)(index[axis] * args->stride[axis]) * bytes;
-        for (int64_t i = 0; (i = skip_zeros(bytes, mask, line, step, i, length)) < length; i++, found++) {
-            index[last] = i;
-            if (found < room)
-                record_entry(args, found, index, line + (size_t)(i * step) * bytes, bytes);
+        for (int64_t i = 0, end; i < length; i = end) {
+            lad_cpu_pause_point();
+            end = lad_least(i + STEP_ELEMENTS, length);
+            for (; (i = skip_zeros(bytes, mask, line, step, i, end)) < end; i++, found++) {
+                index[last] = i;
+                if (found < room)
+                    record_entry(args, found, index, line + (size_t)(i * step) * bytes, bytes);
+            }
         }
         for (axis = last - 1; axis >= 0 && ++index[axis] == args->shape[axis]; axis--)
             index[axis] = 0;

@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/openblas_limits.h"
 
+#include <math.h>
 #include <omp.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,29 +18,9 @@
 #define SMALL_FLOPS 3e7
 #define BIG_FLOPS 4e9
 #define PIECES_PER_THREAD 8
-
-/* The first `active` threads take pieces of the job until none is left. The team always has its full
- * size, because libgomp ends the threads that a smaller one leaves out. */
-static void share(int threads, int active, int64_t count, lad_cpu_range *range, const void *job)
-{
-    const int64_t piece = lad_cpu_pieces(count, (int64_t)active * PIECES_PER_THREAD);
-    _Atomic int64_t next = 0;
-#pragma omp parallel num_threads(threads)
-    while (omp_get_thread_num() < active) {
-        const int64_t first = atomic_fetch_add(&next, piece);
-        if (first >= count)
-            break;
-        range(job, first, lad_least(first + piece, count));
-    }
-}
-
-void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *range, const void *job)
-{
-    if (threads > 1 && count > 1 && elements >= MIN_SHARED_ELEMENTS)
-        share(threads, threads, count, range, job);
-    else
-        range(job, 0, count);
-}
+/* The most that a thread does between two pause points, unless one item is more. */
+#define MOST_PIECE_ELEMENTS 5e5
+#define MOST_PIECE_FLOPS 1e8
 
 typedef struct blas_error {
     char routine[8]; /* empty if there is none */
@@ -49,7 +30,7 @@ typedef struct blas_error {
 static _Thread_local blas_error last_error;
 
 /* Replaces the handler of bad arguments, which prints in OpenBLAS and exits in the reference LAPACK. */
-__attribute__((visibility("default"))) void xerbla_(const char *routine, const int *argument, int length);
+LAD_CPU_REPLACES void xerbla_(const char *routine, const int *argument, int length);
 
 void xerbla_(const char *routine, const int *argument, int length)
 {
@@ -66,6 +47,51 @@ static bool is_about_data(const blas_error *error)
     return strcmp(error->routine + 1, "LASCL") == 0;
 }
 
+/* Other work runs on this thread meanwhile. */
+void lad_cpu_pause(void)
+{
+    if (omp_get_level() > 0)
+        return;
+    const int threads = omp_get_max_threads();
+    const blas_error error = last_error;
+    lad_pause_point(lad_thread_pause);
+    last_error = error;
+    omp_set_num_threads(threads);
+}
+
+/* The first `active` threads take pieces of the job, which has at least `least_pieces`, until none is left.
+ * The team always has its full size, because libgomp ends the threads that a smaller one leaves out. */
+static void share(int threads, int active, int64_t count, double least_pieces, lad_cpu_range *range,
+                  const void *job)
+{
+    const double pieces = fmin(fmax(least_pieces, active * PIECES_PER_THREAD), (double)count);
+    const int64_t piece = lad_cpu_pieces(count, (int64_t)pieces);
+    const lad_pause *pause = omp_get_level() == 0 ? lad_thread_pause : NULL;
+    for (_Atomic int64_t next = 0; next < count; lad_cpu_pause_point()) {
+#pragma omp parallel num_threads(threads)
+        for (bool goes_on = omp_get_thread_num() < active; goes_on; goes_on = !lad_pause_is_wanted(pause)) {
+            const int64_t first = atomic_fetch_add(&next, piece);
+            if (first >= count)
+                break;
+            range(job, first, lad_least(first + piece, count));
+        }
+    }
+}
+
+void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *range, const void *job)
+{
+    const double pieces = elements / MOST_PIECE_ELEMENTS;
+    if (threads > 1 && count > 1 && elements >= MIN_SHARED_ELEMENTS) {
+        share(threads, threads, count, pieces, range, job);
+        return;
+    }
+    const int64_t piece = pieces > 1 ? lad_cpu_pieces(count, (int64_t)fmin(pieces, (double)count)) : count;
+    for (int64_t first = 0; first < count; first += piece) {
+        lad_cpu_pause_point();
+        range(job, first, lad_least(first + piece, count));
+    }
+}
+
 typedef struct first_error {
     atomic_flag taken;
     blas_error first;
@@ -75,7 +101,7 @@ typedef struct batch_job {
     const lad_call *call;
     lad_cpu_batch batch;
     int item_threads;
-    bool spread;
+    bool spread, needs_permit;
     first_error *outcome;
 } batch_job;
 
@@ -87,7 +113,10 @@ static void run_matrices(const void *opaque, int64_t first, int64_t end)
         item.workspace =
             (char *)item.workspace + (size_t)omp_get_thread_num() * lad_aligned(job->batch.workspace_bytes);
     blas_error *error = &last_error;
+    if (job->needs_permit)
+        lad_openblas_take_permit();
     for (; item.index < end; item.index++) {
+        lad_cpu_pause_point();
         error->routine[0] = '\0';
         job->batch.run(&item);
         if (!error->routine[0])
@@ -97,6 +126,8 @@ static void run_matrices(const void *opaque, int64_t first, int64_t end)
         else if (!atomic_flag_test_and_set(&job->outcome->taken))
             job->outcome->first = *error;
     }
+    if (job->needs_permit)
+        lad_openblas_return_permit();
 }
 
 static bool is_worth_sharing(const lad_call *call, lad_cpu_batch batch)
@@ -111,7 +142,7 @@ static int most_at_once(const lad_backend_context *context, const lad_call *call
     if (!is_worth_sharing(call, batch) || batch.flops > BIG_FLOPS ||
         batch.flops * context->cores > SMALL_FLOPS * (double)count)
         return 1;
-    return (int)lad_least(count, lad_least(context->cores, LAD_OPENBLAS_MAX_BATCH_THREADS));
+    return (int)lad_least(count, lad_least(context->cores, lad_openblas_most_threads()));
 }
 
 size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
@@ -124,12 +155,18 @@ lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call 
 {
     const int active = (int)lad_least(context->threads, most_at_once(context, call, batch));
     first_error outcome = {.taken = ATOMIC_FLAG_INIT};
-    const batch_job job = {call, batch, active == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
-                           active > 1, &outcome};
+    const batch_job job = {call,
+                           batch,
+                           active == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
+                           active > 1,
+                           active > 1 || context->needs_permit,
+                           &outcome};
     /* OpenBLAS uses its caller's thread count, and one thread inside a parallel region. */
     omp_set_num_threads(job.item_threads);
     if (job.spread)
-        share(context->threads, active, call->matrix->count, run_matrices, &job);
+        share(context->threads, active, call->matrix->count,
+              (double)call->matrix->count * (batch.flops + CALL_FLOPS) / MOST_PIECE_FLOPS, run_matrices,
+              &job);
     else
         run_matrices(&job, 0, call->matrix->count);
     omp_set_num_threads(context->threads);

@@ -3,6 +3,7 @@
 #define LAD_BACKENDS_OPS_DISPATCHER_H
 
 #include "backends/backend.h"
+#include "backends/pause.h"
 
 typedef struct lad_dispatcher {
     const lad_backend *backend;
@@ -10,6 +11,11 @@ typedef struct lad_dispatcher {
     /* For each routine, the dtypes in which it is switched off on this device. NULL for none. */
     const uint32_t *switched_off;
     bool only_sturdy; /* no fast method is tried first, since it would need more scratch */
+
+    lad_pause *pause;       /* NULL unless the work can be paused; only then does the rest count */
+    double step_ns;         /* about the longest that it runs between pause points */
+    const lad_rates *rates; /* with `threads`, what a step's time is estimated from */
+    int threads;
 } lad_dispatcher;
 
 static inline bool lad_backend_is_host(const lad_backend *backend)
@@ -20,5 +26,11 @@ static inline bool lad_backend_is_host(const lad_backend *backend)
 const char *lad_primitive_name(lad_primitive primitive);
 /* The routine that should run `call`, or NULL if the backend declines it. */
 const lad_routine *lad_dispatcher_choose(const lad_dispatcher *dispatcher, const lad_call *call);
+
+static inline double lad_dispatcher_time_ns(const lad_dispatcher *dispatcher, const lad_routine *routine,
+                                            const lad_call *call)
+{
+    return lad_cost_ns(routine->cost(routine, call, dispatcher->rates, dispatcher->threads));
+}
 
 #endif

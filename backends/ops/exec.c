@@ -64,6 +64,21 @@ static void add_cost(lad_cost_meter *meter, const lad_routine *routine, const la
     }
 }
 
+/* A GPU is waited for only once it has a step's worth of work. */
+static void pause_before(lad_exec *x, const lad_routine *routine, const lad_call *call)
+{
+    const lad_dispatcher *dispatcher = x->dispatcher;
+    const double ns =
+        lad_backend_is_host(dispatcher->backend) ? 0 : lad_dispatcher_time_ns(dispatcher, routine, call);
+    x->queued_ns += ns;
+    if (ns > 0 && x->queued_ns <= dispatcher->step_ns)
+        return;
+    lad_exec_finish(x);
+    if (x->status == LAD_OK)
+        lad_pause_point(dispatcher->pause);
+    x->queued_ns = ns;
+}
+
 void lad_exec_call(lad_exec *x, lad_call call)
 {
     if (x->status != LAD_OK)
@@ -83,6 +98,8 @@ void lad_exec_call(lad_exec *x, lad_call call)
         x->status = routine->workspace(x->dispatcher->context, &call, &call.workspace_bytes, x->err);
         call.workspace = lad_exec_take(x, 1, call.workspace_bytes);
     }
+    if (is_live(x) && x->dispatcher->pause)
+        pause_before(x, routine, &call);
     if (is_live(x))
         x->status = routine->run(x->dispatcher->context, &call, x->err);
     x->used = mark;
@@ -93,7 +110,7 @@ void lad_exec_upload(lad_exec *x, void *d_to, const void *h_from, size_t bytes)
     if (!is_live(x) || bytes == 0)
         return;
     if (lad_backend_is_host(x->dispatcher->backend))
-        memcpy(d_to, h_from, bytes);
+        lad_copy_in_steps(x->dispatcher->pause, d_to, h_from, bytes);
     else
         x->status = x->dispatcher->backend->upload(x->dispatcher->context, d_to, h_from, bytes, x->err);
 }
@@ -103,7 +120,7 @@ void lad_exec_download(lad_exec *x, void *h_to, const void *d_from, size_t bytes
     if (!is_live(x) || bytes == 0)
         return;
     if (lad_backend_is_host(x->dispatcher->backend))
-        memcpy(h_to, d_from, bytes);
+        lad_copy_in_steps(x->dispatcher->pause, h_to, d_from, bytes);
     else
         x->status = x->dispatcher->backend->download(x->dispatcher->context, h_to, d_from, bytes, x->err);
 }

@@ -28,6 +28,7 @@ typedef struct lad_exec {
     size_t capacity, peak;
     size_t used; /* an op may save this and set it back, which frees what it took since */
     uint64_t compute_ns;
+    double queued_ns;  /* the estimate for what a GPU has been given since the last pause point */
     lad_status status; /* LAD_UNAVAILABLE if the backend declines */
     lad_error *err;
 } lad_exec;
@@ -38,7 +39,7 @@ lad_exec lad_exec_real_run(const lad_dispatcher *dispatcher, void *scratch, size
 
 /* Aligned scratch for `count` elements, holding garbage. Never NULL, and never to be read by the host. */
 void *lad_exec_take(lad_exec *x, int64_t count, size_t element_bytes);
-/* Chooses a routine, gives it its workspace, and runs it. */
+/* Chooses a routine, gives it its workspace, and runs it. The work may be paused first. */
 void lad_exec_call(lad_exec *x, lad_call call);
 void lad_exec_fail(lad_exec *x, lad_status status, const char *format, ...) LAD_PRINTF(3, 4);
 

@@ -23,7 +23,7 @@ const lad_worker *lad_watchdog_find_stuck(const lad_core *core, lad_error *err)
         if (!worker->dispatched_ms)
             continue;
         const double held_ms = (double)(uv_now(&core->loop.uv) - worker->dispatched_ms),
-                     allowed_ms = allowance_ms(&core->settings, &worker->work);
+                     allowed_ms = allowance_ms(&core->settings, &worker->assignment->work);
         if (held_ms > allowed_ms) {
             lad_error_format(err, LAD_UNAVAILABLE,
                              "a worker of %s is stuck: it has spent %.1f s on a step that is allowed %.1f s",
@@ -36,7 +36,7 @@ const lad_worker *lad_watchdog_find_stuck(const lad_core *core, lad_error *err)
 
 static void report_stuck(const lad_worker *worker, const lad_error *err)
 {
-    const lad_core_job *job = worker->work.job;
+    const lad_core_job *job = worker->assignment->work.job;
     const char *user = job->user->name;
     lad_log_about(LAD_LOG_ERROR,
                   (lad_log_fields){.event = "worker_stuck", .user = user, .device = worker->device->name},

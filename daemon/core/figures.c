@@ -1,6 +1,6 @@
 #include "daemon/core/figures.h"
 
-#include "daemon/core/jobs/job.h"
+#include "daemon/core/jobs/billing.h"
 #include "protocol/clock.h"
 
 #define LEVEL LAD_FIGURE_LEVEL
@@ -44,11 +44,10 @@ lad_figures lad_figures_of_jobs(const lad_job_counts *jobs)
 static uint64_t busy_ns(const lad_lane *lane, const lad_user_jobs *jobs, uint64_t ended_ns,
                         uint64_t *shown_ns)
 {
-    const lad_scheduler *scheduler = lane->scheduler;
     uint64_t total_ns = ended_ns;
-    for (const lad_worker *worker = scheduler->pool.workers; worker; worker = worker->next_in_pool)
-        if (worker->lane == lane && worker->dispatched_ms && (!jobs || worker->work.job->user == jobs))
-            total_ns += lad_scheduler_charge_so_far(worker);
+    LAD_LANE_EACH_WORKER (worker, lane)
+        if (worker->dispatched_ms && (!jobs || worker->assignment->work.job->user == jobs))
+            total_ns += lad_billing_so_far(worker);
     if (*shown_ns < total_ns)
         *shown_ns = total_ns;
     return *shown_ns;

@@ -51,8 +51,11 @@ lad_status lad_worker_context_open_as(lad_worker_context *worker_context, lad_de
                                       lad_context_options options, lad_error *err)
 {
     const lad_backend *backend = device->backend;
-    *worker_context = (lad_worker_context){
-        .device = device, .dispatcher = {.backend = backend, .switched_off = device->switched_off}};
+    *worker_context = (lad_worker_context){.device = device,
+                                           .dispatcher = {.backend = backend,
+                                                          .switched_off = device->switched_off,
+                                                          .rates = &device->facts.rates,
+                                                          .threads = options.threads}};
     LAD_TRY(backend->open_context(device->handle, options, &worker_context->dispatcher.context, err));
     lad_status status = LAD_OK;
     if (!lad_backend_is_host(backend))

@@ -40,6 +40,9 @@ typedef struct lad_worker_context {
     struct lad_cost_meter *meter; /* set if its dry runs are only to add up costs */
     void *spare_scratch;
     bool never_blocks; /* it is the loop's, which leaves unmapping to others */
+    /* What its task holds across pause points, and so must be freed if the work is abandoned there. */
+    struct lad_buffer *held_buffer;
+    void *held_inputs;
 } lad_worker_context;
 
 static inline bool lad_device_is_host(const lad_device *device)

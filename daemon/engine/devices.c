@@ -1,6 +1,5 @@
 #include "daemon/engine/devices.h"
 
-#include "backends/cpu/openblas_limits.h"
 #include "backends/cuda_routines.h"
 #include "backends/selftest/selftest.h"
 #include "daemon/base/log.h"
@@ -240,10 +239,9 @@ void lad_devices_close(lad_devices *devices)
 int lad_devices_cpu_threads(const lad_settings *settings)
 {
     cpu_set_t allowed;
-    int64_t count = (int64_t)settings->cpu_threads;
-    if (count == 0)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : INT_MAX;
-    return (int)lad_least(count, LAD_OPENBLAS_MAX_CORES);
+    if (settings->cpu_threads > 0)
+        return (int)settings->cpu_threads;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
 /* Gives the number of failures. */

@@ -152,17 +152,17 @@ static void scatter(const lad_merger *merger, lad_merged_batch *batch, lad_devic
 
 void lad_merged_batch_run(lad_merged_batch *batch, lad_worker_context *worker_context, lad_outcome *outcome)
 {
-    lad_merger merger;
+    lad_merger *merger = &batch->merger;
     outcome->status = LAD_OK;
     outcome->transfer_ns = outcome->compute_ns = 0;
-    if (!lad_merger_open(&merger, batch->members[0].task, batch->common, batch->count))
+    if (!lad_merger_open(merger, batch->members[0].task, batch->common, batch->count))
         return;
-    outcome->status = gather(&merger, batch, &outcome->why);
+    outcome->status = gather(merger, batch, &outcome->why);
     if (outcome->status == LAD_OK)
-        lad_task_run(&merger.task, worker_context, 0, false, outcome);
+        lad_task_run(&merger->task, worker_context, 0, false, outcome);
     if (outcome->status == LAD_OK)
-        scatter(&merger, batch, worker_context->device);
-    lad_merger_close(&merger);
+        scatter(merger, batch, worker_context->device);
+    lad_merger_close(merger);
     if (outcome->status != LAD_DEVICE_LOST)
         outcome->status = LAD_OK;
 }

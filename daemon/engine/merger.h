@@ -56,6 +56,7 @@ typedef struct lad_merged_batch {
     int count;
     uint32_t common; /* bit i: all have the same buffer for input i */
     lad_batch_member members[LAD_MAX_MERGED_BATCH];
+    lad_merger merger; /* open while they run */
 } lad_merged_batch;
 
 /* Only a lost device is a failure. Whatever else goes wrong may be one member's fault, or for want of the

@@ -53,7 +53,10 @@ static lad_status make_inputs_private(lad_task *task, lad_worker_context *worker
         LAD_TRY(lad_buffer_new(task->memory, task->quota,
                                lad_device_is_host(worker_context->device) ? worker_context : NULL, bytes,
                                &copy, &data, why));
-        memcpy(data, lad_buffer_try_pin_host(input->buffer), bytes);
+        worker_context->held_buffer = copy;
+        lad_copy_in_steps(worker_context->dispatcher.pause, data, lad_buffer_try_pin_host(input->buffer),
+                          bytes);
+        worker_context->held_buffer = NULL;
         lad_buffer_unpin(input->buffer, NULL);
         lad_buffer_unpin(copy, NULL);
         lad_buffer_release(input->buffer);

@@ -80,6 +80,8 @@ bool lad_task_pin_on_host(lad_task *task);
 /* With `only_begin`, stops before the arithmetic, so that all slices can start together. */
 void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t slice, bool only_begin,
                   lad_outcome *outcome);
+/* Frees what lad_task_run holds in the context. For a run that is paused and will not go on. */
+void lad_task_release_held(lad_worker_context *worker_context);
 /* In place of running it: copies in the results that `device` has made for a task of one slice. They end on
  * the host. False, with the task as it was, if memory is short. */
 bool lad_task_adopt(lad_task *task, lad_device *device, const void *const results[LAD_RESULT_COUNT]);

@@ -1,6 +1,5 @@
 #include "backends/ops/retry.h"
 #include "daemon/engine/task_private.h"
-#include "protocol/clock.h"
 #include "protocol/least.h"
 
 #include <stdlib.h>
@@ -164,20 +163,30 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
         composition->judge(x, &slice, h_findings);
 }
 
+void lad_task_release_held(lad_worker_context *worker_context)
+{
+    if (worker_context->held_inputs)
+        free(worker_context->held_inputs);
+    if (worker_context->held_buffer)
+        lad_buffer_release(worker_context->held_buffer);
+    worker_context->held_inputs = worker_context->held_buffer = NULL;
+}
+
 /* Ends with the stream idle, whatever fails, so that any other may free the task's memory. */
-static void play_slice(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass, const lad_box *box)
+static void play_slice(lad_exec *x, lad_task *task, lad_worker_context *worker_context, lad_pass pass,
+                       const lad_box *box)
 {
     lad_slice_input few[LAD_MAX_NAMED_INPUTS];
     const size_t count = (size_t)task->plan.input_count;
-    lad_slice_input *inputs = count <= LAD_MAX_NAMED_INPUTS ? few : malloc(count * sizeof *inputs);
+    lad_slice_input *inputs =
+        count <= LAD_MAX_NAMED_INPUTS ? few : (worker_context->held_inputs = malloc(count * sizeof *inputs));
     if (inputs) {
-        play(x, task, device, pass, box, inputs);
+        play(x, task, worker_context->device, pass, box, inputs);
     } else {
         lad_exec_fail(x, LAD_INTERNAL, "out of memory");
         lad_exec_finish(x);
     }
-    if (inputs != few)
-        free(inputs);
+    lad_task_release_held(worker_context);
 }
 
 lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
@@ -186,7 +195,7 @@ lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context,
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
     lad_exec x = lad_exec_dry_run(&worker_context->dispatcher, err);
     x.meter = worker_context->meter;
-    play_slice(&x, task, worker_context->device, pass, &box);
+    play_slice(&x, task, worker_context, pass, &box);
     *scratch_bytes = x.peak;
     return x.status;
 }
@@ -208,23 +217,23 @@ static void read_info(const lad_task *task, const lad_box *box, lad_outcome *out
 lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
                              size_t scratch_bytes, lad_outcome *outcome)
 {
-    lad_buffer *buffer = NULL;
+    const lad_pause *pause = worker_context->dispatcher.pause;
     void *scratch = worker_context->spare_scratch;
-    if (scratch_bytes > LAD_SPARE_SCRATCH_BYTES)
-        LAD_TRY(lad_buffer_new(task->memory, task->quota, worker_context, scratch_bytes, &buffer, &scratch,
-                               &outcome->why));
+    /* While work is paused, other work has the worker's spare scratch. */
+    if (scratch_bytes > (pause ? 0 : LAD_SPARE_SCRATCH_BYTES))
+        LAD_TRY(lad_buffer_new(task->memory, task->quota, worker_context, scratch_bytes,
+                               &worker_context->held_buffer, &scratch, &outcome->why));
 
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
     lad_exec x = lad_exec_real_run(&worker_context->dispatcher, scratch, scratch_bytes, &outcome->why.error);
-    const uint64_t start_ns = lad_clock_ns();
-    play_slice(&x, task, worker_context->device, pass, &box);
-    const uint64_t elapsed_ns = lad_clock_ns() - start_ns;
+    const uint64_t start_ns = lad_pause_clock_ns(pause);
+    play_slice(&x, task, worker_context, pass, &box);
+    const uint64_t elapsed_ns = lad_pause_clock_ns(pause) - start_ns;
     const uint64_t compute_ns =
         lad_device_is_host(worker_context->device) || x.compute_ns > elapsed_ns ? elapsed_ns : x.compute_ns;
     outcome->compute_ns += compute_ns;
     outcome->transfer_ns += elapsed_ns - compute_ns;
     outcome->untouched = pass == LAD_PASS_MEASURE;
-    lad_buffer_release(buffer);
     if (x.status == LAD_OK && pass != LAD_PASS_MEASURE)
         read_info(task, &box, outcome);
     return x.status;

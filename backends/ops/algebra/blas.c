@@ -1,5 +1,6 @@
 #include "backends/ops/algebra/blas.h"
 
+#include "backends/ops/algebra/steps.h"
 #include "protocol/least.h"
 
 #include <math.h>
@@ -191,7 +192,7 @@ static void multiply(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b,
                             .fast = scaling.fast};
     args.a = operand(is_operand(p.a) ? p.a : lad_stack_clone(x, p.a), args.count, &args.trans_a);
     args.b = operand(is_operand(p.b) ? p.b : lad_stack_clone(x, p.b), args.count, &args.trans_b);
-    lad_exec_call(x, (lad_call){.primitive = LAD_GEMM, .dtype = c.dtype, .matrix = &args});
+    lad_call_in_steps(x, LAD_GEMM, c.dtype, &args);
     x->used = mark;
 }
 
@@ -244,7 +245,7 @@ void lad_trsm(lad_exec *x, lad_triangle t, const double *alpha, lad_stack b)
     }
     args.a = operand(t.of, b.count, &args.trans_a);
     args.part = lad_part_of(t.upper == (args.trans_a == LAD_TRANS_N));
-    lad_exec_call(x, (lad_call){.primitive = LAD_TRSM, .dtype = b.dtype, .matrix = &args});
+    lad_call_in_steps(x, LAD_TRSM, b.dtype, &args);
     if (conjugates)
         lad_stack_copy(x, b, lad_conjugated(b));
 }

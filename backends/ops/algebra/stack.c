@@ -1,5 +1,6 @@
 #include "backends/ops/algebra/stack.h"
 
+#include "backends/ops/algebra/steps.h"
 #include "backends/ops/algebra/view.h"
 #include "protocol/number.h"
 
@@ -22,7 +23,7 @@ void lad_stack_call(lad_exec *x, lad_primitive primitive, lad_stack a, lad_matri
     args->m = a.rows;
     args->n = a.cols;
     args->a = lad_matrices_of(a);
-    lad_exec_call(x, (lad_call){.primitive = primitive, .dtype = a.dtype, .matrix = args});
+    lad_call_in_steps(x, primitive, a.dtype, args);
 }
 
 lad_stack lad_stack_new(lad_exec *x, lad_dtype dtype, int64_t count, int64_t rows, int64_t cols)

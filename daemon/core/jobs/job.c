@@ -137,15 +137,43 @@ static void note_error(lad_core_job *job, const lad_error *err, int64_t slice)
 void lad_core_job_abort(lad_core_job *job, const lad_error *err)
 {
     note_error(job, err, BEFORE_ALL_SLICES);
-    if (job->in_flight == 0)
+    if (job->in_flight == 0) {
         finish(job);
-    else if (!job->writes_shared)
+        return;
+    }
+    lad_loop_post(loop_of(job), &job->lane->schedule->dispatch);
+    if (!job->writes_shared)
         answer(job);
+}
+
+/* Sets the timer for when the job could have run for all its time. False if it has. */
+static bool limit_time(lad_core_job *job)
+{
+    const uint64_t running_ns = job->on_workers > 0 ? lad_clock_ns() - job->running_since_ns : 0;
+    const uint64_t ran_ms = (job->ran_ns + running_ns) / LAD_NS_PER_MS;
+    const uint64_t limit_ms = job->user->scheduler->settings->max_job_time_ms;
+    lad_timer_set(loop_of(job), &job->time_limit, ran_ms < limit_ms ? limit_ms - ran_ms : 0);
+    return ran_ms < limit_ms;
+}
+
+void lad_core_job_note_running(lad_core_job *job, bool running)
+{
+    if (!job->lane->is_long && job->task.slicing.count == 1)
+        return;
+    if (running && job->on_workers++ == 0)
+        job->running_since_ns = lad_clock_ns();
+    else if (!running && --job->on_workers == 0)
+        job->ran_ns += lad_clock_ns() - job->running_since_ns;
+    if (running && !job->time_limit.is_set)
+        limit_time(job);
 }
 
 static void exceed_time_limit(lad_timer *timer)
 {
     lad_core_job *job = LAD_OWNER(timer, lad_core_job, time_limit);
+    if (limit_time(job))
+        return;
+    lad_timer_cancel(loop_of(job), timer);
     lad_error err;
     lad_error_format(&err, LAD_DEADLINE_EXCEEDED,
                      "the job ran for longer than this daemon's max_job_time of %g s",
@@ -223,6 +251,7 @@ static bool wait_in(lad_core_job *job, lad_list *waiters)
     if (job->in_flight == 0 && job->state != LAD_JOB_WAITING) {
         lad_core_job_set_state(job, LAD_JOB_WAITING);
         lad_timer_cancel(loop_of(job), &job->time_limit);
+        job->ran_ns = 0; /* a stream's length is its client's affair */
         lad_loop_wake(loop_of(job), &job->user->scheduler->memory_waiters);
     }
     lad_deferred_wait(&job->deferred, waiters);
@@ -276,13 +305,6 @@ static bool next_slice_is_ready(lad_core_job *job)
     return true;
 }
 
-/* The limit starts anew after a wait for the client, whose pace is not the job's. */
-static void limit_time(lad_core_job *job)
-{
-    if (!job->time_limit.is_set)
-        lad_timer_set(loop_of(job), &job->time_limit, job->user->scheduler->settings->max_job_time_ms);
-}
-
 bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 {
     if (!(job->lane ? next_slice_is_ready(job) : gather_and_plan(job)))
@@ -290,7 +312,6 @@ bool lad_core_job_prepare(lad_core_job *job, bool *brief)
     if (!job->begun)
         return route(job, brief);
     *brief = false;
-    limit_time(job);
     lad_core_job_set_state(job, job->in_flight > 0 ? LAD_JOB_RUNNING : LAD_JOB_QUEUED);
     return true;
 }
@@ -340,10 +361,10 @@ bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
     return job->next_slice < slice_limit(job) && !job->one_at_a_time;
 }
 
-void lad_core_job_requeue_unmerged(lad_core_job *job)
+void lad_core_job_requeue(lad_core_job *job, bool alone)
 {
     job->in_flight--;
-    job->alone = true;
+    job->alone = alone;
     if (job->error) {
         finish(job);
         return;
@@ -372,7 +393,6 @@ static void note_begun(lad_core_job *job)
     job->begun = true;
     if (job->task.slicing.count == 1)
         return;
-    limit_time(job);
     job->slices = calloc((size_t)lad_least(job->task.slicing.count, MOST_SLICES_AHEAD), 1);
     if (!job->slices)
         note_error(job, &lad_out_of_memory, BEFORE_ALL_SLICES);

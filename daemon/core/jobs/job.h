@@ -19,7 +19,7 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
                             lad_core_job **job, lad_refusal *why);
 /* For a job that was never submitted. No hook is called. */
 void lad_core_job_discard(lad_core_job *job);
-/* Fails the job now. A slice that is running goes on, and keeps the job's memory charged until it ends;
+/* Fails the job now. A slice that is running keeps the job's memory charged until it ends or is paused;
  * only a job that writes to shared memory puts off `finished` until then. */
 void lad_core_job_abort(lad_core_job *job, const lad_error *err);
 
@@ -34,8 +34,11 @@ bool lad_core_job_may_start(lad_core_job *job);
 /* Fills in the job's next piece of work, and says whether another could start beside it. */
 bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work);
 void lad_core_job_complete(const lad_work_item *work);
-/* Puts a job that its merged batch did not serve back in the queue, never to be merged again. */
-void lad_core_job_requeue_unmerged(lad_core_job *job);
+/* A worker begins or resumes one of the job's work items, or stops. For max_job_time. */
+void lad_core_job_note_running(lad_core_job *job, bool running);
+/* Puts a job that its merged batch did not serve back in the queue; with `alone`, never to be merged again.
+ */
+void lad_core_job_requeue(lad_core_job *job, bool alone);
 /* Moves a job that has not begun to the next device that it allows, or fails it with `err`. */
 void lad_core_job_reroute(lad_core_job *job, const lad_error *err);
 

@@ -54,8 +54,10 @@ struct lad_core_job {
     uint64_t arrival_ns;
     lad_deferred deferred;
     lad_timer time_limit;
-    const lad_error *error; /* set once the job is to stop */
-    int64_t error_slice;    /* where that arose; an earlier slice's error takes its place */
+    int on_workers;                    /* its work items that are running */
+    uint64_t ran_ns, running_since_ns; /* while there were any */
+    const lad_error *error;            /* set once the job is to stop */
+    int64_t error_slice;               /* where that arose; an earlier slice's error takes its place */
 
     lad_lane *lane; /* NULL until it has a plan */
     lad_heap_node in_queue;

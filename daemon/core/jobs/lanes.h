@@ -5,6 +5,7 @@
 #define LAD_DAEMON_CORE_JOBS_LANES_H
 
 #include "daemon/base/histogram.h"
+#include "daemon/core/jobs/turns.h"
 #include "daemon/core/jobs/worker.h"
 #include "daemon/engine/devices.h"
 
@@ -33,26 +34,42 @@ typedef struct lad_job_counts {
     uint64_t done, failed, merged;
 } lad_job_counts;
 
+/* What the two lanes of a device have in common. */
+typedef struct lad_device_schedule {
+    struct lad_lane *lanes;
+    lad_turns turns;
+    lad_gpu_time gpu_time;
+    lad_deferred dispatch;
+    lad_timer tick; /* while one user's account decides what another may do */
+    /* Pays for all time since `billed_until_ns` that no short slice pays for. May be NULL. */
+    lad_share *payer;
+    uint64_t billed_until_ns;
+} lad_device_schedule;
+
 typedef struct lad_lane {
     struct lad_scheduler *scheduler;
     lad_device *device;
-    lad_gpu_time *gpu_time;    /* of both lanes of a GPU; NULL for the CPU */
+    lad_device_schedule *schedule;
+    bool is_long;
     int worker_count, threads; /* threads of each worker */
+    lad_worker *workers;       /* the first of so many that follow each other in the pool */
     lad_list idle_workers;
     lad_list queues;     /* of the users who have a job here */
-    double virtual_ns;   /* of the queue served last */
+    lad_list paused;     /* assignments, of all users */
     uint64_t backlog_ns; /* estimated, of all slices that have not ended */
     uint64_t queued, running, done, busy_ns, busy_shown_ns;
     lad_histogram times[LAD_TIME_KINDS]; /* of the jobs that are done */
-    lad_deferred dispatch;
-    lad_list alike[LAD_ALIKE_BUCKETS]; /* queued jobs that may be merged, by a hash of what they are */
+    lad_list alike[LAD_ALIKE_BUCKETS];   /* queued jobs that may be merged, by a hash of what they are */
 } lad_lane;
+
+#define LAD_LANE_EACH_WORKER(worker, of)                                            \
+    for (lad_worker * (worker) = (of)->workers; (worker) && (worker)->lane == (of); \
+         (worker) = (worker)->next_in_pool)
 
 /* One user's jobs in one lane. */
 typedef struct lad_queue {
     lad_list link;
     lad_heap jobs;
-    double virtual_ns;   /* time served, over the user's weight */
     uint64_t backlog_ns; /* estimated, of the slices that have not started */
     uint64_t busy_ns, busy_shown_ns;
 } lad_queue;
@@ -71,6 +88,7 @@ typedef struct lad_user_jobs {
     lad_quota *quota;
     double weight;
     lad_queue queues[LAD_MAX_LANES];
+    lad_share shares[LAD_MAX_DEVICES];
     lad_activity activity;
 
     lad_list awaiting_memory;      /* jobs short of memory, oldest first */
@@ -86,7 +104,7 @@ typedef struct lad_scheduler {
     lad_devices *devices;
     lad_lane lanes[LAD_MAX_LANES];
     int lane_count;
-    lad_gpu_time gpu_times[LAD_MAX_DEVICES];
+    lad_device_schedule schedules[LAD_MAX_DEVICES];
     lad_worker_pool pool;
 
     lad_worker_context own_context; /* on the CPU, for work that is briefer than a hand-over */

@@ -1,21 +1,22 @@
 #include "daemon/core/jobs/queues.h"
 
 #include "daemon/core/jobs/merging.h"
-#include "protocol/clock.h"
+#include "protocol/least.h"
 
-/* How far behind the others a user who comes back may start, so that a pause between two requests
- * does not cost their share. */
-#define CREDIT_NS (50.0 * LAD_NS_PER_MS)
-
-void lad_queue_catch_up(lad_queue *queue, const lad_lane *lane)
-{
-    if (queue->virtual_ns < lane->virtual_ns - CREDIT_NS)
-        queue->virtual_ns = lane->virtual_ns - CREDIT_NS;
-}
+/* More slices than this make no stronger claim, and their sum cannot overflow. */
+#define MOST_COUNTED_SLICES 4096
 
 static uint64_t unissued_ns(const lad_core_job *job)
 {
     return job->slice_ns * (uint64_t)(job->task.slicing.count - job->next_slice);
+}
+
+static void count_slices(const lad_core_job *job, int sign)
+{
+    lad_device_schedule *schedule = job->lane->schedule;
+    lad_turns_count(&schedule->turns, lad_share_of(job), job->lane->is_long,
+                    sign * lad_least(job->task.slicing.count - job->next_slice, MOST_COUNTED_SLICES));
+    lad_loop_post(job->lane->scheduler->loop, &schedule->dispatch);
 }
 
 void lad_queue_add(lad_core_job *job)
@@ -24,10 +25,8 @@ void lad_queue_add(lad_core_job *job)
         return;
     lad_lane *lane = job->lane;
     lad_queue *queue = lad_queue_of(job);
-    if (!queue->jobs.top) {
-        lad_queue_catch_up(queue, lane);
+    if (!queue->jobs.top)
         lad_list_append(&lane->queues, &queue->link);
-    }
     /* By when each would end if it started on arrival: short jobs pass long ones, but not for ever. */
     job->in_queue.time = job->arrival_ns + job->slice_ns * (uint64_t)job->task.slicing.count;
     lad_heap_insert(&queue->jobs, &job->in_queue);
@@ -36,8 +35,7 @@ void lad_queue_add(lad_core_job *job)
     queue->backlog_ns += unissued_ns(job);
     lane->backlog_ns += unissued_ns(job);
     lane->queued++;
-    if (!lad_list_is_empty(&lane->idle_workers))
-        lad_loop_post(lane->scheduler->loop, &lane->dispatch);
+    count_slices(job, 1);
 }
 
 void lad_queue_remove(lad_core_job *job)
@@ -53,15 +51,5 @@ void lad_queue_remove(lad_core_job *job)
     queue->backlog_ns -= unissued_ns(job);
     job->lane->backlog_ns -= unissued_ns(job);
     job->lane->queued--;
-}
-
-lad_queue *lad_queue_least_served(const lad_lane *lane)
-{
-    lad_queue *least = NULL;
-    LAD_LIST_EACH (link, &lane->queues) {
-        lad_queue *queue = LAD_OWNER(link, lad_queue, link);
-        if (!least || queue->virtual_ns < least->virtual_ns)
-            least = queue;
-    }
-    return least;
+    count_slices(job, -1);
 }

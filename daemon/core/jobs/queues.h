@@ -1,4 +1,4 @@
-/* Each user's queue in a lane, and the order in which the queues are served. Loop thread only. */
+/* Each user's queue in a lane. Loop thread only. */
 #ifndef LAD_DAEMON_CORE_JOBS_QUEUES_H
 #define LAD_DAEMON_CORE_JOBS_QUEUES_H
 
@@ -22,13 +22,13 @@ static inline lad_queue *lad_queue_of(const lad_core_job *job)
     return &job->user->queues[job->lane - job->user->scheduler->lanes];
 }
 
+static inline lad_share *lad_share_of(const lad_core_job *job)
+{
+    return &job->user->shares[job->lane->device->index];
+}
+
 /* Each does nothing if the job is there, or not there, already. */
 void lad_queue_add(lad_core_job *job);
 void lad_queue_remove(lad_core_job *job);
-
-/* Limits the credit of a user who has been away. */
-void lad_queue_catch_up(lad_queue *queue, const lad_lane *lane);
-/* The queue whose turn it is, or NULL if all are empty. */
-lad_queue *lad_queue_least_served(const lad_lane *lane);
 
 #endif

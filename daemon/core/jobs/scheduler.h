@@ -1,9 +1,5 @@
-/* Hands jobs to workers, or runs brief ones on the loop's thread. Within a lane, users are served by
- * weighted, measured time, which on a GPU gpu_time.h shares out; priority only orders a user's own jobs. Loop
- * thread only.
- *
- * Each file of this folder calls only those before it: gpu_time, worker, routing, merging, queues, shortage,
- * job, scheduler. */
+/* Hands jobs to workers, or runs brief ones on the loop's thread. Users take turns by weighted, measured
+ * time; priority only orders a user's own jobs. Loop thread only. */
 #ifndef LAD_DAEMON_CORE_JOBS_SCHEDULER_H
 #define LAD_DAEMON_CORE_JOBS_SCHEDULER_H
 
@@ -21,9 +17,6 @@ bool lad_scheduler_is_idle(const lad_scheduler *scheduler);
 void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const char *name, lad_quota *quota);
 
 void lad_core_job_submit(lad_core_job *job);
-
-/* The time that has been charged so far for a busy worker's slice. */
-uint64_t lad_scheduler_charge_so_far(const lad_worker *worker);
 
 /* Whether the loop's thread may run a brief job now: the CPU is among `devices`, nobody else waits for it,
  * the user is not short of memory, and this turn has time left. */

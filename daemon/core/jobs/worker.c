@@ -1,34 +1,23 @@
 #include "daemon/core/jobs/worker.h"
 
-#include "protocol/clock.h"
-
 #include <signal.h>
 #include <stdlib.h>
-
-void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
-{
-    work->started_ns = lad_clock_ns();
-    if (work->batch)
-        lad_merged_batch_run(work->batch, worker_context, &work->outcome);
-    else
-        lad_task_run(work->task, worker_context, work->slice, work->only_begin, &work->outcome);
-    work->elapsed_ns = lad_clock_ns() - work->started_ns;
-}
 
 static void work(void *closure)
 {
     lad_worker *worker = closure;
     lad_worker_pool *pool = worker->pool;
     lad_worker_context worker_context;
-    lad_outcome *start = &worker->work.outcome;
+    lad_outcome *start = &worker->assignment->work.outcome;
     const lad_status status =
         lad_worker_context_open_as(&worker_context, worker->device, worker->options, &start->why.error);
     start->status = status;
     uv_sem_post(&pool->started);
     if (status != LAD_OK)
         return;
-    for (uv_sem_wait(&worker->wake); worker->work.task; uv_sem_wait(&worker->wake)) {
-        lad_work_item_run(&worker->work, &worker_context);
+    worker_context.dispatcher.step_ns = worker->step_ns;
+    for (uv_sem_wait(&worker->wake); worker->assignment->work.task; uv_sem_wait(&worker->wake)) {
+        lad_assignment_run(worker->assignment, &worker_context);
         pthread_mutex_lock(&pool->lock);
         lad_list_append(&pool->finished, &worker->link);
         pthread_mutex_unlock(&pool->lock);
@@ -80,20 +69,27 @@ static int start_thread(lad_worker *worker)
 }
 
 lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
-                               lad_context_options options, lad_worker **worker, lad_error *err)
+                               lad_context_options options, double step_ns, lad_worker **worker,
+                               lad_error *err)
 {
-    lad_worker *added = malloc(sizeof *added);
-    if (!added)
+    lad_assignment *assignment = lad_assignment_new(step_ns > 0);
+    lad_worker *added = assignment ? malloc(sizeof *added) : NULL;
+    if (!added) {
+        lad_assignment_free(assignment);
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    }
     *added = (lad_worker){.next_in_pool = pool->workers,
                           .pool = pool,
                           .lane = lane,
                           .device = device,
                           .options = options,
-                          .own_core = -1};
+                          .step_ns = step_ns,
+                          .own_core = -1,
+                          .assignment = assignment};
     uv_sem_init(&added->wake, 0);
     const int error = start_thread(added);
     if (error) {
+        lad_assignment_free(assignment);
         free(added);
         return LAD_FAIL(err, LAD_INTERNAL, "cannot start a worker: %s", strerror(-error));
     }
@@ -107,7 +103,7 @@ lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err)
     for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool)
         uv_sem_wait(&pool->started);
     for (const lad_worker *worker = pool->workers; worker; worker = worker->next_in_pool) {
-        const lad_outcome *start = &worker->work.outcome;
+        const lad_outcome *start = &worker->assignment->work.outcome;
         if (start->status != LAD_OK)
             return LAD_FAIL(err, start->status, "a worker of %s: %s", worker->device->name,
                             start->why.error.message);
@@ -119,10 +115,12 @@ void lad_worker_pool_stop(lad_worker_pool *pool)
 {
     for (lad_worker *worker; (worker = pool->workers);) {
         pool->workers = worker->next_in_pool;
-        worker->work.task = NULL;
+        worker->assignment->work.task = NULL;
         uv_sem_post(&worker->wake);
         uv_thread_join(&worker->thread);
         uv_sem_destroy(&worker->wake);
+        lad_assignment_free(worker->assignment);
+        lad_assignment_free(worker->spare);
         free(worker);
     }
     uv_close((uv_handle_t *)&pool->wakeup, NULL);

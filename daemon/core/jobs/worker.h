@@ -4,26 +4,9 @@
 #define LAD_DAEMON_CORE_JOBS_WORKER_H
 
 #include "daemon/base/loop.h"
-#include "daemon/core/jobs/gpu_time.h"
-#include "daemon/engine/merger.h"
+#include "daemon/core/jobs/work_item.h"
 
 #include <sched.h>
-
-typedef struct lad_work_item {
-    struct lad_core_job *job;
-    lad_task *task;
-    lad_merged_batch *batch; /* if the job leads one */
-    int64_t slice;
-    bool only_begin;
-    uint64_t estimate_ns;
-
-    lad_outcome outcome;
-    uint64_t started_ns, elapsed_ns;
-
-    /* On a GPU, and the loop's. */
-    lad_gpu_charge charge;
-    uint64_t waited_ns; /* behind other jobs' kernels */
-} lad_work_item;
 
 typedef struct lad_worker {
     lad_list link; /* in its lane's idle workers, or in the pool's finished ones */
@@ -32,13 +15,14 @@ typedef struct lad_worker {
     struct lad_lane *lane;
     lad_device *device;
     lad_context_options options;
-    int own_core; /* or -1 */
+    double step_ns; /* 0 if its work cannot be paused */
+    int own_core;   /* or -1 */
     bool is_pinned;
     uv_thread_t thread;
     uv_sem_t wake;
-    lad_work_item work; /* without a task, it tells the worker to end */
-    lad_merged_batch batch;
-    uint64_t dispatched_ms; /* on the loop's clock; 0 while it is idle */
+    lad_assignment *assignment; /* without a task, it tells the worker to end */
+    lad_assignment *spare;      /* to take the place of one that is paused; may be NULL */
+    uint64_t dispatched_ms;     /* on the loop's clock; 0 while it is idle */
 } lad_worker;
 
 typedef struct lad_worker_pool {
@@ -51,13 +35,12 @@ typedef struct lad_worker_pool {
     void (*on_finished)(lad_worker *worker); /* on the loop's thread */
 } lad_worker_pool;
 
-void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context);
-
 lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
                                 void (*on_finished)(lad_worker *worker), lad_error *err);
 /* The worker opens its context while the caller goes on to add others. */
 lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,
-                               lad_context_options options, lad_worker **worker, lad_error *err);
+                               lad_context_options options, double step_ns, lad_worker **worker,
+                               lad_error *err);
 /* Waits until every worker has its context, or has failed to get one. */
 lad_status lad_worker_pool_await(lad_worker_pool *pool, lad_error *err);
 /* Ends the workers, which must be idle. */
