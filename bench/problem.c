@@ -35,6 +35,7 @@ static const struct task_form {
     [BENCH_ONE_FACTOR] = {"cholesky_solve", {ONE_DEFINITE, VECTOR}, {VECTOR}, -1},
     [BENCH_INV] = {"inv", {SQUARE}, {SQUARE}, -1},
     [BENCH_LU] = {"lu", {SQUARE}, {SQUARE, PIVOTS}, -1},
+    [BENCH_QR] = {"qr", {SQUARE}, {SQUARE, SQUARE}, -1},
     [BENCH_SVD] = {"svd", {SQUARE}, {SQUARE, VECTOR, SQUARE}, -1},
     [BENCH_EIGH] = {"eigh", {SQUARE}, {VECTOR, SQUARE}, -1},
     [BENCH_ADD] = {"add", {SQUARE, SQUARE}, {SQUARE}, -1},

@@ -17,6 +17,7 @@ typedef enum bench_task {
     BENCH_ONE_FACTOR, /* `cholesky_solve` of each of `count` vectors, all with the same factor */
     BENCH_INV,
     BENCH_LU,
+    BENCH_QR,
     BENCH_EIGH,
     BENCH_SVD,
     BENCH_ADD,

@@ -125,6 +125,18 @@ static double lu_residual(const batch_item *m)
     return scaled_distance(m->n, m->left, m->right, largest(m->n, m->right));
 }
 
+/* Q^T Q x = x and Q R x = A x, with all of R. */
+static double qr_residual(const batch_item *m)
+{
+    multiply(m->n, m->n, m->out[0], m->x, m->t);
+    multiply_transposed(m->n, m->out[0], m->t, m->left);
+    const double orthogonality = scaled_distance(m->n, m->left, m->x, largest(m->n, m->t));
+    multiply(m->n, m->n, m->out[1], m->x, m->t);
+    multiply(m->n, m->n, m->out[0], m->t, m->left);
+    multiply(m->n, m->n, m->in[0], m->x, m->right);
+    return bench_worse(orthogonality, scaled_distance(m->n, m->left, m->right, largest(m->n, m->right)));
+}
+
 /* U^T U x = x, V V^T x = x and A x = U diag(s) V^T x */
 static double svd_residual(const batch_item *m)
 {
@@ -214,6 +226,8 @@ static double residual_of(const batch_item *m, const bench_problem *problem)
         return inv_residual(m);
     case BENCH_LU:
         return lu_residual(m);
+    case BENCH_QR:
+        return qr_residual(m);
     case BENCH_SVD:
         return svd_residual(m);
     case BENCH_EIGH:

@@ -55,6 +55,10 @@ static lad_status open_device(int ordinal, lad_backend_device **device, lad_devi
         snprintf(facts->warning, sizeof facts->warning,
                  "this is the pthread flavour of OpenBLAS, so each matrix gets one core; install the OpenMP "
                  "flavour (libopenblas0-openmp)");
+    } else if (!lad_cpu_lapack_has_pause_points()) {
+        snprintf(facts->warning, sizeof facts->warning,
+                 "this OpenBLAS was linked with -Bsymbolic, so qr, eig, eigh and svd cannot be paused or "
+                 "cancelled once they run; install the distribution's (libopenblas0-openmp)");
     }
 
     *device = malloc(sizeof **device);

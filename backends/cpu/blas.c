@@ -1,13 +1,10 @@
 /* GEMM and TRSM. They go tile by tile where a size passes 32 bits, so only memory limits them. */
 #include "backends/cpu/cpu.h"
 
-#include <cblas.h>
 #include <complex.h>
-#include <ctype.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
 #define MAX_TILE (INT64_C(1) << 30)
@@ -15,16 +12,6 @@
 #define HALF_TILE INT64_C(2048)
 /* Right-hand sides solved at a time, in workspace, where b's leading dimension passes 32 bits. */
 #define STAGED_SIDES INT64_C(256)
-
-/* What each thread does in one step of a product that can be paused. Moving an element costs as much as
- * ELEMENT_FLOPS. */
-#define STEP_FLOPS 2.5e9
-#define ELEMENT_FLOPS 32.0
-/* OpenBLAS passes over c once for about so much of the inner extent, so a cut there costs nothing. */
-#define STEP_DEPTH INT64_C(384)
-#define STEP_GRAIN INT64_C(48)
-/* Of the matrix, in a step of a product with a vector. */
-#define STEP_ELEMENTS (1 << 25)
 
 static const char trans_letters[] = {[LAD_TRANS_N] = 'N', [LAD_TRANS_T] = 'T', [LAD_TRANS_C] = 'C'};
 
@@ -44,30 +31,6 @@ static int narrow_ld(lad_matrices matrix)
 static lad_trans flipped(lad_trans trans)
 {
     return trans == LAD_TRANS_N ? LAD_TRANS_T : LAD_TRANS_N;
-}
-
-typedef struct extents {
-    int64_t m, n, k;
-} extents;
-
-/* The largest part of a product that is one step. A part repeats the packing of its operands, which costs
- * least if it is square. */
-static extents step_extents(extents whole, int parts)
-{
-    const double most = STEP_FLOPS * omp_get_max_threads() / (parts * parts);
-    extents step = {whole.m, whole.n, lad_least(whole.k, STEP_DEPTH)};
-    for (int64_t rows = 1, columns = 1;;) {
-        const double m = (double)step.m, n = (double)step.n;
-        const double depth = (most - ELEMENT_FLOPS * m * n) / (2 * m * n + ELEMENT_FLOPS * (m + n));
-        if (depth >= (double)step.k) {
-            step.k = depth >= (double)whole.k ? whole.k : (int64_t)depth / STEP_DEPTH * STEP_DEPTH;
-            return step;
-        }
-        if (step.m > step.n)
-            step.m = lad_cpu_pieces(whole.m, ++rows * STEP_GRAIN) * STEP_GRAIN;
-        else
-            step.n = lad_cpu_pieces(whole.n, ++columns * STEP_GRAIN) * STEP_GRAIN;
-    }
 }
 
 #define TEMPLATE "backends/cpu/blas.inc"
@@ -109,6 +72,10 @@ static lad_matrices widened(const lad_cpu_item *item, float *room, lad_matrices 
     convert(item, (int)wide.ld, plain ? columns : rows, wide, LAD_F32, halves, item->dtype);
     return wide;
 }
+
+typedef struct extents {
+    int64_t m, n, k;
+} extents;
 
 static extents gemm_tile_extents(const lad_matrix_args *args, lad_dtype dtype)
 {

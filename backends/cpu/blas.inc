@@ -22,63 +22,6 @@ void FORTRAN(gemm)(const char *trans_a, const char *trans_b, const int *m, const
                    const T *alpha, const T *a, const int *lda, const T *b, const int *ldb, const T *beta,
                    T *c, const int *ldc, size_t a_length, size_t b_length);
 
-/* Replaces OpenBLAS's, for LAPACK too, so that a big product goes in steps. */
-LAD_CPU_REPLACES void FORTRAN(gemm)(const char *trans_a, const char *trans_b, const int *m, const int *n,
-                                    const int *k, const T *alpha, const T *a, const int *lda, const T *b,
-                                    const int *ldb, const T *beta, T *c, const int *ldc, size_t a_length,
-                                    size_t b_length)
-{
-    __typeof__(FORTRAN(gemm)) *const gemm = LAD_CPU_REPLACED(FORTRAN(gemm));
-    if (!lad_thread_pause || *m < 1 || *n < 1 || *k < 1) {
-        gemm(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length);
-        return;
-    }
-    const bool plain_a = toupper((unsigned char)*trans_a) == 'N',
-               plain_b = toupper((unsigned char)*trans_b) == 'N';
-    const extents step = step_extents((extents){*m, *n, *k}, PARTS);
-    const T one = 1;
-    for (int64_t j = 0; j < *n; j += step.n) {
-        for (int64_t i = 0; i < *m; i += step.m) {
-            for (int64_t l = 0; l < *k; l += step.k) {
-                const int rows = (int)lad_least(step.m, *m - i), columns = (int)lad_least(step.n, *n - j),
-                          depth = (int)lad_least(step.k, *k - l);
-                lad_cpu_pause_point();
-                gemm(trans_a, trans_b, &rows, &columns, &depth, alpha,
-                     a + (plain_a ? i + l * *lda : l + i * *lda), lda,
-                     b + (plain_b ? l + j * *ldb : j + l * *ldb), ldb, l == 0 ? beta : &one, c + i + j * *ldc,
-                     ldc, 1, 1);
-            }
-        }
-    }
-}
-
-#if PARTS == 2
-/* Replaces OpenBLAS's, for LAPACK too. Its kernel for a plain matrix reads one step past x, which for a row
- * of a matrix is a column past that matrix, where nothing may be mapped. So x's last element goes apart. */
-LAD_CPU_REPLACES void FORTRAN(gemv)(const char *trans, const int *m, const int *n, const T *alpha, const T *a,
-                                    const int *lda, const T *x, const int *x_step, const T *beta, T *y,
-                                    const int *y_step, size_t trans_length)
-{
-    (void)trans_length;
-    __typeof__(cblas_zgemv) *const gemv = _Generic((R)0, float : cblas_cgemv, double : cblas_zgemv);
-    const int letter = toupper((unsigned char)*trans);
-    if (letter != 'N' || *n < 1 || *x_step < 1) {
-        gemv(CblasColMajor,
-             letter == 'N'   ? CblasNoTrans
-             : letter == 'T' ? CblasTrans
-                             : CblasConjTrans,
-             *m, *n, alpha, a, *lda, x, *x_step, beta, y, *y_step);
-        return;
-    }
-    const int64_t last = *n - 1;
-    const T one = 1, padded[2] = {x[last * *x_step]};
-    if (last > 0)
-        gemv(CblasColMajor, CblasNoTrans, *m, *n - 1, alpha, a, *lda, x, *x_step, beta, y, *y_step);
-    gemv(CblasColMajor, CblasNoTrans, *m, 1, alpha, a + last * *lda, *lda, padded, 1, last > 0 ? &one : beta,
-         y, *y_step);
-}
-#endif
-
 static T TYPED(scalar)(const double value[2])
 {
     const R parts[2] = {(R)value[0], (R)value[1]};
@@ -104,16 +47,9 @@ static void TYPED(multiply_vector)(const blas_tile *t, int length, lad_matrices 
         memset(t->c.data, 0, (size_t)length * sizeof(T));
         beta = 1;
     }
-    const int rows = plain ? length : t->k, columns = plain ? t->k : length;
-    const int64_t width = lad_thread_pause ? STEP_ELEMENTS / rows + 1 : columns;
-    for (int64_t first = 0; first < columns; first += width) {
-        const int part = (int)lad_least(width, columns - first);
-        lad_cpu_pause_point();
-        FORTRAN(gemv)
-        (&trans_letters[trans], &rows, &part, &alpha, (const T *)matrix.data + first * ld, &ld,
-         plain ? x + first : x, &step, &beta, (T *)t->c.data + (plain ? 0 : first), &step, 1);
-        beta = plain ? 1 : beta;
-    }
+    FORTRAN(gemv)
+    (&trans_letters[trans], plain ? &length : &t->k, plain ? &t->k : &length, &alpha, matrix.data, &ld, x,
+     &step, &beta, t->c.data, &step, 1);
 }
 
 static void TYPED(multiply)(const lad_matrix_args *args, const blas_tile *t)

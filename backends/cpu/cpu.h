@@ -33,15 +33,9 @@ struct lad_backend_context {
 
 /* Marks a routine that takes the place of OpenBLAS's, for LAPACK's calls too. */
 #define LAD_CPU_REPLACES __attribute__((visibility("default")))
-/* OpenBLAS's own routine of that name. */
-#define LAD_CPU_REPLACED(name) LAD_CPU_REPLACED_BY_NAME(name)
-#define LAD_CPU_REPLACED_BY_NAME(name)                                               \
-    (__extension__({                                                                 \
-        static void *_Atomic found;                                                  \
-        void *known = atomic_load_explicit(&found, memory_order_relaxed);            \
-        (__typeof__(&(name)))(known ? known : lad_cpu_find_replaced(&found, #name)); \
-    }))
-void *lad_cpu_find_replaced(void *_Atomic *found, const char *name);
+
+/* False for a library that was linked to call its own routines directly, past those of replaced.c. */
+bool lad_cpu_lapack_has_pause_points(void);
 
 void lad_cpu_pause(void);
 /* As lad_pause_point, and does nothing among several threads. */

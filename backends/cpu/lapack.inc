@@ -109,10 +109,12 @@ static void TYPED(ormqr)(const lad_cpu_item *item)
 
 static void TYPED(mirror_upper)(T *a, int64_t n, int64_t ld)
 {
-    for (int64_t first = 0; first < n; first += MIRRORED_COLUMNS)
+    for (int64_t first = 0; first < n; first += MIRRORED_COLUMNS) {
+        lad_cpu_pause_point();
         for (int64_t row = first + 1; row < n; row++)
             for (int64_t column = first; column < lad_least(first + MIRRORED_COLUMNS, row); column++)
                 a[row + column * ld] = a[column + row * ld];
+    }
 }
 
 static void TYPED(syevd)(const lad_cpu_item *item)
@@ -193,6 +195,7 @@ static void TYPED(geev)(const lad_cpu_item *item)
     for (int64_t j = 0; args->vectors != LAD_VECTORS_NONE && j < n; j++) {
         R *vector = lad_cpu_element(args->b, item->index, 0, j, 2 * sizeof(R));
         const R *column = packed + j * n;
+        lad_cpu_pause_point();
         const bool is_pair = imaginary[j] != 0 && j + 1 < n;
         TYPED(interleave)(vector, n, column, is_pair ? column + n : NULL, 1);
         if (is_pair) {

@@ -11,11 +11,17 @@ void dpotrs_(const char *part, const int *n, const int *nrhs, const double *a, c
              const int *ldb, int *info, size_t);
 void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b, const int *ldb,
             int *info);
+void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau, double *work,
+             const int *lwork, int *info);
+void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda, const double *tau,
+             double *work, const int *lwork, int *info);
 void dsyevd_(const char *job, const char *part, const int *n, double *a, const int *lda, double *w,
              double *work, const int *lwork, int *iwork, const int *liwork, int *info, size_t, size_t);
 
 /* Below this order, a copy is not worth a team of threads. */
 #define PARALLEL_ORDER 512
+/* LAPACK's largest block of columns. */
+#define BLOCK 64
 
 typedef struct openblas_state {
     const bench_problem *problem;
@@ -65,6 +71,22 @@ static int factor_all(int n, int count, const double *a, double *lower)
     return info;
 }
 
+/* The reflectors' scalars take the start of `work`. */
+static int factor_qr(int n, const double *a, double *q, double *r, double *work)
+{
+    const int length = BLOCK * n;
+    int info;
+    copy_square((size_t)n, a, q, false);
+    dgeqrf_(&n, &n, q, &n, work, work + n, &length, &info);
+#pragma omp parallel for if (n >= PARALLEL_ORDER)
+    for (size_t j = 0; j < (size_t)n; j++) {
+        memcpy(r + j * (size_t)n, q + j * (size_t)n, (j + 1) * sizeof *r);
+        memset(r + j * (size_t)n + j + 1, 0, ((size_t)n - j - 1) * sizeof *r);
+    }
+    dorgqr_(&n, &n, &n, q, &n, work, work + n, &length, &info);
+    return info;
+}
+
 static int solve_each(const bench_problem *problem)
 {
     const int n = problem->n;
@@ -87,6 +109,8 @@ static void open_openblas(void *state, const bench_setup *setup)
     if (problem->task == BENCH_SOLVE) {
         self->work_length = n * n;
         self->integer_count = n;
+    } else if (problem->task == BENCH_QR) {
+        self->work_length = (BLOCK + 1) * n;
     } else if (problem->task == BENCH_EIGH) {
         double length;
         int info;
@@ -120,6 +144,9 @@ static void run_openblas(void *state)
     case BENCH_CHOLESKY_SOLVE:
     case BENCH_ONE_FACTOR:
         info = solve_each(problem);
+        break;
+    case BENCH_QR:
+        info = factor_qr(n, a, x, y, self->work);
         break;
     case BENCH_EIGH:
         copy_square((size_t)n, a, y, false);

@@ -17,6 +17,8 @@ static const struct {
              {BENCH_SOLVE, 1, 0},
              {BENCH_EIGH, 1, 0},
              {BENCH_EIGH, 1, 1},
+             {BENCH_QR, 1, 0},
+             {BENCH_QR, 1, 1},
              {BENCH_ADD, 1, 0},
              {BENCH_ROW_SUMS, 1, 0},
              {BENCH_CHOLESKY_SOLVE, 1, 0},

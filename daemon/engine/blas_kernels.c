@@ -130,7 +130,7 @@ lad_status lad_blas_ensure_right(const lad_settings *settings, const char *confi
 {
     if (!settings->devices.automatic && !settings->devices.cpu)
         return LAD_OK;
-    const lad_status status = check(lad_devices_cpu_threads(settings), err);
+    const lad_status status = check(lad_devices_cpu_team(settings), err);
     if (status == LAD_INTERNAL)
         restart_with_other_kernels(config_path, argv, err);
     if (status != LAD_OK)

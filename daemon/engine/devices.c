@@ -236,12 +236,20 @@ void lad_devices_close(lad_devices *devices)
     devices->costs = NULL;
 }
 
-int lad_devices_cpu_threads(const lad_settings *settings)
+static int count_allowed_cores(void)
 {
     cpu_set_t allowed;
-    if (settings->cpu_threads > 0)
-        return (int)settings->cpu_threads;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
+int lad_devices_cpu_threads(const lad_settings *settings)
+{
+    return settings->cpu_threads > 0 ? (int)settings->cpu_threads : count_allowed_cores();
+}
+
+int lad_devices_cpu_team(const lad_settings *settings)
+{
+    return (int)lad_least(lad_devices_cpu_threads(settings), count_allowed_cores());
 }
 
 /* Gives the number of failures. */

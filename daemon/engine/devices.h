@@ -32,6 +32,8 @@ void lad_devices_close(lad_devices *devices);
 
 /* The cores that the CPU's workers have. */
 int lad_devices_cpu_threads(const lad_settings *settings);
+/* The threads of one long job. They spin while they wait for each other, so each needs a core. */
+int lad_devices_cpu_team(const lad_settings *settings);
 
 /* Tests the CPU too, and prints how every device fared to `table`. Fails if a test has, or a GPU is skipped.
  */

@@ -52,8 +52,7 @@ def test_cancel_stops_a_running_batch_at_the_next_slice(start_daemon):
 def test_the_longest_job_is_a_setting(start_daemon):
     with start_daemon("[limits]\nmax_job_time = 100ms").connect() as client:
         assert "max_job_time" in client.refusal(start_endless_batch(client)).message
-        client.start("eye", options={"shape": [5000, 5000]}, keep=["a"])
-        assert client.refused("run", op="matmul", inputs=["a", "a"], keep=["b"]).code == "too_large"
+        assert client.refusal(client.start("eig", np.eye(1500))).code == "too_large"
 
 
 def test_a_short_job_passes_a_batch(start_daemon):
@@ -115,7 +114,7 @@ def test_cancel_finds_each_request_whatever_came_and_went_between(client):
 
 def test_workers_keep_to_their_own_cores_only_for_slices(start_daemon):
     cores = os.sched_getaffinity(0)
-    if not 2 <= len(cores) <= 46:
+    if len(cores) < 2:
         pytest.skip("no worker gets a core of its own here")
     daemon = start_daemon()
 

@@ -185,6 +185,15 @@ def cancelling(talk):
     talk.ask("get", fails="cancelled", name="x")
 
 
+def pausing(talk):
+    """Each long job is passed by the next, and one is cancelled."""
+    talk.ask("put", name="a", tensor=np.diag(np.arange(150.0)) + np.eye(150, k=1) + np.eye(150, k=-1))
+    talk.run("eig", "a", keep=["v", "w"])
+    talk.run("eig", "a", keep=["x", "y"], priority=1)
+    talk.ask("cancel", id=talk.run("eig", "a", priority=2, fails="cancelled"))
+    talk.run("sum", "v", check=gives(149 * 75.0))
+
+
 def ops(talk):
     square = positive_definite(40)
     talk.run("solve", square, square, check=gives(np.eye(40)), options={"condition": True})

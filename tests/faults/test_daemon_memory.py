@@ -48,13 +48,13 @@ def rig(tmp_path_factory, authority, host):
     one.daemon.stop()
 
 
-@pytest.mark.parametrize("script", LOCAL)
+@pytest.mark.parametrize("script", [*LOCAL, "pausing"])
 def test_on_the_unix_socket(rig, script):
     talk = compose(getattr(conversations, script))
     with rig.daemon.connect() as client:
         account = client.call("hello")["user"]
     talk.ask("hello", lambda result: result["user"] == account)
-    assert rig.sweep(talk, rig.daemon.connect, most=12 if script == "slices" else 150)
+    assert rig.sweep(talk, rig.daemon.connect, most=12 if script in ("slices", "pausing") else 150)
 
 
 @pytest.mark.parametrize("script", ["payloads", "administration"])

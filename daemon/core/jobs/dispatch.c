@@ -120,9 +120,9 @@ static lad_worker *assign(lad_core_job *job)
         return NULL;
     lad_worker *worker = LAD_OWNER(lad_list_pop(&job->lane->idle_workers), lad_worker, link);
     take_item(job, &worker->assignment->work);
-    merge_into(worker->assignment);
     count_item(job, 1);
     begin_run(&worker->assignment->work);
+    merge_into(worker->assignment);
     return worker;
 }
 

@@ -83,13 +83,13 @@ static lad_status open_lane(lad_scheduler *scheduler, lad_device *device, int ki
     lad_list_init(&lane->paused);
     for (int i = 0; i < LAD_ALIKE_BUCKETS; i++)
         lad_list_init(&lane->alike[i]);
-    if (lad_device_is_host(device)) {
-        /* Two wide callers at once slow each other many times over, so the CPU has one. */
-        *(kind == LAD_LANE_LONG ? &lane->threads : &lane->worker_count) =
-            lad_devices_cpu_threads(scheduler->settings);
-    } else {
-        lane->worker_count = ((int)scheduler->settings->gpu_workers + (kind == LAD_LANE_SHORT)) / 2;
-    }
+    /* Two wide callers at once slow each other many times over, so the CPU has one. */
+    if (!lad_device_is_host(device))
+        lane->worker_count = ((int)scheduler->settings->gpu_workers + !lane->is_long) / 2;
+    else if (lane->is_long)
+        lane->threads = lad_devices_cpu_team(scheduler->settings);
+    else
+        lane->worker_count = lad_devices_cpu_threads(scheduler->settings);
     const lad_context_options options = {.threads = lane->threads, .urgent = kind == LAD_LANE_SHORT};
     const double step_ns = !lane->is_long ? 0
                            : lad_device_is_host(device)

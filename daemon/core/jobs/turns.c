@@ -48,15 +48,16 @@ void lad_turns_charge(lad_turns *turns, lad_share *share, double ns)
     share->virtual_ns += ns / *share->weight;
 }
 
-static lad_share *least_served_claimant(const lad_turns *turns)
+static void raise_floor(lad_turns *turns)
 {
-    lad_share *least = NULL;
+    const lad_share *least = NULL;
     LAD_LIST_EACH (link, &turns->shares) {
-        lad_share *share = LAD_OWNER(link, lad_share, link);
+        const lad_share *share = LAD_OWNER(link, lad_share, link);
         if (share->claim != LAD_CLAIM_NONE && (!least || share->virtual_ns < least->virtual_ns))
             least = share;
     }
-    return least;
+    if (least && turns->floor_ns < least->virtual_ns)
+        turns->floor_ns = least->virtual_ns;
 }
 
 static lad_claim claim_of_work(const lad_turns *turns, const lad_share *share)
@@ -83,12 +84,20 @@ static void renew_claim(const lad_turns *turns, lad_share *share, uint64_t now_n
     }
 }
 
+/* Short work goes slice by slice to whoever has had least, so among such work nobody gets a whole turn ahead.
+ */
+static bool may_take_turn(const lad_share *share, const lad_share *owner)
+{
+    if (share->claim == LAD_CLAIM_NONE || !owner)
+        return share->claim != LAD_CLAIM_NONE;
+    const double weight = *owner->weight > *share->weight ? *owner->weight : *share->weight;
+    return owner->virtual_ns - share->virtual_ns > (owner->claim == LAD_CLAIM_LONG ? TURN_NS / weight : 0);
+}
+
 void lad_turns_update(lad_turns *turns, uint64_t now_ns)
 {
     /* Before the new claims, whose accounts may be from long ago. */
-    const lad_share *before = least_served_claimant(turns);
-    if (before && turns->floor_ns < before->virtual_ns)
-        turns->floor_ns = before->virtual_ns;
+    raise_floor(turns);
     LAD_LIST_EACH (link, &turns->shares) {
         lad_share *share = LAD_OWNER(link, lad_share, link);
         lad_turns_catch_up(turns, share);
@@ -96,11 +105,16 @@ void lad_turns_update(lad_turns *turns, uint64_t now_ns)
         if (share->claim == LAD_CLAIM_NONE && share->short_slices == 0)
             lad_list_remove(link);
     }
-    lad_share *least = least_served_claimant(turns), *owner = turns->owner;
-    if (!least || !owner || owner->claim == LAD_CLAIM_NONE ||
-        owner->virtual_ns - least->virtual_ns >
-            TURN_NS / (*owner->weight > *least->weight ? *owner->weight : *least->weight))
-        turns->owner = least;
+    if (turns->owner && turns->owner->claim == LAD_CLAIM_NONE)
+        turns->owner = NULL;
+    lad_share *next = NULL;
+    LAD_LIST_EACH (link, &turns->shares) {
+        lad_share *share = LAD_OWNER(link, lad_share, link);
+        if (may_take_turn(share, turns->owner) && (!next || share->virtual_ns < next->virtual_ns))
+            next = share;
+    }
+    if (next)
+        turns->owner = next;
 }
 
 bool lad_turns_is_far_ahead(const lad_turns *turns, const lad_share *share)
