@@ -163,7 +163,7 @@ def test_figures_refuse_a_job_only_beyond_doubt(box, device):
         box.route_by([f"point {device} cholesky f64 1e9 0 {50 * 3600e9}"])
         assert client.run("cholesky", TINY, device=device)["device"] == device
         box.route_by([f"point {device} cholesky f64 1e9 0 {70 * 3600e9}"])
-        with pytest.raises(Refused, match="too_large.*without a break"):
+        with pytest.raises(Refused, match="too_large.*would take about"):
             client.run("cholesky", TINY, device=device)
 
 

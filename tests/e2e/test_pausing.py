@@ -151,9 +151,9 @@ def test_a_library_without_pause_points_gets_a_warning(rig, start_daemon):
 
 def test_every_core_gets_a_worker_and_openblas_no_more_callers_than_it_has_buffers(start_daemon, tmp_path):
     hold, a = tmp_path / "hold", positive_definite(70)
-    hold.touch()
     env = {**INTERPOSED, "LAD_TEST_HOLD": str(hold)}
     daemon = start_daemon("[daemon]\ncpu_threads = 150\nmerge_jobs = no", env=env)
+    hold.touch()
     with daemon.connect("ada") as ada:
         jobs = [ada.start("cholesky", a) for _ in range(150)]
         wait_until(lambda: ada.call("status")["jobs"]["running"] == 150)

@@ -234,8 +234,7 @@ static bool route(lad_core_job *job, bool *brief)
     const uint64_t limit_ms = job->user->scheduler->settings->max_job_time_ms;
     if (job->slice_ns / LAD_NS_PER_MS > limit_ms) {
         lad_error err;
-        lad_error_format(&err, LAD_TOO_LARGE,
-                         "the job would take about %.3g s without a break, and max_job_time is %g s",
+        lad_error_format(&err, LAD_TOO_LARGE, "the job would take about %.3g s, and max_job_time is %g s",
                          (double)job->slice_ns * 1e-9, (double)limit_ms / 1000);
         lad_core_job_abort(job, &err);
         return false;
