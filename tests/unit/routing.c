@@ -1,7 +1,9 @@
 /* Routing on boxes that are made up of a simulated card and a CPU of any size. No job runs. */
 #include "daemon/core/jobs/routing.h"
 #include "backends/cpu/cpu.h"
+#include "daemon/core/jobs/dispatch.h"
 #include "daemon/core/jobs/queues.h"
+#include "daemon/core/jobs/scheduler.h"
 #include "protocol/clock.h"
 #include "tests/sim/simcuda.h"
 #include "tests/support/check_main.h"
@@ -38,19 +40,25 @@ static void open_box(const char *model, int cores, int lanes)
     devices.costs = lad_costs_new(&devices, cores);
     devices.costs->learns = true;
     settings.max_job_time_ms = 3600000;
-    scheduler =
-        (lad_scheduler){.settings = &settings, .devices = &devices, .lane_count = 2 * LAD_LANES_PER_DEVICE};
+    static lad_loop loop;
+    lad_list_init(&loop.ready_list);
+    scheduler = (lad_scheduler){
+        .loop = &loop, .settings = &settings, .devices = &devices, .lane_count = 2 * LAD_LANES_PER_DEVICE};
     for (int i = 0; i < scheduler.lane_count; i++) {
         lad_lane *lane = &scheduler.lanes[i];
-        *lane = (lad_lane){
-            .scheduler = &scheduler, .device = &devices.at[i / LAD_LANES_PER_DEVICE], .worker_count = 1};
+        *lane = (lad_lane){.scheduler = &scheduler,
+                           .device = &devices.at[i / LAD_LANES_PER_DEVICE],
+                           .schedule = &scheduler.schedules[i / LAD_LANES_PER_DEVICE],
+                           .worker_count = 1};
         lad_list_init(&lane->queues);
         lad_list_init(&lane->idle_workers);
     }
     lad_memory_init(&memory);
     memory.host.limit = quotas[0].memory.limit = SIZE_MAX / 2;
+    for (int d = 0; d < 2; d++)
+        lad_dispatch_init(&scheduler.schedules[d], lad_scheduler_lane(&scheduler, d, LAD_LANE_SHORT));
     for (int u = 0; u < 2; u++)
-        users[u] = (lad_user_jobs){.scheduler = &scheduler, .quota = &quotas[u], .weight = 1};
+        lad_user_jobs_init(&users[u], &scheduler, "", &quotas[u]);
     lad_scheduler_lane(&scheduler, CPU, LAD_LANE_SHORT)->worker_count = cores;
 }
 

@@ -2,8 +2,12 @@
 
 #include "daemon/base/kept_error.h"
 #include "daemon/session/methods/fetch.h"
+#include "protocol/clock.h"
 
 #include <stdlib.h>
+
+/* About what it takes to start a repeat, which no step's time includes. */
+#define REPEAT_NS 1000
 
 /* A step's info or report, held until the outfeed leaves. */
 typedef struct extra {
@@ -31,8 +35,8 @@ struct lad_item_run {
     int checked_ports;
     int under_way; /* jobs and fetches */
     bool fetching, drew_seed;
-    uint64_t last_start_ms; /* after which no repeat may begin, on the loop's clock; 0 before the first */
-    int error_at;           /* the step that the item's error comes from; an earlier one's takes its place */
+    uint64_t ran_ns; /* of all repeats so far */
+    int error_at;    /* the step that the item's error comes from; an earlier one's takes its place */
     lad_job_source *slots;
     step_run *steps;
     port_run *ports;
@@ -173,6 +177,7 @@ static void end_step(lad_core_job *job, const lad_error *err)
 {
     step_run *step = job->owner;
     step->job = NULL;
+    step->item->run->ran_ns += job->ran_ns > 0 ? job->ran_ns : job->transfer_ns + job->compute_ns;
     if (err)
         fail_step(step->item, (int)(step - step->item->run->steps), err);
     else
@@ -224,11 +229,9 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
 
 static void check_time(lad_channel_item *item)
 {
-    const lad_core *core = item->session->core;
-    const uint64_t now_ms = uv_now(&core->loop.uv), limit_ms = core->settings.max_job_time_ms;
-    if (item->run->last_start_ms == 0)
-        item->run->last_start_ms = now_ms + limit_ms;
-    if (now_ms <= item->run->last_start_ms)
+    const uint64_t limit_ms = item->session->core->settings.max_job_time_ms;
+    item->run->ran_ns += REPEAT_NS;
+    if (item->run->ran_ns / LAD_NS_PER_MS < limit_ms)
         return;
     lad_error err;
     lad_error_format(&err, LAD_DEADLINE_EXCEEDED,
