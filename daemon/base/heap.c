@@ -1,66 +1,55 @@
 #include "daemon/base/heap.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
-/* Joins two trees, either of which may be NULL. */
-static lad_heap_node *meld(lad_heap_node *a, lad_heap_node *b)
+static int spine_of(const lad_heap_node *node)
 {
-    if (!a || !b)
-        return a ? a : b;
-    if (b->rank != a->rank ? b->rank < a->rank : b->time < a->time) {
-        lad_heap_node *swapped = a;
-        a = b;
-        b = swapped;
-    }
-    b->before = a;
-    b->sibling = a->child;
-    if (a->child)
-        a->child->before = b;
-    a->child = b;
-    return a;
+    return node ? node->spine : 0;
 }
 
-static lad_heap_node *detach_first(lad_heap_node **siblings)
+/* Puts the child with the shorter spine on the right. True if that changes the node's own. */
+static bool lean_left(lad_heap_node *node)
 {
-    lad_heap_node *first = *siblings;
-    if (first) {
-        *siblings = first->sibling;
-        first->sibling = first->before = NULL;
+    if (spine_of(node->left) < spine_of(node->right)) {
+        lad_heap_node *left = node->left;
+        node->left = node->right;
+        node->right = left;
     }
-    return first;
+    const int before = node->spine;
+    node->spine = spine_of(node->right) + 1;
+    return node->spine != before;
 }
 
-/* Melds in pairs from the left, then all from the right, which is what keeps the heap shallow. */
-static lad_heap_node *meld_siblings(lad_heap_node *siblings)
+/* Joins two trees, either of which may be NULL, below `parent`. It recurses only along their spines. */
+static lad_heap_node *meld(lad_heap_node *a, lad_heap_node *b, lad_heap_node *parent)
 {
-    lad_heap_node *pairs = NULL, *whole = NULL;
-    while (siblings) {
-        lad_heap_node *first = detach_first(&siblings), *pair = meld(first, detach_first(&siblings));
-        pair->sibling = pairs;
-        pairs = pair;
+    const bool b_leads = !a || (b && (b->rank != a->rank ? b->rank < a->rank : b->time < a->time));
+    lad_heap_node *top = b_leads ? b : a, *other = b_leads ? a : b;
+    if (top)
+        top->parent = parent;
+    if (top && other) {
+        top->right = meld(top->right, other, top);
+        lean_left(top);
     }
-    while (pairs)
-        whole = meld(whole, detach_first(&pairs));
-    return whole;
+    return top;
 }
 
 void lad_heap_insert(lad_heap *heap, lad_heap_node *node)
 {
-    node->child = node->sibling = node->before = NULL;
-    heap->top = meld(heap->top, node);
+    node->left = node->right = NULL;
+    node->spine = 1;
+    heap->top = meld(heap->top, node, NULL);
 }
 
 void lad_heap_remove(lad_heap *heap, lad_heap_node *node)
 {
-    if (node == heap->top) {
-        heap->top = NULL;
-    } else if (node->before) {
-        *(node->before->child == node ? &node->before->child : &node->before->sibling) = node->sibling;
-        if (node->sibling)
-            node->sibling->before = node->before;
-    } else {
+    if (node->spine == 0)
         return;
-    }
-    heap->top = meld(heap->top, meld_siblings(node->child));
-    node->child = node->sibling = node->before = NULL;
+    node->spine = 0;
+    lad_heap_node *above = node->parent;
+    lad_heap_node **place = !above ? &heap->top : above->left == node ? &above->left : &above->right;
+    *place = meld(node->left, node->right, above);
+    while (above && lean_left(above))
+        above = above->parent;
 }

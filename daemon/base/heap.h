@@ -1,4 +1,5 @@
-/* An intrusive pairing heap: it never allocates or recurses, and any node can be removed. */
+/* An intrusive leftist heap: it never allocates, and any node is inserted or removed in logarithmic time,
+ * even at worst. */
 #ifndef LAD_DAEMON_BASE_HEAP_H
 #define LAD_DAEMON_BASE_HEAP_H
 
@@ -7,7 +8,8 @@
 typedef struct lad_heap_node {
     int64_t rank; /* the least rank is on top, and within it the least `time` */
     uint64_t time;
-    struct lad_heap_node *child, *sibling, *before; /* `before` is the parent of a first child */
+    struct lad_heap_node *parent, *left, *right;
+    int spine; /* the nodes on the way down to the right, never more than on the left; 0 in no heap */
 } lad_heap_node;
 
 typedef struct lad_heap {

@@ -33,11 +33,36 @@ START_TEST(the_top_is_always_the_least)
 }
 END_TEST
 
+/* A removal melds the right spines of the node's children. */
+START_TEST(no_removal_has_a_long_way_to_go)
+{
+    enum { LEVELS = 12, COUNT = (1 << LEVELS) - 1 };
+    static lad_heap_node nodes[COUNT];
+    lad_heap heap = {0};
+    unsigned seed = 1;
+    for (int i = 0; i < COUNT; i++) {
+        nodes[i].time = (uint64_t)(_i == 0 ? i : _i == 1 ? COUNT - i : rand_r(&seed));
+        lad_heap_insert(&heap, &nodes[i]);
+    }
+    for (int i = 0; i < COUNT; i += 3)
+        lad_heap_remove(&heap, &nodes[i]);
+    int longest = 0;
+    for (int i = 0; i < COUNT; i++) {
+        int length = 0;
+        for (const lad_heap_node *node = &nodes[i]; i % 3 != 0 && node; node = node->right)
+            length++;
+        longest = length > longest ? length : longest;
+    }
+    ck_assert_int_le(longest, LEVELS);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("heap");
     TCase *cases = tcase_create("heap");
     tcase_add_test(cases, the_top_is_always_the_least);
+    tcase_add_loop_test(cases, no_removal_has_a_long_way_to_go, 0, 3);
     suite_add_tcase(suite, cases);
     return suite;
 }
