@@ -9,6 +9,7 @@
 #include "daemon/links/certificates.h"
 #include "daemon/links/listener.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -83,6 +84,8 @@ int lad_server_run(lad_settings settings, const lad_overrides *overrides)
 {
     allow_many_files();
     forbid_core_dumps();
+    /* Or malloc would put off merging small free blocks, and then merge a million in one call. */
+    mallopt(M_MXFAST, 0);
     signal(SIGPIPE, SIG_IGN);
     lad_links_init(&links, &core);
     lad_error err;

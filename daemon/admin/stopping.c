@@ -56,7 +56,8 @@ static void end_drain(lad_timer *timer)
         lad_links_each(self->links, end_input);
         lad_sessions_each(core, abort_requests);
         lad_timer_set(&core->loop, timer, GRACE_MS);
-    } else if (lad_disk_jobs_are_moving(&core->archive.disk_jobs, core->settings.disk_timeout_ms)) {
+    } else if (lad_loop_has_long_work(&core->loop) ||
+               lad_disk_jobs_are_moving(&core->archive.disk_jobs, core->settings.disk_timeout_ms)) {
         notify_stopping(GRACE_MS, core->failed);
         lad_timer_set(&core->loop, timer, GRACE_MS);
     } else if (core->archive.disk_jobs.count > 0) {
@@ -118,8 +119,8 @@ void lad_stopping_update(lad_stopping *self)
                       lad_list_is_empty(&core->sessions) && lad_scheduler_is_idle(&core->scheduler);
     if (idle && disk_jobs->count == 0 && !core->shutdown.begun)
         keep_names(self);
-    if (core->shutdown.begun && disk_jobs->count == 0 && !lad_shutdown_write(core) && idle &&
-        !core->housekeeping.working)
+    if (core->shutdown.begun && disk_jobs->count == 0 && !lad_loop_has_long_work(&core->loop) &&
+        !lad_shutdown_write(core) && idle && !core->housekeeping.working)
         uv_stop(&core->loop.uv);
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/core/future.h"
 
 #include "daemon/base/kept_error.h"
+#include "daemon/base/long_work.h"
 
 #include <stdlib.h>
 
@@ -102,16 +103,35 @@ lad_future *lad_future_ready_so_far(lad_future *future)
     return future && future->state == LAD_FUTURE_READY ? future : NULL;
 }
 
+static size_t unfinished_marks;
+
 void lad_future_mark_lasting(lad_future *future)
 {
-    for (; future && !future->lasting; future = future->leader)
+    for (int steps = 1; future && !future->lasting; future = future->leader, steps++) {
         future->lasting = true;
+        if (steps == LAD_PART_STEPS && future->leader) {
+            future->marks_leader = true;
+            unfinished_marks++;
+            lad_loop_postpone(future->loop, &future->follow);
+            return;
+        }
+    }
+}
+
+bool lad_future_marks_are_done(void)
+{
+    return unfinished_marks == 0;
 }
 
 static void follow(lad_deferred *deferred)
 {
     lad_future *self = LAD_OWNER(deferred, lad_future, follow);
     lad_future *first = self->leader, *fallback = self->fallback;
+    if (self->marks_leader) {
+        self->marks_leader = false;
+        unfinished_marks--;
+        lad_future_mark_lasting(first);
+    }
     lad_future *source = first->state == LAD_FUTURE_FAILED && fallback ? fallback : first;
     if (source->state == LAD_FUTURE_PENDING) {
         lad_deferred_wait(deferred, &source->waiters);

@@ -40,6 +40,7 @@ typedef struct lad_future {
     /* While it follows other futures. */
     struct lad_future *leader, *fallback;
     lad_deferred follow;
+    bool marks_leader; /* as lasting, when `follow` is next called */
     lad_account *account;
 } lad_future;
 
@@ -65,7 +66,9 @@ lad_future *lad_future_ready_so_far(lad_future *future);
 /* Has the future's error, now or when it fails, say that `restore` helps `name`. Short of memory for that, it
  * fails and says so itself. */
 lad_status lad_future_advise_restore(lad_future *future, lad_text name, lad_error *err);
-/* And what it follows. Accepts NULL. */
+/* And what it follows, which for a long chain is done in parts. Accepts NULL. */
 void lad_future_mark_lasting(lad_future *future);
+/* Whether no such chain is left, so that `lasting` can be trusted. */
+bool lad_future_marks_are_done(void);
 
 #endif

@@ -52,6 +52,7 @@ lad_status lad_names_bind(lad_names *names, lad_text name, lad_future *future, l
             lad_account_refund(names->account, NAME_BYTES);
             return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
         }
+        binding->serial = lad_future_new_serial();
     }
     const bool remembered = !lad_name_is_lasting(name) || remember_last_good(names, binding, future);
     replace(&binding->future, future);
@@ -81,6 +82,8 @@ bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *s
 
 void lad_names_unbind(lad_names *names, lad_binding *binding)
 {
+    if (names->watcher)
+        names->watcher->unbinding(names->watcher, binding);
     lad_table_remove(&names->table, binding);
     lad_account_refund(names->account, NAME_BYTES);
     lad_future_release(binding->future);
@@ -88,8 +91,10 @@ void lad_names_unbind(lad_names *names, lad_binding *binding)
     free(binding);
 }
 
-void lad_names_clear(lad_names *names)
+bool lad_names_unbind_first(lad_names *names)
 {
-    for (lad_binding *binding; (binding = lad_table_any(&names->table));)
+    lad_binding *binding = lad_table_any(&names->table);
+    if (binding)
         lad_names_unbind(names, binding);
+    return binding != NULL;
 }

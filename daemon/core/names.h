@@ -9,6 +9,7 @@
 
 typedef struct lad_binding {
     lad_text name;
+    uint64_t serial; /* from lad_future_new_serial, when the name came to stand for something */
     lad_future *future;
     /* Of an @ name: settles as the latest of its futures that does not fail. */
     lad_future *last_good;
@@ -16,9 +17,15 @@ typedef struct lad_binding {
     bool on_disk;   /* where `future` fails, the name stands for its tensor on disk */
 } lad_binding;
 
+typedef struct lad_names_watcher {
+    /* Called before a name goes. It may not change the names. */
+    void (*unbinding)(struct lad_names_watcher *watcher, const lad_binding *binding);
+} lad_names_watcher;
+
 typedef struct lad_names {
     lad_table table;
-    lad_account *account; /* pays for each name */
+    lad_account *account;       /* pays for each name */
+    lad_names_watcher *watcher; /* may be NULL */
 } lad_names;
 
 static inline bool lad_name_is_lasting(lad_text name)
@@ -42,6 +49,7 @@ void lad_binding_restore(lad_binding *binding);
  */
 bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *saved);
 void lad_names_unbind(lad_names *names, lad_binding *binding);
-void lad_names_clear(lad_names *names);
+/* False if there is none. */
+bool lad_names_unbind_first(lad_names *names);
 
 #endif

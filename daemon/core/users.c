@@ -44,6 +44,8 @@ lad_user *lad_users_get(lad_core *core, const char *name)
     snprintf(user->disk.label, sizeof user->disk.label, "the disk space of user %s", name);
     lad_disk_job_line_init(&user->disk_jobs, &core->archive.disk_jobs, &user->jobs);
     lad_reply_hold_init(&user->reply_hold, &core->loop);
+    lad_list_init(&user->sessions);
+    lad_list_init(&user->long_lists);
     user->names.account = &user->quota.memory;
     lad_user_jobs_init(&user->jobs, &core->scheduler, user->name.data, &user->quota);
     lad_user_apply_settings(core, user);
@@ -77,7 +79,8 @@ lad_status lad_users_match_certificate(const lad_settings *settings, lad_text co
 void lad_users_destroy(lad_core *core)
 {
     for (lad_user *user; (user = lad_table_any(&core->users));) {
-        lad_names_clear(&user->names);
+        while (lad_names_unbind_first(&user->names))
+            continue;
         lad_shortage_destroy(&user->jobs);
         lad_table_remove(&core->users, user);
         free(user);

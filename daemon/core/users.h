@@ -16,6 +16,11 @@ typedef struct lad_user {
     lad_account disk;
     lad_disk_job_line disk_jobs;
     lad_reply_hold reply_hold;
+
+    /* The layers above keep these. */
+    lad_list sessions;   /* closed ones too */
+    lad_list long_lists; /* `list` requests, of which the first is being built */
+    size_t long_changes; /* requests that are freeing their names in parts */
     size_t connections;
     size_t overhead; /* the sum of their sessions' */
 } lad_user;

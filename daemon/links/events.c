@@ -43,7 +43,7 @@ static lad_link_state next_state(const lad_link *link)
         (input_ended && link->socket.write_closed))
         return LAD_LINK_CLOSED;
     if ((!input_ended && !link->all->core->stopping) || lad_outbox_pending(&link->login.replies) > 0 ||
-        (link->session && !lad_session_is_answered(link->session)))
+        lad_intake_awaits_turn(link) || (link->session && !lad_session_is_answered(link->session)))
         return link->state;
     return link->socket.read_closed ? LAD_LINK_CLOSED : LAD_LINK_LINGERING;
 }

@@ -29,8 +29,19 @@ static void release_payload(void *buffer)
     lad_buffer_release(buffer);
 }
 
+static lad_loop *loop_of(const lad_link *link)
+{
+    return &link->all->core->loop;
+}
+
+bool lad_intake_awaits_turn(const lad_link *link)
+{
+    return !lad_list_is_empty(&link->intake.link);
+}
+
 bool lad_intake_open(lad_link *link)
 {
+    lad_deferred_init(&link->intake, NULL);
     const lad_frame_limits limits = {LAD_LOGIN_MESSAGE_BYTES, LAD_LOGIN_MESSAGE_BYTES,
                                      LAD_LOGIN_MESSAGE_BYTES / 32};
     link->reader = lad_frame_reader_new(limits, (lad_frame_hooks){land, release_payload, link});
@@ -53,7 +64,7 @@ static bool discards_input(const lad_link *link)
 bool lad_intake_wants_input(const lad_link *link)
 {
     return !link->socket.read_closed && lad_list_is_empty(&link->login.in_read_queue) &&
-           (discards_input(link) || (!link->stash && takes_messages(link)));
+           !lad_intake_awaits_turn(link) && (discards_input(link) || (!link->stash && takes_messages(link)));
 }
 
 static void hand_over(lad_link *link)
@@ -96,8 +107,14 @@ static void handle(lad_link *link, lad_frame_state state, lad_error *err)
     lad_link_set_state(link, LAD_LINK_DRAINING);
 }
 
+/* A link that is on the ready list takes one message, and leaves the others for the background. So it is soon
+ * the turn of each link that has only one. */
+typedef enum intake_share { ONE_MESSAGE, WHILE_THERE_IS_TIME } intake_share;
+
+static void go_on(lad_deferred *deferred);
+
 /* Gives how many bytes were taken. */
-static size_t feed(lad_link *link, const char *bytes, size_t size)
+static size_t feed(lad_link *link, const char *bytes, size_t size, intake_share share)
 {
     lad_message *message = &link->message;
     size_t taken = 0;
@@ -109,6 +126,12 @@ static size_t feed(lad_link *link, const char *bytes, size_t size)
         message->following = (lad_text){bytes + taken + used, size - taken - used};
         handle(link, state, &err);
         taken = size - message->following.size;
+        if (taken < size && link->state == LAD_LINK_SERVING &&
+            (share == ONE_MESSAGE || !lad_loop_has_time(loop_of(link)))) {
+            link->intake.run = go_on;
+            lad_loop_postpone(loop_of(link), &link->intake);
+            break;
+        }
     }
     message->following = (lad_text){NULL, 0};
     return discards_input(link) ? size : taken;
@@ -145,7 +168,7 @@ static void end_input(lad_link *link)
     lad_link_set_state(link, LAD_LINK_DRAINING);
 }
 
-static void read_some(lad_link *link)
+static void read_some(lad_link *link, intake_share share)
 {
     char bytes[READ_BYTES];
     void *place = bytes;
@@ -161,19 +184,20 @@ static void read_some(lad_link *link)
         lad_error err;
         handle(link, lad_frame_reader_landed(link->reader, size, &link->message.frame, &err), &err);
     } else if (size > 0) {
-        const size_t taken = feed(link, bytes, size);
+        const size_t taken = feed(link, bytes, size, share);
         if (taken < size)
             stash(link, bytes + taken, size - taken);
     }
+    lad_loop_count(loop_of(link), size / LAD_BYTES_PER_STEP);
     report_progress(link);
 }
 
-void lad_intake_resume(lad_link *link)
+static void resume(lad_link *link, intake_share share)
 {
     if (lad_frame_reader_is_midway(link->reader) && takes_messages(link))
         lad_frame_reader_land_again(link->reader);
     if (link->stash) {
-        link->stash_at += feed(link, link->stash + link->stash_at, link->stash_size - link->stash_at);
+        link->stash_at += feed(link, link->stash + link->stash_at, link->stash_size - link->stash_at, share);
         report_progress(link);
         if (link->stash_at == link->stash_size) {
             free(link->stash);
@@ -181,7 +205,28 @@ void lad_intake_resume(lad_link *link)
         }
     }
     while (lad_socket_has_buffered(&link->socket) && lad_intake_wants_input(link))
-        read_some(link);
+        read_some(link, share);
+}
+
+void lad_intake_resume(lad_link *link)
+{
+    if (!lad_intake_awaits_turn(link))
+        resume(link, ONE_MESSAGE);
+}
+
+static void go_on(lad_deferred *deferred)
+{
+    lad_link *link = LAD_OWNER(deferred, lad_link, intake);
+    resume(link, WHILE_THERE_IS_TIME);
+    lad_link_touch(link);
+}
+
+static void read_late(lad_deferred *deferred)
+{
+    lad_link *link = LAD_OWNER(deferred, lad_link, intake);
+    if (lad_intake_wants_input(link))
+        read_some(link, ONE_MESSAGE);
+    lad_link_touch(link);
 }
 
 static void read_unauthenticated(lad_timer *timer)
@@ -192,7 +237,7 @@ static void read_unauthenticated(lad_timer *timer)
         lad_link *link = LAD_OWNER(node, lad_link, login.in_read_queue);
         const uint64_t start_ns = lad_clock_ns();
         if (lad_intake_wants_input(link))
-            read_some(link);
+            read_some(link, WHILE_THERE_IS_TIME);
         lad_link_touch(link);
         links->unauthenticated_ns += lad_clock_ns() - start_ns;
     }
@@ -204,10 +249,13 @@ static void read_unauthenticated(lad_timer *timer)
 
 void lad_intake_receive(lad_link *link)
 {
-    if (link->session) {
-        read_some(link);
-        return;
+    if (!link->session) {
+        lad_list_append(&link->all->read_queue, &link->login.in_read_queue);
+        read_unauthenticated(&link->all->read_timer);
+    } else if (lad_loop_has_time(loop_of(link))) {
+        read_some(link, WHILE_THERE_IS_TIME);
+    } else {
+        link->intake.run = read_late;
+        lad_loop_post(loop_of(link), &link->intake);
     }
-    lad_list_append(&link->all->read_queue, &link->login.in_read_queue);
-    read_unauthenticated(&link->all->read_timer);
 }

@@ -7,9 +7,11 @@
 /* False if memory is short. */
 bool lad_intake_open(lad_link *link);
 bool lad_intake_wants_input(const lad_link *link);
-/* The socket has input. It is read at once for a user, and in its turn for anybody else. */
+/* The socket has input. It is read at once for a user if the loop has time, and otherwise in its turn. */
 void lad_intake_receive(lad_link *link);
 /* Handles what was held back, as far as the link may go on. */
 void lad_intake_resume(lad_link *link);
+/* Whether it has input that the loop has not had time for. */
+bool lad_intake_awaits_turn(const lad_link *link);
 
 #endif

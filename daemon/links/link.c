@@ -83,6 +83,7 @@ void lad_link_flush(lad_link *link)
     const lad_outbox *replies = may_write(link) ? lad_session_replies(link->session) : NULL;
     if (replies)
         written = write_some(socket, replies);
+    lad_loop_count(&core->loop, written / LAD_BYTES_PER_STEP);
     if (socket->write_closed)
         lad_session_drop_replies(link->session);
     const bool any_left = lad_session_note_sent(link->session, written);
@@ -147,6 +148,7 @@ void lad_link_set_state(lad_link *link, lad_link_state state)
         else
             leave_unauthenticated(link);
         core->connections--;
+        lad_deferred_cancel(&link->intake);
         lad_timer_cancel(&core->loop, &link->timeout);
         /* The rest waits for libuv, and so outlasts the callers of this. */
         uv_close((uv_handle_t *)&link->poll, finish_closing);

@@ -7,6 +7,9 @@
 #include "daemon/links/transport.h"
 #include "daemon/session/interface.h"
 
+/* To read, parse or write this many bytes counts as a step of the loop's. */
+#define LAD_BYTES_PER_STEP 4096
+
 /* All of a daemon's links, and what they share. */
 typedef struct lad_links {
     lad_core *core;
@@ -42,6 +45,7 @@ typedef struct lad_link {
     uv_poll_t poll;
     int watched;
     lad_deferred update; /* reads what was held back, writes, and closes when all is done */
+    lad_deferred intake; /* in one of the loop's lists, while its input waits for a turn that has time */
     lad_timer timeout;   /* for logging in, then for a client that does not read, and last for lingering */
 
     lad_frame_reader *reader;

@@ -57,6 +57,8 @@ void lad_session_drop_replies(lad_session *session);
 /* Whether every message so far is answered, and every answer sent. */
 bool lad_session_is_answered(const lad_session *session);
 
+/* With many pendings the next three go on in the background, and the session takes no message meanwhile. */
+
 /* The daemon is stopping: ends its uploads and channels. */
 void lad_session_drain(lad_session *session);
 /* Answers every pending request with `err`. */

@@ -25,7 +25,7 @@ struct lad_pending {
     const lad_pending_kind *kind;
     lad_session *session;
     bool has_id;
-    bool is_indexed; /* lad_pending_find has seen it, and so all that are older */
+    bool is_indexed; /* by its id, if it has one, as are all that are older */
     bool is_aborted; /* its answer is settled, though perhaps not sent */
     uint32_t id;
     size_t bytes; /* of the payloads that came with it */
@@ -39,6 +39,7 @@ void lad_pending_begin(lad_pending *pending, const lad_pending_kind *kind, lad_s
 void lad_pending_end(lad_pending *pending);
 /* Makes what was no request the newest one. */
 void lad_pending_take_id(lad_pending *pending, uint32_t id);
+void lad_pending_make_unstoppable(lad_pending *pending);
 void lad_pending_abort(lad_pending *pending, const lad_error *err);
 lad_pending *lad_pending_find(lad_session *session, uint32_t id);
 

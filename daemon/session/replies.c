@@ -13,8 +13,9 @@ void lad_session_count_overhead(lad_session *session)
     const lad_frame_store *waiting = session->waiting.frame.store;
     const size_t bytes = session->state == LAD_SESSION_CLOSED
                              ? 0
-                             : session->outbox.capacity + session->input.inline_bytes +
-                                   (waiting ? waiting->size : 0) + session->refused_bytes;
+                             : session->outbox.capacity + session->outbox.owned_bytes + session->held_bytes +
+                                   session->input.inline_bytes + (waiting ? waiting->size : 0) +
+                                   session->refused_bytes;
     const size_t overhead = bytes > FREE_OVERHEAD_BYTES ? bytes - FREE_OVERHEAD_BYTES : 0;
     session->user->overhead += overhead - session->overhead;
     session->overhead = overhead;
@@ -38,7 +39,7 @@ lad_status lad_session_check_overhead(const lad_session *session, size_t bytes, 
 /* The end of backpressure wakes every job that it held, so it lasts until half of the backlog has left. */
 static bool is_backed_up(const lad_session *session)
 {
-    const size_t packed = session->outbox.tail - session->outbox.head;
+    const size_t packed = session->outbox.tail - session->outbox.head + session->outbox.owned_bytes;
     const size_t scale = session->backpressure.closed ? 2 : 1;
     return lad_outbox_pending(&session->outbox) * scale > session->core->settings.reply_backlog ||
            packed * scale > MOST_PACKED_BYTES || lad_session_check_overhead(session, packed, NULL) != LAD_OK;
@@ -90,7 +91,7 @@ const lad_outbox *lad_session_replies(lad_session *session)
 /* Only these give memory back to the user when they have left. */
 static size_t count_loans(const lad_outbox *outbox)
 {
-    return outbox->attachment_end - outbox->first_attachment;
+    return outbox->attachment_end - outbox->first_attachment - outbox->owned_count;
 }
 
 bool lad_session_note_sent(lad_session *session, size_t bytes)

@@ -1,7 +1,8 @@
 /* A session's replies, and the backpressure while its client does not read them.
  *
- * Overhead is what a session holds that no quota counts: small replies, the message being read, and refused
- * items. Each session has a little for free, and beyond that all of a user's sessions share one bound. */
+ * Overhead is what a session holds that no quota counts: small replies, lists of names, the message being
+ * read, and refused items. Each session has a little for free, and beyond that all of a user's sessions share
+ * one bound. */
 #ifndef LAD_DAEMON_SESSION_REPLIES_H
 #define LAD_DAEMON_SESSION_REPLIES_H
 

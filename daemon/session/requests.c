@@ -18,7 +18,7 @@ static bool drains_by_itself(const lad_session *session)
 
 bool lad_session_takes_input(const lad_session *session, bool is_midway)
 {
-    if (session->state != LAD_SESSION_OPEN || session->awaits_memory)
+    if (session->state != LAD_SESSION_OPEN || session->awaits_memory || lad_session_is_busy(session))
         return false;
     const bool too_many =
         session->pending_count - session->channels.count >= MOST_PENDING || session->channels_over_window > 0;
@@ -101,7 +101,8 @@ static bool try_message(lad_session *session, lad_message *message)
         (message->frame.type == LAD_FRAME_REQUEST || session->outbox.queued != queued))
         session->stalled = true;
     /* Only now are the inputs the job's alone, and free to be overwritten. */
-    lad_frame_store_release_payloads(message->frame.store);
+    if (message->frame.store)
+        lad_frame_store_release_payloads(message->frame.store);
     lad_timer_cancel(&session->core->loop, &session->memory_timer);
     session->memory_timed_out = false;
     return true;
@@ -129,7 +130,7 @@ static void drop_waiting(lad_session *session)
 static void update(lad_deferred *deferred)
 {
     lad_session *session = LAD_OWNER(deferred, lad_session, update);
-    if (session->awaits_memory && session->state != LAD_SESSION_CLOSED) {
+    if (session->awaits_memory && session->state != LAD_SESSION_CLOSED && !lad_session_is_busy(session)) {
         session->awaits_memory = false;
         session->waiting.why.account = NULL;
         if (session->waiting.frame.store && try_message(session, &session->waiting))
@@ -169,9 +170,20 @@ lad_status lad_session_open(lad_core *core, const char *user_name, const lad_ori
     lad_outbox_init(&made->outbox, return_loan);
     made->outbox.spare = &core->spare_outbox;
     lad_list_append(&core->sessions, &made->link);
+    lad_list_append(&user->sessions, &made->among_users);
     user->connections++;
     *session = made;
     return LAD_OK;
+}
+
+static bool free_next_name(lad_long_work *work)
+{
+    lad_session *session = LAD_OWNER(work, lad_session, freeing);
+    if (lad_names_unbind_first(&session->names))
+        return true;
+    lad_shortage_count_sending(&session->user->jobs, false);
+    lad_session_release(session);
+    return false;
 }
 
 void lad_session_detach(lad_session *session)
@@ -180,8 +192,8 @@ void lad_session_detach(lad_session *session)
     lad_session_close(session);
     lad_timer_cancel(&session->core->loop, &session->memory_timer);
     drop_waiting(session);
-    lad_names_clear(&session->names);
     lad_regions_clear(session);
-    lad_shortage_relieve(&session->user->jobs);
-    lad_session_release(session);
+    /* Like a reply on its way, the names give their memory back without a word from any client. */
+    lad_shortage_count_sending(&session->user->jobs, true);
+    lad_long_work_start(&session->freeing, &session->core->loop, free_next_name);
 }

@@ -24,6 +24,7 @@ void lad_session_release(lad_session *session)
     lad_outbox_destroy(&session->outbox);
     lad_session_set_sending(session, false);
     lad_list_remove(&session->link);
+    lad_list_remove(&session->among_users);
     free(session);
 }
 

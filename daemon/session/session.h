@@ -6,6 +6,7 @@
 #ifndef LAD_DAEMON_SESSION_SESSION_H
 #define LAD_DAEMON_SESSION_SESSION_H
 
+#include "daemon/base/long_work.h"
 #include "daemon/core/jobs/job.h"
 #include "daemon/session/interface.h"
 
@@ -15,8 +16,18 @@ typedef enum lad_session_state {
     LAD_SESSION_CLOSED    /* only work for @ names goes on */
 } lad_session_state;
 
+/* A pass over a session's pendings, from the newest to the oldest, that ends some or all of them. */
+typedef struct lad_pending_pass {
+    lad_long_work work;
+    lad_list *next; /* NULL unless one is under way */
+    enum lad_pass_kind { LAD_PASS_END_INPUT, LAD_PASS_SPARE_LASTING, LAD_PASS_ABORT_ALL } kind;
+    bool input_ended;
+    lad_error error; /* for LAD_PASS_ABORT_ALL */
+} lad_pending_pass;
+
 struct lad_session {
-    lad_list link; /* among the core's sessions */
+    lad_list link;        /* among the core's sessions */
+    lad_list among_users; /* among its user's */
     lad_core *core;
     lad_user *user;
     lad_origin origin;
@@ -26,11 +37,14 @@ struct lad_session {
     lad_deferred update;     /* tries for memory again, and drops the replies that cannot be sent */
 
     lad_names names;
+    lad_long_work freeing; /* of the names, once it is detached */
     lad_table channels, regions, uploads;
     uint64_t spills;   /* ever made */
     lad_list pendings; /* oldest first */
     void *pendings_by_id;
     size_t pending_count, pending_bytes, channels_over_window;
+    size_t stoppable_count, long_requests; /* of the pendings */
+    lad_pending_pass pass;
 
     /* Input. */
     lad_input_progress input;
@@ -47,6 +61,7 @@ struct lad_session {
     bool drops_replies; /* nothing can reach the client any more */
 
     size_t refused_bytes; /* of refused items that wait for their turn to be answered */
+    size_t held_bytes;    /* by its long request */
     size_t overhead;      /* as last counted; see replies.h */
 };
 
@@ -56,5 +71,11 @@ void lad_session_release(lad_session *session);
  */
 void lad_session_touch(lad_session *session);
 void lad_session_set_sending(lad_session *session, bool sending);
+
+/* Whether work in parts is under way that its next message must come after. It is touched when that ends. */
+static inline bool lad_session_is_busy(const lad_session *session)
+{
+    return session->long_requests > 0 || session->pass.next || session->user->long_changes > 0;
+}
 
 #endif

@@ -71,10 +71,19 @@ static void release(const lad_outbox *outbox, void *owner)
         outbox->release(owner);
 }
 
+static void release_attachment(lad_outbox *outbox, const lad_attachment *attachment)
+{
+    outbox->owned_count -= attachment->is_owned;
+    if (attachment->is_owned)
+        free(attachment->owner);
+    else
+        release(outbox, attachment->owner);
+}
+
 void lad_outbox_destroy(lad_outbox *outbox)
 {
     for (size_t i = outbox->first_attachment; i < outbox->attachment_end; i++)
-        release(outbox, outbox->attachments[i].owner);
+        release_attachment(outbox, &outbox->attachments[i]);
     free(outbox->attachments);
     free(outbox->bytes);
     lad_spare_bytes *spare = outbox->spare;
@@ -133,10 +142,11 @@ void lad_outbox_advance(lad_outbox *outbox, size_t written)
         const size_t step = written < attachment->size ? written : attachment->size;
         attachment->data += step;
         attachment->size -= step;
+        outbox->owned_bytes -= attachment->is_owned ? step : 0;
         written -= step;
         if (attachment->size == 0) {
             outbox->first_attachment++;
-            release(outbox, attachment->owner);
+            release_attachment(outbox, attachment);
         }
     }
     if (lad_outbox_pending(outbox) > 0)
@@ -256,7 +266,7 @@ void lad_pack_error_reply(lad_outbox *outbox, uint32_t id, const lad_error *err)
     lad_pack_error_details(outbox, err);
 }
 
-static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owner)
+static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owner, bool is_owned)
 {
     if (outbox->attachment_end == outbox->attachment_capacity) {
         lad_attachment *room = make_room(outbox->attachments, sizeof *room, &outbox->first_attachment,
@@ -267,7 +277,7 @@ static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owne
         outbox->attachments = room;
     }
     outbox->attachments[outbox->attachment_end++] =
-        (lad_attachment){lad_outbox_packed_end(outbox), data, size, owner};
+        (lad_attachment){lad_outbox_packed_end(outbox), data, size, owner, is_owned};
     outbox->queued += size;
     return true;
 }
@@ -275,10 +285,20 @@ static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owne
 void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owner)
 {
     msgpack_pack_bin(&outbox->packer, size);
-    if (size >= LAD_PAYLOAD_MIN_BYTES && !outbox->failed && attach(outbox, data, size, owner))
+    if (size >= LAD_PAYLOAD_MIN_BYTES && !outbox->failed && attach(outbox, data, size, owner, false))
         return;
     lad_pack_raw(outbox, data, size);
     release(outbox, owner);
+}
+
+void lad_pack_owned(lad_outbox *outbox, const void *bytes, size_t size, void *allocation)
+{
+    if (outbox->failed || !attach(outbox, bytes, size, allocation, true)) {
+        free(allocation);
+        return;
+    }
+    outbox->owned_count++;
+    outbox->owned_bytes += size;
 }
 
 void lad_pack_tensor_header(lad_outbox *outbox, const lad_tensor *tensor, size_t more)

@@ -1,118 +1,14 @@
 /* Sessions on a real core, driven through daemon/session/interface.h with no socket. */
-#include "daemon/session/interface.h"
-#include "protocol/wire/decode.h"
-#include "tests/support/check_main.h"
-
-#include <stdlib.h>
+#include "tests/unit/session_rig.h"
 
 #define QUOTA_BYTES (1 << 20)
 #define BIG_ELEMENTS 100000 /* one such f64 tensor fits the quota, and two do not */
 
-typedef struct client {
-    lad_session *session;
-    lad_deferred on_change;
-    lad_outbox requests;
-    msgpack_unpacker replies;
-    msgpack_unpacked reply;
-} client;
-
-static lad_core core;
-
-static void end_turn(void)
+static void start_small_core(void)
 {
-    core.scheduler.own_ns = 0;
-}
-
-static void start_core(void)
-{
-    lad_settings settings;
-    lad_error err;
-    ck_assert_int_eq(lad_settings_load(&(lad_overrides){.devices = "cpu"}, &settings, &err), LAD_OK);
-    settings.user_memory = QUOTA_BYTES;
-    settings.user_connections = 2;
-    ck_assert_int_eq(lad_core_init(&core, settings, end_turn, &err), LAD_OK);
-    ck_assert_msg(lad_core_start(&core, &err) == LAD_OK, "%s", err.message);
-}
-
-static void stop_core(void)
-{
-    while (!lad_list_is_empty(&core.sessions) || !lad_scheduler_is_idle(&core.scheduler))
-        uv_run(&core.loop.uv, UV_RUN_NOWAIT);
-    lad_core_stop(&core);
-    lad_core_destroy(&core);
-    core = (lad_core){0};
-}
-
-static void ignore_change(lad_deferred *deferred)
-{
-    (void)deferred;
-}
-
-static void open_client(client *self)
-{
-    lad_deferred_init(&self->on_change, ignore_change);
-    lad_outbox_init(&self->requests, NULL);
-    ck_assert(msgpack_unpacker_init(&self->replies, 1024));
-    msgpack_unpacked_init(&self->reply);
-    lad_error err;
-    ck_assert_int_eq(lad_session_open(&core, "ada", &(lad_origin){0}, &self->on_change, &self->session, &err),
-                     LAD_OK);
-}
-
-static void close_client(client *self)
-{
-    lad_session_detach(self->session);
-    lad_deferred_cancel(&self->on_change);
-    lad_outbox_destroy(&self->requests);
-    msgpack_unpacked_destroy(&self->reply);
-    msgpack_unpacker_destroy(&self->replies);
-}
-
-static lad_outbox *begin(client *self, uint32_t id, const char *method, size_t keys)
-{
-    lad_pack_request(&self->requests, id, method);
-    lad_pack_map(&self->requests, keys);
-    return &self->requests;
-}
-
-/* Hands the request over. Then nothing is left of it but what the session owns. */
-static void hand_over(client *self)
-{
-    struct iovec bytes;
-    ck_assert_int_eq(lad_outbox_gather(&self->requests, &bytes, 1), 1);
-    lad_frame_reader *reader =
-        lad_frame_reader_new((lad_frame_limits){4096, 4096, 128}, (lad_frame_hooks){0});
-    lad_message message = {0};
-    size_t used;
-    ck_assert_int_eq(
-        lad_frame_reader_feed(reader, bytes.iov_base, bytes.iov_len, &used, &message.frame, NULL),
-        LAD_FRAME_COMPLETE);
-    lad_frame_reader_hand_over(reader);
-    lad_frame_reader_free(reader);
-    lad_outbox_destroy(&self->requests);
-    lad_session_handle(self->session, &message);
-    lad_frame_store_free(message.frame.store);
-}
-
-/* The result of the next reply, which must have that id and no error. */
-static const msgpack_object *await_reply(client *self, uint32_t id)
-{
-    while (msgpack_unpacker_next(&self->replies, &self->reply) != MSGPACK_UNPACK_SUCCESS) {
-        uv_run(&core.loop.uv, UV_RUN_NOWAIT);
-        const lad_outbox *replies = lad_session_replies(self->session);
-        struct iovec bytes = {"", 0};
-        if (replies)
-            lad_outbox_gather(replies, &bytes, 1);
-        ck_assert(msgpack_unpacker_reserve_buffer(&self->replies, bytes.iov_len));
-        memcpy(msgpack_unpacker_buffer(&self->replies), bytes.iov_base, bytes.iov_len);
-        msgpack_unpacker_buffer_consumed(&self->replies, bytes.iov_len);
-        lad_session_note_sent(self->session, bytes.iov_len);
-    }
-    const msgpack_object *fields = self->reply.data.via.array.ptr;
-    ck_assert_uint_eq(fields[1].via.u64, id);
-    ck_assert_msg(fields[2].type == MSGPACK_OBJECT_NIL, "%.*s", (int)fields[2].via.str.size,
-                  fields[2].via.str.ptr);
-    return &fields[3];
+    start_core();
+    core.settings.user_memory = QUOTA_BYTES;
+    core.settings.user_connections = 2;
 }
 
 static void pack_list_of(lad_outbox *out, const char *key, const char *name)
@@ -236,7 +132,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("session");
     TCase *cases = tcase_create("without a socket");
-    tcase_add_checked_fixture(cases, start_core, stop_core);
+    tcase_add_checked_fixture(cases, start_small_core, stop_core);
     tcase_set_timeout(cases, 60);
     tcase_add_test(cases, a_job_is_answered_and_its_result_read);
     tcase_add_test(cases, work_for_an_at_name_outlives_the_link);

@@ -35,27 +35,40 @@ static void remove_some(lad_disk_job *disk_job)
         self->cause = errno;
 }
 
+static void settle_record(lad_deletion *self, size_t index)
+{
+    lad_record *record = self->records[index];
+    record->order = self->order;
+    record->deletions--;
+    if (index < self->removed) {
+        if (record->saved.state != LAD_FILE_FOREIGN)
+            lad_record_set(record, &record->saved, NULL);
+        if (record->shutdown.state != LAD_FILE_FOREIGN)
+            lad_record_set(record, &record->shutdown, NULL);
+        lad_note_update(self->archive, self->user, lad_record_name(record));
+    }
+    lad_archive_let_go(self->archive, record);
+}
+
+static void do_nothing(lad_disk_job *disk_job)
+{
+    (void)disk_job;
+}
+
+/* The records are settled in steps too, and the user's next disk job waits for the last. */
 static lad_disk_job_step *next_step(lad_disk_job *disk_job)
 {
-    return LAD_OWNER(disk_job, lad_deletion, disk_job)->over ? NULL : remove_some;
+    lad_deletion *self = LAD_OWNER(disk_job, lad_deletion, disk_job);
+    if (!self->over)
+        return remove_some;
+    for (int i = 0; i < RECORDS_PER_STEP && self->settled < self->count; i++)
+        settle_record(self, self->settled++);
+    return self->settled < self->count ? do_nothing : NULL;
 }
 
 static void end_deletion(lad_disk_job *disk_job)
 {
     lad_deletion *self = LAD_OWNER(disk_job, lad_deletion, disk_job);
-    for (size_t i = 0; i < self->count; i++) {
-        lad_record *record = self->records[i];
-        record->order = self->order;
-        record->deletions--;
-        if (i < self->removed) {
-            if (record->saved.state != LAD_FILE_FOREIGN)
-                lad_record_set(record, &record->saved, NULL);
-            if (record->shutdown.state != LAD_FILE_FOREIGN)
-                lad_record_set(record, &record->shutdown, NULL);
-            lad_note_update(self->archive, self->user, lad_record_name(record));
-        }
-        lad_archive_let_go(self->archive, record);
-    }
     if (self->cause) {
         lad_error_format(&self->err, LAD_INTERNAL,
                          "the names are freed, but their saved copies may come back: %s",

@@ -14,7 +14,7 @@ typedef struct lad_deletion {
 
     lad_disk_job disk_job;
     uint64_t order;
-    size_t count, removed;
+    size_t count, removed, settled;
     bool over;
     int cause; /* an errno, or 0 */
     lad_error err;

@@ -90,19 +90,27 @@ static void take_name(lad_core *core, lad_user *user, const lad_binding *binding
     lad_archive_let_go(archive, record);
 }
 
-static void take_names(void *item, void *core)
+static bool take_next_name(lad_long_work *work)
 {
-    lad_user *user = item;
-    for (lad_binding *binding; (binding = lad_table_any(&user->names.table));) {
+    lad_core *core = LAD_OWNER(work, lad_core, shutdown.taking);
+    lad_user *user = core->shutdown.user;
+    if (!user)
+        return false;
+    lad_binding *binding = lad_table_any(&user->names.table);
+    if (binding) {
         take_name(core, user, binding);
         lad_names_unbind(&user->names, binding);
+    } else {
+        core->shutdown.user = lad_table_after(&core->users, user->name);
     }
+    return true;
 }
 
 void lad_shutdown_begin(lad_core *core)
 {
     core->shutdown.begun = true;
-    lad_table_each(&core->users, take_names, core);
+    core->shutdown.user = lad_table_any(&core->users);
+    lad_long_work_start(&core->shutdown.taking, &core->loop, take_next_name);
 }
 
 static void end_entry(lad_saving *saving, const lad_error *err)

@@ -101,6 +101,7 @@ static void pump(lad_deferred *deferred)
 {
     channel *self = LAD_OWNER(deferred, channel, pump);
     lad_backpressure *backpressure = &self->pending.session->backpressure;
+    lad_loop *loop = &self->pending.session->core->loop;
     const size_t overlap = self->program.has_state ? 1 : OVERLAP;
     for (answer_finished(self); self->unstarted != &self->items && self->started < overlap;
          answer_finished(self)) {
@@ -108,6 +109,10 @@ static void pump(lad_deferred *deferred)
         if (backpressure->closed && !(item->finished && self->closing)) {
             if (lad_list_is_empty(&deferred->link))
                 lad_deferred_wait(deferred, &backpressure->waiters);
+            break;
+        }
+        if (!lad_loop_has_time(loop)) {
+            lad_loop_post(loop, deferred);
             break;
         }
         self->unstarted = item->link.next;
@@ -122,6 +127,7 @@ static void pump(lad_deferred *deferred)
 
 static void abort_items(channel *self, const lad_error *err)
 {
+    lad_loop_count(&self->pending.session->core->loop, self->count);
     LAD_LIST_EACH (link, &self->items)
         lad_item_abort(item_at(link), err);
 }

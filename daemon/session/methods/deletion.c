@@ -43,13 +43,28 @@ lad_status lad_deletion_request_new(lad_message *message, lad_user *user, size_t
     return LAD_OK;
 }
 
-void lad_deletion_request_submit(lad_deletion *deletion, lad_message *message)
+void lad_free_name(lad_names *names, lad_text name, lad_deletion *deletion)
+{
+    lad_record *record = deletion ? lad_archive_find(deletion->archive, deletion->user, name) : NULL;
+    lad_binding *binding = lad_names_find(names, name);
+    if (record) /* `name` may be the binding's own */
+        lad_record_set_name(record, deletion->user, name);
+    if (binding)
+        lad_names_unbind(names, binding);
+    if (record)
+        lad_deletion_add(deletion, record, lad_record_name(record));
+}
+
+void lad_deletion_request_submit(lad_deletion *deletion, lad_session *session, uint32_t id)
 {
     if (!deletion) {
-        lad_session_conclude(message->session, message->id, NULL);
+        lad_session_conclude(session, id, NULL);
         return;
     }
     lad_pending_begin(&LAD_OWNER(deletion, deletion_request, deletion)->pending, &lad_pending_unstoppable,
-                      message->session, message, -1);
-    lad_deletion_submit(deletion);
+                      session, &(lad_message){.id = id}, -1);
+    if (deletion->count > 0)
+        lad_deletion_submit(deletion);
+    else
+        answer(deletion, NULL);
 }

@@ -14,6 +14,8 @@ bool lad_methods_dispatch(lad_message *message,
 bool lad_upload_land(lad_session *session, lad_text name, lad_payload *payload);
 /* Fails this session's unfinished upload of that name, if it has one. */
 void lad_upload_cancel(lad_session *session, lad_text name);
+/* The same, with an error of the caller's. False if there is no such upload. */
+bool lad_upload_fail(lad_session *session, lad_text name, const lad_error *err);
 
 /* A method answers the message, or sees to it that it will be answered, and gives LAD_OK. Otherwise it
  * describes the refusal in `why`, having changed nothing, and may be called again if memory comes free. */

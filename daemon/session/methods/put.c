@@ -140,7 +140,8 @@ static void notice_silence(lad_timer *timer)
     const bool under_way =
         session->input.is_midway && uv_now(&loop->uv) - session->input.heard_ms < timeout_ms;
     const bool awaits_its_turn = uv_now(&loop->uv) - session->piece_ms < timeout_ms;
-    if (under_way || awaits_its_turn || session->awaits_memory || session->stalled)
+    if (under_way || awaits_its_turn || session->awaits_memory || session->stalled ||
+        lad_session_is_busy(session))
         lad_timer_set(loop, timer, timeout_ms);
     else
         give_up(self, LAD_DEADLINE_EXCEEDED, "no piece came within upload_timeout");
@@ -171,34 +172,12 @@ void lad_consume_name(lad_session *session, lad_text name, const lad_error *refu
         lad_names_unbind(&session->names, binding);
 }
 
-lad_status lad_method_fail(lad_message *message)
+bool lad_upload_fail(lad_session *session, lad_text name, const lad_error *err)
 {
-    enum { NAMES, ERROR, KEY_COUNT };
-    static const char *const keys[] = {"names", "error", NULL};
-    const msgpack_object *values[KEY_COUNT];
-    lad_error *err = &message->why.error, failure;
-    msgpack_object_array names;
-    lad_text text;
-    LAD_TRY(lad_decode_map(message->args, "fail", keys, values, err));
-    LAD_TRY(lad_decode_array(values[NAMES], "names", &names, err));
-    LAD_TRY(lad_decode_text(values[ERROR], "error", &text, err));
-    for (uint32_t i = 0; i < names.size; i++) {
-        lad_text name;
-        if (lad_decode_name(&names.ptr[i], "", &name, NULL) == LAD_OK)
-            LAD_TRY(lad_check_name(message->session, name, err));
-    }
-    lad_error_parse(&failure, text.size > 0 ? text.data : "", text.size);
-    for (uint32_t i = 0; i < names.size; i++) {
-        const bool is_name = lad_decode_name(&names.ptr[i], "", &text, NULL) == LAD_OK;
-        incoming_tensor *open = is_name ? lad_table_find(&message->session->uploads, text) : NULL;
-        if (open)
-            fail(open, &failure);
-        else
-            lad_bind_error(message->session, &names.ptr[i], &failure);
-    }
-    lad_shortage_relieve(&message->session->user->jobs);
-    lad_pack_nil(lad_session_reply(message->session, message->id));
-    return LAD_OK;
+    incoming_tensor *open = lad_table_find(&session->uploads, name);
+    if (open)
+        fail(open, err);
+    return open != NULL;
 }
 
 /* A window of one matrix cannot be made smaller, so it may take all that is free. */

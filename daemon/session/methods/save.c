@@ -31,7 +31,9 @@ static void end_request(lad_saving *saving, const lad_error *err)
 
 static void make_uncancellable(lad_saving *saving)
 {
-    LAD_OWNER(saving, save_request, saving)->pending.kind = &lad_pending_unstoppable;
+    save_request *request = LAD_OWNER(saving, save_request, saving);
+    if (!request->answered)
+        lad_pending_make_unstoppable(&request->pending);
 }
 
 static void abort_request(lad_pending *pending, const lad_error *err)
