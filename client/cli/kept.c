@@ -74,7 +74,8 @@ lad_status cli_list(cli_invocation *call)
                                          {"SAVED", "saved", CLI_CELL_PLAIN},
                                          {0}};
     lad_job *job;
-    LAD_TRY(cli_run(call, lad_request_new_list(), &job));
+    LAD_TRY(cli_connect(call));
+    LAD_TRY(cli_blame(call, CLI_BLAME_DAEMON, lad_list(call->conn, &job, &call->err)));
     if (call->json)
         cli_print_json(lad_job_value(job));
     else

@@ -104,6 +104,11 @@ LAD_API lad_request *lad_request_new_save(const char *name);
 /* Read the answers to these two with lad_job_value. */
 LAD_API lad_request *lad_request_new_list(void);
 LAD_API lad_request *lad_request_new_status(void);
+/* As lad_request_new_list, for one name: "tensors" has its entry, or none. */
+LAD_API lad_request *lad_request_new_list_name(const char *name);
+/* Likewise, for at most `limit` names: the first, or those after the page `previous`, which may be NULL. The
+ * answer has "next" unless it is the last page. */
+LAD_API lad_request *lad_request_new_list_page(const lad_job *previous, int limit);
 /* For admins. The first stops all of a user's work, and its answer's "cancelled" counts what it stopped.
  * The second frees all their tensors, and deletes the saved ones. */
 LAD_API lad_request *lad_request_new_cancel_user(const char *user);
@@ -298,8 +303,8 @@ LAD_API const lad_value *lad_value_find(const lad_value *value, const char *key)
 
 /* ---- Short blocking calls ----
  *
- * Each is one lad_run. The last tensor of an op, and that of lad_get, is the caller's buffer as for
- * lad_request_output. Any matrix that fails fails the call. */
+ * Each is one lad_run, and lad_list one for each page. The last tensor of an op, and that of lad_get, is the
+ * caller's buffer as for lad_request_output. Any matrix that fails fails the call. */
 
 enum {
     LAD_UPPER = 1 << 0,         /* the triangle to read; else the lower one */

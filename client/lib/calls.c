@@ -105,11 +105,6 @@ lad_status lad_restore(lad_conn *conn, const char *name, lad_error *err)
     return run_and_free(conn, lad_request_new_restore(name), NULL, err);
 }
 
-lad_status lad_list(lad_conn *conn, lad_job **job, lad_error *err)
-{
-    return run_and_free(conn, lad_request_new_list(), job, err);
-}
-
 lad_status lad_daemon_status(lad_conn *conn, lad_job **job, lad_error *err)
 {
     return run_and_free(conn, lad_request_new_status(), job, err);

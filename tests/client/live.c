@@ -5,6 +5,7 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static lad_conn *conn;
@@ -253,6 +254,50 @@ static void expect_listed(const char *state)
     lad_job_free(job);
 }
 
+static const lad_value *tensors_of(const lad_job *job)
+{
+    return lad_value_find(lad_job_value(job), "tensors");
+}
+
+static const char *name_at(const lad_job *job, size_t index)
+{
+    return lad_value_string(lad_value_find(lad_value_at(tensors_of(job), index), "name"));
+}
+
+START_TEST(names_are_listed_whole_in_pages_and_one_by_one)
+{
+    enum { COUNT = 2001 };
+    const lad_tensor a = square(indefinite);
+    char name[16];
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(name, sizeof name, "x%04d", i);
+        lad_request *put = lad_request_new_put(name, &a);
+        EXPECT_OK(lad_submit(conn, put, NULL, &err));
+        lad_request_free(put);
+    }
+    lad_job *whole;
+    EXPECT_OK(lad_list(conn, &whole, &err));
+    ck_assert_uint_eq(lad_value_count(lad_job_value(whole)), 1);
+    ck_assert_uint_eq(lad_value_count(tensors_of(whole)), COUNT);
+    ck_assert_str_eq(name_at(whole, 1000), "x1000");
+    ck_assert_str_eq(name_at(whole, COUNT - 1), "x2000");
+    ck_assert_ptr_null(lad_job_context(whole));
+
+    lad_job *first = run(lad_request_new_list_page(NULL, 3)),
+            *second = run(lad_request_new_list_page(first, 2));
+    lad_job *one = run(lad_request_new_list_name("x0042"));
+    ck_assert_uint_eq(lad_value_count(tensors_of(second)), 2);
+    ck_assert_str_eq(name_at(second, 0), "x0003");
+    ck_assert_str_eq(name_at(one, 0), "x0042");
+    lad_request *past_the_end = lad_request_new_list_page(whole, 2);
+    ck_assert_int_eq(lad_run(conn, past_the_end, NULL, &err), LAD_INVALID_ARGUMENT);
+    lad_request_free(past_the_end);
+    lad_job *const jobs[] = {whole, first, second, one};
+    for (size_t i = 0; i < sizeof jobs / sizeof jobs[0]; i++)
+        lad_job_free(jobs[i]);
+}
+END_TEST
+
 START_TEST(a_users_name_outlives_the_connection_and_can_be_restored)
 {
     const lad_tensor a = square(indefinite);
@@ -381,6 +426,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_job_carries_info_and_reports);
     tcase_add_loop_test(tests, a_chain_needs_one_wait_and_its_errors_reach_the_end, 0, 2);
     tcase_add_test(tests, one_output_is_kept_and_another_sent);
+    tcase_add_test(tests, names_are_listed_whole_in_pages_and_one_by_one);
     tcase_add_test(tests, a_users_name_outlives_the_connection_and_can_be_restored);
     tcase_add_loop_test(tests, an_event_loop_drives_big_pipelined_jobs, 0, 2);
     tcase_add_test(tests, a_stream_hands_over_each_matrix_once);

@@ -35,3 +35,17 @@ def test_a_cut_upload_leaves_the_older_tensor_to_restore(own):
     with pytest.raises(linalgd.Error, match="upload of '@x' stopped.*`restore` returns '@x'"):
         box["@x"]
     assert box.restore("@x").item() == 1 and "@x" in box
+
+
+def test_kept_goes_through_all_pages_and_in_asks_for_one_name(own, monkeypatch):
+    box, other = own
+    every = [f"@{i:04}" for i in range(2500)]
+    other.call("fail", names=every, error="singular: so")
+    box.keep("@2499", [1.0])
+    private = box.put(np.ones(2))
+    assert list(box.kept()) == every and private.shape == (2,)
+
+    asked, ask = [], type(box._session).ask
+    monkeypatch.setattr(type(box._session), "ask", lambda *args: asked.append(args[1:]) or ask(*args))
+    assert "@2499" in box and asked == [("list", {"name": "@2499"})]
+    assert not any(name in box for name in ["@0000", "", "@" * 256, "@\ud800"])

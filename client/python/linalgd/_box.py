@@ -26,6 +26,8 @@ from ._version import __version__
 from .errors import DisconnectedError, Error, InvalidArgumentError, UnavailableError
 
 _PROTOCOL_VERSION = 1
+_MOST_NAME_BYTES = 255
+_PAGE_NAMES = 1000
 
 
 def connect(
@@ -307,7 +309,15 @@ class Box:
 
     def __contains__(self, name: object) -> bool:
         """Whether an @ name can be read. Like reading, it waits for a tensor that is still being made."""
-        state = self.kept().get(name, {}).get("state") if isinstance(name, str) else None
+        if not (isinstance(name, str) and name.startswith("@")):
+            return False
+        try:
+            if len(name.encode()) > _MOST_NAME_BYTES:
+                return False
+        except UnicodeEncodeError:
+            return False
+        found = self._session.ask("list", {"name": name})["tensors"]
+        state = found[0]["state"] if found else None
         if state != "pending":
             return state == "ready"
         try:
@@ -322,8 +332,18 @@ class Box:
 
     def kept(self) -> dict[str, dict[str, Any]]:
         """Your @ names, each with `state` and `saved`, and where known `dtype`, `shape` and `bytes`."""
-        tensors = self._session.ask("list", {})["tensors"]
-        return {name: one for one in tensors if (name := one.pop("name")).startswith("@")}
+        kept: dict[str, dict[str, Any]] = {}
+        args: dict[str, Any] = {"limit": _PAGE_NAMES}
+        while True:
+            page = self._session.ask("list", args)
+            for one in page["tensors"]:
+                name = one.pop("name")
+                if name[:1] not in ("@", b"@"):  # the connection's own names come last
+                    return kept
+                kept[name] = one
+            if "next" not in page:
+                return kept
+            args = {"limit": _PAGE_NAMES, "after": page["next"]}
 
     def save(self, name: str) -> None:
         """Returns once an @ name's tensor is on disk, and will outlive a crash."""
