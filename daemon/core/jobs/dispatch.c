@@ -131,6 +131,16 @@ static lad_core_job *head_of(const lad_list *queue_link)
     return LAD_OWNER(LAD_OWNER(queue_link, lad_queue, link)->jobs.top, lad_core_job, in_queue);
 }
 
+/* Any number of jobs may step aside in a row. If the loop has no time for the next, it dispatches again
+ * later. */
+static bool has_time_for_next(lad_lane *lane)
+{
+    if (lad_loop_has_time(lane->scheduler->loop))
+        return true;
+    lad_loop_post(lane->scheduler->loop, &lane->schedule->dispatch);
+    return false;
+}
+
 /* True if the turn keeps a job from an idle worker. */
 static bool serve_short(lad_lane *lane)
 {
@@ -152,6 +162,8 @@ static bool serve_short(lad_lane *lane)
             on_this_core = worker;
         else if (worker)
             lad_worker_wake(worker, pinned);
+        else if (!has_time_for_next(lane))
+            break;
     }
     if (on_this_core)
         lad_worker_wake(on_this_core, true);
@@ -246,6 +258,8 @@ static bool serve_long(lad_lane *lane)
         if (worker) {
             worker->assignment->pause.is_wanted = false;
             lad_worker_wake(worker, false);
+        } else if (!has_time_for_next(lane)) {
+            return false;
         }
     }
     LAD_LANE_EACH_WORKER (worker, lane) {
