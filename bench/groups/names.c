@@ -64,6 +64,9 @@ static lad_job *ask(lad_conn *conn, bool in_pages, const lad_job *previous)
 static void *list_all(void *context)
 {
     listers *self = context;
+    /* Parsing the replies is not the daemon's work, and must not take a core from it or from the bystander.
+     */
+    pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
     lad_job *jobs[CONNECTIONS];
     size_t seen[CONNECTIONS] = {0};
     for (int c = 0; c < CONNECTIONS; c++)
