@@ -73,9 +73,9 @@ static void release(const lad_outbox *outbox, void *owner)
 
 static void release_attachment(lad_outbox *outbox, const lad_attachment *attachment)
 {
-    outbox->owned_count -= attachment->is_owned;
-    if (attachment->is_owned)
-        free(attachment->owner);
+    outbox->owned_count -= attachment->discard != NULL;
+    if (attachment->discard)
+        attachment->discard(attachment->owner);
     else
         release(outbox, attachment->owner);
 }
@@ -142,7 +142,7 @@ void lad_outbox_advance(lad_outbox *outbox, size_t written)
         const size_t step = written < attachment->size ? written : attachment->size;
         attachment->data += step;
         attachment->size -= step;
-        outbox->owned_bytes -= attachment->is_owned ? step : 0;
+        outbox->owned_bytes -= attachment->discard ? step : 0;
         written -= step;
         if (attachment->size == 0) {
             outbox->first_attachment++;
@@ -266,7 +266,8 @@ void lad_pack_error_reply(lad_outbox *outbox, uint32_t id, const lad_error *err)
     lad_pack_error_details(outbox, err);
 }
 
-static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owner, bool is_owned)
+static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owner,
+                   void (*discard)(void *owner))
 {
     if (outbox->attachment_end == outbox->attachment_capacity) {
         lad_attachment *room = make_room(outbox->attachments, sizeof *room, &outbox->first_attachment,
@@ -277,7 +278,7 @@ static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owne
         outbox->attachments = room;
     }
     outbox->attachments[outbox->attachment_end++] =
-        (lad_attachment){lad_outbox_packed_end(outbox), data, size, owner, is_owned};
+        (lad_attachment){lad_outbox_packed_end(outbox), data, size, owner, discard};
     outbox->queued += size;
     return true;
 }
@@ -285,16 +286,17 @@ static bool attach(lad_outbox *outbox, const void *data, size_t size, void *owne
 void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owner)
 {
     msgpack_pack_bin(&outbox->packer, size);
-    if (size >= LAD_PAYLOAD_MIN_BYTES && !outbox->failed && attach(outbox, data, size, owner, false))
+    if (size >= LAD_PAYLOAD_MIN_BYTES && !outbox->failed && attach(outbox, data, size, owner, NULL))
         return;
     lad_pack_raw(outbox, data, size);
     release(outbox, owner);
 }
 
-void lad_pack_owned(lad_outbox *outbox, const void *bytes, size_t size, void *allocation)
+void lad_pack_owned(lad_outbox *outbox, const void *bytes, size_t size, void *owner,
+                    void (*discard)(void *owner))
 {
-    if (outbox->failed || !attach(outbox, bytes, size, allocation, true)) {
-        free(allocation);
+    if (outbox->failed || !attach(outbox, bytes, size, owner, discard)) {
+        discard(owner);
         return;
     }
     outbox->owned_count++;

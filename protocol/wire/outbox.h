@@ -14,7 +14,7 @@ typedef struct lad_attachment {
     const char *data;
     size_t size;
     void *owner;
-    bool is_owned; /* the outbox frees `owner` */
+    void (*discard)(void *owner); /* NULL for bytes that are only lent */
 } lad_attachment;
 
 /* A big buffer that passes among one thread's outboxes, so that a burst allocates nothing and an idle outbox
@@ -167,9 +167,10 @@ size_t lad_count_error_details(const lad_outbox *outbox, const lad_error *err);
 void lad_pack_shape(lad_outbox *outbox, int rank, const int64_t *shape);
 /* A bin of under 4 GiB. Short data is copied and `owner` released at once; long data is borrowed. */
 void lad_pack_data(lad_outbox *outbox, const void *data, size_t size, void *owner);
-/* Bytes that are MessagePack already, and are not copied. The outbox frees the `allocation` that holds them.
- */
-void lad_pack_owned(lad_outbox *outbox, const void *bytes, size_t size, void *allocation);
+/* Bytes that are MessagePack already, and are not copied. The outbox calls `discard` when it is done with
+ * them. */
+void lad_pack_owned(lad_outbox *outbox, const void *bytes, size_t size, void *owner,
+                    void (*discard)(void *owner));
 /* A tensor's map with its data, taken as by lad_pack_data. */
 void lad_pack_tensor(lad_outbox *outbox, const lad_tensor *tensor, void *owner);
 /* Opens a tensor's map with dtype, shape and layout; the caller packs `more` further entries. */

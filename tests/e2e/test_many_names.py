@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import threading
 
 import numpy as np
 import pytest
@@ -91,7 +92,7 @@ def test_pages_fit_a_message_that_the_whole_list_does_not(start_daemon):
 
 
 def test_long_requests_keep_their_place_in_a_pipeline(ada):
-    every = numbered("@", 5000) + numbered("x", 5000)
+    every = numbered("@" * 50, 5000) + numbered("x", 5000)
     requests = [
         ada.frame("fail", names=every, error=ERROR),
         ada.frame("list"),
@@ -99,8 +100,12 @@ def test_long_requests_keep_their_place_in_a_pipeline(ada):
         ada.frame("fail", names=every[-1:], error=ERROR),
         ada.frame("list"),
     ]
-    ada.socket.sendall(b"".join(requests))
-    ada.socket.shutdown(socket.SHUT_WR)
+
+    def send_all():
+        ada.socket.sendall(b"".join(requests))
+        ada.socket.shutdown(socket.SHUT_WR)
+
+    threading.Thread(target=send_all).start()
     assert names_in(ada.wait(ada.last_id - 3)) == every
     assert names_in(ada.wait(ada.last_id)) == [every[0], every[-1]]
 

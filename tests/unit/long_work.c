@@ -190,6 +190,7 @@ START_TEST(long_lists_take_memory_one_at_a_time_and_may_be_left)
     client third;
     open_client(&third);
     call_names(&ada, "fail", "@", 0, MANY);
+    call_names(&third, "fail", "x", 0, 10 * MANY);
     send_with_text(&third, "list", NULL, NULL);
     send_with_text(&ada, "list", NULL, NULL);
     send_with_text(&ada_too, "list", NULL, NULL);

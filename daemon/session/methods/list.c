@@ -10,12 +10,14 @@
 #include "protocol/least.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define MOST_PAGE_NAMES 1000
 /* The most that an entry takes besides its name. */
 #define ENTRY_BYTES 192
-/* A long reply is made of blocks of about this size, so that it is never copied or moved as a whole. */
-#define BLOCK_BYTES ((size_t)60 << 10)
+/* A long whole list is made of blocks of about this size, so that it is never copied or moved at once. Each
+ * is a mapping, since the heap would give their pages back to the kernel in one long call. */
+#define BLOCK_BYTES ((size_t)256 << 10)
 
 typedef struct block {
     lad_list link;
@@ -95,11 +97,17 @@ static bool is_ahead(const listing *self, lad_text name)
     return lad_table_compare(name, cursor_of(self)) > 0;
 }
 
+static void unmap_block(void *full)
+{
+    munmap(full, sizeof(block) + ((block *)full)->size);
+}
+
 static void fill_block(listing *self)
 {
     const size_t size = lad_outbox_pending(&self->entries);
-    block *full = malloc(sizeof *full + size);
-    if (!full) {
+    block *full = mmap(NULL, sizeof *full + size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (full == MAP_FAILED) {
         self->entries.failed = true;
         return;
     }
@@ -116,7 +124,7 @@ static void add_entry(listing *self, const lad_binding *binding)
         return;
     pack_entry(&self->entries, session_of(self), binding);
     self->count++;
-    if (lad_outbox_pending(&self->entries) >= BLOCK_BYTES)
+    if (!self->is_page && lad_outbox_pending(&self->entries) >= BLOCK_BYTES)
         fill_block(self);
 }
 
@@ -140,7 +148,7 @@ static void pack_reply(listing *self)
     lad_pack_array(lad_pack_key(out, "tensors"), self->count);
     for (lad_list *link; (link = lad_list_pop(&self->blocks));) {
         block *full = LAD_OWNER(link, block, link);
-        lad_pack_owned(out, full->bytes, full->size, full);
+        lad_pack_owned(out, full->bytes, full->size, full, unmap_block);
     }
     if (lad_outbox_pending(&self->entries) > 0)
         lad_pack_raw(out, self->entries.bytes + self->entries.head, lad_outbox_pending(&self->entries));
@@ -164,7 +172,7 @@ static void end_listing(lad_pending *pending, const lad_error *err)
     if (was_first && !lad_list_is_empty(line))
         lad_loop_postpone(&session->core->loop, &LAD_OWNER(line->next, listing, link)->request.work.deferred);
     for (lad_list *link; (link = lad_list_pop(&self->blocks));)
-        free(LAD_OWNER(link, block, link));
+        unmap_block(LAD_OWNER(link, block, link));
     lad_outbox_destroy(&self->entries);
     lad_long_request_end(&self->request);
     free(self);
@@ -180,8 +188,11 @@ static lad_status begin(listing *self, lad_error *err)
     }
     if (!lad_list_is_empty(&self->link))
         watch_names(session, &self->watcher);
-    return lad_session_check_overhead(session, lad_least_size(self->most, count_names(session)) * ENTRY_BYTES,
-                                      err);
+    const size_t bytes = lad_least_size(self->most, count_names(session)) * ENTRY_BYTES;
+    LAD_TRY(lad_session_check_overhead(session, bytes, err));
+    if (self->is_page)
+        lad_long_request_hold(&self->request, bytes);
+    return LAD_OK;
 }
 
 /* Gives false. */
