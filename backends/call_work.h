@@ -95,32 +95,58 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
                       .columns = m * (factoring + triangles)};
 }
 
-static inline lad_work lad_work_of_map(const lad_map_args *args)
+/* Memory is read and written in lines of this many bytes. */
+#define LAD_LINE_BYTES 64.0
+
+/* The bytes that an operand moves for each element: more than its size where it takes only a part of a line.
+ */
+static inline double lad_work_pitch(const lad_map_args *args, const lad_strided *operand, lad_dtype dtype)
+{
+    const double size = (double)lad_dtype_bytes(dtype);
+    double run = 1, gap = INFINITY; /* `run` elements are neighbours, and the next such run is `gap` away */
+    for (int pass = 0; pass < args->rank; pass++)
+        for (int d = 0; d < args->rank; d++)
+            run *= (double)operand->stride[d] == run ? (double)args->shape[d] : 1;
+    for (int d = 0; d < args->rank; d++)
+        gap = (double)operand->stride[d] > run ? fmin(gap, (double)operand->stride[d]) : gap;
+    return gap == INFINITY ? size : fmax(size, fmin(gap * size, LAD_LINE_BYTES) / run);
+}
+
+/* Its `elements` are of the call's dtype, whatever the result's is. */
+static inline lad_work lad_work_of_map(const lad_map_args *args, lad_dtype dtype)
 {
     const double volume = lad_work_volume(args->rank, args->shape);
-    const bool is_transcendental = lad_function_facts_of(args->function).effort == LAD_EFFORT_CALLS;
-    lad_work work = {.flops = volume, .elements = volume, .evaluations = is_transcendental ? volume : 0};
+    const lad_effort effort = lad_function_facts_of(args->function).effort;
+    const bool is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX);
+    const bool calls = effort == LAD_EFFORT_CALLS || (is_complex && effort == LAD_EFFORT_ROOTS);
+    const bool is_involved = args->function == LAD_FN_CAST ||
+                             (is_complex && (effort == LAD_EFFORT_DIVIDES || args->function == LAD_FN_ABS));
+    double bytes = lad_work_pitch(args, &args->out, args->out_dtype);
     for (int i = 0; i < args->input_count; i++)
-        work.elements += args->in[i].data ? volume : 0;
-    return work;
+        bytes += args->in[i].data ? lad_work_pitch(args, &args->in[i], dtype) : 0;
+    return (lad_work){.flops = volume,
+                      .elements = volume * bytes / (double)lad_dtype_bytes(dtype),
+                      .evaluations = calls         ? volume
+                                     : is_involved ? volume / 16
+                                                   : 0};
 }
 
 static inline lad_work lad_work_of(const lad_call *call)
 {
     lad_work work;
-    double count = 1, volume;
+    double count = 1, volume, results;
     switch (call->primitive) {
     case LAD_MAP:
-        work = lad_work_of_map(call->map);
+        work = lad_work_of_map(call->map, call->dtype);
         break;
     case LAD_REDUCE:
-        volume = lad_work_volume(call->reduce->kept_rank, call->reduce->kept_shape) *
-                 lad_work_volume(call->reduce->reduced_rank, call->reduce->reduced_shape);
-        work = (lad_work){.flops = 4 * volume, .elements = volume};
+        results = lad_work_volume(call->reduce->kept_rank, call->reduce->kept_shape);
+        volume = results * lad_work_volume(call->reduce->reduced_rank, call->reduce->reduced_shape);
+        work = (lad_work){.flops = 4 * volume, .elements = volume + results, .evaluations = results / 4};
         break;
     case LAD_RANDOM:
         volume = (double)call->random->count;
-        work = (lad_work){.elements = volume, .evaluations = 4 * volume};
+        work = (lad_work){.elements = volume, .evaluations = (call->random->uniform ? 1 : 4) * volume};
         break;
     case LAD_CHECK_INDICES:
     case LAD_SCATTER:

@@ -18,11 +18,12 @@ static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
     return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
 }
 
-/* A batch that has a window may lack room for a whole copy, so each of its slices copies its own part. */
+/* A whole copy of a batch would take long, and with a window may not fit, so each slice copies its own part.
+ */
 static bool copies_by_slice(const lad_task *task, int input)
 {
-    return task->result_window > 0 && task->plan.op->iterative && !task->plan.sized_by_data &&
-           lad_operand_is_shared(&task->inputs[input]) &&
+    return (task->result_window > 0 || task->slicing.count > 1) && task->plan.op->iterative &&
+           !task->plan.sized_by_data && lad_operand_is_shared(&task->inputs[input]) &&
            !lad_dtype_in(task->plan.inputs[input].tensor.dtype, LAD_DTYPES_INDEX);
 }
 

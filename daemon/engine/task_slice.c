@@ -142,7 +142,7 @@ static void play(lad_exec *x, lad_task *task, lad_device *device, lad_pass pass,
         if (pass != LAD_PASS_RUN) {
             uploaded += move_results(x, results, false);
             lad_retry(x, &slice, (const int32_t *)(const void *)results[LAD_RESULT_INFO].home);
-        } else if (!only_downloads(task)) {
+        } else if (!only_downloads(task) && (slice.count > 0 || is_judged)) {
             composition->run(x, &slice);
         }
         downloaded = move_results(x, results, true);

@@ -8,9 +8,16 @@
 
 /* A matrix whose arithmetic takes one core longer than this gets all of them. */
 #define CPU_WIDE_NS 1.5e6
+/* So does a job whose slices cannot be made shorter than this. A slice whose matrices all need a second try,
+ * by a more stable method, takes several times its estimate. */
+#define CPU_LONGEST_SLICE_NS 8e6
+/* A job with an empty input is taken to pass this often over its other tensors. */
+#define NOMINAL_PASSES 4
 /* Each slice reads, and perhaps factors, what its matrices share. Its own bytes are to be this many times
  * those. */
 #define OWN_PER_SHARED_BYTE 4
+/* So that a matrix never seems to cost nothing. */
+#define LEAST_OWN_SHARE 1e-3
 /* A curve applies to a job only if the built-in cost is within this factor of that of the curve's probe. */
 #define MOST_PROBE_RATIO 4.0
 #define MOST_PROBE_EXTENT 65536
@@ -28,6 +35,16 @@ static bool has_empty_input(const lad_plan *plan)
     return false;
 }
 
+static double nominal_ns(const lad_plan *plan, const lad_rates *rates)
+{
+    double bytes = 0;
+    for (int o = 0; o < plan->output_count; o++)
+        bytes += (double)lad_tensor_size(&plan->outputs[o].tensor);
+    for (int i = 0; i < plan->input_count && bytes > 0; i++)
+        bytes += (double)lad_tensor_size(&plan->inputs[i].tensor);
+    return plan->flops / rates->f64.plain + NOMINAL_PASSES * bytes / rates->bytes_per_ns;
+}
+
 typedef struct metered {
     lad_cost cost;
     int routine; /* the index of the one that takes longest */
@@ -35,13 +52,13 @@ typedef struct metered {
 } metered;
 
 /* Sums the routines' costs in a dry run of the first slice. An op may loop over the other extents of an empty
- * input, which cost no memory and so may be huge; such a job goes by its nominal flops. */
+ * input, which cost no memory and so may be huge; such a job goes by its nominal flops and bytes. */
 static metered meter_slice(const lad_plan *plan, const lad_slicing *slicing, const lad_device *device,
                            int threads)
 {
     const lad_box box = lad_slicing_box(slicing, plan, 0);
     const double share = plan->batch_count > 0 ? (double)box.count / (double)plan->batch_count : 1;
-    metered found = {.cost.parallel_ns = share * plan->flops / device->facts.rates.f64.plain};
+    metered found = {.cost.parallel_ns = share * nominal_ns(plan, &device->facts.rates)};
     if (has_empty_input(plan))
         return found;
 
@@ -138,28 +155,58 @@ static uint32_t kind_of(const lad_forecast *self, lad_dtype dtype, int routine)
     return (uint32_t)(routine + 1) << 16 | (uint32_t)dtype << 8 | (uint32_t)size;
 }
 
-static bool is_wide(const lad_forecast *self, lad_cost on_one_core, const lad_device *cpu)
+typedef struct timed {
+    metered whole;
+    lad_cost shared; /* what each slice does anew: reading, and perhaps factoring, what its matrices share */
+} timed;
+
+static timed meter_job(const lad_forecast *self, const lad_plan *plan, const lad_device *device, int threads)
 {
-    const double matrix_ns = on_one_core.parallel_ns / self->matrices;
-    return matrix_ns > CPU_WIDE_NS || self->shared_bytes / cpu->facts.rates.bytes_per_ns > CPU_WIDE_NS ||
-           (matrix_ns + on_one_core.serial_ns / self->matrices) * self->least_slice > LAD_LONG_SLICE_NS;
+    timed found = {.whole = meter_slice(plan, &unsliced, device, threads)};
+    const lad_slicing singly = self->shared_bytes > 0 ? lad_slicing_make(plan, 1) : unsliced;
+    if (singly.count > 1) {
+        const lad_cost one = meter_slice(plan, &singly, device, threads).cost, all = found.whole.cost;
+        found.shared.serial_ns = fmax(one.serial_ns - all.serial_ns / self->matrices, 0);
+        found.shared.parallel_ns = fmax(one.parallel_ns - all.parallel_ns / self->matrices, 0);
+    }
+    return found;
+}
+
+/* The whole job's cost has the shared work once. */
+static lad_line line_of_job(const timed *found, double matrices, const lad_device *device)
+{
+    lad_line line = line_of(found->whole.cost, matrices, device);
+    const double shared_ns =
+        fmin(lad_cost_ns(found->shared), (1 - LEAST_OWN_SHARE) * line.unit_ns * matrices);
+    return (lad_line){line.fixed_ns + shared_ns, line.unit_ns - shared_ns / matrices};
+}
+
+static bool is_wide(const lad_forecast *self, const timed *on_one_core, const lad_device *cpu)
+{
+    const lad_line line = line_of_job(on_one_core, self->matrices, cpu);
+    const double least_ns = fmax(line.unit_ns * self->least_slice,
+                                 fmin(LAD_OWN_PER_FIXED_TIME * line.fixed_ns, line.unit_ns * self->matrices));
+    return on_one_core->whole.cost.parallel_ns / self->matrices + on_one_core->shared.parallel_ns >
+               CPU_WIDE_NS ||
+           line.fixed_ns + least_ns > CPU_LONGEST_SLICE_NS;
 }
 
 lad_forecast lad_forecast_make(const lad_plan *plan, const lad_device *device, int cpu_threads,
                                const lad_device_costs *measured)
 {
     lad_forecast self = count_bytes(plan);
-    metered found = meter_slice(plan, &unsliced, device, 1);
-    self.wide = lad_device_is_host(device) && is_wide(&self, found.cost, device);
+    timed found = meter_job(&self, plan, device, 1);
+    self.wide = lad_device_is_host(device) && is_wide(&self, &found, device);
     self.threads = self.wide ? cpu_threads : 1;
     if (self.threads > 1)
-        found = meter_slice(plan, &unsliced, device, self.threads);
-    self.declined = found.declined;
-    self.builtin = line_of(found.cost, self.matrices, device);
+        found = meter_job(&self, plan, device, self.threads);
+    self.declined = found.whole.declined;
+    self.builtin = line_of_job(&found, self.matrices, device);
     self.calibrated =
         lad_measured_line(measured, plan, &self.likely) && is_like_its_probe(&self, plan, device);
     if (!self.calibrated)
         self.likely = self.builtin;
-    self.kind = kind_of(&self, lad_dtype_of(plan), found.routine);
+    self.likely.fixed_ns = fmax(self.likely.fixed_ns, self.calibrated ? lad_cost_ns(found.shared) : 0);
+    self.kind = kind_of(&self, lad_dtype_of(plan), found.whole.routine);
     return self;
 }

@@ -10,6 +10,8 @@
 
 /* A slice that takes longer belongs in a device's long lane. */
 #define LAD_LONG_SLICE_NS 2e7
+/* A slice's own matrices are to take this many times what it would take without any. */
+#define LAD_OWN_PER_FIXED_TIME 4
 
 typedef struct lad_forecast {
     double matrices;

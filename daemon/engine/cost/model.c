@@ -159,6 +159,14 @@ static lad_line cautious_line(const lad_estimate *self)
                       factor * likely.unit_ns + greater(self->bus_correction, 1) * self->bus_ns};
 }
 
+/* However little of its inputs a job reads, they come whole from a GPU, or out of shared memory. */
+static bool begins_slowly(const lad_estimate *self)
+{
+    const double copy_ns = 2 * self->forecast->own_bytes / self->device->facts.rates.bytes_per_ns;
+    return self->fetch_ns > LAD_LONG_SLICE_NS ||
+           (copy_ns > LAD_LONG_SLICE_NS && self->task->inputs && lad_task_copies_shared_inputs(self->task));
+}
+
 lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_task *task,
                              int device, uint64_t now_ns)
 {
@@ -172,7 +180,7 @@ lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, c
             self.fetch_ns = lad_line_at(bus_of(costs, 0), bytes);
             self.bus_correction = correction_of(costs, key_of(task, 0, BUS_KIND), now_ns);
         }
-        self.is_long = forecast->wide;
+        self.is_long = forecast->wide || (forecast->matrices == 1 && begins_slowly(&self));
         self.workers = forecast->wide ? 1 : costs->cpu_threads;
     } else {
         const double byte_ns = bus_of(costs, device).unit_ns;
@@ -208,7 +216,7 @@ lad_slicing lad_estimate_slicing(const lad_estimate *estimate, bool streamed)
     const bool on_host = lad_device_is_host(estimate->device);
     const double target_ns = !on_host ? GPU_SLICE_NS : forecast->wide ? LAD_LONG_SLICE_NS : LAD_CPU_SLICE_NS;
     const double stream_bytes = streamed ? (double)lad_task_sent_bytes(estimate->task) : 0;
-    double most = greater(target_ns, 4 * line.fixed_ns) / line.unit_ns;
+    double most = greater(target_ns, LAD_OWN_PER_FIXED_TIME * line.fixed_ns) / line.unit_ns;
     if (on_host)
         most = lesser(most, greater(ceil(matrices / estimate->workers), CPU_LEAST_SLICE_NS / line.unit_ns));
     if (stream_bytes > 0 && on_host)
