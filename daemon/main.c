@@ -106,6 +106,7 @@ static int act(action chosen, const lad_overrides *overrides, char **argv)
 
 int main(int argc, char **argv)
 {
+    lad_memory_use_one_heap();
     lad_log_open();
     lad_overrides overrides = {0};
     const action chosen = parse_flags(argc, argv, &overrides);

@@ -26,7 +26,7 @@ static void end_turn(void)
     lad_busy_poll_update(&busy_poll, core.settings.busy_poll && core.scheduler.own_ns > 0 &&
                                          core.scheduler.activity.jobs.running == 0);
     core.scheduler.own_ns = links.unauthenticated_ns = 0;
-    if (!core.stopping || core.shutdown.unwritten.top)
+    if (!core.stopping || core.shutdown.unwritten.top || lad_memory_owes_room(&core.memory))
         lad_housekeeping_update(&core);
     if (core.stopping && stopping.links)
         lad_stopping_update(&stopping);

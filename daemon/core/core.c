@@ -32,6 +32,7 @@ lad_status lad_core_start(lad_core *core, lad_error *err)
     if (status == LAD_OK)
         status = lad_scheduler_start(&core->scheduler, &core->loop, &core->memory, &core->devices,
                                      &core->settings, err);
+    lad_memory_watch(&core->memory);
     if (status != LAD_OK)
         lad_devices_close(&core->devices);
     else if ((status = lad_archive_scan(core, err)) != LAD_OK)
@@ -43,7 +44,7 @@ void lad_core_stop(lad_core *core)
 {
     lad_users_destroy(core);
     lad_scheduler_stop(&core->scheduler);
-    lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, false);
+    lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, 0, false);
     lad_devices_close(&core->devices);
 }
 

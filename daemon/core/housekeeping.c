@@ -3,7 +3,6 @@
 #include "daemon/core/core.h"
 #include "protocol/least.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,7 +41,8 @@ static size_t memory_at_hand(void)
 void lad_housekeeping_set_budgets(lad_core *core)
 {
     const lad_settings *settings = &core->settings;
-    core->memory.host.limit = settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3;
+    lad_account_set_limit(&core->memory.host,
+                          settings->host_memory ? settings->host_memory : memory_at_hand() / 4 * 3);
     core->memory.pages.registered_limit =
         settings->registered_memory ? settings->registered_memory : core->memory.host.limit / 8;
     for (int d = 0; d < core->devices.count; d++) {
@@ -56,15 +56,20 @@ void lad_housekeeping_set_budgets(lad_core *core)
 static void sweep(uv_work_t *work)
 {
     lad_core *core = LAD_OWNER(work, lad_core, housekeeping.work);
-    lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, core->housekeeping.idle);
-    if (core->housekeeping.idle)
-        malloc_trim(0);
+    lad_memory_sweep(&core->memory, core->devices.at, core->devices.count, core->housekeeping.wanted_bytes,
+                     core->housekeeping.idle);
 }
 
 static void end_sweep(uv_work_t *work, int status)
 {
     (void)status;
-    LAD_OWNER(work, lad_housekeeping, work)->working = false;
+    lad_core *core = LAD_OWNER(work, lad_core, housekeeping.work);
+    core->housekeeping.working = false;
+    if (core->memory.sweeps_for_a_charge) {
+        core->memory.sweeps_for_a_charge = false;
+        core->scheduler.activity.releases++;
+        lad_loop_wake(&core->loop, &core->scheduler.memory_waiters);
+    }
 }
 
 static void start_sweep(lad_core *core, bool idle)
@@ -74,6 +79,8 @@ static void start_sweep(lad_core *core, bool idle)
         return;
     self->working = true;
     self->idle = idle;
+    self->wanted_bytes = atomic_exchange(&core->memory.wanted_bytes, 0);
+    core->memory.sweeps_for_a_charge = self->wanted_bytes > 0;
     if (idle)
         self->swept_mark = self->seen_mark;
     uv_queue_work(&core->loop.uv, &self->work, sweep, end_sweep);
@@ -88,7 +95,7 @@ static void sweep_now(lad_timer *timer)
 static uint64_t activity_mark(const lad_core *core)
 {
     const lad_job_counts *jobs = &core->scheduler.activity.jobs;
-    return jobs->done + jobs->failed + core->memory.large_frees;
+    return jobs->done + jobs->failed + core->memory.large_frees + core->memory.heap.given;
 }
 
 static void sweep_if_quiet(lad_timer *timer)
@@ -102,6 +109,8 @@ void lad_housekeeping_update(lad_core *core)
 {
     lad_housekeeping *self = &core->housekeeping;
     const uint64_t mark = activity_mark(core);
+    if (!self->working && lad_memory_is_tight(&core->memory))
+        start_sweep(core, false);
     if (core->memory.needs_sweeping && !self->soon.is_set) {
         self->soon.expire = sweep_now;
         lad_timer_set(&core->loop, &self->soon, SWEEP_DELAY_MS);

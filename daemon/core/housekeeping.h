@@ -9,7 +9,8 @@ struct lad_core;
 
 typedef struct lad_housekeeping {
     uv_work_t work;
-    bool working, idle; /* whether a sweep is under way, and of which kind */
+    bool working, idle;  /* whether a sweep is under way, and of which kind */
+    size_t wanted_bytes; /* for which it makes room */
     lad_timer soon, quiet;
     uint64_t seen_mark, swept_mark;
 } lad_housekeeping;

@@ -46,6 +46,7 @@ lad_user *lad_users_get(lad_core *core, const char *name)
     lad_reply_hold_init(&user->reply_hold, &core->loop);
     lad_list_init(&user->sessions);
     lad_list_init(&user->long_lists);
+    user->quota.memory.host = &core->memory.host;
     user->names.account = &user->quota.memory;
     lad_user_jobs_init(&user->jobs, &core->scheduler, user->name.data, &user->quota);
     lad_user_apply_settings(core, user);

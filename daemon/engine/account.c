@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define BOOKKEEPING_OVERDRAFT ((size_t)1 << 20)
+#define HOST_OVERDRAFT ((size_t)8 << 20)
 
 lad_status lad_account_refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err)
 {
@@ -17,6 +18,15 @@ lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_
     return bytes <= account->limit ? LAD_OK : lad_account_refuse(account, bytes, account->used, err);
 }
 
+static lad_status refuse(const lad_account *account, size_t bytes, size_t used, lad_refusal *why)
+{
+    if (!why)
+        return LAD_QUOTA_EXCEEDED;
+    why->account = bytes <= account->limit ? account : NULL;
+    why->bytes = bytes;
+    return lad_account_refuse(account, bytes, used, &why->error);
+}
+
 static lad_status charge(lad_account *account, size_t bytes, size_t overdraft, lad_refusal *why)
 {
     const size_t limit = atomic_load_explicit(&account->limit, memory_order_relaxed);
@@ -24,11 +34,7 @@ static lad_status charge(lad_account *account, size_t bytes, size_t overdraft, l
     while (bytes <= limit && used <= limit - bytes + overdraft)
         if (atomic_compare_exchange_weak(&account->used, &used, used + bytes))
             return LAD_OK;
-    if (!why)
-        return LAD_QUOTA_EXCEEDED;
-    why->account = bytes <= limit ? account : NULL;
-    why->bytes = bytes;
-    return lad_account_refuse(account, bytes, used, &why->error);
+    return refuse(account, bytes, used, why);
 }
 
 lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *why)
@@ -36,10 +42,22 @@ lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *w
     return charge(account, bytes, 0, why);
 }
 
-lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why)
+static size_t held_past_limit(const lad_account *account)
 {
     const size_t limit = account->limit, held = account->used_when_limited;
-    return charge(account, bytes, BOOKKEEPING_OVERDRAFT + (held > limit ? held - limit : 0), why);
+    return held > limit ? held - limit : 0;
+}
+
+lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why)
+{
+    lad_account *host = account->host;
+    if (host) {
+        /* It learns what records really take by measuring the heap. */
+        if (host->used > host->limit + HOST_OVERDRAFT + held_past_limit(host))
+            return refuse(host, bytes, host->used, why);
+        atomic_fetch_add_explicit(&host->records_ever, bytes, memory_order_relaxed);
+    }
+    return charge(account, bytes, BOOKKEEPING_OVERDRAFT + held_past_limit(account), why);
 }
 
 void *lad_account_new_record(lad_account *account, size_t bytes, lad_refusal *why)

@@ -12,6 +12,9 @@ typedef struct lad_account {
     atomic_size_t used, limit;
     atomic_size_t used_when_limited; /* more than the limit, if that was lowered below what was in use */
     char label[80];                  /* "the memory of user ada" */
+    /* Records are refused, too, while this account is well past its limit. May be NULL. */
+    struct lad_account *host;
+    atomic_size_t records_ever; /* of such a host: the bytes of all that have been allowed */
 } lad_account;
 
 /* One user's accounts. It outlives all that is charged to it. */

@@ -3,33 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Up to this size the bytes share the buffer's own allocation. */
-#define SMALL_BYTES ((size_t)96 << 10)
+/* Up to this many pages, the bytes share the buffer's own allocation. More get pages of their own, which can
+ * go back to the kernel whatever becomes of their neighbours. */
+#define SMALL_PAGES 4
 #define SMALL_ALIGNMENT 64
 /* What a buffer costs besides its bytes, so that empty ones are not free. */
 #define OVERHEAD_BYTES 256
 /* Staging less than this takes no longer than a job's other costs on a GPU. */
 #define REGISTERED_MIN_BYTES ((size_t)1 << 20)
-
-void lad_memory_init(lad_memory *memory)
-{
-    *memory = (lad_memory){.lock = PTHREAD_MUTEX_INITIALIZER, .host.label = "the daemon's host memory"};
-    lad_page_pool_init(&memory->pages);
-}
-
-void lad_memory_destroy(lad_memory *memory)
-{
-    lad_page_pool_trim(&memory->pages, 0);
-    pthread_mutex_destroy(&memory->pages.lock);
-    pthread_mutex_destroy(&memory->lock);
-}
-
-size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes)
-{
-    const size_t limit = memory->host.limit, used = memory->host.used + other_bytes;
-    const size_t room = used < limit ? limit - used : 0;
-    return room < limit / 8 ? room : limit / 8;
-}
 
 static void check_cache(lad_memory *memory)
 {
@@ -46,7 +27,7 @@ static lad_status refuse_for_kernel(size_t bytes, lad_refusal *why)
 
 static bool is_small(const lad_buffer *buffer)
 {
-    return buffer->bytes <= SMALL_BYTES && !buffer->shared;
+    return buffer->bytes <= SMALL_PAGES * buffer->memory->pages.page_bytes && !buffer->shared;
 }
 
 /* What the host's account pays for the buffer's own allocation. */
@@ -55,15 +36,21 @@ static size_t fixed_host_bytes(const lad_buffer *buffer)
     return OVERHEAD_BYTES + (is_small(buffer) ? buffer->bytes : 0);
 }
 
-static lad_status allocate(lad_buffer model, lad_buffer **buffer, lad_refusal *why)
+static size_t block_bytes(const lad_buffer *buffer)
+{
+    return buffer->bytes + (-buffer->bytes & (buffer->memory->pages.page_bytes - 1));
+}
+
+static lad_status allocate(lad_buffer model, bool may_block, lad_buffer **buffer, lad_refusal *why)
 {
     const size_t fixed = fixed_host_bytes(&model);
     model.charged += OVERHEAD_BYTES;
     LAD_TRY(lad_account_charge(&model.quota->memory, model.charged, why));
-    lad_status status = lad_account_charge(&model.memory->host, fixed, why);
+    lad_status status = lad_memory_charge(model.memory, fixed, may_block, why);
     if (status == LAD_OK) {
         *buffer = malloc(sizeof model + (is_small(&model) ? model.bytes + SMALL_ALIGNMENT : 0));
         if (*buffer) {
+            model.memory->heap.taken += fixed;
             **buffer = model;
             atomic_init(&(*buffer)->references, 1);
             pthread_mutex_init(&(*buffer)->moving, NULL);
@@ -76,36 +63,52 @@ static lad_status allocate(lad_buffer model, lad_buffer **buffer, lad_refusal *w
     return status;
 }
 
-lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes,
+lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes, bool may_block,
                                        lad_buffer **buffer, lad_refusal *why)
 {
-    return allocate((lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes}, buffer,
-                    why);
+    return allocate((lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes},
+                    may_block, buffer, why);
 }
 
-/* Gives the buffer a block: a mapping of `fd` if it is shared, and else one of the pool's. */
-static lad_status take_block(lad_buffer *buffer, int fd, bool registrable, void **data, lad_refusal *why)
+static lad_status take_block(lad_buffer *buffer, bool may_block, void **data, lad_refusal *why)
 {
     lad_memory *memory = buffer->memory;
-    LAD_TRY(lad_account_charge(&memory->host, buffer->bytes, why));
-    buffer->block = buffer->shared ? lad_pages_map(fd, buffer->bytes, registrable)
-                                   : lad_page_pool_take(&memory->pages, buffer->bytes);
+    /* First, since a cached block needs no room made for it. */
+    lad_pages *block = lad_page_pool_reuse(&memory->pages, buffer->bytes);
+    const lad_status status = lad_memory_charge(memory, block_bytes(buffer), may_block, why);
+    if (status != LAD_OK) {
+        if (block)
+            lad_page_pool_give(&memory->pages, block);
+        return status;
+    }
+    buffer->block = block ? block : lad_page_pool_take(&memory->pages, buffer->bytes);
     if (!buffer->block) {
-        lad_account_refund(&memory->host, buffer->bytes);
+        lad_account_refund(&memory->host, block_bytes(buffer));
         return refuse_for_kernel(buffer->bytes, why);
     }
-    if (buffer->shared)
-        buffer->quota->mappings++;
-    else
-        check_cache(memory);
+    check_cache(memory);
     *data = buffer->block->data;
     return LAD_OK;
 }
 
-lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why)
+static lad_status map_block(lad_buffer *buffer, int fd, bool registrable, lad_refusal *why)
+{
+    lad_memory *memory = buffer->memory;
+    LAD_TRY(lad_memory_charge(memory, block_bytes(buffer), false, why));
+    buffer->block = lad_page_pool_map(&memory->pages, fd, buffer->bytes, registrable);
+    if (!buffer->block) {
+        lad_account_refund(&memory->host, block_bytes(buffer));
+        return refuse_for_kernel(buffer->bytes, why);
+    }
+    buffer->quota->mappings++;
+    buffer->host = buffer->block->data;
+    return LAD_OK;
+}
+
+lad_status lad_buffer_host_room(lad_buffer *buffer, bool may_block, void **data, lad_refusal *why)
 {
     if (!is_small(buffer))
-        return take_block(buffer, -1, true, data, why);
+        return take_block(buffer, may_block, data, why);
     char *after = (char *)(buffer + 1);
     *data = after + -(uintptr_t)after % SMALL_ALIGNMENT;
     return LAD_OK;
@@ -117,7 +120,7 @@ void lad_buffer_drop_host(lad_buffer *buffer)
     buffer->host = NULL;
     if (!buffer->block)
         return;
-    lad_account_refund(&memory->host, buffer->bytes);
+    lad_account_refund(&memory->host, block_bytes(buffer));
     memory->large_frees++;
     if (buffer->shared) {
         buffer->quota->mappings--;
@@ -166,7 +169,7 @@ void lad_buffer_drop_copy(lad_copy *copy)
 lad_status lad_buffer_begin_on_host(lad_buffer *buffer, bool may_block, lad_refusal *why)
 {
     lad_memory *memory = buffer->memory;
-    LAD_TRY(lad_buffer_host_room(buffer, &buffer->host, why));
+    LAD_TRY(lad_buffer_host_room(buffer, may_block, &buffer->host, why));
     /* Makes room before the new pages are touched. */
     if (may_block && buffer->block && memory->needs_sweeping &&
         lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, 0)))
@@ -182,8 +185,8 @@ lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t b
     lad_buffer *made;
     LAD_TRY(allocate(
         (lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes, .shared = true},
-        &made, why));
-    const lad_status status = take_block(made, fd, registrable, &made->host, why);
+        false, &made, why));
+    const lad_status status = map_block(made, fd, registrable, why);
     if (status == LAD_OK)
         *buffer = made;
     else
@@ -200,7 +203,7 @@ lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, la
                                   .shared = true,
                                   .host = (char *)mapped->host + offset,
                                   .mapping = mapped},
-                     buffer, why));
+                     false, buffer, why));
     atomic_init(&(*buffer)->host_only, true);
     lad_buffer_retain(mapped);
     return LAD_OK;
@@ -223,6 +226,7 @@ void lad_buffer_release(lad_buffer *buffer)
             lad_buffer_drop_host(buffer);
             pthread_mutex_unlock(&memory->lock);
         }
+        memory->heap.given += fixed_host_bytes(buffer);
         lad_account_refund(&memory->host, fixed_host_bytes(buffer));
         lad_account_refund(&buffer->quota->memory, buffer->charged);
         pthread_mutex_destroy(&buffer->moving);

@@ -9,24 +9,15 @@
 #define LAD_DAEMON_ENGINE_BUFFER_H
 
 #include "daemon/engine/device.h"
-#include "daemon/engine/page_pool.h"
-
-typedef struct lad_memory {
-    lad_account host;
-    lad_page_pool pages;
-    pthread_mutex_t lock;             /* guards every buffer's copies and pins, and is never held for long */
-    atomic_bool needs_sweeping;       /* something was freed that only lad_memory_sweep can give back */
-    atomic_uint_fast64_t large_frees; /* how many have gone to the page pool or to a device's pool */
-} lad_memory;
+#include "daemon/engine/host_memory.h"
 
 typedef struct lad_buffer lad_buffer;
 
-void lad_memory_init(lad_memory *memory);
-void lad_memory_destroy(lad_memory *memory);
-/* Frees what was abandoned, on the host and on `devices`. With `idle`, gives all cached memory back to the
- * kernel and the drivers. Then registers the pages that devices have asked for. May block; one thread at a
- * time. */
-void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, bool idle);
+/* Frees what was abandoned, on the host and on `devices`, and makes room on the host for `wanted_bytes`. With
+ * `idle`, gives all cached memory back to the kernel and the drivers. Then registers the pages that devices
+ * have asked for. May block; one thread at a time. */
+void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, size_t wanted_bytes,
+                      bool idle);
 
 /* A buffer of garbage with one reference and one pin, in the context's memory; on the host without a context.
  * *data is its address there. */

@@ -24,7 +24,7 @@ struct lad_buffer {
 
     void *host; /* NULL while the host has no copy */
     int host_pins;
-    lad_pages *block; /* where `host` lies, unless the buffer is small and its bytes follow this struct */
+    lad_pages *block; /* where `host` lies, unless the bytes follow this struct */
     lad_copy *copies;
     /* It has no block and has never been on a device. Pins guard only blocks and copies, so it needs no lock.
      */
@@ -45,12 +45,12 @@ static inline lad_account *lad_buffer_device_account(const lad_buffer *buffer, c
     return &buffer->quota->on_device[device->index];
 }
 
-lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes,
+lad_status lad_buffer_new_without_copy(lad_memory *memory, lad_quota *quota, size_t bytes, bool may_block,
                                        lad_buffer **buffer, lad_refusal *why);
 /* Gives such a buffer its first copy, pinned. */
 lad_status lad_buffer_begin_on_host(lad_buffer *buffer, bool may_block, lad_refusal *why);
 /* Room on the host, which becomes the host's copy once the caller sets `host`. */
-lad_status lad_buffer_host_room(lad_buffer *buffer, void **data, lad_refusal *why);
+lad_status lad_buffer_host_room(lad_buffer *buffer, bool may_block, void **data, lad_refusal *why);
 
 /* These need the memory's lock. A copy is dropped by unlinking it from its buffer and then abandoning it,
  * which refunds its memory and leaves the freeing to the next thread that may call the backend. */
@@ -65,7 +65,5 @@ lad_copy *lad_buffer_find_copy(const lad_buffer *buffer, const lad_device *devic
 /* A pinned copy of garbage, which is not the buffer's yet. In residence.c. */
 lad_status lad_copy_allocate(lad_buffer *buffer, lad_device *device, lad_backend_context *context,
                              lad_copy **copy, lad_refusal *why);
-/* How many bytes of cached pages are not too many, and still fit the host's budget beside `other_bytes`. */
-size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes);
 
 #endif

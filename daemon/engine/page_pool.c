@@ -6,11 +6,19 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+/* So that the sanitizer knows the ends of a small block, and its life, as it does for malloc. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
+#endif
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
-#define GRAIN_BYTES ((size_t)64 << 10)
-/* Bounds the time that the event loop spends looking for a block. */
-#define MOST_CANDIDATES 256
+/* A quarter of the kernel's usual limit. Further blocks go without huge pages if they fit a slot. */
+#define MOST_MAPPINGS 16384
 /* The driver may hold up other threads' calls while it registers, so it gets this much at a time. */
 #define RANGE_BYTES ((size_t)32 << 20)
 /* A huge region takes several sweeps, so that memory is freed in between. */
@@ -20,121 +28,186 @@
 
 void lad_page_pool_init(lad_page_pool *pool)
 {
-    *pool = (lad_page_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (lad_page_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .page_bytes = (size_t)sysconf(_SC_PAGESIZE),
+                            .most_mappings = MOST_MAPPINGS};
+    lad_slots_init(&pool->slots);
+    for (size_t i = 0; i < LAD_COUNT_OF(pool->cached_by_size); i++)
+        lad_list_init(&pool->cached_by_size[i]);
     lad_list_init(&pool->cached);
     lad_list_init(&pool->discarded);
     lad_list_init(&pool->wanted);
     lad_list_init(&pool->retired);
 }
 
-/* The newest cached block that fits and wastes at most an eighth. */
-static lad_pages *reuse(lad_page_pool *pool, size_t capacity)
+static int floor_log2(size_t value)
 {
-    lad_pages *found = NULL;
-    pthread_mutex_lock(&pool->lock);
-    lad_list *link = pool->cached.previous;
-    for (int tried = 0; !found && link != &pool->cached && tried < MOST_CANDIDATES;
-         tried++, link = link->previous) {
-        lad_pages *block = LAD_OWNER(link, lad_pages, link);
-        if (block->capacity >= capacity && block->capacity - capacity <= capacity / 8)
-            found = block;
-    }
-    if (found) {
-        lad_list_remove(&found->link);
-        pool->cached_bytes -= found->capacity;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return found;
+    return 63 - __builtin_clzll(value);
 }
 
-static void *map_pages(size_t capacity)
+static size_t capacity_for(const lad_page_pool *pool, size_t bytes)
 {
-    const size_t slack = capacity >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
-    char *start = mmap(NULL, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const size_t step = ((size_t)1 << floor_log2(bytes)) / LAD_SIZES_PER_DOUBLING;
+    return ((bytes - 1) | (step - 1) | (pool->page_bytes - 1)) + 1;
+}
+
+static lad_list *equals_of(lad_page_pool *pool, size_t capacity)
+{
+    const size_t bits = (size_t)floor_log2(capacity), step = ((size_t)1 << bits) / LAD_SIZES_PER_DOUBLING;
+    return &pool->cached_by_size[bits * LAD_SIZES_PER_DOUBLING + capacity / step % LAD_SIZES_PER_DOUBLING];
+}
+
+static void expose(const lad_pages *block, size_t bytes)
+{
+    if (block->group) {
+        ASAN_POISON_MEMORY_REGION(block->data, block->capacity);
+        ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
+    }
+}
+
+/* Needs the lock. */
+static void uncache(lad_page_pool *pool, lad_pages *block)
+{
+    lad_list_remove(&block->link);
+    lad_list_remove(&block->among_equals);
+    pool->cached_bytes -= block->capacity;
+}
+
+lad_pages *lad_page_pool_reuse(lad_page_pool *pool, size_t bytes)
+{
+    lad_list *equals = equals_of(pool, capacity_for(pool, bytes));
+    pthread_mutex_lock(&pool->lock);
+    lad_pages *newest =
+        lad_list_is_empty(equals) ? NULL : LAD_OWNER(equals->previous, lad_pages, among_equals);
+    if (newest) {
+        uncache(pool, newest);
+        expose(newest, bytes);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return newest;
+}
+
+static void *map_huge_pages(size_t capacity)
+{
+    char *start =
+        mmap(NULL, capacity + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
-    if (!slack)
-        return start;
     const size_t lead = -(uintptr_t)start % HUGE_PAGE_BYTES;
     if (lead)
         munmap(start, lead);
-    munmap(start + lead + capacity, slack - lead);
+    munmap(start + lead + capacity, HUGE_PAGE_BYTES - lead);
     madvise(start + lead, capacity, MADV_HUGEPAGE);
     return start + lead;
 }
 
-/* Takes over the mapping, and unmaps it if memory is short. */
-static lad_pages *describe(void *data, size_t capacity, bool registrable)
+static void release_pages(lad_page_pool *pool, const lad_pages *block)
 {
+    expose(block, block->capacity);
+    if (block->group) {
+        lad_slots_release(&pool->slots, block->group, block->data, block->capacity);
+    } else {
+        munmap(block->data, block->capacity);
+        pool->mappings--;
+    }
+}
+
+/* Takes over the pages, and releases them if memory is short. */
+static lad_pages *describe(lad_page_pool *pool, lad_pages pages)
+{
+    pool->mappings += !pages.group;
     lad_pages *block = malloc(sizeof *block);
     if (!block) {
-        munmap(data, capacity);
+        release_pages(pool, &pages);
         return NULL;
     }
-    *block = (lad_pages){.data = data, .capacity = capacity, .registrable = registrable};
+    *block = pages;
     lad_list_init(&block->in_wanted);
     return block;
 }
 
-lad_pages *lad_pages_map(int fd, size_t bytes, bool registrable)
+lad_pages *lad_page_pool_map(lad_page_pool *pool, int fd, size_t bytes, bool registrable)
 {
     void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return data == MAP_FAILED ? NULL : describe(data, bytes, registrable);
+    return data == MAP_FAILED
+               ? NULL
+               : describe(pool, (lad_pages){.data = data, .capacity = bytes, .registrable = registrable});
 }
 
-static void unmap(lad_pages *block)
+static void unmap(lad_page_pool *pool, lad_pages *block)
 {
-    munmap(block->data, block->capacity);
+    release_pages(pool, block);
     free(block);
 }
 
 lad_pages *lad_page_pool_take(lad_page_pool *pool, size_t bytes)
 {
-    const size_t capacity = (bytes + GRAIN_BYTES - 1) / GRAIN_BYTES * GRAIN_BYTES;
-    lad_pages *block = reuse(pool, capacity);
-    if (block)
-        return block;
-    void *data = map_pages(capacity);
-    return data ? describe(data, capacity, true) : NULL;
+    lad_pages pages = {.capacity = capacity_for(pool, bytes), .registrable = true};
+    const bool takes_slot = pages.capacity < HUGE_PAGE_BYTES ||
+                            (pages.capacity <= LAD_MOST_SLOT_BYTES && pool->mappings >= pool->most_mappings);
+    pages.data = takes_slot ? lad_slots_take(&pool->slots, pages.capacity, &pages.group)
+                            : map_huge_pages(pages.capacity);
+    if (!pages.data)
+        return NULL;
+    expose(&pages, bytes);
+    return describe(pool, pages);
 }
 
 void lad_page_pool_give(lad_page_pool *pool, lad_pages *block)
 {
+    expose(block, 0);
     pthread_mutex_lock(&pool->lock);
     lad_list_append(&pool->cached, &block->link);
+    lad_list_append(equals_of(pool, block->capacity), &block->among_equals);
     pool->cached_bytes += block->capacity;
     pthread_mutex_unlock(&pool->lock);
+}
+
+/* Needs the lock. A block that may be registered is only retired. */
+static void send_off(lad_page_pool *pool, lad_pages *block)
+{
+    lad_list_append(block->registered_by ? &pool->retired : &pool->discarded, &block->link);
+    pool->leaving_bytes += block->registered_by ? 0 : block->capacity;
 }
 
 void lad_page_pool_discard(lad_page_pool *pool, lad_pages *block)
 {
     pthread_mutex_lock(&pool->lock);
-    lad_list_append(&pool->discarded, &block->link);
+    send_off(pool, block);
     pthread_mutex_unlock(&pool->lock);
+}
+
+/* One block at a time, so that the lock is never held for long, and threads that trim at once share the work.
+ */
+static bool unmap_next(lad_page_pool *pool, size_t keep_bytes)
+{
+    pthread_mutex_lock(&pool->lock);
+    const bool evicts = lad_list_is_empty(&pool->discarded) && pool->cached_bytes > keep_bytes;
+    if (evicts) {
+        lad_pages *oldest = LAD_OWNER(pool->cached.next, lad_pages, link);
+        uncache(pool, oldest);
+        send_off(pool, oldest);
+    }
+    lad_list *link = lad_list_pop(&pool->discarded);
+    pthread_mutex_unlock(&pool->lock);
+    if (link) {
+        lad_pages *block = LAD_OWNER(link, lad_pages, link);
+        const size_t capacity = block->capacity;
+        unmap(pool, block);
+        pool->leaving_bytes -= capacity;
+    }
+    return evicts || link;
 }
 
 bool lad_page_pool_trim(lad_page_pool *pool, size_t keep_bytes)
 {
     if (pool->registered_bytes > pool->registered_limit)
         keep_bytes = 0; /* the limit has been lowered */
-    lad_list to_free;
-    lad_list_init(&to_free);
+    while (unmap_next(pool, keep_bytes))
+        continue;
     pthread_mutex_lock(&pool->lock);
-    lad_list_splice(&to_free, &pool->discarded);
-    for (lad_list *link; pool->cached_bytes > keep_bytes && (link = lad_list_pop(&pool->cached));) {
-        pool->cached_bytes -= LAD_OWNER(link, lad_pages, link)->capacity;
-        lad_list_append(&to_free, link);
-    }
-    LAD_LIST_EACH (link, &to_free) {
-        if (LAD_OWNER(link, lad_pages, link)->registered_by) {
-            lad_list_remove(link);
-            lad_list_append(&pool->retired, link);
-        }
-    }
     const bool any_retired = !lad_list_is_empty(&pool->retired);
     pthread_mutex_unlock(&pool->lock);
-    LAD_LIST_EACH (link, &to_free)
-        unmap(LAD_OWNER(link, lad_pages, link));
     return any_retired;
 }
 
@@ -229,7 +302,7 @@ static bool release_retired(lad_page_pool *pool, size_t spare_bytes)
         for (int tries = 0; tries < 2 && !released; tries++)
             released = unregister(pool, block);
         if (released)
-            unmap(block);
+            unmap(pool, block);
         else
             lad_page_pool_discard(pool, block);
     }

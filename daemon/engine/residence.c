@@ -3,10 +3,13 @@
 
 #include <stdlib.h>
 
+/* Up to this size, a copy on the host is worth more than its memory: it saves a download. */
+#define KEPT_ON_HOST_BYTES ((size_t)96 << 10)
+
 /* If it is idle, and a device has all the bytes. Needs the memory's lock and `moving`. */
 static void drop_host_if_spare(lad_buffer *buffer)
 {
-    if (buffer->host_pins > 0 || !buffer->block)
+    if (buffer->host_pins > 0 || !buffer->block || buffer->bytes <= KEPT_ON_HOST_BYTES)
         return;
     for (lad_copy *copy = buffer->copies, *next; copy; copy = next) {
         next = copy->next;
@@ -31,7 +34,8 @@ static void free_abandoned(lad_memory *memory, lad_device *device, lad_backend_c
     }
 }
 
-void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, bool idle)
+void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count, size_t wanted_bytes,
+                      bool idle)
 {
     memory->needs_sweeping = false;
     for (lad_device *device = devices; device < devices + device_count; device++) {
@@ -45,8 +49,9 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
             device->backend->trim(device->transfer_context);
         pthread_mutex_unlock(&device->transfer_lock);
     }
-    lad_page_pool_trim(&memory->pages, idle ? 0 : lad_memory_cache_allowance(memory, 0));
-    if (lad_page_pool_sweep(&memory->pages, lad_memory_cache_allowance(memory, memory->pages.cached_bytes)))
+    lad_memory_make_room(memory, wanted_bytes, idle);
+    if (lad_page_pool_sweep(&memory->pages,
+                            lad_memory_cache_allowance(memory, memory->pages.cached_bytes + wanted_bytes)))
         memory->needs_sweeping = true;
 }
 
@@ -160,7 +165,7 @@ static lad_status bring_to_host(lad_buffer *buffer, lad_worker_context *worker_c
     *data = try_pin(buffer, NULL);
     if (*data)
         return LAD_OK;
-    LAD_TRY(lad_buffer_host_room(buffer, data, why));
+    LAD_TRY(lad_buffer_host_room(buffer, true, data, why));
     const lad_copy *own = worker_context ? lad_buffer_find_copy(buffer, worker_context->device) : NULL;
     const lad_status status = transfer(own ? own : buffer->copies, worker_context, *data, true, &why->error);
     pthread_mutex_lock(&buffer->memory->lock);
@@ -285,7 +290,7 @@ lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_conte
     const bool on_host = !worker_context || lad_device_is_host(worker_context->device);
     const bool may_block = worker_context && !worker_context->never_blocks;
     lad_buffer *made;
-    LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, &made, why));
+    LAD_TRY(lad_buffer_new_without_copy(memory, quota, bytes, may_block, &made, why));
     const lad_status status = on_host ? lad_buffer_begin_on_host(made, may_block, why)
                                       : allocate_evicting(made, worker_context, &made->copies, why);
     if (status != LAD_OK) {

@@ -61,13 +61,13 @@ void paused_job_run(paused_job *self, lad_worker_context *context, double step_n
     lad_thread_pause = NULL;
     ck_assert_msg(self->outcome.status == LAD_OK, "%s", self->outcome.why.error.message);
     if (!lad_device_is_host(context->device))
-        lad_memory_sweep(&self->memory, context->device, 1, false);
+        lad_memory_sweep(&self->memory, context->device, 1, 0, false);
 }
 
 void paused_job_close(paused_job *self)
 {
     lad_device *device = self->task.device;
     lad_task_destroy(&self->task);
-    lad_memory_sweep(&self->memory, device, 1, false);
+    lad_memory_sweep(&self->memory, device, 1, 0, false);
     lad_memory_destroy(&self->memory);
 }

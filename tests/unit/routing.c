@@ -416,7 +416,7 @@ START_TEST(an_input_on_another_card_crosses_once_if_the_cards_can_copy)
     devices.at[GPU].peers_verified = 1U << OTHER;
     ck_assert_double_eq_tol(transfer_ns(), BYTES / 8.0, 1);
     lad_buffer_release(inputs[0].buffer);
-    lad_memory_sweep(&memory, other, 1, true);
+    lad_memory_sweep(&memory, other, 1, 0, true);
     lad_worker_context_close(&context);
     lad_device_close(other);
 }

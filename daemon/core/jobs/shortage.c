@@ -15,9 +15,10 @@ static bool is_own(const lad_user_jobs *user, const lad_account *account)
     return own;
 }
 
-static bool may_release_memory(const lad_activity *activity)
+static bool may_release_memory(const lad_scheduler *scheduler, const lad_activity *activity)
 {
-    return activity->jobs.queued + activity->jobs.running + activity->sending > 0;
+    return activity->jobs.queued + activity->jobs.running + activity->sending > 0 ||
+           lad_memory_owes_room(scheduler->memory);
 }
 
 static const lad_activity *scope_of(const lad_user_jobs *user, const lad_account *account)
@@ -30,7 +31,7 @@ bool lad_shortage_may_clear(const lad_user_jobs *user, const lad_refusal *why)
     if (why->error.status != LAD_QUOTA_EXCEEDED || !why->account)
         return false;
     const lad_activity *scope = scope_of(user, why->account);
-    return may_release_memory(scope) || scope->jobs.awaiting_memory > 0;
+    return may_release_memory(user->scheduler, scope) || scope->jobs.awaiting_memory > 0;
 }
 
 void lad_shortage_note_attempt(lad_core_job *job)
@@ -94,7 +95,7 @@ lad_core_job *lad_shortage_retry(lad_user_jobs *user)
     lad_core_job *younger;
     if (may_wait && scope->releases > oldest->tried_at) {
         try_again(oldest);
-    } else if (may_wait && may_release_memory(scope)) {
+    } else if (may_wait && may_release_memory(scheduler, scope)) {
         lad_deferred_wait(&user->retry_oldest, &scheduler->memory_waiters);
         lad_timer_set(scheduler->loop, &user->wait_timer, scheduler->settings->memory_wait_ms - waited_ms);
     } else if (may_wait && (younger = first_untried(user))) {

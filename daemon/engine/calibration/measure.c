@@ -106,7 +106,7 @@ static lad_status time_probe(measurement *self, const lad_problem *probe, bool s
                           &least_ns, &outcome);
     for (int i = 0; i < LAD_MAX_NAMED_INPUTS; i++)
         lad_buffer_release(held[i]);
-    lad_memory_sweep(&self->memory, device, 1, false);
+    lad_memory_sweep(&self->memory, device, 1, 0, false);
     if (status != LAD_OK)
         return LAD_FAIL(self->err, status, "%s", outcome.why.error.message);
     *ns = least_ns;
@@ -226,7 +226,7 @@ static lad_status measure_device(measurement *self, lad_device *device)
         lad_worker_context_close(&self->wide_context);
     self->wide_context.device = NULL;
     lad_worker_context_close(&self->worker_context);
-    lad_memory_sweep(&self->memory, device, 1, true);
+    lad_memory_sweep(&self->memory, device, 1, 0, true);
     return status;
 }
 
