@@ -17,6 +17,9 @@
 #define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
 #define SMALL_GROUP 4.0
 
+#define SQDIST_GROUP_BYTES 128.0
+#define SQDIST_NS_PER_COORDINATE 1.0
+
 typedef struct cpu_figures {
     double efficiency; /* the share of the peak that a large matrix reaches */
     double scaling;    /* as MEMORY_SCALING, for the arithmetic */
@@ -52,9 +55,20 @@ static lad_cost small_cost(const lad_fused_args *args, lad_work work, double cor
                       .parallel_ns = matrix_ns * work.count / pow(cores, MEMORY_SCALING)};
 }
 
+/* For each matrix, a's points are laid side by side in groups. A group that is not full takes as long. */
+static lad_work work_of_sqdist(const lad_call *call)
+{
+    const double m = (double)call->matrix->m,
+                 group = SQDIST_GROUP_BYTES / (double)lad_dtype_bytes(call->dtype);
+    lad_work work = lad_work_of(call);
+    work.flops *= ceil(m / group) * group / m;
+    work.evaluations = m * (double)call->matrix->k * SQDIST_NS_PER_COORDINATE / NS_PER_EVALUATION;
+    return work;
+}
+
 lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
 {
-    const lad_work work = lad_work_of(call);
+    const lad_work work = call->primitive == LAD_SQDIST ? work_of_sqdist(call) : lad_work_of(call);
     const double cores = fmin(threads, rates->processors);
     if (routine->run == lad_cpu_run_fused)
         return small_cost(call->fused, work, cores);

@@ -108,6 +108,8 @@ static const job_case slow_jobs[] = {
     /* The result is 16 times as large. */
     {"cast", .inputs = {TENSOR(I8, 5000000)}, "dtype", "c128"},
     {"sqrt", .inputs = {TENSOR(C64, 500000)}},
+    /* Single points leave most of each vector idle. */
+    {"sqdist", .inputs = {TENSOR(F64, 400, 1, 400), TENSOR(F64, 250, 400)}},
     /* The matrix is empty, but the right-hand side is read. */
     {"lstsq", .inputs = {TENSOR(F64, 100000000, 0), TENSOR(F64, 100000000)}},
 };
