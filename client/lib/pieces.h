@@ -37,7 +37,8 @@ typedef struct lad_pieces {
     int retries;
     lad_request message; /* the job's own: a `put` without data, or a run that consumes the sources */
     lad_packing packing;
-    size_t unsent_bytes; /* of all the sources */
+    size_t unsent_bytes;     /* of all the sources */
+    size_t overtaking_bytes; /* of the requests that have gone ahead of those */
     size_t source_count;
     lad_upload_source sources[];
 } lad_pieces;
@@ -68,7 +69,8 @@ lad_status lad_upload_send(lad_pieces *pieces, lad_error *err);
 bool lad_upload_retry(lad_pieces *pieces);
 /* Queues all that is left, unless it is a batch's. */
 void lad_upload_send_the_rest(lad_pieces *pieces);
-/* Does so for each put whose name the request binds or frees; with NULL, for every upload. */
+/* Does so for each put whose name the request binds or frees, and each upload that too much has overtaken;
+ * with NULL, for every upload. */
 void lad_uploads_make_way(lad_conn *conn, const lad_request *request);
 
 /* download.c: the rest of a job whose reply has spilled tensors. `answer` is that reply's. */

@@ -95,9 +95,13 @@ void lad_uploads_make_way(lad_conn *conn, const lad_request *request)
 {
     LAD_LIST_EACH (link, &conn->pieces) {
         lad_pieces *self = lad_pieces_at(link);
-        if (self->unsent_bytes > 0 &&
-            (!request || (self->job->method == LAD_METHOD_PUT &&
-                          lad_request_binds(request, name_of(self, self->sources)))))
+        if (self->unsent_bytes == 0)
+            continue;
+        /* The daemon must take what overtakes an upload before the jobs that wait for that upload. */
+        self->overtaking_bytes += request ? lad_request_sent_bytes(request, &conn->regions) : 0;
+        if (!request || self->overtaking_bytes > conn->quota / 8 ||
+            ((self->job->method == LAD_METHOD_PUT &&
+              lad_request_binds(request, name_of(self, self->sources)))))
             lad_upload_send_the_rest(self);
     }
 }

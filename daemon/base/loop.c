@@ -58,6 +58,17 @@ static void run_list(lad_loop *loop, lad_list *list)
     }
 }
 
+/* What these post again runs in the next turn. */
+static void run_last_list(lad_loop *loop)
+{
+    lad_list due;
+    lad_list_init(&due);
+    lad_list_splice(&due, &loop->last_list);
+    run_list(loop, &due);
+    lad_list_splice(&due, &loop->last_list);
+    lad_list_splice(&loop->last_list, &due);
+}
+
 /* While an idle handle is active, libuv polls without sleeping. */
 static void stay_awake(uv_idle_t *awake)
 {
@@ -68,9 +79,12 @@ static void finish_turn(uv_prepare_t *before_sleep)
 {
     lad_loop *loop = LAD_OWNER(before_sleep, lad_loop, before_sleep);
     run_list(loop, &loop->ready_list);
+    if (!lad_list_is_empty(&loop->last_list))
+        run_last_list(loop);
     run_list(loop, &loop->background_list);
     loop->end_of_turn();
-    if (lad_list_is_empty(&loop->ready_list) && !lad_loop_has_long_work(loop))
+    if (lad_list_is_empty(&loop->ready_list) && lad_list_is_empty(&loop->last_list) &&
+        !lad_loop_has_long_work(loop))
         uv_idle_stop(&loop->awake);
     else
         uv_idle_start(&loop->awake, stay_awake);
@@ -91,6 +105,7 @@ int lad_loop_init(lad_loop *loop, void (*end_of_turn)(void))
     lad_list_init(&loop->ready_list);
     lad_list_init(&loop->woken);
     lad_deferred_init(&loop->post_woken, post_woken);
+    lad_list_init(&loop->last_list);
     const int error = uv_loop_init(&loop->uv);
     if (error)
         return error;

@@ -32,7 +32,7 @@ typedef struct lad_loop {
     uv_prepare_t before_sleep;
     uv_timer_t uv_timer;
     uv_idle_t awake; /* active while a list is not empty */
-    lad_list ready_list, background_list;
+    lad_list ready_list, last_list, background_list;
     lad_list woken;          /* waiters that join the ready list a few at a time */
     lad_deferred post_woken; /* on the ready list while there are any */
     lad_heap timers;
@@ -72,6 +72,13 @@ static inline void lad_deferred_cancel(lad_deferred *deferred)
 static inline void lad_loop_post(lad_loop *loop, lad_deferred *deferred)
 {
     lad_deferred_wait(deferred, &loop->ready_list);
+}
+
+/* For a call that judges the outcome of all others. It runs after the ready list, which is then empty unless
+ * the turn was too short for it. */
+static inline void lad_loop_post_last(lad_loop *loop, lad_deferred *deferred)
+{
+    lad_deferred_wait(deferred, &loop->last_list);
 }
 
 /* For the rest of some long work, which takes turns with all other such. */

@@ -67,8 +67,7 @@ static void end_sweep(uv_work_t *work, int status)
     core->housekeeping.working = false;
     if (core->memory.sweeps_for_a_charge) {
         core->memory.sweeps_for_a_charge = false;
-        core->scheduler.activity.releases++;
-        lad_loop_wake(&core->loop, &core->scheduler.memory_waiters);
+        lad_shortage_relieve_shared(&core->scheduler);
     }
 }
 

@@ -25,6 +25,7 @@ void lad_user_apply_settings(lad_core *core, lad_user *user)
         user->quota.on_device[d].limit = own->device_memory ? own->device_memory : device->memory.limit;
     }
     lad_account_set_limit(&user->quota.memory, own->memory ? own->memory : all_memory / 2);
+    user->unpaid.memory.limit = user->quota.memory.limit / 8;
     user->disk.limit = own->disk ? own->disk : settings->user_disk;
     user->jobs.weight = (double)own->weight;
 }

@@ -11,6 +11,7 @@ typedef struct lad_user {
     lad_text name;              /* terminated */
     lad_user_settings settings; /* with the daemon's defaults filled in */
     lad_quota quota;
+    lad_quota unpaid; /* holds the data of `put`s that wait for room in `quota` */
     lad_names names;
     lad_user_jobs jobs;
     lad_account disk;

@@ -22,6 +22,8 @@ typedef struct lad_quota {
     lad_account memory; /* every tensor once, wherever it lives, and the workspace of running jobs */
     lad_account on_device[LAD_MAX_DEVICES];
     atomic_size_t mappings; /* of shared files: the kernel allows a process only so many */
+    atomic_uint mark;       /* see lad_quota_mark */
+    atomic_size_t marked_bytes;
 } lad_quota;
 
 /* An error that, for LAD_QUOTA_EXCEEDED, also tells which account was short, so that the caller can
@@ -29,29 +31,38 @@ typedef struct lad_quota {
 typedef struct lad_refusal {
     lad_error error;
     const lad_account *account;
-    size_t bytes; /* that were asked of it */
+    size_t bytes; /* that were asked of it, with what a job had to give back because it got no more */
 } lad_refusal;
 
 /* What is in use may stay, and can still be read. */
 void lad_account_set_limit(lad_account *account, size_t limit);
-/* `why` may be NULL. */
-lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *why);
-/* For a request's or a name's own small record. It may go a little past the limit, so that a user who is
- * at the limit can still read their tensors and be told what failed. */
-lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why);
-/* Charges for such a record, and allocates it zeroed. NULL, with the refusal in `why`, if either fails. */
-void *lad_account_new_record(lad_account *account, size_t bytes, lad_refusal *why);
+/* Charges `bytes`, if that passes the limit by `overdraft` at most. Otherwise *used is what was in the way.
+ */
+static inline bool lad_account_try(lad_account *account, size_t bytes, size_t overdraft, size_t *used)
+{
+    const size_t limit = atomic_load_explicit(&account->limit, memory_order_relaxed);
+    *used = atomic_load_explicit(&account->used, memory_order_relaxed);
+    while (bytes <= limit && *used <= limit - bytes + overdraft)
+        if (atomic_compare_exchange_weak(&account->used, used, *used + bytes))
+            return true;
+    return false;
+}
+
+/* The same with a refusal. `why` may be NULL. */
+lad_status lad_account_overdraw(lad_account *account, size_t bytes, size_t overdraft, lad_refusal *why);
+
+static inline lad_status lad_account_charge(lad_account *account, size_t bytes, lad_refusal *why)
+{
+    return lad_account_try(account, bytes, 0, &(size_t){0}) ? LAD_OK
+                                                            : lad_account_overdraw(account, bytes, 0, why);
+}
 
 /* Says that `bytes` more do not fit beside `used`. */
 lad_status lad_account_refuse(const lad_account *account, size_t bytes, size_t used, lad_error *err);
+/* The same beside what is in use now, for a caller who may wait. */
+lad_status lad_account_refuse_for_now(const lad_account *account, size_t bytes, lad_refusal *why);
 /* Refuses what the account could not hold even if it were empty. */
 lad_status lad_account_check_size(const lad_account *account, size_t bytes, lad_error *err);
-
-/* For a small record that cannot be refused. The charges that come after it are. */
-static inline void lad_account_impose(lad_account *account, size_t bytes)
-{
-    atomic_fetch_add_explicit(&account->used, bytes, memory_order_relaxed);
-}
 
 static inline void lad_account_refund(lad_account *account, size_t bytes)
 {

@@ -45,7 +45,7 @@ static lad_status allocate(lad_buffer model, bool may_block, lad_buffer **buffer
 {
     const size_t fixed = fixed_host_bytes(&model);
     model.charged += OVERHEAD_BYTES;
-    LAD_TRY(lad_account_charge(&model.quota->memory, model.charged, why));
+    LAD_TRY(lad_quota_charge(model.quota, model.charged, &model.receipt, why));
     lad_status status = lad_memory_charge(model.memory, fixed, may_block, why);
     if (status == LAD_OK) {
         *buffer = malloc(sizeof model + (is_small(&model) ? model.bytes + SMALL_ALIGNMENT : 0));
@@ -59,7 +59,7 @@ static lad_status allocate(lad_buffer model, bool may_block, lad_buffer **buffer
         status = refuse_for_kernel(fixed, why);
         lad_account_refund(&model.memory->host, fixed);
     }
-    lad_account_refund(&model.quota->memory, model.charged);
+    lad_quota_refund(model.quota, model.charged, model.receipt);
     return status;
 }
 
@@ -209,6 +209,16 @@ lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, la
     return LAD_OK;
 }
 
+lad_status lad_buffer_transfer(lad_buffer *buffer, lad_quota *quota, lad_refusal *why)
+{
+    lad_receipt receipt = {0};
+    LAD_TRY(lad_quota_charge(quota, buffer->charged, &receipt, why));
+    lad_quota_refund(buffer->quota, buffer->charged, buffer->receipt);
+    buffer->quota = quota;
+    buffer->receipt = receipt;
+    return LAD_OK;
+}
+
 lad_buffer *lad_buffer_retain(lad_buffer *buffer)
 {
     atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
@@ -228,7 +238,7 @@ void lad_buffer_release(lad_buffer *buffer)
         }
         memory->heap.given += fixed_host_bytes(buffer);
         lad_account_refund(&memory->host, fixed_host_bytes(buffer));
-        lad_account_refund(&buffer->quota->memory, buffer->charged);
+        lad_quota_refund(buffer->quota, buffer->charged, buffer->receipt);
         pthread_mutex_destroy(&buffer->moving);
         lad_buffer *mapping = buffer->mapping;
         free(buffer);

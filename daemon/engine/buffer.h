@@ -10,6 +10,7 @@
 
 #include "daemon/engine/device.h"
 #include "daemon/engine/host_memory.h"
+#include "daemon/engine/payers.h"
 
 typedef struct lad_buffer lad_buffer;
 
@@ -30,6 +31,9 @@ lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t b
 /* A range of a mapped buffer, which it keeps alive. */
 lad_status lad_buffer_window(lad_buffer *mapped, size_t offset, size_t bytes, lad_buffer **buffer,
                              lad_refusal *why);
+
+/* Has another quota pay for a buffer that has never left the host, and that no other thread knows. */
+lad_status lad_buffer_transfer(lad_buffer *buffer, lad_quota *quota, lad_refusal *why);
 
 lad_buffer *lad_buffer_retain(lad_buffer *buffer);
 /* Accepts NULL. The last release ends any pins. */

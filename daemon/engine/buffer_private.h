@@ -20,6 +20,7 @@ struct lad_buffer {
     lad_memory *memory;
     lad_quota *quota;
     size_t bytes, charged;
+    lad_receipt receipt;
     pthread_mutex_t moving; /* held while a copy is being made */
 
     void *host; /* NULL while the host has no copy */

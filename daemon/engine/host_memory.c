@@ -1,5 +1,6 @@
 #include "daemon/engine/host_memory.h"
 
+#include "daemon/engine/payers.h"
 #include "protocol/clock.h"
 #include "protocol/least.h"
 

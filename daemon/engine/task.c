@@ -51,9 +51,8 @@ static lad_status make_inputs_private(lad_task *task, lad_worker_context *worker
         const size_t bytes = lad_buffer_bytes(input->buffer);
         lad_buffer *copy;
         void *data;
-        LAD_TRY(lad_buffer_new(task->memory, task->quota,
-                               lad_device_is_host(worker_context->device) ? worker_context : NULL, bytes,
-                               &copy, &data, why));
+        LAD_TRY(lad_task_new_buffer(task, lad_device_is_host(worker_context->device) ? worker_context : NULL,
+                                    bytes, &copy, &data, why));
         worker_context->held_buffer = copy;
         lad_copy_in_steps(worker_context->dispatcher.pause, data, lad_buffer_try_pin_host(input->buffer),
                           bytes);
@@ -79,7 +78,8 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
         if (!buffer)
             continue;
         const bool sole = input->inflow.exclusive || lad_buffer_is_sole(buffer);
-        const bool passing = lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data);
+        const bool passing =
+            lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data && !task->moves_inputs_whole);
         input->staged = on_host ? copies_by_slice(task, i)
                                 : input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device));
         input->on_device = !on_host && !input->staged;
@@ -189,7 +189,7 @@ static lad_status make_slots(lad_task *task, lad_refusal *why)
     for (; task->slot_count < count; task->slot_count++) {
         lad_operand *slot = &task->slots[task->slot_count];
         void *data;
-        LAD_TRY(lad_buffer_new(task->memory, task->quota, NULL, bytes, &slot->buffer, &data, why));
+        LAD_TRY(lad_task_new_buffer(task, NULL, bytes, &slot->buffer, &data, why));
         slot->data = data;
         slot->staged = true;
     }
@@ -214,8 +214,7 @@ static lad_status make_results(lad_task *task, lad_worker_context *worker_contex
         lad_worker_context *where =
             result->on_device || lad_device_is_host(worker_context->device) ? worker_context : NULL;
         void *data;
-        LAD_TRY(lad_buffer_new(task->memory, task->quota, where, lad_tensor_size(&tensor), &result->buffer,
-                               &data, why));
+        LAD_TRY(lad_task_new_buffer(task, where, lad_tensor_size(&tensor), &result->buffer, &data, why));
         result->data = data;
     }
     return task->result_window > 0 ? make_slots(task, why) : LAD_OK;
@@ -248,6 +247,26 @@ static void expect_transfers(const lad_task *task)
         expect_transfer(&task->slots[s], task->device);
 }
 
+/* The quota pays for a staged copy, and not for one that stays. So an input would cost more once its name is
+ * gone, if that were the only way. */
+static bool stages_by_choice(const lad_task *task)
+{
+    for (const lad_operand *input = task->inputs; input < task->inputs + task->plan.input_count; input++)
+        if (input->staged && input->buffer && !lad_operand_is_shared(input) && !input->inflow.arriving)
+            return task->payer && !task->payer->is_later;
+    return false;
+}
+
+/* Once the task has begun, there is no choice. */
+static lad_status check_room_to_stage(const lad_task *task, size_t scratch_bytes, lad_refusal *why)
+{
+    const lad_account *account = &task->quota->memory;
+    if (!stages_by_choice(task) || scratch_bytes <= LAD_SPARE_SCRATCH_BYTES ||
+        scratch_bytes < lad_payer_room(task->payer, account))
+        return LAD_OK;
+    return lad_account_refuse_for_now(account, scratch_bytes, why);
+}
+
 /* The dry run comes before any move, so a backend that declines has cost nothing. */
 static lad_status begin(lad_task *task, lad_worker_context *worker_context, size_t *scratch_bytes,
                         lad_outcome *outcome)
@@ -265,9 +284,10 @@ static lad_status begin(lad_task *task, lad_worker_context *worker_context, size
     LAD_TRY(pin_inputs(task, worker_context, why));
     outcome->transfer_ns += lad_clock_ns() - start_ns;
     LAD_TRY(make_results(task, worker_context, why));
-    if (!lad_device_is_host(worker_context->device))
-        expect_transfers(task);
-    return LAD_OK;
+    if (lad_device_is_host(worker_context->device))
+        return LAD_OK;
+    expect_transfers(task);
+    return check_room_to_stage(task, *scratch_bytes, why);
 }
 
 static const lad_operand *operand_at(const lad_task *task, int index)
@@ -295,6 +315,16 @@ static bool is_hopeless(const lad_task *task, const lad_refusal *why)
         needed += counts ? lad_buffer_bytes(operand->buffer) : 0;
     }
     return needed > why->account->limit;
+}
+
+/* What the account has given for results that will have to be made again. */
+static size_t made_bytes(const lad_task *task, const lad_account *account)
+{
+    size_t bytes = 0;
+    for (const lad_operand *result = task->results; result < task->results + LAD_RESULT_COUNT; result++)
+        if (is_charged_to(task, result, account) && lad_buffer_is_sole(result->buffer))
+            bytes += lad_buffer_bytes(result->buffer);
+    return bytes;
 }
 
 /* Back to the state before `begin`. */
@@ -369,12 +399,26 @@ void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t sl
         lad_exec_finish(&x);
         status = x.status;
     }
+    const bool may_move_whole =
+        status == LAD_QUOTA_EXCEEDED && beginning && outcome->untouched && stages_by_choice(task);
     if (status == LAD_QUOTA_EXCEEDED && outcome->why.account && is_hopeless(task, &outcome->why))
         outcome->why.account = NULL;
-    if (status != LAD_OK && beginning && outcome->untouched)
+    if (status != LAD_OK && beginning && outcome->untouched) {
+        if (outcome->why.account)
+            outcome->why.bytes += made_bytes(task, outcome->why.account);
         unwind(task);
+    }
     outcome->status = status;
 
+    if (may_move_whole) {
+        const lad_refusal first = outcome->why;
+        task->moves_inputs_whole = true;
+        lad_task_run(task, worker_context, slice, only_begin, outcome);
+        task->moves_inputs_whole = false;
+        if (outcome->status != LAD_QUOTA_EXCEEDED || !outcome->untouched || outcome->why.account)
+            return;
+        outcome->why = first;
+    }
     lad_dispatcher *dispatcher = &worker_context->dispatcher;
     if (status == LAD_QUOTA_EXCEEDED && !outcome->why.account && outcome->untouched &&
         task->plan.op->iterative && !dispatcher->only_sturdy) {

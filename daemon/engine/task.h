@@ -39,6 +39,7 @@ typedef struct lad_task {
     lad_slicing slicing;
     lad_memory *memory;
     lad_quota *quota;
+    lad_payer *payer; /* or NULL */
     lad_operand *inputs;
     bool kept[LAD_MAX_OUTPUTS]; /* stays on the device; other results end on the host */
     size_t most_sent_bytes;     /* for outputs that are sized by the data */
@@ -51,6 +52,7 @@ typedef struct lad_task {
      * have about this many bytes together. */
     size_t result_window;
 
+    bool moves_inputs_whole; /* to a GPU, since the quota has no room to stage them */
     lad_operand results[LAD_RESULT_COUNT];
     lad_operand *slots; /* slice i has slot i % slot_count */
     int slot_count;

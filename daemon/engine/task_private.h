@@ -23,4 +23,8 @@ lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context,
 lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context, lad_pass pass, int64_t index,
                              size_t scratch_bytes, lad_outcome *outcome);
 
+/* lad_buffer_new, for the task's payer. Not inline, since paused work may resume on another thread. */
+lad_status lad_task_new_buffer(const lad_task *task, lad_worker_context *worker_context, size_t bytes,
+                               lad_buffer **buffer, void **data, lad_refusal *why);
+
 #endif

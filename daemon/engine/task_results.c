@@ -5,6 +5,16 @@
 #define SLICES_PER_WINDOW 8
 #define SLOT_ALIGNMENT 64
 
+lad_status lad_task_new_buffer(const lad_task *task, lad_worker_context *worker_context, size_t bytes,
+                               lad_buffer **buffer, void **data, lad_refusal *why)
+{
+    lad_payer *outer = lad_payer_enter(task->payer);
+    const lad_status status =
+        lad_buffer_new(task->memory, task->quota, worker_context, bytes, buffer, data, why);
+    lad_payer_enter(outer);
+    return status;
+}
+
 size_t lad_task_sent_bytes(const lad_task *task)
 {
     size_t total = 0;

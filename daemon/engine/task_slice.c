@@ -221,8 +221,8 @@ lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context,
     void *scratch = worker_context->spare_scratch;
     /* While work is paused, other work has the worker's spare scratch. */
     if (scratch_bytes > (pause ? 0 : LAD_SPARE_SCRATCH_BYTES))
-        LAD_TRY(lad_buffer_new(task->memory, task->quota, worker_context, scratch_bytes,
-                               &worker_context->held_buffer, &scratch, &outcome->why));
+        LAD_TRY(lad_task_new_buffer(task, worker_context, scratch_bytes, &worker_context->held_buffer,
+                                    &scratch, &outcome->why));
 
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, index);
     lad_exec x = lad_exec_real_run(&worker_context->dispatcher, scratch, scratch_bytes, &outcome->why.error);

@@ -40,7 +40,8 @@ static lad_link_state next_state(const lad_link *link)
 {
     const bool input_ended = link->state >= LAD_LINK_DRAINING;
     if (link->login.replies.failed || (link->session && lad_session_is_closed(link->session)) ||
-        (input_ended && link->socket.write_closed))
+        (input_ended && link->socket.write_closed &&
+         !(link->session && lad_session_holds_message(link->session))))
         return LAD_LINK_CLOSED;
     if ((!input_ended && !link->all->core->stopping) || lad_outbox_pending(&link->login.replies) > 0 ||
         lad_intake_awaits_turn(link) || (link->session && !lad_session_is_answered(link->session)))

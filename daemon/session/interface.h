@@ -44,6 +44,8 @@ void lad_session_land(lad_session *session, lad_message *message, lad_text metho
                       lad_payload *payload);
 /* Takes over a whole message. The frame's store is left in it for reuse, unless the message has to wait. */
 void lad_session_handle(lad_session *session, lad_message *message);
+/* Whether a message that it has taken over is still waiting. */
+bool lad_session_holds_message(const lad_session *session);
 /* No more messages will come. */
 void lad_session_end_input(lad_session *session);
 

@@ -55,6 +55,7 @@ void lad_message_reset(lad_message *message)
     message->has_descriptor = message->is_infeed = false;
     message->args = NULL;
     message->payload_bytes = 0;
+    message->unpaid = NULL;
     message->why.error.status = LAD_OK;
     message->why.account = NULL;
 }

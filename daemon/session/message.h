@@ -2,7 +2,7 @@
 #ifndef LAD_DAEMON_SESSION_MESSAGE_H
 #define LAD_DAEMON_SESSION_MESSAGE_H
 
-#include "daemon/engine/account.h"
+#include "daemon/engine/payers.h"
 #include "protocol/wire/frame_reader.h"
 
 #define LAD_MAX_MESSAGE_ELEMENTS 65536
@@ -21,9 +21,11 @@ typedef struct lad_message {
 
     /* The session sets these. */
     lad_session *session;
+    lad_payer *payer; /* NULL if there was no memory for one */
     uint32_t id;
     const msgpack_object *args; /* a map, or NULL for an empty one */
     size_t payload_bytes;
+    struct lad_buffer *unpaid; /* one of them, if the user's quota has had no room for it yet */
     bool is_infeed;
     lad_refusal why; /* of the message, or before that of a payload that was dropped */
 } lad_message;

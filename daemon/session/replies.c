@@ -10,12 +10,12 @@
 
 void lad_session_count_overhead(lad_session *session)
 {
-    const lad_frame_store *waiting = session->waiting.frame.store;
+    const lad_frame_store *waiting = session->waiting.frame.store, *next = session->next.frame.store;
     const size_t bytes = session->state == LAD_SESSION_CLOSED
                              ? 0
                              : session->outbox.capacity + session->outbox.owned_bytes + session->held_bytes +
                                    session->input.inline_bytes + (waiting ? waiting->size : 0) +
-                                   session->refused_bytes;
+                                   (next ? next->size : 0) + session->refused_bytes;
     const size_t overhead = bytes > FREE_OVERHEAD_BYTES ? bytes - FREE_OVERHEAD_BYTES : 0;
     session->user->overhead += overhead - session->overhead;
     session->overhead = overhead;
@@ -47,7 +47,7 @@ static bool is_backed_up(const lad_session *session)
 
 lad_outbox *lad_session_outbox(lad_session *session)
 {
-    lad_session_set_sending(session, true);
+    lad_sequence_set_sending(session->sequence, true);
     session->backpressure.closed = !session->drops_replies && is_backed_up(session);
     lad_session_touch(session);
     return &session->outbox;
@@ -102,9 +102,13 @@ bool lad_session_note_sent(lad_session *session, size_t bytes)
         lad_outbox_destroy(outbox);
     else if (bytes > 0)
         lad_outbox_advance(outbox, bytes);
-    if (count_loans(outbox) < loans)
+    if (count_loans(outbox) < loans) {
         lad_shortage_relieve(&session->user->jobs);
-    lad_session_set_sending(session, count_loans(outbox) > 0);
+        lad_loop_wake(&session->core->loop, &session->sequence->reply_waiters);
+    }
+    if (count_loans(outbox) < loans || (bytes > 0 && (loans > 0 || session->backpressure.closed)))
+        lad_sequence_note_progress(session->sequence);
+    lad_sequence_set_sending(session->sequence, count_loans(outbox) > 0);
     lad_session_count_overhead(session);
 
     session->backpressure.closed = is_backed_up(session);

@@ -1,6 +1,7 @@
 /* A session from its link's side: it opens, takes messages for as long as it may, and is detached. */
 #include "daemon/session/methods/methods.h"
 #include "daemon/session/methods/regions.h"
+#include "protocol/wire/decode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,7 +19,8 @@ static bool drains_by_itself(const lad_session *session)
 
 bool lad_session_takes_input(const lad_session *session, bool is_midway)
 {
-    if (session->state != LAD_SESSION_OPEN || session->awaits_memory || lad_session_is_busy(session))
+    if (session->state != LAD_SESSION_OPEN || (session->awaits_memory && !session->reads_on) ||
+        lad_session_is_busy(session))
         return false;
     const bool too_many =
         session->pending_count - session->channels.count >= MOST_PENDING || session->channels_over_window > 0;
@@ -27,39 +29,104 @@ bool lad_session_takes_input(const lad_session *session, bool is_midway)
 
 void lad_session_note_input(lad_session *session, lad_input_progress progress)
 {
+    if (session->is_landing_piece)
+        lad_sequence_note_progress(session->sequence);
     session->input = progress;
 }
 
-static void await_memory(lad_session *session)
+static void resume_input(lad_waiter *waiter, bool refused)
 {
-    session->awaits_memory = true;
-    if (lad_list_is_empty(&session->update.link))
-        lad_deferred_wait(&session->update, &session->core->scheduler.memory_waiters);
-}
-
-static void end_memory_wait(lad_timer *timer)
-{
-    lad_session *session = LAD_OWNER(timer, lad_session, memory_timer);
-    session->memory_timed_out = true;
+    lad_session *session = waiter->owner;
+    session->is_refused_memory = refused;
     lad_session_touch(session);
 }
 
-/* Pauses the input, if the shortage may clear by itself and this message has not waited too long. */
+/* Pauses the input, if the message was refused memory that it may yet get. */
 static bool wait_for_memory(lad_session *session, const lad_refusal *why)
 {
-    if (session->memory_timed_out || !lad_shortage_may_clear(&session->user->jobs, why))
+    if (why->error.status != LAD_QUOTA_EXCEEDED || !why->account || session->is_refused_memory)
         return false;
-    if (!session->memory_timer.is_set)
-        lad_timer_set(&session->core->loop, &session->memory_timer, session->core->settings.memory_wait_ms);
-    await_memory(session);
+    session->awaits_memory = true;
+    session->waiter.payer = session->payer;
+    session->waiter.why = *why;
+    session->waiter.tried_at = session->core->scheduler.activity.releases;
+    lad_sequence_add_message(&session->waiter, session->uploads.count > 0);
+    return true;
+}
+
+static void end_wait(lad_session *session)
+{
+    if (session->waiter.payer)
+        lad_waiter_end(&session->waiter);
+    session->waiter.payer = NULL;
+}
+
+/* Pauses the input before a new request takes any memory, if that should go to others first. */
+static bool is_held_back(lad_session *session, const lad_message *message)
+{
+    lad_list *held = lad_shortage_holds_back(&session->user->jobs);
+    if (!held || !drains_by_itself(session) || session->waiter.payer || message->payload_bytes > 0)
+        return false;
+    session->awaits_memory = true;
+    lad_deferred_wait(&session->update, held);
     return true;
 }
 
 static bool is_too_far_ahead(const lad_session *session, size_t more_bytes)
 {
-    const size_t share = session->user->quota.memory.limit / 4;
     return session->pending_bytes > 0 && drains_by_itself(session) &&
-           session->pending_bytes + more_bytes > (share < MOST_PENDING_BYTES ? share : MOST_PENDING_BYTES);
+           session->pending_bytes + more_bytes > MOST_PENDING_BYTES;
+}
+
+/* Gives the message that is arriving its place in the order. False if memory is short. */
+static bool open_payer(lad_session *session)
+{
+    if (!session->payer)
+        session->payer = lad_payer_open(&session->sequence->payers);
+    if (session->payer && session->drops_replies)
+        session->payer->may_pass = true;
+    return session->payer != NULL;
+}
+
+static void end_message(lad_session *session)
+{
+    lad_payer *payer = session->payer;
+    end_wait(session);
+    session->payer = NULL;
+    session->is_refused_memory = session->is_landing_piece = false;
+    if (!payer)
+        return;
+    /* Its job need not be hurried for the sake of the input. */
+    atomic_store_explicit(&payer->may_pass, false, memory_order_relaxed);
+    lad_payer_release(payer);
+}
+
+static lad_status land_in(lad_quota *quota, lad_session *session, lad_payload *payload, lad_refusal *why)
+{
+    if (!open_payer(session))
+        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
+    lad_buffer *buffer;
+    lad_payer *outer = lad_payer_enter(session->payer);
+    const lad_status status =
+        lad_buffer_new(&session->core->memory, quota, NULL, payload->size, &buffer, &payload->data, why);
+    lad_payer_enter(outer);
+    if (status == LAD_OK) {
+        lad_buffer_unpin(buffer, NULL);
+        payload->owner = buffer;
+    }
+    return status;
+}
+
+/* A `put` that is short of memory is read whole if it is not too large, so that what follows can be. */
+static bool land_unpaid(lad_session *session, lad_message *message, lad_text method, lad_payload *payload,
+                        const lad_refusal *why)
+{
+    if (!method.data || !lad_text_is(method, "put") || message->unpaid ||
+        why->account != &session->user->quota.memory || session->payer->is_later ||
+        land_in(&session->user->unpaid, session, payload, &(lad_refusal){0}) != LAD_OK)
+        return false;
+    message->unpaid = payload->owner;
+    return true;
 }
 
 void lad_session_land(lad_session *session, lad_message *message, lad_text method, lad_text name,
@@ -67,34 +134,48 @@ void lad_session_land(lad_session *session, lad_message *message, lad_text metho
 {
     if (message->why.error.status != LAD_OK)
         return;
+    if (lad_session_holds_message(session)) {
+        payload->postponed = true;
+        session->reads_on = false;
+        return;
+    }
     if (method.data) {
         message->is_infeed = lad_text_is(method, "infeed");
-        if (lad_text_is(method, "write") && lad_upload_land(session, name, payload))
+        session->is_landing_piece = lad_text_is(method, "write");
+        if (session->is_landing_piece && lad_upload_land(session, name, payload))
             return;
     }
-    lad_buffer *buffer;
+    if (!message->is_infeed && is_too_far_ahead(session, payload->size))
+        session->awaits_memory = true;
+    payload->postponed = session->awaits_memory || is_held_back(session, message);
+    if (payload->postponed)
+        return;
     lad_refusal why;
-    if (!message->is_infeed && is_too_far_ahead(session, payload->size)) {
-        payload->postponed = true;
-        await_memory(session);
-    } else if (lad_buffer_new(&session->core->memory, &session->user->quota, NULL, payload->size, &buffer,
-                              &payload->data, &why) == LAD_OK) {
-        lad_buffer_unpin(buffer, NULL);
-        payload->owner = buffer;
+    why.account = NULL;
+    if (land_in(&session->user->quota, session, payload, &why) == LAD_OK ||
+        land_unpaid(session, message, method, payload, &why)) {
         message->payload_bytes += payload->size;
+        end_wait(session);
     } else if (wait_for_memory(session, &why)) {
         payload->postponed = true;
     } else {
         message->why.error = why.error;
+        end_wait(session);
     }
 }
+
+static const lad_intake_rules rules = {is_held_back, wait_for_memory};
 
 /* False if the message has to wait for memory. */
 static bool try_message(lad_session *session, lad_message *message)
 {
     const uint64_t queued = session->outbox.queued;
     const bool was_backed_up = session->backpressure.closed;
-    if (!lad_methods_dispatch(message, wait_for_memory))
+    message->payer = open_payer(session) ? session->payer : NULL;
+    lad_payer *outer = lad_payer_enter(message->payer);
+    const bool is_done = lad_methods_dispatch(message, &rules);
+    lad_payer_enter(outer);
+    if (!is_done)
         return false;
     /* What a channel's window promises to take, and what adds no reply, is still read. */
     if (session->backpressure.closed && was_backed_up &&
@@ -103,38 +184,97 @@ static bool try_message(lad_session *session, lad_message *message)
     /* Only now are the inputs the job's alone, and free to be overwritten. */
     if (message->frame.store)
         lad_frame_store_release_payloads(message->frame.store);
-    lad_timer_cancel(&session->core->loop, &session->memory_timer);
-    session->memory_timed_out = false;
+    end_message(session);
     return true;
+}
+
+/* The same as if it had come before the `put` that waits: a `free` of other names, or a `cancel` of another
+ * request. Neither takes memory, and either may give that `put` its own. */
+static bool may_pass(const lad_message *put, lad_message *message)
+{
+    const bool is_free = lad_message_is_request(message, "free");
+    if (!(is_free || lad_message_is_request(message, "cancel")) || message->frame.dropped_payload ||
+        lad_message_unwrap(message) != LAD_OK)
+        return false;
+    int64_t id;
+    if (!is_free)
+        return lad_decode_int(lad_map_find(message->args, "id"), "", 0, UINT32_MAX, &id, NULL) == LAD_OK &&
+               id != put->id;
+    msgpack_object_array names;
+    lad_text own, name;
+    if (lad_decode_text(lad_map_find(put->args, "name"), "", &own, NULL) != LAD_OK ||
+        lad_decode_array(lad_map_find(message->args, "names"), "", &names, NULL) != LAD_OK)
+        return false;
+    for (uint32_t i = 0; i < names.size; i++)
+        if (lad_decode_text(&names.ptr[i], "", &name, NULL) != LAD_OK ||
+            (name.size == own.size && memcmp(name.data, own.data, own.size) == 0))
+            return false;
+    return true;
+}
+
+static void move(lad_message *to, lad_message *from)
+{
+    *to = *from;
+    to->following = (lad_text){NULL, 0};
+    from->frame.store = NULL;
+    from->has_descriptor = false;
+}
+
+static void drop(lad_message *message)
+{
+    lad_frame_store_free(message->frame.store);
+    message->frame.store = NULL;
+    lad_message_reset(message);
 }
 
 void lad_session_handle(lad_session *session, lad_message *message)
 {
     message->session = session;
     message->id = message->frame.id;
-    if (try_message(session, message))
-        return;
-    session->waiting = *message;
-    session->waiting.following = (lad_text){NULL, 0};
-    message->frame.store = NULL;
-    message->has_descriptor = false;
+    if (!lad_session_holds_message(session)) {
+        if (try_message(session, message))
+            return;
+        session->reads_on = lad_message_is_request(message, "put");
+        move(&session->waiting, message);
+    } else if (!session->backpressure.closed && may_pass(&session->waiting, message)) {
+        lad_methods_dispatch(message, &rules);
+    } else {
+        session->reads_on = false;
+        move(&session->next, message);
+    }
 }
 
-static void drop_waiting(lad_session *session)
+/* The message that waited has been dealt with. */
+static void go_on(lad_session *session)
 {
-    lad_frame_store_free(session->waiting.frame.store);
-    session->waiting.frame.store = NULL;
-    lad_message_reset(&session->waiting);
+    drop(&session->waiting);
+    session->reads_on = false;
+    if (session->next.frame.store)
+        lad_session_handle(session, &session->next);
+    drop(&session->next);
+    /* The input may have ended meanwhile. */
+    if (session->state == LAD_SESSION_DRAINING)
+        lad_session_drain(session);
+}
+
+/* A stop refuses a waiting message, and a client that has vanished must be read to its end. */
+static bool should_try_again(const lad_session *session)
+{
+    const lad_waiter *waiter = &session->waiter;
+    return !waiter->is_waiting || (session->core->stopping && lad_session_holds_message(session)) ||
+           (session->drops_replies && !waiter->payer->may_pass);
 }
 
 static void update(lad_deferred *deferred)
 {
     lad_session *session = LAD_OWNER(deferred, lad_session, update);
-    if (session->awaits_memory && session->state != LAD_SESSION_CLOSED && !lad_session_is_busy(session)) {
+    if (session->awaits_memory && session->state != LAD_SESSION_CLOSED && !lad_session_is_busy(session) &&
+        should_try_again(session)) {
+        lad_waiter_leave(&session->waiter);
         session->awaits_memory = false;
         session->waiting.why.account = NULL;
-        if (session->waiting.frame.store && try_message(session, &session->waiting))
-            drop_waiting(session);
+        if (lad_session_holds_message(session) && try_message(session, &session->waiting))
+            go_on(session);
         lad_loop_post(&session->core->loop, session->on_change);
     }
     if (session->drops_replies)
@@ -155,15 +295,19 @@ lad_status lad_session_open(lad_core *core, const char *user_name, const lad_ori
         return LAD_FAIL(err, LAD_QUOTA_EXCEEDED, "user %s has %zu connections, and may have %" PRIu64,
                         user_name, user->connections, user->settings.connections);
     lad_session *made = user ? malloc(sizeof *made) : NULL;
-    if (!made)
+    lad_sequence *sequence = made ? lad_sequence_new(&user->jobs) : NULL;
+    if (!sequence) {
+        free(made);
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
+    }
     *made = (lad_session){.core = core,
                           .user = user,
                           .origin = *origin,
                           .references = 1,
                           .on_change = on_change,
                           .names.account = &user->quota.memory,
-                          .memory_timer.expire = end_memory_wait};
+                          .sequence = sequence};
+    lad_waiter_init(&made->waiter, &user->jobs, made, resume_input);
     lad_deferred_init(&made->update, update);
     lad_list_init(&made->pendings);
     lad_list_init(&made->backpressure.waiters);
@@ -190,8 +334,9 @@ void lad_session_detach(lad_session *session)
 {
     session->on_change = NULL;
     lad_session_close(session);
-    lad_timer_cancel(&session->core->loop, &session->memory_timer);
-    drop_waiting(session);
+    end_message(session);
+    drop(&session->waiting);
+    drop(&session->next);
     lad_regions_clear(session);
     /* Like a reply on its way, the names give their memory back without a word from any client. */
     lad_shortage_count_sending(&session->user->jobs, true);

@@ -2,14 +2,6 @@
 
 #include <stdlib.h>
 
-void lad_session_set_sending(lad_session *session, bool sending)
-{
-    if (session->sending != sending) {
-        session->sending = sending;
-        lad_shortage_count_sending(&session->user->jobs, sending);
-    }
-}
-
 lad_session *lad_session_retain(lad_session *session)
 {
     session->references++;
@@ -22,7 +14,8 @@ void lad_session_release(lad_session *session)
         return;
     lad_deferred_cancel(&session->update);
     lad_outbox_destroy(&session->outbox);
-    lad_session_set_sending(session, false);
+    lad_sequence_set_sending(session->sequence, false);
+    lad_sequence_release(session->sequence);
     lad_list_remove(&session->link);
     lad_list_remove(&session->among_users);
     free(session);
@@ -51,9 +44,14 @@ bool lad_session_is_closed(const lad_session *session)
     return session->state == LAD_SESSION_CLOSED || session->outbox.failed;
 }
 
+bool lad_session_holds_message(const lad_session *session)
+{
+    return session->waiting.frame.store != NULL;
+}
+
 bool lad_session_is_answered(const lad_session *session)
 {
-    return lad_list_is_empty(&session->pendings) && !session->waiting.frame.store &&
+    return lad_list_is_empty(&session->pendings) && !lad_session_holds_message(session) &&
            lad_outbox_pending(&session->outbox) == 0;
 }
 

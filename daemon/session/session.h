@@ -36,6 +36,7 @@ struct lad_session {
     lad_deferred *on_change; /* NULL once it is detached */
     lad_deferred update;     /* tries for memory again, and drops the replies that cannot be sent */
 
+    lad_sequence *sequence;
     lad_names names;
     lad_long_work freeing; /* of the names, once it is detached */
     lad_table channels, regions, uploads;
@@ -50,14 +51,17 @@ struct lad_session {
     lad_input_progress input;
     uint64_t piece_ms;   /* when a piece of any upload last came, on the loop's clock */
     lad_message waiting; /* for memory, if its frame has a store */
-    lad_timer memory_timer;
-    bool awaits_memory, memory_timed_out;
-    bool stalled; /* it has asked for more while its replies pile up */
+    lad_message next;    /* behind that one, likewise */
+    lad_payer *payer;    /* of the message that is arriving or waiting, or NULL */
+    lad_waiter waiter;   /* for that message; it has a payer if the message has had to wait */
+    bool awaits_memory, is_refused_memory;
+    bool reads_on;         /* though a `put` waits, for as long as what follows may pass it */
+    bool is_landing_piece; /* the message is a `write` */
+    bool stalled;          /* it has asked for more while its replies pile up */
 
     /* Output. */
     lad_outbox outbox;
     lad_backpressure backpressure;
-    bool sending;       /* its replies will give memory back when they have left */
     bool drops_replies; /* nothing can reach the client any more */
 
     size_t refused_bytes; /* of refused items that wait for their turn to be answered */
@@ -70,7 +74,6 @@ void lad_session_release(lad_session *session);
 /* Has the session and its link looked at before the loop sleeps, since what they wait for may have changed.
  */
 void lad_session_touch(lad_session *session);
-void lad_session_set_sending(lad_session *session, bool sending);
 
 /* Whether work in parts is under way that its next message must come after. It is touched when that ends. */
 static inline bool lad_session_is_busy(const lad_session *session)

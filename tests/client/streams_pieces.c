@@ -167,6 +167,22 @@ START_TEST(an_event_loop_drives_more_uploads_than_the_quota_holds)
 }
 END_TEST
 
+START_TEST(what_waits_for_an_upload_does_not_fill_the_quota_ahead_of_it)
+{
+    start(NARROW "user_memory = 16M\n", UNIX);
+    const lad_tensor a = big(), row = lad_vector(LAD_F64, 6000, numbers(6000));
+    lad_job *jobs[400];
+    jobs[0] = submit(conn, keeping(request_for("sum", a), "total"));
+    for (int i = 1; i < 400; i++) {
+        lad_request *request = request_for("add", row);
+        lad_request_input_name(request, "total");
+        jobs[i] = submit(conn, keeping(request, "shifted"));
+    }
+    for (int i = 0; i < 400; i++)
+        finish(jobs[i]);
+}
+END_TEST
+
 START_TEST(an_upload_past_the_quota_fails_its_name)
 {
     start(NARROW "user_memory = 4M\n", UNIX);
@@ -314,6 +330,7 @@ void add_piece_tests(TCase *tests)
     tcase_add_loop_test(tests, a_chain_means_what_it_would_in_whole_messages, UNIX, TCP + 1);
     tcase_add_test(tests, a_small_job_passes_big_ones);
     tcase_add_loop_test(tests, an_event_loop_drives_more_uploads_than_the_quota_holds, UNIX, TCP + 1);
+    tcase_add_test(tests, what_waits_for_an_upload_does_not_fill_the_quota_ahead_of_it);
     tcase_add_test(tests, an_upload_past_the_quota_fails_its_name);
     tcase_add_test(tests, a_request_refused_here_leaves_no_older_value);
     tcase_add_test(tests, cancel_stops_an_upload_or_a_download);

@@ -5,6 +5,10 @@ foreach(file ${files})
     lad_pytest(${name} ${file})
 endforeach()
 
+lad_pytest(e2e_memory_order_exhaustive ${CMAKE_CURRENT_SOURCE_DIR}/test_memory_order.py::test_a_program_that_fits_line_by_line_fits_without_waiting)
+set_property(TEST e2e_memory_order_exhaustive APPEND PROPERTY ENVIRONMENT LINALGD_PROGRAMS=60)
+set_tests_properties(e2e_memory_order_exhaustive PROPERTIES LABELS slow)
+
 add_library(lad_interposer MODULE interposer.c)
 target_link_libraries(lad_interposer PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lad_interposer PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,8 +1,10 @@
 """Quotas and back pressure: memory stays bounded, and nothing waits for what waits for it."""
 
+import select
 import socket
 import threading
 import time
+from collections import deque
 
 import numpy as np
 import pytest
@@ -98,6 +100,103 @@ def test_a_put_waits_for_departing_replies(start_daemon):
         assert daemon.memory_of("ada") > 24 * MIB
         slow.wait(job)
         assert other.wait(put)["name"] == "x"
+
+
+def hold_unread(daemon, client, count):
+    """Gives a job whose reply holds that many MiB until it is read."""
+    done = daemon.status()["jobs"]["done"]
+    job = start_full(client, count)
+    wait_until(lambda: daemon.status()["jobs"]["done"] > done)
+    return job
+
+
+def test_only_what_depends_on_a_job_that_waits_for_memory_waits(start_daemon):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect() as deaf, daemon.connect() as client, daemon.connect() as other:
+        unread = hold_unread(daemon, deaf, 20)
+        start_full(client, 20, keep=["x"])
+        dependent = client.start("sum", "x")
+        for _ in range(3):
+            client.wait(start_full(client, 1))
+            other.wait(start_full(other, 8))
+        assert client.call("status")["jobs"]["queued"] == 2
+        deaf.wait(unread)
+        assert decode(client.wait(dependent)["outputs"][0]) == 20 * MIB // 8
+
+
+def test_later_jobs_take_an_eighth_of_what_is_left_and_the_first_has_it_all(start_daemon):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect("ada") as deaf, daemon.connect("ada") as client:
+        unread = hold_unread(daemon, deaf, 4)
+        jobs = [start_full(client, 31, keep=["x"])]
+        client.send("free", names=["x"])
+        jobs += [start_full(client, 1, keep=[str(n)]) for n in range(10)]
+        wait_until(lambda: client.call("status")["jobs"]["done"] == 4)
+        assert daemon.memory_of("ada") < 8 * MIB
+        deaf.wait(unread)
+        assert all(client.wait(job) for job in jobs)
+
+
+def test_later_jobs_pass_one_that_waits_for_its_client_or_else_wait_for_their_turn(start_daemon):
+    with start_daemon(SMALL_QUOTA).connect() as client:
+        deliver = client.promise("x", np.ones(1))
+        client.start("add", "x", mebibytes(10))
+        fits, too_large = start_full(client, 16), start_full(client, 28)
+        client.wait(fits)
+        client.call("list")
+        deliver()
+        client.wait(too_large)
+
+
+def test_a_large_job_is_not_passed_for_ever(start_daemon):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect() as deaf, daemon.connect() as client:
+        unread = hold_unread(daemon, deaf, 12)
+        large = start_full(client, 28, keep=["x"])
+        client.send("free", names=["x"])
+        others, unread_small = [daemon.connect() for _ in range(3)], deque()
+        # Two small results are there at any time, for as long as the daemon takes new jobs.
+        for turn in range(100):
+            other = others[turn % 3]
+            unread_small.append((other, start_full(other, 3)))
+            select.select([other.socket], [], [], 0.05)
+            if turn == 2:
+                deaf.wait(unread)
+            if turn >= 2:
+                other, job = unread_small.popleft()
+                other.wait(job)
+            client.call("list")
+            if large in client.replies:
+                break
+        assert large in client.replies and client.wait(large)
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_free_passes_a_put_that_waits_for_memory(start_daemon, in_pieces):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect() as deaf, daemon.connect() as client:
+        client.call("put", name="old", tensor=mebibytes(6))
+        hold_unread(daemon, deaf, 24)
+        new = mebibytes(3, 2.0)
+        put = client.send("put", name="new", tensor=header(new) if in_pieces else new)
+        assert client.call("cancel", id=0) == {"cancelled": False} and put not in client.replies
+        client.call("free", names=["old"])
+        if in_pieces:
+            client.send("write", name="new", offset=0, data=new.tobytes())
+        assert (client.get("new") == 2).all()
+
+
+def test_a_put_that_waits_for_memory_keeps_its_place_for_its_own_name_and_outlasts_its_client(start_daemon):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect() as deaf, daemon.connect() as client:
+        unread = hold_unread(daemon, deaf, 31)
+        client.send("put", name="freed", tensor=mebibytes(1))
+        client.send("free", names=["other", "freed"])
+        with daemon.connect() as leaving:
+            leaving.send("put", name="@left", tensor=mebibytes(1))
+        assert daemon.status()["connections"] == 4
+        deaf.wait(unread)
+        wait_until(lambda: [one["name"] for one in client.call("list")["tensors"]] == ["@left"])
 
 
 def test_a_short_batch_waits_for_departing_replies_and_can_be_cancelled_meanwhile(start_daemon):

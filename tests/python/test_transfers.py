@@ -165,3 +165,11 @@ def test_the_bar_shows_only_long_tasks(capsys, monkeypatch):
         f"upload [{'#' * 15:30}] 1.0 KiB of 2.0 KiB",
         f"upload [{'#' * 30}] 2.0 KiB of 2.0 KiB",
     ]
+
+
+def test_a_loop_that_never_waits_needs_no_more_memory_than_one_that_does(start_daemon, connect):
+    box = connect(start_daemon("[limits]\nuser_memory = 3M"))
+    w, x = box.put(np.eye(250) / 2), box.eye(250)
+    for step in range(100):
+        x = w @ x + (box.eye(250) if step % 10 else np.eye(250))
+    np.testing.assert_allclose(np.asarray(x), 2 * np.eye(250))

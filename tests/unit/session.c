@@ -96,6 +96,8 @@ START_TEST(a_message_that_waits_for_memory_owns_its_bytes)
     lad_pack_string(out, "tensor");
     lad_pack_tensor_header(out, &(lad_tensor){.dtype = LAD_F64, .rank = 1, .shape = {BIG_ELEMENTS}}, 0);
     hand_over(&ada);
+    begin(&ada, 5, "list", 0);
+    hand_over(&ada);
     ck_assert(!lad_session_takes_input(ada.session, false));
 
     expect_filled(&ada, 2, BIG_ELEMENTS);
@@ -103,7 +105,50 @@ START_TEST(a_message_that_waits_for_memory_owns_its_bytes)
     lad_text name;
     ck_assert_int_eq(lad_decode_text(lad_map_find(await_reply(&ada, 4), "name"), "", &name, NULL), LAD_OK);
     ck_assert(lad_text_is(name, "waits for the unsent reply"));
+    await_reply(&ada, 5);
     ck_assert(lad_session_takes_input(ada.session, false));
+    close_client(&ada);
+}
+END_TEST
+
+/* As an eviction would: the first call frees the tensor of the client in `context`. */
+static int calls_for_room;
+static bool free_x(void *context, lad_user_jobs *user, const lad_refusal *why)
+{
+    ck_assert_ptr_eq(why->account, &user->quota->memory);
+    ck_assert_uint_ge(why->bytes, BIG_ELEMENTS * sizeof(double));
+    if (calls_for_room++ > 0)
+        return false;
+    pack_list_of(begin(context, 2, "free", 1), "names", "x");
+    hand_over(context);
+    return true;
+}
+
+START_TEST(room_is_made_before_a_job_or_a_message_is_refused)
+{
+    client idle, ada;
+    open_client(&idle);
+    open_client(&ada);
+    send_filling(&idle, 1, "x", BIG_ELEMENTS);
+    await_reply(&idle, 1);
+    calls_for_room = 0;
+    core.scheduler.make_room = free_x;
+    core.scheduler.make_room_context = &idle;
+    if (_i == 0) {
+        send_filling(&ada, 1, "y", BIG_ELEMENTS);
+    } else {
+        lad_outbox *out = begin(&ada, 1, "put", 2);
+        lad_pack_string(lad_pack_key(out, "name"), "y");
+        lad_pack_tensor_header(lad_pack_key(out, "tensor"),
+                               &(lad_tensor){.dtype = LAD_F64, .rank = 1, .shape = {BIG_ELEMENTS}}, 0);
+        hand_over(&ada);
+    }
+    while (calls_for_room == 0)
+        uv_run(&core.loop.uv, UV_RUN_NOWAIT);
+    await_reply(&idle, 2);
+    await_reply(&ada, 1);
+    ck_assert_int_eq(calls_for_room, 1);
+    close_client(&idle);
     close_client(&ada);
 }
 END_TEST
@@ -137,6 +182,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_job_is_answered_and_its_result_read);
     tcase_add_test(cases, work_for_an_at_name_outlives_the_link);
     tcase_add_test(cases, a_message_that_waits_for_memory_owns_its_bytes);
+    tcase_add_loop_test(cases, room_is_made_before_a_job_or_a_message_is_refused, 0, 2);
     tcase_add_test(cases, a_detached_session_gives_back_its_memory_and_its_place);
     suite_add_tcase(suite, cases);
     return suite;

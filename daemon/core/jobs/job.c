@@ -2,9 +2,10 @@
 
 #include "daemon/base/kept_error.h"
 #include "daemon/core/jobs/arrivals.h"
+#include "daemon/core/jobs/planning.h"
 #include "daemon/core/jobs/queues.h"
 #include "daemon/core/jobs/routing.h"
-#include "daemon/core/jobs/shortage.h"
+#include "daemon/core/jobs/sequence.h"
 #include "protocol/clock.h"
 #include "protocol/least.h"
 
@@ -32,9 +33,10 @@ static bool lacks_seed(const lad_job_spec *spec)
     return false;
 }
 
-lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int input_count,
-                            lad_core_job **job, lad_refusal *why)
+lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int input_count, lad_core_job **job,
+                            lad_refusal *why)
 {
+    lad_user_jobs *user = lad_sequence_of(payer)->user;
     const bool draws_seed = lacks_seed(spec);
     uint64_t entropy = 0;
     if (draws_seed && getentropy(&entropy, sizeof entropy) != 0)
@@ -42,7 +44,9 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
     const size_t inputs = (size_t)input_count;
     const size_t bytes = sizeof(lad_core_job) +
                          inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
+    lad_payer *outer = lad_payer_enter(payer);
     lad_core_job *made = lad_account_new_record(&user->quota->memory, bytes, why);
+    lad_payer_enter(outer);
     if (!made)
         return why->error.status;
     lad_task *task = &made->task;
@@ -57,6 +61,7 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
     task->plan.check = spec->check;
     task->memory = user->scheduler->memory;
     task->quota = user->quota;
+    task->payer = lad_payer_retain(payer);
     task->most_sent_bytes = spec->most_sent_bytes;
 
     made->user = user;
@@ -71,7 +76,7 @@ lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int i
     made->time_limit.expire = exceed_time_limit;
     lad_deferred_init(&made->deferred, NULL);
     lad_list_init(&made->among_alike);
-    lad_list_init(&made->in_awaiting_memory);
+    lad_list_append(&payer->jobs, &made->in_payer);
     *job = made;
     return LAD_OK;
 }
@@ -84,6 +89,8 @@ void lad_core_job_discard(lad_core_job *job)
         lad_future_release(job->kept[o]);
     lad_task_destroy(&job->task);
     lad_account_refund(&job->user->quota->memory, job->charged);
+    lad_list_remove(&job->in_payer);
+    lad_payer_release(job->task.payer);
     lad_error_drop(job->error);
     free(job->slices);
     free(job);
@@ -112,13 +119,23 @@ static void answer(lad_core_job *job)
     job->hooks->finished(job, job->error);
 }
 
+/* The job has its memory, or needs it no more. */
+static void end_wait(lad_core_job *job)
+{
+    if (!job->waiter)
+        return;
+    lad_waiter_end(job->waiter);
+    free(job->waiter);
+    job->waiter = NULL;
+}
+
 /* No worker has the job. */
 static void finish(lad_core_job *job)
 {
     lad_user_jobs *user = job->user;
     answer(job);
     lad_timer_cancel(loop_of(job), &job->time_limit);
-    lad_shortage_remove(job);
+    end_wait(job);
     lad_core_job_set_state(job, LAD_JOB_GONE);
     lad_core_job_discard(job);
     lad_shortage_relieve(user);
@@ -181,52 +198,6 @@ static void exceed_time_limit(lad_timer *timer)
     lad_core_job_abort(job, &err);
 }
 
-static lad_status check_outputs(lad_core_job *job, lad_error *err)
-{
-    lad_task *task = &job->task;
-    for (int o = 0; o < task->plan.output_count; o++) {
-        lad_tensor *tensor = &task->plan.outputs[o].tensor;
-        task->kept[o] = job->kept[o] != NULL;
-        if (!task->kept[o] && lad_plan_takes_layout(&task->plan, o))
-            tensor->layout = job->layout;
-        if (task->kept[o] && !task->plan.sized_by_data)
-            lad_future_set_shape(job->kept[o], tensor);
-        job->writes_shared |= task->results[o].buffer != NULL;
-    }
-    if (task->plan.sized_by_data)
-        return LAD_OK;
-    LAD_TRY(lad_task_check_room(task, err));
-    const size_t sent = lad_task_sent_bytes(task);
-    const bool in_slices = job->streamed && sent > 0 && lad_slicing_make(&task->plan, 1).count > 1;
-    const size_t least = in_slices ? sent / (size_t)task->plan.batch_count : sent;
-    if (task->result_window == 0 || !in_slices || least > UINT32_MAX)
-        LAD_TRY(lad_task_check_sent(task, least, err));
-    for (int o = 0; o < task->plan.output_count; o++)
-        if (!lad_task_uses_slots(task, o))
-            LAD_TRY(lad_account_check_size(&task->quota->memory,
-                                           lad_tensor_size(&task->plan.outputs[o].tensor), err));
-    return LAD_OK;
-}
-
-static lad_status make_plan(lad_core_job *job, lad_error *err)
-{
-    lad_task *task = &job->task;
-    lad_arrivals_describe(job, task);
-    for (int i = 0; i < task->plan.input_count; i++) {
-        if (task->inputs[i].buffer)
-            lad_buffer_retain(task->inputs[i].buffer);
-        if (task->inputs[i].inflow.arriving) {
-            job->follows = job->alone = true;
-        } else {
-            /* A tensor whose name is gone is now held by the task alone, which may overwrite it. */
-            lad_future_release(job->sources[i].future);
-            job->sources[i].future = NULL;
-        }
-    }
-    LAD_TRY(lad_plan_make(&task->plan, err));
-    return check_outputs(job, err);
-}
-
 /* False if the job has failed. */
 static bool route(lad_core_job *job, bool *brief)
 {
@@ -251,7 +222,10 @@ static bool wait_in(lad_core_job *job, lad_list *waiters)
         lad_core_job_set_state(job, LAD_JOB_WAITING);
         lad_timer_cancel(loop_of(job), &job->time_limit);
         job->ran_ns = 0; /* a stream's length is its client's affair */
-        lad_loop_wake(loop_of(job), &job->user->scheduler->memory_waiters);
+        end_wait(job);
+        lad_shortage_relieve(job->user);
+        if (!job->task.payer->is_later)
+            lad_sequence_note_progress(lad_sequence_of(job->task.payer));
     }
     lad_deferred_wait(&job->deferred, waiters);
     return false;
@@ -281,7 +255,7 @@ static bool gather_and_plan(lad_core_job *job)
             return wait_for(job, awaited, &awaited->waiters);
         break;
     }
-    if (status == LAD_OK && make_plan(job, &err) == LAD_OK)
+    if (status == LAD_OK && lad_core_job_plan(job, &err) == LAD_OK)
         return true;
     lad_core_job_abort(job, &err);
     return false;
@@ -294,13 +268,13 @@ static bool next_slice_is_ready(lad_core_job *job)
     lad_future *late = job->follows ? lad_arrivals_find_late(job) : NULL;
     if (late)
         return wait_for(job, late, late->arrival ? &late->arrival->waiters : &late->waiters);
-    if (job->user->retrying == job)
+    if (job->waiter && !job->task.payer->is_later)
         return true;
     if ((!job->begun || task->slots) && job->backpressure && job->backpressure->closed)
         return wait_in(job, &job->backpressure->waiters);
-    /* A reply holds its slot until it has left, and that wakes those who wait for memory. */
+    /* A reply holds its slot until it has left. */
     if (task->slots && !lad_buffer_is_sole(task->slots[job->next_slice % task->slot_count].buffer))
-        return wait_in(job, &job->user->scheduler->memory_waiters);
+        return wait_in(job, &lad_sequence_of(job->task.payer)->reply_waiters);
     return true;
 }
 
@@ -317,12 +291,7 @@ bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 
 bool lad_core_job_may_start(lad_core_job *job)
 {
-    if (!next_slice_is_ready(job))
-        return false;
-    if (job->begun || job->user->retrying == job || !lad_shortage_holds_up(job->user))
-        return true;
-    lad_shortage_add(job, NULL);
-    return false;
+    return next_slice_is_ready(job);
 }
 
 static unsigned char *state_of(const lad_core_job *job, int64_t slice)
@@ -350,7 +319,7 @@ bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
     work->waited_ns = 0;
     work->estimate_ns = only_begin ? 0 : job->slice_ns;
     job->in_flight++;
-    lad_shortage_note_attempt(job);
+    job->tried_at = job->user->scheduler->activity.releases;
     lad_core_job_set_state(job, LAD_JOB_RUNNING);
     if (!job->slices)
         return false;
@@ -372,14 +341,15 @@ void lad_core_job_requeue(lad_core_job *job, bool alone)
     lad_queue_add(job);
 }
 
-void lad_core_job_reroute(lad_core_job *job, const lad_error *err)
+/* Moves a job that has not begun to the next device that it allows, or fails it with `err`. */
+static void reroute(lad_core_job *job, const lad_error *err)
 {
     const lad_device *device = job->lane->device;
     job->devices &= ~(1U << device->index);
     lad_error final = *err;
     if (err->status == LAD_UNAVAILABLE)
         lad_error_prefix(&final, "%s cannot run this %s", device->name, job->task.plan.op->name);
-    lad_shortage_remove(job);
+    end_wait(job);
     bool brief;
     if (job->begun || !job->devices)
         lad_core_job_abort(job, &final);
@@ -424,6 +394,32 @@ static void note_slice_done(lad_core_job *job, int64_t slice, int64_t first_bad)
         lad_arrivals_release(job);
 }
 
+static void resume(lad_waiter *waiter, bool refused)
+{
+    lad_core_job *job = waiter->owner;
+    if (!refused) {
+        lad_core_job_set_state(job, LAD_JOB_QUEUED);
+        lad_queue_add(job);
+    } else if (!lad_sequence_take_back(waiter)) {
+        reroute(job, &waiter->why.error);
+    }
+}
+
+static void await_memory(lad_core_job *job, const lad_refusal *why)
+{
+    if (!job->waiter && (job->waiter = malloc(sizeof *job->waiter)))
+        lad_waiter_init(job->waiter, job->user, job, resume);
+    if (!job->waiter) {
+        lad_core_job_abort(job, &why->error);
+        return;
+    }
+    job->waiter->payer = job->task.payer;
+    job->waiter->why = *why;
+    job->waiter->tried_at = job->tried_at;
+    lad_core_job_set_state(job, LAD_JOB_AWAITING_MEMORY);
+    lad_sequence_add_job(job->waiter);
+}
+
 /* A work item that changed nothing. True if the job has been sent elsewhere. */
 static bool retry_later_or_elsewhere(lad_core_job *job, const lad_work_item *work)
 {
@@ -440,10 +436,10 @@ static bool retry_later_or_elsewhere(lad_core_job *job, const lad_work_item *wor
         if (!was_alone)
             return false;
     }
-    if (!short_of_memory)
-        lad_core_job_reroute(job, &why->error);
-    else if (!lad_shortage_add(job, why))
-        lad_core_job_abort(job, &why->error);
+    if (short_of_memory)
+        await_memory(job, why);
+    else
+        reroute(job, &why->error);
     return true;
 }
 
@@ -460,7 +456,7 @@ void lad_core_job_complete(const lad_work_item *work)
     job->queue_ns += work->waited_ns;
 
     if (outcome->status == LAD_OK) {
-        lad_shortage_remove(job);
+        end_wait(job);
         if (!job->begun)
             note_begun(job);
         if (!work->only_begin) {

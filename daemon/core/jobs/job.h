@@ -15,8 +15,9 @@ typedef struct lad_job_spec {
     size_t most_sent_bytes;
 } lad_job_spec;
 
-lad_status lad_core_job_new(lad_user_jobs *user, const lad_job_spec *spec, int input_count,
-                            lad_core_job **job, lad_refusal *why);
+/* The job keeps its request's payer open. */
+lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int input_count, lad_core_job **job,
+                            lad_refusal *why);
 /* For a job that was never submitted. No hook is called. */
 void lad_core_job_discard(lad_core_job *job);
 /* Fails the job now. A slice that is running keeps the job's memory charged until it ends or is paused;
@@ -28,8 +29,8 @@ void lad_core_job_abort(lad_core_job *job, const lad_error *err);
 /* Plans and routes a waiting job, or resumes one that has begun. It is then to be put in its queue. `brief`
  * tells whether the loop's thread may run it. False if the job has failed, or if its deferred call waits. */
 bool lad_core_job_prepare(lad_core_job *job, bool *brief);
-/* Called at the head of a queue. False if the job has failed or has stepped aside: behind an older one that
- * is short of memory, or with its deferred call waiting for bytes to arrive or for results to be read. */
+/* Called at the head of a queue. False if the job has failed or has stepped aside, with its deferred call
+ * waiting for bytes to arrive or for results to be read. */
 bool lad_core_job_may_start(lad_core_job *job);
 /* Fills in the job's next piece of work, and says whether another could start beside it. */
 bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work);
@@ -39,7 +40,5 @@ void lad_core_job_note_running(lad_core_job *job, bool running);
 /* Puts a job that its merged batch did not serve back in the queue; with `alone`, never to be merged again.
  */
 void lad_core_job_requeue(lad_core_job *job, bool alone);
-/* Moves a job that has not begun to the next device that it allows, or fails it with `err`. */
-void lad_core_job_reroute(lad_core_job *job, const lad_error *err);
 
 #endif

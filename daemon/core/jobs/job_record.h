@@ -71,10 +71,9 @@ struct lad_core_job {
     unsigned char *slices; /* if there are several, the states of those from slices_done on, in a ring */
     int64_t next_slice, slices_done;
 
-    lad_list in_awaiting_memory;
-    lad_refusal *shortage; /* of its last attempt */
-    uint64_t tried_at;     /* the count of releases when that began */
-    uint64_t awaiting_since_ms;
+    lad_list in_payer;
+    lad_waiter *waiter; /* if its last attempt was refused memory */
+    uint64_t tried_at;  /* the count of releases when that began */
 };
 
 #endif

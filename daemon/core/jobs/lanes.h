@@ -6,6 +6,7 @@
 
 #include "daemon/base/histogram.h"
 #include "daemon/core/jobs/turns.h"
+#include "daemon/core/jobs/waiter.h"
 #include "daemon/core/jobs/worker.h"
 #include "daemon/engine/devices.h"
 
@@ -77,8 +78,9 @@ typedef struct lad_queue {
 /* What may yet give memory back, even if no client sends anything more. */
 typedef struct lad_activity {
     lad_job_counts jobs;
-    uint64_t sending;  /* connections with replies to send */
+    uint64_t sending;  /* connections with replies to send, and disk jobs */
     uint64_t releases; /* how often something has given memory back */
+    lad_waiters waiters;
 } lad_activity;
 
 /* One user's jobs, and what decides their turn. */
@@ -91,10 +93,8 @@ typedef struct lad_user_jobs {
     lad_share shares[LAD_MAX_DEVICES];
     lad_activity activity;
 
-    lad_list awaiting_memory;      /* jobs short of memory, oldest first */
-    struct lad_core_job *retrying; /* the one of them that is trying again */
-    lad_deferred retry_oldest;
-    lad_timer wait_timer, retry_timer;
+    uint64_t replying; /* the connections among activity.sending */
+    lad_precedence precedence;
 } lad_user_jobs;
 
 typedef struct lad_scheduler {
@@ -111,9 +111,12 @@ typedef struct lad_scheduler {
     uint64_t own_ns;                /* spent on those in this turn of the loop */
 
     lad_activity activity;
-    lad_list memory_waiters; /* deferred calls to wake when memory may have come free */
     void (*device_lost)(void *context, const lad_device *device, const lad_error *err);
     void *device_lost_context;
+    /* Optional. Asked before a shortage is refused, and each second while it lasts. True means that memory
+     * has come or will come free, and that lad_shortage_relieve is called then. */
+    bool (*make_room)(void *context, lad_user_jobs *user, const lad_refusal *why);
+    void *make_room_context;
 } lad_scheduler;
 
 static inline lad_lane *lad_scheduler_lane(lad_scheduler *scheduler, int device, int kind)

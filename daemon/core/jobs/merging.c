@@ -40,7 +40,7 @@ static lad_list *bucket_of(const lad_core_job *job)
 static bool may_merge(const lad_core_job *job)
 {
     return job->user->scheduler->settings->merge_jobs && !job->alone && !job->begun && !job->streamed &&
-           job->user->retrying != job && job->task.slicing.count == 1 && lad_merger_takes(&job->task.plan);
+           !job->waiter && job->task.slicing.count == 1 && lad_merger_takes(&job->task.plan);
 }
 
 void lad_merging_list(lad_core_job *job)

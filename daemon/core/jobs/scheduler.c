@@ -25,8 +25,7 @@ static lad_lane *own_lane(lad_scheduler *scheduler)
 bool lad_scheduler_has_own_time(const lad_user_jobs *user, uint32_t devices)
 {
     const lad_device *cpu = user->scheduler->own_context.device;
-    return cpu && devices >> cpu->index & 1 && !lad_shortage_holds_up(user) &&
-           has_own_time(user, own_lane(user->scheduler));
+    return cpu && devices >> cpu->index & 1 && has_own_time(user, own_lane(user->scheduler));
 }
 
 void lad_scheduler_note_own_work(lad_user_jobs *user, const lad_job_counts *ended, uint64_t elapsed_ns)
@@ -126,7 +125,7 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
                                lad_devices *devices, const lad_settings *settings, lad_error *err)
 {
     *scheduler = (lad_scheduler){.loop = loop, .memory = memory, .settings = settings, .devices = devices};
-    lad_list_init(&scheduler->memory_waiters);
+    lad_shortage_init_shared(scheduler);
     LAD_TRY(lad_worker_pool_init(&scheduler->pool, loop, lad_dispatch_take_back, err));
     const lad_status status = open_lanes(scheduler, devices, err);
     if (status != LAD_OK)
@@ -151,13 +150,6 @@ bool lad_scheduler_is_idle(const lad_scheduler *scheduler)
     return jobs->waiting + jobs->queued + jobs->awaiting_memory + jobs->running == 0;
 }
 
-static void retry_oldest(lad_deferred *deferred)
-{
-    lad_core_job *refused = lad_shortage_retry(LAD_OWNER(deferred, lad_user_jobs, retry_oldest));
-    if (refused)
-        lad_core_job_reroute(refused, &refused->shortage->error);
-}
-
 void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const char *name, lad_quota *quota)
 {
     *user = (lad_user_jobs){.scheduler = scheduler, .name = name, .quota = quota, .weight = 1};
@@ -165,5 +157,5 @@ void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const cha
         lad_list_init(&user->queues[i].link);
     for (int d = 0; d < LAD_MAX_DEVICES; d++)
         lad_share_init(&user->shares[d], &user->weight);
-    lad_shortage_init(user, retry_oldest);
+    lad_shortage_init(user);
 }

@@ -4,7 +4,7 @@
 #define LAD_DAEMON_CORE_JOBS_SCHEDULER_H
 
 #include "daemon/core/jobs/job.h"
-#include "daemon/core/jobs/shortage.h"
+#include "daemon/core/jobs/sequence.h"
 
 /* Returns once every worker has its context. */
 lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_memory *memory,
@@ -19,7 +19,7 @@ void lad_user_jobs_init(lad_user_jobs *user, lad_scheduler *scheduler, const cha
 void lad_core_job_submit(lad_core_job *job);
 
 /* Whether the loop's thread may run a brief job now: the CPU is among `devices`, nobody else waits for it,
- * the user is not short of memory, and this turn has time left. */
+ * and this turn has time left. */
 bool lad_scheduler_has_own_time(const lad_user_jobs *user, uint32_t devices);
 /* Counts what it has run on its own context without making jobs of it. */
 void lad_scheduler_note_own_work(lad_user_jobs *user, const lad_job_counts *ended, uint64_t elapsed_ns);

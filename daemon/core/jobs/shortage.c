@@ -1,52 +1,69 @@
 #include "daemon/core/jobs/shortage.h"
 
-#include "daemon/core/jobs/queues.h"
+#include "protocol/least.h"
 
-#include <stdlib.h>
+/* So that a review is brief. Those that it resumes set off the next one. */
+#define MOST_RESUMED 64
+/* What is under way may never be enough, so after this time room is made as if nothing were. */
+#define MAKE_ROOM_AFTER_MS 1000
+#define FIRST_HOLD_MS 250
 
-/* A job that has run this long is taken to have its memory, and holds up its user's other jobs no more. */
-#define RETRY_MS 250
-
-static bool is_own(const lad_user_jobs *user, const lad_account *account)
+static uint64_t now_ms(const lad_user_jobs *user)
 {
-    bool own = account == &user->quota->memory;
-    for (int d = 0; d < LAD_MAX_DEVICES; d++)
-        own |= account == &user->quota->on_device[d];
-    return own;
+    return uv_now(&user->scheduler->loop->uv);
 }
 
-static bool may_release_memory(const lad_scheduler *scheduler, const lad_activity *activity)
+/* Gives the activity that may clear a shortage of the account, and the index of its waiters there. */
+static lad_activity *scope_of(lad_user_jobs *user, const lad_account *account, int *index)
 {
-    return activity->jobs.queued + activity->jobs.running + activity->sending > 0 ||
-           lad_memory_owes_room(scheduler->memory);
+    lad_scheduler *scheduler = user->scheduler;
+    for (int d = 0; d < scheduler->devices->count; d++) {
+        *index = 1 + d;
+        if (account == &user->quota->on_device[d])
+            return &user->activity;
+        if (account == &scheduler->devices->at[d].memory)
+            return &scheduler->activity;
+    }
+    *index = 0;
+    return account == &user->quota->memory ? &user->activity : &scheduler->activity;
 }
 
-static const lad_activity *scope_of(const lad_user_jobs *user, const lad_account *account)
+static bool may_release_memory(const lad_scheduler *scheduler, const lad_activity *scope)
 {
-    return is_own(user, account) ? &user->activity : &user->scheduler->activity;
+    return scope->jobs.queued + scope->jobs.running + scope->sending > 0 ||
+           (scope == &scheduler->activity && lad_memory_owes_room(scheduler->memory));
 }
 
-bool lad_shortage_may_clear(const lad_user_jobs *user, const lad_refusal *why)
+static bool has_news(const lad_waiter *waiter)
 {
-    if (why->error.status != LAD_QUOTA_EXCEEDED || !why->account)
-        return false;
-    const lad_activity *scope = scope_of(user, why->account);
-    return may_release_memory(user->scheduler, scope) || scope->jobs.awaiting_memory > 0;
+    return scope_of(waiter->user, waiter->why.account, &(int){0})->releases > waiter->tried_at;
 }
 
-void lad_shortage_note_attempt(lad_core_job *job)
+bool lad_waiter_fits(const lad_waiter *waiter, size_t promised)
 {
-    lad_user_jobs *user = job->user;
-    job->tried_at = user->scheduler->activity.releases;
-    if (user->retrying == job)
-        lad_timer_set(user->scheduler->loop, &user->retry_timer, RETRY_MS);
+    return has_news(waiter) &&
+           promised + waiter->why.bytes <= lad_payer_room(waiter->payer, waiter->why.account);
+}
+
+static void ask_for_review(lad_user_jobs *user)
+{
+    lad_scheduler *scheduler = user->scheduler;
+    if (user->activity.waiters.any || user->precedence.by_age.top)
+        lad_loop_post_last(scheduler->loop, &user->activity.waiters.review);
+    if (scheduler->activity.waiters.any)
+        lad_loop_post_last(scheduler->loop, &scheduler->activity.waiters.review);
 }
 
 void lad_shortage_relieve(lad_user_jobs *user)
 {
-    lad_scheduler *scheduler = user->scheduler;
-    user->activity.releases = ++scheduler->activity.releases;
-    lad_loop_wake(scheduler->loop, &scheduler->memory_waiters);
+    user->activity.releases = ++user->scheduler->activity.releases;
+    ask_for_review(user);
+}
+
+void lad_shortage_relieve_shared(lad_scheduler *scheduler)
+{
+    scheduler->activity.releases++;
+    lad_loop_post_last(scheduler->loop, &scheduler->activity.waiters.review);
 }
 
 void lad_shortage_count_sending(lad_user_jobs *user, bool sending)
@@ -58,126 +75,216 @@ void lad_shortage_count_sending(lad_user_jobs *user, bool sending)
         lad_shortage_relieve(user);
 }
 
-static lad_core_job *job_at(lad_list *link)
+void lad_waiter_leave(lad_waiter *waiter)
 {
-    return LAD_OWNER(link, lad_core_job, in_awaiting_memory);
+    if (waiter->heap)
+        lad_heap_remove(waiter->heap, &waiter->node);
+    waiter->heap = NULL;
+    lad_heap_remove(&waiter->user->precedence.by_age, &waiter->by_age);
+    lad_list_remove(&waiter->in_payer);
+    waiter->is_waiting = false;
 }
 
-static void try_again(lad_core_job *job)
+void lad_waiter_resume(lad_waiter *waiter, bool refused)
 {
-    lad_list_remove(&job->in_awaiting_memory);
-    job->user->retrying = job;
-    lad_core_job_set_state(job, LAD_JOB_QUEUED);
-    lad_queue_add(job);
+    lad_waiter_leave(waiter);
+    waiter->is_last_try = false;
+    waiter->resume(waiter, refused);
 }
 
-static lad_core_job *first_untried(lad_user_jobs *user)
+static bool makes_room(const lad_waiter *waiter)
 {
-    LAD_LIST_EACH (link, &user->awaiting_memory)
-        if (!job_at(link)->shortage)
-            return job_at(link);
-    return NULL;
+    const lad_scheduler *scheduler = waiter->user->scheduler;
+    return scheduler->make_room &&
+           scheduler->make_room(scheduler->make_room_context, waiter->user, &waiter->why);
 }
 
-lad_core_job *lad_shortage_retry(lad_user_jobs *user)
+static lad_waiter *least_needy(const lad_heap *by_need)
 {
-    lad_scheduler *scheduler = user->scheduler;
-    if (user->retrying || lad_list_is_empty(&user->awaiting_memory))
-        return NULL;
-    lad_core_job *oldest = job_at(user->awaiting_memory.next);
-    if (!oldest->shortage) {
-        try_again(oldest);
-        return NULL;
+    return by_need->top ? LAD_OWNER(by_need->top, lad_waiter, node) : NULL;
+}
+
+/* A device makes room by eviction, so only an attempt shows what fits there. */
+static void resume_fitting(lad_heap *by_need, bool is_device, size_t promised)
+{
+    lad_waiter *waiter;
+    for (int i = 0; i < MOST_RESUMED && (waiter = least_needy(by_need)); i++) {
+        if (!lad_waiter_fits(waiter, promised) && !(is_device && i == 0 && has_news(waiter)))
+            return;
+        promised += waiter->why.bytes;
+        lad_waiter_resume(waiter, false);
     }
-    const lad_activity *scope = scope_of(user, oldest->shortage->account);
-    const uint64_t waited_ms = uv_now(&scheduler->loop->uv) - oldest->awaiting_since_ms;
-    const bool may_wait = waited_ms < scheduler->settings->memory_wait_ms;
-    lad_core_job *younger;
-    if (may_wait && scope->releases > oldest->tried_at) {
-        try_again(oldest);
-    } else if (may_wait && may_release_memory(scheduler, scope)) {
-        lad_deferred_wait(&user->retry_oldest, &scheduler->memory_waiters);
-        lad_timer_set(scheduler->loop, &user->wait_timer, scheduler->settings->memory_wait_ms - waited_ms);
-    } else if (may_wait && (younger = first_untried(user))) {
-        /* It may be this one's inputs that take the room. */
-        try_again(younger);
+}
+
+/* Nothing under way will give memory back. False if the waiter stays, because room is being made. */
+static bool decide(lad_waiter *waiter)
+{
+    if (!waiter->is_last_try) {
+        lad_waiter_leave(waiter);
+        waiter->is_last_try = true;
+        waiter->resume(waiter, false);
+    } else if (makes_room(waiter)) {
+        waiter->is_last_try = false;
+        return false;
     } else {
-        return oldest;
+        lad_waiter_resume(waiter, true);
     }
-    return NULL;
+    return true;
 }
 
-static void end_memory_wait(lad_timer *timer)
+/* A decision waits for an empty ready list, since that may be about to queue a job or to release memory.
+ * `promised` is of the first account. */
+static void review(const lad_scheduler *scheduler, lad_activity *scope, size_t promised)
 {
-    lad_user_jobs *user = LAD_OWNER(timer, lad_user_jobs, wait_timer);
-    lad_loop_post(user->scheduler->loop, &user->retry_oldest);
+    lad_loop *loop = scheduler->loop;
+    lad_waiters *waiters = &scope->waiters;
+    bool any = false;
+    for (size_t i = 0; i < LAD_COUNT_OF(waiters->by_need); i++) {
+        lad_heap *by_need = &waiters->by_need[i];
+        if (!by_need->top)
+            continue;
+        any = true;
+        resume_fitting(by_need, i > 0, i == 0 ? promised : 0);
+        if (!may_release_memory(scheduler, scope) &&
+            (!lad_list_is_empty(&loop->ready_list) || (by_need->top && decide(least_needy(by_need))))) {
+            lad_loop_post_last(loop, &waiters->review);
+            return;
+        }
+    }
+    waiters->any = any;
 }
 
-static void end_retry(lad_timer *timer)
+static void watch(lad_user_jobs *user, lad_waiter *waiter)
 {
-    lad_user_jobs *user = LAD_OWNER(timer, lad_user_jobs, retry_timer);
-    if (user->retrying && user->retrying->in_flight > 0) {
-        user->retrying = NULL;
-        lad_loop_post(user->scheduler->loop, &user->retry_oldest);
+    lad_loop *loop = user->scheduler->loop;
+    user->precedence.watched = waiter;
+    lad_quota_mark(user->quota, waiter != NULL);
+    lad_timer_cancel(loop, &user->precedence.hold);
+    lad_loop_wake(loop, &user->precedence.held);
+}
+
+/* What has passed the waiter and is still there may stay for long, so it is waited for like all else. */
+static void end_hold(lad_timer *timer)
+{
+    lad_user_jobs *user = LAD_OWNER(timer, lad_user_jobs, precedence.hold);
+    watch(user, user->precedence.watched);
+}
+
+static void hold_back_if_passed(lad_user_jobs *user, lad_waiter *oldest)
+{
+    if (user->precedence.hold.is_set)
+        return;
+    if (user->precedence.watched != oldest)
+        watch(user, oldest);
+    const lad_account *account = oldest->why.account;
+    const size_t marked = user->quota->marked_bytes, credit = lad_payer_credit(oldest->payer, account);
+    if (marked > credit && account->used + oldest->why.bytes <= account->limit + marked) {
+        lad_timer_set(user->scheduler->loop, &user->precedence.hold, oldest->hold_ms);
+        oldest->hold_ms *= 2;
     }
 }
 
-void lad_shortage_init(lad_user_jobs *user, void (*retry)(lad_deferred *deferred))
+static void review_own(lad_deferred *deferred)
 {
-    lad_list_init(&user->awaiting_memory);
-    lad_deferred_init(&user->retry_oldest, retry);
-    user->wait_timer.expire = end_memory_wait;
-    user->retry_timer.expire = end_retry;
+    lad_user_jobs *user = LAD_OWNER(deferred, lad_user_jobs, activity.waiters.review);
+    lad_heap_node *top = user->precedence.by_age.top;
+    lad_waiter *oldest = top ? LAD_OWNER(top, lad_waiter, by_age) : NULL;
+    size_t promised = 0;
+    if (oldest && lad_waiter_fits(oldest, 0)) {
+        promised = oldest->why.account == &user->quota->memory ? oldest->why.bytes : 0;
+        lad_waiter_resume(oldest, false);
+    } else if (oldest) {
+        hold_back_if_passed(user, oldest);
+    }
+    review(user->scheduler, &user->activity, promised);
+}
+
+static void review_shared(lad_deferred *deferred)
+{
+    lad_scheduler *scheduler = LAD_OWNER(deferred, lad_scheduler, activity.waiters.review);
+    review(scheduler, &scheduler->activity, 0);
+}
+
+/* False if memory_wait has passed. */
+static bool set_timer(lad_waiter *waiter)
+{
+    const lad_scheduler *scheduler = waiter->user->scheduler;
+    const uint64_t waited_ms = now_ms(waiter->user) - waiter->by_age.time,
+                   most_ms = scheduler->settings->memory_wait_ms;
+    const uint64_t left_ms = waited_ms < most_ms ? most_ms - waited_ms : 0;
+    lad_timer_set(scheduler->loop, &waiter->timer, lad_least_size(left_ms, MAKE_ROOM_AFTER_MS));
+    return left_ms > 0;
+}
+
+static void check_time(lad_timer *timer)
+{
+    lad_waiter *waiter = LAD_OWNER(timer, lad_waiter, timer);
+    if (!waiter->is_waiting)
+        return;
+    if (set_timer(waiter)) {
+        makes_room(waiter);
+    } else {
+        waiter->is_overdue = true;
+        lad_waiter_resume(waiter, true);
+    }
+}
+
+void lad_shortage_add(lad_waiter *waiter)
+{
+    lad_user_jobs *user = waiter->user;
+    /* What its attempt took may be what others lacked. A second attempt is no news to them. */
+    if (waiter->by_age.time == 0) {
+        waiter->by_age.time = now_ms(user);
+        lad_shortage_relieve(user);
+    }
+    if (waiter->timer.is_set || set_timer(waiter)) {
+        int index;
+        lad_waiters *waiters = &scope_of(user, waiter->why.account, &index)->waiters;
+        waiters->any = true;
+        waiter->heap = &waiters->by_need[index];
+        waiter->node = (lad_heap_node){.rank = (int64_t)waiter->why.bytes -
+                                               (int64_t)lad_payer_credit(waiter->payer, waiter->why.account),
+                                       .time = waiter->by_age.time};
+        lad_heap_insert(waiter->heap, &waiter->node);
+        lad_heap_insert(&user->precedence.by_age, &waiter->by_age);
+    }
+    ask_for_review(user);
+}
+
+void lad_waiter_init(lad_waiter *waiter, lad_user_jobs *user, void *owner,
+                     void (*resume)(lad_waiter *waiter, bool refused))
+{
+    *waiter = (lad_waiter){
+        .user = user, .owner = owner, .resume = resume, .timer.expire = check_time, .hold_ms = FIRST_HOLD_MS};
+    lad_list_init(&waiter->in_payer);
+}
+
+void lad_waiter_end(lad_waiter *waiter)
+{
+    lad_user_jobs *user = waiter->user;
+    lad_waiter_leave(waiter);
+    lad_timer_cancel(user->scheduler->loop, &waiter->timer);
+    if (user->precedence.watched == waiter)
+        watch(user, NULL);
+    waiter->is_last_try = waiter->is_overdue = false;
+    waiter->by_age.time = 0;
+    waiter->hold_ms = FIRST_HOLD_MS;
+    ask_for_review(user);
+}
+
+void lad_shortage_init_shared(lad_scheduler *scheduler)
+{
+    lad_deferred_init(&scheduler->activity.waiters.review, review_shared);
+}
+
+void lad_shortage_init(lad_user_jobs *user)
+{
+    lad_deferred_init(&user->activity.waiters.review, review_own);
+    lad_list_init(&user->precedence.held);
+    user->precedence.hold.expire = end_hold;
 }
 
 void lad_shortage_destroy(lad_user_jobs *user)
 {
-    lad_deferred_cancel(&user->retry_oldest);
-    lad_timer_cancel(user->scheduler->loop, &user->wait_timer);
-    lad_timer_cancel(user->scheduler->loop, &user->retry_timer);
-}
-
-bool lad_shortage_add(lad_core_job *job, const lad_refusal *why)
-{
-    lad_user_jobs *user = job->user;
-    lad_loop *loop = user->scheduler->loop;
-    const bool is_first_failure = why && !job->shortage;
-    if (is_first_failure) {
-        job->awaiting_since_ms = uv_now(&loop->uv);
-        job->shortage = malloc(sizeof *why);
-        if (!job->shortage)
-            return false;
-    }
-    if (why)
-        *job->shortage = *why;
-
-    /* A job that has tried is usually the oldest, and one that has not is usually the youngest. */
-    lad_list *place = &user->awaiting_memory;
-    if (why)
-        for (place = place->next;
-             place != &user->awaiting_memory && job_at(place)->arrival_ns < job->arrival_ns;)
-            place = place->next;
-    lad_list_append(place, &job->in_awaiting_memory);
-    lad_core_job_set_state(job, LAD_JOB_AWAITING_MEMORY);
-    /* Others may have been counting on this job to go ahead. A second failure is no news to them. */
-    if (user->retrying == job)
-        user->retrying = NULL;
-    else if (is_first_failure)
-        lad_shortage_relieve(user);
-    lad_loop_wake(loop, &user->scheduler->memory_waiters);
-    lad_loop_post(loop, &user->retry_oldest);
-    return true;
-}
-
-void lad_shortage_remove(lad_core_job *job)
-{
-    lad_user_jobs *user = job->user;
-    if (user->retrying != job && !job->shortage && lad_list_is_empty(&job->in_awaiting_memory))
-        return;
-    if (user->retrying == job)
-        user->retrying = NULL;
-    lad_list_remove(&job->in_awaiting_memory);
-    free(job->shortage);
-    job->shortage = NULL;
-    lad_loop_post(user->scheduler->loop, &user->retry_oldest);
+    lad_deferred_cancel(&user->activity.waiters.review);
 }

@@ -1,36 +1,44 @@
-/* Jobs that are short of memory. They wait only for what running jobs and outgoing replies will give
- * back, and try again one at a time, oldest first. When nothing more will come free, the oldest fails. */
+/* Jobs and messages whose turn it is (sequence.h), and that an account has no room for. They wait for what
+ * running jobs, outgoing replies and the disk will give back, and for memory_wait at most. A release resumes
+ * only those that now fit. When nothing more will come free, each has a last try, and is refused if no room
+ * can be made.
+ *
+ * Other work goes on meanwhile. Only when a user's oldest waiter would fit but for what has passed it are
+ * their new requests held back, for a short time that doubles whenever it was not enough. */
 #ifndef LAD_DAEMON_CORE_JOBS_SHORTAGE_H
 #define LAD_DAEMON_CORE_JOBS_SHORTAGE_H
 
-#include "daemon/core/jobs/job_record.h"
+#include "daemon/core/jobs/lanes.h"
 
-/* `retry` becomes the user's deferred call `retry_oldest`, and must call lad_shortage_retry. */
-void lad_shortage_init(lad_user_jobs *user, void (*retry)(lad_deferred *deferred));
+void lad_shortage_init_shared(lad_scheduler *scheduler);
+void lad_shortage_init(lad_user_jobs *user);
 void lad_shortage_destroy(lad_user_jobs *user);
 
-/* Whether something under way will give back memory of the kind that was refused. */
-bool lad_shortage_may_clear(const lad_user_jobs *user, const lad_refusal *why);
 /* Says that the user has given memory back, or has one less thing that might. */
 void lad_shortage_relieve(lad_user_jobs *user);
-/* Counts a connection that starts or stops having replies to send. */
+/* The same for memory of the daemon's that was no user's. */
+void lad_shortage_relieve_shared(lad_scheduler *scheduler);
+/* Counts a connection that starts or stops having replies to send, or other work that gives memory back by
+ * itself. */
 void lad_shortage_count_sending(lad_user_jobs *user, bool sending);
-
-/* Sets the job aside until it is its turn to try for memory. `why` is NULL if it has not tried yet. False,
- * and nothing is changed, if there is no memory to keep `why` in. */
-bool lad_shortage_add(lad_core_job *job, const lad_refusal *why);
-/* The job has its memory, or needs it no more. */
-void lad_shortage_remove(lad_core_job *job);
-/* A worker is about to try for the job's memory. */
-void lad_shortage_note_attempt(lad_core_job *job);
-/* Queues the job whose turn it is to try again, or goes on waiting. If waiting can help the oldest job no
- * more, returns that one, for the caller to move or fail. */
-lad_core_job *lad_shortage_retry(lad_user_jobs *user);
-
-/* Whether the user's new jobs must wait behind one that is short of memory. */
-static inline bool lad_shortage_holds_up(const lad_user_jobs *user)
+/* The list in which a new request that takes memory must wait, or NULL. */
+static inline lad_list *lad_shortage_holds_back(lad_user_jobs *user)
 {
-    return user->retrying || !lad_list_is_empty(&user->awaiting_memory);
+    return user->precedence.hold.is_set ? &user->precedence.held : NULL;
 }
+
+void lad_waiter_init(lad_waiter *waiter, lad_user_jobs *user, void *owner,
+                     void (*resume)(lad_waiter *waiter, bool refused));
+/* It has its memory, or needs it no more. It may wait again later, for another shortage. */
+void lad_waiter_end(lad_waiter *waiter);
+
+/* The rest is for sequence.c. */
+
+/* Takes it out of wherever it waits. */
+void lad_waiter_leave(lad_waiter *waiter);
+void lad_waiter_resume(lad_waiter *waiter, bool refused);
+/* Whether memory has come free since it tried, and is enough beside the `promised` bytes of others. */
+bool lad_waiter_fits(const lad_waiter *waiter, size_t promised);
+void lad_shortage_add(lad_waiter *waiter);
 
 #endif

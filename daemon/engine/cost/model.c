@@ -144,7 +144,8 @@ static double input_bytes_to_move(const lad_costs *costs, const lad_task *task, 
 static double result_bytes_to_move(const lad_task *task, const lad_forecast *forecast)
 {
     double bytes = forecast->result_bytes;
-    for (int o = 0; o < task->plan.output_count; o++)
+    /* The forecast may be from before an attempt on another device found the sizes. */
+    for (int o = 0; o < task->plan.output_count && !task->plan.sized_by_data; o++)
         bytes -= task->kept[o] ? (double)lad_tensor_size(&task->plan.outputs[o].tensor) : 0;
     return bytes;
 }

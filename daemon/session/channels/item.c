@@ -93,8 +93,11 @@ lad_status lad_item_new(lad_message *message, const lad_program *program, const 
     lad_channel_item *made = lad_account_new_record(&session->user->quota.memory, bytes, why);
     if (!made)
         return why->error.status;
-    *made = (lad_channel_item){
-        .session = session, .program = program, .repeat = program->step_count ? times : 0, .charged = bytes};
+    *made = (lad_channel_item){.session = session,
+                               .payer = lad_payer_retain(message->payer),
+                               .program = program,
+                               .repeat = program->step_count ? times : 0,
+                               .charged = bytes};
     const lad_status status = decode_infeed(made, tensors, message);
     if (status == LAD_OK)
         *item = made;
@@ -135,6 +138,8 @@ void lad_item_free(lad_channel_item *item)
     if (item->charged == 0)
         item->session->refused_bytes -= REFUSED_ITEM_BYTES;
     lad_account_refund(&item->session->user->quota.memory, item->charged);
+    if (item->payer)
+        lad_payer_release(item->payer);
     lad_error_drop(item->error);
     free(run);
     free(item);
@@ -200,7 +205,7 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
     const lad_step *step = &item->program->steps[s];
     lad_item_run *run = item->run;
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&item->session->user->jobs, &step->spec, step->input_count, &job, why));
+    LAD_TRY(lad_core_job_new(item->payer, &step->spec, step->input_count, &job, why));
     if (job->drew_seed)
         number_seed(run, &run->steps[s], &job->task.plan.options.seed);
     for (int i = 0; i < step->input_count; i++) {
@@ -281,6 +286,7 @@ static void start_fetches(lad_channel_item *item)
         run->ports[p] = (port_run){item,
                                    true,
                                    {.session = item->session,
+                                    .payer = item->payer,
                                     .future = lad_future_retain(future),
                                     .layout = program->layout,
                                     .size = -1,

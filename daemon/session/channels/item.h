@@ -10,6 +10,7 @@ typedef struct lad_item_run lad_item_run;
 typedef struct lad_channel_item {
     lad_list link;
     lad_session *session;
+    lad_payer *payer; /* NULL if it was refused */
     const lad_program *program;
     lad_deferred *on_finished; /* posted when `finished` becomes true */
     bool finished;

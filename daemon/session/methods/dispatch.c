@@ -7,29 +7,30 @@ typedef struct method_row {
     lad_refusal_handler *refused;
     bool is_notification;
     bool while_stopping; /* it starts no new work */
+    bool takes_memory;   /* that outlasts the message */
 } method_row;
 
 static const method_row methods[] = {
-    {"run", lad_method_run, lad_refused_run, false, false},
-    {"infeed", lad_method_infeed, lad_refused_infeed, true, false},
-    {"write", lad_method_write, lad_refused_write, false, false},
-    {"put", lad_method_put, lad_refused_put, false, false},
-    {"get", lad_method_get, NULL, false, true},
-    {"free", lad_method_free, NULL, false, true},
-    {"fail", lad_method_fail, NULL, false, true},
-    {"hello", lad_method_hello, NULL, false, false},
-    {"cancel", lad_method_cancel, NULL, false, true},
-    {"list", lad_method_list, NULL, false, true},
-    {"restore", lad_method_restore, NULL, false, true},
-    {"save", lad_method_save, NULL, false, false},
-    {"status", lad_method_status, NULL, false, true},
-    {"estimate", lad_method_estimate, NULL, false, true},
-    {"cancel_user", lad_method_cancel_user, NULL, false, true},
-    {"free_user", lad_method_free_user, NULL, false, true},
-    {"open", lad_method_open, NULL, false, false},
-    {"close", lad_method_close, lad_refused_keep, false, true},
-    {"attach", lad_method_attach, NULL, false, false},
-    {"detach", lad_method_detach, NULL, false, true},
+    {"run", lad_method_run, lad_refused_run, false, false, true},
+    {"infeed", lad_method_infeed, lad_refused_infeed, true, false, true},
+    {"write", lad_method_write, lad_refused_write, false, false, false},
+    {"put", lad_method_put, lad_refused_put, false, false, true},
+    {"get", lad_method_get, NULL, false, true, true},
+    {"free", lad_method_free, NULL, false, true, false},
+    {"fail", lad_method_fail, NULL, false, true, false},
+    {"hello", lad_method_hello, NULL, false, false, false},
+    {"cancel", lad_method_cancel, NULL, false, true, false},
+    {"list", lad_method_list, NULL, false, true, false},
+    {"restore", lad_method_restore, NULL, false, true, true},
+    {"save", lad_method_save, NULL, false, false, true},
+    {"status", lad_method_status, NULL, false, true, false},
+    {"estimate", lad_method_estimate, NULL, false, true, false},
+    {"cancel_user", lad_method_cancel_user, NULL, false, true, false},
+    {"free_user", lad_method_free_user, NULL, false, true, false},
+    {"open", lad_method_open, NULL, false, false, true},
+    {"close", lad_method_close, lad_refused_keep, false, true, false},
+    {"attach", lad_method_attach, NULL, false, false, true},
+    {"detach", lad_method_detach, NULL, false, true, false},
 };
 
 static lad_status find_method(const lad_frame *frame, const method_row **row, lad_error *err)
@@ -55,18 +56,26 @@ static lad_status call(const method_row *row, lad_message *message)
         return message->why.error.status;
     if (!row->while_stopping)
         LAD_TRY(lad_core_check_serving(message->session->core, &message->why.error));
+    if (row->takes_memory && !message->payer)
+        return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
+    if (row->takes_memory)
+        LAD_TRY(lad_payer_admit(message->payer, &message->why));
+    if (message->unpaid)
+        LAD_TRY(lad_buffer_transfer(message->unpaid, &message->session->user->quota, &message->why));
+    message->unpaid = NULL;
     return row->handle(message);
 }
 
-bool lad_methods_dispatch(lad_message *message,
-                          bool (*may_wait)(lad_session *session, const lad_refusal *why))
+bool lad_methods_dispatch(lad_message *message, const lad_intake_rules *rules)
 {
     const lad_frame_type type = message->frame.type;
     const method_row *row = NULL;
     if (type != LAD_FRAME_REPLY && find_method(&message->frame, &row, &message->why.error) == LAD_OK) {
+        if (row->takes_memory && rules->holds_back(message->session, message))
+            return false;
         if (call(row, message) == LAD_OK)
             return true;
-        if (may_wait(message->session, &message->why))
+        if (rules->waits(message->session, &message->why))
             return false;
         if (row->refused)
             row->refused(message);

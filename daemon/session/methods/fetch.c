@@ -56,7 +56,7 @@ static lad_status prepare_copy(lad_fetch *fetch, bool same_order, lad_refusal *w
     lad_job_spec spec = lad_copying_spec(fetch->session);
     choose_box(fetch, same_order, &spec.options.ranges);
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&fetch->session->user->jobs, &spec, 1, &job, why));
+    LAD_TRY(lad_core_job_new(fetch->payer, &spec, 1, &job, why));
     job->hooks = &hooks;
     job->owner = fetch;
     job->backpressure = &fetch->session->backpressure;

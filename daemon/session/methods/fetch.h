@@ -8,6 +8,7 @@
 typedef struct lad_fetch {
     /* The caller sets these and zeroes the rest. The fetch owns the references. */
     lad_session *session;
+    lad_payer *payer; /* which the caller keeps open */
     lad_future *future;
     lad_layout layout;
     int64_t offset, size; /* in bytes; a size of -1 is all the rest */

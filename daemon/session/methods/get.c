@@ -19,6 +19,8 @@ static void answer(lad_fetch *fetch, const lad_error *err)
         lad_fetch_pack(fetch, lad_session_reply(fetch->session, request->pending.id));
     lad_fetch_destroy(fetch);
     lad_account_refund(&fetch->session->user->quota.memory, sizeof *request);
+    lad_shortage_relieve(&fetch->session->user->jobs);
+    lad_payer_release(fetch->payer);
     lad_pending_end(&request->pending);
     free(request);
 }
@@ -61,7 +63,7 @@ lad_status lad_method_get(lad_message *message)
 {
     static const lad_pending_kind kind = {.abort = abort_request};
     lad_session *session = message->session;
-    lad_fetch fetch = {.session = session, .size = -1, .done = answer};
+    lad_fetch fetch = {.session = session, .payer = message->payer, .size = -1, .done = answer};
     int64_t timeout_ms;
     LAD_TRY(decode(message, &fetch, &timeout_ms));
     get_request *request =
@@ -71,6 +73,7 @@ lad_status lad_method_get(lad_message *message)
         return message->why.error.status;
     }
     request->fetch = fetch;
+    lad_payer_retain(fetch.payer);
     lad_pending_begin(&request->pending, &kind, session, message, timeout_ms);
     lad_fetch_start(&request->fetch);
     return LAD_OK;

@@ -89,7 +89,7 @@ lad_status lad_job_request_new(lad_message *message, const lad_job_spec *spec, i
 {
     static const lad_job_hooks hooks = {answer, send_slice};
     lad_core_job *job;
-    LAD_TRY(lad_core_job_new(&message->session->user->jobs, spec, input_count, &job, &message->why));
+    LAD_TRY(lad_core_job_new(message->payer, spec, input_count, &job, &message->why));
     lad_job_request *made = malloc(sizeof *made + name.size);
     if (!made) {
         lad_core_job_discard(job);

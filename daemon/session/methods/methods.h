@@ -5,10 +5,14 @@
 #include "daemon/session/pending.h"
 #include "daemon/session/replies.h"
 
-/* Calls the message's method, or answers with its refusal. False, with nothing changed, if the message was
- * refused memory and `may_wait` says that it can be tried again. */
-bool lad_methods_dispatch(lad_message *message,
-                          bool (*may_wait)(lad_session *session, const lad_refusal *why));
+/* Each gives true if it has paused the session's input, so that the message can be tried again. */
+typedef struct lad_intake_rules {
+    bool (*holds_back)(lad_session *session, const lad_message *message); /* before it takes memory */
+    bool (*waits)(lad_session *session, const lad_refusal *why);          /* after it was refused */
+} lad_intake_rules;
+
+/* Calls the message's method, or answers with its refusal. False, with nothing changed, if it has to wait. */
+bool lad_methods_dispatch(lad_message *message, const lad_intake_rules *rules);
 /* Has the data of a `write` land in its tensor, if it is clear which that is. `name.data` is NULL if no name
  * came before the data. */
 bool lad_upload_land(lad_session *session, lad_text name, lad_payload *payload);

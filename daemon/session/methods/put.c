@@ -435,8 +435,10 @@ lad_status lad_method_write(lad_message *message)
     if (!copies_later && !is_held)
         lad_pack_nil(lad_session_reply(message->session, message->id));
     self->received += data.size;
-    if (data.size > 0)
+    if (data.size > 0) {
         message->session->piece_ms = uv_now(&message->session->core->loop.uv);
+        lad_sequence_note_progress(message->session->sequence);
+    }
     expect_piece(self);
     return LAD_OK;
 }
