@@ -66,13 +66,11 @@ lad_status cli_remove(cli_invocation *call)
 
 lad_status cli_list(cli_invocation *call)
 {
-    static const cli_column columns[] = {{"NAME", "name", CLI_CELL_PLAIN},
-                                         {"STATE", "state", CLI_CELL_PLAIN},
-                                         {"DTYPE", "dtype", CLI_CELL_PLAIN},
-                                         {"SHAPE", "shape", CLI_CELL_PLAIN},
-                                         {"SIZE", "bytes", CLI_CELL_BYTES},
-                                         {"SAVED", "saved", CLI_CELL_PLAIN},
-                                         {0}};
+    static const cli_column columns[] = {
+        {"NAME", "name", CLI_CELL_PLAIN},   {"STATE", "state", CLI_CELL_PLAIN},
+        {"DTYPE", "dtype", CLI_CELL_PLAIN}, {"SHAPE", "shape", CLI_CELL_PLAIN},
+        {"SIZE", "bytes", CLI_CELL_BYTES},  {"SAVED", "saved", CLI_CELL_PLAIN},
+        {"PLACE", "place", CLI_CELL_PLAIN}, {0}};
     lad_job *job;
     LAD_TRY(cli_connect(call));
     LAD_TRY(cli_blame(call, CLI_BLAME_DAEMON, lad_list(call->conn, &job, &call->err)));

@@ -10,6 +10,7 @@ static const cli_column memory[] = {{"used", "used", CLI_CELL_BYTES},
                                     {"cached", "cached", CLI_CELL_BYTES},
                                     {"limit", "limit", CLI_CELL_BYTES},
                                     {0}};
+static const cli_column disk[] = {{"used", "used", CLI_CELL_BYTES}, {"limit", "limit", CLI_CELL_BYTES}, {0}};
 static const cli_column devices[] = {{"DEVICE", "name", CLI_CELL_PLAIN},
                                      {"QUEUED", "queued", CLI_CELL_PLAIN},
                                      {"RUNNING", "running", CLI_CELL_PLAIN},
@@ -31,6 +32,7 @@ static const cli_column users[] = {{"USER", "name", CLI_CELL_PLAIN},
                                    {"LIMIT", "memory_limit", CLI_CELL_BYTES},
                                    {"DISK", "disk_used", CLI_CELL_BYTES},
                                    {"LIMIT", "disk_limit", CLI_CELL_BYTES},
+                                   {"EVICTED", "memory_evicted", CLI_CELL_BYTES},
                                    {0}};
 
 /* One map on one line. */
@@ -54,6 +56,7 @@ void cli_print_totals(FILE *out, const lad_conn *conn, const lad_value *status)
 static void print_summary(const lad_conn *conn, const lad_value *status)
 {
     cli_print_totals(stdout, conn, status);
+    print_fields(stdout, "disk:  ", disk, lad_value_find(status, "disk"));
     putchar('\n');
     cli_print_rows(devices, lad_value_find(status, "devices"));
     putchar('\n');

@@ -146,7 +146,7 @@ bool lad_prometheus_write(lad_core *core, FILE *out)
     fputs("linalgd_build_info{version=\"" LAD_VERSION "\"} 1\n", out);
     const lad_figures own[] = {lad_figures_of_daemon(core),
                                lad_figures_of_jobs(&core->scheduler.activity.jobs),
-                               lad_figures_of_memory(core)};
+                               lad_figures_of_memory(core), lad_figures_of_disk(core)};
     for (size_t i = 0; i < LAD_COUNT_OF(own); i++)
         write_subjects(out, "linalgd_", &(labelled_figures){.figures = own[i]}, 1);
     write_devices(out, core);

@@ -47,6 +47,7 @@ static void take_over(lad_reload *self)
     links->tls = self->tls;
     self->tls = NULL;
     lad_housekeeping_set_budgets(core);
+    lad_archive_set_budget(&core->archive, &core->settings);
     lad_calibration_adopt(&core->calibration, &core->settings);
     lad_table_each(&core->users, update_user, core);
     lad_login_review(links);

@@ -18,6 +18,7 @@ lad_status lad_core_init(lad_core *core, lad_settings settings, void (*end_of_tu
         return LAD_FAIL(err, LAD_INTERNAL, "cannot make an event loop: %s", uv_strerror(error));
     lad_disk_jobs_init(&core->archive.disk_jobs, &core->loop);
     lad_notes_init(&core->archive.notes, &core->archive.disk_jobs);
+    lad_eviction_init(&core->eviction);
     return LAD_OK;
 }
 
@@ -32,6 +33,8 @@ lad_status lad_core_start(lad_core *core, lad_error *err)
     if (status == LAD_OK)
         status = lad_scheduler_start(&core->scheduler, &core->loop, &core->memory, &core->devices,
                                      &core->settings, err);
+    core->scheduler.make_room = lad_eviction_make_room;
+    core->scheduler.make_room_context = core;
     lad_memory_watch(&core->memory);
     if (status != LAD_OK)
         lad_devices_close(&core->devices);

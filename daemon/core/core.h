@@ -4,6 +4,7 @@
 #define LAD_DAEMON_CORE_CORE_H
 
 #include "daemon/core/housekeeping.h"
+#include "daemon/core/saved/eviction.h"
 #include "daemon/core/saved/shutdown.h"
 #include "daemon/core/users.h"
 #include "daemon/engine/calibration/calibration.h"
@@ -21,6 +22,7 @@ typedef struct lad_core {
     lad_housekeeping housekeeping;
     lad_table users;
     lad_archive archive;
+    lad_eviction eviction;
     lad_shutdown shutdown;
 
     /* The layers above keep these. */

@@ -26,6 +26,18 @@ lad_figures lad_figures_of_memory(const lad_core *core)
     }};
 }
 
+lad_figures lad_figures_of_disk(const lad_core *core)
+{
+    const lad_account *space = &core->archive.space;
+    return (lad_figures){{
+        {"used", "disk_used_bytes", LEVEL, space->used, "Tensors on disk, of all users."},
+        {"limit", "disk_limit_bytes", LEVEL, space->limit, "The budget of disk space."},
+        {"evictions", "disk_evictions_total", TOTAL, core->eviction.evictions,
+         "Idle tensors that left memory for the disk."},
+        {"loads", "disk_loads_total", TOTAL, core->eviction.loads, "Tensors that were read from disk."},
+    }};
+}
+
 lad_figures lad_figures_of_jobs(const lad_job_counts *jobs)
 {
     return (lad_figures){{
@@ -89,6 +101,8 @@ lad_figures lad_figures_of_user(const lad_user *user)
         {"tensors", "tensors", LEVEL, user->names.table.count, "Tensors kept under @ names."},
         {"memory_used", "memory_used_bytes", LEVEL, memory->used, "Tensors and jobs, wherever they are."},
         {"memory_limit", "memory_limit_bytes", LEVEL, memory->limit, "The user's quota of memory."},
+        {"memory_evicted", "memory_evicted_bytes", LEVEL, user->evicted_bytes,
+         "The part of the memory in use that is evicted to disk."},
         {"disk_used", "disk_used_bytes", LEVEL, user->disk.used, "Saved tensors."},
         {"disk_limit", "disk_limit_bytes", LEVEL, user->disk.limit, "The user's quota of disk."},
     }};

@@ -28,6 +28,7 @@ typedef struct lad_figures {
 
 lad_figures lad_figures_of_daemon(const lad_core *core);
 lad_figures lad_figures_of_memory(const lad_core *core);
+lad_figures lad_figures_of_disk(const lad_core *core);
 /* The daemon's, or one user's. */
 lad_figures lad_figures_of_jobs(const lad_job_counts *jobs);
 lad_figures lad_figures_of_device(lad_core *core, int device);

@@ -80,10 +80,20 @@ bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *s
     return true;
 }
 
+void lad_binding_unload(lad_binding *binding, lad_future *unloaded)
+{
+    binding->on_disk = binding->future->state == LAD_FUTURE_READY;
+    binding->has_older = false;
+    replace(&binding->last_good, unloaded);
+    if (binding->on_disk)
+        lad_binding_restore(binding);
+}
+
 void lad_names_unbind(lad_names *names, lad_binding *binding)
 {
     if (names->watcher)
         names->watcher->unbinding(names->watcher, binding);
+    lad_usage_end(&binding->usage);
     lad_table_remove(&names->table, binding);
     lad_account_refund(names->account, NAME_BYTES);
     lad_future_release(binding->future);

@@ -4,6 +4,7 @@
 
 #include "daemon/base/table.h"
 #include "daemon/core/future.h"
+#include "daemon/core/saved/usage.h"
 
 #define LAD_MAX_NAME_BYTES 255
 
@@ -15,6 +16,7 @@ typedef struct lad_binding {
     lad_future *last_good;
     bool has_older; /* before `future`, it had one that has not failed */
     bool on_disk;   /* where `future` fails, the name stands for its tensor on disk */
+    lad_usage usage;
 } lad_binding;
 
 typedef struct lad_names_watcher {
@@ -48,6 +50,8 @@ void lad_binding_restore(lad_binding *binding);
 /* Restores an @ name, to the future of its saved copy if it has no later good one. False if memory is short.
  */
 bool lad_binding_fall_back(lad_names *names, lad_binding *binding, lad_future *saved);
+/* Lets go of an @ name's last good tensor, which is on disk. `unloaded` has failed, and takes its place. */
+void lad_binding_unload(lad_binding *binding, lad_future *unloaded);
 void lad_names_unbind(lad_names *names, lad_binding *binding);
 /* False if there is none. */
 bool lad_names_unbind_first(lad_names *names);

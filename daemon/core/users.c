@@ -44,6 +44,7 @@ lad_user *lad_users_get(lad_core *core, const char *name)
                  name, core->devices.at[d].name);
     snprintf(user->disk.label, sizeof user->disk.label, "the disk space of user %s", name);
     lad_disk_job_line_init(&user->disk_jobs, &core->archive.disk_jobs, &user->jobs);
+    lad_list_init(&user->droppable);
     lad_reply_hold_init(&user->reply_hold, &core->loop);
     lad_list_init(&user->sessions);
     lad_list_init(&user->long_lists);

@@ -15,6 +15,8 @@ typedef struct lad_user {
     lad_names names;
     lad_user_jobs jobs;
     lad_account disk;
+    size_t evicted_bytes; /* of their memory quota, for tensors that only an evicted copy has */
+    lad_list droppable;   /* the names whose tensors would give quota back, least recently used first */
     lad_disk_job_line disk_jobs;
     lad_reply_hold reply_hold;
 

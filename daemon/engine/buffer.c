@@ -259,6 +259,24 @@ size_t lad_buffer_bytes(const lad_buffer *buffer)
     return buffer->bytes;
 }
 
+size_t lad_buffer_charge(const lad_buffer *buffer)
+{
+    return buffer->charged;
+}
+
+int lad_buffer_references(const lad_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->references, memory_order_acquire);
+}
+
+bool lad_buffer_takes_host_memory(lad_buffer *buffer)
+{
+    pthread_mutex_lock(&buffer->memory->lock);
+    const bool takes = is_small(buffer) || buffer->block;
+    pthread_mutex_unlock(&buffer->memory->lock);
+    return takes;
+}
+
 bool lad_buffer_is_shared(const lad_buffer *buffer)
 {
     return buffer->shared;
@@ -266,7 +284,7 @@ bool lad_buffer_is_shared(const lad_buffer *buffer)
 
 bool lad_buffer_is_sole(const lad_buffer *buffer)
 {
-    return !buffer->shared && atomic_load_explicit(&buffer->references, memory_order_acquire) == 1;
+    return !buffer->shared && lad_buffer_references(buffer) == 1;
 }
 
 bool lad_buffers_overlap(const lad_buffer *a, size_t a_bytes, const lad_buffer *b, size_t b_bytes)

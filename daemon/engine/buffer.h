@@ -24,6 +24,9 @@ void lad_memory_sweep(lad_memory *memory, lad_device *devices, int device_count,
  * *data is its address there. */
 lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_context *worker_context,
                           size_t bytes, lad_buffer **buffer, void **data, lad_refusal *why);
+/* The same on the host, for a tensor that the quota has been paying for in another way. */
+lad_status lad_buffer_new_past_quota(lad_memory *memory, lad_quota *quota, size_t bytes, lad_buffer **buffer,
+                                     void **data, lad_refusal *why);
 /* Maps a file that a client shares, and charges it in full. It is `registrable` if its pages will stay the
  * same ones. */
 lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t bytes, bool registrable,
@@ -40,6 +43,11 @@ lad_buffer *lad_buffer_retain(lad_buffer *buffer);
 void lad_buffer_release(lad_buffer *buffer);
 
 size_t lad_buffer_bytes(const lad_buffer *buffer);
+/* What it takes of its user's quota. */
+size_t lad_buffer_charge(const lad_buffer *buffer);
+int lad_buffer_references(const lad_buffer *buffer);
+/* False if only devices have room for its bytes. */
+bool lad_buffer_takes_host_memory(lad_buffer *buffer);
 /* A client can change a shared buffer at any moment. It stays on the host and is never written in place. */
 bool lad_buffer_is_shared(const lad_buffer *buffer);
 bool lad_buffer_is_sole(const lad_buffer *buffer);

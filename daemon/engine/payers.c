@@ -124,7 +124,9 @@ lad_payer *lad_payer_open(lad_payers *all)
         lad_list_init(&payer->waiters);
         lad_list_init(&payer->link);
     }
-    payer->number = ++all->last_number;
+    static uint64_t last_number;
+    payer->previous_number = all->last_number;
+    payer->number = all->last_number = ++last_number;
     payer->uses = 1;
     atomic_store_explicit(&payer->may_pass, false, memory_order_relaxed);
     if (!all->first) {
@@ -158,12 +160,27 @@ void lad_payer_close(lad_payer *payer)
 
 lad_status lad_payer_admit(const lad_payer *payer, lad_refusal *why)
 {
-    if (!payer->is_later || payer->may_pass)
+    if (!lad_payer_is_ahead(payer))
         return LAD_OK;
     pthread_mutex_lock(&lock);
     const bool has_room = payer->all->later_bytes + BOOKKEEPING_OVERDRAFT / 2 <= most_credit(payer->all);
     pthread_mutex_unlock(&lock);
     return has_room ? LAD_OK : lad_account_refuse_for_now(&payer->all->quota->memory, NAME_BYTES, why);
+}
+
+lad_status lad_payer_keep(lad_payer *payer, size_t bytes, lad_refusal *why)
+{
+    if (!lad_payer_is_ahead(payer))
+        return LAD_OK;
+    pthread_mutex_lock(&lock);
+    const bool fits = bytes <= share_left(payer->all);
+    if (fits) {
+        payer->record_bytes += bytes;
+        hold(payer, bytes);
+    }
+    pthread_mutex_unlock(&lock);
+    const lad_account *own = &payer->all->quota->memory;
+    return fits ? LAD_OK : lad_account_refuse_for_now(own, lad_least_size(bytes, own->limit), why);
 }
 
 size_t lad_payer_credit(const lad_payer *payer, const lad_account *account)
@@ -179,7 +196,7 @@ size_t lad_payer_credit(const lad_payer *payer, const lad_account *account)
 size_t lad_payer_room(const lad_payer *payer, const lad_account *account)
 {
     const size_t room = less(account->limit + lad_payer_credit(payer, account), account->used);
-    if (!payer->is_later || payer->may_pass)
+    if (!lad_payer_is_ahead(payer))
         return room;
     pthread_mutex_lock(&lock);
     const size_t share = share_left(payer->all);

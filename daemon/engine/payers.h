@@ -27,11 +27,12 @@ typedef struct lad_payers {
 
 typedef struct lad_payer {
     lad_payers *all;
-    uint64_t number;        /* in the order of arrival */
-    size_t uses;            /* the core's count of what keeps it open */
-    lad_list jobs, waiters; /* the core's */
-    atomic_bool may_pass;   /* though it is a later one, it may take all that is free */
-    atomic_bool is_later;   /* it is in that list */
+    uint64_t number;          /* in the order of arrival, over all sessions */
+    uint64_t previous_number; /* in its session */
+    size_t uses;              /* the core's count of what keeps it open */
+    lad_list jobs, waiters;   /* the core's */
+    atomic_bool may_pass;     /* though it is a later one, it may take all that is free */
+    atomic_bool is_later;     /* it is in that list */
 
     /* Under the lock. */
     lad_list link;
@@ -56,6 +57,8 @@ lad_payer *lad_payer_open(lad_payers *all);
 void lad_payer_close(lad_payer *payer);
 /* Refuses a later request if those before it hold all that the first one can be given credit for. */
 lad_status lad_payer_admit(const lad_payer *payer, lad_refusal *why);
+/* Counts against a later request's share what it keeps in memory, which an earlier one might have evicted. */
+lad_status lad_payer_keep(lad_payer *payer, size_t bytes, lad_refusal *why);
 /* Counts from now on, and from 0, the bytes of the user's new buffers for as long as they live; or stops. */
 void lad_quota_mark(lad_quota *quota, bool counts);
 
@@ -70,6 +73,11 @@ static inline lad_payer *lad_payer_enter(lad_payer *payer)
     lad_payer *previous = lad_entered_payer;
     lad_entered_payer = payer;
     return previous;
+}
+
+static inline bool lad_payer_is_ahead(const lad_payer *payer)
+{
+    return payer->is_later && !payer->may_pass;
 }
 
 /* By how much the payer may pass the account's limit. */

@@ -302,6 +302,16 @@ lad_status lad_buffer_new(lad_memory *memory, lad_quota *quota, lad_worker_conte
     return LAD_OK;
 }
 
+lad_status lad_buffer_new_past_quota(lad_memory *memory, lad_quota *quota, size_t bytes, lad_buffer **buffer,
+                                     void **data, lad_refusal *why)
+{
+    lad_quota unlimited = {.memory.limit = SIZE_MAX / 2};
+    LAD_TRY(lad_buffer_new(memory, &unlimited, NULL, bytes, buffer, data, why));
+    (*buffer)->quota = quota;
+    lad_account_impose(&quota->memory, (*buffer)->charged);
+    return LAD_OK;
+}
+
 /* Leaves the context's stream idle, since any other may free the copy. */
 static lad_status fill(const lad_copy *copy, lad_worker_context *worker_context, lad_refusal *why)
 {

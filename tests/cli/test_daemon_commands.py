@@ -20,7 +20,7 @@ def test_put_get_ls_rm(connected):
     connected.ok("put s.mtx @sparse")
     assert_same(connected.result("get @dense"), array)
     assert connected.ok("get @sparse") == "0 1\n"
-    assert re.search(r"^@dense +ready +i16 +\[20, 30\] +1\.2K +no$", connected.ok("ls"), re.MULTILINE)
+    assert re.search(r"^@dense +ready +i16 +\[20, 30\] +1\.2K +no +host$", connected.ok("ls"), re.MULTILINE)
     connected.ok("rm @dense @sparse @never")
     assert not {"@dense", "@sparse"} & set(kept(connected))
     for command in ["get @dense", "inv @dense"]:
@@ -59,8 +59,8 @@ def test_save(connected, start_daemon, tmp_path):
     daemon.process.terminate()
     daemon.process.wait()
     daemon.start()
-    assert re.search(r"^@I +ready +f64 +\[1, 1\] +8B +yes$", connected.ok("ls"), re.MULTILINE)
-    assert re.search(r" 4\.0K +256\.0G$", connected.ok("status"), re.MULTILINE)
+    assert re.search(r"^@I +ready +f64 +\[1, 1\] +8B +yes +disk$", connected.ok("ls"), re.MULTILINE)
+    assert re.search(r" 4\.0K +256\.0G +0B$", connected.ok("status"), re.MULTILINE)
     assert connected.ok("get @I") == "1\n"
 
 

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from daemons import wait_until
 from rounds import play_rounds
 from test_shared_memory import make_memfd
 from wire import decode, encode, header, pack
@@ -32,6 +33,7 @@ USERS = ("ada", "ada", "bob", None, None)
 # Packed with its message; a payload; on pooled pages; larger than a message, and cut into slices.
 SHAPES = ((3, 2, 2), (40, 6, 6), (40, 16, 16), (75, 16, 16), (48000, 1, 1))
 REQUESTS = 60
+OWN_NAMES = ("a", "b", "c")
 # In the model, a name stands for an array or for the set of codes that reading it may fail with.
 MISSING, INVALID = {"not_found"}, {"invalid_argument"}
 
@@ -48,13 +50,13 @@ class Connection:
     """One connection. An action is a generator: up to its `yield` it writes requests, and after that,
     once the replies are in, it judges them and updates the model. Both halves run in the requests' order."""
 
-    def __init__(self, daemon, user, seed, devices, lasting_name):
+    def __init__(self, daemon, user, seed, devices, lasting_names, saves):
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.client, self.is_local, self.devices = daemon.connect(user), user is None, devices
         self.shape = self.random.choice(SHAPES)
         self.bytes = 8 * int(np.prod(self.shape))
         self.fits = self.bytes < MAX_MESSAGE
-        self.names = ["a", "b", "c", lasting_name]
+        self.names, self.lasting_names, self.saves = [*OWN_NAMES, *lasting_names], lasting_names, saves
         self.frames, self.uploads, self.channels, self.places = [], {}, [], []
         self.cancels = defaultdict(list)
         self.values, self.last_good, self.region = {}, {}, MISSING
@@ -266,12 +268,18 @@ class Connection:
         self.last_good.pop(name, None)
 
     def restore(self):
-        name = self.names[-1]
+        name = self.random.choice(self.lasting_names)
         request = self.request("restore", name=name)
         yield
         result = self.outcome(request, self.last_good.get(name, MISSING))
         if result != {"quota_exceeded"} and name in self.values:
             self.values[name] = self.last_good.get(name, self.any_error())
+
+    def save(self):
+        name = self.random.choice(self.lasting_names)
+        request = self.request("save", name=name)
+        yield
+        self.outcome(request, self.values.get(name, MISSING))
 
     def any_error(self):
         return {error.split(":")[0] for error, _ in self.client.replies.values() if error} | {"cancelled"}
@@ -285,7 +293,7 @@ class Connection:
             assert self.client.replies[target][0].startswith("cancelled")
 
     def open(self):
-        name, has_state = self.random.choice(self.names[:-1]), self.chance(0.5)
+        name, has_state = self.random.choice(OWN_NAMES), self.chance(0.5)
         channel = SimpleNamespace(id=f"c{self.client.last_id}", name=name, has_state=has_state, items=0)
         channel.close, channel.discard = None, False
         self.channels.append(channel)
@@ -339,7 +347,7 @@ class Connection:
     def compose(self):
         weights = {self.put: 6, self.write: 12, self.run: 14, self.get: 8, self.free: 0.7, self.restore: 2}
         weights |= {self.cancel: 3, self.open: 2, self.infeed: 8, self.close: 1.5, self.detach: 0.2}
-        weights |= {self.burst: 12 if self.shape == SHAPES[0] else 2}
+        weights |= {self.burst: 12 if self.shape == SHAPES[0] else 2, self.save: 2 * self.saves}
         actions = [self.attach()] if self.is_local else []
         actions += [self.put(name) for name in self.names]
         actions += [act() for act in self.random.choices(list(weights), list(weights.values()), k=REQUESTS)]
@@ -406,7 +414,7 @@ def meddle(daemon, seed, games):
         daemon.process.send_signal(signal.SIGHUP)
 
     with daemon.connect("admin") as admin:
-        users = [user["name"] for user in admin.call("status")["users"]]
+        users = [user["name"] for user in admin.call("status")["users"] if user["name"] != "admin"]
         while wait(games, timeout=0.01).not_done:
             admin.call(dice.choice(["cancel_user", "free_user"]), user=dice.choice(users))
             reload(
@@ -417,12 +425,19 @@ def meddle(daemon, seed, games):
     reload(settings)
 
 
-def play_round(daemon, seed, devices):
+def play_round(daemon, seed, devices, with_disk):
     """Every fourth round is meddled with, and judged only by its count of replies and by the accounts."""
     is_judged = seed % 4 != 3
     # All users have the same names, so one who saw another's tensor would get a wrong value.
     connections = [
-        Connection(daemon, user, seed * len(USERS) + i, devices, f"@{USERS[:i].count(user)}")
+        Connection(
+            daemon,
+            user,
+            seed * len(USERS) + i,
+            devices,
+            [f"@{USERS[:i].count(user)}{letter}" for letter in "xyz"[: 1 + 2 * with_disk]],
+            with_disk,
+        )
         for i, user in enumerate(USERS)
     ]
     with ThreadPoolExecutor(len(connections)) as pool:
@@ -432,9 +447,35 @@ def play_round(daemon, seed, devices):
     return sum((game.result() for game in games), Counter())
 
 
+def play_beside_idle_tensors(daemon, seed, devices):
+    """A user who has gone home fills half of the host, and must find everything as it was."""
+    arrays = {f"@{i}": np.full(40_000, float(seed + i)) for i in range(5)}
+    with daemon.connect("admin") as absent:
+        for name, array in arrays.items():
+            absent.call("put", name=name, tensor=array)
+    tally = play_round(daemon, seed, devices, with_disk=True)
+    wait_until(lambda: daemon.status()["connections"] == 1, "the connections to end")
+    with daemon.connect("admin") as absent:
+        for user in absent.call("status")["users"]:
+            if user["name"] != "admin":
+                absent.call("free_user", user=user["name"])
+        for name, array in arrays.items():
+            assert_same(absent.get(name), array)
+        absent.call("free", names=list(arrays))
+    return tally
+
+
+@pytest.mark.parametrize("with_disk", [False, True], ids=["memory", "eviction"])
 @pytest.mark.parametrize("with_gpus", [False, True], ids=["cpu", "simulated_gpus"])
-def test_random_connections_agree_with_the_model(request, with_gpus):
-    config = "[daemon]\ncpu_threads = 3\n" + LIMITS
+def test_random_connections_agree_with_the_model(request, tmp_path, with_gpus, with_disk):
+    config = f"[daemon]\ncpu_threads = 3\nstate_directory = {tmp_path if with_disk else 'none'}\n" + LIMITS
     daemon = request.getfixturevalue("start_simulated" if with_gpus else "start_daemon")(config)
     devices = ["auto", "cpu", "cuda", "cuda:0", "cuda:1"] if with_gpus else ["auto"]
-    play_rounds(daemon, USERS, 8, lambda seed: play_round(daemon, seed, devices))
+    if not with_disk:
+        play_rounds(daemon, USERS, 8, lambda seed: play_round(daemon, seed, devices, with_disk=False))
+        return
+    play_rounds(daemon, USERS, 4, lambda seed: play_beside_idle_tensors(daemon, seed, devices))
+    disk = daemon.status()["disk"]
+    print(disk)
+    assert disk["evictions"] > 0 and disk["loads"] > 0 and disk["used"] == 0
+    wait_until(lambda: os.listdir(tmp_path) == ["lock"], "the files to go")

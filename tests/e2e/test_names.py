@@ -30,6 +30,7 @@ def test_a_chain_binds_names_in_arrival_order(client):
         "name": "y",
         "state": "ready",
         "saved": False,
+        "place": "host",
         "bytes": 200,
         "layout": "row",
         **header(A),

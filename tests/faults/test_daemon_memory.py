@@ -203,6 +203,29 @@ def test_freeing_a_saved_tensor(rig):
     assert rig.sweep(talk, rig.daemon.connect)
 
 
+def test_an_evicted_tensor_is_never_lost(start_daemon, tmp_path):
+    """The host has room for two of the three tensors."""
+    allocator, talk = Allocator(tmp_path), conversations.Conversation()
+    config = f"[daemon]\nstate_directory = {tmp_path}/state\n[limits]\nhost_memory = 1M\nuser_memory = 8M\n"
+    daemon = start_daemon(config, env=allocator.env)
+    arrays = {f"@{number}": np.full(50_000, float(number)) for number in range(3)}
+    puts = {name: talk.ask("put", name=name, tensor=array) for name, array in arrays.items()}
+    talk.ask("get", equals(arrays["@0"]), name="@0")
+    puts["@1"] = talk.ask("put", name="@1", tensor=NEW)
+    arrays["@1"] = NEW
+    auditor = Auditor(daemon)
+
+    def check():
+        with daemon.connect() as client:
+            for name, put in puts.items():
+                assert not talk.succeeded(put) or np.array_equal(client.get(name), arrays[name])
+        auditor.settle()
+        soon(lambda: [path.name for path in (tmp_path / "state").iterdir()] == ["lock"], "the files to go")
+
+    assert allocator.sweep(lambda: talk.hold(daemon.connect, "memory"), check, most=25)
+    assert daemon.status()["disk"]["evictions"] > 0
+
+
 def test_a_start_serves_or_says_why_not(start_daemon, tmp_path):
     allocator = Allocator(tmp_path)
     daemon = start_daemon(CONFIG.format(tmp_path / "state"), env=allocator.env)

@@ -86,7 +86,7 @@ def test_the_loads(shell, daemon):
 def test_saving(shell, files, start_daemon):
     daemon = start_daemon(f"[daemon]\nstate_directory = {files}/state")
     printed = shell(*blocks("saved-tensors#saved-tensors", "sh"), LINALGD_ADDRESS=daemon.address)
-    assert re.search(r"^@L +ready .* yes$", printed, re.MULTILINE)
+    assert re.search(r"^@L +ready .* yes +host$", printed, re.MULTILINE)
     assert list(files.glob("state/*.tensor")) == []
 
 

@@ -7,3 +7,7 @@ set_target_properties(moody_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CUR
                                             C_VISIBILITY_PRESET default)
 
 lad_pytest(saved ${CMAKE_CURRENT_SOURCE_DIR})
+
+lad_pytest(saved_eviction_exhaustive ${CMAKE_CURRENT_SOURCE_DIR}/test_eviction.py)
+set_property(TEST saved_eviction_exhaustive APPEND PROPERTY ENVIRONMENT LINALGD_EXHAUSTIVE=1)
+set_tests_properties(saved_eviction_exhaustive PROPERTIES LABELS slow)

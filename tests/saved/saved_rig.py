@@ -26,6 +26,11 @@ def listed(client):
     return {entry["name"]: (entry["state"], entry["saved"]) for entry in client.call("list")["tensors"]}
 
 
+def described(client):
+    """All that `list` says of the @ names, but for where their tensors are."""
+    return [entry | {"place": None} for entry in client.call("list")["tensors"] if entry["name"][0] == "@"]
+
+
 def holds(client, name, array):
     found = client.get(name)
     return found.dtype == array.dtype and np.array_equal(found, array)

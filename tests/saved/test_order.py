@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 from daemons import wait_until
-from saved_rig import NEW, OLD, falls_back_to, holds, listed, outcome, store
+from saved_rig import NEW, OLD, described, falls_back_to, holds, listed, outcome, store
 from wire import decode
 
 INDEFINITE = -np.eye(2)
@@ -213,8 +213,8 @@ def send_at_random(client, model, dice, number, deliveries):
 
 
 def check_stop(rig, model):
-    before = [entry for entry in rig.client.call("list")["tensors"] if entry["name"].startswith("@")]
-    assert rig.restart().call("list")["tensors"] == before
+    before = described(rig.client)
+    assert described(rig.restart()) == before
     model.shutdown = {name: good for name, good in model.last_good.items() if good != model.disk.get(name)}
     model.changed.clear()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from daemons import wait_until
-from saved_rig import MIB, NEW, OLD, falls_back_to, holds, listed, store
+from saved_rig import MIB, NEW, OLD, described, falls_back_to, holds, listed, store
 from wire import DTYPES, decode, encode
 
 
@@ -38,12 +38,12 @@ def test_every_dtype_shape_and_layout_survives_a_crash(rig):
     arrays |= {"@scalar": np.array(7.0), "@empty": np.zeros((3, 0)), "@deep": np.ones((1, 2) * 4)}
     for index, (name, array) in enumerate(arrays.items()):
         store(rig.client, name, encode(array, ["row", "col"][index % 2]))
-    before = rig.client.call("list")
+    before = described(rig.client)
     rig.client.call("put", name="@unsaved", tensor=OLD)
     client = rig.restart(signal.SIGKILL)
-    assert client.call("list") == before and set(listed(client).values()) == {("ready", True)}
+    assert described(client) == before and set(listed(client).values()) == {("ready", True)}
     assert all(holds(client, name, array) for name, array in arrays.items())
-    assert client.call("list") == before
+    assert described(client) == before
     assert {stat.S_IMODE(path.stat().st_mode) for path in rig.files()} == {0o600}
     assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from daemons import wait_until
-from saved_rig import MIB, NEW, OLD, falls_back_to, holds, listed, store
+from saved_rig import MIB, NEW, OLD, described, falls_back_to, holds, listed, store
 from service import Manager
 
 INDEFINITE = -np.eye(2)
@@ -33,14 +33,14 @@ def test_each_name_comes_back_as_it_was_stop_after_stop(rig, how):
         client.refused("run", op="cholesky", inputs=[INDEFINITE], keep=[name])
     with rig.daemon.connect("bob") as bob:
         bob.call("put", name="@a", tensor=NEWEST)
-    before, saved_copy = client.call("list"), rig.file("@a").read_bytes()
+    before, saved_copy = described(client), rig.file("@a").read_bytes()
     errors = [str(client.refused("get", name=name)) for name in failed]
 
     client = rig.restart(how)
-    assert client.call("list") == before and rig.figures()["memory_used"] < MIB
+    assert described(client) == before and rig.figures()["memory_used"] < MIB
     written = {path: path.stat().st_mtime_ns for path in rig.files()}
     client = rig.restart(how)
-    assert client.call("list") == before
+    assert described(client) == before
     assert {path: path.stat().st_mtime_ns for path in rig.files()} == written
     assert rig.file("@a").read_bytes() == saved_copy
     assert [str(client.refused("get", name=name)) for name in failed] == errors

@@ -113,10 +113,10 @@ END_TEST
 
 /* As an eviction would: the first call frees the tensor of the client in `context`. */
 static int calls_for_room;
-static bool free_x(void *context, lad_user_jobs *user, const lad_refusal *why)
+static bool free_x(void *context, const lad_waiter *waiter)
 {
-    ck_assert_ptr_eq(why->account, &user->quota->memory);
-    ck_assert_uint_ge(why->bytes, BIG_ELEMENTS * sizeof(double));
+    ck_assert_ptr_eq(waiter->why.account, &waiter->user->quota->memory);
+    ck_assert_uint_ge(waiter->why.bytes, BIG_ELEMENTS * sizeof(double));
     if (calls_for_room++ > 0)
         return false;
     pack_list_of(begin(context, 2, "free", 1), "names", "x");

@@ -331,7 +331,7 @@ class Box:
     __iter__ = None
 
     def kept(self) -> dict[str, dict[str, Any]]:
-        """Your @ names, each with `state` and `saved`, and where known `dtype`, `shape` and `bytes`."""
+        """Your @ names, with `state` and `saved`, and where known `dtype`, `shape`, `bytes`, `place`."""
         kept: dict[str, dict[str, Any]] = {}
         args: dict[str, Any] = {"limit": _PAGE_NAMES}
         while True:

@@ -54,6 +54,7 @@ static const setting table[] = {
     {"limits", "device_memory", lad_parse_size, AT(device_memory), NULL, 1U << 20, 0},
     {"limits", "user_memory", lad_parse_size, AT(user_memory), NULL, 65536, 0},
     {"limits", "user_device_memory", lad_parse_size, AT(user_device_memory), NULL, 65536, 0},
+    {"limits", "host_disk", lad_parse_size, AT(host_disk), NULL, 4096, 0},
     {"limits", "user_disk", lad_parse_size, AT(user_disk), "256G", 4096, 0},
     {"limits", "disk_timeout", lad_parse_duration, AT(disk_timeout_ms), "1m", 1, 0},
     {"limits", "connections", lad_parse_count, AT(connections), "16384", 1, 0},

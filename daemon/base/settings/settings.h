@@ -62,7 +62,7 @@ typedef struct lad_settings {
 
     char *state_directory; /* NULL if there is none */
     bool state_is_default; /* it is the account's, and each daemon takes a folder in it */
-    uint64_t user_disk, disk_timeout_ms;
+    uint64_t host_disk, user_disk, disk_timeout_ms;
 
     lad_user_settings *users;
     size_t user_count;

@@ -115,7 +115,7 @@ typedef struct lad_scheduler {
     void *device_lost_context;
     /* Optional. Asked before a shortage is refused, and each second while it lasts. True means that memory
      * has come or will come free, and that lad_shortage_relieve is called then. */
-    bool (*make_room)(void *context, lad_user_jobs *user, const lad_refusal *why);
+    bool (*make_room)(void *context, const lad_waiter *waiter);
     void *make_room_context;
 } lad_scheduler;
 

@@ -95,8 +95,7 @@ void lad_waiter_resume(lad_waiter *waiter, bool refused)
 static bool makes_room(const lad_waiter *waiter)
 {
     const lad_scheduler *scheduler = waiter->user->scheduler;
-    return scheduler->make_room &&
-           scheduler->make_room(scheduler->make_room_context, waiter->user, &waiter->why);
+    return scheduler->make_room && scheduler->make_room(scheduler->make_room_context, waiter);
 }
 
 static lad_waiter *least_needy(const lad_heap *by_need)

@@ -3,14 +3,13 @@
 #include "daemon/base/kept_error.h"
 #include "daemon/base/log.h"
 #include "daemon/core/core.h"
+#include "protocol/least.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Even an empty tensor takes a block of the disk. */
-#define BLOCK_BYTES 4096
 #define RETRY_MS 50
 
 lad_record *lad_archive_find(const lad_archive *archive, const lad_user *user, lad_text name)
@@ -43,6 +42,7 @@ lad_record *lad_archive_hold(lad_archive *archive, const char *stem)
         record = lad_table_add(&archive->records, lad_text_of(stem), sizeof *record);
         if (!record)
             return NULL;
+        record->archive = archive;
         record->saved.kind = LAD_FILE_TENSOR;
         record->shutdown.kind = LAD_FILE_SHUTDOWN;
         lad_list_init(&record->note.link);
@@ -104,13 +104,16 @@ void lad_record_set_name(lad_record *record, lad_user *user, lad_text name)
 
 size_t lad_file_bytes(const lad_tensor *tensor)
 {
-    return (lad_saved_file_bytes(tensor) + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+    return (lad_saved_file_bytes(tensor) + LAD_BLOCK_BYTES - 1) / LAD_BLOCK_BYTES * LAD_BLOCK_BYTES;
 }
 
 void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor)
 {
-    if (file->charged)
+    if (file->evicted)
+        lad_record_charge_evicted(record, false);
+    else if (file->charged)
         lad_account_refund(&record->user->disk, file->charged);
+    lad_account_refund(&record->archive->space, file->charged);
     free(file->fault);
     *file = (lad_file){.kind = file->kind, .serial = lad_future_new_serial()};
     if (!tensor)
@@ -119,6 +122,33 @@ void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor
     file->tensor = *tensor;
     file->charged = lad_file_bytes(tensor);
     record->user->disk.used += file->charged;
+    record->archive->space.used += file->charged;
+}
+
+void lad_record_set_evicted(lad_record *record)
+{
+    record->shutdown.evicted = true;
+    lad_account_refund(&record->user->disk, record->shutdown.charged);
+}
+
+void lad_record_charge_evicted(lad_record *record, bool charged)
+{
+    lad_user *user = record->user;
+    const size_t before = record->evicted_bytes, now = charged ? record->shutdown.memory_bytes : 0;
+    if (now == before)
+        return;
+    user->quota.memory.used += now - before; /* on no request's behalf */
+    user->evicted_bytes += now - before;
+    record->evicted_bytes = now;
+    if (now < before)
+        lad_shortage_relieve(&user->jobs);
+}
+
+/* The rest is for notes, for a copy beside the one that it replaces, and for other programs. */
+void lad_archive_set_budget(lad_archive *archive, const lad_settings *settings)
+{
+    const size_t most = (archive->space.used + archive->free_bytes) / 10 * 9;
+    archive->space.limit = settings->host_disk ? lad_least_size(settings->host_disk, most) : most;
 }
 
 void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause)
@@ -226,6 +256,7 @@ lad_status lad_archive_open(lad_core *core, const lad_fixed_addresses *addresses
     if (!archive->unloaded)
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     lad_future_fail(archive->unloaded, &(lad_error){LAD_NOT_FOUND, "the tensor is not in memory"});
+    strcpy(archive->space.label, "the disk space of all users (host_disk)");
     archive->is_default = settings->state_is_default;
     if (archive->is_default)
         return open_default(settings, addresses, &archive->directory, err);

@@ -10,6 +10,9 @@
 #include "daemon/core/users.h"
 #include "protocol/address.h"
 
+/* Even an empty tensor takes a block of the disk. */
+#define LAD_BLOCK_BYTES 4096
+
 typedef enum lad_file_state {
     LAD_FILE_ABSENT,
     LAD_FILE_GOOD, /* as far as it has been read */
@@ -24,20 +27,29 @@ typedef struct lad_file {
     char *fault;       /* what is wrong with a damaged or foreign file; may be NULL */
     lad_tensor tensor; /* of a good file */
     uint64_t serial;   /* of the futures that are this tensor */
-    bool unread;       /* no future has held it since the start, so only the file can */
-    size_t charged;    /* to the user's disk */
+    bool unread;       /* no future has held it since the start or its eviction, so only the file can */
+    size_t charged;    /* to the daemon's disk, and unless it is an evicted copy to the user's */
+    bool evicted;      /* this daemon wrote it to make room in memory */
+    bool outdated,
+        discarded;       /* of an evicted copy: the name has had a newer tensor; its deletion is asked for */
+    size_t memory_bytes; /* that the tensor last took of the user's memory */
 } lad_file;
 
 /* The place on disk of one user's name. It lasts while it has a file, a note or a hold. */
 typedef struct lad_record {
-    lad_text stem;  /* terminated */
+    lad_text stem; /* terminated */
+    struct lad_archive *archive;
     lad_user *user; /* NULL until a file's header or a request tells it, and the name */
     size_t name_size;
     char name[LAD_MAX_NAME_BYTES];
     lad_file saved;    /* what `save` wrote */
-    lad_file shutdown; /* what a stopping daemon wrote, which is newer */
+    lad_file shutdown; /* what a stop or an eviction wrote, which is newer */
     lad_note note;
     lad_future *loading;
+    size_t evicted_bytes;  /* charged to the user's memory while only the evicted copy has the tensor */
+    lad_future *successor; /* pending; if it succeeds, the evicted copy is out of date */
+    lad_deferred on_successor;
+    uint64_t succeeded_serial; /* of that copy */
     size_t holds;
     size_t saves, deletions; /* asked for and not yet done */
     uint64_t order;          /* of the latest save or free that has been carried out */
@@ -47,6 +59,9 @@ typedef struct lad_archive {
     lad_directory directory;
     bool is_default; /* the settings did not name the directory */
     lad_table records;
+    lad_account space;    /* the good files of all users */
+    size_t writing_bytes; /* of the files that are being written */
+    size_t free_bytes;    /* of the file system, when it was last asked */
     lad_disk_jobs disk_jobs;
     lad_notes notes;
     uint64_t last_order;
@@ -65,6 +80,8 @@ struct lad_core;
 lad_status lad_archive_open(struct lad_core *core, const lad_fixed_addresses *addresses, lad_error *err);
 /* Once users can be made: brings the names back, reading only the notes and the tensors' headers. */
 lad_status lad_archive_scan(struct lad_core *core, lad_error *err);
+/* After a change to the settings or to `free_bytes`. */
+void lad_archive_set_budget(lad_archive *archive, const lad_settings *settings);
 /* Once no disk job is left. */
 void lad_archive_close(lad_archive *archive);
 
@@ -94,6 +111,10 @@ static inline lad_file *lad_record_newest(lad_record *record)
 }
 /* Notes that the file now holds `tensor`; with NULL, that there is none. */
 void lad_record_set(lad_record *record, lad_file *file, const lad_tensor *tensor);
+/* Notes that the shutdown copy, which has just been set, is an evicted one. */
+void lad_record_set_evicted(lad_record *record);
+/* Starts or stops charging the user's memory for the tensor in the evicted copy. */
+void lad_record_charge_evicted(lad_record *record, bool charged);
 /* Notes that the file has been set aside. `cause` may be NULL. */
 void lad_record_set_damaged(lad_record *record, lad_file *file, const char *cause);
 /* Describes the fault of a file that is damaged or foreign. */
@@ -107,7 +128,7 @@ size_t lad_file_bytes(const lad_tensor *tensor);
 void lad_file_set_fault(lad_file *file, lad_file_state state, const char *cause);
 static inline bool lad_file_holds(const lad_file *file, const lad_future *future)
 {
-    return file->state == LAD_FILE_GOOD && file->serial == future->serial;
+    return file->state == LAD_FILE_GOOD && !file->outdated && file->serial == future->serial;
 }
 
 #endif

@@ -83,6 +83,7 @@ void lad_deletion_add(lad_deletion *deletion, lad_record *record, lad_text name)
 {
     lad_record_set_name(record, deletion->user, name);
     lad_record_check_writable(record, &deletion->err);
+    lad_record_charge_evicted(record, false);
     record->holds++;
     record->deletions++;
     deletion->records[deletion->count++] = record;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define STEM_LENGTH (sizeof(lad_stem) - 1)
@@ -97,6 +98,17 @@ void lad_directory_close(lad_directory *directory)
         close(directory->fd);
     free(directory->path);
     directory->path = NULL;
+}
+
+size_t lad_directory_free_bytes(const lad_directory *directory)
+{
+    const size_t very_much = (size_t)1 << 60;
+    struct statvfs facts;
+    size_t bytes;
+    if (fstatvfs(directory->fd, &facts) != 0 || facts.f_blocks == 0 ||
+        __builtin_mul_overflow(facts.f_bavail, facts.f_frsize, &bytes) || bytes > very_much)
+        return very_much;
+    return bytes;
 }
 
 bool lad_file_name_parse(const char *name, lad_stem *stem, lad_file_kind *kind)

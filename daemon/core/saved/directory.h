@@ -48,6 +48,9 @@ lad_saved_verdict lad_directory_read(const lad_directory *directory, const char 
 void lad_directory_set_aside(const lad_directory *directory, const char *stem, lad_file_kind kind,
                              const lad_error *cause);
 
+/* What the file system has free for the daemon; very much if it does not say. */
+size_t lad_directory_free_bytes(const lad_directory *directory);
+
 /* These leave the cause of a failure in errno. */
 
 /* `flags` are those of open(). NULL for a failure. */

@@ -92,6 +92,7 @@ static void end_load(lad_disk_job *disk_job)
     lad_buffer_unpin(self->buffer, NULL);
     if (self->verdict == LAD_SAVED_GOOD) {
         self->file->unread = false;
+        self->core->eviction.loads++;
         lad_future_fulfil(self->future, &self->future->tensor, self->buffer);
     } else if (self->verdict == LAD_SAVED_DAMAGED) {
         lad_record_set_damaged(record, self->file, self->cause.message);
@@ -106,18 +107,45 @@ static void end_load(lad_disk_job *disk_job)
     lad_future_fail(self->future, &err);
     lad_future_release(self->future);
     lad_buffer_release(self->buffer);
+    lad_usage_review(record->user, lad_names_find(&record->user->names, lad_record_name(record)));
     lad_archive_let_go(&self->core->archive, record);
     free(self);
 }
 
-static lad_status start_load(lad_core *core, lad_record *record, lad_refusal *why)
+/* The quota has been paying for an evicted tensor. But a request that is ahead of its turn gets only its
+ * share. */
+static lad_status allocate(lad_core *core, lad_record *record, bool is_ahead, lad_buffer **buffer,
+                           void **data, lad_refusal *why)
+{
+    lad_quota *quota = &record->user->quota;
+    const size_t bytes = lad_tensor_size(&lad_record_newest(record)->tensor);
+    return record->evicted_bytes > 0 && !is_ahead
+               ? lad_buffer_new_past_quota(&core->memory, quota, bytes, buffer, data, why)
+               : lad_buffer_new(&core->memory, quota, NULL, bytes, buffer, data, why);
+}
+
+/* Room is made here, while the request holds its other inputs. If it only waited, two requests could go on
+ * evicting each other's. */
+static lad_status allocate_evicting(lad_core *core, lad_record *record, const lad_payer *payer,
+                                    lad_buffer **buffer, void **data, lad_refusal *why)
+{
+    const bool is_ahead = lad_payer_is_ahead(payer);
+    lad_refusal first;
+    if (allocate(core, record, is_ahead, buffer, data, &first) == LAD_OK)
+        return LAD_OK;
+    if (!is_ahead && lad_eviction_make_room_now(core, &record->user->jobs, payer, &first))
+        return allocate(core, record, is_ahead, buffer, data, why);
+    *why = first;
+    return why->error.status;
+}
+
+static lad_status start_load(lad_core *core, lad_record *record, const lad_payer *payer, lad_refusal *why)
 {
     lad_user *user = record->user;
     lad_file *file = lad_record_newest(record);
     lad_buffer *buffer;
     void *data;
-    if (lad_buffer_new(&core->memory, &user->quota, NULL, lad_tensor_size(&file->tensor), &buffer, &data,
-                       why) != LAD_OK)
+    if (allocate_evicting(core, record, payer, &buffer, &data, why) != LAD_OK)
         return lad_error_prefix(&why->error, "cannot load '%.*s'", LAD_TEXT_ARGS(lad_record_name(record)));
     load *self = malloc(sizeof *self);
     lad_future *future = self ? lad_future_new(&core->loop) : NULL;
@@ -153,7 +181,8 @@ lad_status lad_recall_saved(lad_core *core, lad_user *user, lad_text name, lad_r
     return file->state == LAD_FILE_ABSENT ? LAD_OK : lad_record_explain(record, file, &why->error);
 }
 
-lad_status lad_load_saved(lad_core *core, lad_user *user, lad_binding *binding, lad_refusal *why)
+lad_status lad_load_saved(lad_core *core, lad_user *user, lad_binding *binding, const lad_payer *payer,
+                          lad_refusal *why)
 {
     lad_record *record = lad_archive_find_live(&core->archive, user, binding->name);
     const lad_file *file = record ? lad_record_newest(record) : NULL;
@@ -165,8 +194,8 @@ lad_status lad_load_saved(lad_core *core, lad_user *user, lad_binding *binding, 
                    ? LAD_OK
                    : lad_record_explain(record, file, &why->error);
     if (!record->loading)
-        LAD_TRY(start_load(core, record, why));
-    if (!lad_binding_fall_back(&user->names, binding, record->loading))
-        return LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
-    return LAD_OK;
+        LAD_TRY(start_load(core, record, payer, why));
+    const bool restored = lad_binding_fall_back(&user->names, binding, record->loading);
+    lad_usage_review(user, binding);
+    return restored ? LAD_OK : LAD_FAIL(&why->error, LAD_INTERNAL, "out of memory");
 }

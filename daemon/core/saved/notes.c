@@ -96,6 +96,12 @@ static void end_write(lad_archive *archive, const note_write *note)
                       LAD_TEXT_ARGS(lad_record_name(record)), user->name.data, archive->directory.path,
                       strerror(note->cause));
     }
+    record->note.writes--;
+    /* An evicted copy that is out of date is deleted only now. */
+    lad_binding *binding =
+        record->shutdown.evicted ? lad_names_find(&user->names, lad_record_name(record)) : NULL;
+    if (binding && binding->usage.user && binding->last_good->state == LAD_FUTURE_READY)
+        lad_loop_post(user->reply_hold.loop, &binding->usage.review);
     if (--user->reply_hold.notes == 0)
         release_replies(&user->reply_hold.timer);
     lad_archive_let_go(archive, record);
@@ -129,6 +135,7 @@ static void enqueue(lad_notes *self, lad_record *record)
 {
     lad_reply_hold *hold = &record->user->reply_hold;
     hold->notes++;
+    record->note.writes++;
     if (!hold->timer.is_set)
         lad_timer_set(hold->loop, &hold->timer, MOST_HOLD_MS);
     record->holds++;

@@ -20,6 +20,7 @@ typedef struct lad_note {
     lad_note_kind kind;
     const lad_error *error; /* that the name comes back with; NULL for a change by this daemon */
     bool in_doubt;          /* the disk may have another */
+    int writes;             /* queued or under way */
     lad_list link;          /* in the queue, or empty */
 } lad_note;
 

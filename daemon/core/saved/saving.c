@@ -97,16 +97,47 @@ static void commit(lad_disk_job *disk_job)
     clean_up(disk_job);
 }
 
-/* The copies that are replaced do not count, so a user at the limit can still save a name again. */
-static lad_status check_quota(const lad_saving *self, lad_error *err)
+static void measure_disk(lad_disk_job *disk_job)
 {
-    const lad_account *disk = &self->user->disk;
+    lad_saving *self = saving_of(disk_job);
+    self->free_bytes = lad_directory_free_bytes(&self->core->archive.directory);
+}
+
+/* The copies that are replaced do not count, so at the limit a name can still be saved again. */
+static lad_status check_room(const lad_saving *self, const lad_account *account, size_t used, lad_error *err)
+{
+    const lad_file *replaced[] = {self->file, self->outdates_shutdown_copy ? &self->record->shutdown : NULL};
     const size_t bytes = lad_file_bytes(&self->future->tensor);
-    const size_t old =
-        self->file->charged + (self->outdates_shutdown_copy ? self->record->shutdown.charged : 0);
-    if (bytes <= old || disk->used - old + bytes <= disk->limit)
+    size_t old = 0;
+    for (size_t i = 0; i < LAD_COUNT_OF(replaced); i++)
+        if (replaced[i] && !(replaced[i]->evicted && account == &self->user->disk))
+            old += replaced[i]->charged;
+    if (bytes <= old || used - old + bytes <= account->limit)
         return LAD_OK;
-    return lad_account_refuse(disk, bytes - old, disk->used, err);
+    return lad_account_refuse(account, bytes - old, used, err);
+}
+
+/* Evictions leave a quarter of the daemon's budget to saves and to the stop. */
+static bool reserve_space(lad_saving *self)
+{
+    lad_archive *archive = &self->core->archive;
+    lad_error *err = &self->why.error;
+    archive->free_bytes = self->free_bytes;
+    lad_archive_set_budget(archive, &self->core->settings);
+    const lad_account for_evictions = {.limit = archive->space.limit / 4 * 3,
+                                       .label = "the part of host_disk that evictions may fill"};
+    if (check_room(self, self->evicts ? &for_evictions : &archive->space,
+                   archive->space.used + archive->writing_bytes, err) == LAD_OK) {
+        self->reserved = lad_file_bytes(&self->future->tensor);
+        archive->writing_bytes += self->reserved;
+        return true;
+    }
+    lad_error_prefix(err, "the daemon's disk has no room for %s",
+                     lad_size_format(lad_saved_file_bytes(&self->future->tensor)).text);
+    if (self->evicts)
+        lad_log(LAD_LOG_WARNING, "an idle tensor of user %s stays in memory, as %s", self->user->name.data,
+                err->message);
+    return false;
 }
 
 static bool needs_writing(lad_saving *self)
@@ -115,15 +146,23 @@ static bool needs_writing(lad_saving *self)
     if (self->aborted || record->order > self->order || lad_file_holds(self->file, self->future))
         return false;
     self->outdates_shutdown_copy = self->file == &record->saved && record->shutdown.state == LAD_FILE_GOOD;
-    return check_quota(self, &self->why.error) == LAD_OK;
+    const lad_account *disk = &self->user->disk;
+    return self->evicts || check_room(self, disk, disk->used, &self->why.error) == LAD_OK;
 }
 
 static lad_disk_job_step *next_step(lad_disk_job *disk_job)
 {
     lad_saving *self = saving_of(disk_job);
-    if (self->over || (!self->begun && !needs_writing(self)))
+    if (self->over)
         return NULL;
-    self->begun = true;
+    if (self->is_wanted && self->why.error.status == LAD_OK && !self->is_wanted(self))
+        self->aborted = true;
+    if (!self->begun) {
+        self->begun = true;
+        return needs_writing(self) ? measure_disk : NULL;
+    }
+    if (self->reserved == 0 && (self->aborted || !reserve_space(self)))
+        return NULL;
     if (self->aborted || self->why.error.status != LAD_OK)
         return clean_up;
     if (!self->written)
@@ -137,8 +176,10 @@ static void finish(lad_saving *self, const lad_error *err)
 {
     lad_deferred_cancel(&self->deferred);
     self->record->saves--;
-    if (self->file == &self->record->saved)
+    if (self->file == &self->record->saved) {
         lad_note_update(&self->core->archive, self->user, lad_record_name(self->record));
+        lad_usage_review(self->user, lad_names_find(&self->user->names, lad_record_name(self->record)));
+    }
     lad_archive_let_go(&self->core->archive, self->record);
     lad_future *future = self->future; /* which may own `err` */
     lad_user_jobs *jobs = &self->user->jobs;
@@ -164,8 +205,11 @@ static void end_disk_job(lad_disk_job *disk_job)
     lad_saving *self = saving_of(disk_job);
     lad_record *record = self->record;
     lad_error *err = &self->why.error;
+    self->core->archive.writing_bytes -= self->reserved;
     if (self->renamed)
         lad_record_set(record, self->file, &self->future->tensor);
+    if (self->renamed && self->evicts)
+        lad_record_set_evicted(record);
     if (self->removed_shutdown_copy)
         lad_record_set(record, &record->shutdown, NULL);
     /* A file whose rename could not be synced is there, but does not count as the future's saved copy. */

@@ -5,8 +5,11 @@
 #include "daemon/core/saved/archive.h"
 
 typedef struct lad_saving {
-    /* The caller sets these three and zeroes the rest. */
+    /* The caller sets these and zeroes the rest. */
     struct lad_core *core;
+    bool evicts; /* the file is to be an evicted copy */
+    /* Optional: asked before each step up to the commit. False aborts. */
+    bool (*is_wanted)(const struct lad_saving *saving);
     /* Optional: the file is about to take the old one's place, and it is too late to abort. */
     void (*committing)(struct lad_saving *saving);
     /* Called exactly once, and last; `err` is NULL for success. */
@@ -20,11 +23,13 @@ typedef struct lad_saving {
     lad_deferred deferred;
     lad_disk_job disk_job;
     bool submitted, begun, aborted;
+    size_t reserved;               /* of the daemon's disk space; 0 until the write is admitted */
     const lad_device *lost_device; /* for `done`: the tensor was there, and could not be fetched */
 
     /* The steps' own. */
     lad_saved_stream stream;
     void *data;
+    size_t free_bytes;
     bool outdates_shutdown_copy, removed_shutdown_copy;
     bool downloaded, written, renamed, over;
     lad_refusal why;

@@ -150,6 +150,8 @@ lad_status lad_archive_scan(lad_core *core, lad_error *err)
     LAD_TRY(status);
     /* The last daemon may have died between a rename and its sync, and that tensor now counts as saved. */
     lad_directory_sync(directory);
+    core->archive.free_bytes = lad_directory_free_bytes(directory);
+    lad_archive_set_budget(&core->archive, &core->settings);
     lad_log(LAD_LOG_INFO, "names in %s: %zu", directory->path, core->archive.records.count);
     return LAD_OK;
 }

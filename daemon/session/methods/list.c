@@ -14,7 +14,7 @@
 
 #define MOST_PAGE_NAMES 1000
 /* The most that an entry takes besides its name. */
-#define ENTRY_BYTES 192
+#define ENTRY_BYTES 224
 /* A long whole list is made of blocks of about this size, so that it is never copied or moved at once. Each
  * is a mapping, since the heap would give their pages back to the kernel in one long call. */
 #define BLOCK_BYTES ((size_t)256 << 10)
@@ -38,18 +38,32 @@ typedef struct listing {
     char cursor[LAD_MAX_NAME_BYTES]; /* the last name that it has passed */
 } listing;
 
+/* Where a read would find the tensor; NULL if there is none yet. */
+static const char *place_of(const lad_devices *devices, const lad_future *future, const lad_file *file)
+{
+    if (future->state != LAD_FUTURE_READY)
+        return file ? "disk" : NULL;
+    for (const lad_device *device = devices->at; device < devices->at + devices->count; device++)
+        if (!lad_device_is_host(device) && lad_buffer_is_at(future->buffer, device))
+            return device->name;
+    return "host";
+}
+
 static void pack_entry(lad_outbox *out, const lad_session *session, const lad_binding *binding)
 {
     static const char *const states[] = {"pending", "ready", "failed"};
     const lad_future *future = binding->future;
     const lad_file *file = lad_archive_find_current(&session->core->archive, session->user, binding);
     const lad_tensor *tensor = file ? &file->tensor : future->has_shape ? &future->tensor : NULL;
+    const char *place = place_of(&session->core->devices, future, file);
     if (tensor) {
-        lad_pack_tensor_header(out, tensor, 4);
+        lad_pack_tensor_header(out, tensor, 4 + (place != NULL));
         lad_pack_uint(lad_pack_key(out, "bytes"), lad_tensor_size(tensor));
     } else {
         lad_pack_map(out, 3);
     }
+    if (place)
+        lad_pack_string(lad_pack_key(out, "place"), place);
     lad_pack_text(lad_pack_key(out, "name"), binding->name);
     lad_pack_string(lad_pack_key(out, "state"), states[file ? LAD_FUTURE_READY : future->state]);
     lad_pack_bool(lad_pack_key(out, "saved"), file && file->kind == LAD_FILE_TENSOR);

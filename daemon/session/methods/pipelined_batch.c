@@ -93,6 +93,7 @@ static bool take_kept_input(lad_session *session, const msgpack_object *input, m
     const lad_future *future = binding->future;
     if (future->state != LAD_FUTURE_READY || !lad_buffer_is_at(future->buffer, NULL))
         return false;
+    lad_usage_touch(&binding->usage);
     one->planned[index].tensor = future->tensor;
     one->inputs[index].buffer = future->buffer;
     one->common |= 1U << index;

@@ -48,8 +48,9 @@ static lad_status restore_name(lad_message *message, lad_text name, lad_binding 
 {
     lad_session *session = message->session;
     LAD_TRY(lad_recall_binding(session, name, binding, &message->why));
-    LAD_TRY(lad_load_saved(session->core, session->user, *binding, &message->why));
+    LAD_TRY(lad_load_saved(session->core, session->user, *binding, session->payer, &message->why));
     lad_binding_restore(*binding);
+    lad_usage_touch(&(*binding)->usage);
     lad_note_update(&session->core->archive, session->user, name);
     return LAD_OK;
 }

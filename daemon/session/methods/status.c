@@ -41,7 +41,7 @@ lad_status lad_method_status(lad_message *message)
     lad_session *session = message->session;
     lad_core *core = session->core;
     lad_outbox *out = lad_session_reply(session, message->id);
-    pack_figures(out, lad_figures_of_daemon(core), 5);
+    pack_figures(out, lad_figures_of_daemon(core), 6);
     pack_work(out, &core->scheduler.activity.jobs, &core->devices);
     for (int d = 0; d < core->devices.count; d++) {
         pack_figures(out, lad_figures_of_device(core, d), 2);
@@ -63,5 +63,6 @@ lad_status lad_method_status(lad_message *message)
         pack_user(session->user, session);
 
     pack_figures(lad_pack_key(out, "memory"), lad_figures_of_memory(core), 0);
+    pack_figures(lad_pack_key(out, "disk"), lad_figures_of_disk(core), 0);
     return LAD_OK;
 }
