@@ -100,10 +100,12 @@ static void TYPED(swap_rows)(const lad_matrix_args *args, int64_t index, int64_t
     const int64_t m = args->m, k = lad_least(args->k, m), step = args->reverse ? -1 : 1;
     for (int64_t j = first; j < end; j++) {
         T *column = lad_cpu_element(args->b, index, 0, j, sizeof(T));
+        const T *next = j + 1 < end ? column + args->b.ld : column;
         for (int64_t turn = 0, i = args->reverse ? k - 1 : 0; turn < k; turn++, i += step) {
             const int64_t other = (int64_t)pivots[i] - 1;
             if (other < 0 || other >= m)
                 continue;
+            __builtin_prefetch(next + other, 1, 2);
             const T held = column[i];
             column[i] = column[other];
             column[other] = held;

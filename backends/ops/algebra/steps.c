@@ -7,6 +7,9 @@
 #define BLOCK_GRAIN 64
 /* A triangle is not halved below this order while it has several right-hand sides to part instead. */
 #define LEAST_HALVED_ORDER 256
+/* Halving a wider matrix is quicker than OpenBLAS's own LU, which fetches each column again for every panel's
+ * row swaps. */
+#define WIDEST_HOST_LU 128
 #define PIVOTS_AT_ONCE 1024
 /* A GPU computes both triangles of a Hermitian block, so its blocks on the diagonal are to take this share of
  * a step. */
@@ -35,6 +38,12 @@ static double steps_in(const stepper *s, lad_primitive primitive, const lad_matr
     const lad_call call = call_of(s, primitive, args);
     const lad_routine *routine = s->x->status == LAD_OK ? lad_dispatcher_choose(dispatcher, &call) : NULL;
     return routine ? lad_dispatcher_time_ns(dispatcher, routine, &call) / dispatcher->step_ns : 0;
+}
+
+static bool is_one_call(const stepper *s, lad_primitive primitive, const lad_matrix_args *args)
+{
+    const bool is_wide_lu = primitive == LAD_GETRF && args->count == 1 && args->n > WIDEST_HOST_LU;
+    return !(s->on_host && is_wide_lu) && steps_in(s, primitive, args) <= 1;
 }
 
 static int64_t half_of(int64_t extent)
@@ -258,7 +267,7 @@ static void add_to_pivots(const stepper *s, int32_t *pivots, int64_t count, int6
 
 static int32_t lu(const stepper *s, lad_matrix_args left)
 {
-    if (left.n == 1 || steps_in(s, LAD_GETRF, &left) <= 1)
+    if (left.n == 1 || is_one_call(s, LAD_GETRF, &left))
         return factor_block(s, LAD_GETRF, left);
     lad_matrix_args rest = left;
     left.n = lad_least(left.m, half_of(left.n));
@@ -294,7 +303,7 @@ static lad_matrices skipping(const stepper *s, lad_matrices matrices, int64_t co
 
 static void run_batch(const stepper *s, lad_primitive primitive, lad_matrix_args first)
 {
-    if (steps_in(s, primitive, &first) <= 1) {
+    if (is_one_call(s, primitive, &first)) {
         run(s, primitive, &first);
     } else if (first.count > 1) {
         lad_matrix_args second = first;
