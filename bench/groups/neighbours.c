@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #define QUICK_ORDER 200
-#define SECONDS 3.0
+#define SECONDS 1.5
+#define ROUNDS 5
 /* More long jobs than can end while they are watched. */
 #define QUEUED_JOBS 64
 #define CANCELS 8
@@ -63,7 +64,9 @@ static lad_request *new_long_job(lad_conn *conn, const char *op, int order, int 
     for (int i = 0; i < inputs; i++)
         lad_request_input_name(request, "a");
     const lad_op *row = lad_op_find(lad_text_of(op));
-    for (int o = 0; o < lad_op_output_count(row, &(lad_options){0}); o++)
+    lad_options defaults;
+    lad_options_decode(row, NULL, &defaults, NULL);
+    for (int o = 0; o < lad_op_output_count(row, &defaults); o++)
         lad_request_keep(request, (char[]){(char)('x' + o), 0});
     return request;
 }
@@ -87,6 +90,26 @@ static double jobs_per_second(lad_conn *conn, const lad_request *request, double
     for (; count == 0 || bench_seconds() < start + seconds; count++)
         bench_require(lad_run(conn, request, NULL, &err), &err);
     return count / (bench_seconds() - start);
+}
+
+static double rate_beside(lad_conn *conn, const lad_request *request, lad_conn *neighbour,
+                          const lad_request *long_job, const bench_context *context)
+{
+    lad_job *jobs[QUEUED_JOBS];
+    lad_error err;
+    for (int i = 0; i < QUEUED_JOBS; i++)
+        bench_require(lad_submit(neighbour, long_job, &jobs[i], &err), &err);
+    lad_job_wait(jobs[0], context->quick ? 1 : 300, NULL);
+    /* A user who arrives has some credit, which is spent before the count begins. */
+    jobs_per_second(conn, request, SECONDS * context->pace / 8);
+    const double rate = jobs_per_second(conn, request, SECONDS * context->pace);
+    for (int i = QUEUED_JOBS; i-- > 0;) {
+        lad_job_cancel(jobs[i], NULL);
+        if (lad_job_wait(jobs[i], -1, &err) != LAD_CANCELLED && i == QUEUED_JOBS - 1 && !context->quick)
+            bench_fail("the neighbour ran out of work: %s", err.message);
+        lad_job_free(jobs[i]);
+    }
+    return rate;
 }
 
 static const char *share_name(size_t row)
@@ -122,27 +145,23 @@ static bench_outcome run_share(size_t index, const bench_context *context)
                                          strcmp(row->op, "matmul") == 0 ? 2 : 1);
 
     const double seconds = SECONDS * context->pace;
-    jobs_per_second(conn, request, seconds / 4);
-    const double before = jobs_per_second(conn, request, seconds / 2);
-    lad_job *jobs[QUEUED_JOBS];
-    lad_error err;
-    for (int i = 0; i < QUEUED_JOBS; i++)
-        bench_require(lad_submit(neighbour, long_job, &jobs[i], &err), &err);
-    lad_job_wait(jobs[0], context->quick ? 1 : 500, NULL);
-    const double beside = jobs_per_second(conn, request, seconds);
-    for (int i = QUEUED_JOBS; i-- > 0;) {
-        lad_job_cancel(jobs[i], NULL);
-        if (lad_job_wait(jobs[i], -1, NULL) != LAD_CANCELLED && i == QUEUED_JOBS - 1 && !context->quick)
-            bench_fail("the neighbour ran out of work");
-        lad_job_free(jobs[i]);
+    const int rounds = context->quick ? 1 : ROUNDS;
+    double alone[ROUNDS + 1], shares[ROUNDS];
+    jobs_per_second(conn, request, seconds / 2);
+    alone[0] = jobs_per_second(conn, request, seconds / 2);
+    for (int r = 0; r < rounds; r++) {
+        const double beside = rate_beside(conn, request, neighbour, long_job, context);
+        alone[r + 1] = jobs_per_second(conn, request, seconds / 2);
+        shares[r] = 2 * beside / (alone[r] + alone[r + 1]);
     }
-    const double alone = (before + jobs_per_second(conn, request, seconds / 2)) / 2;
+    const double share = bench_quantile(shares, rounds, 0.5);
 
     if (!downloads)
         bench_fetch_outputs(conn, &own);
     bench_problem_check(&problem, "linalgd");
-    printf("%-18s %4d beside %-6s %4d  %7.1f a second alone, %7.1f beside: %.3f  ", row->name, problem.n,
-           row->op, row->order, alone, beside, beside / alone);
+    printf("%-18s %4d beside %-6s %4d  %6.0f a second alone, and %.3f of that (%.3f-%.3f)  ", row->name,
+           problem.n, row->op, row->order, bench_quantile(alone, rounds + 1, 0.5), share, shares[0],
+           shares[rounds - 1]);
     lad_request_free(request);
     lad_request_free(long_job);
     lad_conn_close(conn);
@@ -150,7 +169,7 @@ static bench_outcome run_share(size_t index, const bench_context *context)
     bench_problem_destroy(&problem);
     if (lad_private_daemon_stop(&daemon) != 0)
         bench_fail("the daemon did not end well");
-    return bench_verdict(context, row->goal, beside >= row->goal * alone);
+    return bench_verdict(context, row->goal, share >= row->goal);
 }
 
 static const char *cancel_name(size_t row)

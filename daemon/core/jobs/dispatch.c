@@ -5,7 +5,7 @@
 #include "daemon/core/jobs/queues.h"
 #include "protocol/clock.h"
 
-#define TICK_MS 1
+#define TICK_MS 4
 /* Each paused item keeps its scratch and its stack, so a user's own jobs pass each other only so deep. */
 #define MOST_PAUSED_BY_OWN 4
 
