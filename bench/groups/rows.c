@@ -212,7 +212,7 @@ const bench_group bench_cpu_rows = {
     .heading =
         "f64, over loopback TCP or TLS, a Unix socket or shared memory. A socket under TLS is OpenSSL's.\n"
         "Times are for one job; ratio is the daemon's over the baseline's.\n" COLUMNS,
-    .row_limit_s = 300,
+    .row_limit_s = 900,
     .row_name = cpu_row_name,
     .run_row = run_cpu_row,
 };
