@@ -23,11 +23,13 @@
 
 /* OpenBLAS's own routine of that name. */
 #define REPLACED(name) REPLACED_BY_NAME(name)
-#define REPLACED_BY_NAME(name)                                                    \
-    (__extension__({                                                              \
-        static void *_Atomic found;                                               \
-        void *known = found;                                                      \
-        (__typeof__(&(name)))(known ? known : (found = dlsym(RTLD_NEXT, #name))); \
+#define REPLACED_BY_NAME(name)                       \
+    (__extension__({                                 \
+        static void *_Atomic found;                  \
+        void *known = found;                         \
+        if (!known)                                  \
+            found = known = dlsym(RTLD_NEXT, #name); \
+        (__typeof__(&(name)))known;                  \
     }))
 
 /* Fortran passes addresses, and then the length of each letter. */
@@ -49,12 +51,14 @@
 #define ARGUMENTS_20 ARGUMENTS_18, s, t
 
 /* `parameters` and `arguments` are lists in brackets. `returns` is `return`, or nothing. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define PAUSE_BEFORE(type, returns, name, parameters, arguments) \
     LAD_CPU_REPLACES type name parameters                        \
     {                                                            \
         lad_cpu_pause_point();                                   \
         returns REPLACED(name) arguments;                        \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SUBROUTINE(name, count) PAUSE_BEFORE(void, , name, (POINTERS_##count), (ARGUMENTS_##count))
 #define FUNCTION(name, count) PAUSE_BEFORE(R, return, name, (POINTERS_##count), (ARGUMENTS_##count))
 

@@ -31,4 +31,4 @@ set(script_variables
 if(LINALGD_SANITIZE)
     list(APPEND script_variables CFLAGS=-fsanitize=${LINALGD_SANITIZE})
 endif()
-set_tests_properties(client_packaging PROPERTIES ENVIRONMENT "${script_variables}")
+set_tests_properties(client_packaging PROPERTIES ENVIRONMENT "${script_variables}" LABELS ci)

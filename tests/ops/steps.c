@@ -4,6 +4,7 @@
 
 #include <complex.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static lad_device device;
 static lad_worker_context context;
@@ -30,6 +31,8 @@ static void close_device(void)
 static double complex element_at(const lad_tensor *tensor, int64_t i)
 {
     const void *data = tensor->data;
+    if (!data)
+        abort();
     return tensor->dtype == LAD_I32   ? ((const int32_t *)data)[i]
            : tensor->dtype == LAD_F32 ? ((const float *)data)[i]
            : tensor->dtype == LAD_F64 ? ((const double *)data)[i]

@@ -4,7 +4,7 @@
 #include "protocol/least.h"
 
 /* Libraries are fastest on blocks whose extents are multiples of this. */
-#define BLOCK_GRAIN 64
+#define BLOCK_GRAIN INT64_C(64)
 /* A triangle is not halved below this order while it has several right-hand sides to part instead. */
 #define LEAST_HALVED_ORDER 256
 /* Halving a wider matrix is quicker than OpenBLAS's own LU, which fetches each column again for every panel's
