@@ -189,7 +189,7 @@ static bool try_message(lad_session *session, lad_message *message)
 }
 
 /* The same as if it had come before the `put` that waits: a `free` of other names, or a `cancel` of another
- * request. Neither takes memory, and either may give that `put` its own. */
+ * request. Either may give that `put` its memory. */
 static bool may_pass(const lad_message *put, lad_message *message)
 {
     const bool is_free = lad_message_is_request(message, "free");
@@ -210,6 +210,21 @@ static bool may_pass(const lad_message *put, lad_message *message)
             (name.size == own.size && memcmp(name.data, own.data, own.size) == 0))
             return false;
     return true;
+}
+
+static bool is_short_of_memory(lad_session *session, const lad_refusal *why)
+{
+    (void)session;
+    return why->error.status == LAD_QUOTA_EXCEEDED && why->account;
+}
+
+/* False if it needs memory for a record. A session has one waiter, so it must then stay behind the `put`. */
+static bool try_to_pass(lad_message *message)
+{
+    if (lad_methods_dispatch(message, &(const lad_intake_rules){is_held_back, is_short_of_memory}))
+        return true;
+    message->why.account = NULL;
+    return false;
 }
 
 static void move(lad_message *to, lad_message *from)
@@ -236,9 +251,8 @@ void lad_session_handle(lad_session *session, lad_message *message)
             return;
         session->reads_on = lad_message_is_request(message, "put");
         move(&session->waiting, message);
-    } else if (!session->backpressure.closed && may_pass(&session->waiting, message)) {
-        lad_methods_dispatch(message, &rules);
-    } else {
+    } else if (session->backpressure.closed || !may_pass(&session->waiting, message) ||
+               !try_to_pass(message)) {
         session->reads_on = false;
         move(&session->next, message);
     }

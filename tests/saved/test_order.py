@@ -258,3 +258,20 @@ def test_random_pipelines_end_as_if_each_request_had_waited_for_the_last(rig):
         assert {
             name: np.frombuffer(rig.file(name).read_bytes()[512:520])[0] for name in model.disk
         } == model.disk
+
+
+def test_a_free_that_is_short_of_memory_waits_behind_a_put_that_is(make_rig):
+    rig = make_rig("[limits]\nuser_memory = 8M\nmemory_wait = 300ms")
+    ada = rig.client
+    for name in "@a", "@b", "@c":
+        store(ada, name, OLD)
+    ada.call("put", name="ballast", tensor=np.zeros((8 << 20) - (200 << 10), "u1"))
+    with rig.daemon.connect("ada") as other, rig.disk("hold", "sync_file") as reached:
+        other.send("put", name="@d", tensor=OLD)
+        other.send("save", name="@d")
+        reached()
+        put = ada.send("put", name="x", tensor=np.zeros(512 << 10, "u1"))
+        # While the disk is busy each has a record of half a MiB, and the third finds no room for it.
+        frees = [ada.send("free", names=[name] + ["@z"] * 60_000) for name in ("@a", "@b", "@c")]
+        assert [outcome(ada, request) for request in (put, frees[2])] == ["quota_exceeded"] * 2
+    assert [outcome(ada, request) for request in frees[:2]] == ["ok"] * 2
