@@ -54,6 +54,8 @@ static void play(user users[2], int cores)
                 while (narrow[u] < slices_of(one, cores) && narrow[0] + narrow[1] < cores &&
                        lad_turns_allow_short(&turns, &one->share, cores - narrow[0] - narrow[1]))
                     narrow[u]++;
+                if (narrow[u] > 0)
+                    lad_turns_start_short(&turns, &one->share);
                 slice_left[u] = SLICE_TICKS;
             }
             keeps_waiting |= one->left > 0 && one != wide && narrow[u] == 0;
@@ -154,6 +156,37 @@ START_TEST(on_a_gpu_work_of_either_length_stops_when_its_user_is_far_ahead)
 }
 END_TEST
 
+START_TEST(cores_that_a_heavy_owner_leaves_are_no_debt_and_go_by_weight)
+{
+    const double weights[] = {100, 1, 3};
+    lad_turns turns;
+    lad_share shares[3], *owner = shares;
+    int slices[3] = {0};
+    lad_turns_init(&turns, false, 2);
+    for (int u = 0; u < 3; u++) {
+        lad_share_init(&shares[u], &weights[u]);
+        lad_turns_count(&turns, &shares[u], false, 1);
+    }
+    /* For a minute the owner has one core of the two. */
+    uint64_t now_ns = 1;
+    for (; now_ns < UINT64_C(60000000000); now_ns += 2000000) {
+        lad_turns_update(&turns, now_ns);
+        const int next = shares[1].virtual_ns < shares[2].virtual_ns ? 1 : 2;
+        lad_turns_start_short(&turns, &shares[next]);
+        lad_turns_charge(&turns, &shares[next], 1e6);
+        lad_turns_charge(&turns, owner, 1e6);
+        slices[next]++;
+    }
+    ck_assert_double_eq_tol((double)slices[2] / slices[1], 3, 0.01);
+
+    lad_turns_count(&turns, owner, true, 1);
+    lad_turns_charge(&turns, owner, 1e9);
+    lad_turns_update(&turns, now_ns);
+    ck_assert(turns.owner == owner && lad_turns_allow_short(&turns, &shares[1], 2) &&
+              lad_turns_allow_short(&turns, &shares[2], 2));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("turns");
@@ -161,6 +194,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(all, each_user_keeps_their_share_of_their_rate_alone, 0,
                         sizeof scenes / sizeof *scenes);
     tcase_add_test(all, on_a_gpu_work_of_either_length_stops_when_its_user_is_far_ahead);
+    tcase_add_test(all, cores_that_a_heavy_owner_leaves_are_no_debt_and_go_by_weight);
     suite_add_tcase(suite, all);
     return suite;
 }

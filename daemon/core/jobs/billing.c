@@ -25,8 +25,10 @@ void lad_billing_begin(lad_work_item *work)
     lad_lane *lane = work->job->lane;
     work->billed_ns = 0;
     /* The estimate is paid ahead, so that one user does not take every worker. */
-    if (!lane->is_long)
+    if (!lane->is_long) {
+        lad_turns_start_short(&lane->schedule->turns, lad_share_of(work->job));
         bill_up_to(work, work->estimate_ns);
+    }
     if (is_on_gpu(lane)) {
         lad_gpu_time_begin(&lane->schedule->gpu_time, &work->charge, work->job, lane->is_long,
                            lad_clock_ns());

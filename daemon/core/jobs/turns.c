@@ -48,6 +48,21 @@ void lad_turns_charge(lad_turns *turns, lad_share *share, double ns)
     share->virtual_ns += ns / *share->weight;
 }
 
+/* Beside an owner with short work, others get the cores that it leaves, however far ahead they are. That is
+ * no debt, or it would grow without end. All who are ahead move back together, to keep their order. */
+void lad_turns_start_short(lad_turns *turns, lad_share *share)
+{
+    if (!lad_turns_is_far_ahead(turns, share))
+        return;
+    const double from_ns = share->virtual_ns,
+                 excess_ns = from_ns - turns->owner->virtual_ns - FAR_AHEAD_NS / *share->weight;
+    LAD_LIST_EACH (link, &turns->shares) {
+        lad_share *other = LAD_OWNER(link, lad_share, link);
+        if (other->virtual_ns >= from_ns)
+            other->virtual_ns -= excess_ns;
+    }
+}
+
 static void raise_floor(lad_turns *turns)
 {
     const lad_share *least = NULL;

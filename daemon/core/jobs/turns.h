@@ -46,6 +46,8 @@ void lad_turns_count(lad_turns *turns, lad_share *share, bool is_long, int64_t s
 void lad_turns_catch_up(const lad_turns *turns, lad_share *share);
 /* For time of the whole device, which may be negative. */
 void lad_turns_charge(lad_turns *turns, lad_share *share, double ns);
+/* Before a short slice of theirs is first charged. */
+void lad_turns_start_short(lad_turns *turns, lad_share *share);
 void lad_turns_update(lad_turns *turns, uint64_t now_ns);
 
 /* Whether the user's long work may run now. */
