@@ -115,6 +115,21 @@ def test_max_job_time_stops_one_long_call_and_counts_no_pause_or_wait(start_rig)
         assert ada.wait(paused)["time_us"]["queue"] > 1_300_000
 
 
+def test_a_job_outwaits_memory_wait_for_what_the_job_that_gave_way_holds(start_rig):
+    rig = start_rig("[limits]\nuser_memory = 16M\nmemory_wait = 20ms")
+    with rig.daemon.connect("ada") as ada, rig.daemon.connect("ada") as other:
+        ada.call("put", name="@a", tensor=DEFINITE)
+        first = rig.start_crawling(ada, "qr", "@a", keep=["q", "r"])
+        ada.send("free", names=["q", "r"])
+        urgent = other.start("qr", "@a", priority=1)
+        start = rig.reflectors()
+        wait_until(lambda: rig.reflectors() > start + 100)
+        assert rig.running() == 1
+        rig.crawl.unlink()
+        ada.wait(first)
+        assert np.allclose(np.matmul(*map(decode, other.wait(urgent)["outputs"])), DEFINITE)
+
+
 def test_the_other_jobs_of_a_merged_batch_outlive_a_cancelled_one(rig):
     a, sides = RNG.standard_normal((700, 300)), RNG.standard_normal((4, 700))
     with rig.daemon.connect("ada") as ada:

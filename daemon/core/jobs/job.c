@@ -414,6 +414,7 @@ static void await_memory(lad_core_job *job, const lad_refusal *why)
         return;
     }
     job->waiter->payer = job->task.payer;
+    job->waiter->lane = job->lane;
     job->waiter->why = *why;
     job->waiter->tried_at = job->tried_at;
     lad_core_job_set_state(job, LAD_JOB_AWAITING_MEMORY);

@@ -1,5 +1,7 @@
 #include "daemon/core/jobs/shortage.h"
 
+#include "daemon/core/jobs/job_record.h"
+#include "protocol/clock.h"
 #include "protocol/least.h"
 
 /* So that a review is brief. Those that it resumes set off the next one. */
@@ -204,11 +206,35 @@ static void review_shared(lad_deferred *deferred)
     review(scheduler, &scheduler->activity, 0);
 }
 
+static bool came_before(const lad_assignment *assignment, const lad_waiter *waiter)
+{
+    return assignment->work.job->arrival_ns / LAD_NS_PER_MS <= waiter->by_age.time;
+}
+
+/* Long work keeps its memory while it gives way. A job that then finds none is as good as in the queue behind
+ * that work, where there is no time limit. */
+static bool is_behind_long_work(const lad_waiter *waiter)
+{
+    if (!waiter->lane || !waiter->lane->is_long)
+        return false;
+    LAD_LIST_EACH (link, &waiter->lane->paused)
+        if (came_before(LAD_OWNER(link, lad_assignment, link), waiter))
+            return true;
+    LAD_LANE_EACH_WORKER (worker, waiter->lane)
+        if (worker->dispatched_ms && came_before(worker->assignment, waiter))
+            return true;
+    return false;
+}
+
 /* False if memory_wait has passed. */
 static bool set_timer(lad_waiter *waiter)
 {
     const lad_scheduler *scheduler = waiter->user->scheduler;
-    const uint64_t waited_ms = now_ms(waiter->user) - waiter->by_age.time,
+    const bool was_behind = waiter->is_behind_long_work;
+    waiter->is_behind_long_work = is_behind_long_work(waiter);
+    if (was_behind || waiter->is_behind_long_work)
+        waiter->counted_from_ms = now_ms(waiter->user);
+    const uint64_t waited_ms = now_ms(waiter->user) - waiter->counted_from_ms,
                    most_ms = scheduler->settings->memory_wait_ms;
     const uint64_t left_ms = waited_ms < most_ms ? most_ms - waited_ms : 0;
     lad_timer_set(scheduler->loop, &waiter->timer, lad_least_size(left_ms, MAKE_ROOM_AFTER_MS));
@@ -220,7 +246,7 @@ static void check_time(lad_timer *timer)
     lad_waiter *waiter = LAD_OWNER(timer, lad_waiter, timer);
     if (!waiter->is_waiting)
         return;
-    if (set_timer(waiter)) {
+    if (waiter->heap && set_timer(waiter)) {
         makes_room(waiter);
     } else {
         waiter->is_overdue = true;
@@ -233,7 +259,7 @@ void lad_shortage_add(lad_waiter *waiter)
     lad_user_jobs *user = waiter->user;
     /* What its attempt took may be what others lacked. A second attempt is no news to them. */
     if (waiter->by_age.time == 0) {
-        waiter->by_age.time = now_ms(user);
+        waiter->by_age.time = waiter->counted_from_ms = now_ms(user);
         lad_shortage_relieve(user);
     }
     if (waiter->timer.is_set || set_timer(waiter)) {
@@ -265,7 +291,7 @@ void lad_waiter_end(lad_waiter *waiter)
     lad_timer_cancel(user->scheduler->loop, &waiter->timer);
     if (user->precedence.watched == waiter)
         watch(user, NULL);
-    waiter->is_last_try = waiter->is_overdue = false;
+    waiter->is_last_try = waiter->is_overdue = waiter->is_behind_long_work = false;
     waiter->by_age.time = 0;
     waiter->hold_ms = FIRST_HOLD_MS;
     ask_for_review(user);

@@ -10,7 +10,8 @@ typedef struct lad_waiter {
     /* Its owner sets these before each wait. */
     lad_payer *payer;
     lad_refusal why;
-    uint64_t tried_at; /* the count of releases when the attempt began */
+    uint64_t tried_at;           /* the count of releases when the attempt began */
+    const struct lad_lane *lane; /* of a job */
 
     struct lad_user_jobs *user;
     void *owner;
@@ -25,7 +26,9 @@ typedef struct lad_waiter {
     lad_heap_node by_age; /* its time is when the shortage began, on the loop's clock, or 0 */
     lad_list in_payer;
     lad_timer timer;
-    uint64_t hold_ms; /* how long new requests are next held back for it */
+    uint64_t counted_from_ms; /* towards memory_wait */
+    bool is_behind_long_work; /* when the timer was last set */
+    uint64_t hold_ms;         /* how long new requests are next held back for it */
 } lad_waiter;
 
 /* The waiters for a user's accounts, or for the daemon's. */
