@@ -41,25 +41,30 @@ static size_t block_bytes(const lad_buffer *buffer)
     return buffer->bytes + (-buffer->bytes & (buffer->memory->pages.page_bytes - 1));
 }
 
-static lad_status allocate(lad_buffer model, bool may_block, lad_buffer **buffer, lad_refusal *why)
+/* Inline, so that the model is built in its place and not copied there. */
+__attribute__((always_inline)) static inline lad_status allocate(lad_buffer model, bool may_block,
+                                                                 lad_buffer **buffer, lad_refusal *why)
 {
     const size_t fixed = fixed_host_bytes(&model);
+    lad_receipt receipt = {0};
     model.charged += OVERHEAD_BYTES;
-    LAD_TRY(lad_quota_charge(model.quota, model.charged, &model.receipt, why));
+    LAD_TRY(lad_quota_charge(model.quota, model.charged, &receipt, why));
     lad_status status = lad_memory_charge(model.memory, fixed, may_block, why);
     if (status == LAD_OK) {
-        *buffer = malloc(sizeof model + (is_small(&model) ? model.bytes + SMALL_ALIGNMENT : 0));
-        if (*buffer) {
+        lad_buffer *made = malloc(sizeof model + (is_small(&model) ? model.bytes + SMALL_ALIGNMENT : 0));
+        if (made) {
             model.memory->heap.taken += fixed;
-            **buffer = model;
-            atomic_init(&(*buffer)->references, 1);
-            pthread_mutex_init(&(*buffer)->moving, NULL);
+            *made = model;
+            made->receipt = receipt;
+            atomic_init(&made->references, 1);
+            pthread_mutex_init(&made->moving, NULL);
+            *buffer = made;
             return LAD_OK;
         }
         status = refuse_for_kernel(fixed, why);
         lad_account_refund(&model.memory->host, fixed);
     }
-    lad_quota_refund(model.quota, model.charged, model.receipt);
+    lad_quota_refund(model.quota, model.charged, receipt);
     return status;
 }
 
@@ -182,7 +187,7 @@ lad_status lad_buffer_begin_on_host(lad_buffer *buffer, bool may_block, lad_refu
 lad_status lad_buffer_map(lad_memory *memory, lad_quota *quota, int fd, size_t bytes, bool registrable,
                           lad_buffer **buffer, lad_refusal *why)
 {
-    lad_buffer *made;
+    lad_buffer *made = NULL;
     LAD_TRY(allocate(
         (lad_buffer){.memory = memory, .quota = quota, .bytes = bytes, .charged = bytes, .shared = true},
         false, &made, why));

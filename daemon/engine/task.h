@@ -41,9 +41,9 @@ typedef struct lad_task {
     lad_quota *quota;
     lad_payer *payer; /* or NULL */
     lad_operand *inputs;
+    size_t most_sent_bytes; /* for outputs that are sized by the data */
+    size_t stays_above;     /* if not 0, an output of more bytes may stay too: nobody reads its host copy */
     bool kept[LAD_MAX_OUTPUTS]; /* stays on the device; other results end on the host */
-    size_t most_sent_bytes;     /* for outputs that are sized by the data */
-    size_t stays_above; /* if not 0, an output of more bytes may stay too: nobody reads its host copy */
     /* Its one output is its one input's bytes from this offset on, which a GPU sends home from where they
      * lie. */
     bool is_range;
@@ -52,11 +52,11 @@ typedef struct lad_task {
      * have about this many bytes together. */
     size_t result_window;
 
-    bool moves_inputs_whole; /* to a GPU, since the quota has no room to stage them */
     lad_operand results[LAD_RESULT_COUNT];
     lad_operand *slots; /* slice i has slot i % slot_count */
     int slot_count;
-    lad_device *device; /* set once the task has begun */
+    bool moves_inputs_whole; /* to a GPU, since the quota has no room to stage them */
+    lad_device *device;      /* set once the task has begun */
 } lad_task;
 
 typedef struct lad_outcome {

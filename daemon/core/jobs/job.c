@@ -10,6 +10,7 @@
 #include "protocol/least.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 enum { SLICE_WAITING, SLICE_RUNNING, SLICE_DONE, SLICE_FLAGGED };
@@ -33,6 +34,31 @@ static bool lacks_seed(const lad_job_spec *spec)
     return false;
 }
 
+/* A record is too large for malloc's quick path, so the last one is kept for the next job. */
+static lad_core_job *new_record(lad_user_jobs *user, size_t bytes, lad_refusal *why)
+{
+    lad_core_job *spare = user->scheduler->spare_job;
+    if (!spare || spare->charged != bytes)
+        return lad_account_new_record(&user->quota->memory, bytes, why);
+    if (lad_account_charge_bookkeeping(&user->quota->memory, bytes, why) != LAD_OK)
+        return NULL;
+    user->scheduler->spare_job = NULL;
+    return memset(spare, 0, bytes);
+}
+
+static void free_record(lad_core_job *job)
+{
+    lad_account_refund(&job->user->quota->memory, job->charged);
+#ifndef __SANITIZE_ADDRESS__ /* which must see the end of each job */
+    if (job->task.plan.input_count <= LAD_MAX_NAMED_INPUTS) {
+        lad_core_job *older = job->user->scheduler->spare_job;
+        job->user->scheduler->spare_job = job;
+        job = older;
+    }
+#endif
+    free(job);
+}
+
 lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int input_count, lad_core_job **job,
                             lad_refusal *why)
 {
@@ -45,7 +71,7 @@ lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int inpu
     const size_t bytes = sizeof(lad_core_job) +
                          inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
     lad_payer *outer = lad_payer_enter(payer);
-    lad_core_job *made = lad_account_new_record(&user->quota->memory, bytes, why);
+    lad_core_job *made = new_record(user, bytes, why);
     lad_payer_enter(outer);
     if (!made)
         return why->error.status;
@@ -88,12 +114,11 @@ void lad_core_job_discard(lad_core_job *job)
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
         lad_future_release(job->kept[o]);
     lad_task_destroy(&job->task);
-    lad_account_refund(&job->user->quota->memory, job->charged);
     lad_list_remove(&job->in_payer);
     lad_payer_release(job->task.payer);
     lad_error_drop(job->error);
     free(job->slices);
-    free(job);
+    free_record(job);
 }
 
 /* Settles the kept outputs and tells the owner. */

@@ -50,22 +50,22 @@ struct lad_core_job {
     bool follows; /* some input was still arriving when it was planned */
     uint32_t devices;
     int ready_sources;
+    int on_workers; /* its work items that are running */
     size_t charged;
     uint64_t arrival_ns;
     lad_deferred deferred;
     lad_timer time_limit;
-    int on_workers;                    /* its work items that are running */
-    uint64_t ran_ns, running_since_ns; /* while there were any */
+    uint64_t ran_ns, running_since_ns; /* while it was on any worker */
     const lad_error *error;            /* set once the job is to stop */
     int64_t error_slice;               /* where that arose; an earlier slice's error takes its place */
 
     lad_lane *lane; /* NULL until it has a plan */
     lad_heap_node in_queue;
-    bool is_in_queue;
     lad_list among_alike; /* in the queue, if it may be merged */
-    bool alone;           /* a merged batch could not serve it */
-    uint64_t slice_ns;    /* the estimate for one */
+    bool is_in_queue;
+    bool alone; /* a merged batch could not serve it */
     int in_flight;
+    uint64_t slice_ns;   /* the estimate for one */
     bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
     bool begun, one_at_a_time;
     unsigned char *slices; /* if there are several, the states of those from slices_done on, in a ring */

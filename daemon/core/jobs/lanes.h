@@ -109,6 +109,7 @@ typedef struct lad_scheduler {
 
     lad_worker_context own_context; /* on the CPU, for work that is briefer than a hand-over */
     uint64_t own_ns;                /* spent on those in this turn of the loop */
+    struct lad_core_job *spare_job; /* a record for the next one; may be NULL */
 
     lad_activity activity;
     void (*device_lost)(void *context, const lad_device *device, const lad_error *err);

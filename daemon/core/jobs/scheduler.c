@@ -5,6 +5,8 @@
 #include "daemon/core/jobs/queues.h"
 #include "protocol/clock.h"
 
+#include <stdlib.h>
+
 /* The estimate for one step of long work on the CPU. Shorter ones would cost more than a few percent. */
 #define CPU_STEP_NS 4e7
 
@@ -136,6 +138,8 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 void lad_scheduler_stop(lad_scheduler *scheduler)
 {
     lad_worker_pool_stop(&scheduler->pool);
+    free(scheduler->spare_job);
+    scheduler->spare_job = NULL;
     for (int d = 0; d < LAD_MAX_DEVICES; d++)
         lad_timer_cancel(scheduler->loop, &scheduler->schedules[d].tick);
     /* So the last sweep unregisters every page, while the devices are still open. */
