@@ -62,10 +62,16 @@
 #define SUBROUTINE(name, count) PAUSE_BEFORE(void, , name, (POINTERS_##count), (ARGUMENTS_##count))
 #define FUNCTION(name, count) PAUSE_BEFORE(R, return, name, (POINTERS_##count), (ARGUMENTS_##count))
 
+/* Among several threads there are no pause points, and all must round alike. */
+static bool goes_in_steps(void)
+{
+    return lad_thread_pause && omp_get_level() == 0;
+}
+
 /* How many columns a step of a pass over a matrix takes. */
 static int step_columns(int rows, int columns)
 {
-    return lad_thread_pause && rows > 0 ? STEP_ELEMENTS / rows + 1 : columns > 0 ? columns : 1;
+    return rows > 0 && goes_in_steps() ? STEP_ELEMENTS / rows + 1 : columns > 0 ? columns : 1;
 }
 
 typedef struct product_size {

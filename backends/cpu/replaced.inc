@@ -22,7 +22,7 @@ LAD_CPU_REPLACES void FORTRAN(gemm)(const char *trans_a, const char *trans_b, co
                                     size_t b_length)
 {
     __typeof__(FORTRAN(gemm)) *const gemm = REPLACED(FORTRAN(gemm));
-    if (!lad_thread_pause || *m < 1 || *n < 1 || *k < 1) {
+    if (!goes_in_steps() || *m < 1 || *n < 1 || *k < 1) {
         gemm(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length);
         return;
     }

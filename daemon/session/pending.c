@@ -190,6 +190,10 @@ void lad_session_end_input(lad_session *session)
 void lad_session_abort_all(lad_session *session, const lad_error *err)
 {
     session->pass.error = *err;
+    if (session->awaits_memory) {
+        session->withdrawal = &session->pass.error;
+        lad_session_touch(session);
+    }
     start_pass(session, LAD_PASS_ABORT_ALL, false);
 }
 

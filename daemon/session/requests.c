@@ -9,6 +9,8 @@
 /* How far a client may get ahead of its replies. */
 #define MOST_PENDING 16384
 #define MOST_PENDING_BYTES ((size_t)1 << 30)
+/* More than the kernel holds of what a client sent before it vanished. */
+#define MOST_UNREAD_BYTES ((size_t)16 << 20)
 
 /* While it has an upload open, its requests may be waiting for its next `write`. Once it has vanished, its
  * work is cancelled only at the end of its input. */
@@ -34,11 +36,27 @@ void lad_session_note_input(lad_session *session, lad_input_progress progress)
     session->input = progress;
 }
 
+static bool opens_upload(const lad_message *message)
+{
+    const msgpack_object *tensor = lad_map_find(message->args, "tensor");
+    return lad_message_is_request(message, "put") && !lad_map_find(tensor, "data") &&
+           !lad_map_find(tensor, "region");
+}
+
 static void resume_input(lad_waiter *waiter, bool refused)
 {
     lad_session *session = waiter->owner;
     session->is_refused_memory = refused;
     lad_session_touch(session);
+}
+
+/* For a message whose bytes have not all been read. If its client has vanished, it waits for that client's
+ * earlier work alone, and only if its bytes can still come. Else it would fail its @ names long afterwards,
+ * over what has been bound since. */
+static bool has_no_cause_to_wait(const lad_session *session, const lad_refusal *why)
+{
+    return session->drops_replies && why->account &&
+           (why->bytes > MOST_UNREAD_BYTES || session->pending_count == 0);
 }
 
 /* Pauses the input, if the message was refused memory that it may yet get. */
@@ -65,7 +83,8 @@ static void end_wait(lad_session *session)
 static bool is_held_back(lad_session *session, const lad_message *message)
 {
     lad_list *held = lad_shortage_holds_back(&session->user->jobs);
-    if (!held || !drains_by_itself(session) || session->waiter.payer || message->payload_bytes > 0)
+    if (!held || session->withdrawal || !drains_by_itself(session) || session->waiter.payer ||
+        message->payload_bytes > 0)
         return false;
     session->awaits_memory = true;
     lad_deferred_wait(&session->update, held);
@@ -93,6 +112,7 @@ static void end_message(lad_session *session)
     lad_payer *payer = session->payer;
     end_wait(session);
     session->payer = NULL;
+    session->withdrawal = NULL;
     session->is_refused_memory = session->is_landing_piece = false;
     if (!payer)
         return;
@@ -139,6 +159,11 @@ void lad_session_land(lad_session *session, lad_message *message, lad_text metho
         session->reads_on = false;
         return;
     }
+    if (session->withdrawal) {
+        message->why.error = *session->withdrawal;
+        end_wait(session);
+        return;
+    }
     if (method.data) {
         message->is_infeed = lad_text_is(method, "infeed");
         session->is_landing_piece = lad_text_is(method, "write");
@@ -156,7 +181,7 @@ void lad_session_land(lad_session *session, lad_message *message, lad_text metho
         land_unpaid(session, message, method, payload, &why)) {
         message->payload_bytes += payload->size;
         end_wait(session);
-    } else if (wait_for_memory(session, &why)) {
+    } else if (!has_no_cause_to_wait(session, &why) && wait_for_memory(session, &why)) {
         payload->postponed = true;
     } else {
         message->why.error = why.error;
@@ -164,13 +189,23 @@ void lad_session_land(lad_session *session, lad_message *message, lad_text metho
     }
 }
 
-static const lad_intake_rules rules = {is_held_back, wait_for_memory};
+static bool message_waits(lad_session *session, const lad_message *message)
+{
+    return !(opens_upload(message) && has_no_cause_to_wait(session, &message->why)) &&
+           wait_for_memory(session, &message->why);
+}
+
+static const lad_intake_rules rules = {is_held_back, message_waits};
 
 /* False if the message has to wait for memory. */
 static bool try_message(lad_session *session, lad_message *message)
 {
     const uint64_t queued = session->outbox.queued;
     const bool was_backed_up = session->backpressure.closed;
+    if (session->withdrawal) {
+        message->frame.dropped_payload = true;
+        message->why.error = *session->withdrawal;
+    }
     message->payer = open_payer(session) ? session->payer : NULL;
     lad_payer *outer = lad_payer_enter(message->payer);
     const bool is_done = lad_methods_dispatch(message, &rules);
@@ -188,34 +223,47 @@ static bool try_message(lad_session *session, lad_message *message)
     return true;
 }
 
+/* Whether a `free` or a `fail` has the name of a `put`: 1 or 0, or -1 if that cannot be told. */
+static int has_name_of(lad_message *message, const lad_message *put)
+{
+    msgpack_object_array names;
+    lad_text own, name;
+    if (message->frame.dropped_payload || lad_message_unwrap(message) != LAD_OK ||
+        lad_decode_text(lad_map_find(put->args, "name"), "", &own, NULL) != LAD_OK ||
+        lad_decode_array(lad_map_find(message->args, "names"), "", &names, NULL) != LAD_OK)
+        return -1;
+    int found = 0;
+    for (uint32_t i = 0; i < names.size; i++) {
+        if (lad_decode_text(&names.ptr[i], "", &name, NULL) != LAD_OK)
+            return -1;
+        found |= name.size == own.size && memcmp(name.data, own.data, own.size) == 0;
+    }
+    return found;
+}
+
 /* The same as if it had come before the `put` that waits: a `free` of other names, or a `cancel` of another
  * request. Either may give that `put` its memory. */
 static bool may_pass(const lad_message *put, lad_message *message)
 {
-    const bool is_free = lad_message_is_request(message, "free");
-    if (!(is_free || lad_message_is_request(message, "cancel")) || message->frame.dropped_payload ||
-        lad_message_unwrap(message) != LAD_OK)
-        return false;
     int64_t id;
-    if (!is_free)
-        return lad_decode_int(lad_map_find(message->args, "id"), "", 0, UINT32_MAX, &id, NULL) == LAD_OK &&
-               id != put->id;
-    msgpack_object_array names;
-    lad_text own, name;
-    if (lad_decode_text(lad_map_find(put->args, "name"), "", &own, NULL) != LAD_OK ||
-        lad_decode_array(lad_map_find(message->args, "names"), "", &names, NULL) != LAD_OK)
-        return false;
-    for (uint32_t i = 0; i < names.size; i++)
-        if (lad_decode_text(&names.ptr[i], "", &name, NULL) != LAD_OK ||
-            (name.size == own.size && memcmp(name.data, own.data, own.size) == 0))
-            return false;
-    return true;
+    if (lad_message_is_request(message, "free"))
+        return has_name_of(message, put) == 0;
+    return lad_message_is_request(message, "cancel") && !message->frame.dropped_payload &&
+           lad_message_unwrap(message) == LAD_OK &&
+           lad_decode_int(lad_map_find(message->args, "id"), "", 0, UINT32_MAX, &id, NULL) == LAD_OK &&
+           id != put->id;
 }
 
-static bool is_short_of_memory(lad_session *session, const lad_refusal *why)
+static bool ends_upload(const lad_message *put, lad_message *message)
+{
+    return (lad_message_is_request(message, "free") || lad_message_is_request(message, "fail")) &&
+           opens_upload(put) && has_name_of(message, put) == 1;
+}
+
+static bool is_short_of_memory(lad_session *session, const lad_message *message)
 {
     (void)session;
-    return why->error.status == LAD_QUOTA_EXCEEDED && why->account;
+    return message->why.error.status == LAD_QUOTA_EXCEEDED && message->why.account;
 }
 
 /* False if it needs memory for a record. A session has one waiter, so it must then stay behind the `put`. */
@@ -244,6 +292,8 @@ static void drop(lad_message *message)
 
 void lad_session_handle(lad_session *session, lad_message *message)
 {
+    static const lad_error withdrawn = {LAD_CANCELLED,
+                                        "its name was failed or freed while it waited for memory"};
     message->session = session;
     message->id = message->frame.id;
     if (!lad_session_holds_message(session)) {
@@ -254,6 +304,10 @@ void lad_session_handle(lad_session *session, lad_message *message)
     } else if (session->backpressure.closed || !may_pass(&session->waiting, message) ||
                !try_to_pass(message)) {
         session->reads_on = false;
+        if (ends_upload(&session->waiting, message)) {
+            session->withdrawal = &withdrawn;
+            lad_session_touch(session);
+        }
         move(&session->next, message);
     }
 }
@@ -275,7 +329,8 @@ static void go_on(lad_session *session)
 static bool should_try_again(const lad_session *session)
 {
     const lad_waiter *waiter = &session->waiter;
-    return !waiter->is_waiting || (session->core->stopping && lad_session_holds_message(session)) ||
+    return !waiter->is_waiting || session->withdrawal ||
+           (session->core->stopping && lad_session_holds_message(session)) ||
            (session->drops_replies && !waiter->payer->may_pass);
 }
 

@@ -49,11 +49,12 @@ struct lad_session {
 
     /* Input. */
     lad_input_progress input;
-    uint64_t piece_ms;   /* when a piece of any upload last came, on the loop's clock */
-    lad_message waiting; /* for memory, if its frame has a store */
-    lad_message next;    /* behind that one, likewise */
-    lad_payer *payer;    /* of the message that is arriving or waiting, or NULL */
-    lad_waiter waiter;   /* for that message; it has a payer if the message has had to wait */
+    uint64_t piece_ms;           /* when a piece of any upload last came, on the loop's clock */
+    lad_message waiting;         /* for memory, if its frame has a store */
+    lad_message next;            /* behind that one, likewise */
+    lad_payer *payer;            /* of the message that is arriving or waiting, or NULL */
+    lad_waiter waiter;           /* for that message; it has a payer if the message has had to wait */
+    const lad_error *withdrawal; /* if set, that message waits no more, and is refused with this */
     bool awaits_memory, is_refused_memory;
     bool reads_on;         /* though a `put` waits, for as long as what follows may pass it */
     bool is_landing_piece; /* the message is a `write` */

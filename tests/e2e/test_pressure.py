@@ -199,6 +199,38 @@ def test_a_put_that_waits_for_memory_keeps_its_place_for_its_own_name_and_outlas
         wait_until(lambda: [one["name"] for one in client.call("list")["tensors"]] == ["@left"])
 
 
+@pytest.mark.parametrize("how", ["fail", "free", "admin"])
+def test_an_upload_that_waits_for_memory_can_be_ended(start_daemon, how):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect("ada") as deaf, daemon.connect("ada") as client:
+        hold_unread(daemon, deaf, 24)
+        put = client.send("put", name="@k", tensor=header(mebibytes(20)))
+        client.call("cancel", id=0)
+        if how == "admin":
+            with daemon.connect("admin") as admin:
+                admin.call("cancel_user", user="ada")
+        else:
+            client.call(how, names=["@k"], **({"error": "cancelled: no"} if how == "fail" else {}))
+        assert client.refusal(put).code == "cancelled"
+        assert client.compute("sum", np.ones(3)) == 3
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_vanished_clients_unfinished_put_does_not_fail_a_later_tensor(start_daemon, in_pieces):
+    daemon = start_daemon(SMALL_QUOTA)
+    with daemon.connect() as deaf, daemon.connect() as client:
+        unread, big = hold_unread(daemon, deaf, 24), mebibytes(20)
+        with daemon.connect() as leaving:
+            leaving.socket.sendall(
+                leaving.frame("put", name="@k", tensor=header(big) if in_pieces else big)[:20000]
+            )
+            client.call("status")
+        wait_until(lambda: client.call("status")["connections"] == 2, seconds=20)
+        client.call("put", name="@k", tensor=np.arange(3.0))
+        deaf.wait(unread)
+        assert client.compute("sum", "@k") == 3
+
+
 def test_a_short_batch_waits_for_departing_replies_and_can_be_cancelled_meanwhile(start_daemon):
     daemon = start_daemon(SMALL_QUOTA + "[daemon]\ncpu_threads = 2")
     a = positive_definite(8, 12288)

@@ -225,10 +225,15 @@ class Session:
 
     @contextlib.contextmanager
     def _opened(self, uploads: Sequence[Upload]) -> Iterator[None]:
-        """Sends each `put`, and fails them if their pieces are not all sent."""
+        """Sends each `put`, and fails them if their pieces are not all sent.
+
+        A `put` may wait for memory. Pieces sent meanwhile would keep every later request from the daemon.
+        """
         try:
             for name, array, dtype, opening in uploads:
-                self.link.drive("put", {"name": name, "tensor": _tensors.header(array, dtype)[0]}, opening)
+                self.link.drive(
+                    "put", {"name": name, "tensor": _tensors.header(array, dtype)[0]}, opening, opening
+                )
             yield
         except BaseException:
             self.link.start_flusher()

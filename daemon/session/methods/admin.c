@@ -93,7 +93,7 @@ lad_status lad_method_cancel_user(lad_message *message)
                      message->session->user->name.data, user->name.data);
     LAD_LIST_EACH (link, &user->sessions) {
         lad_session *session = LAD_OWNER(link, lad_session, among_users);
-        self->count += session->stoppable_count;
+        self->count += session->stoppable_count + session->awaits_memory;
         lad_session_abort_all(session, &self->why);
     }
     start(self, message, NULL, await_cancelled);

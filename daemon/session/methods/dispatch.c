@@ -75,7 +75,7 @@ bool lad_methods_dispatch(lad_message *message, const lad_intake_rules *rules)
             return false;
         if (call(row, message) == LAD_OK)
             return true;
-        if (rules->waits(message->session, &message->why))
+        if (rules->waits(message->session, message))
             return false;
         if (row->refused)
             row->refused(message);
