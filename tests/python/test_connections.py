@@ -225,6 +225,21 @@ def test_ctrl_c_at_any_moment_leaves_the_connection_usable(daemon, connect):
     wait_until(lambda: not box._session.ask("list", {})["tensors"], "every name to be freed")
 
 
+@pytest.mark.filterwarnings("error")
+def test_ctrl_c_ends_an_upload_that_waits_for_memory(start_daemon, connect):
+    daemon = start_daemon("[limits]\nuser_memory = 64M\nreply_backlog = 1M\nmemory_wait = 30s")
+    box = connect(daemon)
+    with daemon.connect("ada") as deaf:
+        deaf.start("full", options={"shape": [5 << 20]})
+        wait_until(lambda: daemon.status()["jobs"]["done"] == 1)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            box.keep("@big", np.ones(5 << 20))
+        assert box.run("sum", np.ones(3)) == 3
+        with pytest.raises(errors.CancelledError):
+            box["@big"].wait()
+
+
 def test_ctrl_c_discards_a_channels_items(box):
     with pytest.raises(KeyboardInterrupt), box.channel(lambda x: (x + 1, None), state=0.0) as channel:
         channel.feed()

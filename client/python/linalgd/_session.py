@@ -237,6 +237,8 @@ class Session:
             yield
         except BaseException:
             self.link.start_flusher()
+            for upload in uploads:
+                upload.opening.abandoned = True
             if names := [upload.name for upload in uploads if upload.opening.id >= 0]:
                 self.link.deferred.add(
                     "fail", {"names": names, "error": "cancelled: its upload was interrupted"}
