@@ -173,12 +173,12 @@ static TCase *case_of_steps(const char *name, void (*open)(void))
     return steps;
 }
 
-#ifdef SIMULATED_MODULE
 static void open_gpu(void)
 {
     const lad_backend *backend;
     lad_error err;
-    ck_assert_msg(lad_backend_load(SIMULATED_MODULE, &backend, &err) == LAD_OK, "%s", err.message);
+    ck_assert_msg(lad_backend_load(getenv("LINALGD_TEST_MODULE"), &backend, &err) == LAD_OK, "%s",
+                  err.message);
     open_device(backend);
 }
 
@@ -190,7 +190,6 @@ START_TEST(products_in_steps_give_the_same)
     ck_assert_int_eq(compare("matmul c64[3,4,5] c64[5,6]col", 1e9, NULL), 0);
 }
 END_TEST
-#endif
 
 Suite *test_suite(void)
 {
@@ -198,10 +197,10 @@ Suite *test_suite(void)
     TCase *cpu = case_of_steps("cpu", open_cpu);
     tcase_add_loop_test(cpu, long_calls_on_the_cpu_have_pause_points, 0, LAD_COUNT_OF(long_on_the_cpu));
     suite_add_tcase(suite, cpu);
-#ifdef SIMULATED_MODULE
-    TCase *gpu = case_of_steps("simulated", open_gpu);
-    tcase_add_test(gpu, products_in_steps_give_the_same);
-    suite_add_tcase(suite, gpu);
-#endif
+    if (getenv("LINALGD_TEST_MODULE")) {
+        TCase *gpu = case_of_steps("module", open_gpu);
+        tcase_add_test(gpu, products_in_steps_give_the_same);
+        suite_add_tcase(suite, gpu);
+    }
     return suite;
 }
