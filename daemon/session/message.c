@@ -52,7 +52,7 @@ void lad_message_reset(lad_message *message)
 {
     if (message->has_descriptor)
         lad_descriptor_discard(message->descriptor);
-    message->has_descriptor = message->is_infeed = false;
+    message->has_descriptor = message->is_infeed = message->is_superseded = false;
     message->args = NULL;
     message->payload_bytes = 0;
     message->unpaid = NULL;

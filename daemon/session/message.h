@@ -27,7 +27,9 @@ typedef struct lad_message {
     size_t payload_bytes;
     struct lad_buffer *unpaid; /* one of them, if the user's quota has had no room for it yet */
     bool is_infeed;
-    lad_refusal why; /* of the message, or before that of a payload that was dropped */
+    bool is_superseded; /* a `put` in pieces whose name the next message fails or frees, so it needs no memory
+                         */
+    lad_refusal why;    /* of the message, or before that of a payload that was dropped */
 } lad_message;
 
 typedef struct lad_hello {

@@ -292,8 +292,6 @@ static void drop(lad_message *message)
 
 void lad_session_handle(lad_session *session, lad_message *message)
 {
-    static const lad_error withdrawn = {LAD_CANCELLED,
-                                        "its name was failed or freed while it waited for memory"};
     message->session = session;
     message->id = message->frame.id;
     if (!lad_session_holds_message(session)) {
@@ -305,7 +303,7 @@ void lad_session_handle(lad_session *session, lad_message *message)
                !try_to_pass(message)) {
         session->reads_on = false;
         if (ends_upload(&session->waiting, message)) {
-            session->withdrawal = &withdrawn;
+            session->waiting.is_superseded = true;
             lad_session_touch(session);
         }
         move(&session->next, message);
@@ -329,7 +327,7 @@ static void go_on(lad_session *session)
 static bool should_try_again(const lad_session *session)
 {
     const lad_waiter *waiter = &session->waiter;
-    return !waiter->is_waiting || session->withdrawal ||
+    return !waiter->is_waiting || session->withdrawal || session->waiting.is_superseded ||
            (session->core->stopping && lad_session_holds_message(session)) ||
            (session->drops_replies && !waiter->payer->may_pass);
 }

@@ -209,9 +209,11 @@ def test_an_upload_that_waits_for_memory_can_be_ended(start_daemon, how):
         if how == "admin":
             with daemon.connect("admin") as admin:
                 admin.call("cancel_user", user="ada")
+            assert client.refusal(put).code == "cancelled"
         else:
             client.call(how, names=["@k"], **({"error": "cancelled: no"} if how == "fail" else {}))
-        assert client.refusal(put).code == "cancelled"
+            assert client.wait(put)["name"] == "@k"
+        assert client.refused("get", name="@k").code == ("not_found" if how == "free" else "cancelled")
         assert client.compute("sum", np.ones(3)) == 3
 
 

@@ -58,7 +58,7 @@ static lad_status call(const method_row *row, lad_message *message)
         LAD_TRY(lad_core_check_serving(message->session->core, &message->why.error));
     if (row->takes_memory && !message->payer)
         return LAD_FAIL(&message->why.error, LAD_INTERNAL, "out of memory");
-    if (row->takes_memory)
+    if (row->takes_memory && !message->is_superseded)
         LAD_TRY(lad_payer_admit(message->payer, &message->why));
     if (message->unpaid)
         LAD_TRY(lad_buffer_transfer(message->unpaid, &message->session->user->quota, &message->why));
@@ -71,7 +71,7 @@ bool lad_methods_dispatch(lad_message *message, const lad_intake_rules *rules)
     const lad_frame_type type = message->frame.type;
     const method_row *row = NULL;
     if (type != LAD_FRAME_REPLY && find_method(&message->frame, &row, &message->why.error) == LAD_OK) {
-        if (row->takes_memory && rules->holds_back(message->session, message))
+        if (row->takes_memory && !message->is_superseded && rules->holds_back(message->session, message))
             return false;
         if (call(row, message) == LAD_OK)
             return true;

@@ -281,7 +281,11 @@ lad_status lad_method_put(lad_message *message)
     if (in_pieces) {
         lad_tensor tensor;
         LAD_TRY(lad_decode_tensor(values[TENSOR], &tensor, err));
-        LAD_TRY(open_upload(message, name, &tensor, (size_t)window));
+        static const lad_error ended = {LAD_CANCELLED, "its upload ended before it began"};
+        LAD_TRY(message->is_superseded ? lad_check_name(session, name, err)
+                                       : open_upload(message, name, &tensor, (size_t)window));
+        if (message->is_superseded)
+            lad_bind_error(session, values[NAME], &ended);
         lad_pack_description(lad_session_reply(session, message->id), name, &tensor);
         return LAD_OK;
     }
