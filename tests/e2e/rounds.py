@@ -35,14 +35,16 @@ def play_rounds(daemon, users, count, play):
     first = seed = int(os.environ.get("LINALGD_MODEL_SEED", 0))
     end = time.monotonic() + float(os.environ.get("LINALGD_MODEL_SECONDS", 0))
     descriptors, tally = daemon.descriptor_count(), Counter()
-    while seed < first + count or time.monotonic() < end:
+    merged = 0
+    # Whether jobs merge depends on timing, so a few rounds may have none.
+    while seed < first + (count if merged else 10 * count) or time.monotonic() < end:
         try:
             tally += play(seed)
             empty(daemon, users)
         except Exception as error:
             raise AssertionError(f"LINALGD_MODEL_SEED={seed} fails\n{complaints(daemon)}") from error
         seed += 1
-    merged = daemon.status()["jobs"]["merged"]
+        merged = daemon.status()["jobs"]["merged"]
     print(f"seeds {first} to {seed - 1}: {dict(tally)}, {merged} merged")
     assert tally["ok"] > tally.total() / 3, "so much was refused that little was checked"
     assert merged > 0
