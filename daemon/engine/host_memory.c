@@ -48,11 +48,6 @@ void lad_memory_watch(lad_memory *memory)
     memory->heap.start = end - (uintptr_t)end % memory->pages.page_bytes;
 }
 
-static size_t excess(size_t bytes, size_t over)
-{
-    return bytes > over ? bytes - over : 0;
-}
-
 static size_t margin_of(const lad_memory *memory)
 {
     return memory->host.limit / MARGIN_SHARE + MARGIN_BYTES;
@@ -60,7 +55,7 @@ static size_t margin_of(const lad_memory *memory)
 
 static size_t heap_extent(const lad_heap_figures *heap)
 {
-    return heap->start ? excess((uintptr_t)sbrk(0), (uintptr_t)heap->start) : 0;
+    return heap->start ? lad_excess((uintptr_t)sbrk(0), (uintptr_t)heap->start) : 0;
 }
 
 static size_t allocated_ever(const lad_memory *memory)
@@ -81,12 +76,12 @@ static size_t heap_overhead(const lad_memory *memory)
     const size_t resident =
         lad_least_size(heap->resident + allocated_since_measured(memory), heap_extent(heap));
     const size_t given = heap->given;
-    return excess(resident, heap->taken - given);
+    return lad_excess(resident, heap->taken - given);
 }
 
 static size_t charged_by_buffers(const lad_memory *memory)
 {
-    return excess(memory->host.used, memory->heap.imposed);
+    return lad_excess(memory->host.used, memory->heap.imposed);
 }
 
 /* Whether `bytes` more would pass the margin, or be refused for what the heap was once found to hold. */
@@ -138,7 +133,7 @@ bool lad_memory_is_tight(lad_memory *memory)
 size_t lad_memory_cache_allowance(const lad_memory *memory, size_t other_bytes)
 {
     const size_t limit = memory->host.limit;
-    return lad_least_size(excess(limit, memory->host.used + other_bytes), limit / 8);
+    return lad_least_size(lad_excess(limit, memory->host.used + other_bytes), limit / 8);
 }
 
 static void measure_heap(lad_memory *memory)
@@ -162,11 +157,11 @@ static void measure_heap(lad_memory *memory)
 static void settle_heap(lad_memory *memory, size_t overhead)
 {
     lad_heap_figures *heap = &memory->heap;
-    const size_t due = excess(overhead, margin_of(memory) / 2), before = heap->imposed;
+    const size_t due = lad_excess(overhead, margin_of(memory) / 2), before = heap->imposed;
     heap->settled_overhead = overhead;
     heap->imposed = due;
-    lad_account_impose(&memory->host, excess(due, before));
-    lad_account_refund(&memory->host, excess(before, due));
+    lad_account_impose(&memory->host, lad_excess(due, before));
+    lad_account_refund(&memory->host, lad_excess(before, due));
 }
 
 static void ease_heap_charge(lad_memory *memory)
@@ -191,7 +186,7 @@ static void return_for(lad_memory *memory, size_t bytes)
         measure_heap(memory);
         ease_heap_charge(memory);
     }
-    const size_t uncharged = excess(heap_overhead(memory), heap->imposed + margin_of(memory) / 2);
+    const size_t uncharged = lad_excess(heap_overhead(memory), heap->imposed + margin_of(memory) / 2);
     lad_page_pool_trim(&memory->pages, lad_memory_cache_allowance(memory, bytes + uncharged));
     if (is_short(memory, bytes) && (overhead_has_grown(memory, margin_of(memory) / 8) || is_rested(heap))) {
         trim_heap(memory);

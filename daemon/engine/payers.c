@@ -14,11 +14,6 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 _Thread_local lad_payer *lad_entered_payer;
 
-static size_t less(size_t bytes, size_t taken)
-{
-    return bytes > taken ? bytes - taken : 0;
-}
-
 static bool pays(const lad_payer *payer, const lad_account *account)
 {
     return payer && account == &payer->all->quota->memory;
@@ -46,9 +41,9 @@ static size_t credit_of(const lad_payers *all)
 static size_t share_left(const lad_payers *all)
 {
     const lad_account *own = &all->quota->memory;
-    const size_t left = lad_least_size(less(own->limit + all->later_bytes, own->used),
-                                       less(all->host->limit + all->later_bytes, all->host->used));
-    return less(left / 8 + own->limit / 256, all->later_bytes);
+    const size_t left = lad_least_size(lad_excess(own->limit + all->later_bytes, own->used),
+                                       lad_excess(all->host->limit + all->later_bytes, all->host->used));
+    return lad_excess(left / 8 + own->limit / 256, all->later_bytes);
 }
 
 static void hold(lad_payer *payer, size_t bytes)
@@ -195,7 +190,7 @@ size_t lad_payer_credit(const lad_payer *payer, const lad_account *account)
 
 size_t lad_payer_room(const lad_payer *payer, const lad_account *account)
 {
-    const size_t room = less(account->limit + lad_payer_credit(payer, account), account->used);
+    const size_t room = lad_excess(account->limit + lad_payer_credit(payer, account), account->used);
     if (!lad_payer_is_ahead(payer))
         return room;
     pthread_mutex_lock(&lock);
@@ -257,7 +252,7 @@ void lad_quota_refund_in_order(lad_quota *quota, size_t bytes, lad_receipt recei
 
 static size_t held_past_limit(const lad_account *account)
 {
-    return less(account->used_when_limited, account->limit);
+    return lad_excess(account->used_when_limited, account->limit);
 }
 
 lad_status lad_account_charge_bookkeeping(lad_account *account, size_t bytes, lad_refusal *why)

@@ -1,5 +1,7 @@
 #include "daemon/session/replies.h"
 
+#include "protocol/least.h"
+
 /* The part of max_message that is set aside for all of a reply but its tensors' bytes. */
 #define REPLY_OVERHEAD_BYTES 4096
 /* Small replies lie in the outbox itself, where no quota counts them. */
@@ -16,7 +18,7 @@ void lad_session_count_overhead(lad_session *session)
                              : session->outbox.capacity + session->outbox.owned_bytes + session->held_bytes +
                                    session->input.inline_bytes + (waiting ? waiting->size : 0) +
                                    (next ? next->size : 0) + session->refused_bytes;
-    const size_t overhead = bytes > FREE_OVERHEAD_BYTES ? bytes - FREE_OVERHEAD_BYTES : 0;
+    const size_t overhead = lad_excess(bytes, FREE_OVERHEAD_BYTES);
     session->user->overhead += overhead - session->overhead;
     session->overhead = overhead;
 }

@@ -286,8 +286,7 @@ static bool gather_and_plan(lad_core_job *job)
     return false;
 }
 
-/* Whether the next slice has its bytes, and a place for its results. If not, the job waits or has failed. */
-static bool next_slice_is_ready(lad_core_job *job)
+bool lad_core_job_may_start(lad_core_job *job)
 {
     const lad_task *task = &job->task;
     lad_future *late = job->follows ? lad_arrivals_find_late(job) : NULL;
@@ -305,18 +304,13 @@ static bool next_slice_is_ready(lad_core_job *job)
 
 bool lad_core_job_prepare(lad_core_job *job, bool *brief)
 {
-    if (!(job->lane ? next_slice_is_ready(job) : gather_and_plan(job)))
+    if (!(job->lane ? lad_core_job_may_start(job) : gather_and_plan(job)))
         return false;
     if (!job->begun)
         return route(job, brief);
     *brief = false;
     lad_core_job_set_state(job, job->in_flight > 0 ? LAD_JOB_RUNNING : LAD_JOB_QUEUED);
     return true;
-}
-
-bool lad_core_job_may_start(lad_core_job *job)
-{
-    return next_slice_is_ready(job);
 }
 
 static unsigned char *state_of(const lad_core_job *job, int64_t slice)

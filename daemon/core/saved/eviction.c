@@ -1,6 +1,7 @@
 #include "daemon/core/saved/eviction.h"
 
 #include "daemon/core/core.h"
+#include "protocol/least.h"
 
 #include <stdlib.h>
 
@@ -172,8 +173,7 @@ static void evict(search *self)
 
 static size_t bytes_lacking(const lad_refusal *why)
 {
-    const size_t wanted = why->account->used + why->bytes, limit = why->account->limit;
-    return wanted > limit ? wanted - limit : 0;
+    return lad_excess(why->account->used + why->bytes, why->account->limit);
 }
 
 /* A GPU makes its own room. On the host, the writes that are under way end first. */
