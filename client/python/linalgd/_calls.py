@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from types import CodeType, FrameType
 from typing import Any, Callable, Protocol
 
@@ -11,11 +12,13 @@ from . import errors
 
 Site = tuple[CodeType, int]
 
+_LIBRARIES = ("linalgd._", "linalgd.array_api", "numpy.", "contextlib")
+
 
 def user_site() -> Site | None:
     """The innermost line on the stack that is neither ours nor NumPy's."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").startswith(("linalgd._", "numpy.")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame = frame.f_back
     return (frame.f_code, frame.f_lineno) if frame else None
 
@@ -110,3 +113,17 @@ class Until:
     @property
     def done(self) -> bool:
         return bool(self._condition())
+
+
+class Watcher(Protocol):
+    """Is told of a connection's traffic, with its lock held."""
+
+    def sent(self, method: str, args: dict[str, Any], call: Call | None) -> None: ...
+
+    def answered(self, call: Call, error: str | None, result: Any) -> None:
+        """Comes before the call is finished, so that it still has its target."""
+
+    def fed_out(self, item: dict[str, Any]) -> None: ...
+
+    def waiting(self, goal: Call | Until | None) -> AbstractContextManager[None]:
+        """Encloses a wait for the goal, or without one for the socket to take what has been sent."""

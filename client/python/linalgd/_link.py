@@ -23,7 +23,7 @@ from typing import Any, Callable
 import msgpack
 
 from . import _interrupts
-from ._calls import Call, Outfeed, Until
+from ._calls import Call, Outfeed, Until, Watcher
 from ._deferred import Deferred
 from ._failures import Failures
 from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
@@ -44,6 +44,7 @@ class Link:
         self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
         self.deferred = Deferred()
         self.failures = Failures()
+        self._watchers: list[Watcher] = []
         self._socket = connected
         self._tls = connected if isinstance(connected, ssl.SSLSocket) else None
         self._poll = select.poll() if hasattr(select, "poll") else None
@@ -88,6 +89,14 @@ class Link:
         """Needed before anything is left to `deferred`."""
         self.deferred.start_flusher(self._flush)
 
+    def watch(self, watcher: Watcher) -> None:
+        with self._lock:
+            self._watchers.append(watcher)
+
+    def unwatch(self, watcher: Watcher) -> None:
+        with self._lock:
+            self._watchers.remove(watcher)
+
     def drive(
         self,
         method: str | None,
@@ -116,9 +125,9 @@ class Link:
                         method = None
                         if on_queued:
                             on_queued()
-                    reached = None
+                    reached, pump = None, self._pump_watched if self._watchers else self._pump
                     try:
-                        reached = self._pump(goal, deadline, handler is not None)
+                        reached = pump(goal, deadline, handler is not None)
                     finally:
                         if self._outbox and not reached:
                             self._outbox = deque(map(bytes, self._outbox))
@@ -146,7 +155,7 @@ class Link:
         stops, `_resume_fast` picks up from the log.
         """
         poll = self._poll
-        if poll is None or self._lock.locked():
+        if poll is None or self._watchers or self._lock.locked():
             return False
         with self._lock:
             if self._calls or self._outbox or self.deferred.queue or self._fast_log:
@@ -236,7 +245,7 @@ class Link:
             self._read(len(received))
 
     def _enqueue(
-        self, method: str, args: object, call: Call | None, borrows: bool, descriptor: int | None
+        self, method: str, args: Any, call: Call | None, borrows: bool, descriptor: int | None
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
@@ -250,6 +259,8 @@ class Link:
         if descriptor is not None:
             self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
         self._outbox.extend(parts)
+        for watcher in self._watchers:
+            watcher.sent(method, args, call)
 
     def _next_id(self) -> int:
         self._last_id = (self._last_id + 1) & 0xFFFFFFFF
@@ -260,6 +271,15 @@ class Link:
             self._packer.pack((0, self._next_id(), name, (args,))) for name, args in self.deferred.take()
         ]
         self._outbox.append(b"".join(packed))
+
+    def _pump_watched(
+        self, goal: Call | Until | None, deadline: float | None, interruptible: bool
+    ) -> bool | None:
+        with contextlib.ExitStack() as waits:
+            if goal is None or not (goal.done or (deadline is not None and deadline <= time.monotonic())):
+                for watcher in self._watchers:
+                    waits.enter_context(watcher.waiting(goal))
+            return self._pump(goal, deadline, interruptible)
 
     def _pump(self, goal: Call | Until | None, deadline: float | None, interruptible: bool) -> bool | None:
         """None if Ctrl-C came first."""
@@ -375,6 +395,8 @@ class Link:
             outfeed = self.outfeeds.get(message[2][0]["channel"]) if message[1] == "outfeed" else None
             if outfeed is not None:
                 outfeed.append(message[2][0])
+                for watcher in self._watchers:
+                    watcher.fed_out(message[2][0])
             return
         _, number, error, result = message
         call = self._calls.pop(number, None)
@@ -382,6 +404,8 @@ class Link:
             if error and self._last_id == 1:
                 self._lose(error)  # a refusal of the connection, ahead of its hello
             return
+        for watcher in self._watchers:
+            watcher.answered(call, error, result)
         if call.target is not None:
             target, call.target = call.target, None
             if error is None and "data" in result:
