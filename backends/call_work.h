@@ -1,28 +1,8 @@
-/* What a call comes to on any device, by the textbook counts. Backends make their costs from it. It is all
- * in this header, because a module is linked with protocol/ alone. */
+/* The work of any call. It is all in headers, because a module is linked with protocol/ alone. */
 #ifndef LAD_BACKENDS_CALL_WORK_H
 #define LAD_BACKENDS_CALL_WORK_H
 
 #include "backends/primitives.h"
-
-#include <math.h>
-
-/* For one matrix, or for the whole of a call that has no matrices. */
-typedef struct lad_work {
-    double flops;       /* real ones, once lad_work_of has returned */
-    double elements;    /* read or written */
-    double columns;     /* that must be done one after another */
-    double evaluations; /* steps of some dozens of instructions: a logarithm, a draw, a sparse entry */
-    double count, bytes;
-} lad_work;
-
-static inline double lad_work_volume(int rank, const int64_t *shape)
-{
-    double volume = 1;
-    for (int d = 0; d < rank; d++)
-        volume *= (double)shape[d];
-    return volume;
-}
 
 static inline lad_work lad_work_of_spectrum(lad_primitive primitive, const lad_matrix_args *args)
 {
@@ -95,54 +75,34 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
                       .columns = m * (factoring + triangles)};
 }
 
-/* Memory is read and written in lines of this many bytes. */
-#define LAD_LINE_BYTES 64.0
-
-/* The bytes that an operand moves for each element: more than its size where it takes only a part of a line.
- */
-static inline double lad_work_pitch(const lad_map_args *args, const lad_strided *operand, lad_dtype dtype)
-{
-    const double size = (double)lad_dtype_bytes(dtype);
-    double run = 1, gap = INFINITY; /* `run` elements are neighbours, and the next such run is `gap` away */
-    for (int pass = 0; pass < args->rank; pass++)
-        for (int d = 0; d < args->rank; d++)
-            run *= (double)operand->stride[d] == run ? (double)args->shape[d] : 1;
-    for (int d = 0; d < args->rank; d++)
-        gap = (double)operand->stride[d] > run ? fmin(gap, (double)operand->stride[d]) : gap;
-    return gap == INFINITY ? size : fmax(size, fmin(gap * size, LAD_LINE_BYTES) / run);
-}
-
-/* Its `elements` are of the call's dtype, whatever the result's is. */
-static inline lad_work lad_work_of_map(const lad_map_args *args, lad_dtype dtype)
-{
-    const double volume = lad_work_volume(args->rank, args->shape);
-    const lad_effort effort = lad_function_facts_of(args->function).effort;
-    const bool is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX);
-    const bool calls = effort == LAD_EFFORT_CALLS || (is_complex && effort == LAD_EFFORT_ROOTS);
-    const bool is_involved = args->function == LAD_FN_CAST ||
-                             (is_complex && (effort == LAD_EFFORT_DIVIDES || args->function == LAD_FN_ABS));
-    double bytes = lad_work_pitch(args, &args->out, args->out_dtype);
-    for (int i = 0; i < args->input_count; i++)
-        bytes += args->in[i].data ? lad_work_pitch(args, &args->in[i], dtype) : 0;
-    return (lad_work){.flops = volume,
-                      .elements = volume * bytes / (double)lad_dtype_bytes(dtype),
-                      .evaluations = calls         ? volume
-                                     : is_involved ? volume / 16
-                                                   : 0};
-}
-
 static inline lad_work lad_work_of(const lad_call *call)
 {
     lad_work work;
-    double count = 1, volume, results;
+    double count = 1, volume;
     switch (call->primitive) {
     case LAD_MAP:
         work = lad_work_of_map(call->map, call->dtype);
         break;
     case LAD_REDUCE:
-        results = lad_work_volume(call->reduce->kept_rank, call->reduce->kept_shape);
-        volume = results * lad_work_volume(call->reduce->reduced_rank, call->reduce->reduced_shape);
-        work = (lad_work){.flops = 4 * volume, .elements = volume + results, .evaluations = results / 4};
+        work = lad_work_of_reduce(call->reduce);
+        break;
+    case LAD_EVALUATE:
+        work = lad_work_of_evaluate(call->evaluate, call->dtype);
+        break;
+    case LAD_SCAN:
+        work = lad_work_of_scan(call->scan, call->dtype);
+        break;
+    case LAD_SORT:
+        work = lad_work_of_sort(call->sort, call->dtype);
+        break;
+    case LAD_SEARCH:
+        work = lad_work_of_search(call->search, call->dtype);
+        break;
+    case LAD_SEQUENCE:
+        work = lad_work_of_sequence(call->sequence, call->dtype);
+        break;
+    case LAD_GATHER:
+        work = lad_work_of_gather(call->gather, call->dtype);
         break;
     case LAD_RANDOM:
         volume = (double)call->random->count;
@@ -150,13 +110,11 @@ static inline lad_work lad_work_of(const lad_call *call)
         break;
     case LAD_CHECK_INDICES:
     case LAD_SCATTER:
-        volume = (double)call->sparse->count;
-        work = (lad_work){.elements = volume * (call->sparse->rank + 1), .evaluations = volume};
+        work = lad_work_of_entries(call->sparse);
         break;
     case LAD_COUNT_NONZERO:
     case LAD_GATHER_NONZERO:
-        volume = lad_work_volume(call->sparse->rank, call->sparse->shape);
-        work = (lad_work){.elements = volume, .evaluations = volume / 2};
+        work = lad_work_of_nonzero(call->sparse);
         break;
     default:
         if (call->primitive >= LAD_FIRST_FUSED) {

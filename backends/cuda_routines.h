@@ -50,6 +50,12 @@
     KERNEL(LAD_SQDIST, sqdist, LAD_DTYPES_REAL, NULL, NULL, no_bytes)                                        \
     KERNEL(LAD_MAP, map, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                               \
     KERNEL(LAD_REDUCE, reduce, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_reduce_bytes)                                  \
+    KERNEL(LAD_EVALUATE, evaluate, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_evaluate_bytes)                    \
+    KERNEL(LAD_SCAN, scan, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_scan_bytes)                                \
+    KERNEL(LAD_SORT, sort, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_sort_bytes)                                \
+    KERNEL(LAD_SEARCH, search, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                         \
+    KERNEL(LAD_SEQUENCE, sequence, LAD_DTYPES_NUMBERS, NULL, NULL, no_bytes)                                 \
+    KERNEL(LAD_GATHER, gather, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                         \
     KERNEL(LAD_RANDOM, random, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_CHECK_INDICES, check_indices, LAD_DTYPES_INDEX, NULL, NULL, no_bytes)                         \
     KERNEL(LAD_SCATTER, scatter, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_scatter_bytes)                       \

@@ -5,7 +5,9 @@
 #ifndef LAD_BACKENDS_PRIMITIVES_H
 #define LAD_BACKENDS_PRIMITIVES_H
 
-#include "protocol/ops/functions.h"
+#include "backends/primitives/elementwise.h"
+#include "backends/primitives/indexing.h"
+#include "backends/primitives/ordering.h"
 #include "protocol/ops/info.h"
 
 #define LAD_PRIMITIVE_LIST(X)               \
@@ -28,6 +30,12 @@
     X(LAD_SQDIST, sqdist)                   \
     X(LAD_MAP, map)                         \
     X(LAD_REDUCE, reduce)                   \
+    X(LAD_EVALUATE, evaluate)               \
+    X(LAD_SCAN, scan)                       \
+    X(LAD_SORT, sort)                       \
+    X(LAD_SEARCH, search)                   \
+    X(LAD_SEQUENCE, sequence)               \
+    X(LAD_GATHER, gather)                   \
     X(LAD_RANDOM, random)                   \
     X(LAD_CHECK_INDICES, check_indices)     \
     X(LAD_SCATTER, scatter)                 \
@@ -115,36 +123,6 @@ typedef struct lad_matrix_args {
 
 #define LAD_MAX_UNPROBED_ORDER 32
 
-typedef struct lad_strided {
-    void *data; /* NULL in an input: every element is `constant` */
-    int64_t stride[LAD_MAX_RANK];
-    uint64_t constant[2];
-} lad_strided;
-
-/* MAP  out = function(in...), element by element. rank >= 1, strides are >= 0, and dimensions come
- * merged and ordered so that out's smallest stride is last. out may be exactly an input. The call's dtype
- * is that of the inputs. */
-typedef struct lad_map_args {
-    lad_function function;
-    lad_dtype out_dtype;
-    int input_count, rank;
-    int64_t shape[LAD_MAX_RANK];
-    lad_strided out, in[3];
-} lad_map_args;
-
-/* REDUCE  For each index of the kept dimensions, one result over the reduced ones. Both ranks are >= 1,
- * and each set of dimensions comes merged and ordered so that the input's smallest stride is last. */
-typedef struct lad_reduce_args {
-    lad_reduction reduction;
-    const void *in;
-    void *out;
-    int kept_rank, reduced_rank;
-    int64_t kept_shape[LAD_MAX_RANK], kept_stride[LAD_MAX_RANK], out_stride[LAD_MAX_RANK];
-    int64_t reduced_shape[LAD_MAX_RANK], reduced_stride[LAD_MAX_RANK];
-    int64_t place_stride[LAD_MAX_RANK]; /* ARGMAX and ARGMIN: what a step in a reduced dimension adds to the
-                                           place */
-} lad_reduce_args;
-
 /* RANDOM  Element i of the packed `out` is drawn by protocol/random.h from the seed and i. */
 typedef struct lad_random_args {
     void *out;
@@ -152,39 +130,6 @@ typedef struct lad_random_args {
     uint64_t seed;
     bool uniform;
 } lad_random_args;
-
-typedef enum lad_index_fault {
-    LAD_INDEX_OUT_OF_BOUNDS,
-    LAD_INDEX_OUT_OF_ORDER, /* sorts before the entry ahead of it, first coordinate first */
-    LAD_INDEX_REPEATED,     /* equals the entry ahead of it */
-    LAD_INDEX_FAULT_COUNT
-} lad_index_fault;
-
-typedef enum lad_duplicates { LAD_DUPLICATES_NONE, LAD_DUPLICATES_LAST, LAD_DUPLICATES_SUM } lad_duplicates;
-
-/* The primitives between `count` sparse entries and a dense tensor of rank >= 1. Any dtype. Coordinate d
- * of entry e is indices[e * entry_stride + d * axis_stride], counted from `base`.
- *
- * CHECK_INDICES   found[fault] = the first entry with that fault, or INT64_MAX. The dtype is index_dtype.
- *                 Extents of `shape` may be 0 here.
- * SCATTER         Writes each entry's value into `dense`, skipping entries out of bounds. Of entries with
- *                 one index the LAST wins, or their SUM in order replaces what was there (integers wrap,
- *                 bools or, halves are summed in f32). With NONE any of them may win.
- * COUNT_NONZERO   found[0] = how many elements of `dense` are not zero. NaN counts, and -0 does not.
- * GATHER_NONZERO  Writes those `count` elements, first coordinate slowest, to i64 indices and values. */
-typedef struct lad_sparse_args {
-    int64_t count;
-    void *indices;
-    lad_dtype index_dtype;
-    int64_t entry_stride, axis_stride, base;
-    void *values;
-    int64_t values_stride; /* 1, or 0 for one value shared by all */
-    void *dense;
-    int rank;
-    int64_t shape[LAD_MAX_RANK], stride[LAD_MAX_RANK];
-    lad_duplicates duplicates;
-    int64_t *found;
-} lad_sparse_args;
 
 /* Packed matrices, `stride` apart: their size, or 0 if all share one input. A vector lies by columns. */
 typedef struct lad_packed {
@@ -234,6 +179,12 @@ typedef struct lad_call {
         const lad_matrix_args *matrix;
         const lad_map_args *map;
         const lad_reduce_args *reduce;
+        const lad_evaluate_args *evaluate;
+        const lad_scan_args *scan;
+        const lad_sort_args *sort;
+        const lad_search_args *search;
+        const lad_sequence_args *sequence;
+        const lad_gather_args *gather;
         const lad_random_args *random;
         const lad_sparse_args *sparse;
         const lad_fused_args *fused;

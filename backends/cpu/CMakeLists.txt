@@ -1,5 +1,5 @@
-add_library(lad_cpu STATIC backend.c blas.c block.c cast.c columns.c core_type.c cost.c functions.c fused.c
-            lapack.c map.c openblas_limits.c random.c reduce.c replaced.c sparse.c sqdist.c threads.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(lad_cpu STATIC ${sources})
 # Nothing here reads errno or the floating-point flags. Saying so lets loops vectorise, and changes no value.
 target_compile_options(lad_cpu PRIVATE -fno-math-errno -fno-trapping-math)
 target_link_libraries(lad_cpu PUBLIC lad_pause PkgConfig::OPENBLAS OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)

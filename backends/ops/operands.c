@@ -12,6 +12,13 @@ lad_view lad_input_view(const lad_slice *slice, int input)
     return number;
 }
 
+lad_view lad_update_target(lad_exec *x, const lad_slice *slice)
+{
+    const lad_view target = lad_view_of(&slice->outputs[0]);
+    lad_view_copy(x, target, lad_input_view(slice, 0));
+    return target;
+}
+
 lad_stack lad_own_input(lad_exec *x, const lad_slice *slice, int input)
 {
     const lad_plan_input *planned = &slice->plan->inputs[input];

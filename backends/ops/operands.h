@@ -12,6 +12,10 @@
 /* A tensor, or the constant for a bare number. */
 lad_view lad_input_view(const lad_slice *slice, int input);
 
+/* For an op that is shaped by update: makes the output hold the first input's whole tensor, which costs
+ * nothing in place, and gives that input's view of the output. No other input overlaps it. */
+lad_view lad_update_target(lad_exec *x, const lad_slice *slice);
+
 /* An input over its own batch, which is empty if the slice is. */
 lad_stack lad_own_input(lad_exec *x, const lad_slice *slice, int input);
 /* Broadcasts a packed stack from an input's own batch to the slice's. If one matrix serves the whole slice,

@@ -41,6 +41,18 @@ static void run_slice(lad_exec *x, const lad_slice *slice)
 }
 LAD_COMPOSE(slice, .run = run_slice);
 
+static void run_copy(lad_exec *x, const lad_slice *slice)
+{
+    lad_view_copy(x, lad_view_of(&slice->outputs[0]), lad_input_view(slice, 0));
+}
+LAD_COMPOSE(copy, .run = run_copy);
+
+static void run_assign(lad_exec *x, const lad_slice *slice)
+{
+    lad_view_copy(x, lad_update_target(x, slice), lad_input_view(slice, 1));
+}
+LAD_COMPOSE(assign, .run = run_assign);
+
 static void run_concatenate(lad_exec *x, const lad_slice *slice)
 {
     const lad_view out = lad_view_of(&slice->outputs[0]);

@@ -22,6 +22,12 @@ struct lad_trial {
         lad_matrix_args matrix;
         lad_map_args map;
         lad_reduce_args reduce;
+        lad_evaluate_args evaluate;
+        lad_scan_args scan;
+        lad_sort_args sort;
+        lad_search_args search;
+        lad_sequence_args sequence;
+        lad_gather_args gather;
         lad_random_args random;
         lad_sparse_args sparse;
         lad_fused_args fused;

@@ -55,6 +55,7 @@ static bool pack_value(lad_outbox *out, lad_option_kind kind, const char *text)
         return !strcmp(text, "true") || !strcmp(text, "false");
     case LAD_OPTION_CHOICE:
     case LAD_OPTION_DTYPE:
+    case LAD_OPTION_EXPRESSION:
         lad_pack_string(out, text);
         return true;
     case LAD_OPTION_INTEGER:
@@ -103,7 +104,8 @@ cli_option_text cli_option_describe(const lad_option *option)
                                          [LAD_OPTION_DTYPE] = " DTYPE",
                                          [LAD_OPTION_SHAPE] = " N,N,...",
                                          [LAD_OPTION_AXES] = " N,...",
-                                         [LAD_OPTION_RANGES] = " START:STOP,..."};
+                                         [LAD_OPTION_RANGES] = " START:STOP,...",
+                                         [LAD_OPTION_EXPRESSION] = " TEXT"};
     cli_option_text out;
     snprintf(out.text, sizeof out.text, "--%s%s%s", option->kind == LAD_OPTION_FLAG ? "[no-]" : "",
              CLI_DASHED(option->name), values[option->kind]);

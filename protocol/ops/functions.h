@@ -1,11 +1,8 @@
-/* The elementwise functions and the reductions, with NumPy's meaning, and the dtypes of results. */
+/* The elementwise functions, with NumPy's meaning, and the dtypes of results. */
 #ifndef LAD_PROTOCOL_OPS_FUNCTIONS_H
 #define LAD_PROTOCOL_OPS_FUNCTIONS_H
 
 #include "protocol/tensor.h"
-
-/* The integers and bool. */
-#define LAD_DTYPES_EXACT (LAD_DTYPES_ALL & ~(LAD_DTYPES_LAPACK | LAD_DTYPES_HALF))
 
 /* How an operand's dtype follows from the one dtype that an op's data share. */
 typedef enum lad_dtype_rule {
@@ -15,12 +12,13 @@ typedef enum lad_dtype_rule {
     LAD_AS_BOOL,
     LAD_AS_I32,
     LAD_AS_INDEX, /* i64; an input may also be i32 */
+    LAD_AS_OWN,   /* any, whatever the others have; the op's rule gives an output its dtype */
     LAD_AS_OPTION /* what the option `dtype` says, which the caller passes as `data` */
 } lad_dtype_rule;
 
 static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
 {
-    if (rule == LAD_AS_DATA || rule == LAD_AS_OPTION)
+    if (rule == LAD_AS_DATA || rule == LAD_AS_OWN || rule == LAD_AS_OPTION)
         return data;
     if (rule == LAD_AS_REAL || rule == LAD_AS_COMPLEX)
         return rule == LAD_AS_REAL ? lad_dtype_real(data) : lad_dtype_complex(data);
@@ -145,32 +143,6 @@ static inline lad_function_facts lad_function_facts_of(lad_function function)
                                                LAD_FUNCTION_LIST(LAD_FACTS)};
 #undef LAD_FACTS
     return facts[function];
-}
-
-typedef enum lad_reduction {
-    /* LAD_DTYPES_LAPACK. */
-    LAD_REDUCE_SUM,     /* carried in f64, without overflow on the way */
-    LAD_REDUCE_SUM_ABS, /* this and the next give the real dtype */
-    LAD_REDUCE_NORM,    /* 2-norm; squares neither overflow nor underflow on the way */
-    /* LAD_DTYPES_ORDERED. A NaN wins. */
-    LAD_REDUCE_MAX,
-    LAD_REDUCE_MIN,
-    LAD_REDUCE_ARGMAX, /* this and the next give the least place that has the extreme, as i64 */
-    LAD_REDUCE_ARGMIN,
-    LAD_REDUCE_COUNT
-} lad_reduction;
-
-#define LAD_DTYPES_ORDERED (LAD_DTYPES_ALL & ~LAD_DTYPES_COMPLEX)
-
-/* Such a reduction picks one element, and so needs one. */
-static inline bool lad_reduction_is_extreme(lad_reduction reduction)
-{
-    return reduction >= LAD_REDUCE_MAX;
-}
-
-static inline bool lad_reduction_gives_place(lad_reduction reduction)
-{
-    return reduction == LAD_REDUCE_ARGMAX || reduction == LAD_REDUCE_ARGMIN;
 }
 
 #endif

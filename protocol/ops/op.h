@@ -6,6 +6,7 @@
 
 #include "protocol/ops/functions.h"
 #include "protocol/ops/options.h"
+#include "protocol/ops/reductions.h"
 
 /* These size arrays on the stack. A row with more does not compile until they are raised. */
 #define LAD_MAX_NAMED_INPUTS 3
@@ -33,7 +34,8 @@ typedef enum lad_shaping {
     LAD_SHAPED_BY_SIGNATURE, /* the operands' core dimensions, after the batches have been broadcast */
     LAD_SHAPED_BY_BROADCAST,
     LAD_SHAPED_BY_REDUCTION, /* the input's, and the options `axis` and `keepdims` */
-    LAD_SHAPED_BY_OPTION     /* `shape` */
+    LAD_SHAPED_BY_OPTION,    /* `shape` */
+    LAD_SHAPED_BY_UPDATE     /* the whole tensor of the first input, which the op changes a part of */
 } lad_shaping;
 
 /* The letters of a signature. r is the lesser of m and n in the first input. */
@@ -75,7 +77,8 @@ typedef struct lad_op {
     const lad_option *const *options; /* NULL-terminated */
     lad_shaping shaping;
     lad_function function;   /* of an op that is shaped by broadcast */
-    lad_reduction reduction; /* of one that is shaped by reduction */
+    lad_reduction reduction; /* of one that is shaped by reduction, or of a scan */
+    bool strided;            /* it reads a view where it lies; any other op gets a packed copy */
     bool batched;            /* it has a signature, so it runs in slices and can stream */
     bool iterative;          /* its time depends on the values */
     bool may_retry;          /* see lad_plan */

@@ -21,6 +21,11 @@ const lad_option lad_option_table[LAD_OPT_COUNT] = {
 const lad_options lad_default_options = {
     .vectors = true,
     .validate = true,
+    .equal_nan = true,
+    .endpoint = true,
+    .along = -1,
+    .step = {.re = 1, .is_integer = true, .integer = 1},
+    .start = {.is_integer = true},
     .dtype = LAD_F64,
     .jitter_tries = 6,
     .max_entries = INT64_MAX,
@@ -100,6 +105,14 @@ static lad_status decode_ranges(const lad_option *option, const msgpack_object *
     return LAD_OK;
 }
 
+static lad_status decode_expression(const lad_option *option, const msgpack_object *value,
+                                    lad_expression *out, lad_error *err)
+{
+    lad_text text;
+    LAD_TRY(lad_decode_text(value, option->name, &text, err));
+    return lad_expression_parse(text, out, err);
+}
+
 lad_status lad_option_decode(const lad_option *option, const msgpack_object *value, lad_options *options,
                              lad_error *err)
 {
@@ -122,6 +135,8 @@ lad_status lad_option_decode(const lad_option *option, const msgpack_object *val
         return decode_integers(option, value, field, err);
     case LAD_OPTION_RANGES:
         return decode_ranges(option, value, field, err);
+    case LAD_OPTION_EXPRESSION:
+        return decode_expression(option, value, field, err);
     }
     return LAD_FAIL(err, LAD_INTERNAL, "option %s is of no known kind", option->name);
 }

@@ -3,6 +3,7 @@
 #define LAD_PROTOCOL_OPS_OPTIONS_H
 
 #include "protocol/number.h"
+#include "protocol/ops/expression.h"
 
 #include <msgpack.h>
 
@@ -13,9 +14,10 @@ typedef enum lad_option_kind {
     LAD_OPTION_REAL,   /* finite and not negative */
     LAD_OPTION_NUMBER, /* real, or [re, im] */
     LAD_OPTION_DTYPE,
-    LAD_OPTION_SHAPE, /* a list of integers */
-    LAD_OPTION_AXES,  /* an integer, or a list of them */
-    LAD_OPTION_RANGES /* a list of [start, stop] or nil */
+    LAD_OPTION_SHAPE,     /* a list of integers */
+    LAD_OPTION_AXES,      /* an integer, or a list of them */
+    LAD_OPTION_RANGES,    /* a list of [start, stop] or nil */
+    LAD_OPTION_EXPRESSION /* text, as expression.h reads it */
 } lad_option_kind;
 
 typedef struct lad_option {
@@ -46,6 +48,7 @@ enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R };
 enum { LAD_DRIVER_AUTO, LAD_DRIVER_QR, LAD_DRIVER_SVD };
 enum { LAD_DISTRIBUTION_NORMAL, LAD_DISTRIBUTION_UNIFORM };
 enum { LAD_CHOSE_LAST, LAD_CHOSE_SUM };
+enum { LAD_COMBINE_REPLACE, LAD_COMBINE_ADD, LAD_COMBINE_MAX, LAD_COMBINE_MIN };
 
 typedef struct lad_integers {
     int count;
@@ -66,13 +69,16 @@ typedef struct lad_options {
         uint64_t words[(LAD_OPT_COUNT + 63) / 64];
     } given; /* bit i: the request set option i */
     bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
+    bool include_initial, descending, invert, equal_nan, only_values, inverse, endpoint;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
+    int reduce, combine;
     lad_dtype dtype;
-    int64_t jitter_tries, axis, seed, max_entries;
+    int64_t jitter_tries, axis, along, kth, count, seed, max_entries;
     double rcond, jitter;
-    lad_number alpha, beta, value;
+    lad_number alpha, beta, value, correction, start, stop, step;
     lad_integers shape, axes;
     lad_ranges ranges;
+    lad_expression expression;
 } lad_options;
 
 extern const lad_options lad_default_options;

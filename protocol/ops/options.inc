@@ -50,4 +50,30 @@ LAD_OPTION(DUPLICATES, CHOICE(duplicates,
            "what a repeated index gets when not validating (last)", "last", "sum"))
 LAD_OPTION(MAX_ENTRIES, PLAIN(INTEGER, max_entries,
            "refuse a result with more entries (no limit)", .most = INT64_MAX))
+LAD_OPTION(EXPRESSION, PLAIN(EXPRESSION, expression,
+           "calls of elementwise ops on the inputs a, b, c and so on (required)", .required = true))
+LAD_OPTION(REDUCE, CHOICE(reduce, "the reduction that ends the expression (none)", "none", "sum", "prod", "mean",
+           "var", "std", "norm", "max", "min", "argmax", "argmin", "any", "all"))
+LAD_OPTION(CORRECTION, PLAIN(NUMBER, correction, "var and std divide by the count less this (0)"))
+LAD_OPTION(ALONG, OPTION("axis", INTEGER, along,
+           "the axis to work along (-1)", .least = -INT32_MAX, .most = INT32_MAX))
+LAD_OPTION(FIRST_AXIS, PLAIN(INTEGER, axis,
+           "the first of the axes that are indexed (0)", .least = -INT32_MAX, .most = INT32_MAX))
+LAD_OPTION(INCLUDE_INITIAL, PLAIN(FLAG, include_initial, "begin with the empty sum or product (false)"))
+LAD_OPTION(DESCENDING, PLAIN(FLAG, descending, "put the greatest first (false)"))
+LAD_OPTION(KTH, PLAIN(INTEGER, kth, "the position that gets its sorted entry (required)",
+           .least = -INT64_MAX, .most = INT64_MAX, .required = true))
+LAD_OPTION(SEARCH_SIDE, CHOICE(side,
+           "left gives the place before equal entries, right the one after (left)", "left", "right"))
+LAD_OPTION(INVERT, PLAIN(FLAG, invert, "give true for what is not in the set (false)"))
+LAD_OPTION(EQUAL_NAN, PLAIN(FLAG, equal_nan, "count all NaNs as one value (true)"))
+LAD_OPTION(ONLY_VALUES, PLAIN(FLAG, only_values, "give the values alone (false)"))
+LAD_OPTION(INVERSE, PLAIN(FLAG, inverse, "give only each element's index among the values (false)"))
+LAD_OPTION(COMBINE, CHOICE(combine,
+           "how a value meets the element that is there (replace)", "replace", "add", "max", "min"))
+LAD_OPTION(LENGTH, PLAIN(INTEGER, count, "how many elements to make (required)", .most = INT64_MAX, .required = true))
+LAD_OPTION(START, PLAIN(NUMBER, start, "the first element (0)"))
+LAD_OPTION(STEP, PLAIN(NUMBER, step, "the difference between neighbours (1)"))
+LAD_OPTION(STOP, PLAIN(NUMBER, stop, "where the interval ends (required)", .required = true))
+LAD_OPTION(ENDPOINT, PLAIN(FLAG, endpoint, "false leaves out stop itself (true)"))
 /* clang-format on */

@@ -40,7 +40,7 @@ static lad_status find_dtype(const lad_plan *plan, lad_dtype *dtype, lad_error *
             if (!operand->may_be_number)
                 return LAD_REFUSE(err, "%s must be a tensor or a name, not a bare number",
                                   lad_input_name(op, i).text);
-            if (source < 0 && input->number.is_complex)
+            if (source < 0 && input->number.is_complex && operand->dtype != LAD_AS_OWN)
                 *dtype = LAD_C128;
         } else if (operand->dtype == LAD_AS_DATA) {
             if (source >= 0 && input->tensor.dtype != *dtype)
@@ -49,7 +49,7 @@ static lad_status find_dtype(const lad_plan *plan, lad_dtype *dtype, lad_error *
                                   lad_input_name(op, i).text, lad_dtype_label(input->tensor.dtype));
             *dtype = input->tensor.dtype;
             source = source < 0 ? i : source;
-        } else {
+        } else if (operand->dtype != LAD_AS_OWN) {
             LAD_TRY(check_own_dtype(operand, input->tensor.dtype, err));
         }
     }
@@ -66,7 +66,8 @@ static lad_status prepare_inputs(lad_plan *plan, lad_dtype dtype, lad_error *err
         if (!input->is_number)
             continue;
         input->tensor = (lad_tensor){.dtype = dtype};
-        if (lad_number_store(input->number, dtype, input->element, err) != LAD_OK)
+        if (lad_op_input(plan->op, i)->dtype != LAD_AS_OWN &&
+            lad_number_store(input->number, dtype, input->element, err) != LAD_OK)
             return lad_error_prefix(err, "%s", lad_input_name(plan->op, i).text);
     }
     return LAD_OK;

@@ -19,6 +19,16 @@ lad_rule lad_rule_matmul, lad_rule_cholesky, lad_rule_triangular_solve, lad_rule
 
 /* tensor_rules.c */
 lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, lad_rule_eye,
-    lad_rule_sparse_to_dense, lad_rule_dense_to_sparse;
+    lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign;
+
+/* expression_rules.c */
+lad_rule lad_rule_evaluate;
+
+/* ordering_rules.c */
+lad_rule lad_rule_scan, lad_rule_sort, lad_rule_searchsorted, lad_rule_isin, lad_rule_unique;
+
+/* indexing_rules.c */
+lad_rule lad_rule_gather, lad_rule_take_along_axis, lad_rule_compress, lad_rule_nonzero, lad_rule_scatter,
+    lad_rule_arange, lad_rule_linspace;
 
 #endif

@@ -8,7 +8,7 @@
 lad_input_text lad_input_name(const lad_op *op, int input)
 {
     lad_input_text name;
-    if (op->max_inputs > LAD_MAX_NAMED_INPUTS)
+    if (op->max_inputs > op->named_inputs && input >= op->named_inputs - 1)
         snprintf(name.text, sizeof name.text, "input %d", input);
     else
         snprintf(name.text, sizeof name.text, "%s", op->inputs[input].name);
@@ -30,18 +30,18 @@ lad_status lad_plan_check_number(const char *name, lad_number number, lad_dtype 
 }
 
 /* Broadcasts the inputs' shapes, less their core ranks, to one. */
-static LAD_INLINE lad_status broadcast(const lad_plan *plan, int *rank, int64_t shape[LAD_MAX_RANK],
-                                       lad_error *err)
+static LAD_INLINE lad_status broadcast(const lad_plan *plan, int first, int *rank,
+                                       int64_t shape[LAD_MAX_RANK], lad_error *err)
 {
     *rank = 0;
-    for (int i = 0; i < plan->input_count; i++) {
+    for (int i = first; i < plan->input_count; i++) {
         const int own = plan->inputs[i].tensor.rank - plan->inputs[i].core_rank;
         *rank = own > *rank ? own : *rank;
     }
     for (int axis = 0; axis < *rank; axis++) {
         int source = 0;
         shape[axis] = 1;
-        for (int i = 0; i < plan->input_count; i++) {
+        for (int i = first; i < plan->input_count; i++) {
             const lad_plan_input *input = &plan->inputs[i];
             const int own = axis - *rank + input->tensor.rank - input->core_rank;
             if (own < 0 || input->tensor.shape[own] == 1 || input->tensor.shape[own] == shape[axis])
@@ -57,13 +57,34 @@ static LAD_INLINE lad_status broadcast(const lad_plan *plan, int *rank, int64_t 
     return LAD_OK;
 }
 
+lad_status lad_plan_broadcast_from(const lad_plan *plan, int first, lad_tensor *joint, lad_error *err)
+{
+    return broadcast(plan, first, &joint->rank, joint->shape, err);
+}
+
+lad_status lad_plan_check_broadcast(const lad_plan *plan, int input, const lad_tensor *to, lad_error *err)
+{
+    const lad_tensor *from = &plan->inputs[input].tensor;
+    bool fits = from->rank <= to->rank;
+    for (int axis = 0; fits && axis < from->rank; axis++)
+        fits = from->shape[axis] == 1 || from->shape[axis] == to->shape[to->rank - from->rank + axis];
+    return fits ? LAD_OK
+                : LAD_REFUSE(err, "%s does not broadcast to the shape %s", LAD_INPUT_TEXT(plan, input),
+                             LAD_SHAPE_TEXT(to));
+}
+
+static lad_status find_axis(const lad_tensor *x, const char *name, int64_t given, int *axis, lad_error *err)
+{
+    if (given < -x->rank || given >= x->rank)
+        return LAD_REFUSE(err, "axis %" PRId64 " is out of range for %s of shape %s", given, name,
+                          LAD_SHAPE_TEXT(x));
+    *axis = (int)(given < 0 ? given + x->rank : given);
+    return LAD_OK;
+}
+
 lad_status lad_plan_find_axis(const lad_plan *plan, int64_t given, int *axis, lad_error *err)
 {
-    const int rank = plan->inputs[0].tensor.rank;
-    if (given < -rank || given >= rank)
-        return LAD_REFUSE(err, "axis %" PRId64 " is out of range for %s", given, LAD_INPUT_TEXT(plan, 0));
-    *axis = (int)(given < 0 ? given + rank : given);
-    return LAD_OK;
+    return find_axis(&plan->inputs[0].tensor, lad_input_name(plan->op, 0).text, given, axis, err);
 }
 
 /* As a double, since an output's size is checked only after its rule. */
@@ -178,7 +199,7 @@ static LAD_INLINE lad_status match_input(lad_plan *plan, int input, unsigned *ab
 static lad_status settle_batch(lad_plan *plan, lad_error *err)
 {
     lad_tensor report = {.dtype = LAD_F64};
-    LAD_TRY(broadcast(plan, &report.rank, report.shape, err));
+    LAD_TRY(broadcast(plan, 0, &report.rank, report.shape, err));
     plan->batch_rank = report.rank;
     memcpy(plan->batch_shape, report.shape, sizeof report.shape);
     size_t bytes;
@@ -227,11 +248,10 @@ static lad_status by_signature(lad_plan *plan, const lad_op_form *form, lad_erro
     return LAD_OK;
 }
 
-/* The result lies as the largest input does, which is then read in order. */
-static lad_status by_broadcast(lad_plan *plan, lad_error *err)
+lad_status lad_plan_broadcast(lad_plan *plan, lad_error *err)
 {
     lad_plan_output *output = &plan->outputs[0];
-    LAD_TRY(broadcast(plan, &output->tensor.rank, output->tensor.shape, err));
+    LAD_TRY(broadcast(plan, 0, &output->tensor.rank, output->tensor.shape, err));
     int64_t largest = 0;
     for (int i = 0; i < plan->input_count; i++) {
         const lad_tensor *input = &plan->inputs[i].tensor;
@@ -248,28 +268,35 @@ static lad_status by_broadcast(lad_plan *plan, lad_error *err)
     return LAD_OK;
 }
 
-static lad_status by_reduction(lad_plan *plan, lad_error *err)
+lad_status lad_plan_reduce(lad_plan *plan, lad_reduction reduction, const lad_tensor *x, const char *name,
+                           lad_error *err)
 {
-    const lad_tensor *x = &plan->inputs[0].tensor;
     uint32_t seen = 0;
     for (int i = 0; i < plan->options.axes.count; i++) {
         int axis;
-        LAD_TRY(lad_plan_find_axis(plan, plan->options.axes.at[i], &axis, err));
+        LAD_TRY(find_axis(x, name, plan->options.axes.at[i], &axis, err));
         if (seen >> axis & 1)
             return LAD_REFUSE(err, "axis %d is listed twice", axis);
         seen |= 1U << axis;
     }
     const uint32_t reduced = lad_options_axes(&plan->options, x->rank);
     lad_tensor *out = &plan->outputs[0].tensor;
+    out->rank = 0;
     for (int axis = 0; axis < x->rank; axis++) {
-        if (x->shape[axis] == 0 && reduced >> axis & 1 && lad_reduction_is_extreme(plan->op->reduction))
-            return LAD_REFUSE(err, "axis %d of %s is empty, so there is no entry to choose", axis,
-                              LAD_INPUT_TEXT(plan, 0));
+        if (x->shape[axis] == 0 && reduced >> axis & 1 && lad_reduction_is_extreme(reduction))
+            return LAD_REFUSE(err, "axis %d of %s of shape %s is empty, so there is no entry to choose", axis,
+                              name, LAD_SHAPE_TEXT(x));
         if (!(reduced >> axis & 1) || plan->options.keepdims)
             out->shape[out->rank++] = reduced >> axis & 1 ? 1 : x->shape[axis];
     }
-    plan->flops = plan->op->flops * (double)lad_tensor_size(x);
     return LAD_OK;
+}
+
+static lad_status by_reduction(lad_plan *plan, lad_error *err)
+{
+    const lad_tensor *x = &plan->inputs[0].tensor;
+    plan->flops = plan->op->flops * (double)lad_tensor_size(x);
+    return lad_plan_reduce(plan, plan->op->reduction, x, plan->op->inputs[0].name, err);
 }
 
 lad_status lad_plan_shape(lad_plan *plan, const lad_op_form *form, lad_error *err)
@@ -278,9 +305,13 @@ lad_status lad_plan_shape(lad_plan *plan, const lad_op_form *form, lad_error *er
     if (shaping == LAD_SHAPED_BY_SIGNATURE)
         return by_signature(plan, form, err);
     if (shaping == LAD_SHAPED_BY_BROADCAST)
-        return by_broadcast(plan, err);
+        return lad_plan_broadcast(plan, err);
     if (shaping == LAD_SHAPED_BY_REDUCTION)
         return by_reduction(plan, err);
+    if (shaping == LAD_SHAPED_BY_UPDATE) {
+        plan->outputs[0].tensor = plan->inputs[0].tensor;
+        plan->outputs[0].overwrites = 1;
+    }
     if (shaping == LAD_SHAPED_BY_OPTION) {
         lad_tensor *out = &plan->outputs[0].tensor;
         out->rank = plan->options.shape.count;

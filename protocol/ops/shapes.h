@@ -30,6 +30,17 @@ lad_status lad_plan_find_axis(const lad_plan *plan, int64_t given, int *axis, la
  */
 void lad_plan_charge(lad_plan *plan, double real_flops, double elements);
 
+/* Gives `joint` the shape that the inputs from `first` on broadcast to. */
+lad_status lad_plan_broadcast_from(const lad_plan *plan, int first, lad_tensor *joint, lad_error *err);
+/* Refuses an input that does not broadcast to the shape of `to`. */
+lad_status lad_plan_check_broadcast(const lad_plan *plan, int input, const lad_tensor *to, lad_error *err);
+/* Gives the first output the shape that all inputs broadcast to, and lets it overwrite them. It lies as the
+ * largest input does, which is then read in order. */
+lad_status lad_plan_broadcast(lad_plan *plan, lad_error *err);
+/* Gives the first output the shape of `x`, which is another tensor, reduced as `axis` and `keepdims` say. */
+lad_status lad_plan_reduce(lad_plan *plan, lad_reduction reduction, const lad_tensor *x, const char *name,
+                           lad_error *err);
+
 /* Checks the inputs' shapes, and gives the outputs theirs, as the op's `shaping` says. */
 lad_status lad_plan_shape(lad_plan *plan, const lad_op_form *form, lad_error *err);
 

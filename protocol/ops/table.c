@@ -39,25 +39,21 @@
 #define BATCHED(set, kind) SHAPED(SIGNATURE, set), .batched = true, .family = LAD_FAMILY_##kind
 #define LAPACK LAD_DTYPES_LAPACK
 #define ANY LAD_DTYPES_ALL
-#define REDUCTION(id, set, result, cost)                                                       \
-    SHAPED(REDUCTION, set), IN(TENSOR(x)), OUT(TENSOR(y, AS(result))), .flops = (cost),        \
-    OPTIONS(O(AXES), O(KEEPDIMS)), .reduction = LAD_REDUCE_##id,                               \
+#define STRIDED .strided = true
+#define REDUCING(id, set, result, cost, ...)                                                       \
+    SHAPED(REDUCTION, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y, .dtype = (result))),             \
+    OPTIONS(__VA_ARGS__), .flops = (cost), .reduction = (id),                                      \
     .examples = "[...,m,n]; [...,m,n] axis=-2; [...,m,n] axis=[0,-1]"
-
-/* The rows of functions.h. One that takes integers takes halves too, which it computes with as f32. */
-#define OF_1(result) IN(TENSOR(x, NUMBER)), OUT(TENSOR(y, .dtype = (result))), .examples = "[...,m,n]"
-#define OF_2(result) IN(TENSOR(x, NUMBER), TENSOR(y, NUMBER)), OUT(TENSOR(z, .dtype = (result))), \
-                     .examples = "[...,m,n] [n]; [...,m,n] 2"
-#define FLOPS_CHEAP(result) ((result) == LAD_AS_DATA ? 10 : (result) == LAD_AS_BOOL ? 20 : 30)
-#define FLOPS_DIVIDES(result) 10
-#define FLOPS_ROOTS FLOPS_CALLS
-#define FLOPS_CALLS(result) LAD_FLOPS_PER_CALL_OF_LIBM
-#define FUNCTION(op, id, arity, result, effort, text, real, cplx, integer)                                 \
-    {.name = #op, .summary = (text), OF_##arity(LAD_AS_##result), NO_OPTIONS, .function = LAD_FN_##id,     \
-     SHAPED(BROADCAST, LAD_TAKES_##real + LAD_TAKES_##cplx + LAD_TAKES_##integer +                         \
-                       (LAD_TAKES_##integer ? LAD_DTYPES_HALF : 0)),                                       \
-     .flops = FLOPS_##effort(LAD_AS_##result)},
+#define REDUCTION(id, set, result, cost) REDUCING(LAD_REDUCE_##id, set, LAD_AS_##result, cost, O(AXES), O(KEEPDIMS))
+#define SPREAD(id) REDUCING(LAD_REDUCE_##id, LAD_DTYPES_FLOATING, LAD_AS_REAL, 12, O(AXES), O(KEEPDIMS), O(CORRECTION))
+#define SCAN(id, set, ...)                                                                         \
+    SHAPED(RULE, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y)), OPTIONS(__VA_ARGS__),               \
+    .reduction = LAD_REDUCE_##id, .rule = lad_rule_scan, .examples = "[...,m,n]; [m,n] axis=0"
+#define SORTING(result, option)                                                                    \
+    SHAPED(RULE, ANY), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y, AS(result))),                         \
+    OPTIONS(O(ALONG), O(option)), .rule = lad_rule_sort
 /* clang-format on */
+#include "protocol/ops/function_rows.inc"
 
 #define LAD_OP(op, text, ...) {.name = #op, .summary = (text), __VA_ARGS__},
 const lad_op lad_ops[] = {

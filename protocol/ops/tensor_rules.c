@@ -71,6 +71,12 @@ lad_status lad_rule_concatenate(lad_plan *plan, lad_error *err)
     return LAD_OK;
 }
 
+lad_status lad_rule_assign(lad_plan *plan, lad_error *err)
+{
+    plan->flops = 4 * LAD_FLOPS_PER_BYTE * (double)lad_tensor_size(&plan->inputs[0].tensor);
+    return lad_plan_check_broadcast(plan, 1, &plan->inputs[0].tensor, err);
+}
+
 lad_status lad_rule_full(lad_plan *plan, lad_error *err)
 {
     return lad_plan_check_number("value", plan->options.value, plan->options.dtype, err);

@@ -9,11 +9,11 @@ static const char *const letters[LAD_DIM_COUNT] = {"", "m", "n", "k", "r"};
 static const char *const dtype_rules[] = {WORD(LAD_AS_DATA, "data"),       WORD(LAD_AS_REAL, "real"),
                                           WORD(LAD_AS_COMPLEX, "complex"), WORD(LAD_AS_BOOL, "bool"),
                                           WORD(LAD_AS_I32, "i32"),         WORD(LAD_AS_INDEX, "index"),
-                                          WORD(LAD_AS_OPTION, "option")};
+                                          WORD(LAD_AS_OWN, "own"),         WORD(LAD_AS_OPTION, "option")};
 static const char *const shapings[] = {
-    WORD(LAD_SHAPED_BY_RULE, "rule"), WORD(LAD_SHAPED_BY_SIGNATURE, "signature"),
+    WORD(LAD_SHAPED_BY_RULE, "rule"),           WORD(LAD_SHAPED_BY_SIGNATURE, "signature"),
     WORD(LAD_SHAPED_BY_BROADCAST, "broadcast"), WORD(LAD_SHAPED_BY_REDUCTION, "reduction"),
-    WORD(LAD_SHAPED_BY_OPTION, "option")};
+    WORD(LAD_SHAPED_BY_OPTION, "option"),       WORD(LAD_SHAPED_BY_UPDATE, "update")};
 
 static const char *comma(bool needed)
 {

@@ -19,7 +19,8 @@ lad_kernel lad_kernel_potrf, lad_kernel_getrf, lad_kernel_laswp, lad_kernel_orgq
     lad_kernel_screen, lad_kernel_screen_diagonal, lad_kernel_replace, lad_kernel_transpose,
     lad_kernel_logdet, lad_kernel_sqdist, lad_kernel_map, lad_kernel_reduce, lad_kernel_random,
     lad_kernel_check_indices, lad_kernel_scatter, lad_kernel_count_nonzero, lad_kernel_gather_nonzero,
-    lad_kernel_fused_cholesky, lad_kernel_fused_lu, lad_kernel_fused_solve;
+    lad_kernel_fused_cholesky, lad_kernel_fused_lu, lad_kernel_fused_solve, lad_kernel_evaluate,
+    lad_kernel_scan, lad_kernel_sort, lad_kernel_search, lad_kernel_sequence, lad_kernel_gather;
 
 /* Whether a POTRF or GETRF is small enough for its kernel. */
 bool lad_kernel_holds_matrix(const lad_call *call);
@@ -29,7 +30,8 @@ bool lad_kernel_takes_small(const lad_call *call);
 /* The workspace of those that need one. */
 typedef size_t lad_kernel_bytes(const lad_call *call);
 lad_kernel_bytes lad_kernel_laswp_bytes, lad_kernel_orgqr_bytes, lad_kernel_reduce_bytes,
-    lad_kernel_scatter_bytes, lad_kernel_gather_nonzero_bytes;
+    lad_kernel_scatter_bytes, lad_kernel_gather_nonzero_bytes, lad_kernel_evaluate_bytes,
+    lad_kernel_scan_bytes, lad_kernel_sort_bytes;
 
 /* Up to three batches of `count` matrices. Each matrix has `pieces` parts, which are `steps` apart. */
 typedef struct lad_batch_list {

@@ -1,0 +1,26 @@
+/* The option `expression` of `evaluate`: its text, and the register program that it becomes. */
+#ifndef LAD_PROTOCOL_OPS_EXPRESSION_H
+#define LAD_PROTOCOL_OPS_EXPRESSION_H
+
+#include "protocol/ops/functions.h"
+#include "protocol/status.h"
+
+#define LAD_MAX_EXPRESSION_INPUTS 16
+#define LAD_MAX_INSTRUCTIONS 48
+
+/* Operand i is input i below LAD_MAX_EXPRESSION_INPUTS, and the instructions' results follow. */
+typedef struct lad_instruction {
+    uint8_t function; /* lad_function */
+    uint8_t dtype;    /* that a cast gives */
+    uint8_t operands[3];
+} lad_instruction;
+
+/* Equal expressions have equal bytes. */
+typedef struct lad_expression {
+    uint8_t count;
+    lad_instruction at[LAD_MAX_INSTRUCTIONS];
+} lad_expression;
+
+lad_status lad_expression_parse(lad_text text, lad_expression *expression, lad_error *err);
+
+#endif
