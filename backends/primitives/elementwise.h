@@ -34,9 +34,9 @@ typedef struct lad_evaluate_args {
     int64_t count;
 } lad_evaluate_args;
 
-// ss#ifndef __cplusplus
+#ifndef __cplusplus
 
-* The bytes that an operand moves for each element: more than its size where it takes only a part of a line.
+/* The bytes that an operand moves for each element: more than its size where it takes only a part of a line.
  */
 static inline double lad_work_pitch(const lad_map_args *args, const lad_strided *operand, lad_dtype dtype)
 {
@@ -50,8 +50,8 @@ static inline double lad_work_pitch(const lad_map_args *args, const lad_strided 
     return gap == INFINITY ? size : fmax(size, fmin(gap * size, LAD_LINE_BYTES) / run);
 }
 
-*Its `elements` are of the call 's dtype, whatever the result' s is.* /
-    static inline lad_work lad_work_of_map(const lad_map_args *args, lad_dtype dtype)
+/* Its `elements` are of the call's dtype, whatever the result's is. */
+static inline lad_work lad_work_of_map(const lad_map_args *args, lad_dtype dtype)
 {
     const double volume = lad_work_volume(args->rank, args->shape);
     const lad_effort effort = lad_function_facts_of(args->function).effort;
@@ -69,14 +69,14 @@ static inline double lad_work_pitch(const lad_map_args *args, const lad_strided 
                                                    : 0};
 }
 
-tatic inline lad_work lad_work_of_reduce(const lad_reduce_args *args)
+static inline lad_work lad_work_of_reduce(const lad_reduce_args *args)
 {
     const double results = lad_work_volume(args->kept_rank, args->kept_shape);
     const double volume = results * lad_work_volume(args->reduced_rank, args->reduced_shape);
     return (lad_work){.flops = 4 * volume, .elements = volume + results, .evaluations = results / 4};
 }
 
-tatic inline lad_work lad_work_of_evaluate(const lad_evaluate_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_evaluate(const lad_evaluate_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }

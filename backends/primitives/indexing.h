@@ -37,35 +37,34 @@ typedef struct lad_sparse_args {
     int64_t *found;
 } lad_sparse_args;
 
-sstypedef struct lad_gather_args {
+typedef struct lad_gather_args {
     int64_t count;
 } lad_gather_args;
 
-stypedef struct lad_sequence_args {
+typedef struct lad_sequence_args {
     int64_t count;
 } lad_sequence_args;
 
-s #ifndef __cplusplus
+#ifndef __cplusplus
 
-    tatic inline lad_work
-    lad_work_of_entries(const lad_sparse_args *args)
+static inline lad_work lad_work_of_entries(const lad_sparse_args *args)
 {
     const double count = (double)args->count;
     return (lad_work){.elements = count * (args->rank + 1), .evaluations = count};
 }
 
-tatic inline lad_work lad_work_of_nonzero(const lad_sparse_args *args)
+static inline lad_work lad_work_of_nonzero(const lad_sparse_args *args)
 {
     const double volume = lad_work_volume(args->rank, args->shape);
     return (lad_work){.elements = volume, .evaluations = volume / 2};
 }
 
-tatic inline lad_work lad_work_of_gather(const lad_gather_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_gather(const lad_gather_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }
 
-tatic inline lad_work lad_work_of_sequence(const lad_sequence_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_sequence(const lad_sequence_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }

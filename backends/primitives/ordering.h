@@ -9,28 +9,27 @@ typedef struct lad_scan_args {
     int64_t count;
 } lad_scan_args;
 
-stypedef struct lad_sort_args {
+typedef struct lad_sort_args {
     int64_t count;
 } lad_sort_args;
 
-stypedef struct lad_search_args {
+typedef struct lad_search_args {
     int64_t count;
 } lad_search_args;
 
-s #ifndef __cplusplus
+#ifndef __cplusplus
 
-    tatic inline lad_work
-    lad_work_of_scan(const lad_scan_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_scan(const lad_scan_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }
 
-tatic inline lad_work lad_work_of_sort(const lad_sort_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_sort(const lad_sort_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }
 
-tatic inline lad_work lad_work_of_search(const lad_search_args *args, lad_dtype dtype)
+static inline lad_work lad_work_of_search(const lad_search_args *args, lad_dtype dtype)
 {
     return (lad_work){.elements = (double)args->count * dtype};
 }
