@@ -64,10 +64,11 @@ static lad_status multiply_pieces(const lad_library_call *call, const lad_matrix
     return lad_gemm_by_pointers(call, &product, r->d_pointers);
 }
 
-static lad_reduce_args sum_of_terms(const panel_work *r, int64_t count)
+static lad_reduce_args sum_of_terms(const panel_work *r, lad_dtype dtype, int64_t count)
 {
     return (lad_reduce_args){
         .reduction = LAD_REDUCE_SUM,
+        .out_dtype = dtype,
         .in = r->d_terms,
         .out = r->panel.d_products,
         .kept_rank = 2,
@@ -82,7 +83,7 @@ static lad_reduce_args sum_of_terms(const panel_work *r, int64_t count)
 
 static size_t bytes_to_sum(const lad_library_call *call, const panel_work *r, int64_t count)
 {
-    const lad_reduce_args sum = sum_of_terms(r, count);
+    const lad_reduce_args sum = sum_of_terms(r, call->dtype, count);
     return lad_kernel_reduce_bytes(&(lad_call){.dtype = call->dtype, .reduce = &sum});
 }
 
@@ -95,7 +96,7 @@ static lad_status apply_panel(const lad_library_call *call, const lad_matrix_arg
         LAD_TRY(multiply_pieces(call, s, r, runs[i], vectors_of(s, r), 0, width));
         LAD_TRY(multiply_pieces(call, s, r, runs[i], s->b, width, s->n));
     }
-    const lad_reduce_args sum = sum_of_terms(r, s->count);
+    const lad_reduce_args sum = sum_of_terms(r, call->dtype, s->count);
     LAD_TRY(lad_check_runtime(
         call,
         lad_kernel_reduce(call->stream,

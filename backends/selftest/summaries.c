@@ -104,6 +104,7 @@ void lad_case_reduce(lad_trial *t)
     t->b = lad_vector_new(
         t, "out", out_dtype,
         lad_lay_out(&sets[0], (lad_form)lad_draw_below(t, LAD_FORM_ONE_ROW), args->out_stride));
+    args->out_dtype = out_dtype;
     args->in = t->a->device.data;
     args->out = t->b->device.data;
 

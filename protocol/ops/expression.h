@@ -7,6 +7,7 @@
 
 #define LAD_MAX_EXPRESSION_INPUTS 16
 #define LAD_MAX_INSTRUCTIONS 48
+#define LAD_MAX_CONSTANTS 48 /* a bare number is one in each dtype that it takes */
 
 /* Operand i is input i below LAD_MAX_EXPRESSION_INPUTS, and the instructions' results follow. */
 typedef struct lad_instruction {

@@ -107,7 +107,8 @@ void lad_view_copy(lad_exec *x, lad_view to, lad_view from)
 
 void lad_view_reduce(lad_exec *x, lad_reduction reduction, const lad_view *out, const lad_view *in)
 {
-    lad_reduce_args args = {.reduction = reduction, .in = in->at.data, .out = out->at.data};
+    lad_reduce_args args = {
+        .reduction = reduction, .out_dtype = out->dtype, .in = in->at.data, .out = out->at.data};
     for (int axis = 0; axis < in->rank; axis++) {
         if (out->shape[axis] == 1) {
             args.reduced_shape[args.reduced_rank] = in->shape[axis];
