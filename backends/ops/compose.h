@@ -10,11 +10,14 @@
 typedef struct lad_slice_input {
     lad_tensor tensor;
     bool disposable; /* nothing reads it afterwards, so the op may use it as scratch */
+    bool is_strided; /* then `tensor` is not packed: its first element is at `data`, and `strides` lead on */
+    int64_t strides[LAD_MAX_RANK];
+    void *whole; /* of a view, the tensor that it shows a part of */
 } lad_slice_input;
 
-/* A job, or a run of its batch, as a smaller job of the same ranks on packed tensors in the device's
- * memory. Inputs are not broadcast yet. Any extent may be 0. The op writes every byte of the outputs,
- * of info and of the reports. */
+/* A job, or a run of its batch, as a smaller job of the same ranks on tensors in the device's
+ * memory. Inputs are not broadcast yet, and are packed unless the op is `strided`. Any extent may be 0. The
+ * op writes every byte of the outputs, of info and of the reports. */
 typedef struct lad_slice {
     const lad_plan *plan; /* for the op, options and core ranks; the shapes that count are those below */
     lad_slice_input *inputs;

@@ -5,8 +5,12 @@
 lad_view lad_input_view(const lad_slice *slice, int input)
 {
     const lad_plan_input *planned = &slice->plan->inputs[input];
-    if (!planned->is_number)
-        return lad_view_of(&slice->inputs[input].tensor);
+    if (!planned->is_number) {
+        lad_view view = lad_view_of(&slice->inputs[input].tensor);
+        if (slice->inputs[input].is_strided)
+            memcpy(view.at.stride, slice->inputs[input].strides, sizeof view.at.stride);
+        return view;
+    }
     lad_view number = {.dtype = planned->tensor.dtype};
     memcpy(number.at.constant, planned->element, lad_dtype_bytes(number.dtype));
     return number;
@@ -14,8 +18,24 @@ lad_view lad_input_view(const lad_slice *slice, int input)
 
 lad_view lad_update_target(lad_exec *x, const lad_slice *slice)
 {
-    const lad_view target = lad_view_of(&slice->outputs[0]);
-    lad_view_copy(x, target, lad_input_view(slice, 0));
+    const lad_plan_input *planned = &slice->plan->inputs[0];
+    const lad_tensor *out = &slice->outputs[0];
+    lad_tensor old = *lad_plan_whole(planned);
+    old.data = planned->view ? slice->inputs[0].whole : slice->inputs[0].tensor.data;
+    /* A cost estimate has no addresses that would show the two to be one. */
+    if (!(x->meter && slice->plan->updates_in_place))
+        lad_view_copy(x, lad_view_of(out), lad_view_of(&old));
+    if (!planned->view)
+        return lad_view_of(out);
+
+    lad_view target = lad_view_of(&planned->tensor);
+    lad_placement at;
+    if (!lad_view_place(planned->view, out->layout, &at))
+        lad_exec_fail(x, LAD_INVALID_ARGUMENT,
+                      "%s: this view cannot be written in the layout col; ask for row",
+                      slice->plan->op->name);
+    target.at.data = (char *)out->data + at.first * (int64_t)lad_dtype_bytes(target.dtype);
+    memcpy(target.at.stride, at.strides, sizeof at.strides);
     return target;
 }
 

@@ -45,7 +45,7 @@ static lad_slice_input gather_input(lad_exec *x, const lad_slice *slice, int inp
     const size_t mark = x->used;
     move(x, selected, lad_input(x, slice, input), lad_stack_of(&gathered, core_rank), false);
     x->used = mark;
-    return (lad_slice_input){gathered, .disposable = true};
+    return (lad_slice_input){.tensor = gathered, .disposable = true};
 }
 
 static lad_stack report_of(const lad_slice *slice, int report)

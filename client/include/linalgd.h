@@ -122,6 +122,10 @@ LAD_API void lad_request_input_name(lad_request *request, const char *name);
 LAD_API void lad_request_input_int(lad_request *request, int64_t value);
 LAD_API void lad_request_input_real(lad_request *request, double value);
 LAD_API void lad_request_input_complex(lad_request *request, double re, double im);
+/* Adds a view of a kept tensor, which copies nothing. `offset` and the `rank` strides count the tensor's
+ * elements in C order, whatever its layout. A stride may be 0 or negative. */
+LAD_API void lad_request_input_view(lad_request *request, const char *name, int64_t offset, int rank,
+                                    const int64_t *shape, const int64_t *strides);
 
 /* Each sets one of the op's options, in place of an earlier value. Choices and dtypes are strings. */
 LAD_API void lad_request_option_bool(lad_request *request, const char *key, bool value);

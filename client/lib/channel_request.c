@@ -1,5 +1,4 @@
 /* Building the requests that open and feed a channel. Ports and steps are packed as they are added. */
-#include "client/lib/draft.h"
 #include "client/lib/request.h"
 
 lad_request *lad_request_new_channel(void)
@@ -16,17 +15,6 @@ void lad_request_repeat(lad_request *item, int64_t times)
 {
     if (lad_request_takes(item, LAD_METHOD_BIT(LAD_METHOD_INFEED), "repeat"))
         lad_request_argument_int(item, "repeat", times);
-}
-
-static void add_draft(lad_request *request, lad_item_role role, lad_draft *draft)
-{
-    const lad_text bytes = lad_draft_bytes(draft);
-    if (bytes.data)
-        lad_request_add_text(request, role, NULL, LAD_ITEM_PACKED, bytes);
-    else
-        lad_error_format(&request->error, LAD_NO_MEMORY, "cannot allocate %zu bytes for a request",
-                         bytes.size);
-    lad_draft_destroy(draft);
 }
 
 static void pack_extents(lad_outbox *out, const char *key, int rank, const int64_t *extents)
@@ -67,7 +55,7 @@ static void add_port(lad_request *request, lad_item_role role, const char *name,
         pack_extents(out, "shape", port->rank, port->shape ? port->shape : any);
         pack_extents(out, "max_shape", port->rank, port->max_shape);
     }
-    add_draft(request, role, &draft);
+    lad_request_add_draft(request, role, &draft);
 }
 
 void lad_request_infeed(lad_request *channel, const char *name, const lad_port *declared)
@@ -99,5 +87,5 @@ void lad_request_step(lad_request *channel, const lad_request *step)
     lad_draft draft;
     lad_draft_init(&draft);
     lad_request_pack_arguments(step, &(lad_packing){0}, &draft.outbox);
-    add_draft(channel, LAD_ROLE_STEP, &draft);
+    lad_request_add_draft(channel, LAD_ROLE_STEP, &draft);
 }

@@ -118,6 +118,17 @@ void lad_request_add_text(lad_request *request, lad_item_role role, const char *
         lad_request_add(request, role, key, item);
 }
 
+void lad_request_add_draft(lad_request *request, lad_item_role role, lad_draft *draft)
+{
+    const lad_text bytes = lad_draft_bytes(draft);
+    if (bytes.data)
+        lad_request_add_text(request, role, NULL, LAD_ITEM_PACKED, bytes);
+    else
+        lad_error_format(&request->error, LAD_NO_MEMORY, "cannot allocate %zu bytes for a request",
+                         bytes.size);
+    lad_draft_destroy(draft);
+}
+
 static void add_string(lad_request *request, lad_item_role role, const char *key, const char *value)
 {
     if (is_usable(request) && (value || REFUSE(request, "%s is NULL", key ? key : "a name")))

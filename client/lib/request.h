@@ -2,6 +2,7 @@
 #ifndef LAD_CLIENT_LIB_REQUEST_H
 #define LAD_CLIENT_LIB_REQUEST_H
 
+#include "client/lib/draft.h"
 #include "client/lib/regions.h"
 #include "protocol/ops/table.h"
 #include "protocol/tensor.h"
@@ -115,6 +116,8 @@ bool lad_request_takes(lad_request *request, unsigned methods, const char *what)
 void lad_request_add(lad_request *request, lad_item_role role, const char *key, lad_item item);
 void lad_request_add_text(lad_request *request, lad_item_role role, const char *key, lad_item_kind kind,
                           lad_text text);
+/* Appends what the draft holds, and destroys it. */
+void lad_request_add_draft(lad_request *request, lad_item_role role, lad_draft *draft);
 void lad_request_argument_string(lad_request *request, const char *key, const char *value);
 void lad_request_argument_bool(lad_request *request, const char *key, bool value);
 void lad_request_argument_int(lad_request *request, const char *key, int64_t value);

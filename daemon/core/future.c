@@ -20,6 +20,7 @@ lad_future *lad_future_new(lad_loop *loop)
     if (future) {
         *future = (lad_future){.references = 1, .loop = loop, .serial = lad_future_new_serial()};
         lad_list_init(&future->waiters);
+        lad_list_init(&future->readers);
     }
     return future;
 }
@@ -35,6 +36,7 @@ void lad_future_release(lad_future *future)
 {
     if (!future || --future->references > 0)
         return;
+    lad_list_remove(&future->readers);
     lad_buffer_release(future->buffer);
     lad_error_drop(future->error);
     free(future->advice);

@@ -34,6 +34,7 @@ typedef struct lad_future {
     lad_arrival *arrival; /* while it is pending, if an upload makes it */
     const lad_error *error;
     lad_list waiters; /* deferred calls to wake when it settles */
+    lad_list readers; /* see jobs/readers.h */
     bool lasting;     /* an @ name waits for it, so its making outlives the connection */
     char *advice;     /* to add to its error */
 

@@ -29,9 +29,10 @@ static bool copies_by_slice(const lad_task *task, int input)
 
 static bool needs_private_copy(const lad_task *task, int input)
 {
+    const lad_plan_input *planned = &task->plan.inputs[input];
     return lad_operand_is_shared(&task->inputs[input]) &&
-           must_be_private(&task->plan, task->plan.inputs[input].tensor.dtype) &&
-           !copies_by_slice(task, input);
+           (planned->view ||
+            (must_be_private(&task->plan, planned->tensor.dtype) && !copies_by_slice(task, input)));
 }
 
 bool lad_task_copies_shared_inputs(const lad_task *task)
@@ -65,6 +66,15 @@ static lad_status make_inputs_private(lad_task *task, lad_worker_context *worker
     return LAD_OK;
 }
 
+bool lad_task_alone_holds_target(const lad_task *task)
+{
+    const lad_buffer *target = task->inputs[0].buffer;
+    int own = 0;
+    for (int i = 0; i < task->plan.input_count; i++)
+        own += task->inputs[i].buffer == target;
+    return target && !lad_buffer_is_shared(target) && lad_buffer_references(target) == own;
+}
+
 /* A GPU takes what nothing else will read slice by slice, and gives all else a copy that stays. */
 static void arrange_inputs(lad_task *task, const lad_device *device)
 {
@@ -77,9 +87,12 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
             .buffer = buffer, .data = input->data, .alias = -1, .staged = !buffer, .inflow = input->inflow};
         if (!buffer)
             continue;
-        const bool sole = input->inflow.exclusive || lad_buffer_is_sole(buffer);
-        const bool passing =
-            lad_buffer_is_shared(buffer) || (sole && !task->plan.sized_by_data && !task->moves_inputs_whole);
+        const bool is_target = i == 0 && task->plan.op->shaping == LAD_SHAPED_BY_UPDATE;
+        const bool sole = is_target
+                              ? lad_task_alone_holds_target(task)
+                              : !planned->view && (input->inflow.exclusive || lad_buffer_is_sole(buffer));
+        const bool passing = lad_buffer_is_shared(buffer) ||
+                             (sole && !is_target && !task->plan.sized_by_data && !task->moves_inputs_whole);
         input->staged = on_host ? copies_by_slice(task, i)
                                 : input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device));
         input->on_device = !on_host && !input->staged;
@@ -128,13 +141,13 @@ static void arrange_results(lad_task *task, const lad_device *device)
             continue;
         result->staged |=
             lad_operand_is_shared(result) && must_be_private(plan, plan->outputs[r].tensor.dtype);
-        for (int i = 0; i < plan->input_count && i < LAD_MAX_NAMED_INPUTS && result->alias < 0; i++) {
+        for (int i = 0; i < plan->input_count && i < LAD_MAX_EXPRESSION_INPUTS && result->alias < 0; i++) {
             lad_operand *input = &task->inputs[i];
             const bool free_to_use =
                 input->staged || (input->disposable && ((result->staged && input->inflow.window == 0) ||
                                                         can_inherit(task, r, input)));
             if (plan->outputs[r].overwrites >> i & 1 && input->buffer && input->alias < 0 && free_to_use &&
-                can_overwrite(&plan->outputs[r], &plan->inputs[i].tensor)) {
+                can_overwrite(&plan->outputs[r], lad_plan_whole(&plan->inputs[i]))) {
                 result->alias = i;
                 input->alias = r;
             }

@@ -74,6 +74,8 @@ typedef struct lad_outcome {
 size_t lad_task_window_room(const lad_quota *quota);
 /* Slices of at most `most_matrices`, and small enough for several to fit each of the task's windows. */
 lad_slicing lad_task_slicing(const lad_task *task, int64_t most_matrices);
+/* Whether nothing but its own inputs refers to the first one's buffer. */
+bool lad_task_alone_holds_target(const lad_task *task);
 /* Whether beginning it copies an input out of shared memory. */
 bool lad_task_copies_shared_inputs(const lad_task *task);
 /* For a task that the host is about to begin: holds its inputs there, so that it need fetch none from a GPU.

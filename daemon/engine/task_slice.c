@@ -1,4 +1,5 @@
 #include "backends/ops/retry.h"
+#include "backends/ops/viewed_inputs.h"
 #include "daemon/engine/task_private.h"
 #include "protocol/least.h"
 
@@ -14,6 +15,13 @@ typedef struct part {
 static char *stand_in(int number)
 {
     return (char *)((uintptr_t)(number + 1) << 44); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Inputs in one buffer have one stand-in, since an op may do better if it finds them the same. */
+static int first_alike(const lad_task *task, int input)
+{
+    return input == 1 && task->inputs[1].buffer && task->inputs[1].buffer == task->inputs[0].buffer ? 0
+                                                                                                    : input;
 }
 
 static part locate(const lad_task *task, const lad_box *box, const lad_operand *operand, int number,
@@ -48,7 +56,7 @@ static void place_results(lad_exec *x, const lad_task *task, const lad_box *box,
                                task->range_offset;
         } else if (result->alias >= 0 && !task->inputs[result->alias].staged) {
             const lad_plan_input *under = &task->plan.inputs[result->alias];
-            lad_tensor narrowed = under->tensor;
+            lad_tensor narrowed = *lad_plan_whole(under);
             parts[r].working = locate(task, box, &task->inputs[result->alias],
                                       LAD_RESULT_COUNT + result->alias, under->core_rank, &narrowed)
                                    .home;
@@ -65,6 +73,31 @@ static void place_results(lad_exec *x, const lad_task *task, const lad_box *box,
     }
 }
 
+static void place_view(lad_exec *x, const lad_task *task, const lad_box *box, lad_slice *slice, int input)
+{
+    const lad_plan_input *planned = &task->plan.inputs[input];
+    lad_tensor *tensor = &slice->inputs[input].tensor;
+    lad_tensor_view view = *planned->view;
+    const int batch_rank = tensor->rank - planned->core_rank, skipped = task->plan.batch_rank - batch_rank;
+    lad_box_narrow(box, &task->plan, planned->core_rank, tensor);
+    for (int d = 0; d < batch_rank && task->plan.op->batched; d++) {
+        view.offset += box->start[skipped + d] * view.strides[d];
+        view.shape[d] = tensor->shape[d];
+        view.strides[d] = view.shape[d] > 1 ? view.strides[d] : 0;
+    }
+    tensor->data = task->inputs[input].data ? task->inputs[input].data
+                                            : stand_in(LAD_RESULT_COUNT + first_alike(task, input));
+    lad_input_apply_view(x, slice, input, &view);
+}
+
+/* An update in place must not change what it has yet to read. */
+static void copy_overlapping_inputs(lad_exec *x, const lad_task *task, const lad_slice *slice)
+{
+    for (int i = 1; i < task->plan.input_count && task->results[0].alias == 0; i++)
+        if (task->inputs[i].buffer == task->inputs[0].buffer)
+            lad_input_pack(x, slice, i);
+}
+
 /* Gives the bytes uploaded. */
 static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box, lad_slice *slice,
                            const part *results)
@@ -76,7 +109,12 @@ static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box
         lad_slice_input *placed = &slice->inputs[i];
         *placed =
             (lad_slice_input){.tensor = input->tensor, .disposable = operand->disposable || operand->staged};
-        const part own = locate(task, box, operand, LAD_RESULT_COUNT + i, input->core_rank, &placed->tensor);
+        if (input->view) {
+            place_view(x, task, box, slice, i);
+            continue;
+        }
+        const part own = locate(task, box, operand, LAD_RESULT_COUNT + first_alike(task, i), input->core_rank,
+                                &placed->tensor);
         placed->tensor.data = own.home;
         /* A part that wraps round the end of its window is put together in scratch. */
         const size_t window = operand->data ? operand->inflow.window : 0;
@@ -93,6 +131,8 @@ static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box
                             own.bytes - first_bytes);
         uploaded += own.bytes;
     }
+    if (task->plan.op->shaping == LAD_SHAPED_BY_UPDATE)
+        copy_overlapping_inputs(x, task, slice);
     return uploaded;
 }
 

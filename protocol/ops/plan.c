@@ -58,11 +58,14 @@ static lad_status find_dtype(const lad_plan *plan, lad_dtype *dtype, lad_error *
     return LAD_OK;
 }
 
-static lad_status prepare_inputs(lad_plan *plan, lad_dtype dtype, lad_error *err)
+/* `flops` gains the cost of the views that must be reordered first. */
+static lad_status prepare_inputs(lad_plan *plan, lad_dtype dtype, double *flops, lad_error *err)
 {
     for (int i = 0; i < plan->input_count; i++) {
         lad_plan_input *input = &plan->inputs[i];
         input->core_rank = 0;
+        if (input->view && !lad_view_place(input->view, input->view->whole.layout, &(lad_placement){0}))
+            *flops += 4 * LAD_FLOPS_PER_BYTE * (double)lad_tensor_size(&input->view->whole);
         if (!input->is_number)
             continue;
         input->tensor = (lad_tensor){.dtype = dtype};
@@ -81,7 +84,7 @@ static lad_status check_outputs(lad_plan *plan, lad_error *err)
         if (!lad_tensor_checked_bytes(&output->tensor, &bytes))
             return LAD_FAIL(err, LAD_TOO_LARGE, "a result of shape %s is more than any machine holds",
                             LAD_SHAPE_TEXT(&output->tensor));
-        plan->flops += 2 * LAD_FLOPS_PER_BYTE * (double)bytes;
+        plan->flops += plan->updates_in_place ? 0 : 2 * LAD_FLOPS_PER_BYTE * (double)bytes;
         if (!lad_plan_takes_layout(plan, i) || lad_tensor_layouts_agree(&output->tensor))
             output->tensor.layout = LAD_ROW_MAJOR;
         /* A receipt, or a second try, reads the inputs after the outputs have been written. */
@@ -100,7 +103,8 @@ static lad_status make(lad_plan *plan, lad_error *err)
             return LAD_REFUSE(err, "option %s is required", (*option)->name);
     lad_dtype dtype;
     LAD_TRY(find_dtype(plan, &dtype, err));
-    LAD_TRY(prepare_inputs(plan, dtype, err));
+    double view_flops = 0;
+    LAD_TRY(prepare_inputs(plan, dtype, &view_flops, err));
 
     const lad_op_form *form = lad_op_form_of(op, &plan->options);
     plan->output_count = form->output_count;
@@ -122,6 +126,7 @@ static lad_status make(lad_plan *plan, lad_error *err)
     LAD_TRY(lad_plan_shape(plan, form, err));
     if (op->rule)
         LAD_TRY(op->rule(plan, err));
+    plan->flops += view_flops;
     return check_outputs(plan, err);
 }
 

@@ -4,6 +4,7 @@
 #define LAD_PROTOCOL_OPS_PLAN_H
 
 #include "protocol/ops/table.h"
+#include "protocol/ops/tensor_view.h"
 
 /* One f64 per matrix that a job can ask to be told, each under its own key in the reply. */
 typedef enum lad_report {
@@ -21,7 +22,8 @@ typedef struct lad_plan_input {
                           LAD_AS_OWN */
     lad_number number;
     unsigned char element[LAD_MAX_ELEMENT_BYTES];
-    int core_rank; /* batched ops: how many trailing dimensions are not batch */
+    const lad_tensor_view *view; /* if set, it is bound, and `tensor` is what it shows */
+    int core_rank;               /* batched ops: how many trailing dimensions are not batch */
 } lad_plan_input;
 
 typedef struct lad_plan_output {
@@ -39,6 +41,7 @@ typedef struct lad_plan {
     const lad_op *op;
     lad_options options;
     bool check;
+    bool updates_in_place; /* an op that is shaped by update alone holds its first input's tensor */
     int input_count;
     lad_plan_input *inputs;
 
@@ -61,6 +64,12 @@ static inline bool lad_plan_has_reports(const lad_plan *plan)
         if (plan->reports[report])
             return true;
     return false;
+}
+
+/* All that an input's memory holds. */
+static inline const lad_tensor *lad_plan_whole(const lad_plan_input *input)
+{
+    return input->view ? &input->view->whole : &input->tensor;
 }
 
 /* False for a batch of vectors or scalars, which stays row-major so that the batch leads in memory. */

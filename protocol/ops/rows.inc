@@ -10,7 +10,7 @@ LAD_OP(matmul, "multiply matrices: alpha op(a) op(b) + beta c",
                       .mismatch = "do not multiply: the inner extents are"),
                MATRIX(c, m, n, .broadcasts = true)),
        OUT(MATRIX(product, m, n)), OPTIONS(O(TRANS_A), O(TRANS_B), O(ALPHA), O(BETA), O(PRECISION)),
-       BATCHED(ANY, MATMUL), .rule = lad_rule_matmul,
+       BATCHED(ANY, MATMUL), STRIDED, .rule = lad_rule_matmul,
        .examples = "[...,n,n] [...,n,n]; [...,k,m] [n,k] [n] trans_a=t trans_b=c alpha=2 beta=0.5; [k] [...,k,n]")
 LAD_OP(sqdist, "squared distances between the rows of x and the rows of y",
        IN(MATRIX(x, m, k), MATRIX(y, n, k, .mismatch = "must have equally many columns, not")),

@@ -255,7 +255,7 @@ lad_status lad_plan_broadcast(lad_plan *plan, lad_error *err)
     int64_t largest = 0;
     for (int i = 0; i < plan->input_count; i++) {
         const lad_tensor *input = &plan->inputs[i].tensor;
-        if (!plan->inputs[i].is_number)
+        if (!plan->inputs[i].is_number && !plan->inputs[i].view)
             output->overwrites |= 1U << i;
         if (!lad_tensor_layouts_agree(input) && lad_tensor_elements(input) > largest) {
             largest = lad_tensor_elements(input);
@@ -299,6 +299,25 @@ static lad_status by_reduction(lad_plan *plan, lad_error *err)
     return lad_plan_reduce(plan, plan->op->reduction, x, plan->op->inputs[0].name, err);
 }
 
+static lad_status by_update(lad_plan *plan, lad_error *err)
+{
+    const lad_plan_input *target = &plan->inputs[0];
+    lad_plan_output *output = &plan->outputs[0];
+    output->tensor = *lad_plan_whole(target);
+    output->tensor.data = NULL;
+    output->overwrites = 1;
+    if (!target->view)
+        return LAD_OK;
+    if (lad_view_may_repeat(target->view))
+        return LAD_REFUSE(err, "%s is a view whose elements may overlap, so it cannot be written to",
+                          LAD_INPUT_TEXT(plan, 0));
+    if (!lad_view_place(target->view, output->tensor.layout, &(lad_placement){0})) {
+        output->tensor.layout = LAD_ROW_MAJOR;
+        plan->updates_in_place = false;
+    }
+    return LAD_OK;
+}
+
 lad_status lad_plan_shape(lad_plan *plan, const lad_op_form *form, lad_error *err)
 {
     const lad_shaping shaping = plan->op->shaping;
@@ -308,10 +327,8 @@ lad_status lad_plan_shape(lad_plan *plan, const lad_op_form *form, lad_error *er
         return lad_plan_broadcast(plan, err);
     if (shaping == LAD_SHAPED_BY_REDUCTION)
         return by_reduction(plan, err);
-    if (shaping == LAD_SHAPED_BY_UPDATE) {
-        plan->outputs[0].tensor = plan->inputs[0].tensor;
-        plan->outputs[0].overwrites = 1;
-    }
+    if (shaping == LAD_SHAPED_BY_UPDATE)
+        return by_update(plan, err);
     if (shaping == LAD_SHAPED_BY_OPTION) {
         lad_tensor *out = &plan->outputs[0].tensor;
         out->rank = plan->options.shape.count;

@@ -13,22 +13,46 @@ static void tell_upload(const lad_core_job *job, lad_arrival *arrival)
     lad_loop_post(job->user->scheduler->loop, &arrival->changed);
 }
 
-void lad_arrivals_describe(const lad_core_job *job, lad_task *task)
+static bool is_view(const lad_core_job *job, int input)
+{
+    return job->views && job->views[input].is_given;
+}
+
+/* A view of all the bytes as they lie is an ordinary tensor, unless it is to be written to. */
+static lad_status apply_view(lad_tensor_view *view, bool is_target, lad_plan_input *input, lad_error *err)
+{
+    if (input->is_number)
+        return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
+                        "a view is of a tensor, and this name stands for a number");
+    LAD_TRY(lad_view_bind(view, &input->tensor, err));
+    input->view = is_target || !lad_view_is_all(view, &input->tensor) ? view : NULL;
+    return LAD_OK;
+}
+
+lad_status lad_arrivals_describe(const lad_core_job *job, lad_task *task, lad_error *err)
 {
     for (int i = 0; i < task->plan.input_count; i++) {
         const lad_future *future = job->sources[i].future;
         lad_plan_input *input = &task->plan.inputs[i];
         input->is_number = !future;
         input->number = job->sources[i].number;
+        if (future)
+            input->tensor = i == 0 && job->read_as ? *job->read_as : future->tensor;
+        const bool is_target = i == 0 && task->plan.op->shaping == LAD_SHAPED_BY_UPDATE;
+        if (is_view(job, i) && apply_view(&job->views[i], is_target, input, err) != LAD_OK)
+            return lad_error_prefix(err, "%s: input %d", task->plan.op->name, i);
+    }
+    for (int i = 0; i < task->plan.input_count; i++) {
+        const lad_future *future = job->sources[i].future;
         if (!future)
             continue;
-        input->tensor = i == 0 && job->view ? *job->view : future->tensor;
         task->inputs[i].buffer = future->arrival ? future->arrival->buffer : future->buffer;
         /* With no name left, only the upload and this job have the tensor, and nothing else can get it. */
         if (future->arrival)
             task->inputs[i].inflow = (lad_inflow){
                 .arriving = true, .exclusive = future->references == 2, .window = future->arrival->window};
     }
+    return LAD_OK;
 }
 
 /* An input that keeps its name is better whole on a GPU, where it then stays. On the CPU the outputs are made
@@ -37,7 +61,8 @@ static bool may_follow(const lad_core_job *trial, int input)
 {
     const lad_task *task = &trial->task;
     const size_t limit = task->quota->memory.limit, used = task->quota->memory.used;
-    if (lad_batch_ordered_matrices(&task->plan, input) == 0 || arrival_of(trial, input)->wanted)
+    if (is_view(trial, input) || lad_batch_ordered_matrices(&task->plan, input) == 0 ||
+        arrival_of(trial, input)->wanted)
         return false;
     return task->inputs[input].inflow.exclusive ||
            (lad_device_is_host(trial->lane->device) && used < limit &&
@@ -78,7 +103,7 @@ static lad_status choose_by_trial(const lad_core_job *job, lad_future **awaited,
     trial.task.inputs = inputs;
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
         trial.task.kept[o] = job->kept[o] != NULL;
-    lad_arrivals_describe(job, &trial.task);
+    LAD_TRY(lad_arrivals_describe(job, &trial.task, err));
     LAD_TRY(lad_plan_make(&trial.task.plan, err));
     lad_route(&trial);
 

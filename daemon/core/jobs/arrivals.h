@@ -6,7 +6,7 @@
 #include "daemon/core/jobs/job_record.h"
 
 /* Gives a task the shapes and buffers of the job's inputs, without taking references. */
-void lad_arrivals_describe(const lad_core_job *job, lad_task *task);
+lad_status lad_arrivals_describe(const lad_core_job *job, lad_task *task, lad_error *err);
 /* For a job that has no plan, and whose source *awaited is pending. Makes that the source to wait for, which
  * may have failed, or NULL if the job can follow all that are pending. An upload that it will need whole on a
  * GPU is told so. */

@@ -4,6 +4,7 @@
 #include "daemon/core/jobs/arrivals.h"
 #include "daemon/core/jobs/planning.h"
 #include "daemon/core/jobs/queues.h"
+#include "daemon/core/jobs/readers.h"
 #include "daemon/core/jobs/routing.h"
 #include "daemon/core/jobs/sequence.h"
 #include "protocol/clock.h"
@@ -69,7 +70,8 @@ lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int inpu
         return LAD_FAIL(&why->error, LAD_INTERNAL, "the kernel gives no random bytes for a seed");
     const size_t inputs = (size_t)input_count;
     const size_t bytes = sizeof(lad_core_job) +
-                         inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand));
+                         inputs * (sizeof(lad_job_source) + sizeof(lad_plan_input) + sizeof(lad_operand) +
+                                   sizeof(lad_reading) + (spec->has_views ? sizeof(lad_tensor_view) : 0));
     lad_payer *outer = lad_payer_enter(payer);
     lad_core_job *made = new_record(user, bytes, why);
     lad_payer_enter(outer);
@@ -79,6 +81,8 @@ lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int inpu
     made->sources = (lad_job_source *)(made + 1);
     task->plan.inputs = (lad_plan_input *)(made->sources + inputs);
     task->inputs = (lad_operand *)(task->plan.inputs + inputs);
+    made->readings = (lad_reading *)(task->inputs + inputs);
+    made->views = spec->has_views ? (lad_tensor_view *)(made->readings + inputs) : NULL;
     task->plan.input_count = input_count;
     task->plan.op = spec->op;
     task->plan.options = spec->options;
@@ -102,6 +106,7 @@ lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int inpu
     made->time_limit.expire = exceed_time_limit;
     lad_deferred_init(&made->deferred, NULL);
     lad_list_init(&made->among_alike);
+    lad_list_init(&made->followers);
     lad_list_append(&payer->jobs, &made->in_payer);
     *job = made;
     return LAD_OK;
@@ -109,6 +114,7 @@ lad_status lad_core_job_new(lad_payer *payer, const lad_job_spec *spec, int inpu
 
 void lad_core_job_discard(lad_core_job *job)
 {
+    lad_readers_leave(job);
     for (int i = 0; i < job->task.plan.input_count; i++)
         lad_future_release(job->sources[i].future);
     for (int o = 0; o < LAD_MAX_OUTPUTS; o++)
@@ -280,6 +286,9 @@ static bool gather_and_plan(lad_core_job *job)
             return wait_for(job, awaited, &awaited->waiters);
         break;
     }
+    lad_list *readers = status == LAD_OK ? lad_readers_awaited(job) : NULL;
+    if (readers)
+        return wait_in(job, readers);
     if (status == LAD_OK && lad_core_job_plan(job, &err) == LAD_OK)
         return true;
     lad_core_job_abort(job, &err);

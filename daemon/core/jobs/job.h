@@ -8,7 +8,7 @@
 typedef struct lad_job_spec {
     const lad_op *op;
     lad_options options;
-    bool check, streamed;
+    bool check, streamed, has_views;
     lad_layout layout; /* of the outputs that are not kept */
     uint32_t devices;  /* bits by index: where it may run */
     int64_t priority;

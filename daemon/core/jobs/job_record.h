@@ -20,6 +20,12 @@ typedef struct lad_backpressure {
 
 typedef struct lad_core_job lad_core_job;
 
+/* A job's place among the readers of one of its inputs. */
+typedef struct lad_reading {
+    lad_list link;
+    lad_core_job *job;
+} lad_reading;
+
 typedef struct lad_job_hooks {
     /* Called exactly once, perhaps from within lad_core_job_submit or lad_core_job_abort. `err` is NULL for
      * success, and only then may the task's results be read. The job is the owner's no longer. */
@@ -35,7 +41,9 @@ struct lad_core_job {
     lad_job_source *sources;
     lad_future *kept[LAD_MAX_OUTPUTS];
     lad_backpressure *backpressure;
-    const lad_tensor *view; /* if set, the first input's bytes are read as this tensor */
+    lad_tensor_view *views;    /* one for each input, if the spec has any */
+    const lad_tensor *read_as; /* if set, the first input's bytes are read as this tensor */
+    bool ends_target_name;     /* it is an update, and its request has unbound its first input */
 
     /* For the owner to read. */
     lad_task task;
@@ -70,6 +78,9 @@ struct lad_core_job {
     bool begun, one_at_a_time;
     unsigned char *slices; /* if there are several, the states of those from slices_done on, in a ring */
     int64_t next_slice, slices_done;
+
+    lad_reading *readings;
+    lad_list followers; /* deferred calls to wake when it is gone */
 
     lad_list in_payer;
     lad_waiter *waiter; /* if its last attempt was refused memory */

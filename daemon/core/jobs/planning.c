@@ -29,10 +29,20 @@ static lad_status check_outputs(lad_core_job *job, lad_error *err)
     return LAD_OK;
 }
 
+/* A matrix op may pack a view, and a broadcast one can be of any size. */
+static lad_status check_views(const lad_task *task, lad_error *err)
+{
+    for (int i = 0; i < task->plan.input_count && task->plan.op->batched; i++)
+        if (task->plan.inputs[i].view)
+            LAD_TRY(lad_account_check_size(&task->quota->memory,
+                                           lad_tensor_size(&task->plan.inputs[i].tensor), err));
+    return LAD_OK;
+}
+
 lad_status lad_core_job_plan(lad_core_job *job, lad_error *err)
 {
     lad_task *task = &job->task;
-    lad_arrivals_describe(job, task);
+    LAD_TRY(lad_arrivals_describe(job, task, err));
     for (int i = 0; i < task->plan.input_count; i++) {
         if (task->inputs[i].buffer)
             lad_buffer_retain(task->inputs[i].buffer);
@@ -44,6 +54,9 @@ lad_status lad_core_job_plan(lad_core_job *job, lad_error *err)
             job->sources[i].future = NULL;
         }
     }
+    task->plan.updates_in_place =
+        task->plan.op->shaping == LAD_SHAPED_BY_UPDATE && lad_task_alone_holds_target(task);
     LAD_TRY(lad_plan_make(&task->plan, err));
+    LAD_TRY(check_views(task, err));
     return check_outputs(job, err);
 }

@@ -3,6 +3,7 @@
 #include "daemon/core/jobs/billing.h"
 #include "daemon/core/jobs/dispatch.h"
 #include "daemon/core/jobs/queues.h"
+#include "daemon/core/jobs/readers.h"
 #include "protocol/clock.h"
 
 #include <stdlib.h>
@@ -66,6 +67,7 @@ static void schedule(lad_deferred *deferred)
 void lad_core_job_submit(lad_core_job *job)
 {
     lad_core_job_set_state(job, LAD_JOB_WAITING);
+    lad_readers_join(job);
     job->deferred.run = schedule;
     schedule(&job->deferred);
 }

@@ -42,14 +42,20 @@ lad_costs *lad_costs_new(lad_devices *devices, int cpu_threads)
     return costs;
 }
 
-/* The layouts of the outputs, and which inputs are bare numbers. For a plan whose inputs all have names. */
+/* A hash of the outputs' layouts, of which inputs are bare numbers, and of how the views lie. */
 static uint32_t flags_of(const lad_plan *plan)
 {
-    uint32_t flags = 0;
+    uint32_t flags = plan->updates_in_place;
     for (int o = 0; o < plan->output_count; o++)
         flags = 2 * flags + (plan->outputs[o].tensor.layout == LAD_COL_MAJOR);
-    for (int i = 0; i < plan->input_count; i++)
+    for (int i = 0; i < plan->input_count; i++) {
+        const lad_tensor_view *view = plan->inputs[i].view;
         flags = 2 * flags + plan->inputs[i].is_number;
+        for (int d = 0; view && d < view->rank; d++)
+            flags = 1021 * flags + (uint32_t)view->strides[d];
+        if (view)
+            flags = 1021 * flags + (uint32_t)lad_tensor_size(&view->whole) + view->whole.layout;
+    }
     return flags;
 }
 

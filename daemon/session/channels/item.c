@@ -208,6 +208,8 @@ static lad_status start_step(lad_channel_item *item, int s, lad_refusal *why)
     LAD_TRY(lad_core_job_new(item->payer, &step->spec, step->input_count, &job, why));
     if (job->drew_seed)
         number_seed(run, &run->steps[s], &job->task.plan.options.seed);
+    if (step->views)
+        memcpy(job->views, step->views, (size_t)step->input_count * sizeof *step->views);
     for (int i = 0; i < step->input_count; i++) {
         job->sources[i] =
             step->inputs[i].slot < 0 ? step->inputs[i].constant : run->slots[step->inputs[i].slot];

@@ -180,9 +180,14 @@ static lad_status decode_step(decoder *self, const msgpack_object *value, lad_st
     LAD_TRY(allocate(self, &step->inputs, text.inputs.size, sizeof *step->inputs));
     step->input_count = (int)text.inputs.size;
     step->output_count = text.output_count;
-    for (int i = 0; i < step->input_count; i++)
-        if (decode_input(self, &text.inputs.ptr[i], &step->inputs[i]) != LAD_OK)
+    if (step->spec.has_views)
+        LAD_TRY(allocate(self, &step->views, text.inputs.size, sizeof *step->views));
+    for (int i = 0; i < step->input_count; i++) {
+        const msgpack_object *input = &text.inputs.ptr[i];
+        if ((step->views && lad_decode_step_input(&input, &step->views[i], err) != LAD_OK) ||
+            decode_input(self, input, &step->inputs[i]) != LAD_OK)
             return lad_error_prefix(err, "input %d", i);
+    }
     for (int o = 0; o < step->output_count; o++) {
         slot_name *entry = NULL;
         if (text.keep[o].data)
@@ -227,6 +232,7 @@ void lad_program_destroy(lad_program *program)
         for (int i = 0; i < program->steps[s].input_count; i++)
             lad_future_release(program->steps[s].inputs[i].constant.future);
         free(program->steps[s].inputs);
+        free(program->steps[s].views);
     }
     for (int slot = 0; slot < program->slot_count; slot++)
         lad_future_release(program->slots[slot].future);

@@ -26,6 +26,7 @@ typedef struct lad_step {
     lad_job_spec spec;
     int input_count, output_count;
     lad_step_input *inputs;
+    lad_tensor_view *views;       /* one for each input, if it has any */
     int outputs[LAD_MAX_OUTPUTS]; /* slots; -1 for an output that nothing reads */
 } lad_step;
 

@@ -60,7 +60,7 @@ static lad_status prepare_copy(lad_fetch *fetch, bool same_order, lad_refusal *w
     job->hooks = &hooks;
     job->owner = fetch;
     job->backpressure = &fetch->session->backpressure;
-    job->view = &fetch->view;
+    job->read_as = &fetch->view;
     job->task.is_range = same_order;
     job->task.range_offset = (size_t)fetch->offset - fetch->lead;
     job->sources[0].future = fetch->future;

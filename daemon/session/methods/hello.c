@@ -16,8 +16,8 @@ static void pack_limits(lad_outbox *out, const lad_session *session)
 /* The link has logged the client in, so a token changes nothing here. */
 lad_status lad_method_hello(lad_message *message)
 {
-    static const char *const features[] = {"spill",  "fail",          "consume",
-                                           "window", "error_details", "list_pages"};
+    static const char *const features[] = {"spill",         "fail",       "consume", "window",
+                                           "error_details", "list_pages", "views"};
     lad_session *session = message->session;
     const lad_core *core = session->core;
     lad_hello hello;

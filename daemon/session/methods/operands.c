@@ -106,6 +106,14 @@ lad_status lad_decode_source(lad_message *message, const msgpack_object *input, 
                     lad_value_kind(input));
 }
 
+lad_status lad_decode_step_input(const msgpack_object **input, lad_tensor_view *view, lad_error *err)
+{
+    if (!lad_value_is_view(*input))
+        return LAD_OK;
+    LAD_TRY(lad_view_decode(*input, view, input, err));
+    return lad_decode_name(*input, "name", &(lad_text){0}, err);
+}
+
 static lad_status decode_keep(const msgpack_object *value, const lad_op *op, lad_step_text *step,
                               lad_error *err)
 {
@@ -149,6 +157,8 @@ lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *sp
     if (values[LAD_KEY_INPUTS])
         LAD_TRY(lad_decode_array(values[LAD_KEY_INPUTS], "inputs", &step->inputs, err));
     LAD_TRY(lad_op_check_input_count(spec->op, step->inputs.size, err));
+    for (uint32_t i = 0; i < step->inputs.size; i++)
+        spec->has_views |= lad_value_is_view(&step->inputs.ptr[i]);
     return values[LAD_KEY_KEEP] ? decode_keep(values[LAD_KEY_KEEP], spec->op, step, err) : LAD_OK;
 }
 

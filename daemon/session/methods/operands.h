@@ -18,6 +18,9 @@ lad_status lad_decode_future(lad_message *message, const msgpack_object *tensor,
 /* A tensor, a name or a bare number. The source holds a reference. */
 lad_status lad_decode_source(lad_message *message, const msgpack_object *input, lad_job_source *source);
 
+/* If *input is a view, reads it into `view`, and leaves its name in *input. */
+lad_status lad_decode_step_input(const msgpack_object **input, lad_tensor_view *view, lad_error *err);
+
 /* The keys that `run` and a channel's step have in common, in this order at the head of their lists. */
 #define LAD_STEP_KEYS "op", "inputs", "options", "keep", "check", "verify"
 enum {
@@ -36,7 +39,7 @@ typedef struct lad_step_text {
     int output_count;
 } lad_step_text;
 
-/* Fills the op, options and `check` of a spec, and checks the counts of inputs and outputs. */
+/* Fills the op, options, `check` and `has_views` of a spec, and checks the counts of inputs and outputs. */
 lad_status lad_decode_step(const msgpack_object *const *values, lad_job_spec *spec, lad_step_text *step,
                            lad_error *err);
 

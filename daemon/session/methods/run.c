@@ -69,10 +69,30 @@ static lad_status decode_into(lad_session *session, const msgpack_object *value,
 static lad_status decode_operands(lad_message *message, const msgpack_object *into, const lad_step_text *step,
                                   lad_core_job *job)
 {
-    for (uint32_t i = 0; i < step->inputs.size; i++)
-        if (lad_decode_source(message, &step->inputs.ptr[i], &job->sources[i]) != LAD_OK)
-            return lad_error_prefix(&message->why.error, "input %u", i);
+    lad_error *err = &message->why.error;
+    for (uint32_t i = 0; i < step->inputs.size; i++) {
+        const msgpack_object *input = &step->inputs.ptr[i];
+        if ((job->views && lad_decode_step_input(&input, &job->views[i], err) != LAD_OK) ||
+            lad_decode_source(message, input, &job->sources[i]) != LAD_OK)
+            return lad_error_prefix(err, "input %u", i);
+    }
     return into ? decode_into(message->session, into, step, &job->task, &message->why) : LAD_OK;
+}
+
+/* True for a name of the connection, or a view of one. */
+static bool find_own_name(const msgpack_object *input, lad_text *name)
+{
+    const msgpack_object *given = input->type == MSGPACK_OBJECT_MAP ? lad_map_find(input, "name") : input;
+    return lad_decode_name(given, "", name, NULL) == LAD_OK && !lad_name_is_lasting(*name);
+}
+
+/* Whether the first input's name, once the consumed ones are gone, will not stand for it any more. */
+static bool ends_first_name(const lad_session *session, const lad_step_text *step)
+{
+    lad_text name;
+    return find_own_name(&step->inputs.ptr[0], &name) &&
+           ((step->keep[0].size == name.size && memcmp(step->keep[0].data, name.data, name.size) == 0) ||
+            !lad_table_find(&session->names.table, name));
 }
 
 static lad_status decode_consumed(const msgpack_object *entry, msgpack_object_array inputs, lad_text *name,
@@ -80,8 +100,7 @@ static lad_status decode_consumed(const msgpack_object *entry, msgpack_object_ar
 {
     int64_t index;
     LAD_TRY(lad_decode_int(entry, "an entry of consume", 0, INT64_MAX, &index, err));
-    if (index >= inputs.size || lad_decode_name(&inputs.ptr[index], "", name, NULL) != LAD_OK ||
-        lad_name_is_lasting(*name))
+    if (index >= inputs.size || !find_own_name(&inputs.ptr[index], name))
         return LAD_FAIL(
             err, LAD_INVALID_ARGUMENT,
             "consume has %" PRId64 ", which is not the index of an input that is a name without @", index);
@@ -138,7 +157,7 @@ lad_status lad_method_run(lad_message *message)
     LAD_TRY(lad_decode_spill(message->session, spec.streamed ? NULL : values[SPILL], &spill_above, err));
     if (spill_above != SIZE_MAX)
         spec.most_sent_bytes = SIZE_MAX;
-    if (!values[LAD_KEY_KEEP] && !values[INTO] && !values[CONSUME] && !spec.streamed &&
+    if (!values[LAD_KEY_KEEP] && !values[INTO] && !values[CONSUME] && !spec.streamed && !spec.has_views &&
         lad_run_pipelined_batch(message, &spec, &step, spill_above))
         return LAD_OK;
 
@@ -154,6 +173,8 @@ lad_status lad_method_run(lad_message *message)
     }
     if (values[CONSUME])
         consume(message, NULL);
+    request->job->ends_target_name =
+        spec.op->shaping == LAD_SHAPED_BY_UPDATE && ends_first_name(message->session, &step);
     lad_job_request_submit(request, message, step.keep, timeout_ms);
     return LAD_OK;
 }
