@@ -13,6 +13,7 @@
     LIBRARY(LAD_GEMM, gemm, looped, FLOATING, lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_loop)             \
     LIBRARY(LAD_GEMM, gemm, pointers, LAPACK, lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_pointers)         \
     LIBRARY(LAD_GEMM, gemm, strided, FLOATING, lad_cuda_gemm_accepts, NULL)                                  \
+    LIBRARY(LAD_HERK, herk, looped, LAPACK, lad_cuda_gemm_accepts, NULL)                                     \
     LIBRARY(LAD_TRSM, trsm, looped, LAPACK, NULL, lad_cuda_trsm_prefers_loop)                                \
     LIBRARY(LAD_TRSM, trsm, batched, LAPACK, lad_cuda_trsm_accepts_batch, NULL)                              \
     KERNEL(LAD_POTRF, potrf, LAPACK, lad_kernel_holds_matrix, NULL, no_bytes)                                \

@@ -12,6 +12,7 @@
 
 #define LAD_PRIMITIVE_LIST(X)               \
     X(LAD_GEMM, gemm)                       \
+    X(LAD_HERK, herk) \
     X(LAD_TRSM, trsm)                       \
     X(LAD_POTRF, potrf)                     \
     X(LAD_GETRF, getrf)                     \
@@ -65,6 +66,8 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *
  * GEMM   c (m x n) = alpha op(a) op(b) + beta c, inner extent k. c is not read if beta is 0. Also f16
  *        and bf16, summed in f32. Only `fast` allows less than the dtype's precision inside.
+ * HERK   The `part` of c (n x n, and m = n) = alpha op(a) op(a)^H + beta c, inner extent k. alpha and beta
+ *        are real, and op is N or C. The other triangle stays as it is. c is not read if beta is 0.
  * TRSM   b (m x n) = alpha op(a)^-1 b, or alpha b op(a)^-1 if `right`. Uses only a's `part`, and with
  *        `unit_diagonal` not its diagonal: NaN elsewhere has no effect.
  * POTRF  a (n x n) = the Cholesky factor of its `part`. The other triangle is zero before and after.
@@ -88,8 +91,7 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  * Matrices that a factorization writes are packed: ld is their rows, and stride their size. So are the
  * values and pivots that it writes. Any other may be a part of a larger matrix.
  *
- * The host's backend takes two things more. Its POTRF and GETRF factor a part of a larger matrix. And its
- * GEMM, if given a `part`, changes only that of c: b is then a, and op(b) the adjoint of op(a).
+ * The host's POTRF and GETRF also factor a part of a larger matrix.
  *
  * These keep an info that is not 0, so that the first failure stands:
  * SCREEN  Sets info to LAD_INFO_NOT_FINITE where the `part` of a (m x n) has a NaN or an Inf, unless

@@ -117,6 +117,7 @@ static const lad_routine routines[] = {
     ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("gemm", LAD_GEMM, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .workspace = lad_cpu_blas_workspace,
             .run = lad_cpu_run_blas),
+    ROUTINE("herk", LAD_HERK, LAD_DTYPES_LAPACK, .accepts = lad_cpu_herk_accepts, .run = lad_cpu_run_blas),
     ROUTINE("trsm", LAD_TRSM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_trsm_accepts,
             .workspace = lad_cpu_blas_workspace, .run = lad_cpu_run_blas),
     LAPACK_ROUTINE("potrf", LAD_POTRF),

@@ -1,4 +1,4 @@
-/* GEMM and TRSM. They go tile by tile where a size passes 32 bits, so only memory limits them. */
+/* GEMM, HERK and TRSM. The first and last go tile by tile where a size passes 32 bits. */
 #include "backends/cpu/cpu.h"
 
 #include <complex.h>
@@ -38,6 +38,7 @@ static lad_trans flipped(lad_trans trans)
 
 typedef void tile_routine(const lad_matrix_args *args, const blas_tile *t);
 static tile_routine *const multiply[] = {LAD_CPU_BY_DTYPE(multiply)};
+static tile_routine *const update[] = {LAD_CPU_BY_DTYPE(update)};
 static tile_routine *const solve[] = {LAD_CPU_BY_DTYPE(solve)};
 
 /* The part of op(matrices) that starts at (row, column). */
@@ -131,6 +132,17 @@ static void gemm(const lad_cpu_item *item)
             gemm_tile(item, size, row, column);
 }
 
+static void herk(const lad_cpu_item *item)
+{
+    const lad_matrix_args *args = item->args;
+    update[item->dtype](args, &(blas_tile){.n = (int)args->n,
+                                           .k = (int)args->k,
+                                           .a = part_at(item, args->a, LAD_TRANS_N, 0, 0),
+                                           .c = part_at(item, args->c, LAD_TRANS_N, 0, 0),
+                                           .alpha = args->alpha,
+                                           .beta = args->beta});
+}
+
 static int64_t trsm_order(const lad_matrix_args *args)
 {
     return args->right ? args->n : args->m;
@@ -164,6 +176,8 @@ static lad_cpu_batch batch_of(const lad_call *call)
     const lad_matrix_args *args = call->matrix;
     const double outputs = (double)args->m * (double)args->n,
                  weight = lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? 4 : 1;
+    if (call->primitive == LAD_HERK)
+ return (lad_cpu_batch){herk, weight * outputs * (double)args->k, 0};
     if (call->primitive == LAD_TRSM) {
         const int64_t staged = args->b.ld > INT_MAX ? STAGED_SIDES * trsm_order(args) : 0;
         return (lad_cpu_batch){trsm, weight * outputs * (double)trsm_order(args),
@@ -175,6 +189,12 @@ static lad_cpu_batch batch_of(const lad_call *call)
         batch.workspace_bytes = (size_t)(size.m * size.n + (size.m + size.n) * size.k) * sizeof(float);
     }
     return batch;
+}
+
+bool lad_cpu_herk_accepts(const lad_call *call)
+{
+    const lad_matrix_args *args = call->matrix;
+    return args->k <= INT_MAX && args->a.ld <= INT_MAX && args->c.ld <= INT_MAX;
 }
 
 bool lad_cpu_trsm_accepts(const lad_call *call)

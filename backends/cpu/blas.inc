@@ -1,4 +1,4 @@
-/* One tile of GEMM or TRSM in one type. A packed vector goes to the level-2 routine, which reads the
+/* One tile of GEMM, HERK or TRSM in one type. A packed vector goes to the level-2 routine, which reads the
  * matrix once where the level-3 one would first copy it. */
 
 /* Fortran takes the length of each letter after the other arguments. */
@@ -52,15 +52,16 @@ static void TYPED(multiply_vector)(const blas_tile *t, int length, lad_matrices 
      &step, &beta, t->c.data, &step, 1);
 }
 
+static void TYPED(update)(const lad_matrix_args *args, const blas_tile *t)
+{
+    const int lda = narrow_ld(t->a), ldc = narrow_ld(t->c);
+    HERK(args->part == LAD_PART_UPPER ? "U" : "L", &trans_letters[args->trans_a], &t->n, &t->k,
+         &(R){(R)t->alpha[0]}, t->a.data, &lda, &(R){(R)t->beta[0]}, t->c.data, &ldc, 1, 1);
+}
+
 static void TYPED(multiply)(const lad_matrix_args *args, const blas_tile *t)
 {
     const lad_trans trans_a = args->trans_a, trans_b = args->trans_b;
-    if (args->part != LAD_PART_ALL) {
-        const int lda = narrow_ld(t->a), ldc = narrow_ld(t->c);
-        HERK(args->part == LAD_PART_UPPER ? "U" : "L", &trans_letters[trans_a], &t->n, &t->k,
-             &(R){(R)t->alpha[0]}, t->a.data, &lda, &(R){(R)t->beta[0]}, t->c.data, &ldc, 1, 1);
-        return;
-    }
     /* A row goes first, so that the product of two vectors gets the kernel that sums in lanes. */
     if (t->m == 1 && t->c.ld == 1 && !TYPED(conjugates)(trans_a) && !TYPED(conjugates)(trans_b) &&
         (trans_a != LAD_TRANS_N || t->a.ld == 1)) {

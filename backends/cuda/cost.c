@@ -42,6 +42,7 @@ typedef struct cost_rule {
 /* What is left out is a single launch. */
 static const gpu_figures usual[LAD_PRIMITIVE_COUNT][WAY_COUNT] = {
     [LAD_GEMM] = {{5e3, 0, 0}, {8e3, 0, 0}},
+    [LAD_HERK] = {{5e3, 0, 0}},
     [LAD_TRSM] = {{1e4, 100, 0.7}, {1e4, 300, 0.2}, {0, 100, 0}},
     [LAD_POTRF] = {{3e4, 400, 0.7}, {2e4, 1500, 0.2}, {0, 300, 0}},
     [LAD_GETRF] = {{3e4, 3000, 0.5}, {2e4, 1500, 0.05}, {0, 500, 0}},

@@ -8,7 +8,7 @@ typedef lad_status lad_cuda_body(lad_library_call *call);
 typedef bool lad_cuda_rule(const lad_call *call);
 
 /* gemm.c */
-lad_cuda_body lad_cuda_gemm_looped, lad_cuda_gemm_pointers, lad_cuda_gemm_strided;
+lad_cuda_body lad_cuda_gemm_looped, lad_cuda_gemm_pointers, lad_cuda_gemm_strided, lad_cuda_herk_looped;
 lad_cuda_rule lad_cuda_gemm_accepts, lad_cuda_gemm_prefers_loop, lad_cuda_gemm_prefers_pointers;
 /* One product in that arithmetic, or in the usual one if cuBLAS refuses. */
 lad_status lad_gemm_in(const lad_library_call *call, const lad_matrix_args *s, cublasComputeType_t compute);

@@ -48,6 +48,8 @@ static batch_item item_of(lad_primitive primitive, lad_dtype dtype, const lad_ma
         return (batch_item){.a = args->trans_a ? packed(dtype, k, m) : packed(dtype, m, k),
                             .b = args->trans_b ? packed(dtype, n, k) : packed(dtype, k, n),
                             .c = whole};
+    case LAD_HERK:
+ return (batch_item){.a = args->trans_a ? packed(dtype, k, n) : packed(dtype, n, k), .c = whole};
     case LAD_TRSM:
         return (batch_item){.a = args->right ? packed(dtype, n, n) : packed(dtype, m, m), .b = whole};
     case LAD_POTRF:
@@ -123,7 +125,7 @@ static double orthonormality_error(random_probe probe, lad_test_factor q)
     return probed_error(probe, q.columns, (lad_product){0}, LAD_PRODUCT(lad_factor_after(LAD_TRANS_C, q), q));
 }
 
-static double cholesky_error(random_probe probe, lad_part part, lad_test_factor a, lad_test_factor result)
+static void mirror(lad_part part, lad_test_factor a)
 {
     for (int64_t j = 0; j < a.rows; j++) {
         for (int64_t i = j + 1; i < a.rows; i++) {
@@ -131,6 +133,29 @@ static double cholesky_error(random_probe probe, lad_part part, lad_test_factor 
             lad_factor_set(&a, column, row, conj(lad_factor_get(&a, row, column)));
         }
     }
+}
+
+/* `old` is what c held, which must remain outside the part. */
+static double update_error(random_probe probe, const lad_matrix_args *args, lad_test_factor a, lad_test_factor old,
+                           lad_test_factor c)
+{
+    for (int64_t j = 0; j < c.rows; j++) {
+        for (int64_t i = 0; i < c.rows; i++) {
+            if (args->part == LAD_PART_LOWER ? i >= j : i <= j)
+                lad_factor_set(&old, i, j, lad_factor_get(&c, i, j));
+            else if (lad_factor_get(&old, i, j) != lad_factor_get(&c, i, j))
+                return NAN;
+        }
+    }
+    mirror(args->part, old);
+    const lad_trans other = args->trans_a == LAD_TRANS_N ? LAD_TRANS_C : LAD_TRANS_N;
+    return probed_error(probe, c.rows, LAD_PRODUCT(lad_factor_after(args->trans_a, a), lad_factor_after(other, a)),
+                        LAD_PRODUCT(old));
+}
+
+static double cholesky_error(random_probe probe, lad_part part, lad_test_factor a, lad_test_factor result)
+{
+    mirror(part, a);
     /* Read whole, since its other triangle must be zero. */
     const lad_test_factor adjoint = lad_factor_after(LAD_TRANS_C, result);
     return probed_error(probe, a.rows, LAD_PRODUCT(a),
@@ -200,6 +225,8 @@ static double item_error(lad_primitive primitive, const lad_matrix_args *args, c
         return probed_error(
             probe, n, LAD_PRODUCT(lad_factor_after(args->trans_a, a), lad_factor_after(args->trans_b, b)),
             LAD_PRODUCT(got->c));
+    case LAD_HERK:
+ return update_error(probe, args, a, given->c, got->c);
     case LAD_TRSM: {
         const lad_test_factor t =
             lad_factor_after(args->trans_a, lad_factor_triangle(args->part, args->unit_diagonal, a));

@@ -41,6 +41,9 @@ static const kind kinds[] = {
     KIND(LAD_GEMM, 20011, 1, .m = 11, .n = 11, .trans_a = LAD_TRANS_C),
     {127, {LAD_GEMM, .shares_b = true, .args = {.count = 5}}},
 
+    KIND(LAD_HERK, 1031, 1, LOWER),
+    KIND(LAD_HERK, 523, 1, UPPER, .trans_a = LAD_TRANS_C),
+
     SQUARE(LAD_TRSM, 523, 127, LOWER),
     KIND(LAD_TRSM, 523, 1, .n = 1, UPPER),
     KIND(LAD_TRSM, 263, 1, UPPER, .right = true, .trans_a = LAD_TRANS_C),

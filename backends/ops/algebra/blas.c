@@ -13,6 +13,11 @@
 /* The pieces' results take at most this share of the operands' memory, and so of the time. */
 #define MAX_SHARE 0.125
 #define MIN_PIECES 4
+/* From these orders, the product of a matrix and its adjoint computes one triangle. A GPU's routine for that
+ * does not divide a long sum among its processors, so it needs a large result to fill them. */
+#define LEAST_HOST_HERK_ORDER 24
+#define LEAST_GPU_HERK_ORDER 1024
+#define MIRRORED_ORDER 128
 
 /* c = beta c + for each row of a and column of b, a sum with one term for each pair of their entries. */
 typedef void inner_sum(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c);
@@ -46,7 +51,7 @@ static lad_stack column_blocks(lad_stack a, int64_t length, int64_t count)
 static void add_pieces(lad_exec *x, inner_sum *sum, lad_scaling scaling, lad_stack a, lad_stack b,
                        lad_stack c, int64_t length)
 {
-    const lad_scaling fresh = {{scaling.alpha[0], scaling.alpha[1]}, .fast = scaling.fast};
+    const lad_scaling fresh = {{scaling.alpha[0], scaling.alpha[1]}, .fast = scaling.fast, .may_be_hermitian = scaling.may_be_hermitian};
     const int64_t k = a.cols, whole = (k - 1) / length, parts = whole + 1;
     /* Each matrix of c has `parts` of these in a row. */
     const lad_stack partial = lad_stack_new(x, c.dtype, c.count * parts, c.rows, c.cols);
@@ -169,6 +174,44 @@ static gemm_operands arranged(gemm_operands p)
     return p;
 }
 
+/* Makes Hermitian matrices of their lower triangles. The upper ones hold anything. */
+static void mirror_lower(lad_exec *x, lad_stack c)
+{
+    const int64_t half = c.rows / 2, rest = c.rows - half;
+    if (c.rows > MIRRORED_ORDER) {
+        lad_stack_copy(x, lad_block(c, 0, half, half, rest), lad_adjoint(lad_block(c, half, 0, rest, half)));
+        mirror_lower(x, lad_block(c, 0, 0, half, half));
+        mirror_lower(x, lad_block(c, half, half, rest, rest));
+        return;
+    }
+    const size_t mark = x->used;
+    const lad_stack lower = lad_stack_like(x, c);
+    lad_stack_call(x, LAD_SCREEN, c, &(lad_matrix_args){.b = lad_matrices_of(lower), .part = LAD_PART_LOWER});
+    LAD_ASSIGN(x, c, ADD, lower, lad_adjoint(lower));
+    lad_stack_copy(x, lad_diagonal(c), lad_diagonal(lower));
+    x->used = mark;
+}
+
+/* Does a product by HERK, if its b is the adjoint of its a and that pays. */
+static bool multiply_hermitian(lad_exec *x, lad_stack c, lad_matrix_args args)
+{
+    const bool is_real = lad_dtype_in(c.dtype, LAD_DTYPES_REAL), plain = args.trans_a == LAD_TRANS_N;
+    const lad_trans other = plain ? args.trans_b : args.trans_a;
+    if (args.m < (lad_backend_is_host(x->dispatcher->backend) ? LEAST_HOST_HERK_ORDER : LEAST_GPU_HERK_ORDER) ||
+        args.m != args.n || args.a.data != args.b.data || args.a.ld != args.b.ld || args.a.stride != args.b.stride ||
+        plain == (args.trans_b == LAD_TRANS_N) || !(is_real || other == LAD_TRANS_C) || args.fast ||
+        args.alpha[1] != 0 || args.beta[0] != 0 || args.beta[1] != 0 || args.k < LEAST_HOST_HERK_ORDER)
+        return false;
+    args.trans_a = plain ? LAD_TRANS_N : LAD_TRANS_C;
+    args.part = LAD_PART_LOWER;
+    args.b = (lad_matrices){0};
+    if (!lad_dispatcher_choose(x->dispatcher, &(lad_call){.primitive = LAD_HERK, .dtype = c.dtype, .matrix = &args}))
+        return false;
+    lad_call_in_steps(x, LAD_HERK, c.dtype, &args);
+    mirror_lower(x, c);
+    return true;
+}
+
 static void multiply(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b, lad_stack c)
 {
     if (lad_is_empty(c) || x->status != LAD_OK)
@@ -192,7 +235,8 @@ static void multiply(lad_exec *x, lad_scaling scaling, lad_stack a, lad_stack b,
                             .fast = scaling.fast};
     args.a = operand(is_operand(p.a) ? p.a : lad_stack_clone(x, p.a), args.count, &args.trans_a);
     args.b = operand(is_operand(p.b) ? p.b : lad_stack_clone(x, p.b), args.count, &args.trans_b);
-    lad_call_in_steps(x, LAD_GEMM, c.dtype, &args);
+    if (!scaling.may_be_hermitian || !multiply_hermitian(x, p.c, args))
+        lad_call_in_steps(x, LAD_GEMM, c.dtype, &args);
     x->used = mark;
 }
 

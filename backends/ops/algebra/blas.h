@@ -9,6 +9,7 @@
 typedef struct lad_scaling {
     double alpha[2], beta[2];
     bool fast;
+    bool may_be_hermitian; /* if a and b are one matrix, a dry run sees that too */
 } lad_scaling;
 
 /* One triangle of a stack of square matrices; the rest is never read. */

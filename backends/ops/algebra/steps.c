@@ -11,9 +11,6 @@
  * row swaps. */
 #define WIDEST_HOST_LU 128
 #define PIVOTS_AT_ONCE 1024
-/* A GPU computes both triangles of a Hermitian block, so its blocks on the diagonal are to take this share of
- * a step. */
-#define DIAGONAL_SHARE (1.0 / 16)
 
 typedef struct stepper {
     lad_exec *x;
@@ -144,33 +141,34 @@ static void solve(const stepper *s, lad_matrix_args whole)
         solve_by_sides(s, whole);
 }
 
-/* For a GEMM whose b is its a, the other way round. Only c's `part` changes; the rest is zero. */
 static void update_hermitian(const stepper *s, lad_matrix_args first)
 {
-    const bool lower = first.part == LAD_PART_LOWER;
-    if (first.n == 1 || steps_in(s, LAD_GEMM, &first) <= (s->on_host ? 2 : DIAGONAL_SHARE)) {
-        lad_matrix_args screen = {
-            .count = 1, .m = first.n, .n = first.n, .a = first.c, .b = first.c, .part = first.part};
-        first.part = s->on_host ? first.part : LAD_PART_ALL;
-        run(s, LAD_GEMM, &first);
-        if (!s->on_host)
-            run(s, LAD_SCREEN, &screen);
+    if (first.n == 1 || steps_in(s, LAD_HERK, &first) <= 1) {
+        run(s, LAD_HERK, &first);
         return;
     }
     lad_matrix_args second = first;
-    if (s->on_host && first.k > first.n / 2) {
+    if (first.k > first.n / 2) {
         second.k -= first.k = half_of(first.k);
-        second.a = second.b = block_at(s, first.a, first.trans_a, 0, first.k);
+        second.a = block_at(s, first.a, first.trans_a, 0, first.k);
+        second.beta[0] = 1;
     } else {
+        const bool lower = first.part == LAD_PART_LOWER;
         second.m = second.n -= first.m = first.n = half_of(first.n);
-        second.a = second.b = block_at(s, first.a, first.trans_a, first.n, 0);
+        second.a = block_at(s, first.a, first.trans_a, first.n, 0);
         second.c = at(s, first.c, first.n, first.n);
         const lad_matrix_args *rows = lower ? &second : &first, *columns = lower ? &first : &second;
-        lad_matrix_args corner = subtraction(rows->n, columns->n, first.k, rows->a, columns->a,
-                                             at(s, first.c, lower ? first.n : 0, lower ? 0 : first.n));
-        corner.trans_a = first.trans_a;
-        corner.trans_b = first.trans_b;
-        multiply(s, corner);
+        multiply(s, (lad_matrix_args){.count = 1,
+                                      .m = rows->n,
+                                      .n = columns->n,
+                                      .k = first.k,
+                                      .a = rows->a,
+                                      .b = columns->a,
+                                      .c = at(s, first.c, lower ? first.n : 0, lower ? 0 : first.n),
+                                      .alpha = {first.alpha[0]},
+                                      .beta = {first.beta[0]},
+                                      .trans_a = first.trans_a,
+                                      .trans_b = first.trans_a == LAD_TRANS_N ? LAD_TRANS_C : LAD_TRANS_N});
     }
     update_hermitian(s, first);
     update_hermitian(s, second);
@@ -233,8 +231,8 @@ static int32_t cholesky(const stepper *s, lad_matrix_args first)
                                .trans_a = LAD_TRANS_C,
                                .part = first.part,
                                .right = lower});
-    lad_matrix_args update = subtraction(second.n, second.n, first.n, corner, corner, second.a);
-    *(lower ? &update.trans_b : &update.trans_a) = LAD_TRANS_C;
+    lad_matrix_args update = subtraction(second.n, second.n, first.n, corner, (lad_matrices){0}, second.a);
+    update.trans_a = lower ? LAD_TRANS_N : LAD_TRANS_C;
     update.part = first.part;
     update_hermitian(s, update);
     return moved(cholesky(s, second), first.n);
@@ -315,8 +313,8 @@ static void run_batch(const stepper *s, lad_primitive primitive, lad_matrix_args
         second.info = first.info ? first.info + first.count : NULL;
         run_batch(s, primitive, first);
         run_batch(s, primitive, second);
-    } else if (primitive == LAD_GEMM || primitive == LAD_TRSM) {
-        (primitive == LAD_GEMM ? multiply : solve)(s, first);
+    } else if (primitive == LAD_GEMM || primitive == LAD_HERK || primitive == LAD_TRSM) {
+        (primitive == LAD_GEMM ? multiply : primitive == LAD_HERK ? update_hermitian : solve)(s, first);
     } else {
         const int32_t h_info = (primitive == LAD_POTRF ? cholesky : lu)(s, first);
         lad_exec_upload(s->x, first.info, &h_info, sizeof h_info);
@@ -327,7 +325,7 @@ void lad_call_in_steps(lad_exec *x, lad_primitive primitive, lad_dtype dtype, co
 {
     const stepper s = {x, dtype, lad_backend_is_host(x->dispatcher->backend)};
     /* The host's GEMM has pause points of its own. */
-    const bool divides = primitive == LAD_TRSM || primitive == LAD_POTRF || primitive == LAD_GETRF ||
+    const bool divides = primitive == LAD_HERK || primitive == LAD_TRSM || primitive == LAD_POTRF || primitive == LAD_GETRF ||
                          (primitive == LAD_GEMM && !s.on_host);
     if (divides && x->dispatcher->pause)
         run_batch(&s, primitive, *args);
