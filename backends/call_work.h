@@ -30,7 +30,7 @@ static inline lad_work lad_work_of_matrix(lad_primitive primitive, const lad_mat
         return (lad_work){.flops = (primitive == LAD_GEMM ? 2 : 3) * m * n * k,
                           .elements = m * k * a_share + k * n * b_share + m * n};
     case LAD_HERK:
- return (lad_work){.flops = n * n * k, .elements = n * k + n * n / 2};
+        return (lad_work){.flops = n * n * k, .elements = n * k + n * n / 2};
     case LAD_TRSM:
         return (lad_work){
             .flops = order * m * n, .elements = order * order / 2 + 2 * m * n, .columns = order};

@@ -12,7 +12,7 @@
 
 #define LAD_PRIMITIVE_LIST(X)               \
     X(LAD_GEMM, gemm)                       \
-    X(LAD_HERK, herk) \
+    X(LAD_HERK, herk)                       \
     X(LAD_TRSM, trsm)                       \
     X(LAD_POTRF, potrf)                     \
     X(LAD_GETRF, getrf)                     \

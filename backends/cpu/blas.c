@@ -177,7 +177,7 @@ static lad_cpu_batch batch_of(const lad_call *call)
     const double outputs = (double)args->m * (double)args->n,
                  weight = lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? 4 : 1;
     if (call->primitive == LAD_HERK)
- return (lad_cpu_batch){herk, weight * outputs * (double)args->k, 0};
+        return (lad_cpu_batch){herk, weight * outputs * (double)args->k, 0};
     if (call->primitive == LAD_TRSM) {
         const int64_t staged = args->b.ld > INT_MAX ? STAGED_SIDES * trsm_order(args) : 0;
         return (lad_cpu_batch){trsm, weight * outputs * (double)trsm_order(args),

@@ -73,9 +73,10 @@ lad_status lad_cuda_herk_looped(lad_library_call *call)
     const void *alpha = &p.alpha, *beta = &p.beta;
     for (int64_t i = 0; !call->sizing && i < call->args->count; i++) {
         const lad_matrix_args s = lad_sub_batch(call, i, 1);
-        LAD_TRY(lad_check_cublas(call, LAD_TYPED(call->dtype, cublasSsyrk_64, cublasDsyrk_64, cublasCherk_64,
-                                                 cublasZherk_64, call->context->blas, lad_cuda_fill(s.part), p.op_a,
-                                                 s.n, s.k, alpha, s.a.data, s.a.ld, beta, s.c.data, s.c.ld)));
+        LAD_TRY(lad_check_cublas(call,
+                                 LAD_TYPED(call->dtype, cublasSsyrk_64, cublasDsyrk_64, cublasCherk_64,
+                                           cublasZherk_64, call->context->blas, lad_cuda_fill(s.part), p.op_a,
+                                           s.n, s.k, alpha, s.a.data, s.a.ld, beta, s.c.data, s.c.ld)));
     }
     return LAD_OK;
 }

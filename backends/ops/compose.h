@@ -9,7 +9,7 @@
 
 typedef struct lad_slice_input {
     lad_tensor tensor;
-    bool disposable; /* nothing reads it afterwards, so the op may use it as scratch */
+    bool disposable;    /* nothing reads it afterwards, so the op may use it as scratch */
     bool repeats_first; /* it is the second input, and in the first one's buffer */
     bool is_strided; /* then `tensor` is not packed: its first element is at `data`, and `strides` lead on */
     int64_t strides[LAD_MAX_RANK];

@@ -81,7 +81,8 @@ static void run_matmul(lad_exec *x, const lad_slice *slice)
     lad_stack_copy(x, out, c);
     const lad_scaling scaling = {.alpha = {options->alpha.re, options->alpha.im},
                                  .beta = {adds ? options->beta.re : 0, adds ? options->beta.im : 0},
-                                 .fast = options->precision == LAD_PRECISION_FAST, .may_be_hermitian = slice->inputs[1].repeats_first};
+                                 .fast = options->precision == LAD_PRECISION_FAST,
+                                 .may_be_hermitian = slice->inputs[1].repeats_first};
     lad_gemm_checked(x, scaling, a, b, out);
 }
 LAD_COMPOSE(matmul, .run = run_matmul);

@@ -52,7 +52,8 @@ void lad_case_herk(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
     const int64_t n = lad_make_square(t);
-    const bool upper = lad_choose(t, "upper", 2), adjoint = lad_choose(t, "adjoint", 2), adds = lad_choose(t, "adds", 2);
+    const bool upper = lad_choose(t, "upper", 2), adjoint = lad_choose(t, "adjoint", 2),
+               adds = lad_choose(t, "adds", 2);
     args->part = upper ? LAD_PART_UPPER : LAD_PART_LOWER;
     args->trans_a = adjoint ? LAD_TRANS_C : LAD_TRANS_N;
     const double alpha = args->alpha[0] = adds ? -0.75 : 1, beta = args->beta[0] = adds ? 0.5 : 0;
@@ -63,7 +64,8 @@ void lad_case_herk(lad_trial *t)
     for (lad_test_place p = lad_places(c); lad_next_place(&p);) {
         if (p.row == 0)
             lad_product_column(LAD_PRODUCT(given_after(args->trans_a, a, p.index)),
-                               given_after(adjoint ? LAD_TRANS_N : LAD_TRANS_C, a, p.index), p.column, t->column);
+                               given_after(adjoint ? LAD_TRANS_N : LAD_TRANS_C, a, p.index), p.column,
+                               t->column);
         const lad_number sum = alpha * t->column[p.row] + (adds ? beta * lad_given(c, p.at) : 0);
         if (upper ? p.row <= p.column : p.row >= p.column)
             lad_expect(c, p.at, p.row == p.column ? creal(sum) : sum,

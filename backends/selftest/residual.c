@@ -49,7 +49,7 @@ static batch_item item_of(lad_primitive primitive, lad_dtype dtype, const lad_ma
                             .b = args->trans_b ? packed(dtype, n, k) : packed(dtype, k, n),
                             .c = whole};
     case LAD_HERK:
- return (batch_item){.a = args->trans_a ? packed(dtype, k, n) : packed(dtype, n, k), .c = whole};
+        return (batch_item){.a = args->trans_a ? packed(dtype, k, n) : packed(dtype, n, k), .c = whole};
     case LAD_TRSM:
         return (batch_item){.a = args->right ? packed(dtype, n, n) : packed(dtype, m, m), .b = whole};
     case LAD_POTRF:
@@ -136,8 +136,8 @@ static void mirror(lad_part part, lad_test_factor a)
 }
 
 /* `old` is what c held, which must remain outside the part. */
-static double update_error(random_probe probe, const lad_matrix_args *args, lad_test_factor a, lad_test_factor old,
-                           lad_test_factor c)
+static double update_error(random_probe probe, const lad_matrix_args *args, lad_test_factor a,
+                           lad_test_factor old, lad_test_factor c)
 {
     for (int64_t j = 0; j < c.rows; j++) {
         for (int64_t i = 0; i < c.rows; i++) {
@@ -149,7 +149,8 @@ static double update_error(random_probe probe, const lad_matrix_args *args, lad_
     }
     mirror(args->part, old);
     const lad_trans other = args->trans_a == LAD_TRANS_N ? LAD_TRANS_C : LAD_TRANS_N;
-    return probed_error(probe, c.rows, LAD_PRODUCT(lad_factor_after(args->trans_a, a), lad_factor_after(other, a)),
+    return probed_error(probe, c.rows,
+                        LAD_PRODUCT(lad_factor_after(args->trans_a, a), lad_factor_after(other, a)),
                         LAD_PRODUCT(old));
 }
 
@@ -226,7 +227,7 @@ static double item_error(lad_primitive primitive, const lad_matrix_args *args, c
             probe, n, LAD_PRODUCT(lad_factor_after(args->trans_a, a), lad_factor_after(args->trans_b, b)),
             LAD_PRODUCT(got->c));
     case LAD_HERK:
- return update_error(probe, args, a, given->c, got->c);
+        return update_error(probe, args, a, given->c, got->c);
     case LAD_TRSM: {
         const lad_test_factor t =
             lad_factor_after(args->trans_a, lad_factor_triangle(args->part, args->unit_diagonal, a));

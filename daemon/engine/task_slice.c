@@ -107,8 +107,9 @@ static size_t place_inputs(lad_exec *x, const lad_task *task, const lad_box *box
         const lad_operand *operand = &task->inputs[i];
         lad_plan_input *input = &task->plan.inputs[i];
         lad_slice_input *placed = &slice->inputs[i];
-        *placed =
-            (lad_slice_input){.tensor = input->tensor, .disposable = operand->disposable || operand->staged, .repeats_first = first_alike(task, i) != i};
+        *placed = (lad_slice_input){.tensor = input->tensor,
+                                    .disposable = operand->disposable || operand->staged,
+                                    .repeats_first = first_alike(task, i) != i};
         if (input->view) {
             place_view(x, task, box, slice, i);
             continue;

@@ -128,6 +128,22 @@ def test_each_slice_of_a_batch_reads_its_own_part_of_a_view(link, device):
         np.testing.assert_allclose(np.concatenate(slices), part @ part, atol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
+def test_a_matrix_times_its_adjoint_is_hermitian(link, device, dtype):
+    random = np.random.default_rng(5)
+    for shape in [(40, 1100)] + [(2, 70, 150), (5000, 30)] * (device == "cpu"):
+        whole = (random.standard_normal(shape) + (1j * random.standard_normal(shape) if dtype == "c16" else 0)).astype(dtype)
+        link.call("put", name="a", tensor=whole)
+        part = whole[..., 1:, 2:]
+        a, transposed = view("a", whole, part), view("a", whole, part.swapaxes(-1, -2))
+        expected = part.conj().swapaxes(-1, -2).astype("c16") @ part
+        for inputs, options in ((a, a), {"trans_a": "c"}), ((transposed, transposed), {"trans_b": "c"}):
+            got = link.compute("matmul", *inputs, options=options, device=device)
+            assert np.array_equal(got, got.conj().swapaxes(-1, -2))
+            error = abs((got if "trans_a" in options else got.conj()) - expected).max()
+            assert error < 30 * np.finfo(dtype).eps * abs(expected).max()
+
+
 def test_an_assignment_waits_for_earlier_readers_rather_than_copy(start_daemon):
     with start_daemon("[limits]\nuser_memory = 48M\n").connect() as link:
         rows = 2000

@@ -34,7 +34,8 @@ static lad_status take_note(lad_backend_context *context, const lad_call *call, 
     return LAD_OK;
 }
 
-typedef enum holding { KEPT, DISPOSABLE } holding;
+/* BLOCKS lie in matrices that are twice as wide. */
+typedef enum holding { KEPT, DISPOSABLE, ONE_TENSOR, BLOCKS } holding;
 
 /* Addresses that are far apart, and that nothing reads. */
 static void *address(int number)
@@ -60,8 +61,12 @@ static size_t run(const char *line, holding inputs_are)
         slice.outputs[o].data = address(5 + o);
     }
     for (int i = 0; i < plan->input_count; i++) {
-        inputs[i] = (lad_slice_input){plan->inputs[i].tensor, inputs_are == DISPOSABLE && !plan->may_retry};
-        inputs[i].tensor.data = address(i);
+        inputs[i] = (lad_slice_input){.tensor = plan->inputs[i].tensor,
+                                      .disposable = inputs_are == DISPOSABLE && !plan->may_retry,
+                                      .repeats_first = inputs_are == ONE_TENSOR && i == 1,
+                                      .is_strided = inputs_are == BLOCKS && plan->inputs[i].tensor.rank == 2,
+                                      .strides = {2 * plan->inputs[i].tensor.shape[1], 1}};
+        inputs[i].tensor.data = address(inputs_are == ONE_TENSOR ? 0 : i);
         for (int o = 0; o < plan->output_count; o++)
             if (inputs[i].disposable && plan->outputs[o].overwrites >> i & 1)
                 slice.outputs[o].data = address(i);
@@ -98,6 +103,12 @@ static const struct {
     {"eigh f64[90,90]", KEPT, false, "screen syevd screen"},
     {"transpose f64[90,90]", DISPOSABLE, false, ""},
     /* A batch against one matrix is one call, and that matrix is factored once. */
+    {"matmul f64[90,9000] f64[90] trans_a=t", BLOCKS, false, "gemm"},
+    {"matmul f64[90,90] f64[90,90]", BLOCKS, false, "gemm"},
+    {"matmul f64[90,900]col f64[900,90]", ONE_TENSOR, true, "herk screen map map"},
+    {"matmul c128[900,90] c128[900,90] trans_a=c", ONE_TENSOR, true, "herk screen map map"},
+    {"matmul c128[900,90] c128[900,90] trans_a=t", ONE_TENSOR, false, "gemm"},
+    {"matmul f64[90,90] f64[90,90]", ONE_TENSOR, false, "gemm"},
     {"matmul f32[50,20,30] f32[30,40]", KEPT, false, "gemm"},
     {"matmul f32[20,30] f32[500,30,1]", KEPT, false, "gemm"},
     {"matmul f32[50,20,30] f32[50,30,40]", KEPT, false, "gemm*50"},

@@ -51,7 +51,9 @@ static lad_stack column_blocks(lad_stack a, int64_t length, int64_t count)
 static void add_pieces(lad_exec *x, inner_sum *sum, lad_scaling scaling, lad_stack a, lad_stack b,
                        lad_stack c, int64_t length)
 {
-    const lad_scaling fresh = {{scaling.alpha[0], scaling.alpha[1]}, .fast = scaling.fast, .may_be_hermitian = scaling.may_be_hermitian};
+    const lad_scaling fresh = {{scaling.alpha[0], scaling.alpha[1]},
+                               .fast = scaling.fast,
+                               .may_be_hermitian = scaling.may_be_hermitian};
     const int64_t k = a.cols, whole = (k - 1) / length, parts = whole + 1;
     /* Each matrix of c has `parts` of these in a row. */
     const lad_stack partial = lad_stack_new(x, c.dtype, c.count * parts, c.rows, c.cols);
@@ -197,15 +199,18 @@ static bool multiply_hermitian(lad_exec *x, lad_stack c, lad_matrix_args args)
 {
     const bool is_real = lad_dtype_in(c.dtype, LAD_DTYPES_REAL), plain = args.trans_a == LAD_TRANS_N;
     const lad_trans other = plain ? args.trans_b : args.trans_a;
-    if (args.m < (lad_backend_is_host(x->dispatcher->backend) ? LEAST_HOST_HERK_ORDER : LEAST_GPU_HERK_ORDER) ||
-        args.m != args.n || args.a.data != args.b.data || args.a.ld != args.b.ld || args.a.stride != args.b.stride ||
-        plain == (args.trans_b == LAD_TRANS_N) || !(is_real || other == LAD_TRANS_C) || args.fast ||
-        args.alpha[1] != 0 || args.beta[0] != 0 || args.beta[1] != 0 || args.k < LEAST_HOST_HERK_ORDER)
+    if (args.m <
+            (lad_backend_is_host(x->dispatcher->backend) ? LEAST_HOST_HERK_ORDER : LEAST_GPU_HERK_ORDER) ||
+        args.m != args.n || args.a.data != args.b.data || args.a.ld != args.b.ld ||
+        args.a.stride != args.b.stride || plain == (args.trans_b == LAD_TRANS_N) ||
+        !(is_real || other == LAD_TRANS_C) || args.fast || args.alpha[1] != 0 || args.beta[0] != 0 ||
+        args.beta[1] != 0 || args.k < LEAST_HOST_HERK_ORDER)
         return false;
     args.trans_a = plain ? LAD_TRANS_N : LAD_TRANS_C;
     args.part = LAD_PART_LOWER;
     args.b = (lad_matrices){0};
-    if (!lad_dispatcher_choose(x->dispatcher, &(lad_call){.primitive = LAD_HERK, .dtype = c.dtype, .matrix = &args}))
+    if (!lad_dispatcher_choose(x->dispatcher,
+                               &(lad_call){.primitive = LAD_HERK, .dtype = c.dtype, .matrix = &args}))
         return false;
     lad_call_in_steps(x, LAD_HERK, c.dtype, &args);
     mirror_lower(x, c);

@@ -325,8 +325,8 @@ void lad_call_in_steps(lad_exec *x, lad_primitive primitive, lad_dtype dtype, co
 {
     const stepper s = {x, dtype, lad_backend_is_host(x->dispatcher->backend)};
     /* The host's GEMM has pause points of its own. */
-    const bool divides = primitive == LAD_HERK || primitive == LAD_TRSM || primitive == LAD_POTRF || primitive == LAD_GETRF ||
-                         (primitive == LAD_GEMM && !s.on_host);
+    const bool divides = primitive == LAD_HERK || primitive == LAD_TRSM || primitive == LAD_POTRF ||
+                         primitive == LAD_GETRF || (primitive == LAD_GEMM && !s.on_host);
     if (divides && x->dispatcher->pause)
         run_batch(&s, primitive, *args);
     else

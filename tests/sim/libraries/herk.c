@@ -11,13 +11,13 @@ static void compute_update(const sim_job *job, void *const *operands)
 {
     const sim_operand *a = &job->operands[0], *c = &job->operands[1];
     syrk[job->type](&job->options[FILL], &job->options[TRANS], INT(c->rows),
-                    INT(job->options[TRANS] == 'N' ? a->columns : a->rows), job->alpha, operands[0], INT(a->rows),
-                    job->beta, operands[1], INT(c->rows), 1, 1);
+                    INT(job->options[TRANS] == 'N' ? a->columns : a->rows), job->alpha, operands[0],
+                    INT(a->rows), job->beta, operands[1], INT(c->rows), 1, 1);
 }
 
 static int submit_update(cublasHandle_t handle, sim_type type, cublasFillMode_t fill, cublasOperation_t trans,
-                         int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *beta,
-                         const void *c, int64_t ldc)
+                         int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda,
+                         const void *beta, const void *c, int64_t ldc)
 {
     const bool plain = trans == CUBLAS_OP_N;
     sim_job job = {compute_update, type, 1,
@@ -32,13 +32,13 @@ static int submit_update(cublasHandle_t handle, sim_type type, cublasFillMode_t 
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T and REAL are types
-#define ENTRY_POINT(L, name, T, REAL) \
-    cublasStatus_t cublas##L##name##_v2_64(cublasHandle_t handle, cublasFillMode_t uplo, cublasOperation_t trans, \
-                                           int64_t n, int64_t k, const REAL *alpha, const T *A, int64_t lda, \
-                                           const REAL *beta, T *C, int64_t ldc) \
-    { \
-        SIM_CALL(); \
-        return submit_update(handle, SIM_##L, uplo, trans, n, k, alpha, A, lda, beta, C, ldc); \
+#define ENTRY_POINT(L, name, T, REAL)                                                                        \
+    cublasStatus_t cublas##L##name##_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,                     \
+                                           cublasOperation_t trans, int64_t n, int64_t k, const REAL *alpha, \
+                                           const T *A, int64_t lda, const REAL *beta, T *C, int64_t ldc)     \
+    {                                                                                                        \
+        SIM_CALL();                                                                                          \
+        return submit_update(handle, SIM_##L, uplo, trans, n, k, alpha, A, lda, beta, C, ldc);               \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 ENTRY_POINT(S, syrk, float, float)
