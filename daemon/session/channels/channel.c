@@ -17,7 +17,7 @@ typedef struct kept_name {
 typedef struct channel {
     lad_text name;
     lad_pending pending; /* gets the id of `close` */
-    lad_program program;
+    lad_channel_program program;
     lad_deferred pump;
     lad_list items;      /* unanswered, oldest first */
     lad_list *unstarted; /* the first of them that is not started, or the list itself */
@@ -68,7 +68,7 @@ static void end_channel(channel *self)
     lad_deferred_cancel(&self->pump);
     lad_table_remove(&session->channels, self);
     lad_account_refund(&session->user->quota.memory, sizeof *self + self->program.bytes);
-    lad_program_destroy(&self->program);
+    lad_channel_program_destroy(&self->program);
     lad_shortage_relieve(&session->user->jobs);
     lad_pending_end(pending);
     lad_error_drop(self->failure);
@@ -163,7 +163,7 @@ static bool is_lasting(lad_pending *pending)
     return true;
 }
 
-static lad_status add_channel(lad_message *message, lad_text name, const lad_program *program)
+static lad_status add_channel(lad_message *message, lad_text name, const lad_channel_program *program)
 {
     static const lad_pending_kind kind = {
         .abort = abort_channel, .input_ended = start_closing, .is_lasting = is_lasting};
@@ -204,12 +204,12 @@ lad_status lad_method_open(lad_message *message)
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "channel '%.*s' is %s", LAD_TEXT_ARGS(name),
                         older->closing ? "still closing" : "open already");
 
-    lad_program program;
-    lad_status status = lad_program_decode(message, &program);
+    lad_channel_program program;
+    lad_status status = lad_channel_program_decode(message, &program);
     if (status == LAD_OK)
         status = add_channel(message, name, &program);
     if (status != LAD_OK)
-        lad_program_destroy(&program);
+        lad_channel_program_destroy(&program);
     return status;
 }
 
@@ -277,7 +277,7 @@ static lad_status decode_keep(channel *self, const msgpack_object_array *names, 
     for (uint32_t i = 0; i < names->size; i++) {
         lad_text name;
         LAD_TRY(lad_decode_name(&names->ptr[i], "an entry of keep", &name, err));
-        if (lad_program_slot(&self->program, name) < 0)
+        if (lad_channel_program_slot(&self->program, name) < 0)
             return LAD_FAIL(err, LAD_NOT_FOUND, "channel '%.*s' has no name '%.*s'",
                             LAD_TEXT_ARGS(self->name), LAD_TEXT_ARGS(name));
     }
@@ -307,7 +307,7 @@ lad_status lad_method_close(lad_message *message)
     for (uint32_t i = 0; i < names.size; i++) {
         const lad_text name = lad_value_text(&names.ptr[i]);
         kept_name *kept = &self->keep[self->keep_count];
-        kept->slot = lad_program_slot(&self->program, name);
+        kept->slot = lad_channel_program_slot(&self->program, name);
         if (lad_bind_pending(message->session, name, &kept->future, &message->why) != LAD_OK)
             lad_pending_abort(&self->pending, err);
         self->keep_count += kept->future != NULL;

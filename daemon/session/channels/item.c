@@ -81,8 +81,8 @@ static lad_status decode_infeed(lad_channel_item *item, const msgpack_object *te
     return LAD_OK;
 }
 
-lad_status lad_item_new(lad_message *message, const lad_program *program, const msgpack_object *tensors,
-                        const msgpack_object *repeat, lad_channel_item **item)
+lad_status lad_item_new(lad_message *message, const lad_channel_program *program,
+                        const msgpack_object *tensors, const msgpack_object *repeat, lad_channel_item **item)
 {
     lad_session *session = message->session;
     lad_refusal *why = &message->why;
@@ -106,7 +106,8 @@ lad_status lad_item_new(lad_message *message, const lad_program *program, const 
     return status;
 }
 
-lad_channel_item *lad_item_new_failed(lad_session *session, const lad_program *program, const lad_error *err)
+lad_channel_item *lad_item_new_failed(lad_session *session, const lad_channel_program *program,
+                                      const lad_error *err)
 {
     lad_channel_item *item = malloc(sizeof *item);
     if (item) {
@@ -125,7 +126,7 @@ static void drop_extra(extra *held)
 
 void lad_item_free(lad_channel_item *item)
 {
-    const lad_program *program = item->program;
+    const lad_channel_program *program = item->program;
     lad_item_run *run = item->run;
     for (int slot = 0; run && slot < program->slot_count; slot++)
         lad_future_release(run->slots[slot].future);
@@ -273,7 +274,7 @@ static void end_fetch(lad_fetch *fetch, const lad_error *err)
 
 static void start_fetches(lad_channel_item *item)
 {
-    const lad_program *program = item->program;
+    const lad_channel_program *program = item->program;
     lad_item_run *run = item->run;
     run->fetching = true;
     for (int p = 0; p < program->outfeed_count && !item->error; p++) {
@@ -301,7 +302,7 @@ static void start_fetches(lad_channel_item *item)
 /* False while a kept tensor among the infeed is pending. */
 static bool check_infeed(lad_channel_item *item)
 {
-    const lad_program *program = item->program;
+    const lad_channel_program *program = item->program;
     lad_item_run *run = item->run;
     for (; run->checked_ports < program->infeed_count && !item->error; run->checked_ports++) {
         const lad_channel_port *port = &program->infeed[run->checked_ports];
@@ -321,7 +322,7 @@ static bool check_infeed(lad_channel_item *item)
 
 static void check_size(lad_channel_item *item)
 {
-    const lad_program *program = item->program;
+    const lad_channel_program *program = item->program;
     const size_t per_tensor = 128, per_seed = 1 + sizeof(int64_t);
     size_t bytes = item->run->drew_seed ? (size_t)program->step_count * per_seed : 0;
     for (int p = 0; p < program->outfeed_count; p++)
@@ -362,7 +363,7 @@ static void advance(lad_deferred *deferred)
 
 void lad_item_start(lad_channel_item *item)
 {
-    const lad_program *program = item->program;
+    const lad_channel_program *program = item->program;
     const size_t slots = (size_t)program->slot_count, steps = (size_t)program->step_count;
     lad_item_run *run = calloc(1, sizeof *run + slots * sizeof(lad_job_source) + steps * sizeof(step_run) +
                                       (size_t)program->outfeed_count * sizeof(port_run));
@@ -405,7 +406,7 @@ void lad_item_abort(lad_channel_item *item, const lad_error *err)
     count_down(item);
 }
 
-void lad_item_commit(lad_channel_item *item, lad_program *program)
+void lad_item_commit(lad_channel_item *item, lad_channel_program *program)
 {
     for (int slot = 0; slot < program->slot_count; slot++) {
         const lad_job_source content = item->run->slots[slot];

@@ -11,7 +11,7 @@ typedef struct slot_name {
 
 typedef struct decoder {
     lad_message *message;
-    lad_program *program;
+    lad_channel_program *program;
     lad_refusal *why;
 } decoder;
 
@@ -22,7 +22,7 @@ void lad_slot_assign(lad_job_source *slot, lad_job_source content)
     *slot = content;
 }
 
-int lad_program_slot(const lad_program *program, lad_text name)
+int lad_channel_program_slot(const lad_channel_program *program, lad_text name)
 {
     const slot_name *found = lad_table_find(&program->names, name);
     return found ? found->slot : -1;
@@ -38,7 +38,7 @@ static lad_status allocate(decoder *self, void *place, size_t count, size_t item
 
 static lad_status add_name(decoder *self, lad_text name, slot_name **entry)
 {
-    lad_program *program = self->program;
+    lad_channel_program *program = self->program;
     if (program->slot_count == LAD_MAX_SLOTS)
         return LAD_FAIL(&self->why->error, LAD_TOO_LARGE, "a channel may have %d names", LAD_MAX_SLOTS);
     const size_t count = (size_t)program->slot_count + 1;
@@ -123,7 +123,7 @@ static lad_status connect_port(decoder *self, const msgpack_object *value, bool 
 {
     slot_name *entry;
     LAD_TRY(decode_port(value, port, &self->why->error));
-    if (is_infeed && lad_program_slot(self->program, port->name) >= 0)
+    if (is_infeed && lad_channel_program_slot(self->program, port->name) >= 0)
         return LAD_FAIL(&self->why->error, LAD_INVALID_ARGUMENT, "the name '%.*s' comes twice",
                         LAD_TEXT_ARGS(port->name));
     LAD_TRY((is_infeed ? write_name : read_name)(self, port->name, &entry));
@@ -148,7 +148,7 @@ static lad_status decode_ports(decoder *self, const msgpack_object *value, bool 
 {
     const char *side = is_infeed ? "infeed" : "outfeed";
     msgpack_object_array list;
-    LAD_TRY(decode_list(value, side, LAD_MAX_STEPS, &list, &self->why->error));
+    LAD_TRY(decode_list(value, side, LAD_MAX_CHANNEL_STEPS, &list, &self->why->error));
     LAD_TRY(allocate(self, ports, list.size, sizeof **ports));
     for (; *count < (int)list.size; ++*count)
         if (connect_port(self, &list.ptr[*count], is_infeed, &(*ports)[*count]) != LAD_OK)
@@ -197,7 +197,7 @@ static lad_status decode_step(decoder *self, const msgpack_object *value, lad_st
     return LAD_OK;
 }
 
-lad_status lad_program_decode(lad_message *message, lad_program *program)
+lad_status lad_channel_program_decode(lad_message *message, lad_channel_program *program)
 {
     const lad_session *session = message->session;
     const msgpack_object *args = message->args;
@@ -206,7 +206,7 @@ lad_status lad_program_decode(lad_message *message, lad_program *program)
     lad_error *err = &message->why.error;
     lad_job_spec common = {.most_sent_bytes = lad_session_reply_room(session)};
     msgpack_object_array steps;
-    *program = (lad_program){0};
+    *program = (lad_channel_program){0};
     LAD_TRY(lad_decode_devices(session, lad_map_find(args, "device"), &common.devices, err));
     if (layout)
         LAD_TRY(lad_decode_layout(layout, "layout", &program->layout, err));
@@ -214,7 +214,7 @@ lad_status lad_program_decode(lad_message *message, lad_program *program)
         LAD_TRY(lad_decode_int(priority, "priority", -INT64_MAX, INT64_MAX, &common.priority, err));
     LAD_TRY(
         decode_ports(&self, lad_map_find(args, "infeed"), true, &program->infeed, &program->infeed_count));
-    LAD_TRY(decode_list(lad_map_find(args, "steps"), "steps", LAD_MAX_STEPS, &steps, err));
+    LAD_TRY(decode_list(lad_map_find(args, "steps"), "steps", LAD_MAX_CHANNEL_STEPS, &steps, err));
     LAD_TRY(allocate(&self, &program->steps, steps.size, sizeof *program->steps));
     program->step_count = (int)steps.size;
     for (int s = 0; s < program->step_count; s++) {
@@ -226,7 +226,7 @@ lad_status lad_program_decode(lad_message *message, lad_program *program)
                         &program->outfeed_count);
 }
 
-void lad_program_destroy(lad_program *program)
+void lad_channel_program_destroy(lad_channel_program *program)
 {
     for (int s = 0; s < program->step_count; s++) {
         for (int i = 0; i < program->steps[s].input_count; i++)

@@ -4,7 +4,7 @@
 
 #include "daemon/session/methods/operands.h"
 
-#define LAD_MAX_STEPS 256
+#define LAD_MAX_CHANNEL_STEPS 256
 #define LAD_MAX_SLOTS 1024
 
 /* An entry of `infeed` or `outfeed`, with what it declares. An extent of -1 is free. */
@@ -30,7 +30,7 @@ typedef struct lad_step {
     int outputs[LAD_MAX_OUTPUTS]; /* slots; -1 for an output that nothing reads */
 } lad_step;
 
-typedef struct lad_program {
+typedef struct lad_channel_program {
     lad_table names;
     int slot_count, infeed_count, outfeed_count, step_count;
     lad_channel_port *infeed, *outfeed;
@@ -39,14 +39,14 @@ typedef struct lad_program {
     lad_layout layout;
     bool has_state; /* an item reads what the one before it wrote */
     size_t bytes;   /* that all this takes */
-} lad_program;
+} lad_channel_program;
 
 /* From an `open` whose keys have been checked. On failure the program still needs destroying. */
-lad_status lad_program_decode(lad_message *message, lad_program *program);
-void lad_program_destroy(lad_program *program);
+lad_status lad_channel_program_decode(lad_message *message, lad_channel_program *program);
+void lad_channel_program_destroy(lad_channel_program *program);
 
 /* -1 if the channel has no such name. */
-int lad_program_slot(const lad_program *program, lad_text name);
+int lad_channel_program_slot(const lad_channel_program *program, lad_text name);
 /* `tensor` is NULL for a bare number, which has no dtype and rank 0. */
 lad_status lad_port_check(const lad_channel_port *port, const char *side, const lad_tensor *tensor,
                           lad_error *err);
