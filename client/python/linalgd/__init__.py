@@ -7,14 +7,16 @@ with linalgd.connect() as box:
 
 # The layers, lowest first. A module imports only from its own layer and those before it.
 #   link     errors _tensors _calls _failures _deferred _interrupts _framing _dial _link _shared
-#   session  _progress _session _op_table _rules _recorder _modes _jobs
-#   NumPy    _dispatch _layout _ufuncs _scaling _reductions _functions _linalg _products _einsum _statistics
-#   public   _views _array _scipy _stream _channel _box dask
+#   session  _progress _views _values _session _op_table _rules _recorder _modes _requests _profile
+#   arrays   _bounds _expressions _cells _jobs _neighbours _dispatch _loops _indexing _ufuncs _operators
+#            _printing _array _ops
+#   NumPy    _numpy _scipy
+#   public   _stream _channel _box array_api dask
 from . import errors
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel
-from ._scipy import cho_factor, cho_solve, lu_factor, lu_solve, solve_triangular
+from ._profile import Profile
 from ._stream import Slice
 from ._version import __version__
 from .errors import Error
@@ -23,15 +25,11 @@ __all__ = [
     "Box",
     "Channel",
     "Error",
+    "Profile",
     "RemoteArray",
     "Report",
     "Slice",
     "__version__",
-    "cho_factor",
-    "cho_solve",
     "connect",
     "errors",
-    "lu_factor",
-    "lu_solve",
-    "solve_triangular",
 ]

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import html
 import sys
-from collections.abc import Collection, Iterator, MutableSequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from types import FrameType
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from . import _einsum, _functions, _layout, _products, _statistics, _tensors, _ufuncs, _views  # noqa: F401
-from ._calls import Call
-from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS  # which the modules above have filled
+from . import _dispatch, _indexing, _jobs, _modes, _printing, _rules, _tensors, _ufuncs, _views
+from ._cells import Cell, fetch
+from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS, TAKE_LIKE, unsupported
+from ._operators import Operators
 from ._progress import format_bytes
-from ._session import LazyValue, Session, Value
-from ._tensors import Array, DType, Shape
+from ._tensors import Array, Shape
+from ._values import Value
 
-_PLAIN_TYPES = frozenset([bool, int, float, complex, str, slice, np.ndarray])
-_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
-    np.add: np.sum,
-    np.multiply: np.prod,
-    np.maximum: np.max,
-    np.minimum: np.min,
-    np.logical_and: np.all,
-    np.logical_or: np.any,
-}
+SMALL_SIZE = 4096  # NumPy and SciPy may download an array of so many elements unasked
+
+_API_VERSIONS = [f"{year}.12" for year in range(2021, 2026)]
+_CONVERSIONS = (np.atleast_1d, np.atleast_2d)
 
 
 @dataclass(frozen=True)
@@ -62,115 +56,44 @@ def _library_function(frame: FrameType | None) -> str | None:
     return function
 
 
-class Connection(NamedTuple):
-    """The connection of an array. `box` is only handed back to the user."""
-
-    session: Session
-    box: Any
-
-
-def unwrap(argument: Any) -> Any:
-    """With each remote array replaced by its value, for the layers below."""
-    if isinstance(argument, RemoteArray):
-        return argument._value
-    if not isinstance(argument, (tuple, MutableSequence)) or _PLAIN_TYPES.issuperset(map(type, argument)):
-        return argument
-    return (tuple if isinstance(argument, tuple) else list)(map(unwrap, argument))
+def _wants_local_arrays(frame: FrameType | None) -> bool:
+    """These libraries convert with np.atleast_1d, and hand the result to compiled code."""
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith("numpy."):
+        frame = frame.f_back
+    return frame is not None and module.startswith(("scipy.", "matplotlib."))
 
 
-def wrap(connection: Connection, result: Any) -> Any:
-    """With each value replaced by a remote array."""
-    if isinstance(result, Value) or callable(result):
-        return RemoteArray(connection, result)
-    if isinstance(result, (list, tuple)):
-        return getattr(result, "_make", type(result))(wrap(connection, one) for one in result)
-    return result
-
-
-def _has_own_ufuncs(value: object) -> bool:
-    return hasattr(value, "__array_ufunc__") and not isinstance(value, (RemoteArray, np.ndarray))
-
-
-def _state_of(call: Call | None) -> str:
+def _state_of(value: Value) -> str:
+    call = value.call
+    if value.operands:
+        return "not computed yet"
     if call and not call.done:
         return f"waiting for {call.what}"
     return f"failed in {call.origin().what}: {call.error}" if call and call.error else "ready"
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., RemoteArray]:
-    def method(self: RemoteArray, *args: Any, **kwargs: Any) -> RemoteArray:
-        result: RemoteArray = function(self, *args, **kwargs)
-        return result
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: RemoteArray, /, *args: Any, **kwargs: Any) -> Any:
+        return IMPLEMENTATIONS.get(function, function)(self, *args, **kwargs)
 
     method.__doc__ = f"The same as np.{function.__name__}(self, ...)."
     return method
 
 
-def _in_place(name: str) -> Callable[[Any, Any], Any]:
-    """An array without dimensions stands for NumPy's scalar, and `total += x` makes a new one of those."""
-    changing, making = (getattr(NDArrayOperatorsMixin, f"__{prefix}{name}__") for prefix in ("i", ""))
-
-    def method(self: RemoteArray, other: Any) -> Any:
-        if self._memory:
-            self._memory.check_write(self)
-        return (changing if self.shape else making)(self, other)
-
-    return method
-
-
-class RemoteArray(NDArrayOperatorsMixin):
+class RemoteArray(Operators):
     """An array in the daemon. NumPy's operators and functions give more of them.
 
     Get one from a Box. `np.asarray` downloads it, and dropping it frees it.
     """
 
-    def __init__(self, connection: Connection, source: Value | LazyValue) -> None:
-        self._connection = connection
-        self._source = source
-        self._memory: _views.Memory | None = None
-        if isinstance(source, Value):
-            source.owners += 1
-
-    @property
-    def _value(self) -> Value:
-        if self._memory:
-            self._memory.check_read()
-        source = self._source
-        if not isinstance(source, Value):
-            source = self._source = source()
-            source.owners += 1
-        return source
-
-    def _note_view(self, view: RemoteArray) -> None:
-        if view.shape or self.shape:
-            view._memory = self._memory = self._memory or _views.Memory(self)
-
-    def _replace(self, value: Value, what: str) -> None:
-        if self._memory:
-            self._memory.note_write(what)
-        value.owners += value is not self._source
-        self._source, self._memory = value, None
+    __slots__ = ()
 
     @property
     def box(self) -> Any:
         """The Box that holds it."""
-        return self._connection.box
+        return self._cell.home
 
-    @property
-    def shape(self) -> Shape:
-        return self._value.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self._value.dtype
-
-    @property
-    def ndim(self) -> int:
-        return self._value.ndim
-
-    @property
-    def size(self) -> int:
-        return self._value.size
+    device = box
 
     @property
     def itemsize(self) -> int:
@@ -184,65 +107,72 @@ class RemoteArray(NDArrayOperatorsMixin):
 
     def get(self, out: Array | None = None) -> Array:
         """Downloads the array, into `out` if that is given."""
-        value = self._value.concrete()
-        return value.session.download(value, out)
+        return fetch(self._claim(), out)
+
+    def _peek(self) -> Array:
+        with _modes.looking():
+            return self.get()
 
     def wait(self, timeout: float | None = None) -> Report:
         """Waits until the array is complete, downloading none of it, and tells how its last job went.
 
         Raises what made it fail, or TimeoutError after `timeout` seconds, when the work goes on.
         """
-        value = self._value.concrete()
+        value = _jobs.sent(self._claim()).value.concrete()
         return report_of(value.session.wait(value.call, timeout) or {}) if value.call else Report()
 
-    def item(self) -> Any:
-        """Downloads an array of one element as a Python number."""
-        return self._value.item()
+    def item(self, *index: Any) -> Any:
+        """Downloads one element as a Python number. Without an index, the array must have just one."""
+        if index:
+            key = index[0] if len(index) == 1 else index
+            return (self if isinstance(key, tuple) else self.reshape(-1))[key].item()
+        if self.size != 1:
+            raise ValueError(f"can only convert an array of size 1 to a Python scalar, not {self.shape}")
+        return self.get().item()
 
     def tolist(self) -> Any:
         """Downloads the array as nested lists."""
         return self.get().tolist()
 
+    def _scalar(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only 0-dimensional arrays can be converted to Python scalars, not {self.shape}")
+        return self.get().item()
+
     def __bool__(self) -> bool:
-        return bool(self._value)
+        if self.size != 1:
+            raise ValueError(
+                f"the truth of an array of shape {self.shape} is ambiguous; use a.any() or a.all()"
+            )
+        return bool(self.get().item())
 
     def __index__(self) -> int:
-        return self._value.__index__()
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"only an integer can be an index, not {self.dtype}")
+        return int(self._scalar())
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self._value.scalar(), digits)
-
-    def __format__(self, spec: str) -> str:
-        """A format such as `.3f` downloads a number. Without one it is the repr."""
-        return format(self._value.scalar(), spec) if spec else repr(self)
+        return round(self._scalar(), digits)
 
     def __float__(self) -> float:
-        return float(self._value.scalar())
+        return float(self._scalar())
 
     def __int__(self) -> int:
-        return int(self._value.scalar())
+        return int(self._scalar())
 
     def __complex__(self) -> complex:
-        return complex(self._value.scalar())
+        return complex(self._scalar())
+
+    def __contains__(self, element: object) -> bool:
+        return bool((self == element).any())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         # SciPy, and the parts of NumPy that do not dispatch, begin with np.asarray.
-        if function := _library_function(sys._getframe(1)):
-            raise TypeError(
-                f"linalgd does not support {function}, which would download a remote array; {DOWNLOAD_HINT} "
-                "if you want that"
-            )
+        if self.size > SMALL_SIZE and (function := _library_function(sys._getframe(1))):
+            raise unsupported(function, f", which would download a remote array of {self.size} elements")
         if copy is False:
             raise ValueError("a remote array cannot become a NumPy array without a copy")
         return self.get() if dtype is None else self.get().astype(dtype, copy=False)
-
-    # What would download unasked, or cannot be
-
-    def __contains__(self, _: object) -> NoReturn:
-        raise TypeError(f"linalgd does not support `in`; {DOWNLOAD_HINT}")
-
-    def __setitem__(self, _key: object, _value: object) -> NoReturn:
-        raise TypeError("linalgd does not support item assignment; use np.where or np.concatenate")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a remote array cannot be pickled, as it ends with its connection; see Box.keep")
@@ -254,60 +184,62 @@ class RemoteArray(NDArrayOperatorsMixin):
             hint = f": linalgd does not support it; {DOWNLOAD_HINT}" if known else ""
             raise AttributeError(f"'RemoteArray' object has no attribute {name!r}{hint}")
 
-    # NumPy's protocols
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        if any(map(_has_own_ufuncs, inputs)):
-            return NotImplemented
-        if method == "reduce" and ufunc in _REDUCTIONS:
-            return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **kwargs})
-        out = kwargs.pop("out", [None])[0]
-        if isinstance(out, RemoteArray):
-            if out._memory:
-                out._memory.check_write(out)
-        elif out is not None:
-            raise TypeError(
-                f"{ufunc.__name__} cannot write a remote result into a NumPy array, as `x += a` or `out=x` "
-                f"asks; {DOWNLOAD_HINT}"
-            )
-        old = None if out is None else out._value
-        result = _ufuncs.dispatch(self._connection.session, ufunc, method, unwrap(inputs), old, kwargs)
-        if out is None:
-            return RemoteArray(self._connection, result)
-        out._replace(result, ufunc.__name__)
-        return out
+    # NumPy's protocols, and the Array API's
 
     def __array_function__(
         self, function: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
-        if not all(issubclass(kind, (RemoteArray, np.ndarray)) for kind in types):
-            return NotImplemented
+        for kind in types:
+            if not issubclass(kind, (RemoteArray, np.ndarray)):
+                return NotImplemented
         if function not in IMPLEMENTATIONS:
-            name = f"{function.__module__}.{function.__name__}"
-            raise TypeError(f"linalgd does not support {name}; {DOWNLOAD_HINT}")
-        result = IMPLEMENTATIONS[function](*unwrap(args), **{key: unwrap(one) for key, one in kwargs.items()})
-        if result is self._source and _views.may_give_itself(function, kwargs):
-            return self
-        result = wrap(self._connection, result)
-        if _views.gives_views(function, self, args):
-            for view in result if isinstance(result, list) else [result]:
-                self._note_view(view)
+            raise unsupported(f"{function.__module__}.{function.__name__}")
+        if function in TAKE_LIKE:
+            kwargs.pop("like", None)
+            return IMPLEMENTATIONS[function](self, *args, **kwargs)
+        is_conversion = function in _CONVERSIONS and len(args) == 1 and self.size <= SMALL_SIZE
+        if is_conversion and _wants_local_arrays(sys._getframe(1)):
+            return function(self.get())
+        return IMPLEMENTATIONS[function](*args, **kwargs)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version not in (None, *_API_VERSIONS):
+            raise ValueError(f"the Array API has no version {api_version!r}, only {', '.join(_API_VERSIONS)}")
+        return _dispatch.NAMESPACES[0]
+
+    def to_device(self, device: Any, /, *, stream: Any = None) -> RemoteArray:
+        """The array itself if it is in that Box, and else a copy that is made by way of this process."""
+        _dispatch.refuse("to_device", stream=stream)
+        if not isinstance(device, type(self.box)):
+            raise ValueError(f"a remote array's device is a Box, not {device!r}; {DOWNLOAD_HINT}")
+        result: RemoteArray = self if device is self.box else device.put(self.get())
         return result
 
-    def __getitem__(self, key: Any) -> RemoteArray:
-        result = RemoteArray(self._connection, _layout.index(self._value, unwrap(key)))
-        if _views.index_gives_view(key, result.shape):
-            self._note_view(result)
-        return result
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError("a remote array can only be exported as a copy in this process's memory")
+        newer = {} if np.__version__.startswith(("1.", "2.0.")) else {"max_version": max_version}
+        return self.get().__dlpack__(stream=stream, **newer)
 
-    __iadd__ = _in_place("add")
-    __isub__ = _in_place("sub")
-    __imul__ = _in_place("mul")
-    __itruediv__ = _in_place("truediv")
-    __ipow__ = _in_place("pow")
-    __iand__ = _in_place("and")
-    __ior__ = _in_place("or")
-    __ixor__ = _in_place("xor")
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """That of the copy which `__dlpack__` exports: the CPU."""
+        return 1, 0
+
+    # Indexing
+
+    def __getitem__(self, key: Any, /) -> RemoteArray:
+        return _indexing.index(self, key)
+
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        _indexing.assign(self, key, value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -318,90 +250,166 @@ class RemoteArray(NDArrayOperatorsMixin):
         """The rows, as remote arrays."""
         return (self[index] for index in range(len(self)))
 
-    # NumPy's methods
+    def fill(self, value: Any) -> None:
+        if np.ndim(value):
+            raise ValueError("setting an array element with a sequence")
+        self[...] = value
+
+    # Copies and views
 
     def copy(self, order: str = "C") -> RemoteArray:
-        """Costs nothing, as tensors in the daemon never change."""
-        return RemoteArray(self._connection, self._value)
+        """Costs nothing until one of the two is changed."""
+        return self._copy()
 
     __copy__ = copy
 
     def __deepcopy__(self, _: object) -> RemoteArray:
-        return self.copy()
+        return self._copy()
 
     def astype(
-        self, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
     ) -> RemoteArray:
-        result = _functions.astype(self._value, dtype, casting=casting)
-        return self if result is self._source and not copy else RemoteArray(self._connection, result)
+        wanted = _tensors.wire_dtype(dtype)
+        if wanted == self.dtype:
+            return self._copy() if copy else self
+        if casting != "unsafe" or self.dtype.kind == "c":
+            np.empty(0, self.dtype).astype(dtype, casting=casting)  # for NumPy's errors and warnings
+        return _ufuncs.remote(self, self, wanted)
 
-    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> RemoteArray:
-        return _method(np.clip)(self, min, max, out)
-
-    def conjugate(self) -> RemoteArray:
-        return _method(np.conjugate)(self) if self.dtype.kind == "c" else self
+    def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> RemoteArray:
+        """A view, if strides can express it."""
+        if not shape:
+            raise TypeError("reshape() takes exactly 1 argument (0 given)")
+        asked = _rules.as_shape(shape[0] if len(shape) == 1 else shape)
+        extents = _rules.reshaped(self.shape, asked)
+        if order == "F":
+            return self.T.reshape(extents[::-1], copy=copy).T
+        if order != "C":
+            raise NotImplementedError(f"linalgd does not support the order {order!r}, only 'C' and 'F'")
+        window = None if copy else _views.reshaped(self._layout(), extents)
+        if window is not None:
+            return self._seeing(window, [] if extents == self.shape else [("reshape", asked)])
+        if copy is False:
+            raise ValueError("Unable to avoid creating a copy while reshaping.")
+        return self._copy().reshape(asked)
 
     def flatten(self, order: str = "C") -> RemoteArray:
-        return self.ravel(order).copy()
-
-    def reshape(self, *shape: Any, order: Any = "C") -> RemoteArray:
-        return _method(np.reshape)(self, shape[0] if len(shape) == 1 else shape, order=order)
+        return self.reshape(-1 if self.size else 0, order=order, copy=True)
 
     def transpose(self, *axes: Any) -> RemoteArray:
-        return _method(np.transpose)(self, axes[0] if len(axes) == 1 else axes or None)
+        rank, given = self.ndim, axes[0] if len(axes) == 1 else axes or None
+        order = tuple(range(rank))[::-1] if given is None else _rules.axis_indices(given, rank)
+        if len(order) != rank:
+            raise ValueError("axes don't match array")
+        return self._permuted(order)
+
+    def _permuted(self, order: Shape) -> RemoteArray:
+        moves: list[_views.Move] | None = None
+        if self._has_any_shape and order[:-2] == tuple(range(len(order) - 2)):
+            moves = [] if list(order) == sorted(order) else [("transpose",)]
+        return self._seeing(_views.permuted(self._layout(), order), moves)
 
     @property
     def T(self) -> RemoteArray:
-        return self.transpose()
+        return self._permuted(tuple(range(self.ndim - 1, -1, -1)))
 
     @property
     def mT(self) -> RemoteArray:
-        return self.swapaxes(-1, -2)
+        rank = self.ndim
+        if rank < 2:
+            raise ValueError("matrix transpose with ndim < 2 is undefined")
+        return self._permuted((*range(rank - 2), rank - 1, rank - 2))
+
+    def _part(self, part: str) -> RemoteArray:
+        view = self._seeing(self._layout()._replace(part=part, moves=None), [(part,)])
+        return view if self.shape or self._window else view._copy()
 
     @property
     def real(self) -> RemoteArray:
-        return _method(np.real)(self)
+        return self._part("real") if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, values: Any) -> None:
+        self.real[...] = values
 
     @property
     def imag(self) -> RemoteArray:
-        return _method(np.imag)(self)
+        if self.dtype.kind == "c":
+            return self._part("imag")
+        zeros = _jobs.full(self._cell.session, self.shape, 0, self.dtype)
+        return RemoteArray(Cell(self.box, zeros), writeable=False)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        self.imag[...] = values
+
+    # NumPy's other methods
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
+        return np.clip(self, min, max, out, **kwargs)
+
+    def compress(self, condition: Any, axis: Any = None, out: Any = None) -> Any:
+        return np.compress(condition, self, axis, out)
+
+    def conjugate(self) -> RemoteArray:
+        result: RemoteArray = _ufuncs.call(self, np.conjugate, (self,)) if self.dtype.kind == "c" else self
+        return result
+
+    def partition(self, kth: Any, axis: int = -1, **kwargs: Any) -> None:
+        self[...] = np.partition(self, kth, axis, **kwargs)
+
+    def sort(self, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.sort(self, _rules.axis_index(axis, self.ndim), *args, **kwargs)
 
     all = _method(np.all)
     any = _method(np.any)
     argmax = _method(np.argmax)
     argmin = _method(np.argmin)
+    argpartition = _method(np.argpartition)
+    argsort = _method(np.argsort)
+    choose = _method(np.choose)
     conj = conjugate
+    cumprod = _method(np.cumprod)
     cumsum = _method(np.cumsum)
     diagonal = _method(np.diagonal)
     dot = _method(np.dot)
     max = _method(np.max)
     mean = _method(np.mean)
     min = _method(np.min)
+    nonzero = _method(np.nonzero)
     prod = _method(np.prod)
+    ptp = _method(np.ptp)
+    put = _method(np.put)
     ravel = _method(np.ravel)
+    repeat = _method(np.repeat)
+    round = _method(np.round)
+    searchsorted = _method(np.searchsorted)
     squeeze = _method(np.squeeze)
     std = _method(np.std)
     sum = _method(np.sum)
     swapaxes = _method(np.swapaxes)
+    take = _method(np.take)
     trace = _method(np.trace)
     var = _method(np.var)
 
-    # Showing it, which never waits
+    # Showing it. Only the repr never waits.
 
     def _facts(self) -> dict[str, str]:
-        link, source = self._connection.session.link, self._source
+        link, value = self._cell.session.link, self._cell.value
         link.read_available()
-        if self._memory and self._memory.change is not None:
-            return {"state": "a view of an array that has changed", "address": link.address}
-        if not isinstance(source, Value):
+        if value is None:
             return {
                 "state": "disconnected" if link.lost else "shape known at first use",
                 "address": link.address,
             }
-        if source.recorder:
-            state = "in a channel's step"
-        else:
-            state = "disconnected" if link.lost else _state_of(source.call)
+        state = "in a channel's step" if value.recorder else "disconnected" if link.lost else _state_of(value)
         size = format_bytes(self.nbytes)
         return dict(
             shape=str(self.shape), dtype=str(self.dtype), size=size, state=state, address=link.address
@@ -412,6 +420,20 @@ class RemoteArray(NDArrayOperatorsMixin):
         address = facts.pop("address")
         return f"<RemoteArray {', '.join(facts.values())}, at {address}>"
 
+    def __str__(self) -> str:
+        with _modes.looking():
+            return _printing.text(self)
+
+    def __format__(self, spec: str) -> str:
+        """A format such as `.3f` is for one number."""
+        if not spec:
+            return str(self)
+        with _modes.looking():
+            return format(self._scalar(), spec)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
     def _repr_html_(self) -> str:
-        rows = (f"<tr><th>{key}</th><td>{html.escape(text)}</td></tr>" for key, text in self._facts().items())
-        return f"<table><caption>RemoteArray</caption>{''.join(rows)}</table>"
+        with _modes.looking():
+            return _printing.html(self)

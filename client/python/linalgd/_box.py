@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Callable, NoReturn
@@ -11,23 +12,26 @@ from typing import Any, Callable, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _jobs, _modes, _rules, _shared, _tensors
-from ._array import Connection, RemoteArray, unwrap
+from . import _jobs, _modes, _ops, _profile, _rules, _shared, _tensors
+from ._array import RemoteArray
 from ._calls import Call
 from ._channel import Channel
 from ._dial import TlsFiles, dial, setting
 from ._link import Link
 from ._progress import Bar, Progress
 from ._rules import Options
-from ._session import LazyValue, Session, Value
+from ._session import Session
 from ._stream import Slice, stream
 from ._tensors import LAPACK_LABELS, Array
+from ._values import Piece
 from ._version import __version__
 from .errors import DisconnectedError, Error, InvalidArgumentError, UnavailableError
 
 _PROTOCOL_VERSION = 1
 _MOST_NAME_BYTES = 255
 _PAGE_NAMES = 1000
+
+_boxes: weakref.WeakKeyDictionary[Box, None] = weakref.WeakKeyDictionary()  # in the order of opening
 
 
 def connect(
@@ -75,6 +79,18 @@ def _greet(link: Link, token: str | None, timeout: float) -> dict[str, Any]:
     return hello
 
 
+def open_boxes() -> list[Box]:
+    """In the order in which they were opened."""
+    return [box for one in _boxes.keyrefs() if (box := one()) and not box._session.link.lost]
+
+
+def default_box() -> Box:
+    """The one that was opened last and is still open."""
+    if boxes := open_boxes():
+        return boxes[-1]
+    raise DisconnectedError("no Box is open; linalgd.connect() opens one")
+
+
 def _take_settings(options: Options) -> Options:
     """Removes the keywords that are the job's rather than the op's, and gives them as the wire has them."""
     settings = {key: options.pop(key) for key in ("device", "check", "priority") if key in options}
@@ -84,7 +100,7 @@ def _take_settings(options: Options) -> Options:
 
 
 def _operands(inputs: Sequence[object]) -> list[_jobs.Operand]:
-    return [_jobs.operand(unwrap(one)) for one in inputs]
+    return [_jobs.operand(one) for one in inputs]
 
 
 def _kept_name(name: str) -> str:
@@ -98,9 +114,7 @@ class Box:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-
-    def _array(self, source: Value | LazyValue) -> RemoteArray:
-        return RemoteArray(Connection(self._session, self), source)
+        _boxes[self] = None
 
     @property
     def address(self) -> str:
@@ -136,6 +150,10 @@ class Box:
         """
         return _modes.including(_modes.PIPELINED, self._session)
 
+    def profile(self, *, quiet: bool = False) -> AbstractContextManager[_profile.Profile]:
+        """Counts the block's jobs, transfers and waits. Unless `quiet`, it prints them at its end."""
+        return _profile.profile(self._session, quiet=quiet)
+
     def __enter__(self) -> Box:
         return self
 
@@ -154,7 +172,12 @@ class Box:
     def put(self, x: ArrayLike, dtype: DTypeLike | None = None) -> RemoteArray:
         """Uploads an array. It returns once the bytes have left, and `x` may then change."""
         wanted = None if dtype is None else _tensors.wire_dtype(dtype)
-        return self._array(_jobs.to_remote(self._session, unwrap(x), wanted))
+        elements = _jobs.to_remote(self._session, x, wanted, at_once=True)
+        return x.astype(elements.dtype) if isinstance(x, RemoteArray) else _ops.array_of(self, elements.value)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
+        """The daemon gives nobody memory that it has not written, so this has zeros."""
+        return self.zeros(shape, dtype)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> RemoteArray:
         return self.full(shape, 0, dtype)
@@ -165,10 +188,10 @@ class Box:
     def full(
         self, shape: int | tuple[int, ...], value: complex, dtype: DTypeLike | None = None
     ) -> RemoteArray:
-        return self._array(_jobs.full(self._session, shape, value, dtype))
+        return _ops.array_of(self, _jobs.full(self._session, shape, value, dtype))
 
     def eye(self, n: int, m: int | None = None, *, dtype: DTypeLike = float) -> RemoteArray:
-        return self._array(_jobs.create(self._session, "eye", (n, n if m is None else m), dtype))
+        return _ops.array_of(self, _jobs.create(self._session, "eye", (n, n if m is None else m), dtype))
 
     def random(
         self,
@@ -182,8 +205,8 @@ class Box:
 
         Without a seed they differ each time, also from item to item of a channel. `wait().seed` tells it.
         """
-        return self._array(
-            _jobs.create(self._session, "random", shape, dtype, distribution=distribution, seed=seed)
+        return _ops.array_of(
+            self, _jobs.create(self._session, "random", shape, dtype, distribution=distribution, seed=seed)
         )
 
     def shared(self, shape: int | tuple[int, ...], dtype: DTypeLike = float) -> Array:
@@ -221,7 +244,7 @@ class Box:
     def _small_tensors(self, op: str, inputs: tuple[Any, ...]) -> list[dict[str, Any]] | None:
         """The inputs as the wire has them, if they need no promotion and copying them is quickest."""
         room = self._session.small_bytes
-        if op in _rules.SELECTORS:
+        if op in _rules.HAVE_SELECTORS:
             return None
         tensors = []
         for one in inputs:
@@ -238,16 +261,13 @@ class Box:
         """The same as `run`, but it does not wait, and gives remote arrays."""
         settings, operands = _take_settings(options), _operands(inputs)
         options = _jobs.wire_options(options)
-        sources: Sequence[Value | LazyValue]
-        if op == "dense_to_sparse":
-            sources = _jobs.submit_dense_to_sparse(
-                _jobs.prepare(self._session, op, operands, options, settings, waits=False)
-            )
-        elif op in self.hello["ops"]:
-            sources = _jobs.submit(self._session, op, operands, options, settings)
-        else:
+        if op not in self.hello["ops"]:
             raise ValueError(f"there is no op {op!r}; the daemon has {', '.join(self.hello['ops'])}")
-        return self._array(sources[0]) if len(sources) == 1 else tuple(map(self._array, sources))
+        arrays = [
+            _ops.array_of(self, one)
+            for one in _jobs.submit_any(self._session, op, operands, options, settings)
+        ]
+        return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
     def stream(self, op: str, /, *inputs: ArrayLike, **options: Any) -> Iterator[Slice]:
         """Runs a batched matrix op, and yields the slices of its flattened batch in order, as they finish.
@@ -266,7 +286,7 @@ class Box:
         array or a tuple of them. With a `state`, which is one too, it is `step(state, *item)` and returns
         `(state, outputs)`. `any_shape` promises that the step is right for items of other shapes.
         """
-        return Channel(Connection(self._session, self), step, example, state, any_shape)
+        return Channel(self, step, example, state, any_shape)
 
     # Tensors that outlive the connection
 
@@ -275,12 +295,9 @@ class Box:
 
         Without `wait` it returns once the daemon has the request, which goes on if the connection ends.
         """
-        session, source = self._session, _jobs.operand(unwrap(x))
-        if isinstance(source, Value):
-            options = {"dtype": _tensors.LABELS[source.dtype]}
-            request = _jobs.prepare(
-                session, "cast", [source], options, {"keep": [_kept_name(name)]}, waits=False
-            )
+        session, source = self._session, _jobs.operand(x)
+        if isinstance(source, Piece):
+            request = _jobs.prepare(session, "copy", [source], {}, {"keep": [_kept_name(name)]}, waits=False)
             call = request.new_call("keep")
             session.link.drive("run", request.args, call)
         else:
@@ -297,7 +314,7 @@ class Box:
         try:
             tensor = session.ask("get", {"name": _kept_name(name), "spill": 0}, call)
             if "spilled" in tensor:
-                return self._array(session.adopt(tensor))
+                return _ops.array_of(self, session.adopt(tensor))
         except BaseException:
             session.link.abandon(call)
             raise

@@ -11,11 +11,14 @@ from typing import Any, Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _jobs, _modes, _tensors
-from ._array import Connection, RemoteArray, unwrap
+from . import _expressions, _jobs, _modes, _ops, _tensors
+from ._array import RemoteArray
 from ._calls import Call, Site, Until, origin_text, user_site
+from ._cells import Home
 from ._recorder import Recorder
-from ._session import Session, Value
+from ._requests import Request
+from ._session import Session
+from ._values import Piece, Value, claim
 from .errors import DisconnectedError
 
 
@@ -60,15 +63,15 @@ class Channel:
 
     def __init__(
         self,
-        connection: Connection,
+        home: Home,
         step: Callable[..., Any],
         example: Sequence[object],
         state: Any,
         any_shape: bool,
     ) -> None:
         self._is_open = False
-        self._connection = connection
-        self._session = session = connection.session
+        self._home = home
+        self._session = session = home._session
         self._any_shape = any_shape
         self._name = session.new_name()
         self._items = session.link.outfeeds[self._name] = _Items(session)
@@ -78,8 +81,8 @@ class Channel:
         self._fed = 0
         self._state_is_tuple = isinstance(state, tuple)
         self._state = [self._own_copy(one) for one in _jobs.as_tuple(state)]
-        recorder = Recorder(session)
-        operands = [_jobs.operand(unwrap(one)) for one in example]
+        recorder = Recorder(session, any_shape)
+        operands = [_jobs.operand(one) for one in example]
         self._ports = [
             recorder.placeholder(_jobs.shape_of(one), _jobs.common_dtype([one])) for one in operands
         ]
@@ -88,7 +91,8 @@ class Channel:
         self._items.steps = recorder.calls
         args = {"channel": self._name, "steps": recorder.steps, "outfeed": outfeed, "device": session.device}
         args["infeed"] = [port.name for port in self._ports]
-        self._inputs = [call for one in (*recorder.constants, *self._state) for call in one.calls]
+        values = [*(one.value for one in recorder.constants), *self._state]
+        self._inputs = [call for one in values for call in one.calls]
         self._is_open = True
         opened = session.ask("open", args, Call("channel", user_site(), self._inputs))
         self._window, self._window_bytes = opened["window"], opened["window_bytes"]
@@ -96,19 +100,29 @@ class Channel:
 
     def _own_copy(self, initial: object) -> Value:
         """Closing binds the state's names again, so they must be nobody else's."""
-        value = _jobs.to_remote(self._session, unwrap(initial))
+        elements = _jobs.to_remote(self._session, initial, at_once=True)
+        value = elements.value.concrete()
         if isinstance(initial, RemoteArray):
-            value = _jobs.apply("cast", value, dtype=_tensors.LABELS[value.dtype])
-        value.owners += 1
-        return value.concrete()
+            (value,) = _jobs.submit(self._session, "copy", [elements], {})
+        value.bounds = None
+        value.hold(self)
+        return value
 
-    def _trace(self, recorder: Recorder, step: Callable[..., Any], has_state: bool) -> list[str]:
-        session = self._session
-        arguments: list[Any] = [RemoteArray(self._connection, port) for port in self._ports]
+    def _results(self, arrays: Sequence[Any]) -> list[Piece]:
+        """Claims of values that have names and just these arrays' elements."""
+        session, given = self._session, [_jobs.to_remote(self._session, one) for one in arrays]
+        with session.lock:
+            results = [claim(_expressions.packed(one)) for one in given]
+            for one in results:
+                _expressions.send(one.value)
+                session.give_name(one.value)
+        return results
+
+    def _trace(self, recorder: Recorder, step: Callable[..., Any], has_state: bool) -> list[str | None]:
+        arguments: list[Any] = [_ops.array_of(self._home, port) for port in self._ports]
         if has_state:
             old = [
-                RemoteArray(self._connection, recorder.placeholder(v.shape, v.dtype, v.name))
-                for v in self._state
+                _ops.array_of(self._home, recorder.placeholder(v.shape, v.dtype, v.name)) for v in self._state
             ]
             returned = step(_shaped(old, self._state_is_tuple), *arguments)
             if not (isinstance(returned, tuple) and len(returned) == 2):
@@ -117,16 +131,15 @@ class Channel:
         else:
             state, outputs = None, step(*arguments)
         self._outputs_are_tuple = isinstance(outputs, tuple)
-        new, results = (
-            [_jobs.to_remote(session, unwrap(one)) for one in _jobs.as_tuple(arrays)]
-            for arrays in (state, outputs)
-        )
+        new, results = (self._results(_jobs.as_tuple(arrays)) for arrays in (state, outputs))
         before, after = (", ".join(f"{v.dtype} {v.shape}" for v in values) for values in (self._state, new))
         if before != after:
             raise ValueError(
                 f"the step must give a state like the one it gets, but turns {before} into {after}"
             )
-        return recorder.finish([value.name for value in self._state], new, results)
+        return recorder.finish(
+            [value.name for value in self._state], [one.value for one in new], [one.value for one in results]
+        )
 
     def feed(self, *item: ArrayLike, repeat: int = 1) -> None:
         """Sends an item, on which the step runs `repeat` times. It waits only for room in the window."""
@@ -136,10 +149,11 @@ class Channel:
         """Gives the item's number."""
         if len(item) != len(self._ports):
             raise TypeError(f"this channel's items have {len(self._ports)} arrays, not {len(item)}")
-        request = _jobs.Request(self._session, "infeed", {}, None)
+        request = Request(self._session, "infeed")
         request.room = self._session.message_bytes
-        for port, given in zip(self._ports, item):
-            request.add_inputs([self._checked(port, _jobs.operand(unwrap(given)))], port.dtype)
+        operands = [self._checked(port, _jobs.operand(given)) for port, given in zip(self._ports, item)]
+        for port, given in zip(self._ports, operands):
+            _jobs.add_inputs(request, [given], port.dtype)
         size = self._session.message_bytes - request.room
         args = {"channel": self._name, "tensors": request.inputs, "repeat": _tensors.plain(repeat)}
         with self._feeding:
@@ -162,12 +176,14 @@ class Channel:
         shape, dtype = _jobs.shape_of(given), _jobs.common_dtype([given])
         if len(shape) != len(port.shape) or (shape != port.shape and not self._any_shape):
             raise ValueError(f"the channel was opened for the shape {port.shape}, not {shape}")
-        could_wrap = isinstance(given, Value) and port.dtype.kind in "iu"
+        could_wrap = isinstance(given, Piece) and port.dtype.kind in "iu"
         if not np.can_cast(dtype, port.dtype, "safe" if could_wrap else "same_kind"):
             raise TypeError(f"the channel was opened for {port.dtype}, not {dtype}")
-        if isinstance(given, Value):
-            given.concrete()
-        return given
+        if not isinstance(given, Piece):
+            return given
+        given.value.concrete()
+        with self._session.lock:  # an item takes no views
+            return claim(_expressions.packed(given))
 
     def _has_room(self, size: int) -> bool:
         unanswered, in_flight = len(self._items.unanswered), self._items.unanswered_bytes
@@ -236,7 +252,7 @@ class Channel:
                         warning()
             for value in self._state if self._any_shape else ():
                 value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
-        return _shaped([RemoteArray(self._connection, value) for value in self._state], self._state_is_tuple)
+        return _shaped([_ops.array_of(self._home, value) for value in self._state], self._state_is_tuple)
 
     def __enter__(self) -> Channel:
         return self

@@ -38,6 +38,11 @@ class Deferred:
         owned.name, owned.waker = name, weakref.ref(owner, self._wakeups.put)
         self._owned[name] = owned
 
+    def forget(self, names: list[str]) -> None:
+        """The daemon frees these itself."""
+        for name in names:
+            self._owned.pop(name, None)
+
     def add(self, method: str, args: dict[str, Any]) -> None:
         self.queue.append((method, args))
         self.wake()

@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
+import functools
+from types import ModuleType
 from typing import Any, Callable, TypeVar
 
 import numpy as np
 
+from ._neighbours import advice
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Each takes NumPy's arguments with values in place of remote arrays, and gives values likewise.
+# Each takes NumPy's arguments, among which are remote arrays.
 IMPLEMENTATIONS: dict[object, Callable[..., Any]] = {}
+# These are given the array that was passed as `like=`, ahead of their arguments.
+TAKE_LIKE: set[object] = set()
+# The module linalgd.array_api puts itself here.
+NAMESPACES: list[ModuleType] = []
 
 DOWNLOAD_HINT = "np.asarray(a) downloads the array"
 
+_names: list[str] = []
 
-def implements(*names: str) -> Callable[[Function], Function]:
+
+def implements(*names: str, like: bool = False) -> Callable[[Function], Function]:
     """A name such as "linalg.svdvals" counts if this version of NumPy has it."""
 
     def register(function: Function) -> Function:
         for name in names:
-            if original := getattr(np.linalg if "." in name else np, name.rpartition(".")[2], None):
+            found: Any = np
+            if original := functools.reduce(
+                lambda one, word: getattr(one, word, None), name.split("."), found
+            ):
                 IMPLEMENTATIONS[original] = function
+                _names.append(name)
+                if like:
+                    TAKE_LIKE.add(original)
         return function
 
     return register
@@ -31,3 +47,8 @@ def refuse(function: str, **arguments: object) -> None:
     for name, value in arguments.items():
         if value is not None:
             raise TypeError(f"linalgd does not support the argument {name!r} of {function}")
+
+
+def unsupported(name: str, reason: str = "") -> TypeError:
+    """The error for a function such as "numpy.fft.fft", with the nearest that is supported."""
+    return TypeError(f"linalgd does not support {name}{reason}; {advice(name, _names)}{DOWNLOAD_HINT}")

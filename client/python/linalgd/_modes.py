@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from ._recorder import Recorder
-from ._session import Session
+from ._session import LOOKING, Session
 
 Entry = TypeVar("Entry")
 
@@ -23,6 +23,15 @@ def including(variable: ContextVar[tuple[Entry, ...]], entry: Entry) -> Iterator
         yield
     finally:
         variable.reset(token)
+
+
+@contextlib.contextmanager
+def looking() -> Iterator[None]:
+    token = LOOKING.set(True)
+    try:
+        yield
+    finally:
+        LOOKING.reset(token)
 
 
 def recorder_of(session: Session) -> Recorder | None:

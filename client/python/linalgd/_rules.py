@@ -16,7 +16,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ._op_table import OPS, Operand
-from ._tensors import DTYPES, I64, DType, Shape, real_dtype
+from ._tensors import DTYPES, F16, I64, DType, Shape, real_dtype
 
 Options = dict[str, Any]
 Outputs = list[tuple[Shape, DType]]
@@ -25,6 +25,7 @@ Outputs = list[tuple[Shape, DType]]
 AxisError: Any = getattr(np, "exceptions", np).AxisError
 
 
+@functools.lru_cache(maxsize=1024)
 def broadcast(*shapes: Shape) -> Shape:
     distinct = set(shapes) - {()}
     if len(distinct) < 2:
@@ -58,6 +59,7 @@ def reduced(shape: Shape, axes: Shape, keepdims: object) -> Shape:
 
 
 def as_shape(shape: Any) -> Shape:
+    shape = shape.tolist() if hasattr(shape, "tolist") else shape
     return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
 
 
@@ -101,6 +103,10 @@ def _dtype(rule: str, data: DType, options: Options) -> DType:
     return I64 if rule == "index" else DTYPES[rule]
 
 
+def _form(op: str, options: Options) -> list[Operand]:
+    return next((those for key, value, those in OPS[op].forms if options.get(key) == value), OPS[op].outputs)
+
+
 def _core(operand: Operand, options: Options, absent: str) -> list[str]:
     name, default = operand.transposed_by or ("", None)
     dims = operand.dims if options.get(name) in (None, default) else operand.dims[::-1]
@@ -126,11 +132,10 @@ def _by_signature(name: str, shapes: tuple[Shape, ...], dtype: DType, choices: t
                 listed = " and ".join(map(str, shapes))
                 raise ValueError(f"{name}: shapes {listed} do not match: {extents[dim]} is not {extent}")
     extents["r"] = min(shapes[0][-2:], default=0)
-    outputs = next((those for key, value, those in op.forms if options[key] == value), op.outputs)
     batch = broadcast(*batches)
     return [
         ((*batch, *(extents[dim] for dim in _core(one, options, absent))), _dtype(one.dtype, dtype, options))
-        for one in outputs
+        for one in _form(name, options)
     ]
 
 
@@ -156,6 +161,26 @@ def _concatenate(shapes: Sequence[Shape], options: Options) -> Shape:
     return (*before, sum(shape[axis] for shape in shapes), *after)
 
 
+def _along(shapes: Sequence[Shape], options: Options) -> Shape:
+    shape = shapes[0]
+    axis = axis_index(options.get("axis", -1), len(shape))
+    return (*shape[:axis], shape[axis] + bool(options.get("include_initial")), *shape[axis + 1 :])
+
+
+def _gather(shapes: Sequence[Shape], options: Options) -> Shape:
+    shape, *indices = shapes
+    axis = axis_index(options.get("axis", 0), len(shape))
+    return (*shape[:axis], *broadcast(*indices), *shape[axis + len(indices) :])
+
+
+def _take_along_axis(shapes: Sequence[Shape], options: Options) -> Shape:
+    shape, indices = shapes
+    if len(shape) != len(indices):
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    axis = axis_index(options.get("axis", -1), len(shape))
+    return broadcast((*shape[:axis], 1, *shape[axis + 1 :]), indices)
+
+
 # By an op's shaping or, where that is "rule", by its name.
 _RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
     "broadcast": lambda shapes, _: broadcast(*shapes),
@@ -164,25 +189,68 @@ _RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
     "reshape": lambda shapes, options: reshaped(shapes[0], options["shape"]),
     "slice": _slice,
     "concatenate": _concatenate,
+    "gather": _gather,
+    "take_along_axis": _take_along_axis,
+    "searchsorted": lambda shapes, _: shapes[1],
+    **dict.fromkeys(["update", "isin", "unique"], lambda shapes, _: shapes[0]),
+    **dict.fromkeys(["arange", "linspace"], lambda _, options: new_shape(options["count"])),
+    **dict.fromkeys(["sort", "argsort", "partition", "argpartition"], _along),
+    **{name: _along for name in OPS if name.startswith("cumulative_")},
 }
 # The options on which a signature depends.
 _SHAPING_OPTIONS = {
     name: [one.transposed_by[0] for one in op.inputs if one.transposed_by] + [form[0] for form in op.forms]
     for name, op in OPS.items()
 }
-# For each op whose shapes are known: the least and most inputs, its rule unless it has a signature, and the
-# rule for its first output's dtype. Plain tuples are quicker to read than rows.
+# For each op whose shapes are known: its rule unless it has a signature, and the rule for its output's dtype.
+# Plain tuples are quicker to read than rows.
 _PLANS = {
-    name: (op.least, op.most, _RULES.get(name) or _RULES.get(op.shaping), op.outputs[0].dtype)
+    name: (_RULES.get(name) or _RULES.get(op.shaping), _form(name, {"inverse": True})[0].dtype)
     for name, op in OPS.items()
     if op.shaping != "rule" or name in _RULES
 }
-# Ops that take integers and halves as they are.
-MOVERS = frozenset(name for name, op in OPS.items() if op.takes_integers)
-COMPARISONS = frozenset(name for name in MOVERS if OPS[name].outputs[0].dtype == "bool")
-# The position of a mask, pivots or indices, which keep their own dtype.
-SELECTORS = {name: at for name, op in OPS.items() for at, one in enumerate(op.inputs) if one.dtype != "data"}
-TAKE_NUMBERS = frozenset(name for name, op in OPS.items() if any(one.number for one in op.inputs))
+ELEMENTWISE = frozenset(name for name, op in OPS.items() if op.shaping == "broadcast")
+UPDATES = frozenset(name for name, op in OPS.items() if op.shaping == "update")
+COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
+# Ops with a mask, pivots, indices or another input that keeps its own dtype.
+HAVE_SELECTORS = frozenset(name for name, op in OPS.items() if any(one.dtype != "data" for one in op.inputs))
+
+
+def _input(op: str, position: int) -> Operand:
+    """The last that the row names stands for any further ones."""
+    inputs = OPS[op].inputs if op in OPS else []
+    return inputs[min(position, len(inputs) - 1)] if inputs else Operand()
+
+
+def role(op: str, position: int) -> str:
+    """The rule for an input's dtype."""
+    return _input(op, position).dtype
+
+
+def takes_number(op: str, position: int) -> bool:
+    return _input(op, position).number
+
+
+def takes(op: str, dtype: DType) -> bool:
+    """Whether the op's data may have this dtype. Of an unknown op, the daemon is to judge."""
+    return op not in OPS or ("h" if dtype == F16 else dtype.kind.replace("u", "i")) in OPS[op].kinds
+
+
+def knows_shapes(op: str, options: Options) -> bool:
+    return op in _PLANS and (op != "unique" or bool(options.get("inverse")))
+
+
+def output_count(op: str, options: Options) -> int:
+    return len(_form(op, options))
+
+
+def check_count(op: str, count: int) -> None:
+    if op not in OPS:
+        raise NotImplementedError(f"this package does not know the shapes that the op {op!r} gives")
+    least, most = OPS[op].least, OPS[op].most
+    if not least <= count <= most:
+        wanted = least if least == most else f"{least} to {most}"
+        raise TypeError(f"{op} takes {wanted} inputs, not {count}")
 
 
 def batch_size(op: str, shapes: Sequence[Shape]) -> int:
@@ -191,12 +259,8 @@ def batch_size(op: str, shapes: Sequence[Shape]) -> int:
 
 
 def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
-    if op not in _PLANS:
-        raise NotImplementedError(f"this package does not know the shapes that the op {op!r} gives")
-    least, most, rule, result = _PLANS[op]
-    if not least <= len(shapes) <= most:
-        wanted = least if least == most else f"{least} to {most}"
-        raise TypeError(f"{op} takes {wanted} inputs, not {len(shapes)}")
+    check_count(op, len(shapes))
+    rule, result = _PLANS[op]
     if rule is None:
         return _by_signature(op, tuple(shapes), dtype, tuple(map(options.get, _SHAPING_OPTIONS[op]))).copy()
     try:

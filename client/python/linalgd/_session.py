@@ -5,9 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
+import os
+import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -16,7 +20,9 @@ from . import _shared, _tensors
 from ._calls import Call, user_site
 from ._link import Link
 from ._progress import Progress
-from ._tensors import Array, DType, Shape
+from ._tensors import Array, DType
+from ._values import Value
+from ._views import Window
 from .errors import DisconnectedError
 
 _PIECE_BYTES = 4 << 20  # between pieces, other threads and Ctrl-C get their turn
@@ -25,78 +31,8 @@ _INLINE_RESULT_BYTES = 1 << 18  # past this, copying out of a message costs more
 _PIECES_IN_FLIGHT = 4
 _PROGRESS_SECONDS = 0.1
 
-
-class Value:
-    """A tensor in the daemon under a name of the connection, which is freed with this object.
-
-    The layers below RemoteArray compute with these. In a channel's step, a value with a `recorder` is a
-    placeholder for each item's tensor.
-    """
-
-    __slots__ = ("session", "name", "shape", "dtype", "call", "owners", "recorder", "__weakref__")
-
-    def __init__(
-        self, session: Session, name: str, shape: Shape, dtype: DType, call: Call | None, recorder: Any = None
-    ) -> None:
-        self.session = session
-        self.name = name
-        self.shape = shape
-        self.dtype = dtype
-        self.call = call
-        self.owners = 0  # arrays and others that have kept it; if there are several, none may overwrite it
-        self.recorder = recorder
-        if not recorder:
-            session.link.deferred.free_with(self, name)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def calls(self) -> tuple[Call, ...]:
-        return (self.call,) if self.call else ()
-
-    def concrete(self) -> Value:
-        """Itself, unless it is a placeholder."""
-        if self.recorder:
-            raise TypeError("an array in a channel's step stands for every item, and so has no value")
-        return self
-
-    def item(self) -> Any:
-        if self.size != 1:
-            raise ValueError(f"can only convert an array of size 1 to a Python scalar, not {self.shape}")
-        return self.session.download(self.concrete()).item()
-
-    def scalar(self) -> Any:
-        if self.shape:
-            raise TypeError(f"only 0-dimensional arrays can be converted to Python scalars, not {self.shape}")
-        return self.item()
-
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(
-                f"the truth of an array of shape {self.shape} is ambiguous; use a.any() or a.all()"
-            )
-        return bool(self.item())
-
-    def __index__(self) -> int:
-        if self.dtype.kind not in "iu":
-            raise TypeError(f"only an integer can be an index, not {self.dtype}")
-        return int(self.scalar())
-
-    def __iter__(self) -> Iterator[int]:
-        """A vector of integers may be given as a shape, or as axes."""
-        if self.ndim != 1 or self.dtype.kind not in "iu":
-            raise TypeError(f"an array of {self.dtype} {self.shape} is no sequence of integers")
-        return iter(self.session.download(self.concrete()).tolist())
-
-
-# Gives a value whose shape or dtype depends on data. It is called when the array is first used.
-LazyValue = Callable[[], Value]
+# While an array is only being shown, Ctrl-C ends the wait and leaves the work alone.
+LOOKING: ContextVar[bool] = ContextVar("looking", default=False)
 
 
 class Upload(NamedTuple):
@@ -118,14 +54,15 @@ class Session:
         self.piece_bytes = min(_PIECE_BYTES, self.message_bytes) // 16 * 16
         self.small_bytes = min(_tensors.BORROW_BYTES, self.piece_bytes)
         self.spill_bytes = min(_INLINE_RESULT_BYTES, self.piece_bytes)
+        # Guards cells, holders and pending expressions. It is held to send a request, never to await one.
+        self.lock = threading.RLock()
+        self.watched: set[weakref.ref[Any]] = set()  # pending expressions that hold on to much memory
         self._numbers = itertools.count()
+        _sessions.add(self)
 
     def new_name(self) -> str:
         self.link.start_flusher()  # what has a name will be cleaned up after
         return f"~{next(self._numbers)}"
-
-    def new_value(self, shape: Shape, dtype: DType, call: Call | None) -> Value:
-        return Value(self, self.new_name(), shape, dtype, call)
 
     # Waiting
 
@@ -139,7 +76,7 @@ class Session:
             elif borrows or not self.link.fast_round_trip(method, args, call):
                 self.link.drive(method if call.id < 0 else None, args, call, call, None, borrows)
         except BaseException:
-            self.link.abandon(call)
+            self._abandon(call)
             raise
         if call.error:
             self.fail(call)
@@ -153,13 +90,19 @@ class Session:
             elif not call.done:
                 self.link.drive(None, goal=call, timeout=timeout)
         except BaseException:
-            self.link.abandon(call)
+            if not LOOKING.get():
+                self.link.abandon(call)
             raise
         if not call.done:
             raise TimeoutError(f"{call.what} has not finished after {timeout} s")
         if call.error:
             self.fail(call)
         return call.result
+
+    def _abandon(self, download: Call) -> None:
+        if LOOKING.get():
+            download.parents = ()
+        self.link.abandon(download)
 
     def _wait_visibly(self, progress: Progress, call: Call, timeout: float | None) -> None:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -190,9 +133,19 @@ class Session:
     # Up
 
     def put(self, array: Array, dtype: DType) -> Value:
-        value = self.new_value(array.shape, dtype, None)
-        value.call = self.upload(value.name, array, dtype)
+        value, name = Value(self, array.shape, dtype), self.new_name()
+        value.take_name(name, None)
+        value.call = self.upload(name, array, dtype)
         return value
+
+    def give_name(self, value: Value) -> None:
+        """To a value that is only here."""
+        if value.name is None:
+            with self.lock:
+                if value.name is None and value.known is not None:
+                    name, call = self.new_name(), Call("put", user_site())
+                    args = {"name": name, "tensor": _tensors.encode(value.known, value.dtype)}
+                    self.link.drive("put", args, call, on_queued=lambda: value.take_name(name, call))
 
     def upload(self, name: str, array: Array, dtype: DType) -> Call:
         """Returns once the array may change again, with the call that completes the tensor."""
@@ -209,14 +162,21 @@ class Session:
             return call if call.error else last
         return call
 
-    def send_run(self, args: dict[str, Any], call: Call, borrows: bool, uploads: Sequence[Upload]) -> None:
+    def send_run(
+        self,
+        args: dict[str, Any],
+        call: Call,
+        borrows: bool,
+        uploads: Sequence[Upload],
+        on_queued: Callable[[], None] | None = None,
+    ) -> None:
         """The job goes ahead of its inputs' pieces, so the daemon can start on the first ones."""
         if not uploads:
-            self.link.drive("run", args, call, borrows=borrows)
+            self.link.drive("run", args, call, borrows=borrows, on_queued=on_queued)
             return
         try:
             with self._opened(uploads):
-                self.link.drive("run", args, call, borrows=borrows)
+                self.link.drive("run", args, call, borrows=borrows, on_queued=on_queued)
                 last_calls = self._send_pieces(uploads)
         except BaseException:
             self.link.abandon(call)
@@ -281,17 +241,21 @@ class Session:
 
     # Down
 
-    def download(self, value: Value, out: Array | None = None) -> Array:
-        if out is not None:
-            check_out(out, value.shape, value.dtype)
-            if place := _shared.place_of(self.link, out):
-                args = {"name": value.name, "into": {**place, "size": out.nbytes}}
-                self.ask("get", args, Call(parents=value.calls))
-                return out
-        if _tensors.byte_count(value.shape, value.dtype) <= self.spill_bytes:
-            return self._receive(self.ask("get", {"name": value.name}, Call(parents=value.calls)), out)
-        out = np.empty(value.shape, value.dtype) if out is None else out
-        self._download_in_pieces(value, _tensors.bytes_of(out))
+    def download(self, value: Value, out: Array | None = None, run: Window | None = None) -> Array:
+        """The whole of a value that has a name, or a packed run of it. `out` is known to fit."""
+        shape, args = (run or value).shape, dict[str, Any](name=value.name)
+        size = math.prod(shape) * value.dtype.itemsize
+        start = run.offset * value.dtype.itemsize if run and size else 0
+        if out is not None and not run and (place := _shared.place_of(self.link, out)):
+            self.ask("get", {**args, "into": {**place, "size": out.nbytes}}, Call(parents=value.calls))
+            return out
+        if size <= self.spill_bytes:
+            if run:
+                args.update(offset=start, size=size)
+            tensor = self.ask("get", args, Call(parents=value.calls))
+            return self._receive({**tensor, "shape": shape}, out)
+        out = np.empty(shape, value.dtype) if out is None else out
+        self._download_in_pieces(value, start, _tensors.bytes_of(out))
         return out
 
     def run(
@@ -323,7 +287,8 @@ class Session:
     def adopt(self, tensor: dict[str, Any]) -> Value:
         """Takes over the name of a spilled tensor."""
         self.link.start_flusher()
-        value = Value(self, tensor["spilled"], tuple(tensor["shape"]), _tensors.BOOL, None)
+        value = Value(self, tuple(tensor["shape"]), _tensors.BOOL)
+        value.take_name(tensor["spilled"], None)
         value.dtype = _tensors.dtype_of(tensor)  # if this raises, the name is freed
         return value
 
@@ -335,7 +300,7 @@ class Session:
             _tensors.bytes_of(out)[:] = tensor["data"]
         return out
 
-    def _download_in_pieces(self, value: Value, target: memoryview) -> None:
+    def _download_in_pieces(self, value: Value, start: int, target: memoryview) -> None:
         if self.progress and value.call:
             self.wait(value.call)
         offsets = range(0, len(target), self.piece_bytes)
@@ -347,7 +312,8 @@ class Session:
                     call = Call(parents=value.calls)
                     call.target = piece = target[offset : offset + self.piece_bytes]
                     in_flight.append(call)
-                    self.link.drive("get", {"name": value.name, "offset": offset, "size": len(piece)}, call)
+                    args = {"name": value.name, "offset": start + offset, "size": len(piece)}
+                    self.link.drive("get", args, call)
                 self.report("download", done, len(target))
                 self.link.drive(None, goal=in_flight[0])
                 if in_flight[0].error:
@@ -357,15 +323,19 @@ class Session:
             self.link.withdraw(in_flight)
             for call in in_flight:
                 if not call.origin().error:
-                    self.link.abandon(call)
+                    self._abandon(call)
             raise
         self.report("download", len(target), len(target))
 
 
-def check_out(out: object, shape: Shape, dtype: DType) -> None:
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
-    if out.shape != shape or out.dtype != dtype:
-        raise ValueError(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
-    if not (out.flags.c_contiguous and out.flags.writeable):
-        raise ValueError("out must be C-contiguous and writable")
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """In the child of a fork, where a lock may be held by a thread that is gone."""
+    for session in list(_sessions):
+        session.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)

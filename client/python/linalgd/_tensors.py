@@ -13,6 +13,7 @@ Array = NDArray[Any]
 DType = np.dtype[Any]
 Shape = tuple[int, ...]
 
+PYTHON_NUMBERS = frozenset([bool, int, float, complex])
 MAX_RANK = 8
 BORROW_BYTES = 1 << 15  # from here on, a send of its own is cheaper than a copy
 
@@ -54,6 +55,15 @@ def byte_count(shape: Shape, dtype: DType) -> int:
 def check_rank(shape: Shape) -> None:
     if len(shape) > MAX_RANK:
         raise NotImplementedError(f"linalgd's arrays have at most {MAX_RANK} dimensions, not {len(shape)}")
+
+
+def check_out(out: object, shape: Shape, dtype: DType) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
+    if not (out.flags.c_contiguous and out.flags.writeable):
+        raise ValueError("out must be C-contiguous and writable")
 
 
 def local_array(value: object, dtype: DType | None = None) -> Array:
@@ -126,7 +136,7 @@ def plain(value: Any) -> Any:
     """A number or an option's value in MessagePack's types."""
     if value is None or type(value) in (bool, float, str):
         return value
-    if isinstance(value, (np.generic, np.ndarray)):
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, complex):
         return [value.real, value.imag]

@@ -1,244 +1,352 @@
-"""Operators and ufuncs. The installed NumPy decides each result's dtype, by running on empty stand-ins."""
+"""Operators and ufuncs."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 
-from . import _jobs, _layout, _rules, _tensors
-from ._dispatch import DOWNLOAD_HINT, implements
-from ._jobs import Operand, apply, cast
-from ._op_table import OPS
-from ._session import Session, Value
-from ._tensors import BOOL, F16, F32, F64, DType
+from . import _bounds, _expressions, _indexing, _jobs, _loops, _rules, _tensors
+from ._calls import user_site
+from ._cells import View, fetch
+from ._dispatch import IMPLEMENTATIONS, unsupported
+from ._loops import Loop
+from ._tensors import BOOL, PYTHON_NUMBERS, DType
+from ._values import Piece
 
-# The ufuncs that an op is named after.
-_OPS = {np.fabs: "abs"} | {ufunc: op for op in OPS if isinstance(ufunc := getattr(np, op, None), np.ufunc)}
-_COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
-_REWRITES: dict[np.ufunc, Callable[[Operand], tuple[str, tuple[Operand, ...]]]] = {
-    np.square: lambda x: ("multiply", (x, x)),
-    np.reciprocal: lambda x: ("divide", (1, x)),
+Array = TypeVar("Array", bound=View)
+
+_POWERS = {2: "square", 1: "positive", 0.5: "sqrt", -1: "reciprocal"}
+
+
+def argument(like: View, value: Any) -> Any:
+    """As a remote array, a local one or a Python number."""
+    if type(value) in PYTHON_NUMBERS or isinstance(value, View):
+        return value
+    value = _jobs.operand(value)
+    if isinstance(value, Piece):
+        return like._holding(value.value)
+    if isinstance(value, np.ndarray):
+        return value
+    return next(kind for kind in (int, float, complex) if isinstance(value, kind))(value)  # of a subclass
+
+
+def remote(like: Array, value: Any, dtype: DType | None = None) -> Array:
+    """The value itself, if it is a remote array of that dtype."""
+    if isinstance(value, type(like)) and value._cell.session is like._cell.session:
+        if dtype is None or value.dtype == dtype:
+            return value
+        return run(like, Loop("cast", value.dtype, dtype, dtype), (value,))
+    return like._holding(_jobs.to_remote(like._cell.session, value, dtype).value)
+
+
+def run(like: Array, loop: Loop, arguments: Sequence[Any]) -> Array:
+    """A pending call of an elementwise op."""
+    op, work, gives, result = loop
+    session, site = like._cell.session, user_site()
+    given, has_array = list(arguments), False
+    for at, one in enumerate(arguments):
+        is_mask = op == "where" and not at
+        if isinstance(one, View):
+            if one._cell.value is None:
+                one._cell.settle()
+        elif is_mask or work is BOOL or _jobs.shape_of(one) or (not has_array and _has_none(arguments)):
+            given[at] = _jobs.to_remote(session, one, BOOL if is_mask else work)
+        else:
+            given[at] = _loops.number_as(one, work)
+            continue
+        has_array = True
+    with session.lock:
+        for at, one in enumerate(given):
+            if isinstance(one, View):
+                operand, wanted = one._operand(), BOOL if op == "where" and not at else work
+                given[at] = operand if operand.dtype is wanted else _expressions.cast(operand, wanted, site)
+        value = _expressions.call(session, op, tuple(given), gives, site)
+        if result is not gives:
+            value = _expressions.cast(value, result, site).value  # type: ignore[assignment]
+        return like._holding(value)
+
+
+def _has_none(arguments: Sequence[Any]) -> bool:
+    """No array, from which a bare number could take its dtype."""
+    return not any(isinstance(one, View) or _jobs.shape_of(one) for one in arguments)
+
+
+def select(like: Array, mask: Any, x: Any, y: Any) -> Array:
+    """np.where."""
+    mask, x, y = (argument(like, one) for one in (mask, x, y))
+    dtype = _jobs.common_dtype([x, y])
+    if dtype.kind in "iu":  # where NumPy's ufuncs refuse a number that does not fit, this wraps it
+        x, y = (np.asarray(one).astype(dtype) if type(one) is int else one for one in (x, y))
+    return run(like, Loop("where", dtype, dtype, dtype), (mask, x, y))
+
+
+def call(like: Array, ufunc: np.ufunc, arguments: Sequence[Any], how: dict[str, Any] | None = None) -> Any:
+    """Each has been through `argument`. `how` has the call's `dtype` and `casting`."""
+    if ufunc not in _loops.OPS:
+        return _call_other(like, ufunc, arguments, how or {})
+    if ufunc is np.reciprocal and _loops.result_dtype(ufunc, arguments, how or {}).kind in "iu":
+        dtype = _loops.result_dtype(ufunc, arguments, how or {})
+        if dtype.kind == "u":
+            x: Any = remote(like, arguments[0], dtype)
+            return remote(like, x == 1, dtype)
+        return run(like, Loop("power", dtype, dtype, dtype), (arguments[0], -1))
+    loop = _loops.loop_of(ufunc, arguments, how)
+    op = loop.op
+    if op == "power":
+        exponent = arguments[1]
+        if loop.work.kind == "i" and not isinstance(exponent, View) and np.any(np.less(exponent, 0)):
+            raise ValueError("Integers to negative integer powers are not allowed.")
+        if (
+            type(exponent) in (int, float)
+            and exponent in _POWERS
+            and _rules.takes(_POWERS[exponent], loop.work)
+        ):
+            return run(like, loop._replace(op=_POWERS[exponent]), arguments[:1])
+    elif op in _rules.COMPARISONS and (answer := _compare_integers(like, ufunc, loop, arguments)) is not None:
+        return answer
+    elif op == "sign" and _loops.NUMPY_1 and loop.work.kind == "c":
+        z: Any = remote(like, arguments[0], loop.work)
+        sign = np.sign(select(z, z.real == 0, z.imag, z.real))
+        return remote(like, select(like, np.isnan(z), np.nan, sign), loop.result)
+    return run(like, loop, arguments)
+
+
+def _compare_integers(like: Array, ufunc: np.ufunc, loop: Loop, arguments: Sequence[Any]) -> Array | None:
+    """For those that the loop's dtype cannot hold."""
+    if loop.work.kind in "biu":
+        least, most = _bounds.of_dtype(loop.work)
+        beyond = [(one > most) - (one < least) if type(one) is int else 0 for one in arguments]
+        if not any(beyond):
+            return None
+        x = next((one for one in arguments if type(one) is not int), 0)  # all its elements give one answer
+        return run(like, loop._replace(op="equal" if ufunc(*beyond) else "not_equal"), (x, x))
+    kinds = [one.dtype.kind if hasattr(one, "dtype") else "" for one in arguments]
+    if sorted(kinds) != ["i", "u"]:
+        return None
+    unsigned = np.dtype(np.uint64)
+    arrays: list[Any] = [remote(like, one) for one in arguments]
+    if_not_negative = run(like, loop._replace(work=unsigned), arrays)
+    if_negative = bool(ufunc(*(-(kind == "i") for kind in kinds)))
+    return select(like, arrays[kinds.index("i")] < 0, if_negative, if_not_negative)
+
+
+# The ufuncs that are no op. Each formula takes remote arrays of the result's dtype.
+
+
+def _heaviside(x: Any, at_zero: Any) -> Any:
+    return select(x, x == 0, at_zero, np.sign(np.maximum(x, 0)))
+
+
+def _modf(x: Any) -> Any:
+    whole = np.trunc(x)
+    return np.copysign(select(x, np.isinf(x), 0, x - whole), x), whole
+
+
+def _logaddexp2(x: Any, y: Any) -> Any:
+    return select(x, x == y, x + 1, np.maximum(x, y) + np.log1p(np.exp2(-abs(x - y))) / math.log(2))
+
+
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / math.pi)),
+    "clip": lambda x, least, most: np.minimum(np.maximum(x, least), most),
+    "divmod": lambda x, y: (x // y, x % y),
+    "heaviside": _heaviside,
+    "logaddexp2": _logaddexp2,
+    "modf": _modf,
+    "spacing": lambda x: np.nextafter(x, select(x, x < 0, -np.inf, np.inf * np.ones((), x.dtype))) - x,
 }
-_ARITHMETIC = {
-    np.positive,
-    *_REWRITES,
-    *(one for one, op in _OPS.items() if OPS[op].outputs[0].dtype != "bool"),
-}
-_UNCHANGED_KINDS: dict[np.ufunc, str] = {np.positive: "biufc", np.conjugate: "biuf", np.absolute: "bu"}
 
 
-def floating(name: str, dtype: DType) -> DType:
-    """What the daemon computes a result of this dtype in."""
-    if dtype.kind not in "fc":
-        raise TypeError(
-            f"linalgd does not support {name} with a result of {dtype}, as the daemon has no integer "
-            "arithmetic; convert with a.astype(float)"
-        )
-    return F32 if dtype == F16 else dtype
-
-
-def select(mask: Operand, x: Operand, y: Operand) -> Value:
-    return apply("where", mask, x, y)
-
-
-@implements("real")
-def real(val: Value) -> Value:
-    return apply("real", val) if val.dtype.kind == "c" else val
-
-
-@implements("imag")
-def imag(val: Value) -> Value:
-    return apply("imag", val) if val.dtype.kind == "c" else _jobs.full(val.session, val.shape, 0, val.dtype)
-
-
-def logical_not(x: Value) -> Value:
-    return select(x, False, True)
-
-
-_LOGIC: dict[np.ufunc, Callable[..., Value]] = {
-    np.logical_not: logical_not,
-    np.logical_and: lambda x, y: select(x, y, False),
-    np.logical_or: lambda x, y: select(x, True, y),
-    np.logical_xor: lambda x, y: apply("not_equal", x, y),
-}
-_BITWISE: dict[np.ufunc, np.ufunc] = {
-    np.invert: np.logical_not,
-    np.bitwise_and: np.logical_and,
-    np.bitwise_or: np.logical_or,
-    np.bitwise_xor: np.logical_xor,
-}
-
-
-def _is_infinite(x: Value) -> Value:
-    if x.dtype.kind == "c":
-        return select(_is_infinite(real(x)), True, _is_infinite(imag(x)))
-    return apply("equal", apply("abs", x), np.inf)
-
-
-def _sign(x: Value) -> Value:
-    if x.dtype.kind in "bc":
-        raise TypeError(f"linalgd does not support sign of {x.dtype}")
-    others = select(apply("less", x, 0), -1, apply("abs", x))
-    return cast(select(apply("greater", x, 0), 1, others), x.dtype)
-
-
-_CLASSIFIERS: dict[np.ufunc, Callable[[Value], Value]] = {
-    np.isfinite: lambda x: apply("isfinite", x),
-    np.isinf: _is_infinite,
-    np.isnan: lambda x: apply("not_equal", x, x),
-    np.sign: _sign,
-}
-
-
-def _compare(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
-    if all(isinstance(one, int) or _jobs.common_dtype([one]).kind in "biu" for one in inputs):
-        return _compare_integers(session, ufunc, inputs)
-    dtype = _jobs.common_dtype(inputs)
-    # As arrays, Python's numbers are rounded to that dtype by NumPy itself.
-    arrays = [one if isinstance(one, Value) else _tensors.local_array(one, dtype) for one in inputs]
-    return _jobs.submit(session, ufunc.__name__, arrays, {}, dtype=dtype)[0]
-
-
-def _compare_integers(session: Session, ufunc: np.ufunc, inputs: Sequence[Operand]) -> Value:
-    """Exactly, even if no dtype holds both."""
-    op = ufunc.__name__
-    arrays = [_jobs.to_remote(session, one) for one in inputs if not isinstance(one, int)]
-    if not arrays:
-        return _jobs.to_remote(session, ufunc(*inputs))
-    x, dtype = arrays[0], np.promote_types(arrays[0].dtype, arrays[-1].dtype)
-    if len(arrays) == 1:
-        least, most = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        beyond = [(one > most) - (one < least) if isinstance(one, int) else 0 for one in inputs]
-        if any(beyond):  # every element gives the same answer
-            return apply("equal" if ufunc(*beyond) else "not_equal", x, x)
-        return _jobs.submit(
-            session, op, [one if isinstance(one, int) else x for one in inputs], {}, dtype=dtype
-        )[0]
-    if dtype.kind != "f":
-        return _jobs.submit(session, op, arrays, {}, dtype=dtype)[0]
-    # One is uint64, and the other is signed.
-    signs = [-(one.dtype.kind == "i") for one in arrays]
-    as_unsigned = _jobs.submit(session, op, arrays, {}, dtype=np.dtype(np.uint64))[0]
-    return select(call(np.less, arrays[signs.index(-1)], 0), bool(ufunc(*signs)), as_unsigned)
-
-
-def _narrowed_scalars(inputs: Sequence[Operand], result: DType) -> list[DType]:
-    """NumPy 1 narrows a scalar only if its value fits, which we cannot know of a remote one."""
-    scalars = (one.dtype for one in inputs if isinstance(one, Value) and not one.shape)
-    return [dtype for dtype in scalars if not np.can_cast(dtype, result)]
-
-
-def _arithmetic(
-    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: Value | None
-) -> Value:
+def _call_other(like: Array, ufunc: np.ufunc, arguments: Sequence[Any], how: dict[str, Any]) -> Any:
+    name = ufunc.__name__
     if ufunc is np.matmul:
-        stand_ins = [np.empty(0, _jobs.common_dtype([one])) for one in inputs]
-    else:
-        stand_ins = [_jobs.stand_in(one) for one in inputs]
-    result = _tensors.wire_dtype(ufunc(*stand_ins, dtype=dtype).dtype)
-    first = inputs[0]
-    if result.kind in _UNCHANGED_KINDS.get(ufunc, ""):
-        return _jobs.to_remote(session, first, result)
-    work = floating(ufunc.__name__, result)
-    op, inputs = _REWRITES[ufunc](first) if ufunc in _REWRITES else (_OPS[ufunc], inputs)
-    if op == "power" and type(inputs[1]) in (int, float) and inputs[1] == 2:
-        op, inputs = "multiply", (first, first)
-    elif op == "power" and type(inputs[1]) is float and inputs[1] == 0.5:
-        op, inputs = "sqrt", (first,)
-    elif op == "power" and type(inputs[1]) in (int, float) and inputs[1] == -1:
-        op, inputs = "divide", (1, first)
-    elif op in ("maximum", "minimum") and result.kind == "c":
-        raise TypeError(f"linalgd does not support the {op} of complex numbers")
-    elif op == "abs" and (source := _jobs.common_dtype(inputs)).kind == "c":
-        work = source
-    elif op == "matmul":
-        work = result
-    elif dtype is None and (scalars := _narrowed_scalars(inputs, result)):
-        work = np.result_type(work, *scalars)
-    elif result == F16:  # NumPy rounds the operands to halves first
-        inputs = [_jobs.to_remote(session, one, F16) for one in inputs]
-    overwrite = out if out is not None and out.dtype == result else None
-    return cast(_jobs.submit(session, op, inputs, {}, dtype=work, overwrite=overwrite)[0], result)
-
-
-def _call(
-    session: Session, ufunc: np.ufunc, inputs: Sequence[Operand], dtype: Any, out: Value | None
-) -> Value:
-    if ufunc in _ARITHMETIC:
-        return _arithmetic(session, ufunc, inputs, dtype, out)
-    if dtype is not None:
-        raise TypeError(f"linalgd does not support the argument 'dtype' of {ufunc.__name__}")
-    if ufunc in _COMPARISONS:
-        return _compare(session, ufunc, inputs)
-    if ufunc in _BITWISE and _jobs.common_dtype(inputs) == BOOL:
-        ufunc = _BITWISE[ufunc]
-    if ufunc in _LOGIC:
-        return _LOGIC[ufunc](*(_jobs.to_remote(session, one, BOOL) for one in inputs))
-    if ufunc in _CLASSIFIERS:
-        return _CLASSIFIERS[ufunc](_jobs.to_remote(session, inputs[0]))
-    raise TypeError(f"linalgd does not support the ufunc {ufunc.__name__} here; {DOWNLOAD_HINT}")
-
-
-def call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
-    """The ufunc, in the daemon if an input is there."""
-    operands = [_jobs.operand(one) for one in inputs]
-    if not any(isinstance(one, Value) for one in operands):
-        return ufunc(*operands)
-    return _call(_jobs.session_of(operands), ufunc, operands, dtype, None)
-
-
-def _check_out(ufunc: np.ufunc, inputs: Sequence[Operand], out: Value) -> None:
-    shapes = [_jobs.shape_of(one) for one in inputs]
-    shape = (
-        _rules.outputs_of("matmul", shapes, F64, {})[0][0]
-        if ufunc is np.matmul
-        else _rules.broadcast(*shapes)
+        return matmul(like, arguments, how)
+    if name not in _FORMULAS:
+        raise unsupported(f"numpy.{name}" if getattr(np, name, None) is ufunc else f"the ufunc {name}")
+    dtype = _loops.result_dtype(ufunc, arguments, how)
+    for one in arguments:
+        if type(one) is int:
+            _loops.number_as(one, dtype)  # for its OverflowError
+    result = _FORMULAS[name](*(remote(like, one, dtype) for one in arguments))
+    return (
+        tuple(remote(like, one, dtype) for one in result) if ufunc.nout > 1 else remote(like, result, dtype)
     )
-    if (shape if ufunc is np.matmul else _rules.broadcast(shape, out.shape)) != out.shape:
-        raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
 
 
-def _fit_to_out(ufunc: np.ufunc, result: Value, out: Value) -> Value:
-    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+def matmul(like: Array, arguments: Sequence[Any], how: dict[str, Any] | None = None) -> Array:
+    x, y = operands = [_jobs.operand(one) for one in arguments]
+    if how or not (isinstance(x, Piece) and isinstance(y, Piece) and x.dtype is y.dtype):
+        stand_ins = (np.empty(0, _jobs.common_dtype([one])) for one in operands)
+        dtype = _tensors.wire_dtype(np.matmul(*stand_ins, **(how or {})).dtype)
+    else:
+        dtype = x.dtype
+    return like._holding(_jobs.submit(like._cell.session, "matmul", operands, {}, dtype=dtype)[0])
+
+
+# `out` and `where`
+
+
+def _local(value: Any) -> Any:
+    return fetch(value._claim()) if isinstance(value, View) else value
+
+
+def store(ufunc: np.ufunc, result: Any, out: Any, where: Any = True, casting: Any = "same_kind") -> None:
+    """Writes a ufunc's result to a remote or local array."""
+    if result.dtype is not out.dtype and not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(
             f"Cannot cast ufunc {ufunc.__name__!r} output from {result.dtype!r} to {out.dtype!r} "
-            "with casting rule 'same_kind'"
+            f"with casting rule {casting!r}"
         )
-    if result.recorder and not out.recorder:
-        raise TypeError("a channel's step cannot change an array from outside it; pass that as `state`")
-    return broadcast_to(cast(result, out.dtype), out.shape)
+    shape = result.shape if where is True else _rules.broadcast(result.shape, _jobs.shape_of(where))
+    if shape != out.shape and (ufunc.signature or _rules.broadcast(shape, out.shape) != out.shape):
+        raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
+    if isinstance(out, View):
+        out._check_writeable("output array")
+        result = remote(out, result, out.dtype)
+        with out._cell.session.lock:
+            out._write((result if where is True else select(out, where, result, out))._claim())
+    elif where is True and (result.shape, result.dtype) == (out.shape, out.dtype) and out.flags.carray:
+        result.get(out)
+    else:
+        np.copyto(out, result.get(), "unsafe", _local(where))
 
 
-@implements("broadcast_to")
-def broadcast_to(array: Value, shape: Any, subok: bool = False) -> Value:
-    shape = _rules.new_shape(shape)
-    if _rules.broadcast(array.shape, shape) != shape:
-        raise ValueError(f"cannot broadcast an array of shape {array.shape} to {shape}")
-    return array if array.shape == shape else select(_jobs.full(array.session, shape, True), array, array)
+def update(ufunc: np.ufunc, out: View, other: Any) -> None:
+    """`out += other` and its like. No other thread's change is lost between the reading and the writing."""
+    arguments = (out, argument(out, other))
+    if isinstance(arguments[1], View):
+        arguments[1]._cell.settle()
+    if isinstance(other, np.ndarray) and other.size * other.itemsize > _tensors.BORROW_BYTES:
+        arguments = (out, remote(out, other))
+    with out._cell.session.lock:
+        store(ufunc, call(out, ufunc, arguments), out)
+
+
+def _is_local_update(arguments: Sequence[Any], outs: Sequence[Any]) -> bool:
+    """As in `w -= step`, where it is less traffic to download the operand than to send w both ways."""
+    if not all(isinstance(one, np.ndarray) for one in outs):
+        return False
+    local_size = sum(one.size for one in arguments if isinstance(one, np.ndarray))
+    return bool(sum(one.size for one in arguments if isinstance(one, View)) < outs[0].size + local_size)
+
+
+def _call_in_full(like: View, ufunc: np.ufunc, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    outs = keywords.pop("out", None) or (None,) * ufunc.nout
+    where = keywords.pop("where", True)
+    keywords.pop("order", None), keywords.pop("subok", None)
+    if where is not True:
+        where = argument(like, where)
+        if not np.can_cast(_jobs.common_dtype([where]), BOOL):
+            raise TypeError("the argument 'where' must be an array of bools")
+    if ufunc in IMPLEMENTATIONS:
+        results = IMPLEMENTATIONS[ufunc](*arguments, **keywords)
+    elif unknown := keywords.keys() - {"dtype", "casting"}:
+        raise TypeError(f"linalgd does not support the argument {unknown.pop()!r} of {ufunc.__name__}")
+    elif not ufunc.signature and _is_local_update(arguments, outs):
+        *arguments, where = map(_local, (*arguments, where))
+        return ufunc(*arguments, out=outs, where=where, **keywords)
+    else:
+        results = call(like, ufunc, arguments, {key: one for key, one in keywords.items() if one is not None})
+    results = list(results) if ufunc.nout > 1 else [results]
+    for at, out in enumerate(outs):
+        if out is not None:
+            store(ufunc, results[at], out, where, keywords.get("casting", "same_kind"))
+            results[at] = out
+        elif where is not True:  # the other elements may be anything
+            results[at] = select(like, where, results[at], results[at])
+    return tuple(results) if ufunc.nout > 1 else results[0]
+
+
+# A ufunc's methods
+
+_REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.fmax: np.nanmax,
+    np.fmin: np.nanmin,
+    np.logical_and: np.all,
+    np.logical_or: np.any,
+}
+_EXTREMES: dict[np.ufunc, str] = {
+    np.maximum: "max",
+    np.minimum: "min",
+    np.logical_or: "max",
+    np.logical_and: "min",
+}
+_OF_BOOLS: dict[np.ufunc, np.ufunc] = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or}
+
+
+def _reduce(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None, **rest: Any) -> Any:
+    if ufunc not in _REDUCTIONS:
+        return NotImplemented
+    if ufunc in (np.add, np.multiply):
+        rest["dtype"] = dtype
+    elif dtype is not None:
+        a = a.astype(dtype)
+    return _REDUCTIONS[ufunc](a, axis=axis, out=out and out[0], **rest)
+
+
+def _accumulate(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+    if not a.ndim:
+        raise TypeError("cannot accumulate on a scalar")
+    if ufunc in (np.add, np.multiply):
+        result = (np.cumsum if ufunc is np.add else np.cumprod)(a, axis, dtype)
+    elif ufunc in _EXTREMES:
+        a = remote(
+            a, a, BOOL if ufunc.__name__.startswith("logical") else _tensors.wire_dtype(dtype or a.dtype)
+        )
+        op, options = f"cumulative_{_EXTREMES[ufunc]}", {"axis": _rules.axis_index(axis, a.ndim)}
+        if not _rules.takes(op, a.dtype):
+            return NotImplemented
+        result = a._holding(_jobs.submit(a._cell.session, op, [a._claim()], options)[0])
+    else:
+        return NotImplemented
+    if out:
+        store(ufunc, result, out[0], casting="unsafe")
+    return out[0] if out else result
+
+
+def _at(ufunc: np.ufunc, a: Any, key: Any, values: Any = None) -> Any:
+    if not isinstance(a, View):
+        raise TypeError(
+            f"{ufunc.__name__}.at cannot change a local array by remote ones; use np.asarray on those"
+        )
+    is_sum = ufunc in (np.add, np.subtract)
+    if not is_sum and (ufunc not in _EXTREMES or (ufunc.__name__.startswith("logical") and a.dtype != BOOL)):
+        return NotImplemented
+    values = argument(a, values)
+    if not np.can_cast(_loops.result_dtype(ufunc, [a, values], {}), a.dtype, "same_kind"):
+        raise TypeError(f"{ufunc.__name__}.at cannot combine {_jobs.common_dtype([values])} with {a.dtype}")
+    if ufunc is np.subtract:
+        values = call(a, np.negative, [remote(a, values, a.dtype)])
+    _indexing.assign(a, key, values, "add" if is_sum else _EXTREMES[ufunc])
+    return None
 
 
 def dispatch(
-    session: Session,
-    ufunc: np.ufunc,
-    method: str,
-    inputs: Sequence[Any],
-    out: Value | None,
-    kwargs: dict[str, Any],
-) -> Value:
-    """What a user's call of a ufunc gives. With `out`, the caller replaces that value by the result."""
-    if method not in ("__call__", "outer"):
-        raise TypeError(f"linalgd does not support {ufunc.__name__}.{method}; {DOWNLOAD_HINT}")
-    for key in kwargs.keys() - {"dtype"}:
-        raise TypeError(f"linalgd does not support the argument {key!r} of {ufunc.__name__}")
-    if ufunc in (np.multiply, np.power) and any(isinstance(one, np.matrix) for one in inputs):
-        raise TypeError("linalgd does not support * and ** with np.matrix; convert it with np.asarray")
-    operands = [_jobs.operand(one) for one in inputs]
-    if method == "outer":
-        x, y = (_jobs.to_remote(session, one) for one in operands)
-        operands = [_layout.reshape(x, x.shape + (1,) * y.ndim), y]
-    if out is not None:
-        _check_out(ufunc, operands, out)
-    result = _call(session, ufunc, operands, kwargs.get("dtype"), out)
-    return result if out is None else _fit_to_out(ufunc, result, out)
+    like: View, ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """What a user's call of a ufunc, or of one of its methods, gives."""
+    if method in ("__call__", "outer"):
+        if ufunc in (np.multiply, np.power) and any(isinstance(one, np.matrix) for one in inputs):
+            raise TypeError("linalgd does not support * and ** with np.matrix; convert it with np.asarray")
+        arguments = [argument(like, one) for one in inputs]
+        if method == "outer":
+            x, y = (one if isinstance(one, View) else np.asarray(one) for one in arguments)
+            arguments = [x[(..., *[None] * y.ndim)], y]  # type: ignore[index]
+        if keywords or ufunc in IMPLEMENTATIONS:
+            return _call_in_full(like, ufunc, arguments, keywords)
+        return call(like, ufunc, arguments)
+    first = inputs[0] if method == "at" else remote(like, inputs[0])
+    function = {"reduce": _reduce, "accumulate": _accumulate, "at": _at}.get(method)
+    same = _OF_BOOLS.get(ufunc, ufunc) if first.dtype == BOOL else ufunc
+    result = function(same, first, *inputs[1:], **keywords) if function else NotImplemented  # type: ignore[operator]
+    if result is NotImplemented:
+        raise unsupported(f"{ufunc.__name__}.{method}", f" of {first.dtype}" * (ufunc in _EXTREMES))
+    return result

@@ -1,67 +1,113 @@
-"""Where NumPy gives a view we give a copy. This refuses the programs that could tell the difference."""
+"""The arithmetic of strided views. It touches no data."""
 
 from __future__ import annotations
 
-import weakref
+import functools
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ._calls import origin_text, user_site
-from ._layout import is_array
 from ._tensors import Shape
 
-_NAMES = """
-array_split atleast_1d atleast_2d broadcast_to diagonal expand_dims flip fliplr flipud matrix_transpose
-moveaxis ravel real reshape split squeeze swapaxes transpose
-"""
-_FUNCTIONS = {getattr(module, name, None) for module in (np, np.linalg) for name in _NAMES.split()}
+# How a view was taken, such as ("transpose", axes).
+Move = tuple[Any, ...]
 
 
-def gives_views(function: object, array: Any, args: Sequence[Any]) -> bool:
-    if function is np.einsum:  # of one operand, with no axis summed
-        given, arrow, kept = args[0].partition("->")
-        sums = (label not in kept if arrow else given.count(label) > 1 for label in given if label.isalpha())
-        return len(args) == 2 and not any(sums)
-    if function is np.imag:
-        return bool(array.dtype.kind == "c")
-    return function in _FUNCTIONS or (function is np.diag and array.ndim == 2)
+class Window(NamedTuple):
+    """Which elements of a tensor a view has, counted in the tensor's C order.
+
+    `moves` lead from the whole tensor to the view. Only a channel whose items may have any shape keeps them.
+    """
+
+    shape: Shape
+    strides: Shape
+    offset: int = 0
+    part: str | None = None  # "real" or "imag"
+    moves: tuple[Move, ...] | None = None
 
 
-def index_gives_view(key: object, result: Shape) -> bool:
-    entries = key if isinstance(key, tuple) else (key,)
-    return not any(map(is_array, entries)) and bool(result or any(entry is Ellipsis for entry in entries))
+def packed_strides(shape: Shape) -> Shape:
+    strides, stride = [], 1
+    for extent in reversed(shape):
+        strides.append(stride)
+        stride *= extent or 1
+    return tuple(strides[::-1])
 
 
-def may_give_itself(function: Any, kwargs: dict[str, Any]) -> bool:
-    """Whether NumPy gives the array itself, and no copy, if the call changes nothing."""
-    if function.__name__ == "astype":
-        return not kwargs.get("copy", True)
-    return function in (np.linalg.matrix_power, np.diff)
+@functools.lru_cache(maxsize=1024)
+def whole(shape: Shape) -> Window:
+    return Window(shape, packed_strides(shape))
 
 
-class Memory:
-    """What an array and its views would share in NumPy, until one of them is changed in place."""
+def is_packed(window: Window) -> bool:
+    """Whether its elements are a run of the tensor's."""
+    if window.part:
+        return False
+    packed = whole(window.shape).strides
+    if window.strides == packed or 0 in window.shape:
+        return True
+    return all(n == 1 or one == other for n, one, other in zip(window.shape, window.strides, packed))
 
-    def __init__(self, owner: object) -> None:
-        self._owner = weakref.ref(owner)
-        self.change: str | None = None  # says where it happened
 
-    def check_read(self) -> None:
-        if self.change is not None:
-            raise ValueError(
-                "linalgd does not support views, and NumPy's would show a change that this array has missed; "
-                f"take a .copy() before the change, or the view after it{self.change}"
-            )
+def fits(window: Window, size: int) -> bool:
+    """Whether it stays inside a tensor of that size."""
+    spans = [(extent - 1) * stride for extent, stride in zip(window.shape, window.strides)]
+    least, most = (window.offset + sum(pick(span, 0) for span in spans) for pick in (min, max))
+    return 0 in window.shape or (least >= 0 and most < size)
 
-    def check_write(self, array: object) -> None:
-        owner = self._owner()
-        if owner is not None and owner is not array:
-            raise ValueError(
-                "linalgd does not support views, so a change in place would not reach the array that this "
-                "one was taken from; write `a = a + b` for `a += b`, or take a .copy(), which costs nothing"
-            )
 
-    def note_write(self, what: str) -> None:
-        self.change = origin_text(what, user_site())
+def indexed(window: Window, entries: Sequence[int | slice | None]) -> Window:
+    """Axes past the last entry stay whole."""
+    extents, steps, offset = window.shape, window.strides, window.offset
+    shape, strides, axis = [], [], 0
+    for entry in entries:
+        if entry is None:
+            shape.append(1)
+            strides.append(0)
+            continue
+        extent, stride = extents[axis], steps[axis]
+        if isinstance(entry, slice):
+            start, stop, step = entry.indices(extent)
+            count = len(range(start, stop, step))
+            shape.append(count)
+            strides.append(stride * step if count > 1 else stride)
+            offset += start * stride if count else 0
+        elif -extent <= entry < extent:
+            offset += entry % extent * stride
+        else:
+            raise out_of_bounds(entry, axis, extent)
+        axis += 1
+    return Window((*shape, *extents[axis:]), (*strides, *steps[axis:]), offset, window.part)
+
+
+def out_of_bounds(index: int, axis: int, extent: int) -> IndexError:
+    return IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
+
+
+def permuted(window: Window, axes: Sequence[int]) -> Window:
+    shape, strides = window.shape, window.strides
+    return Window(
+        tuple([shape[at] for at in axes]), tuple([strides[at] for at in axes]), window.offset, window.part
+    )
+
+
+def reshaped(window: Window, shape: Shape) -> Window | None:
+    """The same elements in C order, if strides can express that."""
+    if math.prod(shape) <= 1:
+        return Window(shape, packed_strides(shape), window.offset, window.part)
+    # Axes that continue one another are one run. Each new axis must lie within a run.
+    runs: list[list[int]] = []
+    for extent, stride in zip(window.shape, window.strides):
+        if extent > 1 and runs and runs[-1][1] == extent * stride:
+            runs[-1] = [runs[-1][0] * extent, stride]
+        elif extent > 1:
+            runs.append([extent, stride])
+    strides, left, stride = [], 1, 1
+    for extent in reversed(shape):
+        if left == 1 and extent > 1:
+            left, stride = runs.pop()
+        if left % extent:
+            return None
+        strides.append(stride)
+        left, stride = left // extent, stride * extent
+    return Window(shape, tuple(strides[::-1]), window.offset, window.part)

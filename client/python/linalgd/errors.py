@@ -19,6 +19,10 @@ class InvalidArgumentError(Error, ValueError):
     code = "invalid_argument"
 
 
+class OutOfBoundsError(InvalidArgumentError, IndexError):
+    """A remote array of indices has one that is out of range."""
+
+
 class NotFoundError(Error, LookupError):
     code = "not_found"
 
@@ -87,6 +91,8 @@ _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 def _from_text(text: str, context: str = "") -> Error:
     """The exception for the wire's "code: message"."""
     code, _, message = text.partition(": ")
+    if code == InvalidArgumentError.code and " is out of bounds for axis " in message:
+        return OutOfBoundsError(message + context)
     if code in _BY_CODE:
         return _BY_CODE[code](message + context)
     error = Error(text + context)

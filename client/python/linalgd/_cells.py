@@ -1,0 +1,294 @@
+"""Arrays that change, over values that do not.
+
+An array is a view of a cell. Assignment gives the cell another value, and so all its views see the change.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Callable, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from . import _bounds, _expressions, _tensors, _views
+from ._modes import RECORDERS
+from ._requests import Request, recorder_among
+from ._rules import Options
+from ._session import Session
+from ._tensors import Array, DType, Shape
+from ._values import Piece, Remote, Value, claim
+from ._views import Move, Window
+from .errors import DisconnectedError
+
+Self = TypeVar("Self", bound="View")
+
+_KNOWN_BYTES = 256  # a value this small is downloaded once
+
+
+class Home(Protocol):
+    """A Box. Its arrays keep it open."""
+
+    _session: Session
+
+
+class Cell:
+    """It holds a value, or until its first use a function that gives one."""
+
+    __slots__ = ("home", "session", "value", "make", "steps", "__weakref__")
+
+    def __init__(self, home: Home, source: Value | Callable[[], Remote]) -> None:
+        self.home = home
+        self.session = home._session
+        self.steps = RECORDERS.get()  # only the channel's step that has made it may change it
+        self.value: Value | None = None
+        self.make: Callable[[], Remote] | None = None
+        if isinstance(source, Value):
+            self.value = source
+            source.hold(self)
+        else:
+            self.make = source
+
+    def settle(self) -> Value:
+        """Its value. This may wait."""
+        if (make := self.make) is not None:
+            made = make()
+            with self.session.lock:
+                if self.make:
+                    self.bind(_expressions.packed(made))
+        assert self.value
+        return self.value
+
+    def bind(self, value: Value) -> None:
+        """With the session's lock."""
+        self.check_step(value.recorder)
+        old = self.value
+        if value is not old:
+            value.hold(self)
+            self.value, self.make = value, None
+            if old:
+                old.release(self)
+
+    def check_step(self, recorder: object) -> None:
+        if recorder and recorder not in self.steps:
+            raise TypeError("a channel's step cannot change an array from outside it; pass that as `state`")
+
+    def update(self, op: str, window: Window | None, inputs: Sequence[Any], options: Options) -> None:
+        """Runs `assign` or `scatter`, in place if nothing else needs the old value.
+
+        `inputs` follow the view: the new elements, as a claim or a number, and claims of any indices.
+        """
+        self.settle()
+        with self.session.lock:
+            old = self.settle()
+            claims = [one for one in inputs if isinstance(one, Piece)]
+            recorder = recorder_among([old, *claims])
+            self.check_step(recorder)
+            for value in (old, *(one.value for one in claims)):
+                _expressions.send(value)
+            self.session.give_name(old)
+            is_alone = not recorder and _expressions.send_readers(old, [self, *claims])
+            request = Request(self.session, op, options, None, recorder)
+            request.add_remote(Piece(old, window._replace(moves=None) if window and window.moves else window))
+            for one in inputs:
+                if isinstance(one, Piece):
+                    request.add_remote(one)
+                else:
+                    request.add_number(one)
+            bounds = None
+            if old.bounds and options.get("combine") != "add":
+                bounds = _bounds.union(old.bounds, _bounds.of(inputs[0]))
+            if not is_alone:
+                (new,) = request.make([(old.shape, old.dtype)])
+                new.bounds = bounds
+                self.bind(new)
+                return
+            call = request.new_call()
+
+            def commit() -> None:
+                old.call, old.known, old.bounds = call, None, bounds
+
+            request.send([old.name], call, commit)
+
+
+class Pick(NamedTuple):
+    """Where a view lies that was taken by remote integers. They index the leading axes of `base`."""
+
+    base: Window
+    indices: tuple[Piece, ...]
+
+    @property
+    def key(self) -> object:
+        return self.base, [(one.value, one.window) for one in self.indices]
+
+
+class View:
+    """All that RemoteArray is below NumPy's interface. Without a `_window` it has the whole of its cell.
+
+    With a `_pick`, the window's offset is not known yet. It is read by `gather` and written by `scatter`, and
+    only a view of it fetches the indices.
+    """
+
+    __slots__ = ("_cell", "_window", "_pick", "_writeable", "__weakref__")
+
+    def __init__(self, cell: Cell, window: Window | None = None, writeable: bool = True) -> None:
+        self._cell = cell
+        self._window = window
+        self._pick: Pick | None = None
+        self._writeable = writeable
+
+    @property
+    def shape(self) -> Shape:
+        return (self._window or self._cell.value or self._cell.settle()).shape
+
+    @property
+    def dtype(self) -> DType:
+        dtype = (self._cell.value or self._cell.settle()).dtype
+        return _tensors.real_dtype(dtype) if self._window and self._window.part else dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    # Other arrays
+
+    def _holding(self: Self, source: Value | Callable[[], Remote]) -> Self:
+        """A new array of the same box."""
+        return type(self)(Cell(self._cell.home, source))
+
+    def _copy(self: Self) -> Self:
+        self._cell.settle()
+        with self._cell.session.lock:
+            return self._holding(_expressions.packed(self._operand()))
+
+    def _layout(self) -> Window:
+        if pick := self._pick:
+            indices = [int(fetch(one)) for one in pick.indices]
+            self._window, self._pick = _views.indexed(pick.base, indices), None
+        return self._window or _views.whole(self.shape)
+
+    @property
+    def _has_any_shape(self) -> bool:
+        recorder = self._cell.settle().recorder
+        return bool(recorder and recorder.any_shape)
+
+    def _seeing(self: Self, window: Window, moves: Sequence[Move] | None = None) -> Self:
+        """Another view of the cell. `moves` are how ops would make it from this one, if they can."""
+        value = self._cell.value or self._cell.settle()
+        _tensors.check_rank(window.shape)
+        if value.recorder and value.recorder.any_shape and moves is not None:
+            earlier = self._window.moves if self._window else ()
+            if earlier is not None:
+                return type(self)(self._cell, window._replace(moves=(*earlier, *moves)), self._writeable)
+        is_whole = window.shape == value.shape and _views.is_packed(window)
+        return type(self)(self._cell, None if is_whole else window, self._writeable)
+
+    def _picking(self: Self, indices: Sequence[Piece]) -> Self:
+        """The view that these remote integers select from its leading axes, which are not empty."""
+        base = self._layout()._replace(moves=None)
+        view = type(self)(self._cell, _views.indexed(base, [0] * len(indices)), self._writeable)
+        view._pick = Pick(base, tuple(indices))
+        return view
+
+    def _is_same(self, other: View) -> bool:
+        """Whether the two are the same elements of one cell."""
+        picks = [one._pick and one._pick.key for one in (self, other)]
+        return self._cell is other._cell and self._window == other._window and picks[0] == picks[1]
+
+    # Reading
+
+    def _operand(self) -> Remote:
+        """Its present elements. Call it with the session's lock, and take hold before giving that up."""
+        value = self._cell.value or self._cell.settle()
+        if self._window is None:
+            return value
+        if pick := self._pick:
+            return self._gather(value, pick)
+        return Piece(value, self._window)
+
+    def _gather(self, value: Value, pick: Pick) -> Value:
+        inputs = [Piece(value, pick.base), *pick.indices]
+        request = Request(value.session, "gather", recorder=recorder_among(inputs))
+        for one in inputs:
+            _expressions.send(one.value, tidies=False)
+            request.add_remote(one)
+        (result,) = request.make([(self.shape, self.dtype)])
+        result.bounds = value.bounds
+        return result
+
+    def _claim(self) -> Piece:
+        """Its present elements, for a caller that goes on without the lock."""
+        if self._cell.value is None:
+            self._cell.settle()
+        with self._cell.session.lock:
+            return claim(self._operand())
+
+    # Writing
+
+    def _check_writeable(self, what: str = "assignment destination") -> None:
+        if not self._writeable:
+            raise ValueError(f"{what} is read-only")
+
+    def _write(self, elements: Piece | complex) -> None:
+        """They are a claim of its dtype that broadcasts to its shape, or a number."""
+        cell = self._cell
+        if pick := self._pick:
+            cell.update("scatter", pick.base, [elements, *pick.indices], {})
+        elif self._window is None and isinstance(elements, Piece) and elements.shape == self.shape:
+            with cell.session.lock:
+                cell.bind(_expressions.packed(elements))
+        else:
+            cell.update("assign", self._window, [elements], {})
+
+
+def fetch(elements: Piece, out: Array | None = None) -> Array:
+    """Downloads a claim's elements and no others, into `out` if that is given."""
+    session = elements.value.concrete().session
+    if session.link.lost:
+        raise DisconnectedError(session.link.lost)
+    if out is not None:
+        _tensors.check_out(out, elements.shape, elements.dtype)
+    with session.lock:
+        source = _source_of(elements)
+    value, window = source.value, source.window
+    if value.known is None:
+        array = session.download(value, out, window)
+        _remember(elements, array)
+        return array
+    start = window.offset if window else 0
+    known = value.known.reshape(-1)[start : start + math.prod(source.shape)].reshape(source.shape)
+    if out is None:
+        return known.copy()
+    out[...] = known
+    return out
+
+
+def _source_of(elements: Piece) -> Piece:
+    """A claim of them as a run of a value that is not pending. That takes no job if they are one."""
+    value, window = elements.value, elements.window
+    if (
+        window is None
+        and isinstance(value, _expressions.Expression)
+        and value.operands
+        and value.op == "copy"
+    ):
+        (original,) = value.operands
+        if _views.is_packed(original.window):
+            return claim(original)
+    if window is not None and not _views.is_packed(window):
+        elements = claim(_expressions.packed(elements))
+    _expressions.send(elements.value)
+    return elements
+
+
+def _remember(elements: Piece, array: Array) -> None:
+    value = elements.value
+    if elements.window is None and array.nbytes <= _KNOWN_BYTES:
+        with value.session.lock:
+            value.known = np.array(array)
+            value.bounds = _bounds.of_array(array, value.dtype)
+            _expressions.let_go(value)

@@ -1,0 +1,371 @@
+"""Elementwise calls, which are collected and sent as one job when something else needs their value.
+
+Whatever takes or changes a pending expression does so with the session's lock.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Sequence
+from typing import Any
+from weakref import ref
+
+from . import _bounds, _rules, _tensors
+from ._calls import Site, user_site
+from ._requests import Request
+from ._rules import Options
+from ._session import Session
+from ._tensors import LABELS, DType
+from ._values import Remote, Value, check_session
+from .errors import DisconnectedError
+
+_MOST_CALLS, _MOST_INPUTS = 48, 16  # in one `evaluate`
+_NUMBERS = frozenset([int, float, complex])
+
+# A function's weight is about how many additions it costs.
+_LIGHT = """abs add cast complex conj copy copysign ceil equal floor fmax fmin greater greater_equal imag
+isfinite isinf isnan less less_equal maximum minimum multiply negative not_equal positive real round sign
+signbit square subtract trunc where"""
+_WEIGHTS = {
+    **dict.fromkeys(_LIGHT.split(), 1),
+    **{op: 1 for op in _rules.ELEMENTWISE if op.startswith(("logical", "bitwise"))},
+    **dict.fromkeys(["divide", "reciprocal", "sqrt"], 3),
+}
+_HEAVY = 16
+_WEIGHT_OF_A_PASS = 4  # computing this much again is no dearer than storing it and reading it back
+_WEIGHT_OF_A_JOB = 100_000
+
+_WATCHED_BYTES = 1 << 16  # an expression that holds on to less is left alone
+_MOST_WATCHED = 32
+
+
+class Expression(Value):
+    """A call of an elementwise op. It is pending while it has `operands`: values, pieces and numbers.
+
+    The counts cover all that is pending below it. They take what is shared once for each use.
+    """
+
+    __slots__ = "op site call_count input_count weight held_bytes largest was_computed".split()
+
+    op: str
+    site: Site | None
+    call_count: int
+    input_count: int
+    weight: int
+    held_bytes: int  # of the tensors that it reads
+    largest: int  # the size of its largest input
+    was_computed: bool  # as a part of some job, which did not keep it
+
+
+def call(session: Session, op: str, operands: tuple[Any, ...], dtype: DType, site: Site | None) -> Expression:
+    """The operands have the dtypes that the op wants. No number is a bool, and a cast takes no number."""
+    if session.link.lost:
+        raise DisconnectedError(session.link.lost)
+    node = Expression(session, (), dtype)
+    node.op, node.site, node.operands, node.was_computed = op, site, operands, False
+    shape: _tensors.Shape = ()
+    has_pending = False
+    for one in operands:
+        if type(one) not in _NUMBERS:
+            value = one.value
+            if value.session is not session:
+                check_session(session, value)
+            if one.shape != shape:
+                shape = _rules.broadcast(shape, one.shape) if shape else one.shape
+            if value.recorder:
+                value.recorder.check(value, node.recorder)
+                node.recorder = value.recorder
+            if value.operands:
+                has_pending = True
+            value.hold(node)
+    node.shape = shape
+    if dtype.kind in "iu":
+        node.bounds = _bounds.of_function(op, operands, dtype)
+    if has_pending:
+        for one in operands:
+            if type(one) not in _NUMBERS and one.value.operands and not _may_fuse(one, node):
+                send(one.value)
+    _count(node)
+    if node.call_count > _MOST_CALLS or node.input_count > _MOST_INPUTS:
+        _shorten(node)
+    if node.held_bytes > _WATCHED_BYTES and node.held_bytes > node.nbytes and not node.recorder:
+        session.watched.add(ref(node, session.watched.discard))
+    return node
+
+
+def cast(operand: Remote, dtype: DType, site: Site | None = None) -> Remote:
+    """The operand itself if it has that dtype."""
+    return operand if operand.dtype == dtype else call(operand.value.session, "cast", (operand,), dtype, site)
+
+
+def packed(operand: Remote) -> Value:
+    """A value that has just the operand's elements."""
+    if operand.window is None:
+        return operand.value
+    return call(operand.value.session, "copy", (operand,), operand.dtype, user_site())
+
+
+def _may_fuse(operand: Any, user: Expression) -> bool:
+    """Not through a view, not anew for each item of a channel, and no costly function over a broadcast."""
+    if operand.window is not None or operand.value.recorder is not user.recorder:
+        return False
+    weight: int = operand.value.weight
+    if operand.shape == user.shape or weight < 3:
+        return True
+    return bool(weight * (user.size - math.prod(operand.shape)) < _WEIGHT_OF_A_JOB)
+
+
+def _count(node: Expression) -> None:
+    calls, inputs, weight, held, largest = 1, 0, _WEIGHTS.get(node.op, _HEAVY), 0, 0
+    previous = None
+    for one in node.operands:
+        if type(one) in _NUMBERS:
+            inputs += 1
+            calls += 1  # it may need a cast
+        elif one is previous:
+            continue
+        elif (value := one.value).operands:
+            calls += value.call_count
+            inputs += value.input_count
+            weight += value.weight
+            held += value.held_bytes
+            largest = max(largest, value.largest)
+        else:
+            size = math.prod(value.shape)
+            inputs += 1
+            held += size * value.dtype.itemsize
+            largest = max(largest, size)
+        previous = one
+    node.call_count, node.input_count, node.weight = calls, inputs, weight
+    node.held_bytes, node.largest = held, largest
+
+
+def _shorten(node: Expression) -> None:
+    """Sends operands, the longest first, until the rest fits one job."""
+    while not (program := _Program(node)).fits:
+        pending = [one.value for one in node.operands if type(one) not in _NUMBERS and one.value.operands]
+        send(max(pending, key=lambda one: one.call_count))
+    _count(node)
+    node.call_count, node.input_count = program.call_count, len(program.inputs)
+
+
+class _Program:
+    """An expression as `evaluate` takes it."""
+
+    __slots__ = ("inputs", "words", "nodes", "lines", "call_count", "last")
+
+    def __init__(self, root: Expression) -> None:
+        self.inputs: list[Any] = []
+        self.words: dict[Any, str] = {}
+        self.nodes: list[Expression] = []  # each after its operands
+        self.lines: list[str] = []
+        self.call_count = 0
+        self.last = self._spell(root)
+
+    @property
+    def fits(self) -> bool:
+        return self.call_count <= _MOST_CALLS and len(self.inputs) <= _MOST_INPUTS
+
+    @property
+    def text(self) -> str:
+        return "".join(self.lines) + self.last
+
+    def _spell(self, node: Expression) -> str:
+        op, operands = node.op, node.operands
+        words = [self._word(one) for one in operands]
+        self.nodes.append(node)
+        if op == "copy":
+            return words[0]
+        self.call_count += 1
+        if op == "cast":
+            op = LABELS[node.dtype]
+        elif op == "where" and type(operands[1]) in _NUMBERS and type(operands[2]) in _NUMBERS:
+            words[1] = f"{LABELS[node.dtype]}({words[1]})"
+            self.call_count += 1
+        return f"{op}({','.join(words)})"
+
+    def _word(self, operand: Any) -> str:
+        key: object
+        if type(operand) in _NUMBERS:
+            key, is_pending = repr(operand), False  # which tells -0.0 from 0.0
+        elif operand.window is None:
+            key = operand = operand.value
+            is_pending = bool(operand.operands)
+        else:
+            key, is_pending = (operand.value, operand.window), False
+        word = self.words.get(key)
+        if word is None:
+            if not is_pending:
+                word = chr(ord("a") + len(self.inputs))
+                self.inputs.append(operand)
+            elif operand.op == "copy":
+                word = self._spell(operand)
+            else:
+                text = self._spell(operand)
+                word = f"t{len(self.lines)}"
+                self.lines.append(f"{word}={text};")
+            self.words[key] = word
+        return word
+
+
+def _is_held_outside(value: Value) -> bool:
+    """By an array, say, and not just by expressions."""
+    return any(type(holder) is not Expression for holder in value.live_holders())
+
+
+def _is_worth_keeping(node: Expression, site: Site | None) -> bool:
+    """Whether it is costly, and seems to be used again: it has been, or an earlier line has stored it."""
+    if node.was_computed:
+        return True
+    return node.site != site and node.size <= node.largest and _is_held_outside(node)
+
+
+def _compile(root: Expression, site: Site | None, keeps_root: bool, tidies: bool) -> _Program | None:
+    """First sends the parts that should have jobs of their own. None if the root is one of them."""
+    while root.operands:
+        program = _Program(root)
+        for node in reversed(program.nodes[: -1 if keeps_root else None]):
+            if node.weight > _WEIGHT_OF_A_PASS and _is_worth_keeping(node, site):
+                send(node, tidies)
+                break
+        else:
+            if not program.fits:  # a part that has been sent meanwhile is one more input
+                _shorten(root)
+            elif not (tidies and root.session.watched and tidy(root.session, program.nodes)):
+                return program
+    return None
+
+
+def _request(program: _Program, options: Options | None) -> Request:
+    root = program.nodes[-1]
+    inputs = program.inputs
+    if options is not None or len(program.nodes) > 1 or program.call_count > 1:
+        options = {"expression": program.text, **(options or {})}
+        request = Request(root.session, "evaluate", options, None, root.recorder)
+    else:
+        options = {"dtype": LABELS[root.dtype]} if root.op == "cast" else None
+        request, inputs = Request(root.session, root.op, options, None, root.recorder), list(root.operands)
+    for one in inputs:
+        if type(one) in _NUMBERS:
+            request.add_number(one)
+        else:
+            request.add_remote(one)
+    for node in program.nodes:
+        node.was_computed = True
+    return request
+
+
+def _last_used_by(program: _Program) -> set[str | None]:
+    """The names of the inputs that nothing will need once the root has been sent."""
+    gone = {ref(program.nodes[-1])}
+    for node in program.nodes[-2::-1]:
+        if node.holders <= gone:
+            gone.add(ref(node))
+    return {
+        one.value.name for one in program.inputs if type(one) not in _NUMBERS and one.value.holders <= gone
+    }
+
+
+def send(value: Value, tidies: bool = True) -> None:
+    """If it is pending. The job consumes the inputs that are left with no holder."""
+    if not (value.operands and isinstance(value, Expression)):
+        return
+    program = _compile(value, value.site, True, tidies)
+    if program is None:
+        return
+    session, request, spent = value.session, _request(program, None), []
+    if not value.recorder and (unneeded := _last_used_by(program)):
+        positions = []
+        for position, one in enumerate(request.inputs):
+            used = one if type(one) is str else one.get("name") if type(one) is dict else None
+            if used and used in unneeded and used not in spent:
+                positions.append(position)
+                spent.append(used)
+        if positions:
+            request.args["consume"] = positions
+    name, job = session.new_name(), request.new_call(value.op, value.site)
+
+    def commit() -> None:
+        value.take_name(name, job)
+        let_go(value)
+        session.link.deferred.forget(spent)
+
+    request.send([name], job, commit)
+
+
+def let_go(value: Value) -> None:
+    """Of its operands, once it has a name or is known."""
+    operands, value.operands = value.operands, ()
+    for one in operands:
+        if type(one) not in _NUMBERS:
+            one.value.release(value)
+
+
+def reduce(name: str, operand: Remote, options: Options) -> Value:
+    """One job, of which a pending operand is a part."""
+    value = operand.value
+    outputs = _rules.outputs_of(name, [operand.shape], operand.dtype, options)
+    program = None
+    if operand.window is None and isinstance(value, Expression):
+        program = _compile(value, user_site(), False, True)
+    if program:
+        request = _request(program, {"reduce": name, **options})
+    else:
+        send(value)
+        request = Request(value.session, name, options, None, value.recorder)
+        request.add_remote(operand)
+    (result,) = request.make(outputs, name)
+    if result.dtype.kind in "iu":
+        result.bounds = _bounds.of_op(name, [operand], options, result.dtype)
+    return result
+
+
+def tidy(session: Session, spared: Container[Expression] = ()) -> bool:
+    """Before the daemon's memory grows, sends the expressions that alone keep more of it than they need."""
+    watched, has_sent = session.watched, False
+    for entry in list(watched):
+        node = entry()
+        if node is None or node in spared:
+            continue
+        if node.operands and _is_held_outside(node):
+            if len(watched) <= _MOST_WATCHED and _dead_bytes(node) <= node.nbytes:
+                continue
+            send(node, tidies=False)
+            has_sent = True
+        watched.discard(entry)
+    return has_sent
+
+
+def _dead_bytes(node: Expression) -> int:
+    values = {one.value for one in _Program(node).inputs if type(one) not in _NUMBERS}
+    return sum(value.nbytes for value in values if not _is_held_outside(value))
+
+
+def send_readers(value: Value, spared: Sequence[object]) -> bool:
+    """Tries to leave the value with no holders but the spared, unless a copy of it would be cheaper."""
+
+    def others() -> list[Any]:
+        return [one for one in value.live_holders() if not any(one is other for other in spared)]
+
+    readers = others()
+    if readers and all(type(one) is Expression for one in readers):
+        _send_users(readers, 2 * value.nbytes + _WATCHED_BYTES)
+        return not others()
+    return not readers
+
+
+def _send_users(readers: list[Expression], most_bytes: int) -> None:
+    """The nearest results that anything holds. What lies between may be far larger. It empties the list."""
+    results: dict[Expression, None] = {}
+    seen: set[int] = set()
+    while readers:
+        node = readers.pop()
+        if id(node) not in seen:
+            seen.add(id(node))
+            if _is_held_outside(node):
+                results[node] = None
+            else:
+                readers += node.live_holders()
+    if sum(one.nbytes for one in results) <= most_bytes:
+        for one in sorted(results, key=lambda one: one.call_count):
+            send(one, tidies=False)

@@ -1,0 +1,109 @@
+"""Tensors as the package knows them, and who holds each."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Union
+from weakref import ref
+
+from ._calls import Call
+from ._tensors import Array, DType, Shape, real_dtype
+from ._views import Window
+
+if TYPE_CHECKING:
+    from ._session import Session
+
+Bounds = tuple[int, int]  # the least and the most that an array of integers may contain
+
+
+class Value:
+    """A tensor that never changes in the eyes of whatever holds it.
+
+    It is in the daemon under `name`, which is freed with this object. A small one may be here too, or only
+    here, as `known`. In a channel's step, a value with a `recorder` stands for each item's tensor.
+
+    `holders` are the cells, pending expressions and claims that need it. Its last holder may have the daemon
+    overwrite it, so take hold and look at holders only with the session's lock.
+    """
+
+    __slots__ = "session name shape dtype call recorder known bounds holders operands __weakref__".split()
+
+    window = None
+
+    def __init__(self, session: Session, shape: Shape, dtype: DType, recorder: Any = None) -> None:
+        self.session = session
+        self.name: str | None = None
+        self.shape = shape
+        self.dtype = dtype
+        self.call: Call | None = None  # which makes it
+        self.recorder = recorder
+        self.known: Array | None = None
+        self.bounds: Bounds | None = None
+        self.holders: set[ref[Any]] = set()
+        self.operands: tuple[Any, ...] = ()  # of an expression, until it is sent
+
+    @property
+    def value(self) -> Value:
+        return self
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return (self.call,) if self.call else ()
+
+    def take_name(self, name: str, call: Call | None) -> None:
+        if not self.recorder:
+            self.session.link.deferred.free_with(self, name)
+            self.call = call
+        self.name = name
+
+    def hold(self, holder: object) -> None:
+        """Until the holder is released or gone. No Python code runs then, which would swallow a Ctrl-C."""
+        holders = self.holders
+        holders.add(ref(holder, holders.discard))
+
+    def release(self, holder: object) -> None:
+        self.holders.discard(ref(holder))
+
+    def live_holders(self) -> list[Any]:
+        return [holder for one in list(self.holders) if (holder := one()) is not None]
+
+    def concrete(self) -> Value:
+        """Itself, unless it is a placeholder."""
+        if self.recorder:
+            raise TypeError("an array in a channel's step stands for every item, and so has no value")
+        return self
+
+
+class Piece:
+    """A value as seen through a window, or without one the whole of it."""
+
+    __slots__ = ("value", "window", "shape", "dtype", "__weakref__")
+
+    def __init__(self, value: Value, window: Window | None) -> None:
+        self.value = value
+        self.window = window
+        self.shape: Shape = value.shape if window is None else window.shape
+        self.dtype: DType = real_dtype(value.dtype) if window and window.part else value.dtype
+
+
+Remote = Union[Value, Piece]
+
+
+def claim(operand: Remote) -> Piece:
+    """The same elements, which stay as they are for as long as the result lives."""
+    piece = Piece(operand.value, operand.window)
+    piece.value.hold(piece)
+    return piece
+
+
+def check_session(session: Session, value: Value) -> None:
+    if value.session is not session:
+        raise ValueError("the arrays belong to different connections; Box.keep hands one over")
