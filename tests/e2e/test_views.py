@@ -138,7 +138,8 @@ def test_a_matrix_times_its_adjoint_is_hermitian(link, device, dtype):
         a, transposed = view("a", whole, part), view("a", whole, part.swapaxes(-1, -2))
         expected = part.conj().swapaxes(-1, -2).astype("c16") @ part
         for inputs, options in ((a, a), {"trans_a": "c"}), ((transposed, transposed), {"trans_b": "c"}):
-            got = link.compute("matmul", *inputs, options=options, device=device)
+            link.run("matmul", *inputs, options=options, keep=["product"], device=device)
+            got = link.get("product")
             assert np.array_equal(got, got.conj().swapaxes(-1, -2))
             error = abs((got if "trans_a" in options else got.conj()) - expected).max()
             assert error < 30 * np.finfo(dtype).eps * abs(expected).max()

@@ -105,7 +105,7 @@ static const struct {
     /* A batch against one matrix is one call, and that matrix is factored once. */
     {"matmul f64[90,9000] f64[90] trans_a=t", BLOCKS, false, "gemm"},
     {"matmul f64[90,90] f64[90,90]", BLOCKS, false, "gemm"},
-    {"matmul f64[90,900]col f64[900,90]", ONE_TENSOR, true, "herk screen map map"},
+    {"matmul f64[90,900]col f64[900,90]", ONE_TENSOR, true, "herk screen map"},
     {"matmul c128[900,90] c128[900,90] trans_a=c", ONE_TENSOR, true, "herk screen map map"},
     {"matmul c128[900,90] c128[900,90] trans_a=t", ONE_TENSOR, false, "gemm"},
     {"matmul f64[90,90] f64[90,90]", ONE_TENSOR, false, "gemm"},
