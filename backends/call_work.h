@@ -104,6 +104,7 @@ static inline lad_work lad_work_of(const lad_call *call)
         work = lad_work_of_sequence(call->sequence, call->dtype);
         break;
     case LAD_GATHER:
+    case LAD_SCATTER:
         work = lad_work_of_gather(call->gather, call->dtype);
         break;
     case LAD_RANDOM:
@@ -111,7 +112,6 @@ static inline lad_work lad_work_of(const lad_call *call)
         work = (lad_work){.elements = volume, .evaluations = (call->random->uniform ? 1 : 4) * volume};
         break;
     case LAD_CHECK_INDICES:
-    case LAD_SCATTER:
         work = lad_work_of_entries(call->sparse);
         break;
     case LAD_COUNT_NONZERO:

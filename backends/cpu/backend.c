@@ -144,10 +144,9 @@ static const lad_routine routines[] = {
     ROUTINE("gather", LAD_GATHER, LAD_DTYPES_ALL, .run = lad_cpu_run_gather),
     ROUTINE("random", LAD_RANDOM, LAD_DTYPES_LAPACK, .run = lad_cpu_run_random),
     ROUTINE("check_indices", LAD_CHECK_INDICES, LAD_DTYPES_INDEX, .run = lad_cpu_run_check_indices),
-    ROUTINE("scatter", LAD_SCATTER, LAD_DTYPES_ALL, .workspace = lad_cpu_scatter_workspace,
-            .run = lad_cpu_run_scatter),
-    ROUTINE("count_nonzero", LAD_COUNT_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_count_nonzero),
-    ROUTINE("gather_nonzero", LAD_GATHER_NONZERO, LAD_DTYPES_ALL, .run = lad_cpu_run_gather_nonzero),
+    ROUTINE("scatter", LAD_SCATTER, LAD_DTYPES_ALL, .run = lad_cpu_run_scatter),
+    ROUTINE("count_nonzero", LAD_COUNT_NONZERO, LAD_DTYPE_BIT(LAD_BOOL), .run = lad_cpu_run_count_nonzero),
+    ROUTINE("gather_nonzero", LAD_GATHER_NONZERO, LAD_DTYPE_BIT(LAD_BOOL), .run = lad_cpu_run_gather_nonzero),
 };
 
 const lad_backend lad_cpu_backend = {
