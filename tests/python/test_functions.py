@@ -65,7 +65,7 @@ def check_all(box, expression, cases, **how):
 def test_functions_of_one_array(box, expression):
     cases = [(sample(shape),) for shape in [(3,), (1, 3), (3, 4), (2, 3, 3), (0, 3)]]
     cases += [(sample((3, 3), dtype),) for dtype in ["float16", "complex64", "int32", "bool"]]
-    check_all(box, expression, cases, integers_refused=True)
+    check_all(box, expression, cases)
 
 
 @pytest.mark.parametrize("expression", lines(OF_TWO))

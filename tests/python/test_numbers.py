@@ -65,6 +65,8 @@ def test_results_scale_with_their_input(box, expression, dtype):
         ("a.cumsum()", [-1e308, 0, 1e308, 1e308], [-1e308, -1e308, 0, 1e308]),
         ("a.cumsum()[-1]", np.full(2**18, 0.1, "f4"), 26214.4),
         ("a.mean()", [1e308, 1e308, 5e-324, -1e308], 2.5e307),
+        ("np.median(a)", [1e308, 1.5e308], 1.25e308),
+        ("np.quantile(a, [0, 1])", [1, np.inf], [1, np.inf]),
         ("a.std()", [1.7e308, -1.7e308, -1.7e308, -1.7e308], 1.7e308 * math.sqrt(0.75)),
         ("a.var()", np.float32([1e19] + [0] * 99) * 10, 9.9e37),
         ("np.cov(a)[0, 1]", [[1e308, -1e308], [1e-300, -1e-300]], 2e8),
@@ -125,6 +127,12 @@ def test_a_running_total_keeps_order(box, dtype):
     a[:, 1234] = np.nan, np.inf
     spoilt = box.put(a).cumsum(1).get()
     assert np.array_equal(spoilt[:, :1234], sums[:, :1234]) and not np.isfinite(spoilt[:, 1234:]).any()
+
+
+def test_a_distribution_function_never_goes_down(box):
+    sums = box.put([0.1, 0.2, 0.3, 0, 0]).cumsum()
+    assert (np.diff(sums) >= 0).all() and sums[2] == sums[4]
+    assert int(np.searchsorted(sums, sums[-1])) == 2
 
 
 def test_integers_arrive_whole_or_not_at_all(box):

@@ -16,7 +16,9 @@ from . import errors
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel
+from ._numpy import c_, r_
 from ._profile import Profile
+from ._scipy import cho_factor, cho_solve, lu_factor, lu_solve, solve_triangular
 from ._stream import Slice
 from ._version import __version__
 from .errors import Error
@@ -30,6 +32,13 @@ __all__ = [
     "Report",
     "Slice",
     "__version__",
+    "c_",
+    "cho_factor",
+    "cho_solve",
     "connect",
     "errors",
+    "lu_factor",
+    "lu_solve",
+    "r_",
+    "solve_triangular",
 ]

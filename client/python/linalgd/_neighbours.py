@@ -33,7 +33,6 @@ _TABLE = {
     "np.polyfit": "polyfit",
     "np.interp": "interp1d",
     "np.flatnonzero and a slice": "trim_zeros",
-    "np.real": "real_if_close",
     "a reduction with a tuple of axes": "apply_over_axes",
     "np.einsum": "einsum_path",
     "np.lib.stride_tricks.sliding_window_view": "as_strided",

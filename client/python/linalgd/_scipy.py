@@ -12,44 +12,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _jobs, _layout
-from ._array import RemoteArray, unwrap
-from ._reductions import all_true
-from ._session import Value
-from ._tensors import F32, F64, I32, DType
-from ._ufuncs import call, select
+from . import _ops
+from ._array import RemoteArray
+from ._numpy.arguments import array_of
+from ._tensors import F32, F64, DType
 
 _NOT_FINITE = -1  # a matrix's info; other failures that leave no factors are below it
 _TRANSPOSITIONS = {0: "n", 1: "t", 2: "c", "N": "n", "T": "t", "C": "c"}
 
 
-def _lapack_type(*arrays: _jobs.Operand) -> DType:
+def _lapack_type(*arrays: Any) -> DType:
     """As SciPy picks it: single precision wherever that holds the data."""
-    return np.result_type(*(np.promote_types(_jobs.common_dtype([one]), F32) for one in arrays))
+    return np.result_type(*(np.promote_types(one.dtype, F32) for one in arrays))
 
 
-def _require_finite(operands: list[_jobs.Operand], last: _jobs.Operand) -> Any:
+def _require_finite(arrays: list[Any], last: Any) -> Any:
     """Raises SciPy's error for NaN or Inf. In a pipeline, the copy of `last` that it gives fails instead."""
-    for one in operands:
-        finite = all_true(call(np.isfinite, one)) if isinstance(one, Value) else np.isfinite(one).all()
-        if isinstance(finite, Value) and not _jobs.waits(finite):
-            # Only a factorization can fail a job on account of a value.
-            one_or_nan = select(finite, np.ones((1, 1)), np.nan)
-            root = _jobs.submit(finite.session, "cholesky", [one_or_nan], {}, what="check_finite")[0]
-            last = select(_layout.reshape(root, ()), last, last)
+    for one in arrays:
+        finite = np.isfinite(one).all()
+        if isinstance(finite, RemoteArray) and not _ops.waits(finite):
+            # A factorization is what fails as not_finite.
+            one_or_nan = np.where(finite, np.ones((1, 1)), np.nan)
+            (root,) = _ops.checked("cholesky", one_or_nan, dtype=F64, what="check_finite")
+            last = np.where(root.reshape(()), last, last)
         elif not finite:
             raise ValueError("array must not contain infs or NaNs")
     return last
 
 
 def _job(op: str, *inputs: object, check_finite: bool, **options: Any) -> list[RemoteArray]:
-    operands = [_jobs.operand(unwrap(one)) for one in inputs]
-    dtype = _lapack_type(operands[0], operands[-1])
+    arrays = [array_of(one) for one in inputs]
+    dtype = _lapack_type(arrays[0], arrays[-1])
     if check_finite:  # SciPy trusts the factors in lu_solve
-        operands[-1] = _require_finite(operands[-1:] if op == "lu_solve" else operands, operands[-1])
-    outputs = _jobs.submit_checked(op, operands, options, {"check": op != "lu"}, dtype)
-    connection = next(one._connection for one in inputs if isinstance(one, RemoteArray))
-    return [RemoteArray(connection, one) for one in outputs]
+        arrays[-1] = _require_finite(arrays[-1:] if op == "lu_solve" else arrays, arrays[-1])
+    return _ops.checked(op, *arrays, dtype=dtype, settings={"check": op != "lu"}, **options)
 
 
 def _warn_of_singular(pivot: int) -> None:
@@ -86,15 +82,15 @@ def lu_factor(
 ) -> tuple[RemoteArray, RemoteArray]:
     """The packed factors, and pivots that count from 0. A singular matrix warns, and fails in `lu_solve`."""
     lu, pivots = _job("lu", a, check_finite=check_finite)
-    if not _jobs.waits(lu._value):
+    if not _ops.waits(lu):
         if check_finite:  # factors that have failed are NaN
-            lu = RemoteArray(lu._connection, _require_finite([lu._value], lu._value))
+            lu = _require_finite([lu], lu)
     elif (info := lu.wait().info) is not None:
         if (info < (0 if check_finite else _NOT_FINITE)).any():
             raise np.linalg.LinAlgError("lu_factor: the factors overflow, or grow too much to be accurate")
         if (info > 0).any():
             _warn_of_singular(info[info > 0][0])
-    return lu, _shifted(pivots, -1)
+    return lu, pivots - 1
 
 
 def lu_solve(
@@ -106,13 +102,8 @@ def lu_solve(
 ) -> RemoteArray:
     """Solves a x = b from what `lu_factor` gave; with `trans` 1 or 2, for a's transpose or adjoint."""
     lu, pivots = lu_and_piv
-    shifted = _shifted(pivots, 1) if isinstance(pivots, RemoteArray) else np.asarray(pivots) + 1
+    shifted = array_of(pivots) + 1
     return _job("lu_solve", lu, shifted, b, check_finite=check_finite, trans=_transposition(trans))[0]
-
-
-def _shifted(pivots: RemoteArray, amount: int) -> RemoteArray:
-    shifted = _jobs.apply("add", _jobs.cast(pivots._value, F64), amount)
-    return RemoteArray(pivots._connection, _jobs.cast(shifted, I32))
 
 
 def solve_triangular(

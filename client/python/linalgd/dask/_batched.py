@@ -13,7 +13,7 @@ from dask.utils import funcname
 from numpy.typing import DTypeLike
 
 from .._array import RemoteArray
-from .._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult, is_upper
+from .._numpy.linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult, is_upper
 from .._rules import outputs_of
 from .._tensors import DType, Shape
 from ._graph import Graph, align_batches, indices, key_of, operands, place_in, require_matrices
