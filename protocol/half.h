@@ -2,6 +2,7 @@
 #ifndef LAD_PROTOCOL_HALF_H
 #define LAD_PROTOCOL_HALF_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -63,6 +64,17 @@ LAD_PORTABLE uint16_t lad_f16_from_double(double value)
 LAD_PORTABLE uint16_t lad_bf16_from_double(double value)
 {
     return lad_half_from_double(value, 7);
+}
+
+/* nextafter for a half of either type, which has these bits and the value x. `next` is what nextafterf gave.
+ */
+LAD_PORTABLE uint16_t lad_half_next(uint16_t bits, float x, float next)
+{
+    if (isnan(next))
+        return 0x7fffU;
+    if (x == 0)
+        return (uint16_t)((signbit(next) ? 0x8000U : 0) | (next != 0));
+    return (uint16_t)(bits + (fabsf(next) > fabsf(x)) - (fabsf(next) < fabsf(x)));
 }
 
 #endif

@@ -1,93 +1,6 @@
-/* MAP's functions, on packed elements. */
-#include "backends/cpu/cpu.h"
-#include "backends/cpu/phase.h"
-
-#include <string.h>
-
-/* Lets loops call glibc's vector forms of the elementary functions, as its own headers do only under
- * -ffast-math. They handle every special value, and are within 4 ulp. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define VECTOR_FORMS(name)                                    \
-    __attribute__((simd("notinbranch"))) double name(double); \
-    __attribute__((simd("notinbranch"))) float name##f(float)
-VECTOR_FORMS(exp);
-VECTOR_FORMS(log);
-VECTOR_FORMS(sin);
-VECTOR_FORMS(cos);
-__attribute__((simd("notinbranch"))) double pow(double, double);
-__attribute__((simd("notinbranch"))) float powf(float, float);
-#endif
-
-/* A loop over a multiple of this has no scalar remainder, whose last bit might differ. So a result does
- * not depend on its position, and a function of a symmetric matrix is symmetric. */
-#define VECTOR_RUN 16
-
-/* The words of the formulas. MATH is each_dtype.inc's. */
-#define CMATH(f) MATH(c##f)
-#define RE(z) __real__(z)
-#define IM(z) __imag__(z)
-#define OWN(f) TYPED(f)
-
-/* A function's case in a switch over elements of type T, whose parts have type R. */
-#define RESULT_DATA T
-#define RESULT_REAL R
-#define RESULT_BOOL uint8_t
-/* NOLINTBEGIN(bugprone-macro-parentheses): `result` names a type */
-#define CASE(id, inputs, result, loop)                                                             \
-    case LAD_FN_##id: {                                                                            \
-        __attribute__((unused)) const T *const xs = span->in[0], *const ys = span->in[(inputs)-1]; \
-        __attribute__((unused)) RESULT_##result *const out = span->out;                            \
-        loop break;                                                                                \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-#define LOOP(formula, of)                                             \
-    LAD_CPU_SIMD                                                      \
-    for (int64_t i = 0; i < count; i++) {                             \
-        __attribute__((unused)) const T x = of(xs[i]), y = of(ys[i]); \
-        out[i] = (formula);                                           \
-    }
-#define LOOP_REAL(formula) LOOP(formula, )
-#define LOOP_COMPLEX(formula) LOOP(formula, )
-#define LOOP_INTEGER(formula) LOOP(formula, (canonical))
-#define LOOP_NONE
-#define REAL_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    CASE(id, inputs, result, LOOP_##real)
-#define COMPLEX_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    CASE(id, inputs, result, LOOP_##cplx)
-#define INTEGER_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    CASE(id, inputs, result, LOOP_##integer)
-#define APPLY(each_case)               \
-    const int64_t count = span->count; \
-    switch (span->function) {          \
-        LAD_FUNCTION_LIST(each_case)   \
-    LAD_CASES_WITHOUT_FORMULA:         \
-        break;                         \
-    }
-
-/* As in NumPy, small whole exponents are multiplied out, so that (1 + i)^2 is exactly 2i. */
-static double _Complex complex_power(double _Complex base, double _Complex exponent)
-{
-    const double whole = creal(exponent);
-    if (exponent == 0)
-        return 1;
-    if (base == 0)
-        return whole > 0 ? 0 : LAD_CPU_COMPLEX((double)NAN, (double)NAN);
-    if (cimag(exponent) != 0 || !(fabs(whole) < 100) || whole != (int)whole)
-        return cpow(base, exponent);
-    int rest = (int)fabs(whole);
-    for (; rest % 2 == 0; rest /= 2)
-        base *= base;
-    double _Complex result = base;
-    while ((rest /= 2) > 0) {
-        base *= base;
-        if (rest % 2)
-            result *= base;
-    }
-    return whole < 0 ? 1 / result : result;
-}
-
-#define TEMPLATE "backends/cpu/functions.inc"
-#include "backends/cpu/each_dtype.inc"
+/* MAP's functions on packed elements: the choice of a loop, and what all dtypes share. */
+#include "backends/cpu/functions.h"
+#include "protocol/half.h"
 
 /* Both sides are loaded before one is chosen, which lets the loop vectorise. */
 #define CHOOSE(type)                                                                          \
@@ -119,36 +32,98 @@ LAD_CPU_CLONED static void where(const lad_cpu_span *given)
     }
 }
 
-/* Elements are read as `stored`, and converted to `meant`: any byte but 0 is true. */
-#define INTEGERS(name, stored, meant)                         \
-    LAD_CPU_CLONED static void name(const lad_cpu_span *span) \
-    {                                                         \
-        typedef stored T;                                     \
-        typedef meant canonical;                              \
-        APPLY(INTEGER_CASE)                                   \
+/* The elements from `first` on. */
+static lad_cpu_span part_of(const lad_cpu_span *span, int64_t first, int64_t count)
+{
+    lad_cpu_span part = *span;
+    part.count = count;
+    part.out = (char *)span->out + (size_t)first * lad_dtype_bytes(span->out_dtype);
+    for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
+        part.in[i] = (const char *)span->in[i] + (size_t)first * lad_dtype_bytes(span->dtype);
+    return part;
+}
+
+__attribute__((noinline)) static void pad_last_run(lad_cpu_loops *loops, const lad_cpu_span *span)
+{
+    const size_t count = (size_t)span->count % LAD_CPU_RUN, bytes = lad_dtype_bytes(span->dtype);
+    lad_cpu_span run = part_of(span, span->count - (int64_t)count, LAD_CPU_RUN);
+    _Alignas(64) char in[2][LAD_CPU_RUN * LAD_MAX_ELEMENT_BYTES], results[sizeof *in];
+    /* Ordinary numbers, on which no function is slow. */
+    const int filler = lad_dtype_in(span->dtype, LAD_DTYPES_EXACT) ? 0 : 0x3f;
+    for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
+        run.in[i] = memcpy(memset(in[i], filler, LAD_CPU_RUN * bytes), run.in[i], count * bytes);
+    void *out = run.out;
+    run.out = results;
+    loops(&run);
+    memcpy(out, results, count * lad_dtype_bytes(span->out_dtype));
+}
+
+void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span)
+{
+    if (span->count >= LAD_CPU_RUN)
+        loops(span);
+    if (span->count % LAD_CPU_RUN != 0)
+        pad_last_run(loops, span);
+}
+
+void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span)
+{
+    for (int64_t done = 0; done < span->count; done += LAD_CPU_BLOCK) {
+        const lad_cpu_span block = part_of(span, done, lad_least(LAD_CPU_BLOCK, span->count - done));
+        loops(&block);
     }
-#undef RESULT_REAL
-#define RESULT_REAL T
-INTEGERS(apply_i8, int8_t, T)
-INTEGERS(apply_i16, int16_t, T)
-INTEGERS(apply_i32, int32_t, T)
-INTEGERS(apply_i64, int64_t, T)
-INTEGERS(apply_u8, uint8_t, T)
-INTEGERS(apply_u16, uint16_t, T)
-INTEGERS(apply_u32, uint32_t, T)
-INTEGERS(apply_u64, uint64_t, T)
-INTEGERS(apply_bool, uint8_t, bool)
+}
+
+void lad_cpu_apply_widened(const lad_cpu_span *span)
+{
+    _Alignas(64) char in[2][LAD_CPU_BLOCK * LAD_MAX_ELEMENT_BYTES], results[sizeof *in];
+    const lad_dtype dtype = span->dtype == LAD_C64 ? LAD_C128 : LAD_F32;
+    const int64_t count = span->count;
+    for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
+        lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, span->dtype, dtype, count, in[i], {span->in[i]}});
+    if (span->out_dtype == LAD_BOOL) {
+        lad_cpu_apply(&(lad_cpu_span){span->function, dtype, LAD_BOOL, count, span->out, {in[0], in[1]}});
+        return;
+    }
+    lad_cpu_apply(&(lad_cpu_span){span->function, dtype, dtype, count, results, {in[0], in[1]}});
+    if (span->function == LAD_FN_NEXTAFTER)
+        for (int64_t i = 0; i < count; i++)
+            ((uint16_t *)span->out)[i] = lad_half_next(
+                ((const uint16_t *)span->in[0])[i], ((const float *)in[0])[i], ((const float *)results)[i]);
+    else
+        lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, dtype, span->dtype, count, span->out, {results}});
+}
+
+/* Whether every exponent is 2. Such a power has the bits of a square in any dtype but the complex ones. */
+static bool is_square(const lad_cpu_span *span)
+{
+    const char *exponents = span->in[1];
+    const size_t bytes = lad_dtype_bytes(span->dtype);
+    if (span->count < LAD_CPU_RUN || lad_dtype_in(span->dtype, LAD_DTYPES_COMPLEX))
+        return false;
+    double first;
+    lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, span->dtype, LAD_F64, 1, &first, {exponents}});
+    return first == 2 && memcmp(exponents, exponents + bytes, (size_t)(span->count - 1) * bytes) == 0;
+}
 
 void lad_cpu_apply(const lad_cpu_span *span)
 {
-    static void (*const apply[])(const lad_cpu_span *) = {
-        LAD_CPU_BY_DTYPE(apply), [LAD_I8] = apply_i8,    [LAD_I16] = apply_i16, [LAD_I32] = apply_i32,
-        [LAD_I64] = apply_i64,   [LAD_U8] = apply_u8,    [LAD_U16] = apply_u16, [LAD_U32] = apply_u32,
-        [LAD_U64] = apply_u64,   [LAD_BOOL] = apply_bool};
+    lad_cpu_span square;
+    if (span->function == LAD_FN_POWER && is_square(span)) {
+        square = *span;
+        square.function = LAD_FN_SQUARE;
+        span = &square;
+    }
     if (span->function == LAD_FN_CAST)
         lad_cpu_cast(span);
     else if (span->function == LAD_FN_WHERE)
         where(span);
+    else if (lad_dtype_in(span->dtype, LAD_DTYPES_REAL))
+        lad_cpu_apply_real(span);
+    else if (lad_dtype_in(span->dtype, LAD_DTYPES_EXACT))
+        lad_cpu_apply_exact(span);
+    else if (lad_dtype_in(span->dtype, LAD_DTYPES_COMPLEX))
+        lad_cpu_apply_complex(span);
     else
-        apply[span->dtype](span);
+        lad_cpu_in_blocks(lad_cpu_apply_widened, span);
 }

@@ -1,7 +1,7 @@
 /* The case of MAP. */
+#include "backends/selftest/answers.h"
 #include "backends/selftest/cases.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Forms of an input beyond lad_form. */
@@ -117,58 +117,14 @@ static element draw_element(lad_trial *t, lad_dtype dtype)
     return x;
 }
 
-/* The answers are the formulas in the host's widest types. */
-#define MATH(f) f
-#define CMATH(f) c##f
-#define RE creal
-#define IM cimag
-#define OWN(f) OWN_##f
-#define OWN_product(x, y) ((x) * (y))
-#define OWN_conjugate conj
-#define OWN_phase(z) ((z) == 0 ? 1 : (z) / cabs(z))
-#define OWN_power(x, y) _Generic((x), double : pow, default : complex_power)(x, y)
-
-static lad_number complex_power(lad_number x, lad_number y)
-{
-    return y == 0 ? 1 : x == 0 ? (creal(y) > 0 ? 0 : NAN) : cpow(x, y);
-}
-
-#define GIVE_REAL(formula) return (formula)
-#define GIVE_COMPLEX GIVE_REAL
-#define GIVE_INTEGER GIVE_REAL
-#define GIVE_NONE break
-#define REAL_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    case LAD_FN_##id:                                                             \
-        GIVE_##real;
-#define COMPLEX_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    case LAD_FN_##id:                                                                \
-        GIVE_##cplx;
-#define INTEGER_CASE(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    case LAD_FN_##id:                                                                \
-        GIVE_##integer;
-#define ANSWERS(name, type, each_case)                      \
-    static type name(lad_function function, type x, type y) \
-    {                                                       \
-        switch (function) {                                 \
-            LAD_FUNCTION_LIST(each_case)                    \
-        LAD_CASES_WITHOUT_FORMULA:                          \
-            break;                                          \
-        }                                                   \
-        abort();                                            \
-    }
-/* NOLINTBEGIN(bugprone-branch-clone): some formulas are the same */
-ANSWERS(real_result, double, REAL_CASE)
-ANSWERS(complex_result, lad_number, COMPLEX_CASE)
-ANSWERS(integer_result, __int128, INTEGER_CASE)
-/* NOLINTEND(bugprone-branch-clone) */
-
 static void expect_integer(const lad_trial *t, lad_test_operand *out, int64_t at, const char *const x[])
 {
-    __int128 in[2];
-    for (int i = 0; i < 2; i++)
-        in[i] = t->dtype == LAD_BOOL ? *x[i] != 0 : (__int128)lad_trial_real(t->dtype, x[i]);
-    const __int128 z = integer_result(t->map.function, in[0], in[1]);
-    lad_expect_bytes(out, at, &(element){{out->dtype == LAD_BOOL ? z != 0 : (uint64_t)z, 0}});
+    uint64_t in[2];
+    for (int i = 0; i < 2; i++) {
+        const long double value = lad_trial_real(t->dtype, x[i]);
+        in[i] = t->dtype == LAD_BOOL ? *x[i] != 0 : value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+    }
+    lad_expect_bytes(out, at, &(element){{lad_exact_answer(t->map.function, t->dtype, in[0], in[1]), 0}});
 }
 
 static void expect_cast(const lad_trial *t, lad_test_operand *out, int64_t at, const void *x)
@@ -187,8 +143,7 @@ static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t
                               lad_number y)
 {
     const lad_function function = t->map.function;
-    const lad_number z =
-        t->is_complex ? complex_result(function, x, y) : real_result(function, creal(x), creal(y));
+    const lad_number z = lad_floating_answer(function, t->dtype, x, y);
     double size = cabs(z);
     if (t->is_complex && function == LAD_FN_POWER && x != 0)
         size *= 1 + cabs(y) * (1 + cabs(clog(x)));

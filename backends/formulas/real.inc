@@ -1,0 +1,36 @@
+/* What the real formulas of protocol/ops/functions.h call, in its words. FORMULA begins a definition. */
+
+/* Whether a quotient whose truncation left `rest` lies below that truncation. */
+FORMULA bool OWN(is_below)(T rest, T y)
+{
+    return ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0));
+}
+
+FORMULA T OWN(floor_rest)(T rest, T y)
+{
+    return rest == 0 ? MATH(copysign)((T)0, y) : OWN(is_below)(rest, y) ? rest + y : rest;
+}
+
+/* It agrees with floor_rest, so 1 // 0.1 is 9. With an infinite operand it is x / y, as the Array API says.
+ */
+FORMULA T OWN(floor_quotient)(T x, T y, T rest)
+{
+    const T near = (x - rest) / y - (OWN(is_below)(rest, y) ? (T)1 : (T)0), low = MATH(floor)(near);
+    const T whole = near - low > (T)0.5 ? low + 1 : low, plain = x / y;
+    return isnan(rest) | (MATH(fabs)(y) == INFINITY) ? plain : MATH(copysign)(whole, plain);
+}
+
+/* A step of Newton's method makes the root of a whole cube whole. */
+FORMULA T OWN(cbrt)(T x)
+{
+    const T root = MATH(cbrt)(x), better = root + (x / (root * root) - root) / 3;
+    return isnan(better) ? root : better;
+}
+
+FORMULA T OWN(logaddexp)(T x, T y)
+{
+    /* Equal infinities are no distance apart. Past the limit, exp is 0 and may be slow to say so. */
+    const T distance = x == y ? 0 : MATH(fabs)(x - y), limit = sizeof(T) == 4 ? 104 : 746;
+    const T ratio = MATH(exp)(distance > limit ? 0 : -distance);
+    return (x > y ? x : y) + MATH(log1p)(distance > limit ? 0 : ratio);
+}
