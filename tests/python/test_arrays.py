@@ -44,7 +44,7 @@ def test_nothing_pipelined_waits_until_a_value_is_needed(daemon, box):
 
 def test_calls_run_without_being_waited_for(start_daemon, connect):
     daemon = start_daemon()
-    connect(daemon).eye(2) * 2
+    connect(daemon).eye(2).sum()
     wait_until(lambda: daemon.status()["jobs"]["done"] == 2)
 
 
@@ -96,19 +96,16 @@ def test_each_error_has_its_kin(start_daemon, connect):
 @pytest.mark.parametrize(
     "expression",
     lines("""
-    np.sort(a); np.fft.fft(a); np.tanh(a); a // 2; a % 2; 1 in a; a[[0], [1]]; a[a > 0]; a[True]
-    a[a[0] > 0]; a[a.any()]; a[[[0]]]; np.maximum(a, 1j); np.cov(a, aweights=[1, 2]); np.einsum(a, [0, 0])
-    np.split(a, a.any().sum()); np.array_split(np.eye(2), a.any().sum()); np.tile([1], a.any().sum())
-    np.add.accumulate(a); np.add(a, 1, where=True); np.sum(a, where=True); np.where(a); np.ma.array(a)
-    np.matrix(a); np.polynomial.polynomial.polyval(2, a); a.astype(int) + 1; (a * 1j).argmax()
-    np.ones((2, 2)).__iadd__(a); a.__setitem__(0, 1); a + [a[0], a[1]]; a + np.ma.ones(2); a + 'x'; float(a)
-    np.matrix(np.eye(2)) * a; np.full((2, 2), a)
-    np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (4,)); a.astype(object); hash(a); range(a)
+    np.fft.fft(a); np.gcd(a.astype(int), 2); np.exp2(a * 1j); np.ma.array(a); np.matrix(a); (a * 1j).argmax()
+    np.polynomial.polynomial.polyval(2, a); np.subtract.accumulate(a); np.add.reduceat(a, [0])
+    np.multiply.at(a, 0, 2); np.add.at(np.ones(2), [0], a); np.add(a, 1, signature='dd->d')
+    a + np.ma.ones(2); a + 'x'; float(a); np.matrix(np.eye(65)) * a; np.full((65, 65), a)
+    np.linalg.qr(a, 'raw'); a.reshape((1,) * 8 + (-1,)); a.astype(object); hash(a); range(a)
     """),
 )
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_what_is_unsupported_raises_and_downloads_nothing(box, expression, monkeypatch):
-    a = box.put(sample((2, 2)))
+    a = box.put(sample((65, 65)))
     monkeypatch.setattr(type(box._session), "download", lambda *_: pytest.fail("a download"))
     with pytest.raises((TypeError, NotImplementedError)):
         eval(expression, {"np": np, "a": a})
@@ -116,10 +113,10 @@ def test_what_is_unsupported_raises_and_downloads_nothing(box, expression, monke
 
 def test_refusals_name_what_was_asked(box):
     a = box.eye(2)
-    with pytest.raises(TypeError, match="numpy.sort"):
-        np.sort(a)
-    with pytest.raises(AttributeError, match="'argsort': linalgd does not support"):
-        a.argsort()
+    with pytest.raises(TypeError, match="numpy.sort_complex; try np.sort;"):
+        np.sort_complex(a)
+    with pytest.raises(AttributeError, match="'byteswap': linalgd does not support"):
+        a.byteswap()
     with pytest.raises(TypeError, match="of this NoneType"):
         a + None
     with pytest.raises(TypeError, match="cannot be pickled"):
@@ -128,9 +125,63 @@ def test_refusals_name_what_was_asked(box):
         linalgd.cho_factor(np.eye(2))
 
 
-def test_scipy_does_not_download(box):
+def test_scipy_downloads_no_big_array(box):
     with pytest.raises(TypeError, match=r"scipy\.linalg\..*\.solve, which would download"):
-        pytest.importorskip("scipy.linalg").solve(box.eye(2), np.ones(2))
+        pytest.importorskip("scipy.linalg").solve(box.eye(65), np.ones(65))
+
+
+@pytest.mark.parametrize("method", ["BFGS", "L-BFGS-B", "CG", "Nelder-Mead", "SLSQP", "TNC", "trust-constr"])
+@pytest.mark.filterwarnings("ignore:.*(gradient|delta_grad)")
+def test_scipy_minimizes_a_remote_objective(box, method):
+    minimize = pytest.importorskip("scipy.optimize").minimize
+    x, y = sample((20, 2)), sample((20,))
+    a, b = box.put(x), box.put(y)
+    loss, gradient = lambda w: ((a @ w - b) ** 2).mean(), lambda w: a.T @ (a @ w - b) / 10
+    for objective, jac in [(loss, gradient), (lambda w: (loss(w), gradient(w)), True), (loss, None)]:
+        found = minimize(objective, np.zeros(2), jac=jac, method=method)
+        assert type(found.x) is np.ndarray
+        np.testing.assert_allclose(found.x, np.linalg.lstsq(x, y, None)[0], atol=1e-3)
+
+
+def test_matplotlib_plots_remote_scalars_and_small_arrays(box):
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    a = box.put([3.0, 1.0, 2.0])
+    (first,), (second,) = axes.plot([one * 2 for one in a]), axes.plot(a, a + 1)
+    assert first.get_xydata()[:, 1].tolist() == [6, 2, 4] and second.get_xydata()[0].tolist() == [3, 4]
+
+
+def test_a_small_value_is_fetched_once_and_in_one_round_trip(box):
+    a = box.put(np.arange(1000.0))
+    total, element = (a * 2).sum() + 1, a[7]
+    with box.profile(quiet=True) as profile:
+        assert [float(total), int(total), f"{total:.0f}", total.item()] == [999001, 999001, "999001", 999001]
+        assert float(element) == float(element) == 7
+    assert (profile.ops, profile.round_trips, profile.bytes_down) == (["add"], 2, 16)
+    small = box.put([1, 2])
+    small.get()[0] = 9
+    assert small.tolist() == [1, 2]
+    a[7], small[0] = 0, 5
+    assert (element + a[7]).item() == 7 and small.tolist() == [5, 2]
+
+
+def test_a_view_downloads_only_itself(box):
+    x = sample((600, 600))
+    a = box.put(x)
+    for key, jobs in [(3, 0), (np.s_[100:], 0), (np.s_[:, 3], 1), (np.s_[::-2], 1), (np.s_[5:5], 0)]:
+        with box.profile(quiet=True) as profile:
+            np.testing.assert_array_equal(a[key].get(), x[key])
+        assert (len(profile.jobs), profile.bytes_down) == (jobs, x[key].nbytes)
+    np.testing.assert_array_equal(box.put(x.T)[100:].get(np.empty((500, 600))), x.T[100:])
+
+
+def test_devices_and_dlpack(daemon, box, connect):
+    a, other = box.put([1.0, 2.0]), connect(daemon)
+    assert a.device is box and a.to_device(box) is a and a.to_device(other).device is other
+    assert np.from_dlpack(a[::-1]).tolist() == a.to_device(other)[::-1].tolist() == [2, 1]
+    with pytest.raises(BufferError):
+        a.__dlpack__(copy=False)
+    with pytest.raises(ValueError, match="device is a Box"):
+        a.to_device("cpu")
 
 
 def test_arrays_of_two_connections_do_not_mix(daemon, box, connect):
@@ -149,7 +200,7 @@ def test_one_number_may_decide_and_be_printed(box):
     a = box.put([3.0, 2.0, 0.25])
     assert a[0] > a[1] and not a.sum() < 1 and np.allclose(a, a + 1e-9) and not np.array_equal(a, a[:2])
     assert a[: (a > 1).sum()].tolist() == [3, 2] and f"{a[a.argmin()]:.3f}" == "0.250"
-    assert f"{a[0]}".startswith("<RemoteArray") and round(a[2], 1) == 0.2
+    assert f"{a[0]}" == "3.0" and round(a[2], 1) == 0.2
     with pytest.raises(ValueError, match="ambiguous"):
         bool(a)
     with pytest.raises(IndexError):
@@ -199,6 +250,9 @@ def test_put_and_get_in_any_order_of_memory(box, dtype):
 def test_making_arrays(box):
     np.testing.assert_array_equal(box.eye(2, 3, dtype="i4"), np.eye(2, 3, dtype="i4"), strict=True)
     np.testing.assert_array_equal(box.ones(2, "f4"), np.ones(2, "f4"), strict=True)
+    np.testing.assert_array_equal(box.arange(7, 0, -2), np.arange(7, 0, -2), strict=True)
+    np.testing.assert_array_equal(box.linspace(0, 1, 5), np.linspace(0, 1, 5), strict=True)
+    assert (box.empty((2, 3), "i1").shape, box.empty(0).dtype) == ((2, 3), float)
     for value in [True, 2**62 + 1, 1.5, 2j, np.float32(3)]:
         np.testing.assert_array_equal(box.full(2, value), np.full(2, value), strict=True)
     first, again, other = (np.asarray(box.random(999, seed=seed)) for seed in (1, 1, None))
@@ -263,6 +317,11 @@ def test_lasting_names(start_daemon, connect, tmp_path):
         box.keep("@a", [1.0, 2.0])
         box.keep("@empty", np.zeros((0, 2), "i1"))
         before = box["@a"]
+        box.keep("@a", before[::-1])
+        assert box["@a"].tolist() == [2, 1]
+        changed = box["@a"]
+        changed[0] = 9
+        assert box["@a"].tolist() == [2, 1] and changed.tolist() == [9, 1]
         box.keep("@a", before * 2)
         with pytest.raises(np.linalg.LinAlgError, match="in inv"):
             box.keep("@a", box.submit("inv", box.zeros((2, 2))))

@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from differential import definite, sample
+from differential import definite, lines, sample
 from linalgd import errors
 
 
@@ -35,6 +35,8 @@ def test_feeding_past_the_window_before_reading(start_daemon, connect):
         lambda s, x: ((s[0] + x,) * 2, s[0] * s[1]),
         lambda s, x: ((x, s[1]), s[0] - s[1]),
         lambda s, x: ((s[0].__iadd__(x), s[1] * s[0]), s[0]),
+        lambda s, x: ((s[0][::-1], s[1].__setitem__(0, s[0][0] * x[0]) or s[1]), s[1][None] + s[0][0]),
+        lambda s, x: ((s[0] + 1, s[0][None][0] * np.exp(x)), np.exp(s[0] + 1).sum() + s[1][0]),
         lambda s, x: ((s[1] + 1, s[0] * 2), None),
         lambda s, x: ((np.ones(1), s[0] + s[1]), np.zeros(1)),
     ],
@@ -100,6 +102,48 @@ def test_shapes_are_fixed_unless_freed(box):
     assert channel.close().shape == (5,)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    a.T; a[:2]; a[1:, :-1]; a.sum(0); a[0, 0]; a.T[:2] * 2; a.reshape(-1); np.diagonal(a); (a * 1j).imag.T
+    np.exp(a - a.max(1, keepdims=True)).mean(); a.T @ a; np.trace(a); np.sort(a)[:, -1:]
+    """),
+)
+def test_steps_that_suit_any_shape(box, expression):
+    step, items = eval(f"lambda a: {expression}"), [sample(shape) for shape in [(2, 2), (4, 3), (1, 5)]]
+    with box.channel(step, items[0], any_shape=True) as channel:
+        for got, item in zip(channel.map(items), items):
+            np.testing.assert_allclose(got, step(item))
+            assert got.shape == step(item).shape
+
+
+def test_a_view_that_suits_one_shape_refuses_others(box):
+    with box.channel(lambda a: a[::2] + 1, np.zeros(4), any_shape=True) as channel:
+        channel.feed(np.arange(4.0)), channel.feed(np.arange(6.0))
+        assert next(channel).tolist() == [1, 3]
+        with pytest.raises(errors.InvalidArgumentError):
+            next(channel)
+
+
+def test_a_step_may_index_and_assign(box):
+    table, items = sample((3, 2)), sample((5, 3))
+    far = box.put(table)
+
+    def step(counts, x, table=far):
+        scratch = np.zeros_like(table)
+        scratch[x.argmin()] = x[:2]
+        scratch[scratch < 0] = 9
+        counts[x.argmax()] += table[x.argmax()]
+        return counts, scratch[x.argsort()]
+
+    counts = np.zeros((3, 2))
+    with box.channel(step, items[0], state=counts) as channel:
+        far[0] = 100
+        for got, item in zip(channel.map(box.put(items)), items):
+            np.testing.assert_array_equal(got, step(counts, item, table)[1])
+    np.testing.assert_allclose(channel.close(), counts)
+
+
 def test_discarding(box):
     channel = box.channel(lambda x: (x + 1, None), state=0.0)
     channel.feed(repeat=10**8)
@@ -117,6 +161,8 @@ def test_mistakes(box):
         (lambda: leaked[0] + 1, "outside that step"),
         (lambda: box.channel(float, 1.0), "has no value"),
         (lambda: box.channel(outside.__iadd__, 1.0), "pass that as `state`"),
+        (lambda: box.channel(lambda x: outside.__setitem__(0, x), 1.0), "pass that as `state`"),
+        (lambda: box.channel(lambda x: x[x > 0], [1.0]), "shape of its result is not known"),
         (lambda: box.channel(lambda s: s, state=1.0), "the pair"),
         (lambda: box.channel(lambda s: (s * 1j, None), state=1.0), "into complex128"),
         (lambda: box.channel(lambda x: box.submit("exp", x, timeout=1), 1.0), "timeout of its own"),

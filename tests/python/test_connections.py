@@ -180,6 +180,38 @@ def test_ctrl_c_cancels_the_chain(daemon, box, wait):
     assert float(earlier.sum()) == 2 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.parametrize("look", [str, lambda a: f"{a[0, 0] + 1:.3f}", lambda a: a[a > 0]._repr_html_()])
+def test_ctrl_c_while_looking_cancels_nothing(daemon, connect, look):
+    box = connect(daemon)
+    a = endless(box)
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        look(a)
+    box._session.catch_up()
+    with pytest.raises(TimeoutError):
+        a.wait(0.05)
+
+
+def test_ctrl_c_at_any_moment_leaves_an_array_before_or_after_its_change(daemon, connect):
+    a, delays = connect(daemon).zeros((2, 100)), random.Random(2)
+    previous = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        for _ in range(200):
+            before = a[0, 0].item()
+            count = 0
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    a += 1
+                    count += 1
+                    a[1] = a[0] * 2
+                time.sleep(10)
+            assert set(a[0].tolist()) in ({before + count}, {before + count + 1})
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
 @pytest.mark.parametrize(
     ("step", "work"),
     [("wait", lambda box: box.run("negative", np.ones(700_000))), ("adopt", lambda box: box["@a"])],

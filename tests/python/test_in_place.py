@@ -1,4 +1,7 @@
-"""Changes in place: a program gives what it gives in NumPy, or raises."""
+"""Views and changes in place: a program gives what it gives in NumPy."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -19,22 +22,22 @@ np.einsum('ij->i', a); np.einsum('ij,j', a, a[0])
 
 
 @pytest.mark.parametrize("expression", lines(VIEWS))
-def test_what_would_show_through_a_view_raises(box, expression):
-    x = sample((2, 2), "complex128")
-    assert np.shares_memory(eval(expression, {"np": np, "a": x}), x)
-    a = box.put(x)
-    view = eval(expression, {"np": np, "a": a})
-    with pytest.raises(ValueError, match="would not reach"):
+def test_a_view_shares_changes_and_costs_no_job(box, expression):
+    def program(a):
+        view = eval(expression, {"np": np, "a": a})
+        copy = view.copy()
+        a += 1
+        seen = view.copy()
         view *= 2
-    copy = view.copy()
-    a += 1
-    with pytest.raises(ValueError, match=f'has missed.*\n  in add, from File "{__file__}"'):
-        view.get()
-    assert "has changed" in repr(view)
-    np.testing.assert_array_equal(copy, eval(expression, {"np": np, "a": x}))
-    np.testing.assert_array_equal(
-        eval(expression, {"np": np, "a": a}), eval(expression, {"np": np, "a": x + 1})
-    )
+        return a, view, copy, seen
+
+    x, names = sample((2, 2), "complex128"), {"program": program}
+    assert np.shares_memory(eval(expression, {"np": np, "a": x}), x)
+    check(box, "program(a)", x, local_names=names, remote_names=names)
+    a = box.put(x)
+    with box.profile(quiet=True) as profile:
+        eval(expression, {"np": np, "a": a}).wait()
+    assert not profile.jobs
 
 
 @pytest.mark.parametrize("expression", lines(COPIES))
@@ -67,27 +70,76 @@ def test_results_that_are_computed_at_first_use_miss_later_changes(box):
     np.testing.assert_allclose(values, expected[3])
 
 
-def test_a_view_may_change_once_its_array_is_gone(box):
-    first, second = box.eye(2)
-    first += 1
-    assert first.tolist() == [2, 1]
-    with pytest.raises(ValueError, match="has missed"):
-        second + 1
-
-
 def test_an_array_may_change_by_its_own_view(box):
     check(box, "a.__iadd__(a.T).__isub__(a[0])", sample((3, 3)))
 
 
-def test_writing_into_a_part_raises_and_changes_nothing(box):
+def test_a_reshape_is_a_view_exactly_where_numpys_is(box):
+    x = np.arange(48.0).reshape(2, 4, 6)
+    views = "a; a.T; a[:, ::2]; a[..., ::2]; a[:, :2]; a[::-1]; a[::-1, ::-1, ::-1]; a[:, None, :, 1:4]; a[1:]"
+    for view in lines(views + "; a.swapaxes(0, 1); a[:, 1:2]; np.broadcast_to(a[0, 0], (2, 4, 6))"):
+        for shape in [(-1,), (2, -1), (-1, 2), (-1, 3), (2, 2, -1), (1, -1, 1, 6), (2, 1, -1, 3)]:
+            for order in "CF":
+                check(box, f"({view}.reshape({shape}, order={order!r}), a.__iadd__(100))", x)
+
+
+def test_a_refused_change_leaves_the_array_alone(box):
     a = box.eye(2)
-    with pytest.raises(ValueError, match="would not reach"):
-        np.exp(a[0], out=a[0])
-    with pytest.raises(ValueError, match="would not reach"):
-        a[0] += 1
     with pytest.raises(ValueError, match="non-broadcastable"):
         a @= np.ones(2)
+    with pytest.raises(ValueError, match="read-only"):
+        np.broadcast_to(a, (2, 2))[0] = 5
+    with pytest.raises(ValueError, match="read-only"):
+        np.exp(a[0], out=a.diagonal())
+    with pytest.raises(ValueError, match="could not broadcast"):
+        a[0] = [1, 2, 3]
+    with pytest.raises(IndexError, match="index 2 is out of bounds for axis 1 with size 2"):
+        a[0, (a[0] * 2).astype(int)] = 7
     assert a.tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    lines("""
+    a[5] = 1; a[:, 3] = a[7]; a[3:5] += 2; a.T[[1, 2]] = 4; a[a[:, 0].argmax()] = 0; a[a > 5] = 0; a.fill(3)
+    a[1, 2] += a[2, 1]; np.add.at(a, ([0, 0], [1, 1]), 1); np.exp(a[1], out=a[2]); a[1:] = a[0, 0]; a -= 1
+    """),
+)
+def test_assignment_needs_no_second_copy(start_daemon, connect, statement):
+    """Not even while a pending expression, a scalar and a view have been taken from the array."""
+    box = connect(start_daemon("[limits]\nuser_memory = 48M\n"))
+    a = box.full((2048, 2048), 2.0)
+    row, element, view = a[0] * 2, a[0, 0], a[::2]
+    exec(statement, {"np": np, "a": a})
+    view.wait()
+    assert (float(row.mean()), float(element)) == (4, 2)
+
+
+def test_adding_to_a_part_assigns_once(box):
+    a = box.zeros((3, 3))
+    first = a[:, 0].argmax()
+    with box.profile(quiet=True) as profile:
+        a[1] += 1
+        a[:, 1:] *= 2
+        a[first] -= 1
+    assert profile.ops == ["add", "assign", "multiply", "assign", "gather", "subtract", "scatter"]
+    assert not profile.round_trips and a.tolist() == [[-1, -1, -1], [1, 2, 2], [0, 0, 0]]
+
+
+def test_threads_may_change_and_read_one_array(box):
+    a, total, start = box.zeros((4, 50)), box.zeros(3), threading.Barrier(4)
+
+    def work(row):
+        start.wait()
+        for column in range(50):
+            a[row, column] = column
+            a[row] += 1
+            total.__iadd__(1)
+            assert float((a[row] * 2).max()) == 2 * (column + 1) and float(total @ total) > 0
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert (a.get() == 50).all() and total.tolist() == [200] * 3
 
 
 def test_scalars_never_change(box):

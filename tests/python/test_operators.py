@@ -1,4 +1,4 @@
-"""Operators, ufuncs and indexing against NumPy."""
+"""Operators and ufuncs against NumPy."""
 
 import itertools
 import operator
@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pytest
 from differential import DTYPES, FLOATS, check, lines, random, sample
+from linalgd import RemoteArray
 
 SCALARS = (
     "2",
@@ -31,16 +32,76 @@ INTEGERS = ("bool", "int8", "uint8", "int32", "int64", "uint64")
 SPECIAL = np.array([-np.inf, -1e308, -1, -5e-324, -0.0, 0, 5e-324, 1, 1 + 2e-16, 1e308, np.inf, np.nan])
 
 
+UNSUPPORTED = "bitwise_count frexp gcd isnat lcm ldexp".split()
+EVERY_UFUNC = sorted({one.__name__ for one in vars(np).values() if isinstance(one, np.ufunc)} - {*UNSUPPORTED})
+REAL_ONLY = "exp2 fmax fmin".split()
+
+
+@pytest.mark.parametrize("name", EVERY_UFUNC)
+def test_every_ufunc(box, name):
+    expression = f"np.{name}({', '.join('ab'[: getattr(np, name).nin])})"
+    for dtype in DTYPES:
+        if not (name in REAL_ONLY and "complex" in dtype):
+            check(box, expression, sample((3, 3), dtype), sample((3, 3), dtype))
+    if name not in ("matmul", "matvec", "vecdot", "vecmat"):
+        check(box, expression, *np.broadcast_arrays(SPECIAL[:, None], SPECIAL))
+
+
+def test_integers_wrap_and_divide_as_numpys_do(box):
+    for dtype, sign in itertools.product(INTEGERS[1:], "+ - * // % & | ^".split()):
+        check(box, f"a {sign} b, a {sign} 3, 3 {sign} a", limits_of(dtype)[:, None], limits_of(dtype))
+    for expression in lines("a + 300; a * -1; a ** -1; a ** [1, -1]; a << 3; a / 300; a + 2**70; a ** 2"):
+        for dtype in ("int8", "uint8", "int64"):
+            if "2**70" not in expression or not np.__version__.startswith("1."):  # which gives objects
+                check(box, expression, np.array([1, 100], dtype))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    np.add(a, 1, out=b, where=a > 0), b; np.add(a, b, out=b[::-1], where=[True, False, True]), b
+    np.add(a, 1, out=c), c; np.add(a, 1, out=c, casting='unsafe'), c; np.less(a, 0, out=b), b
+    np.divmod(a, 0.3, out=(b, None)), b; np.matmul(a.T, a, out=b[:, :]), b; np.add(a, a, where=1.5)
+    np.add(a, 1, dtype=int); np.add(a, 1, dtype=int, casting='unsafe'); np.subtract.outer(c, a)
+    np.add.reduce(a); np.multiply.reduce(c, None); np.maximum.reduce(a, 1, keepdims=True); np.fmin.reduce(a)
+    np.logical_or.reduce(a > 1); np.bitwise_and.reduce(a > -1, 1); np.add.reduce(c, dtype=float)
+    np.add.accumulate(a); np.multiply.accumulate(c, 1); np.minimum.accumulate(a, 1, out=b), b
+    np.logical_and.accumulate(a > -1); np.add.accumulate(a[0, 0])
+    np.add.at(a, [0, 0, 2], b), a; np.subtract.at(c, (c % 3, 1), 2), c; np.maximum.at(a, 1, 0.5), a
+    np.minimum.at(a, a > 0, 1), a; np.add.at(a, [3], 1); np.add.at(a, (slice(None), [1, 1]), b[0, :2]), a
+    c[0, 0] in c; 99 in c; [9, 9, 9] in c
+    """),
+)
+def test_the_arguments_and_methods_of_ufuncs(box, expression):
+    check(box, expression, sample((3, 3)), sample((3, 3)), sample((3, 3), "int64"))
+
+
+def test_a_local_destination_downloads_only_what_it_needs(box):
+    x, weights = sample((1000,)), sample((1000,))
+    gradient, expected, alias = box.put(x), weights - 0.5 * x, weights
+    with box.profile(quiet=True) as profile:
+        weights -= 0.5 * gradient
+    assert weights is alias and np.array_equal(weights, expected)
+    assert (profile.bytes_up, profile.bytes_down, profile.round_trips) == (0, x.nbytes, 1)
+    assert np.add(gradient, gradient, out=weights) is alias and np.array_equal(weights, 2 * x)
+    strided = np.zeros((1000, 2), "f4")
+    np.negative(gradient, out=strided[:, 0], where=gradient > 0)
+    np.testing.assert_allclose(strided[:, 0], -np.maximum(x, 0), rtol=1e-6)
+    with pytest.raises(TypeError, match="Cannot cast"):
+        np.zeros(1000, int).__iadd__(gradient)
+    assert isinstance(weights - gradient, RemoteArray)
+
+
 @pytest.mark.parametrize("expression", lines("a + b; a - b; a * b; a / b; a @ b; np.where(a, a, b)"))
 def test_every_pair_of_dtypes(box, expression):
     for left, right in itertools.product(DTYPES, repeat=2):
-        check(box, expression, sample((2, 2), left), sample((2,), right), integers_refused=True)
+        check(box, expression, sample((2, 2), left), sample((2,), right))
 
 
 @pytest.mark.parametrize("scalar", SCALARS)
 def test_scalars_promote_as_in_numpy(box, scalar):
     for dtype, shape, form in itertools.product(DTYPES, [(), (2,)], ["a * S", "S - a", "np.where(a, S, a)"]):
-        check(box, form.replace("S", scalar), sample(shape, dtype), integers_refused=True)
+        check(box, form.replace("S", scalar), sample(shape, dtype))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +116,7 @@ def test_scalars_promote_as_in_numpy(box, scalar):
 )
 def test_unary(box, expression):
     for dtype in DTYPES:
-        check(box, expression, sample((2, 3), dtype), integers_refused=True)
+        check(box, expression, sample((2, 3), dtype))
 
 
 @pytest.mark.parametrize(
@@ -192,34 +253,6 @@ def test_a_refused_operator_leaves_its_array_alone(box):
 
 def test_out_may_be_larger(box):
     check(box, "np.add(a, 1, out=b)", sample((3,)), sample((2, 3)))
-
-
-def test_random_indices(box):
-    def entry():
-        bounds = [None, None, *range(-7, 8)]
-        steps = [None, 1, 2, 3, -1, -2, 9]
-        cut = slice(*(options[random.integers(len(options))] for options in (bounds, bounds, steps)))
-        return [cut, cut, cut, None, ..., int(random.integers(-5, 5))][random.integers(6)]
-
-    for _ in range(300):
-        names = {"key": tuple(entry() for _ in range(random.integers(5)))}
-        check(box, "a[key]", np.arange(120).reshape(4, 5, 6), local_names=names, remote_names=names)
-
-
-def test_indexing_by_a_vector(box):
-    others = [0, slice(1, None), None, ...]
-    for pair, at in itertools.product(itertools.product(others, repeat=2), range(3)):
-        names = {"key": (*pair[:at], [2, 0, 1, -1], *pair[at:])}
-        check(box, "a[key]", np.arange(120).reshape(4, 5, 6), local_names=names, remote_names=names)
-    for key in lines(
-        "[]; [4]; [0.5]; range(2); [True, False, True, True]; [True]; np.zeros(4, bool); [1] * 520"
-    ):
-        check(box, f"a[{key}]", sample((4, 2)))
-
-
-@pytest.mark.parametrize("extent", [1, 2, 32, 33, 1024, 1025])
-def test_reversal(box, extent):
-    check(box, "a[:, ::-1]", np.arange(6 * extent).reshape(2, extent, 3))
 
 
 def test_every_permutation(box):

@@ -65,6 +65,16 @@ def test_run_gives_arrays_of_ones_own(box):
     np.testing.assert_allclose(box.run("matmul", box.put(TALL), SQUARES.swapaxes(1, 2)), TALL @ SQUARES)
 
 
+def test_ops_by_name_take_views_and_pending_expressions(box):
+    x = sample((3, 4))
+    a = box.put(x)
+    for call in (box.run, box.submit):
+        np.testing.assert_allclose(call("matmul", a.T[::2], np.exp(a)), x.T[::2] @ np.exp(x))
+        np.testing.assert_array_equal(call("assign", a[1], 0.0), x * [[1], [0], [1]])
+        np.testing.assert_array_equal(call("evaluate", a[0] > 0, 2, expression="add(i8(a), b)"), (x[0] > 0) + 2)
+    np.testing.assert_array_equal(a, x)
+
+
 def test_a_small_job_is_one_send_and_one_receive(box):
     class Counting:
         def __getattr__(self, name):

@@ -29,7 +29,7 @@ def warned():
 
 def failed(array):
     """Lets a job fail without raising its error."""
-    array.box._session.link.drive(None, goal=array._value.call)
+    array.box._session.link.drive(None, goal=array._cell.value.call)
     return array
 
 
