@@ -18,6 +18,7 @@ from ._calls import Call
 from ._channel import Channel
 from ._dial import TlsFiles, dial, setting
 from ._link import Link
+from ._numpy import creation
 from ._progress import Bar, Progress
 from ._rules import Options
 from ._session import Session
@@ -192,6 +193,20 @@ class Box:
 
     def eye(self, n: int, m: int | None = None, *, dtype: DTypeLike = float) -> RemoteArray:
         return _ops.array_of(self, _jobs.create(self._session, "eye", (n, n if m is None else m), dtype))
+
+    def arange(
+        self, start: float, stop: float | None = None, step: float = 1, dtype: DTypeLike | None = None
+    ) -> RemoteArray:
+        """As np.arange."""
+        result: RemoteArray = creation.arange(self, start, stop, step, dtype)
+        return result
+
+    def linspace(
+        self, start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: DTypeLike | None = None
+    ) -> RemoteArray:
+        """As np.linspace."""
+        result: RemoteArray = creation.linspace_on(self, start, stop, num, endpoint, dtype=dtype)
+        return result
 
     def random(
         self,
