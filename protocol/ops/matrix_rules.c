@@ -47,6 +47,9 @@ static lad_layout product_layout(const lad_plan *plan)
 lad_status lad_rule_matmul(lad_plan *plan, lad_error *err)
 {
     const lad_options *options = &plan->options;
+    if (lad_dtype_in(dtype_of(plan), LAD_DTYPES_EXACT) && (plan->input_count == 3 || options->alpha.re != 1))
+        return LAD_REFUSE(err, "c and alpha are for floating dtypes, and a has dtype %s",
+                          lad_dtype_label(dtype_of(plan)));
     if (lad_option_given(options, LAD_OPT_ALPHA))
         LAD_TRY(lad_plan_check_number("alpha", options->alpha, dtype_of(plan), err));
     if (lad_option_given(options, LAD_OPT_BETA)) {

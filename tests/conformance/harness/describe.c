@@ -14,6 +14,8 @@ static void describe_input(const operand *input)
         printf(" put as %s", input->name);
     else if (input->sent == MADE_ON_DEVICE)
         printf(" kept on %s as %s", input->home, input->name);
+    if (input->is_view)
+        printf(" and viewed, with axis %d reversed if there is one", input->reversed_axis);
     printf(";");
 }
 

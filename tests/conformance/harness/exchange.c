@@ -8,6 +8,32 @@
 static const char *const names[MAX_INPUTS + MAX_OUTPUTS] = {"in0",  "in1",  "in2", "in3",
                                                             "out0", "out1", "out2"};
 
+/* The tensor that `x` is a view of, lying as the operand's does. Sets the view's offset and strides. */
+static array embedded(const operand *input, array x, int64_t *offset, int64_t *strides)
+{
+    dims shape = x.shape;
+    shape.at[shape.rank - 1]++;
+    const array whole = array_new(x.dtype, shape);
+    *offset = 0;
+    for (int64_t d = shape.rank - 1, step = 1; d >= 0; step *= shape.at[d--]) {
+        strides[d] = d == input->reversed_axis ? -step : step;
+        *offset += d == input->reversed_axis ? (shape.at[d] - 1) * step : 0;
+    }
+    for (int64_t i = 0, position[LAD_MAX_RANK]; i < x.count; i++) {
+        dims_unravel(x.shape, i, position);
+        int64_t at = *offset;
+        for (int d = 0; d < shape.rank; d++)
+            at += position[d] * strides[d];
+        whole.at[at] = x.at[i];
+    }
+    return whole;
+}
+
+static array whole_of(const operand *input, array x)
+{
+    return input->is_view && x.at ? embedded(input, x, &(int64_t){0}, (int64_t[LAD_MAX_RANK]){0}) : x;
+}
+
 static void choose_delivery(trial *t, int index, bool keeping)
 {
     operand *input = &t->inputs[index];
@@ -17,6 +43,8 @@ static void choose_delivery(trial *t, int index, bool keeping)
             input->sent = twin->sent;
             input->home = twin->home;
             input->name = twin->name;
+            input->is_view = twin->is_view;
+            input->reversed_axis = twin->reversed_axis;
             return;
         }
     if (input->sent == BARE_NUMBER || !keeping || one_in(t, 3))
@@ -24,6 +52,8 @@ static void choose_delivery(trial *t, int index, bool keeping)
     input->name = names[index];
     input->sent = one_in(t, 2) ? PUT : MADE_ON_DEVICE;
     input->home = one_in(t, 2) ? t->device : target.devices[draw(t, target.present)];
+    input->is_view = input->x.shape.rank > 0 && t->extent->weight <= MEDIUM && one_in(t, 3);
+    input->reversed_axis = input->is_view ? draw(t, 2 * input->x.shape.rank) : 0;
 }
 
 void choose_transport(trial *t)
@@ -32,6 +62,10 @@ void choose_transport(trial *t)
     for (int i = 0; i < t->input_count; i++) {
         t->inputs[i].layout = t->inputs[i].x.shape.rank >= 2 ? cross(t, 2) : draw(t, 2);
         choose_delivery(t, i, keeping);
+    }
+    if (t->subject->traits & UPDATES && t->output_count > 0) {
+        t->outputs[0].expected.x = whole_of(&t->inputs[0], t->outputs[0].expected.x);
+        t->outputs[0].unit = whole_of(&t->inputs[0], t->outputs[0].unit);
     }
     t->layout = cross(t, 2);
     if (t->extent->weight <= MEDIUM)
@@ -73,8 +107,13 @@ static void keep_input(trial *t, const operand *input, const lad_tensor *tensor)
 
 static void send_input(trial *t, lad_request *request, const operand *input)
 {
-    const lad_tensor tensor = array_pack(input->x, input->layout);
-    if (input->name) {
+    int64_t offset = 0, strides[LAD_MAX_RANK];
+    const lad_tensor tensor =
+        array_pack(input->is_view ? embedded(input, input->x, &offset, strides) : input->x, input->layout);
+    if (input->is_view) {
+        keep_input(t, input, &tensor);
+        lad_request_input_view(request, input->name, offset, tensor.rank, input->x.shape.at, strides);
+    } else if (input->name) {
         keep_input(t, input, &tensor);
         lad_request_input_name(request, input->name);
     } else if (input->sent == INLINE) {
@@ -248,10 +287,10 @@ static void verify_unchanged(trial *t, const operand *input)
     for (int i = 0; i < t->output_count; i++)
         if (t->outputs[i].expected.name == input->name)
             return;
-    const array now = array_new(input->x.dtype, input->x.shape);
+    const array before = whole_of(input, input->x), now = array_new(before.dtype, before.shape);
     fetch(t, input->name, LAD_OK, now);
     for (int64_t i = 0; i < now.count; i++)
-        require(t, same_value(now.at[i], input->x.at[i]), "element %" PRId64 " of the kept %s changed", i,
+        require(t, same_value(now.at[i], before.at[i]), "element %" PRId64 " of the kept %s changed", i,
                 input->name);
 }
 

@@ -42,7 +42,8 @@ enum {
     IN_BULK = 1 << 5,    /* runs bulky extents at the default scale too */
     LOOPED = 1 << 6,     /* a real GPU takes one matrix at a time, too slowly for the long batches */
     SPECIAL = 1 << 7,    /* a few cases that the op's main subject does not reach */
-    FUSED = 1 << 8       /* asks for no receipt, which would keep the job from a backend's fused routines */
+    FUSED = 1 << 8,      /* asks for no receipt, which would keep the job from a backend's fused routines */
+    UPDATES = 1 << 9     /* its output is the first input's whole tensor */
 };
 
 #define BIT(dtype) (1U << (dtype))

@@ -26,6 +26,9 @@ typedef struct operand {
     delivery sent;
     const char *home; /* the device of MADE_ON_DEVICE */
     const char *name; /* if kept */
+    /* A view's tensor has one more element in each row, and perhaps an axis in reverse. */
+    bool is_view;
+    int reversed_axis;
 } operand;
 
 typedef struct result {

@@ -190,7 +190,26 @@ static void prepare_cast(trial *t)
     }
 }
 
+static void prepare_copy(trial *t)
+{
+    expect(t, array_copy(add_first_tensor(t)));
+}
+
+static void prepare_assign(trial *t)
+{
+    const array x = array_copy(add_first_tensor(t));
+    dims shape = {0};
+    for (int axis = draw(t, 2) * draw(t, x.shape.rank + 1); axis < x.shape.rank; axis++)
+        shape = dims_append(shape, one_in(t, 4) ? 1 : x.shape.at[axis]);
+    const array values = add_input(t, random_array(&t->random, t->dtype, shape))->x;
+    for (int64_t i = 0; i < x.count; i++)
+        x.at[i] = values.at[dims_source(x.shape, i, shape)];
+    expect(t, x);
+}
+
 const subject shaping_subjects[] = {
+    {"copy", prepare_copy, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
+    {"assign", prepare_assign, NULL, tensor_extents, ALL_TYPES, ONE_INPUT | UPDATES, 0},
     {"transpose", prepare_transpose, judge_transpose, matrix_extents, ALL_TYPES, STREAMS | ONE_INPUT, 0},
     {"diagonal", prepare_diagonal, judge_diagonal, matrix_extents, ALL_TYPES, STREAMS | ONE_INPUT, 0},
     {"add_diagonal", prepare_add_diagonal, judge_add_diagonal, matrix_extents, FLOAT_TYPES, STREAMS, 0},
