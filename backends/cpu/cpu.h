@@ -20,8 +20,11 @@ struct lad_backend_context {
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
     !defined(__SANITIZE_THREAD__)
 #define LAD_CPU_CLONED __attribute__((target_clones("avx2", "default")))
+/* For AVX-512 too, where arithmetic outweighs the traffic. */
+#define LAD_CPU_CLONED_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define LAD_CPU_CLONED
+#define LAD_CPU_CLONED_WIDE
 #endif
 #define LAD_CPU_INLINE static inline __attribute__((always_inline))
 /* The loop that follows has independent turns, even if it writes the array that it reads. */
@@ -124,7 +127,7 @@ typedef lad_status lad_cpu_runner(lad_backend_context *context, const lad_call *
 
 lad_cpu_accepts lad_cpu_herk_accepts, lad_cpu_trsm_accepts, lad_cpu_lapack_accepts, lad_cpu_fused_accepts;
 lad_cpu_sizer lad_cpu_blas_workspace, lad_cpu_lapack_workspace, lad_cpu_reduce_workspace,
-    lad_cpu_evaluate_workspace, lad_cpu_scan_workspace, lad_cpu_sort_workspace;
+    lad_cpu_scatter_workspace, lad_cpu_evaluate_workspace, lad_cpu_scan_workspace, lad_cpu_sort_workspace;
 lad_cpu_runner lad_cpu_run_blas, lad_cpu_run_lapack, lad_cpu_run_columns, lad_cpu_run_transpose,
     lad_cpu_run_sqdist, lad_cpu_run_map, lad_cpu_run_reduce, lad_cpu_run_random, lad_cpu_run_check_indices,
     lad_cpu_run_scatter, lad_cpu_run_count_nonzero, lad_cpu_run_gather_nonzero, lad_cpu_run_fused,
