@@ -132,7 +132,9 @@ def test_each_slice_of_a_batch_reads_its_own_part_of_a_view(link, device):
 def test_a_matrix_times_its_adjoint_is_hermitian(link, device, dtype):
     random = np.random.default_rng(5)
     for shape in [(40, 1100)] + [(2, 70, 150), (5000, 30)] * (device == "cpu"):
-        whole = (random.standard_normal(shape) + (1j * random.standard_normal(shape) if dtype == "c16" else 0)).astype(dtype)
+        whole = (
+            random.standard_normal(shape) + (1j * random.standard_normal(shape) if dtype == "c16" else 0)
+        ).astype(dtype)
         link.call("put", name="a", tensor=whole)
         part = whole[..., 1:, 2:]
         a, transposed = view("a", whole, part), view("a", whole, part.swapaxes(-1, -2))
