@@ -1,6 +1,7 @@
 /* Copies of strided blocks, and TRANSPOSE, which is made of them. */
 #include "backends/cpu/cpu.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Below this a call of the C library costs more than the loop that it replaces. */
@@ -49,8 +50,9 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
                                const char *from, const int64_t from_stride[3])
 {
     /* The inner loop follows the source, unless that would make it very short. */
-    const bool swapped = extent[2] < 4 ? extent[1] > extent[2]
-                                       : extent[1] >= 4 && from_stride[1] && from_stride[1] < from_stride[2];
+    const bool swapped =
+        extent[2] < 4 ? extent[1] > extent[2]
+                      : extent[1] >= 4 && from_stride[1] && llabs(from_stride[1]) < llabs(from_stride[2]);
     const int inner = swapped ? 1 : 2, outer = 3 - inner;
     const int64_t lines = extent[outer], count = extent[inner];
     const int64_t to_line = to_stride[outer] * bytes, to_step = to_stride[inner] * bytes;

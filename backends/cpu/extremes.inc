@@ -1,88 +1,137 @@
 /* The search in elements that are read as W, a signed integer of their width. */
 
+static W *TYPED(keys_of)(const lad_cpu_group *g, const void *state)
+{
+    return (W *)((int64_t *)state + g->width);
+}
+
 LAD_CPU_INLINE W TYPED(key)(lad_order order, W bits)
 {
     return LAD_ORDER_KEY(W, order, bits);
 }
 
-/* A run of one output's elements. Their places rise, so only the first of the greatest can matter. */
-LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, int64_t stride, int count, int64_t place,
-                                 int64_t place_stride, extremes *best)
+LAD_CPU_INLINE W TYPED(greater)(W a, W b)
 {
-    W most = TYPED(key)(order, *x);
-    for (int i = 0; i < count; i++) {
-        const W key = TYPED(key)(order, x[i * stride]);
-        most = (W)(key > most ? key : most);
-    }
-    if (order.gives_place)
-        most = LAD_ORDER_TIED(W, order, most);
-    if (!beats(most, place, best->keys[0], best->places[0]))
-        return;
-    int first = order.gives_place ? count : 0;
-    for (int i = 0; i < (order.gives_place ? count : 0); i++) {
-        const int at = TYPED(key)(order, x[i * stride]) >= most ? i : count;
-        first = at < first ? at : first;
-    }
-    keep_better(best, 0, most, place + first * place_stride);
+    return (W)(a > b ? a : b);
 }
 
-/* One element for each of `count` outputs. */
-LAD_CPU_INLINE void TYPED(across)(lad_order order, const W *x, int64_t stride, int count, int64_t place,
-                                  W *restrict keys, int64_t *restrict places)
+LAD_CPU_INLINE void TYPED(keep_better)(W *best, int64_t *best_place, W key, int64_t place)
+{
+    const int64_t earlier = place < *best_place ? place : *best_place;
+    *best_place = key > *best ? place : key == *best ? earlier : *best_place;
+    *best = TYPED(greater)(key, *best);
+}
+
+LAD_CPU_INLINE W TYPED(greatest)(lad_order order, const W *x, int count)
+{
+    enum { LANES = ROW_BYTES / sizeof(W) };
+    W most = (W)~order.top;
+    int done = 0;
+    if (count >= 4 * LANES) {
+        W lanes[LANES];
+        for (int k = 0; k < LANES; k++)
+            lanes[k] = most;
+        for (; done + LANES <= count; done += LANES) {
+            LAD_CPU_SIMD
+            for (int k = 0; k < LANES; k++)
+                lanes[k] = TYPED(greater)(TYPED(key)(order, x[done + k]), lanes[k]);
+        }
+        for (int k = 0; k < LANES; k++)
+            most = TYPED(greater)(lanes[k], most);
+    }
+    for (int i = done; i < count; i++)
+        most = TYPED(greater)(TYPED(key)(order, x[i]), most);
+    return most;
+}
+
+/* A row of one result's elements. Their places rise, so only the first of the greatest can matter. */
+LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, const lad_cpu_terms *t, W *best, int64_t *place)
+{
+    const int count = (int)t->count;
+    const W greatest = TYPED(greatest)(order, x, count), most = LAD_ORDER_TIED(W, order, greatest);
+    if (!order.gives_place) {
+        *best = TYPED(greater)(greatest, *best);
+    } else if (most > *best || (most == *best && t->place < *place)) {
+        int first = count - 1;
+        for (int i = 0; i < count; i++) {
+            const int at = TYPED(key)(order, x[i]) >= most ? i : count;
+            first = at < first ? at : first;
+        }
+        TYPED(keep_better)(best, place, most, t->place + first * t->place_stride);
+    }
+}
+
+/* One element for each of `count` results. */
+LAD_CPU_INLINE void TYPED(across)(lad_order order, const W *x, int64_t count, int64_t place, W *restrict keys,
+                                  int64_t *restrict places)
 {
     if (!order.gives_place) {
-#pragma GCC unroll 4
-        for (int i = 0; i < count; i++) {
-            const W key = TYPED(key)(order, x[i * stride]);
-            keys[i] = (W)(key > keys[i] ? key : keys[i]);
-        }
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = TYPED(greater)(TYPED(key)(order, x[i]), keys[i]);
         return;
     }
-#pragma GCC unroll 4
-    for (int i = 0; i < count; i++) {
-        const W own = TYPED(key)(order, x[i * stride]), key = LAD_ORDER_TIED(W, order, own), old = keys[i];
-        const int64_t old_place = places[i], earlier = place < old_place ? place : old_place;
-        places[i] = key > old ? place : key == old ? earlier : old_place;
-        keys[i] = (W)(key > old ? key : old);
+    for (int64_t i = 0; i < count; i++) {
+        const W key = TYPED(key)(order, x[i]);
+        TYPED(keep_better)(&keys[i], &places[i], LAD_ORDER_TIED(W, order, key), place);
     }
 }
 
-LAD_CPU_CLONED static void TYPED(search)(const group *g, int64_t first, int64_t end, void *state)
+LAD_CPU_CLONED static bool TYPED(take)(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
 {
-    extremes *best = state;
-    const reduce_job *job = g->job;
-    const lad_order order = job->order;
-    const int rank = job->args->reduced_rank;
-    const int64_t stride = job->lane_stride, place_stride = job->args->place_stride[rank - 1];
-    W keys[LANES];
-    for (int i = 0; i < g->outputs; i++) {
-        best->keys[i] = ~order.top;
-        keys[i] = (W)~order.top;
-        best->places[i] = INT64_MAX;
-    }
-    for (int64_t step = first; step < end; step++) {
-        const W *x = (const W *)g->in + lad_cpu_offset(step, rank, job->step_shape, job->step_stride);
-        const int64_t place =
-            order.gives_place ? lad_cpu_offset(step, rank, job->step_shape, job->step_place) : step;
-        const int count = job->across ? g->outputs : run_length(job, step, job->step_shape[rank - 1]);
-        if (job->across && stride == 1)
-            TYPED(across)(order, x, 1, count, place, keys, best->places);
-        else if (job->across)
-            TYPED(across)(order, x, stride, count, place, keys, best->places);
-        else if (stride == 1)
-            TYPED(along)(order, x, 1, count, place, place_stride, best);
+    const lad_order order = lad_order_of(g->dtype, g->over->reduction);
+    const lad_cpu_terms t = *terms;
+    const int64_t width = g->width;
+    int64_t *places = state;
+    W *keys = TYPED(keys_of)(g, state);
+    for (int64_t row = 0; row < (t.across ? t.count : width); row++) {
+        const W *x = (const W *)t.data + row * t.stride;
+        if (t.across)
+            TYPED(across)(order, x, width, t.place + row * t.place_stride, keys, places);
         else
-            TYPED(along)(order, x, stride, count, place, place_stride, best);
+            TYPED(along)(order, x, &t, &keys[row], &places[row]);
     }
-    for (int i = 0; job->across && i < g->outputs; i++)
-        best->keys[i] = (int64_t)keys[i];
+    /* One true element settles "any", and one false "all". */
+    return order.is_bool && !order.gives_place && width == 1 &&
+           keys[0] == TYPED(greater)(TYPED(key)(order, 0), TYPED(key)(order, 1));
 }
 
-static void TYPED(store)(const group *g, const extremes *best, int64_t to, int64_t stride)
+static void TYPED(start)(const lad_cpu_group *g, void *state)
 {
-    for (int i = 0; i < g->outputs; i++)
-        ((W *)g->job->args->out)[to + i * stride] = (W)lad_order_bits(&g->job->order, best->keys[i]);
+    const lad_order order = lad_order_of(g->dtype, g->over->reduction);
+    const int64_t width = g->width;
+    W *keys = TYPED(keys_of)(g, state);
+    for (int64_t i = 0; i < width; i++)
+        keys[i] = (W)~order.top;
+    for (int64_t i = 0; i < (order.gives_place ? width : 0); i++)
+        ((int64_t *)state)[i] = INT64_MAX;
 }
+
+static void TYPED(join)(const lad_cpu_group *g, void *state, const void *later)
+{
+    W *keys = TYPED(keys_of)(g, state);
+    const W *others = TYPED(keys_of)(g, later);
+    for (int64_t i = 0; i < g->width; i++) {
+        if (lad_reduction_gives_place(g->over->reduction))
+            TYPED(keep_better)(&keys[i], (int64_t *)state + i, others[i], ((const int64_t *)later)[i]);
+        else
+            keys[i] = TYPED(greater)(others[i], keys[i]);
+    }
+}
+
+static void TYPED(finish)(lad_cpu_group *g, void *results)
+{
+    const lad_order order = lad_order_of(g->dtype, g->over->reduction);
+    const int64_t width = g->width;
+    lad_cpu_state state;
+    lad_cpu_total(g, &state);
+    const W *keys = TYPED(keys_of)(g, &state);
+    if (order.gives_place)
+        memcpy(results, &state, (size_t)width * sizeof(int64_t));
+    for (int64_t i = 0; i < (order.gives_place ? 0 : width); i++)
+        ((W *)results)[i] = (W)lad_order_bits(&order, keys[i]);
+}
+
+static const lad_cpu_reducer TYPED(reducer) = {TYPED(start), TYPED(take), TYPED(join), TYPED(finish)};
 
 #undef W
 #undef TYPED

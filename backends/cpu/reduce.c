@@ -1,277 +1,349 @@
-/* REDUCE. Each step takes a run of elements, which lies `across` outputs where those are neighbours in
- * memory, and otherwise along the reduced dimension. A sum adds runs, lane by lane, to a row of doubles, and
- * folds lanes that lie along the reduced dimension pairwise at the end. The order of additions depends on the
- * shape alone, never on the threads. */
-#include "backends/cpu/cpu.h"
-#include "backends/order.h"
+/* REDUCE, and EVALUATE with a reduction. The kept dimensions of a tile make a group of results, which a
+ * reducer computes from the tiles along the reduced ones. The order of its operations depends on the
+ * arguments alone, never on the threads. */
+#include "backends/cpu/reduce.h"
+
+#include "backends/cpu/walk.h"
 
 #include <math.h>
 
-#define LANES INT64_C(512)
-/* With fewer groups than this, the reduction of each is cut into as many parts, if it is long enough. */
-#define PARTS_PER_GROUP INT64_C(32)
-#define MIN_CUT_ELEMENTS 1e6
-/* A sum of squares that is smaller, or infinite, is taken again from elements scaled up or down. */
-#define LEAST_SAFE_SQUARES 0x1p-900
-#define RESCALE 0x1p600
-#define SUM_RESCALE 0x1p64
-
-typedef double lanes[2 * LANES]; /* a complex sum has two doubles to a lane */
-
-/* The greatest key so far of each output of a group, and its first place. */
-typedef struct extremes {
-    int64_t keys[LANES], places[LANES];
-} extremes;
-_Static_assert(sizeof(extremes) <= sizeof(lanes), "the workspace has one for each part");
-
-/* The outputs that are computed together: up to LANES of them across, or else one. */
-typedef struct group {
-    const struct reduce_job *job;
-    const char *in;
-    int width, outputs; /* lanes in use, and results */
-    double scale;
-} group;
+/* A row that is shorter is not worth a loop of its own. */
+#define SHORT_ROW 16
+/* Two dimensions that have fewer elements are packed with a third. */
+#define SMALL_TILE 512
+/* A group's terms are cut into parts, for the threads to share, if the groups are few and not small, or if
+ * one would run too long between two pause points. All this is in a walk's units of work. */
+#define FEW_GROUPS 32
+#define LEAST_CUT_WORK 1e5
+#define MOST_UNCUT_WORK 2e6
+#define LEAST_PART_WORK 3e4
+#define MOST_PART_WORK 5e5
+#define LEAST_PART_TERMS 32
+#define MOST_PARTS 128
+#define PARTS_BYTES (16 * sizeof(lad_cpu_state))
 
 typedef struct reduce_job {
-    const lad_reduce_args *args;
-    lad_dtype dtype;
-    int doubles; /* to a lane */
-    bool across;
-    /* The shapes and strides of `args`, with the dimension of the lanes counted in runs. */
-    int64_t group_shape[LAD_MAX_RANK], group_stride[LAD_MAX_RANK], out_stride[LAD_MAX_RANK];
-    int64_t step_shape[LAD_MAX_RANK], step_stride[LAD_MAX_RANK], step_place[LAD_MAX_RANK];
-    int64_t groups, steps, lane_extent, lane_stride;
-    double elements;
-    bool cut;
+    lad_cpu_walk walk;
+    lad_program program;
+    const lad_reduce_args *over;
+    const lad_cpu_reducer *reducer;
+    lad_dtype dtype, result_dtype; /* that the reducer takes and gives */
+    bool across, reads_in_place, is_cut;
+    int64_t groups, steps; /* tiles along the kept dimensions, and along the reduced ones */
+    int64_t place_stride[LAD_CPU_DIMENSIONS];
     int threads;
-    lad_order order;
-    /* Reduces some of a group's steps to `lanes` or `extremes`. */
-    void (*take_steps)(const group *g, int64_t first, int64_t end, void *state);
-    lanes *parts;
+    char *parts;
 } reduce_job;
 
-/* The length of the run at `position`, where the last dimension has `runs` of them. */
-static inline int run_length(const reduce_job *job, int64_t position, int64_t runs)
+typedef struct lad_cpu_feed {
+    const reduce_job *job;
+    lad_cpu_corner corner;
+    lad_cpu_machine *machine; /* NULL if the job is cut */
+} lad_cpu_feed;
+
+static int result_slot(const lad_program *program)
 {
-    return (int)lad_least(LANES, job->lane_extent - (runs == 1 ? 0 : position % runs * LANES));
+    return program->step_count ? program->steps[program->step_count - 1].out : 0;
 }
 
-static reduce_job plan(const lad_call *call)
+static void add_step(reduce_job *job, lad_function function, lad_dtype out_dtype)
 {
-    const lad_reduce_args *args = call->reduce;
-    const int kept = args->kept_rank - 1, reduced = args->reduced_rank - 1;
-    const int64_t outputs = args->kept_shape[kept], terms = args->reduced_shape[reduced];
-    reduce_job job = {.args = args, .dtype = call->dtype, .groups = 1, .steps = 1, .elements = 1};
-    job.doubles = args->reduction == LAD_REDUCE_SUM && lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? 2 : 1;
-    job.across =
-        outputs < 8 || terms < 32 ? outputs > terms : args->kept_stride[kept] < args->reduced_stride[reduced];
-    job.lane_extent = job.across ? outputs : terms;
-    job.lane_stride = job.across ? args->kept_stride[kept] : args->reduced_stride[reduced];
-    for (int d = 0; d <= kept; d++) {
-        const int64_t run = job.across && d == kept ? LANES : 1;
-        job.groups *= job.group_shape[d] = lad_cpu_pieces(args->kept_shape[d], run);
-        job.group_stride[d] = args->kept_stride[d] * run;
-        job.out_stride[d] = args->out_stride[d] * run;
-        job.elements *= (double)args->kept_shape[d];
-    }
-    for (int d = 0; d <= reduced; d++) {
-        const int64_t run = !job.across && d == reduced ? LANES : 1;
-        job.steps *= job.step_shape[d] = lad_cpu_pieces(args->reduced_shape[d], run);
-        job.step_stride[d] = args->reduced_stride[d] * run;
-        job.step_place[d] = args->place_stride[d] * run;
-        job.elements *= (double)args->reduced_shape[d];
-    }
-    job.cut = job.groups < PARTS_PER_GROUP && job.elements >= MIN_CUT_ELEMENTS * (double)job.groups;
-    return job;
+    lad_program_add_step(&job->program, function, job->dtype, out_dtype, result_slot(&job->program));
+    job->dtype = out_dtype;
 }
+
+/* A count of true elements reads them as they are. */
+static void drop_cast_of_bools(reduce_job *job)
+{
+    lad_program *program = &job->program;
+    if (program->step_count == 0)
+        return;
+    const lad_program_step last = program->steps[--program->step_count];
+    if (last.function == LAD_FN_CAST && last.dtype == LAD_BOOL && last.in[0] == result_slot(program))
+        job->dtype = LAD_BOOL;
+    else
+        program->step_count++;
+}
+
+/* Ends the program with what the reducer lacks. */
+static void choose_reducer(reduce_job *job)
+{
+    const lad_reduction reduction = job->over->reduction;
+    const lad_dtype wide = lad_dtype_in(job->dtype, LAD_DTYPES_COMPLEX) ? LAD_C128 : LAD_F64;
+    if (lad_reduction_is_extreme(reduction)) {
+        job->reducer = lad_cpu_extremes(job->dtype);
+        job->result_dtype = job->over->out_dtype;
+    } else if (job->dtype == LAD_I64) {
+        job->reducer = &lad_cpu_integers;
+        job->result_dtype = LAD_I64;
+        if (reduction == LAD_REDUCE_SUM)
+            drop_cast_of_bools(job);
+    } else if (reduction == LAD_REDUCE_PROD) {
+        job->reducer = &lad_cpu_products;
+        job->result_dtype = wide;
+        if (job->dtype != wide)
+            add_step(job, LAD_FN_CAST, wide);
+    } else {
+        job->reducer = &lad_cpu_sums;
+        job->result_dtype = reduction == LAD_REDUCE_SUM || reduction == LAD_REDUCE_MEAN ? wide : LAD_F64;
+        if (reduction == LAD_REDUCE_SUM_ABS)
+            add_step(job, LAD_FN_ABS, lad_dtype_real(job->dtype));
+    }
+}
+
+/* What it takes to pack rows that run along that dimension, in no unit. */
+static int packing_cost(const lad_cpu_walk *w, int d)
+{
+    int cost = 0;
+    for (int i = 0; i < w->program->input_count; i++)
+        cost += w->in[i].stride[d] == 1 ? 0 : w->in[i].stride[d] == 0 ? 1 : 4 + (w->in[i].stride[d] > 16);
+    return cost;
+}
+
+/* The dimension of a tile's rows: as the inputs lie, unless that makes them short. */
+static int choose_inner(const lad_cpu_walk *w)
+{
+    const int kept = w->kept_rank - 1, reduced = w->rank - 1;
+    if (w->shape[kept] >= SHORT_ROW && w->shape[reduced] >= SHORT_ROW)
+        return packing_cost(w, kept) < packing_cost(w, reduced) ? kept : reduced;
+    if (w->shape[kept] >= SHORT_ROW || w->shape[reduced] >= SHORT_ROW)
+        return w->shape[kept] >= SHORT_ROW ? kept : reduced;
+    int longest = reduced;
+    for (int d = reduced - 1; d >= 0; d--)
+        longest = w->shape[d] > w->shape[longest] ? d : longest;
+    return longest;
+}
+
+/* The last dimension of d's set that is not d. */
+static int companion(const reduce_job *job, int d)
+{
+    const lad_cpu_walk *w = &job->walk;
+    const bool is_kept = d < w->kept_rank;
+    const int first = is_kept ? 0 : w->kept_rank, last = (is_kept ? w->kept_rank : w->rank) - 1;
+    /* The places in a tile are evenly spaced. */
+    if (first == last || (!is_kept && lad_reduction_gives_place(job->over->reduction)))
+        return LAD_CPU_NO_DIMENSION;
+    return d == last ? last - 1 : last;
+}
+
+static void choose_tile(reduce_job *job)
+{
+    lad_cpu_walk *w = &job->walk;
+    const int inner = choose_inner(w);
+    job->across = inner < w->kept_rank;
+    const int other = (job->across ? w->rank : w->kept_rank) - 1;
+    const int with_inner = companion(job, inner), with_other = companion(job, other);
+    const bool has_third = with_inner != LAD_CPU_NO_DIMENSION || with_other != LAD_CPU_NO_DIMENSION;
+    job->reads_in_place = job->program.step_count == 0 && w->in[0].stride[inner] == 1 &&
+                          (!has_third || w->shape[inner] * w->shape[other] >= SMALL_TILE);
+    if (job->reads_in_place)
+        lad_cpu_walk_cut_in_place(w, (int[]){LAD_CPU_NO_DIMENSION, other, inner}, LAD_CPU_LANES,
+                                  LAD_CPU_MOST_TERMS);
+    else if (with_other == LAD_CPU_NO_DIMENSION || w->shape[with_inner] > w->shape[with_other])
+        lad_cpu_walk_cut(w, (int[]){other, with_inner, inner}, other, LAD_CPU_LANES);
+    else
+        lad_cpu_walk_cut(w, (int[]){with_other, other, inner}, other, LAD_CPU_LANES);
+}
+
+static void plan(reduce_job *job, const lad_call *call)
+{
+    lad_program_input only;
+    const lad_program_input *in = &only;
+    job->dtype = call->dtype;
+    if (call->primitive == LAD_EVALUATE) {
+        job->over = &call->evaluate->over;
+        job->program = call->evaluate->program;
+        in = call->evaluate->in;
+    } else {
+        job->over = call->reduce;
+        lad_program_start(&job->program);
+        lad_program_add_input(&job->program, call->dtype);
+        only.data = job->over->in;
+        memcpy(only.kept_stride, job->over->kept_stride, sizeof only.kept_stride);
+        memcpy(only.reduced_stride, job->over->reduced_stride, sizeof only.reduced_stride);
+    }
+    choose_reducer(job);
+    lad_cpu_walk *w = &job->walk;
+    lad_cpu_walk_start(w, &job->program, job->over, in);
+    choose_tile(job);
+    for (int d = 0; d < w->rank; d++)
+        job->place_stride[d] = d < w->kept_rank ? 0 : job->over->place_stride[d - w->kept_rank];
+    job->place_stride[LAD_CPU_NO_DIMENSION] = 0;
+    job->groups = lad_cpu_tile_count(w, 0, w->kept_rank);
+    job->steps = lad_cpu_tile_count(w, w->kept_rank, w->rank);
+    job->is_cut =
+        job->steps > 1 && call->workspace_bytes >= PARTS_BYTES &&
+        w->work >= (double)job->groups * (job->groups < FEW_GROUPS ? LEAST_CUT_WORK : MOST_UNCUT_WORK);
+}
+
+static void take_steps(const lad_cpu_group *g, lad_cpu_machine *machine, int64_t first, int64_t end,
+                       void *state)
+{
+    const reduce_job *job = g->feed->job;
+    const lad_cpu_walk *w = &job->walk;
+    lad_cpu_corner corner = g->feed->corner;
+    lad_cpu_terms terms = {.across = job->across};
+    for (int side = 0; side < 3; side++)
+        terms.place_stride += job->place_stride[w->box[side]];
+    job->reducer->start(g, state);
+    lad_cpu_seek_tile(w, w->kept_rank, w->rank, first, &corner);
+    for (int64_t step = first; step < end; step++, lad_cpu_next_tile(w, w->kept_rank, w->rank, &corner)) {
+        const lad_cpu_box box = lad_cpu_box_at(w, &corner);
+        terms.count = (int32_t)box.count / (int32_t)g->width;
+        terms.place = lad_cpu_corner_offset(w, &corner, job->place_stride);
+        terms.stride = job->reads_in_place ? w->in[0].stride[w->box[1]]
+                       : job->across       ? g->width
+                                           : terms.count;
+        terms.data = job->reads_in_place ? lad_cpu_corner_of(w, &corner, &w->in[0])
+                                         : lad_cpu_compute_tile(machine, &corner, &box, NULL);
+        if (job->reducer->take(g, &terms, state))
+            return;
+    }
+}
+
+/* Parts of a group that run at once. */
+typedef struct round_of_parts {
+    const lad_cpu_group *group;
+    int64_t first_step, steps_each;
+    size_t state_bytes;
+} round_of_parts;
 
 static void take_parts(const void *opaque, int64_t first, int64_t end)
 {
-    const group *g = opaque;
-    const int64_t steps = g->job->steps, share = lad_cpu_pieces(steps, PARTS_PER_GROUP);
-    for (int64_t part = first; part < end; part++)
-        g->job->take_steps(g, part * share, lad_least(steps, (part + 1) * share), g->job->parts[part]);
-}
-
-/* Gives how many of the job's `parts` are still to be joined to `state`. */
-static int take_group(const group *g, void *state)
-{
-    const reduce_job *job = g->job;
-    job->take_steps(g, 0, job->cut ? 0 : job->steps, state);
-    if (!job->cut)
-        return 0;
-    lad_cpu_split(job->threads, PARTS_PER_GROUP, job->elements, take_parts, g);
-    return PARTS_PER_GROUP;
-}
-
-typedef void accumulator(lad_reduction reduction, double *restrict sums, const void *in, int64_t stride,
-                         int64_t count, double scale);
-
-#define TEMPLATE "backends/cpu/reduce.inc"
-#include "backends/cpu/each_dtype.inc"
-
-static void accumulate_steps(const group *g, int64_t first, int64_t end, void *state)
-{
-    static accumulator *const accumulate[] = {LAD_CPU_BY_DTYPE(accumulate)};
-    const reduce_job *job = g->job;
-    const int rank = job->args->reduced_rank;
-    double *sums = state;
-    for (int i = 0; i < g->width * job->doubles; i++)
-        sums[i] = 0;
-    for (int64_t step = first; step < end; step++) {
-        const int64_t offset = lad_cpu_offset(step, rank, job->step_shape, job->step_stride);
-        const int64_t count = job->across ? g->width : run_length(job, step, job->step_shape[rank - 1]);
-        accumulate[job->dtype](job->args->reduction, sums,
-                               g->in + (size_t)offset * lad_dtype_bytes(job->dtype), job->lane_stride, count,
-                               g->scale);
+    const round_of_parts *r = opaque;
+    const reduce_job *job = r->group->feed->job;
+    lad_cpu_machine machine;
+    if (!job->reads_in_place)
+        lad_cpu_machine_start(&machine, &job->walk);
+    for (int64_t part = first; part < end; part++) {
+        const int64_t from = r->first_step + part * r->steps_each;
+        take_steps(r->group, &machine, from, lad_least(job->steps, from + r->steps_each),
+                   job->parts + (size_t)part * r->state_bytes);
     }
 }
 
-static void merge(const reduce_job *job, double *sums, const double *others, int64_t count)
+static void total_in_parts(const lad_cpu_group *g, void *state)
 {
-    accumulate_d(LAD_REDUCE_SUM, sums, others, 1, count * job->doubles, 1);
-}
-
-/* Leaves the result of each output of the group in its lane. */
-static void total(const group *g, double *sums)
-{
-    const reduce_job *job = g->job;
-    for (int part = 0, parts = take_group(g, sums); part < parts; part++)
-        merge(job, sums, job->parts[part], g->width);
-    for (int64_t width = g->width; !job->across && width > 1; width -= width / 2)
-        merge(job, sums, sums + (width - width / 2) * job->doubles, width / 2);
-}
-
-/* Turns sums of squares into norms. Squares of single precision always fit a double. */
-static void take_roots(group g, double *sums, int64_t count)
-{
-    lanes again[2];
-    bool taken[2] = {false, false};
-    for (int64_t i = 0; i < count; i++) {
-        const bool overflowed = sums[i] == INFINITY;
-        if (lad_dtype_real(g.job->dtype) == LAD_F32 || !(overflowed || sums[i] < LEAST_SAFE_SQUARES)) {
-            sums[i] = sqrt(sums[i]);
-            continue;
-        }
-        g.scale = overflowed ? 1 / RESCALE : RESCALE;
-        if (!taken[overflowed])
-            total(&g, again[overflowed]);
-        taken[overflowed] = true;
-        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): total has written lane i */
-        sums[i] = sqrt(again[overflowed][i]) / g.scale;
+    const reduce_job *job = g->feed->job;
+    const double steps = (double)job->steps, step_work = job->walk.work / (double)job->groups / steps;
+    const double step_terms = lad_work_volume(job->over->reduced_rank, job->over->reduced_shape) / steps;
+    round_of_parts r = {.group = g, .state_bytes = lad_aligned((size_t)g->width * LAD_CPU_STATE_WORDS * 8)};
+    const int64_t most_parts = lad_least(MOST_PARTS, (int64_t)(PARTS_BYTES / r.state_bytes));
+    const double least = fmax(LEAST_PART_WORK / step_work, LEAST_PART_TERMS / step_terms);
+    r.steps_each = (int64_t)ceil(fmin(fmax(steps / (double)most_parts, least), MOST_PART_WORK / step_work));
+    job->reducer->start(g, state);
+    for (; r.first_step < job->steps; r.first_step += most_parts * r.steps_each) {
+        const int64_t parts = lad_least(most_parts, lad_cpu_pieces(job->steps - r.first_step, r.steps_each));
+        lad_cpu_split(job->threads, parts, (double)(parts * r.steps_each) * step_work, take_parts, &r);
+        for (int64_t apart = 1; apart < parts; apart *= 2)
+            for (int64_t part = 0; part + apart < parts; part += 2 * apart)
+                job->reducer->join(g, job->parts + (size_t)part * r.state_bytes,
+                                   job->parts + (size_t)(part + apart) * r.state_bytes);
+        job->reducer->join(g, state, job->parts);
     }
 }
 
-/* A sum of doubles may overflow on the way to a result that fits. */
-static void redo_overflowed_sums(group g, double *sums, int64_t count)
+void lad_cpu_total(const lad_cpu_group *g, void *state)
 {
-    lanes again;
-    for (int64_t i = 0; i < count; i++) {
-        if (isfinite(sums[i]))
-            continue;
-        if (g.scale == 1) {
-            g.scale = 1 / SUM_RESCALE;
-            total(&g, again);
-        }
-        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): total has written lane i */
-        sums[i] = again[i] * SUM_RESCALE;
+    if (g->feed->job->is_cut)
+        total_in_parts(g, state);
+    else
+        take_steps(g, g->feed->machine, 0, g->feed->job->steps, state);
+}
+
+static void reduce_group(lad_cpu_feed *feed)
+{
+    const reduce_job *job = feed->job;
+    const lad_cpu_walk *w = &job->walk;
+    int64_t extent[3], stride[3];
+    for (int side = 0; side < 3; side++)
+        extent[side] = w->box[side] < w->kept_rank ? lad_cpu_tile_extent(w, &feed->corner, side) : 1;
+    const lad_cpu_box box = lad_cpu_box_of(extent[0], extent[1], extent[2]);
+    const bool is_packed = lad_cpu_lies_packed(w, &w->out, &box, stride);
+    const int64_t offset = lad_cpu_corner_offset(w, &feed->corner, w->out.stride);
+    char *to = w->out.data + offset * w->out.bytes;
+
+    _Alignas(64) double held[2][2 * LAD_CPU_LANES];
+    lad_cpu_group g = {job->over, job->dtype, box.count, NULL, 1, 1, feed};
+    if (lad_reduction_is_spread(job->over->reduction)) {
+        const int64_t parts = lad_dtype_in(job->dtype, LAD_DTYPES_COMPLEX) ? 2 : 1;
+        lad_cpu_copy_block((size_t)parts * sizeof(double), extent, held[1], box.packed,
+                           job->over->centres + offset * parts, stride);
+        g.centres = held[1];
     }
-}
-
-static void write_sums(const group *g, int64_t to, int64_t stride)
-{
-    const reduce_job *job = g->job;
-    const bool single = lad_dtype_real(job->dtype) == LAD_F32;
-    _Alignas(64) lanes sums;
-    total(g, sums);
-    if (job->args->reduction == LAD_REDUCE_NORM)
-        take_roots(*g, sums, g->outputs);
-    else if (job->args->reduction == LAD_REDUCE_SUM && !single)
-        redo_overflowed_sums(*g, sums, (int64_t)g->outputs * job->doubles);
-    (single ? store_s : store_d)(job->args->out, to, stride, sums, g->outputs, job->doubles);
-}
-
-static inline bool beats(int64_t key, int64_t place, int64_t other_key, int64_t other_place)
-{
-    return key > other_key || (key == other_key && place < other_place);
-}
-
-static inline void keep_better(extremes *best, int i, int64_t key, int64_t place)
-{
-    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the search has written each output */
-    if (beats(key, place, best->keys[i], best->places[i])) {
-        best->keys[i] = key;
-        best->places[i] = place;
+    const bool is_cast = job->result_dtype != job->over->out_dtype;
+    void *results = is_packed && !is_cast ? (void *)to : held[0];
+    job->reducer->finish(&g, results);
+    if (is_cast) {
+        const lad_cpu_span cast = {LAD_FN_CAST,
+                                   job->result_dtype,
+                                   job->over->out_dtype,
+                                   box.count,
+                                   is_packed ? (void *)to : held[1],
+                                   {results, results, results}};
+        lad_cpu_apply(&cast);
+        results = cast.out;
     }
+    if (!is_packed)
+        lad_cpu_copy_block((size_t)w->out.bytes, extent, to, stride, results, box.packed);
 }
 
-/* NOLINTBEGIN(readability-duplicate-include): once for each width */
-#define W int8_t
-#define TYPED(name) name##_8
-#include "backends/cpu/extremes.inc"
-#define W int16_t
-#define TYPED(name) name##_16
-#include "backends/cpu/extremes.inc"
-#define W int32_t
-#define TYPED(name) name##_32
-#include "backends/cpu/extremes.inc"
-#define W int64_t
-#define TYPED(name) name##_64
-#include "backends/cpu/extremes.inc"
-/* NOLINTEND(readability-duplicate-include) */
-#define BY_WIDTH(name, bytes) \
-    ((bytes) == 8 ? name##_64 : (bytes) == 4 ? name##_32 : (bytes) == 2 ? name##_16 : name##_8)
-
-static void write_extremes(const group *g, int64_t to, int64_t stride)
+static void feed_groups(const reduce_job *job, lad_cpu_machine *machine, int64_t first, int64_t end)
 {
-    const reduce_job *job = g->job;
-    extremes best;
-    for (int part = 0, parts = take_group(g, &best); part < parts; part++) {
-        const extremes *other = (const extremes *)job->parts[part];
-        for (int i = 0; i < g->outputs; i++)
-            keep_better(&best, i, other->keys[i], other->places[i]);
-    }
-    if (!job->order.gives_place)
-        BY_WIDTH(store, lad_dtype_bytes(job->dtype))(g, &best, to, stride);
-    for (int i = 0; job->order.gives_place && i < g->outputs; i++)
-        ((int64_t *)job->args->out)[to + i * stride] = best.places[i];
+    const lad_cpu_walk *w = &job->walk;
+    lad_cpu_feed feed = {.job = job, .machine = machine};
+    lad_cpu_seek_tile(w, 0, w->kept_rank, first, &feed.corner);
+    for (int64_t index = first; index < end; index++, lad_cpu_next_tile(w, 0, w->kept_rank, &feed.corner))
+        reduce_group(&feed);
 }
 
 static void reduce_groups(const void *opaque, int64_t first, int64_t end)
 {
     const reduce_job *job = opaque;
-    const lad_reduce_args *args = job->args;
-    const int rank = args->kept_rank;
-    for (int64_t index = first; index < end; index++) {
-        const int64_t from = lad_cpu_offset(index, rank, job->group_shape, job->group_stride),
-                      to = lad_cpu_offset(index, rank, job->group_shape, job->out_stride);
-        const int width = run_length(job, index, job->across ? job->group_shape[rank - 1] : 1);
-        const group g = {job, (const char *)args->in + (size_t)from * lad_dtype_bytes(job->dtype), width,
-                         job->across ? width : 1, 1};
-        (lad_reduction_is_extreme(args->reduction) ? write_extremes : write_sums)(&g, to,
-                                                                                  args->out_stride[rank - 1]);
-    }
+    lad_cpu_machine machine;
+    if (!job->reads_in_place)
+        lad_cpu_machine_start(&machine, &job->walk);
+    feed_groups(job, &machine, first, end);
+}
+
+void lad_cpu_reduce(int threads, const lad_call *call)
+{
+    reduce_job job;
+    plan(&job, call);
+    job.threads = threads;
+    job.parts = call->workspace;
+    if (job.is_cut)
+        feed_groups(&job, NULL, 0, job.groups);
+    else
+        lad_cpu_split(threads, job.groups, job.walk.work, reduce_groups, &job);
+}
+
+/* Not only when the job is cut, so that a part of a job never needs more than the whole. */
+static size_t workspace_for(const lad_reduce_args *over)
+{
+    const double elements = lad_work_volume(over->kept_rank, over->kept_shape) *
+                            lad_work_volume(over->reduced_rank, over->reduced_shape);
+    return elements >= LEAST_CUT_WORK ? PARTS_BYTES : 0;
 }
 
 lad_status lad_cpu_reduce_workspace(lad_backend_context *context, const lad_call *call, size_t *bytes,
                                     lad_error *err)
 {
     (void)context, (void)err;
-    /* Not only when the job is cut, so that a part of a job never needs more than the whole. */
-    *bytes = plan(call).elements >= MIN_CUT_ELEMENTS ? PARTS_PER_GROUP * sizeof(lanes) : 0;
+    *bytes = workspace_for(call->reduce);
+    return LAD_OK;
+}
+
+lad_status lad_cpu_evaluate_workspace(lad_backend_context *context, const lad_call *call, size_t *bytes,
+                                      lad_error *err)
+{
+    (void)context, (void)err;
+    *bytes = call->evaluate->reduces ? workspace_for(&call->evaluate->over) : 0;
     return LAD_OK;
 }
 
 LAD_CPU_RUNNER(lad_cpu_run_reduce)
 {
-    reduce_job job = plan(call);
-    job.threads = context->threads;
-    job.parts = call->workspace;
-    job.take_steps = accumulate_steps;
-    if (lad_reduction_is_extreme(call->reduce->reduction)) {
-        job.order = lad_order_of(call->dtype, call->reduce->reduction);
-        job.take_steps = BY_WIDTH(search, lad_dtype_bytes(call->dtype));
-    }
-    lad_cpu_split(job.cut ? 1 : job.threads, job.groups, job.elements, reduce_groups, &job);
+    lad_cpu_reduce(context->threads, call);
     return LAD_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef LAD_BACKENDS_PRIMITIVES_ELEMENTWISE_H
 #define LAD_BACKENDS_PRIMITIVES_ELEMENTWISE_H
 
-#include "backends/primitives/program.h"
 #include "backends/primitives/strided.h"
+#include "protocol/ops/program.h"
 #include "protocol/ops/reductions.h"
 
 /* MAP  out = function(in...), element by element. rank >= 1. Strides may be negative, and those of inputs 0.

@@ -1,4 +1,4 @@
-/* The option `expression` of `evaluate`: its text, and the register program that it becomes. */
+/* The option `expression` of `evaluate`: its text, and the list of calls that it becomes. */
 #ifndef LAD_PROTOCOL_OPS_EXPRESSION_H
 #define LAD_PROTOCOL_OPS_EXPRESSION_H
 
@@ -18,7 +18,7 @@ typedef struct lad_instruction {
 
 /* Equal expressions have equal bytes. */
 typedef struct lad_expression {
-    uint8_t count;
+    uint8_t count, result; /* the second is an operand */
     lad_instruction at[LAD_MAX_INSTRUCTIONS];
 } lad_expression;
 

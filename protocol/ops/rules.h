@@ -22,7 +22,7 @@ lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, 
     lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign;
 
 /* expression_rules.c */
-lad_rule lad_rule_evaluate;
+lad_rule lad_rule_evaluate, lad_rule_spread;
 
 /* ordering_rules.c */
 lad_rule lad_rule_scan, lad_rule_sort, lad_rule_searchsorted, lad_rule_isin, lad_rule_unique;

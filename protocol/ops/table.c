@@ -45,7 +45,8 @@
     OPTIONS(__VA_ARGS__), .flops = (cost), .reduction = (id),                                      \
     .examples = "[...,m,n]; [...,m,n] axis=-2; [...,m,n] axis=[0,-1]"
 #define REDUCTION(id, set, result, cost) REDUCING(LAD_REDUCE_##id, set, LAD_AS_##result, cost, O(AXES), O(KEEPDIMS))
-#define SPREAD(id) REDUCING(LAD_REDUCE_##id, LAD_DTYPES_FLOATING, LAD_AS_REAL, 12, O(AXES), O(KEEPDIMS), O(CORRECTION))
+#define SPREAD(id) REDUCING(LAD_REDUCE_##id, LAD_DTYPES_FLOATING, LAD_AS_REAL, 12, O(AXES), O(KEEPDIMS), O(CORRECTION)), \
+    .rule = lad_rule_spread
 #define SCAN(id, set, ...)                                                                         \
     SHAPED(RULE, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y)), OPTIONS(__VA_ARGS__),               \
     .reduction = LAD_REDUCE_##id, .rule = lad_rule_scan, .examples = "[...,m,n]; [m,n] axis=0"

@@ -1,5 +1,7 @@
 #include "backends/ops/algebra/view.h"
 
+#include <stdlib.h>
+
 lad_view lad_view_of(const lad_tensor *tensor)
 {
     lad_view view = {.dtype = tensor->dtype, .rank = tensor->rank, .at.data = tensor->data};
@@ -23,9 +25,7 @@ static void swap(int64_t *values, int i, int j)
     values[j] = kept;
 }
 
-/* Drops dimensions of extent 1, orders the rest by strides[0], largest first, and merges neighbours that
- * are one run in every operand. Gives the new rank, which is at least 1, or 0 if there are no elements. */
-static int simplify(int rank, int64_t *shape, int operands, int64_t *const *strides)
+int lad_simplify_dimensions(int rank, int64_t *shape, int operands, int64_t *const *strides)
 {
     int kept = 0;
     for (int axis = 0; axis < rank; axis++) {
@@ -36,7 +36,7 @@ static int simplify(int rank, int64_t *shape, int operands, int64_t *const *stri
         shape[kept] = shape[axis];
         for (int k = 0; k < operands; k++)
             strides[k][kept] = strides[k][axis];
-        for (int i = kept++; i > 0 && strides[0][i - 1] < strides[0][i]; i--) {
+        for (int i = kept++; i > 0 && llabs(strides[0][i - 1]) < llabs(strides[0][i]); i--) {
             swap(shape, i - 1, i);
             for (int k = 0; k < operands; k++)
                 swap(strides[k], i - 1, i);
@@ -64,14 +64,31 @@ static int simplify(int rank, int64_t *shape, int operands, int64_t *const *stri
     return last + 1;
 }
 
+/* Of the elements that a stride of 0 sends to one place, only the last is written. */
+static void keep_last_writes(lad_dtype dtype, lad_map_args *args)
+{
+    for (int axis = 0; axis < args->rank; axis++) {
+        if (args->out.stride[axis] != 0 || args->shape[axis] <= 1)
+            continue;
+        for (int i = 0; i < args->input_count; i++) {
+            const size_t bytes = i == 0 && args->function == LAD_FN_WHERE ? 1 : lad_dtype_bytes(dtype);
+            if (args->in[i].data)
+                args->in[i].data = (char *)args->in[i].data +
+                                   (args->shape[axis] - 1) * args->in[i].stride[axis] * (int64_t)bytes;
+        }
+        args->shape[axis] = 1;
+    }
+}
+
 void lad_map_submit(lad_exec *x, lad_dtype dtype, lad_map_args *args)
 {
+    keep_last_writes(dtype, args);
     int64_t *strides[1 + LAD_COUNT_OF(args->in)] = {args->out.stride};
     int operands = 1;
     for (int i = 0; i < args->input_count; i++)
         if (args->in[i].data)
             strides[operands++] = args->in[i].stride;
-    args->rank = simplify(args->rank, args->shape, operands, strides);
+    args->rank = lad_simplify_dimensions(args->rank, args->shape, operands, strides);
     if (args->function == LAD_FN_CAST && args->out_dtype == dtype && dtype != LAD_BOOL)
         args->function = LAD_FN_COPY;
     const bool changes_nothing =
@@ -103,32 +120,4 @@ void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int i
 void lad_view_copy(lad_exec *x, lad_view to, lad_view from)
 {
     lad_view_map(x, LAD_FN_COPY, &to, 1, &from);
-}
-
-void lad_view_reduce(lad_exec *x, lad_reduction reduction, const lad_view *out, const lad_view *in)
-{
-    lad_reduce_args args = {
-        .reduction = reduction, .out_dtype = out->dtype, .in = in->at.data, .out = out->at.data};
-    for (int axis = 0; axis < in->rank; axis++) {
-        if (out->shape[axis] == 1) {
-            args.reduced_shape[args.reduced_rank] = in->shape[axis];
-            args.reduced_stride[args.reduced_rank++] = in->at.stride[axis];
-        } else {
-            args.kept_shape[args.kept_rank] = in->shape[axis];
-            args.kept_stride[args.kept_rank] = in->at.stride[axis];
-            args.out_stride[args.kept_rank++] = out->at.stride[axis];
-        }
-    }
-    /* Places count the reduced elements in C order. Other reductions may merge dimensions in any order. */
-    const bool gives_place = lad_reduction_gives_place(reduction);
-    for (int64_t d = args.reduced_rank - 1, step = 1; gives_place && d >= 0; step *= args.reduced_shape[d--])
-        args.place_stride[d] = step;
-    args.kept_rank =
-        simplify(args.kept_rank, args.kept_shape, 2, (int64_t *[]){args.kept_stride, args.out_stride});
-    args.reduced_rank = simplify(args.reduced_rank, args.reduced_shape, 1 + gives_place,
-                                 (int64_t *[]){args.reduced_stride, args.place_stride});
-    if (args.reduced_rank == 0)
-        lad_view_copy(x, *out, (lad_view){.dtype = out->dtype});
-    else if (args.kept_rank > 0)
-        lad_exec_call(x, (lad_call){.primitive = LAD_REDUCE, .dtype = in->dtype, .reduce = &args});
 }

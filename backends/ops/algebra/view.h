@@ -19,10 +19,14 @@ void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent);
 void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int input_count,
                   const lad_view *in);
 void lad_view_copy(lad_exec *x, lad_view to, lad_view from);
-/* Reduces each axis on which `out`, which has in's rank, has extent 1. Over no elements it gives 0. */
+/* Reduces each axis on which `out`, which has in's rank, has extent 1. Over no elements an extreme gives 0.
+ * For VAR and STD, out is packed. */
 void lad_view_reduce(lad_exec *x, lad_reduction reduction, const lad_view *out, const lad_view *in);
 
 /* Runs a MAP whose dimensions come in any order and number, which it rewrites. */
 void lad_map_submit(lad_exec *x, lad_dtype dtype, lad_map_args *args);
+/* Drops dimensions of extent 1, orders the rest by strides[0], longest first, and merges neighbours that are
+ * one run in every operand. Gives the new rank, which is at least 1, or 0 if there are no elements. */
+int lad_simplify_dimensions(int rank, int64_t *shape, int operands, int64_t *const *strides);
 
 #endif

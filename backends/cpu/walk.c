@@ -1,0 +1,217 @@
+#include "backends/cpu/walk.h"
+
+/* What the tiles of all slots together should take of the first cache. They may take the whole arena rather
+ * than have fewer elements than make a step worth its call. */
+#define CACHED_BYTES 32768
+#define MOST_TILE_BYTES 16384
+#define FEW_ELEMENTS 512
+/* A tile's length is a multiple of this where the choice is free, so that loops have no remainder. */
+#define ROUND_ELEMENTS 32
+#define GATHERED_LINES 32
+/* A row of this length is a tile by itself, which saves packing it with its neighbours. */
+#define LONG_ROW 256
+#define LINE_BYTES 64
+/* A step beyond the first, and a call to the mathematical library, in elements read from memory. */
+#define WORK_OF_STEP 0.5
+#define WORK_OF_EVALUATION 4.0
+
+_Static_assert(LAD_CPU_ARENA_BYTES / LAD_SLOT_COUNT >= LINE_BYTES + ROUND_ELEMENTS * LAD_MAX_ELEMENT_BYTES,
+               "the longest program has room");
+
+static void take_operand(const lad_cpu_walk *w, lad_cpu_operand *operand, const void *data, lad_dtype dtype,
+                         const int64_t *kept, const int64_t *reduced)
+{
+    operand->data = (char *)data;
+    operand->bytes = (int64_t)lad_dtype_bytes(dtype);
+    for (int d = 0; d < w->rank; d++)
+        operand->stride[d] = d < w->kept_rank ? kept[d] : reduced ? reduced[d - w->kept_rank] : 0;
+    operand->stride[LAD_CPU_NO_DIMENSION] = 0;
+}
+
+/* Sets `room` and the registers' sizes, and gives the work for one element. */
+static double measure_program(lad_cpu_walk *w)
+{
+    const lad_program *program = w->program;
+    double work = 1;
+    memset(w->register_bytes, 0, sizeof w->register_bytes);
+    for (int i = 0; i < program->step_count; i++) {
+        const lad_program_step *step = &program->steps[i];
+        uint8_t *held = &w->register_bytes[step->out - LAD_FIRST_REGISTER];
+        const uint8_t own = (uint8_t)lad_dtype_bytes(step->out_dtype);
+        *held = own > *held ? own : *held;
+        work +=
+            (i > 0) * WORK_OF_STEP + WORK_OF_EVALUATION * lad_work_evaluations(step->function, step->dtype);
+    }
+    int bytes = 0, widest = 1, slots = 0;
+    const struct {
+        int count;
+        const uint8_t *dtypes;
+    } kinds[] = {{program->input_count, program->input_dtypes},
+                 {program->constant_count, program->constant_dtypes},
+                 {program->register_count, NULL}};
+    for (size_t k = 0; k < LAD_COUNT_OF(kinds); k++) {
+        for (int i = 0; i < kinds[k].count; i++, slots++) {
+            const int own = kinds[k].dtypes ? (int)lad_dtype_bytes(kinds[k].dtypes[i]) : w->register_bytes[i];
+            bytes += own;
+            widest = own > widest ? own : widest;
+        }
+    }
+    bytes += bytes == 0;
+    const int fitting = (LAD_CPU_ARENA_BYTES - slots * LINE_BYTES) / bytes, cached = CACHED_BYTES / bytes;
+    const int wanted = program->step_count <= 1 ? fitting : cached > FEW_ELEMENTS ? cached : FEW_ELEMENTS;
+    w->room =
+        lad_least(lad_least(wanted, fitting), MOST_TILE_BYTES / widest) / ROUND_ELEMENTS * ROUND_ELEMENTS;
+    return work;
+}
+
+void lad_cpu_walk_start(lad_cpu_walk *w, const lad_program *program, const lad_reduce_args *over,
+                        const lad_program_input *in)
+{
+    w->program = program;
+    w->kept_rank = over->kept_rank;
+    w->rank = over->kept_rank + over->reduced_rank;
+    w->work = measure_program(w);
+    for (int d = 0; d < w->rank; d++) {
+        w->tiles[d] = w->shape[d] =
+            d < w->kept_rank ? over->kept_shape[d] : over->reduced_shape[d - w->kept_rank];
+        w->tile[d] = 1;
+        w->loops[d] = d;
+        w->work *= (double)w->shape[d];
+    }
+    w->shape[LAD_CPU_NO_DIMENSION] = w->tile[LAD_CPU_NO_DIMENSION] = 1;
+    take_operand(w, &w->out, over->out, over->out_dtype, over->out_stride, NULL);
+    for (int i = 0; i < program->input_count; i++)
+        take_operand(w, &w->in[i], in[i].data, program->input_dtypes[i], in[i].kept_stride,
+                     in[i].reduced_stride);
+}
+
+/* Gives what is left of the room. */
+static int64_t cut_dimension(lad_cpu_walk *w, int d, int64_t most, int64_t room)
+{
+    w->tile[d] = lad_least(w->shape[d], lad_least(most, room));
+    w->tiles[d] = lad_cpu_pieces(w->shape[d], w->tile[d]);
+    return w->tile[d] == 1 ? room : (int32_t)room / (int32_t)w->tile[d];
+}
+
+/* Gathering an input's tile is dear. So the fastest loop is one along which that input repeats, if any is. */
+static void order_loops(lad_cpu_walk *w, const lad_cpu_operand *gathered)
+{
+    int repeats = w->kept_rank - 1;
+    while (repeats >= 0 && (gathered->stride[repeats] != 0 || w->tiles[repeats] == 1))
+        repeats--;
+    for (int i = repeats; i >= 0 && i < w->kept_rank; i++)
+        w->loops[i] = i + 1 < w->kept_rank ? i + 1 : repeats;
+}
+
+static bool has_gaps(const lad_cpu_walk *w, const lad_cpu_operand *operand, int row, int column)
+{
+    return operand->stride[row] != 0 &&
+           (operand->stride[column] != 1 || operand->stride[row] != w->shape[column]);
+}
+
+void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t most)
+{
+    memcpy(w->box, box, sizeof w->box);
+    const int inner = box[2], third = box[0] == beside ? box[1] : box[0];
+    const lad_cpu_operand *gathered = NULL;
+    bool gaps = w->rank == w->kept_rank && has_gaps(w, &w->out, beside, inner);
+    for (int i = 0; i < w->program->input_count; i++) {
+        gaps |= has_gaps(w, &w->in[i], beside, inner);
+        gathered = lad_cpu_is_gathered(&w->in[i], inner) ? &w->in[i] : gathered;
+    }
+    int64_t length = most;
+    if (gathered && w->shape[beside] > w->room / w->shape[inner]) {
+        const int64_t share = w->room / lad_least(w->shape[beside], w->room / GATHERED_LINES + 1);
+        length =
+            lad_least(most, share < ROUND_ELEMENTS ? share : (share + 1) / ROUND_ELEMENTS * ROUND_ELEMENTS);
+    }
+    int64_t room = cut_dimension(w, inner, length, w->room);
+    if (!gathered && w->tile[inner] >= LONG_ROW && (gaps || w->tiles[inner] > 1))
+        return;
+    /* At most `most` results are in hand at once. */
+    int64_t results = inner < w->kept_rank ? most / w->tile[inner] : most;
+    const int rest[] = {beside, third};
+    for (size_t i = 0; i < LAD_COUNT_OF(rest); i++) {
+        const bool is_kept = rest[i] < w->kept_rank;
+        room = cut_dimension(w, rest[i], is_kept ? results : room, room);
+        results /= is_kept ? w->tile[rest[i]] : 1;
+        if (w->tiles[inner] > 1)
+            break;
+    }
+    if (gathered && w->tiles[inner] > 1)
+        order_loops(w, gathered);
+}
+
+void lad_cpu_walk_cut_in_place(lad_cpu_walk *w, const int box[3], int64_t most, int64_t elements)
+{
+    memcpy(w->box, box, sizeof w->box);
+    const int64_t room = cut_dimension(w, box[2], box[2] < w->kept_rank ? most : elements, elements);
+    cut_dimension(w, box[1], box[1] < w->kept_rank ? most : room, room);
+}
+
+void lad_cpu_machine_start(lad_cpu_machine *m, const lad_cpu_walk *w)
+{
+    const lad_program *program = w->program;
+    const int64_t count = w->tile[w->box[0]] * w->tile[w->box[1]] * w->tile[w->box[2]];
+    char *next = m->arena;
+#define TAKE(bytes) (next += ((bytes)*count + LINE_BYTES - 1) & -LINE_BYTES)
+    m->walk = w;
+    for (int i = 0; i < program->input_count; i++) {
+        m->stages[i].bytes = next;
+        m->stages[i].source = NULL;
+        TAKE(w->in[i].bytes);
+    }
+    for (int i = 0; i < program->constant_count; i++) {
+        const size_t bytes = lad_dtype_bytes(program->constant_dtypes[i]);
+        m->slots[LAD_FIRST_CONSTANT + i] = next;
+        lad_cpu_copy_block(bytes, (int64_t[]){1, 1, count}, next, (int64_t[]){0, 0, 1}, program->constants[i],
+                           (int64_t[]){0, 0, 0});
+        TAKE((int64_t)bytes);
+    }
+    for (int i = 0; i < program->register_count; i++) {
+        m->slots[LAD_FIRST_REGISTER + i] = next;
+        TAKE(w->register_bytes[i]);
+    }
+#undef TAKE
+}
+
+static const char *packed_input(lad_cpu_machine *m, int input, const lad_cpu_corner *c,
+                                const lad_cpu_box *box)
+{
+    const lad_cpu_operand *in = &m->walk->in[input];
+    const char *from = lad_cpu_corner_of(m->walk, c, in);
+    int64_t stride[3];
+    if (lad_cpu_lies_packed(m->walk, in, box, stride))
+        return from;
+    struct lad_cpu_stage *stage = &m->stages[input];
+    if (stage->source != from || memcmp(stage->extent, box->extent, sizeof stage->extent) != 0) {
+        lad_cpu_copy_block((size_t)in->bytes, box->extent, stage->bytes, box->packed, from, stride);
+        stage->source = from;
+        memcpy(stage->extent, box->extent, sizeof stage->extent);
+    }
+    return stage->bytes;
+}
+
+const void *lad_cpu_compute_tile(lad_cpu_machine *m, const lad_cpu_corner *c, const lad_cpu_box *box,
+                                 void *into)
+{
+    const lad_program *program = m->walk->program;
+    const char *result = NULL;
+    for (int i = 0; i < program->input_count; i++)
+        result = m->slots[i] = packed_input(m, i, c, box);
+    for (int i = 0; i < program->step_count; i++) {
+        const lad_program_step *step = &program->steps[i];
+        const lad_cpu_span span = {step->function,
+                                   step->dtype,
+                                   step->out_dtype,
+                                   box->count,
+                                   into && i == program->step_count - 1 ? into : (char *)m->slots[step->out],
+                                   {m->slots[step->in[0]], m->slots[step->in[1]], m->slots[step->in[2]]}};
+        if (step->function == LAD_FN_COPY)
+            memmove(span.out, span.in[0], (size_t)span.count * lad_dtype_bytes(span.dtype));
+        else
+            lad_cpu_apply(&span);
+        result = span.out;
+    }
+    return result;
+}
