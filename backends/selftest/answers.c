@@ -7,8 +7,8 @@
 /* The words of the formulas. */
 #define MATH(f) f
 #define CMATH(f) c##f
-#define FMOD fmod
-#define HYPOT hypot
+#define FMOD(x, y) fmod(x, y)
+#define HYPOT(x, y) hypot(x, y)
 #define RE creal
 #define IM cimag
 #define PAIR LAD_NUMBER
