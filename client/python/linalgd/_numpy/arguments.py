@@ -140,7 +140,7 @@ def on_axis(axis: int, index: Any) -> tuple[Any, ...]:
 
 
 def count_along(a: Any, axis: Any) -> int:
-    return math.prod(a.shape[one] for one in axis_indices(axis, a.ndim))
+    return int(math.prod(a.shape[one] for one in axis_indices(axis, a.ndim)))
 
 
 def guarded(result: Any, holds: Any, message: str, error: type[Exception] = ValueError) -> Any:

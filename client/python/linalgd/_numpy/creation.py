@@ -147,9 +147,7 @@ def arange(
         step = (start + step) - start if count > 1 else 0
         return converted(_ops.create(like, "arange", count=count, start=start, step=step, dtype=F64), dtype)
     start, step = int(start) if count else 0, int(start + step) - int(start) if count > 1 else 0
-    values = _ops.create(like, "arange", count=count, start=start, step=step, dtype=dtype)
-    least, most = sorted([start, start + max(count - 1, 0) * step])
-    return _ops.bounded(values, least, most)
+    return _ops.create(like, "arange", count=count, start=start, step=step, dtype=dtype)
 
 
 def linspace_on(
@@ -172,6 +170,7 @@ def linspace_on(
     start, stop = (converted(array_of(one), work) for one in ends)
     intervals = num - bool(endpoint)
     step = (stop - start) / intervals if intervals > 0 else np.nan
+    values: Any
     if work.kind == "f" and first_remote(ends) is None and not (start.ndim or stop.ndim):
         bounds = {"start": float(start), "stop": float(stop), "endpoint": bool(endpoint)}
         values = _ops.create(like, "linspace", count=num, dtype=work, **bounds)

@@ -135,7 +135,7 @@ def resize(a: Any, new_shape: Any) -> Any:
     return tile(a.reshape(-1), -(-count // a.size))[:count].reshape(shape)
 
 
-_STATISTICS = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
+_STATISTICS: dict[str, Any] = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
 _BY_INDEX = ("edge", "reflect", "symmetric", "wrap")
 
 

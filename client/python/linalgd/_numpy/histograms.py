@@ -17,7 +17,7 @@ from .arguments import array_of, converted, first_remote, indices_of, local, of_
 
 def _extremes(a: Any) -> Any:
     """The least and the greatest as a local vector, in one round trip."""
-    return np.stack([a.min(), a.max()]).get() if a.size else np.empty(0, a.dtype)
+    return local(np.stack([a.min(), a.max()])) if a.size else np.empty(0, a.dtype)
 
 
 def _tally(bins: Any, count: int, weights: Any) -> Any:
@@ -122,6 +122,6 @@ def histogramdd(
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Any, ...]:
-    shares_edges = np.iterable(bins) and len(bins) != 2
+    shares_edges = hasattr(bins, "__len__") and len(bins) != 2
     counts, edges = histogramdd([x, y], [bins, bins] if shares_edges else bins, range, density, weights)
     return counts, *edges

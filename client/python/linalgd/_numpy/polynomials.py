@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _ops
 from .._dispatch import implements, refuse
 from .._tensors import F64, I64
 from . import creation
@@ -105,9 +104,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
             np.concatenate([xp[-1:] - period, xp, xp[:1] + period]),
             np.concatenate([fp[-1:], fp, fp[:1]]),
         )
-    last = xp.size - 1
-    lower = _ops.bounded(np.maximum(np.searchsorted(xp, x, "right") - 1, 0), 0, last)
-    upper = _ops.bounded(np.minimum(lower + 1, last), 0, last)
+    lower = np.maximum(np.searchsorted(xp, x, "right") - 1, 0)
+    upper = np.minimum(lower + 1, xp.size - 1)
     x0, x1, f0, f1 = xp[lower], xp[upper], fp[lower], fp[upper]
     slope = (f1 - f0) / (x1 - x0)
     from_left = slope * (x - x0) + f0

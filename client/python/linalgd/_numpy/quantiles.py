@@ -12,7 +12,7 @@ from .._array import RemoteArray
 from .._dispatch import refuse
 from .._tensors import I64
 from . import creation
-from .arguments import converted, inexact, into, local, of_array
+from .arguments import converted, count_along, inexact, into, local, of_array
 
 
 def _plotting(alpha: float, beta: float) -> Callable[[Any, Any], Any]:
@@ -47,7 +47,9 @@ def _order_statistics(rows: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
     """The values at two arrays of ranks, of which `upper` is the same as `lower` or one more."""
     if isinstance(lower, RemoteArray):
         ordered, last = np.sort(rows), rows.shape[-1] - 1
-        below, above = (np.take_along_axis(ordered, _ops.bounded(one, 0, last), -1) for one in (lower, upper))
+        below, above = (
+            _ops.take_along_axis(ordered, _ops.bounded(one, 0, last), -1) for one in (lower, upper)
+        )
         return below, above
     if lower.size != 1 or rows.dtype.kind == "c":
         ordered = np.sort(rows)
@@ -68,7 +70,7 @@ def _summary(
 ) -> Any:
     """`combine` takes the two values around each position, and the position's fraction."""
     axes = _rules.axis_indices(axis, a.ndim)
-    shape, n = _rules.reduced(a.shape, axes, keepdims), math.prod(a.shape[one] for one in axes)
+    shape, n = _rules.reduced(a.shape, axes, keepdims), count_along(a, axes)
     if not n:
         return creation.full(a, q.shape + shape, np.nan)
     rows = np.moveaxis(a, axes, range(-len(axes), 0)).reshape(math.prod(shape), n)

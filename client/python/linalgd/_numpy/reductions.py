@@ -194,8 +194,7 @@ def _place_of_extreme(op: str) -> Any:
     def place(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
         axis = None if axis is None else _rules.axis_index(axis, a.ndim or 1)
         _check_ordered(op, a, axis)
-        count = count_along(a, axis) if a.ndim else 1
-        return into(out, _ops.bounded(reduce(op, a, axis, keepdims), 0, count - 1))
+        return into(out, reduce(op, a, axis, keepdims))
 
     return place
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .. import _ops, _rules
-from .._array import RemoteArray
 from .._dispatch import implements
 from .._rules import axis_index
 from .._tensors import BOOL
@@ -139,8 +138,7 @@ def _in_range(indices: Any, extent: int, mode: str) -> Any:
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     if mode == "raise" or not extent:
         return indices
-    indices = indices % extent if mode == "wrap" else np.clip(indices, 0, extent - 1)
-    return _ops.bounded(indices, 0, extent - 1) if isinstance(indices, RemoteArray) else indices
+    return indices % extent if mode == "wrap" else np.clip(indices, 0, extent - 1)
 
 
 @of_array("take")
@@ -219,9 +217,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]
     shape = _rules.new_shape(local(shape))
     size = math.prod(shape)
     indices = within(indices_of(indices), size, f"an index is out of bounds for array with size {size}")
-    return tuple(
-        _ops.bounded(indices // stride % n, 0, n - 1) for n, stride in zip(shape, _strides(shape, order))
-    )
+    return tuple(indices // stride % n for n, stride in zip(shape, _strides(shape, order)))
 
 
 @implements("ravel_multi_index")
@@ -236,7 +232,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
         within(_in_range(indices_of(one), n, how), n, "invalid entry in coordinates array") * stride
         for one, n, how, stride in zip(coordinates, shape, modes, _strides(shape, order))
     )
-    return _ops.bounded(sum(terms, next(terms)), 0, math.prod(shape) - 1)
+    return sum(terms, next(terms))
 
 
 @implements("apply_along_axis")

@@ -35,8 +35,7 @@ def argsort(
 ) -> Any:
     _check_kind(kind, order, stable)
     a, axis = along(a, axis)
-    places = _ops.apply("argsort", a, axis=axis, descending=bool(descending) or None)
-    return _ops.bounded(places, 0, a.shape[axis] - 1)
+    return _ops.apply("argsort", a, axis=axis, descending=bool(descending) or None)
 
 
 def _partition(prefix: str) -> Any:
@@ -51,8 +50,7 @@ def _partition(prefix: str) -> Any:
                 raise ValueError(f"kth(={one}) out of bounds ({extent})")
         if len(places) != 1 or not a.size:
             return (argsort if prefix else sort)(a, axis)
-        result = _ops.apply(f"{prefix}partition", a, axis=axis, kth=places[0])
-        return _ops.bounded(result, 0, extent - 1) if prefix else result
+        return _ops.apply(f"{prefix}partition", a, axis=axis, kth=places[0])
 
     return partition
 
@@ -69,7 +67,6 @@ def lexsort(keys: Any, axis: int = -1) -> Any:
     order = argsort(first, axis)
     for key in others:
         order = np.take_along_axis(order, argsort(np.take_along_axis(key, order, axis), axis), axis)
-        order = _ops.bounded(order, 0, first.shape[axis] - 1)
     return order
 
 
@@ -85,8 +82,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
         a = a[sorter]
     values = array_of(v)
     dtype = np.promote_types(a.dtype, values.dtype)
-    places = _ops.apply("searchsorted", converted(a, dtype), converted(values, dtype), side=side)
-    return _ops.bounded(places, 0, a.size)
+    return _ops.apply("searchsorted", converted(a, dtype), converted(values, dtype), side=side)
 
 
 @of_array("digitize")
@@ -100,4 +96,4 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
         return searchsorted(bins, x, side)
     if np.any(bins[1:] > bins[:-1]):
         raise ValueError("bins must be monotonically increasing or decreasing")
-    return _ops.bounded(bins.size - searchsorted(bins[::-1], x, side), 0, bins.size)
+    return bins.size - searchsorted(bins[::-1], x, side)

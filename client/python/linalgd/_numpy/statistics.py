@@ -88,7 +88,7 @@ def covariance(
     count, weights = x.shape[1], None
     freedom = count - ddof
     if fweights is not None or aweights is not None:
-        importance = 1.0 if aweights is None else _weights("aweights", aweights, count)
+        importance: Any = 1.0 if aweights is None else _weights("aweights", aweights, count)
         weights = importance * (1.0 if fweights is None else _weights("fweights", fweights, count))
         freedom = weights.sum() - ddof * (weights * importance).sum() / weights.sum()
     scatter, exponents = _scatter_matrix(x, weights)
