@@ -1,11 +1,9 @@
-/* What the CPU and the GPU share of the sparse primitives. */
+/* What the CPU and the GPU share of the primitives on a list of entries. */
 #ifndef LAD_BACKENDS_SPARSE_ENTRIES_H
 #define LAD_BACKENDS_SPARSE_ENTRIES_H
 
 #include "backends/primitives.h"
 #include "protocol/half.h"
-
-#define LAD_OUT_OF_BOUNDS (-1)
 
 LAD_PORTABLE int64_t lad_entry_coordinate(const lad_sparse_args *args, int64_t entry, int axis)
 {
@@ -14,17 +12,13 @@ LAD_PORTABLE int64_t lad_entry_coordinate(const lad_sparse_args *args, int64_t e
                                         : ((const int64_t *)args->indices)[at];
 }
 
-/* Where an entry lies in the dense tensor, or LAD_OUT_OF_BOUNDS. */
-LAD_PORTABLE int64_t lad_entry_place(const lad_sparse_args *args, int64_t entry)
+LAD_PORTABLE bool lad_entry_is_inside(const lad_sparse_args *args, int64_t entry)
 {
-    int64_t place = 0;
-    for (int axis = 0; axis < args->rank; axis++) {
-        const uint64_t index = (uint64_t)lad_entry_coordinate(args, entry, axis) - (uint64_t)args->base;
-        if (index >= (uint64_t)args->shape[axis])
-            return LAD_OUT_OF_BOUNDS;
-        place += (int64_t)index * args->stride[axis];
-    }
-    return place;
+    for (int axis = 0; axis < args->rank; axis++)
+        if ((uint64_t)lad_entry_coordinate(args, entry, axis) - (uint64_t)args->base >=
+            (uint64_t)args->shape[axis])
+            return false;
+    return true;
 }
 
 /* -1, 0 or 1, as an entry sorts before, with or after the one ahead of it. */
@@ -39,15 +33,11 @@ LAD_PORTABLE int lad_entry_order(const lad_sparse_args *args, int64_t entry)
     return 0;
 }
 
-/* An element is not zero if it has any of these bits in a 64-bit word: all but the signs of floating parts.
- */
-static inline uint64_t lad_nonzero_mask(lad_dtype dtype)
+/* Bit i: byte i of the word is not 0. The product lines up the bytes' top bits. */
+LAD_PORTABLE uint64_t lad_marks_of_bytes(uint64_t word)
 {
-    if (lad_dtype_in(dtype, LAD_DTYPES_HALF))
-        return 0x7fffU;
-    if (lad_dtype_real(dtype) == LAD_F32)
-        return UINT64_C(0x7fffffff7fffffff);
-    return lad_dtype_real(dtype) == LAD_F64 ? INT64_MAX : UINT64_MAX;
+    const uint64_t low = UINT64_C(0x7f7f7f7f7f7f7f7f), tops = (((word & low) + low) | word) & ~low;
+    return tops * UINT64_C(0x0002040810204081) >> 56;
 }
 
 #endif

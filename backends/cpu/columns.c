@@ -2,6 +2,7 @@
  * REPLACE, LASWP and LOGDET. */
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/phase.h"
+#include "backends/wide_product.h"
 
 #include <string.h>
 
@@ -53,11 +54,14 @@ LAD_CPU_RUNNER(lad_cpu_run_columns)
         [LAD_SCREEN_DIAGONAL] = {LAD_CPU_BY_DTYPE(screen_diagonal)},
         [LAD_REPLACE] = {LAD_CPU_BY_DTYPE(replace)},
         [LAD_LOGDET] = {LAD_CPU_BY_DTYPE(logdet)}};
+    static column_pass *const determinants[] = {LAD_CPU_BY_DTYPE(determinant)};
     const lad_matrix_args *args = call->matrix;
     if (call->primitive == LAD_REPLACE && !replaces_any(args))
         return LAD_OK;
     const bool diagonal = call->primitive == LAD_SCREEN_DIAGONAL || call->primitive == LAD_LOGDET;
-    const column_job job = {args, passes[call->primitive][call->dtype], diagonal ? 1 : args->n};
+    const bool multiplies = call->primitive == LAD_LOGDET && !args->values;
+    const column_job job = {args, (multiplies ? determinants : passes[call->primitive])[call->dtype],
+                            diagonal ? 1 : args->n};
     const double elements = (double)args->count * (double)args->n * (diagonal ? 8 : (double)args->m);
     lad_cpu_split(context->threads, args->count * job.columns, elements, run_columns, &job);
     return LAD_OK;

@@ -131,3 +131,21 @@ static void TYPED(logdet)(const lad_matrix_args *args, int64_t index, int64_t fi
     ((T *)args->b.data)[index] = singular ? 0 : (T)lad_cpu_phase(sign);
     ((R *)args->values)[index] = singular ? -INFINITY : (R)logarithm;
 }
+
+static void TYPED(determinant)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
+{
+    (void)first, (void)end;
+    const T *a = lad_cpu_element(args->a, index, 0, 0, sizeof(T));
+    const int32_t *pivots = args->pivots + index * args->pivots_stride;
+    lad_wide product = {1, 0, args->c.data ? ((const double *)args->c.data)[index] : 0};
+    int64_t swaps = 0;
+    for (int64_t i = 0; i < args->n; i++) {
+        const double _Complex pivot = a[i * (args->a.ld + 1)];
+        product = lad_wide_times(product, lad_wide_of(creal(pivot), cimag(pivot), 0), PARTS == 2);
+        swaps += pivots[i] != i + 1;
+    }
+    const double sign = (double)(1 - 2 * (swaps & 1));
+    for (int part = 0; part < PARTS; part++)
+        ((R *)args->b.data)[index * PARTS + part] =
+            (R)lad_wide_part(sign * (part ? product.im : product.re), product.exponent);
+}

@@ -91,8 +91,10 @@ static const lad_small_kernels *kernels_for(const lad_small_level *level, const 
 LAD_CPU_RUNNER(lad_cpu_run_fused)
 {
     const lad_small_kernels *kernels = kernels_for(context->level, call);
-    fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky : kernels->solve, call->fused,
-                     kernels->lanes, call};
+    fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky
+                     : call->primitive == LAD_FUSED_LU     ? kernels->lu
+                                                           : kernels->solve,
+                     call->fused, kernels->lanes, call};
     lad_fused_args product;
     if (call->primitive == LAD_FUSED_MATMUL) {
         product = upright(call->fused);

@@ -31,6 +31,20 @@ static bool offer(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const l
     return true;
 }
 
+static inline bool offer_factoring(lad_exec *x, lad_primitive primitive, const lad_stack *a,
+                                   const lad_stack *out, void *pivots, void *info)
+{
+    return offer(x, primitive, out->dtype,
+                 &(lad_fused_args){.count = out->count,
+                                   .m = a->rows,
+                                   .n = a->rows,
+                                   .a = packed(a, out->count),
+                                   .out = packed(out, out->count),
+                                   .info = info,
+                                   .pivots = pivots,
+                                   .alpha = 1});
+}
+
 bool lad_fused_factor(lad_exec *x, const lad_slice *slice, lad_primitive primitive)
 {
     /* An upper Cholesky factor is the transpose of the transpose's lower one. */
@@ -39,15 +53,13 @@ bool lad_fused_factor(lad_exec *x, const lad_slice *slice, lad_primitive primiti
     if (!is_plain(slice) || !take(slice, &slice->inputs[0].tensor, 2, transposes, &a) ||
         !take(slice, &slice->outputs[0], 2, transposes, &out) || a.rows != a.cols)
         return false;
-    return offer(x, primitive, slice->outputs[0].dtype,
-                 &(lad_fused_args){.count = slice->count,
-                                   .m = a.rows,
-                                   .n = a.rows,
-                                   .a = packed(&a, slice->count),
-                                   .out = packed(&out, slice->count),
-                                   .info = slice->info,
-                                   .pivots = primitive == LAD_FUSED_LU ? slice->outputs[1].data : NULL,
-                                   .alpha = 1});
+    return offer_factoring(x, primitive, &a, &out, primitive == LAD_FUSED_LU ? slice->outputs[1].data : NULL,
+                           slice->info);
+}
+
+bool lad_fused_lu(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots, lad_stack info)
+{
+    return offer_factoring(x, LAD_FUSED_LU, &a, &lu, pivots.data, info.data);
 }
 
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)

@@ -8,6 +8,8 @@
 
 /* For LAD_FUSED_CHOLESKY and LAD_FUSED_LU. */
 bool lad_fused_factor(lad_exec *x, const lad_slice *slice, lad_primitive primitive);
+/* For packed square stacks with elements, and as many matrices each. */
+bool lad_fused_lu(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots, lad_stack info);
 /* The first input is the system. The second holds the right-hand sides, which without one are the identity.
  */
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);

@@ -90,33 +90,68 @@ static lad_stack factor_for_determinant(lad_exec *x, lad_stack lu, int32_t overf
     return pivots;
 }
 
-static void write_determinant(lad_exec *x, lad_stack lu, lad_stack pivots, lad_stack sign,
-                              lad_stack logarithm, lad_stack info)
+/* The determinant as the op gives it: whole, or as its sign and the logarithm of its modulus. */
+typedef struct determinant {
+    bool is_whole;
+    lad_stack value, logarithm;
+} determinant;
+
+static determinant determinant_of(const lad_slice *slice)
 {
-    lad_matrix_args args = {.b = lad_matrices_of(sign),
-                            .values = logarithm.data,
+    const bool is_whole = slice->plan->output_count == 1;
+    return (determinant){is_whole, lad_output(slice, 0), is_whole ? lad_zero(LAD_F64) : lad_output(slice, 1)};
+}
+
+/* A whole determinant is multiplied by 2 to the `exponents`, if those have data. */
+static void write_determinant(lad_exec *x, lad_stack lu, lad_stack pivots, lad_stack exponents,
+                              determinant out, lad_stack info)
+{
+    lad_matrix_args args = {.b = lad_matrices_of(out.value),
+                            .c = lad_matrices_of(exponents),
+                            .values = out.logarithm.data,
                             .values_stride = 1,
                             .pivots = (int32_t *)pivots.data,
                             .pivots_stride = lu.rows};
     lad_stack_call(x, LAD_LOGDET, lu, &args);
-    lad_fill_nan(x, sign, info);
-    lad_fill_nan(x, logarithm, info);
+    lad_fill_nan(x, out.value, info);
+    if (!out.is_whole)
+        lad_fill_nan(x, out.logarithm, info);
 }
 
-static void run_slogdet(lad_exec *x, const lad_slice *slice)
+/* Gives false if the backend has no fused LU for the matrices. */
+static bool determine_by_fused_lu(lad_exec *x, const lad_slice *slice, lad_stack a)
 {
-    const lad_stack a = lad_input(x, slice, 0), sign = lad_output(slice, 0), logarithm = lad_output(slice, 1);
+    const size_t mark = x->used;
+    const lad_stack lu = lad_stack_like(x, a), pivots = lad_stack_new(x, LAD_I32, a.count, a.rows, 1),
+                    info = lad_info(slice);
+    /* Only the diagonal is read, so the factors lie as `a` does. */
+    const bool fused = lad_fused_lu(x, a, lad_is_column_major(a) ? lu : lad_transposed(lu), pivots, info);
+    if (fused) {
+        LAD_ASSIGN(x, info, MINIMUM, info, lad_zero(LAD_I32)); /* a zero pivot is no failure */
+        write_determinant(x, lu, pivots, lad_zero(LAD_F64), determinant_of(slice), info);
+    }
+    x->used = mark;
+    return fused;
+}
+
+static void run_determinant(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack a = lad_input(x, slice, 0);
+    const determinant out = determinant_of(slice);
+    if (!lad_is_empty(a) && determine_by_fused_lu(x, slice, a))
+        return;
     const lad_stack info = lad_cleared_info(x, slice);
     if (lad_is_empty(a)) {
-        lad_stack_copy(x, sign, lad_scalar(sign.dtype, 1));
-        lad_stack_copy(x, logarithm, lad_zero(logarithm.dtype));
+        lad_stack_copy(x, out.value, lad_scalar(out.value.dtype, 1));
+        if (!out.is_whole)
+            lad_stack_copy(x, out.logarithm, lad_zero(out.logarithm.dtype));
         return;
     }
     const lad_stack row_norms = lad_row_norms(x, a), lu = lad_place_to_factor(x, slice, a);
     lad_load(x, lu, a, info);
     const lad_stack pivots = factor_for_determinant(x, lu, LAD_INFO_RETRY, info);
     lad_info_mark(x, info, lad_may_have_grown(x, lu, pivots, &row_norms), LAD_INFO_RETRY);
-    write_determinant(x, lu, pivots, sign, logarithm, info);
+    write_determinant(x, lu, pivots, lad_zero(LAD_F64), out, info);
 }
 
 /* Turns `a` into a triangle with the same determinant. That of the reflector with the scalar t is
@@ -130,19 +165,16 @@ static void triangularize(lad_exec *x, lad_stack a, lad_stack info)
     lad_copy_triangle(x, a, (lad_triangle){a, .upper = true});
 }
 
-static void subtract_logarithms(lad_exec *x, lad_stack logarithm, lad_stack scales)
+static lad_stack sum_of_logarithms(lad_exec *x, lad_stack scales)
 {
-    LAD_ASSIGN(x, logarithm, SUBTRACT, logarithm,
-               lad_reduce_matrices(x, LAD_REDUCE_SUM, LAD_APPLY(x, LOG, scales)));
+    return lad_reduce_matrices(x, LAD_REDUCE_SUM, LAD_APPLY(x, LOG, scales));
 }
 
 /* In double precision and equilibrated: by LU, and if that has really grown by QR. */
-static void retry_slogdet(lad_exec *x, const lad_slice *slice)
+static void retry_determinant(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack a = lad_in_double(x, lad_input(x, slice, 0)), info = lad_cleared_info(x, slice);
     const lad_stack rows = lad_equilibrate_rows(x, a), columns = lad_scale_columns_into_range(x, a);
-    const lad_stack sign = lad_stack_new(x, a.dtype, a.count, 1, 1),
-                    logarithm = lad_stack_new(x, LAD_F64, a.count, 1, 1);
     const bool by_lu = slice->retries == 1;
     const lad_stack lu = by_lu ? lad_stack_clone(x, a) : a;
     if (!by_lu)
@@ -151,10 +183,20 @@ static void retry_slogdet(lad_exec *x, const lad_slice *slice)
         factor_for_determinant(x, lu, by_lu ? LAD_INFO_RETRY : LAD_INFO_NOT_FINITE, info);
     if (by_lu)
         lad_info_mark(x, info, lad_has_grown(x, a, lu, lad_column_growth_limit(a.rows)), LAD_INFO_RETRY);
-    write_determinant(x, lu, pivots, sign, logarithm, info);
-    subtract_logarithms(x, logarithm, rows);
-    subtract_logarithms(x, logarithm, columns);
-    lad_stack_convert(x, lad_output(slice, 0), sign);
-    lad_stack_convert(x, lad_output(slice, 1), logarithm);
+
+    const lad_stack scaling = LAD_APPLY(x, ADD, sum_of_logarithms(x, rows), sum_of_logarithms(x, columns));
+    determinant wide = determinant_of(slice);
+    wide.value = lad_stack_new(x, a.dtype, a.count, 1, 1);
+    if (!wide.is_whole) {
+        wide.logarithm = lad_stack_like(x, scaling);
+        write_determinant(x, lu, pivots, lad_zero(LAD_F64), wide, info);
+        LAD_ASSIGN(x, wide.logarithm, SUBTRACT, wide.logarithm, scaling);
+        lad_stack_convert(x, lad_output(slice, 1), wide.logarithm);
+    } else {
+        lad_multiply_by(x, scaling, lad_scalar(LAD_F64, -M_LOG2E));
+        write_determinant(x, lu, pivots, scaling, wide, info);
+    }
+    lad_stack_convert(x, lad_output(slice, 0), wide.value);
 }
-LAD_COMPOSE(slogdet, .run = run_slogdet, .retry = retry_slogdet);
+LAD_COMPOSE(slogdet, .run = run_determinant, .retry = retry_determinant);
+LAD_COMPOSE(det, .run = run_determinant, .retry = retry_determinant);

@@ -1,33 +1,65 @@
 /* Between a dense tensor and a list of indices and values. */
+#include "backends/ops/algebra/indexed.h"
 #include "backends/ops/operands.h"
 
 #include <inttypes.h>
 
 _Static_assert(LAD_INDEX_FAULT_COUNT <= LAD_FINDING_COUNT, "the findings hold every fault");
 
-/* A scalar counts as a vector of one element. */
-static lad_sparse_args describe_dense(const lad_tensor *dense)
-{
-    lad_sparse_args args = {.dense = dense->data, .rank = 1, .shape = {1}, .stride = {1}};
-    if (dense->rank > 0) {
-        args.rank = dense->rank;
-        memcpy(args.shape, dense->shape, sizeof args.shape);
-        lad_tensor_strides(dense, args.stride);
-    }
-    return args;
-}
-
 static lad_sparse_args describe_entries(const lad_tensor *indices, const lad_tensor *dense)
 {
     int64_t strides[LAD_MAX_RANK] = {1, 1};
     lad_tensor_strides(indices, strides);
-    lad_sparse_args args = describe_dense(dense);
-    args.count = indices->rank > 0 ? indices->shape[0] : 1;
-    args.indices = indices->data;
-    args.index_dtype = indices->dtype;
-    args.entry_stride = strides[0];
-    args.axis_stride = strides[1];
+    lad_sparse_args args = {.count = indices->rank > 0 ? indices->shape[0] : 1,
+                            .indices = indices->data,
+                            .index_dtype = indices->dtype,
+                            .entry_stride = strides[0],
+                            .axis_stride = strides[1],
+                            .rank = dense->rank};
+    memcpy(args.shape, dense->shape, sizeof args.shape);
     return args;
+}
+
+/* The entries as elements of the dense tensor. `columns` gets their indices, axis by axis. */
+static lad_picked pick_entries(const lad_sparse_args *args, const lad_tensor *dense,
+                               lad_view columns[LAD_MAX_RANK])
+{
+    const int64_t axis_bytes = args->axis_stride * (int64_t)lad_dtype_bytes(args->index_dtype);
+    for (int axis = 0; axis < args->rank; axis++)
+        columns[axis] =
+            (lad_view){args->index_dtype,
+                       1,
+                       {args->count},
+                       {(char *)args->indices + axis * axis_bytes, .stride = {args->entry_stride}}};
+    return (lad_picked){lad_view_of(dense), .count = args->rank, .indices = columns};
+}
+
+/* A floating sum starts from -0, which changes nothing that is added to it. */
+static void sum_entries(lad_exec *x, const lad_picked *entries, lad_view values)
+{
+    lad_view zero = {.dtype = values.dtype};
+    lad_number_store((lad_number){.re = -0.0, .im = -0.0}, zero.dtype, zero.at.constant, NULL);
+    lad_view_scatter(x, entries, LAD_FN_COPY, zero);
+    lad_view_scatter(x, entries, LAD_FN_ADD, values);
+}
+
+/* In f32, so that each sum is rounded to a half only once. */
+static void sum_halves(lad_exec *x, const lad_picked *entries, lad_view values, int64_t dense_elements)
+{
+    const int64_t count = entries->indices[0].shape[0];
+    const lad_view singles = {LAD_F32, 1, {count}, {lad_exec_take(x, count, sizeof(float)), .stride = {1}}};
+    const lad_view halves = {
+        values.dtype, 1, {count}, {lad_exec_take(x, count, sizeof(uint16_t)), .stride = {1}}};
+    lad_picked sums = *entries;
+    sums.of.dtype = LAD_F32;
+    sums.of.at.data = lad_exec_take(x, dense_elements, sizeof(float));
+    lad_view_map(x, LAD_FN_CAST, &singles, 1, &values);
+    sum_entries(x, &sums, singles);
+    lad_view_gather(x, singles, &sums);
+    lad_view_map(x, LAD_FN_CAST, &halves, 1, &singles);
+    lad_picked any_order = *entries;
+    any_order.distinct = true; /* a repeated entry has the same sum */
+    lad_view_scatter(x, &any_order, LAD_FN_COPY, halves);
 }
 
 static void run_sparse_to_dense(lad_exec *x, const lad_slice *slice)
@@ -49,17 +81,15 @@ static void run_sparse_to_dense(lad_exec *x, const lad_slice *slice)
 
     args.found = slice->findings;
     lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = args.index_dtype, .sparse = &args});
-    if (lad_tensor_elements(dense) == 0)
-        return;
-    args.values = values.at.data;
-    args.values_stride = values.rank;
-    if (slice->plan->inputs[1].is_number) {
-        args.values = lad_exec_take(x, 1, lad_dtype_bytes(dense->dtype));
-        lad_view_copy(x, (lad_view){.dtype = dense->dtype, .at.data = args.values}, values);
-    }
-    if (!options->validate)
-        args.duplicates = options->duplicates == LAD_CHOSE_SUM ? LAD_DUPLICATES_SUM : LAD_DUPLICATES_LAST;
-    lad_exec_call(x, (lad_call){.primitive = LAD_SCATTER, .dtype = dense->dtype, .sparse = &args});
+    lad_view columns[LAD_MAX_RANK];
+    lad_picked entries = pick_entries(&args, dense, columns);
+    entries.distinct = options->validate; /* or else the job fails */
+    if (options->validate || options->duplicates == LAD_CHOSE_LAST)
+        lad_view_scatter(x, &entries, LAD_FN_COPY, values);
+    else if (lad_dtype_in(dense->dtype, LAD_DTYPES_HALF))
+        sum_halves(x, &entries, values, lad_tensor_elements(dense));
+    else
+        sum_entries(x, &entries, values);
 }
 
 static lad_shape_text fetch_index(lad_exec *x, const lad_sparse_args *args, int64_t entry)
@@ -105,14 +135,7 @@ LAD_COMPOSE(sparse_to_dense, .run = run_sparse_to_dense, .judge = judge_sparse_t
 
 static void measure_dense_to_sparse(lad_exec *x, lad_slice *slice)
 {
-    const lad_tensor *dense = &slice->inputs[0].tensor;
-    int64_t h_count = 0;
-    if (lad_tensor_elements(dense) > 0) {
-        lad_sparse_args args = describe_dense(dense);
-        args.found = lad_exec_take(x, 1, sizeof h_count);
-        lad_exec_call(x, (lad_call){.primitive = LAD_COUNT_NONZERO, .dtype = dense->dtype, .sparse = &args});
-        lad_exec_fetch(x, &h_count, args.found, sizeof h_count);
-    }
+    const int64_t h_count = lad_view_count_nonzero(x, lad_input_view(slice, 0));
     if (h_count > slice->plan->options.max_entries)
         lad_exec_fail(x, LAD_TOO_LARGE,
                       "dense_to_sparse: x has %" PRId64
@@ -124,15 +147,19 @@ static void measure_dense_to_sparse(lad_exec *x, lad_slice *slice)
 static void run_dense_to_sparse(lad_exec *x, const lad_slice *slice)
 {
     const lad_tensor *dense = &slice->inputs[0].tensor;
-    lad_sparse_args args = describe_entries(&slice->outputs[0], dense);
+    const lad_sparse_args args = describe_entries(&slice->outputs[0], dense);
+    const lad_view values = lad_view_of(&slice->outputs[1]);
     if (args.count == 0)
         return;
     if (dense->rank == 0) {
-        lad_view_copy(x, lad_view_of(&slice->outputs[1]), lad_view_of(dense));
+        lad_view_copy(x, values, lad_view_of(dense));
         return;
     }
-    args.values = slice->outputs[1].data;
-    args.values_stride = 1;
-    lad_exec_call(x, (lad_call){.primitive = LAD_GATHER_NONZERO, .dtype = dense->dtype, .sparse = &args});
+    const lad_view by_axis = {
+        LAD_I64, 2, {args.rank, args.count}, {args.indices, .stride = {args.axis_stride, args.entry_stride}}};
+    lad_view_list_nonzero(x, by_axis, lad_view_of(dense));
+    lad_view columns[LAD_MAX_RANK];
+    const lad_picked entries = pick_entries(&args, dense, columns);
+    lad_view_gather(x, values, &entries);
 }
 LAD_COMPOSE(dense_to_sparse, .run = run_dense_to_sparse, .measure = measure_dense_to_sparse);

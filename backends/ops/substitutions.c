@@ -66,7 +66,6 @@ static void run_lu_solve(lad_exec *x, const lad_slice *slice)
                                   .base = 1,
                                   .rank = 1,
                                   .shape = {pivots.rows},
-                                  .stride = {1},
                                   .found = slice->findings};
     if (args.count > 0)
         lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = LAD_I32, .sparse = &args});

@@ -118,9 +118,41 @@ void lad_case_laswp(lad_trial *t)
     }
 }
 
+/* The first half of the pivots is so large that their product would overflow, and the rest makes up for it.
+ */
+static void case_determinant(lad_trial *t, bool has_exponents)
+{
+    const int64_t n = lad_make_square(t);
+    lad_test_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED);
+    lad_test_operand *pivots = lad_pivots_new(t, n, false),
+                     *out = lad_matrices_new(t, "b", t->dtype, 1, 1, LAD_PLACE_PACKED),
+                     *exponents = lad_vector_new(t, "c", LAD_F64, t->plan.count);
+    t->matrix.a = a->device, t->matrix.b = out->device;
+    t->matrix.c.data = has_exponents ? exponents->device.data : NULL;
+    const double scale = lad_dtype_real(t->dtype) == LAD_F32 ? 0x1p120 : 0x1p1000;
+    for (int64_t index = 0; index < t->plan.count; index++) {
+        const int64_t spoilt = spoilt_column(index, n);
+        lad_give(exponents, index, index % 2 ? 2.999 : -2.001);
+        lad_number product = !has_exponents ? 1 : index % 2 ? 8 : 0.25;
+        for (int64_t i = 0; i < n; i++) {
+            const int64_t at = lad_at(a, index, i, i), pivot = lad_draw_below(t, 2) ? i + 1 : n;
+            const double factor = i < n / 2 ? scale : i < n / 2 * 2 ? 1 / scale : 1;
+            lad_give(a, at, i == spoilt ? 0 : factor * (1 + lad_draw(t) / 4));
+            lad_give(pivots, index * n + i, (double)pivot);
+            product *= lad_given(a, at) / factor * (pivot == i + 1 ? 1 : -1);
+        }
+        lad_expect(out, index, product, spoilt >= 0 ? LAD_SAME_VALUE : cabs(product) * lad_rounding(t, n));
+    }
+}
+
 /* The diagonal is so large that the determinant itself would overflow. */
 void lad_case_logdet(lad_trial *t)
 {
+    const int form = lad_choose(t, "form", 3);
+    if (form > 0) {
+        case_determinant(t, form == 2);
+        return;
+    }
     const int64_t n = lad_make_square(t);
     lad_test_operand *a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED);
     lad_test_operand *pivots = lad_pivots_new(t, n, false),

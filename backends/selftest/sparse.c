@@ -1,14 +1,14 @@
-/* The cases of the primitives between sparse entries and a dense tensor. */
+/* The cases of the primitives on a list of entries. */
 #include "backends/selftest/cases.h"
 
 #include <string.h>
 
-/* Sets the call's shape and strides, and gives the number of elements that they span. */
-static int64_t shape_dense(lad_trial *t, const lad_extents *extents)
+static lad_extents shape_call(lad_trial *t)
 {
-    t->sparse.rank = extents->rank;
-    memcpy(t->sparse.shape, extents->shape, sizeof t->sparse.shape);
-    return lad_lay_out(extents, t->padded ? LAD_FORM_COLUMN_MAJOR : LAD_FORM_PACKED, t->sparse.stride);
+    const lad_extents extents = lad_extents_of(t);
+    t->sparse.rank = extents.rank;
+    memcpy(t->sparse.shape, extents.shape, sizeof t->sparse.shape);
+    return extents;
 }
 
 static lad_test_operand *indices_new(lad_trial *t, lad_dtype dtype, int64_t count, bool may_count_from_one)
@@ -66,9 +66,8 @@ static lad_test_operand *found_new(lad_trial *t, int64_t length)
 void lad_case_check_indices(lad_trial *t)
 {
     const lad_sparse_args *args = &t->sparse;
-    const lad_extents extents = lad_extents_of(t);
+    const lad_extents extents = shape_call(t);
     const int faults = t->extreme ? lad_choose(t, "faults", 9) : 7 * lad_choose(t, "faults", 2);
-    shape_dense(t, &extents);
     lad_test_operand *indices = indices_new(t, t->dtype, (extents.elements + 1) / 2, true);
     for (int64_t entry = 0; entry < args->count; entry++)
         give_entry(t, indices, &extents, entry, 2 * entry);
@@ -100,112 +99,56 @@ void lad_case_check_indices(lad_trial *t)
         lad_expect_bytes(found, fault, &first[fault]);
 }
 
-/* Integers get all their bits, so that sums wrap. */
-static void give_any(lad_trial *t, lad_test_operand *x, int64_t at)
+/* Fills t->a with zeros and bytes of any other value, and counts those. The last is one of them. */
+static int64_t give_mask(lad_trial *t, int64_t length)
 {
-    const uint64_t bits = (uint64_t)lad_draw_below(t, x->dtype == LAD_BOOL ? 2 : INT64_MAX);
-    if (lad_is_floating(x->dtype))
-        lad_give(x, at, lad_draw(t));
-    else
-        lad_give_bytes(x, at, &bits);
-}
-
-/* What the entries at one place add up to so far. */
-typedef struct running_sum {
-    lad_number floating;
-    uint64_t integer;
-} running_sum;
-
-static void expect_sum(lad_test_operand *dense, int64_t at, running_sum *sum, const char *value)
-{
-    if (lad_is_floating(dense->dtype)) {
-        sum->floating += lad_decode(dense->dtype, value);
-        if (lad_dtype_real(dense->dtype) != LAD_F64) {
-            float single[2];
-            lad_encode(LAD_C64, single, creal(sum->floating), cimag(sum->floating));
-            sum->floating = LAD_NUMBER(single[0], single[1]);
-        }
-        lad_expect(dense, at, sum->floating, LAD_SAME_VALUE);
-        return;
-    }
-    uint64_t bits = 0;
-    memcpy(&bits, value, lad_dtype_bytes(dense->dtype));
-    sum->integer = dense->dtype == LAD_BOOL ? sum->integer | bits : sum->integer + bits;
-    lad_expect_bytes(dense, at, &sum->integer);
-}
-
-/* Entries crowd into a few places, unless any of them may win. */
-void lad_case_scatter(lad_trial *t)
-{
-    lad_sparse_args *args = &t->sparse;
-    const lad_extents extents = lad_extents_of(t);
-    args->duplicates = (lad_duplicates)lad_choose(t, "duplicates", 3);
-    args->values_stride = lad_choose(t, "own values", 3) != 0;
-    lad_test_operand *dense = lad_vector_new(t, "dense", t->dtype, shape_dense(t, &extents));
-    lad_test_operand *indices =
-        indices_new(t, lad_choose(t, "i64", 2) ? LAD_I64 : LAD_I32, (extents.elements + 1) / 2, true);
-    lad_test_operand *values = lad_vector_new(t, "values", t->dtype, args->values_stride ? args->count : 1);
-    args->dense = dense->device.data;
-    args->values = values->device.data;
-    for (int64_t at = 0; at < dense->length; at++)
-        give_any(t, dense, at);
-    for (int64_t at = 0; at < values->length; at++)
-        give_any(t, values, at);
-
-    running_sum *sums = lad_trial_allocate(t, dense->length, sizeof *sums);
-    for (int64_t entry = 0; entry < args->count; entry++) {
-        const int64_t reach = entry % 2 ? extents.elements : lad_least(extents.elements, 3);
-        const int64_t position =
-            extents.elements - 1 -
-            (args->duplicates == LAD_DUPLICATES_NONE ? 2 * entry : lad_draw_below(t, reach));
-        const int64_t at = lad_locate(&extents, args->stride, position);
-        const char *value = lad_bytes_at(values, values->given, entry * args->values_stride);
-        give_entry(t, indices, &extents, entry, position);
-        if (entry % 11 == 5)
-            push_out_of_bounds(t, indices, entry);
-        else if (args->duplicates == LAD_DUPLICATES_SUM)
-            expect_sum(dense, at, &sums[at], value);
-        else
-            lad_expect_bytes(dense, at, value);
-    }
-}
-
-/* Fills t->a with zeros of either sign and other numbers, the last among them, and counts the others. */
-static int64_t give_dense(lad_trial *t, const lad_extents *extents)
-{
-    const lad_number others[] = {1, lad_is_floating(t->dtype) ? NAN : 0x1p31, LAD_NUMBER(!t->is_complex, 1)};
-    const int64_t rarity = lad_choose(t, "rare", 2) ? 50 : 2;
-    t->a = lad_vector_new(t, "dense", t->dtype, shape_dense(t, extents));
-    t->sparse.dense = t->a->device.data;
+    const int64_t rarities[] = {2, 150, 1}, rarity = rarities[lad_choose(t, "rarity", 3)];
+    t->a = lad_vector_new(t, "mask", LAD_U8, length);
+    t->sparse.mask = t->a->device.data;
     int64_t count = 0;
-    for (int64_t at = 0; at < t->a->length; at++) {
-        const bool is_zero = lad_draw_below(t, rarity) != 0 && at + 1 < t->a->length;
-        lad_give(t->a, at, !is_zero ? others[count++ % 3] : at % 2 ? 0 : LAD_NUMBER(-0.0, -0.0));
+    for (int64_t at = 0; at < length; at++) {
+        const bool is_zero = lad_draw_below(t, rarity) != 0 && at + 1 < length;
+        lad_give_bytes(t->a, at, &(uint8_t){is_zero ? 0 : (uint8_t)(1 + count++ * 127 % 255)});
     }
     return count;
 }
 
 void lad_case_count_nonzero(lad_trial *t)
 {
-    const lad_extents extents = lad_extents_of(t);
-    const int64_t count = give_dense(t, &extents);
+    const int64_t count = give_mask(t, shape_call(t).elements);
     lad_expect_bytes(found_new(t, 1), 0, &count);
 }
 
+/* The values have each width in turn. */
 void lad_case_gather_nonzero(lad_trial *t)
 {
-    const lad_extents extents = lad_extents_of(t);
-    lad_test_operand *indices = indices_new(t, LAD_I64, give_dense(t, &extents), false);
-    lad_test_operand *values = lad_vector_new(t, "values", t->dtype, t->sparse.count);
-    t->sparse.values = values->device.data;
-    t->sparse.values_stride = 1;
+    static const lad_dtype dtypes[] = {LAD_U8, LAD_U16, LAD_F32, LAD_F64, LAD_C128};
+    lad_sparse_args *args = &t->sparse;
+    const int kind = lad_choose(t, "kind of list", 2 + (int)LAD_COUNT_OF(dtypes));
+    const lad_extents extents = shape_call(t);
+    args->count = give_mask(t, extents.elements);
+    lad_test_operand *indices = kind < 3 ? indices_new(t, LAD_I64, args->count, false) : NULL;
+    lad_test_operand *source = NULL, *values = NULL;
+    const int64_t first = t->padded ? 2 * (extents.elements - 1) : 0;
+    if (kind >= 2) {
+        args->values_dtype = dtypes[kind - 2];
+        source = lad_vector_new(t, "source", args->values_dtype, first + extents.elements);
+        values = lad_vector_new(t, "values", args->values_dtype, args->count);
+        args->source = lad_bytes_at(source, source->device.data, first);
+        args->source_stride = t->padded ? -2 : 1;
+        args->values = values->device.data;
+    }
     for (int64_t position = 0, entry = 0; position < extents.elements; position++) {
-        const int64_t at = lad_locate(&extents, t->sparse.stride, position);
-        if (lad_given(t->a, at) == 0)
+        if (t->a->given[position] == 0)
             continue;
-        for (int axis = 0; axis < extents.rank; axis++)
+        for (int axis = 0; indices && axis < extents.rank; axis++)
             lad_expect(indices, coordinate_at(t, entry, axis),
                        (double)coordinate_of(&extents, position, axis), LAD_SAME_BYTES);
-        lad_expect_bytes(values, entry++, lad_bytes_at(t->a, t->a->given, at));
+        if (values) {
+            const int64_t at = first + position * args->source_stride;
+            lad_give(source, at, LAD_NUMBER(entry % 151, 1));
+            lad_expect_bytes(values, entry, lad_bytes_at(source, source->given, at));
+        }
+        entry++;
     }
 }

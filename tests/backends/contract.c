@@ -16,15 +16,18 @@
 #include <string.h>
 #include <time.h>
 
-#define OF(primitive) (1U << LAD_##primitive)
+#define OF(primitive) (UINT64_C(1) << LAD_##primitive)
 #define SPECTRA (OF(SYEVD) | OF(GEEV) | OF(GESVD))
 #define FACTORS (OF(POTRF) | OF(GETRF) | OF(GEQRF) | OF(ORGQR) | OF(ORMQR))
-#define PRODUCTS (OF(GEMM) | OF(TRSM) | OF(SQDIST))
+#define PRODUCTS (OF(GEMM) | OF(HERK) | OF(TRSM) | OF(SQDIST))
 #define PASSES (OF(LASWP) | OF(SCREEN) | OF(SCREEN_DIAGONAL) | OF(REPLACE) | OF(TRANSPOSE) | OF(LOGDET))
 #define MATRICES (SPECTRA | FACTORS | PRODUCTS | PASSES)
-#define SPARSE (OF(CHECK_INDICES) | OF(SCATTER) | OF(COUNT_NONZERO) | OF(GATHER_NONZERO))
+#define NONZERO (OF(COUNT_NONZERO) | OF(GATHER_NONZERO))
+#define PICKS (OF(GATHER) | OF(SCATTER))
+#define INDEXING (OF(CHECK_INDICES) | OF(SEQUENCE) | PICKS | NONZERO)
+#define ORDERING (OF(SCAN) | OF(SORT) | OF(SEARCH))
 #define FUSED (OF(FUSED_CHOLESKY) | OF(FUSED_LU) | OF(FUSED_SOLVE) | OF(FUSED_MATMUL))
-#define TENSORS (OF(MAP) | OF(REDUCE) | OF(RANDOM) | SPARSE)
+#define TENSORS (OF(MAP) | OF(REDUCE) | OF(EVALUATE) | OF(RANDOM) | ORDERING | INDEXING)
 
 /* Costly trials run in two dtypes, which between them have each precision and each kind. */
 #define TWO_DTYPES (LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C64) | LAD_DTYPE_BIT(LAD_I32))
@@ -33,7 +36,8 @@
 #define LONG_BATCH 65539
 
 typedef struct row {
-    uint32_t primitives, dtypes;
+    uint64_t primitives;
+    uint32_t dtypes;
     int64_t count, m, n, k;
     int turns;
 } row;
@@ -83,6 +87,13 @@ static const row rows[] = {
     {OF(REDUCE), TWO_DTYPES, 2, 40, 520, 1, 8},
     {OF(MAP), TWO_DTYPES, 1, 131, 259, 1, 8},
     {TENSORS, ONE_DTYPE, LONG_BATCH, 1, 3, 1, 3},
+    {PICKS, LAD_DTYPES_ALL, 3, 5, 4, 1, 40},
+    /* Rows that are cut into pieces, runs of one index that a block takes, and work that threads share. */
+    {PICKS, TWO_DTYPES, 3, 1, 8300, 1, 10},
+    {OF(SCATTER), LAD_DTYPES_ALL, 1, 7001, 1, 1, 2},
+    {OF(SCATTER), ONE_DTYPE, 1, 1301, 90, 1, EVERY_TURN},
+    {NONZERO, LAD_DTYPES_ALL, 3, 2100, 31, 1, EVERY_TURN},
+    {NONZERO, LAD_DTYPES_ALL, 2, 3, 2, 6, EVERY_TURN},
     {OF(REDUCE), ONE_DTYPE, 1, 1, 1100003, 1, 1},
     {OF(REDUCE), ONE_DTYPE, 1, 2, 1000003, 1, 2},
 };

@@ -12,6 +12,11 @@ typedef struct growth_limits {
     real column, row;
 } growth_limits;
 
+INLINE growth_limits growth_limits_of(ptrdiff_t n)
+{
+    return (growth_limits){(real)lad_column_growth_limit(n), (real)lad_row_growth_limit(n, EPSILON)};
+}
+
 /* The 1-norm of each row: whole, from the diagonal, or up to it. Two sums hide the latency of adding. */
 INLINE void sum_rows(grid a, ptrdiff_t n, portion counted, vec *sums)
 {
@@ -37,11 +42,10 @@ INLINE mask all_within(const vec *after, const vec *before, ptrdiff_t n, real li
 
 /* As factor_general. Clears `stable` in the lanes where a column or a row of U has passed its limit. */
 OUTLINE void factor_and_measure(const grid *a, ptrdiff_t n, const grid *b, ptrdiff_t columns,
-                                growth_limits limits, mask *stable, lookahead *ahead)
+                                growth_limits limits, mask *pivots, mask *stable, lookahead *ahead)
 {
     vec row_sums[MAX_ORDER], column_sums[MAX_ORDER], after[MAX_ORDER], least = splat(INFINITY), most = {0},
                                                                        total = {0};
-    mask pivots[MAX_ORDER];
     sum_rows(*a, n, WHOLE, row_sums);
     if (n > MAX_SAFE_ORDER)
         sum_rows(transposed(*a), n, WHOLE, column_sums);

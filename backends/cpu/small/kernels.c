@@ -48,4 +48,4 @@ static void matmul(const lad_fused_args *args, int64_t first, int64_t end)
         multiply(args, first, end);
 }
 
-const lad_small_kernels SMALL_KERNELS = {LANES, cholesky, solve, matmul};
+const lad_small_kernels SMALL_KERNELS = {LANES, cholesky, lu_groups, solve, matmul};

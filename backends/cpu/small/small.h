@@ -19,7 +19,7 @@ typedef void lad_small_kernel(const lad_fused_args *args, int64_t first, int64_t
 
 typedef struct lad_small_kernels {
     int lanes;
-    lad_small_kernel *cholesky, *solve;
+    lad_small_kernel *cholesky, *lu, *solve;
     lad_small_kernel *matmul; /* its output lies by columns */
 } lad_small_kernels;
 

@@ -1,4 +1,4 @@
-/* FUSED_CHOLESKY and FUSED_SOLVE, a group at a time: gather, factor, judge, substitute, scatter. */
+/* FUSED_CHOLESKY, FUSED_LU and FUSED_SOLVE, a group at a time: gather, factor, judge, substitute, scatter. */
 #ifndef LAD_BACKENDS_CPU_SMALL_SYSTEMS_H
 #define LAD_BACKENDS_CPU_SMALL_SYSTEMS_H
 
@@ -139,8 +139,9 @@ INLINE bool factor_system(const lad_fused_args *args, lane_group g, const grid *
         factor_positive(a, args->m, pivots, roots, ahead);
         return judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
     }
+    mask swaps[MAX_ORDER];
     if (args->system == LAD_SYSTEM_GENERAL)
-        factor_and_measure(a, args->m, b, columns, limits, stable, ahead);
+        factor_and_measure(a, args->m, b, columns, limits, swaps, stable, ahead);
     if (!args->unit_diagonal)
         return judge(args, args->system, g, a->at, a->down + a->across);
     clear_info(args, g);
@@ -212,6 +213,41 @@ __attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, lane
             args->info[g.first + lane] = LAD_INFO_RETRY;
 }
 
+OUTLINE void lu_groups(const lad_fused_args *args, int64_t first, int64_t end)
+{
+    vec room[2][IMAGE_VECTORS];
+    mask swaps[MAX_ORDER];
+    const ptrdiff_t n = args->m;
+    const bool turns = args->out.by_rows != args->a.by_rows;
+    const route a = route_of(args->a, n, n, LAD_PART_ALL, room[0]),
+                out = route_of(args->out, n, n, LAD_PART_ALL, room[turns]);
+    const growth_limits limits = growth_limits_of(n);
+    lookahead ahead;
+    look_from(&ahead, first, end, LANES);
+    look_at(&ahead, args->a);
+    look_at(&ahead, args->out);
+    swaps[n - 1] = (mask){0} + (whole)(n - 1);
+    for (; first < end; first += LANES) {
+        const lane_group g = group_at(first, end);
+        look_further(&ahead);
+        gather(&a, g, &ahead);
+        mask stable = ~(mask){0};
+        factor_and_measure(&a.image, n, &a.image, 0, limits, swaps, &stable, &ahead);
+        const bool sound = judge(args, LAD_SYSTEM_GENERAL, g, a.image.at, a.image.down + a.image.across);
+        if (!in_every_lane(stable))
+            mark_retries(args, g, &stable);
+        for (ptrdiff_t lane = 0; lane < g.count; lane++)
+            for (ptrdiff_t i = 0; i < n; i++)
+                args->pivots[(first + lane) * n + i] = (int32_t)swaps[i][lane] + 1;
+        if (turns)
+            copy_grid(out.image, a.image, n, n);
+        scatter(&out, g, &ahead);
+        for (ptrdiff_t lane = 0; !sound && lane < g.count; lane++)
+            if (args->info[first + lane] == LAD_INFO_NOT_FINITE)
+                fill_failures_with_nan(args, (lane_group){first + lane, 1}, out.size);
+    }
+}
+
 OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)
 {
     vec room[2][IMAGE_VECTORS], order[MAX_ORDER];
@@ -225,7 +261,7 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
                 out = route_of(args->out, n, columns, LAD_PART_ALL, room[!turns]);
     const grid order_column = {order, 1, 0};
     const real alpha = (real)args->alpha;
-    const growth_limits limits = {(real)lad_column_growth_limit(n), (real)lad_row_growth_limit(n, EPSILON)};
+    const growth_limits limits = growth_limits_of(n);
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     /* With so little arithmetic to hide it behind, fetching the unused half of a wide triangle would not pay.

@@ -1,5 +1,5 @@
-/* COUNT_NONZERO and GATHER_NONZERO. To gather in order, a thread counts a run of elements, the counts become
- * running totals, and the thread then knows where its run's entries go. */
+/* COUNT_NONZERO and GATHER_NONZERO. To list in order, a thread marks and counts a run of the mask, and the
+ * counts become running totals. An element's entry is its run's total, plus the marks ahead of its own. */
 #include "backends/cuda/kernels/scalars.cuh"
 #include "backends/sparse_entries.h"
 
@@ -8,49 +8,13 @@ using namespace lad;
 namespace
 {
 
-constexpr int RUN = 32, COUNT_DEPTH = 4;
+constexpr int RUN = 32;
 constexpr int64_t MAX_COUNTING_THREADS = 1 << 18; /* each warp ends with an atomic addition */
 
-template <class W> struct dense_tensor {
-    const W *data;
-    indexer<1> index;
-    uint64_t significant_bits;
-
-    LAD_DEVICE W at(int64_t i) const
-    {
-        int64_t offset[1];
-        index.locate(i, offset);
-        return data[offset[0]];
-    }
-
-    LAD_DEVICE bool is_nonzero(W word) const
-    {
-        if constexpr (sizeof(W) == sizeof(word128))
-            return ((word.low | word.high) & significant_bits) != 0;
-        else
-            return (word & significant_bits) != 0;
-    }
-};
-
-indexer<1> index_of(const lad_call *call)
+indexer<1> positions_of(const lad_call *call)
 {
-    return indexer_of<1>(call->sparse->rank, call->sparse->shape, {call->sparse->stride});
-}
-
-template <class W> dense_tensor<W> dense_of(const lad_call *call)
-{
-    return {static_cast<const W *>(call->sparse->dense), index_of(call), lad_nonzero_mask(call->dtype)};
-}
-
-template <class W>
-__global__ void __launch_bounds__(BLOCK) count_kernel(dense_tensor<W> x, unsigned long long *total)
-{
-    unsigned long long count = 0;
-    for_each_loaded<COUNT_DEPTH>(
-        x.index.count, [&](int64_t i) { return x.at(i); }, [&](W word) { count += x.is_nonzero(word); });
-    count = team_sum(WARP, count);
-    if (threadIdx.x % WARP == 0 && count > 0)
-        atomicAdd(total, count);
+    const int64_t unused[LAD_MAX_RANK] = {};
+    return indexer_of<1>(call->sparse->rank, call->sparse->shape, {unused});
 }
 
 /* visit(run, begin, end) */
@@ -59,14 +23,37 @@ template <class Visit> LAD_DEVICE void for_each_run(int64_t count, Visit visit)
     for_each(pieces(count, RUN), [&](int64_t run) { visit(run, run * RUN, least(run * RUN + RUN, count)); });
 }
 
-template <class W> __global__ void count_runs_kernel(dense_tensor<W> x, int64_t *counts)
+/* A bit for each byte of a run that is not 0. */
+LAD_DEVICE uint32_t marks_of(const uint8_t *mask, int64_t begin, int64_t end)
 {
-    for_each_run(x.index.count, [&](int64_t run, int64_t begin, int64_t end) {
-        int count = 0;
-#pragma unroll 1
-        for (int64_t i = begin; i < end; i++)
-            count += x.is_nonzero(x.at(i));
-        counts[run] = count;
+    uint32_t marks = 0;
+    if (end - begin < RUN || (uintptr_t)mask % sizeof(word128) != 0) {
+        for (int i = 0; i < end - begin; i++)
+            marks |= (uint32_t)(mask[begin + i] != 0) << i;
+        return marks;
+    }
+    const word128 *words = reinterpret_cast<const word128 *>(mask + begin), first = words[0],
+                  second = words[1];
+    return (uint32_t)(lad_marks_of_bytes(first.low) | lad_marks_of_bytes(first.high) << 8 |
+                      lad_marks_of_bytes(second.low) << 16 | lad_marks_of_bytes(second.high) << 24);
+}
+
+__global__ void __launch_bounds__(BLOCK)
+    count_kernel(const uint8_t *mask, int64_t length, unsigned long long *total)
+{
+    unsigned long long count = 0;
+    for_each_run(length,
+                 [&](int64_t, int64_t begin, int64_t end) { count += __popc(marks_of(mask, begin, end)); });
+    count = team_sum(WARP, count);
+    if (threadIdx.x % WARP == 0 && count > 0)
+        atomicAdd(total, count);
+}
+
+__global__ void mark_runs_kernel(const uint8_t *mask, int64_t length, uint32_t *marks, int64_t *counts)
+{
+    for_each_run(length, [&](int64_t run, int64_t begin, int64_t end) {
+        marks[run] = marks_of(mask, begin, end);
+        counts[run] = __popc(marks[run]);
     });
 }
 
@@ -106,58 +93,60 @@ cudaError_t accumulate(cudaStream_t stream, int64_t *counts, int64_t length)
 }
 
 template <class W>
-__global__ void gather_kernel(dense_tensor<W> x, lad_sparse_args args, const int64_t *starts)
+__global__ void list_kernel(lad_sparse_args args, indexer<1> positions, const uint32_t *marks,
+                            const int64_t *starts)
 {
-    for_each_run(x.index.count, [&](int64_t run, int64_t begin, int64_t end) {
-        int64_t entry = starts[run];
+    for_each(positions.count, [&](int64_t position) {
+        const uint32_t around = marks[position / RUN], own = 1U << position % RUN;
+        const int64_t entry = starts[position / RUN] + __popc(around & (own - 1));
+        if (!(around & own) || entry >= args.count)
+            return;
+        if (args.values)
+            put(args.values, entry, static_cast<const W *>(args.source)[position * args.source_stride]);
 #pragma unroll 1
-        for (int64_t i = begin; i < end && entry < args.count; i++) {
-            const W word = x.at(i);
-            if (!x.is_nonzero(word))
-                continue;
-            int64_t *coordinates = static_cast<int64_t *>(args.indices) + entry * args.entry_stride, rest = i;
-#pragma unroll 1
-            for (int axis = args.rank - 1; axis >= 0; axis--)
-                coordinates[axis * args.axis_stride] = x.index.shape[axis].take_remainder(rest) + args.base;
-            static_cast<W *>(args.values)[entry++] = word;
-        }
+        for (int axis = args.rank - 1; args.indices && axis >= 0; axis--)
+            put(args.indices, entry * args.entry_stride + axis * args.axis_stride,
+                positions.shape[axis].take_remainder(position));
     });
+}
+
+/* Of the runs, and of the coarser levels. */
+int64_t count_of_counts(int64_t length)
+{
+    int64_t counts = 0;
+    do {
+        length = pieces(length, RUN);
+        counts += length;
+    } while (length > RUN);
+    return counts;
 }
 
 } // namespace
 
 cudaError_t lad_kernel_count_nonzero(cudaStream_t stream, const lad_call *call)
 {
+    const int64_t length = positions_of(call).count;
     auto *total = reinterpret_cast<unsigned long long *>(call->sparse->found);
     LAD_TRY_CUDA(cudaMemsetAsync(total, 0, sizeof *total, stream));
-    return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
-        using W = decltype(word);
-        const dense_tensor<W> x = dense_of<W>(call);
-        return LAD_ENQUEUE(count_kernel<W>,
-                           threads_for(least(pieces(x.index.count, RUN), MAX_COUNTING_THREADS)), stream, x,
-                           total);
-    });
+    return LAD_ENQUEUE(count_kernel, threads_for(least(pieces(length, RUN), MAX_COUNTING_THREADS)), stream,
+                       call->sparse->mask, length, total);
 }
 
 size_t lad_kernel_gather_nonzero_bytes(const lad_call *call)
 {
-    int64_t length = index_of(call).count, counts = 0;
-    do {
-        length = pieces(length, RUN);
-        counts += length;
-    } while (length > RUN);
-    return (size_t)counts * sizeof(int64_t);
+    const int64_t length = positions_of(call).count;
+    return (size_t)count_of_counts(length) * sizeof(int64_t) + (size_t)pieces(length, RUN) * sizeof(uint32_t);
 }
 
 cudaError_t lad_kernel_gather_nonzero(cudaStream_t stream, const lad_call *call)
 {
+    const lad_sparse_args &args = *call->sparse;
+    const indexer<1> positions = positions_of(call);
+    const int64_t runs = pieces(positions.count, RUN);
     int64_t *counts = static_cast<int64_t *>(call->workspace);
-    return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
-        using W = decltype(word);
-        const dense_tensor<W> x = dense_of<W>(call);
-        const int64_t runs = pieces(x.index.count, RUN);
-        LAD_TRY_LAUNCH(count_runs_kernel<W>, threads_for(runs), stream, x, counts);
-        LAD_TRY_CUDA(accumulate(stream, counts, runs));
-        return LAD_ENQUEUE(gather_kernel<W>, threads_for(runs), stream, x, *call->sparse, counts);
-    });
+    uint32_t *marks = reinterpret_cast<uint32_t *>(counts + count_of_counts(positions.count));
+    LAD_TRY_LAUNCH(mark_runs_kernel, threads_for(runs), stream, args.mask, positions.count, marks, counts);
+    LAD_TRY_CUDA(accumulate(stream, counts, runs));
+    return LAD_ENQUEUE_TYPED(with_word, lad_dtype_bytes(args.values_dtype), list_kernel,
+                             threads_for(positions.count), stream, args, positions, marks, counts);
 }

@@ -1,5 +1,6 @@
 /* The kernels that find out which matrices have failed, and act on it. */
 #include "backends/cuda/kernels/complex_math.cuh"
+#include "backends/wide_product.h"
 
 using namespace lad;
 
@@ -138,6 +139,29 @@ template <class T> __global__ void logdet_kernel(lad_matrix_args args, teams tea
     });
 }
 
+template <class T> __global__ void determinant_kernel(lad_matrix_args args, teams team)
+{
+    team.for_each_one([&](int64_t matrix, int thread, bool is_active) {
+        lad_wide product = {1, 0, 0};
+        for (int64_t i = thread; i < args.n; i += team.threads) {
+            const T entry = element<T>(args.a, matrix, i, i);
+            const T pivot = args.pivots[matrix * args.pivots_stride + i] == i + 1 ? entry : -entry;
+            product = lad_wide_times(product, lad_wide_of(real(pivot), imaginary(pivot), 0), is_complex<T>);
+        }
+        for (int distance = team.threads / 2; distance > 0; distance /= 2) {
+            const lad_wide other = {from_partner(product.re, distance), from_partner(product.im, distance),
+                                    from_partner(product.exponent, distance)};
+            product = lad_wide_times(product, other, is_complex<T>);
+        }
+        if (!is_active || thread != 0)
+            return;
+        const double exponent =
+            product.exponent + (args.c.data ? static_cast<const double *>(args.c.data)[matrix] : 0);
+        put(args.b.data, matrix,
+            make<T>(lad_wide_part(product.re, exponent), lad_wide_part(product.im, exponent)));
+    });
+}
+
 } // namespace
 
 cudaError_t lad_kernel_screen(cudaStream_t stream, const lad_call *call)
@@ -175,6 +199,9 @@ cudaError_t lad_kernel_replace(cudaStream_t stream, const lad_call *call)
 cudaError_t lad_kernel_logdet(cudaStream_t stream, const lad_call *call)
 {
     const teams team = teams_of(call->matrix->count, call->matrix->n);
+    if (!call->matrix->values)
+        return LAD_ENQUEUE_TYPED(with_type, call->dtype, determinant_kernel, team.shape(), stream,
+                                 *call->matrix, team);
     return LAD_ENQUEUE_TYPED(with_type, call->dtype, logdet_kernel, team.shape(), stream, *call->matrix,
                              team);
 }

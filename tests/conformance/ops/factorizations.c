@@ -1,4 +1,4 @@
-/* cholesky, lu, slogdet and qr. */
+/* cholesky, lu, slogdet, det and qr. */
 #include "tests/conformance/ops/matrices.h"
 
 #include <math.h>
@@ -113,6 +113,25 @@ static void judge_slogdet(trial *t, const item *one)
                   unit + reference.log_magnitudes * epsilon(t->dtype));
 }
 
+static void prepare_det(trial *t)
+{
+    add_general(t, ILL_CONDITIONED);
+    expect_each(t, t->dtype, (dims){0});
+}
+
+static void judge_det(trial *t, const item *one)
+{
+    const matrix a = one->in[0];
+    const inversion reference = inverted(a);
+    const double condition = a.rows ? creal(one->spectrum.at[0] / one->spectrum.at[a.rows - 1]) : 0;
+    const double unit = ((double)a.rows * condition + reference.log_magnitudes) * epsilon(t->dtype);
+    const double size = exp(reference.log_determinant), least = ldexp(1, dtypes[t->dtype].min_exponent);
+    if (size < largest(t->dtype) / 2)
+        require_small(t, "det", modulus(*one->out[0].at - reference.sign * size), unit * fmax(size, least));
+    else
+        require(t, modulus(*one->out[0].at) >= largest(t->dtype) / 4, "det is too small");
+}
+
 static void prepare_qr(trial *t)
 {
     enum { REDUCED, COMPLETE, R_ALONE };
@@ -149,6 +168,8 @@ const subject factorization_subjects[] = {
     {"cholesky", prepare_cholesky, judge_cholesky, small_orders, REAL_TYPES,
      MATRIX_OP | SQUARE | SPECIAL | FUSED, 0},
     {"lu", prepare_lu, judge_lu, matrix_extents, FLOAT_TYPES, MATRIX_OP | FACTORIZES, 0},
+    {"det", prepare_det, judge_det, matrix_extents, FLOAT_TYPES, MATRIX_OP | SQUARE | FACTORIZES, 0},
+    {"det", prepare_det, judge_det, small_orders, REAL_TYPES, MATRIX_OP | SPECIAL | FUSED, 0},
     {"slogdet", prepare_slogdet, judge_slogdet, matrix_extents, FLOAT_TYPES, MATRIX_OP | SQUARE | FACTORIZES,
      0},
     {"qr", prepare_qr, judge_qr, matrix_extents, FLOAT_TYPES, MATRIX_OP | FACTORIZES, 0},

@@ -61,9 +61,16 @@ static void judge_finite(trial *t, const item *one)
 
 static void judge_zero_determinant(trial *t, const item *one)
 {
-    require(t, one->info == 0 && *one->out[0].at == 0 && *one->out[1].at == -INFINITY,
-            "a singular matrix gives %g and %g, with info %d", creal(*one->out[0].at), creal(*one->out[1].at),
+    const value logarithm = op_is(t, "det") ? -INFINITY : *one->out[1].at;
+    require(t, one->info == 0 && *one->out[0].at == 0 && logarithm == -INFINITY,
+            "a singular matrix gives %g and %g, with info %d", creal(*one->out[0].at), creal(logarithm),
             one->info);
+}
+
+static void judge_infinite_determinant(trial *t, const item *one)
+{
+    require(t, one->info == 0 && isinf(creal(*one->out[0].at)),
+            "a determinant out of range is %g, with info %d", creal(*one->out[0].at), one->info);
 }
 
 /* Each spoils the matrix and sets its judge. It gives the job's error under `check`, or LAD_OK for none. */
@@ -118,7 +125,7 @@ static lad_status break_down(trial *t, matrix a)
     }
     for (int64_t i = 0; i < a.rows; i++)
         AT(a, i, p) = 0;
-    if (op_is(t, "slogdet")) {
+    if (op_is(t, "slogdet") || op_is(t, "det")) {
         t->judge_odd_one = judge_zero_determinant;
         return LAD_OK;
     }
@@ -147,6 +154,8 @@ static lad_status overflow(trial *t, matrix a)
     if (t->structure == GENERAL && !is_complex(t->dtype) &&
         (op_is(t, "solve") || op_is(t, "inv") || op_is(t, "slogdet")))
         t->judge_odd_one = judge_finite;
+    if (!is_complex(t->dtype) && op_is(t, "det"))
+        t->judge_odd_one = judge_infinite_determinant;
     return LAD_OK;
 }
 
@@ -174,10 +183,10 @@ static const fault faults[] = {
     {plant_infinity_among_ones, " eigh eig svd lstsq pinv ", 0, false},
     {plant_nan, NULL, SOLVES, true},
     {plant_infinity, NULL, SOLVES, true},
-    {break_down, " cholesky lu slogdet solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,
+    {break_down, " cholesky lu slogdet det solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,
      false},
     {overflow, NULL, FACTORIZES, false},
-    {shrink_pivot, " lu slogdet ", 0, false},
+    {shrink_pivot, " lu slogdet det ", 0, false},
 };
 
 static bool applies(const fault *kind, const subject *about)

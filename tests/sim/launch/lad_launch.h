@@ -106,6 +106,24 @@ template <typename T> T __shfl_xor_sync(unsigned mask, T value, int lane_mask, i
     return simcuda::shuffle(mask, value, ((lane ^ lane_mask) % warpSize) - (lane - lane % width), width);
 }
 
+inline int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
+/* The volatile product cannot be fused with a sum. */
+inline float __fmul_rn(float x, float y)
+{
+    const volatile float product = x * y;
+    return product;
+}
+
+inline double __dmul_rn(double x, double y)
+{
+    const volatile double product = x * y;
+    return product;
+}
+
 template <typename T> T atomicExch(T *address, simcuda::same<T> value)
 {
     return simcuda::exchange(address, value);
