@@ -105,10 +105,11 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *            parts of a complex number), or with `identity` ones on the diagonal and zeros elsewhere.
  * TRANSPOSE  a (n x n) = a^T, in place.
  * LOGDET     From GETRF's a (n x n) and pivots: b.data[i] = the determinant's sign (modulus 1, or 0),
- *            values[i] = the real logarithm of its modulus. Both are packed. If values is NULL, b.data[i] =
- * the determinant itself, times 2 to the integer nearest the f64 c.data[i] unless c.data is NULL. SQDIST c (m
- * x n) = squared distances between the columns of a (k x m) and of b (k x n), summed from the differences.
- * f32 and f64. */
+ *            values[i] = the real logarithm of its modulus. Both are packed. If values is NULL,
+ *            b.data[i] = the determinant itself, times 2 to the integer nearest the f64 c.data[i] unless
+ *            c.data is NULL.
+ * SQDIST     c (m x n) = squared distances between the columns of a (k x m) and of b (k x n), summed
+ *            from the differences. f32 and f64. */
 typedef struct lad_matrix_args {
     int64_t count, m, n, k;
     lad_matrices a, b, c;

@@ -127,7 +127,7 @@ typedef lad_status lad_cpu_runner(lad_backend_context *context, const lad_call *
 
 lad_cpu_accepts lad_cpu_herk_accepts, lad_cpu_trsm_accepts, lad_cpu_lapack_accepts, lad_cpu_fused_accepts;
 lad_cpu_sizer lad_cpu_blas_workspace, lad_cpu_lapack_workspace, lad_cpu_reduce_workspace,
-    lad_cpu_scatter_workspace, lad_cpu_evaluate_workspace, lad_cpu_scan_workspace, lad_cpu_sort_workspace;
+    lad_cpu_evaluate_workspace, lad_cpu_scan_workspace, lad_cpu_sort_workspace;
 lad_cpu_runner lad_cpu_run_blas, lad_cpu_run_lapack, lad_cpu_run_columns, lad_cpu_run_transpose,
     lad_cpu_run_sqdist, lad_cpu_run_map, lad_cpu_run_reduce, lad_cpu_run_random, lad_cpu_run_check_indices,
     lad_cpu_run_scatter, lad_cpu_run_count_nonzero, lad_cpu_run_gather_nonzero, lad_cpu_run_fused,

@@ -1,4 +1,5 @@
 /* The ops that pair each row of one matrix with each column, or row, of another. */
+#include "backends/ops/algebra/exact_product.h"
 #include "backends/ops/algebra/fallback.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
@@ -75,6 +76,10 @@ static void run_matmul(lad_exec *x, const lad_slice *slice)
         x->used = mark;
     }
     const lad_stack a = factor(x, slice, 0, options->trans_a), b = factor(x, slice, 1, options->trans_b);
+    if (lad_dtype_in(out.dtype, LAD_DTYPES_EXACT)) {
+        lad_exact_matmul(x, a, b, out);
+        return;
+    }
     const bool are_packed = !slice->inputs[0].is_strided && !slice->inputs[1].is_strided;
     if (are_packed && lad_fused_matmul(x, options, &a, &b, adds ? &c : NULL, &out))
         return;

@@ -147,6 +147,17 @@ def test_a_matrix_times_its_adjoint_is_hermitian(link, device, dtype):
             assert error < 30 * np.finfo(dtype).eps * abs(expected).max()
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8"])
+def test_products_of_integers_are_exact(link, device, dtype):
+    random = np.random.default_rng(6)
+    whole = random.integers(0, 2 if dtype == "?" else 2**40, (3, 40, 50)).astype(dtype)
+    link.call("put", name="a", tensor=whole)
+    for a, b in (whole[:, 1:, 10:], whole[0]), (whole[0, :, 0], whole), (whole[1].T, whole[2, ::-1, 7]):
+        got = link.compute("matmul", view("a", whole, a), view("a", whole, b), device=device)
+        assert got.dtype == dtype and np.array_equal(got, a @ b)
+    assert "alpha are for floating" in str(link.refusal(link.start("matmul", a, b, options={"alpha": 0})))
+
+
 def test_an_assignment_waits_for_earlier_readers_rather_than_copy(start_daemon):
     with start_daemon("[limits]\nuser_memory = 48M\n").connect() as link:
         rows = 2000
