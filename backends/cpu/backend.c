@@ -112,6 +112,7 @@ static const lad_routine routines[] = {
     FUSED_ROUTINE("cholesky.lanes", LAD_FUSED_CHOLESKY),
     FUSED_ROUTINE("solve.lanes", LAD_FUSED_SOLVE),
     FUSED_ROUTINE("matmul.lanes", LAD_FUSED_MATMUL),
+    FUSED_ROUTINE("lu.lanes", LAD_FUSED_LU),
     ROUTINE("map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map),
     ROUTINE("screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
