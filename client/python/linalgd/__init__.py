@@ -12,7 +12,7 @@ with linalgd.connect() as box:
 #            _printing _array _ops
 #   NumPy    _numpy _scipy
 #   public   _stream _channel _box array_api dask
-from . import errors
+from . import array_api, errors
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel
@@ -32,6 +32,7 @@ __all__ = [
     "Report",
     "Slice",
     "__version__",
+    "array_api",
     "c_",
     "cho_factor",
     "cho_solve",
