@@ -14,7 +14,7 @@ np.einsum('ii->i', a); np.einsum('ji', a); np.einsum('...j->j...', a); a.real.co
 a[:1, :1].squeeze(); np.linalg.matrix_power(a, 1)[0]
 """
 COPIES = """
-a[0].copy(); a.flatten(); a[0, 0]; a[[0, 1]]; np.diag(a[0]); a.real.imag; np.tile(a, 1); np.tril(a); a.conj()
+a[0].copy(); a.flatten(); a[0, 0]; a[[0, 1]]; np.diag(a[0]); np.tile(a, 1); np.tril(a); a.conj()
 np.outer(a, a); np.kron(a, a); a.astype(a.dtype); np.linalg.pinv(a); np.vstack([a]); a.cumsum(); np.cov(a)
 np.linalg.lstsq(a, a, None)[0]; np.linalg.eig(a)[0]; a.real.clip(0)
 np.einsum('ij->i', a); np.einsum('ij,j', a, a[0])
@@ -91,6 +91,8 @@ def test_a_refused_change_leaves_the_array_alone(box):
         np.broadcast_to(a, (2, 2))[0] = 5
     with pytest.raises(ValueError, match="read-only"):
         np.exp(a[0], out=a.diagonal())
+    with pytest.raises(ValueError, match="read-only"):
+        a.imag += 1
     with pytest.raises(ValueError, match="could not broadcast"):
         a[0] = [1, 2, 3]
     with pytest.raises(IndexError, match="index 2 is out of bounds for axis 1 with size 2"):

@@ -113,7 +113,7 @@ def test_a_row_that_a_remote_integer_picks_is_a_view(box):
         ("a[best] = 0", "scatter"),
         ("a[a > 0]", "greater compress"),
         ("a[a > 0] = 0; a.sum()", "evaluate"),
-        ("a[1:][a[1:] > 0] = a[0, 0]", "evaluate assign"),
+        ("a[1:][a[1:] > 0] = a[0, 0]", "evaluate greater assign"),
     ],
 )
 def test_indices_of_a_known_range_never_wait(box, statement, ops):

@@ -84,10 +84,10 @@ class Cell:
             claims = [one for one in inputs if isinstance(one, Piece)]
             recorder = recorder_among([old, *claims])
             self.check_step(recorder)
-            for value in (old, *(one.value for one in claims)):
-                _expressions.send(value)
+            _expressions.send(old)
+            inputs = [_expressions.ready(one) if isinstance(one, Piece) else one for one in inputs]
             self.session.give_name(old)
-            is_alone = not recorder and _expressions.send_readers(old, [self, *claims])
+            is_alone = not recorder and _expressions.send_readers(old, [self, *claims, *inputs])
             request = Request(self.session, op, options, None, recorder)
             request.add_remote(Piece(old, window._replace(moves=None) if window and window.moves else window))
             for one in inputs:
@@ -161,9 +161,12 @@ class View:
         return type(self)(Cell(self._cell.home, source))
 
     def _copy(self: Self) -> Self:
-        self._cell.settle()
-        with self._cell.session.lock:
-            return self._holding(_expressions.packed(self._operand()))
+        cell = self._cell
+        with cell.session.lock:
+            if cell.make is None:
+                return self._holding(_expressions.packed(self._operand()))
+            cell.make = Cell(cell.home, cell.make).settle  # so that the two make it once
+            return self._holding(cell.make)
 
     def _layout(self) -> Window:
         if pick := self._pick:
@@ -213,8 +216,8 @@ class View:
     def _gather(self, value: Value, pick: Pick) -> Value:
         inputs = [Piece(value, pick.base), *pick.indices]
         request = Request(value.session, "gather", recorder=recorder_among(inputs))
-        for one in inputs:
-            _expressions.send(one.value, tidies=False)
+        request.claims = [_expressions.ready(one) for one in inputs]
+        for one in request.claims:
             request.add_remote(one)
         (result,) = request.make([(self.shape, self.dtype)])
         result.bounds = value.bounds
@@ -269,20 +272,11 @@ def fetch(elements: Piece, out: Array | None = None) -> Array:
 
 def _source_of(elements: Piece) -> Piece:
     """A claim of them as a run of a value that is not pending. That takes no job if they are one."""
-    value, window = elements.value, elements.window
-    if (
-        window is None
-        and isinstance(value, _expressions.Expression)
-        and value.operands
-        and value.op == "copy"
-    ):
-        (original,) = value.operands
-        if _views.is_packed(original.window):
-            return claim(original)
-    if window is not None and not _views.is_packed(window):
-        elements = claim(_expressions.packed(elements))
-    _expressions.send(elements.value)
-    return elements
+    source = _expressions.ready(elements)
+    if source.window is not None and not _views.is_packed(source.window):
+        source = claim(_expressions.packed(source))
+        _expressions.send(source.value)
+    return source
 
 
 def _remember(elements: Piece, array: Array) -> None:

@@ -183,7 +183,7 @@ class Channel:
             return given
         given.value.concrete()
         with self._session.lock:  # an item takes no views
-            return claim(_expressions.packed(given))
+            return _jobs.sent(claim(_expressions.packed(_jobs.cast(given, port.dtype))))
 
     def _has_room(self, size: int) -> bool:
         unanswered, in_flight = len(self._items.unanswered), self._items.unanswered_bytes

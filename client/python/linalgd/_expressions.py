@@ -16,7 +16,7 @@ from ._requests import Request
 from ._rules import Options
 from ._session import Session
 from ._tensors import LABELS, DType
-from ._values import Remote, Value, check_session
+from ._values import Piece, Remote, Value, check_session, claim
 from .errors import DisconnectedError
 
 _MOST_CALLS, _MOST_INPUTS = 48, 16  # in one `evaluate`
@@ -231,9 +231,24 @@ def _compile(root: Expression, site: Site | None, keeps_root: bool, tidies: bool
         else:
             if not program.fits:  # a part that has been sent meanwhile is one more input
                 _shorten(root)
-            elif not (tidies and root.session.watched and tidy(root.session, program.nodes)):
+            elif not (tidies and _saves_memory(program, keeps_root)):
                 return program
     return None
+
+
+def _saves_memory(program: _Program, keeps_root: bool) -> bool:
+    """Whether it has sent other expressions, to free memory or to let the root overwrite an input."""
+    root = program.nodes[-1]
+    if root.session.watched and tidy(root.session, program.nodes):
+        return True
+    if not keeps_root or root.held_bytes <= _WATCHED_BYTES:
+        return False
+    for one in program.inputs:
+        if isinstance(one, Value) and (one.shape, one.dtype) == (root.shape, root.dtype):
+            readers = [holder for holder in one.live_holders() if holder not in program.nodes]
+            if all(type(reader) is Expression for reader in readers) and _send_users(readers, one.nbytes - 1):
+                return True
+    return False
 
 
 def _request(program: _Program, options: Options | None) -> Request:
@@ -291,6 +306,23 @@ def send(value: Value, tidies: bool = True) -> None:
         session.link.deferred.forget(spent)
 
     request.send([name], job, commit)
+
+
+def ready(elements: Piece) -> Piece:
+    """A claim of the same elements that a request can take. A copy of one element is read where that lies."""
+    value, window = elements.value, elements.window
+    if not value.operands:
+        return elements
+    with value.session.lock:
+        if isinstance(value, Expression) and value.operands and value.op == "copy" and not value.shape:
+            (original,) = value.operands
+            if window is None:
+                return claim(original)
+            if not (window.part or value.recorder):
+                spread = original.window._replace(shape=window.shape, strides=(0,) * len(window.shape))
+                return claim(Piece(original.value, spread))
+        send(value)
+    return elements
 
 
 def let_go(value: Value) -> None:
@@ -354,8 +386,11 @@ def send_readers(value: Value, spared: Sequence[object]) -> bool:
     return not readers
 
 
-def _send_users(readers: list[Expression], most_bytes: int) -> None:
-    """The nearest results that anything holds. What lies between may be far larger. It empties the list."""
+def _send_users(readers: list[Expression], most_bytes: int) -> bool:
+    """The nearest results that anything holds. What lies between may be far larger.
+
+    It empties the list, and tells whether it has sent any.
+    """
     results: dict[Expression, None] = {}
     seen: set[int] = set()
     while readers:
@@ -366,6 +401,8 @@ def _send_users(readers: list[Expression], most_bytes: int) -> None:
                 results[node] = None
             else:
                 readers += node.live_holders()
-    if sum(one.nbytes for one in results) <= most_bytes:
-        for one in sorted(results, key=lambda one: one.call_count):
-            send(one, tidies=False)
+    if sum(one.nbytes for one in results) > most_bytes:
+        return False
+    for one in sorted(results, key=lambda one: one.call_count):
+        send(one, tidies=False)
+    return bool(results)

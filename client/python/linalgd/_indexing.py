@@ -359,7 +359,7 @@ def _scatter(view: View, indices: list[_Index], axis: int, elements: Any, combin
     # A job that fails in place would cost the array, so the indices are checked first.
     with session.lock:
         extremes = [
-            [claim(_expressions.reduce(name, _jobs.sent(operands[at]), {})) for name in ("min", "max")]
+            [claim(_expressions.reduce(name, _expressions.ready(operands[at]), {})) for name in ("min", "max")]
             for at in doubtful
         ]
     for at, pair in zip(doubtful, extremes):

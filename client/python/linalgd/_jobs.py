@@ -182,12 +182,13 @@ def input_dtype(op: str, position: int, given: object, data: DType) -> DType:
 
 def add_inputs(request: Request, inputs: Sequence[Operand], dtype: DType, waits: bool = False) -> None:
     """Shared memory goes by reference only if the caller `waits` for the reply."""
-    op, session = request.op, request.session
+    op, session, held = request.op, request.session, request.claims
     for position, one in enumerate(inputs):
         wanted = input_dtype(op, position, one, dtype)
         if isinstance(one, Piece):
             check_session(session, one.value)
-            request.add_remote(sent(cast(one, wanted)))
+            held.append(_expressions.ready(cast(one, wanted)))
+            request.add_remote(held[-1])
         elif isinstance(one, np.ndarray):
             request.add_array(one, wanted, waits)
         elif _goes_bare(op, position, inputs, wanted):

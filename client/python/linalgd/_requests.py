@@ -11,7 +11,7 @@ from ._recorder import Recorder
 from ._rules import Options, Outputs
 from ._session import Session, Upload
 from ._tensors import Array, DType
-from ._values import Remote, Value, check_session
+from ._values import Piece, Remote, Value, check_session
 from ._views import Move
 
 _TO_THE_END = 1 << 62
@@ -37,7 +37,7 @@ def _ops_for(move: Move) -> list[tuple[str, Options]]:
 class Request:
     """It keeps what must live until it is sent. With a `recorder` it becomes a step."""
 
-    __slots__ = "session op recorder inputs args values borrows room uploads".split()
+    __slots__ = "session op recorder inputs args values claims borrows room uploads".split()
 
     def __init__(
         self,
@@ -59,6 +59,7 @@ class Request:
         if settings:
             self.args.update(settings)
         self.values: list[Value] = []
+        self.claims: list[Piece] = []
         self.borrows = False
         self.room = -1 if recorder else session.piece_bytes  # for tensors in the message itself
         self.uploads: list[Upload] | None = None  # if a list, big arrays wait here for Session.send_run
