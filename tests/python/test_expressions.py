@@ -20,7 +20,8 @@ def ops_of(box, program, **arrays):
     np.exp(-a * a / 2) + b; np.where(a > 0, a, 0.1 * a).clip(-1, 1); (a.astype('f4') + 1).astype(int) % 3
     np.sqrt(((a - b) ** 2).T.T); (np.sin(a) > 0.5).sum(); abs(a - b).max(1); (a[::-1] * a.T.T[0]).mean(0)
     np.where(a > 0, 1, 2); (a * np.ones(3) + [1, 2, 3]).argmin(); ((a > 0) & (b < 1) | False).any(); a * a + a
-    np.logaddexp2(a, b); np.linalg.norm(np.exp(a) - b); (a * 0.0 + a * -0.0).std(); np.count_nonzero(np.exp(a) > 1)
+    np.logaddexp2(a, b); np.linalg.norm(np.exp(a) - b); (a * 0.0 + a * -0.0).std()
+    np.count_nonzero(np.exp(a) > 1)
     """),
 )
 def test_a_chain_is_one_job(box, expression):
@@ -39,10 +40,10 @@ def test_distances_make_no_array_of_differences(start_daemon, connect):
     a, b = box.put(x), box.put(y)
     expected = np.exp(2 * x @ y.T - (x * x).sum(1)[:, None] - (y * y).sum(1))
     np.testing.assert_allclose(np.exp(-((a[:, None] - b[None]) ** 2).sum(-1)), expected)
-    terms = np.exp(a[:, None] - b)
+    differences = a[:, None] - b
     a[0] = 0
     for _ in range(3):
-        np.testing.assert_allclose(terms.sum(), (np.exp(x).sum(0) * np.exp(-y).sum(0)).sum())
+        np.testing.assert_allclose(differences.sum((0, 1)), 200 * x.sum(0) - 300 * y.sum(0))
 
 
 def test_a_local_operand_may_change_afterwards(box):
@@ -110,11 +111,13 @@ def test_an_error_names_the_line_of_the_expression(start_daemon, connect):
 # Random programs. Each statement has the arrays x and y, and may bind z.
 STATEMENTS = lines("""
 z = x[::-1]; z = x.T; z = x[1:]; z = x[..., ::2]; z = x[0]; z = x[..., -1]; z = x[None]; z = x.copy()
-z = x.reshape(2, -1) if x.ndim < 2 else x.copy(); z = x[[0, 0]]; z = x[x > 3]; z = x[x.reshape(len(x), -1)[:, 0].argmax()]
+z = x.reshape(2, -1) if x.ndim < 2 else x.copy(); z = x[[0, 0]]; z = x[x > 3]
+z = x[x.reshape(len(x), -1)[:, 0].argmax()]
 z = x + y; z = x * y % 7; z = x - 1; z = np.where(x > y, x, 2); z = abs(x - y) // 2; z = x + y.sum() % 5
 z = (x * x % 11).sum(0); z = x.astype('i4') + y; z = np.maximum(x, y.max()); z = (x @ y.T) % 13
 z = np.exp(x % 3).astype(int); z = np.broadcast_to(x, (2, *x.shape)); z = x + np.arange(x.shape[-1])
-x += y; x *= -1; x %= 5; x[...] = y; x[0] = y; x[-1] = y[0]; x[0] += 1; x[1:] = x[:-1]; x[..., 0] -= y.sum() % 3
+x += y; x *= -1; x %= 5; x[...] = y; x[0] = y; x[-1] = y[0]; x[0] += 1; x[1:] = x[:-1]
+x[..., 0] -= y.sum() % 3
 x[x > y] = 0; x[x % 2 == 0] += 1; x[[0, -1]] = y; x[y % len(x)] = 4; np.add(y, 1, out=x, where=x < 3)
 np.add.at(x, y % len(x), 1); x.fill(2); x[0], x[-1] = x[-1], x[0]; x.tolist(); x.sort()
 """)

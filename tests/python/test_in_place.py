@@ -76,7 +76,9 @@ def test_an_array_may_change_by_its_own_view(box):
 
 def test_a_reshape_is_a_view_exactly_where_numpys_is(box):
     x = np.arange(48.0).reshape(2, 4, 6)
-    views = "a; a.T; a[:, ::2]; a[..., ::2]; a[:, :2]; a[::-1]; a[::-1, ::-1, ::-1]; a[:, None, :, 1:4]; a[1:]"
+    views = (
+        "a; a.T; a[:, ::2]; a[..., ::2]; a[:, :2]; a[::-1]; a[::-1, ::-1, ::-1]; a[:, None, :, 1:4]; a[1:]"
+    )
     for view in lines(views + "; a.swapaxes(0, 1); a[:, 1:2]; np.broadcast_to(a[0, 0], (2, 4, 6))"):
         for shape in [(-1,), (2, -1), (-1, 2), (-1, 3), (2, 2, -1), (1, -1, 1, 6), (2, 1, -1, 3)]:
             for order in "CF":

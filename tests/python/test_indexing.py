@@ -79,7 +79,9 @@ def test_a_big_local_mask(box):
 
 
 def test_what_is_assigned_is_converted_as_by_numpy(box):
-    values = "1; 2.5; True; 1j; np.float32(3); [1, 2]; far(2.5); far([1j, 2]); [far(1), 0.5]; np.ones((1, 1, 2))"
+    values = (
+        "1; 2.5; True; 1j; np.float32(3); [1, 2]; far(2.5); far([1j, 2]); [far(1), 0.5]; np.ones((1, 1, 2))"
+    )
     for dtype, value, key in itertools.product(DTYPES, lines(values), ["0", "[1, 0]", "far([True, False])"]):
         compare(box, f"assigned(a, {key}, {value})", sample((2, 2), dtype))
     for value in lines("np.nan; 2**70; 'x'; [1, 2, 3]; np.ones((2, 2))"):
@@ -113,7 +115,8 @@ def test_a_row_that_a_remote_integer_picks_is_a_view(box):
         ("a[best] = 0", "scatter"),
         ("a[a > 0]", "greater compress"),
         ("a[a > 0] = 0; a.sum()", "evaluate"),
-        ("a[1:][a[1:] > 0] = a[0, 0]", "evaluate greater assign"),
+        ("a[1:][a[1:] > 0] = 1", "evaluate greater assign"),
+        ("uploaded[0] = unknown[3]", "assign"),
     ],
 )
 def test_indices_of_a_known_range_never_wait(box, statement, ops):

@@ -33,7 +33,9 @@ SPECIAL = np.array([-np.inf, -1e308, -1, -5e-324, -0.0, 0, 5e-324, 1, 1 + 2e-16,
 
 
 UNSUPPORTED = "bitwise_count frexp gcd isnat lcm ldexp".split()
-EVERY_UFUNC = sorted({one.__name__ for one in vars(np).values() if isinstance(one, np.ufunc)} - {*UNSUPPORTED})
+EVERY_UFUNC = sorted(
+    {one.__name__ for one in vars(np).values() if isinstance(one, np.ufunc)} - {*UNSUPPORTED}
+)
 REAL_ONLY = "exp2 fmax fmin".split()
 
 
@@ -61,7 +63,7 @@ def test_integers_wrap_and_divide_as_numpys_do(box):
     lines("""
     np.add(a, 1, out=b, where=a > 0), b; np.add(a, b, out=b[::-1], where=[True, False, True]), b
     np.add(a, 1, out=c), c; np.add(a, 1, out=c, casting='unsafe'), c; np.less(a, 0, out=b), b
-    np.divmod(a, 0.3, out=(b, None)), b; np.matmul(a.T, a, out=b[:, :]), b; np.add(a, a, where=1.5)
+    np.divmod(a, 0.3, out=(b, None)), b; np.matmul(a.T, a, out=b[:, :]), b; np.add(a, a, where=a)
     np.add(a, 1, dtype=int); np.add(a, 1, dtype=int, casting='unsafe'); np.subtract.outer(c, a)
     np.add.reduce(a); np.multiply.reduce(c, None); np.maximum.reduce(a, 1, keepdims=True); np.fmin.reduce(a)
     np.logical_or.reduce(a > 1); np.bitwise_and.reduce(a > -1, 1); np.add.reduce(c, dtype=float)

@@ -71,7 +71,9 @@ def test_ops_by_name_take_views_and_pending_expressions(box):
     for call in (box.run, box.submit):
         np.testing.assert_allclose(call("matmul", a.T[::2], np.exp(a)), x.T[::2] @ np.exp(x))
         np.testing.assert_array_equal(call("assign", a[1], 0.0), x * [[1], [0], [1]])
-        np.testing.assert_array_equal(call("evaluate", a[0] > 0, 2, expression="add(i8(a), b)"), (x[0] > 0) + 2)
+        np.testing.assert_array_equal(
+            call("evaluate", a[0] > 0, 2, expression="add(i8(a), b)"), (x[0] > 0) + 2
+        )
     np.testing.assert_array_equal(a, x)
 
 

@@ -16,7 +16,7 @@ from ._requests import Request
 from ._rules import Options
 from ._session import Session
 from ._tensors import LABELS, DType
-from ._values import Piece, Remote, Value, check_session, claim
+from ._values import Claim, Piece, Remote, Value, check_session, claim, unclaimed
 from .errors import DisconnectedError
 
 _MOST_CALLS, _MOST_INPUTS = 48, 16  # in one `evaluate`
@@ -77,6 +77,8 @@ def call(session: Session, op: str, operands: tuple[Any, ...], dtype: DType, sit
                 node.recorder = value.recorder
             if value.operands:
                 has_pending = True
+            if type(one) is Claim:  # which would keep its value from ever being overwritten
+                node.operands = tuple(map(unclaimed, operands))
             value.hold(node)
     node.shape = shape
     if dtype.kind in "iu":

@@ -204,15 +204,19 @@ def _without_masks(indices: list[_Index]) -> list[_Index]:
     return plain
 
 
-def _operands(view: View, indices: list[_Index], first: int) -> tuple[list[Any], Shape, list[int]]:
-    """The indices as a job takes them, the shape that they select, and which of them may be out of range."""
+def _common_shape(indices: list[_Index]) -> Shape:
     shapes = [one.array.shape for one in indices]
     try:
-        common = _rules.broadcast(*shapes)
+        return _rules.broadcast(*shapes)
     except ValueError:
         listed = " ".join(map(str, shapes))
         message = f"shape mismatch: indexing arrays could not be broadcast together with shapes {listed}"
         raise IndexError(message) from None
+
+
+def _operands(view: View, indices: list[_Index], first: int) -> tuple[list[Any], list[int]]:
+    """The indices as a job takes them, and which of them to wait for, as they may be out of range."""
+    common = _common_shape(indices)
     operands, doubtful = [], []
     for at, ((array, axis, is_checked), extent) in enumerate(zip(indices, view.shape[first:])):
         is_checked = is_checked or 0 in common
@@ -225,8 +229,7 @@ def _operands(view: View, indices: list[_Index], first: int) -> tuple[list[Any],
             if not is_checked:
                 _check_range(int(array.min()), int(array.max()), axis, extent)
         operands.append(array)
-    shape = (*view.shape[:first], *common, *view.shape[first + len(indices) :])
-    return operands, shape, doubtful if doubtful and _waits(view, operands) else []
+    return operands, doubtful if doubtful and _waits(view, operands) else []
 
 
 def _narrow_bounds(index: Piece, least: int, most: int) -> None:
@@ -262,7 +265,7 @@ def index(a: Array, key: Any) -> Array:
             return a._holding(_jobs.submit_any(session, "compress", inputs, options)[0])
         shape = (*view.shape[:axis], int(np.count_nonzero(mask)), *view.shape[axis + mask.ndim :])
         return a._holding(_jobs.submit(session, "compress", inputs, options, outputs=[(shape, a.dtype)])[0])
-    operands, _, doubtful = _operands(view, _without_masks(indices), axis)
+    operands, doubtful = _operands(view, _without_masks(indices), axis)
     (value,) = _jobs.submit(session, "gather", [view._claim(), *operands], options)
     if doubtful and value.call:
         session.wait(value.call)
@@ -281,7 +284,7 @@ def take_along_axis(a: Array, indices: Any, axis: int) -> Array:
             raise IndexError(f"shape mismatch: {error}") from None
         raise
     axis %= a.ndim
-    operands, _, doubtful = _operands(a, [_Index(indices, axis)], axis)
+    operands, doubtful = _operands(a, [_Index(indices, axis)], axis)
     (value,) = _jobs.submit(a._cell.session, "take_along_axis", [a._claim(), *operands], {"axis": axis})
     if doubtful and value.call:
         value.session.wait(value.call)
@@ -354,12 +357,16 @@ def _blend(selection: _Selection, elements: Any) -> bool:
 
 def _scatter(view: View, indices: list[_Index], axis: int, elements: Any, combine: str) -> None:
     session = view._cell.session
-    operands, shape, doubtful = _operands(view, indices, axis)
+    shape = (*view.shape[:axis], *_common_shape(indices), *view.shape[axis + len(indices) :])
     elements = _fitted(view, elements, shape)
+    operands, doubtful = _operands(view, indices, axis)
     # A job that fails in place would cost the array, so the indices are checked first.
     with session.lock:
         extremes = [
-            [claim(_expressions.reduce(name, _expressions.ready(operands[at]), {})) for name in ("min", "max")]
+            [
+                claim(_expressions.reduce(name, _expressions.ready(operands[at]), {}))
+                for name in ("min", "max")
+            ]
             for at in doubtful
         ]
     for at, pair in zip(doubtful, extremes):

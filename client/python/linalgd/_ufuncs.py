@@ -239,7 +239,7 @@ def _call_in_full(like: View, ufunc: np.ufunc, arguments: list[Any], keywords: d
     where = keywords.pop("where", True)
     keywords.pop("order", None), keywords.pop("subok", None)
     if where is not True:
-        where = argument(like, where)
+        where = bool(where) if type(where) in PYTHON_NUMBERS else argument(like, where)
         if not np.can_cast(_jobs.common_dtype([where]), BOOL):
             raise TypeError("the argument 'where' must be an array of bools")
     if ufunc in IMPLEMENTATIONS:

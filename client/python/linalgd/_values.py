@@ -94,14 +94,25 @@ class Piece:
         self.dtype: DType = real_dtype(value.dtype) if window and window.part else value.dtype
 
 
+class Claim(Piece):
+    """Its elements stay as they are for as long as it lives."""
+
+    __slots__ = ()
+
+
 Remote = Union[Value, Piece]
 
 
 def claim(operand: Remote) -> Piece:
-    """The same elements, which stay as they are for as long as the result lives."""
-    piece = Piece(operand.value, operand.window)
+    piece = Claim(operand.value, operand.window)
     piece.value.hold(piece)
     return piece
+
+
+def unclaimed(operand: Any) -> Any:
+    if type(operand) is not Claim:
+        return operand
+    return operand.value if operand.window is None else Piece(operand.value, operand.window)
 
 
 def check_session(session: Session, value: Value) -> None:
