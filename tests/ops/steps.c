@@ -134,7 +134,7 @@ END_TEST
 
 START_TEST(blocks_of_several_grains_give_the_same)
 {
-    const double step_ns = lad_device_is_host(&device) ? 2e4 : 3e4;
+    const double step_ns = 2e4;
     ck_assert_int_gt(compare("cholesky f64[203,203]", step_ns, NULL), 5);
     ck_assert_int_gt(compare("lu f64[203,170]", step_ns, NULL), 3);
 }
