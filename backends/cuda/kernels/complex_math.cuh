@@ -8,7 +8,6 @@
 namespace lad
 {
 
-constexpr double LN_2 = 0.693147180559945309417;
 /* Past this, exp overflows although its product with a sine may not. */
 constexpr double LARGE_EXPONENT = 709;
 
@@ -56,7 +55,7 @@ LAD_DEVICE c128 quotient(c128 x, c128 y)
     return x_exponent == y_exponent ? q : times_power_of_two(q, y_exponent - x_exponent);
 }
 
-LAD_DEVICE c128 complex_sqrt(c128 z)
+LAD_CALLED c128 complex_sqrt(c128 z)
 {
     if (is_zero(z))
         return {0, z.im};
@@ -77,10 +76,10 @@ LAD_DEVICE double log_modulus(c128 z)
     if (larger >= 0.5 && larger <= 2 && is_finite(z)) /* near the unit circle, the modulus rounds it away */
         return log1p(fma(smaller, smaller, (larger - 1) * (larger + 1))) / 2;
     const int exponent = range_exponent(z);
-    return log(modulus(in_range(z, exponent))) - exponent * LN_2;
+    return log(modulus(in_range(z, exponent))) - exponent * M_LN2;
 }
 
-LAD_DEVICE c128 complex_log(c128 z)
+LAD_CALLED c128 complex_log(c128 z)
 {
     return {log_modulus(z), atan2(z.im, z.re)};
 }
@@ -111,7 +110,7 @@ LAD_DEVICE c128 times_exponential(c128 w, double exponent)
     return w;
 }
 
-LAD_DEVICE c128 complex_exp(c128 z)
+LAD_CALLED c128 complex_exp(c128 z)
 {
     if (z.re == INFINITY && !isfinite(z.im))
         return {z.re, NAN};
@@ -121,7 +120,7 @@ LAD_DEVICE c128 complex_exp(c128 z)
 }
 
 /* sin z = sin x cosh y + i cos x sinh y, and cos z = cos x cosh y - i sin x sinh y. */
-LAD_DEVICE c128 sine_or_cosine(c128 z, bool cosine)
+LAD_CALLED c128 sine_or_cosine(c128 z, bool cosine)
 {
     if (isinf(z.im) && !isfinite(z.re))
         return cosine ? c128{INFINITY, NAN} : c128{NAN, INFINITY};
@@ -141,30 +140,106 @@ LAD_DEVICE c128 complex_cos(c128 z)
     return sine_or_cosine(z, true);
 }
 
-LAD_DEVICE c128 operator/(c128 x, c128 y)
+LAD_CALLED c128 operator/(c128 x, c128 y)
 {
     return quotient(x, y);
 }
 
-/* As NumPy: x^0 is 1, 0^y is 0 where y's real part is positive, and small whole powers are products. */
-LAD_DEVICE c128 power(c128 x, c128 y)
+LAD_DEVICE c128 complex_pow(c128 x, c128 y)
 {
-    if (is_zero(y))
-        return {1, 0};
-    if (is_zero(x))
-        return y.re > 0 ? c128{0, 0} : c128{NAN, NAN};
-    if (y.im != 0 || !(fabs(y.re) < 100) || y.re != trunc(y.re))
-        return complex_exp(y * complex_log(x));
-    int left = (int)fabs(y.re);
-    for (; left % 2 == 0; left /= 2)
-        x = x * x;
-    c128 product = x;
-    while ((left /= 2) > 0) {
-        x = x * x;
-        if (left % 2)
-            product = product * x;
+    return complex_exp(y * complex_log(x));
+}
+
+/* An odd function's circular and hyperbolic forms differ by this on both sides. */
+LAD_DEVICE c128 swapped(c128 z)
+{
+    return {z.im, z.re};
+}
+
+LAD_DEVICE c128 complex_sinh(c128 z)
+{
+    return swapped(complex_sin(swapped(z)));
+}
+
+LAD_DEVICE c128 complex_cosh(c128 z)
+{
+    return complex_cos({-z.im, z.re});
+}
+
+/* This and the inverse functions are by Kahan's formulas (1987). The real part is not infinite. */
+LAD_CALLED c128 complex_tanh(c128 z)
+{
+    if (!isfinite(z.im))
+        return {z.re == 0 ? z.re : NAN, NAN};
+    const double tangent = tan(z.im), secant_squared = 1 + tangent * tangent;
+    if (fabs(z.re) > 22)
+        return {copysign(1.0, z.re), 4 * tangent / secant_squared * exp(-2 * fabs(z.re))};
+    const double s = sinh(z.re), denominator = 1 + secant_squared * s * s;
+    return {secant_squared * sqrt(1 + s * s) * s / denominator, z.im == 0 ? z.im : tangent / denominator};
+}
+
+/* Beside such a number, 1 is nothing, and a square may overflow. */
+LAD_DEVICE bool is_far(c128 z)
+{
+    return larger_part(z) > 0x1p500;
+}
+
+LAD_CALLED c128 inverse_sine_or_cosine(c128 z, bool cosine)
+{
+    if (z.re == 0 && isnan(z.im))
+        return {cosine ? M_PI_2 : z.re, z.im};
+    double up, along, height;
+    if (is_far(z)) {
+        up = cosine ? fabs(z.im) : z.re;
+        along = cosine ? z.re : fabs(z.im);
+        height = complex_log(z).re + M_LN2;
+    } else {
+        const c128 below = complex_sqrt({1 - z.re, -z.im}), above = complex_sqrt({1 + z.re, z.im});
+        up = cosine ? below.re : z.re;
+        along = cosine ? above.re : below.re * above.re - below.im * above.im;
+        height = asinh(below.re * above.im - below.im * above.re);
     }
-    return y.re < 0 ? quotient({1, 0}, product) : product;
+    return {(cosine && !is_far(z) ? 2 : 1) * atan2(up, along), copysign(height, cosine ? -z.im : z.im)};
+}
+
+LAD_DEVICE c128 complex_asin(c128 z)
+{
+    return inverse_sine_or_cosine(z, false);
+}
+
+LAD_DEVICE c128 complex_acos(c128 z)
+{
+    return inverse_sine_or_cosine(z, true);
+}
+
+LAD_DEVICE c128 complex_asinh(c128 z)
+{
+    return swapped(complex_asin(swapped(z)));
+}
+
+LAD_DEVICE c128 complex_acosh(c128 z)
+{
+    const c128 angle = complex_acos(z);
+    return {fabs(angle.im), copysign(angle.re, z.im)};
+}
+
+LAD_CALLED c128 complex_atanh(c128 z)
+{
+    const double a = fabs(z.re), b = z.im;
+    if (is_far(z)) {
+        const double half = modulus(scaled(z, 0.5));
+        return {copysign(isinf(half) || a == 0 ? 0 : a / half / half / 4, z.re),
+                isnan(b) || isnan(half) ? NAN : copysign(M_PI_2, b)};
+    }
+    const double real = a == 0                         ? 0
+                        : a == 1 && fabs(b) < 0x1p-500 ? (M_LN2 - log(fabs(b))) / 2
+                                                       : log1p(4 * a / ((1 - a) * (1 - a) + b * b)) / 4;
+    return {copysign(real, z.re), atan2(2 * b, (1 - a) * (1 + a) - b * b) / 2};
+}
+
+LAD_DEVICE c128 complex_atan(c128 z)
+{
+    return swapped(complex_atanh(swapped(z)));
 }
 
 } // namespace lad

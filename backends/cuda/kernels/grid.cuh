@@ -8,6 +8,8 @@
 #include "backends/cuda/kernels/kernels.h"
 
 #define LAD_DEVICE __device__ __forceinline__
+/* For long functions with several callers. */
+#define LAD_CALLED inline __device__ __attribute__((noinline))
 
 /* Returns from the calling function if the call, or the launch, fails. */
 #define LAD_TRY_CUDA(call)                \
@@ -149,6 +151,23 @@ template <int N> struct indexer {
         }
         for (int t = 0; t < N; t++)
             offset[t] += index * stride[0][t];
+    }
+
+    /* Likewise for several indices in one more tensor of that shape. It adds to `offset`. */
+    template <int M>
+    LAD_DEVICE void add_offsets(const int64_t (&indices)[M], const int64_t (&steps)[LAD_MAX_RANK],
+                                int64_t (&offset)[M]) const
+    {
+        int64_t rest[M];
+        for (int i = 0; i < M; i++)
+            rest[i] = indices[i];
+#pragma unroll 1
+        for (int d = rank - 1; d > 0; d--)
+#pragma unroll
+            for (int i = 0; i < M; i++)
+                offset[i] += shape[d].take_remainder(rest[i]) * steps[d];
+        for (int i = 0; i < M; i++)
+            offset[i] += rest[i] * steps[0];
     }
 };
 

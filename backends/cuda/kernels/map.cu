@@ -1,68 +1,17 @@
-/* MAP's formulas, and the choice among its kernels. */
+/* The choice among MAP's kernels. The cheap functions of LAPACK's dtypes, which the composed ops use, have
+ * kernels of their own. Other formulas run as programs of one step. */
 #include "backends/cuda/kernels/map.cuh"
 
-#include "backends/cuda/kernels/complex_math.cuh"
-
-#include <type_traits>
+#include "backends/cuda/kernels/formulas.cuh"
 
 using namespace lad;
 
 namespace
 {
 
-/* Where a complex product fits, its terms can be out of range by a factor under 2. */
-template <class R> LAD_DEVICE complex<R> product(complex<R> x, complex<R> y)
-{
-    const complex<R> plain = x * y, by_halves = scaled(scaled(x, 0.5) * y, 2);
-    return {isinf(plain.re) ? by_halves.re : plain.re, isinf(plain.im) ? by_halves.im : plain.im};
-}
-
-/* powf may be four units off, even where the result is a whole number. */
-template <class R> LAD_DEVICE R power(R x, R y)
-{
-    return y == 2 ? x * x : (R)pow((double)x, (double)y);
-}
-
-/* The words of the formulas. */
-#define MATH(f) f
-#define CMATH(f) complex_##f
-#define RE(z) (z).re
-#define IM(z) (z).im
-#define OWN(f) f
-
-#define RESULT_DATA T
-#define RESULT_REAL real_of<T>
-#define RESULT_BOOL uint8_t
-#define PUT_IF(condition, formula) \
-    if constexpr (condition)       \
-        assign(results[offset], formula);
-#define PUT_REAL(formula) PUT_IF(std::is_floating_point_v<T>, formula)
-#define PUT_COMPLEX(formula) PUT_IF(is_complex<T>, formula)
-#define PUT_INTEGER(formula) PUT_IF(std::is_integral_v<T>, formula)
-#define PUT_NONE
-#define CASE(name, id, inputs, result, effort, summary, real, cplx, integer)      \
-    case LAD_FN_##id:                                                             \
-        if constexpr ((LAD_EFFORT_##effort == LAD_EFFORT_CHEAP) == CHEAP) {       \
-            [[maybe_unused]] auto *results = static_cast<RESULT_##result *>(out); \
-            PUT_##real PUT_##cplx PUT_##integer                                   \
-        }                                                                         \
-        break;
-
-template <class To, class From> LAD_DEVICE void assign(To &place, From value)
-{
-    if constexpr (is_complex<From>)
-        place = convert<To>(value);
-    else
-        place = (To)value;
-}
-
-/* The function is a switch that every thread takes alike, which costs less than waiting for memory. The CHEAP
- * ones have a kernel of their own, which needs few registers. The others compute c64 as c128. */
-template <class T, bool CHEAP> struct formulas {
-    static constexpr int INPUTS = 2,
-                         DEPTH = (sizeof(T) > 8 || (!CHEAP && is_complex<T>) ? 1 : 2) * (CHEAP ? 2 : 1);
+template <class T> struct cheap_formula {
+    static constexpr int INPUTS = 2, DEPTH = sizeof(T) > 8 ? 2 : 4;
     lad_function function;
-    bool is_bool; /* then any byte but 0 is 1 */
     void *out;
     input<T> xs, ys;
 
@@ -71,53 +20,50 @@ template <class T, bool CHEAP> struct formulas {
         return {xs.at(offsets[0]), ys.at(offsets[1])};
     }
 
-    LAD_DEVICE auto operand(T stored) const
+    LAD_DEVICE void store(int64_t offset, pair<T> in) const
     {
-        if constexpr (is_complex<T> && !CHEAP)
-            return convert<c128>(stored);
-        else if constexpr (std::is_same_v<T, uint8_t>)
-            return (T)(is_bool ? stored != 0 : stored);
+        const auto use = [&](auto formula) { put(out, offset, formula(in.x, in.y)); };
+        if constexpr (is_complex<T>)
+            with_complex_formula<T, false>(function, use);
         else
-            return stored;
-    }
-
-    LAD_DEVICE void store([[maybe_unused]] int64_t offset, pair<T> in) const
-    {
-        [[maybe_unused]] const auto x = operand(in.x), y = operand(in.y);
-        switch (function) {
-            LAD_FUNCTION_LIST(CASE) // NOLINT(bugprone-branch-clone): empty for the other kernels' functions
-        LAD_CASES_WITHOUT_FORMULA:
-            break;
-        }
+            with_real_formula<T, false>(function, use);
     }
 };
 
-template <class T, bool CHEAP>
-cudaError_t launch_formulas(cudaStream_t stream, lad_dtype dtype, const lad_map_args &args)
+cudaError_t map_as_program(cudaStream_t stream, lad_dtype dtype, const lad_map_args &map)
 {
-    const formulas<T, CHEAP> operation = {args.function, dtype == LAD_BOOL, args.out.data,
-                                          input_of<T>(args, 0), input_of<T>(args, 1)};
-    if constexpr (CHEAP && !std::is_integral_v<T>)
-        if (crossing_dimension(args) >= 0)
-            return launch_tiled_map(stream, args, operation);
-    return launch_map(stream, args, operation);
-}
+    lad_evaluate_args args = {};
+    args.over.out_dtype = map.out_dtype;
+    args.over.out = map.out.data;
+    args.over.kept_rank = map.rank;
+    args.over.reduced_rank = 1;
+    args.over.reduced_shape[0] = 1;
+    memcpy(args.over.kept_shape, map.shape, sizeof map.shape);
+    memcpy(args.over.out_stride, map.out.stride, sizeof map.out.stride);
 
-/* As with_type, for LAD_DTYPES_EXACT too. */
-template <class Use> cudaError_t with_formula_type(lad_dtype dtype, Use use)
-{
-    if (!lad_dtype_in(dtype, LAD_DTYPES_EXACT))
-        return with_type(dtype, use);
-    const auto by_sign = [&](auto word) {
-        return dtype <= LAD_I64 ? use(std::make_signed_t<decltype(word)>{}) : use(word);
-    };
-    return with_narrow_word(lad_dtype_bytes(dtype), by_sign);
+    lad_program &program = args.program;
+    program.step_count = program.register_count = 1;
+    lad_program_step &step = program.steps[0];
+    step = {(uint8_t)map.function, (uint8_t)dtype, (uint8_t)map.out_dtype, LAD_FIRST_REGISTER, {}};
+    for (int i = 0; i < 3; i++) {
+        if (i >= map.input_count) {
+            step.in[i] = step.in[0];
+        } else if (map.in[i].data) {
+            step.in[i] = (uint8_t)program.input_count;
+            args.in[program.input_count].data = map.in[i].data;
+            memcpy(args.in[program.input_count].kept_stride, map.in[i].stride, sizeof map.in[i].stride);
+            program.input_dtypes[program.input_count++] = dtype;
+        } else {
+            step.in[i] = (uint8_t)(LAD_FIRST_CONSTANT + program.constant_count);
+            memcpy(program.constants[program.constant_count], map.in[i].constant, sizeof map.in[i].constant);
+            program.constant_dtypes[program.constant_count++] = dtype;
+        }
+    }
+    lad_call call = {};
+    call.dtype = map.out_dtype;
+    call.evaluate = &args;
+    return lad_kernel_evaluate(stream, &call);
 }
-
-/* Whether any function that is not cheap takes integers, which otherwise need no such kernel. */
-#define OR_COSTLY_ON_INTEGERS(name, id, inputs, result, effort, summary, real, cplx, integer) \
-    || (LAD_EFFORT_##effort != LAD_EFFORT_CHEAP && LAD_TAKES_##integer != 0)
-constexpr bool INTEGERS_MAY_COST = false LAD_FUNCTION_LIST(OR_COSTLY_ON_INTEGERS);
 
 } // namespace
 
@@ -125,17 +71,20 @@ cudaError_t lad_kernel_map(cudaStream_t stream, const lad_call *call)
 {
     const lad_map_args &args = *call->map;
     const lad_dtype dtype = call->dtype;
+    const bool is_complex = lad_dtype_in(dtype, LAD_DTYPES_COMPLEX), crosses = crossing_dimension(args) >= 0;
     if (args.function == LAD_FN_COPY || args.function == LAD_FN_WHERE)
         return map_moves(stream, dtype, args);
     if (args.function == LAD_FN_CAST)
         return map_cast(stream, dtype, args);
-    if (args.function == LAD_FN_CONJ && crossing_dimension(args) >= 0)
-        return map_transposing(stream, lad_dtype_bytes(dtype), args, lad_dtype_in(dtype, LAD_DTYPES_COMPLEX));
-    return with_formula_type(dtype, [&](auto zero) {
+    if (args.function == LAD_FN_CONJ && crosses)
+        return map_transposing(stream, lad_dtype_bytes(dtype), args, is_complex);
+    if (!lad_dtype_in(dtype, LAD_DTYPES_LAPACK) ||
+        LAD_IS_COSTLY(lad_function_facts_of(args.function).effort, is_complex))
+        return map_as_program(stream, dtype, args);
+    return with_type(dtype, [&](auto zero) {
         using T = decltype(zero);
-        if constexpr (!std::is_integral_v<T> || INTEGERS_MAY_COST)
-            if (lad_function_facts_of(args.function).effort != LAD_EFFORT_CHEAP)
-                return launch_formulas<T, false>(stream, dtype, args);
-        return launch_formulas<T, true>(stream, dtype, args);
+        const cheap_formula<T> operation = {args.function, args.out.data, input_of<T>(args, 0),
+                                            input_of<T>(args, 1)};
+        return crosses ? launch_tiled_map(stream, args, operation) : launch_map(stream, args, operation);
     });
 }

@@ -192,7 +192,7 @@ int lad::crossing_dimension(const lad_map_args &args)
         const int64_t *stride = args.in[i].stride;
         int p = q;
         for (int d = 0; args.in[i].data && d < q; d++)
-            if (stride[d] > 0 && stride[d] < stride[p])
+            if (stride[d] != 0 && llabs(stride[d]) < llabs(stride[p]))
                 p = d;
         if (p != q && args.shape[p] >= MIN_TILED_EXTENT && args.shape[q] >= MIN_TILED_EXTENT)
             return p;

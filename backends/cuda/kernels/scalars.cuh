@@ -5,6 +5,8 @@
 #include "backends/cuda/kernels/grid.cuh"
 
 #include <math.h>
+#include <stdlib.h>
+#include <type_traits>
 
 namespace lad
 {
