@@ -21,13 +21,6 @@ OF_ONE(sinh) OF_ONE(cosh) OF_ONE(tanh) OF_ONE(asinh) OF_ONE(acosh) OF_ONE(atanh)
 /* clang-format on */
 #endif
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
-    !defined(__SANITIZE_THREAD__)
-#define LAD_CPU_CLONED_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define LAD_CPU_CLONED_WIDE
-#endif
-
     /* fmod where the quotient is below 2^26 and nothing is near the ends of the range; otherwise NaN. Each
      * product is exact, as its factors are short, and so is each difference. */
     LAD_CPU_INLINE double quick_fmod(double x, double y)

@@ -81,7 +81,7 @@ static long double draw_edge(lad_trial *t)
 /* The squares of the large and small ones leave the range. A complex power of those has no good digit. */
 static double draw_special(lad_trial *t)
 {
-    const double far = lad_dtype_real(t->dtype) == LAD_F32 ? 1e30 : 1e200;
+    const double far = lad_dtype_real(t->dtype) == LAD_F64 ? 1e200 : t->dtype == LAD_F16 ? 1e4 : 1e30;
     const double specials[] = {0, 1, 2, 3, 0.5, far, 1 / far, INFINITY, NAN};
     const bool tame = t->is_complex && t->map.function == LAD_FN_POWER;
     const double special = specials[lad_draw_below(t, tame ? 5 : LAD_COUNT_OF(specials))];
@@ -147,12 +147,19 @@ static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t
     double size = cabs(z);
     if (t->is_complex && function == LAD_FN_POWER && x != 0)
         size *= 1 + cabs(y) * (1 + cabs(clog(x)));
-    else if (t->is_complex && function == LAD_FN_LOG)
+    else if (function == LAD_FN_LOGADDEXP ||
+             (t->is_complex && function >= LAD_FN_EXPM1 && function <= LAD_FN_LOG1P))
         size += 1;
-    const double least = lad_dtype_real(t->dtype) == LAD_F32 ? FLT_MIN : DBL_MIN;
+    const double least = t->dtype == LAD_F16                   ? 0x1p-24
+                         : lad_dtype_real(t->dtype) == LAD_F64 ? DBL_MIN
+                                                               : FLT_MIN;
     /* The quotient by an infinite complex number is 0 in C, and may be NaN in NumPy. */
     const bool undecided = t->is_complex && function == LAD_FN_DIVIDE && !lad_is_finite(y);
-    lad_expect(out, at, z, undecided ? LAD_ANY_VALUE : 8 * lad_epsilon(t->dtype) * size + least);
+    const double ulps = lad_dtype_in(t->dtype, LAD_DTYPES_HALF) ? 1.5 : 8;
+    lad_expect(out, at, z,
+               undecided                      ? LAD_ANY_VALUE
+               : function == LAD_FN_NEXTAFTER ? LAD_SAME_VALUE
+                                              : ulps * lad_epsilon(t->dtype) * size + least);
 }
 
 /* Where every operand is packed, the dimensions are one. */
@@ -169,6 +176,27 @@ static void merge_dimensions(lad_map_args *args, const lad_extents *extents)
     args->shape[0] = extents->elements;
     for (size_t i = 0; i < LAD_COUNT_OF(operands); i++)
         operands[i]->stride[0] = operands[i]->data != NULL;
+}
+
+/* Points at the elements of x, with one dimension running backwards now and then. */
+static void point_at(lad_trial *t, const lad_extents *extents, const lad_test_operand *x,
+                     lad_strided *operand)
+{
+    int64_t origin = 0;
+    if (t->padded && lad_draw_below(t, 2)) {
+        const int64_t d = lad_draw_below(t, extents->rank);
+        origin = (extents->shape[d] - 1) * operand->stride[d];
+        operand->stride[d] *= -1;
+    }
+    operand->data = lad_bytes_at(x, x->device.data, origin);
+}
+
+/* The index in x of the operand's element at that position. */
+static int64_t index_in(const lad_test_operand *x, const lad_strided *operand, const lad_extents *extents,
+                        int64_t position)
+{
+    return ((char *)operand->data - (char *)x->device.data) / (int64_t)lad_dtype_bytes(x->dtype) +
+           lad_locate(extents, operand->stride, position);
 }
 
 /* Gives NULL for a constant. */
@@ -190,7 +218,7 @@ static lad_test_operand *give_input(lad_trial *t, const lad_extents *extents, in
     } else {
         x = lad_vector_new(t, names[i], dtype,
                            lad_lay_out(extents, (lad_form)(form % LAD_FORM_COUNT), in->stride));
-        in->data = x->device.data;
+        point_at(t, extents, x, in);
     }
     for (int64_t at = 0; at < x->length; at++)
         lad_give_bytes(x, at, draw_element(t, dtype).words);
@@ -209,7 +237,7 @@ void lad_case_map(lad_trial *t)
                                                  : LAD_FORM_SPREAD;
     lad_test_operand *out =
         lad_vector_new(t, "out", args->out_dtype, lad_lay_out(&extents, form, args->out.stride));
-    args->out.data = out->device.data;
+    point_at(t, &extents, out, &args->out);
     const lad_test_operand *in[3];
     for (int i = 0; i < 3; i++)
         in[i] = i < args->input_count ? give_input(t, &extents, i, out) : NULL;
@@ -218,9 +246,9 @@ void lad_case_map(lad_trial *t)
         const char *x[3];
         for (int i = 0; i < 3; i++)
             x[i] = in[i]
-                       ? lad_bytes_at(in[i], in[i]->given, lad_locate(&extents, args->in[i].stride, position))
+                       ? lad_bytes_at(in[i], in[i]->given, index_in(in[i], &args->in[i], &extents, position))
                        : (const char *)args->in[i].constant;
-        const int64_t at = lad_locate(&extents, args->out.stride, position);
+        const int64_t at = index_in(out, &args->out, &extents, position);
         if (args->function == LAD_FN_CAST)
             expect_cast(t, out, at, x[0]);
         else if (args->function <= LAD_FN_WHERE)
