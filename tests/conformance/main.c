@@ -85,8 +85,8 @@ START_TEST(wrong_answers_are_rejected)
     test_begin(about, "judges");
     for (const extent *shapes = about->extents; shapes->weight == CROSSED; shapes++)
         for (int i = 0; i < (target.scale == QUICK ? 1 : 6) && subject_takes(about, shapes); i++) {
-            trial t =
-                trial_begin(shapes, i % 2 && about->dtypes & BIT(LAD_C128) ? LAD_C128 : LAD_F64, NULL, true);
+            const lad_dtype wanted = i % 2 && about->dtypes & BIT(LAD_C128) ? LAD_C128 : LAD_F64;
+            trial t = trial_begin(shapes, about->dtypes & BIT(wanted) ? wanted : some_dtype(), NULL, true);
             trial_play(&t);
             if (!t.complaint_kind)
                 require_sharp_judges(&t);

@@ -34,6 +34,7 @@ typedef struct operand {
 typedef struct result {
     operand expected; /* dtype and shape; values too if the op has no judge of its own */
     array unit;       /* the error of each element that counts as 1; without it they must be exact */
+    array has_signs;  /* if given, true for each element whose zeros must have the right sign */
     array got;
 } result;
 

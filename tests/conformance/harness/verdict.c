@@ -5,13 +5,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Parts that are the same infinity, or both NaN, leave the other part to be judged. */
+static double part_error(double got, double wanted)
+{
+    return same_value(got, wanted) ? 0 : got - wanted;
+}
+
+static bool zeros_differ(double got, double wanted)
+{
+    return got == 0 && wanted == 0 && signbit(got) != signbit(wanted);
+}
+
 static void compare_values(trial *t, const result *output)
 {
     for (int64_t i = 0; i < output->got.count && !t->complaint_kind; i++) {
         const value got = output->got.at[i], wanted = output->expected.x.at[i];
+        if (output->has_signs.at && output->has_signs.at[i] != 0)
+            require(t, !zeros_differ(creal(got), creal(wanted)) && !zeros_differ(cimag(got), cimag(wanted)),
+                    "element %" PRId64 " is %g%+gi, not %g%+gi", i, creal(got), cimag(got), creal(wanted),
+                    cimag(wanted));
         if (same_value(got, wanted))
             continue;
-        const double ratio = output->unit.at ? modulus(got - wanted) / creal(output->unit.at[i]) : INFINITY;
+        const value error =
+            CMPLX(part_error(creal(got), creal(wanted)), part_error(cimag(got), cimag(wanted)));
+        const double ratio = output->unit.at ? modulus(error) / creal(output->unit.at[i]) : INFINITY;
         t->worst = worse(t->worst, ratio);
         require(t, ratio < RESIDUAL_LIMIT, "element %" PRId64 " is %.17g%+.17gi, not %.17g%+.17gi", i,
                 creal(got), cimag(got), creal(wanted), cimag(wanted));
