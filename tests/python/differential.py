@@ -50,7 +50,7 @@ def assert_same(got, expected, context):
         assert np.array_equal(value, expected), (context, value, expected)
 
 
-def check(box, expression, *arrays, integers_refused=False, mixed=False, local_names=None, remote_names=None):
+def check(box, expression, *arrays, mixed=False, local_names=None, remote_names=None):
     """The arrays are a, b and c. With `mixed`, every choice of some of them is made remote in turn."""
     context = (expression, [(one.dtype.name, one.shape) for one in arrays])
     code = compile(expression, expression, "eval")
@@ -58,8 +58,11 @@ def check(box, expression, *arrays, integers_refused=False, mixed=False, local_n
     def evaluate(values, names):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            warnings.filterwarnings("error", "Out of bound index")  # which NumPy 2.3 has made an error
             try:
                 return eval(code, {"np": np, "la": np.linalg, **dict(zip("abc", values)), **(names or {})})
+            except DeprecationWarning as error:
+                return IndexError(error)
             except REFUSALS as error:
                 return error
 
@@ -70,8 +73,6 @@ def check(box, expression, *arrays, integers_refused=False, mixed=False, local_n
         if isinstance(expected, Exception):
             kin = [kind for kind in REFUSALS if isinstance(expected, kind)]
             assert all(isinstance(got, kind) for kind in kin), (context, got, expected)
-        elif integers_refused and isinstance(got, TypeError) and "integer" in str(got):
-            assert np.asarray(expected).dtype.kind in "biu", (context, got)
         elif isinstance(got, Exception):
             raise AssertionError(context) from got
         else:

@@ -50,7 +50,6 @@ def compare(box, expression, *arrays):
     assigned(a, KEY, numbered(a[KEY])); assigned(a, KEY, a[KEY][..., ::-1]); assigned(a, KEY, far([7] * 6))
     """),
 )
-@pytest.mark.filterwarnings("ignore:Out of bound index")
 def test_random_keys(box, form):
     for _ in range(120):
         key = "".join(f"{random_entry(extent)}, " for extent in (4, 5, 6, 6)[: random.integers(5)])

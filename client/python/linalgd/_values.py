@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Union
+from typing import Any, Union
 from weakref import ref
 
 from ._calls import Call
 from ._tensors import Array, DType, Shape, real_dtype
 from ._views import Window
-
-if TYPE_CHECKING:
-    from ._session import Session
 
 Bounds = tuple[int, int]  # the least and the most that an array of integers may contain
 
@@ -30,8 +27,8 @@ class Value:
 
     window = None
 
-    def __init__(self, session: Session, shape: Shape, dtype: DType, recorder: Any = None) -> None:
-        self.session = session
+    def __init__(self, session: Any, shape: Shape, dtype: DType, recorder: Any = None) -> None:
+        self.session = session  # a Session, which lies a layer above
         self.name: str | None = None
         self.shape = shape
         self.dtype = dtype
@@ -115,6 +112,6 @@ def unclaimed(operand: Any) -> Any:
     return operand.value if operand.window is None else Piece(operand.value, operand.window)
 
 
-def check_session(session: Session, value: Value) -> None:
+def check_session(session: Any, value: Value) -> None:
     if value.session is not session:
         raise ValueError("the arrays belong to different connections; Box.keep hands one over")
