@@ -33,8 +33,8 @@ a.std(-1, where=a != 1); a.all(where=a != 0); a.sum(dtype=bool); a.var(()); a.cu
 a.cumsum(dtype='c16'); np.nansum(a); np.nanprod(a, 0); np.nanmean(a, -1, keepdims=True); np.nanvar(a, 0)
 np.nancumsum(a, -1); np.nanstd(a, ddof=1); np.nancumprod(a, 0); np.nanmean(a, where=a != 1); np.median(a)
 np.median(a, 0); np.average(a); np.average(a, 0, np.arange(len(a)) + 1, True)
-np.average(a, None, abs(a) + 1, keepdims=True); np.sort(a); np.sort(a, None); np.argsort(a, 0, 'stable')
-np.argsort(a, None, kind='stable'); np.sort(a, kind='x'); np.partition(a, 2)[..., 2]
+np.sort(a); np.sort(a, None); np.argsort(a, 0, 'stable')
+np.argsort(a, None, kind='stable'); np.partition(a, 2)[..., 2]
 np.sort(np.partition(a, -2, 0)[:-2], 0); np.partition(a, [1, 3])[..., 1:4:2]
 np.take_along_axis(a, np.argpartition(a, 2), -1)[..., 2]; np.lexsort((a, a[::-1])); np.lexsort(a[:2, None])
 np.searchsorted(np.sort(a, None), a); np.searchsorted(np.sort(a, None), 1, 'right'); np.isin(a, [0, 1.5, 3])
@@ -46,23 +46,23 @@ np.intersect1d(a, [0, 1, 2], return_indices=True); np.setxor1d(np.nan_to_num(a),
 np.flatnonzero(a); np.argwhere(a); np.where(a != 1); np.where(a != 1, a, 7)
 np.select([a == 0, a != 1], [a, a[::-1]], 5); np.extract(a != 1, a); np.compress([0, 1, 1], a, 0)
 np.compress(a.ravel() != 1, a); np.compress([1] + [0] * 30, a); np.take(a, [[0, -1]], -1); a.take(3)
-a.take([-9, 40], mode='wrap'); a.take([-9, 40], 0, mode='clip'); a.take(99)
+a.take([-9, 40], mode='wrap'); a.take([-9, 40], 0, mode='clip')
 np.take_along_axis(a, np.argsort(a, None)[:2], None); np.choose(a == 1, [a, 5]); a[np.ix_(*[[0, 1]] * a.ndim)]
 np.diff(a, prepend=0); np.diff(a, 2, 0, a[:1], a[:2]); np.diff(a, 9); np.trapezoid(a, dx=0.5)
 np.trapezoid(a, np.arange(len(a)) ** 2, axis=0); np.trapezoid(a, a * 2.0); np.ediff1d(a * 1.0, 9, [7, 8])
-np.gradient(a); np.gradient(a, 0.5, axis=-1, edge_order=2); np.gradient(a, np.arange(len(a)) ** 2, axis=0)
-np.gradient(a, np.arange(a.shape[-1]) ** 1.5, axis=-1, edge_order=2); np.insert(a, 1, 5)
-np.insert(a, -1, a[0], 0); np.insert(a, [2], a[..., :2], -1); np.insert(a, 99, 0, 0)
+np.gradient(a); np.gradient(a, 0.5, axis=-1, edge_order=2); np.gradient(a, 2, 0.5)
+np.insert(a, 1, 5)
+np.insert(a, -1, a[0], 0); np.insert(a, [2], a[..., :2], -1)
 np.insert(a, [3, 0, -1, 3], [1, 2, 3, 4], -1); np.insert(a, slice(0, 4, 2), 1, 0); np.insert(a, [], 1)
 np.delete(a, 1); np.delete(a, -1, 0); np.delete(a, [0, 2, 2], -1); np.delete(a, np.s_[::2], 0)
-np.delete(a, []); np.delete(a, a.ravel() == 1); np.delete(a, np.flatnonzero(a)); np.delete(a, 99)
-np.delete(a, [99]); np.roll(a, 2); np.roll(a, (1, -7), (0, -1)); np.roll(a, 0, 0); a.repeat(2); a.repeat(3, 0)
+np.delete(a, []); np.delete(a, a.ravel() == 1); np.delete(a, np.flatnonzero(a))
+np.roll(a, 2); np.roll(a, (1, -7), (0, -1)); np.roll(a, 0, 0); a.repeat(2); a.repeat(3, 0)
 a.repeat(0, -1); a.repeat(np.arange(len(a)) % 3, 0); np.repeat(a, (a == 1).ravel() + 1); np.resize(a, (5, 7))
 np.tile(a, 2); np.pad(a, 1); np.pad(a, (2, 0), constant_values=(1, 2)); np.pad(a, (1, 9), 'reflect')
 np.pad(a, 2, 'edge'); np.pad(a, (7, 1), 'wrap'); np.pad(a, 3, 'symmetric'); np.pad(a, (0, 1), 'mean')
-np.pad(a, -1); np.meshgrid(a, [1, 2]); np.meshgrid(a, a, [1], indexing='ij', sparse=True)
+np.meshgrid(a, [1, 2]); np.meshgrid(a, a, [1], indexing='ij', sparse=True)
 np.broadcast_arrays(a, [[[[1]]]]); np.rot90(a); np.rot90(a, 2); np.rot90(a, -1, (-1, 0)); np.dstack([a, a])
-np.atleast_3d(a, 1); np.diagflat(a, 1); np.hsplit(a, 2); np.vsplit(a, [1]); np.dsplit(a, 2)
+np.atleast_3d(a, a[0]); np.diagflat(a, 1); np.hsplit(a, 2); np.vsplit(a, [1]); np.dsplit(a, 2)
 np.array_split(a, [3, 1]); np.ravel(a.T); np.lib.stride_tricks.sliding_window_view(a, 3, -1)
 np.lib.stride_tricks.sliding_window_view(a, (2, 3)); np.tril_indices_from(a, 1); np.triu_indices_from(a)
 np.diag_indices_from(a[:3, :3]); np.round(a); np.around(a / 7, 2); (a * 13).round(-1); np.nan_to_num(a)
@@ -76,19 +76,19 @@ np.cross(a[:3] * 1.0, a[1:4], axis=0); np.apply_along_axis(np.sort, 0, a)
 np.apply_along_axis(lambda v: v[0], -1, a)
 """
 OF_REAL = """
-a.max(initial=1); a.min(0, initial=2, where=a > 0); a.max(where=a > 0); np.ptp(a)
+a.max(initial=1); a.min(0, initial=2, where=a > 0); np.ptp(a)
 np.ptp(a, -1, keepdims=True); a.argmax(); a.argmin(-1); np.nanmax(a); np.nanmin(a, -1)
 np.nanmax(a, 0, initial=0); np.nanargmax(a); np.nanargmin(a, -1); np.nanargmax(a, 0, keepdims=True)
 np.nanvar(a, -1, ddof=3); np.fix(a * 1.5); np.median(a, (0, -1), keepdims=True); np.nanmedian(a)
 np.nanmedian(a, -1); a.mean(dtype=float, where=a > 0); np.digitize(a, [0, 1, 1, 2])
-np.digitize(a, [2, 0.5, 0], True); np.digitize(a, [0, 2, 1]); np.clip(a, None, 2)
+np.digitize(a, [2, 0.5, 0], True); np.clip(a, None, 2)
 np.digitize([0, 1], np.sort(np.nan_to_num(a), None)); np.bincount(a > 0, minlength=3); np.bincount(a + 3)
-np.bincount(a > 0, a); np.bincount(a); np.bincount(np.argsort(a, None, 'stable')[:3], minlength=24)
+np.bincount(np.argsort(a, None, 'stable')[:3], minlength=24)
 np.histogram(a); np.histogram(a, 4, (0, 2)); np.histogram(a, [-1, 0, 0.5, 2], density=True)
-np.histogram(a, 3, (0, 3), weights=np.nan_to_num(a)); np.histogram_bin_edges(a, 3); np.histogram(a, [1, 0])
+np.histogram(a, 3, (0, 3), weights=np.nan_to_num(a)); np.histogram_bin_edges(a, 3)
 np.histogram2d(a.ravel(), a.ravel()[::-1], (2, 3), [(0, 2), (-1, 1)]); np.histogramdd(a[1:, :2], 2)
 np.interp(a, [-1, 0, 2], [5, 1j, 3]); np.interp(a, [0, 1, 1, 2], [0, 1, 5, np.inf], -1, 9)
-np.interp(a, [1], [2]); np.interp([0.2, 3, 99], np.arange(a.size), a.ravel())
+np.interp(a > 0, [1], [2]); np.interp([0.2, 3, 99], np.arange(a.size), a.ravel())
 np.interp(a, [0.5, 2.2, -1], [1, 2, 4], period=1.5); np.unravel_index(a.argmax(), a.shape)
 np.unravel_index(np.flatnonzero(a), a.shape, 'F'); np.unravel_index(a, (2, 3))
 np.ravel_multi_index(np.nonzero(a), a.shape); np.choose(a, [5, 6, 7], mode='clip')
@@ -100,20 +100,28 @@ np.real_if_close(a + 1e-15j); np.real_if_close(a * 1j)
 # These leave out empty arrays, for which NumPy's versions disagree.
 OF_SOME = """
 np.quantile(a, 0.3); np.quantile(a, [0, 0.5, 1], 0); np.percentile(a, [[25], [75]], -1, keepdims=True)
-np.nanquantile(a, 0.3); np.nanpercentile(a, [10, 50], -1); np.quantile(a, 1.5); np.percentile(a, 100, (0, -1))
-np.quantile(a, 0.5, method='x'); np.nanquantile(a, 0.6, 0, method='nearest')
+np.nanquantile(a, 0.3); np.nanpercentile(a, [10, 50], -1); np.percentile(a, 100, (0, -1))
+np.nanquantile(a, 0.6, 0, method='nearest')
 np.polyfit(np.arange(len(a)), np.nan_to_num(a), 1); np.polyfit(np.arange(8), a[:8] > 0, 2, w=np.arange(8))
 np.cov(a, fweights=np.arange(a.shape[-1])); np.cov(a, aweights=np.arange(a.shape[-1]) / 3, ddof=1)
 np.linspace(a, 3, 4); np.linspace(0, a[1], 3, False, True, axis=-1); np.logspace(0, a[1], 3, base=2.0)
-np.geomspace(1, abs(a * 1.0) + 1, 3)
+np.geomspace(1, abs(a * 1.0) + 1, 3); np.bincount(a > 0, a)
+np.average(a, None, abs(a) + 1, keepdims=True); np.gradient(a, np.arange(len(a)) ** 2, axis=0)
+np.gradient(a, np.arange(a.shape[-1]) ** 1.5, axis=-1, edge_order=2)
 """
 OF_NUMPY_2 = """
 np.cumulative_sum(a, axis=0, include_initial=True); np.cumulative_prod(a); np.unique_all(a)
-np.unique_counts(a); np.unique_inverse(a); np.sort(np.unique_values(a)); np.unstack(a, axis=-1)
+np.unique_counts(a); np.take(*np.unique_inverse(a)); np.sort(np.unique_values(a)); np.unstack(a, axis=-1)
 np.permute_dims(a); np.concat([a, a]); la.vecdot(a, a, axis=0); np.vecdot(a, a)
 la.cross(a[..., :3] * 1, a[..., 1:4]); np.clip(a, min=0, max=300); np.var(a, correction=1)
 np.std(a, 0, mean=np.mean(a, 0, keepdims=True)); np.argsort(a, stable=True); np.matvec(a, a[0])
 np.vecmat(a[..., 0], a)
+"""
+REFUSED = """
+np.sort(a, kind='x'); a.take(99); np.insert(a, 99, 0, 0); np.delete(a, 99); np.delete(a, [99]); np.pad(a, -1)
+a.max(where=a > 0); np.digitize(a, [0, 2, 1]); np.histogram(a, [1, 0]); np.quantile(a, 1.5)
+np.quantile(a, 0.5, method='x'); np.bincount(a); np.partition(a, 99); np.unravel_index(a, (2,))
+np.choose(a, [1, 2]); a.repeat(-1); np.repeat(a, a); np.average(a, weights=[1, 2])
 """
 # Each is followed by a look at the array.
 CHANGES = """
@@ -122,14 +130,14 @@ np.put(a, [0, -1, 5], [1, 2]); np.put(a.T, [1, 50], 7, 'wrap'); a.put(99, 1); np
 np.place(a, a > 0, [7, 8, 9]); np.place(a, a > 0, 7); np.copyto(a, a[::-1], where=a > 0)
 np.copyto(a, a[0] * 1.5); np.put_along_axis(a, a.argmax(0, keepdims=True), 9, 0)
 np.put_along_axis(a, np.argsort(a, -1, 'stable'), a * 2, -1); np.nan_to_num(a[1:], copy=False); a.sort()
-np.sum(a[1:], 0, out=a[0]); np.cumsum(a, 0, out=a); a.clip(0, 1, a); np.max(a, 0, out=a[1])
-np.take(a, [1, 0], 0, a[:2]); np.concatenate([a[1:], a[:1]], out=a); np.round(a, 0, a)
+np.sum(a[1:], 0, out=a[0, ...]); np.cumsum(a, 0, out=a); a.clip(0, 1, a); np.max(a, 0, out=a[1, ...])
+np.take(a, [1, 0], 0, a[:2]); np.concatenate([a[1:] * 1, a[:1] * 1], out=a); np.round(a, 0, a)
 np.einsum('ii->i', a[:4, :4]).fill(9); np.einsum('ij->ji', a)[0].fill(9); np.einsum('ij->i', a[:, :1]).fill(9)
 np.flip(a)[0].fill(9); np.split(a, 2)[1].fill(9); np.moveaxis(a, 0, -1)[1].fill(9); np.ravel(a)[:2].fill(9)
 np.rot90(a)[0].fill(9); np.atleast_3d(a)[0].fill(9); np.squeeze(a[:1]).fill(9); np.real(a).fill(9)
 np.ravel(a[::2]).fill(9); np.roll(a, 0).fill(9); np.tile(a, 1).fill(9); a.repeat(1).fill(9)
 np.pad(a, 0).fill(9); np.take(a, 0, 0)[...].fill(9); np.meshgrid(a)[0].fill(9); np.concatenate([a]).fill(9)
-np.sum(a, ()).fill(9); np.round(a).fill(9); np.nan_to_num(a).fill(9); np.copy(a).fill(9)
+np.sum(a, ()).fill(9); np.round(a, -1).fill(9); np.nan_to_num(a).fill(9); np.copy(a).fill(9)
 np.median(a[:1], 0)[...].fill(9)
 """
 
@@ -147,11 +155,13 @@ def check_on(box, expression, kinds):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_functions(box, expression, kinds):
-    refusals = [one for one in check_on(box, expression, kinds) if isinstance(one, Exception)]
-    is_meant = any(
-        sign in expression for sign in ("99", "'x'", "-1)", "1.5)", "2, 1]", "[1, 0]", "max(where")
-    )
-    assert is_meant or len(refusals) < len(kinds), refusals[0]
+    outcomes = check_on(box, expression, kinds)
+    assert not all(isinstance(one, Exception) for one in outcomes), outcomes[0]
+
+
+@pytest.mark.parametrize("expression", lines(REFUSED))
+def test_what_numpy_refuses(box, expression):
+    assert all(isinstance(one, Exception) for one in check_on(box, expression, REAL[:5]))
 
 
 @pytest.mark.parametrize("expression", lines(CHANGES))

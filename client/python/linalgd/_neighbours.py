@@ -20,7 +20,7 @@ _TABLE = {
     "np.linalg.svd": "svds orth null_space polar orthogonal_procrustes",
     "np.linalg.norm(x[:, None] - y, axis=-1)": "cdist pdist distance_matrix",
     "np.block": "block_diag",
-    "np.logaddexp, or np.log(np.exp(a - a.max()).sum()) + a.max()": "logsumexp",
+    "np.logaddexp.reduce": "logsumexp",
     "np.exp(a - a.max()), divided by its sum": "softmax",
     "1 / (1 + np.exp(-a))": "expit",
     "(a - a.mean()) / a.std()": "zscore",

@@ -212,7 +212,7 @@ def geomspace(
     start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Any:
     start, stop = remote(start, stop)
-    work = np.result_type(start.dtype, stop.dtype, F64)
+    work = _ops.common_dtype([start, stop, np.zeros(())])
     start, stop = converted(start, work), converted(stop, work)
     sign = guarded(
         start / abs(start), np.all((start != 0) & (stop != 0)), "Geometric sequence cannot include zero"

@@ -32,9 +32,9 @@ def _tally(bins: Any, count: int, weights: Any) -> Any:
 
 @of_array("bincount")
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    if x.ndim != 1:
+        raise ValueError(f"bincount takes a vector, not an array of shape {x.shape}")
     bins = indices_of(x)
-    if bins.ndim != 1:
-        raise ValueError(f"bincount takes a vector, not an array of shape {bins.shape}")
     if (count := operator.index(minlength)) < 0:
         raise ValueError("'minlength' must not be negative")
     if weights is not None:
@@ -50,8 +50,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     return _tally(bins, count, weights)
 
 
-def _edges(a: Any, bins: Any, limits: Any) -> Any:
-    """As a local vector."""
+def _edges(a: Any, bins: Any, limits: Any, among_several: bool = False) -> Any:
+    """As a local vector, from NumPy, which has other rules for their dtype in several dimensions."""
     if isinstance(bins, str):
         raise TypeError(f"linalgd does not support bins={bins!r}; give a number of bins, or their edges")
     if a.dtype.kind == "c":
@@ -59,6 +59,8 @@ def _edges(a: Any, bins: Any, limits: Any) -> Any:
     a = a.astype(np.uint8) if a.dtype == bool else a
     bins, limits = local(bins), local(limits)
     sample = _extremes(a) if limits is None and not np.ndim(bins) else np.empty(0, a.dtype)
+    if among_several:
+        return np.histogramdd(sample[:, None], [bins], [limits])[1][0]
     return np.histogram_bin_edges(sample, bins, limits)
 
 
@@ -109,11 +111,15 @@ def histogramdd(
     *columns, _ = remote(*sample, first_remote([sample, bins, weights]))
     bins = bins if np.iterable(bins) else [bins] * len(columns)
     limits = [None] * len(columns) if range is None else range
-    if not len(bins) == len(limits) == len(columns) or {one.shape for one in columns} != {(columns[0].size,)}:
+    if (
+        not len(bins) == len(limits) == len(columns)
+        or len({one.shape for one in columns}) != 1
+        or columns[0].ndim != 1
+    ):
         raise ValueError(
             "the sample's coordinates must be equally long vectors, with bins and a range for each"
         )
-    edges = [_edges(*one) for one in zip(columns, bins, limits)]
+    edges = [_edges(column, count, ends, True) for column, count, ends in zip(columns, bins, limits)]
     counts = _counts(columns, edges, _weights_for(columns[0].shape, weights), density)
     return converted(counts, F64), [_ops.to_remote(counts, one) for one in edges]
 

@@ -72,6 +72,11 @@ def _slide(signal: Any, kernel: Any, mode: str, late: bool = False) -> Any:
     before = (reach + (not late)) // 2
     widths = {"full": reach, "same": (before, reach - before), "valid": 0}[mode]
     products = sliding_window_view(np.pad(signal, widths), kernel.size) * kernel
+    if mode != "valid":  # the padding must not meet a NaN or Inf of the kernel
+        is_signal = np.pad(creation.ones(signal, signal.size, bool), widths)
+        products = np.where(
+            sliding_window_view(is_signal, kernel.size), products, np.zeros((), products.dtype)
+        )
     return np.sum(products, -1, products.dtype)
 
 

@@ -64,8 +64,16 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     return converted(np.sum(products, -1, products.dtype), dtype)
 
 
-implements("matvec")(lambda x1, x2, /: (array_of(x1) @ array_of(x2)[..., None])[..., 0])
-implements("vecmat")(lambda x1, x2, /: (array_of(x1).conj()[..., None, :] @ array_of(x2))[..., 0, :])
+@implements("matvec")
+def matvec(x1: Any, x2: Any, /) -> Any:
+    if np.ndim(x1) < 2 or not np.ndim(x2):
+        raise ValueError(f"the matrices have the shape {np.shape(x1)}, and the vectors {np.shape(x2)}")
+    return (x1 @ x2[..., None])[..., 0]
+
+
+@implements("vecmat")
+def vecmat(x1: Any, x2: Any, /) -> Any:
+    return matvec(np.swapaxes(x2, -1, -2), x1.conj() if np.ndim(x1) else x1)
 
 
 @implements("outer")
@@ -96,11 +104,15 @@ def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axi
     a, b = (np.moveaxis(one, at, -1) for one, at in zip(remote(a, b), (axisa, axisb)))
     if not {a.shape[-1], b.shape[-1]} <= {2, 3}:
         raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
-    dtype, is_planar = np.promote_types(a.dtype, b.dtype), a.shape[-1] == b.shape[-1] == 2
-    x, y = ([*np.moveaxis(converted(one, dtype), -1, 0), np.zeros((), dtype)] for one in (a, b))
-    if is_planar:
-        return x[0] * y[1] - x[1] * y[0]
-    parts = [x[i] * y[j] - x[j] * y[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    dtype = np.promote_types(a.dtype, b.dtype)
+
+    def term(i: int, j: int) -> Any:
+        is_given = i < a.shape[-1] and j < b.shape[-1]
+        return converted(a[..., i], dtype) * b[..., j] if is_given else np.zeros((), dtype)
+
+    if a.shape[-1] == b.shape[-1] == 2:
+        return term(0, 1) - term(1, 0)
+    parts = [term(i, j) - term(j, i) for i, j in ((1, 2), (2, 0), (0, 1))]
     return np.stack(parts, axisc)
 
 

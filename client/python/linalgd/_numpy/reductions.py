@@ -185,6 +185,16 @@ of_array("max", "amax")(_extreme("max", np.maximum))
 of_array("min", "amin")(_extreme("min", np.minimum))
 
 
+@of_array("logaddexp.reduce")
+def log_of_summed_exponentials(a: Any, axis: Any = 0, out: Any = None, keepdims: bool = False) -> Any:
+    dtype = np.logaddexp(np.empty(0, a.dtype), np.empty(0, a.dtype)).dtype
+    a = widened(converted(a, dtype))
+    peak = np.max(a, axis, keepdims=True, initial=-np.inf)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    sums = total(np.exp(a - peak), axis, keepdims=keepdims)
+    return into(out, converted(np.log(sums) + peak.reshape(sums.shape), dtype), "unsafe")
+
+
 @of_array("ptp")
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
     return into(out, np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims))
