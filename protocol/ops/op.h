@@ -9,7 +9,7 @@
 #include "protocol/ops/reductions.h"
 
 /* These size arrays on the stack. A row with more does not compile until they are raised. */
-#define LAD_MAX_NAMED_INPUTS 3
+#define LAD_MAX_NAMED_INPUTS 6
 #define LAD_MAX_OUTPUTS 3
 #define LAD_MAX_INPUTS 1024
 

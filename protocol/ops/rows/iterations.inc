@@ -1,0 +1,3 @@
+/* clang-format off */
+/* == Iterations */
+/* clang-format on */

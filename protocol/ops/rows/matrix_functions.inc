@@ -1,0 +1,3 @@
+/* clang-format off */
+/* == Functions of matrices */
+/* clang-format on */

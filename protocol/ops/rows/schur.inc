@@ -1,0 +1,3 @@
+/* clang-format off */
+/* == Schur forms and matrix equations */
+/* clang-format on */
