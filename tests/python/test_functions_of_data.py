@@ -32,7 +32,7 @@ np.sum(a, where=a != 1, initial=2); a.prod(0, where=a != 0); a.mean(-1, where=a 
 a.std(-1, where=a != 1); a.all(where=a != 0); a.sum(dtype=bool); a.var(()); a.cumprod(-1)
 a.cumsum(dtype='c16'); np.nansum(a); np.nanprod(a, 0); np.nanmean(a, -1, keepdims=True); np.nanvar(a, 0)
 np.nancumsum(a, -1); np.nanstd(a, ddof=1); np.nancumprod(a, 0); np.nanmean(a, where=a != 1); np.median(a)
-np.median(a, 0); np.average(a); np.average(a, 0, np.arange(len(a)) + 1, True)
+np.median(a, 0); np.average(a); np.average(a, 0, None, len(a) > 0)
 np.sort(a); np.sort(a, None); np.argsort(a, 0, 'stable')
 np.argsort(a, None, kind='stable'); np.partition(a, 2)[..., 2]
 np.sort(np.partition(a, -2, 0)[:-2], 0); np.partition(a, [1, 3])[..., 1:4:2]
@@ -121,7 +121,7 @@ REFUSED = """
 np.sort(a, kind='x'); a.take(99); np.insert(a, 99, 0, 0); np.delete(a, 99); np.delete(a, [99]); np.pad(a, -1)
 a.max(where=a > 0); np.digitize(a, [0, 2, 1]); np.histogram(a, [1, 0]); np.quantile(a, 1.5)
 np.quantile(a, 0.5, method='x'); np.bincount(a); np.partition(a, 99); np.unravel_index(a, (2,))
-np.choose(a, [1, 2]); a.repeat(-1); np.repeat(a, a); np.average(a, weights=[1, 2])
+np.choose(a, [1, 2]); a.repeat(-1); a.repeat(a.ravel()); np.average(a, weights=[1, 2])
 """
 # Each is followed by a look at the array.
 CHANGES = """

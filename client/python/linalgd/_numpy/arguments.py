@@ -127,9 +127,9 @@ def indices_of(value: Any) -> Any:
     return converted(indices, I64)
 
 
-def along(a: Any, axis: Any) -> tuple[Any, int]:
+def along(a: Any, axis: Any, takes_scalar: bool = True) -> tuple[Any, int]:
     """The array, flattened if the axis is None, and the axis counted from the front."""
-    if axis is None or not a.ndim:
+    if axis is None or (takes_scalar and not a.ndim):
         a, axis = a.reshape(-1), axis or 0
     return a, axis_index(axis, a.ndim)
 

@@ -31,7 +31,7 @@ def _spliced(a: Any, axis: int, start: int, stop: int, *middle: Any) -> Any:
 
 @of_array("delete")
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
-    arr, axis = along(arr, axis)
+    arr, axis = along(arr, axis, takes_scalar=False)
     extent = arr.shape[axis]
     if isinstance(obj, (int, np.integer)) and not isinstance(obj, bool):
         at = _position(obj, axis, extent)
@@ -49,7 +49,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 
 @of_array("insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
-    arr, axis = along(arr, axis)
+    arr, axis = along(arr, axis, takes_scalar=False)
     extent, values = arr.shape[axis], converted(array_of(values), arr.dtype)
     places = np.arange(*obj.indices(extent)) if isinstance(obj, slice) else np.asarray(local(obj))
     places = (

@@ -15,9 +15,8 @@ from .arguments import array_of, converted, count_along, inexact, into, of_array
 
 def reduce(name: str, a: Any, axis: Any, keepdims: Any, **options: Any) -> Any:
     """One of the daemon's reductions."""
-    if axis is not None and not np.iterable(axis):
-        axis = _rules.axis_index(axis, a.ndim or 1)  # NumPy lets a scalar pass for a vector
-        axis = axis if a.ndim else None
+    if not a.ndim and axis in (0, -1) and name not in ("mean", "var", "std", "norm"):
+        axis = None  # NumPy lets a scalar pass for a vector
     return _ops.reduce(name, a, axis, bool(keepdims), **options)
 
 

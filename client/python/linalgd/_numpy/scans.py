@@ -128,6 +128,8 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 
 @implements("unwrap")
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Any:
+    if p.dtype.kind == "c":
+        raise TypeError("unwrap takes real numbers, such as those of np.angle")
     steps, axis = np.diff(p, axis=axis), axis_index(axis, p.ndim)
     dtype, half = np.result_type(steps, period), period / 2
     # Of the steps that differ by whole periods, the shortest. Of two such, that which keeps the direction.

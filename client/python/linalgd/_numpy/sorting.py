@@ -8,7 +8,6 @@ import numpy as np
 
 from .. import _ops, _rules
 from .._dispatch import implements, refuse
-from .._rules import axis_index
 from .arguments import along, array_of, converted, indices_of, local, of_array, remote
 
 
@@ -25,7 +24,7 @@ def sort(
     a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = None
 ) -> Any:
     _check_kind(kind, order, stable)
-    a, axis = along(a, None if axis is None else axis_index(axis, a.ndim))
+    a, axis = along(a, axis, takes_scalar=False)
     return _ops.apply("sort", a, axis=axis, descending=bool(descending) or None)
 
 
@@ -43,7 +42,7 @@ def _partition(prefix: str) -> Any:
         refuse("partition", order=order)
         if kind != "introselect":
             raise ValueError(f"select kind must be 'introselect' (got {kind!r})")
-        a, axis = along(a, axis if axis is None or prefix else axis_index(axis, a.ndim))
+        a, axis = along(a, axis, takes_scalar=bool(prefix))
         places, extent = _rules.as_shape(local(kth)), a.shape[axis]
         for one in places:
             if a.size and not -extent <= one < extent:
@@ -87,9 +86,10 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
 
 @of_array("digitize")
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    if x.dtype.kind == "c":
-        raise TypeError("x may not be complex")
-    if (bins := array_of(bins)).ndim != 1:
+    bins = array_of(bins)
+    if "c" in (x.dtype.kind, bins.dtype.kind):
+        raise TypeError("x and bins may not be complex")
+    if bins.ndim != 1:
         raise ValueError(f"bins must be a vector, not of shape {bins.shape}")
     side = "left" if right else "right"
     if not np.any(bins[1:] < bins[:-1]):
