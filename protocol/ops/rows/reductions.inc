@@ -18,6 +18,6 @@ LAD_OP(evaluate, "an elementwise expression in one pass, perhaps reduced",
        SOME_OF(1, LAD_MAX_EXPRESSION_INPUTS, TENSOR(x, AS(OWN), NUMBER)), OUT(TENSOR(y, AS(OWN))),
        OPTIONS(O(EXPRESSION), O(REDUCE), O(AXES), O(KEEPDIMS), O(CORRECTION)),
        SHAPED(RULE, ANY), STRIDED, .rule = lad_rule_evaluate,
-       .examples = "[...,m,n] [n] expression=sqrt(abs(add(a,b))); "
+       .examples = "[...,m,n] [n] expression=sqrt(abs(add(a,b))) reduce=sum; [m,n] expression=exp(a); "
                    "[m,1,k] [n,k] 2 expression=power(subtract(a,b),c) reduce=sum axis=-1")
 /* clang-format on */
