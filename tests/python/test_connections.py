@@ -260,13 +260,13 @@ def test_ctrl_c_at_any_moment_leaves_the_connection_usable(daemon, connect):
 @pytest.mark.filterwarnings("error")
 def test_ctrl_c_ends_an_upload_that_waits_for_memory(start_daemon, connect):
     daemon = start_daemon("[limits]\nuser_memory = 64M\nreply_backlog = 1M\nmemory_wait = 30s")
-    box = connect(daemon)
+    box, big = connect(daemon), np.ones(5 << 20)
     with daemon.connect("ada") as deaf:
         deaf.start("full", options={"shape": [5 << 20]})
         wait_until(lambda: daemon.status()["jobs"]["done"] == 1)
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         with pytest.raises(KeyboardInterrupt):
-            box.keep("@big", np.ones(5 << 20))
+            box.keep("@big", big)
         assert box.run("sum", np.ones(3)) == 3
         with pytest.raises(errors.CancelledError):
             box["@big"].wait()

@@ -129,6 +129,7 @@ def run(statement, x, y):
     return names.get("z")
 
 
+@pytest.mark.filterwarnings("ignore:Conversion of an array")
 @pytest.mark.parametrize("seed", range(12))
 def test_random_programs(box, seed):
     random = np.random.default_rng(seed)

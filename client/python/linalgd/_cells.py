@@ -250,7 +250,7 @@ class View:
 
 def fetch(elements: Piece, out: Array | None = None) -> Array:
     """Downloads a claim's elements and no others, into `out` if that is given."""
-    session = elements.value.concrete().session
+    session: Session = elements.value.concrete().session
     if session.link.lost:
         raise DisconnectedError(session.link.lost)
     if out is not None:

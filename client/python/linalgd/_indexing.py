@@ -327,7 +327,7 @@ def assign(a: View, key: Any, values: Any, combine: str = "replace") -> None:
     """a[key] = values. Another `combine` is that of `scatter`."""
     a._check_writeable()
     selection = _select(a, key)
-    view, indices, axis, _ = selection
+    view, indices, axis, is_element = selection
     if not indices and combine != "replace":
         selection = _select(view, (None, ...))
         view, indices = selection.view, [_Index(np.zeros((), I64), 0)]
@@ -335,6 +335,8 @@ def assign(a: View, key: Any, values: Any, combine: str = "replace") -> None:
         return
     elements = _elements(view, values)
     if not indices:
+        if is_element and math.prod(given := _jobs.shape_of(elements)) == 1 and given:
+            np.zeros(1)[0] = np.zeros(given)  # for NumPy's error or warning
         view._write(_fitted(view, elements, view.shape))
     elif not (combine == "replace" and _prefers_mask(selection) and _blend(selection, elements)):
         _scatter(view, _without_masks(indices), axis, elements, combine)
