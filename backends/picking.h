@@ -5,6 +5,24 @@
 #include "backends/primitives.h"
 #include "protocol/half.h"
 
+/* A stretch of `indexed`, from the offset `lowest` on. */
+typedef struct lad_reach {
+    int64_t lowest, length;
+} lad_reach;
+
+/* What the positions within `shape` can pick, in elements of size `unit`. */
+static inline lad_reach lad_reach_of(const lad_gather_args *args, const int64_t *shape, int64_t unit)
+{
+    lad_reach reach = {0, unit};
+    for (int d = -args->index_count; d < args->rank; d++) {
+        const int64_t distance = unit * (d < 0 ? (args->index[-1 - d].extent - 1) * args->index[-1 - d].step
+                                               : (shape[d] - 1) * args->indexed.stride[d]);
+        reach.lowest += distance < 0 ? distance : 0;
+        reach.length += distance < 0 ? -distance : distance;
+    }
+    return reach;
+}
+
 /* An index as counted from the start. It is in range if this is below the extent. */
 LAD_PORTABLE uint64_t lad_index_from_start(int64_t index, int64_t extent)
 {

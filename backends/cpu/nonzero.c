@@ -7,6 +7,7 @@
 #define BLOCK (16 * (int64_t)TILE)
 #define ROUND_BLOCKS 1024
 #define WORD_BITS 64
+#define MOST_SPARSE_BITS 6 /* of a word, that are found one by one */
 
 static int64_t elements_of(const lad_sparse_args *args)
 {
@@ -63,29 +64,46 @@ LAD_CPU_INLINE uint64_t bits_of(const uint8_t *mask)
     return bits;
 }
 
+/* For each value of four bits, the positions of those that are set, as four uint16_t. */
+static const uint64_t set_bits[16] = {0,       0,           1,           0x10000,        2,       0x20000,
+                                      0x20001, 0x200010000, 3,           0x30000,        0x30001, 0x300010000,
+                                      0x30002, 0x300020000, 0x300020001, 0x3000200010000};
+
 /* Writes the positions of the bytes that are not 0, and gives their count. */
-static int64_t find_positions(const uint8_t *mask, uint32_t length, uint32_t *positions)
+LAD_CPU_CLONED static int64_t find_positions(const uint8_t *mask, int64_t length, uint16_t *positions)
 {
-    int64_t count = 0;
-    uint32_t at = 0;
-    for (; at + WORD_BITS <= length; at += WORD_BITS)
-        for (uint64_t bits = bits_of(mask + at); bits; bits &= bits - 1)
-            positions[count++] = at + (uint32_t)__builtin_ctzll(bits);
+    const uint64_t each = UINT64_C(0x0001000100010001);
+    int64_t count = 0, at = 0;
+    for (; at + WORD_BITS <= length; at += WORD_BITS) {
+        uint64_t bits = bits_of(mask + at);
+        if (__builtin_popcountll(bits) <= MOST_SPARSE_BITS) {
+            for (; bits; bits &= bits - 1)
+                positions[count++] = (uint16_t)(at + __builtin_ctzll(bits));
+            continue;
+        }
+        uint64_t firsts = (uint64_t)at * each;
+#pragma GCC unroll 16
+        for (int turn = 0; turn < WORD_BITS / 4; turn++, bits >>= 4, firsts += 4 * each) {
+            memcpy(positions + count, &(uint64_t){firsts + set_bits[bits & 15]}, sizeof firsts);
+            count += __builtin_popcountll(bits & 15);
+        }
+    }
     for (; at < length; at++) {
-        positions[count] = at;
+        positions[count] = (uint16_t)at;
         count += mask[at] != 0;
     }
     return count;
 }
 
 LAD_CPU_INLINE void copy_values_of(size_t bytes, char *to, const char *from, int64_t stride,
-                                   const uint32_t *positions, int64_t count)
+                                   const uint16_t *positions, int64_t count)
 {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memcpy(to + (size_t)i * bytes, from + positions[i] * stride * (int64_t)bytes, bytes);
 }
 
-static void copy_values(const lad_sparse_args *args, int64_t entry, int64_t start, const uint32_t *positions,
+static void copy_values(const lad_sparse_args *args, int64_t entry, int64_t start, const uint16_t *positions,
                         int64_t count)
 {
     const int64_t bytes = (int64_t)lad_dtype_bytes(args->values_dtype), stride = args->source_stride;
@@ -100,7 +118,7 @@ static void copy_values(const lad_sparse_args *args, int64_t entry, int64_t star
 
 /* Adds each of `carries`, which are at most TILE, to the coordinate `first` of an axis. They become what is
  * carried to the axis before it. */
-LAD_CPU_INLINE void write_axis(int64_t *to, int64_t stride, int64_t first, int64_t extent, uint32_t *carries,
+LAD_CPU_INLINE void write_axis(int64_t *to, int64_t stride, int64_t first, int64_t extent, uint16_t *carries,
                                int64_t count)
 {
     if (extent > TILE) {
@@ -118,14 +136,14 @@ LAD_CPU_INLINE void write_axis(int64_t *to, int64_t stride, int64_t first, int64
     for (int64_t i = 0; i < count; i++) {
         const int32_t sum = (int32_t)first + (int32_t)carries[i],
                       quotient = (int32_t)(((float)sum + 0.5F) * reciprocal);
-        carries[i] = (uint32_t)quotient;
+        carries[i] = (uint16_t)quotient;
         to[i * stride] = sum - quotient * (int32_t)extent;
     }
 }
 
 /* Destroys the positions. */
 LAD_CPU_CLONED static void write_coordinates(const lad_sparse_args *args, int64_t entry, int64_t start,
-                                             uint32_t *positions, int64_t count)
+                                             uint16_t *positions, int64_t count)
 {
     for (int axis = args->rank - 1; axis >= 0; start /= args->shape[axis--]) {
         int64_t *to = (int64_t *)args->indices + entry * args->entry_stride + axis * args->axis_stride;
@@ -156,12 +174,11 @@ static void list_blocks(const void *opaque, int64_t first, int64_t end)
     const lad_sparse_args *args = job->args;
     const int64_t last = lad_least(job->first + end * BLOCK, job->end),
                   room = lad_least(job->entries[end], args->count);
-    uint32_t positions[TILE];
+    uint16_t positions[TILE];
     for (int64_t start = job->first + first * BLOCK, entry = job->entries[first];
          start < last && entry < room; start += TILE) {
-        const int64_t count =
-            lad_least(find_positions(args->mask + start, (uint32_t)lad_least(TILE, last - start), positions),
-                      room - entry);
+        const int64_t count = lad_least(
+            find_positions(args->mask + start, lad_least(TILE, last - start), positions), room - entry);
         if (args->values)
             copy_values(args, entry, start, positions, count);
         if (args->indices)

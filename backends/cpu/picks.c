@@ -1,12 +1,10 @@
 #include "backends/cpu/picks.h"
 
-#include "backends/picking.h"
-
-#include <stdlib.h>
-
 #define MOST_TILE_ELEMENTS 32768
 #define MOST_PIECE_ELEMENTS 8192
 #define EFFORT_PER_PICK 3
+#define MOST_SWEPT_BYTES_PER_PICK 64
+#define MOST_CACHED_BYTES (256 << 10)
 
 static void fill_offsets(const lad_cpu_tiling *tiling, const int64_t *stride, int64_t unit, int64_t *offsets)
 {
@@ -19,13 +17,6 @@ static void fill_offsets(const lad_cpu_tiling *tiling, const int64_t *stride, in
                 offsets[at * filled + i] = offsets[i] + at * stride[d] * unit;
         filled *= extent;
     }
-}
-
-static void widen_span(lad_cpu_tiling *tiling, int64_t extent, int64_t stride)
-{
-    const int64_t reach = (extent - 1) * stride * tiling->element_bytes;
-    tiling->lowest += lad_least(reach, 0);
-    tiling->span += llabs(reach);
 }
 
 static void choose_tiles(lad_cpu_tiling *tiling)
@@ -44,18 +35,25 @@ static void choose_tiles(lad_cpu_tiling *tiling)
     tiling->tile_effort = (double)(tiling->chunk * tiling->inner_picks * (tiling->piece + EFFORT_PER_PICK));
 }
 
+static void choose_prefetching(lad_cpu_tiling *tiling, const lad_gather_args *given)
+{
+    int64_t shape[LAD_MAX_RANK];
+    for (int d = 0; d < given->rank; d++)
+        shape[d] = d < tiling->axis ? 1 : d == tiling->axis ? tiling->chunk : given->shape[d];
+    tiling->reach = lad_reach_of(given, given->shape, tiling->element_bytes);
+    tiling->tile_reach = lad_reach_of(given, shape, tiling->element_bytes);
+    tiling->sweeps = tiling->row == 1 && tiling->tile_reach.length <=
+                                             tiling->chunk * tiling->inner_picks * MOST_SWEPT_BYTES_PER_PICK;
+    tiling->prefetches = !tiling->sweeps && tiling->reach.length > MOST_CACHED_BYTES;
+}
+
 void lad_cpu_tiling_init(lad_cpu_tiling *tiling, const lad_call *call)
 {
     lad_gather_args *args = &tiling->args;
     *args = *call->gather;
     if (args->fault)
         *args->fault = INT64_MAX;
-    const int64_t bytes = tiling->span = tiling->element_bytes = (int64_t)lad_dtype_bytes(call->dtype);
-    tiling->lowest = 0;
-    for (int d = 0; d < args->rank; d++)
-        widen_span(tiling, args->shape[d], args->indexed.stride[d]);
-    for (int i = 0; i < args->index_count; i++)
-        widen_span(tiling, args->index[i].extent, args->index[i].step);
+    const int64_t bytes = tiling->element_bytes = (int64_t)lad_dtype_bytes(call->dtype);
     if (!args->listed.data) {
         args->listed.data = args->listed.constant;
         memset(args->listed.stride, 0, sizeof args->listed.stride);
@@ -68,6 +66,7 @@ void lad_cpu_tiling_init(lad_cpu_tiling *tiling, const lad_call *call)
     tiling->listed_step = args->listed.stride[last] * bytes;
     args->shape[last] /= tiling->row;
     choose_tiles(tiling);
+    choose_prefetching(tiling, call->gather);
 
     fill_offsets(tiling, args->indexed.stride, bytes, tiling->indexed_offsets);
     fill_offsets(tiling, args->listed.stride, bytes, tiling->listed_offsets);
@@ -78,35 +77,53 @@ void lad_cpu_tiling_init(lad_cpu_tiling *tiling, const lad_call *call)
             is_packed &= tiling->index_offsets[i][pick] == pick;
         tiling->index_is_packed[i] = is_packed;
     }
+    tiling->is_direct = args->index_count == 1 && args->index[0].dtype == LAD_I64 &&
+                        tiling->index_is_packed[0] && tiling->row == 1 && tiling->axis == last &&
+                        args->indexed.stride[last] == 0 && !tiling->prefetches;
 }
 
-/* `offsets` is NULL for packed indices. False if one is out of range. */
-LAD_CPU_INLINE bool add_places_of(const void *indices, lad_dtype dtype, const int64_t *offsets,
-                                  int64_t extent, int64_t step, int64_t count, const int64_t *before,
-                                  int64_t *places)
+/* One index of a tile. */
+typedef struct index_pass {
+    const void *indices;
+    const int64_t *offsets; /* NULL if they are packed */
+    int64_t extent, step, count;
+    const int64_t *before;
+    int64_t *places;
+} index_pass;
+
+/* With `shifts`, the step is a power of two. False if an index is out of range. */
+LAD_CPU_INLINE bool add_places_of(index_pass pass, lad_dtype dtype, bool is_packed, bool shifts)
 {
-    int64_t outside = 0;
-#pragma omp simd reduction(| : outside)
-    for (int64_t i = 0; i < count; i++) {
-        const uint64_t index =
-            lad_index_from_start(lad_index_at(indices, dtype, offsets ? offsets[i] : i), extent);
-        const int64_t miss = index < (uint64_t)extent ? 0 : -1;
-        outside |= miss;
-        places[i] = before[i] + ((int64_t)index & ~miss) * step;
+    const int64_t shift = shifts ? __builtin_ctzll((uint64_t)pass.step) : 0;
+    int64_t inside = -1;
+#pragma omp simd reduction(& : inside)
+    for (int64_t i = 0; i < pass.count; i++) {
+        const uint64_t index = lad_index_from_start(
+            lad_index_at(pass.indices, dtype, is_packed ? i : pass.offsets[i]), pass.extent);
+        const int64_t hit = index < (uint64_t)pass.extent ? -1 : 0, kept = (int64_t)index & hit;
+        inside &= hit;
+        pass.places[i] = pass.before[i] + (shifts ? kept << shift : kept * pass.step);
     }
-    return !outside;
+    return inside;
 }
 
-LAD_CPU_CLONED static bool add_places(const void *indices, lad_dtype dtype, const int64_t *offsets,
-                                      int64_t extent, int64_t step, int64_t count, const int64_t *before,
-                                      int64_t *places)
+LAD_CPU_CLONED_WIDE static bool add_places(const index_pass *pass, lad_dtype dtype)
 {
-    if (offsets)
-        return dtype == LAD_I32
-                   ? add_places_of(indices, LAD_I32, offsets, extent, step, count, before, places)
-                   : add_places_of(indices, LAD_I64, offsets, extent, step, count, before, places);
-    return dtype == LAD_I32 ? add_places_of(indices, LAD_I32, NULL, extent, step, count, before, places)
-                            : add_places_of(indices, LAD_I64, NULL, extent, step, count, before, places);
+    if (pass->offsets)
+        return dtype == LAD_I32 ? add_places_of(*pass, LAD_I32, false, false)
+                                : add_places_of(*pass, LAD_I64, false, false);
+    if (pass->step > 0 && (pass->step & (pass->step - 1)) == 0)
+        return dtype == LAD_I32 ? add_places_of(*pass, LAD_I32, true, true)
+                                : add_places_of(*pass, LAD_I64, true, true);
+    return dtype == LAD_I32 ? add_places_of(*pass, LAD_I32, true, false)
+                            : add_places_of(*pass, LAD_I64, true, false);
+}
+
+void lad_cpu_report_index(const lad_cpu_tiling *tiling, const int64_t *index)
+{
+    if (tiling->args.fault)
+        lad_cpu_lower(tiling->args.fault,
+                      LAD_FAULT_KEY(0, index - (const int64_t *)tiling->args.index[0].data));
 }
 
 static void report_faults(const lad_cpu_tiling *tiling, int which, int64_t start, int64_t count)
@@ -125,11 +142,15 @@ static void find_places(const lad_cpu_tiling *tiling, const int64_t *starts, int
 {
     for (int i = 0; i < tiling->args.index_count; i++) {
         const lad_index *index = &tiling->args.index[i];
-        const char *first = (const char *)index->data + starts[i] * (int64_t)lad_dtype_bytes(index->dtype);
-        if (!add_places(first, index->dtype, tiling->index_is_packed[i] ? NULL : tiling->index_offsets[i],
-                        index->extent, index->step * tiling->element_bytes, count,
-                        i == 0 ? tiling->indexed_offsets : places, places) &&
-            tiling->args.fault)
+        const index_pass pass = {.indices = (const char *)index->data +
+                                            starts[i] * (int64_t)lad_dtype_bytes(index->dtype),
+                                 .offsets = tiling->index_is_packed[i] ? NULL : tiling->index_offsets[i],
+                                 .extent = index->extent,
+                                 .step = index->step * tiling->element_bytes,
+                                 .count = count,
+                                 .before = i == 0 ? tiling->indexed_offsets : places,
+                                 .places = places};
+        if (!add_places(&pass, index->dtype) && tiling->args.fault)
             report_faults(tiling, i, starts[i], count);
     }
     for (int64_t i = count; i < count + LAD_PICKS_AHEAD; i++)
@@ -150,6 +171,7 @@ void lad_cpu_walk_tiles(const lad_cpu_tiling *tiling, int64_t first, int64_t end
     const lad_gather_args *args = &tiling->args;
     /* Neighbouring tiles often have the same indices, as in a[:, columns], and then the same places. */
     int64_t places[LAD_TILE_PICKS + LAD_PICKS_AHEAD], starts[LAD_MAX_RANK] = {0}, known = 0;
+    const char *swept = NULL;
     for (int64_t tile = first; tile < end; tile++) {
         int64_t position[LAD_MAX_RANK], rest = tile / tiling->chunks;
         position[tiling->axis] = tile % tiling->chunks * tiling->chunk;
@@ -163,7 +185,7 @@ void lad_cpu_walk_tiles(const lad_cpu_tiling *tiling, int64_t first, int64_t end
             known = start == starts[i] ? known : 0;
             starts[i] = start;
         }
-        if (known < count) {
+        if (known < count && !tiling->is_direct) {
             find_places(tiling, starts, count, places);
             known = count;
         }
@@ -177,7 +199,12 @@ void lad_cpu_walk_tiles(const lad_cpu_tiling *tiling, int64_t first, int64_t end
             .listed = (char *)args->listed.data + column * tiling->listed_step +
                       offset_at(tiling, position, args->listed.stride) * tiling->element_bytes,
             .places = places,
-            .spots = tiling->listed_offsets};
+            .spots = tiling->listed_offsets,
+            .indices = tiling->is_direct ? (const int64_t *)args->index[0].data + starts[0] : NULL};
+        for (int64_t at = 0; tiling->sweeps && picks.indexed != swept && at < tiling->tile_reach.length;
+             at += (int64_t)LAD_LINE_BYTES)
+            __builtin_prefetch(picks.indexed + tiling->tile_reach.lowest + at);
+        swept = picks.indexed;
         move(tiling, &picks, job);
     }
 }
@@ -188,20 +215,39 @@ typedef struct route {
     const char *from, *indexed;
     const int64_t *to_offsets, *from_offsets, *ahead;
     int64_t count;
+    bool prefetches;
 } route;
 
-/* Each pick is a run of `bytes`: one word, or a pair that overlap. */
-LAD_CPU_INLINE void copy_words(route r, size_t word, bool pair, size_t bytes)
+/* Each pick is one word. A few are loaded before any is stored, since a load may have to wait until the
+ * addresses of earlier stores are known. */
+LAD_CPU_INLINE void copy_words(route r, size_t bytes)
+{
+    int64_t i = 0;
+    for (; i + LAD_PICKS_AT_ONCE <= r.count; i += LAD_PICKS_AT_ONCE) {
+        char words[LAD_PICKS_AT_ONCE][LAD_MAX_ELEMENT_BYTES], *to[LAD_PICKS_AT_ONCE];
+        for (int k = 0; r.prefetches && k < LAD_PICKS_AT_ONCE; k++)
+            __builtin_prefetch(r.indexed + r.ahead[i + k]);
+        for (int k = 0; k < LAD_PICKS_AT_ONCE; k++) {
+            to[k] = r.to + r.to_offsets[i + k];
+            memcpy(words[k], r.from + r.from_offsets[i + k], bytes);
+        }
+        for (int k = 0; k < LAD_PICKS_AT_ONCE; k++)
+            memcpy(to[k], words[k], bytes);
+    }
+    for (; i < r.count; i++)
+        memcpy(r.to + r.to_offsets[i], r.from + r.from_offsets[i], bytes);
+}
+
+/* Each pick is a run of `bytes`, which two words cover. */
+LAD_CPU_INLINE void copy_pairs(route r, size_t word, size_t bytes)
 {
     for (int64_t i = 0; i < r.count; i++) {
         char *to = r.to + r.to_offsets[i];
         const char *from = r.from + r.from_offsets[i];
         __builtin_prefetch(r.indexed + r.ahead[i]);
+        __builtin_prefetch(r.indexed + r.ahead[i] + bytes - 1);
         memcpy(to, from, word);
-        if (pair) {
-            __builtin_prefetch(r.indexed + r.ahead[i] + bytes - 1);
-            memcpy(to + bytes - word, from + bytes - word, word);
-        }
+        memcpy(to + bytes - word, from + bytes - word, word);
     }
 }
 
@@ -220,16 +266,16 @@ static void copy_long_runs(route r, size_t bytes)
 
 static void copy_runs(route r, size_t bytes)
 {
-    bytes == 1    ? copy_words(r, 1, false, 1)
-    : bytes == 2  ? copy_words(r, 2, false, 2)
-    : bytes == 4  ? copy_words(r, 4, false, 4)
-    : bytes == 8  ? copy_words(r, 8, false, 8)
-    : bytes == 16 ? copy_words(r, 16, false, 16)
-    : bytes < 4   ? copy_words(r, 2, true, bytes)
-    : bytes < 8   ? copy_words(r, 4, true, bytes)
-    : bytes < 16  ? copy_words(r, 8, true, bytes)
-    : bytes <= 32 ? copy_words(r, 16, true, bytes)
-    : bytes <= 64 ? copy_words(r, 32, true, bytes)
+    bytes == 1    ? copy_words(r, 1)
+    : bytes == 2  ? copy_words(r, 2)
+    : bytes == 4  ? copy_words(r, 4)
+    : bytes == 8  ? copy_words(r, 8)
+    : bytes == 16 ? copy_words(r, 16)
+    : bytes < 4   ? copy_pairs(r, 2, bytes)
+    : bytes < 8   ? copy_pairs(r, 4, bytes)
+    : bytes < 16  ? copy_pairs(r, 8, bytes)
+    : bytes <= 32 ? copy_pairs(r, 16, bytes)
+    : bytes <= 64 ? copy_pairs(r, 32, bytes)
                   : copy_long_runs(r, bytes);
 }
 
@@ -252,7 +298,8 @@ void lad_cpu_copy_picks(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks
                      .to_offsets = to_listed ? picks->spots : picks->places,
                      .from_offsets = to_listed ? picks->places : picks->spots,
                      .ahead = picks->places + LAD_PICKS_AHEAD,
-                     .count = picks->count};
+                     .count = picks->count,
+                     .prefetches = tiling->prefetches};
     const int64_t bytes = tiling->element_bytes, length = picks->length;
     const int64_t to_step = to_listed ? tiling->listed_step : tiling->indexed_step,
                   from_step = to_listed ? tiling->indexed_step : tiling->listed_step;

@@ -1,6 +1,5 @@
 /* SCATTER. However the threads share it, each element meets its values in their order. */
 #include "backends/cpu/picks.h"
-#include "backends/picking.h"
 
 /* The most that a thread does at once, so that pause points are a few milliseconds apart. */
 #define MOST_SHARE_EFFORT 2e6
@@ -28,6 +27,17 @@ LAD_CPU_INLINE void combine_picks(lad_dtype dtype, lad_function combine, const l
     }
 }
 
+LAD_CPU_INLINE void add_directly(lad_dtype dtype, const lad_cpu_tiling *tiling, lad_cpu_picks picks)
+{
+    const int64_t extent = tiling->args.index[0].extent,
+                  step = tiling->args.index[0].step * tiling->element_bytes;
+    const int64_t listed_step = tiling->listed_step;
+    for (int64_t i = 0; i < picks.count; i++)
+        lad_combine(dtype, LAD_FN_ADD,
+                    picks.indexed + lad_cpu_direct_index(tiling, picks.indices + i, extent) * step,
+                    picks.listed + i * listed_step);
+}
+
 typedef void combiner(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks);
 
 #define COMBINER(dtype, ...)                                                               \
@@ -43,6 +53,17 @@ typedef void combiner(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks);
 LAD_DTYPE_LIST(COMBINER)
 #define COMBINER_NAME(dtype, ...) combine_##dtype,
 static combiner *const combiners[] = {LAD_DTYPE_LIST(COMBINER_NAME)};
+
+#define DIRECT_ADDER(dtype)                                                                    \
+    static void add_directly_##dtype(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks) \
+    {                                                                                          \
+        add_directly(dtype, tiling, *picks);                                                   \
+    }
+DIRECT_ADDER(LAD_F32)
+DIRECT_ADDER(LAD_F64)
+DIRECT_ADDER(LAD_I64)
+static combiner *const direct_adders[LAD_DTYPE_COUNT] = {
+    [LAD_F32] = add_directly_LAD_F32, [LAD_F64] = add_directly_LAD_F64, [LAD_I64] = add_directly_LAD_I64};
 
 static void copy_in(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks)
 {
@@ -96,8 +117,8 @@ static void combine_owned(const lad_cpu_tiling *tiling, const lad_cpu_picks *pic
         count += (hash * all >> 32) - own.first_owner < own.owners;
     }
     memset(places + count, 0, LAD_PICKS_AHEAD * sizeof *places);
-    own.job->combine(tiling,
-                     &(lad_cpu_picks){count, picks->length, picks->indexed, picks->listed, places, spots});
+    own.job->combine(
+        tiling, &(lad_cpu_picks){count, picks->length, picks->indexed, picks->listed, places, spots, NULL});
 }
 
 static void scatter_for_owners(const void *opaque, int64_t first, int64_t end)
@@ -114,8 +135,8 @@ static void scatter_in_rounds(scatter_job *job, int threads)
 {
     const lad_cpu_tiling *tiling = &job->tiling;
     job->owners = tiling->piece * tiling->element_bytes >= LEAST_OWNED_PICK_BYTES ? threads
-                  : tiling->span >= LEAST_OWNED_SPAN ? lad_least(threads, MOST_OWNERS_OF_SHORT_PICKS)
-                                                     : 1;
+                  : tiling->reach.length >= LEAST_OWNED_SPAN ? lad_least(threads, MOST_OWNERS_OF_SHORT_PICKS)
+                                                             : 1;
     const int64_t round = (int64_t)(MOST_SHARE_EFFORT / tiling->tile_effort) + 1;
     for (job->first = 0; job->first < tiling->tiles; job->first = job->end) {
         job->end = lad_least(job->first + round, tiling->tiles);
@@ -134,7 +155,7 @@ static void combine_privately(const lad_cpu_tiling *tiling, const lad_cpu_picks 
 {
     const private_sums *sums = opaque;
     lad_cpu_picks moved = *picks;
-    moved.indexed = sums->bytes + (picks->indexed - (char *)tiling->args.indexed.data - tiling->lowest);
+    moved.indexed = sums->bytes + (picks->indexed - (char *)tiling->args.indexed.data - tiling->reach.lowest);
     sums->job->combine(tiling, &moved);
 }
 
@@ -144,10 +165,10 @@ static void count_tiles(const void *opaque, int64_t first, int64_t end)
     const scatter_job *job = opaque;
     const lad_cpu_tiling *tiling = &job->tiling;
     uint64_t sums[MOST_PRIVATE_BYTES / sizeof(uint64_t)];
-    memset(sums, 0, (size_t)tiling->span);
+    memset(sums, 0, (size_t)tiling->reach.length);
     lad_cpu_walk_tiles(tiling, first, end, combine_privately, &(private_sums){job, (char *)sums});
-    uint64_t *target = (uint64_t *)(void *)((char *)tiling->args.indexed.data + tiling->lowest);
-    for (size_t i = 0; i < (size_t)tiling->span / sizeof *sums; i++)
+    uint64_t *target = (uint64_t *)(void *)((char *)tiling->args.indexed.data + tiling->reach.lowest);
+    for (size_t i = 0; i < (size_t)tiling->reach.length / sizeof *sums; i++)
         if (sums[i] != 0)
             __atomic_fetch_add(&target[i], sums[i], __ATOMIC_RELAXED);
 }
@@ -157,7 +178,12 @@ LAD_CPU_RUNNER(lad_cpu_run_scatter)
     scatter_job job;
     const lad_cpu_tiling *tiling = &job.tiling;
     lad_cpu_tiling_init(&job.tiling, call);
-    job.combine = tiling->args.combine == LAD_FN_COPY ? copy_in : combiners[call->dtype];
+    /* An owner must know the places first. */
+    job.tiling.is_direct &= tiling->args.combine == LAD_FN_ADD && direct_adders[call->dtype] &&
+                            tiling->reach.length < LEAST_OWNED_SPAN;
+    job.combine = tiling->args.combine == LAD_FN_COPY
+                      ? copy_in
+                      : (tiling->is_direct ? direct_adders : combiners)[call->dtype];
     job.group_tiles = tiles_of_a_group(tiling);
     const int threads = context->threads;
     const int64_t groups = tiling->tiles / job.group_tiles;
@@ -166,7 +192,8 @@ LAD_CPU_RUNNER(lad_cpu_run_scatter)
         tiling->args.combine == LAD_FN_ADD && (call->dtype == LAD_I64 || call->dtype == LAD_U64);
     if (job.group_tiles == 1 || (groups >= threads && effort / (double)groups <= MOST_SHARE_EFFORT))
         lad_cpu_split(threads, groups, effort, scatter_groups, &job);
-    else if (counts && threads > 1 && tiling->span <= MOST_PRIVATE_BYTES && effort > MOST_SHARE_EFFORT)
+    else if (counts && threads > 1 && tiling->reach.length <= MOST_PRIVATE_BYTES &&
+             effort > MOST_SHARE_EFFORT)
         lad_cpu_split(threads, tiling->tiles, effort, count_tiles, &job);
     else
         scatter_in_rounds(&job, threads);

@@ -1,8 +1,4 @@
-/* SEQUENCE. */
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("fp-contract=off") /* Clang fuses only within an expression */
-#endif
-
+/* SEQUENCE. A product is a statement of its own, which in ISO C is never fused with a sum. */
 #include "backends/cpu/cpu.h"
 #include "protocol/half.h"
 
