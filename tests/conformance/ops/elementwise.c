@@ -1,136 +1,172 @@
-/* Elementwise ops and reductions, against plain loops and the C library. */
+/* The elementwise functions, against their definitions. */
 #include "tests/conformance/ops/subjects.h"
+#include "tests/conformance/reference/function.h"
 
+#include <float.h>
 #include <math.h>
 
-typedef enum function {
-    ADD,
-    SUBTRACT,
-    MULTIPLY,
-    DIVIDE,
-    POWER,
-    MAXIMUM,
-    MINIMUM,
-    NEGATIVE,
-    CONJ,
-    REAL,
-    IMAG,
-    ISFINITE,
-    ABS,
-    SQRT,
-    EXP,
-    LOG,
-    SIN,
-    COS
-} function;
+/* Of each sign. A square of this order has them in every pair: as x and y, or as the parts of a complex x. */
+#define EDGES 19
+#define GRID (2 * EDGES)
 
-static const struct {
-    double (*of_real)(double);
-    value (*of_complex)(value);
-} library[] = {[SQRT] = {sqrt, csqrt},
-               [EXP] = {exp, cexp},
-               [LOG] = {log, clog},
-               [SIN] = {sin, csin},
-               [COS] = {cos, ccos}};
+#define SHAPES(weight, ...)          \
+    {                                \
+        weight, 0, 0, 1, __VA_ARGS__ \
+    }
+static const extent grid[] = {SHAPES(MEDIUM, DIMS(GRID, GRID), DIMS(GRID, GRID)), {0}};
+/* The walk over the operands is the same for all functions, so most need only a few shapes. */
+static const extent few_tensors[] = {
+    SHAPES(CROSSED, DIMS(2, 3, 5), DIMS(2, 3, 5)),   SHAPES(MEDIUM, DIMS(GRID, GRID), DIMS(GRID, GRID)),
+    SHAPES(MEDIUM, DIMS(17, 19), DIMS(17, 19)),      SHAPES(MEDIUM, DIMS(67), {0}),
+    SHAPES(LARGE, DIMS(3, 100003), DIMS(3, 100003)), {0},
+};
 
-static value apply(function f, bool complex_dtype, value x, value y)
+#define INPUT_COUNT(op, inputs, ...) inputs,
+static const int input_counts[] = {FUNCTIONS(INPUT_COUNT)};
+
+static value integer_edge(lad_dtype dtype, int which)
 {
-    const double a = creal(x), b = creal(y);
-    switch (f) {
-    case ADD:
-        return x + y;
-    case SUBTRACT:
-        return x - y;
-    case MULTIPLY:
-        return complex_dtype ? x * y : a * b;
-    case DIVIDE:
-        return complex_dtype ? x / y : a / b;
-    case POWER:
-        return complex_dtype ? cpow(x, y) : pow(a, b);
-    case MAXIMUM:
-        return worse(a, b);
-    case MINIMUM:
-        return -worse(-a, -b);
-    case NEGATIVE:
-        return -x;
-    case CONJ:
-        return conj(x);
-    case REAL:
-        return a;
-    case IMAG:
-        return cimag(x);
-    case ISFINITE:
-        return isfinite(a) && isfinite(cimag(x));
-    case ABS:
-        return cabs(x);
-    default:
-        return complex_dtype ? library[f].of_complex(x) : library[f].of_real(a);
+    const uint64_t top = UINT64_C(1) << (8 * dtypes[dtype].size - 1);
+    const uint64_t edges[EDGES] = {0,  1,  2,  3,  7,  8,       9,       15,      16, 31,
+                                   32, 33, 63, 64, 65, top / 3, top - 2, top - 1, top};
+    const uint64_t bits = which < EDGES ? edges[which] : 0 - edges[which - EDGES];
+    return dtype == LAD_BOOL ? which % 2 : element_load(dtype, &bits);
+}
+
+static value edge(lad_dtype dtype, int which)
+{
+    if (!is_floating(dtype))
+        return integer_edge(dtype, which);
+    const double eps = epsilon(dtype), tiny = ldexp(1, dtypes[dtype].min_exponent), most = largest(dtype);
+    /* Just past where the exponential overflows, its product with a sine still fits. */
+    const double edges[EDGES] = {
+        0, tiny * eps,      tiny, sqrt(tiny) / 4, sqrt(eps), 0.1,      0.5, 1 - eps, 1, 1 + eps, 2, 2.5,
+        3, log(most) + 0.2, 1000, 4 * sqrt(most), most,      INFINITY, NAN};
+    const double size = edges[which % EDGES];
+    return rounded(dtypes[dtype].real, which < EDGES || isnan(size) ? size : -size);
+}
+
+/* Complex products and quotients are defined only between finite numbers, and powers are too sensitive. */
+static bool takes_edges(function f, lad_dtype dtype)
+{
+    return !is_complex(dtype) ||
+           (f != FN_multiply && f != FN_square && f != FN_divide && f != FN_reciprocal && f != FN_power);
+}
+
+static value drawn_edge(trial *t)
+{
+    const value first = edge(t->dtype, draw(t, GRID));
+    return is_complex(t->dtype) ? CMPLX(creal(first), creal(edge(t->dtype, draw(t, GRID)))) : first;
+}
+
+/* Two values that differ only in their last bit, or in that of their imaginary part. */
+static void draw_neighbours(trial *t, value few[2])
+{
+    _Alignas(value) unsigned char bytes[sizeof(value)];
+    few[0] = random_value(&t->random, t->dtype);
+    element_store(t->dtype, few[0], bytes);
+    bytes[is_complex(t->dtype) ? dtypes[t->dtype].size / 2 : 0] ^= 1;
+    few[1] = element_load(t->dtype, bytes);
+}
+
+static void fill_grid(trial *t, array x, bool is_second)
+{
+    for (int i = 0; i < GRID * GRID; i++) {
+        const value across = edge(t->dtype, i / GRID), along = edge(t->dtype, i % GRID);
+        if (!takes_edges(t->subject->variant, t->dtype)) /* far apart, but with every result in range */
+            x.at[i] *= t->subject->variant == FN_power
+                           ? 1
+                           : ldexp(1, (draw(t, 21) - 10) * dtypes[t->dtype].max_exponent / 22);
+        else if (is_complex(t->dtype))
+            x.at[i] = is_second ? drawn_edge(t) : CMPLX(creal(across), creal(along));
+        else
+            x.at[i] = is_second ? along : across;
     }
 }
 
-/* What IEEE 754 defines to the last bit. */
-static bool is_exact(function f, bool complex_dtype)
+static array add_operand(trial *t, dims shape, const value few[2], bool may_be_bare)
 {
-    return f != POWER && f < EXP &&
-           !(complex_dtype && (f == MULTIPLY || f == DIVIDE || f == ABS || f == SQRT));
-}
-
-/* How much larger than the result's own the rounding errors of a sound method can be. */
-static double sensitivity(function f, bool complex_dtype, value x, value y, value z)
-{
-    const double size = modulus(z);
-    if (complex_dtype && f == POWER)
-        return size * (1 + modulus(y * clog(x)));
-    return complex_dtype && f == LOG ? size + 1 : size / 3;
-}
-
-static operand *add_operand(trial *t, dims shape, bool may_be_bare)
-{
-    static const double specials[] = {0, -0.0, 1, INFINITY, -INFINITY, NAN},
-                        round_numbers[] = {2, -1, 3, 0.5};
-    const function f = t->subject->variant;
-    const bool complex_dtype = is_complex(t->dtype);
-    const bool has_specials = !t->plain && (!complex_dtype || is_exact(f, true)) && one_in(t, 2);
+    static const double round_numbers[] = {2, -1, 3, 0.5};
+    const bool has_edges = !t->plain && takes_edges(t->subject->variant, t->dtype) && one_in(t, 2);
     const array x = random_array(&t->random, t->dtype, shape);
     for (int64_t i = 0; i < x.count; i++) {
-        x.at[i] *= 8;
-        if (has_specials && one_in(t, 4)) {
-            const double special = specials[draw(t, 6)];
-            x.at[i] = complex_dtype && one_in(t, 2) ? CMPLX(1, special) : special;
-        }
+        if (is_floating(t->dtype) && one_in(t, 2))
+            x.at[i] *= 8;
+        if (one_in(t, 4))
+            x.at[i] = has_edges && one_in(t, 2) ? drawn_edge(t) : few[draw(t, 2)];
     }
-    if (shape.rank == 0 && one_in(t, 2))
-        *x.at = round_numbers[draw(t, 4)];
+    if (dims_equal(shape, grid->first))
+        fill_grid(t, x, t->input_count > 0);
+    if (shape.rank == 0 && t->dtype != LAD_BOOL && one_in(t, 2))
+        *x.at = is_floating(t->dtype) ? round_numbers[draw(t, 4)] : 2 + draw(t, 2);
     operand *input = add_input(t, x);
-    input->sent = may_be_bare && shape.rank == 0 && one_in(t, 2) ? BARE_NUMBER : INLINE;
-    return input;
+    if (may_be_bare && shape.rank == 0 && t->dtype != LAD_U64 && one_in(t, 2))
+        input->sent = BARE_NUMBER;
+    return input->x;
+}
+
+/* What IEEE 754 defines to the last bit, and all of integers. */
+static bool is_exact(function f, lad_dtype dtype)
+{
+    if (is_complex(dtype))
+        return f < FN_square && takes_edges(f, dtype) && f != FN_abs && f != FN_sign;
+    return f < FN_hypot || !is_floating(dtype);
+}
+
+static double finite_part(double x)
+{
+    return isfinite(x) ? fabs(x) : 0;
+}
+
+/* The error of an element that counts as 1. RESIDUAL_LIMIT makes that 10 ulp, or for a half just over one. */
+static double unit_of(function f, lad_dtype dtype, value x, value y, value z)
+{
+    double size = fmax(finite_part(creal(z)), finite_part(cimag(z)));
+    if (f == FN_floor_divide) /* exact while the quotient is short */
+        return size * epsilon(dtype) > 0.125 ? size * epsilon(dtype) / 15 : 0;
+    if (is_exact(f, dtype))
+        return 0;
+    if (f == FN_power && is_complex(dtype))
+        size *= 3 * (1 + modulus(y * clog(x)));
+    if (f == FN_logaddexp)
+        size += size < 1;
+    size = fmax(size, ldexp(1, dtypes[dtype].min_exponent));
+    return fmax(size * epsilon(dtype) / (dtypes[dtype].size == 2 ? 25 : 3), DBL_TRUE_MIN);
+}
+
+/* Whether the standard says which sign a zero in the result has. */
+static bool has_signs(function f, lad_dtype dtype, value x)
+{
+    if (f >= FN_maximum && f <= FN_fmin)
+        return false;
+    if (!is_complex(dtype))
+        return is_floating(dtype) && f != FN_logaddexp;
+    return is_exact(f, dtype) || (isfinite(creal(x)) && isfinite(cimag(x)) && takes_edges(f, dtype) &&
+                                  f != FN_sign && f != FN_expm1 && f != FN_log1p);
 }
 
 static void prepare_function(trial *t)
 {
     const function f = t->subject->variant;
-    const bool complex_dtype = is_complex(t->dtype);
     const extent *e = t->extent;
-    const array x = add_operand(t, e->first, e->second.rank > 0)->x;
+    value few[2];
+    draw_neighbours(t, few);
+    const array x = add_operand(t, e->first, few, e->second.rank > 0);
     array y = x;
-    if (f < NEGATIVE)
-        y = (dims_equal(e->first, e->second) && one_in(t, 4) ? add_input(t, x)
-                                                             : add_operand(t, e->second, true))
-                ->x;
-    const lad_dtype dtype = f == ISFINITE                        ? LAD_BOOL
-                            : f == REAL || f == IMAG || f == ABS ? dtypes[t->dtype].real
-                                                                 : t->dtype;
-    result *z = expect(t, array_new(dtype, dims_broadcast(x.shape, y.shape)));
+    if (input_counts[f] == 2)
+        y = e->weight != MEDIUM && dims_equal(e->first, e->second) && one_in(t, 4)
+                ? add_input(t, x)->x
+                : add_operand(t, e->second, few, true);
+    result *z = expect(t, array_new(function_dtype(f, t->dtype), dims_broadcast(x.shape, y.shape)));
     const array wanted = z->expected.x;
-    if (!is_exact(f, complex_dtype))
-        z->unit = array_new(LAD_F64, wanted.shape);
+    z->unit = array_new(LAD_F64, wanted.shape);
+    z->has_signs = array_new(LAD_BOOL, wanted.shape);
     for (int64_t i = 0; i < wanted.count; i++) {
         const value a = x.at[dims_source(wanted.shape, i, x.shape)],
                     b = y.at[dims_source(wanted.shape, i, y.shape)];
-        wanted.at[i] = rounded(dtype, apply(f, complex_dtype, a, b));
-        if (z->unit.at)
-            z->unit.at[i] = epsilon(dtype) * (sensitivity(f, complex_dtype, a, b, wanted.at[i]) +
-                                              ldexp(1, dtypes[dtype].min_exponent));
+        wanted.at[i] = function_value(f, t->dtype, a, b);
+        z->unit.at[i] = unit_of(f, t->dtype, a, b, wanted.at[i]);
+        z->has_signs.at[i] = has_signs(f, t->dtype, a);
     }
 }
 
@@ -150,181 +186,25 @@ static void prepare_where(trial *t)
     }
 }
 
-/* Many of its elements are equal, or differ only in their last bit or their imaginary part. */
-static array close_elements(trial *t, dims shape, const value few[2], bool has_nan)
-{
-    static const double specials[] = {0, -0.0, INFINITY, -INFINITY, NAN};
-    const array x = random_array(&t->random, t->dtype, shape);
-    for (int64_t i = 0; i < x.count; i++) {
-        if (one_in(t, 2))
-            x.at[i] = few[draw(t, 2)];
-        if (is_floating(t->dtype) && !t->plain && one_in(t, 8)) {
-            const double special = specials[draw(t, 4 + has_nan)];
-            x.at[i] = is_complex(t->dtype) && one_in(t, 2) ? CMPLX(creal(x.at[i]), special) : special;
-        }
-    }
-    return x;
-}
+#define TAKES_ANY ALL_TYPES
+#define TAKES_BOOL BIT(LAD_BOOL)
+#define TAKES_NUMBER (ALL_TYPES & ~TAKES_BOOL)
+#define TAKES_FLOATING (FLOAT_TYPES | HALF_TYPES)
+#define TAKES_REAL (REAL_TYPES | HALF_TYPES)
+#define TAKES_PART REAL_TYPES
+#define TAKES_EXACT (ALL_TYPES & ~TAKES_FLOATING)
+#define TAKES_INTEGER (TAKES_EXACT & ~TAKES_BOOL)
+#define TAKES_REAL_OR_INTEGER (TAKES_REAL | TAKES_INTEGER)
+#define TAKES_ORDERED (TAKES_REAL | TAKES_EXACT)
 
-static void draw_neighbours(trial *t, value few[2])
-{
-    _Alignas(value) unsigned char bytes[sizeof(value)];
-    few[0] = random_value(&t->random, t->dtype);
-    element_store(t->dtype, few[0], bytes);
-    bytes[is_complex(t->dtype) ? dtypes[t->dtype].size / 2 : 0] ^= 1;
-    few[1] = element_load(t->dtype, bytes);
-}
-
-enum { BELOW = 1, SAME = 2, ABOVE = 4, UNORDERED = 8 };
-
-/* By the real parts and then the imaginary ones, which is also exact for a 64-bit integer's two parts. */
-static int order_of(value x, value y)
-{
-    if (is_nan(x) || is_nan(y))
-        return UNORDERED;
-    if (creal(x) != creal(y))
-        return creal(x) < creal(y) ? BELOW : ABOVE;
-    return cimag(x) < cimag(y) ? BELOW : cimag(x) > cimag(y) ? ABOVE : SAME;
-}
-
-/* The variant is the set of orders for which it is true. */
-static void prepare_comparison(trial *t)
-{
-    value few[2];
-    draw_neighbours(t, few);
-    const array x = add_input(t, close_elements(t, t->extent->first, few, true))->x;
-    operand *second = add_input(t, close_elements(t, t->extent->second, few, true));
-    const array y = second->x;
-    if (y.shape.rank == 0 && t->dtype != LAD_U64 && one_in(t, 2))
-        second->sent = BARE_NUMBER;
-    const array z = expect(t, array_new(LAD_BOOL, dims_broadcast(x.shape, y.shape)))->expected.x;
-    for (int64_t i = 0; i < z.count; i++)
-        z.at[i] = (order_of(x.at[dims_source(z.shape, i, x.shape)], y.at[dims_source(z.shape, i, y.shape)]) &
-                   t->subject->variant) != 0;
-}
-
-/* Gives the set of reduced axes, as bits. */
-static unsigned set_axes(trial *t, int rank)
-{
-    const unsigned all = (1U << rank) - 1, axes = (unsigned)cross(t, 1 << rank);
-    if (axes == all && one_in(t, 2))
-        return all;
-    dims list = {0};
-    const int start = rank ? draw(t, rank) : 0;
-    for (int i = 0; i < rank; i++)
-        if (axes >> (start + i) % rank & 1)
-            list = dims_append(list, (start + i) % rank - (one_in(t, 2) ? rank : 0));
-    if (list.rank == 1 && one_in(t, 2))
-        set_integer(t, "axis", list.at[0]);
-    else
-        set_dims(t, "axis", list);
-    return axes;
-}
-
-/* Gives the result's shape. `kept` is the input's with 1 for each reduced axis, and `reduced` the opposite.
- */
-static dims set_reduction(trial *t, array x, dims *kept, dims *reduced)
-{
-    const unsigned axes = set_axes(t, x.shape.rank);
-    dims dropped = {0};
-    *kept = *reduced = x.shape;
-    for (int axis = 0; axis < x.shape.rank; axis++) {
-        (axes >> axis & 1 ? kept : reduced)->at[axis] = 1;
-        if (!(axes >> axis & 1))
-            dropped = dims_append(dropped, x.shape.at[axis]);
-    }
-    return set_flag(t, "keepdims", cross(t, 2), false) ? *kept : dropped;
-}
-
-enum { SUM, NORM };
-
-static void prepare_reduction(trial *t)
-{
-    const bool is_norm = t->subject->variant == NORM;
-    const array x = add_input(t, random_array(&t->random, t->dtype, t->extent->first))->x;
-    dims kept, reduced;
-    const dims shape = set_reduction(t, x, &kept, &reduced);
-    result *y = expect(t, array_new(is_norm ? dtypes[t->dtype].real : t->dtype, shape));
-    y->unit = array_new(LAD_F64, shape);
-    long double complex *sums = scratch(y->unit.count, sizeof *sums);
-    for (int64_t i = 0; i < x.count; i++) {
-        const int64_t place = dims_source(x.shape, i, kept);
-        sums[place] += is_norm ? x.at[i] * conj(x.at[i]) : x.at[i];
-        y->unit.at[place] += modulus(x.at[i]) * epsilon(t->dtype);
-    }
-    for (int64_t i = 0; i < y->unit.count; i++) {
-        y->expected.x.at[i] = is_norm ? sqrt((double)creall(sums[i])) : (value)sums[i];
-        if (is_norm)
-            y->unit.at[i] = y->expected.x.at[i] * epsilon(t->dtype);
-    }
-}
-
-enum { PLACE = 16 };
-
-/* The variant is the order in which a later element replaces the one chosen, and PLACE for its index. */
-static void prepare_extreme(trial *t)
-{
-    value few[2];
-    draw_neighbours(t, few);
-    const array x = add_input(t, close_elements(t, t->extent->first, few, one_in(t, 3)))->x;
-    dims kept, reduced;
-    const dims shape = set_reduction(t, x, &kept, &reduced);
-    const array best = array_new(t->dtype, shape), places = array_new(LAD_I64, shape);
-    for (int64_t i = 0; i < x.count; i++) {
-        const int64_t at = dims_source(x.shape, i, kept), place = dims_source(x.shape, i, reduced);
-        if (place == 0 ||
-            (!is_nan(best.at[at]) && order_of(x.at[i], best.at[at]) & (t->subject->variant | UNORDERED))) {
-            best.at[at] = x.at[i];
-            places.at[at] = (double)place;
-        }
-    }
-    expect(t, t->subject->variant & PLACE ? places : best);
-    for (int axis = 0; axis < reduced.rank && t->refusal == LAD_OK; axis++)
-        if (reduced.at[axis] == 0)
-            expect_refusal(t, LAD_INVALID_ARGUMENT, "axis", axis);
-}
-
-#define ORDERED_TYPES (ALL_TYPES & ~(BIT(LAD_C64) | BIT(LAD_C128)))
-#define BINARY(op, f, types)                                    \
-    {                                                           \
-        op, prepare_function, NULL, tensor_extents, types, 0, f \
-    }
-#define UNARY(op, f)                                                          \
-    {                                                                         \
-        op, prepare_function, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, f \
-    }
+#define ROW(extents, traits, name, f, inputs, types) \
+    {name, prepare_function, NULL, extents, types, ((inputs) == 1 ? ONE_INPUT : 0) | (traits), f},
+#define ROWS_FEW(name, f, inputs, types) ROW(few_tensors, 0, name, f, inputs, types)
+#define ROWS_ALL(name, f, inputs, types) \
+    ROW(tensor_extents, 0, name, f, inputs, types) ROW(grid, SPECIAL, name, f, inputs, types)
+#define ROWS(op, inputs, types, shapes) ROWS_##shapes(#op, FN_##op, inputs, TAKES_##types)
 
 const subject elementwise_subjects[] = {
-    BINARY("add", ADD, FLOAT_TYPES),
-    BINARY("subtract", SUBTRACT, FLOAT_TYPES),
-    BINARY("multiply", MULTIPLY, FLOAT_TYPES),
-    BINARY("divide", DIVIDE, FLOAT_TYPES),
-    BINARY("power", POWER, FLOAT_TYPES),
-    BINARY("maximum", MAXIMUM, REAL_TYPES),
-    BINARY("minimum", MINIMUM, REAL_TYPES),
-    UNARY("negative", NEGATIVE),
-    UNARY("conj", CONJ),
-    UNARY("real", REAL),
-    UNARY("imag", IMAG),
-    UNARY("isfinite", ISFINITE),
-    UNARY("abs", ABS),
-    UNARY("sqrt", SQRT),
-    UNARY("exp", EXP),
-    UNARY("log", LOG),
-    UNARY("sin", SIN),
-    UNARY("cos", COS),
-    {"equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, SAME},
-    {"not_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW | ABOVE | UNORDERED},
-    {"less", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW},
-    {"less_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, BELOW | SAME},
-    {"greater", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, ABOVE},
-    {"greater_equal", prepare_comparison, NULL, tensor_extents, ALL_TYPES, 0, ABOVE | SAME},
-    {"where", prepare_where, NULL, tensor_extents, ALL_TYPES, 0, 0},
-    {"sum", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, SUM},
-    {"norm", prepare_reduction, NULL, tensor_extents, FLOAT_TYPES, ONE_INPUT, NORM},
-    {"max", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, ABOVE},
-    {"min", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, BELOW},
-    {"argmax", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, ABOVE | PLACE},
-    {"argmin", prepare_extreme, NULL, tensor_extents, ORDERED_TYPES, ONE_INPUT, BELOW | PLACE},
+    FUNCTIONS(ROWS){"where", prepare_where, NULL, tensor_extents, ALL_TYPES, 0, 0},
     {0},
 };
