@@ -100,13 +100,13 @@ LAD_DEVICE double absorbing_product(double x, double y)
     return (x == 0 && !isfinite(y)) || (y == 0 && !isfinite(x)) ? copysign(0.0, x) * copysign(1.0, y) : x * y;
 }
 
-/* e^exponent times w, whose parts are sines and cosines, or NaN for those of an infinite angle. */
-LAD_DEVICE c128 times_exponential(c128 w, double exponent)
+/* `scale` times e^exponent times w, whose parts are sines and cosines, or NaN for those of an infinite angle. */
+LAD_DEVICE c128 times_exponential(c128 w, double exponent, double scale)
 {
     const bool large = exponent > LARGE_EXPONENT;
     const double factor = exp(large ? exponent / 2 : exponent);
-    for (int i = large ? 2 : 1; i > 0; i--)
-        w = {absorbing_product(w.re, factor), absorbing_product(w.im, factor)};
+    for (int i = large ? 2 : 1; i > 0; i--, scale = 1)
+        w = {absorbing_product(w.re, factor * scale), absorbing_product(w.im, factor * scale)};
     return w;
 }
 
@@ -116,7 +116,7 @@ LAD_CALLED c128 complex_exp(c128 z)
         return {z.re, NAN};
     if (isfinite(z.re) && !isfinite(z.im))
         return {NAN, NAN};
-    return times_exponential({cos(z.im), sin(z.im)}, z.re);
+    return times_exponential({cos(z.im), sin(z.im)}, z.re, 1);
 }
 
 /* sin z = sin x cosh y + i cos x sinh y, and cos z = cos x cosh y - i sin x sinh y. */
@@ -126,7 +126,7 @@ LAD_CALLED c128 sine_or_cosine(c128 z, bool cosine)
         return cosine ? c128{INFINITY, NAN} : c128{NAN, INFINITY};
     const double s = sin(z.re), c = cos(z.re), even = cosine ? c : s, odd = cosine ? -s : c;
     if (fabs(z.im) > LARGE_EXPONENT)
-        return times_exponential({even / 2, odd * copysign(0.5, z.im)}, fabs(z.im));
+        return times_exponential({even, odd * copysign(1.0, z.im)}, fabs(z.im), 0.5);
     return {absorbing_product(even, cosh(z.im)), absorbing_product(odd, sinh(z.im))};
 }
 

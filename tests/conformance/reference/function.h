@@ -7,11 +7,11 @@
 /* X(op, inputs, dtypes, shapes). Those from `hypot` on are not defined to the last bit. */
 /* clang-format off */
 #define FUNCTIONS(X)                                                                                             \
-    X(equal, 2, ANY, ALL) X(not_equal, 2, ANY, FEW) X(less, 2, ANY, ALL) X(less_equal, 2, ANY, FEW)              \
+    X(equal, 2, ANY, FEW) X(not_equal, 2, ANY, FEW) X(less, 2, ANY, ALL) X(less_equal, 2, ANY, FEW)              \
     X(greater, 2, ANY, FEW) X(greater_equal, 2, ANY, FEW)                                                        \
-    X(isfinite, 1, ANY, FEW) X(isinf, 1, ANY, FEW) X(isnan, 1, ANY, ALL) X(signbit, 1, REAL, FEW)                \
-    X(add, 2, ANY, ALL) X(subtract, 2, NUMBER, ALL) X(multiply, 2, ANY, FEW) X(divide, 2, FLOATING, ALL)         \
-    X(floor_divide, 2, REAL_OR_INTEGER, FEW) X(remainder, 2, REAL_OR_INTEGER, ALL) X(fmod, 2, REAL_OR_INTEGER, FEW) \
+    X(isfinite, 1, ANY, FEW) X(isinf, 1, ANY, FEW) X(isnan, 1, ANY, FEW) X(signbit, 1, REAL, FEW)                \
+    X(add, 2, ANY, ALL) X(subtract, 2, NUMBER, FEW) X(multiply, 2, ANY, FEW) X(divide, 2, FLOATING, ALL)         \
+    X(floor_divide, 2, REAL_OR_INTEGER, FEW) X(remainder, 2, REAL_OR_INTEGER, FEW) X(fmod, 2, REAL_OR_INTEGER, FEW) \
     X(maximum, 2, ANY, FEW) X(minimum, 2, ANY, FEW) X(fmax, 2, REAL, FEW) X(fmin, 2, REAL, FEW)                  \
     X(negative, 1, NUMBER, FEW) X(positive, 1, NUMBER, FEW) X(abs, 1, ANY, ALL) X(sign, 1, NUMBER, FEW)          \
     X(copysign, 2, REAL, FEW) X(nextafter, 2, REAL, FEW)                                                         \
