@@ -32,7 +32,7 @@ np.sum(a, where=a != 1, initial=2); a.prod(0, where=a != 0); a.mean(-1, where=a 
 a.std(-1, where=a != 1); a.all(where=a != 0); a.sum(dtype=bool); a.var(()); a.cumprod(-1)
 a.cumsum(dtype='c16'); np.nansum(a); np.nanprod(a, 0); np.nanmean(a, -1, keepdims=True); np.nanvar(a, 0)
 np.nancumsum(a, -1); np.nanstd(a, ddof=1); np.nancumprod(a, 0); np.nanmean(a, where=a != 1); np.median(a)
-np.median(a, 0); np.average(a); np.average(a, 0, None, len(a) > 0)
+np.median(a, 0); np.median(a, -1)
 np.sort(a); np.sort(a, None); np.argsort(a, 0, 'stable')
 np.argsort(a, None, kind='stable'); np.partition(a, 2)[..., 2]
 np.sort(np.partition(a, -2, 0)[:-2], 0); np.partition(a, [1, 3])[..., 1:4:2]
@@ -106,6 +106,7 @@ np.polyfit(np.arange(len(a)), np.nan_to_num(a), 1); np.polyfit(np.arange(8), a[:
 np.cov(a, fweights=np.arange(a.shape[-1])); np.cov(a, aweights=np.arange(a.shape[-1]) / 3, ddof=1)
 np.linspace(a, 3, 4); np.linspace(0, a[1], 3, False, True, axis=-1); np.logspace(0, a[1], 3, base=2.0)
 np.geomspace(1, abs(a * 1.0) + 1, 3); np.bincount(a > 0, a)
+np.average(a); np.average(a, 0, returned=True)
 np.average(a, None, abs(a) + 1, keepdims=True); np.gradient(a, np.arange(len(a)) ** 2, axis=0)
 np.gradient(a, np.arange(a.shape[-1]) ** 1.5, axis=-1, edge_order=2)
 """

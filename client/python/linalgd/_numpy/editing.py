@@ -17,10 +17,21 @@ from .arguments import along, array_of, converted, indices_of, local, of_array, 
 from .shapes import padded
 
 
-def _position(index: Any, axis: int, extent: int, past_end: bool = False) -> int:
-    if not -extent <= (index := operator.index(index)) < extent + past_end:
-        raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
-    return int(index + extent if index < 0 else index)
+def _positions(indices: Any, axis: int, extent: int, past_end: bool = False) -> Any:
+    """Local indices, counted from the front."""
+    indices = np.asarray(indices)
+    if indices.size and indices.dtype.kind not in "iu":
+        raise IndexError("arrays used as indices must be of integer (or boolean) type")
+    for extreme in (int(indices.min()), int(indices.max())) if indices.size else ():
+        if not -extent <= extreme < extent + past_end:
+            raise IndexError(f"index {extreme} is out of bounds for axis {axis} with size {extent}")
+    return indices.astype(np.int64) + extent * (indices < 0)
+
+
+def _skipping(like: Any, count: int, gaps: Any) -> Any:
+    """Counts from 0, and leaves out a number ahead of each of the sorted places in `gaps`."""
+    places = creation.arange(like, count)
+    return places + np.searchsorted(gaps, places, "right")
 
 
 def _spliced(a: Any, axis: int, start: int, stop: int, *middle: Any) -> Any:
@@ -34,17 +45,19 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     arr, axis = along(arr, axis, takes_scalar=False)
     extent = arr.shape[axis]
     if isinstance(obj, (int, np.integer)) and not isinstance(obj, bool):
-        at = _position(obj, axis, extent)
+        at = int(_positions(obj, axis, extent))
         return _spliced(arr, axis, at, at + 1)
-    if not isinstance(obj, slice):
-        obj = array_of(obj) if np.size(array_of(obj)) else slice(0)
-    if not isinstance(obj, slice) and obj.dtype == bool:
+    obj = np.arange(*obj.indices(extent)) if isinstance(obj, slice) else array_of(obj)
+    if obj.dtype == bool and obj.size:
         if obj.shape != (extent,):
             raise ValueError(f"a mask for delete must be a vector of the axis's length, {extent}")
         return arr[on_axis(axis, ~obj)]
-    kept = creation.ones(obj, extent, bool) if isinstance(obj, RemoteArray) else np.ones(extent, bool)
-    kept[obj] = False
-    return arr[on_axis(axis, kept)]
+    if isinstance(obj, RemoteArray):
+        kept = creation.ones(obj, extent, bool)
+        kept[obj] = False
+        return arr[on_axis(axis, kept)]
+    gone = np.unique(_positions(obj, axis, extent))
+    return arr[on_axis(axis, _skipping(arr, extent - gone.size, gone - np.arange(gone.size)))]
 
 
 @of_array("insert")
@@ -58,20 +71,16 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     if places.ndim > 1:
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")
     if places.size == 1:
-        at = _position(places.item(), axis, extent, past_end=True)
+        at = int(_positions(places.item(), axis, extent, past_end=True))
         values = padded(values, arr.ndim)
         values = values if places.ndim else np.moveaxis(values, 0, axis)
         shape = (*arr.shape[:axis], values.shape[axis], *arr.shape[axis + 1 :])
         return _spliced(arr, axis, at, at, np.broadcast_to(values, shape))
-    for extreme in (places.min(initial=0), places.max(initial=0)):
-        _position(extreme, axis, extent, past_end=True)
-    places = np.where(places < 0, places + extent, places)
+    places = _positions(places, axis, extent, past_end=True)
+    result = creation.zeros(arr, (*arr.shape[:axis], extent + places.size, *arr.shape[axis + 1 :]), arr.dtype)
+    result[on_axis(axis, _skipping(arr, extent, np.sort(places)))] = arr
     places[np.argsort(places, kind="stable")] += np.arange(places.size)
-    is_old = np.ones(extent + places.size, bool)
-    is_old[places] = False
-    result = creation.zeros(arr, (*arr.shape[:axis], is_old.size, *arr.shape[axis + 1 :]), arr.dtype)
     result[on_axis(axis, places)] = values
-    result[on_axis(axis, is_old)] = arr
     return result
 
 
