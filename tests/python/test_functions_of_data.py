@@ -261,6 +261,17 @@ def test_views_that_numpy_does_not_let_change(box):
         assert np.may_share_memory(a, view) and not np.may_share_memory(a, view.copy())
 
 
+@pytest.mark.parametrize(
+    "expression",
+    lines("""
+    np.tile(a, (2, 1)); a.repeat(2); np.meshgrid(a, a)[0]; np.full((2, 3), a, like=a); np.resize(a, 7)
+    np.zeros((2, 2), order='F', like=a); np.quantile(a, [0.5, 0.5]); la.matrix_power(a * np.eye(3), 0)
+    """),
+)
+def test_elements_that_repeat_change_one_at_a_time(box, expression):
+    check(box, f"(lambda x: (x.put(0, 9), x, a)[1:])({expression})", np.array([1.0, 2, 4]))
+
+
 def test_integers_of_both_signs_are_members_exactly(box):
     found = np.isin(box.put(np.uint64([2**60, 2**60 + 1, 2**64 - 1])), [2**60 + 1, -1])
     assert found.tolist() == [False, True, False]

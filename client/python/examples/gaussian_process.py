@@ -29,9 +29,8 @@ def sample(count: int) -> tuple[Floats, Floats]:
 
 
 def kernel(box: linalgd.Box, x: Floats, y: Floats) -> Any:
-    k = box.submit("sqdist", x[:, None], y[:, None])
-    k *= -0.5 / LENGTH_SCALE**2
-    return np.exp(k, out=k)
+    """One job, which makes no array but the result."""
+    return np.exp(-0.5 / LENGTH_SCALE**2 * (box.put(x)[:, None] - y) ** 2)
 
 
 def fit(box: linalgd.Box, x: Floats, y: Floats, queries: Floats) -> tuple[Floats, Floats, float]:

@@ -18,8 +18,7 @@ def randomized_svd(a: linalgd.RemoteArray, rank: int) -> tuple[Any, Any, Any]:
     directions = a.box.random((a.shape[1], rank + OVERSAMPLING), a.dtype, seed=0)
     basis = np.linalg.qr(a @ directions).Q
     for _ in range(POWER_ITERATIONS):
-        # The thin factor is the one that is transposed, so the big matrix is never copied.
-        basis = np.linalg.qr((basis.T @ a).T).Q
+        basis = np.linalg.qr(a.T @ basis).Q
         basis = np.linalg.qr(a @ basis).Q
     u, s, vh = np.linalg.svd(basis.T @ a, full_matrices=False)
     return basis @ u[:, :rank], s[:rank], vh[:rank]
