@@ -117,6 +117,8 @@ def test_refusals_name_what_was_asked(box):
         np.sort_complex(a)
     with pytest.raises(AttributeError, match="'byteswap': linalgd does not support"):
         a.byteswap()
+    with pytest.raises(TypeError, match="linalgd.c_"):
+        np.c_[a, a]
     with pytest.raises(TypeError, match="of this NoneType"):
         a + None
     with pytest.raises(TypeError, match="cannot be pickled"):
@@ -201,6 +203,7 @@ def test_one_number_may_decide_and_be_printed(box):
     assert a[0] > a[1] and not a.sum() < 1 and np.allclose(a, a + 1e-9) and not np.array_equal(a, a[:2])
     assert a[: (a > 1).sum()].tolist() == [3, 2] and f"{a[a.argmin()]:.3f}" == "0.250"
     assert f"{a[0]}" == "3.0" and round(a[2], 1) == 0.2
+    assert {3: "found"}[a[0]] == "found" and a[0] not in (None, "auto")
     with pytest.raises(ValueError, match="ambiguous"):
         bool(a)
     with pytest.raises(IndexError):

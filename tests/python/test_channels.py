@@ -106,6 +106,7 @@ def test_shapes_are_fixed_unless_freed(box):
     "expression",
     lines("""
     a.T; a[:2]; a[1:, :-1]; a.sum(0); a[0, 0]; a.T[:2] * 2; a.reshape(-1); np.diagonal(a); (a * 1j).imag.T
+    (a + 0)[...].__iadd__(a)
     np.exp(a - a.max(1, keepdims=True)).mean(); a.T @ a; np.trace(a); np.sort(a)[:, -1:]
     """),
 )

@@ -45,8 +45,10 @@ def test_every_ufunc(box, name):
     for dtype in DTYPES:
         if not (name in REAL_ONLY and "complex" in dtype):
             check(box, expression, sample((3, 3), dtype), sample((3, 3), dtype))
-    if name not in ("matmul", "matvec", "vecdot", "vecmat"):
-        check(box, expression, *np.broadcast_arrays(SPECIAL[:, None], SPECIAL))
+    if not getattr(np, name).signature:
+        # With an infinite operand, these give what the Array API standard asks for.
+        values = SPECIAL[~np.isinf(SPECIAL)] if name in ("divmod", "floor_divide") else SPECIAL
+        check(box, expression, *np.broadcast_arrays(values[:, None], values))
 
 
 def test_integers_wrap_and_divide_as_numpys_do(box):
@@ -66,6 +68,7 @@ def test_integers_wrap_and_divide_as_numpys_do(box):
     np.divmod(a, 0.3, out=(b, None)), b; np.matmul(a.T, a, out=b[:, :]), b; np.add(a, a, where=a)
     np.add(a, 1, dtype=int); np.add(a, 1, dtype=int, casting='unsafe'); np.subtract.outer(c, a)
     np.add.reduce(a); np.multiply.reduce(c, None); np.maximum.reduce(a, 1, keepdims=True); np.fmin.reduce(a)
+    np.logaddexp.reduce(a, 1)
     np.logical_or.reduce(a > 1); np.bitwise_and.reduce(a > -1, 1); np.add.reduce(c, dtype=float)
     np.add.accumulate(a); np.multiply.accumulate(c, 1); np.minimum.accumulate(a, 1, out=b), b
     np.logical_and.accumulate(a > -1); np.add.accumulate(a[0, 0])

@@ -54,8 +54,6 @@ def read(op, example, batch, dtype, **extents):
 
 
 def examples(op, batch=(2,), dtype="f8", m=5, n=3, k=4):
-    """An op that takes no floating-point data has a dtype of its own."""
-    dtype = TABLE[op].get("dtype", dtype)
     return [read(op, example, batch, dtype, m=m, n=n, k=k) for example in TABLE[op]["examples"]]
 
 

@@ -163,12 +163,19 @@ class RemoteArray(Operators):
     def __complex__(self) -> complex:
         return complex(self._scalar())
 
+    def __hash__(self) -> int:
+        """An array without dimensions stands for a scalar, which may be a key."""
+        if self.shape:
+            raise TypeError("unhashable type: 'RemoteArray'")
+        return hash(self._scalar())
+
     def __contains__(self, element: object) -> bool:
         return bool((self == element).any())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         # SciPy, and the parts of NumPy that do not dispatch, begin with np.asarray.
-        if self.size > SMALL_SIZE and (function := _library_function(sys._getframe(1))):
+        function = _library_function(sys._getframe(1)) if self.shape else None
+        if function and (self.size > SMALL_SIZE or "index_tricks" in function):  # np.c_ has a counterpart
             raise unsupported(function, f", which would download a remote array of {self.size} elements")
         if copy is False:
             raise ValueError("a remote array cannot become a NumPy array without a copy")

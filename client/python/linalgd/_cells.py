@@ -89,7 +89,7 @@ class Cell:
             self.session.give_name(old)
             is_alone = not recorder and _expressions.send_readers(old, [self, *claims, *inputs])
             request = Request(self.session, op, options, None, recorder)
-            request.add_remote(Piece(old, window._replace(moves=None) if window and window.moves else window))
+            request.add_remote(Piece(old, window and window._replace(moves=None)))
             for one in inputs:
                 if isinstance(one, Piece):
                     request.add_remote(one)
@@ -185,7 +185,7 @@ class View:
         _tensors.check_rank(window.shape)
         if value.recorder and value.recorder.any_shape and moves is not None:
             earlier = self._window.moves if self._window else ()
-            if earlier is not None:
+            if earlier is not None and (earlier or moves):
                 return type(self)(self._cell, window._replace(moves=(*earlier, *moves)), self._writeable)
         is_whole = window.shape == value.shape and _views.is_packed(window)
         return type(self)(self._cell, None if is_whole else window, self._writeable)

@@ -337,18 +337,18 @@ def let_go(value: Value) -> None:
 
 def reduce(name: str, operand: Remote, options: Options) -> Value:
     """One job, of which a pending operand is a part."""
-    value = operand.value
+    value, site = operand.value, user_site()
     outputs = _rules.outputs_of(name, [operand.shape], operand.dtype, options)
     program = None
     if operand.window is None and isinstance(value, Expression):
-        program = _compile(value, user_site(), False, True)
+        program = _compile(value, site, False, True)
     if program:
         request = _request(program, {"reduce": name, **options})
     else:
         send(value)
         request = Request(value.session, name, options, None, value.recorder)
         request.add_remote(operand)
-    (result,) = request.make(outputs, name)
+    (result,) = request.make(outputs, name, site)
     if result.dtype.kind in "iu":
         result.bounds = _bounds.of_op(name, [operand], options, result.dtype)
     return result

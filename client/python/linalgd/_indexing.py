@@ -145,6 +145,8 @@ def _view(a: Array, entries: Any) -> Array:
 
 
 def _moves(entries: Any, shape: Shape) -> list[Move] | None:
+    if all(one == _ALL for one in entries):
+        return []
     cuts = [slice(one, one + 1 or None) if type(one) is int else one for one in entries if one is not None]
     if any(one.step not in (None, 1) for one in cuts):
         return None

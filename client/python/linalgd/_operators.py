@@ -38,6 +38,15 @@ def _in_place(ufunc: np.ufunc) -> Binary:
     return method
 
 
+def _equality(ufunc: np.ufunc) -> Binary:
+    comparing = _binary(ufunc)
+
+    def method(self: View, other: Any, /) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else comparing(self, other)
+
+    return method
+
+
 def _three(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
     return _binary(ufunc), _binary(ufunc, True), _in_place(ufunc)
 
@@ -74,8 +83,8 @@ class Operators(View):
     __divmod__, __rdivmod__ = _binary(np.divmod), _binary(np.divmod, True)
     __lt__ = _binary(np.less)
     __le__ = _binary(np.less_equal)
-    __eq__ = _binary(np.equal)
-    __ne__ = _binary(np.not_equal)
+    __eq__ = _equality(np.equal)
+    __ne__ = _equality(np.not_equal)
     __gt__ = _binary(np.greater)
     __ge__ = _binary(np.greater_equal)
     __neg__ = _unary(np.negative)

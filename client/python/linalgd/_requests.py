@@ -99,7 +99,8 @@ class Request:
         """Records the steps that make a view's elements, and gives their name."""
         name = value.name
         for op, options in (step for move in moves for step in _ops_for(move)):
-            step = {"op": op, "inputs": [name], "options": options, "keep": [name := self.session.new_name()]}
+            before, name = name, self.session.new_name()
+            step = {"op": op, "inputs": [before], "options": options, "keep": [name]}
             recorder.record(step, [value], Call(op, user_site()))
         return name
 
@@ -147,9 +148,9 @@ class Request:
         if on_queued:
             on_queued()
 
-    def make(self, outputs: Outputs, what: str | None = None) -> list[Value]:
+    def make(self, outputs: Outputs, what: str | None = None, site: Site | None = None) -> list[Value]:
         """Sends it, and gives its outputs."""
-        session, call, values = self.session, self.new_call(what), []
+        session, call, values = self.session, self.new_call(what, site), []
         for shape, dtype in outputs:
             _tensors.check_rank(shape)
             values.append(value := Value(session, shape, dtype, self.recorder))

@@ -283,13 +283,14 @@ _OF_BOOLS: dict[np.ufunc, np.ufunc] = {np.bitwise_and: np.logical_and, np.bitwis
 
 
 def _reduce(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None, **rest: Any) -> Any:
-    if ufunc not in _REDUCTIONS:
+    function = _REDUCTIONS.get(ufunc) or IMPLEMENTATIONS.get(ufunc.reduce)
+    if function is None:
         return NotImplemented
     if ufunc in (np.add, np.multiply):
         rest["dtype"] = dtype
     elif dtype is not None:
         a = a.astype(dtype)
-    return _REDUCTIONS[ufunc](a, axis=axis, out=out and out[0], **rest)
+    return function(a, axis=axis, out=out and out[0], **rest)
 
 
 def _accumulate(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
