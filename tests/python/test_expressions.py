@@ -119,7 +119,8 @@ z = np.exp(x % 3).astype(int); z = np.broadcast_to(x, (2, *x.shape)); z = x + np
 x += y; x *= -1; x %= 5; x[...] = y; x[0] = y; x[-1] = y[0]; x[0] += 1; x[1:] = x[:-1]
 x[..., 0] -= y.sum() % 3
 x[x > y] = 0; x[x % 2 == 0] += 1; x[[0, -1]] = y; x[y % len(x)] = 4; np.add(y, 1, out=x, where=x < 3)
-np.add.at(x, y % len(x), 1); x.fill(2); x[0], x[-1] = x[-1], x[0]; x.tolist(); x.sort()
+np.add.at(x.__iadd__(0), y % len(x), 1)
+x.fill(2); x[0], x[-1] = x[-1], x[0]; x.tolist(); x.sort()
 """)
 
 

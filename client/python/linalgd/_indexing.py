@@ -14,7 +14,7 @@ from ._calls import user_site
 from ._cells import View, fetch
 from ._requests import recorder_among
 from ._tensors import BOOL, I32, I64, Shape
-from ._values import Piece, claim
+from ._values import Piece, Remote, claim
 from ._views import Move, out_of_bounds
 
 Array = TypeVar("Array", bound=View)
@@ -67,15 +67,15 @@ def _entry(like: View, entry: Any) -> Any:
         raise IndexError(
             "arrays used as indices must be of integer (or boolean) type" if entry.ndim else _INVALID
         )
-    if isinstance(entry, View) and not entry.shape and entry.dtype != BOOL and _is_better_fetched(entry):
-        return int(fetch(entry._claim()))
     return entry
 
 
-def _is_better_fetched(index: View) -> bool:
-    """A remote integer whose value is here already, or whose range is not known, so that it is waited for."""
-    value = index._cell.settle()
-    return value.known is not None or (value.bounds is None and _jobs.waits(value))
+def _is_better_fetched(entry: Any, extents: Shape) -> bool:
+    """A remote integer whose value is here already, or that might be out of range and so is waited for."""
+    if not isinstance(entry, View) or entry.shape or entry.dtype == BOOL:
+        return False
+    value = entry._cell.settle()
+    return value.known is not None or (not _is_within(value, extents[0]) and _jobs.waits(value))
 
 
 def _select(a: View, key: Any) -> _Selection:
@@ -98,7 +98,7 @@ def _select(a: View, key: Any) -> _Selection:
     places: list[int] = []  # the axes of the view that are indexed by arrays
     axis = 0
     for one in entries:
-        rank = 1
+        one = int(one) if _is_better_fetched(one, shape[axis:]) else one
         if one is Ellipsis:
             rank = len(shape) - count
             plain += [_ALL] * rank
@@ -121,7 +121,7 @@ def _select(a: View, key: Any) -> _Selection:
         order = [*places, *(one for one in range(view.ndim) if one not in places)]
         view, places = view._seeing(_views.permuted(view._layout(), order)), [0]
     if indices and are_scalars:
-        view, indices = _pick(view, indices), []
+        view, indices = view._picking([_as_index(one.array._claim()) for one in indices]), []
     return _Selection(view, indices, places[0] if indices else 0, not ellipses and not view.shape)
 
 
@@ -155,18 +155,6 @@ def _moves(entries: Any, shape: Shape) -> list[Move] | None:
     return moves if all(type(one) is slice for one in entries) else [*moves, ("reshape", shape)]
 
 
-def _pick(view: Array, indices: list[_Index]) -> Array:
-    """The view that remote integers select. They stay remote unless one might raise."""
-    claims = [one.array._claim() for one in indices]
-    pairs = list(zip(claims, view.shape))
-    if all(extent and (_is_within(one, extent) or not _waits(view, claims)) for one, extent in pairs):
-        return view._picking([_as_index(one) for one in claims])
-    numbers = [int(fetch(one)) for one in claims]
-    for number, index, extent in zip(numbers, indices, view.shape):
-        _check_range(number, number, index.axis, extent)
-    return _view(view, numbers)
-
-
 # Index arrays
 
 
@@ -174,7 +162,7 @@ def _waits(view: View, claims: list[Any]) -> bool:
     return _jobs.waits(view._cell.settle()) and not recorder_among(claims)
 
 
-def _is_within(index: Piece, extent: int) -> bool:
+def _is_within(index: Remote, extent: int) -> bool:
     least, most = _bounds.of(index)
     return 0 in index.shape or (-extent <= least and most < extent)
 
