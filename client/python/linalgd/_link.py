@@ -249,10 +249,12 @@ class Link:
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
-        if self.deferred.queue:
+        if has_deferred := bool(self.deferred.queue):
             self._enqueue_deferred()
         message = (0, self._next_id(), method, (args,)) if call else (2, method, (args,))
         parts = pack_in_parts(self._packer, message) if borrows else [self._packer.pack(message)]
+        if has_deferred and descriptor is None:  # one write for both; a descriptor goes with its own request
+            parts[0] = b"".join((self._outbox.pop(), parts[0]))
         if call:
             call.id = self._last_id
             self._calls[call.id] = call
