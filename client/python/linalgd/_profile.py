@@ -152,7 +152,7 @@ class _Watcher:
         self.is_closing = False  # the last wait is the profile's own
         self._lines: dict[tuple[str, int], Line] = {}
         self._fetches: dict[Call, tuple[Line, bool]] = {}  # each with whether it starts a download
-        self._since_wait: set[Call | None] = set()  # what has been sent since the last wait began
+        self._since_wait: set[int] = set()  # the ids of what has been sent since the last wait began
 
     def _line(self, site: Site | None) -> Line:
         place = (site[0].co_filename, site[1]) if site else ("unknown", 0)
@@ -164,7 +164,7 @@ class _Watcher:
     def sent(self, method: str, args: dict[str, Any], call: Call | None) -> None:
         line = self._line(user_site())
         line.bytes_up += _data_bytes(args or {})
-        self._since_wait.add(call)
+        self._since_wait.add(call.id if call else -1)
         self.profile.channel_items += method == "infeed"
         if call and method == "run":
             line.jobs += 1
@@ -201,8 +201,8 @@ class _Watcher:
         line, start = self._line(user_site()), time.perf_counter()
         if goal:
             # What was on its way during an earlier wait shares that one's round trip.
-            is_request = isinstance(goal, Call) and goal.id >= 0
-            line.round_trips += goal in self._since_wait if is_request else bool(self._since_wait)
+            number = goal.id if isinstance(goal, Call) else -1
+            line.round_trips += number in self._since_wait if number >= 0 else bool(self._since_wait)
             self._since_wait.clear()
         try:
             yield

@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from .. import _ops
 from .._array import RemoteArray
 from .._numpy import elementwise
 from ._operands import promoted, remote, some_remote
@@ -79,7 +80,6 @@ positive = _unary(np.positive)
 real = _unary(np.real)
 reciprocal = _unary(np.reciprocal)
 round = _unary(np.round)
-sign = _unary(np.sign)
 signbit = _unary(np.signbit)
 sin = _unary(np.sin)
 sinh = _unary(np.sinh)
@@ -117,6 +117,12 @@ not_equal = _binary(np.not_equal)
 pow = _binary(np.power)
 remainder = _binary(np.remainder)
 subtract = _binary(np.subtract)
+
+
+def sign(x: Any, /) -> Any:
+    """Of a complex number it is x / |x|, unlike NumPy 1's."""
+    x = remote(x)
+    return _ops.apply("sign", x) if x.dtype.kind == "c" else np.sign(x)
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None) -> Any:

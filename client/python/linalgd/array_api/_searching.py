@@ -38,7 +38,12 @@ def searchsorted(x1: Any, x2: Any, /, *, side: Any = "left", sorter: Any = None)
     return np.searchsorted(x1, x2, side, sorter)
 
 
-def where(condition: Any, x1: Any, x2: Any, /) -> Any:
+def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
+    """Of a condition alone it is `nonzero`. The standard lacks that, but scikit-learn relies on it."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise TypeError("where takes a condition and two arrays or numbers")
     condition, x1, x2 = some_remote(condition, x1, x2)
     return np.where(condition, *promoted(x1, x2))
 

@@ -68,7 +68,8 @@ def cumulative_sum(
     return scans.cumulative_sum(remote(x), axis=axis, dtype=dtype, include_initial=include_initial)
 
 
-def diff(x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None) -> Any:
+def diff(x: Any, /, n: int = 1, *, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    """scikit-learn passes `n` by position, which the standard does not promise."""
     ends = {key: end for key, end in (("prepend", prepend), ("append", append)) if end is not None}
     return np.diff(remote(x), n, axis, **ends)
 
