@@ -25,6 +25,8 @@ ACCOUNTED_FOR = {
     "sh tls#client-certificates": "test_commands.py",
     "sh administration#with-a-token": "test_commands.py",
     "python python#*": "tests/python/test_examples.py",
+    "python numpy#*": "tests/python/test_examples.py",
+    "python array-api#*": "tests/python/test_examples.py",
     "python protocol#the-protocol": "tests/e2e/test_wire.py",
     "python several-boxes#*": "tests/cluster",
     "sh several-boxes#dask": "tests/cluster, for the worker's line",

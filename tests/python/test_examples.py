@@ -1,5 +1,6 @@
 """The worked examples at a small size, and the manual's."""
 
+import os
 import re
 import runpy
 import sys
@@ -10,6 +11,7 @@ import pytest
 from daemons import ROOT
 
 EXAMPLES = ROOT / "client/python/examples"
+PAGES = {"python.md": 6, "numpy.md": 2, "array-api.md": 2}  # with the fewest examples that each has
 
 
 @pytest.fixture
@@ -61,19 +63,24 @@ def test_randomized_svd(run, box):
     np.testing.assert_allclose(example["randomized_svd"](a, 5)[1], np.linalg.svd(np.asarray(a))[1][:5])
 
 
-def test_the_manuals_examples_print_what_they_say(start_daemon, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", PAGES)
+def test_the_manuals_examples_print_what_they_say(page, start_daemon, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("LINALGD_ADDRESS", start_daemon(f"[daemon]\nstate_directory = {tmp_path}\n").address)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     names = {}
     for block in blocks:
+        if "import sklearn" in block and os.environ.get("SCIPY_ARRAY_API") != "1":
+            continue  # scripts/check-python runs this test again, with that set
         exec(block, names)
         assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  +# (.*)", block)
-    assert len(blocks) > 5
+    assert len(blocks) >= PAGES[page]
+    names["box"].close()
 
 
 def test_the_manual_covers_the_public_names():
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in PAGES)
     names = [*linalgd.__all__, *vars(linalgd.Box), *vars(linalgd.Channel), *vars(linalgd.RemoteArray)]
+    names += [function.__name__ for function in linalgd._dispatch.IMPLEMENTATIONS]
     names += [name for name in vars(linalgd.errors) if name.endswith("Error")]
     assert [name for name in names if name[0] != "_" and not re.search(rf"\b{name}\b", manual)] == []
 
