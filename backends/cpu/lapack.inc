@@ -3,11 +3,9 @@
 #if PARTS == 2
 #define ORGQR FORTRAN(ungqr)
 #define SYEVD FORTRAN(heevd)
-#define IF_COMPLEX(...) __VA_ARGS__,
 #else
 #define ORGQR FORTRAN(orgqr)
 #define SYEVD FORTRAN(syevd)
-#define IF_COMPLEX(...)
 #endif
 
 /* Fortran takes the length of each letter after the other arguments. */
@@ -29,20 +27,10 @@ void FORTRAN(gesdd)(const char *job, const int *m, const int *n, T *a, const int
                     const int *ldu, T *vh, const int *ldvh, T *work, const int *work_length,
                     IF_COMPLEX(R *real_work) int *integer_work, int *info, size_t);
 
-static T *TYPED(matrix)(const lad_cpu_item *item, lad_matrices matrices)
-{
-    return (T *)matrices.data + item->index * matrices.stride;
-}
-
-static T *TYPED(values)(const lad_cpu_item *item)
-{
-    return (T *)item->args->values + item->index * item->args->values_stride;
-}
-
 /* The item's matrix a, without imaginary parts on its diagonal. */
 static T *TYPED(hermitian)(const lad_cpu_item *item)
 {
-    T *a = TYPED(matrix)(item, item->args->a);
+    T *a = LAD_CPU_MATRIX(item, a);
     for (int64_t i = 0; PARTS == 2 && i < item->args->n; i++)
         ((R *)(a + i * (item->args->a.ld + 1)))[1] = 0;
     return a;
@@ -52,7 +40,7 @@ static void TYPED(potrf)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
     const int n = (int)args->n, lda = (int)args->a.ld;
-    FORTRAN(potrf)(part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
+    FORTRAN(potrf)(lad_cpu_part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
 }
 
 static void TYPED(getrf)(const lad_cpu_item *item)
@@ -60,27 +48,26 @@ static void TYPED(getrf)(const lad_cpu_item *item)
     const lad_matrix_args *args = item->args;
     const int m = (int)args->m, n = (int)args->n, lda = (int)args->a.ld;
     FORTRAN(getrf)
-    (&m, &n, TYPED(matrix)(item, args->a), &lda, args->pivots + item->index * args->pivots_stride,
+    (&m, &n, LAD_CPU_MATRIX(item, a), &lda, args->pivots + item->index * args->pivots_stride,
      &args->info[item->index]);
 }
 
 static void TYPED(geqrf)(const lad_cpu_item *item)
 {
-    const work_arrays arrays = arrays_of(LAD_GEQRF, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_GEQRF, item);
     const int m = (int)item->args->m, n = (int)item->args->n, lda = (int)item->args->a.ld;
     int info;
     FORTRAN(geqrf)
-    (&m, &n, TYPED(matrix)(item, item->args->a), &lda, TYPED(values)(item), arrays.work, &arrays.work_length,
-     &info);
+    (&m, &n, LAD_CPU_MATRIX(item, a), &lda, LAD_CPU_VALUES(T, item), arrays.work, &arrays.work_length, &info);
 }
 
 static void TYPED(orgqr)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_ORGQR, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_ORGQR, item);
     const int m = (int)args->m, n = (int)args->n, k = (int)args->k, lda = (int)args->a.ld;
     int info;
-    ORGQR(&m, &n, &k, TYPED(matrix)(item, args->a), &lda, TYPED(values)(item), arrays.work,
+    ORGQR(&m, &n, &k, LAD_CPU_MATRIX(item, a), &lda, LAD_CPU_VALUES(T, item), arrays.work,
           &arrays.work_length, &info);
 }
 
@@ -88,7 +75,7 @@ static void TYPED(orgqr)(const lad_cpu_item *item)
 static void TYPED(ormqr)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_ORMQR, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_ORMQR, item);
     const int lda = (int)args->a.ld, ldb = (int)args->b.ld;
     const bool plain = args->trans_a == LAD_TRANS_N;
     const char *adjoint = PARTS == 2 ? "C" : "T";
@@ -96,13 +83,13 @@ static void TYPED(ormqr)(const lad_cpu_item *item)
     for (int64_t turn = 0; turn < blocks; turn++) {
         const int64_t first = (plain ? blocks - 1 - turn : turn) * REFLECTOR_BLOCK;
         const int m = (int)(args->m - first), k = (int)lad_least(REFLECTOR_BLOCK, args->k - first);
-        const T *v = TYPED(matrix)(item, args->a) + first * (args->a.ld + 1);
-        FORTRAN(larft)("F", "C", &m, &k, v, &lda, TYPED(values)(item) + first, arrays.staging, &k, 1, 1);
+        const T *v = LAD_CPU_MATRIX(item, a) + first * (args->a.ld + 1);
+        FORTRAN(larft)("F", "C", &m, &k, v, &lda, LAD_CPU_VALUES(T, item) + first, arrays.staging, &k, 1, 1);
         for (int64_t column = 0; column < args->n; column += COLUMN_BLOCK) {
             const int n = (int)lad_least(COLUMN_BLOCK, args->n - column);
             FORTRAN(larfb)
             ("L", plain ? "N" : adjoint, "F", "C", &m, &n, &k, v, &lda, arrays.staging, &k,
-             TYPED(matrix)(item, args->b) + column * ldb + first, &ldb, arrays.work, &n, 1, 1, 1, 1);
+             LAD_CPU_MATRIX(item, b) + column * ldb + first, &ldb, arrays.work, &n, 1, 1, 1, 1);
         }
     }
 }
@@ -120,14 +107,14 @@ static void TYPED(mirror_upper)(T *a, int64_t n, int64_t ld)
 static void TYPED(syevd)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_SYEVD, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_SYEVD, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
     T *a = TYPED(hermitian)(item);
     const bool mirrors = PARTS == 1 && args->part == LAD_PART_UPPER && n >= LEAST_MIRRORED_ORDER;
     if (mirrors)
         TYPED(mirror_upper)(a, n, lda);
-    SYEVD(vectors_letter(args), mirrors ? "L" : part_letter(args), &n, a, &lda, REAL_TYPED(values)(item),
-          arrays.work, &arrays.work_length,
+    SYEVD(lad_cpu_vectors_letter(args), mirrors ? "L" : lad_cpu_part_letter(args), &n, a, &lda,
+          LAD_CPU_VALUES(R, item), arrays.work, &arrays.work_length,
           IF_COMPLEX(arrays.real_work, &arrays.real_work_length) arrays.integer_work,
           &arrays.integer_work_length, &args->info[item->index], 1, 1);
 }
@@ -136,14 +123,13 @@ static void TYPED(gesvd)(const lad_cpu_item *item)
 {
     static const char jobs[] = {[LAD_VECTORS_NONE] = 'N', [LAD_VECTORS_THIN] = 'S', [LAD_VECTORS_FULL] = 'A'};
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_GESVD, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_GESVD, item);
     const int m = (int)args->m, n = (int)args->n, lda = (int)args->a.ld;
     const bool vectors = args->vectors != LAD_VECTORS_NONE;
     FORTRAN(gesdd)
-    (&jobs[args->vectors], &m, &n, TYPED(matrix)(item, args->a), &lda, REAL_TYPED(values)(item),
-     vectors ? TYPED(matrix)(item, args->b) : NULL, &m, vectors ? TYPED(matrix)(item, args->c) : NULL, &n,
-     arrays.work, &arrays.work_length, IF_COMPLEX(arrays.real_work) arrays.integer_work,
-     &args->info[item->index], 1);
+    (&jobs[args->vectors], &m, &n, LAD_CPU_MATRIX(item, a), &lda, LAD_CPU_VALUES(R, item),
+     vectors ? LAD_CPU_MATRIX(item, b) : NULL, &m, vectors ? LAD_CPU_MATRIX(item, c) : NULL, &n, arrays.work,
+     &arrays.work_length, IF_COMPLEX(arrays.real_work) arrays.integer_work, &args->info[item->index], 1);
 }
 
 #if PARTS == 2
@@ -155,12 +141,12 @@ void FORTRAN(geev)(const char *left_job, const char *right_job, const int *n, T 
 static void TYPED(geev)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_GEEV, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_GEEV, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
     FORTRAN(geev)
-    ("N", vectors_letter(args), &n, TYPED(matrix)(item, args->a), &lda, TYPED(values)(item), NULL, &n,
-     args->vectors == LAD_VECTORS_NONE ? NULL : TYPED(matrix)(item, args->b), &n, arrays.work,
-     &arrays.work_length, arrays.real_work, &args->info[item->index], 1, 1);
+    ("N", lad_cpu_vectors_letter(args), &n, LAD_CPU_MATRIX(item, a), &lda, LAD_CPU_VALUES(T, item), NULL, &n,
+     args->vectors == LAD_VECTORS_NONE ? NULL : LAD_CPU_MATRIX(item, b), &n, arrays.work, &arrays.work_length,
+     arrays.real_work, &args->info[item->index], 1, 1);
 }
 
 #else
@@ -181,12 +167,12 @@ static void TYPED(interleave)(R *parts, int64_t n, const R *real, const R *imagi
 static void TYPED(geev)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    const work_arrays arrays = arrays_of(LAD_GEEV, item);
+    const lad_cpu_arrays arrays = arrays_of(LAD_GEEV, item);
     const int n = (int)args->n, lda = (int)args->a.ld;
     R *real = arrays.real_work, *imaginary = real + n, *packed = arrays.staging;
     FORTRAN(geev)
-    ("N", vectors_letter(args), &n, TYPED(matrix)(item, args->a), &lda, real, imaginary, NULL, &n, packed, &n,
-     arrays.work, &arrays.work_length, &args->info[item->index], 1, 1);
+    ("N", lad_cpu_vectors_letter(args), &n, LAD_CPU_MATRIX(item, a), &lda, real, imaginary, NULL, &n, packed,
+     &n, arrays.work, &arrays.work_length, &args->info[item->index], 1, 1);
     if (args->info[item->index] != 0)
         return;
     TYPED(interleave)((R *)args->values + 2 * item->index * args->values_stride, n, real, imaginary, 1);
@@ -209,4 +195,3 @@ static void TYPED(geev)(const lad_cpu_item *item)
 
 #undef ORGQR
 #undef SYEVD
-#undef IF_COMPLEX
