@@ -36,7 +36,7 @@ static inline lad_order lad_order_of(lad_dtype dtype, lad_reduction reduction)
     return order;
 }
 
-/* These two compute in the signed `type`, which is as narrow as the element, so that a loop vectorises. */
+/* These compute in the signed `type`, which is as narrow as the element, so that a loop vectorises. */
 #define LAD_ORDER_KEY(type, order, bits)                                                                     \
     ((type)((uint64_t)(type)((sizeof(type) == 1 && (order).is_bool ? (type)((bits) != 0) : (bits)) ^         \
                              ((bits) < 0 ? (type)((order).flip ^ (order).magnitude) : (type)(order).flip)) - \
@@ -48,12 +48,17 @@ static inline lad_order lad_order_of(lad_dtype dtype, lad_reduction reduction)
                                               : (key)))
 
 /* The bits of the element that has that key, or of a quiet NaN for any NaN. */
+#define LAD_ORDER_UNSHIFTED(type, order, key) \
+    ((type)((type)((uint64_t)(key) + (uint64_t)(order).shift) ^ (type)(order).flip))
+#define LAD_ORDER_BITS(type, order, key)                          \
+    ((type)((order).magnitude && (key) >= (type)(order).first_nan \
+                ? (type)(order).top                               \
+                : LAD_ORDER_UNSHIFTED(type, order, key) ^         \
+                      (LAD_ORDER_UNSHIFTED(type, order, key) < 0 ? (type)(order).magnitude : 0)))
+
 LAD_PORTABLE int64_t lad_order_bits(const lad_order *order, int64_t key)
 {
-    if (order->magnitude && key >= order->first_nan)
-        return order->top;
-    const int64_t bits = (key + order->shift) ^ order->flip;
-    return bits < 0 ? bits ^ order->magnitude : bits;
+    return LAD_ORDER_BITS(int64_t, *order, key);
 }
 
 #endif

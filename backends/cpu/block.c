@@ -1,12 +1,14 @@
 /* Copies of strided blocks, and TRANSPOSE, which is made of them. */
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/prefetch.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Below this a call of the C library costs more than the loop that it replaces. */
 #define MIN_MEMMOVE_BYTES 128
-#define CACHE_LINE_BYTES 64
+#define MOST_SHORT_ROW 4
+#define LEAST_SHORT_ROWS 16
 #define FAR_BYTES 2048
 #define TRANSPOSE_EDGE INT64_C(32)
 
@@ -39,13 +41,6 @@ LAD_CPU_INLINE void interleave_lines(int64_t count, char *to, int64_t to_step, c
     }
 }
 
-/* Lines that are short and far apart defeat the processor's own prefetching. */
-LAD_CPU_INLINE void prefetch_line(const char *line, int64_t bytes)
-{
-    for (int64_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
-        __builtin_prefetch(line + at, 0, 2);
-}
-
 LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to, const int64_t to_stride[3],
                                const char *from, const int64_t from_stride[3])
 {
@@ -73,15 +68,70 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
             else if (!in_pairs)
                 copy_line(bytes, count, into, to_step, out_of, from_step);
             if (far_from)
-                prefetch_line(out_of + lines * from_line, count * bytes);
+                lad_cpu_prefetch(out_of + lines * from_line, count * bytes);
             if (far_to)
-                prefetch_line(into + count * bytes, count * bytes);
+                lad_cpu_prefetch(into + count * bytes, count * bytes);
         }
     }
 }
 
-void lad_cpu_copy_block(size_t element_bytes, const int64_t extent[3], void *to, const int64_t to_stride[3],
-                        const void *from, const int64_t from_stride[3])
+/* With its sizes known, the compiler makes shuffles of such a loop. */
+#define EACH_OF_ROWS(length, statement) \
+    LAD_CPU_SIMD                        \
+    for (int64_t i = 0; i < count; i++) \
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < (length); k++) statement
+#define SHORT_ROWS(length)                                               \
+    if (to_lines) {                                                      \
+        EACH_OF_ROWS(length, out[k * apart + i] = in[i * (length) + k]); \
+    } else {                                                             \
+        EACH_OF_ROWS(length, out[i * (length) + k] = in[k * apart + i]); \
+    }
+#define SHORT_ROWS_OF(type)                                      \
+    typedef type __attribute__((may_alias, aligned(1))) element; \
+    element *const out = to;                                     \
+    const element *const in = from;                              \
+    if (length == 2) {                                           \
+        SHORT_ROWS(2)                                            \
+    } else if (length == 3) {                                    \
+        SHORT_ROWS(3)                                            \
+    } else {                                                     \
+        SHORT_ROWS(4)                                            \
+    }
+
+/* Copies `count` packed rows of `length` elements to that many lines, which are `apart`, or else from them.
+ */
+LAD_CPU_CLONED static void copy_short_rows(size_t bytes, int64_t length, int64_t count, bool to_lines,
+                                           int64_t apart, void *to, const void *from)
+{
+    if (bytes == 8) {
+        SHORT_ROWS_OF(uint64_t)
+    } else if (bytes == 4) {
+        SHORT_ROWS_OF(uint32_t)
+    } else {
+        SHORT_ROWS_OF(uint8_t)
+    }
+}
+
+/* Points in two to four dimensions, say, are turned into one line for each coordinate, or back. */
+static bool copies_short_rows(size_t bytes, const int64_t extent[3], void *to, const int64_t to_stride[3],
+                              const void *from, const int64_t from_stride[3])
+{
+    const int along = extent[2] <= MOST_SHORT_ROW ? 2 : extent[1] > 1 ? 1 : 0, across = along == 2 ? 1 : 2;
+    const int64_t length = extent[along], count = extent[across];
+    if (length < 2 || length > MOST_SHORT_ROW || count < LEAST_SHORT_ROWS || extent[3 - along - across] > 1 ||
+        bytes == 2 || bytes == 16)
+        return false;
+    const bool to_lines = from_stride[along] == 1 && from_stride[across] == length &&
+                          to_stride[across] == 1 && to_stride[along] >= count;
+    if (!to_lines && !(to_stride[along] == 1 && to_stride[across] == length && from_stride[across] == 1))
+        return false;
+    copy_short_rows(bytes, length, count, to_lines, (to_lines ? to_stride : from_stride)[along], to, from);
+    return true;
+}
+
+LAD_CPU_CLONED static void copy_any_block(size_t element_bytes, const int64_t extent[3], void *to,
+                                          const int64_t to_stride[3], const void *from,
+                                          const int64_t from_stride[3])
 {
     switch (element_bytes) {
     case 1:
@@ -99,6 +149,21 @@ void lad_cpu_copy_block(size_t element_bytes, const int64_t extent[3], void *to,
     default:
         copy_block(16, extent, to, to_stride, from, from_stride);
     }
+}
+
+void lad_cpu_copy_block(size_t element_bytes, const int64_t extent[3], void *to, const int64_t to_stride[3],
+                        const void *from, const int64_t from_stride[3])
+{
+    if (copies_short_rows(element_bytes, extent, to, to_stride, from, from_stride))
+        return;
+    /* The outermost loop takes the longest strides of the source. */
+    if (extent[0] > 1 &&
+        (extent[1] == 1 || (extent[2] >= 4 && llabs(from_stride[0]) < llabs(from_stride[1]))))
+        copy_any_block(element_bytes, (int64_t[]){extent[1], extent[0], extent[2]}, to,
+                       (int64_t[]){to_stride[1], to_stride[0], to_stride[2]}, from,
+                       (int64_t[]){from_stride[1], from_stride[0], from_stride[2]});
+    else
+        copy_any_block(element_bytes, extent, to, to_stride, from, from_stride);
 }
 
 /* An item is a strip of tiles, from the diagonal down, with its mirror image. Small matrices go several

@@ -44,20 +44,20 @@ LAD_CPU_INLINE W TYPED(greatest)(lad_order order, const W *x, int count)
     return most;
 }
 
-/* A row of one result's elements. Their places rise, so only the first of the greatest can matter. */
-LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, const lad_cpu_terms *t, W *best, int64_t *place)
+/* A run of one result's elements. Their places rise, so only the first of the greatest can matter. */
+LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, int count, int64_t first_place,
+                                 int64_t place_stride, W *best, int64_t *place)
 {
-    const int count = (int)t->count;
     const W greatest = TYPED(greatest)(order, x, count), most = LAD_ORDER_TIED(W, order, greatest);
     if (!order.gives_place) {
         *best = TYPED(greater)(greatest, *best);
-    } else if (most > *best || (most == *best && t->place < *place)) {
+    } else if (most > *best || (most == *best && first_place < *place)) {
         int first = count - 1;
         for (int i = 0; i < count; i++) {
             const int at = TYPED(key)(order, x[i]) >= most ? i : count;
             first = at < first ? at : first;
         }
-        TYPED(keep_better)(best, place, most, t->place + first * t->place_stride);
+        TYPED(keep_better)(best, place, most, first_place + first * place_stride);
     }
 }
 
@@ -76,26 +76,37 @@ LAD_CPU_INLINE void TYPED(across)(lad_order order, const W *x, int64_t count, in
     }
 }
 
+CLONED static void TYPED(take_across)(const lad_order *order, int64_t width, const lad_cpu_terms *t, W *keys,
+                                      int64_t *places)
+{
+    for (int64_t row = 0; row < t->count; row++) {
+        const W *x = (const W *)t->data + row * t->stride;
+        if (t->stride != width)
+            lad_cpu_prefetch(x + ROWS_AHEAD * t->stride, width * (int64_t)sizeof(W));
+        TYPED(across)(*order, x, width, t->place + row * t->place_stride, keys, places);
+    }
+}
+
 LAD_CPU_CLONED static bool TYPED(take)(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
 {
     const lad_order order = lad_order_of(g->dtype, g->over->reduction);
     const lad_cpu_terms t = *terms;
-    const int64_t width = g->width;
+    const int64_t width = g->width, run = order.gives_place ? SEARCHED_RUN : t.count;
     int64_t *places = state;
     W *keys = TYPED(keys_of)(g, state);
-    for (int64_t row = 0; row < (t.across ? t.count : width); row++) {
-        const W *x = (const W *)t.data + row * t.stride;
-        if (t.across)
-            TYPED(across)(order, x, width, t.place + row * t.place_stride, keys, places);
-        else
-            TYPED(along)(order, x, &t, &keys[row], &places[row]);
-    }
+    if (t.across)
+        TYPED(take_across)(&order, width, terms, keys, places);
+    for (int64_t row = 0; !t.across && row < width; row++)
+        for (int64_t done = 0; done < t.count; done += run)
+            TYPED(along)
+            (order, (const W *)t.data + row * t.stride + done, (int)lad_least(run, t.count - done),
+             t.place + done * t.place_stride, t.place_stride, &keys[row], &places[row]);
     /* One true element settles "any", and one false "all". */
     return order.is_bool && !order.gives_place && width == 1 &&
            keys[0] == TYPED(greater)(TYPED(key)(order, 0), TYPED(key)(order, 1));
 }
 
-static void TYPED(start)(const lad_cpu_group *g, void *state)
+LAD_CPU_CLONED static void TYPED(start)(const lad_cpu_group *g, void *state)
 {
     const lad_order order = lad_order_of(g->dtype, g->over->reduction);
     const int64_t width = g->width;
@@ -118,7 +129,7 @@ static void TYPED(join)(const lad_cpu_group *g, void *state, const void *later)
     }
 }
 
-static void TYPED(finish)(lad_cpu_group *g, void *results)
+LAD_CPU_CLONED static void TYPED(finish)(lad_cpu_group *g, void *results)
 {
     const lad_order order = lad_order_of(g->dtype, g->over->reduction);
     const int64_t width = g->width;
@@ -128,10 +139,12 @@ static void TYPED(finish)(lad_cpu_group *g, void *results)
     if (order.gives_place)
         memcpy(results, &state, (size_t)width * sizeof(int64_t));
     for (int64_t i = 0; i < (order.gives_place ? 0 : width); i++)
-        ((W *)results)[i] = (W)lad_order_bits(&order, keys[i]);
+        ((W *)results)[i] = LAD_ORDER_BITS(W, order, keys[i]);
 }
 
-static const lad_cpu_reducer TYPED(reducer) = {TYPED(start), TYPED(take), TYPED(join), TYPED(finish)};
+static const lad_cpu_reducer TYPED(reducer) = {TYPED(start), TYPED(take), TYPED(join), TYPED(finish),
+                                               .least_row = 16};
 
+#undef CLONED
 #undef W
 #undef TYPED

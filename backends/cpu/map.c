@@ -1,8 +1,6 @@
 /* MAP, and EVALUATE without a reduction: each tile of the walk goes to the output. */
 #include "backends/cpu/walk.h"
 
-#include <stdlib.h>
-
 static void store_tiles(const void *opaque, int64_t first, int64_t end)
 {
     const lad_cpu_walk *w = opaque;
@@ -32,29 +30,14 @@ static void store_tiles(const void *opaque, int64_t first, int64_t end)
     }
 }
 
-/* The dimension along which a transposed input lies in memory, or else the last but one. */
-static int dimension_beside_last(const lad_cpu_walk *w)
-{
-    const int last = w->rank - 1;
-    for (int i = 0; i < w->program->input_count; i++) {
-        const int64_t *stride = w->in[i].stride;
-        int best = last;
-        for (int d = 0; d < last; d++)
-            if (stride[d] != 0 && llabs(stride[d]) < llabs(stride[best]))
-                best = d;
-        if (best != last)
-            return best;
-    }
-    return last > 0 ? last - 1 : LAD_CPU_NO_DIMENSION;
-}
-
 static void store(int threads, const lad_program *program, const lad_reduce_args *over,
                   const lad_program_input *in)
 {
     lad_cpu_walk w;
     lad_cpu_walk_start(&w, program, over, in);
     w.rank = w.kept_rank;
-    const int last = w.rank - 1, beside = dimension_beside_last(&w);
+    const int last = w.rank - 1, crossing = lad_cpu_walk_crossing(&w, last);
+    const int beside = crossing >= 0 ? crossing : last > 0 ? last - 1 : LAD_CPU_NO_DIMENSION;
     const int third = w.rank < 3 ? LAD_CPU_NO_DIMENSION : beside == last - 1 ? last - 2 : last - 1;
     lad_cpu_walk_cut(&w, (int[]){third, beside, last}, beside, w.room);
     lad_cpu_split(threads, lad_cpu_tile_count(&w, 0, w.rank), w.work, store_tiles, &w);

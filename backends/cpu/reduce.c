@@ -3,14 +3,13 @@
  * arguments alone, never on the threads. */
 #include "backends/cpu/reduce.h"
 
+#include "backends/cpu/prefetch.h"
 #include "backends/cpu/walk.h"
 
 #include <math.h>
 
-/* A row that is shorter is not worth a loop of its own. */
-#define SHORT_ROW 16
 /* Two dimensions that have fewer elements are packed with a third. */
-#define SMALL_TILE 512
+#define SMALL_TILE 256
 /* A group's terms are cut into parts, for the threads to share, if the groups are few and not small, or if
  * one would run too long between two pause points. All this is in a walk's units of work. */
 #define FEW_GROUPS 32
@@ -28,7 +27,7 @@ typedef struct reduce_job {
     const lad_reduce_args *over;
     const lad_cpu_reducer *reducer;
     lad_dtype dtype, result_dtype; /* that the reducer takes and gives */
-    bool across, reads_in_place, is_cut;
+    bool across, reads_in_place, skips_between_rows, is_cut;
     int64_t groups, steps; /* tiles along the kept dimensions, and along the reduced ones */
     int64_t place_stride[LAD_CPU_DIMENSIONS];
     int threads;
@@ -101,17 +100,23 @@ static int packing_cost(const lad_cpu_walk *w, int d)
 }
 
 /* The dimension of a tile's rows: as the inputs lie, unless that makes them short. */
-static int choose_inner(const lad_cpu_walk *w)
+static int choose_inner(const lad_cpu_walk *w, int least_row)
 {
     const int kept = w->kept_rank - 1, reduced = w->rank - 1;
-    if (w->shape[kept] >= SHORT_ROW && w->shape[reduced] >= SHORT_ROW)
+    if (w->shape[kept] >= least_row && w->shape[reduced] >= least_row)
         return packing_cost(w, kept) < packing_cost(w, reduced) ? kept : reduced;
-    if (w->shape[kept] >= SHORT_ROW || w->shape[reduced] >= SHORT_ROW)
-        return w->shape[kept] >= SHORT_ROW ? kept : reduced;
+    if (w->shape[kept] >= least_row || w->shape[reduced] >= least_row)
+        return w->shape[kept] >= least_row ? kept : reduced;
     int longest = reduced;
     for (int d = reduced - 1; d >= 0; d--)
         longest = w->shape[d] > w->shape[longest] ? d : longest;
     return longest;
+}
+
+/* The places in a tile are evenly spaced, so it has one reduced dimension if they matter. */
+static bool may_have_two(const reduce_job *job, int d)
+{
+    return d < job->walk.kept_rank || !lad_reduction_gives_place(job->over->reduction);
 }
 
 /* The last dimension of d's set that is not d. */
@@ -120,18 +125,20 @@ static int companion(const reduce_job *job, int d)
     const lad_cpu_walk *w = &job->walk;
     const bool is_kept = d < w->kept_rank;
     const int first = is_kept ? 0 : w->kept_rank, last = (is_kept ? w->kept_rank : w->rank) - 1;
-    /* The places in a tile are evenly spaced. */
-    if (first == last || (!is_kept && lad_reduction_gives_place(job->over->reduction)))
+    if (first == last || !may_have_two(job, d))
         return LAD_CPU_NO_DIMENSION;
     return d == last ? last - 1 : last;
 }
 
+/* A tile has the rows' dimension last, and first those of the other set. */
 static void choose_tile(reduce_job *job)
 {
     lad_cpu_walk *w = &job->walk;
-    const int inner = choose_inner(w);
+    const int inner = choose_inner(w, job->reducer->least_row), crossing = lad_cpu_walk_crossing(w, inner);
     job->across = inner < w->kept_rank;
-    const int other = (job->across ? w->rank : w->kept_rank) - 1;
+    const bool crosses_own_set = crossing >= 0 && (crossing < w->kept_rank) == job->across;
+    const int other =
+        crossing >= 0 && !crosses_own_set ? crossing : (job->across ? w->rank : w->kept_rank) - 1;
     const int with_inner = companion(job, inner), with_other = companion(job, other);
     const bool has_third = with_inner != LAD_CPU_NO_DIMENSION || with_other != LAD_CPU_NO_DIMENSION;
     job->reads_in_place = job->program.step_count == 0 && w->in[0].stride[inner] == 1 &&
@@ -139,6 +146,8 @@ static void choose_tile(reduce_job *job)
     if (job->reads_in_place)
         lad_cpu_walk_cut_in_place(w, (int[]){LAD_CPU_NO_DIMENSION, other, inner}, LAD_CPU_LANES,
                                   LAD_CPU_MOST_TERMS);
+    else if (crosses_own_set && may_have_two(job, inner) && w->shape[crossing] >= w->shape[other])
+        lad_cpu_walk_cut(w, (int[]){other, crossing, inner}, crossing, LAD_CPU_LANES);
     else if (with_other == LAD_CPU_NO_DIMENSION || w->shape[with_inner] > w->shape[with_other])
         lad_cpu_walk_cut(w, (int[]){other, with_inner, inner}, other, LAD_CPU_LANES);
     else
@@ -166,6 +175,8 @@ static void plan(reduce_job *job, const lad_call *call)
     lad_cpu_walk *w = &job->walk;
     lad_cpu_walk_start(w, &job->program, job->over, in);
     choose_tile(job);
+    job->skips_between_rows =
+        job->across && !job->reads_in_place && w->tiles[w->box[2]] > 1 && w->tile[w->rank - 1] == 1;
     for (int d = 0; d < w->rank; d++)
         job->place_stride[d] = d < w->kept_rank ? 0 : job->over->place_stride[d - w->kept_rank];
     job->place_stride[LAD_CPU_NO_DIMENSION] = 0;
@@ -176,26 +187,37 @@ static void plan(reduce_job *job, const lad_call *call)
         w->work >= (double)job->groups * (job->groups < FEW_GROUPS ? LEAST_CUT_WORK : MOST_UNCUT_WORK);
 }
 
-static void take_steps(const lad_cpu_group *g, lad_cpu_machine *machine, int64_t first, int64_t end,
-                       void *state)
+static void prefetch_next_row(const lad_cpu_walk *w, const lad_cpu_corner *corner, int64_t count)
+{
+    for (int i = 0; i < w->program->input_count; i++) {
+        const lad_cpu_operand *in = &w->in[i];
+        if (in->stride[w->box[2]] == 1 && in->stride[w->rank - 1] != 0)
+            lad_cpu_prefetch(lad_cpu_corner_of(w, corner, in) + 2 * in->stride[w->rank - 1] * in->bytes,
+                             count * in->bytes);
+    }
+}
+
+static void take_steps(const lad_cpu_group *g, lad_cpu_machine *machine, lad_cpu_corner *corner,
+                       int64_t first, int64_t end, void *state)
 {
     const reduce_job *job = g->feed->job;
     const lad_cpu_walk *w = &job->walk;
-    lad_cpu_corner corner = g->feed->corner;
     lad_cpu_terms terms = {.across = job->across};
     for (int side = 0; side < 3; side++)
         terms.place_stride += job->place_stride[w->box[side]];
     job->reducer->start(g, state);
-    lad_cpu_seek_tile(w, w->kept_rank, w->rank, first, &corner);
-    for (int64_t step = first; step < end; step++, lad_cpu_next_tile(w, w->kept_rank, w->rank, &corner)) {
-        const lad_cpu_box box = lad_cpu_box_at(w, &corner);
+    lad_cpu_seek_tile(w, w->kept_rank, w->rank, first, corner);
+    for (int64_t step = first; step < end; step++, lad_cpu_next_tile(w, w->kept_rank, w->rank, corner)) {
+        const lad_cpu_box box = lad_cpu_box_at(w, corner);
         terms.count = (int32_t)box.count / (int32_t)g->width;
-        terms.place = lad_cpu_corner_offset(w, &corner, job->place_stride);
+        terms.place = lad_cpu_corner_offset(w, corner, job->place_stride);
         terms.stride = job->reads_in_place ? w->in[0].stride[w->box[1]]
                        : job->across       ? g->width
                                            : terms.count;
-        terms.data = job->reads_in_place ? lad_cpu_corner_of(w, &corner, &w->in[0])
-                                         : lad_cpu_compute_tile(machine, &corner, &box, NULL);
+        terms.data = job->reads_in_place ? lad_cpu_corner_of(w, corner, &w->in[0])
+                                         : lad_cpu_compute_tile(machine, corner, &box, NULL);
+        if (job->skips_between_rows)
+            prefetch_next_row(w, corner, box.count);
         if (job->reducer->take(g, &terms, state))
             return;
     }
@@ -215,9 +237,10 @@ static void take_parts(const void *opaque, int64_t first, int64_t end)
     lad_cpu_machine machine;
     if (!job->reads_in_place)
         lad_cpu_machine_start(&machine, &job->walk);
+    lad_cpu_corner corner = r->group->feed->corner;
     for (int64_t part = first; part < end; part++) {
         const int64_t from = r->first_step + part * r->steps_each;
-        take_steps(r->group, &machine, from, lad_least(job->steps, from + r->steps_each),
+        take_steps(r->group, &machine, &corner, from, lad_least(job->steps, from + r->steps_each),
                    job->parts + (size_t)part * r->state_bytes);
     }
 }
@@ -248,7 +271,7 @@ void lad_cpu_total(const lad_cpu_group *g, void *state)
     if (g->feed->job->is_cut)
         total_in_parts(g, state);
     else
-        take_steps(g, g->feed->machine, 0, g->feed->job->steps, state);
+        take_steps(g, g->feed->machine, &g->feed->corner, 0, g->feed->job->steps, state);
 }
 
 static void reduce_group(lad_cpu_feed *feed)

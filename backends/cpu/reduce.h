@@ -38,6 +38,7 @@ typedef struct lad_cpu_reducer {
     /* Writes the packed results, by way of lad_cpu_total. Their dtype is i64 for integers and places, the
      * terms' for an extreme, and else f64 or c128. */
     void (*finish)(lad_cpu_group *g, void *results);
+    int least_row; /* a row that is shorter is not worth a loop of its own */
 } lad_cpu_reducer;
 
 typedef union lad_cpu_state {

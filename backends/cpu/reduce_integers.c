@@ -50,4 +50,4 @@ static void finish(lad_cpu_group *g, void *results)
     lad_cpu_total(g, results);
 }
 
-const lad_cpu_reducer lad_cpu_integers = {start, take, join, finish};
+const lad_cpu_reducer lad_cpu_integers = {start, take, join, finish, .least_row = 12};

@@ -4,9 +4,10 @@
 
 #include <math.h>
 
-/* So many mantissas, which are below 2, multiply to less than the greatest double. */
-#define RUN 512
-#define ROW_LANES 8
+/* Lanes are multiplied by this many elements between two scalings. */
+#define RUN INT64_C(32)
+#define ROW_LANES 32
+#define LEAST_SAFE 0x1p-1000
 /* A complex number whose greater part is within this factor of 1 needs no scaling. */
 #define SAFE_SIZE 0x1p250
 /* Any exponent beyond this gives 0 or Inf. */
@@ -20,7 +21,7 @@ static int64_t *exponents_of(const lad_cpu_group *g, const void *state)
 /* Gives x's mantissa, and adds its exponent. As frexp, but without a branch. */
 LAD_CPU_INLINE double split(double x, int64_t *exponent)
 {
-    const bool is_tiny = fabs(x) < 0x1p-1000, is_special = (x == 0) | !(fabs(x) < INFINITY);
+    const bool is_tiny = fabs(x) < LEAST_SAFE, is_special = (x == 0) | !(fabs(x) < INFINITY);
     const double normal = x * (is_tiny ? 0x1p100 : 1);
     uint64_t bits;
     memcpy(&bits, &normal, sizeof bits);
@@ -31,30 +32,55 @@ LAD_CPU_INLINE double split(double x, int64_t *exponent)
     return x;
 }
 
-/* Multiplies each of `width` lanes by `rows` elements. */
-LAD_CPU_INLINE void multiply_lanes(double *restrict mantissas, int64_t *restrict exponents, int64_t width,
-                                   const double *x, int64_t rows, int64_t stride)
+/* Multiplies each of at most ROW_LANES lanes by at most RUN elements. A plain product has the same mantissa
+ * as one of mantissas, unless it leaves the range on the way. */
+LAD_CPU_CLONED static void multiply_lanes(double *restrict mantissas, int64_t *restrict exponents,
+                                          int64_t width, const double *x, int64_t rows, int64_t stride)
 {
-    for (int64_t first = 0; first < rows; first += RUN) {
-        for (int64_t row = first; row < lad_least(rows, first + RUN); row++)
-            for (int64_t i = 0; i < width; i++)
-                mantissas[i] *= split(x[row * stride + i], &exponents[i]);
-        for (int64_t i = 0; i < width; i++)
-            mantissas[i] = split(mantissas[i], &exponents[i]);
+    double plain[ROW_LANES], least[ROW_LANES];
+    for (int64_t i = 0; i < width; i++) {
+        plain[i] = mantissas[i];
+        least[i] = 1;
     }
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = 0; i < width; i++) {
+            plain[i] *= x[row * stride + i];
+            least[i] = fabs(plain[i]) < least[i] ? fabs(plain[i]) : least[i];
+        }
+    }
+    int64_t strayed = 0;
+    for (int64_t i = 0; i < width; i++)
+        strayed |= (least[i] >= LEAST_SAFE) & (fabs(plain[i]) < INFINITY) ? 0 : -1;
+    if (strayed)
+        memcpy(plain, mantissas, (size_t)width * sizeof *plain);
+    for (int64_t row = 0; strayed && row < rows; row++)
+        for (int64_t i = 0; i < width; i++)
+            plain[i] *= split(x[row * stride + i], &exponents[i]);
+    for (int64_t i = 0; i < width; i++)
+        mantissas[i] = split(plain[i], &exponents[i]);
 }
 
-LAD_CPU_INLINE void multiply_row(double *mantissa, int64_t *exponent, const double *x, int64_t count)
+static void multiply_across(double *mantissas, int64_t *exponents, int64_t width, const double *x,
+                            int64_t rows, int64_t stride)
 {
-    double lanes[ROW_LANES] = {1, 1, 1, 1, 1, 1, 1, 1}, product = *mantissa;
+    for (int64_t row = 0; row < rows; row += RUN)
+        for (int64_t i = 0; i < width; i += ROW_LANES)
+            multiply_lanes(mantissas + i, exponents + i, lad_least(ROW_LANES, width - i),
+                           x + row * stride + i, lad_least(RUN, rows - row), stride);
+}
+
+static void multiply_row(double *mantissa, int64_t *exponent, const double *x, int64_t count)
+{
+    const int64_t width = count >= 8 * RUN ? ROW_LANES : 4, rest = count % width;
+    double lanes[ROW_LANES], product = *mantissa;
     int64_t powers[ROW_LANES] = {0}, power = *exponent;
-    multiply_lanes(lanes, powers, ROW_LANES, x, count / ROW_LANES, ROW_LANES);
-    for (int i = 0; i < ROW_LANES; i++) {
-        product *= lanes[i];
+    for (int i = 0; i < width; i++)
+        lanes[i] = 1;
+    multiply_across(lanes, powers, width, x, count / width, width);
+    for (int i = 0; i < width; i++) {
+        product *= lanes[i] * (i < rest ? split(x[count - rest + i], &power) : 1);
         power += powers[i];
     }
-    for (int64_t i = count - count % ROW_LANES; i < count; i++)
-        product *= split(x[i], &power);
     *mantissa = split(product, &power);
     *exponent = power;
 }
@@ -80,7 +106,7 @@ static inline void multiply_complex(double z[2], int64_t *exponent, const double
     rescale(z, exponent);
 }
 
-LAD_CPU_CLONED static bool take(const lad_cpu_group *g, const lad_cpu_terms *t, void *state)
+static bool take(const lad_cpu_group *g, const lad_cpu_terms *t, void *state)
 {
     double *mantissas = state;
     int64_t *exponents = exponents_of(g, state);
@@ -92,7 +118,7 @@ LAD_CPU_CLONED static bool take(const lad_cpu_group *g, const lad_cpu_terms *t, 
                 multiply_complex(&mantissas[2 * i], &exponents[i],
                                  &x[2 * (term * term_step + i * result_step)]);
     } else if (t->across) {
-        multiply_lanes(mantissas, exponents, g->width, x, t->count, t->stride);
+        multiply_across(mantissas, exponents, g->width, x, t->count, t->stride);
     } else {
         for (int64_t i = 0; i < g->width; i++)
             multiply_row(&mantissas[i], &exponents[i], x + i * t->stride, t->count);
@@ -134,4 +160,4 @@ static void finish(lad_cpu_group *g, void *results)
         ((double *)results)[i] = scaled(state.reals[i], exponents_of(g, &state)[i >> shift]);
 }
 
-const lad_cpu_reducer lad_cpu_products = {start, take, join, finish};
+const lad_cpu_reducer lad_cpu_products = {start, take, join, finish, .least_row = 32};

@@ -210,4 +210,4 @@ LAD_CPU_CLONED static void finish(lad_cpu_group *g, void *out)
         mend(g, false, sums, count, results);
 }
 
-const lad_cpu_reducer lad_cpu_sums = {start, take, join, finish};
+const lad_cpu_reducer lad_cpu_sums = {start, take, join, finish, .least_row = 5};

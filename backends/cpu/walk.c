@@ -1,21 +1,29 @@
 #include "backends/cpu/walk.h"
 
+#include "backends/cpu/prefetch.h"
+
+#include <stdlib.h>
+
 /* What the tiles of all slots together should take of the first cache. They may take the whole arena rather
  * than have fewer elements than make a step worth its call. */
 #define CACHED_BYTES 32768
-#define MOST_TILE_BYTES 16384
+#define MOST_TILE_BYTES 8192
 #define FEW_ELEMENTS 512
+/* An input of this many elements that is read once takes tiles of this size. Memory then goes on delivering
+ * the next while one is computed. */
+#define LEAST_STREAMED_ELEMENTS 131072
+#define STREAMED_TILE_BYTES 4096
 /* A tile's length is a multiple of this where the choice is free, so that loops have no remainder. */
 #define ROUND_ELEMENTS 32
 #define GATHERED_LINES 32
 /* A row of this length is a tile by itself, which saves packing it with its neighbours. */
 #define LONG_ROW 256
-#define LINE_BYTES 64
 /* A step beyond the first, and a call to the mathematical library, in elements read from memory. */
 #define WORK_OF_STEP 0.5
 #define WORK_OF_EVALUATION 4.0
 
-_Static_assert(LAD_CPU_ARENA_BYTES / LAD_SLOT_COUNT >= LINE_BYTES + ROUND_ELEMENTS * LAD_MAX_ELEMENT_BYTES,
+_Static_assert(LAD_CPU_ARENA_BYTES / LAD_SLOT_COUNT >=
+                   LAD_CPU_LINE_BYTES + ROUND_ELEMENTS * LAD_MAX_ELEMENT_BYTES,
                "the longest program has room");
 
 static void take_operand(const lad_cpu_walk *w, lad_cpu_operand *operand, const void *data, lad_dtype dtype,
@@ -57,7 +65,8 @@ static double measure_program(lad_cpu_walk *w)
         }
     }
     bytes += bytes == 0;
-    const int fitting = (LAD_CPU_ARENA_BYTES - slots * LINE_BYTES) / bytes, cached = CACHED_BYTES / bytes;
+    const int fitting = (LAD_CPU_ARENA_BYTES - slots * LAD_CPU_LINE_BYTES) / bytes,
+              cached = CACHED_BYTES / bytes;
     const int wanted = program->step_count <= 1 ? fitting : cached > FEW_ELEMENTS ? cached : FEW_ELEMENTS;
     w->room =
         lad_least(lad_least(wanted, fitting), MOST_TILE_BYTES / widest) / ROUND_ELEMENTS * ROUND_ELEMENTS;
@@ -71,6 +80,7 @@ void lad_cpu_walk_start(lad_cpu_walk *w, const lad_program *program, const lad_r
     w->kept_rank = over->kept_rank;
     w->rank = over->kept_rank + over->reduced_rank;
     w->work = measure_program(w);
+    lad_cpu_find_chains(program, &w->chains);
     for (int d = 0; d < w->rank; d++) {
         w->tiles[d] = w->shape[d] =
             d < w->kept_rank ? over->kept_shape[d] : over->reduced_shape[d - w->kept_rank];
@@ -85,10 +95,13 @@ void lad_cpu_walk_start(lad_cpu_walk *w, const lad_program *program, const lad_r
                      in[i].reduced_stride);
 }
 
-/* Gives what is left of the room. */
-static int64_t cut_dimension(lad_cpu_walk *w, int d, int64_t most, int64_t room)
+/* Gives what is left of the room. The tile has `before` elements so far. */
+static int64_t cut_dimension(lad_cpu_walk *w, int d, int64_t most, int64_t room, int64_t before)
 {
-    w->tile[d] = lad_least(w->shape[d], lad_least(most, room));
+    int64_t length = lad_least(most, room);
+    const int64_t round = ROUND_ELEMENTS >> __builtin_ctzll((uint64_t)before | ROUND_ELEMENTS);
+    length = length < round ? length : length & -round;
+    w->tile[d] = w->shape[d] <= lad_least(most, room) ? w->shape[d] : length;
     w->tiles[d] = lad_cpu_pieces(w->shape[d], w->tile[d]);
     return w->tile[d] == 1 ? room : (int32_t)room / (int32_t)w->tile[d];
 }
@@ -103,10 +116,31 @@ static void order_loops(lad_cpu_walk *w, const lad_cpu_operand *gathered)
         w->loops[i] = i + 1 < w->kept_rank ? i + 1 : repeats;
 }
 
+int lad_cpu_walk_crossing(const lad_cpu_walk *w, int inner)
+{
+    for (int i = 0; i < w->program->input_count; i++) {
+        const int64_t *stride = w->in[i].stride;
+        int best = inner;
+        for (int d = 0; d < w->rank; d++)
+            if (stride[d] != 0 && w->shape[d] > 1 && llabs(stride[d]) < llabs(stride[best]))
+                best = d;
+        if (best != inner)
+            return best;
+    }
+    return -1;
+}
+
 static bool has_gaps(const lad_cpu_walk *w, const lad_cpu_operand *operand, int row, int column)
 {
-    return operand->stride[row] != 0 &&
-           (operand->stride[column] != 1 || operand->stride[row] != w->shape[column]);
+    return operand->stride[column] == 1 && operand->stride[row] != 0 &&
+           operand->stride[row] != w->shape[column];
+}
+
+static void shorten_if_streamed(lad_cpu_walk *w, const lad_cpu_operand *in)
+{
+    const double volume = lad_work_volume(w->rank, w->shape);
+    if (volume >= LEAST_STREAMED_ELEMENTS && lad_work_distinct(w->rank, w->shape, in->stride) == volume)
+        w->room = lad_least(w->room, STREAMED_TILE_BYTES / in->bytes);
 }
 
 void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t most)
@@ -119,13 +153,13 @@ void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t mos
         gaps |= has_gaps(w, &w->in[i], beside, inner);
         gathered = lad_cpu_is_gathered(&w->in[i], inner) ? &w->in[i] : gathered;
     }
-    int64_t length = most;
-    if (gathered && w->shape[beside] > w->room / w->shape[inner]) {
-        const int64_t share = w->room / lad_least(w->shape[beside], w->room / GATHERED_LINES + 1);
-        length =
-            lad_least(most, share < ROUND_ELEMENTS ? share : (share + 1) / ROUND_ELEMENTS * ROUND_ELEMENTS);
-    }
-    int64_t room = cut_dimension(w, inner, length, w->room);
+    const bool transposes =
+        gathered && w->shape[beside] >= GATHERED_LINES && w->shape[inner] >= GATHERED_LINES;
+    for (int i = 0; !transposes && i < w->program->input_count; i++)
+        shorten_if_streamed(w, &w->in[i]);
+    const int64_t lines = gathered ? lad_least(w->shape[beside], (w->room - 1) / GATHERED_LINES + 1) : 1;
+    const int64_t length = lines > 1 ? lad_least(most, w->room / lines) : most;
+    int64_t room = cut_dimension(w, inner, length, w->room, 1);
     if (!gathered && w->tile[inner] >= LONG_ROW && (gaps || w->tiles[inner] > 1))
         return;
     /* At most `most` results are in hand at once. */
@@ -133,7 +167,8 @@ void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t mos
     const int rest[] = {beside, third};
     for (size_t i = 0; i < LAD_COUNT_OF(rest); i++) {
         const bool is_kept = rest[i] < w->kept_rank;
-        room = cut_dimension(w, rest[i], is_kept ? results : room, room);
+        room = cut_dimension(w, rest[i], is_kept ? results : room, room,
+                             w->tile[inner] * (i ? w->tile[beside] : 1));
         results /= is_kept ? w->tile[rest[i]] : 1;
         if (w->tiles[inner] > 1)
             break;
@@ -145,8 +180,8 @@ void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t mos
 void lad_cpu_walk_cut_in_place(lad_cpu_walk *w, const int box[3], int64_t most, int64_t elements)
 {
     memcpy(w->box, box, sizeof w->box);
-    const int64_t room = cut_dimension(w, box[2], box[2] < w->kept_rank ? most : elements, elements);
-    cut_dimension(w, box[1], box[1] < w->kept_rank ? most : room, room);
+    const int64_t room = cut_dimension(w, box[2], box[2] < w->kept_rank ? most : elements, elements, 1);
+    cut_dimension(w, box[1], box[1] < w->kept_rank ? most : room, room, ROUND_ELEMENTS);
 }
 
 void lad_cpu_machine_start(lad_cpu_machine *m, const lad_cpu_walk *w)
@@ -154,7 +189,7 @@ void lad_cpu_machine_start(lad_cpu_machine *m, const lad_cpu_walk *w)
     const lad_program *program = w->program;
     const int64_t count = w->tile[w->box[0]] * w->tile[w->box[1]] * w->tile[w->box[2]];
     char *next = m->arena;
-#define TAKE(bytes) (next += ((bytes)*count + LINE_BYTES - 1) & -LINE_BYTES)
+#define TAKE(bytes) (next += ((bytes)*count + LAD_CPU_LINE_BYTES - 1) & -LAD_CPU_LINE_BYTES)
     m->walk = w;
     for (int i = 0; i < program->input_count; i++) {
         m->stages[i].bytes = next;
@@ -192,26 +227,42 @@ static const char *packed_input(lad_cpu_machine *m, int input, const lad_cpu_cor
     return stage->bytes;
 }
 
+/* Runs a step on elements first .. end - 1 of the tile. `first` is 0 outside a chain. */
+static void run_step(const lad_cpu_machine *m, const lad_program_step *step, char *out, int64_t first,
+                     int64_t end)
+{
+    const size_t skipped = (size_t)first * lad_dtype_bytes(step->dtype);
+    const lad_cpu_span span = {
+        step->function,
+        step->dtype,
+        step->out_dtype,
+        end - first,
+        out + skipped,
+        {m->slots[step->in[0]] + skipped, m->slots[step->in[1]] + skipped, m->slots[step->in[2]] + skipped}};
+    if (step->function == LAD_FN_COPY)
+        memmove(span.out, span.in[0], (size_t)span.count * lad_dtype_bytes(span.dtype));
+    else
+        lad_cpu_apply(&span);
+}
+
 const void *lad_cpu_compute_tile(lad_cpu_machine *m, const lad_cpu_corner *c, const lad_cpu_box *box,
                                  void *into)
 {
     const lad_program *program = m->walk->program;
-    const char *result = NULL;
+    const lad_cpu_chains *chains = &m->walk->chains;
+    char *result = NULL;
     for (int i = 0; i < program->input_count; i++)
-        result = m->slots[i] = packed_input(m, i, c, box);
-    for (int i = 0; i < program->step_count; i++) {
-        const lad_program_step *step = &program->steps[i];
-        const lad_cpu_span span = {step->function,
-                                   step->dtype,
-                                   step->out_dtype,
-                                   box->count,
-                                   into && i == program->step_count - 1 ? into : (char *)m->slots[step->out],
-                                   {m->slots[step->in[0]], m->slots[step->in[1]], m->slots[step->in[2]]}};
-        if (step->function == LAD_FN_COPY)
-            memmove(span.out, span.in[0], (size_t)span.count * lad_dtype_bytes(span.dtype));
-        else
-            lad_cpu_apply(&span);
-        result = span.out;
+        m->slots[i] = packed_input(m, i, c, box);
+    for (int first = 0, end; first < program->step_count; first = end) {
+        const int linked = chains->at[first].step_count;
+        end = first + (linked ? linked : 1);
+        result = into && end == program->step_count ? into : (char *)m->slots[program->steps[end - 1].out];
+        const int64_t done = linked ? lad_cpu_run_chain(chains, first, program->steps[first].dtype, m->slots,
+                                                        result, box->count)
+                                    : 0;
+        for (int i = first; done < box->count && i < end; i++)
+            run_step(m, &program->steps[i], i == end - 1 ? result : (char *)m->slots[program->steps[i].out],
+                     done, box->count);
     }
-    return result;
+    return result ? result : m->slots[0];
 }

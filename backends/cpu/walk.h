@@ -4,7 +4,7 @@
 #ifndef LAD_BACKENDS_CPU_WALK_H
 #define LAD_BACKENDS_CPU_WALK_H
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/chain.h"
 
 /* The kept dimensions come first, and then the reduced ones. This one has extent 1, and fills a tile's gaps.
  */
@@ -27,6 +27,7 @@ typedef struct lad_cpu_walk {
     int64_t room;                  /* the most elements that a packed tile may have */
     double work;                   /* of the whole, in elements that are only read */
     uint8_t register_bytes[LAD_MAX_REGISTERS];
+    lad_cpu_chains chains;
     lad_cpu_operand out, in[LAD_MAX_EXPRESSION_INPUTS];
 } lad_cpu_walk;
 
@@ -41,8 +42,9 @@ static inline bool lad_cpu_is_gathered(const lad_cpu_operand *in, int dimension)
 {
     return in->stride[dimension] > 1 || in->stride[dimension] < -1;
 }
-/* Likewise for the dimensions that `box` has, without packing: for a walk that reads its input where it lies.
- */
+/* The dimension along which an input lies that is gathered along `inner`, or else -1. */
+int lad_cpu_walk_crossing(const lad_cpu_walk *w, int inner);
+/* As lad_cpu_walk_cut, into tiles of that many elements, for a walk that reads its input where it lies. */
 void lad_cpu_walk_cut_in_place(lad_cpu_walk *w, const int box[3], int64_t most, int64_t elements);
 
 /* The first index of a tile in each dimension. */
