@@ -53,7 +53,7 @@
     KERNEL(LAD_REDUCE, reduce, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_reduce_bytes)                                  \
     KERNEL(LAD_EVALUATE, evaluate, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_evaluate_bytes)                    \
     KERNEL(LAD_SCAN, scan, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_scan_bytes)                                \
-    KERNEL(LAD_SORT, sort, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_sort_bytes)                                \
+    KERNEL(LAD_SORT, sort, LAD_DTYPES_ALL, lad_kernel_takes_sort, NULL, lad_kernel_sort_bytes)               \
     KERNEL(LAD_SEARCH, search, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                         \
     KERNEL(LAD_SEQUENCE, sequence, LAD_DTYPES_NUMBERS, NULL, NULL, no_bytes)                                 \
     KERNEL(LAD_GATHER, gather, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                         \

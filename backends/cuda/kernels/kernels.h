@@ -26,6 +26,8 @@ lad_kernel lad_kernel_potrf, lad_kernel_getrf, lad_kernel_laswp, lad_kernel_orgq
 bool lad_kernel_holds_matrix(const lad_call *call);
 /* Likewise for a fused primitive. */
 bool lad_kernel_takes_small(const lad_call *call);
+/* False for long lines with 2^31 elements or more in all. */
+bool lad_kernel_takes_sort(const lad_call *call);
 
 /* The workspace of those that need one. */
 typedef size_t lad_kernel_bytes(const lad_call *call);
