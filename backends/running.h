@@ -126,6 +126,13 @@ LAD_PORTABLE uint64_t lad_exact_start(lad_scan_kind kind)
     }
 }
 
+LAD_PORTABLE double lad_real_extreme(bool is_max, double earlier, double later)
+{
+    if (isnan(later))
+        return later;
+    return (is_max ? later > earlier : later < earlier) ? later : earlier;
+}
+
 LAD_PORTABLE uint64_t lad_exact_step(lad_scan_kind kind, uint64_t earlier, uint64_t later)
 {
     double x, y;
@@ -144,10 +151,10 @@ LAD_PORTABLE uint64_t lad_exact_step(lad_scan_kind kind, uint64_t earlier, uint6
         return later > earlier ? later : earlier;
     case LAD_SCAN_MIN_U64:
         return later < earlier ? later : earlier;
-    case LAD_SCAN_MAX_F64:
-        return y > x || isnan(y) ? later : earlier;
     default:
-        return y < x || isnan(y) ? later : earlier;
+        x = lad_real_extreme(kind == LAD_SCAN_MAX_F64, x, y);
+        memcpy(&later, &x, sizeof later);
+        return later;
     }
 }
 

@@ -154,6 +154,19 @@ LAD_CPU_INLINE void multiply_rows(int parts, double *x, int64_t rows, int64_t la
     }
 }
 
+/* A column of floating numbers is quicker if its result stays in their registers. */
+LAD_CPU_INLINE void step_reals(bool is_max, uint64_t *x, int64_t rows, int64_t lanes, uint64_t *so_far)
+{
+    double result, next;
+    memcpy(&result, so_far, sizeof result);
+    for (int64_t row = 0; row < rows; row++, x += lanes) {
+        memcpy(&next, x, sizeof next);
+        result = lad_real_extreme(is_max, result, next);
+        memcpy(x, &result, sizeof result);
+    }
+    memcpy(so_far, &result, sizeof result);
+}
+
 LAD_CPU_INLINE void step_rows(lad_scan_kind kind, uint64_t *restrict x, int64_t rows, int64_t lanes,
                               uint64_t *restrict so_far)
 {
@@ -161,6 +174,10 @@ LAD_CPU_INLINE void step_rows(lad_scan_kind kind, uint64_t *restrict x, int64_t 
         for (int64_t lane = 0; lane < lanes; lane++)
             x[row * lanes + lane] = so_far[lane] = lad_exact_step(kind, so_far[lane], x[row * lanes + lane]);
     for (int64_t lane = 0; lanes < FEW_LANES && lane < lanes; lane++) {
+        if (kind == LAD_SCAN_MAX_F64 || kind == LAD_SCAN_MIN_F64) {
+            step_reals(kind == LAD_SCAN_MAX_F64, x + lane, rows, lanes, so_far + lane);
+            continue;
+        }
         uint64_t result = so_far[lane];
         for (int64_t row = 0; row < rows; row++)
             x[row * lanes + lane] = result = lad_exact_step(kind, result, x[row * lanes + lane]);
@@ -304,20 +321,13 @@ static scan_job job_of(const lad_call *call)
     return job;
 }
 
-/* A floating product would round differently in stretches. */
-static bool goes_by_stretches(const scan_job *job, int threads)
-{
-    return job->args->length > STRETCH && job->kind != LAD_SCAN_PRODUCT && 2 * job->groups <= threads;
-}
-
 lad_status lad_cpu_scan_workspace(lad_backend_context *context, const lad_call *call, size_t *bytes,
                                   lad_error *err)
 {
-    (void)err;
-    const scan_job job = job_of(call);
-    const int64_t stretches = lad_cpu_pieces(call->scan->length, STRETCH);
-    const int64_t kept = goes_by_stretches(&job, context->cores) ? stretches : stretches > 1;
-    *bytes = (size_t)(kept * call->scan->outer * call->scan->inner) * sizeof(carry);
+    (void)context, (void)err;
+    const lad_scan_args *args = call->scan;
+    const int64_t stretches = lad_cpu_pieces(args->length, STRETCH);
+    *bytes = stretches > 1 ? (size_t)(stretches * args->outer * args->inner) * sizeof(carry) : 0;
     return LAD_OK;
 }
 
@@ -326,7 +336,9 @@ LAD_CPU_RUNNER(lad_cpu_run_scan)
     const lad_scan_args *args = call->scan;
     scan_job job = job_of(call);
     job.carries = args->length > STRETCH ? call->workspace : NULL;
-    if (goes_by_stretches(&job, (int)lad_least(context->threads, context->cores)) &&
+    /* Two passes pay from three threads for each group. A floating product would round differently in them.
+     */
+    if (job.carries && 3 * job.groups <= context->threads && job.kind != LAD_SCAN_PRODUCT &&
         args->outer * args->length * args->inner > WAVE_ELEMENTS) {
         job.end = args->length;
         job.part = STRETCH;

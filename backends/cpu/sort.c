@@ -13,7 +13,8 @@
 /* A longer line has all threads, and pause points. So has a shorter one, if there are few. */
 #define LONG_LINE (INT64_C(1) << 19)
 #define SHARED_LINE (INT64_C(1) << 16)
-#define PASSES_PER_SORT 8
+/* From this length, counting is the quickest way to order keys of one byte. */
+#define LEAST_COUNTED 256
 #define SIGN (UINT64_C(1) << 63)
 
 /* Whole lines of a call. */
@@ -69,16 +70,17 @@ static void order_words(const sort_job *job)
     }
 }
 
-/* The first position whose word is above `word`. */
+static int64_t word_at(lad_words words, int64_t at)
+{
+    return words.kernels->bytes == 8 ? ((const int64_t *)words.data)[at] : ((const int32_t *)words.data)[at];
+}
+
+/* Of sorted words. */
 static int64_t count_up_to(lad_words words, int64_t word)
 {
     int64_t place = 0;
-    for (int64_t open = words.count + 1; open > 1; open -= open / 2) {
-        const int64_t at = place + open / 2 - 1;
-        const int64_t found =
-            words.kernels->bytes == 8 ? ((const int64_t *)words.data)[at] : ((const int32_t *)words.data)[at];
-        place += open / 2 & -(int64_t)(found <= word);
-    }
+    for (int64_t open = words.count + 1; open > 1; open -= open / 2)
+        place += open / 2 & -(int64_t)(word_at(words, place + open / 2 - 1) <= word);
     return place;
 }
 
@@ -137,33 +139,48 @@ LAD_CPU_CLONED static void words_to_values(const void *opaque, int64_t first, in
     BY_WIDTH(job, TO_VALUES)
 }
 
-/* If the line's words for zeros, or those for NaNs, are not all alike: writes them again as they came. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+#define FIND_UNLIKE_TIES(type, word)                                                               \
+    for (int64_t i = 1; i < count; i++) {                                                          \
+        const word earlier = ((const word *)words)[i - 1], later = ((const word *)words)[i];       \
+        found |= ((earlier == (word)order.lower_zero) & (later == (word)(order.lower_zero + 1))) | \
+                 ((earlier >= (word)order.first_nan) & (later > earlier));                         \
+    }
+
+#define COLLECT_TIES(type, word)                                                         \
+    for (int64_t i = first; i < end && next < last; i++) {                               \
+        const type bits = ((const type *)in)[i], key = LAD_ORDER_KEY(type, order, bits); \
+        ((word *)words.data)[next] = key;                                                \
+        next += (key >= tied) & (key <= last_tied);                                      \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* For many short lines, one look at all their sorted words is quicker than searching each. */
+LAD_CPU_CLONED static bool may_have_unlike_ties(const sort_job *job)
+{
+    const lad_order order = job->order.of_part;
+    const void *words = job->words;
+    const int64_t count = job->lines * job->args->length;
+    int found = 0;
+    BY_WIDTH(job, FIND_UNLIKE_TIES)
+    return found;
+}
+
+/* The words tied .. last_tied are the zeros, or the NaNs. If the line's are not all alike, this writes them
+ * again in the order in which they came. */
 static void restore_ties(const sort_job *job, int64_t line, int64_t tied, int64_t last_tied)
 {
     const lad_words words = words_of(job, line);
     int64_t next = count_up_to(words, tied - 1);
-    if (next >= words.count - 1)
+    const int64_t last = count_up_to(words, last_tied);
+    if (last - next < 2 || word_at(words, next) == word_at(words, last - 1))
         return;
-    const bool is_wide = job->bytes == 8;
-    const int64_t lowest =
-        is_wide ? ((const int64_t *)words.data)[next] : ((const int32_t *)words.data)[next];
-    if (lowest >= last_tied)
-        return;
-    const int64_t end = count_up_to(words, last_tied);
-    if (count_up_to(words, lowest) == end)
-        return;
-    sort_job one = some_lines(job, line, 1);
-    one.words += next * job->kernels->bytes;
-    for (int64_t i = 0; i < words.count && next < end; i++) {
-        if (i % LONG_LINE == 0)
-            lad_cpu_pause_point();
-        if (lad_part_key(&job->order, one.in, i) != tied)
-            continue;
-        sort_job element = one;
-        element.in += i * job->bytes;
-        values_to_words(&element, 0, 1);
-        one.words += job->kernels->bytes;
-        next++;
+    const lad_order order = job->order.of_part;
+    const void *in = some_lines(job, line, 1).in;
+    for (int64_t first = 0; first < words.count; first += LONG_LINE) {
+        const int64_t end = lad_least(first + LONG_LINE, words.count);
+        lad_cpu_pause_point();
+        BY_WIDTH(job, COLLECT_TIES)
     }
 }
 
@@ -172,9 +189,11 @@ static void sort_values(const sort_job *job)
     const lad_order *order = &job->order.of_part;
     for_all_elements(job, values_to_words);
     order_words(job);
-    for (int64_t line = 0; order->magnitude && !job->args->selects && line < job->lines; line++) {
-        restore_ties(job, line, order->lower_zero, order->lower_zero + 1);
-        restore_ties(job, line, order->first_nan, order->top);
+    if (order->magnitude && !job->args->selects && (job->lines == 1 || may_have_unlike_ties(job))) {
+        for (int64_t line = 0; line < job->lines; line++) {
+            restore_ties(job, line, order->lower_zero, order->lower_zero + 1);
+            restore_ties(job, line, order->first_nan, order->top);
+        }
     }
     for_all_elements(job, words_to_values);
 }
@@ -349,8 +368,8 @@ static void sort_indices(sort_job *job)
 {
     const lad_sort_args *args = job->args;
     for_all_elements(job, write_keys);
-    /* Integers of 64 bits seldom need them all. */
-    if (job->bytes == 8 && !job->order.of_part.magnitude) {
+    /* Integers seldom need all their bits. */
+    if (!job->order.of_part.magnitude) {
         int64_t bounds[2];
         lad_words_bound(job->threads, (lad_words){job->kernels, job->words, job->lines * args->length},
                         bounds);
@@ -359,7 +378,11 @@ static void sort_indices(sort_job *job)
         job->key_bits -= job->idle_bits;
     }
     for_all_elements(job, add_indices);
-    order_words(job);
+    const bool counts = job->key_bits <= 8 && args->length >= LEAST_COUNTED && args->length <= UINT32_MAX;
+    for (int64_t line = 0; counts && line < job->lines; line++)
+        lad_words_list_by_top_byte(job->threads, words_of(job, line));
+    if (!counts)
+        order_words(job);
     for (int64_t line = 0; job->key_bits + job->index_bits > 64 && line < job->lines; line++) {
         const tie own = {job, job->in + line * args->length * job->bytes, 64 - job->index_bits, NULL};
         if (args->selects && args->length > job->kernels->most_few)
@@ -372,11 +395,16 @@ static void sort_indices(sort_job *job)
         for_all_elements(job, gather_values);
 }
 
-static void sort_lines(const void *opaque, int64_t first, int64_t end)
+static int64_t lines_per_tile(const lad_sort_args *args)
+{
+    return lad_cpu_pieces(TILE, args->length);
+}
+
+static void sort_tiles(const void *opaque, int64_t first, int64_t end)
 {
     const sort_job *job = opaque;
-    for (const int64_t most = lad_cpu_pieces(TILE, job->args->length); first < end; first += most) {
-        sort_job own = some_lines(job, first, lad_least(most, end - first));
+    for (const int64_t most = lines_per_tile(job->args); first < end; first++) {
+        sort_job own = some_lines(job, first * most, lad_least(most, job->lines - first * most));
         if (own.by_index)
             sort_indices(&own);
         else
@@ -429,7 +457,7 @@ LAD_CPU_RUNNER(lad_cpu_run_sort)
                           .by_index = goes_by_index(call),
                           .index_bits = 64 - __builtin_clzll((uint64_t)(args->length - 1) | 1),
                           .key_bits = 8 * (int)lad_dtype_bytes(call->dtype)};
-    lad_cpu_split(shares_lines ? 1 : context->threads, args->lines,
-                  PASSES_PER_SORT * (double)args->lines * (double)args->length, sort_lines, &job);
+    lad_cpu_split(shares_lines ? 1 : context->threads, lad_cpu_pieces(args->lines, lines_per_tile(args)),
+                  LAD_PASSES_PER_SORT * (double)args->lines * (double)args->length, sort_tiles, &job);
     return LAD_OK;
 }

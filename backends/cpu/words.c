@@ -9,8 +9,7 @@
 #define LEAST_PART INT64_C(16384)
 #define MOST_PART (INT64_C(1) << 20)
 #define PARTS_PER_THREAD 4
-/* Sorting a word takes as long as this many passes over it. */
-#define PASSES_PER_SORT 8
+#define MOST_COUNTED_CHUNKS 64
 /* A partition is lopsided if one side has less than this part of the words. */
 #define LOPSIDED 16
 
@@ -21,10 +20,10 @@ typedef struct chunked {
     int64_t boundary;    /* how many are up to the pivot in all */
 } chunked;
 
-static chunked chunks_of(lad_words words, int64_t (*found)[2])
+static chunked chunks_of(lad_words words, int64_t most, int64_t (*found)[2])
 {
     const int64_t size =
-        lad_cpu_pieces(words.count, lad_least(MOST_CHUNKS, lad_cpu_pieces(words.count, LEAST_CHUNK)));
+        lad_cpu_pieces(words.count, lad_least(most, lad_cpu_pieces(words.count, LEAST_CHUNK)));
     return (chunked){
         .words = words, .chunks = lad_cpu_pieces(words.count, size), .size = size, .found = found};
 }
@@ -94,7 +93,7 @@ static void exchange_misplaced(const void *opaque, int64_t first, int64_t end)
 static int64_t partition_in_chunks(int threads, lad_words words, int64_t pivot)
 {
     int64_t found[MOST_CHUNKS][2], misplaced = 0, first;
-    chunked job = chunks_of(words, found);
+    chunked job = chunks_of(words, MOST_CHUNKS, found);
     job.pivot = pivot;
     lad_cpu_split(threads, job.chunks, (double)words.count, partition_chunks, &job);
     for (int64_t chunk = 0; chunk < job.chunks; chunk++)
@@ -126,7 +125,7 @@ static void bound_chunks(const void *opaque, int64_t first, int64_t end)
 void lad_words_bound(int threads, lad_words words, int64_t bounds[2])
 {
     int64_t found[MOST_CHUNKS][2];
-    const chunked job = chunks_of(words, found);
+    const chunked job = chunks_of(words, MOST_CHUNKS, found);
     lad_cpu_split(threads, job.chunks, (double)words.count, bound_chunks, &job);
     bounds[0] = INT64_MAX;
     bounds[1] = INT64_MIN;
@@ -134,6 +133,46 @@ void lad_words_bound(int threads, lad_words words, int64_t bounds[2])
         bounds[0] = lad_least(bounds[0], found[chunk][0]);
         bounds[1] = found[chunk][1] > bounds[1] ? found[chunk][1] : bounds[1];
     }
+}
+
+typedef struct counting {
+    chunked cut;
+    uint32_t (*places)[256]; /* for each chunk and top byte: how many words, and then where the next goes */
+    bool writes;
+} counting;
+
+static void count_chunks(const void *opaque, int64_t first, int64_t end)
+{
+    typedef uint32_t __attribute__((may_alias)) half;
+    const counting *job = opaque;
+    half(*words)[2] = job->cut.words.data;
+    const bool writes = job->writes;
+    for (int64_t chunk = first; chunk < end; chunk++) {
+        uint32_t *places = job->places[chunk];
+        const int64_t start = chunk * job->cut.size, stop = start + chunk_at(&job->cut, chunk).count;
+        for (int64_t i = start; i < stop; i++) {
+            const uint32_t place = places[words[i][1] >> 24 ^ 0x80]++;
+            if (writes)
+                words[place][0] = (uint32_t)i;
+        }
+    }
+}
+
+void lad_words_list_by_top_byte(int threads, lad_words words)
+{
+    uint32_t places[MOST_COUNTED_CHUNKS][256], before = 0;
+    counting job = {chunks_of(words, MOST_COUNTED_CHUNKS, NULL), places, false};
+    memset(places, 0, (size_t)job.cut.chunks * sizeof *places);
+    lad_cpu_split(threads, job.cut.chunks, (double)words.count, count_chunks, &job);
+    for (int byte = 0; byte < 256; byte++) {
+        for (int64_t chunk = 0; chunk < job.cut.chunks; chunk++) {
+            const uint32_t count = places[chunk][byte];
+            places[chunk][byte] = before;
+            before += count;
+        }
+    }
+    job.writes = true;
+    lad_cpu_split(threads, job.cut.chunks, 2 * (double)words.count, count_chunks, &job);
 }
 
 static void finish_parts(const void *opaque, int64_t first, int64_t end)
@@ -146,7 +185,7 @@ static void finish_parts(const void *opaque, int64_t first, int64_t end)
 void lad_word_parts_finish(lad_word_parts *parts)
 {
     if (parts->count > 0)
-        lad_cpu_split(parts->threads, parts->count, PASSES_PER_SORT * (double)parts->words, finish_parts,
+        lad_cpu_split(parts->threads, parts->count, LAD_PASSES_PER_SORT * (double)parts->words, finish_parts,
                       parts);
     parts->count = parts->words = 0;
 }

@@ -6,6 +6,9 @@
 
 #include "backends/cpu/cpu.h"
 
+/* Sorting a word takes as long as this many passes over it. */
+#define LAD_PASSES_PER_SORT 8
+
 /* What words.inc makes for one width and level of the instruction set. */
 typedef struct lad_word_kernels {
     int64_t bytes, most_few;
@@ -34,6 +37,10 @@ void lad_words_sort(int threads, lad_words words);
 void lad_words_select(int threads, lad_words words, int64_t kth);
 int64_t lad_words_partition(int threads, lad_words words, int64_t pivot);
 void lad_words_bound(int threads, lad_words words, int64_t bounds[2]);
+
+/* For fewer than 2^32 words of 64 bits: their lower halves become the positions that sort them by their top
+ * bytes, stably. Unlike the rest, this needs words that nobody else changes. */
+void lad_words_list_by_top_byte(int threads, lad_words words);
 
 static inline lad_words lad_words_part(lad_words words, int64_t first, int64_t end)
 {
