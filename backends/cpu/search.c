@@ -5,10 +5,15 @@
 #include <math.h>
 
 #define GROUP 32
+/* A set of integers that span fewer values than this is looked up in a bit for each. */
+#define MOST_SPAN (INT64_C(1) << 20)
 
 typedef struct search_job {
     const lad_search_args *args;
     lad_sort_order order;
+    /* Bit i stands for the key least + i. The one at `span` is clear, and stands for all others. */
+    const uint8_t *bits;
+    uint64_t least, span;
 } search_job;
 
 LAD_CPU_INLINE void search_group(const lad_search_args *args, const lad_sort_order *order, int64_t first,
@@ -59,10 +64,51 @@ LAD_CPU_CLONED static void search_values(const void *opaque, int64_t first, int6
     }
 }
 
+static uint64_t bit_of(const search_job *job, const void *data, int64_t at)
+{
+    const uint64_t bit = (uint64_t)lad_part_key(&job->order, data, at) - job->least;
+    return bit < job->span ? bit : job->span;
+}
+
+static void look_up_values(const void *opaque, int64_t first, int64_t end)
+{
+    const search_job job = *(const search_job *)opaque;
+    const lad_search_args args = *job.args;
+    for (int64_t i = first; i < end; i++) {
+        const uint64_t bit = bit_of(&job, args.values, i);
+        ((uint8_t *)args.out)[i] = (job.bits[bit / 8] >> bit % 8 & 1) ^ (args.sought == LAD_SOUGHT_ABSENT);
+    }
+}
+
+/* False, with nothing done, unless the bits are few enough to pay. */
+static bool search_by_bits(int threads, search_job job)
+{
+    const lad_search_args *args = job.args;
+    job.least = (uint64_t)lad_part_key(&job.order, args->sorted, 0);
+    const uint64_t last =
+        (uint64_t)lad_part_key(&job.order, args->sorted, (args->length - 1) * args->stride) - job.least;
+    if (last >= MOST_SPAN || (int64_t)last / 256 > args->count || args->length > MOST_SPAN ||
+        args->length / 8 > args->count)
+        return false;
+    uint8_t bits[MOST_SPAN / 8 + 1];
+    job.bits = bits;
+    job.span = last + 1;
+    memset(bits, 0, job.span / 8 + 1);
+    for (int64_t i = 0; i < args->length; i++) {
+        const uint64_t bit = bit_of(&job, args->sorted, i * args->stride);
+        bits[bit / 8] |= (bit < job.span) << bit % 8;
+    }
+    lad_cpu_split(threads, args->count, (double)args->count, look_up_values, &job);
+    return true;
+}
+
 LAD_CPU_RUNNER(lad_cpu_run_search)
 {
     const lad_search_args *args = call->search;
-    const search_job job = {args, lad_sort_order_of(call->dtype, false)};
+    const search_job job = {.args = args, .order = lad_sort_order_of(call->dtype, false)};
+    if (args->sought >= LAD_SOUGHT_PRESENT && lad_dtype_in(call->dtype, LAD_DTYPES_EXACT) &&
+        search_by_bits(context->threads, job))
+        return LAD_OK;
     lad_cpu_split(context->threads, args->count, (double)args->count * (log2((double)args->length) + 2),
                   search_values, &job);
     return LAD_OK;

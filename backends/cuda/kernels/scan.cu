@@ -17,7 +17,7 @@ constexpr int64_t LEAST_STEPS = 8, WANTED_THREADS = 1 << 18;
 /* From this many columns side by side, a thread for each reads whole lines of memory. */
 constexpr int64_t MANY_COLUMNS = 8;
 /* More segments than this get their carries in groups, and the groups theirs. */
-constexpr int64_t MOST_UNGROUPED = 32;
+constexpr int64_t MOST_UNGROUPED = 16;
 
 /* These are not inlined, which would take several times as long to compile. */
 LAD_CALLED c128 widened(word128 word, lad_dtype dtype)
