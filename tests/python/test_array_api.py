@@ -2,6 +2,8 @@
 
 import inspect
 import itertools
+import subprocess
+import sys
 
 import linalgd
 import numpy as np
@@ -253,3 +255,11 @@ def test_questions_about_dtypes(box):
     assert xp.iinfo(xp.int8) == (8, 127, -128, xp.int8)
     with pytest.raises(ValueError, match="real floating"):
         xp.isdtype(xp.int8, "float")
+
+
+def test_without_a_box_the_error_says_to_connect():
+    program = "from linalgd import array_api; array_api.ones(1)"
+    assert (
+        "linalgd.connect()"
+        in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    )
