@@ -51,8 +51,6 @@ void lad_cpu_tiling_init(lad_cpu_tiling *tiling, const lad_call *call)
 {
     lad_gather_args *args = &tiling->args;
     *args = *call->gather;
-    if (args->fault)
-        *args->fault = INT64_MAX;
     const int64_t bytes = tiling->element_bytes = (int64_t)lad_dtype_bytes(call->dtype);
     if (!args->listed.data) {
         args->listed.data = args->listed.constant;

@@ -42,7 +42,6 @@ typedef struct lad_cpu_picks {
 
 typedef void lad_cpu_mover(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks, const void *job);
 
-/* Also clears the call's fault. */
 void lad_cpu_tiling_init(lad_cpu_tiling *tiling, const lad_call *call);
 /* Checks the indices of tiles first .. end - 1, and gives their picks to `move`, unless that is NULL. */
 void lad_cpu_walk_tiles(const lad_cpu_tiling *tiling, int64_t first, int64_t end, lad_cpu_mover *move,

@@ -52,8 +52,7 @@ typedef struct lad_index {
  *          outside the `clashing` dimensions, or if their order does not matter to a COPY. If any
  *          dimension clashes, the indices change only along those that do.
  *
- * An index out of range counts as 0. Unless `fault` is NULL, it gets the least LAD_FAULT_KEY of those
- * indices, or INT64_MAX. */
+ * An index out of range counts as 0, and lowers `fault` to its LAD_FAULT_KEY, unless that is NULL. */
 typedef struct lad_gather_args {
     int rank, index_count;
     int64_t shape[LAD_MAX_RANK];

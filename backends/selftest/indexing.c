@@ -120,6 +120,7 @@ static picking begin(lad_trial *t, pattern chosen)
     if (faults > 0) {
         lad_test_operand *found = lad_vector_new(t, "fault", LAD_I64, 1);
         args->fault = found->device.data;
+        lad_give_bytes(found, 0, &(int64_t){INT64_MAX});
         lad_expect_bytes(found, 0, &fault);
     }
     return p;

@@ -100,6 +100,28 @@ def test_every_solver_may_overflow_on_the_way(run, dtype, n):
     assert_close(run("triangular_solve", a, b)[:, 0], x / 4 * huge**0.3, 4)
 
 
+@every_dtype
+@pytest.mark.parametrize("n", [6, 40])
+def test_a_determinant_is_the_product_of_the_pivots(run, dtype, n):
+    def det(corner):
+        a = np.eye(n, dtype=dtype)
+        a[: len(corner), : len(corner)] = corner
+        return run("det", a)
+
+    assert det([[1, 2], [4, 4]]) == -4
+    assert det(np.diag([3, 5, 7, 11, 13, 17])) == 255255
+    assert_close(det([[1, 2], [3, 4]]), -2, 1)
+    assert det([[1, 2], [2, 4]]) == 0
+    huge = 2.0 ** (np.finfo(dtype).maxexp - 4)
+    assert det(np.diag([huge] * 3 + [1 / huge] * 3)) == det(np.diag([1 / huge] * 3 + [huge] * 3)) == 1
+    assert det(np.diag([huge, -huge])) == -np.inf
+    # These are factored again with their rows scaled.
+    assert det([[huge, huge], [1 / huge, 4 / huge]]) == 3
+    assert_close(
+        det(wilkinson(n, dtype)), 2.0 ** (n - 1) * (1j**n if np.dtype(dtype).kind == "c" else 1), 10 * n
+    )
+
+
 def test_a_determinant_keeps_a_small_row(run):
     sign, logarithm = run("slogdet", np.array([[2, 1e9, 1e9], [1, 1, 0], [1, 0, 1]], "f4"))
     assert sign == -1

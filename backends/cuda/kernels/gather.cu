@@ -1,14 +1,26 @@
-/* GATHER, and the SCATTER that is only a copy. */
+/* CHECK_INDICES, GATHER, and the SCATTER that is only a copy. */
 #include "backends/cuda/kernels/picker.cuh"
+#include "backends/sparse_entries.h"
 
 using namespace lad;
 
 namespace
 {
 
-__global__ void clear_faults_kernel(int64_t *faults, int count)
+__global__ void clear_faults_kernel(int64_t *found)
 {
-    for_each(count, [&](int64_t i) { faults[i] = INT64_MAX; });
+    for_each(LAD_INDEX_FAULT_COUNT, [&](int64_t fault) { found[fault] = INT64_MAX; });
+}
+
+__global__ void check_indices_kernel(lad_sparse_args args)
+{
+    for_each(args.count, [&](int64_t entry) {
+        if (!lad_entry_is_inside(&args, entry))
+            lower(args.found + LAD_INDEX_OUT_OF_BOUNDS, entry);
+        const int order = entry > 0 ? lad_entry_order(&args, entry) : 1;
+        if (order <= 0)
+            lower(args.found + (order < 0 ? LAD_INDEX_OUT_OF_ORDER : LAD_INDEX_REPEATED), entry);
+    });
 }
 
 template <class W> __global__ void copy_picks_kernel(picker picks, operands data, bool to_listed)
@@ -64,11 +76,6 @@ picker lad::picker_of(const lad_gather_args &args)
     return picks;
 }
 
-cudaError_t lad::clear_faults(cudaStream_t stream, int64_t *faults, int count)
-{
-    return faults ? LAD_ENQUEUE(clear_faults_kernel, threads_for(count), stream, faults, count) : cudaSuccess;
-}
-
 cudaError_t lad::copy_picks(cudaStream_t stream, lad_gather_args args, size_t bytes, bool to_listed)
 {
     while (pair_up(args, bytes))
@@ -78,8 +85,15 @@ cudaError_t lad::copy_picks(cudaStream_t stream, lad_gather_args args, size_t by
                              picks, operands_of(args), to_listed);
 }
 
+cudaError_t lad_kernel_check_indices(cudaStream_t stream, const lad_call *call)
+{
+    lad_sparse_args args = *call->sparse;
+    args.index_dtype = call->dtype;
+    LAD_TRY_LAUNCH(clear_faults_kernel, threads_for(LAD_INDEX_FAULT_COUNT), stream, args.found);
+    return LAD_ENQUEUE(check_indices_kernel, threads_for(args.count), stream, args);
+}
+
 cudaError_t lad_kernel_gather(cudaStream_t stream, const lad_call *call)
 {
-    LAD_TRY_CUDA(clear_faults(stream, call->gather->fault, 1));
     return copy_picks(stream, *call->gather, lad_dtype_bytes(call->dtype), true);
 }

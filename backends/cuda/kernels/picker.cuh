@@ -77,8 +77,6 @@ inline operands operands_of(const lad_gather_args &args)
     return {args.indexed.data, args.listed.data, {args.listed.constant[0], args.listed.constant[1]}};
 }
 
-/* Sets each to INT64_MAX, unless `faults` is NULL. */
-cudaError_t clear_faults(cudaStream_t stream, int64_t *faults, int count);
 /* Copies elements of that size to `listed` or from it, in any order. */
 cudaError_t copy_picks(cudaStream_t stream, lad_gather_args args, size_t bytes, bool to_listed);
 

@@ -100,33 +100,41 @@ static void simplify(lad_gather_args *args, const int64_t *keys)
     args->rank = last < 0 ? 1 : last + 1;
 }
 
-/* If there is nothing to move, checks the indices and gives true. As in NumPy, those are not looked at that
- * broadcast to no elements. */
-static bool checks_only(lad_exec *x, const lad_picked *picked, const lad_gather_args *given)
+/* Checks one index alone, so that the time does not follow the shape that they broadcast to. */
+static void check_index(lad_exec *x, lad_dtype dtype, lad_gather_args args, int which)
 {
-    if (elements_of(&picked->of) > 0 && lad_work_volume(given->rank, given->shape) > 0)
-        return false;
-    if (!picked->fault)
-        return true;
-    lad_gather_args args = *given;
     args.indexed = args.listed = (lad_strided){0};
-    for (int d = 0; d < args.rank; d++)
-        args.shape[d] = args.clashing >> d & 1 ? args.shape[d] : 1;
     args.clashing = 0;
-    if (lad_work_volume(args.rank, args.shape) > 0) {
-        simplify(&args, args.index[0].stride);
-        lad_exec_call(x, (lad_call){.primitive = LAD_GATHER, .dtype = picked->of.dtype, .gather = &args});
-    } else {
+    args.index_count = which + 1;
+    for (int i = 0; i < which; i++)
+        memset(args.index[i].stride, 0, sizeof args.index[i].stride);
+    for (int d = 0; d < args.rank; d++)
+        args.shape[d] = args.index[which].stride[d] != 0 ? args.shape[d] : 1;
+    simplify(&args, args.index[which].stride);
+    lad_exec_call(x, (lad_call){.primitive = LAD_GATHER, .dtype = dtype, .gather = &args});
+}
+
+/* Clears the fault. If there is nothing to move, checks the indices and gives false. As in NumPy, they are
+ * not looked at if they broadcast to no elements. */
+static bool begin(lad_exec *x, const lad_picked *picked, const lad_gather_args *args)
+{
+    if (picked->fault)
         lad_view_copy(x, (lad_view){.dtype = LAD_I64, .at.data = picked->fault},
                       (lad_view){.dtype = LAD_I64, .at.constant = {INT64_MAX}});
-    }
-    return true;
+    if (elements_of(&picked->of) > 0 && lad_work_volume(args->rank, args->shape) > 0)
+        return true;
+    bool checks = picked->fault != NULL;
+    for (int d = 0; d < args->rank; d++)
+        checks = checks && !(args->clashing >> d & 1 && args->shape[d] == 0);
+    for (int i = 0; checks && i < args->index_count; i++)
+        check_index(x, picked->of.dtype, *args, i);
+    return false;
 }
 
 void lad_view_gather(lad_exec *x, lad_view out, const lad_picked *picked)
 {
     lad_gather_args args = describe(picked, &out);
-    if (checks_only(x, picked, &args)) {
+    if (!begin(x, picked, &args)) {
         lad_view_copy(x, out, (lad_view){.dtype = out.dtype});
         return;
     }
@@ -135,29 +143,12 @@ void lad_view_gather(lad_exec *x, lad_view out, const lad_picked *picked)
     lad_exec_call(x, (lad_call){.primitive = LAD_GATHER, .dtype = out.dtype, .gather = &args});
 }
 
-/* False only if no two of its elements are the same memory. */
-static bool may_overlap_itself(const lad_view *view)
-{
-    int order[LAD_MAX_RANK];
-    order_axes(view->rank, view->at.stride, order);
-    int64_t reach = 0;
-    for (int i = view->rank - 1; i >= 0; i--) {
-        const int64_t extent = view->shape[order[i]], stride = llabs(view->at.stride[order[i]]);
-        if (extent > 1 && stride <= reach)
-            return true;
-        reach += (extent - 1) * stride;
-    }
-    return false;
-}
-
 void lad_view_scatter(lad_exec *x, const lad_picked *picked, lad_function combine, lad_view values)
 {
     lad_gather_args args = describe(picked, &values);
     args.combine = combine;
-    if (checks_only(x, picked, &args))
+    if (!begin(x, picked, &args))
         return;
-    const bool overlaps = may_overlap_itself(&picked->of);
-    args.clashing = overlaps ? (1U << args.rank) - 1 : args.clashing;
     /* The target is walked as it lies, but the dimensions that clash keep their order. */
     int64_t keys[LAD_MAX_RANK];
     bool order_matters = combine != LAD_FN_COPY;

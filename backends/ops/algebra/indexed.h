@@ -18,7 +18,8 @@ typedef struct lad_picked {
 
 /* `out` has the shape of what is picked. */
 void lad_view_gather(lad_exec *x, lad_view out, const lad_picked *picked);
-/* picked = combine(picked, values), in C order; combine is COPY, ADD, MAXIMUM or MINIMUM. values broadcast.
+/* picked = combine(picked, values), in C order; combine is COPY, ADD, MAXIMUM or MINIMUM. values broadcast,
+ * and no two elements of the view may be the same memory.
  */
 void lad_view_scatter(lad_exec *x, const lad_picked *picked, lad_function combine, lad_view values);
 /* For a judge: fails the job of the op `name` if the fault, once downloaded, shows an index out of range. */
