@@ -10,16 +10,25 @@ namespace
 
 /* The values of a run of this length are fetched by a whole block. */
 constexpr int LONG_RUN = 1024;
+constexpr int MOST_SHARED_SUMS = 4096;
+constexpr double MOST_POSITIONS = 0x1p37;
 
 struct alignas(16) placed {
     int64_t place, spot; /* in `indexed` and `listed` */
 };
 
-__global__ void place_entries_kernel(picker entries, placed *list)
+__global__ void write_keys_kernel(picker entries, int64_t lowest, int bytes, void *keys)
 {
     for_each(entries.data.count, [&](int64_t entry) {
-        const pick at = entries.at(entry);
-        list[entry] = {at.place, at.spot};
+        put_bits(keys, entry, bytes, (uint64_t)(entries.at(entry).place - lowest));
+    });
+}
+
+__global__ void place_entries_kernel(picker entries, const int64_t *order, placed *list)
+{
+    for_each(entries.data.count, [&](int64_t i) {
+        const pick at = entries.at(order[i]);
+        list[i] = {at.place, at.spot};
     });
 }
 
@@ -36,34 +45,71 @@ LAD_DEVICE int64_t first_from(const placed *list, int64_t begin, int64_t end, in
     return begin;
 }
 
-/* Merges sorted runs of `length`, a power of two, in pairs: each item counts what precedes it in the other.
- */
-__global__ void merge_runs_kernel(const placed *__restrict__ from, placed *__restrict__ to, int64_t count,
-                                  int64_t length)
+/* The call with extent 1 in the dimensions that clash, or in those that do not. */
+lad_gather_args restricted(const lad_gather_args &args, bool clashing)
 {
-    for_each(count, [&](int64_t i) {
-        const placed item = from[i];
-        const bool in_second = (i & length) != 0;
-        const int64_t other = (i & ~(length - 1)) ^ length;
-        const int64_t ahead =
-            first_from(from, other, least(other + length, count), item.place + in_second) - other;
-        to[(i & ~length) + ahead] = item;
-    });
+    lad_gather_args part = args;
+    for (int d = 0; d < args.rank; d++)
+        part.shape[d] = (args.clashing >> d & 1) == clashing ? args.shape[d] : 1;
+    return part;
 }
 
-/* `room` holds two lists. */
-cudaError_t sort_entries(cudaStream_t stream, const picker &entries, placed *room, const placed *&sorted)
-{
-    const int64_t count = entries.data.count;
-    placed *lists[] = {room, room + count};
-    int current = 0;
-    LAD_TRY_LAUNCH(place_entries_kernel, threads_for(count), stream, entries, lists[current]);
-    for (int64_t length = 1; length < count; length *= 2, current = 1 - current)
-        LAD_TRY_LAUNCH(merge_runs_kernel, threads_for(count), stream, lists[current], lists[1 - current],
-                       count, length);
-    sorted = lists[current];
-    return cudaSuccess;
-}
+/* Sorts the entries by their places, as the narrowest keys that hold those. The workspace has the sorted
+ * list, where the keys lie first, then the order, and then the sort's own. */
+struct entry_sort {
+    picker entries;
+    lad_reach reach;
+    lad_dtype dtype;
+    size_t order_at, sort_at;
+    lad_sort_args args;
+
+    explicit entry_sort(const lad_gather_args &clashing)
+        : entries(picker_of(clashing)), reach(lad_reach_of(&clashing, clashing.shape, 1)),
+          dtype(reach.length <= UINT8_MAX    ? LAD_U8
+                : reach.length <= UINT16_MAX ? LAD_U16
+                : reach.length <= UINT32_MAX ? LAD_U32
+                                             : LAD_U64),
+          order_at(room_for(sizeof(placed))), sort_at(order_at + room_for(sizeof(int64_t))), args()
+    {
+        args.lines = 1;
+        args.length = entries.data.count;
+    }
+
+    size_t room_for(size_t entry_bytes) const
+    {
+        return (size_t)pieces(entries.data.count * (int64_t)entry_bytes, LAD_ALIGNMENT) * LAD_ALIGNMENT;
+    }
+
+    lad_call call() const
+    {
+        lad_call sorting = {};
+        sorting.primitive = LAD_SORT;
+        sorting.dtype = dtype;
+        sorting.sort = &args;
+        return sorting;
+    }
+
+    size_t workspace_bytes() const
+    {
+        const lad_call sorting = call();
+        return sort_at + lad_kernel_sort_bytes(&sorting);
+    }
+
+    cudaError_t run(cudaStream_t stream, void *workspace)
+    {
+        const launch_shape shape = threads_for(args.length);
+        args.in = workspace;
+        args.indices = static_cast<int64_t *>(workspace) + order_at / sizeof(int64_t);
+        lad_call sorting = call();
+        sorting.workspace = static_cast<char *>(workspace) + sort_at;
+        sorting.workspace_bytes = lad_kernel_sort_bytes(&sorting);
+        LAD_TRY_LAUNCH(write_keys_kernel, shape, stream, entries, reach.lowest, (int)lad_dtype_bytes(dtype),
+                       workspace);
+        LAD_TRY_CUDA(lad_kernel_sort(stream, &sorting));
+        return LAD_ENQUEUE(place_entries_kernel, shape, stream, entries, args.indices,
+                           static_cast<placed *>(workspace));
+    }
+};
 
 /* The sorted entries, each of which stands for all the positions of the other dimensions. */
 struct runs {
@@ -183,22 +229,42 @@ __global__ void __launch_bounds__(BLOCK) combine_long_runs_kernel(runs sorted, o
     }
 }
 
-/* A thread adds up what it has for one place before it writes, which spares a crowded place many atomics. */
 template <class W> __global__ void add_atomically_kernel(picker picks, operands data)
 {
-    int64_t place = 0;
-    W sum = 0;
     for_each(picks.data.count, [&](int64_t i) {
         const pick at = picks.at(i);
-        if (at.place != place && sum != 0) {
-            atomicAdd(&data.picked<W>(place), sum);
-            sum = 0;
-        }
-        place = at.place;
-        sum += data.value<W>(at.spot);
+        atomicAdd(&data.picked<W>(at.place), data.value<W>(at.spot));
     });
-    if (sum != 0)
-        atomicAdd(&data.picked<W>(place), sum);
+}
+
+/* A few places would be crowded, so each block first makes sums of its own. */
+template <class W>
+__global__ void __launch_bounds__(BLOCK) add_by_blocks_kernel(picker picks, operands data, lad_reach reach)
+{
+    __shared__ W sums[MOST_SHARED_SUMS];
+    for (int64_t i = threadIdx.x; i < reach.length; i += BLOCK)
+        sums[i] = 0;
+    __syncthreads();
+    for_each(picks.data.count, [&](int64_t i) {
+        const pick at = picks.at(i);
+        atomicAdd(&sums[at.place - reach.lowest], data.value<W>(at.spot));
+    });
+    __syncthreads();
+    for (int64_t i = threadIdx.x; i < reach.length; i += BLOCK)
+        if (sums[i] != 0)
+            atomicAdd(&data.picked<W>(reach.lowest + i), sums[i]);
+}
+
+template <class W> cudaError_t add_atomically(cudaStream_t stream, const lad_gather_args &args)
+{
+    const picker picks = picker_of(args);
+    const lad_reach reach = lad_reach_of(&args, args.shape, 1);
+    const int64_t blocks = picks.data.count / MOST_SHARED_SUMS;
+    if (reach.length <= MOST_SHARED_SUMS && blocks > 0)
+        return LAD_ENQUEUE(add_by_blocks_kernel<W>, blocks_of(blocks, BLOCK), stream, picks,
+                           operands_of(args), reach);
+    return LAD_ENQUEUE(add_atomically_kernel<W>, threads_for(picks.data.count), stream, picks,
+                       operands_of(args));
 }
 
 /* Integers give the same sum in any order. */
@@ -208,22 +274,19 @@ bool adds_atomically(const lad_call *call)
            lad_dtype_bytes(call->dtype) >= sizeof(unsigned);
 }
 
-/* The call with extent 1 in the dimensions that clash, or in those that do not. */
-lad_gather_args restricted(const lad_gather_args &args, bool clashing)
+bool sorts(const lad_call *call)
 {
-    lad_gather_args part = args;
-    for (int d = 0; d < args.rank; d++)
-        part.shape[d] = (args.clashing >> d & 1) == clashing ? args.shape[d] : 1;
-    return part;
+    return call->gather->clashing && !adds_atomically(call);
 }
 
 cudaError_t combine_in_order(cudaStream_t stream, const lad_call *call)
 {
     const lad_gather_args &args = *call->gather;
-    const picker entries = picker_of(restricted(args, true));
+    entry_sort sort(restricted(args, true));
+    LAD_TRY_CUDA(sort.run(stream, call->workspace));
     const indexer<2> others = picker_of(restricted(args, false)).data;
-    runs sorted = {nullptr, entries.data.count, others, divisor_of(others.count)};
-    LAD_TRY_CUDA(sort_entries(stream, entries, static_cast<placed *>(call->workspace), sorted.list));
+    const runs sorted = {static_cast<placed *>(call->workspace), sort.args.length, others,
+                         divisor_of(others.count)};
     return with_word(lad_dtype_bytes(call->dtype), [&](auto word) {
         using W = decltype(word);
         const combiner<W> how = {call->dtype, args.combine};
@@ -239,32 +302,38 @@ cudaError_t combine_in_order(cudaStream_t stream, const lad_call *call)
 
 } // namespace
 
+/* Indices that broadcast can ask for any amount of work, and a kernel cannot be cancelled. */
+bool lad_kernel_takes_scatter(const lad_call *call)
+{
+    if (lad_work_volume(call->gather->rank, call->gather->shape) > MOST_POSITIONS)
+        return false;
+    if (!sorts(call))
+        return true;
+    const entry_sort sort(restricted(*call->gather, true));
+    const lad_call sorting = sort.call();
+    return lad_kernel_takes_sort(&sorting);
+}
+
 size_t lad_kernel_scatter_bytes(const lad_call *call)
 {
-    if (!call->gather->clashing || adds_atomically(call))
-        return 0;
-    return 2 * (size_t)picker_of(restricted(*call->gather, true)).data.count * sizeof(placed);
+    return sorts(call) ? entry_sort(restricted(*call->gather, true)).workspace_bytes() : 0;
 }
 
 cudaError_t lad_kernel_scatter(cudaStream_t stream, const lad_call *call)
 {
     const lad_gather_args &args = *call->gather;
     const size_t bytes = lad_dtype_bytes(call->dtype);
-    LAD_TRY_CUDA(clear_faults(stream, args.fault, 1));
-    if (args.clashing && !adds_atomically(call))
+    if (sorts(call))
         return combine_in_order(stream, call);
     if (args.combine == LAD_FN_COPY)
         return copy_picks(stream, args, bytes, false);
-    const picker picks = picker_of(args);
-    const launch_shape shape = threads_for(picks.data.count);
     if (adds_atomically(call))
-        return bytes == sizeof(unsigned)
-                   ? LAD_ENQUEUE(add_atomically_kernel<unsigned>, shape, stream, picks, operands_of(args))
-                   : LAD_ENQUEUE(add_atomically_kernel<unsigned long long>, shape, stream, picks,
-                                 operands_of(args));
+        return (bytes == sizeof(unsigned) ? add_atomically<unsigned>
+                                          : add_atomically<unsigned long long>)(stream, args);
+    const picker picks = picker_of(args);
     return with_word(bytes, [&](auto word) {
         using W = decltype(word);
-        return LAD_ENQUEUE(combine_distinct_kernel<W>, shape, stream, picks, operands_of(args),
-                           (combiner<W>{call->dtype, args.combine}));
+        return LAD_ENQUEUE(combine_distinct_kernel<W>, threads_for(picks.data.count), stream, picks,
+                           operands_of(args), (combiner<W>{call->dtype, args.combine}));
     });
 }
