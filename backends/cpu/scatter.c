@@ -9,6 +9,7 @@
 #define MOST_OWNERS_OF_SHORT_PICKS 8
 #define OWNED_BLOCK_BYTES 512
 #define MOST_PRIVATE_BYTES 32768
+#define LEAST_PRIVATE_EFFORT 2e5
 
 LAD_CPU_INLINE void combine_picks(lad_dtype dtype, lad_function combine, const lad_cpu_tiling *tiling,
                                   lad_cpu_picks picks)
@@ -193,7 +194,7 @@ LAD_CPU_RUNNER(lad_cpu_run_scatter)
     if (job.group_tiles == 1 || (groups >= threads && effort / (double)groups <= MOST_SHARE_EFFORT))
         lad_cpu_split(threads, groups, effort, scatter_groups, &job);
     else if (counts && threads > 1 && tiling->reach.length <= MOST_PRIVATE_BYTES &&
-             effort > MOST_SHARE_EFFORT)
+             effort > LEAST_PRIVATE_EFFORT)
         lad_cpu_split(threads, tiling->tiles, effort, count_tiles, &job);
     else
         scatter_in_rounds(&job, threads);

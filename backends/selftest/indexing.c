@@ -101,10 +101,11 @@ static picking begin(lad_trial *t, pattern chosen)
     int64_t length = lay_out(t, p.extents, chosen == ALONG ? all : all & ~p.varying,
                              any_form(t, LAD_FORM_ONE_ROW), args->indexed.stride, &p.indexed.origin);
     const bool inside = chosen == LAST || chosen == ALONG;
+    const int64_t first_extent = lad_choose(t, "many places", 2) ? p.extents.elements / length + 2 : 5;
     int64_t places = 1;
     args->index_count = chosen == ALONG ? 1 : 1 + (int)lad_draw_below(t, MOST_INDICES);
     for (int i = 0; i < args->index_count; i++) {
-        args->index[i].extent = i > 0 || chosen == ALONG ? 2 : p.extents.elements / length + 2;
+        args->index[i].extent = i > 0 || chosen == ALONG ? 2 : first_extent;
         args->index[i].step = inside ? places : places * length;
         places *= args->index[i].extent;
     }
