@@ -63,6 +63,7 @@ def test_random_keys(box, form):
     far([-5]); far([3], 'u8'); far([3], 'i1'); np.uint8([3]); [far(1), 2]; [[far(1)], [far(0)]]; (0, 0, 0, 0)
     (..., ...); ([0, 1], [0, 1, 2]); slice(far(1), far(3)); a > 50; a[..., 0] > 50; a[0] > 50; (0, a[0] > 9)
     (a[:, 0, 0] * 2.0).astype(int); (a[0, 0] / 2).astype(int); (a[0, 0, 2] / 2).astype(int); np.int64(2)
+    np.zeros(0, bool); far(np.zeros((4, 0), bool)); far(np.zeros((3, 0), bool))
     ([0], ..., [0]); (slice(None), [0], ..., [0]); (0, slice(None), [1, 2]); slice(0, 1, 0); slice(0.5)
     """),
 )

@@ -42,15 +42,15 @@ _MOST_WATCHED = 32
 class Expression(Value):
     """A call of an elementwise op. It is pending while it has `operands`: values, pieces and numbers.
 
-    The counts cover all that is pending below it. They take what is shared once for each use.
+    The figures cover all that was pending below it when it was made. Sums take what is shared at each use.
     """
 
-    __slots__ = "op site call_count input_count weight held_bytes largest was_computed".split()
+    __slots__ = "op site parts sources weight held_bytes largest was_computed".split()
 
     op: str
     site: Site | None
-    call_count: int
-    input_count: int
+    parts: set[int]  # the ids of its calls
+    sources: set[object]  # something to tell each of its inputs by
     weight: int
     held_bytes: int  # of the tensors that it reads
     largest: int  # the size of its largest input
@@ -88,7 +88,7 @@ def call(session: Session, op: str, operands: tuple[Any, ...], dtype: DType, sit
             if type(one) not in _NUMBERS and one.value.operands and not _may_fuse(one, node):
                 send(one.value)
     _count(node)
-    if node.call_count > _MOST_CALLS or node.input_count > _MOST_INPUTS:
+    if len(node.parts) > _MOST_CALLS or len(node.sources) > _MOST_INPUTS:
         _shorten(node)
     if node.held_bytes > _WATCHED_BYTES and node.held_bytes > node.nbytes and not node.recorder:
         session.watched.add(ref(node, session.watched.discard))
@@ -118,27 +118,27 @@ def _may_fuse(operand: Any, user: Expression) -> bool:
 
 
 def _count(node: Expression) -> None:
-    calls, inputs, weight, held, largest = 1, 0, _WEIGHTS.get(node.op, _HEAVY), 0, 0
-    previous = None
+    parts: set[int] = set() if node.op == "copy" else {id(node)}
+    sources: set[object] = set()
+    weight, held, largest, previous = _WEIGHTS.get(node.op, _HEAVY), 0, 0, None
     for one in node.operands:
         if type(one) in _NUMBERS:
-            inputs += 1
-            calls += 1  # it may need a cast
+            sources.add(one)
         elif one is previous:
             continue
         elif (value := one.value).operands:
-            calls += value.call_count
-            inputs += value.input_count
+            parts |= value.parts
+            sources |= value.sources
             weight += value.weight
             held += value.held_bytes
             largest = max(largest, value.largest)
         else:
             size = math.prod(value.shape)
-            inputs += 1
+            sources.add((id(value), one.window))
             held += size * value.dtype.itemsize
             largest = max(largest, size)
         previous = one
-    node.call_count, node.input_count, node.weight = calls, inputs, weight
+    node.parts, node.sources, node.weight = parts, sources, weight
     node.held_bytes, node.largest = held, largest
 
 
@@ -146,9 +146,9 @@ def _shorten(node: Expression) -> None:
     """Sends operands, the longest first, until the rest fits one job."""
     while not (program := _Program(node)).fits:
         pending = [one.value for one in node.operands if type(one) not in _NUMBERS and one.value.operands]
-        send(max(pending, key=lambda one: one.call_count))
-    _count(node)
-    node.call_count, node.input_count = program.call_count, len(program.inputs)
+        send(max(pending, key=lambda one: len(one.parts)))
+    for one in program.nodes:
+        _count(one)
 
 
 class _Program:
@@ -304,6 +304,8 @@ def send(value: Value, tidies: bool = True) -> None:
 
     def commit() -> None:
         value.take_name(name, job)
+        value.parts.clear()
+        value.sources.clear()
         let_go(value)
         session.link.deferred.forget(spent)
 
@@ -405,6 +407,6 @@ def _send_users(readers: list[Expression], most_bytes: int) -> bool:
                 readers += node.live_holders()
     if sum(one.nbytes for one in results) > most_bytes:
         return False
-    for one in sorted(results, key=lambda one: one.call_count):
+    for one in sorted(results, key=lambda one: len(one.parts)):
         send(one, tidies=False)
     return bool(results)

@@ -109,6 +109,7 @@ def _select(a: View, key: Any) -> _Selection:
             rank, first = _Index(one, axis).rank, sum(type(entry) is not int for entry in plain)
             if one.dtype == BOOL:
                 _check_mask(one.shape, shape, axis)
+                one = one if one.size else np.zeros(one.shape, BOOL)
             plain += [_ALL] * rank or [None]  # a lone bool indexes a new axis
             indices.append(_Index(one if rank else one[None], axis))
             places += range(first, first + max(rank, 1))
@@ -132,7 +133,7 @@ def _check_count(count: int, rank: int) -> None:
 
 def _check_mask(mask: Shape, shape: Shape, first: int) -> None:
     for axis, extent in enumerate(mask, first):
-        if extent != shape[axis]:
+        if extent not in (0, shape[axis]):  # NumPy lets an empty axis match any
             raise IndexError(
                 f"boolean index did not match indexed array along axis {axis}; size of axis is {shape[axis]} "
                 f"but size of corresponding boolean axis is {extent}"
