@@ -59,7 +59,7 @@
     KERNEL(LAD_GATHER, gather, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                         \
     KERNEL(LAD_RANDOM, random, LAPACK, NULL, NULL, no_bytes)                                                 \
     KERNEL(LAD_CHECK_INDICES, check_indices, LAD_DTYPES_INDEX, NULL, NULL, no_bytes)                         \
-    KERNEL(LAD_SCATTER, scatter, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_scatter_bytes)                       \
+    KERNEL(LAD_SCATTER, scatter, LAD_DTYPES_ALL, lad_kernel_takes_scatter, NULL, lad_kernel_scatter_bytes)   \
     KERNEL(LAD_COUNT_NONZERO, count_nonzero, LAD_DTYPE_BIT(LAD_BOOL), NULL, NULL, no_bytes)                  \
     KERNEL(LAD_GATHER_NONZERO, gather_nonzero, LAD_DTYPE_BIT(LAD_BOOL), NULL, NULL,                          \
            lad_kernel_gather_nonzero_bytes)

@@ -28,6 +28,8 @@ bool lad_kernel_holds_matrix(const lad_call *call);
 bool lad_kernel_takes_small(const lad_call *call);
 /* False for long lines with 2^31 elements or more in all. */
 bool lad_kernel_takes_sort(const lad_call *call);
+/* Likewise for the sort that a SCATTER may need, and whether its kernels end within some seconds. */
+bool lad_kernel_takes_scatter(const lad_call *call);
 
 /* The workspace of those that need one. */
 typedef size_t lad_kernel_bytes(const lad_call *call);
