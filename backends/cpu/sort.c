@@ -98,11 +98,11 @@ static int64_t count_up_to(lad_words words, int64_t word)
     }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define TO_WORDS(type, word)                                   \
-    LAD_CPU_SIMD                                               \
-    for (int64_t i = first; i < end; i++) {                    \
-        const type bits = ((const type *)in)[i];               \
-        ((word *)words)[i] = LAD_ORDER_KEY(type, order, bits); \
+#define TO_WORDS(type, word)                                         \
+    LAD_CPU_SIMD                                                     \
+    for (int64_t i = first; i < end; i++) {                          \
+        const type bits = ((const type *)in)[i];                     \
+        ((word *)words)[i] = (word)LAD_ORDER_KEY(type, order, bits); \
     }
 
 #define TO_VALUES(type, word)                                                                              \
@@ -150,7 +150,7 @@ LAD_CPU_CLONED static void words_to_values(const void *opaque, int64_t first, in
 #define COLLECT_TIES(type, word)                                                         \
     for (int64_t i = first; i < end && next < last; i++) {                               \
         const type bits = ((const type *)in)[i], key = LAD_ORDER_KEY(type, order, bits); \
-        ((word *)words.data)[next] = key;                                                \
+        ((word *)words.data)[next] = (word)key;                                          \
         next += (key >= tied) & (key <= last_tied);                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -52,12 +52,12 @@ static int64_t misplaced_in(const chunked *job, int64_t chunk, bool low, int64_t
     return end > *first ? end - *first : 0;
 }
 
-typedef struct cursor {
+typedef struct misplaced_run {
     int64_t chunk, at, left;
-} cursor;
+} misplaced_run;
 
 /* Moves over `count` misplaced words, to another one. */
-static void advance(const chunked *job, bool low, cursor *own, int64_t count)
+static void advance(const chunked *job, bool low, misplaced_run *own, int64_t count)
 {
     while (count >= own->left) {
         count -= own->left;
@@ -81,7 +81,7 @@ static void exchange_misplaced(const void *opaque, int64_t first, int64_t end)
     const chunked *job = opaque;
     const int64_t bytes = job->words.kernels->bytes;
     char *data = job->words.data;
-    cursor low = {.chunk = -1}, high = {.chunk = -1};
+    misplaced_run low = {.chunk = -1}, high = {.chunk = -1};
     for (int64_t step = first; first < end; first += step) {
         advance(job, true, &low, step);
         advance(job, false, &high, step);
@@ -205,16 +205,16 @@ int64_t lad_word_part_limit(int threads, int64_t count)
 }
 
 /* Words that are still to be put in order, and which lie within least .. most. */
-typedef struct range {
+typedef struct unsorted {
     lad_words words;
     int64_t least, most;
     bool is_lopsided;
-} range;
+} unsorted;
 
-static range range_of(lad_words words)
+static unsorted all_of(lad_words words)
 {
     const int64_t most = words.kernels->bytes == 8 ? INT64_MAX : INT32_MAX;
-    return (range){words, -most - 1, most, false};
+    return (unsorted){words, -most - 1, most, false};
 }
 
 static int64_t clamped(int64_t x, int64_t least, int64_t most)
@@ -224,7 +224,7 @@ static int64_t clamped(int64_t x, int64_t least, int64_t most)
 
 /* Cuts the range in two, near position `aim`, and gives the upper part. With `threads` 0 it takes no chunks.
  */
-LAD_CPU_INLINE range cut(int threads, range *own, int64_t aim)
+LAD_CPU_INLINE unsorted cut(int threads, unsorted *own, int64_t aim)
 {
     const lad_words words = own->words;
     int64_t pivot;
@@ -234,7 +234,7 @@ LAD_CPU_INLINE range cut(int threads, range *own, int64_t aim)
         own->least = clamped(bounds[0], own->least, own->most);
         own->most = clamped(bounds[1], own->least, own->most);
         if (own->least == own->most)
-            return (range){.words = lad_words_part(words, 0, 0)};
+            return (unsorted){.words = lad_words_part(words, 0, 0)};
         pivot = own->least + (int64_t)(((uint64_t)own->most - (uint64_t)own->least) / 2);
     } else {
         const int64_t most = words.kernels->most_few;
@@ -249,18 +249,18 @@ LAD_CPU_INLINE range cut(int threads, range *own, int64_t aim)
     const int64_t lower = threads > 0 ? lad_words_partition(threads, words, pivot)
                                       : words.kernels->partition(words.data, words.count, pivot);
     const int64_t nearly_all = words.count - words.count / LOPSIDED;
-    const range upper = {lad_words_part(words, lower, words.count), pivot + 1, own->most,
-                         !own->is_lopsided && words.count - lower >= nearly_all};
-    *own =
-        (range){lad_words_part(words, 0, lower), own->least, pivot, !own->is_lopsided && lower >= nearly_all};
+    const unsorted upper = {lad_words_part(words, lower, words.count), pivot + 1, own->most,
+                            !own->is_lopsided && words.count - lower >= nearly_all};
+    *own = (unsorted){lad_words_part(words, 0, lower), own->least, pivot,
+                      !own->is_lopsided && lower >= nearly_all};
     return upper;
 }
 
 /* With `parts`, leaves to it each range of up to `limit` words. */
-static void sort_range(range own, lad_word_parts *parts, int64_t limit)
+static void sort_range(unsorted own, lad_word_parts *parts, int64_t limit)
 {
     while (own.least < own.most && own.words.count > limit) {
-        const range upper = cut(parts ? parts->threads : 0, &own, -1);
+        const unsorted upper = cut(parts ? parts->threads : 0, &own, -1);
         const bool upper_is_shorter = upper.words.count < own.words.count;
         sort_range(upper_is_shorter ? upper : own, parts, limit);
         own = upper_is_shorter ? own : upper;
@@ -274,7 +274,7 @@ static void sort_range(range own, lad_word_parts *parts, int64_t limit)
 static void sort_alone(const void *unused, lad_words words)
 {
     (void)unused;
-    sort_range(range_of(words), NULL, words.kernels->most_few);
+    sort_range(all_of(words), NULL, words.kernels->most_few);
 }
 
 static bool is_sorted(lad_words words)
@@ -298,15 +298,15 @@ void lad_words_sort(int threads, lad_words words)
         return;
     }
     lad_word_parts parts = {.threads = threads, .finish = sort_alone};
-    sort_range(range_of(words), &parts, limit);
+    sort_range(all_of(words), &parts, limit);
     lad_word_parts_finish(&parts);
 }
 
 void lad_words_select(int threads, lad_words words, int64_t kth)
 {
-    range own = range_of(words);
+    unsorted own = all_of(words);
     while (own.least < own.most && own.words.count > words.kernels->most_few) {
-        const range upper = cut(threads, &own, kth);
+        const unsorted upper = cut(threads, &own, kth);
         if (kth >= own.words.count) {
             kth -= own.words.count;
             own = upper;

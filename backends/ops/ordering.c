@@ -96,11 +96,6 @@ static lad_view find_starts(lad_exec *x, const lad_slice *slice, lad_view sorted
     if (count < 2)
         return starts;
     const size_t mark = x->used;
-    if (lad_dtype_in(sorted.dtype, LAD_DTYPES_HALF)) {
-        const lad_view wide = lad_view_new_vector(x, LAD_F32, count);
-        lad_view_map(x, LAD_FN_CAST, &wide, 1, &sorted);
-        sorted = wide;
-    }
     const lad_view differs = part_of(starts, 0, 1, count - 1), earlier = part_of(sorted, 0, 0, count - 1);
     lad_view_map(x, LAD_FN_NOT_EQUAL, &differs, 2, (lad_view[]){earlier, part_of(sorted, 0, 1, count - 1)});
     if (slice->plan->options.equal_nan && lad_dtype_in(sorted.dtype, LAD_DTYPES_FLOATING)) {

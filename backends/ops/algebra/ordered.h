@@ -4,7 +4,7 @@
 
 #include "backends/ops/algebra/view.h"
 
-/* Packed scratch in C order, holding garbage. */
+/* Packed scratch, holding garbage. */
 lad_view lad_view_new_vector(lad_exec *x, lad_dtype dtype, int64_t count);
 /* All elements in C order, as a packed vector. It is a copy unless they lie so. */
 lad_view lad_view_flattened(lad_exec *x, lad_view view);
