@@ -4,6 +4,7 @@
 #include "backends/cuda/kernels/words.cuh"
 #include "backends/sort_key.h"
 
+#define NVTX_DISABLE /* or CUB would look for a profiler to load */
 #include <cub/device/device_radix_sort.cuh>
 
 using namespace lad;
