@@ -20,6 +20,9 @@ static bool takes(const lad_dispatcher *dispatcher, lad_primitive primitive, lad
 {
     char *rest;
     const int64_t m = strtoll(shape, &rest, 10), n = strtoll(rest + strlen(" x "), NULL, 10);
+    if (primitive == LAD_SORT)
+        return lad_dispatcher_choose(
+            dispatcher, &(lad_call){primitive, dtype, .sort = &(lad_sort_args){.lines = n, .length = m}});
     const lad_matrices packed = {.ld = m, .stride = m * n};
     const lad_matrix_args args = {
         .count = 1,
