@@ -44,11 +44,11 @@ void lad_formula_cast(lad_formula *f, lad_dtype dtype)
 }
 
 /* The elements of a slot that varies along those axes. */
-static int64_t elements_along(const lad_formula *f, uint32_t axes)
+static double elements_along(const lad_formula *f, uint32_t axes)
 {
-    int64_t count = 1;
+    double count = 1;
     for (int axis = 0; axis < f->rank; axis++)
-        count *= axes >> axis & 1 ? f->shape[axis] : 1;
+        count *= axes >> axis & 1 ? (double)f->shape[axis] : 1;
     return count;
 }
 
@@ -87,7 +87,7 @@ static void hoist(lad_exec *x, lad_formula *f, int slot, uint32_t axes)
 void lad_formula_hoist(lad_exec *x, lad_formula *f)
 {
     const lad_program *program = &f->typed.program;
-    const int64_t whole = elements_along(f, UINT32_MAX);
+    const double whole = elements_along(f, UINT32_MAX);
     if (whole < LEAST_HOISTING_WHOLE || program->step_count < 2)
         return;
     uint32_t axes[LAD_SLOT_COUNT] = {0};
@@ -101,7 +101,7 @@ void lad_formula_hoist(lad_exec *x, lad_formula *f)
     is_needed[f->typed.result] = true;
     for (int i = program->step_count - 1; i >= 0; i--) {
         const lad_program_step *step = &program->steps[i];
-        const int64_t own = elements_along(f, axes[step->out]);
+        const double own = elements_along(f, axes[step->out]);
         if (!is_needed[step->out])
             continue;
         if (step->out != f->typed.result && own <= whole / HOISTED_RATIO && own <= MOST_HOISTED_ELEMENTS &&

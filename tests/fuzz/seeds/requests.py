@@ -27,6 +27,10 @@ def random(name, *shape):
     return run("random", options={"shape": shape}, keep=[name])
 
 
+def evaluate(expression, *inputs, **options):
+    return run("evaluate", *inputs, options={"expression": expression, **options})
+
+
 def step(op, inputs, keep, **more):
     return {"op": op, "inputs": inputs, "keep": keep, **more}
 
@@ -75,6 +79,15 @@ TALKS = {
         run("matmul", "a", "a", keep=["b"]),
         run("slogdet", "b"),
         call("get", name="b", spill=64),
+    ],
+    "expressions": [
+        random("a", 130, 1),
+        random("b", 130),
+        evaluate("t = subtract(a, b); exp(negative(multiply(t, t)))", "a", "b", reduce="std", correction=1),
+        evaluate("divide(a, sqrt(add(square(b), c)))", "a", "b", 0.5, reduce="argmax", axis=[0]),
+        evaluate("u = less(a, b); where(u, i8(u), add(i8(b), c))", A, B, 3, reduce="prod", keepdims=True),
+        evaluate("x = complex(f32(a), b); unused = f16(a); abs(power(x, b))", B, 2),
+        evaluate("square(subtract(a, b))", tensor(4, 1, 2), tensor(16, 2), reduce="sum", axis=-1),
     ],
     "stream": [random("a", 300, 2, 2), run("qr", "a", stream="s", options={"mode": "r"}, verify=False)],
     "spill": [run("svd", BATCH, spill=16), call("list")],
