@@ -174,8 +174,7 @@ static void try_backend(const lad_backend *backend)
 START_TEST(the_cpu_keeps_the_contract)
 {
     for (lad_primitive primitive = 0; primitive < LAD_PRIMITIVE_COUNT; primitive++)
-        if (primitive != LAD_FUSED_LU) /* fused ones are optional, and only the GPU has this one */
-            ck_assert_ptr_nonnull(subject_routine(&lad_cpu_backend, primitive));
+        ck_assert_ptr_nonnull(subject_routine(&lad_cpu_backend, primitive));
     try_backend(&lad_cpu_backend);
 }
 END_TEST

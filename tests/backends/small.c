@@ -64,6 +64,7 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
             lad_trial_plan plan;
         } trials[] = {
             {LAD_FUSED_CHOLESKY, {count, n, n, n, 4, seed + i}},
+            {LAD_FUSED_LU, {count, n, n, n, 2, seed + i}},
             {LAD_FUSED_SOLVE, {count, n, 1, 1, 8, seed + i}},
             {LAD_FUSED_SOLVE, {lad_least(count, 3), n, i % 2 ? n : other, 1, n == 1 ? 32 : 8, seed + i}},
             {LAD_FUSED_MATMUL, {count, n, n, n, n == 1 ? 8 : 2, seed + i}},
@@ -78,7 +79,7 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
             const lad_status status =
                 lad_trials_run(s->backend, s->context, routine, dtype, trials[t].plan, fail_trial, label);
             /* Only a thin product may be left to OpenBLAS. */
-            ck_assert_msg(status == LAD_OK || t >= (n == 1 ? 3U : 4U), "%s declines order %d", label, (int)n);
+            ck_assert_msg(status == LAD_OK || t >= (n == 1 ? 4U : 5U), "%s declines order %d", label, (int)n);
         }
     }
 }

@@ -78,14 +78,14 @@ static dims joint_shape(trial *t, int most_rank, bool is_empty)
     dims joint = {0};
     if (t->extent->second.rank > 0)
         return t->extent->second;
-    for (int rank = is_empty ? 1 : (int)smaller(cross(t, 3), most_rank); joint.rank < rank;)
+    for (int rank = is_empty ? 1 : (int)smaller(draw(t, 3), most_rank); joint.rank < rank;)
         joint = dims_append(joint, is_empty ? 0 : 1 + draw(t, 4));
     return joint;
 }
 
 static picks choose_picks(trial *t, dims x)
 {
-    const int axis = t->extent->second.rank > 0 ? (int)t->extent->m : cross(t, x.rank);
+    const int axis = t->extent->second.rank > 0 ? (int)t->extent->m : draw(t, x.rank);
     picks p = {.count = t->extent->second.rank > 0 ? (int)t->extent->n
                                                    : 1 + draw(t, (int)smaller(MOST_INDICES, x.rank - axis))};
     const dims sizes = part_of(x, axis, axis + p.count);
@@ -146,7 +146,7 @@ static void prepare_gather(trial *t)
 static void prepare_take_along_axis(trial *t)
 {
     const array x = add_x(t);
-    const int axis = cross(t, x.shape.rank);
+    const int axis = draw(t, x.shape.rank);
     const int64_t size = x.shape.at[axis];
     const bool spoils = t->subject->variant == OUT_OF_RANGE;
     dims own = x.shape, lines = x.shape;
@@ -218,7 +218,7 @@ static void prepare_scatter(trial *t)
 /* With none, a few, half or all of its elements not zero. Gives their places. */
 static int64_t *fill_sparsely(trial *t, array x, int64_t *count)
 {
-    const int rarities[] = {2, 20, 1, INT32_MAX}, rarity = t->plain ? 1 : rarities[cross(t, 4)];
+    const int rarities[] = {2, 20, 1, INT32_MAX}, rarity = t->plain ? 1 : rarities[draw(t, 4)];
     int64_t *places = scratch(x.count, sizeof *places);
     *count = 0;
     for (int64_t i = 0; i < x.count; i++) {
