@@ -12,13 +12,20 @@ typedef union element {
     double _Complex aligned;
 } element;
 
+/* Large trials test the walk over the operands, for which one function of each kind is enough. */
+static bool is_tried(lad_function function, int64_t elements)
+{
+    return elements < 2000 || function <= LAD_FN_SUBTRACT || function == LAD_FN_REMAINDER ||
+           function == LAD_FN_ABS || function == LAD_FN_CONJ || function == LAD_FN_EXP || function == LAD_FN_LESS;
+}
+
 /* Extreme trials cast to every dtype. The others cast to the next, so that each is read and written. */
-static void choose_function(lad_trial *t)
+static void choose_function(lad_trial *t, int64_t elements)
 {
     lad_function functions[LAD_FN_COUNT];
     int count = 0;
     for (lad_function function = 0; function < LAD_FN_COUNT; function++)
-        if (lad_dtype_in(t->dtype, lad_function_facts_of(function).dtypes))
+        if (lad_dtype_in(t->dtype, lad_function_facts_of(function).dtypes) && is_tried(function, elements))
             functions[count++] = function;
     const int choice = lad_choose(t, "function", count + (t->extreme ? LAD_DTYPE_COUNT - 1 : 0));
     const lad_function function = t->map.function = choice < count ? functions[choice] : LAD_FN_CAST;
@@ -229,7 +236,7 @@ void lad_case_map(lad_trial *t)
 {
     lad_map_args *args = &t->map;
     const lad_extents extents = lad_extents_of(t);
-    choose_function(t);
+    choose_function(t, extents.elements);
     args->rank = extents.rank;
     memcpy(args->shape, extents.shape, sizeof args->shape);
     const lad_form form = !t->padded             ? LAD_FORM_PACKED
