@@ -199,6 +199,31 @@ LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void
     }
 }
 
+#if defined(__x86_64__) && __GNUC__ >= 11
+#include <immintrin.h>
+
+/* Between f16 and f32, by the processor's own instructions. */
+__attribute__((target("f16c"))) static void cast_by_f16c(void *out, lad_dtype target, const void *in,
+                                                         int64_t count)
+{
+    uint16_t *halves = target == LAD_F16 ? out : (void *)in;
+    float *floats = target == LAD_F16 ? (void *)in : out;
+    int64_t i = 0;
+    if (target == LAD_F16) {
+        for (; i + 8 <= count; i += 8)
+            _mm_storeu_si128((void *)(halves + i), _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), 0));
+        for (; i < count; i++)
+            halves[i] = _cvtss_sh(floats[i], 0);
+    } else {
+        for (; i + 8 <= count; i += 8)
+            _mm256_storeu_ps(floats + i, _mm256_cvtph_ps(_mm_loadu_si128((void *)(halves + i))));
+        for (; i < count; i++)
+            floats[i] = _cvtsh_ss(halves[i]);
+    }
+}
+#define HAS_F16C __builtin_cpu_supports("f16c")
+#endif
+
 void lad_cpu_cast(const lad_cpu_span *span)
 {
     lad_dtype dtype = span->dtype, target = span->out_dtype;
@@ -214,6 +239,12 @@ void lad_cpu_cast(const lad_cpu_span *span)
         memmove(span->out, span->in[0], (size_t)count * in_bytes);
         return;
     }
+#ifdef HAS_F16C
+    if (((dtype == LAD_F16 && target == LAD_F32) || (dtype == LAD_F32 && target == LAD_F16)) && HAS_F16C) {
+        cast_by_f16c(span->out, target, span->in[0], count);
+        return;
+    }
+#endif
     const bool floats_suffice = lad_dtype_in(dtype, FIT_FLOATS) && lad_dtype_in(target, FLOAT_OR_HALF);
     for (int64_t done = 0; done < count; done += CHUNK) {
         void *out = (char *)span->out + (size_t)done * out_bytes;

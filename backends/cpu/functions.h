@@ -24,6 +24,11 @@ void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span);
 /* Applies a function to a block of halves as f32, or to one of c64 as c128. */
 lad_cpu_loops lad_cpu_apply_widened;
 
+static inline bool lad_cpu_takes_remainder(lad_function function)
+{
+    return function == LAD_FN_FLOOR_DIVIDE || function == LAD_FN_REMAINDER || function == LAD_FN_FMOD;
+}
+
 /* Within about an ulp, without a branch, and without overflow or underflow on the way. */
 LAD_CPU_INLINE double lad_cpu_hypot(double x, double y, bool are_floats)
 {

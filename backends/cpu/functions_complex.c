@@ -81,7 +81,7 @@ static void apply_to_parts(lad_function function, int64_t count, double *out, co
     }
 
 /* At most a block, and not in place. */
-LAD_CPU_CLONED static void quick_loops(const lad_cpu_span *span)
+LAD_CPU_CLONED_WIDE static void quick_loops(const lad_cpu_span *span)
 {
     const int64_t count = span->count & -LAD_CPU_RUN;
     const double *x = span->in[0], *y = span->in[1];
@@ -115,7 +115,7 @@ LAD_CPU_CLONED static void quick_loops(const lad_cpu_span *span)
     }
 }
 
-LAD_CPU_CLONED static bool has_nan(const double *parts, int64_t count)
+LAD_CPU_CLONED_WIDE static bool has_nan(const double *parts, int64_t count)
 {
     int64_t found = 0;
     for (int64_t i = 0; i < count; i++)

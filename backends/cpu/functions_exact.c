@@ -57,6 +57,26 @@ LAD_CPU_CLONED static void loops_bool(const lad_cpu_span *span)
     APPLY(BOOL_CASE)
 }
 
+/* Divides a block of i64. Only narrower division vectorises, and most blocks are of small numbers. */
+LAD_CPU_CLONED static void divide_block(const lad_cpu_span *span)
+{
+    const int64_t count = span->count, *x = span->in[0], *y = span->in[1];
+    int32_t small_x[LAD_CPU_BLOCK], small_y[LAD_CPU_BLOCK];
+    uint64_t sizes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sizes |= ((uint64_t)x[i] + (1U << 30)) | ((uint64_t)y[i] + (1U << 30));
+        small_x[i] = (int32_t)x[i];
+        small_y[i] = (int32_t)y[i];
+    }
+    if (sizes >> 31) {
+        lad_cpu_in_runs(loops_i64, span);
+        return;
+    }
+    lad_cpu_in_runs(loops_i32,
+                    &(lad_cpu_span){span->function, LAD_I32, LAD_I32, count, small_x, {small_x, small_y}});
+    lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, LAD_I32, LAD_I64, count, span->out, {small_x}});
+}
+
 void lad_cpu_apply_exact(const lad_cpu_span *span)
 {
     static const bool is_shared[LAD_FN_COUNT] = {LAD_FUNCTION_LIST(SHARING)};
@@ -66,5 +86,8 @@ void lad_cpu_apply_exact(const lad_cpu_span *span)
         [LAD_I32] = {loops_i32, loops_u32},   [LAD_U32] = {loops_u32, loops_u32},
         [LAD_I64] = {loops_i64, loops_u64},   [LAD_U64] = {loops_u64, loops_u64},
         [LAD_BOOL] = {loops_bool, loops_bool}};
-    lad_cpu_in_runs(loops[span->dtype][is_shared[span->function]], span);
+    if (span->dtype == LAD_I64 && lad_cpu_takes_remainder(span->function))
+        lad_cpu_in_blocks(divide_block, span);
+    else
+        lad_cpu_in_runs(loops[span->dtype][is_shared[span->function]], span);
 }

@@ -1,4 +1,5 @@
-/* What the real formulas of protocol/ops/functions.h call, in its words. FORMULA begins a definition. */
+/* What the real formulas of protocol/ops/functions.h call, in its words. FORMULA begins a definition.
+ * OWN(exp) comes first. */
 
 /* Whether a quotient whose truncation left `rest` lies below that truncation. */
 FORMULA bool OWN(is_below)(T rest, T y)
@@ -27,10 +28,14 @@ FORMULA T OWN(cbrt)(T x)
     return isnan(better) ? root : better;
 }
 
+/* In double, as log10f may miss at a power of ten. */
+FORMULA T OWN(log10)(T x)
+{
+    return (T)log10((double)x);
+}
+
 FORMULA T OWN(logaddexp)(T x, T y)
 {
-    /* Equal infinities are no distance apart. Past the limit, exp is 0 and may be slow to say so. */
-    const T distance = x == y ? 0 : MATH(fabs)(x - y), limit = sizeof(T) == 4 ? 104 : 746;
-    const T ratio = MATH(exp)(distance > limit ? 0 : -distance);
-    return (x > y ? x : y) + MATH(log1p)(distance > limit ? 0 : ratio);
+    const T distance = x == y ? 0 : MATH(fabs)(x - y); /* equal infinities too */
+    return (x > y ? x : y) + MATH(log1p)(OWN(exp)(-distance));
 }

@@ -43,6 +43,8 @@
 /* NOLINTBEGIN(bugprone-branch-clone): some formulas are the same */
 #define T double
 #define OWN(f) real_##f
+#define real_exp exp
+#define real_log log
 #define real_power pow
 #include "backends/formulas/real.inc"
 

@@ -16,7 +16,8 @@ typedef union element {
 static bool is_tried(lad_function function, int64_t elements)
 {
     return elements < 2000 || function <= LAD_FN_SUBTRACT || function == LAD_FN_REMAINDER ||
-           function == LAD_FN_ABS || function == LAD_FN_CONJ || function == LAD_FN_EXP || function == LAD_FN_LESS;
+           function == LAD_FN_ABS || function == LAD_FN_CONJ || function == LAD_FN_EXP ||
+           function == LAD_FN_LESS;
 }
 
 /* Extreme trials cast to every dtype. The others cast to the next, so that each is read and written. */

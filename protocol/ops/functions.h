@@ -103,16 +103,16 @@ static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
     X(hypot, HYPOT, 2, DATA, ROOTS, "the modulus of x + iy, element by element",                            \
       REAL(HYPOT(x, y)), NONE, NONE, NONE)                                                                  \
     X(exp, EXP, 1, DATA, CALLS, "the exponential of each element",                                          \
-      REAL(MATH(exp)(x)), COMPLEX(CMATH(exp)(x)), NONE, NONE)                                               \
+      REAL(OWN(exp)(x)), COMPLEX(CMATH(exp)(x)), NONE, NONE)                                                \
     X(exp2, EXP2, 1, DATA, CALLS, "2 to the power of each element", REAL(MATH(exp2)(x)), NONE, NONE, NONE)  \
     X(expm1, EXPM1, 1, DATA, CALLS, "exp(x) - 1 for each element, accurate near 0",                         \
       REAL(MATH(expm1)(x)), COMPLEX(OWN(expm1)(x)), NONE, NONE)                                             \
     X(log, LOG, 1, DATA, CALLS, "the natural logarithm of each element",                                    \
-      REAL(MATH(log)(x)), COMPLEX(CMATH(log)(x)), NONE, NONE)                                               \
+      REAL(OWN(log)(x)), COMPLEX(CMATH(log)(x)), NONE, NONE)                                                \
     X(log2, LOG2, 1, DATA, CALLS, "the binary logarithm of each element",                                   \
       REAL(MATH(log2)(x)), COMPLEX(OWN(log_over)(x, M_LN2)), NONE, NONE)                                    \
     X(log10, LOG10, 1, DATA, CALLS, "the decimal logarithm of each element",                                \
-      REAL((T)log10((double)x)), COMPLEX(OWN(log_over)(x, M_LN10)), NONE, NONE)                             \
+      REAL(OWN(log10)(x)), COMPLEX(OWN(log_over)(x, M_LN10)), NONE, NONE)                                   \
     X(log1p, LOG1P, 1, DATA, CALLS, "log(1 + x) for each element, accurate near 0",                         \
       REAL(MATH(log1p)(x)), COMPLEX(OWN(log1p)(x)), NONE, NONE)                                             \
     X(logaddexp, LOGADDEXP, 2, DATA, CALLS, "log(exp(x) + exp(y)), without overflow on the way",            \

@@ -67,6 +67,8 @@ template <class T> LAD_DEVICE T real_power(T x, T y)
 
 // NOLINTBEGIN(bugprone-branch-clone): many cases are empty
 #define OWN(f) real_##f
+#define real_exp exp
+#define real_log log
 #include "backends/formulas/real.inc"
 
 template <class T, bool COSTLY, class Use> LAD_DEVICE void with_real_formula(lad_function function, Use use)
