@@ -155,7 +155,7 @@ LAD_CPU_CLONED static void cast_through_doubles(void *out, lad_dtype target, con
 LAD_CPU_CLONED static void cast_through_floats(void *out, lad_dtype target, const void *in, lad_dtype dtype,
                                                int64_t count)
 {
-    float room[CHUNK], *wide = dtype == LAD_F32 ? (float *)in : target == LAD_F32 ? out : room;
+    float room[CHUNK], *wide = target == LAD_F32 ? out : room;
     switch (dtype) {
         WIDEN(LAD_F16, uint16_t, lad_f16_to_float(x));
         WIDEN(LAD_BF16, uint16_t, lad_bf16_to_float(x));
@@ -163,7 +163,7 @@ LAD_CPU_CLONED static void cast_through_floats(void *out, lad_dtype target, cons
         WIDEN(LAD_U8, uint8_t, x);
         WIDEN(LAD_BOOL, uint8_t, (int32_t)(x < 1 ? x : 1));
     default:
-        break;
+        wide = (float *)in;
     }
     switch (target) {
         NARROW(LAD_F16, uint16_t, to_f16(bits_of(x)));
@@ -176,8 +176,7 @@ LAD_CPU_CLONED static void cast_through_floats(void *out, lad_dtype target, cons
 LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void *in, lad_dtype dtype,
                                          int64_t count)
 {
-    uint64_t room[CHUNK];
-    uint64_t *wide = lad_dtype_bytes(dtype) == 8 ? (uint64_t *)in : lad_dtype_bytes(target) == 8 ? out : room;
+    uint64_t room[CHUNK], *wide = lad_dtype_bytes(target) == 8 ? out : room;
     switch (dtype) {
         WIDEN(LAD_I8, int8_t, (uint64_t)x);
         WIDEN(LAD_I16, int16_t, (uint64_t)x);
@@ -187,7 +186,7 @@ LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void
         WIDEN(LAD_U32, uint32_t, x);
         WIDEN(LAD_BOOL, uint8_t, x != 0);
     default:
-        break;
+        wide = (uint64_t *)in;
     }
     switch (target == LAD_BOOL ? 0 : lad_dtype_bytes(target)) {
         NARROW(0, uint8_t, x != 0);

@@ -32,60 +32,20 @@ LAD_CPU_CLONED static void where(const lad_cpu_span *given)
     }
 }
 
-/* The elements from `first` on. */
-static lad_cpu_span part_of(const lad_cpu_span *span, int64_t first, int64_t count)
-{
-    lad_cpu_span part = *span;
-    part.count = count;
-    part.out = (char *)span->out + (size_t)first * lad_dtype_bytes(span->out_dtype);
-    for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
-        part.in[i] = (const char *)span->in[i] + (size_t)first * lad_dtype_bytes(span->dtype);
-    return part;
-}
-
-__attribute__((noinline)) static void pad_last_run(lad_cpu_loops *loops, const lad_cpu_span *span)
-{
-    const size_t count = (size_t)span->count % LAD_CPU_RUN, bytes = lad_dtype_bytes(span->dtype);
-    lad_cpu_span run = part_of(span, span->count - (int64_t)count, LAD_CPU_RUN);
-    _Alignas(64) char in[2][LAD_CPU_RUN * LAD_MAX_ELEMENT_BYTES], results[sizeof *in];
-    /* Ordinary numbers, on which no function is slow. */
-    const int filler = lad_dtype_in(span->dtype, LAD_DTYPES_EXACT) ? 0 : 0x3f;
-    for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
-        run.in[i] = memcpy(memset(in[i], filler, LAD_CPU_RUN * bytes), run.in[i], count * bytes);
-    void *out = run.out;
-    run.out = results;
-    loops(&run);
-    memcpy(out, results, count * lad_dtype_bytes(span->out_dtype));
-}
-
-void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span)
-{
-    if (span->count >= LAD_CPU_RUN)
-        loops(span);
-    if (span->count % LAD_CPU_RUN != 0)
-        pad_last_run(loops, span);
-}
-
-void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span)
-{
-    for (int64_t done = 0; done < span->count; done += LAD_CPU_BLOCK) {
-        const lad_cpu_span block = part_of(span, done, lad_least(LAD_CPU_BLOCK, span->count - done));
-        loops(&block);
-    }
-}
-
-void lad_cpu_apply_widened(const lad_cpu_span *span)
+/* Applies a function to a block of halves as f32, or to one of c64 as c128. */
+static void apply_widened(const lad_cpu_span *span)
 {
     _Alignas(64) char in[2][LAD_CPU_BLOCK * LAD_MAX_ELEMENT_BYTES], results[sizeof *in];
     const lad_dtype dtype = span->dtype == LAD_C64 ? LAD_C128 : LAD_F32;
+    lad_cpu_loops *const apply = dtype == LAD_C128 ? lad_cpu_apply_complex : lad_cpu_apply_real;
     const int64_t count = span->count;
     for (int i = 0; i < lad_function_facts_of(span->function).inputs; i++)
         lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, span->dtype, dtype, count, in[i], {span->in[i]}});
     if (span->out_dtype == LAD_BOOL) {
-        lad_cpu_apply(&(lad_cpu_span){span->function, dtype, LAD_BOOL, count, span->out, {in[0], in[1]}});
+        apply(&(lad_cpu_span){span->function, dtype, LAD_BOOL, count, span->out, {in[0], in[1]}});
         return;
     }
-    lad_cpu_apply(&(lad_cpu_span){span->function, dtype, dtype, count, results, {in[0], in[1]}});
+    apply(&(lad_cpu_span){span->function, dtype, dtype, count, results, {in[0], in[1]}});
     if (span->function == LAD_FN_NEXTAFTER)
         for (int64_t i = 0; i < count; i++)
             ((uint16_t *)span->out)[i] = lad_half_next(
@@ -122,8 +82,9 @@ void lad_cpu_apply(const lad_cpu_span *span)
         lad_cpu_apply_real(span);
     else if (lad_dtype_in(span->dtype, LAD_DTYPES_EXACT))
         lad_cpu_apply_exact(span);
-    else if (lad_dtype_in(span->dtype, LAD_DTYPES_COMPLEX))
+    else if (span->dtype == LAD_C128 ||
+             (span->dtype == LAD_C64 && !LAD_IS_COSTLY(lad_function_facts_of(span->function).effort, true)))
         lad_cpu_apply_complex(span);
     else
-        lad_cpu_in_blocks(lad_cpu_apply_widened, span);
+        lad_cpu_in_blocks(apply_widened, span);
 }

@@ -14,15 +14,14 @@
 
 typedef void lad_cpu_loops(const lad_cpu_span *span);
 
-/* lad_cpu_apply for f32 and f64; for the complex dtypes; and for integers and bool. */
+/* lad_cpu_apply for f32 and f64; for c128, and c64 unless the function is costly; and for integers and bool.
+ */
 lad_cpu_loops lad_cpu_apply_real, lad_cpu_apply_complex, lad_cpu_apply_exact;
 
 /* Gives `loops` a span's whole runs, and then the rest of it, padded. */
 void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span);
 /* Gives `loops` a span a block at a time. */
 void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span);
-/* Applies a function to a block of halves as f32, or to one of c64 as c128. */
-lad_cpu_loops lad_cpu_apply_widened;
 
 static inline bool lad_cpu_takes_remainder(lad_function function)
 {
@@ -36,7 +35,7 @@ LAD_CPU_INLINE double lad_cpu_hypot(double x, double y, bool are_floats)
     const double scale = larger > 0x1p500 ? 0x1p-600 : larger < 0x1p-500 ? 0x1p600 : 1;
     const double back = larger > 0x1p500 ? 0x1p600 : larger < 0x1p-500 ? 0x1p-600 : 1;
     const double length = sqrt(a * scale * (a * scale) + b * scale * (b * scale)) * back;
-    return (a == INFINITY) | (b == INFINITY) ? INFINITY : length;
+    return ((a == INFINITY) | (b == INFINITY)) ? INFINITY : length;
 }
 
 /* The words of the formulas. MATH and TYPED are each_dtype.inc's. */

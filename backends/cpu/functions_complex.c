@@ -50,7 +50,8 @@ LAD_CPU_INLINE bool is_moderate(double a, double b)
 LAD_CPU_INLINE void put_quotient(double *out, double a, double b, double c, double d)
 {
     const bool turns = fabs(c) < fabs(d);
-    const bool is_safe = is_moderate(c, d) & (is_moderate(a, b) | (fabs(a) + fabs(b) == 0));
+    const bool can_divide = is_moderate(c, d),
+               is_safe = can_divide & (is_moderate(a, b) | (fabs(a) + fabs(b) == 0));
     const double larger = turns ? d : c, smaller = turns ? c : d, ratio = smaller / larger;
     const double divisor = is_safe ? larger + smaller * ratio : NAN;
     const double p = turns ? ratio : 1, q = turns ? 1 : ratio;
@@ -142,9 +143,8 @@ static void costly_block(const lad_cpu_span *span)
 
 void lad_cpu_apply_complex(const lad_cpu_span *span)
 {
-    const bool is_single = span->dtype == LAD_C64;
     if (LAD_IS_COSTLY(lad_function_facts_of(span->function).effort, true))
-        lad_cpu_in_blocks(is_single ? lad_cpu_apply_widened : costly_block, span);
+        lad_cpu_in_blocks(costly_block, span);
     else
-        lad_cpu_in_runs(is_single ? loops_c : loops_z, span);
+        lad_cpu_in_runs(span->dtype == LAD_C64 ? loops_c : loops_z, span);
 }

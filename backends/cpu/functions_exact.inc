@@ -3,7 +3,7 @@
 
 LAD_CPU_CLONED static void TYPED(loops)(const lad_cpu_span *span)
 {
-    APPLY(INTEGER_CASE)
+    APPLY(INTEGER_CASE) /* NOLINT(bugprone-signed-char-misuse): an i8 is a number */
 }
 
 #undef T

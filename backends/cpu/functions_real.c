@@ -33,7 +33,7 @@ OF_ONE(sinh) OF_ONE(cosh) OF_ONE(tanh) OF_ONE(asinh) OF_ONE(acosh) OF_ONE(atanh)
 }
 
 /* An earlier pass has left it in the place of a third input. */
-#define FMOD(x, y) rests[i]
+#define FMOD(x, y) ((const T *)span->in[2])[i]
 
 #define LOOP_REAL(formula) LOOP(formula, T)
 #define PLAIN_CASE(name, id, inputs, result, effort, summary, real, ...) \

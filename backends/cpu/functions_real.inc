@@ -36,23 +36,15 @@ FORMULA T TYPED(power)(T x, T y)
     const T of_zero = TYPED(either)(y > 0, 0, TYPED(either)(y < 0, INFINITY, y));
     const T size = TYPED(either)((MATH(fabs)(x) == 1) | (y == 0), 1, TYPED(either)(x == 0, of_zero, raised));
     const T whole_power = MATH(trunc)(y / 2) * 2 == y ? size : MATH(copysign)(size, x);
-    const T broken_power = (x < 0) & (x > -INFINITY) ? NAN : size;
+    const T broken_power = ((x < 0) & (x > -INFINITY)) ? NAN : size;
     return y == 2 ? x * x : MATH(trunc)(y) == y ? whole_power : broken_power;
 }
 
 #include "backends/formulas/real.inc"
 
-LAD_CPU_CLONED static void TYPED(plain_loops)(const lad_cpu_span *span)
-{
-    const T *const rests = span->in[2];
-    APPLY(PLAIN_CASE)
-}
+LAD_CPU_CLONED static void TYPED(plain_loops)(const lad_cpu_span *span){APPLY(PLAIN_CASE)}
 
-LAD_CPU_CLONED_WIDE static void TYPED(costly_loops)(const lad_cpu_span *span)
-{
-    const T *const rests = span->in[2];
-    APPLY(COSTLY_CASE)
-}
+LAD_CPU_CLONED_WIDE static void TYPED(costly_loops)(const lad_cpu_span *span){APPLY(COSTLY_CASE)}
 
 /* A block of a function whose formula has FMOD. */
 LAD_CPU_CLONED_WIDE static void TYPED(dividing_loops)(const lad_cpu_span *span)

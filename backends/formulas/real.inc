@@ -18,7 +18,7 @@ FORMULA T OWN(floor_quotient)(T x, T y, T rest)
 {
     const T near = (x - rest) / y - (OWN(is_below)(rest, y) ? (T)1 : (T)0), low = MATH(floor)(near);
     const T whole = near - low > (T)0.5 ? low + 1 : low, plain = x / y;
-    return isnan(rest) | (MATH(fabs)(y) == INFINITY) ? plain : MATH(copysign)(whole, plain);
+    return (isnan(rest) | (MATH(fabs)(y) == INFINITY)) ? plain : MATH(copysign)(whole, plain);
 }
 
 /* A step of Newton's method makes the root of a whole cube whole. */

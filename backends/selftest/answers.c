@@ -23,9 +23,9 @@
 #define GIVE_BITS(formula) return WITHOUT_SIGN(formula)
 #define GIVE_SAME return x
 #define GIVE_NONE break
-#define CASE(id, give) \
-    case LAD_FN_##id:  \
-        give;
+#define CASE(id, ...) \
+    case LAD_FN_##id: \
+        __VA_ARGS__;
 #define REAL_CASE(name, id, inputs, result, effort, summary, real, ...) CASE(id, GIVE_##real)
 #define COMPLEX_CASE(name, id, inputs, result, effort, summary, real, cplx, ...) CASE(id, GIVE_##cplx)
 #define INTEGER_CASE(name, id, inputs, result, effort, summary, real, cplx, integer, ...) \

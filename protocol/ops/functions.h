@@ -60,15 +60,15 @@ static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
     X(power, POWER, 2, DATA, CALLS, "x to the power y, element by element",                                 \
       REAL(OWN(power)(x, y)), COMPLEX(OWN(power)(x, y)), INTEGER(OWN(power)(x, y)), NONE)                   \
     X(maximum, MAXIMUM, 2, DATA, CHEAP, "the greater of x and y, element by element",                       \
-      REAL((x >= y) | isnan(x) ? x : y), COMPLEX(LAD_ORDERED(x, >, >=, y) | LAD_HAS_NAN(x) ? x : y),        \
+      REAL(((x >= y) | isnan(x)) ? x : y), COMPLEX((LAD_ORDERED(x, >, >=, y) | LAD_HAS_NAN(x)) ? x : y),    \
       INTEGER(x > y ? x : y), BOOL(x | y))                                                                  \
     X(minimum, MINIMUM, 2, DATA, CHEAP, "the lesser of x and y, element by element",                        \
-      REAL((x <= y) | isnan(x) ? x : y), COMPLEX(LAD_ORDERED(x, <, <=, y) | LAD_HAS_NAN(x) ? x : y),        \
+      REAL(((x <= y) | isnan(x)) ? x : y), COMPLEX((LAD_ORDERED(x, <, <=, y) | LAD_HAS_NAN(x)) ? x : y),    \
       INTEGER(x < y ? x : y), BOOL(x & y))                                                                  \
     X(fmax, FMAX, 2, DATA, CHEAP, "the greater of x and y, or the one that is not NaN",                     \
-      REAL((x >= y) | isnan(y) ? x : y), NONE, NONE, NONE)                                                  \
+      REAL(((x >= y) | isnan(y)) ? x : y), NONE, NONE, NONE)                                                \
     X(fmin, FMIN, 2, DATA, CHEAP, "the lesser of x and y, or the one that is not NaN",                      \
-      REAL((x <= y) | isnan(y) ? x : y), NONE, NONE, NONE)                                                  \
+      REAL(((x <= y) | isnan(y)) ? x : y), NONE, NONE, NONE)                                                \
     X(negative, NEGATIVE, 1, DATA, CHEAP, "each element negated", REAL(-x), COMPLEX(-x), BITS(0 - x), NONE) \
     X(positive, POSITIVE, 1, DATA, CHEAP, "each element as it is", SAME, SAME, SAME, NONE)                  \
     X(abs, ABS, 1, REAL, CHEAP, "the modulus of each element",                                              \
@@ -173,7 +173,7 @@ static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
     X(bitwise_invert, BITWISE_INVERT, 1, DATA, CHEAP, "each bit inverted", NONE, NONE, BITS(~x), BOOL(!x))  \
     X(bitwise_left_shift, BITWISE_LEFT_SHIFT, 2, DATA, CHEAP, "x shifted left by y bits",                   \
       NONE, NONE, BITS(y < 8 * sizeof x ? x << y : 0), NONE)                                                \
-    X(bitwise_right_shift, BITWISE_RIGHT_SHIFT, 2, DATA, CHEAP, "x shifted right by y bits, keeping its sign",\
+    X(bitwise_right_shift, BITWISE_RIGHT_SHIFT, 2, DATA, CHEAP, "x shifted right by y bits, with its sign", \
       NONE, NONE, INTEGER(OWN(shifted_right)(x, y)), NONE)                                                  \
     X(logical_and, LOGICAL_AND, 2, DATA, CHEAP, "x and y, element by element",                              \
       NONE, NONE, NONE, BOOL(x & y))                                                                        \

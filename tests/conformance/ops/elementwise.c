@@ -6,8 +6,7 @@
 #include <math.h>
 
 /* Of each sign. A square of this order has them in every pair: as x and y, or as the parts of a complex x. */
-#define EDGES 19
-#define GRID (2 * EDGES)
+enum { EDGES = 19, GRID = 2 * EDGES };
 
 #define SHAPES(weight, ...)          \
     {                                \

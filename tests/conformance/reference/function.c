@@ -38,7 +38,12 @@ static value extreme(function f, value x, value y)
     return order_of(y, x) == (f == FN_maximum || f == FN_fmax ? ABOVE : BELOW) ? y : x;
 }
 
-/* Modulo 2^64, by halving the exponent. */
+/* This and the next are modulo 2^64. */
+static uint64_t product_of(whole x, whole y)
+{
+    return (uint64_t)x * (uint64_t)y;
+}
+
 static uint64_t whole_power(uint64_t x, whole y)
 {
     if (y == 0)
@@ -62,7 +67,7 @@ static whole of_integers(function f, whole x, whole y, int bits)
         return x - y;
     case FN_multiply:
     case FN_square:
-        return (whole)((uint64_t)x * (uint64_t)(f == FN_square ? x : y));
+        return product_of(x, f == FN_square ? x : y);
     case FN_floor_divide:
         return y ? floored(x, y) : 0;
     case FN_remainder:
@@ -92,7 +97,7 @@ static whole of_integers(function f, whole x, whole y, int bits)
     case FN_logical_not:
         return bits == 1 ? 1 - x : -1 - x;
     case FN_bitwise_left_shift:
-        return (whole)((uint64_t)x * (uint64_t)shift);
+        return product_of(x, shift);
     case FN_bitwise_right_shift:
         return floored(x, shift);
     default:

@@ -1,0 +1,111 @@
+/* What the CPU's elementwise functions promise beyond their accuracy, which the conformance suite judges. */
+#include "backends/cpu/cpu.h"
+#include "tests/support/check_main.h"
+
+#include <math.h>
+
+enum { COUNT = 2 * 256 + 45 };
+
+static void apply(lad_function function, lad_dtype dtype, int64_t count, void *out, const void *x,
+                  const void *y)
+{
+    const lad_dtype out_dtype = lad_dtype_by_rule(lad_function_facts_of(function).result, dtype);
+    lad_cpu_apply(&(lad_cpu_span){function, dtype, out_dtype, count, out, {x, y}});
+}
+
+static void cast(void *out, lad_dtype target, const void *in, lad_dtype dtype, int64_t count)
+{
+    lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, dtype, target, count, out, {in}});
+}
+
+/* The first block is ordinary, with y always 2. Later ones have numbers that need the slower paths. */
+static void fill(void *x, void *y, lad_dtype dtype)
+{
+    static const double hard[] = {0, 2, -720, -95, 3e12, -1e30, 1e300};
+    double parts[2][2 * COUNT];
+    for (int i = 0; i < 2 * COUNT; i++) {
+        parts[0][i] = i > 512 && i % 5 == 0 ? hard[i % 7] : 9 * sin(i);
+        parts[1][i] = i < 512 ? (i % 2 ? 0 : 2) : i % 11 == 0 ? hard[i % 7] : 4 * cos(i);
+    }
+    cast(x, dtype, parts[0], LAD_C128, COUNT);
+    cast(y, dtype, parts[1], LAD_C128, COUNT);
+}
+
+static bool is_same(double a, double b)
+{
+    return (a == b && signbit(a) == signbit(b)) || (isnan(a) && isnan(b));
+}
+
+START_TEST(a_result_depends_on_neither_its_position_nor_its_neighbours)
+{
+    const lad_dtype dtype = _i;
+    _Alignas(16) static char x[COUNT * 16], y[COUNT * 16], together[COUNT * 16], apart[COUNT * 16];
+    static double wanted[2 * COUNT], got[2 * COUNT];
+    fill(x, y, dtype);
+    for (lad_function function = LAD_FN_WHERE + 1; function < LAD_FN_COUNT; function++) {
+        if (!lad_dtype_in(dtype, lad_function_facts_of(function).dtypes))
+            continue;
+        const lad_dtype out_dtype = lad_dtype_by_rule(lad_function_facts_of(function).result, dtype);
+        const size_t bytes = lad_dtype_bytes(dtype), out_bytes = lad_dtype_bytes(out_dtype);
+        apply(function, dtype, 256, together, x, y);
+        apply(function, dtype, COUNT - 256, together + 256 * out_bytes, x + 256 * bytes, y + 256 * bytes);
+        for (size_t i = 0; i < COUNT; i++)
+            apply(function, dtype, 1, apart + i * out_bytes, x + i * bytes, y + i * bytes);
+        cast(wanted, LAD_C128, apart, out_dtype, COUNT);
+        cast(got, LAD_C128, together, out_dtype, COUNT);
+        for (int i = 0; i < 2 * COUNT; i++)
+            if (!is_same(got[i], wanted[i]))
+                ck_abort_msg("function %d gives %a at %d, but %a alone", function, got[i], i / 2, wanted[i]);
+    }
+}
+END_TEST
+
+static double value_of(lad_function function, lad_dtype dtype, double x, double y)
+{
+    double operands[2], result;
+    cast(&operands[0], dtype, &x, LAD_F64, 1);
+    cast(&operands[1], dtype, &y, LAD_F64, 1);
+    apply(function, dtype, 1, &result, &operands[0], &operands[1]);
+    cast(&x, LAD_F64, &result, dtype, 1);
+    return x;
+}
+
+/* Programs round such results down, or compare them. */
+START_TEST(whole_roots_and_logarithms_are_exact)
+{
+    const lad_dtype dtype = _i ? LAD_F64 : LAD_F32;
+    for (int k = 0; k <= (_i ? 22 : 10); k++)
+        ck_assert_double_eq(value_of(LAD_FN_LOG10, dtype, pow(10, k), 0), k);
+    for (int k = -120; k <= 120; k++) {
+        ck_assert_double_eq(value_of(LAD_FN_LOG2, dtype, ldexp(1, k), 0), k);
+        ck_assert_double_eq(value_of(LAD_FN_EXP2, dtype, k, 0), ldexp(1, k));
+        ck_assert_double_eq(value_of(LAD_FN_CBRT, dtype, k * k * k, 0), k);
+        ck_assert_double_eq(value_of(LAD_FN_POWER, dtype, k, 3), k * k * k);
+        ck_assert_double_eq(value_of(LAD_FN_HYPOT, dtype, 3 * k, 4 * k), fabs(5.0 * k));
+    }
+}
+END_TEST
+
+/* Quotients of every length up to 2^70, just below, at and just above a whole number. */
+START_TEST(fmod_is_exact)
+{
+    for (int i = 0; i < 30000; i++) {
+        const double y = ldexp(sin(i + 1), i % 41 - 20), near = y * floor(ldexp(fabs(cos(i)), i % 71));
+        const double x = i % 3 == 0 ? near : nextafter(near, i % 3 == 1 ? 0 : 2 * near);
+        if (!is_same(value_of(LAD_FN_FMOD, LAD_F64, x, y), fmod(x, y)))
+            ck_abort_msg("fmod(%a, %a) is wrong", x, y);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("functions");
+    TCase *tests = tcase_create("functions");
+    tcase_add_loop_test(tests, a_result_depends_on_neither_its_position_nor_its_neighbours, 0,
+                        LAD_DTYPE_COUNT);
+    tcase_add_loop_test(tests, whole_roots_and_logarithms_are_exact, 0, 2);
+    tcase_add_test(tests, fmod_is_exact);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
