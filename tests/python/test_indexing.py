@@ -95,7 +95,9 @@ def test_a_row_that_a_remote_integer_picks_is_a_view(box):
         row += 1
         a *= 2
         row[1:] = 0
-        return a, row, before
+        row[[0, 2]] -= 5
+        row[::-1][row.argmin(), ...] += 7
+        return a, row, before, row.reshape((1,) * 7 + (3,))
 
     check(box, "program(a)", sample((4, 3)), local_names=locals(), remote_names=locals())
 
@@ -107,6 +109,8 @@ def test_a_row_that_a_remote_integer_picks_is_a_view(box):
         ("a[np.arange(50)[::-1], order]", "gather"),
         ("a.T[order[:5], 1:]", "gather"),
         ("a[best, best]", "gather"),
+        ("a[best][::2, None].sum()", "gather sum"),
+        ("a[best][best] = 1", "scatter"),
         ("a[best].sum()", "gather sum"),
         ("a[(order + 1) % 50]", "evaluate gather"),
         ("a[np.clip(unknown, 0, 49)]", "evaluate gather"),

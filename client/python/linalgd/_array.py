@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -52,6 +53,8 @@ def _library_function(frame: FrameType | None) -> str | None:
             return None
         if not function or "._lib." not in module:  # SciPy's decorators are in there
             function = f"{module}.{frame.f_code.co_name}"
+        if frame.f_code.co_name == "wrapper" and inspect.isfunction(wrapped := frame.f_locals.get("f")):
+            function = f"{wrapped.__module__}.{wrapped.__name__}"  # it converts before it calls that
         frame = frame.f_back
     return function
 

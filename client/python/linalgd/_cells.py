@@ -112,21 +112,28 @@ class Cell:
 
 
 class Pick(NamedTuple):
-    """Where a view lies that was taken by remote integers. They index the leading axes of `base`."""
+    """Remote integers that say where a view lies. Each indexes an axis with that extent and stride."""
 
-    base: Window
+    extents: Shape
+    strides: Shape
     indices: tuple[Piece, ...]
 
     @property
     def key(self) -> object:
-        return self.base, [(one.value, one.window) for one in self.indices]
+        return self.extents, self.strides, [(one.value, one.window) for one in self.indices]
+
+    def base(self, window: Window) -> Window:
+        """The view whose leading axes they index, given the view for indices of 0."""
+        return Window(self.extents + window.shape, self.strides + window.strides, window.offset, window.part)
+
+    def fetched(self, window: Window) -> Window:
+        return _views.indexed(self.base(window), [int(fetch(one)) for one in self.indices])
 
 
 class View:
     """All that RemoteArray is below NumPy's interface. Without a `_window` it has the whole of its cell.
 
-    With a `_pick`, the window's offset is not known yet. It is read by `gather` and written by `scatter`, and
-    only a view of it fetches the indices.
+    With a `_pick`, the window is that for indices of 0. It is then read by `gather` and written by `scatter`.
     """
 
     __slots__ = ("_cell", "_window", "_pick", "_writeable", "__weakref__")
@@ -169,9 +176,6 @@ class View:
             return self._holding(cell.make)
 
     def _layout(self) -> Window:
-        if pick := self._pick:
-            indices = [int(fetch(one)) for one in pick.indices]
-            self._window, self._pick = _views.indexed(pick.base, indices), None
         return self._window or _views.whole(self.shape)
 
     @property
@@ -183,6 +187,12 @@ class View:
         """Another view of the cell. `moves` are how ops would make it from this one, if they can."""
         value = self._cell.value or self._cell.settle()
         _tensors.check_rank(window.shape)
+        if pick := self._pick:
+            if len(pick.indices) + len(window.shape) > _tensors.MAX_RANK:
+                return type(self)(self._cell, pick.fetched(window), self._writeable)
+            view = type(self)(self._cell, window, self._writeable)
+            view._pick = pick
+            return view
         if value.recorder and value.recorder.any_shape and moves is not None:
             earlier = self._window.moves if self._window else ()
             if earlier is not None and (earlier or moves):
@@ -192,10 +202,16 @@ class View:
 
     def _picking(self: Self, indices: Sequence[Piece]) -> Self:
         """The view that these remote integers select from its leading axes, which are not empty."""
-        base = self._layout()._replace(moves=None)
-        view = type(self)(self._cell, _views.indexed(base, [0] * len(indices)), self._writeable)
-        view._pick = Pick(base, tuple(indices))
+        base, count, old = self._layout(), len(indices), self._pick or Pick((), (), ())
+        view = type(self)(self._cell, _views.indexed(base, [0] * count), self._writeable)
+        view._pick = Pick(
+            old.extents + base.shape[:count], old.strides + base.strides[:count], (*old.indices, *indices)
+        )
         return view
+
+    def _fixed_window(self) -> Window | None:
+        """This fetches any remote integers that it depends on."""
+        return self._pick.fetched(self._layout()) if self._pick else self._window
 
     def _is_same(self, other: View) -> bool:
         """Whether the two are the same elements of one cell."""
@@ -214,7 +230,7 @@ class View:
         return Piece(value, self._window)
 
     def _gather(self, value: Value, pick: Pick) -> Value:
-        inputs = [Piece(value, pick.base), *pick.indices]
+        inputs = [Piece(value, pick.base(self._layout())), *pick.indices]
         request = Request(value.session, "gather", recorder=recorder_among(inputs))
         request.claims = [_expressions.ready(one) for one in inputs]
         for one in request.claims:
@@ -240,7 +256,7 @@ class View:
         """They are a claim of its dtype that broadcasts to its shape, or a number."""
         cell = self._cell
         if pick := self._pick:
-            cell.update("scatter", pick.base, [elements, *pick.indices], {})
+            cell.update("scatter", pick.base(self._layout()), [elements, *pick.indices], {})
         elif self._window is None and isinstance(elements, Piece) and elements.shape == self.shape:
             with cell.session.lock:
                 cell.bind(_expressions.packed(elements))

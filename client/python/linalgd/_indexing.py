@@ -367,4 +367,6 @@ def _scatter(view: View, indices: list[_Index], axis: int, elements: Any, combin
         _narrow_bounds(operands[at], least, most)
         _check_range(least, most, indices[at].axis, view.shape[axis + at])
     claims = [_jobs.to_remote(session, one) for one in operands]
-    view._cell.update("scatter", view._window, [elements, *claims], {"axis": axis, "combine": combine})
+    view._cell.update(
+        "scatter", view._fixed_window(), [elements, *claims], {"axis": axis, "combine": combine}
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from . import _bounds, _expressions, _indexing, _jobs, _loops, _rules, _tensors
 from ._calls import user_site
 from ._cells import View, fetch
-from ._dispatch import IMPLEMENTATIONS, unsupported
+from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS, unsupported
 from ._loops import Loop
 from ._tensors import BOOL, PYTHON_NUMBERS, DType
 from ._values import Piece
@@ -349,5 +349,8 @@ def dispatch(
     same = _OF_BOOLS.get(ufunc, ufunc) if first.dtype == BOOL else ufunc
     result = function(same, first, *inputs[1:], **keywords) if function else NotImplemented  # type: ignore[operator]
     if result is NotImplemented:
-        raise unsupported(f"{ufunc.__name__}.{method}", f" of {first.dtype}" * (ufunc in _EXTREMES))
+        raise TypeError(
+            f"linalgd does not support {ufunc.__name__}.{method} of {first.dtype}; add, maximum and minimum "
+            f"have reduce, accumulate and at; {DOWNLOAD_HINT}"
+        )
     return result
