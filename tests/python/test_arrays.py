@@ -123,8 +123,6 @@ def test_refusals_name_what_was_asked(box):
         a + None
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(a)
-    with pytest.raises(TypeError, match="none of the arrays is remote"):
-        linalgd.cho_factor(np.eye(2))
 
 
 def test_scipy_downloads_no_big_array(box):

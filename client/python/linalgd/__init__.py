@@ -10,18 +10,18 @@ with linalgd.connect() as box:
 #   session  _progress _views _values _session _op_table _rules _recorder _modes _requests _profile
 #   arrays   _bounds _expressions _cells _jobs _neighbours _dispatch _loops _indexing _ufuncs _operators
 #            _printing _array _ops
-#   NumPy    _numpy _scipy
-#   public   _stream _channel _box array_api dask
-from . import array_api, errors
+#   NumPy    _numpy
+#   public   _stream _channel _box array_api scipy dask
+from . import array_api, errors, scipy
 from ._array import RemoteArray, Report
 from ._box import Box, connect
 from ._channel import Channel
 from ._numpy import c_, r_
 from ._profile import Profile
-from ._scipy import cho_factor, cho_solve, lu_factor, lu_solve, solve_triangular
 from ._stream import Slice
 from ._version import __version__
 from .errors import Error
+from .scipy.linalg import cho_factor, cho_solve, lu_factor, lu_solve, solve_triangular
 
 __all__ = [
     "Box",
@@ -41,5 +41,6 @@ __all__ = [
     "lu_factor",
     "lu_solve",
     "r_",
+    "scipy",
     "solve_triangular",
 ]

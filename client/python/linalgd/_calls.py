@@ -12,7 +12,7 @@ from . import errors
 
 Site = tuple[CodeType, int]
 
-_LIBRARIES = ("linalgd._", "linalgd.array_api", "numpy.", "contextlib")
+_LIBRARIES = ("linalgd._", "linalgd.array_api", "linalgd.scipy", "numpy.", "contextlib")
 
 
 def user_site() -> Site | None:

@@ -1,0 +1,5 @@
+"""scipy.sparse, as far as it applies to dense matrices."""
+
+from . import linalg
+
+__all__ = ["linalg"]

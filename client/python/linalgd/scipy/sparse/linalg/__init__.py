@@ -1,0 +1,3 @@
+"""scipy.sparse.linalg, for dense remote matrices."""
+
+# ruff: noqa: F403

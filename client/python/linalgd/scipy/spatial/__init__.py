@@ -1,0 +1,5 @@
+"""scipy.spatial."""
+
+from . import distance
+
+__all__ = ["distance"]

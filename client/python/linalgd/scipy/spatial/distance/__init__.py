@@ -1,0 +1,3 @@
+"""scipy.spatial.distance for remote arrays."""
+
+# ruff: noqa: F403

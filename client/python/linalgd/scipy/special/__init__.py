@@ -1,0 +1,3 @@
+"""scipy.special for remote arrays."""
+
+# ruff: noqa: F403
