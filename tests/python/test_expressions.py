@@ -74,21 +74,18 @@ def test_long_chains_are_cut_into_few_jobs(box):
     assert len(ops_of(box, "for _ in range(480): a = -a\na.wait()", a=sample((3,)))) == 10
 
 
-@pytest.mark.parametrize(
-    "program",
-    [
+def test_dropped_arrays_do_not_pile_up(start_daemon, connect):
+    box = connect(start_daemon("[limits]\nuser_memory = 7680K\n"))
+    for program in [
         "total = 0\nfor _ in range(12): total = total + big()",
         "total = big()\nfor _ in range(12): total += big()",
         "total = sum([big()[0] * 2 for _ in range(12)])",
         "total = sum([big()[0, 0] for _ in range(12)])",
         "total = sum([(big() > 0) for _ in range(6)]).astype('i1')",
-    ],
-)
-def test_dropped_arrays_do_not_pile_up(start_daemon, connect, program):
-    box = connect(start_daemon("[limits]\nuser_memory = 30M\n"))
-    names = {"big": lambda: box.ones((1024, 1024))}
-    exec(program, names)
-    assert names["total"].min() > 5
+    ]:
+        names = {"big": lambda: box.ones((512, 512))}
+        exec(program, names)
+        assert names.pop("total").min() > 5, program
 
 
 def test_a_dead_input_is_overwritten(start_daemon, connect):

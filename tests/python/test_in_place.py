@@ -102,21 +102,19 @@ def test_a_refused_change_leaves_the_array_alone(box):
     assert a.tolist() == [[1, 0], [0, 1]]
 
 
-@pytest.mark.parametrize(
-    "statement",
-    lines("""
+def test_assignment_needs_no_second_copy(start_daemon, connect):
+    """Not even while a pending expression, a scalar and a view have been taken from the array."""
+    box = connect(start_daemon("[limits]\nuser_memory = 12M\n"))
+    for statement in lines("""
     a[5] = 1; a[:, 3] = a[7]; a[3:5] += 2; a.T[[1, 2]] = 4; a[a[:, 0].argmax()] = 0; a[a > 5] = 0; a.fill(3)
     a[1, 2] += a[2, 1]; np.add.at(a, ([0, 0], [1, 1]), 1); np.exp(a[1], out=a[2]); a[1:] = a[0, 0]; a -= 1
-    """),
-)
-def test_assignment_needs_no_second_copy(start_daemon, connect, statement):
-    """Not even while a pending expression, a scalar and a view have been taken from the array."""
-    box = connect(start_daemon("[limits]\nuser_memory = 48M\n"))
-    a = box.full((2048, 2048), 2.0)
-    row, element, view = a[0] * 2, a[0, 0], a[::2]
-    exec(statement, {"np": np, "a": a})
-    view.wait()
-    assert (float(row.mean()), float(element)) == (4, 2)
+    """):
+        a = box.full((1024, 1024), 2.0)
+        row, element, view = a[0] * 2, a[0, 0], a[::2]
+        exec(statement, {"np": np, "a": a})
+        view.wait()
+        assert (float(row.mean()), float(element)) == (4, 2), statement
+        del a, view
 
 
 def test_adding_to_a_part_assigns_once(box):

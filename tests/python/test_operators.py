@@ -207,12 +207,12 @@ def test_extremes(box, name):
     a.max(); a.min(0); n.max((0, 1)); a.argmax(); a.argmin(1, keepdims=True); mask.any(); mask.all(0)
     """),
 )
-def test_a_comparison_or_an_extreme_is_one_job(start_daemon, connect, expression):
-    box = connect(start_daemon())
+def test_a_comparison_or_an_extreme_is_one_job(box, expression):
     x = sample((200, 300))
     names = {"np": np, "a": box.put(x), "b": box.put(-x), "n": box.put(x, "int64"), "mask": box.put(x > 0)}
-    eval(expression, names).wait()
-    assert box.status()["jobs"]["done"] == 1
+    with box.profile(quiet=True) as profile:
+        eval(expression, names).wait()
+    assert len(profile.jobs) == 1
 
 
 def test_special_values(box):
