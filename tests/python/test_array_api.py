@@ -240,7 +240,7 @@ def test_a_box_is_a_device(daemon, box):
 
 def test_questions_about_dtypes(box):
     info = xp.__array_namespace_info__()
-    assert sorted(info.dtypes()) == sorted(ALL) and info.dtypes()["int8"] == xp.int8 == np.int8
+    assert sorted(info.dtypes()) == sorted(ALL) and info.dtypes()["int8"] == xp.int8 is np.int8
     assert list(info.dtypes(kind=("bool", "complex floating"))) == ["bool", *COMPLEX]
     assert info.default_dtypes()["indexing"] == xp.argmax(xp.ones(2)).dtype
     assert xp.ones((1,) * info.capabilities()["max dimensions"]).ndim == 8

@@ -16,14 +16,11 @@ __all__ = [
     "complex64", "complex128", "can_cast", "finfo", "iinfo", "isdtype", "result_type",
 ]  # fmt: skip
 
-bool = np.dtype("bool")
-int8, int16, int32, int64 = (np.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
-uint8, uint16, uint32, uint64 = (np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64))
-float32, float64 = np.dtype("float32"), np.dtype("float64")
-complex64, complex128 = np.dtype("complex64"), np.dtype("complex128")
-STANDARD: tuple[DType, ...] = (
-    bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float32, float64, complex64, complex128,
-)  # fmt: skip
+# Scalar types, as in NumPy's own namespace. The dtype object of float64 would compare equal to None.
+bool = np.bool_
+int8, int16, int32, int64 = np.int8, np.int16, np.int32, np.int64
+uint8, uint16, uint32, uint64 = np.uint8, np.uint16, np.uint32, np.uint64
+float32, float64, complex64, complex128 = np.float32, np.float64, np.complex64, np.complex128
 
 _KINDS = {
     "bool": "b",

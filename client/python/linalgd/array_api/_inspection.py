@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._box import Box, default_box, open_boxes
-from .._tensors import MAX_RANK, DType
+from .._tensors import DTYPES, F16, F64, I64, MAX_RANK, DType
 from . import _dtypes
 
 __all__ = ["__array_namespace_info__"]
@@ -24,15 +24,11 @@ class Info:
         return tuple(open_boxes())
 
     def default_dtypes(self, *, device: Box | None = None) -> dict[str, DType]:
-        return {
-            "real floating": _dtypes.float64,
-            "complex floating": _dtypes.complex128,
-            "integral": _dtypes.int64,
-            "indexing": _dtypes.int64,
-        }
+        return {"real floating": F64, "complex floating": DTYPES["c128"], "integral": I64, "indexing": I64}
 
     def dtypes(self, *, device: Box | None = None, kind: Any = None) -> dict[str, DType]:
-        return {one.name: one for one in _dtypes.STANDARD if kind is None or _dtypes.isdtype(one, kind)}
+        standard = [one for one in DTYPES.values() if one != F16]
+        return {one.name: one for one in standard if kind is None or _dtypes.isdtype(one, kind)}
 
 
 def __array_namespace_info__() -> Info:
