@@ -290,12 +290,19 @@ def test_integers_of_both_signs_are_members_exactly(box):
         ("np.r_[a, 1]", r"linalgd\.r_"),
         ("np.piecewise(a, [a > 0], [1])", r"np\.select"),
         ("np.linalg.tensorinv(a)", r"np\.linalg\.inv"),
+        ("np.emath.sqrt(a)", r"np\.sqrt of"),
+        ("np.polyadd(a, a)", r"polyadd; np\.asarray"),
         ("np.shares_memory(a, a)", r"np\.may_share_memory"),
     ],
 )
 def test_refusals_say_what_to_do(box, expression, message):
     with pytest.raises(TypeError, match=message):
         eval(expression, {"np": np, "a": box.ones(5000)})
+
+
+def test_scipys_refusal_names_numpys_function(box):
+    with pytest.raises(TypeError, match=r"try np\.linalg\.pinv;"):
+        pytest.importorskip("scipy.linalg").pinvh(box.eye(100))
 
 
 def test_a_check_of_values_fails_the_result_in_a_pipeline(box):

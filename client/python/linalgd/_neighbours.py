@@ -30,7 +30,7 @@ _TABLE = {
     "np.sort": "sort_complex msort",
     "np.convolve": "polymul fftconvolve",
     "np.polyval": "poly1d",
-    "np.polyfit": "polyfit",
+    "np.may_share_memory": "shares_memory",
     "np.interp": "interp1d",
     "np.flatnonzero and a slice": "trim_zeros",
     "a reduction with a tuple of axes": "apply_over_axes",
@@ -45,10 +45,12 @@ def advice(name: str, supported: Iterable[str]) -> str:
     module, _, last = name.rpartition(".")
     if "index_tricks" in module and last == "__getitem__":
         return "linalgd.c_ and linalgd.r_ do what np.c_ and np.r_ do; "
+    if module.endswith("scimath"):
+        return f"try np.{last} of a.astype(complex); " * (last != "logn")
     if last in _NEIGHBOURS:
         return f"try {_NEIGHBOURS[last]}; "
     # Of two with one last name, SciPy's linalg is nearer to NumPy's.
     ordered = sorted(supported, key=lambda one: ("linalg" in one) == ("linalg" in module))
     by_last_name = {one.rpartition(".")[2]: one for one in ordered}
-    close = difflib.get_close_matches(last, by_last_name, 1, 0.75)
+    close = difflib.get_close_matches(last, by_last_name, 1, 0.8)
     return f"try np.{by_last_name[close[0]]}; " if close else ""

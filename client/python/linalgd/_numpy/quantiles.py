@@ -46,11 +46,9 @@ _INTERPOLATED: dict[str, Callable[[Any, Any], Any]] = {
 def _order_statistics(rows: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
     """The values at two arrays of ranks, of which `upper` is the same as `lower` or one more."""
     if isinstance(lower, RemoteArray):
-        ordered, last = np.sort(rows), rows.shape[-1] - 1
-        below, above = (
-            _ops.take_along_axis(ordered, _ops.bounded(one, 0, last), -1) for one in (lower, upper)
-        )
-        return below, above
+        ordered: Any = np.sort(rows)
+        lower, upper = (_ops.bounded(one, 0, rows.shape[-1] - 1) for one in (lower, upper))
+        return np.take_along_axis(ordered, lower, -1), np.take_along_axis(ordered, upper, -1)
     if lower.size != 1 or rows.dtype.kind == "c":
         ordered = np.sort(rows)
         return ordered[..., lower], ordered[..., upper]
