@@ -95,7 +95,7 @@ np.ravel_multi_index(np.nonzero(a), a.shape); np.choose(a, [5, 6, 7], mode='clip
 np.ravel_multi_index((a, a), (2, 3), ('wrap', 'clip'), 'F'); np.ravel_multi_index((abs(a), 0), (6, 1))
 np.pad(a, 1, 'maximum'); np.pad(a, 1, 'median'); np.cross(a[..., :2], a[..., 1:4])
 np.unwrap(a * 2.5); np.unwrap(a * 1.0, axis=0, period=2); np.unwrap(a * 2.5, 9); np.polyder(a.ravel(), 2)
-np.real_if_close(a + 1e-15j); np.real_if_close(a * 1j)
+np.real_if_close(a + 1e-15j); np.real_if_close(a * 1j); np.logaddexp.reduce(a * 100.0, -1)
 """
 # These leave out empty arrays, for which NumPy's versions disagree.
 OF_SOME = """
@@ -111,12 +111,14 @@ np.average(a, None, abs(a) + 1, keepdims=True); np.gradient(a, np.arange(len(a))
 np.gradient(a, np.arange(a.shape[-1]) ** 1.5, axis=-1, edge_order=2)
 """
 OF_NUMPY_2 = """
-np.cumulative_sum(a, axis=0, include_initial=True); np.cumulative_prod(a); np.unique_all(a)
-np.unique_counts(a); np.take(*np.unique_inverse(a)); np.sort(np.unique_values(a)); np.unstack(a, axis=-1)
+np.unique_all(a); np.unique_counts(a); np.take(*np.unique_inverse(a)); np.sort(np.unique_values(a))
 np.permute_dims(a); np.concat([a, a]); la.vecdot(a, a, axis=0); np.vecdot(a, a)
-la.cross(a[..., :3] * 1, a[..., 1:4]); np.clip(a, min=0, max=300); np.var(a, correction=1)
-np.std(a, 0, mean=np.mean(a, 0, keepdims=True)); np.argsort(a, stable=True); np.matvec(a, a[0])
-np.vecmat(a[..., 0], a)
+la.cross(a[..., :3] * 1, a[..., 1:4]); np.var(a, correction=1)
+np.std(a, 0, mean=np.mean(a, 0, keepdims=True)); np.argsort(a, stable=True)
+"""
+OF_NUMPY_2_2 = """
+np.cumulative_sum(a, axis=0, include_initial=True); np.cumulative_prod(a); np.unstack(a, axis=-1)
+np.clip(a, min=0, max=300); np.matvec(a, a[0]); np.vecmat(a[..., 0], a)
 """
 REFUSED = """
 np.sort(a, kind='x'); a.take(99); np.insert(a, 99, 0, 0); np.delete(a, 99); np.delete(a, [99]); np.pad(a, -1)
@@ -151,6 +153,7 @@ def check_on(box, expression, kinds):
 @pytest.mark.parametrize(
     "expression, kinds",
     [(one, REAL + OTHERS) for one in lines(OF_ANY) + lines(OF_NUMPY_2) * NUMPY_2]
+    + [(one, REAL + OTHERS) for one in lines(OF_NUMPY_2_2) * hasattr(np, "matvec")]
     + [(one, REAL) for one in lines(OF_REAL)]
     + [(one, REAL[:-2]) for one in lines(OF_SOME)],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -287,7 +290,7 @@ def test_integers_of_both_signs_are_members_exactly(box):
         ("np.sort(a, order='x')", "order"),
         ("np.polyfit(a, a, 1, cov=True)", "cov"),
         ("np.c_[a, a]", r"linalgd\.c_"),
-        ("np.r_[a, 1]", r"linalgd\.r_"),
+        ("np.r_[a[:2], 1]", r"linalgd\.r_"),
         ("np.piecewise(a, [a > 0], [1])", r"np\.select"),
         ("np.linalg.tensorinv(a)", r"np\.linalg\.inv"),
         ("np.emath.sqrt(a)", r"np\.sqrt of"),
