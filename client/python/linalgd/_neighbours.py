@@ -45,7 +45,7 @@ def advice(name: str, supported: Iterable[str]) -> str:
     module, _, last = name.rpartition(".")
     if "index_tricks" in module and last == "__getitem__":
         return "linalgd.c_ and linalgd.r_ do what np.c_ and np.r_ do; "
-    if module.endswith("scimath"):
+    if "scimath" in module:
         return f"try np.{last} of a.astype(complex); " * (last != "logn")
     if last in _NEIGHBOURS:
         return f"try {_NEIGHBOURS[last]}; "

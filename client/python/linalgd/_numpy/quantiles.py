@@ -48,7 +48,7 @@ def _order_statistics(rows: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
     if isinstance(lower, RemoteArray):
         ordered: Any = np.sort(rows)
         lower, upper = (_ops.bounded(one, 0, rows.shape[-1] - 1) for one in (lower, upper))
-        return np.take_along_axis(ordered, lower, -1), np.take_along_axis(ordered, upper, -1)
+        return _ops.take_along_axis(ordered, lower, -1), _ops.take_along_axis(ordered, upper, -1)
     if lower.size != 1 or rows.dtype.kind == "c":
         ordered = np.sort(rows)
         return ordered[..., lower], ordered[..., upper]
