@@ -8,7 +8,7 @@
 #define CODE(constant, code) code,
 static const char *const codes[] = {LAD_STATUS_LIST(CODE)};
 
-const char *const lad_detail_keys[LAD_DETAIL_COUNT] = {"batch_index", "step"};
+const char *const lad_detail_keys[LAD_DETAIL_COUNT] = {"batch_index", "step", "indexed_axis"};
 
 /* The ABI fixes the fields of lad_error, so the details lie in the last bytes of `message`, after the text's
  * NUL. Each is stored plus 1, which makes zeroed bytes mean none. A text that reaches them has no details. */

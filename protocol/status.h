@@ -31,7 +31,12 @@ void lad_append(char *string, size_t capacity, const char *format, ...) LAD_PRIN
 #define LAD_APPEND(array, ...) lad_append(array, sizeof(array), __VA_ARGS__)
 
 /* What an error tells as data: the flat batch index of the matrix at fault, and the step of a channel. */
-typedef enum lad_detail { LAD_DETAIL_BATCH_INDEX, LAD_DETAIL_STEP, LAD_DETAIL_COUNT } lad_detail;
+typedef enum lad_detail {
+    LAD_DETAIL_BATCH_INDEX,
+    LAD_DETAIL_STEP,
+    LAD_DETAIL_INDEXED_AXIS,
+    LAD_DETAIL_COUNT
+} lad_detail;
 /* Their keys on the wire. */
 extern const char *const lad_detail_keys[LAD_DETAIL_COUNT];
 /* -1 if the error has no such detail. Copying or prefixing an error keeps its details; formatting clears

@@ -179,6 +179,8 @@ void lad_refuse_fault(lad_exec *x, const char *name, const lad_picked *picked, i
     lad_exec_fail(x, LAD_INVALID_ARGUMENT,
                   "%s: index %" PRId64 " is out of bounds for axis %d with size %" PRId64, name,
                   index->dtype == LAD_I32 ? h_value.narrow : h_value.wide, axis, picked->of.shape[axis]);
+    if (x->status == LAD_INVALID_ARGUMENT)
+        lad_error_set_detail(x->err, LAD_DETAIL_INDEXED_AXIS, axis);
 }
 
 /* Whether axes first .. first + count - 1 are one run in C order, whose elements are then `*step` apart. */

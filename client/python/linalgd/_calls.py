@@ -92,9 +92,10 @@ class Call:
         """For raising."""
         self.mark_seen()
         origin = self.origin()
-        error = errors._from_text(self.error or "", origin_text(origin.what, origin.site) + context)
-        if isinstance(self.result, dict):  # a failed call's result is the error's details
-            error.batch_index = self.result.get("batch_index")
+        details = self.result if isinstance(self.result, dict) else {}  # a failed call's result
+        context = origin_text(origin.what, origin.site) + context
+        error = errors._from_text(self.error or "", context, "indexed_axis" in details)
+        error.batch_index = details.get("batch_index")
         return error
 
 

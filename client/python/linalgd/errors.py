@@ -88,10 +88,10 @@ class UnseenFailureWarning(RuntimeWarning):
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 
-def _from_text(text: str, context: str = "") -> Error:
+def _from_text(text: str, context: str = "", is_about_index: bool = False) -> Error:
     """The exception for the wire's "code: message"."""
     code, _, message = text.partition(": ")
-    if code == InvalidArgumentError.code and " is out of bounds for axis " in message:
+    if is_about_index:
         return OutOfBoundsError(message + context)
     if code in _BY_CODE:
         return _BY_CODE[code](message + context)
