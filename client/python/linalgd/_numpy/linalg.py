@@ -62,7 +62,7 @@ def solve(a: Any, b: Any) -> Any:
 
 
 implements("linalg.inv")(lambda a: _job("inv", a)[0])
-implements("linalg.det")(lambda a: _job("det", a)[0])
+implements("linalg.det")(lambda a: converted(_job("det", _in_double(a))[0], _common_type(a)))
 implements("linalg.slogdet")(lambda a: SlogdetResult(*_job("slogdet", a)))
 
 
