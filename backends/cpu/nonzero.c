@@ -3,6 +3,10 @@
 #include "backends/cpu/cpu.h"
 #include "backends/sparse_entries.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define TILE 2048 /* elements whose entries are listed together */
 #define BLOCK (16 * (int64_t)TILE)
 #define ROUND_BLOCKS 1024
@@ -55,12 +59,19 @@ LAD_CPU_RUNNER(lad_cpu_run_count_nonzero)
 LAD_CPU_INLINE uint64_t bits_of(const uint8_t *mask)
 {
     uint64_t bits = 0;
-#pragma GCC unroll 8
+#ifdef __SSE2__
+    for (int first = 0; first < WORD_BITS; first += 16) {
+        const __m128i zeros =
+            _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(mask + first)), _mm_setzero_si128());
+        bits |= (uint64_t)(_mm_movemask_epi8(zeros) ^ UINT16_MAX) << first;
+    }
+#else
     for (int first = 0; first < WORD_BITS; first += 8) {
         uint64_t word;
         memcpy(&word, mask + first, sizeof word);
         bits |= lad_marks_of_bytes(word) << first;
     }
+#endif
     return bits;
 }
 
@@ -174,7 +185,7 @@ static void list_blocks(const void *opaque, int64_t first, int64_t end)
     const lad_sparse_args *args = job->args;
     const int64_t last = lad_least(job->first + end * BLOCK, job->end),
                   room = lad_least(job->entries[end], args->count);
-    uint16_t positions[TILE];
+    uint16_t positions[TILE] = {0};
     for (int64_t start = job->first + first * BLOCK, entry = job->entries[first];
          start < last && entry < room; start += TILE) {
         const int64_t count = lad_least(

@@ -5,8 +5,9 @@
 
 #define MOST_INDICES 3
 
-/* Which dimensions the indices change along. ALONG: all, and the indexed tensor has a stride in each too. */
-typedef enum pattern { ALL, FIRST, LAST, MIDDLE, ALONG, PATTERN_COUNT } pattern;
+/* Which dimensions the indices change along. ALONG: all, and the indexed tensor has a stride in each too.
+ * HISTOGRAM: all, into a few places, and a scatter adds. */
+typedef enum pattern { ALL, HISTOGRAM, FIRST, LAST, MIDDLE, ALONG, PATTERN_COUNT } pattern;
 
 /* An operand, with the offset of its first position. */
 typedef struct placed {
@@ -101,7 +102,8 @@ static picking begin(lad_trial *t, pattern chosen)
     int64_t length = lay_out(t, p.extents, chosen == ALONG ? all : all & ~p.varying,
                              any_form(t, LAD_FORM_ONE_ROW), args->indexed.stride, &p.indexed.origin);
     const bool inside = chosen == LAST || chosen == ALONG;
-    const int64_t first_extent = lad_choose(t, "many places", 2) ? p.extents.elements / length + 2 : 5;
+    const int64_t first_extent =
+        chosen != HISTOGRAM && !lad_choose(t, "few places", 2) ? p.extents.elements / length + 2 : 5;
     int64_t places = 1;
     args->index_count = chosen == ALONG ? 1 : 1 + (int)lad_draw_below(t, MOST_INDICES);
     for (int i = 0; i < args->index_count; i++) {
@@ -193,7 +195,8 @@ void lad_case_scatter(lad_trial *t)
     static const lad_function combines[] = {LAD_FN_COPY, LAD_FN_ADD, LAD_FN_MAXIMUM, LAD_FN_MINIMUM};
     lad_gather_args *args = &t->gather;
     const pattern chosen = (pattern)lad_choose(t, "pattern", PATTERN_COUNT);
-    args->combine = combines[(lad_choose(t, "combine", 4) + 1) % (t->is_complex ? 2 : 4)];
+    args->combine =
+        chosen == HISTOGRAM ? LAD_FN_ADD : combines[lad_choose(t, "combine", t->is_complex ? 2 : 4)];
     picking p = begin(t, chosen);
     args->clashing = chosen == ALONG ? 0 : p.varying;
     add_listed(t, &p, any_form(t, LAD_FORM_COUNT));

@@ -68,7 +68,7 @@ static void spoil_index(trial *t, array indices, int axis, int64_t size)
 /* Indices for some axes of x, and for each element that they pick its place in x. */
 typedef struct picks {
     array indices[MOST_INDICES];
-    int count;
+    int count; /* of those that are used */
     dims shape;
     int64_t *places; /* NULL if the job is refused */
 } picks;
@@ -95,7 +95,7 @@ static picks choose_picks(trial *t, dims x)
     set_axis(t, axis, x.rank, 0);
     p.shape = replaced(x, axis, p.count, joint);
     const int whole = draw(t, p.count);
-    for (int i = 0; i < p.count; i++) {
+    for (int i = 0; i < MOST_INDICES; i++) {
         dims own = part_of(joint, i == whole ? 0 : draw(t, joint.rank + 1), joint.rank);
         for (int d = 0; i != whole && d < own.rank; d++)
             own.at[d] = one_in(t, 3) ? 1 : own.at[d];
