@@ -22,6 +22,10 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
         memcpy(value, from, (size_t)bytes);
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * bytes, value, (size_t)bytes);
+    } else if (to_step == bytes && from_step == -bytes && bytes <= 8) {
+        LAD_CPU_SIMD
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * bytes, from - i * bytes, (size_t)bytes);
     } else {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)

@@ -134,7 +134,10 @@ static int companion(const reduce_job *job, int d)
 static void choose_tile(reduce_job *job)
 {
     lad_cpu_walk *w = &job->walk;
-    const int inner = choose_inner(w, job->reducer->least_row), crossing = lad_cpu_walk_crossing(w, inner);
+    const bool tile_is_one_row = !may_have_two(job, w->rank - 1) && w->rank > w->kept_rank + 1 &&
+                                 w->shape[w->kept_rank - 1] < job->reducer->least_row;
+    const int inner = choose_inner(w, tile_is_one_row ? SMALL_TILE : job->reducer->least_row),
+              crossing = lad_cpu_walk_crossing(w, inner);
     job->across = inner < w->kept_rank;
     const bool crosses_own_set = crossing >= 0 && (crossing < w->kept_rank) == job->across;
     const int other =

@@ -33,24 +33,27 @@ LAD_CPU_INLINE double split(double x, int64_t *exponent)
 }
 
 /* Multiplies each of at most ROW_LANES lanes by at most RUN elements. A plain product has the same mantissa
- * as one of mantissas, unless it leaves the range on the way. */
+ * as one of mantissas, unless it leaves the range on the way. Underflow does no harm beside a factor of 0. */
 LAD_CPU_CLONED static void multiply_lanes(double *restrict mantissas, int64_t *restrict exponents,
                                           int64_t width, const double *x, int64_t rows, int64_t stride)
 {
-    double plain[ROW_LANES], least[ROW_LANES];
+    double plain[ROW_LANES], least[ROW_LANES], least_factor[ROW_LANES];
     for (int64_t i = 0; i < width; i++) {
         plain[i] = mantissas[i];
         least[i] = 1;
+        least_factor[i] = fabs(mantissas[i]);
     }
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t i = 0; i < width; i++) {
-            plain[i] *= x[row * stride + i];
+            const double factor = x[row * stride + i];
+            plain[i] *= factor;
+            least_factor[i] = fabs(factor) < least_factor[i] ? fabs(factor) : least_factor[i];
             least[i] = fabs(plain[i]) < least[i] ? fabs(plain[i]) : least[i];
         }
     }
     int64_t strayed = 0;
     for (int64_t i = 0; i < width; i++)
-        strayed |= (least[i] >= LEAST_SAFE) & (fabs(plain[i]) < INFINITY) ? 0 : -1;
+        strayed |= ((least[i] >= LEAST_SAFE) | (least_factor[i] == 0)) & (fabs(plain[i]) < INFINITY) ? 0 : -1;
     if (strayed)
         memcpy(plain, mantissas, (size_t)width * sizeof *plain);
     for (int64_t row = 0; strayed && row < rows; row++)

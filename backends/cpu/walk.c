@@ -153,14 +153,15 @@ void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t mos
         gaps |= has_gaps(w, &w->in[i], beside, inner);
         gathered = lad_cpu_is_gathered(&w->in[i], inner) ? &w->in[i] : gathered;
     }
+    const bool crosses = gathered && llabs(gathered->stride[beside]) < llabs(gathered->stride[inner]);
     const bool transposes =
-        gathered && w->shape[beside] >= GATHERED_LINES && w->shape[inner] >= GATHERED_LINES;
+        crosses && w->shape[beside] >= GATHERED_LINES && w->shape[inner] >= GATHERED_LINES;
     for (int i = 0; !transposes && i < w->program->input_count; i++)
         shorten_if_streamed(w, &w->in[i]);
-    const int64_t lines = gathered ? lad_least(w->shape[beside], (w->room - 1) / GATHERED_LINES + 1) : 1;
+    const int64_t lines = crosses ? lad_least(w->shape[beside], (w->room - 1) / GATHERED_LINES + 1) : 1;
     const int64_t length = lines > 1 ? lad_least(most, w->room / lines) : most;
     int64_t room = cut_dimension(w, inner, length, w->room, 1);
-    if (!gathered && w->tile[inner] >= LONG_ROW && (gaps || w->tiles[inner] > 1))
+    if (!crosses && w->tile[inner] >= LONG_ROW && (gaps || w->tiles[inner] > 1))
         return;
     /* At most `most` results are in hand at once. */
     int64_t results = inner < w->kept_rank ? most / w->tile[inner] : most;

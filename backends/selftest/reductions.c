@@ -277,8 +277,9 @@ void lad_case_reduce(lad_trial *t)
     lay_output(&c, choose_out_dtype(&c), (lad_form)lad_draw_below(t, LAD_FORM_ONE_ROW), &in);
 
     const int kind = (int)lad_draw_below(t, 4);
+    int64_t *offsets = lad_trial_allocate(t, c.whole.elements, sizeof *offsets);
     for (int64_t i = 0; i < c.whole.elements; i++) {
-        const int64_t at = offset_of(&c, &in, i);
+        const int64_t at = offsets[i] = offset_of(&c, &in, i);
         if (lad_reduction_is_extreme(reduction))
             give_ordered(t, at, kind);
         else if (t->dtype == LAD_I64)
@@ -290,11 +291,9 @@ void lad_case_reduce(lad_trial *t)
     }
     static const double specials[] = {INFINITY, NAN, 0};
     for (int64_t i = 0; t->extreme && c.kept.elements > 3 && i < 3; i++)
-        lad_give(t->a, offset_of(&c, &in, i * c.reduced.elements + lad_draw_below(t, c.reduced.elements)),
-                 specials[i]);
+        lad_give(t->a, offsets[i * c.reduced.elements + lad_draw_below(t, c.reduced.elements)], specials[i]);
     for (int64_t i = 0; i < c.whole.elements; i++)
-        memcpy(term_at(&c, 0, i), lad_bytes_at(t->a, t->a->given, offset_of(&c, &in, i)),
-               lad_dtype_bytes(t->dtype));
+        memcpy(term_at(&c, 0, i), lad_bytes_at(t->a, t->a->given, offsets[i]), lad_dtype_bytes(t->dtype));
     expect_results(&c, true);
 }
 
