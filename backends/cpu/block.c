@@ -80,6 +80,7 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
 }
 
 /* With its sizes known, the compiler makes shuffles of such a loop. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and types */
 #define EACH_OF_ROWS(length, statement) \
     LAD_CPU_SIMD                        \
     for (int64_t i = 0; i < count; i++) \
@@ -101,6 +102,7 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
     } else {                                                     \
         SHORT_ROWS(4)                                            \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Copies `count` packed rows of `length` elements to that many lines, which are `apart`, or else from them.
  */

@@ -99,10 +99,10 @@ typedef struct bound_link {
 /* Takes the blocks from byte `first` to byte `end` through the links. */
 typedef void block_loop(const bound_link *links, int count, int64_t first, int64_t end);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements, types and attributes */
 #define EACH(statement)                                                  \
     _Pragma("GCC unroll 8") for (int k = 0; k < VECTORS; k++) statement; \
     break
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes */
 #define BLOCK_LOOP(name, attributes, real, word, bytes)                                         \
     attributes static void name(const bound_link *links, int count, int64_t first, int64_t end) \
     {                                                                                           \

@@ -99,8 +99,8 @@ LAD_CPU_CLONED static bool TYPED(take)(const lad_cpu_group *g, const lad_cpu_ter
     for (int64_t row = 0; !t.across && row < width; row++)
         for (int64_t done = 0; done < t.count; done += run)
             TYPED(along)
-            (order, (const W *)t.data + row * t.stride + done, (int)lad_least(run, t.count - done),
-             t.place + done * t.place_stride, t.place_stride, &keys[row], &places[row]);
+    (order, (const W *)t.data + row * t.stride + done, (int)lad_least(run, t.count - done),
+     t.place + done * t.place_stride, t.place_stride, &keys[row], &places[row]);
     /* One true element settles "any", and one false "all". */
     return order.is_bool && !order.gives_place && width == 1 &&
            keys[0] == TYPED(greater)(TYPED(key)(order, 0), TYPED(key)(order, 1));
@@ -134,7 +134,7 @@ LAD_CPU_CLONED static void TYPED(finish)(lad_cpu_group *g, void *results)
     const lad_order order = lad_order_of(g->dtype, g->over->reduction);
     const int64_t width = g->width;
     lad_cpu_state state;
-    lad_cpu_total(g, &state);
+    g->total(g, &state);
     const W *keys = TYPED(keys_of)(g, &state);
     if (order.gives_place)
         memcpy(results, &state, (size_t)width * sizeof(int64_t));

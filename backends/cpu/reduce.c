@@ -134,6 +134,7 @@ static int companion(const reduce_job *job, int d)
 static void choose_tile(reduce_job *job)
 {
     lad_cpu_walk *w = &job->walk;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): both ranks are at least 1 */
     const bool tile_is_one_row = !may_have_two(job, w->rank - 1) && w->rank > w->kept_rank + 1 &&
                                  w->shape[w->kept_rank - 1] < job->reducer->least_row;
     const int inner = choose_inner(w, tile_is_one_row ? SMALL_TILE : job->reducer->least_row),
@@ -269,7 +270,7 @@ static void total_in_parts(const lad_cpu_group *g, void *state)
     }
 }
 
-void lad_cpu_total(const lad_cpu_group *g, void *state)
+static void total(const lad_cpu_group *g, void *state)
 {
     if (g->feed->job->is_cut)
         total_in_parts(g, state);
@@ -290,7 +291,7 @@ static void reduce_group(lad_cpu_feed *feed)
     char *to = w->out.data + offset * w->out.bytes;
 
     _Alignas(64) double held[2][2 * LAD_CPU_LANES];
-    lad_cpu_group g = {job->over, job->dtype, box.count, NULL, 1, 1, feed};
+    lad_cpu_group g = {job->over, job->dtype, box.count, NULL, 1, 1, total, feed};
     if (lad_reduction_is_spread(job->over->reduction)) {
         const int64_t parts = lad_dtype_in(job->dtype, LAD_DTYPES_COMPLEX) ? 2 : 1;
         lad_cpu_copy_block((size_t)parts * sizeof(double), extent, held[1], box.packed,

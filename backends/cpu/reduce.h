@@ -17,6 +17,8 @@ typedef struct lad_cpu_group {
     int64_t width;          /* how many they are */
     const double *centres;  /* packed; NULL unless the reduction has them */
     double shrink, stretch; /* what a sum scales its terms by, before and after it takes away the centre */
+    /* Starts a state, and feeds it all the terms of the group. */
+    void (*total)(const struct lad_cpu_group *g, void *state);
     struct lad_cpu_feed *feed;
 } lad_cpu_group;
 
@@ -35,8 +37,8 @@ typedef struct lad_cpu_reducer {
     /* Gives true if no later term can change the results. */
     bool (*take)(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state);
     void (*join)(const lad_cpu_group *g, void *state, const void *later);
-    /* Writes the packed results, by way of lad_cpu_total. Their dtype is i64 for integers and places, the
-     * terms' for an extreme, and else f64 or c128. */
+    /* Writes the packed results, by way of the group's `total`. Their dtype is i64 for integers and places,
+     * the terms' for an extreme, and else f64 or c128. */
     void (*finish)(lad_cpu_group *g, void *results);
     int least_row; /* a row that is shorter is not worth a loop of its own */
 } lad_cpu_reducer;
@@ -45,9 +47,6 @@ typedef union lad_cpu_state {
     _Alignas(64) double reals[LAD_CPU_STATE_WORDS * LAD_CPU_LANES];
     int64_t words[LAD_CPU_STATE_WORDS * LAD_CPU_LANES];
 } lad_cpu_state;
-
-/* Starts a state, and feeds it all the terms of the group. */
-void lad_cpu_total(const lad_cpu_group *g, void *state);
 
 /* SUM, MEAN, NORM, VAR and STD in LAD_DTYPES_LAPACK. */
 extern const lad_cpu_reducer lad_cpu_sums;

@@ -47,7 +47,7 @@ static void join(const lad_cpu_group *g, void *state, const void *later)
 
 static void finish(lad_cpu_group *g, void *results)
 {
-    lad_cpu_total(g, results);
+    g->total(g, results);
 }
 
 const lad_cpu_reducer lad_cpu_integers = {start, take, join, finish, .least_row = 12};

@@ -157,7 +157,7 @@ static double scaled(double mantissa, int64_t exponent)
 static void finish(lad_cpu_group *g, void *results)
 {
     lad_cpu_state state;
-    lad_cpu_total(g, &state);
+    g->total(g, &state);
     const int shift = g->dtype == LAD_C128;
     for (int64_t i = 0; i < g->width << shift; i++)
         ((double *)results)[i] = scaled(state.reals[i], exponents_of(g, &state)[i >> shift]);

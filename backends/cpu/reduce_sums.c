@@ -147,7 +147,7 @@ static void join(const lad_cpu_group *g, void *state, const void *later)
 /* Gives the number of totals: the squares of a complex number's parts make one. */
 static int64_t total(const lad_cpu_group *g, double *sums)
 {
-    lad_cpu_total(g, sums);
+    g->total(g, sums);
     if (parts_of(g) == 1 || !takes_squares(g->over->reduction))
         return g->width * parts_of(g);
     for (int64_t i = 0; i < g->width; i++)

@@ -8,8 +8,7 @@
 
 /* The kept dimensions come first, and then the reduced ones. This one has extent 1, and fills a tile's gaps.
  */
-#define LAD_CPU_NO_DIMENSION (2 * LAD_MAX_RANK)
-#define LAD_CPU_DIMENSIONS (LAD_CPU_NO_DIMENSION + 1)
+enum { LAD_CPU_NO_DIMENSION = 2 * LAD_MAX_RANK, LAD_CPU_DIMENSIONS };
 #define LAD_CPU_ARENA_BYTES 73728
 
 typedef struct lad_cpu_operand {

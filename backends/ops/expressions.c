@@ -13,7 +13,8 @@ static void reduce_to_output(lad_exec *x, const lad_slice *slice, lad_formula *f
         out.shape[axis] = reduced >> axis & 1 ? 1 : f->shape[axis];
         out.at.stride[axis] = reduced >> axis & 1 ? 0 : given.at.stride[kept++];
     }
-    lad_formula_reduce(x, f, reduction, options->correction.re, &out);
+    if (reduction != LAD_REDUCE_SUM || !lad_formula_sum_as_distances(x, f, &out))
+        lad_formula_reduce(x, f, reduction, options->correction.re, &out);
 }
 
 static void reduce(lad_exec *x, const lad_slice *slice)
@@ -37,9 +38,9 @@ static void evaluate(lad_exec *x, const lad_slice *slice)
     for (int i = 0; i < plan->input_count; i++)
         in[i] = lad_input_view(slice, i);
     lad_formula_bind(&f, in);
-    const lad_op *reduction = lad_plan_final_reduction(plan);
-    if (reduction) {
-        reduce_to_output(x, slice, &f, reduction->reduction);
+    const lad_reduction reduction = lad_plan_final_reduction(plan);
+    if (reduction != LAD_REDUCE_COUNT) {
+        reduce_to_output(x, slice, &f, reduction);
     } else {
         const lad_view out = lad_view_of(&slice->outputs[0]);
         lad_formula_store(x, &f, &out);

@@ -1,11 +1,19 @@
 /*     expression = {name "=" term ";"} term
  *     term       = input | name | (function | dtype) "(" term {"," term} ")"
  */
-#include "protocol/ops/shapes.h"
+#include "protocol/ops/expression.h"
 
 #define MAX_DEFINITIONS (LAD_MAX_INSTRUCTIONS + LAD_MAX_EXPRESSION_INPUTS)
 
-typedef struct parser {
+#define NAME(name, id, ...) [LAD_FN_##id] = {#name, sizeof #name - 1},
+static const lad_text function_names[LAD_FN_COUNT] = {NAME(where, WHERE, ) LAD_OP_FUNCTION_LIST(NAME)};
+
+const char *lad_function_name(lad_function function)
+{
+    return function_names[function].data;
+}
+
+typedef struct expression_reader {
     lad_text text;
     size_t at;
     int calls; /* begun, which bounds the depth too */
@@ -14,10 +22,10 @@ typedef struct parser {
     uint8_t meanings[MAX_DEFINITIONS];
     lad_expression *out;
     lad_error *err;
-} parser;
+} expression_reader;
 
 LAD_PRINTF(3, 4)
-__attribute__((cold)) static void explain(const parser *p, size_t at, const char *format, ...)
+__attribute__((cold)) static void explain(const expression_reader *p, size_t at, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -29,7 +37,7 @@ __attribute__((cold)) static void explain(const parser *p, size_t at, const char
 #define REFUSE(...) (explain(__VA_ARGS__), LAD_INVALID_ARGUMENT)
 
 /* The next character that is not blank, or -1 at the end. */
-static inline int peek(parser *p)
+static inline int peek(expression_reader *p)
 {
     for (; p->at < p->text.size; p->at++) {
         const unsigned char c = (unsigned char)p->text.data[p->at];
@@ -39,14 +47,14 @@ static inline int peek(parser *p)
     return -1;
 }
 
-static inline bool skip(parser *p, char wanted)
+static inline bool skip(expression_reader *p, char wanted)
 {
     const bool found = peek(p) == wanted;
     p->at += found;
     return found;
 }
 
-static lad_status refuse_next(parser *p, const char *wanted)
+static lad_status refuse_next(expression_reader *p, const char *wanted)
 {
     const int c = peek(p);
     if (c < 0)
@@ -64,8 +72,9 @@ static inline bool is_letter(int c)
     return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_';
 }
 
-static inline lad_status read_word(parser *p, lad_text *word)
+static inline lad_status read_word(expression_reader *p, lad_text *word)
 {
+    *word = (lad_text){p->text.data, 1};
     if (!is_letter(peek(p)))
         return refuse_next(p, "an input, a name or a call");
     const char *data = p->text.data;
@@ -77,13 +86,13 @@ static inline lad_status read_word(parser *p, lad_text *word)
     return LAD_OK;
 }
 
-static size_t start_of(const parser *p, lad_text word)
+static size_t start_of(const expression_reader *p, lad_text word)
 {
     return (size_t)(word.data - p->text.data);
 }
 
 /* The operand that an input's letter or a defined name stands for, or -1. */
-static inline int meaning_of(const parser *p, lad_text word)
+static inline int meaning_of(const expression_reader *p, lad_text word)
 {
     if (word.size == 1 && word.data[0] >= 'a' && word.data[0] < 'a' + LAD_MAX_EXPRESSION_INPUTS)
         return word.data[0] - 'a';
@@ -93,30 +102,29 @@ static inline int meaning_of(const parser *p, lad_text word)
     return -1;
 }
 
-static lad_status find_function(const parser *p, lad_text word, lad_instruction *call)
+static lad_status find_function(const expression_reader *p, lad_text word, lad_instruction *call)
 {
+    for (int function = 0; function < LAD_FN_COUNT; function++) {
+        const lad_text name = function_names[function];
+        if (name.size == word.size && name.data[0] == word.data[0] && lad_text_is(word, name.data)) {
+            *call = (lad_instruction){.function = (uint8_t)function};
+            return LAD_OK;
+        }
+    }
     lad_dtype dtype;
-    const bool may_be_dtype = word.size <= 4 && (word.data[word.size - 1] <= '9' || word.data[0] == 'b');
-    if (may_be_dtype && lad_dtype_parse(word, &dtype)) {
-        *call = (lad_instruction){LAD_FN_CAST, (uint8_t)dtype, {0}};
-        return LAD_OK;
-    }
-    const lad_op *op = lad_op_find(word);
-    if (op && op->shaping == LAD_SHAPED_BY_BROADCAST && op->function != LAD_FN_CAST) {
-        *call = (lad_instruction){.function = (uint8_t)op->function};
-        return LAD_OK;
-    }
-    return REFUSE(p, start_of(p, word), "\"%.*s\" is neither an elementwise op nor a dtype%s",
-                  LAD_TEXT_ARGS(word),
-                  !op                                      ? ""
-                  : op->shaping == LAD_SHAPED_BY_REDUCTION ? "; a reduction goes in the option reduce"
-                  : op->function == LAD_FN_CAST            ? "; write a cast as f32(a)"
-                                                           : "");
+    if (!lad_dtype_parse(word, &dtype))
+        return REFUSE(p, start_of(p, word),
+                      "\"%.*s\" is neither an elementwise op nor a dtype; write a cast as f32(a), and a "
+                      "reduction goes in "
+                      "the option reduce",
+                      LAD_TEXT_ARGS(word));
+    *call = (lad_instruction){LAD_FN_CAST, (uint8_t)dtype, {0}};
+    return LAD_OK;
 }
 
 /* Reads what follows a term's first word. */
 /* NOLINTNEXTLINE(misc-no-recursion): each level is one of at most LAD_MAX_INSTRUCTIONS calls */
-static lad_status read_term(parser *p, lad_text word, uint8_t *operand)
+static lad_status read_term(expression_reader *p, lad_text word, uint8_t *operand)
 {
     if (!skip(p, '(')) {
         const int meaning = meaning_of(p, word);
@@ -148,7 +156,7 @@ static lad_status read_term(parser *p, lad_text word, uint8_t *operand)
     return LAD_OK;
 }
 
-static lad_status read_definition(parser *p, lad_text name)
+static lad_status read_definition(expression_reader *p, lad_text name)
 {
     if (meaning_of(p, name) >= 0)
         return REFUSE(p, start_of(p, name), "\"%.*s\" is an input, or is defined already",
@@ -165,7 +173,7 @@ static lad_status read_definition(parser *p, lad_text name)
 lad_status lad_expression_parse(lad_text text, lad_expression *expression, lad_error *err)
 {
     memset(expression, 0, sizeof *expression);
-    parser p;
+    expression_reader p;
     p.text = text;
     p.at = 0;
     p.calls = p.definition_count = 0;

@@ -22,6 +22,9 @@ typedef struct lad_expression {
     lad_instruction at[LAD_MAX_INSTRUCTIONS];
 } lad_expression;
 
+/* Of `where`, or of a function that is an op. */
+const char *lad_function_name(lad_function function);
+
 lad_status lad_expression_parse(lad_text text, lad_expression *expression, lad_error *err);
 
 #endif

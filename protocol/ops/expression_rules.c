@@ -16,10 +16,7 @@ typedef struct typing {
 
 __attribute__((cold)) static const char *name_of(const lad_instruction *call)
 {
-    for (size_t i = 0; call->function != LAD_FN_CAST && i < lad_op_count; i++)
-        if (lad_ops[i].shaping == LAD_SHAPED_BY_BROADCAST && lad_ops[i].function == call->function)
-            return lad_ops[i].name;
-    return lad_dtype_label(call->dtype);
+    return call->function == LAD_FN_CAST ? lad_dtype_label(call->dtype) : lad_function_name(call->function);
 }
 
 static int slot_of(int operand)
@@ -145,10 +142,14 @@ lad_status lad_plan_type_expression(const lad_plan *plan, lad_typed_expression *
     return lad_expression_type(&plan->options.expression, numbers, typed, err);
 }
 
-const lad_op *lad_plan_final_reduction(const lad_plan *plan)
+lad_reduction lad_plan_final_reduction(const lad_plan *plan)
 {
-    const int chosen = plan->options.reduce;
-    return chosen ? lad_op_find(lad_text_of(lad_option_table[LAD_OPT_REDUCE].choices[chosen])) : NULL;
+    /* In the order of the option's words. */
+    static const lad_reduction chosen[] = {
+        LAD_REDUCE_COUNT,  LAD_REDUCE_SUM,  LAD_REDUCE_PROD, LAD_REDUCE_MEAN, LAD_REDUCE_VAR,
+        LAD_REDUCE_STD,    LAD_REDUCE_NORM, LAD_REDUCE_MAX,  LAD_REDUCE_MIN,  LAD_REDUCE_ARGMAX,
+        LAD_REDUCE_ARGMIN, LAD_REDUCE_ANY,  LAD_REDUCE_ALL};
+    return chosen[plan->options.reduce];
 }
 
 static double flops_for_each_element(const lad_program *program)
@@ -168,13 +169,11 @@ static double flops_for_each_element(const lad_program *program)
     return flops;
 }
 
-static lad_status check_unused(const lad_plan *plan, const lad_op *reduction, lad_error *err)
+static lad_status check_unused(const lad_options *options, lad_reduction reduction, lad_error *err)
 {
-    static const lad_option_id ids[] = {LAD_OPT_AXES, LAD_OPT_KEEPDIMS};
-    for (size_t i = 0; !reduction && i < LAD_COUNT_OF(ids); i++)
-        if (lad_option_given(&plan->options, ids[i]) && (ids[i] == LAD_OPT_AXES || plan->options.keepdims))
-            return LAD_REFUSE(err, "option %s needs the option reduce", lad_option_table[ids[i]].name);
-    if (plan->options.correction.re != 0 && !(reduction && lad_reduction_is_spread(reduction->reduction)))
+    if (reduction == LAD_REDUCE_COUNT && (lad_option_given(options, LAD_OPT_AXES) || options->keepdims))
+        return LAD_REFUSE(err, "option %s needs the option reduce", options->keepdims ? "keepdims" : "axis");
+    if (options->correction.re != 0 && !lad_reduction_is_spread(reduction))
         return LAD_REFUSE(err, "option correction is only for reduce var and std");
     return LAD_OK;
 }
@@ -189,9 +188,9 @@ lad_status lad_rule_spread(lad_plan *plan, lad_error *err)
 
 lad_status lad_rule_evaluate(lad_plan *plan, lad_error *err)
 {
-    const lad_op *reduction = lad_plan_final_reduction(plan);
+    const lad_reduction reduction = lad_plan_final_reduction(plan);
     LAD_TRY(lad_rule_spread(plan, err));
-    LAD_TRY(check_unused(plan, reduction, err));
+    LAD_TRY(check_unused(&plan->options, reduction, err));
     lad_typed_expression typed;
     LAD_TRY(lad_plan_type_expression(plan, &typed, err));
     LAD_TRY(lad_plan_broadcast(plan, err));
@@ -206,16 +205,16 @@ lad_status lad_rule_evaluate(lad_plan *plan, lad_error *err)
     plan->flops = flops_for_each_element(&typed.program) * (double)lad_tensor_elements(&whole);
     for (int i = 0; i < plan->input_count; i++)
         plan->flops += LAD_FLOPS_PER_BYTE * (double)lad_tensor_size(&plan->inputs[i].tensor);
-    if (!reduction)
+    if (reduction == LAD_REDUCE_COUNT)
         return LAD_OK;
 
-    if (!lad_dtype_in(whole.dtype, reduction->dtypes))
-        return LAD_REFUSE(err,
-                          "reduce %s does not take dtype %s, which the expression has; end it with a cast",
-                          reduction->name, lad_dtype_label(whole.dtype));
+    if (!lad_dtype_in(whole.dtype, LAD_REDUCTION_DTYPES(reduction)))
+        return LAD_REFUSE(
+            err, "reduce %s does not take dtype %s, which the expression has; end it with a cast",
+            lad_option_table[LAD_OPT_REDUCE].choices[plan->options.reduce], lad_dtype_label(whole.dtype));
     *output =
-        (lad_plan_output){.tensor.dtype = lad_dtype_by_rule(reduction->forms->outputs[0].dtype, whole.dtype)};
-    plan->flops *= lad_reduction_is_spread(reduction->reduction) ? 2 : 1;
-    plan->flops += SHARE_OF_CHEAP_CALL * reduction->flops * (double)bytes;
-    return lad_plan_reduce(plan, reduction->reduction, &whole, "the expression", err);
+        (lad_plan_output){.tensor.dtype = lad_dtype_by_rule(LAD_REDUCTION_RESULT(reduction), whole.dtype)};
+    plan->flops *= lad_reduction_is_spread(reduction) ? 2 : 1;
+    plan->flops += SHARE_OF_CHEAP_CALL * LAD_FLOPS_PER_BYTE * (double)bytes;
+    return lad_plan_reduce(plan, reduction, &whole, "the expression", err);
 }

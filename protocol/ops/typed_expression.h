@@ -25,7 +25,7 @@ lad_status lad_expression_type(const lad_expression *expression, const lad_numbe
 
 /* Likewise, from nothing but a job of `evaluate`. */
 lad_status lad_plan_type_expression(const lad_plan *plan, lad_typed_expression *typed, lad_error *err);
-/* The op that ends such a job, or NULL. */
-const lad_op *lad_plan_final_reduction(const lad_plan *plan);
+/* What ends such a job, or LAD_REDUCE_COUNT if nothing does. */
+lad_reduction lad_plan_final_reduction(const lad_plan *plan);
 
 #endif

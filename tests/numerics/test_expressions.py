@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from daemons import Daemon
+from daemons import Daemon, wait_until
 from wire import Refused, decode, encode
 
 RANDOM = np.random.default_rng(16)
@@ -126,6 +126,19 @@ def test_a_number_takes_a_dtype_at_each_use(run):
 def test_a_bad_expression_is_refused_with_its_cause(run, text, options, words):
     with pytest.raises(Refused, match=f"invalid_argument: .*{words}"):
         run("evaluate", np.ones(2), np.int8([1]), 300, expression=text, **options)
+
+
+def test_a_reduction_of_minutes_is_stopped(daemon, client):
+    if not daemon.is_cpu:
+        pytest.skip("a kernel cannot be stopped")
+    client.call("put", name="one", tensor=np.ones(1))
+    ones = [{"name": "one", "shape": [2**13] + [1] * k, "strides": [0] * (k + 1)} for k in range(3)]
+    for axis in [0, 1], [1, 2], [0, 1, 2]:
+        options = {"expression": "add(add(a, b), c)", "reduce": "sum", "axis": axis}
+        refused = client.refusal(client.start("evaluate", *ones, options=options, timeout_ms=20))
+        assert refused.code == "deadline_exceeded"
+        wait_until(lambda: client.call("status")["jobs"]["running"] == 0, "the job to stop", seconds=20)
+    assert client.compute("sum", "one") == 1
 
 
 def test_results_do_not_depend_on_the_threads():

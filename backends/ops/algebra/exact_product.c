@@ -1,6 +1,6 @@
 #include "backends/ops/algebra/exact_product.h"
 
-#include "backends/ops/algebra/formula.h"
+#include "backends/ops/algebra/evaluate.h"
 
 /* A stack over the dimensions (matrix, row, inner, column), of which it has the first and two more. */
 static lad_view spread(lad_stack a, int rows_at, int columns_at)

@@ -146,9 +146,9 @@ static bool is_real_two(const lad_program *program, int slot, lad_dtype dtype)
 {
     if (slot < LAD_FIRST_CONSTANT || slot >= LAD_FIRST_REGISTER || !lad_dtype_in(dtype, LAD_DTYPES_REAL))
         return false;
-    return memcmp(program->constants[slot - LAD_FIRST_CONSTANT],
-                  dtype == LAD_F32 ? (const void *)&(float){2} : (const void *)&(double){2},
-                  lad_dtype_bytes(dtype)) == 0;
+    uint64_t two[2] = {0};
+    lad_number_store((lad_number){.re = 2}, dtype, two, NULL);
+    return program->constants[slot - LAD_FIRST_CONSTANT][0] == two[0];
 }
 
 /* Leaves out what the result does not need, and uses a register again once its value has been read. A result
@@ -218,7 +218,7 @@ static int simplify_set(int rank, int64_t *shape, int count, int64_t **strides)
     return lad_simplify_dimensions(rank, shape, count, strides);
 }
 
-void lad_formula_compile(const lad_formula *f, const lad_view *out, uint32_t reduced, lad_evaluate_args *args)
+void lad_formula_compile(const lad_formula *f, const lad_view *out, lad_evaluate_args *args)
 {
     compiler c;
     c.f = f;
@@ -236,7 +236,7 @@ void lad_formula_compile(const lad_formula *f, const lad_view *out, uint32_t red
     }
     /* A formula is broadcast to the shape of an `out` that it is stored in. */
     for (int axis = 0, own = f->rank - out->rank; axis < out->rank; axis++, own++) {
-        const bool is_reduced = reduced >> axis & 1;
+        const bool is_reduced = args->reduces && out->shape[axis] == 1;
         const int d = is_reduced ? over->reduced_rank++ : over->kept_rank++;
         if (is_reduced) {
             over->reduced_shape[d] = f->shape[own];
@@ -306,7 +306,7 @@ static void store_unhoisted(lad_exec *x, const lad_formula *f, const lad_view *o
     lad_evaluate_args args;
     args.reduces = false;
     args.over = (lad_reduce_args){0};
-    lad_formula_compile(f, out, 0, &args);
+    lad_formula_compile(f, out, &args);
     if (args.program.step_count <= 1)
         store_by_map(x, &args, out->dtype);
     else
@@ -322,36 +322,4 @@ void lad_formula_store(lad_exec *x, lad_formula *f, const lad_view *out)
     lad_formula_hoist(x, f);
     store_unhoisted(x, f, out);
     x->used = mark;
-}
-
-static bool read_formula(lad_exec *x, lad_formula *f, const char *text, int input_count, const lad_view *in)
-{
-    static const lad_number *const no_numbers[LAD_MAX_EXPRESSION_INPUTS];
-    lad_program_start(&f->typed.program);
-    for (int i = 0; i < input_count; i++)
-        lad_program_add_input(&f->typed.program, in[i].dtype);
-    lad_formula_bind(f, in);
-    lad_expression expression;
-    lad_error err;
-    if (lad_expression_parse(lad_text_of(text), &expression, &err) == LAD_OK &&
-        lad_expression_type(&expression, no_numbers, &f->typed, &err) == LAD_OK)
-        return true;
-    lad_exec_fail(x, LAD_INTERNAL, "%s: %s", text, err.message);
-    return false;
-}
-
-void lad_view_evaluate(lad_exec *x, const char *expression, const lad_view *out, int input_count,
-                       const lad_view *in)
-{
-    lad_formula f;
-    if (read_formula(x, &f, expression, input_count, in))
-        lad_formula_store(x, &f, out);
-}
-
-void lad_view_evaluate_reduced(lad_exec *x, const char *expression, lad_reduction reduction,
-                               const lad_view *out, int input_count, const lad_view *in)
-{
-    lad_formula f;
-    if (read_formula(x, &f, expression, input_count, in))
-        lad_formula_reduce(x, &f, reduction, 0, out);
 }

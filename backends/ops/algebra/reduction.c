@@ -1,10 +1,5 @@
 /* Every reduction in every dtype, from those that REDUCE and EVALUATE have. */
-#include "backends/ops/algebra/blas.h"
 #include "backends/ops/algebra/formula.h"
-
-/* With fewer points on the side that lies along the result's rows, SQDIST has idle lanes. */
-#define LEAST_POINTS_SIDE_BY_SIDE 16
-#define LEAST_OTHER_POINTS 4
 
 static void fill(lad_exec *x, const lad_view *out, double value)
 {
@@ -46,39 +41,6 @@ static void submit(lad_exec *x, lad_dtype dtype, const lad_evaluate_args *args)
         lad_exec_call(x, (lad_call){.primitive = LAD_EVALUATE, .dtype = dtype, .evaluate = args});
 }
 
-static bool squares_differences(const lad_program *program)
-{
-    const lad_program_step *steps = program->steps;
-    return program->step_count == 2 && program->input_count == 2 && steps[0].function == LAD_FN_SUBTRACT &&
-           program->constant_count == 0 && steps[0].in[0] != steps[0].in[1] &&
-           lad_dtype_in(steps[0].dtype, LAD_DTYPES_REAL) && steps[1].in[0] == steps[1].in[1] &&
-           (steps[1].function == LAD_FN_SQUARE || steps[1].function == LAD_FN_MULTIPLY);
-}
-
-/* The squared distances between two sets of points have a primitive of their own. False for any other sum. */
-static bool sum_as_distances(lad_exec *x, lad_dtype dtype, const lad_evaluate_args *args)
-{
-    const lad_reduce_args *over = &args->over;
-    if (over->reduction != LAD_REDUCE_SUM || over->out_dtype != dtype || over->kept_rank != 2 ||
-        over->reduced_rank != 1 || !squares_differences(&args->program) || over->out_stride[1] != 1 ||
-        over->out_stride[0] != over->kept_shape[1] || over->kept_shape[0] < LEAST_OTHER_POINTS ||
-        over->kept_shape[1] < LEAST_POINTS_SIDE_BY_SIDE)
-        return false;
-    const int64_t coordinates = over->reduced_shape[0];
-    lad_stack points[2];
-    for (int d = 0; d < 2; d++) {
-        const lad_program_input *in = &args->in[(args->in[0].kept_stride[0] == 0) != d];
-        if (in->kept_stride[d] != coordinates || in->kept_stride[1 - d] != 0 || in->reduced_stride[0] != 1)
-            return false;
-        points[d] =
-            lad_transposed(lad_stack_packed((void *)in->data, dtype, 1, coordinates, over->kept_shape[d]));
-    }
-    lad_sqdist(
-        x, points[0], points[1],
-        lad_transposed(lad_stack_packed(over->out, dtype, 1, over->kept_shape[1], over->kept_shape[0])));
-    return true;
-}
-
 /* Finds the means, from which the second pass measures. */
 static void find_centres(lad_exec *x, lad_dtype dtype, int64_t results, int64_t terms,
                          lad_evaluate_args *args)
@@ -98,10 +60,8 @@ static void find_centres(lad_exec *x, lad_dtype dtype, int64_t results, int64_t 
 void lad_formula_reduce(lad_exec *x, lad_formula *f, lad_reduction reduction, double correction,
                         const lad_view *out)
 {
-    uint32_t reduced = 0;
     int64_t results = 1, terms = 1;
     for (int axis = 0; axis < out->rank; axis++) {
-        reduced |= (uint32_t)(out->shape[axis] == 1) << axis;
         terms *= out->shape[axis] == 1 ? f->shape[axis] : 1;
         results *= out->shape[axis];
     }
@@ -115,12 +75,11 @@ void lad_formula_reduce(lad_exec *x, lad_formula *f, lad_reduction reduction, do
     args.reduces = true;
     args.over = (lad_reduce_args){.reduction = adapt(f, reduction), .divisor = divisor};
     lad_formula_hoist(x, f);
-    lad_formula_compile(f, out, reduced, &args);
+    lad_formula_compile(f, out, &args);
     const lad_dtype dtype = lad_slot_dtype(&f->typed, f->typed.result);
     if (lad_reduction_is_spread(reduction))
         find_centres(x, dtype, results, terms, &args);
-    if (!sum_as_distances(x, dtype, &args))
-        submit(x, dtype, &args);
+    submit(x, dtype, &args);
     x->used = mark;
 }
 

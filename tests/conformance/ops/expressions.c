@@ -107,7 +107,7 @@ static void add_call(builder *b, const struct call *call)
     const array z = array_new(function_dtype(call->f, dtype), b->shape);
     for (int64_t i = 0; i < z.count; i++)
         z.at[i] = function_value(call->f, dtype, operands[0]->x.at[i], operands[1]->x.at[i]);
-    add_term(b, z, call->name, call->inputs, operands);
+    add_term(b, z, call->name, call->inputs == 2 ? 2 : 1, operands);
 }
 
 static void add_where(builder *b)
