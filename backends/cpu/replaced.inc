@@ -3,6 +3,7 @@
 SUBROUTINE(FORTRAN(larfg), 5) /* each column of a reduction or a QR, and each bulge of a QR sweep */
 SUBROUTINE(FORTRAN(copy), 5)  /* permutations, and the columns of a block reflector */
 SUBROUTINE(FORTRAN(swap), 5)  /* balancing and sorting */
+SUBROUTINE(FORTRAN(rot), 7)   /* each step of QZ, and each exchange in a Schur form */
 #if PARTS == 1
 FUNCTION(FORTRAN(nrm2), 3)     /* each eigenvector that is normalised */
 FUNCTION(FORTRAN(lapy2), 2)    /* each sweep for eigenvalues alone */

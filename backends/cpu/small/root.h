@@ -1,0 +1,333 @@
+/* Square roots by the Schur method, with a matrix in each lane.
+ *
+ * The arithmetic is complex and in double precision whatever the dtype, so that one kind of step serves every
+ * matrix. All lanes deflate the same row together; one that is ready gets rotations that change nothing.
+ * A matrix whose branch or singularity rounding might decide is left for a retry. */
+#ifndef LAD_BACKENDS_CPU_SMALL_ROOT_H
+#define LAD_BACKENDS_CPU_SMALL_ROOT_H
+
+#include "backends/cpu/small/vector.h"
+
+#define ROOT_ORDER LAD_SMALL_MAX_ROOT_ORDER
+/* For one eigenvalue. The sweep at the half has another shift, to break a cycle. */
+#define MOST_SWEEPS 24
+/* These are for a matrix whose largest entry is between 1 and 4. */
+#define LEAST_EIGENVALUE 0x1p-20
+#define NEAR_THE_AXIS 0x1p-12
+/* Dropping imaginary parts of this relative size adds their square to the residual. */
+#define SPURIOUS_IMAGINARY 0x1p-30
+
+typedef struct cvec {
+    vec re, im;
+} cvec;
+
+INLINE cvec c_plus(cvec a, cvec b)
+{
+    return (cvec){a.re + b.re, a.im + b.im};
+}
+
+INLINE cvec c_minus(cvec a, cvec b)
+{
+    return (cvec){a.re - b.re, a.im - b.im};
+}
+
+INLINE cvec c_scaled(cvec a, vec factor)
+{
+    return (cvec){a.re * factor, a.im * factor};
+}
+
+INLINE cvec c_conjugate(cvec a)
+{
+    return (cvec){a.re, -a.im};
+}
+
+INLINE cvec c_times(cvec a, cvec b)
+{
+    return (cvec){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+/* sum + a b */
+INLINE cvec c_add_product(cvec sum, cvec a, cvec b)
+{
+    return (cvec){sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
+}
+
+INLINE vec c_square(cvec a)
+{
+    return a.re * a.re + a.im * a.im;
+}
+
+INLINE cvec c_over(cvec a, cvec b)
+{
+    return c_scaled(c_times(a, c_conjugate(b)), 1 / c_square(b));
+}
+
+INLINE cvec c_pick(mask where, cvec yes, cvec no)
+{
+    return (cvec){pick(where, yes.re, no.re), pick(where, yes.im, no.im)};
+}
+
+INLINE cvec c_negated_if(mask where, cvec a)
+{
+    return c_pick(where, (cvec){-a.re, -a.im}, a);
+}
+
+INLINE vec larger_of(vec a, vec b)
+{
+    return pick(a > b, a, b);
+}
+
+INLINE cvec c_root(cvec a)
+{
+    const vec large = root((root(c_square(a)) + magnitude(a.re)) / 2);
+    const vec small = a.im / larger_of(2 * large, splat(LEAST_NORMAL));
+    return c_pick(a.re >= 0, (cvec){large, small}, (cvec){magnitude(small), pick(a.im < 0, -large, large)});
+}
+
+/* The unitary matrix [c s; -conj(s) c]. */
+typedef struct rotation {
+    vec c;
+    cvec s;
+} rotation;
+
+/* The one that turns (f, g) into (r, 0), or the identity if g's square is no more than `negligible`. */
+INLINE rotation rotation_of(cvec f, cvec g, vec negligible)
+{
+    const vec ff = c_square(f), gg = c_square(g), zero = {0}, one = splat(1);
+    const mask rests = ~(gg > negligible), swaps = ff < negligible * negligible;
+    const vec t = 1 / root(pick(rests | swaps, one, ff * (ff + gg)));
+    const cvec s = c_pick(swaps, (cvec){one, zero}, c_scaled(c_times(f, c_conjugate(g)), t));
+    return (rotation){pick(rests, one, pick(swaps, zero, ff * t)), c_pick(rests, (cvec){zero, zero}, s)};
+}
+
+INLINE void rotate(rotation g, cvec *x, cvec *y, ptrdiff_t count, ptrdiff_t step)
+{
+    const cvec back = {-g.s.re, g.s.im};
+    for (ptrdiff_t i = 0; i < count * step; i += step) {
+        const cvec u = x[i], v = y[i];
+        x[i] = c_add_product(c_scaled(u, g.c), g.s, v);
+        y[i] = c_add_product(c_scaled(v, g.c), back, u);
+    }
+}
+
+/* The matrices are z t z^H times `scale`. Columns are an odd distance apart, for the cache's sake. */
+typedef struct schur_lanes {
+    ptrdiff_t n, ld;
+    vec scale, negligible;
+    mask fails, negative;
+    cvec t[ROOT_ORDER * (ROOT_ORDER + 1)], z[ROOT_ORDER * (ROOT_ORDER + 1)];
+} schur_lanes;
+
+#define T_AT(s, i, j) ((s)->t[(i) + (j) * (s)->ld])
+
+/* Makes entry (k + 1, column) zero, by a rotation of rows k and k + 1. */
+INLINE rotation eliminate_entry(schur_lanes *s, ptrdiff_t k, ptrdiff_t column)
+{
+    const rotation g = rotation_of(T_AT(s, k, column), T_AT(s, k + 1, column), s->negligible);
+    rotate(g, &T_AT(s, k, column), &T_AT(s, k + 1, column), s->n - column, s->ld);
+    T_AT(s, k + 1, column) = (cvec){{0}, {0}};
+    return g;
+}
+
+/* Completes the similarity, in the first `rows` of t and in z. */
+INLINE void rotate_columns(schur_lanes *s, rotation g, ptrdiff_t k, ptrdiff_t rows)
+{
+    g.s = c_conjugate(g.s);
+    rotate(g, &T_AT(s, 0, k), &T_AT(s, 0, k + 1), rows, 1);
+    rotate(g, &s->z[k * s->ld], &s->z[(k + 1) * s->ld], s->n, 1);
+}
+
+/* The eigenvalue of the last 2 x 2 block that is nearer its last entry. */
+INLINE cvec wilkinson_shift(const schur_lanes *s, ptrdiff_t last)
+{
+    const cvec d = T_AT(s, last, last), bc = c_times(T_AT(s, last - 1, last), T_AT(s, last, last - 1));
+    const cvec half = c_scaled(c_minus(T_AT(s, last - 1, last - 1), d), splat(0.5));
+    const cvec r = c_root(c_add_product(bc, half, half));
+    const cvec divisor = c_plus(half, c_negated_if(half.re * r.re + half.im * r.im < 0, r));
+    return c_pick(c_square(divisor) > s->negligible * s->negligible, c_minus(d, c_over(bc, divisor)), d);
+}
+
+/* One step of QR with an explicit shift, which unlike a bulge passes a zero on the subdiagonal. */
+INLINE void shifted_step(schur_lanes *s, ptrdiff_t last, cvec shift, mask is_ready)
+{
+    rotation turns[ROOT_ORDER];
+    const vec negligible = s->negligible;
+    shift = c_pick(is_ready, (cvec){{0}, {0}}, shift);
+    for (ptrdiff_t k = 0; k <= last; k++)
+        T_AT(s, k, k) = c_minus(T_AT(s, k, k), shift);
+    s->negligible = pick(is_ready, splat(INFINITY), negligible);
+    for (ptrdiff_t k = 0; k < last; k++) {
+        const cvec below = T_AT(s, k + 1, k);
+        turns[k] = eliminate_entry(s, k, k);
+        T_AT(s, k + 1, k) = c_pick(is_ready, below, T_AT(s, k + 1, k));
+    }
+    s->negligible = negligible;
+    for (ptrdiff_t k = 0; k < last; k++)
+        rotate_columns(s, turns[k], k, k + 2);
+    for (ptrdiff_t k = 0; k <= last; k++)
+        T_AT(s, k, k) = c_plus(T_AT(s, k, k), shift);
+}
+
+OUTLINE void triangularize_lanes(schur_lanes *s)
+{
+    for (ptrdiff_t column = 0; column + 2 < s->n; column++)
+        for (ptrdiff_t k = s->n - 2; k > column; k--)
+            rotate_columns(s, eliminate_entry(s, k, column), k, s->n);
+    for (ptrdiff_t last = s->n - 1; last > 0; last--) {
+        for (int sweeps = 0;; sweeps++) {
+            const vec below = c_square(T_AT(s, last, last - 1));
+            const mask is_ready = s->fails | (below <= s->negligible);
+            if (in_every_lane(is_ready) || sweeps == MOST_SWEEPS) {
+                s->fails |= ~is_ready;
+                break;
+            }
+            cvec shift = wilkinson_shift(s, last);
+            if (sweeps == MOST_SWEEPS / 2)
+                shift = c_plus(shift, c_scaled((cvec){splat(0.6), splat(0.4)}, root(below)));
+            shifted_step(s, last, shift, is_ready);
+        }
+    }
+}
+
+/* The diagonal's roots. An eigenvalue of a real matrix that is near the negative axis, and has no neighbour
+ * that could be its conjugate, lies on that axis. */
+INLINE void root_eigenvalues(schur_lanes *s, bool is_complex)
+{
+    cvec roots[ROOT_ORDER];
+    for (ptrdiff_t i = 0; i < s->n; i++) {
+        const cvec value = T_AT(s, i, i);
+        const mask is_near = (value.re < 0) & (magnitude(value.im) < NEAR_THE_AXIS);
+        s->fails |= ~(c_square(value) > LEAST_EIGENVALUE * LEAST_EIGENVALUE);
+        if (is_complex)
+            s->fails |= is_near;
+        for (ptrdiff_t j = 0; j < s->n; j++)
+            if (j != i)
+                s->fails |=
+                    is_near & (c_square(c_minus(value, T_AT(s, j, j))) < 16 * NEAR_THE_AXIS * NEAR_THE_AXIS);
+        s->negative |= is_near;
+        roots[i] = c_negated_if(is_near & (value.im < 0), c_root(value));
+    }
+    for (ptrdiff_t i = 0; i < s->n; i++)
+        T_AT(s, i, i) = roots[i];
+}
+
+/* t = z sqrt(t) z^H. */
+OUTLINE void root_lanes(schur_lanes *s, bool is_complex)
+{
+    const ptrdiff_t n = s->n, ld = s->ld;
+    cvec half[ROOT_ORDER * (ROOT_ORDER + 1)];
+    root_eigenvalues(s, is_complex);
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = j - 1; i >= 0; i--) {
+            const cvec u = T_AT(s, i, j) = c_over(T_AT(s, i, j), c_plus(T_AT(s, i, i), T_AT(s, j, j)));
+            for (ptrdiff_t k = 0; k < i; k++)
+                T_AT(s, k, j) = c_add_product(T_AT(s, k, j), T_AT(s, k, i), (cvec){-u.re, -u.im});
+        }
+        for (ptrdiff_t i = 0; i < n; i++) {
+            cvec sum = {{0}, {0}};
+            for (ptrdiff_t k = 0; k <= j; k++)
+                sum = c_add_product(sum, s->z[i + k * ld], T_AT(s, k, j));
+            half[i + j * ld] = sum;
+        }
+    }
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = 0; i < n; i++) {
+            cvec sum = {{0}, {0}};
+            for (ptrdiff_t k = 0; k < n; k++)
+                sum = c_add_product(sum, half[i + k * ld], c_conjugate(s->z[j + k * ld]));
+            T_AT(s, i, j) = sum;
+        }
+    }
+}
+
+INLINE ptrdiff_t element_of(lad_packed operand, int64_t index, ptrdiff_t n, ptrdiff_t i, ptrdiff_t j)
+{
+    return index * operand.stride + (operand.by_rows ? i * n + j : i + j * n);
+}
+
+/* The last matrix fills the spare lanes too. Each is divided by a power of 4, whose root is exact. */
+OUTLINE void load_lanes(schur_lanes *s, const lad_call *call, int64_t first, ptrdiff_t count)
+{
+    const lad_packed a = call->fused->a;
+    const bool single = lad_dtype_real(call->dtype) == LAD_F32;
+    const ptrdiff_t n = s->n, parts = call->dtype == lad_dtype_real(call->dtype) ? 1 : 2;
+    for (ptrdiff_t lane = 0; lane < LANES; lane++) {
+        for (ptrdiff_t j = 0; j < n; j++) {
+            for (ptrdiff_t i = 0; i < n; i++) {
+                const ptrdiff_t at = parts * element_of(a, first + lesser(lane, count - 1), n, i, j);
+                T_AT(s, i, j).re[lane] = single ? ((float *)a.data)[at] : ((double *)a.data)[at];
+                T_AT(s, i, j).im[lane] = parts == 1 ? 0
+                                         : single   ? ((float *)a.data)[at + 1]
+                                                    : ((double *)a.data)[at + 1];
+            }
+        }
+    }
+    vec largest = {0}, poison = {0};
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = 0; i < n; i++) {
+            const vec size = magnitude(T_AT(s, i, j).re) + magnitude(T_AT(s, i, j).im);
+            largest = larger_of(largest, size);
+            poison += 0 * size;
+        }
+    }
+    s->fails = ~has_reciprocal(largest + poison);
+    s->negative = (mask){0};
+    s->scale =
+        pick(s->fails, splat(1), (vec)(((mask)largest & (mask)splat(INFINITY)) | (mask)splat(DBL_MIN)));
+    s->negligible = splat(single ? 0x1p-56 : 0x1p-106);
+    const vec factor = 1 / s->scale;
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = 0; i < n; i++) {
+            const cvec identity = s->z[i + j * s->ld] = (cvec){splat(i == j), {0}};
+            T_AT(s, i, j) = c_pick(s->fails, identity, c_scaled(T_AT(s, i, j), factor));
+        }
+    }
+}
+
+OUTLINE void store_lanes(schur_lanes *s, const lad_call *call, int64_t first, ptrdiff_t count)
+{
+    const lad_fused_args *args = call->fused;
+    const bool single = lad_dtype_real(call->dtype) == LAD_F32;
+    const mask is_real = call->dtype == lad_dtype_real(call->dtype) ? ~s->negative : (mask){0};
+    const vec factor = root(s->scale);
+    vec reals = {0}, imaginaries = {0};
+    for (ptrdiff_t j = 0; j < s->n; j++) {
+        for (ptrdiff_t i = 0; i < s->n; i++) {
+            const cvec x = c_scaled(T_AT(s, i, j), factor);
+            reals += magnitude(x.re);
+            imaginaries += magnitude(x.im);
+            const vec im = pick(is_real, (vec){0}, x.im);
+            for (ptrdiff_t lane = 0; lane < count; lane++) {
+                const ptrdiff_t at = element_of(args->out, first + lane, s->n, i, j);
+                if (single)
+                    ((float _Complex *)args->out.data)[at] =
+                        __builtin_complex((float)x.re[lane], (float)im[lane]);
+                else
+                    ((double _Complex *)args->out.data)[at] = __builtin_complex(x.re[lane], im[lane]);
+            }
+        }
+    }
+    /* A root so much larger than its matrix is ill conditioned, which the retry can tell. */
+    s->fails |= ~(reals + imaginaries < factor / LEAST_EIGENVALUE);
+    s->fails |= is_real & (imaginaries > reals * (single ? 0x1p-16 : SPURIOUS_IMAGINARY));
+    for (ptrdiff_t lane = 0; lane < count; lane++) {
+        args->info[first + lane] = s->fails[lane] ? LAD_INFO_RETRY : 0;
+        args->pivots[first + lane] = s->negative[lane] ? LAD_SPECTRUM_NEGATIVE : 0;
+    }
+}
+
+static void square_roots(const lad_call *call, int64_t first, int64_t end)
+{
+    schur_lanes s;
+    s.n = call->fused->m;
+    s.ld = s.n | 1;
+    for (; first < end; first += LANES) {
+        const ptrdiff_t count = lesser(LANES, end - first);
+        load_lanes(&s, call, first, count);
+        triangularize_lanes(&s);
+        root_lanes(&s, call->dtype != lad_dtype_real(call->dtype));
+        store_lanes(&s, call, first, count);
+    }
+}
+
+#endif
