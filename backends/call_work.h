@@ -48,6 +48,17 @@ static inline lad_work lad_work_of_matrix(lad_primitive primitive, const lad_mat
     case LAD_GEEV:
     case LAD_GESVD:
         return lad_work_of_spectrum(primitive, args);
+    case LAD_GEES:
+    case LAD_GGES:
+        return (lad_work){
+            .flops = (primitive == LAD_GEES ? 20 : 100) * n * n * n, .elements = 4 * n * n, .columns = n};
+    case LAD_TRSYL:
+        return (lad_work){.flops = m * n * (m + n), .elements = 2 * m * n, .evaluations = 3 * m * n};
+    case LAD_TRSQRT:
+    case LAD_TRLOG: /* several roots, and as many solves */
+        return (lad_work){.flops = (primitive == LAD_TRLOG ? 16 : 1) * n * n * n / 3,
+                          .elements = 2 * n * n,
+                          .evaluations = (primitive == LAD_TRLOG ? 16 : 2) * n * n};
     case LAD_LASWP:
         return (lad_work){.elements = 2 * k * n};
     case LAD_SCREEN_DIAGONAL:
@@ -66,6 +77,8 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
     const double m = (double)args->m, n = (double)args->n, k = (double)args->k;
     if (primitive == LAD_FUSED_MATMUL)
         return (lad_work){.flops = 2 * m * n * k, .elements = k * (m + n) + (args->c.data ? 2 : 1) * m * n};
+    if (primitive == LAD_FUSED_SQRTM)
+        return (lad_work){.flops = 150 * m * m * m, .elements = 3 * m * m, .evaluations = m * m};
     if (primitive == LAD_FUSED_CHOLESKY || primitive == LAD_FUSED_LU)
         return (lad_work){.flops = m * m * m / 3 * (primitive == LAD_FUSED_LU ? 2 : 1),
                           .elements = 2 * m * m,

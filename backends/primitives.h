@@ -8,6 +8,7 @@
 #include "backends/primitives/elementwise.h"
 #include "backends/primitives/indexing.h"
 #include "backends/primitives/ordering.h"
+#include "backends/primitives/schur.h"
 #include "protocol/ops/info.h"
 
 #define LAD_PRIMITIVE_LIST(X)               \
@@ -22,6 +23,12 @@
     X(LAD_ORMQR, ormqr)                     \
     X(LAD_SYEVD, syevd)                     \
     X(LAD_GEEV, geev)                       \
+    X(LAD_GEES, gees)                       \
+    X(LAD_GGES, gges)                       \
+    X(LAD_GEBAL, gebal)                     \
+    X(LAD_TRSYL, trsyl)                     \
+    X(LAD_TRSQRT, trsqrt)                   \
+    X(LAD_TRLOG, trlog)                     \
     X(LAD_GESVD, gesvd)                     \
     X(LAD_SCREEN, screen)                   \
     X(LAD_SCREEN_DIAGONAL, screen_diagonal) \
@@ -44,6 +51,7 @@
     X(LAD_GATHER_NONZERO, gather_nonzero)   \
     X(LAD_FUSED_CHOLESKY, fused_cholesky)   \
     X(LAD_FUSED_LU, fused_lu)               \
+    X(LAD_FUSED_SQRTM, fused_sqrtm)         \
     X(LAD_FUSED_SOLVE, fused_solve)         \
     X(LAD_FUSED_MATMUL, fused_matmul)
 
@@ -121,6 +129,8 @@ typedef struct lad_matrix_args {
     double alpha[2], beta[2];
     lad_trans trans_a, trans_b;
     lad_part part;
+    lad_region region;
+    bool discrete;
     lad_vectors vectors;
     bool right, unit_diagonal, fast, sturdy, reverse, real_diagonal, identity, only_not_finite;
 } lad_matrix_args;

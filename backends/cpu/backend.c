@@ -101,9 +101,10 @@ static void close_context(lad_backend_context *context)
     {                                     \
         __VA_ARGS__, .cost = lad_cpu_cost \
     }
-#define LAPACK_ROUTINE(label, constant)                                            \
-    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_lapack_accepts, \
-            .workspace = lad_cpu_lapack_workspace, .run = lad_cpu_run_lapack)
+#define FAMILY_ROUTINE(label, constant, family)                                        \
+    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_##family##_accepts, \
+            .workspace = lad_cpu_##family##_workspace, .run = lad_cpu_run_##family)
+#define LAPACK_ROUTINE(label, constant) FAMILY_ROUTINE(label, constant, lapack)
 #define FUSED_ROUTINE(label, constant) \
     ROUTINE(label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
 
@@ -128,6 +129,12 @@ static const lad_routine routines[] = {
     LAPACK_ROUTINE("ormqr", LAD_ORMQR),
     LAPACK_ROUTINE("syevd", LAD_SYEVD),
     LAPACK_ROUTINE("geev", LAD_GEEV),
+    FAMILY_ROUTINE("gees", LAD_GEES, schur),
+    FAMILY_ROUTINE("gges", LAD_GGES, schur),
+    FAMILY_ROUTINE("gebal", LAD_GEBAL, schur),
+    FAMILY_ROUTINE("trsyl", LAD_TRSYL, quasi_triangular),
+    FAMILY_ROUTINE("trsqrt", LAD_TRSQRT, quasi_triangular),
+    FAMILY_ROUTINE("trlog", LAD_TRLOG, quasi_triangular),
     LAPACK_ROUTINE("gesvd", LAD_GESVD),
     ROUTINE("laswp", LAD_LASWP, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("screen_diagonal", LAD_SCREEN_DIAGONAL, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),

@@ -125,6 +125,10 @@ typedef lad_status lad_cpu_sizer(lad_backend_context *context, const lad_call *c
                                  lad_error *err);
 typedef lad_status lad_cpu_runner(lad_backend_context *context, const lad_call *call, lad_error *err);
 
+lad_cpu_accepts lad_cpu_schur_accepts, lad_cpu_quasi_triangular_accepts, lad_cpu_small_roots_accepts;
+lad_cpu_sizer lad_cpu_schur_workspace, lad_cpu_quasi_triangular_workspace;
+lad_cpu_runner lad_cpu_run_schur, lad_cpu_run_quasi_triangular, lad_cpu_run_small_roots;
+
 lad_cpu_accepts lad_cpu_herk_accepts, lad_cpu_trsm_accepts, lad_cpu_lapack_accepts, lad_cpu_fused_accepts;
 lad_cpu_sizer lad_cpu_blas_workspace, lad_cpu_lapack_workspace, lad_cpu_reduce_workspace,
     lad_cpu_evaluate_workspace, lad_cpu_scan_workspace, lad_cpu_sort_workspace;

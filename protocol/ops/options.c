@@ -20,6 +20,7 @@ const lad_option lad_option_table[LAD_OPT_COUNT] = {
 
 const lad_options lad_default_options = {
     .vectors = true,
+    .balanced = true,
     .validate = true,
     .equal_nan = true,
     .endpoint = true,

@@ -46,6 +46,7 @@ enum { LAD_SIDE_LEFT, LAD_SIDE_RIGHT };
 enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE };
 enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R };
 enum { LAD_DRIVER_AUTO, LAD_DRIVER_QR, LAD_DRIVER_SVD };
+enum { LAD_SORT_NONE }; /* the others are as in lad_region */
 enum { LAD_DISTRIBUTION_NORMAL, LAD_DISTRIBUTION_UNIFORM };
 enum { LAD_CHOSE_LAST, LAD_CHOSE_SUM };
 enum { LAD_COMBINE_REPLACE, LAD_COMBINE_ADD, LAD_COMBINE_MAX, LAD_COMBINE_MIN };
@@ -70,6 +71,8 @@ typedef struct lad_options {
     } given; /* bit i: the request set option i */
     bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
     bool include_initial, descending, invert, equal_nan, only_values, inverse, endpoint;
+    bool discrete, balanced, hermitian, as_complex;
+    int sort;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
     int reduce, combine;
     lad_dtype dtype;

@@ -21,6 +21,12 @@ LAD_OPTION(RCOND, PLAIN(REAL, rcond,
            "use SVD, dropping singular values up to this share of the largest (none)"))
 LAD_OPTION(VECTORS, PLAIN(FLAG, vectors, "false gives the values alone (true)"))
 LAD_OPTION(FULL, PLAIN(FLAG, full, "give square u and vh (false)"))
+LAD_OPTION(SORT, CHOICE(sort, "which eigenvalues come first: those of the left or right half plane, or those "
+           "inside or outside the unit circle (none)", "none", "left", "right", "inside", "outside"))
+LAD_OPTION(DISCRETE, PLAIN(FLAG, discrete, "solve the equation of discrete time (false)"))
+LAD_OPTION(BALANCED, PLAIN(FLAG, balanced, "scale the equation's rows and columns first (true)"))
+LAD_OPTION(HERMITIAN, PLAIN(FLAG, hermitian, "take a to be Hermitian, and read its lower triangle (false)"))
+LAD_OPTION(AS_COMPLEX, OPTION("complex", FLAG, as_complex, "give a complex result for a real matrix too (false)"))
 LAD_OPTION(VERIFY, PLAIN(FLAG, verify, "report each matrix's scaled residual; under 30 is good (false)"))
 LAD_OPTION(CONDITION, PLAIN(FLAG, condition,
            "report an estimate of each reciprocal condition number (false)"))

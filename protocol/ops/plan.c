@@ -139,11 +139,34 @@ lad_status lad_plan_make(lad_plan *plan, lad_error *err)
     return make(plan, err) == LAD_OK ? LAD_OK : lad_error_prefix(err, "%s", plan->op->name);
 }
 
+/* The failures whose words do not depend on the job. */
+static const struct {
+    int32_t info;
+    lad_status status;
+    const char *words;
+} plain_failures[] = {
+    {LAD_INFO_NOT_REAL, LAD_INVALID_ARGUMENT,
+     "has a negative eigenvalue, so the result is not real; give option complex"},
+    {LAD_INFO_NO_RESULT, LAD_SINGULAR,
+     "is singular and defective, so there is no result, or else that overflows"},
+    {LAD_INFO_Q_NOT_HERMITIAN, LAD_INVALID_ARGUMENT, "has a q that is not Hermitian"},
+    {LAD_INFO_R_NOT_HERMITIAN, LAD_INVALID_ARGUMENT, "has an r that is not Hermitian"},
+    {LAD_INFO_R_SINGULAR, LAD_SINGULAR, "has an r that is singular to working precision"},
+    {LAD_INFO_E_SINGULAR, LAD_SINGULAR, "has an e that is singular to working precision"},
+    {LAD_INFO_NOT_ORDERED, LAD_NO_CONVERGENCE, "has stable and unstable eigenvalues too close to be parted"},
+    {LAD_INFO_NO_SOLUTION, LAD_SINGULAR, "has no finite stabilizing solution"},
+    {LAD_INFO_ON_THE_BOUNDARY, LAD_SINGULAR,
+     "has no stabilizing solution: an eigenvalue is on the boundary of stability"},
+};
+
 lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t info, lad_error *err)
 {
     const lad_op *op = plan->op;
     char matrix[96];
     snprintf(matrix, sizeof matrix, "%s: the matrix at batch index %" PRId64, op->name, index);
+    for (size_t i = 0; i < LAD_COUNT_OF(plain_failures); i++)
+        if (plain_failures[i].info == info)
+            return LAD_FAIL(err, plain_failures[i].status, "%s %s", matrix, plain_failures[i].words);
     if (info == LAD_INFO_NOT_HERMITIAN)
         return LAD_FAIL(
             err, LAD_INVALID_ARGUMENT,

@@ -18,6 +18,7 @@
 
 #define OF(primitive) (UINT64_C(1) << LAD_##primitive)
 #define SPECTRA (OF(SYEVD) | OF(GEEV) | OF(GESVD))
+#define SCHUR (OF(GEES) | OF(GGES) | OF(GEBAL) | OF(TRSYL) | OF(TRSQRT) | OF(TRLOG))
 #define FACTORS (OF(POTRF) | OF(GETRF) | OF(GEQRF) | OF(ORGQR) | OF(ORMQR))
 #define PRODUCTS (OF(GEMM) | OF(HERK) | OF(TRSM) | OF(SQDIST))
 #define PASSES (OF(LASWP) | OF(SCREEN) | OF(SCREEN_DIAGONAL) | OF(REPLACE) | OF(TRANSPOSE) | OF(LOGDET))
@@ -60,6 +61,11 @@ static const row rows[] = {
     {PASSES, LAD_DTYPES_ALL, 2, 263, 257, 260, 2},
     {OF(POTRF), ONE_DTYPE, 2, 257, 257, 1, EVERY_TURN},
     {PASSES, ONE_DTYPE, 1, 3, 1030, 3, 1},
+    /* Schur forms: one block, several halvings, and the multishift iterations. */
+    {SCHUR | OF(FUSED_SQRTM), LAD_DTYPES_ALL, 4, 1, 1, 1, EVERY_TURN},
+    {SCHUR | OF(FUSED_SQRTM), LAD_DTYPES_ALL, 19, 5, 6, 1, 8},
+    {SCHUR | OF(FUSED_SQRTM), LAD_DTYPES_ALL, 2, 16, 37, 1, 2},
+    {SCHUR & ~OF(TRLOG), TWO_DTYPES, 1, 41, 83, 1, 2},
     /* Long and thin. */
     {OF(GEQRF) | OF(ORGQR) | OF(ORMQR) | OF(GETRF) | OF(LASWP), TWO_DTYPES, 2, 1100, 3, 3, EVERY_TURN},
     {OF(LASWP), ONE_DTYPE, 2, 13000, 2, 13000, 2},

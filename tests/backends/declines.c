@@ -67,10 +67,11 @@ START_TEST(the_table_has_every_limit)
 {
     const lad_dispatcher dispatcher = engine_of_module();
     const lad_primitive primitive = (lad_primitive)_i;
-    bool has_limit = true;
+    int limited = 0, unlimited = 0;
     for (size_t i = 0; i < dispatcher.backend->routine_count; i++)
-        has_limit &=
-            dispatcher.backend->routines[i].primitive != primitive || dispatcher.backend->routines[i].accepts;
+        if (dispatcher.backend->routines[i].primitive == primitive)
+            ++*(dispatcher.backend->routines[i].accepts ? &limited : &unlimited);
+    const bool has_limit = limited > 0 && unlimited == 0;
     const int rows = check_rows(&dispatcher, primitive);
     ck_assert_msg((rows > 0) == has_limit, "%s has %d rows", lad_primitive_name(primitive), rows);
 }

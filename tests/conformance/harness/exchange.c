@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *const names[MAX_INPUTS + MAX_OUTPUTS] = {"in0",  "in1",  "in2", "in3",
-                                                            "out0", "out1", "out2"};
+static const char *const names[MAX_INPUTS + MAX_OUTPUTS] = {"in0", "in1",  "in2",  "in3", "in4",
+                                                            "in5", "out0", "out1", "out2"};
 
 /* The tensor that `x` is a view of, lying as the operand's does. Sets the view's offset and strides. */
 static array embedded(const operand *input, array x, int64_t *offset, int64_t *strides)

@@ -4,7 +4,7 @@
 
 #include "tests/conformance/reference/array.h"
 
-#define MAX_INPUTS 4
+#define MAX_INPUTS 6
 #define MAX_OUTPUTS 3
 /* In place of a size: the operand has one dimension less. */
 #define VECTOR (-1)

@@ -148,7 +148,7 @@ static lad_status overflow(trial *t, matrix a)
     AT(a, 0, 1) = conj(AT(a, 1, 0));
     t->check = UNCHECKED;
     fails(t, LAD_OK, SOME_FAILURE);
-    if (op_is(t, "lstsq") || op_is(t, "pinv"))
+    if (op_is(t, "lstsq") || op_is(t, "pinv") || op_is(t, "sqrtm") || op_is(t, "riccati"))
         t->judge_odd_one = judge_finite_or_failed;
     /* A complex entry this large counts as Inf. */
     if (t->structure == GENERAL && !is_complex(t->dtype) &&
