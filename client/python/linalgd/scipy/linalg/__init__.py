@@ -4,7 +4,9 @@
 from numpy.linalg import LinAlgError as LinAlgError
 
 from .. import _common
+from ._equations import *
 from ._factors import *
+from ._schur import *
 
 
 def __getattr__(name: str) -> type[Warning]:

@@ -98,7 +98,7 @@ solve_lyapunov = solve_continuous_lyapunov
 def solve_discrete_lyapunov(a: Any, q: Any, method: str | None = None) -> Any:
     """The x with a x a^H - x + q = 0, in double precision.
 
-    Both methods solve it on a's Schur form. A singular equation raises with "direct", and warns with "bilinear".
+    Both methods solve it on a's Schur form. "direct" raises for a singular equation, and "bilinear" warns.
     """
     if method is not None and method.lower() not in ("direct", "bilinear"):
         raise ValueError(f"Unknown solver {method}")

@@ -109,7 +109,7 @@ def _deprecated(name: str, value: Any) -> None:
 
 
 def sqrtm(A: Any, disp: Any = _NOT_GIVEN, blocksize: Any = _NOT_GIVEN) -> Any:
-    """The principal square root. It is real for a real A without negative eigenvalues, and NaN if none is found."""
+    """The principal square root, or NaN if there is none. Real for a real A without negative eigenvalues."""
     _deprecated("disp", disp)
     _deprecated("blocksize", blocksize)
     if isinstance(A, np.ndarray) and A.dtype.char in "gG":
