@@ -75,6 +75,13 @@ def test_an_expression_works_in_place(client, count):
     np.testing.assert_array_equal(client.get("x"), 3 * x + x)
 
 
+@pytest.mark.parametrize("count", [37, 333])
+def test_arithmetic_between_other_functions_is_done_once(run, count):
+    x = RANDOM.uniform(1, 9, count)
+    got = run("evaluate", x, 3, expression="sqrt(add(multiply(floor(a), b), a))")
+    np.testing.assert_array_equal(got, np.sqrt(np.floor(x) * 3 + x))
+
+
 def test_each_function_has_the_same_bits_in_an_expression(run):
     x, y = RANDOM.uniform(0.1, 0.9, (2, 77))
     binary = "power atan2 hypot logaddexp fmod".split()

@@ -180,7 +180,7 @@ static void compile_steps(compiler *c)
         for (int k = 0; k < 3; k++) {
             const int slot = step.in[k];
             step.in[k] = moved_slot(c, slot);
-            if (slot < LAD_FIRST_REGISTER || c->last_use[slot] != i)
+            if (step.in[k] < LAD_FIRST_REGISTER || c->last_use[slot] != i)
                 continue;
             const uint64_t bit = UINT64_C(1) << (step.in[k] - LAD_FIRST_REGISTER);
             freed |= bit;
