@@ -40,12 +40,13 @@
 #define LAPACK LAD_DTYPES_LAPACK
 #define ANY LAD_DTYPES_ALL
 #define STRIDED .strided = true
-#define REDUCING(id, set, result, cost, ...)                                                       \
-    SHAPED(REDUCTION, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y, .dtype = (result))),             \
+#define REDUCING(id, cost, ...)                                                                    \
+    SHAPED(REDUCTION, LAD_REDUCTION_DTYPES(id)), STRIDED, IN(TENSOR(x)),                           \
+    OUT(TENSOR(y, .dtype = LAD_REDUCTION_RESULT(id))),                                             \
     OPTIONS(__VA_ARGS__), .flops = (cost), .reduction = (id),                                      \
     .examples = "[...,m,n]; [...,m,n] axis=-2; [...,m,n] axis=[0,-1]"
-#define REDUCTION(id, set, result, cost) REDUCING(LAD_REDUCE_##id, set, LAD_AS_##result, cost, O(AXES), O(KEEPDIMS))
-#define SPREAD(id) REDUCING(LAD_REDUCE_##id, LAD_DTYPES_FLOATING, LAD_AS_REAL, 12, O(AXES), O(KEEPDIMS), O(CORRECTION)), \
+#define REDUCTION(id, cost) REDUCING(LAD_REDUCE_##id, cost, O(AXES), O(KEEPDIMS))
+#define SPREAD(id) REDUCING(LAD_REDUCE_##id, 12, O(AXES), O(KEEPDIMS), O(CORRECTION)), \
     .rule = lad_rule_spread
 #define SCAN(id, set, ...)                                                                         \
     SHAPED(RULE, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y)), OPTIONS(__VA_ARGS__),               \

@@ -1,17 +1,17 @@
 /* clang-format off */
 /* == Reductions */
-LAD_OP(sum, "sum over axes", REDUCTION(SUM, LAD_DTYPES_NUMBERS, DATA, 4))
-LAD_OP(prod, "multiply over axes", REDUCTION(PROD, LAD_DTYPES_NUMBERS, DATA, 8))
-LAD_OP(mean, "the mean over axes", REDUCTION(MEAN, LAD_DTYPES_FLOATING, DATA, 4))
+LAD_OP(sum, "sum over axes", REDUCTION(SUM, 4))
+LAD_OP(prod, "multiply over axes", REDUCTION(PROD, 8))
+LAD_OP(mean, "the mean over axes", REDUCTION(MEAN, 4))
 LAD_OP(var, "the variance over axes", SPREAD(VAR))
 LAD_OP(std, "the standard deviation over axes", SPREAD(STD))
-LAD_OP(norm, "the 2-norm of the entries along axes", REDUCTION(NORM, LAD_DTYPES_FLOATING, REAL, 8))
-LAD_OP(any, "whether some entry along axes is not zero", REDUCTION(ANY, ANY, BOOL, 4))
-LAD_OP(all, "whether no entry along axes is zero", REDUCTION(ALL, ANY, BOOL, 4))
-LAD_OP(max, "the greatest entry along axes", REDUCTION(MAX, LAD_DTYPES_ORDERED, DATA, 4))
-LAD_OP(min, "the least entry along axes", REDUCTION(MIN, LAD_DTYPES_ORDERED, DATA, 4))
-LAD_OP(argmax, "the index of the greatest entry along axes", REDUCTION(ARGMAX, LAD_DTYPES_ORDERED, INDEX, 4))
-LAD_OP(argmin, "the index of the least entry along axes", REDUCTION(ARGMIN, LAD_DTYPES_ORDERED, INDEX, 4))
+LAD_OP(norm, "the 2-norm of the entries along axes", REDUCTION(NORM, 8))
+LAD_OP(any, "whether some entry along axes is not zero", REDUCTION(ANY, 4))
+LAD_OP(all, "whether no entry along axes is zero", REDUCTION(ALL, 4))
+LAD_OP(max, "the greatest entry along axes", REDUCTION(MAX, 4))
+LAD_OP(min, "the least entry along axes", REDUCTION(MIN, 4))
+LAD_OP(argmax, "the index of the greatest entry along axes", REDUCTION(ARGMAX, 4))
+LAD_OP(argmin, "the index of the least entry along axes", REDUCTION(ARGMIN, 4))
 
 /* == Expressions */
 LAD_OP(evaluate, "an elementwise expression in one pass, perhaps reduced",
