@@ -1,8 +1,8 @@
 /* Square roots by the Schur method, with a matrix in each lane.
  *
  * The arithmetic is complex and in double precision whatever the dtype, so that one kind of step serves every
- * matrix. All lanes deflate the same row together; one that is ready gets rotations that change nothing.
- * A matrix whose branch or singularity rounding might decide is left for a retry. */
+ * matrix. Each lane deflates at its own pace, and in the rows that it has finished its rotations change
+ * nothing. A matrix whose branch or singularity rounding might decide is left for a retry. */
 #ifndef LAD_BACKENDS_CPU_SMALL_ROOT_H
 #define LAD_BACKENDS_CPU_SMALL_ROOT_H
 
@@ -137,35 +137,56 @@ INLINE void rotate_columns(schur_lanes *s, rotation g, ptrdiff_t k, ptrdiff_t ro
     rotate(g, &s->z[k * s->ld], &s->z[(k + 1) * s->ld], s->n, 1);
 }
 
-/* The eigenvalue of the last 2 x 2 block that is nearer its last entry. */
-INLINE cvec wilkinson_shift(const schur_lanes *s, ptrdiff_t last)
+/* The last 2 x 2 block of what each lane has yet to make triangular. */
+typedef struct corner {
+    vec row; /* its last, or 0 if the lane has finished */
+    vec sweeps;
+    cvec a, b, c, d;
+} corner;
+
+/* Moves each lane's corner up past the rows that have converged. */
+INLINE void deflate(schur_lanes *s, ptrdiff_t last, corner *at)
 {
-    const cvec d = T_AT(s, last, last), bc = c_times(T_AT(s, last - 1, last), T_AT(s, last, last - 1));
-    const cvec half = c_scaled(c_minus(T_AT(s, last - 1, last - 1), d), splat(0.5));
+    for (ptrdiff_t k = last; k > 0 && !in_every_lane(at->row > (real)k); k--) {
+        const mask is_here = at->row == (real)k;
+        const mask moves = is_here & (c_square(T_AT(s, k, k - 1)) <= s->negligible);
+        at->a = c_pick(is_here, T_AT(s, k - 1, k - 1), at->a);
+        at->b = c_pick(is_here, T_AT(s, k - 1, k), at->b);
+        at->c = c_pick(is_here, T_AT(s, k, k - 1), at->c);
+        at->d = c_pick(is_here, T_AT(s, k, k), at->d);
+        at->row = pick(moves, at->row - 1, at->row);
+        at->sweeps = pick(moves, (vec){0}, at->sweeps);
+    }
+}
+
+/* Wilkinson's: the corner's eigenvalue that is nearer its last entry. */
+INLINE cvec shift_for(const corner *at, vec negligible)
+{
+    const cvec bc = c_times(at->b, at->c), half = c_scaled(c_minus(at->a, at->d), splat(0.5));
     const cvec r = c_root(c_add_product(bc, half, half));
     const cvec divisor = c_plus(half, c_negated_if(half.re * r.re + half.im * r.im < 0, r));
-    return c_pick(c_square(divisor) > s->negligible * s->negligible, c_minus(d, c_over(bc, divisor)), d);
+    const cvec shift =
+        c_pick(c_square(divisor) > negligible * negligible, c_minus(at->d, c_over(bc, divisor)), at->d);
+    const cvec aside = c_add_product(shift, (cvec){splat(0.6), splat(0.4)}, at->c);
+    return c_pick(at->sweeps == (real)MOST_SWEEPS / 2, aside, shift);
+}
+
+INLINE void shift_diagonal(schur_lanes *s, ptrdiff_t last, vec rows, cvec shift)
+{
+    for (ptrdiff_t k = 0; k <= last; k++)
+        T_AT(s, k, k) = c_pick((rows >= (real)k) & (rows > 0), c_plus(T_AT(s, k, k), shift), T_AT(s, k, k));
 }
 
 /* One step of QR with an explicit shift, which unlike a bulge passes a zero on the subdiagonal. */
-INLINE void shifted_step(schur_lanes *s, ptrdiff_t last, cvec shift, mask is_ready)
+INLINE void shifted_step(schur_lanes *s, ptrdiff_t last, vec rows, cvec shift)
 {
     rotation turns[ROOT_ORDER];
-    const vec negligible = s->negligible;
-    shift = c_pick(is_ready, (cvec){{0}, {0}}, shift);
-    for (ptrdiff_t k = 0; k <= last; k++)
-        T_AT(s, k, k) = c_minus(T_AT(s, k, k), shift);
-    s->negligible = pick(is_ready, splat(INFINITY), negligible);
-    for (ptrdiff_t k = 0; k < last; k++) {
-        const cvec below = T_AT(s, k + 1, k);
+    shift_diagonal(s, last, rows, (cvec){-shift.re, -shift.im});
+    for (ptrdiff_t k = 0; k < last; k++)
         turns[k] = eliminate_entry(s, k, k);
-        T_AT(s, k + 1, k) = c_pick(is_ready, below, T_AT(s, k + 1, k));
-    }
-    s->negligible = negligible;
     for (ptrdiff_t k = 0; k < last; k++)
         rotate_columns(s, turns[k], k, k + 2);
-    for (ptrdiff_t k = 0; k <= last; k++)
-        T_AT(s, k, k) = c_plus(T_AT(s, k, k), shift);
+    shift_diagonal(s, last, rows, shift);
 }
 
 OUTLINE void triangularize_lanes(schur_lanes *s)
@@ -173,19 +194,16 @@ OUTLINE void triangularize_lanes(schur_lanes *s)
     for (ptrdiff_t column = 0; column + 2 < s->n; column++)
         for (ptrdiff_t k = s->n - 2; k > column; k--)
             rotate_columns(s, eliminate_entry(s, k, column), k, s->n);
-    for (ptrdiff_t last = s->n - 1; last > 0; last--) {
-        for (int sweeps = 0;; sweeps++) {
-            const vec below = c_square(T_AT(s, last, last - 1));
-            const mask is_ready = s->fails | (below <= s->negligible);
-            if (in_every_lane(is_ready) || sweeps == MOST_SWEEPS) {
-                s->fails |= ~is_ready;
-                break;
-            }
-            cvec shift = wilkinson_shift(s, last);
-            if (sweeps == MOST_SWEEPS / 2)
-                shift = c_plus(shift, c_scaled((cvec){splat(0.6), splat(0.4)}, root(below)));
-            shifted_step(s, last, shift, is_ready);
-        }
+    corner at = {.row = splat((real)(s->n - 1))};
+    for (ptrdiff_t last = s->n - 1;; at.sweeps += 1) {
+        deflate(s, last, &at);
+        s->fails |= (at.row > 0) & (at.sweeps >= MOST_SWEEPS);
+        at.row = pick(s->fails, (vec){0}, at.row);
+        while (last > 0 && in_every_lane(at.row < (real)last))
+            last--;
+        if (last == 0)
+            return;
+        shifted_step(s, last, at.row, shift_for(&at, s->negligible));
     }
 }
 
@@ -274,7 +292,7 @@ OUTLINE void load_lanes(schur_lanes *s, const lad_call *call, int64_t first, ptr
     s->negative = (mask){0};
     s->scale =
         pick(s->fails, splat(1), (vec)(((mask)largest & (mask)splat(INFINITY)) | (mask)splat(DBL_MIN)));
-    s->negligible = splat(single ? 0x1p-56 : 0x1p-106);
+    s->negligible = splat(single ? 0x1p-52 : 0x1p-104);
     const vec factor = 1 / s->scale;
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < n; i++) {
