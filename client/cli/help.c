@@ -1,4 +1,5 @@
 #include "client/cli/commands.h"
+#include "client/cli/inputs.h"
 #include "client/cli/op_flags.h"
 
 #include <ctype.h>
@@ -41,6 +42,12 @@ static const char about_bench[] =
     "status is 1 if any job failed.\n"
     "\n"
     "OP is cholesky by default, and may be followed by its own options. It is one of:";
+
+static const char about_evaluate[] =
+    "The expression has no operators or numbers: call the ops, and give each number as an input. Inputs "
+    "keep\n"
+    "their dtypes, and a dtype's name casts, as in f64(a) or bool(a). This counts the entries over 2:\n"
+    "  linalg evaluate x.csv 2 --expression 'i64(greater(a, b))' --reduce sum\n";
 
 enum { OPS_PER_LINE = 9 };
 
@@ -94,8 +101,14 @@ static void print_op(const lad_op *op)
     if (op->max_inputs > 0)
         puts("An input is a file or @NAME.");
     for (int i = 0; i < op->named_inputs; i++)
-        if (op->inputs[i].may_be_number)
-            print_upper("", op->inputs[i].name, " may also be a number, such as -2.5 or 1+2j.\n");
+        if (cli_takes_number(&op->inputs[i]))
+            print_upper(
+                "", op->inputs[i].name,
+                op->inputs[i].dtype == LAD_AS_INDEX
+                    ? " may also be a whole number. Indices count from 0, or from the end if negative.\n"
+                    : " may also be a number, such as -2.5 or 1+2j.\n");
+    if (!strcmp(op->name, "evaluate"))
+        fputs(about_evaluate, stdout);
     if (op->failure != LAD_OK)
         puts("The default is --check.");
     fputs("Dtypes:", stdout);

@@ -3,6 +3,7 @@
 #include "client/cli/meter.h"
 #include "client/formats/numerals.h"
 #include "client/lib/request.h"
+#include "protocol/ops/rules.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,12 +12,6 @@
 #include <unistd.h>
 
 #define FLOATING_DTYPES (LAD_DTYPES_HALF | LAD_DTYPES_LAPACK)
-
-/* Only NumPy's files have vectors and scalars. These inputs need them. */
-static const struct {
-    const char *name;
-    int rank;
-} flat_inputs[] = {{"pivots", 1}, {"values", 1}, {"d", 1}, {"default", 0}};
 
 static lad_status read_to_end(int fd, size_t max_bytes, lad_bytes *bytes, lad_error *err)
 {
@@ -96,6 +91,11 @@ static bool is_data(const lad_op *op, int operand)
     return lad_op_input(op, operand)->dtype == LAD_AS_DATA;
 }
 
+bool cli_takes_number(const lad_op_operand *input)
+{
+    return input->may_be_number || !strcmp(input->name, "index");
+}
+
 static lad_status classify(cli_invocation *call, int operand, cli_input *input)
 {
     input->operand = call->operands[operand];
@@ -106,7 +106,7 @@ static lad_status classify(cli_invocation *call, int operand, cli_input *input)
     }
     input->kind = CLI_INPUT_NUMBER;
     const lad_op_operand *row = lad_op_input(call->op, operand);
-    if (!row->may_be_number)
+    if (!cli_takes_number(row))
         return CLI_USAGE(call, "input %s of %s is a file or @NAME, not the number %s", row->name,
                          CLI_DASHED(call->op->name), input->operand);
     return numeral == LAD_NUMERAL_OK
@@ -188,16 +188,38 @@ static lad_dtype promote_number(lad_dtype dtype, lad_number number)
     return dtype == LAD_BOOL ? LAD_I64 : dtype;
 }
 
+/* Sums and products of integers are taken in 64 bits, as in NumPy. */
+static bool accumulates(const lad_op *op)
+{
+    const bool reduces = op->shaping == LAD_SHAPED_BY_REDUCTION || op->rule == lad_rule_scan;
+    return reduces && (op->reduction == LAD_REDUCE_SUM || op->reduction == LAD_REDUCE_PROD);
+}
+
 /* The one dtype that the data inputs are brought to. */
 static lad_dtype shared_dtype(const cli_invocation *call, const cli_input *inputs)
 {
-    lad_dtype dtype = LAD_F64;
-    for (int i = 0, seen = 0; i < call->operand_count; i++)
-        if (inputs[i].described && is_data(call->op, i))
-            dtype = seen++ ? promote(dtype, inputs[i].array.tensor.dtype) : inputs[i].array.tensor.dtype;
+    const lad_op *op = call->op;
+    if (!lad_dtype_in(LAD_I64, op->dtypes) && lad_dtype_in(LAD_BOOL, op->dtypes))
+        return LAD_BOOL;
+    /* Tables read as f64 even if they hold only whole numbers. */
+    const lad_dtype plain = op->dtypes & FLOATING_DTYPES ? LAD_F64 : LAD_I64;
+    lad_dtype dtype = plain;
+    for (int i = 0, seen = 0; i < call->operand_count; i++) {
+        if (!inputs[i].described || !is_data(op, i))
+            continue;
+        const lad_dtype read = inputs[i].array.tensor.dtype;
+        const lad_dtype own = inputs[i].only_matrices && read == LAD_F64 ? plain : read;
+        dtype = seen++ ? promote(dtype, own) : own;
+    }
     for (int i = 0; i < call->operand_count; i++)
-        if (inputs[i].kind == CLI_INPUT_NUMBER)
+        if (inputs[i].kind == CLI_INPUT_NUMBER && is_data(op, i))
             dtype = promote_number(dtype, inputs[i].number);
+    if (lad_dtype_in(dtype, LAD_DTYPES_EXACT)) {
+        if (accumulates(op))
+            return dtype == LAD_BOOL || lad_dtype_in(dtype, LAD_DTYPES_SIGNED) ? LAD_I64 : LAD_U64;
+        if (op->function == LAD_FN_POWER && inputs[1].kind == CLI_INPUT_NUMBER && inputs[1].number.re < 0)
+            return LAD_F64;
+    }
     for (const lad_option *const *row = call->op->options; *row; row++) {
         const void *field = (const char *)&call->options + (*row)->offset;
         if ((*row)->kind == LAD_OPTION_NUMBER && ((const lad_number *)field)->is_complex)
@@ -205,7 +227,7 @@ static lad_dtype shared_dtype(const cli_invocation *call, const cli_input *input
     }
     if (lad_dtype_in(dtype, call->op->dtypes | LAD_DTYPES_LAPACK))
         return dtype;
-    return lad_dtype_in(dtype, LAD_DTYPES_HALF) ? LAD_F32 : LAD_F64;
+    return lad_dtype_in(dtype, LAD_DTYPES_HALF) ? LAD_F32 : plain;
 }
 
 /* Whether the op compares integers that promotion would round. */
@@ -227,19 +249,72 @@ static lad_dtype own_dtype(const cli_input *input, lad_dtype_rule rule)
     return rule == LAD_AS_INDEX && dtype == LAD_I32 ? dtype : lad_dtype_by_rule(rule, dtype);
 }
 
-static lad_status fit_file(cli_invocation *call, cli_input *input, const char *name)
+static bool has_option(const lad_op *op, lad_option_id id)
 {
+    for (const lad_option *const *row = op->options; *row; row++)
+        if (*row == &lad_option_table[id])
+            return true;
+    return false;
+}
+
+/* Only NumPy's files have vectors. Tells whether a single row or column of another file stands for one.
+ * The earlier inputs have their final shapes. */
+static bool stands_for_vector(const cli_invocation *call, const cli_input *inputs, int operand)
+{
+    const lad_op *op = call->op;
+    const char *name = lad_op_input(op, operand)->name;
+    const bool updates = op->shaping == LAD_SHAPED_BY_UPDATE;
+    const int index_count = call->operand_count - 1 - updates, first_rank = inputs->array.tensor.rank;
+    if (has_option(op, LAD_OPT_ALONG))
+        return operand > 0
+                   ? first_rank == 1
+                   : !lad_option_given(&call->options, LAD_OPT_ALONG) && inputs->array.tensor.shape[1] == 1;
+    if (updates && operand == 1) /* Values for a matrix broadcast as the row or column that they are. */
+        return first_rank == 1 || first_rank == index_count;
+    if (has_option(op, LAD_OPT_FIRST_AXIS))
+        return operand > 0 || (index_count == 1 && !lad_option_given(&call->options, LAD_OPT_FIRST_AXIS));
+    static const char *const always[] = {"pivots", "values", "d", "default", "sorted"};
+    for (size_t i = 0; i < LAD_COUNT_OF(always); i++)
+        if (!strcmp(always[i], name))
+            return true;
+    return !strcmp(op->name, "nonzero");
+}
+
+static lad_status fit_file(cli_invocation *call, cli_input *inputs, int operand)
+{
+    cli_input *input = &inputs[operand];
     lad_tensor *tensor = &input->array.tensor;
-    for (size_t i = 0; input->only_matrices && i < LAD_COUNT_OF(flat_inputs); i++) {
-        const bool is_flat = tensor->rank == 2 && (tensor->shape[0] == 1 || tensor->shape[1] == 1);
-        if (!is_flat || strcmp(flat_inputs[i].name, name) != 0)
-            continue;
+    if (input->only_matrices && tensor->rank == 2 && (tensor->shape[0] == 1 || tensor->shape[1] == 1) &&
+        stands_for_vector(call, inputs, operand)) {
         LAD_TRY(lad_array_densify(&input->array, call->reading.max_bytes, &call->err));
         tensor->shape[0] = lad_tensor_elements(tensor);
-        tensor->rank = tensor->shape[0] == 1 ? flat_inputs[i].rank : 1;
+        tensor->rank = tensor->shape[0] > 1 || strcmp(lad_op_input(call->op, operand)->name, "default") != 0;
         tensor->layout = LAD_ROW_MAJOR;
     }
     return lad_array_cast(&input->array, input->wanted, &call->err);
+}
+
+/* Makes a tensor without axes of a number. The daemon takes no bare index, and bare numbers alone as f64. */
+static lad_status make_scalar(cli_invocation *call, cli_input *input, lad_dtype dtype)
+{
+    input->kind = CLI_INPUT_FILE;
+    input->described = true;
+    input->array.tensor.dtype = dtype;
+    LAD_TRY(lad_tensor_allocate(&input->array.tensor, SIZE_MAX, &call->err));
+    return lad_element_set(&input->array.tensor, 0, input->number, &call->err);
+}
+
+static lad_status settle(cli_invocation *call, cli_input *inputs, int operand, lad_dtype shared)
+{
+    cli_input *input = &inputs[operand];
+    const lad_dtype_rule rule = lad_op_input(call->op, operand)->dtype;
+    if (input->kind == CLI_INPUT_NUMBER && (rule == LAD_AS_INDEX || !(call->op->dtypes & FLOATING_DTYPES)))
+        LAD_TRY(make_scalar(call, input, lad_dtype_by_rule(rule, shared)));
+    if (rule == LAD_AS_INDEX && input->described && input->array.tensor.dtype == LAD_BOOL)
+        return LAD_FAIL(&call->err, LAD_INVALID_ARGUMENT,
+                        "bools are not indices; compress and where take a mask");
+    input->wanted = rule == LAD_AS_DATA ? shared : own_dtype(input, rule);
+    return input->kind == CLI_INPUT_FILE ? fit_file(call, inputs, operand) : LAD_OK;
 }
 
 lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
@@ -261,13 +336,10 @@ lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
         return LAD_FAIL(&call->err, LAD_INVALID_ARGUMENT,
                         "%s: no dtype holds both u64 and signed integers; cast one input first",
                         call->op->name);
-    for (int i = 0; i < call->operand_count; i++) {
-        const char *name = lad_op_input(call->op, i)->name;
-        inputs[i].wanted =
-            is_data(call->op, i) ? shared : own_dtype(&inputs[i], lad_op_input(call->op, i)->dtype);
-        if (inputs[i].kind == CLI_INPUT_FILE && fit_file(call, &inputs[i], name) != LAD_OK)
-            return lad_error_prefix(&call->err, "%s, as %s", inputs[i].operand, name);
-    }
+    for (int i = 0; i < call->operand_count; i++)
+        if (settle(call, inputs, i, shared) != LAD_OK)
+            return lad_error_prefix(&call->err, "%s, as %s", inputs[i].operand,
+                                    lad_op_input(call->op, i)->name);
     return LAD_OK;
 }
 
@@ -313,9 +385,10 @@ lad_status cli_inputs_stage(cli_invocation *call, cli_input *inputs)
 
 void cli_inputs_add(const cli_invocation *call, const cli_input *inputs, lad_request *request)
 {
-    for (const cli_input *input = inputs; input < inputs + call->operand_count; input++) {
+    for (int i = 0; i < call->operand_count; i++) {
+        const cli_input *input = &inputs[i];
         lad_item item = {.kind = LAD_ITEM_NUMBER, .number = input->number};
-        item.number.is_integer &= !lad_dtype_in(input->wanted, FLOATING_DTYPES);
+        item.number.is_integer &= !is_data(call->op, i) || !lad_dtype_in(input->wanted, FLOATING_DTYPES);
         if (input->stand_in[0] || input->kind == CLI_INPUT_KEPT)
             lad_request_input_name(request, input->stand_in[0] ? input->stand_in : input->operand);
         else if (input->kind == CLI_INPUT_FILE)

@@ -9,6 +9,9 @@ lad_status cli_read_file(cli_invocation *call, const char *operand, lad_array *a
 /* A request that borrows a sparse array's entries, and keeps the dense tensor under `name`. */
 lad_request *cli_request_densify(const cli_invocation *call, const lad_array *array, const char *name);
 
+/* Whether the command line may have a bare number for this input of an op. */
+bool cli_takes_number(const lad_op_operand *input);
+
 typedef struct cli_input {
     enum { CLI_INPUT_FILE, CLI_INPUT_KEPT, CLI_INPUT_NUMBER } kind;
     const char *operand;

@@ -71,7 +71,7 @@ def stocked(connected):
 
 
 def test_no_op_is_left_out(linalg):
-    listed = re.findall(r"^  ([a-z-]+) ", linalg.ok("--help").split("Ops:")[1], re.MULTILINE)
+    listed = re.findall(r"^  ([a-z0-9-]+) ", linalg.ok("--help").split("Ops:")[1], re.MULTILINE)
     assert set(listed) == {op.replace("_", "-") for op in TABLE}
 
 
@@ -90,7 +90,9 @@ def test_each_ops_example_gives_what_it_gives_on_the_wire(connected, client, op)
     for actual, wanted in zip(
         connected.results(" ".join([op, *words]), len(expected)), expected, strict=True
     ):
-        assert_close(actual, wanted)
+        undefined = np.isnan(wanted)  # the examples leave the domains of asin and the like
+        assert_same(np.isnan(actual), undefined)
+        assert_close(actual[~undefined], wanted[~undefined])
 
 
 @pytest.mark.parametrize("command", EXPECTED)
