@@ -126,7 +126,7 @@ def test_refusals_name_what_was_asked(box):
 
 
 def test_scipy_downloads_no_big_array(box):
-    with pytest.raises(TypeError, match=r"scipy\.linalg\..*\.solve, which would download"):
+    with pytest.raises(TypeError, match=r"support scipy\.linalg\.solve, which would download"):
         pytest.importorskip("scipy.linalg").solve(box.eye(65), np.ones(65))
 
 

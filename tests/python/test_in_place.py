@@ -117,6 +117,14 @@ def test_assignment_needs_no_second_copy(start_daemon, connect):
         del a, view
 
 
+def test_downloading_a_transpose_needs_no_second_copy(start_daemon, connect):
+    box = connect(start_daemon("[limits]\nuser_memory = 12M\n"))
+    local = np.arange(2.0**20).reshape(64, 128, 128)
+    a = box.put(local)
+    for view in (np.transpose, lambda x: np.moveaxis(x[1:], 0, -1), lambda x: x.reshape(512, -1).T[None]):
+        assert np.array_equal(np.asarray(view(a)), view(local))
+
+
 def test_adding_to_a_part_assigns_once(box):
     a = box.zeros((3, 3))
     first = a[:, 0].argmax()

@@ -271,6 +271,10 @@ def fetch(elements: Piece, out: Array | None = None) -> Array:
         raise DisconnectedError(session.link.lost)
     if out is not None:
         _tensors.check_out(out, elements.shape, elements.dtype)
+    if out is None and elements.window and (axes := _views.packing_order(elements.window)):
+        # A transpose is turned here, which saves the daemon a copy of it.
+        straight = Piece(elements.value, _views.permuted(elements.window, axes))
+        return fetch(straight).transpose(np.argsort(axes))
     with session.lock:
         source = _source_of(elements)
     value, window = source.value, source.window

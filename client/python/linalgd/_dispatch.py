@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from types import ModuleType
 from typing import Any, Callable, TypeVar
 
@@ -51,4 +52,5 @@ def refuse(function: str, **arguments: object) -> None:
 
 def unsupported(name: str, reason: str = "") -> TypeError:
     """The error for a function such as "numpy.fft.fft", with the nearest that is supported."""
-    return TypeError(f"linalgd does not support {name}{reason}; {advice(name, _names)}{DOWNLOAD_HINT}")
+    shown = re.sub(r"\._\w+(?=\.\w)(?!\._)", "", name)  # without the private module that defines it
+    return TypeError(f"linalgd does not support {shown}{reason}; {advice(name, _names)}{DOWNLOAD_HINT}")

@@ -49,6 +49,14 @@ def is_packed(window: Window) -> bool:
     return all(n == 1 or one == other for n, one, other in zip(window.shape, window.strides, packed))
 
 
+def packing_order(window: Window) -> list[int] | None:
+    """For a window that is not packed, the order of its axes in which it is, if there is one."""
+    if is_packed(window):
+        return None
+    axes = sorted(range(len(window.shape)), key=lambda axis: -window.strides[axis])
+    return axes if is_packed(permuted(window, axes)) else None
+
+
 def fits(window: Window, size: int) -> bool:
     """Whether it stays inside a tensor of that size."""
     spans = [(extent - 1) * stride for extent, stride in zip(window.shape, window.strides)]
