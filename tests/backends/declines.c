@@ -23,6 +23,10 @@ static bool takes(const lad_dispatcher *dispatcher, lad_primitive primitive, lad
     if (primitive == LAD_SORT)
         return lad_dispatcher_choose(
             dispatcher, &(lad_call){primitive, dtype, .sort = &(lad_sort_args){.lines = n, .length = m}});
+    if (primitive == LAD_SCATTER)
+        return lad_dispatcher_choose(
+            dispatcher,
+            &(lad_call){primitive, dtype, .gather = &(lad_gather_args){.rank = 2, .shape = {m, n}}});
     const lad_matrices packed = {.ld = m, .stride = m * n};
     const lad_matrix_args args = {
         .count = 1,

@@ -100,7 +100,7 @@ static const refusal invalid[] = {
     {"lstsq f64[5,3] f64[5] driver=qr rcond=0.1", "rcond implies SVD"},
     {"add f64[3] f64[4]", "x of shape [3] and y of shape [4] do not broadcast"},
     {"add f64[3] [0,1]", "y: the complex number"},
-    {"maximum c64[3] c64[3]", "not one of f32, f64"},
+    {"hypot c64[3] c64[3]", "not one of f16, bf16, f32, f64"},
     {"where u8[3] f64[3] 0", "mask must have dtype bool"},
     {"where bool[3] u8[3] 256", "y: the number 256 does not fit dtype u8"},
     {"sum f64[2,3] axis=2", "axis 2 is out of range for x of shape [2, 3]"},

@@ -12,6 +12,7 @@ from wire import decode, positive_definite
 
 MIB = 2**20
 GPU = "cuda:0"
+SIZED_BY_DATA = {"dense_to_sparse", "nonzero", "compress", "unique"}
 LIBRARY_MANAGEMENT = re.compile("Create|Destroy|Set|Get|bufferSize")
 STREAM_ORDERED = {
     "cudaEventElapsedTime",
@@ -94,7 +95,7 @@ def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, siz
         print(op)
         # The host must see whether Jacobi's method has converged.
         by_jacobi = op in ("eigh", "svd") and size[0] <= 32
-        waits = 3 if op == "dense_to_sparse" else 2 if by_jacobi else 1
+        waits = 3 if op in SIZED_BY_DATA else 2 if by_jacobi else 1
         assert_waits(daemon, waits, lambda: client.run(op, *inputs, options=options))  # noqa: B023
 
 
