@@ -6,6 +6,8 @@
 
 /* Past this many elements, gemv multiplies a matrix that lies by rows sooner than it can be gathered. */
 #define MAX_GATHERED_FOR_FEW_COLUMNS 256
+/* An exponential takes as long as so many products, and so needs pause points on one thread too. */
+#define EXPM_PASSES 30
 
 static lad_packed turned(lad_packed operand, int64_t rows, int64_t columns)
 {
@@ -31,6 +33,8 @@ static lad_fused_args upright(const lad_fused_args *args)
 bool lad_cpu_fused_accepts(const lad_call *call)
 {
     const lad_fused_args *args = call->fused;
+    if (call->primitive == LAD_FUSED_EXPM)
+        return args->m <= LAD_SMALL_MAX_EXPM_ORDER;
     if (args->m > LAD_SMALL_MAX_ORDER || args->n > LAD_SMALL_MAX_ORDER || args->k > LAD_SMALL_MAX_ORDER)
         return false;
     /* A matrix that a batch shares is better factored once, and applied to all the columns in one call. */
@@ -81,7 +85,7 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
 
 static const lad_small_kernels *kernels_for(const lad_small_level *level, const lad_call *call)
 {
-    const bool single = call->dtype == LAD_F32;
+    const bool single = lad_dtype_real(call->dtype) == LAD_F32;
     while (level->narrower &&
            call->fused->count <= (single ? level->narrower->f32 : level->narrower->f64)->lanes)
         level = level->narrower;
@@ -101,12 +105,16 @@ LAD_CPU_RUNNER(lad_cpu_run_fused)
         job.kernel = kernels->matmul;
         job.args = &product;
     }
+    const bool is_expm = call->primitive == LAD_FUSED_EXPM;
+    if (is_expm)
+        job.kernel = lad_dtype_in(call->dtype, LAD_DTYPES_REAL) ? kernels->expm : kernels->complex_expm;
     const lad_fused_args *args = job.args;
-    if (context->threads == 1 || args->count <= job.lanes)
+    const double passes = is_expm ? EXPM_PASSES : 1;
+    if ((context->threads == 1 && !is_expm) || args->count <= job.lanes)
         run_matrices(&job, 0, args->count);
     else
         lad_cpu_split(context->threads, lad_cpu_pieces(args->count, job.lanes),
-                      (double)args->count * (double)(args->m * (args->m + args->n + args->k)), run_groups,
-                      &job);
+                      passes * (double)args->count * (double)(args->m * (args->m + args->n + args->k)),
+                      run_groups, &job);
     return LAD_OK;
 }

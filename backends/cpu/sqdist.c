@@ -2,6 +2,7 @@
  * of b to neighbouring points of a are summed side by side, each in the order of its coordinates. */
 #include "backends/cpu/cpu.h"
 
+#include <math.h>
 #include <string.h>
 
 #define PANEL_BYTES 32768

@@ -39,3 +39,17 @@ FORMULA T OWN(logaddexp)(T x, T y)
     const T distance = x == y ? 0 : MATH(fabs)(x - y); /* equal infinities too */
     return (x > y ? x : y) + MATH(log1p)(OWN(exp)(-distance));
 }
+
+FORMULA T OWN(expit)(T x)
+{
+    const T small = OWN(exp)(-MATH(fabs)(x));
+    return (x < 0 ? small : 1) / (1 + small);
+}
+
+/* Near a half the odds are 1 + excess, and the last term restores what that sum rounds away. */
+FORMULA T OWN(logit)(T x)
+{
+    const bool is_central = (x > (T)0.25) & (x < (T)0.75);
+    const T excess = (is_central ? 2 * x - 1 : x) / (1 - x), odds = is_central ? 1 + excess : excess;
+    return OWN(log)(odds) + (is_central ? (excess - (odds - 1)) / odds : 0);
+}

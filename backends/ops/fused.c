@@ -62,6 +62,11 @@ bool lad_fused_lu(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots, lad_
     return offer_factoring(x, LAD_FUSED_LU, &a, &lu, pivots.data, info.data);
 }
 
+bool lad_fused_expm(lad_exec *x, lad_stack a, lad_stack out, lad_stack info)
+{
+    return offer_factoring(x, LAD_FUSED_EXPM, &a, &out, NULL, info.data);
+}
+
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system)
 {
     const lad_plan *plan = slice->plan;

@@ -13,6 +13,8 @@ bool lad_fused_lu(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots, lad_
 /* The first input is the system. The second holds the right-hand sides, which without one are the identity.
  */
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);
+/* For packed stacks, as lad_fused_lu. */
+bool lad_fused_expm(lad_exec *x, lad_stack a, lad_stack out, lad_stack info);
 /* out = alpha a b + beta c, for packed stacks. c is NULL, or as large as a matrix of out. */
 bool lad_fused_matmul(lad_exec *x, const lad_options *options, const lad_stack *a, const lad_stack *b,
                       const lad_stack *c, const lad_stack *out);

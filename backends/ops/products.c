@@ -1,4 +1,4 @@
-/* The ops that pair each row of one matrix with each column, or row, of another. */
+/* The product of matrices. */
 #include "backends/ops/algebra/exact_product.h"
 #include "backends/ops/algebra/fallback.h"
 #include "backends/ops/fused.h"
@@ -91,13 +91,3 @@ static void run_matmul(lad_exec *x, const lad_slice *slice)
     lad_gemm_checked(x, scaling, a, b, out);
 }
 LAD_COMPOSE(matmul, .run = run_matmul);
-
-static void run_sqdist(lad_exec *x, const lad_slice *slice)
-{
-    const lad_stack out = lad_output(slice, 0);
-    if (lad_is_empty(out))
-        return;
-    const lad_stack a = lad_input(x, slice, 0), b = lad_input(x, slice, 1);
-    lad_sqdist(x, a, b, out);
-}
-LAD_COMPOSE(sqdist, .run = run_sqdist);

@@ -46,6 +46,7 @@
 #define real_exp exp
 #define real_log log
 #define real_power pow
+#define real_lgamma(x) lgamma_r(x, &(int){0})
 #include "backends/formulas/real.inc"
 
 static lad_number real_answer(lad_function function, T x, T y)

@@ -155,7 +155,7 @@ static void expect_arithmetic(const lad_trial *t, lad_test_operand *out, int64_t
     double size = cabs(z);
     if (t->is_complex && function == LAD_FN_POWER && x != 0)
         size *= 1 + cabs(y) * (1 + cabs(clog(x)));
-    else if (function == LAD_FN_LOGADDEXP ||
+    else if (function == LAD_FN_LOGADDEXP || function == LAD_FN_GAMMALN ||
              (t->is_complex && function >= LAD_FN_EXPM1 && function <= LAD_FN_LOG1P))
         size += 1;
     const double least = t->dtype == LAD_F16                   ? 0x1p-24

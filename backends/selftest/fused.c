@@ -222,6 +222,38 @@ void lad_case_fused_solve(lad_trial *t)
     t->judge = inverts ? judge_inverse : NULL;
 }
 
+/* a = shift I + u v^T, whose exponential is exp(shift) (I + u v^T (exp(t) - 1) / t) for t = v^T u. It is
+ * triangular where u has one entry. */
+void lad_case_fused_expm(lad_trial *t)
+{
+    const int64_t n = t->plan.m;
+    lad_test_operand *info = begin(t, n, n);
+    const packed_operand a = packed_new(t, "a", n, n, false, &t->fused.a),
+                         out = packed_new(t, "out", n, n, false, &t->fused.out);
+    lad_number *u = lad_trial_allocate(t, 2 * n, sizeof *u), *v = u + n;
+    for (int64_t index = 0; index < t->plan.count; index++) {
+        const int64_t kind = lad_draw_below(t, 4), spoilt = kind == 0 ? lad_draw_below(t, n * n) : -1;
+        const lad_number shift = 4 * lad_draw(t);
+        lad_number trace = 0, slope = 1;
+        for (int64_t i = 0; i < n; i++) {
+            u[i] = kind == 1 && i > 0 ? 0 : lad_draw(t);
+            v[i] = lad_draw(t) / (double)n;
+            trace += u[i] * v[i];
+        }
+        for (int k = 30; k > 1; k--)
+            slope = 1 + slope * trace / k;
+        for (int64_t at = 0; at < n * n; at++) {
+            const int64_t i = at / n, j = at % n;
+            lad_give(a.of, cell(a, index, i, j), at == spoilt ? INFINITY : (i == j) * shift + u[i] * v[j]);
+            lad_expect(out.of, cell(out, index, i, j),
+                       kind == 0 ? LAD_NUMBER(NAN, t->is_complex ? NAN : 0)
+                                 : cexp(shift) * ((i == j) + slope * u[i] * v[j]),
+                       kind == 0 ? LAD_SAME_VALUE : 32 * exp(creal(shift)) * lad_rounding(t, n));
+        }
+        lad_expect(info, index, kind == 0 ? LAD_INFO_NOT_FINITE : 0, LAD_SAME_BYTES);
+    }
+}
+
 static packed_operand packed_drawn(lad_trial *t, const char *name, int64_t rows, int64_t columns, bool shared,
                                    lad_packed *argument)
 {

@@ -116,6 +116,7 @@ void lad_case_sqdist(lad_trial *t)
 {
     lad_matrix_args *args = &t->matrix;
     const int sharing = lad_choose(t, "sharing", 3);
+    args->absolute = lad_choose(t, "absolute", 2);
     lad_test_operand *points[] = {
         lad_matrices_new(t, "a", t->dtype, args->k, args->m, lad_shared_if(sharing == 1)),
         lad_matrices_new(t, "b", t->dtype, args->k, args->n, lad_shared_if(sharing == 2))};
@@ -129,7 +130,7 @@ void lad_case_sqdist(lad_trial *t)
         for (int64_t d = 0; d < args->k; d++) {
             const double difference = creal(lad_given(points[0], lad_at(points[0], p.index, d, p.row)) -
                                             lad_given(points[1], lad_at(points[1], p.index, d, p.column)));
-            sum += difference * difference;
+            sum += args->absolute ? fabs(difference) : difference * difference;
         }
         lad_expect(c, p.at, sum, sum * lad_rounding(t, args->k));
     }

@@ -143,6 +143,15 @@ static inline lad_dtype lad_dtype_by_rule(lad_dtype_rule rule, lad_dtype data)
       REAL(MATH(acosh)(x)), COMPLEX(CMATH(acosh)(x)), NONE, NONE)                                           \
     X(atanh, ATANH, 1, DATA, CALLS, "the inverse hyperbolic tangent of each element",                       \
       REAL(MATH(atanh)(x)), COMPLEX(CMATH(atanh)(x)), NONE, NONE)                                           \
+    X(expit, EXPIT, 1, DATA, CALLS, "the logistic function 1 / (1 + exp(-x)) of each element",              \
+      REAL(OWN(expit)(x)), NONE, NONE, NONE)                                                                \
+    X(logit, LOGIT, 1, DATA, CALLS, "log(x / (1 - x)) for each element",                                    \
+      REAL(OWN(logit)(x)), NONE, NONE, NONE)                                                                \
+    X(erf, ERF, 1, DATA, CALLS, "the error function of each element", REAL(MATH(erf)(x)), NONE, NONE, NONE) \
+    X(erfc, ERFC, 1, DATA, CALLS, "1 - erf(x) for each element, accurate where that is small",              \
+      REAL(MATH(erfc)(x)), NONE, NONE, NONE)                                                                \
+    X(gammaln, GAMMALN, 1, DATA, CALLS, "the logarithm of the modulus of the gamma function",               \
+      REAL(x == -INFINITY ? x : OWN(lgamma)(x)), NONE, NONE, NONE)                                          \
     X(equal, EQUAL, 2, BOOL, CHEAP, "x == y, element by element",                                           \
       REAL(x == y), COMPLEX((RE(x) == RE(y)) & (IM(x) == IM(y))), BITS(x == y), BOOL(x == y))               \
     X(not_equal, NOT_EQUAL, 2, BOOL, CHEAP, "x != y, element by element",                                   \

@@ -84,6 +84,16 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
     }
 }
 
+static void try_exponentials(const subject *s, lad_dtype dtype)
+{
+    const lad_routine *routine = subject_routine(&lad_cpu_backend, LAD_FUSED_EXPM);
+    for (int64_t n = 1; n <= LAD_SMALL_MAX_EXPM_ORDER; n++) {
+        const lad_trial_plan plan = {lanes_of(s, lad_dtype_real(dtype)) + 1, n, n, n, 2, (uint64_t)n};
+        ck_assert_int_eq(lad_trials_run(s->backend, s->context, routine, dtype, plan, fail_trial, "expm"),
+                         LAD_OK);
+    }
+}
+
 START_TEST(every_order_keeps_the_contract)
 {
     subject s;
@@ -93,6 +103,8 @@ START_TEST(every_order_keeps_the_contract)
         try_order(&s, LAD_F32, n);
         try_order(&s, LAD_F64, n);
     }
+    for (lad_dtype dtype = LAD_F32; dtype <= LAD_C128; dtype++)
+        try_exponentials(&s, dtype);
     subject_close(&s);
 }
 END_TEST

@@ -1,5 +1,6 @@
 /* One instance of the kernels: SMALL_KERNELS is its name, LANE_BYTES its width and LANE_BITS its precision.
  */
+#include "backends/cpu/small/exponential.h"
 #include "backends/cpu/small/many_columns.h"
 #include "backends/cpu/small/one_column.h"
 #include "backends/cpu/small/product.h"
@@ -48,4 +49,4 @@ static void matmul(const lad_fused_args *args, int64_t first, int64_t end)
         multiply(args, first, end);
 }
 
-const lad_small_kernels SMALL_KERNELS = {LANES, cholesky, lu_groups, solve, matmul};
+const lad_small_kernels SMALL_KERNELS = {LANES, cholesky, lu_groups, solve, matmul, real_expm, complex_expm};

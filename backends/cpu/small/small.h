@@ -9,6 +9,7 @@
 
 /* No extent of a matrix may be longer. */
 #define LAD_SMALL_MAX_ORDER 32
+#define LAD_SMALL_MAX_EXPM_ORDER 16
 /* A product with fewer columns does not repay turning its left factor round. */
 #define LAD_SMALL_FEW_COLUMNS 4
 /* Names the highest level that may be used. */
@@ -21,6 +22,7 @@ typedef struct lad_small_kernels {
     int lanes;
     lad_small_kernel *cholesky, *lu, *solve;
     lad_small_kernel *matmul; /* its output lies by columns */
+    lad_small_kernel *expm, *complex_expm;
 } lad_small_kernels;
 
 typedef struct lad_small_level {

@@ -69,6 +69,7 @@ template <class T> LAD_DEVICE T real_power(T x, T y)
 #define OWN(f) real_##f
 #define real_exp exp
 #define real_log log
+#define real_lgamma lgamma
 #include "backends/formulas/real.inc"
 
 template <class T, bool COSTLY, class Use> LAD_DEVICE void with_real_formula(lad_function function, Use use)

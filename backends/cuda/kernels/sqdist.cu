@@ -1,4 +1,4 @@
-/* SQDIST. Both kernels add the squared differences in the order of the coordinates, so they agree exactly. */
+/* SQDIST. Both kernels add their terms in the order of the coordinates, so they agree exactly. */
 #include "backends/cuda/kernels/scalars.cuh"
 
 using namespace lad;
@@ -12,6 +12,11 @@ static_assert(SIDE * SIDE == BLOCK, "a square of threads");
 
 template <class R> using panel = R[COORDINATES_AT_ONCE][TILE + 1];
 
+template <class R> LAD_DEVICE R plus_term(R sum, R difference, bool absolute)
+{
+    return absolute ? sum + fabs(difference) : sum + difference * difference;
+}
+
 template <class R> __global__ void sqdist_kernel(lad_matrix_args args, cells all)
 {
     for_each(all.count, [&](int64_t i) {
@@ -20,7 +25,7 @@ template <class R> __global__ void sqdist_kernel(lad_matrix_args args, cells all
                 *y = &element<R>(args.b, at.matrix, 0, at.column);
         R sum = 0;
         for (int64_t d = 0; d < args.k; d++)
-            sum += (x[d] - y[d]) * (x[d] - y[d]);
+            sum = plus_term(sum, x[d] - y[d], args.absolute);
         element<R>(args.c, at.matrix, at.row, at.column) = sum;
     });
 }
@@ -35,7 +40,7 @@ LAD_DEVICE void load_panel(panel<R> &to, const R *first, int64_t ld, int64_t poi
         to[d][point] = point < points ? first[point * ld + d] : 0;
 }
 
-template <class R>
+template <class R, bool ABSOLUTE>
 __global__ void __launch_bounds__(BLOCK) tiled_sqdist_kernel(lad_matrix_args args, cells tiles)
 {
     __shared__ panel<R> xs, ys;
@@ -53,7 +58,7 @@ __global__ void __launch_bounds__(BLOCK) tiled_sqdist_kernel(lad_matrix_args arg
 #pragma unroll
                 for (int s = 0; s < SPAN * SPAN; s++) {
                     const R difference = xs[d][row + s % SPAN * SIDE] - ys[d][column + s / SPAN * SIDE];
-                    sums[s] += difference * difference;
+                    sums[s] = plus_term(sums[s], difference, ABSOLUTE);
                 }
             }
             __syncthreads();
@@ -79,6 +84,7 @@ cudaError_t lad_kernel_sqdist(cudaStream_t stream, const lad_call *call)
         using R = decltype(zero);
         if (least(args.m, args.n) < MIN_TILED_POINTS)
             return LAD_ENQUEUE(sqdist_kernel<R>, threads_for(all.count), stream, args, all);
-        return LAD_ENQUEUE(tiled_sqdist_kernel<R>, blocks_of(tiles.count, BLOCK), stream, args, tiles);
+        const auto tiled = args.absolute ? tiled_sqdist_kernel<R, true> : tiled_sqdist_kernel<R, false>;
+        return LAD_ENQUEUE(tiled, blocks_of(tiles.count, BLOCK), stream, args, tiles);
     });
 }

@@ -339,9 +339,8 @@ static lad_matrices points_as_columns(lad_exec *x, lad_stack points, int64_t cou
 }
 
 /* Between the rows of a and the columns of `points`. */
-static void distances(lad_exec *x, lad_scaling unused, lad_stack a, lad_stack points, lad_stack out)
+static void distances(lad_exec *x, bool absolute, lad_stack a, lad_stack points, lad_stack out)
 {
-    (void)unused;
     const lad_stack b = lad_transposed(points);
     const size_t mark = x->used;
     if (lad_is_empty(out) || a.cols == 0) {
@@ -351,13 +350,31 @@ static void distances(lad_exec *x, lad_scaling unused, lad_stack a, lad_stack po
     const bool swapped = !lad_is_column_major(out);
     const lad_stack c = swapped ? lad_transposed(out) : out;
     lad_matrix_args args = {.count = c.count, .m = c.rows, .n = c.cols, .k = a.cols, .c = lad_matrices_of(c)};
+    args.absolute = absolute;
     args.a = points_as_columns(x, swapped ? b : a, c.count);
     args.b = points_as_columns(x, swapped ? a : b, c.count);
     lad_exec_call(x, (lad_call){.primitive = LAD_SQDIST, .dtype = c.dtype, .matrix = &args});
     x->used = mark;
 }
 
+static void sum_squares(lad_exec *x, lad_scaling unused, lad_stack a, lad_stack points, lad_stack out)
+{
+    (void)unused;
+    distances(x, false, a, points, out);
+}
+
+static void sum_moduli(lad_exec *x, lad_scaling unused, lad_stack a, lad_stack points, lad_stack out)
+{
+    (void)unused;
+    distances(x, true, a, points, out);
+}
+
+void lad_cityblock(lad_exec *x, lad_stack a, lad_stack b, lad_stack out)
+{
+    sum_in_pieces(x, sum_moduli, (lad_scaling){0}, a, lad_transposed(b), out);
+}
+
 void lad_sqdist(lad_exec *x, lad_stack a, lad_stack b, lad_stack out)
 {
-    sum_in_pieces(x, distances, (lad_scaling){0}, a, lad_transposed(b), out);
+    sum_in_pieces(x, sum_squares, (lad_scaling){0}, a, lad_transposed(b), out);
 }

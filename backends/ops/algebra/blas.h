@@ -38,5 +38,7 @@ void lad_swap_rows(lad_exec *x, lad_stack pivots, bool undo, lad_stack b);
 void lad_reflect(lad_exec *x, lad_stack reflectors, lad_stack scalars, bool adjoint, lad_stack b);
 /* out = the squared distances between the rows of a and the rows of b. */
 void lad_sqdist(lad_exec *x, lad_stack a, lad_stack b, lad_stack out);
+/* The same with the moduli of the differences in place of their squares. */
+void lad_cityblock(lad_exec *x, lad_stack a, lad_stack b, lad_stack out);
 
 #endif

@@ -1,7 +1,7 @@
 #include "backends/ops/algebra/stack.h"
 
+#include "backends/ops/algebra/evaluate.h"
 #include "backends/ops/algebra/steps.h"
-#include "backends/ops/algebra/view.h"
 #include "protocol/number.h"
 
 lad_matrices lad_matrices_of(lad_stack a)
@@ -176,6 +176,16 @@ static lad_view view_of(lad_stack a)
     lad_view view = {.dtype = a.dtype, .rank = 3, .shape = {a.count, a.cols, a.rows}};
     describe(&view.at, &a);
     return view;
+}
+
+void lad_stack_evaluate(lad_exec *x, lad_stack out, const char *expression, int input_count,
+                        const lad_stack *in)
+{
+    const lad_view result = view_of(out);
+    lad_view views[LAD_MAX_EXPRESSION_INPUTS];
+    for (int i = 0; i < input_count; i++)
+        views[i] = view_of(in[i]);
+    lad_view_evaluate(x, expression, &result, input_count, views);
 }
 
 static lad_stack reduce(lad_exec *x, lad_reduction reduction, lad_stack a, int64_t count, int64_t cols)

@@ -151,6 +151,10 @@ lad_stack lad_stack_mapped(lad_exec *x, lad_function function, int input_count, 
 #define LAD_STACKS(...) (int)LAD_COUNT_OF(((lad_stack[]){__VA_ARGS__})), ((lad_stack[]){__VA_ARGS__})
 #define LAD_ASSIGN(x, out, function, ...) lad_stack_map(x, LAD_FN_##function, out, LAD_STACKS(__VA_ARGS__))
 #define LAD_APPLY(x, function, ...) lad_stack_mapped(x, LAD_FN_##function, LAD_STACKS(__VA_ARGS__))
+/* out = an expression, as for lad_view_evaluate, of stacks that are not conjugated. */
+void lad_stack_evaluate(lad_exec *x, lad_stack out, const char *expression, int input_count,
+                        const lad_stack *in);
+#define LAD_COMPUTE(x, out, expression, ...) lad_stack_evaluate(x, out, expression, LAD_STACKS(__VA_ARGS__))
 /* `a` itself if it has that dtype. */
 lad_stack lad_stack_cast(lad_exec *x, lad_stack a, lad_dtype dtype);
 /* New stacks of bools that compare real numbers with a bound. Only the last is true of NaN. */

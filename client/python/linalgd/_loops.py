@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,7 +31,16 @@ OPS: dict[np.ufunc, str] = {
     for name, op in [*zip(_rules.ELEMENTWISE, _rules.ELEMENTWISE), *_RENAMED.items()]
     if isinstance(ufunc := getattr(np, name, None), np.ufunc) and op in _rules.ELEMENTWISE
 }
+_SPECIAL = ("erf", "erfc", "expit", "gammaln", "logit")
 _EXACT_EXTREMES = {"fmax": "maximum", "fmin": "minimum"}
+
+
+def adopt(ufunc: np.ufunc) -> bool:
+    """Enters one of SciPy's ufuncs in OPS, if it is an op. SciPy may have been imported at any time."""
+    name = ufunc.__name__
+    if name in _SPECIAL and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
+        OPS[ufunc] = name
+    return ufunc in OPS
 
 
 class Loop(NamedTuple):
@@ -112,7 +122,7 @@ def _resolve(ufunc: np.ufunc, operands: Sequence[Any], how: dict[str, Any]) -> L
     if work.kind in "biu":
         op = _EXACT_EXTREMES.get(op, op)
     if not _rules.takes(op, work):
-        raise unsupported(f"numpy.{ufunc.__name__}", f" of {work}")
+        raise unsupported(f"{'scipy.special' if op in _SPECIAL else 'numpy'}.{ufunc.__name__}", f" of {work}")
     return Loop(op, work, gives, result)
 
 

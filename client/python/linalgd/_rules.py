@@ -143,6 +143,11 @@ def _reduction(shapes: Sequence[Shape], options: Options) -> Shape:
     return reduced(shapes[0], axis_indices(options.get("axis"), len(shapes[0])), options.get("keepdims"))
 
 
+def _softmax(shapes: Sequence[Shape], options: Options) -> Shape:
+    axis_indices(options.get("axis"), len(shapes[0]))
+    return shapes[0]
+
+
 def _slice(shapes: Sequence[Shape], options: Options) -> Shape:
     ranges = options["ranges"]
     cut = tuple(len(range(n)[slice(*(bounds or [None]))]) for n, bounds in zip(shapes[0], ranges))
@@ -191,6 +196,8 @@ _RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
     "concatenate": _concatenate,
     "gather": _gather,
     "take_along_axis": _take_along_axis,
+    "logsumexp": lambda shapes, options: _reduction([broadcast(*shapes)], options),
+    **dict.fromkeys(["softmax", "log_softmax"], _softmax),
     "searchsorted": lambda shapes, _: shapes[1],
     **dict.fromkeys(["update", "isin", "unique"], lambda shapes, _: shapes[0]),
     **dict.fromkeys(["arange", "linspace"], lambda _, options: new_shape(options["count"])),
@@ -263,6 +270,8 @@ def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options)
     rule, result = _PLANS[op]
     if rule is None:
         return _by_signature(op, tuple(shapes), dtype, tuple(map(options.get, _SHAPING_OPTIONS[op]))).copy()
+    if op == "logsumexp":  # the only one of these with several outputs
+        return [(rule(shapes, options), _dtype(one.dtype, dtype, options)) for one in _form(op, options)]
     try:
         if result != "data" and (shapes or "dtype" in options):
             dtype = _dtype(result, dtype, options)

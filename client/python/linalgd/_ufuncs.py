@@ -85,7 +85,7 @@ def select(like: Array, mask: Any, x: Any, y: Any) -> Array:
 
 def call(like: Array, ufunc: np.ufunc, arguments: Sequence[Any], how: dict[str, Any] | None = None) -> Any:
     """Each has been through `argument`. `how` has the call's `dtype` and `casting`."""
-    if ufunc not in _loops.OPS:
+    if ufunc not in _loops.OPS and not _loops.adopt(ufunc):
         return _call_other(like, ufunc, arguments, how or {})
     if ufunc is np.reciprocal and _loops.result_dtype(ufunc, arguments, how or {}).kind in "iu":
         dtype = _loops.result_dtype(ufunc, arguments, how or {})

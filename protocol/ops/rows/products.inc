@@ -12,4 +12,9 @@ LAD_OP(sqdist, "squared distances between the rows of x and the rows of y",
        IN(MATRIX(x, m, k), MATRIX(y, n, k, .mismatch = "must have equally many columns, not")),
        OUT(MATRIX(distances, m, n)), NO_OPTIONS,
        BATCHED(LAD_DTYPES_REAL, MATMUL), .rule = lad_rule_sqdist, .examples = "[...,m,k] [n,k]")
+LAD_OP(cdist, "distances between the rows of x and the rows of y, with a weight for each column if w is given",
+       SOME_OF(2, 3, MATRIX(x, m, k), MATRIX(y, n, k, .mismatch = "must have equally many columns, not"),
+               VECTOR(w, k, .mismatch = "must have one weight for each column, not")),
+       OUT(MATRIX(distances, m, n)), OPTIONS(O(METRIC)),
+       BATCHED(LAD_DTYPES_REAL, MATMUL), .rule = lad_rule_sqdist, .examples = "[...,m,k] [n,k]")
 /* clang-format on */

@@ -12,6 +12,13 @@ LAD_OP(max, "the greatest entry along axes", REDUCTION(MAX, 4))
 LAD_OP(min, "the least entry along axes", REDUCTION(MIN, 4))
 LAD_OP(argmax, "the index of the greatest entry along axes", REDUCTION(ARGMAX, 4))
 LAD_OP(argmin, "the index of the least entry along axes", REDUCTION(ARGMIN, 4))
+LAD_OP(logsumexp, "the logarithm of the sum of b exp(a) over axes, without overflow on the way",
+       SOME_OF(1, 2, TENSOR(a), TENSOR(b)),
+       FORMS(WHEN(RETURN_SIGN, true, TENSOR(y, AS(REAL)), TENSOR(sign)), ELSE(TENSOR(y))),
+       OPTIONS(O(AXES), O(KEEPDIMS), O(RETURN_SIGN)), SHAPED(RULE, LAPACK), STRIDED, .rule = lad_rule_logsumexp,
+       .examples = "[...,m,n]; [...,m,n] axis=-2; [m,n] [n] axis=1 return_sign=true")
+LAD_OP(softmax, "exp(x) over its sum along axes", SOFTMAX)
+LAD_OP(log_softmax, "the logarithm of softmax, without underflow on the way", SOFTMAX)
 
 /* == Expressions */
 LAD_OP(evaluate, "an elementwise expression in one pass, perhaps reduced",

@@ -127,7 +127,7 @@ static double unit_of(function f, lad_dtype dtype, value x, value y, value z)
         return 0;
     if (f == FN_power && is_complex(dtype))
         size *= 3 * (1 + modulus(y * clog(x)));
-    if (f == FN_logaddexp)
+    if (f == FN_logaddexp || (f == FN_gammaln && creal(x) < 0))
         size += size < 1;
     size = fmax(size, ldexp(1, dtypes[dtype].min_exponent));
     return fmax(size * epsilon(dtype) / (dtypes[dtype].size == 2 ? 25 : 3), DBL_TRUE_MIN);

@@ -180,7 +180,7 @@ typedef struct fault {
 static const fault faults[] = {
     {plant_nan, NULL, FACTORIZES | SOLVES, false},
     {plant_infinity, NULL, FACTORIZES, false},
-    {plant_infinity_among_ones, " eigh eig svd lstsq pinv ", 0, false},
+    {plant_infinity_among_ones, " eigh eig svd polar lstsq pinv ", 0, false},
     {plant_nan, NULL, SOLVES, true},
     {plant_infinity, NULL, SOLVES, true},
     {break_down, " cholesky lu slogdet det solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,

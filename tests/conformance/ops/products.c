@@ -1,4 +1,4 @@
-/* matmul and sqdist, judged element by element. */
+/* matmul and the distances, judged element by element. */
 #include "tests/conformance/ops/matrices.h"
 
 #include <math.h>
@@ -122,16 +122,42 @@ static void prepare_sqdist(trial *t)
     expect_each(t, t->dtype, (dims)DIMS(e->m, count));
 }
 
-static void judge_sqdist(trial *t, const item *one)
+static void prepare_cdist(trial *t)
+{
+    static const char *const metrics[] = {"euclidean", "sqeuclidean", "cityblock", "cosine"};
+    const int64_t coordinates = t->extent->n;
+    set_word(t, "metric", metrics, cross(t, coordinates > 0 ? 4 : 3));
+    prepare_sqdist(t);
+    if (one_in(t, 3)) {
+        const operand weights =
+            matrices_new(t->dtype, one_in(t, 2) ? t->extent->first : (dims){0}, (dims)DIMS(coordinates));
+        for (int64_t i = 0; i < weights.x.count; i++)
+            weights.x.at[i] = random_between(&t->random, 0.1, 4);
+        add_matrices(t, weights);
+    }
+}
+
+/* A subject's variant says that it has no metric but the squared distance. */
+static void judge_distances(trial *t, const item *one)
 {
     const matrix x = one->in[0], y = one->in[1];
+    const bool absolute = word_is(t, "metric", "cityblock"), is_cosine = word_is(t, "metric", "cosine");
+    const bool is_root = !t->subject->variant && !absolute && !word_is(t, "metric", "sqeuclidean");
     for (int64_t i = 0; i < x.rows; i++)
         for (int64_t j = 0; j < y.rows; j++) {
-            double wanted = 0;
-            for (int64_t d = 0; d < x.cols; d++)
-                wanted += creal(AT(x, i, d) - AT(y, j, d)) * creal(AT(x, i, d) - AT(y, j, d));
-            require_small(t, "a distance", modulus(AT(one->out[0], i, j) - wanted),
-                          wanted * epsilon(t->dtype));
+            double sum = 0, xy = 0, xx = 0, yy = 0;
+            for (int64_t d = 0; d < x.cols; d++) {
+                const double a = creal(AT(x, i, d)), b = creal(AT(y, j, d)),
+                             w = t->input_count == 3 ? creal(one->in[2].at[d]) : 1;
+                sum += w * (absolute ? fabs(a - b) : (a - b) * (a - b));
+                xy += w * a * b, xx += w * a * a, yy += w * b * b;
+            }
+            const double wanted = is_cosine ? 1 - xy / sqrt(xx * yy) : is_root ? sqrt(sum) : sum;
+            if (isnan(wanted))
+                require(t, is_nan(AT(one->out[0], i, j)), "a point at the origin has a direction");
+            else
+                require_small(t, "a distance", modulus(AT(one->out[0], i, j) - wanted),
+                              (is_cosine ? 1 : wanted) * epsilon(t->dtype));
         }
 }
 
@@ -157,6 +183,7 @@ const subject product_subjects[] = {
     {"matmul", prepare_full_precision, judge_matmul, tensor_core_extents, BIT(LAD_F32) | BIT(LAD_C64),
      SPECIAL, 0},
     {"matmul", prepare_matmul, judge_matmul, small_orders, REAL_TYPES, STREAMS | SPECIAL | FUSED, 0},
-    {"sqdist", prepare_sqdist, judge_sqdist, matrix_extents, REAL_TYPES, STREAMS, 0},
+    {"sqdist", prepare_sqdist, judge_distances, matrix_extents, REAL_TYPES, STREAMS, true},
+    {"cdist", prepare_cdist, judge_distances, matrix_extents, REAL_TYPES, STREAMS, false},
     {0},
 };

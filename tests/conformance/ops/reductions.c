@@ -7,8 +7,7 @@
 
 enum { SUM, PROD, MEAN, VAR, STD, NORM, ANY, ALL, MAX, MIN, ARGMAX, ARGMIN };
 
-/* Gives the set of reduced axes, as bits. */
-static unsigned set_axes(trial *t, int rank)
+unsigned set_axes(trial *t, int rank)
 {
     const unsigned all = (1U << rank) - 1, axes = (unsigned)cross(t, 1 << rank);
     if (axes == all && one_in(t, 2))

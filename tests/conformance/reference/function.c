@@ -175,6 +175,8 @@ static const struct {
                              [FN_round] = {nearbyintl, NULL},
                              [FN_abs] = {fabsl, NULL},
                              [FN_cbrt] = {cbrtl, NULL},
+                             [FN_erf] = {erfl, NULL},
+                             [FN_erfc] = {erfcl, NULL},
                              [FN_exp2] = {exp2l, NULL},
                              [FN_expm1] = {expm1l, NULL},
                              [FN_log2] = {log2l, NULL},
@@ -223,6 +225,12 @@ static long double of_reals(function f, lad_dtype dtype, double x, double y)
         return atan2l(x, y);
     case FN_logaddexp:
         return log_of_sum(x, y);
+    case FN_expit:
+        return 1 / (1 + expl(-x));
+    case FN_logit:
+        return x > 0.25 ? 2 * atanhl(2.0L * x - 1) : logl(x / (1.0L - x));
+    case FN_gammaln:
+        return x == -INFINITY ? x : lgammal_r(x, &(int){0});
     default:
         return library[f].of_real ? library[f].of_real(x) : x;
     }

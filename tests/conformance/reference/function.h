@@ -29,7 +29,8 @@
     X(sin, 1, FLOATING, FEW) X(cos, 1, FLOATING, FEW) X(tan, 1, FLOATING, FEW) X(atan2, 2, REAL, FEW)       \
     X(asin, 1, FLOATING, FEW) X(acos, 1, FLOATING, FEW) X(atan, 1, FLOATING, FEW) X(sinh, 1, FLOATING, FEW) \
     X(cosh, 1, FLOATING, FEW) X(tanh, 1, FLOATING, FEW) X(asinh, 1, FLOATING, FEW)                          \
-    X(acosh, 1, FLOATING, FEW) X(atanh, 1, FLOATING, FEW)
+    X(acosh, 1, FLOATING, FEW) X(atanh, 1, FLOATING, FEW) X(expit, 1, REAL, FEW) X(logit, 1, REAL, FEW)     \
+    X(erf, 1, REAL, FEW) X(erfc, 1, REAL, FEW) X(gammaln, 1, REAL, FEW)
 /* clang-format on */
 
 #define FUNCTION_ENUMERATOR(op, ...) FN_##op,

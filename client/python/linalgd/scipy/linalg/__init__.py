@@ -5,7 +5,9 @@ from numpy.linalg import LinAlgError as LinAlgError
 
 from .. import _common
 from ._equations import *
+from ._exponential import *
 from ._factors import *
+from ._polar import *
 from ._schur import *
 
 
