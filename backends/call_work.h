@@ -79,6 +79,8 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
         return (lad_work){.flops = 2 * m * n * k, .elements = k * (m + n) + (args->c.data ? 2 : 1) * m * n};
     if (primitive == LAD_FUSED_SQRTM)
         return (lad_work){.flops = 150 * m * m * m, .elements = 3 * m * m, .evaluations = m * m};
+    if (primitive == LAD_FUSED_EXPM) /* about ten products */
+        return (lad_work){.flops = 20 * m * m * m, .elements = 30 * m * m};
     if (primitive == LAD_FUSED_CHOLESKY || primitive == LAD_FUSED_LU)
         return (lad_work){.flops = m * m * m / 3 * (primitive == LAD_FUSED_LU ? 2 : 1),
                           .elements = 2 * m * m,

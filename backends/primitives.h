@@ -53,6 +53,7 @@
     X(LAD_FUSED_LU, fused_lu)               \
     X(LAD_FUSED_SQRTM, fused_sqrtm)         \
     X(LAD_FUSED_SOLVE, fused_solve)         \
+    X(LAD_FUSED_EXPM, fused_expm)           \
     X(LAD_FUSED_MATMUL, fused_matmul)
 
 typedef enum lad_primitive { LAD_PRIMITIVE_LIST(LAD_ENUMERATOR) LAD_PRIMITIVE_COUNT } lad_primitive;
@@ -117,7 +118,7 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *            b.data[i] = the determinant itself, times 2 to the integer nearest the f64 c.data[i] unless
  *            c.data is NULL.
  * SQDIST     c (m x n) = squared distances between the columns of a (k x m) and of b (k x n), summed
- *            from the differences. f32 and f64. */
+ *            from the differences; with `absolute`, the sums of their moduli instead. f32 and f64. */
 typedef struct lad_matrix_args {
     int64_t count, m, n, k;
     lad_matrices a, b, c;
@@ -133,6 +134,7 @@ typedef struct lad_matrix_args {
     bool discrete;
     lad_vectors vectors;
     bool right, unit_diagonal, fast, sturdy, reverse, real_diagonal, identity, only_not_finite;
+    bool absolute;
 } lad_matrix_args;
 
 #define LAD_MAX_UNPROBED_ORDER 32
@@ -175,6 +177,8 @@ typedef enum lad_system {
  *                 way.
  * FUSED_LU        out (m x m) = L and U of a, and m packed pivots for each matrix, as GETRF gives them. Its
  *                 info is a GENERAL system's, but a singular matrix keeps its factors.
+ * FUSED_EXPM      out (m x m) = the exponential of a, as backends/exponential.h says; of complex dtypes too.
+ *                 info is LAD_INFO_NOT_FINITE, and out is NaN, where a or out is not finite; else 0.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
  *                 the memory of c, if they lie alike. */
 typedef struct lad_fused_args {

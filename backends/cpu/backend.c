@@ -114,6 +114,8 @@ static const lad_routine routines[] = {
     FUSED_ROUTINE("solve.lanes", LAD_FUSED_SOLVE),
     FUSED_ROUTINE("matmul.lanes", LAD_FUSED_MATMUL),
     FUSED_ROUTINE("lu.lanes", LAD_FUSED_LU),
+    ROUTINE("expm.lanes", LAD_FUSED_EXPM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_fused_accepts,
+            .run = lad_cpu_run_fused),
     ROUTINE("map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map),
     ROUTINE("screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),

@@ -42,6 +42,8 @@ extern const lad_option lad_option_table[LAD_OPT_COUNT];
 /* The values of the choices, in the order of their words. The first is the default. */
 enum { LAD_CHOSE_N, LAD_CHOSE_T, LAD_CHOSE_C };
 enum { LAD_PRECISION_FULL, LAD_PRECISION_FAST };
+enum { LAD_METRIC_EUCLIDEAN, LAD_METRIC_SQEUCLIDEAN, LAD_METRIC_CITYBLOCK, LAD_METRIC_COSINE };
+enum { LAD_POLAR_RIGHT, LAD_POLAR_LEFT };
 enum { LAD_SIDE_LEFT, LAD_SIDE_RIGHT };
 enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE };
 enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R };
@@ -70,11 +72,11 @@ typedef struct lad_options {
         uint64_t words[(LAD_OPT_COUNT + 63) / 64];
     } given; /* bit i: the request set option i */
     bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
-    bool include_initial, descending, invert, equal_nan, only_values, inverse, endpoint;
+    bool include_initial, descending, invert, equal_nan, only_values, inverse, endpoint, return_sign;
     bool discrete, balanced, hermitian, as_complex;
     int sort;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
-    int reduce, combine;
+    int reduce, combine, metric;
     lad_dtype dtype;
     int64_t jitter_tries, axis, along, kth, count, seed, max_entries;
     double rcond, jitter;

@@ -6,8 +6,11 @@ LAD_OPTION(ALPHA, PLAIN(NUMBER, alpha, "multiplies the product or the solution (
 LAD_OPTION(BETA, PLAIN(NUMBER, beta, "multiplies c (1)"))
 LAD_OPTION(PRECISION, CHOICE(precision,
            "fast lets a GPU round to TF32 or bf16 inside (full)", "full", "fast"))
+LAD_OPTION(METRIC, CHOICE(metric,
+           "the kind of distance (euclidean)", "euclidean", "sqeuclidean", "cityblock", "cosine"))
 LAD_OPTION(UPPER, PLAIN(FLAG, upper, "use the upper triangle instead of the lower (false)"))
 LAD_OPTION(SIDE, CHOICE(side, "left solves a x = b, right solves x a = b (left)", "left", "right"))
+LAD_OPTION(POLAR_SIDE, CHOICE(side, "right gives a = u p, left gives a = p u (right)", "right", "left"))
 LAD_OPTION(TRANS, CHOICE(trans,
            "use the matrix as it is, transposed or conjugate-transposed (n)", "n", "t", "c"))
 LAD_OPTION(UNIT_DIAGONAL, PLAIN(FLAG, unit_diagonal, "take the diagonal to be ones, unread (false)"))
@@ -39,6 +42,8 @@ LAD_OPTION(JITTER_TRIES, PLAIN(INTEGER, jitter_tries, "how many jitters to try (
 LAD_OPTION(AXES, OPTION("axis", AXES, axes,
            "the axes to reduce (all)", .least = -INT32_MAX, .most = INT32_MAX))
 LAD_OPTION(KEEPDIMS, PLAIN(FLAG, keepdims, "keep reduced axes, with extent 1 (false)"))
+LAD_OPTION(RETURN_SIGN, PLAIN(FLAG, return_sign,
+           "give the logarithm of the sum's modulus, and its sign (false)"))
 LAD_OPTION(CONJUGATE, PLAIN(FLAG, conjugate, "conjugate as well (false)"))
 LAD_OPTION(SHAPE, PLAIN(SHAPE, shape, "the result's shape (required)", .most = INT64_MAX, .required = true))
 LAD_OPTION(NEW_SHAPE, PLAIN(SHAPE, shape,

@@ -20,6 +20,9 @@ lad_rule lad_rule_matmul, lad_rule_cholesky, lad_rule_triangular_solve, lad_rule
 /* schur_rules.c */
 lad_rule lad_rule_sylvester, lad_rule_riccati, lad_rule_sqrtm, lad_rule_logm;
 
+/* exponential_rules.c */
+lad_rule lad_rule_expm, lad_rule_logsumexp, lad_rule_softmax;
+
 /* tensor_rules.c */
 lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, lad_rule_eye,
     lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign;

@@ -48,6 +48,9 @@
 #define REDUCTION(id, cost) REDUCING(LAD_REDUCE_##id, cost, O(AXES), O(KEEPDIMS))
 #define SPREAD(id) REDUCING(LAD_REDUCE_##id, 12, O(AXES), O(KEEPDIMS), O(CORRECTION)), \
     .rule = lad_rule_spread
+#define SOFTMAX                                                                                    \
+    SHAPED(RULE, LAPACK), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y)), OPTIONS(O(AXES)),                \
+    .rule = lad_rule_softmax, .examples = "[...,m,n]; [...,m,n] axis=-1"
 #define SCAN(id, set, ...)                                                                         \
     SHAPED(RULE, set), STRIDED, IN(TENSOR(x)), OUT(TENSOR(y)), OPTIONS(__VA_ARGS__),               \
     .reduction = LAD_REDUCE_##id, .rule = lad_rule_scan, .examples = "[...,m,n]; [m,n] axis=0"

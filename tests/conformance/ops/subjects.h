@@ -8,6 +8,7 @@ extern const subject product_subjects[], factorization_subjects[], solver_subjec
     spectral_subjects[], elementwise_subjects[], shaping_subjects[], filling_subjects[], sparse_subjects[],
     reduction_subjects[], expression_subjects[], ordering_subjects[], indexing_subjects[];
 extern const subject schur_subjects[];
+extern const subject exponential_subjects[];
 
 extern const extent matrix_extents[], tensor_extents[], few_matrices[], small_orders[];
 
