@@ -27,33 +27,36 @@ static bool copies_by_slice(const lad_task *task, int input)
            !lad_dtype_in(task->plan.inputs[input].tensor.dtype, LAD_DTYPES_INDEX);
 }
 
-static bool needs_private_copy(const lad_task *task, int input)
+/* A view cannot be staged, so a GPU takes its tensor whole, from a copy. */
+static bool needs_private_copy(const lad_task *task, int input, bool on_host)
 {
     const lad_plan_input *planned = &task->plan.inputs[input];
-    return lad_operand_is_shared(&task->inputs[input]) &&
-           (planned->view ||
-            (must_be_private(&task->plan, planned->tensor.dtype) && !copies_by_slice(task, input)));
+    if (!lad_operand_is_shared(&task->inputs[input]))
+        return false;
+    if (must_be_private(&task->plan, planned->tensor.dtype))
+        return planned->view || !copies_by_slice(task, input);
+    return planned->view && !on_host;
 }
 
-bool lad_task_copies_shared_inputs(const lad_task *task)
+size_t lad_task_bytes_made_private(const lad_task *task)
 {
+    size_t bytes = 0;
     for (int i = 0; i < task->plan.input_count; i++)
-        if (needs_private_copy(task, i))
-            return true;
-    return false;
+        bytes += needs_private_copy(task, i, true) ? lad_buffer_bytes(task->inputs[i].buffer) : 0;
+    return bytes;
 }
 
 static lad_status make_inputs_private(lad_task *task, lad_worker_context *worker_context, lad_refusal *why)
 {
+    const bool on_host = lad_device_is_host(worker_context->device);
     for (int i = 0; i < task->plan.input_count; i++) {
         lad_operand *input = &task->inputs[i];
-        if (!needs_private_copy(task, i))
+        if (!needs_private_copy(task, i, on_host))
             continue;
         const size_t bytes = lad_buffer_bytes(input->buffer);
         lad_buffer *copy;
         void *data;
-        LAD_TRY(lad_task_new_buffer(task, lad_device_is_host(worker_context->device) ? worker_context : NULL,
-                                    bytes, &copy, &data, why));
+        LAD_TRY(lad_task_new_buffer(task, on_host ? worker_context : NULL, bytes, &copy, &data, why));
         worker_context->held_buffer = copy;
         lad_copy_in_steps(worker_context->dispatcher.pause, data, lad_buffer_try_pin_host(input->buffer),
                           bytes);

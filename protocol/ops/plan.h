@@ -41,7 +41,7 @@ typedef struct lad_plan {
     const lad_op *op;
     lad_options options;
     bool check;
-    bool updates_in_place; /* an op that is shaped by update alone holds its first input's tensor */
+    bool updates_in_place; /* an update alone holds its first input's tensor, and its result is kept */
     int input_count;
     lad_plan_input *inputs;
 

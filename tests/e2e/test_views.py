@@ -3,6 +3,7 @@
 import numpy as np
 import op_examples
 import pytest
+from test_shared_memory import attach
 from wire import decode, encode
 
 
@@ -172,6 +173,44 @@ def test_an_assignment_waits_for_earlier_readers_rather_than_copy(start_daemon):
         link.wait(assignment)
         link.run("assign", {**column, "offset": 4}, column, keep=["b"], consume=[0])
         assert link.compute("sum", "b") == 2 * 7 * rows
+
+
+@pytest.mark.parametrize("dtype", ["f64", "i64"])
+def test_a_channel_reads_a_view_of_shared_memory(link, device, dtype):
+    memory = attach(link, 6, 4).view(dtype[0] + "8")
+    memory[:] = np.arange(24).reshape(6, 4)
+    step = {"op": "negative", "inputs": [view("x", memory, memory[::-2, 1])], "keep": ["y"]}
+    link.call("open", channel="c", infeed=["x"], steps=[step], outfeed=["y"], device=device)
+    link.notify(
+        "infeed", channel="c", tensors=[{"dtype": dtype, "shape": [6, 4], "region": "r", "offset": 0}]
+    )
+    assert decode(link.outfeed()["tensors"][0]).tolist() == [-21, -13, -5]
+
+
+@pytest.mark.parametrize("how", ["into", "layout", "infeed"])
+def test_the_loop_copies_no_big_tensor_for_a_small_view(start_daemon, how):
+    daemon, order = start_daemon(), 3000
+
+    def busy_ns():
+        return {
+            one.name: int((one / "schedstat").read_text().split()[0]) for one in daemon.proc.glob("task/*")
+        }
+
+    with daemon.connect() as link:
+        attach(link, order, order)[:] = 1
+        element, place = {"name": "a", "shape": [], "strides": []}, {"region": "r", "offset": 0}
+        link.run("full", options={"shape": [order, order]}, keep=["a"])
+        step = {"op": "copy", "inputs": [element], "keep": ["y"]}
+        link.call("open", channel="c", infeed=["a"], steps=[step], outfeed=["y"])
+        before = busy_ns()
+        if how == "infeed":
+            link.notify("infeed", channel="c", tensors=[{"dtype": "i64", "shape": [order, order], **place}])
+            assert "error" not in link.outfeed()
+        else:
+            output = {"into": [place]} if how == "into" else {"layout": "col", "spill": 0}
+            link.run("assign", element, 7, consume=[0], **output)
+        spent = {thread: ns - before.get(thread, 0) for thread, ns in busy_ns().items()}
+        assert spent[daemon.proc.name] < sum(spent.values()) / 2
 
 
 def test_a_channel_reads_and_assigns_views(client):

@@ -153,7 +153,7 @@ START_TEST(copying_a_big_input_out_of_shared_memory_is_long)
     ck_assert(is_long(&(job_case){"slice", .inputs = {TENSOR(I64, BYTES / 8)}, .ranges = {1, {{0, 1}}}}));
     /* A batch's slices copy their own parts. */
     ck_assert(!is_long(&(job_case){"eigh", .inputs = {TENSOR(F64, BYTES / 8 / 64, 8, 8)}}));
-    ck_assert(!lad_task_copies_shared_inputs(&task));
+    ck_assert_uint_eq(lad_task_bytes_made_private(&task), 0);
     lad_buffer_release(inputs[0].buffer);
     inputs[0].buffer = NULL;
     lad_memory_destroy(&memory);

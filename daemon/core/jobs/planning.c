@@ -54,8 +54,9 @@ lad_status lad_core_job_plan(lad_core_job *job, lad_error *err)
             job->sources[i].future = NULL;
         }
     }
+    /* A result that is not kept may have to be copied, to shared memory or into another layout. */
     task->plan.updates_in_place =
-        task->plan.op->shaping == LAD_SHAPED_BY_UPDATE && lad_task_alone_holds_target(task);
+        task->plan.op->shaping == LAD_SHAPED_BY_UPDATE && job->kept[0] && lad_task_alone_holds_target(task);
     LAD_TRY(lad_plan_make(&task->plan, err));
     LAD_TRY(check_views(task, err));
     return check_outputs(job, err);

@@ -85,7 +85,7 @@ static bool is_tiny_and_has_no_choice(const lad_core_job *job)
             return false;
         room -= bytes;
     }
-    return true;
+    return !job->views || lad_task_bytes_made_private(&job->task) <= TINY_BYTES;
 }
 
 bool lad_route(lad_core_job *job)
@@ -113,11 +113,10 @@ bool lad_route(lad_core_job *job)
                           !task->plan.op->iterative && !forecast->has_empty_input;
     job->begins_briefly = is_plain && task->slicing.count > 1 &&
                           work_ns < LAD_CPU_SLICE_NS * best.lane->worker_count &&
-                          !lad_task_copies_shared_inputs(task);
+                          lad_task_bytes_made_private(task) == 0;
     /* An op may read little of a large input that must first be copied whole. */
-    const bool is_large = forecast->own_bytes * forecast->matrices + forecast->shared_bytes > TINY_BYTES;
     return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS &&
-           !(is_large && lad_task_copies_shared_inputs(task));
+           lad_task_bytes_made_private(task) <= TINY_BYTES;
 }
 
 void lad_route_learn(const lad_work_item *work)

@@ -61,7 +61,8 @@ static uint32_t flags_of(const lad_plan *plan)
 
 static bool is_of(const lad_forecasts *cached, const lad_plan *plan)
 {
-    if (cached->op != plan->op || cached->input_count != plan->input_count || cached->flags != flags_of(plan))
+    if (cached->op != plan->op || cached->input_count != plan->input_count || cached->flops != plan->flops ||
+        cached->flags != flags_of(plan))
         return false;
     for (int i = 0; i < plan->input_count; i++) {
         const lad_tensor *input = &plan->inputs[i].tensor;
@@ -89,6 +90,7 @@ lad_forecasts *lad_forecasts_of(lad_costs *costs, const lad_plan *plan)
         for (int i = 0; i < plan->input_count; i++)
             cached->inputs[i] = plan->inputs[i].tensor;
         cached->flags = flags_of(plan);
+        cached->flops = plan->flops;
     }
     return cached;
 }
@@ -169,9 +171,9 @@ static lad_line cautious_line(const lad_estimate *self)
 /* However little of its inputs a job reads, they come whole from a GPU, or out of shared memory. */
 static bool begins_slowly(const lad_estimate *self)
 {
-    const double copy_ns = 2 * self->forecast->own_bytes / self->device->facts.rates.bytes_per_ns;
+    const double copied = self->task->inputs ? (double)lad_task_bytes_made_private(self->task) : 0;
     return self->fetch_ns > LAD_LONG_SLICE_NS ||
-           (copy_ns > LAD_LONG_SLICE_NS && self->task->inputs && lad_task_copies_shared_inputs(self->task));
+           2 * copied / self->device->facts.rates.bytes_per_ns > LAD_LONG_SLICE_NS;
 }
 
 lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_task *task,

@@ -20,6 +20,7 @@ typedef struct lad_forecasts {
     lad_options options;
     int input_count;
     lad_tensor inputs[LAD_MAX_NAMED_INPUTS];
+    double flops; /* which tell whether a view must be reordered, as its strides do not */
     uint32_t flags;
     uint32_t known; /* bits by device */
     lad_forecast on[LAD_MAX_DEVICES];
