@@ -59,6 +59,41 @@ def test_what_is_the_array_itself_in_numpy_changes_with_it(box):
         check(box, f"({same}.__iadd__(1), a)", sample((2, 2)))
 
 
+def test_asking_for_an_order_copies_what_does_not_lie_in_it(box):
+    for call in lines("""
+    np.ascontiguousarray(V, like=a); np.asarray(V, order='C', like=a); np.asarray(V, order='F', like=a)
+    np.asarray(V, like=a); V.astype(float, 'C', copy=False); V.astype(float, 'F', copy=False)
+    """):
+        for view in "a", "a.T", "a[1:]", "a[:, 0]":
+            check(box, f"({call.replace('V', view)}.__iadd__(1), a)", sample((3, 3)))
+
+
+def test_the_parts_of_a_complex_scalar_can_be_set(box):
+    z = box.put(1 + 2j)
+    z.real = 5
+    assert complex(z) == 5 + 2j
+    z.imag = 7
+    assert complex(z) == 5 + 7j
+
+
+def test_a_row_stays_put_when_the_element_that_chose_it_changes(box):
+    a = box.arange(50).reshape(50, 1).copy()
+    row = a[a[1, 0, ...]]
+    row[...] = 3
+    row[...] = 7
+    assert a[:5, 0].tolist() == [0, 7, 2, 3, 4]
+
+
+def test_windows_are_written_to_unless_they_overlap(box):
+    a = box.zeros(6)
+    windows = np.lib.stride_tricks.sliding_window_view(a, 2, writeable=True)
+    windows[::3] = [1, 2]
+    for key in ..., [0, 1]:
+        with pytest.raises(ValueError, match="may overlap"):
+            windows[key] = 5
+    assert a.tolist() == [1, 2, 0, 1, 2, 0]
+
+
 def test_results_that_are_computed_at_first_use_miss_later_changes(box):
     x, y = sample((5, 2)), sample((5,))
     a, b = box.put(x), box.put(y)

@@ -286,10 +286,14 @@ class RemoteArray(Operators):
     ) -> RemoteArray:
         wanted = _tensors.wire_dtype(dtype)
         if wanted == self.dtype:
-            return self._copy() if copy else self
+            return self._copy() if copy or not self._lies_in(order) else self
         if casting != "unsafe" or self.dtype.kind == "c":
             np.empty(0, self.dtype).astype(dtype, casting=casting)  # for NumPy's errors and warnings
         return _ufuncs.remote(self, self, wanted)
+
+    def _lies_in(self, order: str | None) -> bool:
+        """Whether NumPy would give the array itself when asked for that order."""
+        return order not in ("C", "F") or _views.is_packed((self.T if order == "F" else self)._layout())
 
     def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> RemoteArray:
         """A view, if strides can express it."""
@@ -336,8 +340,11 @@ class RemoteArray(Operators):
         return self._permuted((*range(rank - 2), rank - 1, rank - 2))
 
     def _part(self, part: str) -> RemoteArray:
-        view = self._seeing(self._layout()._replace(part=part, moves=None), [(part,)])
+        view = self._view_of(part)
         return view if self.shape or self._window else view._copy()
+
+    def _view_of(self, part: str) -> RemoteArray:
+        return self._seeing(self._layout()._replace(part=part, moves=None), [(part,)])
 
     @property
     def real(self) -> RemoteArray:
@@ -345,7 +352,7 @@ class RemoteArray(Operators):
 
     @real.setter
     def real(self, values: Any) -> None:
-        self.real[...] = values
+        (self._view_of("real") if self.dtype.kind == "c" else self)[...] = values
 
     @property
     def imag(self) -> RemoteArray:
@@ -358,7 +365,7 @@ class RemoteArray(Operators):
     def imag(self, values: Any) -> None:
         if self.dtype.kind != "c":
             raise TypeError("array does not have imaginary part to set")
-        self.imag[...] = values
+        self._view_of("imag")[...] = values
 
     # NumPy's other methods
 

@@ -78,6 +78,8 @@ class Cell:
 
         `inputs` follow the view: the new elements, as a claim or a number, and claims of any indices.
         """
+        if window and _views.may_repeat(window):  # the daemon's refusal would cost the array
+            raise ValueError("a view whose elements may overlap cannot be written to")
         self.settle()
         with self.session.lock:
             old = self.settle()
@@ -256,7 +258,8 @@ class View:
         """They are a claim of its dtype that broadcasts to its shape, or a number."""
         cell = self._cell
         if pick := self._pick:
-            cell.update("scatter", pick.base(self._layout()), [elements, *pick.indices], {})
+            indices = map(claim, pick.indices)  # the view's own claims must outlast the update
+            cell.update("scatter", pick.base(self._layout()), [elements, *indices], {})
         elif self._window is None and isinstance(elements, Piece) and elements.shape == self.shape:
             with cell.session.lock:
                 cell.bind(_expressions.packed(elements))

@@ -64,6 +64,16 @@ def fits(window: Window, size: int) -> bool:
     return 0 in window.shape or (least >= 0 and most < size)
 
 
+def may_repeat(window: Window) -> bool:
+    """Whether two of its elements may be one. None are if each axis steps past all that finer ones reach."""
+    reach = 0
+    for step, extent in sorted(zip(map(abs, window.strides), window.shape)):
+        if extent > 1 and step <= reach:
+            return 0 not in window.shape
+        reach += step * (extent - 1)
+    return False
+
+
 def indexed(window: Window, entries: Sequence[int | slice | None]) -> Window:
     """Axes past the last entry stay whole."""
     extents, steps, offset = window.shape, window.strides, window.offset

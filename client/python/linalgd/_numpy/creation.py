@@ -96,6 +96,7 @@ def asarray(
     else:
         result = _ops.to_remote(like, array_of(a))
         result = result if dtype is None else converted(result, dtype)
+        result = result.astype(result.dtype, order or "K", copy=False)
     if copy is False and result is not a:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     return result.copy() if copy and result is a else result
@@ -115,7 +116,9 @@ def array(
     return padded(asarray(like, object, dtype, order, copy=None if NUMPY_1 and not copy else copy), ndmin)
 
 
-implements("ascontiguousarray", like=True)(lambda like, a, dtype=None: padded(asarray(like, a, dtype), 1))
+implements("ascontiguousarray", like=True)(
+    lambda like, a, dtype=None: padded(asarray(like, a, dtype, "C"), 1)
+)
 
 
 # Sequences
