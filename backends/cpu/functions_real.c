@@ -33,6 +33,24 @@ OF_ONE(erf) OF_ONE(erfc)
     return is_exact ? copysign(rest < 0 ? rest + b : rest, x) : NAN;
 }
 
+/* fmod in a few divisions, where the library's may take a step for each of 2,000 bits of the quotient. */
+static double long_fmod(double x, double y)
+{
+    __extension__ typedef unsigned __int128 wide;
+    if (!(isfinite(x) && fabs(x) >= fabs(y) && y != 0))
+        return fmod(x, y);
+    int x_exponent, y_exponent, squarings = 0;
+    const uint64_t a = (uint64_t)(frexp(fabs(x), &x_exponent) * 0x1p53),
+                   b = (uint64_t)(frexp(fabs(y), &y_exponent) * 0x1p53);
+    const int distance = x_exponent - y_exponent;
+    while (distance >> squarings >= 64)
+        squarings++;
+    wide power = UINT64_C(1) << (distance >> squarings); /* in the end, 2^distance modulo b */
+    while (squarings-- > 0)
+        power = (power * power << (distance >> squarings & 1)) % b;
+    return copysign(ldexp((double)(uint64_t)(a * power % b), y_exponent - 53), x);
+}
+
 /* An earlier pass has left it in the place of a third input. */
 #define FMOD(x, y) ((const T *)span->in[2])[i]
 

@@ -106,7 +106,7 @@ LAD_CPU_CLONED_WIDE static void TYPED(dividing_loops)(const lad_cpu_span *span)
             rests[i] = (T)quick_fmod(quick_fmod(x[i], y[i] * 0x1p25), y[i]);
     for (int64_t i = 0; hard && i < count; i++)
         if (isnan(rests[i]))
-            rests[i] = MATH(fmod)(x[i], y[i]);
+            rests[i] = (T)long_fmod(x[i], y[i]);
     lad_cpu_span with_rests = *span;
     with_rests.in[2] = rests;
     TYPED(costly_loops)(&with_rests);

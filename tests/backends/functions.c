@@ -98,6 +98,20 @@ START_TEST(fmod_is_exact)
 }
 END_TEST
 
+START_TEST(fmod_is_exact_over_the_whole_range)
+{
+    const lad_dtype dtype = _i ? LAD_F64 : LAD_F32;
+    const int least = _i ? -1076 : -151, exponents = (_i ? 1025 : 129) - least;
+    for (int i = 0; i < 20000; i++) {
+        const double x = value_of(LAD_FN_POSITIVE, dtype, ldexp(cos(i), least + i % exponents), 0),
+                     y = value_of(LAD_FN_POSITIVE, dtype, ldexp(sin(i), least + i * i % 10007 % exponents),
+                                  0);
+        if (!is_same(value_of(LAD_FN_FMOD, dtype, x, y), fmod(x, y)))
+            ck_abort_msg("fmod(%a, %a) is wrong", x, y);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("functions");
@@ -106,6 +120,7 @@ Suite *test_suite(void)
                         LAD_DTYPE_COUNT);
     tcase_add_loop_test(tests, whole_roots_and_logarithms_are_exact, 0, 2);
     tcase_add_test(tests, fmod_is_exact);
+    tcase_add_loop_test(tests, fmod_is_exact_over_the_whole_range, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }
