@@ -158,6 +158,21 @@ static void choose_tile(reduce_job *job)
         lad_cpu_walk_cut(w, (int[]){with_other, other, inner}, other, LAD_CPU_LANES);
 }
 
+static size_t state_bytes(int64_t width)
+{
+    return lad_aligned((size_t)width * LAD_CPU_STATE_WORDS * 8);
+}
+
+/* Not only when the job is cut, so that a part of a job never needs more than the whole. */
+static size_t workspace_for(const lad_reduce_args *over)
+{
+    const double results = lad_work_volume(over->kept_rank, over->kept_shape);
+    if (results * lad_work_volume(over->reduced_rank, over->reduced_shape) < LEAST_CUT_WORK)
+        return 0;
+    const size_t bytes = MOST_PARTS * state_bytes((int64_t)fmin(results, LAD_CPU_LANES));
+    return bytes < PARTS_BYTES ? bytes : PARTS_BYTES;
+}
+
 static void plan(reduce_job *job, const lad_call *call)
 {
     lad_program_input only;
@@ -186,8 +201,9 @@ static void plan(reduce_job *job, const lad_call *call)
     job->place_stride[LAD_CPU_NO_DIMENSION] = 0;
     job->groups = lad_cpu_tile_count(w, 0, w->kept_rank);
     job->steps = lad_cpu_tile_count(w, w->kept_rank, w->rank);
+    const size_t needed = workspace_for(job->over);
     job->is_cut =
-        job->steps > 1 && call->workspace_bytes >= PARTS_BYTES &&
+        job->steps > 1 && needed > 0 && call->workspace_bytes >= needed &&
         w->work >= (double)job->groups * (job->groups < FEW_GROUPS ? LEAST_CUT_WORK : MOST_UNCUT_WORK);
 }
 
@@ -254,7 +270,7 @@ static void total_in_parts(const lad_cpu_group *g, void *state)
     const reduce_job *job = g->feed->job;
     const double steps = (double)job->steps, step_work = job->walk.work / (double)job->groups / steps;
     const double step_terms = lad_work_volume(job->over->reduced_rank, job->over->reduced_shape) / steps;
-    round_of_parts r = {.group = g, .state_bytes = lad_aligned((size_t)g->width * LAD_CPU_STATE_WORDS * 8)};
+    round_of_parts r = {.group = g, .state_bytes = state_bytes(g->width)};
     const int64_t most_parts = lad_least(MOST_PARTS, (int64_t)(PARTS_BYTES / r.state_bytes));
     const double least = fmax(LEAST_PART_WORK / step_work, LEAST_PART_TERMS / step_terms);
     r.steps_each = (int64_t)ceil(fmin(fmax(steps / (double)most_parts, least), MOST_PART_WORK / step_work));
@@ -343,14 +359,6 @@ void lad_cpu_reduce(int threads, const lad_call *call)
         feed_groups(&job, NULL, 0, job.groups);
     else
         lad_cpu_split(threads, job.groups, job.walk.work, reduce_groups, &job);
-}
-
-/* Not only when the job is cut, so that a part of a job never needs more than the whole. */
-static size_t workspace_for(const lad_reduce_args *over)
-{
-    const double elements = lad_work_volume(over->kept_rank, over->kept_shape) *
-                            lad_work_volume(over->reduced_rank, over->reduced_shape);
-    return elements >= LEAST_CUT_WORK ? PARTS_BYTES : 0;
 }
 
 lad_status lad_cpu_reduce_workspace(lad_backend_context *context, const lad_call *call, size_t *bytes,

@@ -7,7 +7,7 @@ LAD_OP(gather, "the elements at given indices, with one tensor of them for each 
 LAD_OP(take_along_axis, "the elements at given indices along one axis",
        IN(TENSOR(x), TENSOR(indices, AS(INDEX))), OUT(TENSOR(y)), OPTIONS(O(ALONG)),
        SHAPED(RULE, ANY), STRIDED, .rule = lad_rule_take_along_axis,
-       .examples = "[m,n] i64[m,2]; [m,2] i32[1,2] axis=0")
+       .examples = "[m,n] i64[m,1]; [m,2] i32[1,2] axis=0")
 LAD_OP(compress, "the elements where a mask is true",
        IN(TENSOR(x), TENSOR(mask, AS(BOOL))), OUT(TENSOR(y)), OPTIONS(O(FIRST_AXIS)),
        SHAPED(RULE, ANY), STRIDED, .rule = lad_rule_compress, .examples = "[m,n] bool[m]; [m,n] bool[n] axis=1")

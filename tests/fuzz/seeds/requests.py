@@ -89,6 +89,12 @@ TALKS = {
         evaluate("x = complex(f32(a), b); unused = f16(a); abs(power(x, b))", B, 2),
         evaluate("square(subtract(a, b))", tensor(4, 1, 2), tensor(16, 2), reduce="sum", axis=-1),
     ],
+    "views": [
+        random("a", 4, 3),
+        run("sum", {"name": "a", "shape": [3, 2], "strides": [1, -6], "offset": 9}),
+        run("assign", {"name": "a", "shape": [4], "strides": [3], "offset": 1}, 2, keep=["a"]),
+        call("get", name="a"),
+    ],
     "stream": [random("a", 300, 2, 2), run("qr", "a", stream="s", options={"mode": "r"}, verify=False)],
     "spill": [run("svd", BATCH, spill=16), call("list")],
     "channel": [
@@ -139,7 +145,8 @@ def seeds():
         # A seed for each example, flag and choice. They take turns at the dtypes and layouts.
         dtypes = ["f8", "c8" if TABLE[op]["complex"] else "f4"]
         for at, jobs in enumerate(zip(*(variations(op, dtype=one, m=3, n=2, k=2) for one in dtypes))):
-            _, inputs, options = jobs[at % 2]
+            needs_order = jobs[0].options.get("combine") in ("max", "min")
+            _, inputs, options = jobs[0 if needs_order else at % 2]
             sent = [
                 encode(one, "col" if at % 3 else "row") if hasattr(one, "shape") else one for one in inputs
             ]
