@@ -84,8 +84,8 @@ static void solve_triangle(lad_exec *x, const lad_slice *slice, const problem *p
     const lad_triangle t = {p->wide ? lad_adjoint(r) : r, .upper = !p->wide};
     if (lad_options_choose_svd(options)) {
         const double usual = fmax((double)p->tall.rows * DBL_EPSILON, data_noise(p->tall));
-        lad_solve_truncated(x, t.of, lad_option_given(options, LAD_OPT_RCOND) ? options->rcond : usual, c,
-                            rank, info);
+        lad_solve_truncated(x, t, options->cutoff,
+                            lad_option_given(options, LAD_OPT_RCOND) ? options->rcond : usual, c, rank, info);
         return;
     }
     if (p->shortest_column > 0)

@@ -96,8 +96,9 @@ lad_stack lad_input(lad_exec *x, const lad_slice *slice, int input)
 
 lad_stack lad_place_to_factor(lad_exec *x, const lad_slice *slice, lad_stack a)
 {
-    bool free_to_use =
-        slice->inputs[0].disposable && !slice->plan->options.verify && !slice->plan->options.strict;
+    const lad_options *options = &slice->plan->options;
+    bool free_to_use = slice->inputs[0].disposable && !options->verify && !options->strict &&
+                       options->assume != LAD_ASSUME_DETECT;
     for (int i = 1; i < slice->plan->input_count; i++)
         free_to_use = free_to_use && slice->inputs[i].tensor.data != slice->inputs[0].tensor.data;
     return free_to_use ? lad_workplace(x, a) : lad_stack_like(x, a);

@@ -5,6 +5,7 @@
  *     3. Householder QR in the place of that LU, for growth */
 #include "backends/growth_limits.h"
 #include "backends/ops/algebra/growth.h"
+#include "backends/ops/algebra/inverse.h"
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
@@ -19,12 +20,30 @@ static lad_factored spread_lu(lad_exec *x, const lad_slice *slice, lad_stack lu,
     return lad_factored_lu(spread, lad_spread(x, slice, 0, pivots));
 }
 
-static lad_factored factor_general(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
+/* Where a is `lower` triangular, takes the factors a D^-1 and D, for its diagonal D. Pivoting would fill in
+ * its zeros, and might hide that it is singular. */
+static void keep_lower_triangles(lad_exec *x, lad_stack a, lad_stack lower, lad_stack lu, lad_stack pivots,
+                                 lad_stack info)
+{
+    const lad_stack own_info = lad_not_finite(x, a), diagonal = lad_diagonal(a);
+    lad_screen_diagonal(x, a, own_info);
+    LAD_ASSIGN(x, info, WHERE, lower, own_info, info);
+    LAD_ASSIGN(x, lu, WHERE, lower, a, lu);
+    lad_divide_by(x, lu, lad_transposed(LAD_APPLY(x, WHERE, lower, diagonal, lad_scalar(a.dtype, 1))));
+    LAD_ASSIGN(x, lad_diagonal(lu), WHERE, lower, diagonal, lad_diagonal(lu));
+    LAD_ASSIGN(x, pivots, WHERE, lower, lad_zero(LAD_I32), pivots); /* which swaps nothing */
+}
+
+/* `lower` may be NULL. */
+static lad_factored factor_general(lad_exec *x, const lad_slice *slice, lad_stack a, const lad_stack *lower,
+                                   lad_stack info)
 {
     const lad_stack row_norms = lad_row_norms(x, a), lu = lad_place_to_factor(x, slice, a);
     const lad_stack pivots = lad_stack_new(x, LAD_I32, a.count, a.rows, 1);
     lad_load(x, lu, a, info);
     lad_checked_lu(x, lu, pivots, &row_norms, info);
+    if (lower && lad_any_positive(x, *lower))
+        keep_lower_triangles(x, a, *lower, lu, pivots, info);
     return spread_lu(x, slice, lu, pivots);
 }
 
@@ -70,6 +89,34 @@ static lad_factored factor_positive(lad_exec *x, const lad_slice *slice, lad_sta
     return lad_factored_cholesky(lad_spread(x, slice, 0, factor), false);
 }
 
+static bool holds_for_all(lad_exec *x, lad_stack truths)
+{
+    return !lad_any_positive(x, LAD_APPLY(x, LOGICAL_NOT, truths));
+}
+
+/* Matrices of several kinds all go by LU, which leaves an upper triangle as it is. */
+static lad_factored factor_as_detected(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
+{
+    if (a.count == 0 || a.rows < 2)
+        return factor_general(x, slice, a, NULL, info);
+    const lad_stack lower = lad_is_triangular(x, a, false);
+    const bool are_lower = holds_for_all(x, lower);
+    if (are_lower || holds_for_all(x, lad_is_triangular(x, a, true))) {
+        lad_screen(x, a, info);
+        lad_screen_diagonal(x, a, info);
+        return lad_factored_triangle((lad_triangle){lad_spread(x, slice, 0, a), .upper = !are_lower});
+    }
+    const size_t mark = x->used;
+    if (holds_for_all(x, lad_is_hermitian(x, a)) || x->is_dry_run) {
+        const lad_stack failure = lad_info_new(x, a.count);
+        const lad_factored factors = factor_positive(x, slice, a, failure);
+        if (!lad_any_positive(x, lad_stack_cast(x, failure, LAD_BOOL)))
+            return factors;
+    }
+    x->used = mark;
+    return factor_general(x, slice, a, &lower, info);
+}
+
 /* Factors each matrix of the first input once, however many systems share it. */
 static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice)
 {
@@ -84,21 +131,29 @@ static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice)
         if (options->verify || slice->retries > 0)
             system.original = lad_spread(x, slice, 0, whole);
     }
-    system.a = positive              ? factor_positive(x, slice, a, info)
-               : slice->retries == 0 ? factor_general(x, slice, a, info)
-                                     : factor_again(x, slice, a, info);
+    if (positive)
+        system.a = factor_positive(x, slice, a, info);
+    else if (slice->retries > 0)
+        system.a = factor_again(x, slice, a, info);
+    else if (options->assume == LAD_ASSUME_DETECT)
+        system.a = factor_as_detected(x, slice, a, info);
+    else
+        system.a = factor_general(x, slice, a, NULL, info);
     lad_publish_info(x, slice, info);
     return system;
 }
 
-static lad_system assumed_system(const lad_slice *slice)
+static bool solve_fused(lad_exec *x, const lad_slice *slice)
 {
-    return slice->plan->options.assume == LAD_ASSUME_POSITIVE ? LAD_SYSTEM_POSITIVE : LAD_SYSTEM_GENERAL;
+    const int assume = slice->plan->options.assume;
+    return assume != LAD_ASSUME_DETECT &&
+           lad_fused_solve(x, slice,
+                           assume == LAD_ASSUME_POSITIVE ? LAD_SYSTEM_POSITIVE : LAD_SYSTEM_GENERAL);
 }
 
 static void run_solve(lad_exec *x, const lad_slice *slice)
 {
-    if (lad_fused_solve(x, slice, assumed_system(slice)))
+    if (solve_fused(x, slice))
         return;
     const lad_linear_system system = factor_input(x, slice);
     lad_solve_system(x, slice, &system, lad_input(x, slice, 1));
@@ -107,17 +162,22 @@ LAD_COMPOSE(solve, .run = run_solve, .retry = run_solve);
 
 static void run_inv(lad_exec *x, const lad_slice *slice)
 {
-    if (lad_fused_solve(x, slice, assumed_system(slice)))
+    if (solve_fused(x, slice))
         return;
-    const lad_linear_system system = factor_input(x, slice);
-    /* The identity starts where the solution is made, unless the receipt or the refinement reads it
-     * afterwards. */
+    const lad_options *options = &slice->plan->options;
+    lad_linear_system system = factor_input(x, slice);
+    system.inverts = true;
+    /* Only the receipt and the refinement read it. */
     lad_stack identity = lad_output(slice, 0);
-    if (slice->plan->options.verify || slice->retries > 0)
+    if (options->verify || slice->retries > 0) {
         identity = lad_stack_new(x, identity.dtype, slice->count > 0, identity.rows, identity.cols);
-    else if (lad_factored_has_swaps(&system.a))
-        identity = lad_workplace(x, identity);
-    lad_set_identity(x, identity);
+        lad_set_identity(x, identity);
+    }
+    /* A dry run has detected nothing, but must also see the steps for a positive definite matrix. */
+    if (x->is_dry_run && options->assume == LAD_ASSUME_DETECT) {
+        const lad_factored positive = lad_factored_cholesky(lad_input(x, slice, 0), false);
+        lad_factored_invert(x, &positive, lad_workplace(x, lad_output(slice, 0)));
+    }
     lad_solve_system(x, slice, &system, identity);
 }
 LAD_COMPOSE(inv, .run = run_inv, .retry = run_inv);

@@ -1,4 +1,4 @@
-/* Square systems whose matrix is given as a triangle, or as its factors. */
+/* Square systems whose matrix is given as a triangle, or as its factors; and the unpacking of those. */
 #include "backends/ops/algebra/screen.h"
 #include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
@@ -55,7 +55,13 @@ static void solve_by_lu(lad_exec *x, const lad_slice *slice)
     solve_factored(x, slice, lad_factored_lu(lu, lad_input(x, slice, 1)));
 }
 
-static void run_lu_solve(lad_exec *x, const lad_slice *slice)
+static int64_t rows_of_factors(const lad_slice *slice)
+{
+    const lad_tensor *lu = &slice->inputs[0].tensor;
+    return lu->shape[lu->rank - 2];
+}
+
+static void check_pivots(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack pivots = lad_own_input(x, slice, 1);
     const lad_sparse_args args = {.count = pivots.count * pivots.rows,
@@ -65,14 +71,13 @@ static void run_lu_solve(lad_exec *x, const lad_slice *slice)
                                   .axis_stride = 1,
                                   .base = 1,
                                   .rank = 1,
-                                  .shape = {pivots.rows},
+                                  .shape = {rows_of_factors(slice)},
                                   .found = slice->findings};
     if (args.count > 0)
         lad_exec_call(x, (lad_call){.primitive = LAD_CHECK_INDICES, .dtype = LAD_I32, .sparse = &args});
-    solve_by_lu(x, slice);
 }
 
-static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h_findings)
+static void judge_pivots(lad_exec *x, const lad_slice *slice, const int64_t *h_findings)
 {
     const lad_view pivots = lad_input_view(slice, 1);
     const int last = pivots.rank - 1;
@@ -94,10 +99,37 @@ static void judge_lu_solve(lad_exec *x, const lad_slice *slice, const int64_t *h
     int32_t h_pivot = 0;
     lad_exec_fetch(x, &h_pivot, (const int32_t *)pivots.at.data + offset, sizeof h_pivot);
     lad_exec_fail(x, LAD_INVALID_ARGUMENT,
-                  "lu_solve: pivots[%" PRId64 "] = %d at batch index %" PRId64
+                  "%s: pivots[%" PRId64 "] = %d at batch index %" PRId64
                   " is out of range: pivots count from 1 to %" PRId64,
-                  position, h_pivot, matrix, n);
+                  slice->plan->op->name, position, h_pivot, matrix, rows_of_factors(slice));
     if (x->status == LAD_INVALID_ARGUMENT)
         lad_error_set_detail(x->err, LAD_DETAIL_BATCH_INDEX, matrix);
 }
-LAD_COMPOSE(lu_solve, .run = run_lu_solve, .retry = solve_by_lu, .judge = judge_lu_solve);
+
+static void run_lu_solve(lad_exec *x, const lad_slice *slice)
+{
+    check_pivots(x, slice);
+    solve_by_lu(x, slice);
+}
+LAD_COMPOSE(lu_solve, .run = run_lu_solve, .retry = solve_by_lu, .judge = judge_pivots);
+
+static void run_lu_unpack(lad_exec *x, const lad_slice *slice)
+{
+    check_pivots(x, slice);
+    const lad_stack rows = lad_output(slice, 0), l = lad_output(slice, 1), u = lad_output(slice, 2);
+    if (lad_is_empty(rows))
+        return;
+    const lad_stack lu = lad_input(x, slice, 0);
+    lad_copy_triangle(x, l, (lad_triangle){lad_block(lu, 0, 0, l.rows, l.cols), .unit_diagonal = true});
+    lad_copy_triangle(x, u, (lad_triangle){lad_block(lu, 0, 0, u.rows, u.cols), .upper = true});
+
+    /* Rows are swapped only in floating dtypes. */
+    const lad_stack in_order = lad_stack_new(x, LAD_F64, 1, rows.rows, 1);
+    const lad_stack swapped = lad_stack_new(x, LAD_F64, rows.count, rows.rows, 1);
+    const lad_sequence_args args = {.out = in_order.data, .count = rows.rows, .step = {1}, .scale = 1};
+    lad_exec_call(x, (lad_call){.primitive = LAD_SEQUENCE, .dtype = LAD_F64, .sequence = &args});
+    lad_stack_copy(x, swapped, in_order);
+    lad_swap_rows(x, lad_input(x, slice, 1), true, swapped);
+    lad_stack_convert(x, rows, swapped);
+}
+LAD_COMPOSE(lu_unpack, .run = run_lu_unpack, .judge = judge_pivots);

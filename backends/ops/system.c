@@ -1,5 +1,6 @@
 #include "backends/ops/system.h"
 
+#include "backends/ops/algebra/inverse.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/screen.h"
@@ -114,13 +115,17 @@ void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_syst
             out = lad_transposed(out);
         }
     }
-    const lad_stack solution = lad_factored_has_swaps(&a) ? lad_workplace(x, out) : out;
+    const lad_stack solution = system->inverts || lad_factored_has_swaps(&a) ? lad_workplace(x, out) : out;
     const double alpha[2] = {options->alpha.re, options->alpha.im};
     if (slice->retries > 0) {
         solve_carefully(x, system, &a, alpha, b, solution);
     } else {
-        lad_stack_copy(x, solution, b);
-        lad_factored_solve(x, &a, alpha, solution);
+        if (system->inverts) {
+            lad_factored_invert(x, &a, solution);
+        } else {
+            lad_stack_copy(x, solution, b);
+            lad_factored_solve(x, &a, alpha, solution);
+        }
         lad_info_mark(x, lad_info(slice), lad_not_finite(x, solution), LAD_INFO_RETRY);
     }
     lad_fill_nan(x, solution, lad_info(slice));

@@ -106,7 +106,7 @@ LAD_SURE_RULE(lad_rule_cholesky_solve)
 
 LAD_SURE_RULE(lad_rule_solve)
 {
-    const bool general = plan->options.assume == LAD_ASSUME_GENERAL;
+    const bool general = plan->options.assume != LAD_ASSUME_POSITIVE;
     return plan_system(plan, general ? 2.0 / 3 : 1.0 / 3, 2, general);
 }
 
@@ -133,6 +133,8 @@ static lad_status plan_least_squares(lad_plan *plan, double sides, lad_error *er
 {
     if (lad_option_given(&plan->options, LAD_OPT_RCOND) && plan->options.driver == LAD_DRIVER_QR)
         return LAD_REFUSE(err, "option rcond implies SVD, so it cannot go with driver \"qr\"");
+    if (lad_option_given(&plan->options, LAD_OPT_CUTOFF) && plan->options.driver == LAD_DRIVER_QR)
+        return LAD_REFUSE(err, "option cutoff implies SVD, so it cannot go with driver \"qr\"");
     if (R > INT32_MAX)
         return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
     const bool by_svd = lad_options_choose_svd(&plan->options);

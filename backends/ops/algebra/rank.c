@@ -3,9 +3,12 @@
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/scaling.h"
 
+#include <float.h>
 #include <math.h>
 
 #define INVERSE_ITERATIONS 3
+/* They fall short by this factor only if the probe is within 1e-6 of orthogonal to the singular vector. */
+#define ESTIMATE_MARGIN 100
 /* A step along the null space that is this many times the solution has magnified rounding errors as much. */
 #define LONGEST_STEP 1e4
 
@@ -46,14 +49,15 @@ typedef struct truncated_svd {
     lad_stack u, s, vh, kept;
 } truncated_svd;
 
-/* Destroys `t`. Keeps the singular values above `share` times the largest. */
-static truncated_svd decompose(lad_exec *x, lad_stack t, double share, lad_stack info)
+/* Destroys `t`. Keeps the singular values above `least` plus `share` times the largest. */
+static truncated_svd decompose(lad_exec *x, lad_stack t, double least, double share, lad_stack info)
 {
     const lad_stack u = lad_stack_like(x, t), vh = lad_stack_like(x, t);
     const lad_stack s = lad_stack_new(x, LAD_F64, t.count, t.rows, 1);
     lad_gesvd(x, t, s, &u, &vh, info);
     const lad_stack cutoff = lad_reduce_columns(x, LAD_REDUCE_MAX, s);
     lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, share));
+    LAD_ASSIGN(x, cutoff, ADD, cutoff, lad_scalar(LAD_F64, least));
     return (truncated_svd){u, s, vh, LAD_APPLY(x, LESS, cutoff, s)};
 }
 
@@ -94,11 +98,39 @@ static void apply_pseudo_inverse(lad_exec *x, truncated_svd svd, lad_stack c)
     x->used = mark;
 }
 
-void lad_solve_truncated(lad_exec *x, lad_stack t, double cutoff, lad_stack c, lad_stack rank, lad_stack info)
+/* Whether some singular value may be near the cut-off or below it, as judged in O(n^2). */
+static lad_stack may_truncate(lad_exec *x, lad_triangle t, double least, double share)
 {
-    const truncated_svd svd = decompose(x, lad_stack_clone(x, t), cutoff, info);
+    const lad_stack cutoff =
+        lad_reduce_matrices(x, LAD_REDUCE_NORM, t.of.conjugate ? lad_conjugated(t.of) : t.of);
+    lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, fmax(share, DBL_EPSILON)));
+    LAD_ASSIGN(x, cutoff, ADD, cutoff, lad_scalar(LAD_F64, least));
+    return lad_not_below(x, LAD_APPLY(x, MULTIPLY, cutoff, inverse_norm(x, t)), 1.0 / ESTIMATE_MARGIN);
+}
+
+/* Substitution does for the matrices that lose nothing, whatever their neighbours are. */
+void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share, lad_stack c, lad_stack rank,
+                         lad_stack info)
+{
+    const lad_stack full_rank = lad_scalar(LAD_I32, (double)t.of.rows);
+    const lad_stack doubtful = may_truncate(x, t, least, share);
+    if (!lad_any_positive(x, doubtful)) {
+        lad_trsm(x, t, NULL, c);
+        lad_stack_copy(x, rank, full_rank);
+        return;
+    }
+    const lad_stack by_svd = lad_stack_clone(x, c), svd_info = lad_stack_clone(x, info);
+    const truncated_svd svd = decompose(x, lad_stack_clone(x, t.of), least, share, svd_info);
     truncate(x, svd, rank);
-    apply_pseudo_inverse(x, svd, c);
+    apply_pseudo_inverse(x, svd, by_svd);
+    if (!lad_any_positive(x, LAD_APPLY(x, LOGICAL_NOT, doubtful))) {
+        lad_stack_copy(x, c, by_svd);
+    } else {
+        lad_trsm(x, t, NULL, c);
+        LAD_ASSIGN(x, c, WHERE, doubtful, by_svd, c);
+    }
+    LAD_ASSIGN(x, rank, WHERE, doubtful, rank, full_rank);
+    LAD_ASSIGN(x, info, WHERE, doubtful, svd_info, info);
 }
 
 /* Takes from c its part in the null space of the matrix whose columns, divided by `lengths`, have that SVD.
@@ -147,7 +179,7 @@ void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise
     LAD_ASSIGN(x, norms, WHERE, lad_above(x, norms, 0), norms, longest);
     lad_divide_by(x, scaled, norms);
     const lad_stack lengths = lad_transposed(norms);
-    const truncated_svd svd = decompose(x, scaled, noise.share, info);
+    const truncated_svd svd = decompose(x, scaled, 0, noise.share, info);
     if (noise.inexact.data)
         drop_uncertain(x, svd, lengths, &noise);
     truncate(x, svd, rank);

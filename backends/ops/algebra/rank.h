@@ -2,7 +2,7 @@
 #ifndef LAD_BACKENDS_OPS_ALGEBRA_RANK_H
 #define LAD_BACKENDS_OPS_ALGEBRA_RANK_H
 
-#include "backends/ops/algebra/stack.h"
+#include "backends/ops/algebra/blas.h"
 
 /* What rounding can account for in a = Q R. `share` is of the largest singular value, once the columns have
  * length 1, and is the arithmetic's. Unless `inexact.data` is NULL the entries are uncertain too, each by
@@ -19,8 +19,8 @@ lad_stack lad_find_deficiency(lad_exec *x, lad_stack r, double least);
 
 /* These two are for double precision, and count in `rank` the singular values that they keep. */
 
-/* c = t^+ c, without the singular values up to `cutoff` times the largest. */
-void lad_solve_truncated(lad_exec *x, lad_stack t, double cutoff, lad_stack c, lad_stack rank,
+/* c = t^+ c, without the singular values up to `least` plus `share` times the largest. */
+void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share, lad_stack c, lad_stack rank,
                          lad_stack info);
 /* c = r^+ c, or (r^H)^+ c, without what is noise once r's columns are scaled to length 1. */
 void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise, lad_stack c, lad_stack rank,

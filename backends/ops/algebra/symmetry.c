@@ -66,3 +66,35 @@ lad_stack lad_require_hermitian(lad_exec *x, lad_stack a, bool upper, lad_stack 
     LAD_ASSIGN(x, room, WHERE, found.has_other_alone, room, a);
     return room;
 }
+
+/* same = whether the two agree everywhere, in each matrix. */
+static void compare(lad_exec *x, lad_stack same, lad_stack a, lad_stack b)
+{
+    const size_t mark = x->used;
+    const lad_stack differs = lad_reduce_matrices(x, LAD_REDUCE_MAX, LAD_APPLY(x, NOT_EQUAL, a, b));
+    LAD_ASSIGN(x, same, LOGICAL_NOT, differs);
+    x->used = mark;
+}
+
+lad_stack lad_is_triangular(lad_exec *x, lad_stack a, bool upper)
+{
+    if (!lad_is_column_major(a))
+        return lad_is_triangular(x, lad_transposed(a), !upper);
+    const lad_stack is_so = lad_stack_new(x, LAD_BOOL, a.count, 1, 1);
+    compare(x, is_so, lad_block(upper ? a : lad_transposed(a), 1, 0, a.rows - 1, 1), lad_zero(a.dtype));
+    if (lad_any_positive(x, is_so)) {
+        const size_t mark = x->used;
+        compare(x, is_so, a, lad_triangle_clone(x, (lad_triangle){a, .upper = upper}));
+        x->used = mark;
+    }
+    return is_so;
+}
+
+lad_stack lad_is_hermitian(lad_exec *x, lad_stack a)
+{
+    const lad_stack is_so = lad_stack_new(x, LAD_BOOL, a.count, 1, 1);
+    compare(x, is_so, lad_block(a, 0, 0, a.rows, 1), lad_block(lad_adjoint(a), 0, 0, a.rows, 1));
+    if (lad_any_positive(x, is_so))
+        compare(x, is_so, a, lad_adjoint(a));
+    return is_so;
+}

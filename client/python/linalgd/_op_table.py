@@ -50,6 +50,7 @@ OPS = {
     "triangular_solve": Op("signature", 2, 2, [Operand(dims="nn"), Operand(dims="nk", optional="k", transposed_by=("side", "left"))], [Operand(dims="nk", transposed_by=("side", "left"))], "fc"),
     "cholesky_solve": Op("signature", 2, 2, [Operand(dims="nn"), Operand(dims="nk", optional="k")], [Operand(dims="nk")], "fc"),
     "lu_solve": Op("signature", 3, 3, [Operand(dims="nn"), Operand(dtype="i32", dims="n"), Operand(dims="nk", optional="k")], [Operand(dims="nk")], "fc"),
+    "lu_unpack": Op("signature", 2, 2, [Operand(dims="mn"), Operand(dtype="i32", dims="r")], [Operand(dtype="index", dims="m"), Operand(dims="mr"), Operand(dims="rn")], "fc"),
     "lstsq": Op("signature", 2, 2, [Operand(dims="mn"), Operand(dims="mk", optional="k")], [Operand(dims="nk"), Operand(dtype="i32")], "fc"),
     "pinv": Op("signature", 1, 1, [Operand(dims="mn")], [Operand(dims="nm"), Operand(dtype="i32")], "fc"),
     "schur": Op("signature", 1, 1, [Operand(dims="nn")], [Operand(dims="nn"), Operand(dims="nn"), Operand(dtype="i32")], "fc", forms=(("sort", "none", [Operand(dims="nn"), Operand(dims="nn")]),)),

@@ -23,11 +23,15 @@ LAD_OP(lu_solve, "solve op(a) x = b from a's LU factors",
        OPTIONS(O(TRANS), RECEIPTS, O(STRICT)),
        BATCHED(LAPACK, VECTOR_SOLVE), .failure = LAD_SINGULAR, .may_retry = true, .rule = lad_rule_lu_solve,
        .examples = "[...,n,n] i32[...,n] [...,n,k]; [n,n] i32[...,n] [n]")
+LAD_OP(lu_unpack, "LU's factors as two matrices, with a = l[rows] u",
+       IN(MATRIX(lu, m, n), VECTOR(pivots, r, AS(I32))),
+       OUT(VECTOR(rows, m, AS(INDEX)), MATRIX(l, m, r, COL), MATRIX(u, r, n, COL)), NO_OPTIONS,
+       BATCHED(LAPACK, ELEMENTWISE), .passes = 2, .examples = "[...,n,n] i32[...,n]")
 LAD_OP(lstsq, "the least-squares solution of a x = b of least norm",
        IN(MATRIX(a, m, n), SIDES(m)), OUT(MATRIX(x, n, k, COL), SCALAR(rank, AS(I32))),
        OPTIONS(O(DRIVER), O(RCOND), RECEIPTS), BATCHED(LAPACK, QR), ITERATIVE, .rule = lad_rule_lstsq,
        .examples = "[...,m,n] [...,m,k]; [...,m,n] [m] rcond=1e-9")
 LAD_OP(pinv, "the pseudo-inverse",
-       IN(MATRIX(a, m, n)), OUT(MATRIX(x, n, m), SCALAR(rank, AS(I32))), OPTIONS(O(DRIVER), O(RCOND)),
+       IN(MATRIX(a, m, n)), OUT(MATRIX(x, n, m), SCALAR(rank, AS(I32))), OPTIONS(O(DRIVER), O(RCOND), O(CUTOFF)),
        BATCHED(LAPACK, QR), ITERATIVE, .rule = lad_rule_pinv, .examples = "[...,m,n]; [n,m] rcond=1e-9")
 /* clang-format on */

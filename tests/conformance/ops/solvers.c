@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+static const char *const assumptions[] = {"general", "positive", "detect"};
+
 static void ask_for_receipts(trial *t)
 {
     sometimes_ask(t, "verify");
@@ -47,11 +49,39 @@ static void require_solution(trial *t, const item *one, matrix a, matrix b, bool
 
 static void add_assumed(trial *t)
 {
-    static const char *const assumptions[] = {"general", "positive"};
     if (set_word(t, "assume", assumptions, cross(t, 2)))
         add_hermitian(t, POSITIVE, false, ILL_CONDITIONED);
     else
         add_general(t, ILL_CONDITIONED);
+}
+
+/* The matrices are all of one kind, or each of its own. A dominant diagonal keeps each kind regular. */
+static void add_detectable(trial *t)
+{
+    enum { LOWER, UPPER, DEFINITE, INDEFINITE, FULL, MIXED };
+    const int64_t n = t->extent->n;
+    const int chosen = cross(t, MIXED + 1);
+    const operand all = matrices_new(t->dtype, t->extent->first, (dims)DIMS(n, n));
+    for (int64_t index = 0; index < dims_count(all.batch); index++) {
+        const matrix a = matrix_at(&all, index);
+        const int kind = chosen == MIXED ? draw(t, MIXED) : chosen;
+        for (int64_t i = 0; i < n; i++) {
+            for (int64_t j = 0; j < i; j++) {
+                const value entry = random_value(&t->random, t->dtype) / (double)n;
+                AT(a, i, j) = kind == UPPER ? 0 : entry;
+                AT(a, j, i) = kind == LOWER ? 0 : kind == FULL ? -entry : conj(entry);
+            }
+            AT(a, i, i) = kind == INDEFINITE && i == n / 2 ? -4 : 4;
+        }
+    }
+    add_matrices(t, all);
+    set_word(t, "assume", assumptions, 2);
+}
+
+static void prepare_detected_solve(trial *t)
+{
+    add_detectable(t);
+    finish_system(t, false);
 }
 
 static void prepare_solve(trial *t)
@@ -111,6 +141,13 @@ static void judge_bad_solution(trial *t, const item *one)
 static void prepare_inv(trial *t)
 {
     add_assumed(t);
+    ask_for_receipts(t);
+    expect_each(t, t->dtype, (dims)DIMS(t->extent->n, t->extent->n));
+}
+
+static void prepare_detected_inv(trial *t)
+{
+    add_detectable(t);
     ask_for_receipts(t);
     expect_each(t, t->dtype, (dims)DIMS(t->extent->n, t->extent->n));
 }
@@ -218,6 +255,36 @@ static void prepare_bad_pivot(trial *t)
     expect_refusal(t, LAD_INVALID_ARGUMENT, "pivot", -1);
 }
 
+static void prepare_lu_unpack(trial *t)
+{
+    const int64_t m = t->extent->m, n = t->extent->n, r = smaller(m, n);
+    add_general(t, ILL_CONDITIONED);
+    const operand pivots = matrices_new(LAD_I32, one_in(t, 8) ? (dims){0} : t->extent->first, (dims)DIMS(r));
+    for (int64_t i = 0; i < pivots.x.count; i++)
+        pivots.x.at[i] = (double)(m - random_below(&t->random, m));
+    add_matrices(t, pivots);
+    expect_each(t, LAD_I64, (dims)DIMS(m));
+    expect_each(t, t->dtype, (dims)DIMS(m, r));
+    expect_each(t, t->dtype, (dims)DIMS(r, n));
+}
+
+static void judge_lu_unpack(trial *t, const item *one)
+{
+    const matrix lu = one->in[0], pivots = one->in[1], l = one->out[1], u = one->out[2];
+    require(t, norm1(difference(l, triangle(lu, l.rows, l.cols, false, true))) == 0,
+            "l is not lu's lower part");
+    require(t, norm1(difference(u, triangle(lu, u.rows, u.cols, true, false))) == 0,
+            "u is not lu's upper part");
+    for (int64_t row = 0; row < lu.rows; row++) {
+        int64_t place = row;
+        for (int64_t i = 0; i < pivots.cols; i++) {
+            const int64_t other = (int64_t)creal(pivots.at[i]) - 1;
+            place = place == i ? other : place == other ? i : place;
+        }
+        require(t, one->out[0].at[row] == (double)place, "row %d is not where the swaps take it", (int)row);
+    }
+}
+
 static const extent growth_extents[] = {{LIGHT, 0, 0, 3, {0}, {0}}, {MEDIUM, 0, 0, 3, DIMS(9), DIMS(9)}, {0}};
 
 static const extent underflow_extents[] = {{LIGHT, 6, 6, 3, {0}, {0}}, {0}};
@@ -230,6 +297,9 @@ const subject solver_subjects[] = {
     {"solve", prepare_underflow, judge_bad_solution, underflow_extents, BIT(LAD_F32) | BIT(LAD_C64), SPECIAL,
      0},
     {"inv", prepare_inv, judge_inv, matrix_extents, FLOAT_TYPES, MATRIX_OP | SQUARE | FACTORIZES, 0},
+    {"solve", prepare_detected_solve, judge_solve, matrix_extents, FLOAT_TYPES, SOLVER | SPECIAL, 0},
+    {"inv", prepare_detected_inv, judge_inv, matrix_extents, FLOAT_TYPES, MATRIX_OP | SQUARE | SPECIAL, 0},
+    {"lu_unpack", prepare_lu_unpack, judge_lu_unpack, matrix_extents, FLOAT_TYPES, MATRIX_OP, 0},
     {"triangular_solve", prepare_triangular_solve, judge_triangular_solve, matrix_extents, FLOAT_TYPES,
      SOLVER, 0},
     {"cholesky_solve", prepare_cholesky_solve, judge_cholesky_solve, matrix_extents, FLOAT_TYPES, SOLVER, 0},
