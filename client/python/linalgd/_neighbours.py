@@ -7,22 +7,13 @@ from collections.abc import Iterable
 
 # What to try, and the functions that it is for. NumPy's and SciPy's go by their last names.
 _TABLE = {
-    "linalgd.cho_factor": "cho_factor",
-    "linalgd.cho_solve": "cho_solve",
-    "linalgd.lu_factor": "lu lu_factor",
-    "linalgd.lu_solve": "lu_solve",
-    "linalgd.solve_triangular": "solve_triangular",
     "np.linalg.solve": "solve_banded solveh_banded solve_toeplitz tensorsolve",
     "np.linalg.inv": "tensorinv",
-    "np.linalg.eigh, and a function of the eigenvalues": "expm logm sqrtm funm fractional_matrix_power",
-    "np.linalg.eigh": "eigsh eigh_tridiagonal",
+    "np.linalg.eigh, and a function of the eigenvalues": "funm fractional_matrix_power",
+    "np.linalg.eigh": "eigh_tridiagonal",
     "np.linalg.eigvals of the companion matrix": "roots",
-    "np.linalg.svd": "svds orth null_space polar orthogonal_procrustes",
-    "np.linalg.norm(x[:, None] - y, axis=-1)": "cdist pdist distance_matrix",
-    "np.block": "block_diag",
-    "np.logaddexp.reduce": "logsumexp",
-    "np.exp(a - a.max()), divided by its sum": "softmax",
-    "1 / (1 + np.exp(-a))": "expit",
+    "np.linalg.svd": "orthogonal_procrustes",
+    "linalgd.scipy.spatial.distance.cdist": "pdist distance_matrix",
     "(a - a.mean()) / a.std()": "zscore",
     "np.argsort": "rankdata",
     "np.select": "piecewise",
@@ -39,14 +30,20 @@ _TABLE = {
 }
 _NEIGHBOURS = {name: neighbour for neighbour, names in _TABLE.items() for name in names.split()}
 
+# By a module such as "scipy.linalg", the functions that it has under linalgd too. linalgd.scipy fills it.
+COUNTERPARTS: dict[str, list[str]] = {}
+
 
 def advice(name: str, supported: Iterable[str]) -> str:
     """A clause for an error message, or nothing. `supported` has names such as "linalg.svd"."""
-    module, _, last = name.rpartition(".")
+    module, _, last = name.replace("the ufunc ", "scipy.special.").rpartition(".")
     if "index_tricks" in module and last == "__getitem__":
         return "linalgd.c_ and linalgd.r_ do what np.c_ and np.r_ do; "
     if "scimath" in module:
         return f"try np.{last} of a.astype(complex); " * (last != "logn")
+    for public, names in COUNTERPARTS.items():
+        if last in names and f"{module}.".startswith(f"{public}."):
+            return f"linalgd.{public}.{last} does the same in the daemon; "
     if last in _NEIGHBOURS:
         return f"try {_NEIGHBOURS[last]}; "
     # Of two with one last name, SciPy's linalg is nearer to NumPy's.

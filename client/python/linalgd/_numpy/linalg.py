@@ -110,16 +110,18 @@ implements("linalg.eig")(lambda a: EigResult(*_eig(a, True)))
 implements("linalg.eigvals")(lambda a: _eig(a, False)[0])
 
 
-def _mirrored(a: Any) -> Any:
-    """The Hermitian matrix that has a's lower triangle."""
+def mirrored(a: Any, conjugate: bool = True) -> Any:
+    """The Hermitian matrix, or else the symmetric one, that has a's lower triangle."""
     order, a = _rules.squares(a.shape)[1], converted(a, _common_type(a))
     offsets = creation.diagonal_offsets(a, order, order)
+    if not conjugate or a.dtype.kind != "c":
+        return np.where(offsets < 0, a, a.mT)
     return np.where(offsets < 0, a, np.where(offsets > 0, a.mT.conj(), a.real))
 
 
 @implements("linalg.svd")
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
-    a = _mirrored(a) if hermitian else a
+    a = mirrored(a) if hermitian else a
     if not compute_uv:
         return svdvals(a)
     return SVDResult(*_job("svd", a, full=bool(full_matrices)))
@@ -170,7 +172,7 @@ def _scaled_by_largest(values: Any, factor: Any) -> Any:
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Any:
     if rtol is not None and rcond is not None:
         raise ValueError("`rtol` and `rcond` can't be both set.")
-    a, cutoff = _mirrored(a) if hermitian else a, rtol if rcond is None else rcond
+    a, cutoff = mirrored(a) if hermitian else a, rtol if rcond is None else rcond
     if cutoff is None:
         return _job("pinv", a)[0]
     if np.ndim(cutoff) or isinstance(cutoff, RemoteArray):  # the op takes one local number

@@ -8,6 +8,7 @@ import importlib
 import operator
 import sys
 import warnings
+import weakref
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
@@ -17,18 +18,30 @@ import numpy as np
 from .. import _ops
 from .._array import RemoteArray
 from .._box import default_box
+from .._calls import Call
 from .._numpy.arguments import array_of, first_remote
 from .._tensors import F32, F64, Array, DType
+from .._values import Value
 from ..errors import Error
 
 NOT_FINITE = -1  # a matrix's info
+
+# So that a factor that serves many solves is checked once. An update in place gives a value another call.
+_finite_after: weakref.WeakKeyDictionary[Value, Call | None] = weakref.WeakKeyDictionary()
+
+
+def _without_long_double(value: Any) -> Any:
+    """LAPACK has none either, so SciPy rounds it too."""
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.char in "gG":
+        return value.astype(complex if value.dtype.kind == "c" else float)
+    return array_of(value)
 
 
 def arrays(*values: Any) -> list[Any]:
     """All as remote arrays, but for None. If all are local, they go to the Box that was opened last."""
     like = first_remote(values)
     home = default_box() if like is None else like
-    return [None if one is None else _ops.to_remote(home, array_of(one)) for one in values]
+    return [None if one is None else _ops.to_remote(home, _without_long_double(one)) for one in values]
 
 
 def lapack_type(*given: Any) -> DType:
@@ -75,9 +88,24 @@ def warn(message: str, category: type[Warning] | None = None) -> None:
 # check_finite
 
 
+def note_finite(*given: Any) -> None:
+    """These arrays are known to have no NaN or Inf."""
+    for value in (one._cell.settle() for one in given if one is not None and one._window is None):
+        _finite_after[value] = value.call
+
+
+def _is_doubtful(a: Any) -> bool:
+    if a is None or a.dtype.kind not in "fc":
+        return False
+    value = a._cell.settle()
+    if value.known is not None:
+        return not np.isfinite(value.known).all()
+    return value not in _finite_after or _finite_after[value] is not value.call
+
+
 def _all_finite(given: Sequence[Any]) -> Any:
     """A remote truth value, or True where no array could hold NaN or Inf."""
-    verdicts = [np.isfinite(one).all() for one in given if one is not None and one.dtype.kind in "fc"]
+    verdicts = [np.isfinite(one).all() for one in given if _is_doubtful(one)]
     return functools.reduce(operator.and_, verdicts) if verdicts else True
 
 
@@ -94,6 +122,7 @@ def require_finite(a: Any, *others: Any) -> Any:
     finite = _all_finite([a, *others])
     if finite is True or _ops.waits(finite):
         _raise_unless(finite)
+        note_finite(a, *others)
         return a
     # A factorization is what fails as not_finite.
     one_or_nan = np.where(finite, np.ones((1, 1)), np.nan)
@@ -110,6 +139,7 @@ def run(
     *inputs: Any,
     check_finite: bool,
     screened: int = 0,
+    sources: Sequence[Any] = (),
     dtype: DType | None = None,
     check: bool = True,
     **options: Any,
@@ -117,16 +147,18 @@ def run(
     """A job's outputs, after one round trip, or at once in a pipeline. The inputs are remote arrays.
 
     The op itself finds NaN and Inf anywhere in its first `screened` inputs, so `check_finite` takes a pass
-    only over the others. `dtype` defaults to the inputs' `lapack_type`. Without `check`, a matrix that fails
-    does not fail the job: see `info_of`.
+    only over the others, and over the `sources` that inputs were made from. `dtype` defaults to the inputs'
+    `lapack_type`. Without `check`, a matrix that fails does not fail the job: see `info_of`.
     """
     dtype = lapack_type(*inputs) if dtype is None else dtype
     settings = {} if check else {"check": False}
     if not all(map(_ops.waits, inputs)):
-        if check_finite and (unscreened := inputs[screened if check else 0 :]):
-            inputs = (*inputs[:-1], require_finite(*unscreened[::-1]))
+        if check_finite and (unscreened := (*sources, *inputs[screened if check else 0 :])):
+            others = [one for one in unscreened if one is not inputs[-1]]
+            inputs = (*inputs[:-1], require_finite(inputs[-1], *others))
         return _ops.checked(op, *inputs, dtype=dtype, settings=settings, **options)
-    finite = _all_finite(inputs[screened:]) if check_finite else True
+    unscreened = (*sources, *inputs[screened:]) if check_finite else ()
+    finite = _all_finite(unscreened)
     with inputs[0].box.pipelined():
         outputs = _ops.checked(op, *inputs, dtype=dtype, settings=settings, **options)
     try:
@@ -135,6 +167,7 @@ def run(
         with contextlib.suppress(Error):  # or the job's own failure would warn that nobody has seen it
             outputs[0].wait()
         raise
+    note_finite(*unscreened)
     suspects = inputs[:screened] if check_finite else ()
     try:
         info = outputs[0].wait().info

@@ -4,11 +4,13 @@
 from numpy.linalg import LinAlgError as LinAlgError
 
 from .. import _common
+from ._arrays import *
 from ._equations import *
 from ._exponential import *
 from ._factors import *
 from ._polar import *
 from ._schur import *
+from ._systems import *
 
 
 def __getattr__(name: str) -> type[Warning]:
