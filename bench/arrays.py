@@ -9,31 +9,15 @@ time of the best peer over the daemon's, in the median round. Peers that are not
 
 from __future__ import annotations
 
-import argparse
-import contextlib
 import importlib.util
 import math
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "client/python"))
-
-import linalgd  # noqa: E402
-
-ROUNDS = 5
-TURN_SECONDS = 0.03
-REST_SECONDS = 0.005  # for the last library's threads to stop spinning
+from racing import linalgd, median_seconds, parser_of, private_box
 
 Code = Callable[..., Any]
 
@@ -51,7 +35,7 @@ def kernel(xp: Any, x: Any, y: Any) -> Any:
 
 
 def values_of(result: Any) -> Any:
-    return result.values if isinstance(result, tuple) else result
+    return result[0] if isinstance(result, tuple) else result
 
 
 CASES = {
@@ -127,46 +111,18 @@ def libraries(box: linalgd.Box) -> dict[str, Library]:
     return found
 
 
-def seconds_each(run: Callable[[], Any]) -> float:
-    time.sleep(REST_SECONDS)
-    start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
-        run()
-        count += 1
-    return elapsed / count
-
-
 def race(case: Case, inputs: dict[str, Any], entrants: dict[str, Library]) -> dict[str, float]:
     local = [inputs[name] for name in case.inputs.split()]
     expected = case.code(np, *local)
     runs = {name: partial(one.prepare(case), *map(one.to_array, local)) for name, one in entrants.items()}
     for name, run in runs.items():
         np.testing.assert_allclose(np.asarray(run()), expected, rtol=1e-9, atol=1e-7, err_msg=name)
-    rounds = [{name: seconds_each(run) for name, run in runs.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(one[name] for one in rounds) for name in runs}
-
-
-@contextlib.contextmanager
-def private_box(program: str) -> Iterator[linalgd.Box]:
-    with tempfile.TemporaryDirectory() as folder:
-        address = f"unix:{folder}/socket"
-        command = [program, "--listen", address, "--devices", "cpu"]
-        environment = {**os.environ, "XDG_STATE_HOME": folder}
-        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as daemon:
-            try:
-                if not any("ready" in line for line in daemon.stderr or ()):
-                    sys.exit(f"{program} did not start")
-                with linalgd.connect(address) as box:
-                    yield box
-            finally:
-                daemon.terminate()
+    return median_seconds(runs)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--daemon", default=str(ROOT / "build/bin/linalgd"))
+    parser = parser_of(__doc__)
     parser.add_argument("--sizes", default="1000,100000,1000000,9000000", help="elements of an input")
-    parser.add_argument("--only", default="", help="a part of the cases' names")
     arguments = parser.parse_args()
     with private_box(arguments.daemon) as box:
         entrants = libraries(box)
