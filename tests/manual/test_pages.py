@@ -27,6 +27,7 @@ ACCOUNTED_FOR = {
     "python python#*": "tests/python/test_examples.py",
     "python numpy#*": "tests/python/test_examples.py",
     "python array-api#*": "tests/python/test_examples.py",
+    "python scipy#*": "tests/python/test_examples.py",
     "python protocol#the-protocol": "tests/e2e/test_wire.py",
     "python several-boxes#*": "tests/cluster",
     "sh several-boxes#dask": "tests/cluster, for the worker's line",

@@ -11,7 +11,8 @@ import pytest
 from daemons import ROOT
 
 EXAMPLES = ROOT / "client/python/examples"
-PAGES = {"python.md": 6, "numpy.md": 2, "array-api.md": 2}  # with the fewest examples that each has
+# With the fewest examples that each has.
+PAGES = {"python.md": 6, "numpy.md": 2, "array-api.md": 2, "scipy.md": 1}
 
 
 @pytest.fixture
