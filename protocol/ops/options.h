@@ -45,7 +45,7 @@ enum { LAD_PRECISION_FULL, LAD_PRECISION_FAST };
 enum { LAD_METRIC_EUCLIDEAN, LAD_METRIC_SQEUCLIDEAN, LAD_METRIC_CITYBLOCK, LAD_METRIC_COSINE };
 enum { LAD_POLAR_RIGHT, LAD_POLAR_LEFT };
 enum { LAD_SIDE_LEFT, LAD_SIDE_RIGHT };
-enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE };
+enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE, LAD_ASSUME_DETECT };
 enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R };
 enum { LAD_DRIVER_AUTO, LAD_DRIVER_QR, LAD_DRIVER_SVD };
 enum { LAD_SORT_NONE }; /* the others are as in lad_region */
@@ -79,6 +79,7 @@ typedef struct lad_options {
     int reduce, combine, metric;
     lad_dtype dtype;
     int64_t jitter_tries, axis, along, kth, count, seed, max_entries;
+    double cutoff;
     double rcond, jitter;
     lad_number alpha, beta, value, correction, start, stop, step;
     lad_integers shape, axes;
@@ -121,7 +122,8 @@ lad_status lad_option_decode(const lad_option *option, const msgpack_object *val
 /* Whether least squares goes straight to the SVD. */
 static inline bool lad_options_choose_svd(const lad_options *options)
 {
-    return lad_option_given(options, LAD_OPT_RCOND) || options->driver == LAD_DRIVER_SVD;
+    return lad_option_given(options, LAD_OPT_RCOND) || lad_option_given(options, LAD_OPT_CUTOFF) ||
+           options->driver == LAD_DRIVER_SVD;
 }
 
 /* The part of an axis that `ranges` selects, with 0 <= start <= stop <= extent. */

@@ -15,13 +15,15 @@ LAD_OPTION(TRANS, CHOICE(trans,
            "use the matrix as it is, transposed or conjugate-transposed (n)", "n", "t", "c"))
 LAD_OPTION(UNIT_DIAGONAL, PLAIN(FLAG, unit_diagonal, "take the diagonal to be ones, unread (false)"))
 LAD_OPTION(ASSUME, CHOICE(assume,
-           "positive uses Cholesky on the lower triangle (general)", "general", "positive"))
+           "positive uses Cholesky on the lower triangle; detect looks for triangular and positive definite "
+           "matrices (general)", "general", "positive", "detect"))
 LAD_OPTION(MODE, CHOICE(mode,
            "complete gives a square q, r gives r alone (reduced)", "reduced", "complete", "r"))
 LAD_OPTION(DRIVER, CHOICE(driver,
            "auto is QR, and SVD where the rank is deficient (auto)", "auto", "qr", "svd"))
 LAD_OPTION(RCOND, PLAIN(REAL, rcond,
            "use SVD, dropping singular values up to this share of the largest (none)"))
+LAD_OPTION(CUTOFF, PLAIN(REAL, cutoff, "use SVD, and add this to the cut-off for singular values (0)"))
 LAD_OPTION(VECTORS, PLAIN(FLAG, vectors, "false gives the values alone (true)"))
 LAD_OPTION(FULL, PLAIN(FLAG, full, "give square u and vh (false)"))
 LAD_OPTION(SORT, CHOICE(sort, "which eigenvalues come first: those of the left or right half plane, or those "
