@@ -247,10 +247,15 @@ static void run_expm(lad_exec *x, const lad_slice *slice)
     lad_load(x, e.powers[0], e.a, info);
     lad_replace_nonfinite(x, e.powers[0], info);
     classify(x, &e);
-    make_powers(x, &e);
     lad_stack result = out, spare = lad_stack_like(x, out);
-    sum_series(x, &e, &result, &spare);
-    square(x, &e, &result, &spare);
+    if (greatest(x, LAD_APPLY(x, LOGICAL_NOT, e.is_diagonal), true)) {
+        make_powers(x, &e);
+        sum_series(x, &e, &result, &spare);
+        square(x, &e, &result, &spare);
+    } else {
+        lad_stack_copy(x, out, lad_zero(out.dtype));
+        LAD_ASSIGN(x, lad_diagonal(out), EXP, lad_diagonal(e.a));
+    }
     lad_load(x, out, result, info);
     lad_fill_nan(x, out, info);
 }

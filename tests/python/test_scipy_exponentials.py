@@ -57,12 +57,15 @@ def test_expm_scales_each_matrix_of_a_batch(dtype, order):
     a[7, 0] = a[7, 1]
     a[8], a[9], a[10] = np.triu(a[8]), np.tril(a[9]), np.triu(a[10], 1)
     got = np.asarray(linalg.expm(a))
-    assert_near(got, np.stack([their_linalg.expm(one) for one in wide(a)]), dtype, 5000 if dtype == "f8" else 200)
+    assert_near(
+        got, np.stack([their_linalg.expm(one) for one in wide(a)]), dtype, 5000 if dtype == "f8" else 200
+    )
     if order < 20 and np.finfo(np.longdouble).eps < 1e-18:
         assert_near(got, exact_expm(a), dtype, 40)
     assert not np.tril(got[8], -1).any() and not np.triu(got[9], 1).any()
     assert_near(linalg.expm(np.asfortranarray(a[6])), got[6], dtype, 100)
     assert np.array_equal(np.asarray(linalg.expm(a[3:4])), got[3:4])
+    assert_same(linalg.expm(np.diag(a[6, 0])), np.diag(np.exp(a[6, 0])))
 
 
 @every_dtype
