@@ -40,48 +40,10 @@ FORMULA T TYPED(power)(T x, T y)
     return y == 2 ? x * x : MATH(trunc)(y) == y ? whole_power : broken_power;
 }
 
-/* The logarithm of the gamma function, without a branch, and without the library's shared variable for the
- * sign. Up to 10 the recurrence leads to 2 + t, where Taylor's series holds: its coefficients are 1 less
- * Euler's constant, and then (-1)^k (zeta(k) - 1) / k. Beyond that Stirling's series holds, reflected for a
- * negative x. */
-FORMULA T TYPED(log_gamma)(T x)
-{
-    static const T taylor[] = {
-        0.42278433509846714,     0.3224670334241132,     -0.0673523010531981,     0.020580808427784546,
-        -0.007385551028673986,   0.0028905103307415234,  -0.001192753911703261,   0.0005096695247430425,
-        -0.00022315475845357939, 9.945751278180853e-05,  -4.492623673813314e-05,  2.050721277567069e-05,
-        -9.439488275268397e-06,  4.374866789907488e-06,  -2.039215753801366e-06,  9.55141213040742e-07,
-        -4.492469198764566e-07,  2.1207184805554665e-07, -1.0043224823968099e-07, 4.7698101693639804e-08,
-        -2.2711094608943164e-08, 1.0838659214896955e-08, -5.183475041970047e-09,  2.4836745438024785e-09,
-        -1.1921401405860912e-09, 5.731367241678862e-10,  -2.7595228851242334e-10, 1.330476437424449e-10,
-        -6.4229645638381e-11};
-    static const T stirling[] = {1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
-                                 1.0 / 1188, -691.0 / 360360, 1.0 / 156};
-    const T size = MATH(fabs)(x), whole = MATH(floor)(x + (T)0.6), t = x - whole, inverse = 1 / size;
-    const bool is_near = size < 10, is_above = whole >= 2;
-    T series = 0, steps = 1, tail = 0;
-#pragma GCC unroll 32
-    for (int k = (int)LAD_COUNT_OF(taylor) - 1; k >= 0; k--)
-        series = (series + taylor[k]) * t;
-#pragma GCC unroll 32
-    for (int k = 0; k < 12; k++)
-        steps *= TYPED(either)(is_above, whole > k + 2 ? x - (T)(k + 1) : 1, whole < 2 - k ? x + (T)k : 1);
-#pragma GCC unroll 32
-    for (int k = (int)LAD_COUNT_OF(stirling) - 1; k >= 0; k--)
-        tail = tail * (inverse * inverse) + stirling[k];
-    const T logarithm = TYPED(log)(TYPED(either)(is_near, MATH(fabs)(steps), size));
-    const T far = (size - (T)0.5) * (logarithm - 1) + ((T)0.41893853320467274 + tail * inverse);
-    const T sine = MATH(sin)((T)M_PI * MATH(fabs)(x - MATH(rint)(x)));
-    const T reflected = TYPED(either)(sine == 0, INFINITY, -TYPED(log)(size * sine / (T)M_PI) - far);
-    return TYPED(either)(is_near, series + (is_above ? logarithm : -logarithm),
-                         TYPED(either)(x < 0, reflected, far));
-}
-
 /* In double, as the terms partly cancel. */
-FORMULA double log_gamma_d(double x);
 FORMULA T TYPED(lgamma)(T x)
 {
-    return (T)log_gamma_d(x);
+    return (T)log_gamma(x);
 }
 
 #include "backends/formulas/real.inc"
