@@ -166,22 +166,22 @@ LAD_CPU_CLONED static void write_coordinates(const lad_sparse_args *args, int64_
     }
 }
 
-typedef struct listing {
+typedef struct entry_listing {
     const lad_sparse_args *args;
     int64_t first, end; /* the round's elements */
     int64_t *entries;   /* for each block, its count and then its first entry; one more ends the last */
-} listing;
+} entry_listing;
 
 static void count_blocks(const void *opaque, int64_t first, int64_t end)
 {
-    const listing *job = opaque;
+    const entry_listing *job = opaque;
     for (int64_t block = first, start = job->first + first * BLOCK; block < end; block++, start += BLOCK)
         job->entries[block + 1] = count_bytes(job->args->mask + start, lad_least(BLOCK, job->end - start));
 }
 
 static void list_blocks(const void *opaque, int64_t first, int64_t end)
 {
-    const listing *job = opaque;
+    const entry_listing *job = opaque;
     const lad_sparse_args *args = job->args;
     const int64_t last = lad_least(job->first + end * BLOCK, job->end),
                   room = lad_least(job->entries[end], args->count);
@@ -203,7 +203,7 @@ LAD_CPU_RUNNER(lad_cpu_run_gather_nonzero)
     const int64_t elements = elements_of(call->sparse);
     int64_t entries[ROUND_BLOCKS + 1];
     entries[0] = 0;
-    for (listing job = {call->sparse, .entries = entries}; job.first < elements; job.first = job.end) {
+    for (entry_listing job = {call->sparse, .entries = entries}; job.first < elements; job.first = job.end) {
         job.end = lad_least(job.first + ROUND_BLOCKS * BLOCK, elements);
         const int64_t length = job.end - job.first, blocks = lad_cpu_pieces(length, BLOCK);
         lad_cpu_split(context->threads, blocks, (double)length / 16, count_blocks, &job);

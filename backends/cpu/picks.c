@@ -208,17 +208,17 @@ void lad_cpu_walk_tiles(const lad_cpu_tiling *tiling, int64_t first, int64_t end
 }
 
 /* Where picks are copied to and from. */
-typedef struct route {
+typedef struct pick_copy {
     char *to;
     const char *from, *indexed;
     const int64_t *to_offsets, *from_offsets, *ahead;
     int64_t count;
     bool prefetches;
-} route;
+} pick_copy;
 
 /* Each pick is one word. A few are loaded before any is stored, since a load may have to wait until the
  * addresses of earlier stores are known. */
-LAD_CPU_INLINE void copy_words(route r, size_t bytes)
+LAD_CPU_INLINE void copy_words(pick_copy r, size_t bytes)
 {
     int64_t i = 0;
     for (; i + LAD_PICKS_AT_ONCE <= r.count; i += LAD_PICKS_AT_ONCE) {
@@ -237,7 +237,7 @@ LAD_CPU_INLINE void copy_words(route r, size_t bytes)
 }
 
 /* Each pick is a run of `bytes`, which two words cover. */
-LAD_CPU_INLINE void copy_pairs(route r, size_t word, size_t bytes)
+LAD_CPU_INLINE void copy_pairs(pick_copy r, size_t word, size_t bytes)
 {
     for (int64_t i = 0; i < r.count; i++) {
         char *to = r.to + r.to_offsets[i];
@@ -250,7 +250,7 @@ LAD_CPU_INLINE void copy_pairs(route r, size_t word, size_t bytes)
 }
 
 /* The processor follows a longer run by itself, once it has begun. */
-static void copy_long_runs(route r, size_t bytes)
+static void copy_long_runs(pick_copy r, size_t bytes)
 {
     const int64_t head = lad_least((int64_t)bytes, 512), ahead = 2048 / head;
     for (int64_t i = 0; i < r.count; i++) {
@@ -262,7 +262,7 @@ static void copy_long_runs(route r, size_t bytes)
     }
 }
 
-static void copy_runs(route r, size_t bytes)
+static void copy_runs(pick_copy r, size_t bytes)
 {
     bytes == 1    ? copy_words(r, 1)
     : bytes == 2  ? copy_words(r, 2)
@@ -277,7 +277,7 @@ static void copy_runs(route r, size_t bytes)
                   : copy_long_runs(r, bytes);
 }
 
-LAD_CPU_INLINE void copy_rows(route r, size_t bytes, int64_t length, int64_t to_step, int64_t from_step)
+LAD_CPU_INLINE void copy_rows(pick_copy r, size_t bytes, int64_t length, int64_t to_step, int64_t from_step)
 {
     for (int64_t i = 0; i < r.count; i++) {
         char *to = r.to + r.to_offsets[i];
@@ -290,14 +290,14 @@ LAD_CPU_INLINE void copy_rows(route r, size_t bytes, int64_t length, int64_t to_
 
 void lad_cpu_copy_picks(const lad_cpu_tiling *tiling, const lad_cpu_picks *picks, bool to_listed)
 {
-    const route r = {.to = to_listed ? picks->listed : picks->indexed,
-                     .from = to_listed ? picks->indexed : picks->listed,
-                     .indexed = picks->indexed,
-                     .to_offsets = to_listed ? picks->spots : picks->places,
-                     .from_offsets = to_listed ? picks->places : picks->spots,
-                     .ahead = picks->places + LAD_PICKS_AHEAD,
-                     .count = picks->count,
-                     .prefetches = tiling->prefetches};
+    const pick_copy r = {.to = to_listed ? picks->listed : picks->indexed,
+                         .from = to_listed ? picks->indexed : picks->listed,
+                         .indexed = picks->indexed,
+                         .to_offsets = to_listed ? picks->spots : picks->places,
+                         .from_offsets = to_listed ? picks->places : picks->spots,
+                         .ahead = picks->places + LAD_PICKS_AHEAD,
+                         .count = picks->count,
+                         .prefetches = tiling->prefetches};
     const int64_t bytes = tiling->element_bytes, length = picks->length;
     const int64_t to_step = to_listed ? tiling->listed_step : tiling->indexed_step,
                   from_step = to_listed ? tiling->indexed_step : tiling->listed_step;

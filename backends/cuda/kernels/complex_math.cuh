@@ -100,7 +100,7 @@ LAD_DEVICE double absorbing_product(double x, double y)
     return (x == 0 && !isfinite(y)) || (y == 0 && !isfinite(x)) ? copysign(0.0, x) * copysign(1.0, y) : x * y;
 }
 
-/* `scale` times e^exponent times w, whose parts are sines and cosines, or NaN for those of an infinite angle. */
+/* `scale` times e^exponent times w, whose parts are sines and cosines, or NaN for an infinite angle. */
 LAD_DEVICE c128 times_exponential(c128 w, double exponent, double scale)
 {
     const bool large = exponent > LARGE_EXPONENT;
