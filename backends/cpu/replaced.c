@@ -36,7 +36,8 @@
 #define POINTERS_2 void *a, void *b
 #define POINTERS_3 POINTERS_2, void *c
 #define POINTERS_5 POINTERS_3, void *d, void *e
-#define POINTERS_7 POINTERS_5, void *f, void *g
+#define POINTERS_6 POINTERS_5, void *f
+#define POINTERS_7 POINTERS_6, void *g
 #define POINTERS_8 POINTERS_7, void *h
 #define POINTERS_9 POINTERS_8, void *i
 #define POINTERS_11 POINTERS_9, void *j, void *k
@@ -45,7 +46,8 @@
 #define ARGUMENTS_2 a, b
 #define ARGUMENTS_3 ARGUMENTS_2, c
 #define ARGUMENTS_5 ARGUMENTS_3, d, e
-#define ARGUMENTS_7 ARGUMENTS_5, f, g
+#define ARGUMENTS_6 ARGUMENTS_5, f
+#define ARGUMENTS_7 ARGUMENTS_6, g
 #define ARGUMENTS_8 ARGUMENTS_7, h
 #define ARGUMENTS_9 ARGUMENTS_8, i
 #define ARGUMENTS_11 ARGUMENTS_9, j, k

@@ -11,6 +11,7 @@ SUBROUTINE(FORTRAN(lasq3), 20) /* each sweep for singular values alone */
 SUBROUTINE(FORTRAN(laed4), 8)  /* each root of a secular equation */
 SUBROUTINE(FORTRAN(lasd4), 9)
 SUBROUTINE(FORTRAN(laln2), 18) /* back substitution for an eigenvector */
+SUBROUTINE(FORTRAN(ladiv), 6)  /* the same, for a pair of complex matrices */
 #else
 /* Back substitution for an eigenvector. */
 PAUSE_BEFORE(void, , FORTRAN(latrs), (POINTERS_11, size_t w, size_t x, size_t y, size_t z),

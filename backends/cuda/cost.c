@@ -63,6 +63,7 @@ static const struct {
     {"gesvd.polar", {LOOPED, {5e5, 3e4, 0.3}, 3}},
     {"gesvd.batched", {BATCHED, {1e5, 1.5e4, 0.03}, 3}},
     {"syevd.batched_jacobi", {BATCHED, {5e4, 8e3, 0.03}, 6}},
+    {"update_factor.kernel", {BATCHED, {0, 400, 0.05}, 1}},
     {"ormqr.blocked", {BATCHED, {1e5, 1500, 0.3}, 1.5}},
 };
 

@@ -1,6 +1,7 @@
 /* Cholesky and QR. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/pairs.h"
 #include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
@@ -60,28 +61,52 @@ static void run_cholesky(lad_exec *x, const lad_slice *slice)
 }
 LAD_COMPOSE(cholesky, .run = run_cholesky);
 
-static void run_qr(lad_exec *x, const lad_slice *slice)
+/* `order` is NULL without pivoting. */
+static void factor_qr(lad_exec *x, const lad_slice *slice, const lad_stack *order)
 {
-    const lad_plan *plan = slice->plan;
-    const bool gives_q = plan->output_count == 2, forms_q = gives_q || plan->options.verify;
-    const lad_stack a = lad_input(x, slice, 0), r = lad_output(slice, gives_q),
-                    info = lad_cleared_info(x, slice);
+    const lad_options *options = &slice->plan->options;
+    const bool is_raw = options->mode == LAD_MODE_RAW, gives_q = !is_raw && options->mode != LAD_MODE_R,
+               forms_q = gives_q || options->verify;
+    const lad_stack a = lad_input(x, slice, 0), info = lad_cleared_info(x, slice);
+    const lad_stack r = is_raw ? lad_stack_new(x, a.dtype, a.count, forms_q ? lad_shorter_side(a) : 0, a.cols)
+                               : lad_output(slice, gives_q);
     const lad_stack q = gives_q ? lad_workplace(x, lad_output(slice, 0))
                                 : lad_stack_new(x, a.dtype, a.count, a.rows, forms_q ? r.rows : 0);
-    const lad_stack reflectors = q.cols == a.cols ? q : lad_place_to_factor(x, slice, a);
+    const lad_stack reflectors = is_raw             ? lad_workplace(x, lad_output(slice, 0))
+                                 : q.cols == a.cols ? q
+                                                    : lad_place_to_factor(x, slice, a);
     lad_load(x, reflectors, a, info);
-    const lad_stack scalars = lad_geqrf(x, reflectors, info);
+    const lad_stack scalars = order ? lad_geqp3(x, reflectors, *order, info) : lad_geqrf(x, reflectors, info);
     lad_copy_triangle(x, r, (lad_triangle){lad_block(reflectors, 0, 0, r.rows, r.cols), .upper = true});
     lad_fill_nan(x, r, info);
-    if (!forms_q)
-        return;
-
-    lad_orgqr(x, q, reflectors, scalars);
-    lad_fill_nan(x, q, info);
-    if (plan->options.verify)
+    if (forms_q) {
+        lad_orgqr(x, q, reflectors, scalars);
+        lad_fill_nan(x, q, info);
+    }
+    if (options->verify) {
+        const lad_stack target = order ? lad_columns_at(x, a, lad_transposed(*order)) : a;
         lad_report_put(x, slice, LAD_REPORT_RESIDUAL,
-                       lad_with_orthogonality(x, lad_misfit(x, a, a, q, r), q));
+                       lad_with_orthogonality(x, lad_misfit(x, a, target, q, r), q));
+    }
     if (gives_q)
         lad_stack_copy(x, lad_output(slice, 0), q);
+    for (int o = 0; is_raw && o < 2; o++) {
+        lad_stack_copy(x, lad_output(slice, o), o == 0 ? reflectors : scalars);
+        lad_fill_nan(x, lad_output(slice, o), info);
+    }
+    if (order)
+        lad_zero_failed(x, *order, info);
+}
+
+static void run_qr(lad_exec *x, const lad_slice *slice)
+{
+    factor_qr(x, slice, NULL);
 }
 LAD_COMPOSE(qr, .run = run_qr);
+
+static void run_pivoted_qr(lad_exec *x, const lad_slice *slice)
+{
+    const lad_stack order = lad_output(slice, slice->plan->output_count - 1);
+    factor_qr(x, slice, &order);
+}
+LAD_COMPOSE(pivoted_qr, .run = run_pivoted_qr);

@@ -36,6 +36,59 @@ void lad_case_potrf(lad_trial *t)
     }
 }
 
+/* Entry (i, j) of x x^H, for the `part` of one matrix of an image. */
+static lad_number outer(const lad_test_operand *x, char *image, lad_part part, int64_t index, int64_t i,
+                        int64_t j)
+{
+    const lad_test_factor a = lad_factor_of(x, image, index);
+    lad_number sum = 0;
+    for (int64_t d = 0; d < (part == LAD_PART_LOWER ? lad_least(i, j) + 1 : a.columns); d++)
+        sum += lad_factor_get(&a, i, d) * conj(lad_factor_get(&a, j, d));
+    return sum;
+}
+
+static void judge_update(lad_trial *t, int64_t index)
+{
+    const int64_t n = t->matrix.n;
+    if (t->matrix.alpha[0] < 0 && spoilt_column(index, n) >= 0)
+        return;
+    for (int64_t i = 0; i < n; i++) {
+        const lad_number diagonal = lad_got(t->a, lad_at(t->a, index, i, i));
+        lad_require(t, "the phase of the diagonal", index, cabs(diagonal - cabs(diagonal)), 0);
+        for (int64_t j = 0; j <= i; j++)
+            lad_require(t, "L L^H", index,
+                        cabs(outer(t->a, t->a->got, LAD_PART_LOWER, index, i, j) -
+                             outer(t->a, t->a->given, LAD_PART_LOWER, index, i, j) -
+                             t->matrix.alpha[0] * outer(t->b, t->b->given, LAD_PART_ALL, index, i, j)),
+                        16 * lad_rounding(t, t->matrix.k));
+    }
+}
+
+void lad_case_update_factor(lad_trial *t)
+{
+    const int64_t n = lad_make_square(t), k = t->matrix.k;
+    const bool adds = lad_choose(t, "adds", 2);
+    lad_test_operand *a = t->a = lad_matrices_new(t, "a", t->dtype, n, n, LAD_PLACE_PACKED),
+                     *b = t->b = lad_matrices_new(t, "b", t->dtype, n, k, LAD_PLACE_PACKED),
+                     *info = lad_trial_info(t);
+    for (lad_test_place p = lad_places(a); lad_next_place(&p);) {
+        if (p.row < p.column)
+            continue;
+        lad_give(a, p.at, p.row > p.column ? lad_draw(t) / (double)n : (p.row % 3 ? 3 : -3) + lad_draw(t));
+        lad_expect(a, p.at, 0, LAD_ANY_VALUE);
+    }
+    for (lad_test_place p = lad_places(b); lad_next_place(&p);) {
+        const int64_t spoilt = adds ? -1 : spoilt_column(p.index, n);
+        lad_give(b, p.at, p.row == spoilt && p.column == k - 1 ? 9 : lad_draw(t) / sqrt(2 * (double)(n * k)));
+        lad_expect(info, p.index, (double)(spoilt + 1), LAD_SAME_BYTES);
+    }
+    lad_expect_any(b);
+    t->matrix.a = a->device;
+    t->matrix.b = b->device;
+    t->matrix.alpha[0] = adds ? 1 : -1;
+    t->judge = judge_update;
+}
+
 static void swap(lad_number *column, int64_t i, int64_t other)
 {
     const lad_number held = column[i];

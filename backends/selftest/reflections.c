@@ -21,10 +21,19 @@ static void judge_qr(lad_trial *t, int64_t index)
                     fabs(lad_squared_modulus(tau) * lad_reflector_squares(&q, j) - 2 * creal(tau)),
                     lad_rounding(t, a->rows));
     }
+    const int32_t *order = t->b ? (const int32_t *)t->b->got + index * a->columns : NULL;
     for (int64_t j = 0; j < a->columns; j++) {
+        const int64_t source = order ? order[j] : j;
+        lad_require(t, "the range of a pivot", index, source < 0 || source >= a->columns, 0);
+        if (t->failure.status != LAD_OK)
+            return;
+        if (order && j > 0 && j < q.columns)
+            lad_require(t, "the order of R's diagonal", index,
+                        cabs(lad_factor_get(&r, j, j)) - cabs(lad_factor_get(&r, j - 1, j - 1)),
+                        sqrt(lad_rounding(t, a->rows)));
         lad_product_column(LAD_PRODUCT(q), r, j, t->column);
         for (int64_t i = 0; i < a->rows; i++)
-            lad_require(t, "a - Q R", index, cabs(t->column[i] - lad_given(a, lad_at(a, index, i, j))),
+            lad_require(t, "a - Q R", index, cabs(t->column[i] - lad_given(a, lad_at(a, index, i, source))),
                         lad_rounding(t, a->rows));
     }
 }
@@ -37,6 +46,13 @@ void lad_case_geqrf(lad_trial *t)
     lad_expect_any(t->a);
     lad_expect_any(lad_values_new(t, t->dtype, lad_least(m, n)));
     t->judge = judge_qr;
+}
+
+void lad_case_geqp3(lad_trial *t)
+{
+    lad_case_geqrf(t);
+    t->b = lad_pivots_new(t, t->matrix.n, false);
+    lad_expect_any(t->b);
 }
 
 /* Sets up the reflectors, and expects Q or Q^H times `x` there; times the identity if x is a itself. */
@@ -166,8 +182,8 @@ static void require_pairs(lad_trial *t, int64_t index)
 {
     const lad_test_factor u = lad_factor_of(t->b, t->b->got, index),
                           v = t->c ? lad_factor_after(LAD_TRANS_C, lad_factor_of(t->c, t->c->got, index)) : u;
-    for (int64_t j = 0; j < t->matrix.n; j++) {
-        const lad_number value = lad_got(t->values, index * t->matrix.n + j) / scale_of(t);
+    for (int64_t j = 0; j < t->values->rows; j++) {
+        const lad_number value = lad_got(t->values, index * t->values->rows + j) / scale_of(t);
         lad_product_column(LAD_PRODUCT(lad_factor_like(t->a, t->numbers, index)), v, j, t->column);
         for (int64_t i = 0; i < u.rows; i++)
             lad_require(t, "a times a vector", index, cabs(t->column[i] - value * lad_factor_get(&u, i, j)),
@@ -227,6 +243,38 @@ void lad_case_syevd(lad_trial *t)
     expect_diagonal(t, plain);
     t->b = t->a;
     t->judge = judge_eigenpairs;
+}
+
+/* By value it asks for all, since the judge takes every column for a vector. */
+void lad_case_syevx(lad_trial *t)
+{
+    lad_matrix_args *args = &t->matrix;
+    const int64_t n = lad_make_square(t);
+    args->by_value = lad_choose(t, "by value", 2);
+    args->vectors = lad_choose(t, "values only", 3) == 2 ? LAD_VECTORS_NONE : LAD_VECTORS_THIN;
+    args->part = LAD_PART_LOWER;
+    args->k = args->by_value ? n : lad_least(args->k, n);
+    args->first = (n - args->k + 1) / 2;
+    give_turned(t, ascending, true);
+    args->alpha[0] = -scale_of(t);
+    args->alpha[1] = INFINITY;
+    for (int64_t i = 0; i < t->plan.count * n; i++) {
+        const int64_t at = lad_at(t->a, i / n, i % n, i % n);
+        lad_give(t->a, at, creal(lad_given(t->a, at)));
+    }
+    lad_expect_any(t->a);
+    lad_test_operand *values = lad_values_new(t, lad_dtype_real(t->dtype), args->k),
+                     *found = lad_pivots_new(t, 1, false);
+    for (lad_test_place p = lad_places(values); lad_next_place(&p);) {
+        lad_expect(values, p.at,
+                   scale_of(t) * ascending(t, p.index, args->first + p.row, args->first + p.row),
+                   scale_of(t) * spectral_tolerance(t));
+        lad_expect(found, p.index, (double)args->k, LAD_SAME_BYTES);
+    }
+    if (args->vectors == LAD_VECTORS_NONE)
+        return;
+    t->b = vectors_new(t, "b", t->dtype, n, args->k, &args->b);
+    t->judge = judge_orthogonal_pairs;
 }
 
 /* Every third matrix lacks a rank. */
@@ -295,4 +343,50 @@ void lad_case_geev(lad_trial *t)
     if (t->matrix.vectors != LAD_VECTORS_NONE)
         t->b = vectors_new(t, "b", lad_dtype_complex(t->dtype), n, n, &t->matrix.b);
     t->judge = judge_eigenvalues;
+}
+
+/* b is twice the identity, or left out. The left vectors are right ones of a^H. */
+static void judge_ratios(lad_trial *t, int64_t index)
+{
+    const int64_t n = t->matrix.n;
+    const lad_test_factor a = lad_factor_like(t->a, t->numbers, index),
+                          v = lad_factor_of(t->c, t->c->got, index);
+    for (int64_t j = 0; j < v.columns; j++) {
+        const bool is_left = t->matrix.left && j < n;
+        const int64_t at = 2 * n * index + j % n;
+        const lad_number value =
+            lad_got(t->values, at) / scale_of(t) / lad_got(t->values, at + n) * (t->b ? 2 : 1);
+        double largest = 0;
+        lad_product_column(LAD_PRODUCT(lad_factor_after(is_left ? LAD_TRANS_C : LAD_TRANS_N, a)), v, j,
+                           t->column);
+        for (int64_t i = 0; i < n; i++) {
+            const lad_number entry = lad_factor_get(&v, i, j);
+            largest = fmax(largest, cabs(entry));
+            lad_require(t, "a times a vector", index,
+                        cabs(t->column[i] - (is_left ? conj(value) : value) * entry),
+                        4 * spectral_tolerance(t));
+        }
+        lad_require(t, "the length of a vector", index, largest * (double)n < 0.5, 0);
+    }
+}
+
+void lad_case_ggev(lad_trial *t)
+{
+    lad_matrix_args *args = &t->matrix;
+    const int64_t n = lad_make_square(t);
+    const int sides = lad_choose(t, "sides", 3);
+    args->left = sides > 0;
+    args->right = sides != 1;
+    give_turned(t, schur_form, true);
+    lad_expect_any(t->a);
+    if (lad_choose(t, "b", 2)) {
+        t->b = lad_matrices_new(t, "b", t->dtype, n, n, LAD_PLACE_PACKED);
+        for (lad_test_place p = lad_places(t->b); lad_next_place(&p);)
+            lad_give(t->b, p.at, p.row == p.column ? 2 : 0);
+        lad_expect_any(t->b);
+        args->b = t->b->device;
+    }
+    lad_expect_any(lad_values_new(t, lad_dtype_complex(t->dtype), 2 * n));
+    t->c = vectors_new(t, "c", lad_dtype_complex(t->dtype), n, (args->left + args->right) * n, &args->c);
+    t->judge = judge_ratios;
 }

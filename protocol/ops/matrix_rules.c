@@ -124,7 +124,9 @@ LAD_SURE_RULE(lad_rule_lu)
 LAD_SURE_RULE(lad_rule_qr)
 {
     const int mode = plan->options.mode;
-    const double q_columns = mode == LAD_MODE_R ? 0 : mode == LAD_MODE_COMPLETE ? M : R;
+    const double q_columns = mode == LAD_MODE_R || mode == LAD_MODE_RAW ? 0
+                             : mode == LAD_MODE_COMPLETE                ? M
+                                                                        : R;
     lad_plan_charge(plan, 4 * M * (N + q_columns) * R, 4 * M * N);
     return LAD_OK;
 }
@@ -153,14 +155,6 @@ lad_status lad_rule_pinv(lad_plan *plan, lad_error *err)
 {
     give_layout(plan, M < N ? LAD_COL_MAJOR : LAD_ROW_MAJOR);
     return plan_least_squares(plan, R, err);
-}
-
-LAD_SURE_RULE(lad_rule_eigh)
-{
-    if (plan->options.vectors)
-        allow_in_place(plan, 1, 0, true);
-    lad_plan_charge(plan, (plan->options.vectors ? 10 : 5) * N * N * N, 60 * N * N);
-    return LAD_OK;
 }
 
 LAD_SURE_RULE(lad_rule_eig)

@@ -3,7 +3,7 @@
 An example is its inputs and then its options, as in `[...,n,n] i32[...,n] 0.5 trans=t`. An input is a number,
 or a shape with its dtype in front unless that is the op's data dtype. `...` is a batch; m, n and k are
 extents with m >= n. An option's value is JSON or a word. A row's first example must succeed with any
-one flag or choice changed.
+one flag or choice changed. `small` in front of a shape divides the entries by 16.
 """
 
 import json
@@ -47,9 +47,8 @@ def read(op, example, batch, dtype, **extents):
         if is_option:
             options[name] = text if text[0].isalpha() and text not in ("true", "false") else value(text)
         else:
-            inputs.append(
-                tensor(value("[" + shape), OWN_DTYPES.get(label, dtype)) if is_tensor else value(word)
-            )
+            given = tensor(value("[" + shape), OWN_DTYPES.get(label, dtype)) if is_tensor else value(word)
+            inputs.append(given / 16 if label == "small" else given)
     return Job(op, inputs, options)
 
 

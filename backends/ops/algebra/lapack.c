@@ -2,6 +2,7 @@
 
 #include "backends/ops/algebra/fallback.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/pairs.h"
 #include "backends/ops/algebra/scaling.h"
 
 /* `a` itself, or a copy in double precision if its reflectors would be too long. */
@@ -43,7 +44,8 @@ lad_stack lad_getrf(lad_exec *x, lad_stack a, lad_stack pivots, lad_stack info, 
     return own;
 }
 
-lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
+/* With an `order` the columns are pivoted. */
+static lad_stack factor_qr(lad_exec *x, lad_stack a, int32_t *order, lad_stack info)
 {
     const lad_stack scalars = lad_stack_new(x, a.dtype, a.count, lad_shorter_side(a), 1);
     if (lad_is_empty(a))
@@ -51,14 +53,28 @@ lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
     lad_replace_nonfinite(x, a, info);
     const size_t mark = x->used;
     const lad_stack work = precise(x, a, a.rows), values = precise(x, scalars, a.rows);
-    lad_stack_call(x, LAD_GEQRF, work,
-                   &(lad_matrix_args){.values = values.data, .values_stride = values.rows});
+    lad_stack_call(
+        x, order ? LAD_GEQP3 : LAD_GEQRF, work,
+        &(lad_matrix_args){
+            .values = values.data, .values_stride = values.rows, .pivots = order, .pivots_stride = a.cols});
     lad_stack_convert(x, a, work);
     lad_stack_convert(x, scalars, values);
     x->used = mark;
     lad_screen(x, a, info);
     lad_screen(x, scalars, info);
     return scalars;
+}
+
+lad_stack lad_geqrf(lad_exec *x, lad_stack a, lad_stack info)
+{
+    return factor_qr(x, a, NULL, info);
+}
+
+lad_stack lad_geqp3(lad_exec *x, lad_stack a, lad_stack order, lad_stack info)
+{
+    if (a.rows == 0 && !lad_is_empty(order))
+        lad_stack_copy(x, order, lad_positions(x, order.rows));
+    return factor_qr(x, a, (int32_t *)order.data, info);
 }
 
 void lad_orgqr(lad_exec *x, lad_stack q, lad_stack reflectors, lad_stack scalars)
@@ -219,6 +235,63 @@ void lad_syevd(lad_exec *x, lad_stack a, bool upper, lad_stack values, bool vect
               (spectrum){LAD_SYEVD, a, values, .part = lad_part_of(upper),
                          .vectors = vectors ? LAD_VECTORS_FULL : LAD_VECTORS_NONE},
               info);
+}
+
+static void select_from_all(lad_exec *x, lad_stack a, lad_selection wanted, lad_stack values,
+                            const lad_stack *vectors, lad_stack found, lad_stack info)
+{
+    const int64_t n = a.rows, k = values.rows;
+    const lad_stack all = lad_stack_new(x, values.dtype, a.count, n, 1);
+    lad_syevd(x, a, false, all, vectors != NULL, info);
+    if (!wanted.by_value) {
+        lad_stack_copy(x, values, lad_block(all, wanted.first, 0, k, 1));
+        if (vectors)
+            lad_stack_copy(x, *vectors, lad_block(a, 0, wanted.first, n, k));
+        return;
+    }
+    const lad_stack precise_values = lad_stack_cast(x, all, LAD_F64), first = lad_stack_like(x, found);
+    lad_count_kept(x, first, LAD_APPLY(x, LESS_EQUAL, precise_values, lad_scalar(LAD_F64, wanted.above)),
+                   info);
+    lad_count_kept(x, found, LAD_APPLY(x, LESS_EQUAL, precise_values, lad_scalar(LAD_F64, wanted.up_to)),
+                   info);
+    LAD_ASSIGN(x, found, SUBTRACT, found, first);
+    const lad_stack positions = lad_transposed(lad_positions(x, n)),
+                    is_found = LAD_APPLY(x, LESS, positions, found),
+                    indices =
+                        LAD_APPLY(x, WHERE, is_found, LAD_APPLY(x, ADD, positions, first), lad_zero(LAD_I32));
+    LAD_ASSIGN(x, lad_transposed(values), WHERE, is_found, lad_columns_at(x, lad_transposed(all), indices),
+               lad_zero(values.dtype));
+    if (vectors)
+        LAD_ASSIGN(x, *vectors, WHERE, is_found, lad_columns_at(x, a, indices), lad_zero(a.dtype));
+}
+
+void lad_syevx(lad_exec *x, lad_stack a, lad_selection wanted, lad_stack values, const lad_stack *vectors,
+               lad_stack found, lad_stack info)
+{
+    if (lad_is_empty(values)) {
+        lad_stack_copy(x, found, lad_zero(LAD_I32));
+        return;
+    }
+    spectrum p = {LAD_SYEVX, a, values, .part = LAD_PART_LOWER,
+                  .vectors = vectors ? LAD_VECTORS_THIN : LAD_VECTORS_NONE};
+    if (vectors)
+        p.b = *vectors;
+    lad_matrix_args args = arguments_of(&p);
+    args.k = values.rows;
+    args.first = wanted.first;
+    args.by_value = wanted.by_value;
+    args.alpha[0] = wanted.above;
+    args.alpha[1] = wanted.up_to;
+    args.pivots = (int32_t *)found.data;
+    args.pivots_stride = 1;
+    if (!lad_dispatcher_choose(x->dispatcher,
+                               &(lad_call){.primitive = LAD_SYEVX, .dtype = a.dtype, .matrix = &args})) {
+        select_from_all(x, a, wanted, values, vectors, found, info);
+        return;
+    }
+    lad_replace_nonfinite(x, a, info);
+    lad_info_merge(x, info, factor(x, LAD_SYEVX, a, &args));
+    lad_screen(x, values, info);
 }
 
 void lad_geev(lad_exec *x, lad_stack a, lad_stack values, const lad_stack *vectors, lad_stack info)

@@ -100,6 +100,11 @@ void lad_load_hermitian(lad_exec *x, lad_stack to, lad_stack from, bool upper, l
     load(x, to, from, lad_part_of(upper), true, info);
 }
 
+void lad_load_triangle(lad_exec *x, lad_stack to, lad_stack from, bool upper, lad_stack info)
+{
+    load(x, to, from, lad_part_of(upper), false, info);
+}
+
 void lad_copy_triangle(lad_exec *x, lad_stack to, lad_triangle from)
 {
     load(x, to, from.of, lad_part_of(from.upper), false, lad_zero(LAD_I32));
@@ -114,16 +119,23 @@ lad_stack lad_triangle_clone(lad_exec *x, lad_triangle t)
     return clone;
 }
 
+void lad_load_whole(lad_exec *x, lad_stack to, lad_stack from, bool upper, lad_stack info)
+{
+    const size_t mark = x->used;
+    /* As the input lies, so that only the mirror image is transposed. */
+    const lad_stack room = lad_stack_like(x, to),
+                    half = lad_is_column_major(from) ? room : lad_transposed(room);
+    lad_load_hermitian(x, half, from, upper, info);
+    lad_stack_copy(x, to, lad_adjoint(half));
+    lad_stack_copy(x, lad_diagonal(to), lad_zero(to.dtype));
+    LAD_ASSIGN(x, to, ADD, to, half);
+    x->used = mark;
+}
+
 lad_stack lad_hermitian(lad_exec *x, lad_stack a, bool upper)
 {
     const lad_stack whole = lad_stack_like(x, a);
-    const size_t mark = x->used;
-    const lad_stack half = lad_stack_like(x, a);
-    lad_load_hermitian(x, half, a, upper, lad_zero(LAD_I32));
-    lad_stack_copy(x, whole, lad_adjoint(half));
-    lad_stack_copy(x, lad_diagonal(whole), lad_zero(a.dtype));
-    LAD_ASSIGN(x, whole, ADD, whole, half);
-    x->used = mark;
+    lad_load_whole(x, whole, a, upper, lad_zero(LAD_I32));
     return whole;
 }
 

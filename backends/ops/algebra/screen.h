@@ -24,6 +24,10 @@ void lad_screen_diagonal(lad_exec *x, lad_stack a, lad_stack info);
 void lad_load(lad_exec *x, lad_stack to, lad_stack from, lad_stack info);
 /* The same for one triangle of Hermitian matrices. The other becomes zero, and the diagonal real. */
 void lad_load_hermitian(lad_exec *x, lad_stack to, lad_stack from, bool upper, lad_stack info);
+/* The same, but the other triangle becomes its mirror image. `to` is not from's memory. */
+void lad_load_whole(lad_exec *x, lad_stack to, lad_stack from, bool upper, lad_stack info);
+/* As lad_load, for a triangle whose diagonal may be complex. */
+void lad_load_triangle(lad_exec *x, lad_stack to, lad_stack from, bool upper, lad_stack info);
 /* to = the triangle, which may be a trapezoid here, and zeros elsewhere. */
 void lad_copy_triangle(lad_exec *x, lad_stack to, lad_triangle from);
 lad_stack lad_triangle_clone(lad_exec *x, lad_triangle t);

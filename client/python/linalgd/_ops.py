@@ -87,6 +87,21 @@ def checked(
     return [like._holding(one) for one in values]
 
 
+def can_overwrite(a: RemoteArray, op: str, /, *others: RemoteArray, dtype: DType) -> bool:
+    """Whether `overwrite` may put the result of that op, in that dtype, in the place of its first input."""
+    outputs = _rules.outputs_of(op, [one.shape for one in (a, *others)], dtype, {})
+    is_whole = a._writeable and not a._window
+    return is_whole and outputs == [(a.shape, a.dtype)] and not any(map(is_placeholder, (a, *others)))
+
+
+def overwrite(a: RemoteArray, op: str, /, *others: RemoteArray, **options: Any) -> RemoteArray:
+    """As `checked`, but `a` becomes the result, in the same memory if nothing else needs the old value."""
+    a._cell.update(op, None, [_jobs.cast(one._claim(), a.dtype) for one in others], _options(options))
+    if waits(a):
+        a.wait()
+    return a
+
+
 def waits(a: RemoteArray) -> bool:
     """False in a pipeline or a channel's step."""
     return _jobs.waits(a._cell.settle())

@@ -132,6 +132,8 @@ def _by_signature(name: str, shapes: tuple[Shape, ...], dtype: DType, choices: t
                 listed = " and ".join(map(str, shapes))
                 raise ValueError(f"{name}: shapes {listed} do not match: {extents[dim]} is not {extent}")
     extents["r"] = min(shapes[0][-2:], default=0)
+    if name in _OWN_K:
+        extents["k"] = _OWN_K[name](options)
     batch = broadcast(*batches)
     return [
         ((*batch, *(extents[dim] for dim in _core(one, options, absent))), _dtype(one.dtype, dtype, options))
@@ -208,6 +210,12 @@ _RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
 _SHAPING_OPTIONS = {
     name: [one.transposed_by[0] for one in op.inputs if one.transposed_by] + [form[0] for form in op.forms]
     for name, op in OPS.items()
+}
+_SHAPING_OPTIONS["eigh_by_index"].append("count")
+# The extent k, where no input has it.
+_OWN_K: dict[str, Callable[[Options], int]] = {
+    "eigh_by_index": lambda options: options["count"] or 0,
+    "generalized_eig": lambda _: 2,
 }
 # For each op whose shapes are known: its rule unless it has a signature, and the rule for its output's dtype.
 # Plain tuples are quicker to read than rows.

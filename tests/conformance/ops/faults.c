@@ -150,6 +150,9 @@ static lad_status overflow(trial *t, matrix a)
     fails(t, LAD_OK, SOME_FAILURE);
     if (op_is(t, "lstsq") || op_is(t, "pinv") || op_is(t, "sqrtm") || op_is(t, "riccati"))
         t->judge_odd_one = judge_finite_or_failed;
+    /* A subset may leave the large values out, and a triangle is a factor already. */
+    if (op_is(t, "eigh_by_index") || op_is(t, "eigh_by_value") || t->structure == TRIANGULAR)
+        t->judge_odd_one = judge_finite_or_failed;
     /* A complex entry this large counts as Inf. */
     if (t->structure == GENERAL && !is_complex(t->dtype) &&
         (op_is(t, "solve") || op_is(t, "inv") || op_is(t, "slogdet")))
@@ -180,7 +183,7 @@ typedef struct fault {
 static const fault faults[] = {
     {plant_nan, NULL, FACTORIZES | SOLVES, false},
     {plant_infinity, NULL, FACTORIZES, false},
-    {plant_infinity_among_ones, " eigh eig svd polar lstsq pinv ", 0, false},
+    {plant_infinity_among_ones, " eigh eigh_by_value eig generalized_eig svd orth polar lstsq pinv ", 0, false},
     {plant_nan, NULL, SOLVES, true},
     {plant_infinity, NULL, SOLVES, true},
     {break_down, " cholesky lu slogdet det solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,

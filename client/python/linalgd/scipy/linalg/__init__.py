@@ -7,9 +7,11 @@ from .. import _common
 from ._arrays import *
 from ._equations import *
 from ._exponential import *
+from ._factor_changes import *
 from ._factors import *
 from ._polar import *
 from ._schur import *
+from ._spectra import *
 from ._systems import *
 
 
