@@ -38,6 +38,19 @@ static inline lad_work lad_work_of_matrix(lad_primitive primitive, const lad_mat
         return (lad_work){.flops = n * n * n / 3, .elements = n * n, .columns = n};
     case LAD_GETRF:
         return (lad_work){.flops = elimination, .elements = 2 * m * n, .columns = r};
+    case LAD_UPDATE_FACTOR:
+        return (lad_work){
+            .flops = 3 * n * n * k, .elements = n * (n + 2 * k), .evaluations = 3 * n * k, .columns = n * k};
+    case LAD_SYEVX:
+        return (lad_work){.flops = n * n * (4 * n / 3 + (args->vectors && !args->by_value ? 4 * k : 0)),
+                          .elements = n * (2 * n + k),
+                          .columns = n};
+    case LAD_GGEV:
+        return (lad_work){.flops =
+                              (args->b.data ? 4 : 1) * (10 + 10 * (args->left + args->right)) * n * n * n,
+                          .elements = 4 * n * n,
+                          .columns = n};
+    case LAD_GEQP3:
     case LAD_GEQRF:
         return (lad_work){.flops = 2 * elimination, .elements = 2 * m * n, .columns = r};
     case LAD_ORGQR:

@@ -48,6 +48,7 @@
     KERNEL(LAD_REPLACE, replace, LAPACK, NULL, NULL, no_bytes)                                               \
     KERNEL(LAD_TRANSPOSE, transpose, LAPACK, NULL, NULL, no_bytes)                                           \
     KERNEL(LAD_LOGDET, logdet, LAPACK, NULL, NULL, no_bytes)                                                 \
+    KERNEL(LAD_UPDATE_FACTOR, update_factor, LAPACK, NULL, NULL, lad_kernel_update_factor_bytes)             \
     KERNEL(LAD_SQDIST, sqdist, LAD_DTYPES_REAL, NULL, NULL, no_bytes)                                        \
     KERNEL(LAD_MAP, map, LAD_DTYPES_ALL, NULL, NULL, no_bytes)                                               \
     KERNEL(LAD_REDUCE, reduce, LAD_DTYPES_ALL, NULL, NULL, lad_kernel_reduce_bytes)                                  \

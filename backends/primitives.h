@@ -35,6 +35,10 @@
     X(LAD_REPLACE, replace)                 \
     X(LAD_TRANSPOSE, transpose)             \
     X(LAD_LOGDET, logdet)                   \
+    X(LAD_GEQP3, geqp3)                     \
+    X(LAD_SYEVX, syevx)                     \
+    X(LAD_GGEV, ggev)                       \
+    X(LAD_UPDATE_FACTOR, update_factor)     \
     X(LAD_SQDIST, sqdist)                   \
     X(LAD_MAP, map)                         \
     X(LAD_REDUCE, reduce)                   \
@@ -96,6 +100,20 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  *        These three write info, and get only finite input. Unless `sturdy`, SYEVD and GESVD may use a
  *        faster method that can fail where LAPACK's would not. Its info tells, but past
  *        LAD_MAX_UNPROBED_ORDER columns it may be merely inaccurate, and the caller must check.
+ * GEQP3  As GEQRF, with the columns of a taken in the order that makes the moduli on R's diagonal descend.
+ *        Writes n pivots: column j of Q R is column pivots[j] of a, counted from 0.
+ * SYEVX  values = k of the real eigenvalues, ascending from index `first`, of the Hermitian matrix in the
+ *        lower triangle of a (n x n), whose diagonal is real; with `vectors`, b (n x k) = their eigenvectors.
+ *        With `by_value`, k = n, and they are those above alpha[0] and up to alpha[1], followed by zeros.
+ *        One pivot for each matrix says how many there are. Destroys a. Ops compose it where it is lacking.
+ * GGEV   values = n numerators and then n denominators of the eigenvalues w in a v = w b v, where b is the
+ *        identity if b.data is NULL. The n rows of c = the n left eigenvectors if `left`, and then the right
+ *        ones if `right`, of any length. values and c are complex for a real a too. Destroys a and b.
+ *        These two write info, and get only finite input.
+ * UPDATE_FACTOR  The lower triangle of a (n x n) = the Cholesky factor of a a^H + alpha b b^H, for b (n x k)
+ *        and an alpha of 1 or -1. The diagonal of a may have any phases, and ends real and not negative. The
+ *        other triangle is not used. Destroys b. Writes info: for -1, the order of the first leading minor
+ *        that is not positive.
  *
  * Matrices that a factorization writes are packed: ld is their rows, and stride their size. So are the
  * values and pivots that it writes. Any other may be a part of a larger matrix.
@@ -120,7 +138,7 @@ typedef enum lad_vectors { LAD_VECTORS_NONE, LAD_VECTORS_THIN, LAD_VECTORS_FULL 
  * SQDIST     c (m x n) = squared distances between the columns of a (k x m) and of b (k x n), summed
  *            from the differences; with `absolute`, the sums of their moduli instead. f32 and f64. */
 typedef struct lad_matrix_args {
-    int64_t count, m, n, k;
+    int64_t count, m, n, k, first;
     lad_matrices a, b, c;
     void *values;
     int64_t values_stride;
@@ -135,6 +153,7 @@ typedef struct lad_matrix_args {
     lad_vectors vectors;
     bool right, unit_diagonal, fast, sturdy, reverse, real_diagonal, identity, only_not_finite;
     bool absolute;
+    bool left, by_value;
 } lad_matrix_args;
 
 #define LAD_MAX_UNPROBED_ORDER 32

@@ -138,6 +138,10 @@ lad_cpu_runner lad_cpu_run_blas, lad_cpu_run_lapack, lad_cpu_run_columns, lad_cp
     lad_cpu_run_evaluate, lad_cpu_run_scan, lad_cpu_run_sort, lad_cpu_run_search, lad_cpu_run_sequence,
     lad_cpu_run_gather;
 
+lad_cpu_accepts lad_cpu_spectra_accepts;
+lad_cpu_sizer lad_cpu_spectra_workspace;
+lad_cpu_runner lad_cpu_run_spectra, lad_cpu_run_update_factor;
+
 /* The head of a runner that cannot fail. */
 #define LAD_CPU_RUNNER(name)                                                                    \
     lad_status name(lad_backend_context *context __attribute__((unused)), const lad_call *call, \

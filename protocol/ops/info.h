@@ -8,6 +8,7 @@ enum {
     LAD_INFO_NEARLY_SINGULAR = -3, /* singular to working precision */
     LAD_INFO_UNSTABLE = -4,        /* LU's entries grow too much */
     LAD_INFO_WRONG_TRIANGLE = -5,  /* only the triangle that is not read has entries */
+    LAD_INFO_NOT_CONVERGED = -6,   /* where a positive info is the order of a minor */
     /* Of sqrtm and logm. */
     LAD_INFO_NOT_REAL = -10,
     LAD_INFO_NO_RESULT = -11, /* there is none, or it overflows */

@@ -41,12 +41,13 @@ extern const lad_option lad_option_table[LAD_OPT_COUNT];
 
 /* The values of the choices, in the order of their words. The first is the default. */
 enum { LAD_CHOSE_N, LAD_CHOSE_T, LAD_CHOSE_C };
+enum { LAD_SIDES_RIGHT, LAD_SIDES_LEFT, LAD_SIDES_BOTH, LAD_SIDES_NONE };
 enum { LAD_PRECISION_FULL, LAD_PRECISION_FAST };
 enum { LAD_METRIC_EUCLIDEAN, LAD_METRIC_SQEUCLIDEAN, LAD_METRIC_CITYBLOCK, LAD_METRIC_COSINE };
 enum { LAD_POLAR_RIGHT, LAD_POLAR_LEFT };
 enum { LAD_SIDE_LEFT, LAD_SIDE_RIGHT };
 enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE, LAD_ASSUME_DETECT };
-enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R };
+enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R, LAD_MODE_RAW };
 enum { LAD_DRIVER_AUTO, LAD_DRIVER_QR, LAD_DRIVER_SVD };
 enum { LAD_SORT_NONE }; /* the others are as in lad_region */
 enum { LAD_DISTRIBUTION_NORMAL, LAD_DISTRIBUTION_UNIFORM };
@@ -83,6 +84,7 @@ typedef struct lad_options {
     double rcond, jitter;
     lad_number alpha, beta, value, correction, start, stop, step;
     lad_integers shape, axes;
+    int64_t type;
     lad_ranges ranges;
     lad_expression expression;
 } lad_options;

@@ -18,7 +18,8 @@ LAD_OPTION(ASSUME, CHOICE(assume,
            "positive uses Cholesky on the lower triangle; detect looks for triangular and positive definite "
            "matrices (general)", "general", "positive", "detect"))
 LAD_OPTION(MODE, CHOICE(mode,
-           "complete gives a square q, r gives r alone (reduced)", "reduced", "complete", "r"))
+           "complete gives a square q, r gives r alone, raw gives LAPACK's reflectors (reduced)",
+           "reduced", "complete", "r", "raw"))
 LAD_OPTION(DRIVER, CHOICE(driver,
            "auto is QR, and SVD where the rank is deficient (auto)", "auto", "qr", "svd"))
 LAD_OPTION(RCOND, PLAIN(REAL, rcond,
@@ -38,6 +39,17 @@ LAD_OPTION(CONDITION, PLAIN(FLAG, condition,
 LAD_OPTION(STRICT, PLAIN(FLAG, strict,
            "refuse a system that is singular to working precision, or a matrix that is not "
            "Hermitian or triangular as assumed (true on the command line)"))
+LAD_OPTION(TYPE, PLAIN(INTEGER, type,
+           "with b: 1 solves a v = w b v, 2 solves a b v = w v, 3 solves b a v = w v (1)", .least = 1, .most = 3))
+LAD_OPTION(FIRST_PAIR, OPTION("first", INTEGER, kth, "the index of the least eigenvalue to give (0)", .most = INT64_MAX))
+LAD_OPTION(PAIRS, PLAIN(INTEGER, count, "how many eigenvalues to give (required)", .most = INT64_MAX, .required = true))
+LAD_OPTION(ABOVE, OPTION("above", NUMBER, start, "give only eigenvalues greater than this (no limit)"))
+LAD_OPTION(UP_TO, OPTION("up_to", NUMBER, stop, "give only eigenvalues that are at most this (no limit)"))
+LAD_OPTION(SIDES, OPTION("vectors", CHOICE, side, "which eigenvectors to give (right)",
+           .choices = ((const char *const[]){"right", "left", "both", "none", NULL})))
+LAD_OPTION(RANK_RCOND, PLAIN(REAL, rcond,
+           "values up to this share of the largest count as zero (epsilon times the longer side)"))
+LAD_OPTION(RANK_CUTOFF, PLAIN(REAL, cutoff, "is added to the bound up to which values count as zero (0)"))
 LAD_OPTION(JITTER, PLAIN(REAL, jitter,
            "add this to the diagonal of a matrix that fails, tenfold at each new try (none)"))
 LAD_OPTION(JITTER_TRIES, PLAIN(INTEGER, jitter_tries, "how many jitters to try (6)", .least = 1, .most = 20))

@@ -145,6 +145,7 @@ static const struct {
     lad_status status;
     const char *words;
 } plain_failures[] = {
+    {LAD_INFO_NOT_CONVERGED, LAD_NO_CONVERGENCE, "did not converge"},
     {LAD_INFO_NOT_REAL, LAD_INVALID_ARGUMENT,
      "has a negative eigenvalue, so the result is not real; give option complex"},
     {LAD_INFO_NO_RESULT, LAD_SINGULAR,
@@ -187,6 +188,16 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
         return LAD_FAIL(err, LAD_NO_CONVERGENCE,
                         "%s has LU factors that grow until half of their digits are lost; use solve or qr",
                         matrix);
+    if (info > 0 && op->family == LAD_FAMILY_EIGH && plan->input_count == 2)
+        return LAD_FAIL(
+            err, LAD_NOT_POSITIVE_DEFINITE,
+            "%s has a b that is not positive definite: its leading minor of order %d is not positive", matrix,
+            info);
+    if (info > 0 && op->failure == LAD_NOT_POSITIVE_DEFINITE && plan->input_count == 2)
+        return LAD_FAIL(err, LAD_NOT_POSITIVE_DEFINITE,
+                        "%s would not be positive definite afterwards: its leading minor of order %d would "
+                        "not be positive",
+                        matrix, info);
     if (info < 0)
         return LAD_FAIL(err, LAD_NOT_FINITE, "%s has a NaN or an Inf, or its factors overflow", matrix);
     if (op->failure == LAD_NOT_POSITIVE_DEFINITE || plan->options.assume == LAD_ASSUME_POSITIVE)

@@ -14,14 +14,18 @@ typedef lad_status lad_rule(lad_plan *plan, lad_error *err);
 
 /* matrix_rules.c */
 lad_rule lad_rule_matmul, lad_rule_cholesky, lad_rule_triangular_solve, lad_rule_cholesky_solve, lad_rule_lu,
-    lad_rule_lu_solve, lad_rule_solve, lad_rule_qr, lad_rule_lstsq, lad_rule_pinv, lad_rule_eigh,
-    lad_rule_eig, lad_rule_svd, lad_rule_sqdist, lad_rule_diagonal, lad_rule_add_diagonal, lad_rule_transpose;
+    lad_rule_lu_solve, lad_rule_solve, lad_rule_qr, lad_rule_lstsq, lad_rule_pinv, lad_rule_eig, lad_rule_svd,
+    lad_rule_sqdist, lad_rule_diagonal, lad_rule_add_diagonal, lad_rule_transpose;
 
 /* schur_rules.c */
 lad_rule lad_rule_sylvester, lad_rule_riccati, lad_rule_sqrtm, lad_rule_logm;
 
 /* exponential_rules.c */
 lad_rule lad_rule_expm, lad_rule_logsumexp, lad_rule_softmax;
+
+/* factor_rules.c */
+lad_rule lad_rule_eigh, lad_rule_eigh_by_index, lad_rule_eigh_by_value, lad_rule_generalized_eig,
+    lad_rule_basis, lad_rule_cholesky_update, lad_rule_cholesky_append;
 
 /* tensor_rules.c */
 lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, lad_rule_eye,

@@ -37,6 +37,9 @@ lad_kernel_bytes lad_kernel_laswp_bytes, lad_kernel_orgqr_bytes, lad_kernel_redu
     lad_kernel_scatter_bytes, lad_kernel_gather_nonzero_bytes, lad_kernel_evaluate_bytes,
     lad_kernel_scan_bytes, lad_kernel_sort_bytes;
 
+lad_kernel lad_kernel_update_factor;
+lad_kernel_bytes lad_kernel_update_factor_bytes;
+
 /* Up to three batches of `count` matrices. Each matrix has `pieces` parts, which are `steps` apart. */
 typedef struct lad_batch_list {
     int64_t count, pieces;

@@ -10,6 +10,8 @@ extern const subject product_subjects[], factorization_subjects[], solver_subjec
 extern const subject schur_subjects[];
 extern const subject exponential_subjects[];
 
+extern const subject pair_subjects[];
+
 extern const extent matrix_extents[], tensor_extents[], few_matrices[], small_orders[];
 
 /* One matrix of the batch is spoiled in each way that the op can fail. */
