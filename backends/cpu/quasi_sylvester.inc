@@ -131,18 +131,19 @@ LAD_CPU_INLINE void TYPED(solve_system)(EQUATION *e, T system[4][5], int n, T x[
 /* The equation of two diagonal blocks, of orders m and n, as one system for c's entries. */
 LAD_CPU_INLINE void TYPED(solve_blocks_of)(EQUATION *e, BLOCK a, BLOCK b, BLOCK c, int m, int n)
 {
+    const int order = m * n;
     T system[4][5], x[4];
-    for (int row = 0; row < m * n; row++) {
+    for (int row = 0; row < order; row++) {
         const int i = row % m, j = row / m;
-        for (int column = 0; column < m * n; column++) {
+        for (int column = 0; column < order; column++) {
             const int k = column % m, l = column / m;
             system[row][column] = e->discrete ? AT(a, i, k) * AT(b, l, j) - (R)(row == column)
                                               : (l == j ? AT(a, i, k) : 0) + (k == i ? AT(b, l, j) : 0);
         }
-        system[row][m * n] = AT(c, i, j);
+        system[row][order] = AT(c, i, j);
     }
-    TYPED(solve_system)(e, system, m * n, x);
-    for (int row = 0; row < m * n; row++)
+    TYPED(solve_system)(e, system, order, x);
+    for (int row = 0; row < order; row++)
         AT(c, row % m, row / m) = x[row];
 }
 
@@ -229,7 +230,7 @@ static void TYPED(trsyl)(const lad_cpu_item *item)
     const lad_matrix_args *args = item->args;
     const int m = (int)args->m, n = (int)args->n;
     const BLOCK a = {LAD_CPU_MATRIX(item, a), m, m, m}, b = {LAD_CPU_MATRIX(item, b), n, n, n};
-    const double unit = args->discrete ? 1 : fmax(TYPED(largest)(a), TYPED(largest)(b));
+    const double unit = args->discrete ? 1 : MATH(fmax)(TYPED(largest)(a), TYPED(largest)(b));
     EQUATION e = {.discrete = args->discrete,
                   .least_divisor =
                       (R)fmax(unit * lad_epsilon(item->dtype), sizeof(R) == 4 ? FLT_MIN : DBL_MIN),
