@@ -6,6 +6,13 @@
 #include "backends/cpu/small/product.h"
 #include "backends/cpu/small/tiny.h"
 
+#if LANE_BITS == 64
+#include "backends/cpu/small/root.h"
+#define SQUARE_ROOTS square_roots
+#else
+#define SQUARE_ROOTS NULL
+#endif
+
 static void cholesky(const lad_fused_args *args, int64_t first, int64_t end)
 {
     (args->m <= TINY_CHOLESKY ? tiny_choleskys[args->m] : cholesky_groups)(args, first, end);
@@ -49,4 +56,5 @@ static void matmul(const lad_fused_args *args, int64_t first, int64_t end)
         multiply(args, first, end);
 }
 
-const lad_small_kernels SMALL_KERNELS = {LANES, cholesky, lu_groups, solve, matmul, real_expm, complex_expm};
+const lad_small_kernels SMALL_KERNELS = {LANES, SQUARE_ROOTS, cholesky,  lu_groups,
+                                         solve, matmul,       real_expm, complex_expm};

@@ -138,14 +138,14 @@ INLINE void rotate_columns(schur_lanes *s, rotation g, ptrdiff_t k, ptrdiff_t ro
 }
 
 /* The last 2 x 2 block of what each lane has yet to make triangular. */
-typedef struct corner {
+typedef struct lane_corner {
     vec row; /* its last, or 0 if the lane has finished */
     vec sweeps;
     cvec a, b, c, d;
-} corner;
+} lane_corner;
 
 /* Moves each lane's corner up past the rows that have converged. */
-INLINE void deflate(schur_lanes *s, ptrdiff_t last, corner *at)
+INLINE void deflate(schur_lanes *s, ptrdiff_t last, lane_corner *at)
 {
     for (ptrdiff_t k = last; k > 0 && !in_every_lane(at->row > (real)k); k--) {
         const mask is_here = at->row == (real)k;
@@ -160,7 +160,7 @@ INLINE void deflate(schur_lanes *s, ptrdiff_t last, corner *at)
 }
 
 /* Wilkinson's: the corner's eigenvalue that is nearer its last entry. */
-INLINE cvec shift_for(const corner *at, vec negligible)
+INLINE cvec shift_for(const lane_corner *at, vec negligible)
 {
     const cvec bc = c_times(at->b, at->c), half = c_scaled(c_minus(at->a, at->d), splat(0.5));
     const cvec r = c_root(c_add_product(bc, half, half));
@@ -194,7 +194,7 @@ OUTLINE void triangularize_lanes(schur_lanes *s)
     for (ptrdiff_t column = 0; column + 2 < s->n; column++)
         for (ptrdiff_t k = s->n - 2; k > column; k--)
             rotate_columns(s, eliminate_entry(s, k, column), k, s->n);
-    corner at = {.row = splat((real)(s->n - 1))};
+    lane_corner at = {.row = splat((real)(s->n - 1))};
     for (ptrdiff_t last = s->n - 1;; at.sweeps += 1) {
         deflate(s, last, &at);
         s->fails |= (at.row > 0) & (at.sweeps >= MOST_SWEEPS);

@@ -10,6 +10,7 @@
 /* No extent of a matrix may be longer. */
 #define LAD_SMALL_MAX_ORDER 32
 #define LAD_SMALL_MAX_EXPM_ORDER 16
+#define LAD_SMALL_MAX_ROOT_ORDER 16
 /* A product with fewer columns does not repay turning its left factor round. */
 #define LAD_SMALL_FEW_COLUMNS 4
 /* Names the highest level that may be used. */
@@ -20,6 +21,7 @@ typedef void lad_small_kernel(const lad_fused_args *args, int64_t first, int64_t
 
 typedef struct lad_small_kernels {
     int lanes;
+    void (*sqrtm)(const lad_call *call, int64_t first, int64_t end); /* of f64 alone, for every dtype */
     lad_small_kernel *cholesky, *lu, *solve;
     lad_small_kernel *matmul; /* its output lies by columns */
     lad_small_kernel *expm, *complex_expm;

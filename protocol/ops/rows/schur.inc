@@ -1,11 +1,13 @@
 /* clang-format off */
 /* == Schur forms and matrix equations */
+#define SORTED(by) WHEN(SORT, LAD_SORT_##by, MATRIX(t, n, n, COL), MATRIX(z, n, n, COL), SCALAR(leading, AS(I32)))
 LAD_OP(schur, "the Schur form a = z t z^H, which is real for a real matrix",
        IN(MATRIX(a, n, n)),
-       FORMS(WHEN(SORT, LAD_SORT_NONE, MATRIX(t, n, n, COL), MATRIX(z, n, n, COL)),
-             ELSE(MATRIX(t, n, n, COL), MATRIX(z, n, n, COL), SCALAR(leading, AS(I32)))),
+       FORMS(SORTED(LEFT), SORTED(RIGHT), SORTED(INSIDE), SORTED(OUTSIDE),
+             ELSE(MATRIX(t, n, n, COL), MATRIX(z, n, n, COL))),
        OPTIONS(O(SORT), O(VERIFY)),
        BATCHED(LAPACK, EIG), ITERATIVE, .flops = 50, .passes = 60, .examples = "[...,n,n]")
+#undef SORTED
 LAD_OP(sylvester, "solve a x + x b = q",
        IN(MATRIX(a, n, n), MATRIX(b, k, k), MATRIX(q, n, k)), OUT(MATRIX(x, n, k), SCALAR(perturbed, AS(BOOL))),
        OPTIONS(O(VERIFY)), BATCHED(LAPACK, EIG), ITERATIVE, .rule = lad_rule_sylvester,
@@ -19,7 +21,7 @@ LAD_OP(riccati, "the stabilizing solution of an algebraic Riccati equation",
                MATRIX(s, n, k)),
        OUT(MATRIX(x, n, n)), OPTIONS(O(DISCRETE), O(BALANCED), O(VERIFY)),
        BATCHED(LAPACK, EIG), ITERATIVE, .rule = lad_rule_riccati,
-       .examples = "[...,n,n] [...,n,k] [...,n,n] [...,k,k]; [n,n] [n,k] [n,n] [k,k] [n,n] [n,k]")
+       .examples = "[...,n,n] [...,n,k] [...,n,n] [...,k,k]; [n,n] [n,k] [n,n] [k,k] [n,n]")
 LAD_OP(sqrtm, "the principal square root of a matrix",
        IN(MATRIX(a, n, n)),
        FORMS(WHEN(AS_COMPLEX, true, MATRIX(x, n, n, AS(COMPLEX)), SCALAR(spectrum, AS(I32))),

@@ -2,7 +2,6 @@
 #include "tests/conformance/ops/matrices.h"
 
 #include <math.h>
-#include <string.h>
 
 #define BATCH(...) DIMS(__VA_ARGS__), DIMS(__VA_ARGS__)
 
@@ -52,18 +51,16 @@ static void add_random(trial *t, dims batch, int64_t rows, int64_t cols)
     add_matrices(t, all);
 }
 
-static void begin(trial *t, bool needs_schur_form)
+static void begin(trial *t)
 {
-    if (needs_schur_form)
-        t->device = "cpu";
-    if (strcmp(t->subject->op, "logm") != 0)
-        sometimes_ask(t, "verify");
+    t->device = "cpu";
+    sometimes_ask(t, "verify");
 }
 
 static void prepare_schur(trial *t)
 {
     const int64_t n = t->extent->n;
-    begin(t, true);
+    begin(t);
     add_around(t, t->extent->first, n, 0, 2.7, false);
     expect_each(t, t->dtype, (dims)DIMS(n, n));
     expect_each(t, t->dtype, (dims)DIMS(n, n));
@@ -101,7 +98,7 @@ static void prepare_linear(trial *t)
 {
     const extent *e = t->extent;
     const bool has_b = t->subject->variant, discrete = !has_b && set_flag(t, "discrete", cross(t, 2), false);
-    begin(t, true);
+    begin(t);
     add_around(t, e->first, e->n, discrete ? 0 : 2, 0.7, false);
     if (has_b)
         add_around(t, one_in(t, 2) ? e->first : e->second, e->k, 1, 1, false);
@@ -131,7 +128,7 @@ static void prepare_riccati(trial *t)
     const extent *e = t->extent;
     const bool discrete = set_flag(t, "discrete", cross(t, 2), false);
     const int extras = t->subject->traits & SPECIAL ? 1 + draw(t, 2) : 0;
-    begin(t, true);
+    begin(t);
     set_flag(t, "balanced", one_in(t, 2), true);
     add_around(t, e->first, e->n, discrete ? 0 : -2, 0.5, false);
     add_random(t, e->second, e->n, e->k);
@@ -172,7 +169,10 @@ static void prepare_function(trial *t)
     const bool is_hermitian = set_flag(t, "hermitian", cross(t, 2), false),
                as_complex = set_flag(t, "complex", cross(t, 2), false);
     const bool is_negative = as_complex && (is_hermitian || !is_complex(t->dtype)) && cross(t, 2);
-    begin(t, !is_hermitian);
+    if (!is_hermitian)
+        t->device = "cpu";
+    if (t->subject->variant)
+        sometimes_ask(t, "verify");
     const operand *a =
         add_around(t, t->extent->first, n, is_negative ? -3 : 3, 2, is_hermitian || is_negative);
     for (int64_t index = 0; is_hermitian && index < dims_count(a->batch); index++)
