@@ -23,13 +23,13 @@
     X(LAD_ORMQR, ormqr)                     \
     X(LAD_SYEVD, syevd)                     \
     X(LAD_GEEV, geev)                       \
+    X(LAD_GESVD, gesvd)                     \
     X(LAD_GEES, gees)                       \
     X(LAD_GGES, gges)                       \
     X(LAD_GEBAL, gebal)                     \
     X(LAD_TRSYL, trsyl)                     \
     X(LAD_TRSQRT, trsqrt)                   \
     X(LAD_TRLOG, trlog)                     \
-    X(LAD_GESVD, gesvd)                     \
     X(LAD_SCREEN, screen)                   \
     X(LAD_SCREEN_DIAGONAL, screen_diagonal) \
     X(LAD_REPLACE, replace)                 \

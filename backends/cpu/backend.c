@@ -137,6 +137,8 @@ static const lad_routine routines[] = {
     FAMILY_ROUTINE("trsyl", LAD_TRSYL, quasi_triangular),
     FAMILY_ROUTINE("trsqrt", LAD_TRSQRT, quasi_triangular),
     FAMILY_ROUTINE("trlog", LAD_TRLOG, quasi_triangular),
+    ROUTINE("sqrtm.lanes", LAD_FUSED_SQRTM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_small_roots_accepts,
+            .run = lad_cpu_run_small_roots),
     LAPACK_ROUTINE("gesvd", LAD_GESVD),
     ROUTINE("laswp", LAD_LASWP, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("screen_diagonal", LAD_SCREEN_DIAGONAL, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),

@@ -84,14 +84,21 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
     }
 }
 
-static void try_exponentials(const subject *s, lad_dtype dtype)
+static void try_function(const subject *s, lad_primitive primitive, int64_t max_order, lad_dtype dtype)
 {
-    const lad_routine *routine = subject_routine(&lad_cpu_backend, LAD_FUSED_EXPM);
-    for (int64_t n = 1; n <= LAD_SMALL_MAX_EXPM_ORDER; n++) {
+    const lad_routine *routine = subject_routine(&lad_cpu_backend, primitive);
+    for (int64_t n = 1; n <= max_order; n++) {
         const lad_trial_plan plan = {lanes_of(s, lad_dtype_real(dtype)) + 1, n, n, n, 2, (uint64_t)n};
-        ck_assert_int_eq(lad_trials_run(s->backend, s->context, routine, dtype, plan, fail_trial, "expm"),
-                         LAD_OK);
+        ck_assert_int_eq(
+            lad_trials_run(s->backend, s->context, routine, dtype, plan, fail_trial, (void *)routine->name),
+            LAD_OK);
     }
+}
+
+static void try_functions(const subject *s, lad_dtype dtype)
+{
+    try_function(s, LAD_FUSED_EXPM, LAD_SMALL_MAX_EXPM_ORDER, dtype);
+    try_function(s, LAD_FUSED_SQRTM, LAD_SMALL_MAX_ROOT_ORDER, dtype);
 }
 
 START_TEST(every_order_keeps_the_contract)
@@ -104,7 +111,7 @@ START_TEST(every_order_keeps_the_contract)
         try_order(&s, LAD_F64, n);
     }
     for (lad_dtype dtype = LAD_F32; dtype <= LAD_C128; dtype++)
-        try_exponentials(&s, dtype);
+        try_functions(&s, dtype);
     subject_close(&s);
 }
 END_TEST
