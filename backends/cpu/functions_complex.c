@@ -87,6 +87,8 @@ LAD_CPU_CLONED_WIDE static void quick_loops(const lad_cpu_span *span)
     const int64_t count = span->count & -LAD_CPU_RUN;
     const double *x = span->in[0], *y = span->in[1];
     double *out = span->out, p[LAD_CPU_BLOCK], q[LAD_CPU_BLOCK], r[LAD_CPU_BLOCK], s[LAD_CPU_BLOCK];
+    if (count <= 0)
+        return;
     switch (span->function) {
     case LAD_FN_DIVIDE:
         EACH(put_quotient(out + 2 * i, a, b, y[2 * i], y[2 * i + 1]))
