@@ -19,6 +19,7 @@
 #define OF(primitive) (UINT64_C(1) << LAD_##primitive)
 #define SPECTRA (OF(SYEVD) | OF(GEEV) | OF(GESVD))
 #define SCHUR (OF(GEES) | OF(GGES) | OF(GEBAL) | OF(TRSYL) | OF(TRSQRT) | OF(TRLOG))
+#define PAIRS (OF(GEQP3) | OF(SYEVX) | OF(GGEV) | OF(UPDATE_FACTOR))
 #define FACTORS (OF(POTRF) | OF(GETRF) | OF(GEQRF) | OF(ORGQR) | OF(ORMQR))
 #define PRODUCTS (OF(GEMM) | OF(HERK) | OF(TRSM) | OF(SQDIST))
 #define PASSES (OF(LASWP) | OF(SCREEN) | OF(SCREEN_DIAGONAL) | OF(REPLACE) | OF(TRANSPOSE) | OF(LOGDET))
@@ -66,6 +67,11 @@ static const row rows[] = {
     {SCHUR | OF(FUSED_SQRTM), LAD_DTYPES_ALL, 19, 5, 6, 1, 8},
     {SCHUR | OF(FUSED_SQRTM), LAD_DTYPES_ALL, 2, 16, 37, 1, 2},
     {SCHUR & ~OF(TRLOG), TWO_DTYPES, 1, 41, 83, 1, 2},
+    /* Subsets by either method, and factors of up to three panels. */
+    {PAIRS, LAD_DTYPES_ALL, 4, 1, 1, 1, EVERY_TURN},
+    {PAIRS, LAD_DTYPES_ALL, 7, 3, 6, 5, 6},
+    {PAIRS, LAD_DTYPES_ALL, 2, 35, 32, 2, 4},
+    {OF(UPDATE_FACTOR), TWO_DTYPES, 5, 70, 70, 3, EVERY_TURN},
     /* Long and thin. */
     {OF(GEQRF) | OF(ORGQR) | OF(ORMQR) | OF(GETRF) | OF(LASWP), TWO_DTYPES, 2, 1100, 3, 3, EVERY_TURN},
     {OF(LASWP), ONE_DTYPE, 2, 13000, 2, 13000, 2},

@@ -133,6 +133,7 @@ static const struct {
     {"add_diagonal f64[90,90] 0.01", DISPOSABLE, false, ""},
     {"cholesky f64[90,90]", DISPOSABLE, false, "screen potrf"},
     {"cholesky_solve f64[90,90] f64[90]", KEPT, false, ""},
+    {"cholesky_update f64[90,90]col f64[90]", DISPOSABLE, false, "screen update_factor screen"},
 };
 
 START_TEST(makes_only_the_calls_it_needs)
