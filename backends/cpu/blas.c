@@ -1,5 +1,6 @@
 /* GEMM, HERK and TRSM. The first and last go tile by tile where a size passes 32 bits. */
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/thin.h"
 
 #include <complex.h>
 #include <float.h>
@@ -212,5 +213,7 @@ lad_status lad_cpu_blas_workspace(lad_backend_context *context, const lad_call *
 
 lad_status lad_cpu_run_blas(lad_backend_context *context, const lad_call *call, lad_error *err)
 {
+    if (call->primitive == LAD_GEMM && lad_cpu_multiply_thin(context->threads, call))
+        return LAD_OK;
     return lad_cpu_batch_run(context, call, batch_of(call), err);
 }
