@@ -12,7 +12,8 @@ typedef struct lad_pause {
     atomic_bool is_wanted; /* any thread may set or clear it */
     /* Returns when the work is resumed. That is on the same thread, unless the work is a GPU's. */
     void (*suspend)(struct lad_pause *pause);
-    uint64_t paused_ns; /* in all; `suspend` adds to it */
+    _Atomic uint64_t fetched_ns; /* when the work last waited for a value: an iteration's sign of life */
+    uint64_t paused_ns;          /* in all; `suspend` adds to it */
 } lad_pause;
 
 /* For the host's routines: that of the work which this thread runs, or NULL. */

@@ -1,5 +1,7 @@
 #include "backends/ops/exec.h"
 
+#include "protocol/clock.h"
+
 /* Stands for every address that is not to be used, so that none of them is NULL. */
 static _Alignas(LAD_ALIGNMENT) char nowhere[1];
 
@@ -105,6 +107,21 @@ void lad_exec_call(lad_exec *x, lad_call call)
     x->used = mark;
 }
 
+lad_cost lad_exec_cost_so_far(const lad_exec *x)
+{
+    return x->meter ? x->meter->sum : (lad_cost){0};
+}
+
+void lad_exec_count_as(lad_exec *x, lad_cost before, double times)
+{
+    if (!x->meter)
+        return;
+    lad_cost *sum = &x->meter->sum;
+    sum->fixed_ns += (times - 1) * (sum->fixed_ns - before.fixed_ns);
+    sum->serial_ns += (times - 1) * (sum->serial_ns - before.serial_ns);
+    sum->parallel_ns += (times - 1) * (sum->parallel_ns - before.parallel_ns);
+}
+
 void lad_exec_upload(lad_exec *x, void *d_to, const void *h_from, size_t bytes)
 {
     if (!is_live(x) || bytes == 0)
@@ -143,5 +160,7 @@ bool lad_exec_fetch(lad_exec *x, void *h_to, const void *d_from, size_t bytes)
     }
     lad_exec_download(x, h_to, d_from, bytes);
     lad_exec_finish(x);
+    if (is_live(x) && x->dispatcher->pause)
+        atomic_store_explicit(&x->dispatcher->pause->fetched_ns, lad_clock_ns(), memory_order_relaxed);
     return is_live(x);
 }

@@ -42,6 +42,10 @@ void *lad_exec_take(lad_exec *x, int64_t count, size_t element_bytes);
 /* Chooses a routine, gives it its workspace, and runs it. The work may be paused first. */
 void lad_exec_call(lad_exec *x, lad_call call);
 void lad_exec_fail(lad_exec *x, lad_status status, const char *format, ...) LAD_PRINTF(3, 4);
+/* For a dry run that takes a loop's body once. lad_exec_count_as makes a cost estimate count what was called
+ * since `before` that many times. */
+lad_cost lad_exec_cost_so_far(const lad_exec *x);
+void lad_exec_count_as(lad_exec *x, lad_cost before, double times);
 
 void lad_exec_upload(lad_exec *x, void *d_to, const void *h_from, size_t bytes);
 /* h_to is written by the next lad_exec_finish. */

@@ -1,4 +1,4 @@
-"""A large matrix times a few columns, which the CPU does without OpenBLAS. Small integers make every sum exact."""
+"""A large matrix times a few columns, which the CPU does without OpenBLAS. Every sum here is exact."""
 
 import numpy as np
 import pytest

@@ -18,7 +18,7 @@ from wire import encode  # noqa: E402
 VARYING = {"instance", "server", "model", "spilled", "busy_us", "workers", "used", "cached", "memory_used"}
 VARYING |= {"window", "window_bytes"}
 # The outputs whose columns or rows may have any sign or phase.
-UP_TO_SIGN = {"qr": (0, 1), "eigh": (1,), "eig": (1,), "svd": (0, 2)}
+UP_TO_SIGN = {"qr": (0, 1), "eigh": (1,), "eig": (1,), "svd": (0, 2), "eigsh": (1,), "svds": (0, 2)}
 
 
 def abstract(value, free):

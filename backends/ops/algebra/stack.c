@@ -171,7 +171,7 @@ lad_stack lad_not_below(lad_exec *x, lad_stack a, double bound)
     return LAD_APPLY(x, WHERE, lad_below(x, a, bound), lad_zero(LAD_BOOL), lad_scalar(LAD_BOOL, 1));
 }
 
-static lad_view view_of(lad_stack a)
+lad_view lad_stack_view(lad_stack a)
 {
     lad_view view = {.dtype = a.dtype, .rank = 3, .shape = {a.count, a.cols, a.rows}};
     describe(&view.at, &a);
@@ -181,10 +181,10 @@ static lad_view view_of(lad_stack a)
 void lad_stack_evaluate(lad_exec *x, lad_stack out, const char *expression, int input_count,
                         const lad_stack *in)
 {
-    const lad_view result = view_of(out);
+    const lad_view result = lad_stack_view(out);
     lad_view views[LAD_MAX_EXPRESSION_INPUTS];
     for (int i = 0; i < input_count; i++)
-        views[i] = view_of(in[i]);
+        views[i] = lad_stack_view(in[i]);
     lad_view_evaluate(x, expression, &result, input_count, views);
 }
 
@@ -192,7 +192,7 @@ static lad_stack reduce(lad_exec *x, lad_reduction reduction, lad_stack a, int64
 {
     lad_stack result =
         lad_stack_new(x, reduction == LAD_REDUCE_SUM ? a.dtype : lad_dtype_real(a.dtype), count, 1, cols);
-    const lad_view out = view_of(result), in = view_of(a);
+    const lad_view out = lad_stack_view(result), in = lad_stack_view(a);
     if (!lad_is_empty(result))
         lad_view_reduce(x, reduction, &out, &in);
     result.conjugate = a.conjugate && reduction == LAD_REDUCE_SUM;

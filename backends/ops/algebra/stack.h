@@ -6,7 +6,7 @@
 #ifndef LAD_BACKENDS_OPS_ALGEBRA_STACK_H
 #define LAD_BACKENDS_OPS_ALGEBRA_STACK_H
 
-#include "backends/ops/exec.h"
+#include "backends/ops/algebra/view.h"
 
 typedef struct lad_stack {
     char *data; /* NULL: every element is `constant` */
@@ -162,6 +162,8 @@ lad_stack lad_below(lad_exec *x, lad_stack a, double bound);
 lad_stack lad_above(lad_exec *x, lad_stack a, double bound);
 lad_stack lad_not_below(lad_exec *x, lad_stack a, double bound);
 
+/* What it holds, with the axes count, columns and rows. */
+lad_view lad_stack_view(lad_stack a);
 /* One result for each column, as a row. */
 lad_stack lad_reduce_columns(lad_exec *x, lad_reduction reduction, lad_stack a);
 /* One result for each matrix. */

@@ -211,10 +211,11 @@ _SHAPING_OPTIONS = {
     name: [one.transposed_by[0] for one in op.inputs if one.transposed_by] + [form[0] for form in op.forms]
     for name, op in OPS.items()
 }
-_SHAPING_OPTIONS["eigh_by_index"].append("count")
+_COUNTED = ("eigh_by_index", "eigsh", "svds")
+_SHAPING_OPTIONS.update({name: [*_SHAPING_OPTIONS[name], "count"] for name in _COUNTED})
 # The extent k, where no input has it.
 _OWN_K: dict[str, Callable[[Options], int]] = {
-    "eigh_by_index": lambda options: options["count"] or 0,
+    **dict.fromkeys(_COUNTED, lambda options: options["count"] or 0),
     "generalized_eig": lambda _: 2,
 }
 # For each op whose shapes are known: its rule unless it has a signature, and the rule for its output's dtype.
