@@ -17,12 +17,23 @@ static double allowance_ms(const lad_settings *settings, const lad_work_item *wo
     return (double)settings->stuck_after_ms + (double)settings->stuck_slowdown * estimate_ns / LAD_NS_PER_MS;
 }
 
+/* Each test for convergence begins a new step of an open-ended job. */
+static double step_ms(const lad_core *core, const lad_worker *worker)
+{
+    const double whole_ms = (double)(uv_now(&core->loop.uv) - worker->dispatched_ms);
+    if (!worker->assignment->work.task->plan.op->open_ended)
+        return whole_ms;
+    const uint64_t fetched_ns = worker->assignment->pause.fetched_ns;
+    const double last_ms = (double)(lad_clock_ns() - fetched_ns) / LAD_NS_PER_MS;
+    return last_ms < whole_ms ? last_ms : whole_ms;
+}
+
 const lad_worker *lad_watchdog_find_stuck(const lad_core *core, lad_error *err)
 {
     for (const lad_worker *worker = core->scheduler.pool.workers; worker; worker = worker->next_in_pool) {
         if (!worker->dispatched_ms)
             continue;
-        const double held_ms = (double)(uv_now(&core->loop.uv) - worker->dispatched_ms),
+        const double held_ms = step_ms(core, worker),
                      allowed_ms = allowance_ms(&core->settings, &worker->assignment->work);
         if (held_ms > allowed_ms) {
             lad_error_format(err, LAD_UNAVAILABLE,

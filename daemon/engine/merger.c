@@ -2,7 +2,7 @@
 
 bool lad_merger_takes(const lad_plan *plan)
 {
-    bool takes = plan->op->batched;
+    bool takes = plan->op->batched && !plan->op->open_ended;
     for (int i = 0; takes && i < plan->input_count; i++)
         takes = !plan->inputs[i].view && lad_tensor_elements(&plan->inputs[i].tensor) > 0;
     return takes;

@@ -9,6 +9,7 @@ enum {
     LAD_INFO_UNSTABLE = -4,        /* LU's entries grow too much */
     LAD_INFO_WRONG_TRIANGLE = -5,  /* only the triangle that is not read has entries */
     LAD_INFO_NOT_CONVERGED = -6,   /* where a positive info is the order of a minor */
+    LAD_INFO_B_NOT_POSITIVE = -7,  /* the b of a v = w b v is not positive definite */
     /* Of sqrtm and logm. */
     LAD_INFO_NOT_REAL = -10,
     LAD_INFO_NO_RESULT = -11, /* there is none, or it overflows */

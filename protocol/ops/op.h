@@ -81,6 +81,7 @@ typedef struct lad_op {
     bool strided;            /* it reads a view where it lies; any other op gets a packed copy */
     bool batched;            /* it has a signature, so it runs in slices and can stream */
     bool iterative;          /* its time depends on the values */
+    bool open_ended;         /* by any factor, so its jobs go to a long lane and are not merged */
     bool may_retry;          /* see lad_plan */
     lad_family family;       /* the cost model has one curve for each */
     lad_status failure;      /* what info > 0 means; LAD_OK if the op has no info */

@@ -50,6 +50,7 @@ enum { LAD_ASSUME_GENERAL, LAD_ASSUME_POSITIVE, LAD_ASSUME_DETECT };
 enum { LAD_MODE_REDUCED, LAD_MODE_COMPLETE, LAD_MODE_R, LAD_MODE_RAW };
 enum { LAD_DRIVER_AUTO, LAD_DRIVER_QR, LAD_DRIVER_SVD };
 enum { LAD_SORT_NONE, LAD_SORT_LEFT, LAD_SORT_RIGHT, LAD_SORT_INSIDE, LAD_SORT_OUTSIDE };
+enum { LAD_WHICH_LARGEST, LAD_WHICH_SMALLEST, LAD_WHICH_HIGHEST, LAD_WHICH_LOWEST, LAD_WHICH_ENDS };
 enum { LAD_DISTRIBUTION_NORMAL, LAD_DISTRIBUTION_UNIFORM };
 enum { LAD_CHOSE_LAST, LAD_CHOSE_SUM };
 enum { LAD_COMBINE_REPLACE, LAD_COMBINE_ADD, LAD_COMBINE_MAX, LAD_COMBINE_MIN };
@@ -79,6 +80,9 @@ typedef struct lad_options {
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
     int reduce, combine, metric;
     lad_dtype dtype;
+    int which;
+    int64_t max_iterations, basis;
+    double tolerance, absolute_tolerance;
     int64_t jitter_tries, axis, along, kth, count, seed, max_entries;
     double cutoff;
     double rcond, jitter;

@@ -53,6 +53,23 @@ LAD_OPTION(RANK_CUTOFF, PLAIN(REAL, cutoff, "is added to the bound up to which v
 LAD_OPTION(JITTER, PLAIN(REAL, jitter,
            "add this to the diagonal of a matrix that fails, tenfold at each new try (none)"))
 LAD_OPTION(JITTER_TRIES, PLAIN(INTEGER, jitter_tries, "how many jitters to try (6)", .least = 1, .most = 20))
+LAD_OPTION(RESIDUAL_SHARE, PLAIN(REAL, tolerance, "stop at a residual of this share of b's norm (1e-5)"))
+LAD_OPTION(RESIDUAL_NORM, PLAIN(REAL, absolute_tolerance, "or at a residual of this norm (0)"))
+LAD_OPTION(MAX_ITERATIONS, PLAIN(INTEGER, max_iterations,
+           "give up after this many (10 n)", .least = 1, .most = INT32_MAX))
+LAD_OPTION(WANTED, PLAIN(INTEGER, count, "how many values to find (required)", .most = INT64_MAX, .required = true))
+LAD_OPTION(WHICH_EIGENVALUES, CHOICE(which,
+           "largest or smallest in modulus, highest or lowest in value, or half from each end (largest)",
+           "largest", "smallest", "highest", "lowest", "ends"))
+LAD_OPTION(WHICH_SINGULAR_VALUES, CHOICE(which, "the values to find (largest)", "largest", "smallest"))
+LAD_OPTION(NEAR, OPTION("shift", NUMBER, value, "choose by 1 / (w - shift), so that largest means nearest (none)"))
+LAD_OPTION(VALUE_TOLERANCE, PLAIN(REAL, tolerance,
+           "stop at residuals of this share of each value (0: working precision)"))
+LAD_OPTION(MAX_CYCLES, PLAIN(INTEGER, max_iterations,
+           "give up once the basis has been filled this often (no limit)", .least = 1, .most = INT32_MAX))
+LAD_OPTION(BASIS, PLAIN(INTEGER, basis,
+           "enlarge the basis to this many vectors, up to half the order (none)", .least = 1, .most = INT32_MAX))
+LAD_OPTION(START_SEED, PLAIN(INTEGER, seed, "of the random vectors that the search starts from (0)"))
 LAD_OPTION(AXES, OPTION("axis", AXES, axes,
            "the axes to reduce (all)", .least = -INT32_MAX, .most = INT32_MAX))
 LAD_OPTION(KEEPDIMS, PLAIN(FLAG, keepdims, "keep reduced axes, with extent 1 (false)"))

@@ -188,7 +188,7 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
         return LAD_FAIL(err, LAD_NO_CONVERGENCE,
                         "%s has LU factors that grow until half of their digits are lost; use solve or qr",
                         matrix);
-    if (info > 0 && op->family == LAD_FAMILY_EIGH && plan->input_count == 2)
+    if (info > 0 && op->family == LAD_FAMILY_EIGH && plan->input_count == 2 && !op->open_ended)
         return LAD_FAIL(
             err, LAD_NOT_POSITIVE_DEFINITE,
             "%s has a b that is not positive definite: its leading minor of order %d is not positive", matrix,
@@ -198,6 +198,8 @@ lad_status lad_plan_explain_info(const lad_plan *plan, int64_t index, int32_t in
                         "%s would not be positive definite afterwards: its leading minor of order %d would "
                         "not be positive",
                         matrix, info);
+    if (info == LAD_INFO_B_NOT_POSITIVE)
+        return LAD_FAIL(err, LAD_NOT_POSITIVE_DEFINITE, "%s has a b that is not positive definite", matrix);
     if (info < 0)
         return LAD_FAIL(err, LAD_NOT_FINITE, "%s has a NaN or an Inf, or its factors overflow", matrix);
     if (op->failure == LAD_NOT_POSITIVE_DEFINITE || plan->options.assume == LAD_ASSUME_POSITIVE)

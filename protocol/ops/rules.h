@@ -31,6 +31,9 @@ lad_rule lad_rule_eigh, lad_rule_eigh_by_index, lad_rule_eigh_by_value, lad_rule
 lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, lad_rule_eye,
     lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign;
 
+/* iteration_rules.c */
+lad_rule lad_rule_cg, lad_rule_eigsh, lad_rule_svds;
+
 /* expression_rules.c */
 lad_rule lad_rule_evaluate, lad_rule_spread;
 

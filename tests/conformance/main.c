@@ -130,23 +130,12 @@ static void add_subject(Suite *suite, const subject *about)
 
 static Suite *conformance_suite(void)
 {
-    static const subject *const tables[] = {elementwise_subjects,
-                                            shaping_subjects,
-                                            filling_subjects,
-                                            sparse_subjects,
-                                            product_subjects,
-                                            exponential_subjects,
-                                            factorization_subjects,
-                                            solver_subjects,
-                                            lstsq_subjects,
-                                            schur_subjects,
-                                            spectral_subjects,
-                                            pair_subjects,
-                                            reduction_subjects,
-                                            expression_subjects,
-                                            ordering_subjects,
-                                            indexing_subjects,
-                                            NULL};
+    static const subject *const tables[] = {elementwise_subjects,   shaping_subjects,   filling_subjects,
+                                            sparse_subjects,        product_subjects,   exponential_subjects,
+                                            factorization_subjects, solver_subjects,    lstsq_subjects,
+                                            schur_subjects,         spectral_subjects,  pair_subjects,
+                                            iteration_subjects,     reduction_subjects, expression_subjects,
+                                            ordering_subjects,      indexing_subjects,  NULL};
     Suite *suite = suite_create("conformance");
     TCase *coverage = tcase_create("coverage");
     tcase_add_test(coverage, every_op_has_cases);

@@ -122,8 +122,8 @@ bool lad_route(lad_core_job *job)
 void lad_route_learn(const lad_work_item *work)
 {
     const lad_core_job *job = work->job;
-    /* A merged batch's time is not this job's. */
-    if (job->slice_ns >= (uint64_t)CPU_BRIEF_NS && !work->batch)
+    /* A merged batch's time is not this job's, and an open-ended job's says nothing about the next. */
+    if (job->slice_ns >= (uint64_t)CPU_BRIEF_NS && !work->batch && !job->task.plan.op->open_ended)
         lad_costs_learn(job->user->scheduler->devices->costs, &job->task, job->lane->device->index,
                         work->slice, &work->outcome, work->started_ns + work->elapsed_ns);
 }

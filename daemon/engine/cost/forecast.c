@@ -196,7 +196,7 @@ lad_forecast lad_forecast_make(const lad_plan *plan, const lad_device *device, i
 {
     lad_forecast self = count_bytes(plan);
     timed found = meter_job(&self, plan, device, 1);
-    self.wide = lad_device_is_host(device) && is_wide(&self, &found, device);
+    self.wide = lad_device_is_host(device) && (plan->op->open_ended || is_wide(&self, &found, device));
     self.threads = self.wide ? cpu_threads : 1;
     if (self.threads > 1)
         found = meter_job(&self, plan, device, self.threads);

@@ -197,7 +197,8 @@ lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, c
             input_bytes_to_move(costs, task, self.device) + result_bytes_to_move(task, forecast);
         self.bus_ns = bytes * byte_ns / forecast->matrices;
         self.bus_correction = correction_of(costs, key_of(task, device, BUS_KIND), now_ns);
-        self.is_long = lad_line_at(cautious_line(&self), forecast->least_slice) > LAD_LONG_SLICE_NS ||
+        self.is_long = task->plan.op->open_ended ||
+                       lad_line_at(cautious_line(&self), forecast->least_slice) > LAD_LONG_SLICE_NS ||
                        forecast->shared_bytes * byte_ns > LAD_LONG_SLICE_NS;
     }
     /* Workers share a batch if it is long enough, and has enough slices. */

@@ -11,6 +11,7 @@ extern const subject schur_subjects[];
 extern const subject exponential_subjects[];
 
 extern const subject pair_subjects[];
+extern const subject iteration_subjects[];
 
 extern const extent matrix_extents[], tensor_extents[], few_matrices[], small_orders[];
 
