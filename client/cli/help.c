@@ -1,6 +1,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/op_flags.h"
+#include "client/cli/results.h"
 
 #include <ctype.h>
 
@@ -109,6 +110,8 @@ static void print_op(const lad_op *op)
                     : " may also be a number, such as -2.5 or 1+2j.\n");
     if (!strcmp(op->name, "evaluate"))
         fputs(about_evaluate, stdout);
+    if (cli_op_pads(op))
+        puts("For one matrix, only the part that counts is printed or written, without the zeros.");
     if (op->failure != LAD_OK)
         puts("The default is --check.");
     fputs("Dtypes:", stdout);

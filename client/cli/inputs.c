@@ -273,7 +273,9 @@ static bool stands_for_vector(const cli_invocation *call, const cli_input *input
         return first_rank == 1 || first_rank == index_count;
     if (has_option(op, LAD_OPT_FIRST_AXIS))
         return operand > 0 || (index_count == 1 && !lad_option_given(&call->options, LAD_OPT_FIRST_AXIS));
-    static const char *const always[] = {"pivots", "values", "d", "default", "sorted"};
+    if (lad_op_input(op, operand)->rank == 1)
+        return true;
+    static const char *const always[] = {"values", "d", "default", "sorted"};
     for (size_t i = 0; i < LAD_COUNT_OF(always); i++)
         if (!strcmp(always[i], name))
             return true;
@@ -317,6 +319,49 @@ static lad_status settle(cli_invocation *call, cli_input *inputs, int operand, l
     return input->kind == CLI_INPUT_FILE ? fit_file(call, inputs, operand) : LAD_OK;
 }
 
+static bool is_line(const cli_input *input)
+{
+    const lad_tensor *tensor = &input->array.tensor;
+    return input->described &&
+           (tensor->rank == 1 || (tensor->rank == 2 && (tensor->shape[0] == 1 || tensor->shape[1] == 1)));
+}
+
+/* Gives a row or column of a table the shape of its partner, so that the two do not broadcast to a square. */
+static lad_status pair_weights(cli_invocation *call, cli_input *values, cli_input *weights)
+{
+    cli_input *table = weights->only_matrices ? weights : values;
+    const lad_tensor *partner = &(table == weights ? values : weights)->array.tensor;
+    lad_tensor *tensor = &table->array.tensor;
+    if (!table->only_matrices || !is_line(values) || !is_line(weights) ||
+        lad_tensor_elements(tensor) != lad_tensor_elements(partner))
+        return LAD_OK;
+    LAD_TRY(lad_array_densify(&table->array, call->reading.max_bytes, &call->err));
+    tensor->rank = partner->rank;
+    memcpy(tensor->shape, partner->shape, sizeof tensor->shape);
+    tensor->layout = LAD_ROW_MAJOR;
+    return LAD_OK;
+}
+
+/* An iteration would take the rows of a matrix for a batch of vectors. In a table they are more likely to be
+ * columns, and a start that makes a batch all by itself is more likely to be the next input. */
+static lad_status refuse_stray_matrices(cli_invocation *call, const cli_input *inputs)
+{
+    bool batch = false;
+    for (int i = 0; i < call->operand_count; i++) {
+        const lad_op_operand *row = lad_op_input(call->op, i);
+        const lad_tensor *tensor = &inputs[i].array.tensor;
+        const bool many = inputs[i].described && tensor->rank > row->rank;
+        const bool is_start = !strcmp(row->name, "start");
+        if (many && row->rank == 1 && (inputs[i].only_matrices || (is_start && !batch)))
+            return LAD_FAIL(
+                &call->err, LAD_INVALID_ARGUMENT, "%s, as %s: it has shape %s, but must be a vector; %s",
+                inputs[i].operand, row->name, LAD_SHAPE_TEXT(tensor),
+                is_start ? "for no guess, give zeros" : "give several as the rows of a .npy file");
+        batch |= many || !inputs[i].described;
+    }
+    return LAD_OK;
+}
+
 lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
 {
     for (int i = 0; i < call->operand_count; i++)
@@ -340,7 +385,9 @@ lad_status cli_inputs_prepare(cli_invocation *call, cli_input *inputs)
         if (settle(call, inputs, i, shared) != LAD_OK)
             return lad_error_prefix(&call->err, "%s, as %s", inputs[i].operand,
                                     lad_op_input(call->op, i)->name);
-    return LAD_OK;
+    if (call->op->rule == lad_rule_logsumexp && call->operand_count == 2)
+        return pair_weights(call, &inputs[0], &inputs[1]);
+    return call->op->open_ended ? refuse_stray_matrices(call, inputs) : LAD_OK;
 }
 
 bool cli_inputs_foresee(const cli_invocation *call, const cli_input *inputs, lad_plan *plan)

@@ -235,14 +235,21 @@ lad_status cli_outputs_deliver(cli_invocation *call, cli_output *outputs, const 
     return status;
 }
 
-lad_status cli_outputs_deliver_job(cli_invocation *call, cli_output *outputs, const lad_job *job, int count)
+lad_status cli_outputs_view(cli_invocation *call, const cli_output *outputs, const lad_job *job,
+                            lad_array *views, int count)
 {
-    lad_array views[LAD_MAX_OUTPUTS] = {0};
     for (int i = 0; i < count; i++) {
         const lad_tensor *tensor = lad_job_output(job, (size_t)i);
         if (!tensor || (!tensor->data && lad_tensor_bytes(tensor) && outputs[i].kind != CLI_OUTPUT_KEPT))
             return LAD_FAIL(&call->err, LAD_INTERNAL, "the daemon's answer lacks output %d", i + 1);
         views[i].tensor = *tensor;
     }
+    return LAD_OK;
+}
+
+lad_status cli_outputs_deliver_job(cli_invocation *call, cli_output *outputs, const lad_job *job, int count)
+{
+    lad_array views[LAD_MAX_OUTPUTS] = {0};
+    LAD_TRY(cli_outputs_view(call, outputs, job, views, count));
     return cli_outputs_deliver(call, outputs, views, count);
 }

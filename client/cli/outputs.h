@@ -25,6 +25,9 @@ typedef struct cli_output {
 lad_status cli_outputs_open(cli_invocation *call, cli_output *outputs);
 /* Whether the output's format can hold a tensor of this dtype and shape. */
 lad_status cli_output_check(cli_invocation *call, const cli_output *output, const lad_tensor *tensor);
+/* Points zeroed `views` at a finished job's outputs. A kept one has no data. */
+lad_status cli_outputs_view(cli_invocation *call, const cli_output *outputs, const lad_job *job,
+                            lad_array *views, int count);
 /* No file is replaced until all have been written. */
 lad_status cli_outputs_deliver(cli_invocation *call, cli_output *outputs, const lad_array *arrays, int count);
 /* The same for the outputs of a finished job. */

@@ -2,7 +2,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/op_flags.h"
-#include "client/cli/outputs.h"
+#include "client/cli/results.h"
 #include "client/cli/watch.h"
 
 #include <inttypes.h>
@@ -129,7 +129,7 @@ static lad_status run(cli_invocation *call, cli_input *inputs, cli_output *outpu
     LAD_TRY(cli_watch(call, *job));
     print_receipts(&plan, *job);
     cli_print_timing(call, *job);
-    return cli_outputs_deliver_job(call, outputs, *job, output_count);
+    return cli_results_deliver(call, outputs, *job, output_count);
 }
 
 lad_status cli_run_op(cli_invocation *call)
