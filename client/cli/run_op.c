@@ -127,6 +127,8 @@ static lad_status run(cli_invocation *call, cli_input *inputs, cli_output *outpu
     LAD_TRY(cli_submit_watched(call, build_request(call, inputs, outputs), job));
     LAD_TRY(cli_inputs_unstage(call, inputs));
     LAD_TRY(cli_watch(call, *job));
+    /* The words for a failure depend on the first input's dtype. */
+    plan.inputs = &(lad_plan_input){.tensor.dtype = inputs->wanted};
     print_receipts(&plan, *job);
     cli_print_timing(call, *job);
     return cli_results_deliver(call, outputs, *job, output_count);

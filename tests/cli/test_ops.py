@@ -228,6 +228,8 @@ def test_a_system_that_is_singular_to_working_precision_is_refused(connected):
 def test_a_full_matrix_must_be_symmetric(connected, op):
     connected.save(s=S, lower=np.tril(S), upper=np.triu(S), full=S + np.eye(4, k=1))
     assert "not symmetric" in connected.fails(1, f"{op} full.npy")
+    assert np.isnan(connected.result(f"{op} full.npy --no-check")).all()
+    assert re.search("info -2: .* not symmetric", connected.stderr)
     for given in ["lower.npy", "upper.npy", "full.npy --no-strict"]:
         np.testing.assert_allclose(
             connected.result(f"{op} {given}"), connected.result(f"{op} s.npy"), rtol=1e-14
