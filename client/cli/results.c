@@ -39,7 +39,7 @@ static lad_status drop_padding(cli_invocation *call, const cli_output *outputs, 
     const lad_tensor *counter = &views[last].tensor;
     const bool from_end = counts_from_end(call->op);
     const bool known = counter->rank == 0 && outputs[last].kind != CLI_OUTPUT_KEPT;
-    const int64_t count = known ? lad_element_get(counter, 0).integer : 0;
+    const int64_t count = known ? (int64_t)lad_element_get(counter, 0).integer : 0;
     for (int i = 0; i < last; i++) {
         const lad_tensor *whole = &views[i].tensor;
         if (whole->rank == 0 || count < 0 || count > whole->shape[whole->rank - 1])
@@ -64,7 +64,7 @@ static void print_doubts(const cli_output *output, const lad_tensor *flags)
 {
     static const struct {
         const char *output;
-        int64_t mask;
+        uint64_t mask;
         const char *words;
     } doubts[] = {
         {"perturbed", 1, "the equation is singular to working precision, so x solves a perturbed one"},
