@@ -19,6 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from racing import linalgd, median_seconds, parser_of, private_box
 
+REST_SECONDS = 0.03
+
 Code = Callable[..., Any]
 
 
@@ -117,7 +119,7 @@ def race(case: Case, inputs: dict[str, Any], entrants: dict[str, Library]) -> di
     runs = {name: partial(one.prepare(case), *map(one.to_array, local)) for name, one in entrants.items()}
     for name, run in runs.items():
         np.testing.assert_allclose(np.asarray(run()), expected, rtol=1e-9, atol=1e-7, err_msg=name)
-    return median_seconds(runs)
+    return median_seconds(runs, REST_SECONDS)
 
 
 def main() -> None:

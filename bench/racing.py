@@ -23,11 +23,9 @@ __all__ = ["ROUNDS", "linalgd", "median_seconds", "parser_of", "private_box"]
 
 ROUNDS = 5
 TURN_SECONDS = 0.03
-REST_SECONDS = 0.005  # for the last library's threads to stop spinning
 
 
-def seconds_each(run: Callable[[], Any]) -> float:
-    time.sleep(REST_SECONDS)
+def take_turn(run: Callable[[], Any]) -> float:
     start, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
         run()
@@ -35,9 +33,18 @@ def seconds_each(run: Callable[[], Any]) -> float:
     return elapsed / count
 
 
-def median_seconds(runs: Mapping[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict[str, float]:
+def seconds_each(run: Callable[[], Any], rest: float) -> float:
+    """Rests until the last library's threads have stopped spinning. Short runs then get a turn to warm up."""
+    time.sleep(rest)
+    seconds = take_turn(run)
+    return take_turn(run) if seconds < TURN_SECONDS else seconds
+
+
+def median_seconds(
+    runs: Mapping[str, Callable[[], Any]], rest: float, rounds: int = ROUNDS
+) -> dict[str, float]:
     """The runs take turns."""
-    turns = [{name: seconds_each(run) for name, run in runs.items()} for _ in range(rounds)]
+    turns = [{name: seconds_each(run, rest) for name, run in runs.items()} for _ in range(rounds)]
     return {name: statistics.median(one[name] for one in turns) for name in runs}
 
 

@@ -21,6 +21,7 @@ import scipy.special
 from racing import ROUNDS, linalgd, median_seconds, parser_of, private_box
 
 CASE_SECONDS = 2.5  # for all rounds after the first
+REST_SECONDS = 0.12  # OpenBLAS's idle threads spin for nearly as long
 TOP = 20
 
 
@@ -192,7 +193,7 @@ def race(box: linalgd.Box, text: str, unique: Unique, inputs: Inputs) -> dict[st
         scale = float(np.abs(theirs).max(initial=0))
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6 * scale, err_msg=text)
     rounds = min(ROUNDS, int(CASE_SECONDS / sum(first.values())))
-    return median_seconds(runs, rounds) if rounds else first
+    return median_seconds(runs, REST_SECONDS, rounds) if rounds else first
 
 
 def groups(arguments: Any) -> Iterator[Group]:

@@ -106,6 +106,8 @@ def test_every_op_gives_a_view_the_result_of_its_copy(link, device, sizes):
     random = np.random.default_rng(3)
     for op in sorted(op_examples.TABLE.keys() - {"assign", "scatter"}):
         for job in op_examples.examples(op, **sizes):
+            if device != "cpu" and not job.runs_on_a_gpu():
+                continue
             views = list(job.inputs)
             for at, array in enumerate(job.inputs):
                 if isinstance(array, np.ndarray):

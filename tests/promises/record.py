@@ -18,7 +18,13 @@ from wire import encode  # noqa: E402
 VARYING = {"instance", "server", "model", "spilled", "busy_us", "workers", "used", "cached", "memory_used"}
 VARYING |= {"window", "window_bytes"}
 # The outputs whose columns or rows may have any sign or phase.
-UP_TO_SIGN = {"qr": (0, 1), "eigh": (1,), "eig": (1,), "svd": (0, 2), "eigsh": (1,), "svds": (0, 2)}
+UP_TO_SIGN = {
+    **dict.fromkeys(["orth", "null_space"], (0,)),
+    **dict.fromkeys(["eigh", "eigh_by_index", "eigh_by_value", "eig", "eigsh"], (1,)),
+    **dict.fromkeys(["qr", "pivoted_qr", "schur"], (0, 1)),
+    **dict.fromkeys(["svd", "svds"], (0, 2)),
+    "generalized_eig": (0, 1, 2),
+}
 
 
 def abstract(value, free):

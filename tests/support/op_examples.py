@@ -15,12 +15,16 @@ import numpy as np
 
 TABLE = json.loads((Path(__file__).parent / "op_examples.json").read_text())
 OWN_DTYPES = {"bool": "?", "i32": "i4", "i64": "i8"}
+NEED_THE_CPU = {"schur", "sylvester", "lyapunov", "riccati", "sqrtm", "logm", "generalized_eig", "pivoted_qr"}
 
 
 class Job(NamedTuple):
     op: str
     inputs: list
     options: dict
+
+    def runs_on_a_gpu(self):
+        return self.op not in NEED_THE_CPU or self.options.get("hermitian", False)
 
 
 def tensor(shape, dtype):

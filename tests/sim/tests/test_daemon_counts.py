@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from daemons import SIMULATED_MODULE, Daemon, wait_until
-from op_examples import TABLE, examples
+from op_examples import NEED_THE_CPU, TABLE, Job, examples
 from wire import decode, positive_definite
 
 MIB = 2**20
@@ -30,10 +30,10 @@ STREAM_ORDERED = {
 
 def jobs_on(n, *batch):
     """Each op's first example. Least squares would wait to see the rank, unless told to use QR."""
-    jobs = {op: examples(op, batch, m=n, n=n, k=n)[0] for op in TABLE}
+    jobs = [examples(op, batch, m=n, n=n, k=n)[0] for op in TABLE]
     return {
         op: (inputs, {**options, "driver": "qr"} if "driver" in TABLE[op]["options"] else options)
-        for op, inputs, options in jobs.values()
+        for op, inputs, options in filter(Job.runs_on_a_gpu, jobs)
     }
 
 
@@ -90,7 +90,7 @@ def assert_waits(daemon, waits, job):
 @pytest.mark.parametrize("size", [(6, 5), (66, 3), (70,)], ids=str)
 def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, size):
     jobs = jobs_on(*size)
-    assert set(jobs) == set(client.call("hello")["ops"])
+    assert set(jobs) | NEED_THE_CPU == set(client.call("hello")["ops"])
     for op, (inputs, options) in jobs.items():
         print(op)
         # The host must see whether Jacobi's method has converged.
