@@ -150,6 +150,14 @@ def test_exact_invariant_subspaces(box, a):
     assert_triplets(a, ours.svds(a, 10, v0=np.zeros(N), maxiter=2), wanted)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_an_isolated_value_does_not_hide_a_larger_crowd_at_the_other_end(box, dtype, sign):
+    spectrum = sign * np.r_[1, -1.0001 * np.cos(np.linspace(0, 1.5, 255))]
+    a = np.diag(spectrum).astype(dtype)
+    assert_eigenpairs(a, ours.eigsh(a, 1), spectrum[1:2])
+
+
 def test_an_unwanted_eigenvector_as_the_start_does_not_end_the_search(box):
     a = np.diag(np.linspace(0, 1, N))
     assert_eigenpairs(a, ours.eigsh(a, 1, v0=np.eye(N)[-2]), [1])

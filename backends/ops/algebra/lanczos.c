@@ -56,6 +56,7 @@ typedef struct search {
 /* The best of T's values and vectors. */
 typedef struct ritz {
     lad_stack values, left, right;
+    lad_stack reach; /* f64: a modulus that a value at the spectrum's other end may yet attain, or -Inf */
 } ritz;
 
 static int64_t width_for(int64_t count)
@@ -169,10 +170,33 @@ static void step(lad_exec *x, search *s)
     x->used = mark;
 }
 
+/* A column in f64, for some of T's left vectors. */
+static lad_stack residual_norms(lad_exec *x, const search *s, lad_stack vectors)
+{
+    const lad_stack last = lad_block(vectors, s->size - s->width, 0, s->width, vectors.cols);
+    return lad_in_double(x, lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_times(x, s->r, last))));
+}
+
+/* The largest moduli may lie at both ends, and an isolated value at one converges long before a crowd at the
+ * other has shown how far it extends. This is the modulus plus the residual of the best value that is not
+ * wanted, at the end opposite the least that is. */
+static lad_stack reach_of_rival(lad_exec *x, const search *s, const ritz *all, lad_stack best)
+{
+    const lad_stack values = lad_in_double(x, all->values), keys = lad_stack_like(x, values);
+    const lad_stack least =
+        lad_picked_entries(x, values, lad_block(best, s->problem->values.rows - 1, 0, 1, 1));
+    LAD_COMPUTE(x, keys, "key = where(less(b, c), a, negative(a)); where(less(key, abs(b)), key, d)", values,
+                least, lad_zero(LAD_F64), lad_scalar(LAD_F64, -INFINITY));
+    const lad_stack rival = lad_best_positions(x, keys, LAD_WHICH_HIGHEST, 1);
+    return LAD_APPLY(x, ADD, lad_picked_entries(x, keys, rival),
+                     residual_norms(x, s, lad_picked_columns(x, all->left, rival)));
+}
+
 static ritz decompose(lad_exec *x, const search *s, int64_t count)
 {
     const lad_stack t = lad_block(s->t, 0, 0, s->size, s->size), work = lad_stack_like(x, t);
-    ritz all = {lad_stack_new(x, lad_dtype_real(t.dtype), 1, s->size, 1), work, work};
+    ritz all = {lad_stack_new(x, lad_dtype_real(t.dtype), 1, s->size, 1), work, work,
+                lad_scalar(LAD_F64, -INFINITY)};
     if (s->is_singular) {
         const lad_stack adjoint = lad_stack_like(x, t);
         all.left = lad_stack_like(x, t);
@@ -185,19 +209,21 @@ static ritz decompose(lad_exec *x, const search *s, int64_t count)
     }
     const lad_stack best = lad_best_positions(x, all.values, s->problem->which, count);
     const lad_stack right = lad_picked_columns(x, all.right, best);
+    const bool has_rival = !s->is_singular && s->problem->which == LAD_WHICH_LARGEST;
     return (ritz){lad_picked_entries(x, all.values, best),
-                  s->is_singular ? lad_picked_columns(x, all.left, best) : right, right};
+                  s->is_singular ? lad_picked_columns(x, all.left, best) : right, right,
+                  has_rival ? reach_of_rival(x, s, &all, best) : all.reach};
 }
 
 /* For each wanted value, in f64: its residual in roundings of the matrix's norm, or 0 if the tolerance allows
- * it. The greatest column of T stands for that norm, unless one of the values is greater. */
+ * it. What a rival may exceed it by counts as a residual. The greatest column of T stands for that norm,
+ * unless one of the values is greater. */
 static lad_stack residuals(lad_exec *x, const search *s, const ritz *best)
 {
     const int64_t count = s->problem->values.rows;
-    const lad_stack last = lad_block(best->left, s->size - s->width, 0, s->width, count);
-    const lad_stack norms =
-        lad_in_double(x, lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_times(x, s->r, last))));
+    const lad_stack norms = residual_norms(x, s, columns(best->left, 0, count));
     const lad_stack sizes = lad_in_double(x, LAD_APPLY(x, ABS, lad_block(best->values, 0, 0, count, 1)));
+    LAD_ASSIGN(x, norms, MAXIMUM, norms, LAD_APPLY(x, SUBTRACT, best->reach, sizes));
     const lad_stack of_t = lad_reduce_columns(x, LAD_REDUCE_NORM, lad_block(s->t, 0, 0, s->size, s->size));
     const lad_stack norm = LAD_APPLY(x, MAXIMUM, lad_reduce_matrices(x, LAD_REDUCE_MAX, sizes),
                                      lad_in_double(x, lad_reduce_matrices(x, LAD_REDUCE_MAX, of_t)));
