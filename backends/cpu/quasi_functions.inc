@@ -52,7 +52,36 @@ static void TYPED(take_root)(TYPED(equation) * e, BLOCK t)
     TYPED(solve)(e, h.first, h.second, h.corner);
 }
 
-/* Between two eigenvalues of 0, an entry that is only rounding counts as 0. Any other leaves no root. */
+/* Counts the eigenvalues in the diagonal blocks that have no entry over `bound`, and if it `clears`, makes
+ * those blocks 0. */
+static int TYPED(small_blocks)(BLOCK t, R bound, bool clears)
+{
+    int count = 0;
+    for (int i = 0, order; i < t.rows; i += order) {
+        order = 1 + TYPED(joins)(t, i + 1);
+        const BLOCK own = TYPED(part)(t, i, i, order, order);
+        if (TYPED(largest)(own) > bound)
+            continue;
+        count += order;
+        for (int at = 0; clears && at < order * order; at++)
+            AT(own, at % order, at / order) = 0;
+    }
+    return count;
+}
+
+static void TYPED(copy)(BLOCK to, BLOCK from)
+{
+    for (int j = 0; j < to.columns; j++) {
+        lad_cpu_pause_point();
+        memcpy(&AT(to, 0, j), &AT(from, 0, j), (size_t)to.rows * sizeof(T));
+    }
+}
+
+/* Between two eigenvalues of 0, an entry that is only rounding counts as 0. Any other leaves no root.
+ *
+ * Rounding scatters a repeated eigenvalue of 0, and dividing by the roots of that noise can make the result
+ * so large that its square is nowhere near t. The root of t without the noise then takes its place. It is not
+ * the first choice, since a badly scaled matrix has tiny eigenvalues that are accurate. */
 static void TYPED(trsqrt)(const lad_cpu_item *item)
 {
     const int n = (int)item->args->n;
@@ -63,7 +92,20 @@ static void TYPED(trsqrt)(const lad_cpu_item *item)
         return;
     const R epsilon = (R)lad_epsilon(item->dtype);
     TYPED(equation) e = {.negligible = 4 * (R)n * epsilon * TYPED(largest)(t), .least_seen = (R)INFINITY};
+    const lad_cpu_arrays arrays = lad_cpu_arrays_of(item, needs_of(LAD_TRSQRT, item->dtype, item->args));
+    const BLOCK cleared = {arrays.staging, n, n, n};
+    const bool may_be_noise = TYPED(small_blocks)(t, e.negligible, false) > 1;
+    if (may_be_noise)
+        TYPED(copy)(cleared, t);
     TYPED(take_root)(&e, t);
+    if (may_be_noise) {
+        TYPED(small_blocks)(cleared, e.negligible, true);
+        TYPED(take_root)(&(TYPED(equation)){.negligible = e.negligible}, cleared);
+        if (TYPED(largest)(cleared) < TYPED(largest)(t) / MOST_GROWTH_FROM_NOISE) {
+            TYPED(copy)(t, cleared);
+            *flags |= LAD_SPECTRUM_SINGULAR;
+        }
+    }
     if (!(*flags & LAD_SPECTRUM_SINGULAR) && e.least_seen < epsilon * TYPED(largest)(t))
         *flags |= LAD_SPECTRUM_ILL_CONDITIONED;
 }

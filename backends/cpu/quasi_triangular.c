@@ -11,6 +11,8 @@
 #define LEAF 16
 /* The columns of a triangle that one TRSM takes. */
 #define PANEL 128
+/* How much larger a square root may be for eigenvalues that are perhaps only rounding. */
+#define MOST_GROWTH_FROM_NOISE 16
 
 /* The Pade approximant of degree 7 to log(1 + x) is the Gauss-Legendre rule for the integral of x / (1 + t x)
  * over [0, 1]. Its backward error is under a double's rounding for powers of x that grow no faster than
@@ -33,7 +35,7 @@ static lad_cpu_needs needs_of(lad_primitive primitive, lad_dtype dtype, const la
     if (primitive == LAD_TRSYL)
         return (lad_cpu_needs){.flops = m * n * (m + n + 200), .staging = args->discrete ? m * n : 0};
     if (primitive == LAD_TRSQRT)
-        return (lad_cpu_needs){.flops = n * n * (n / 3 + 100)};
+        return (lad_cpu_needs){.flops = n * n * (n / 3 + 100), .staging = n * n};
     return (lad_cpu_needs){.flops = n * n * (5 * n + 1000),
                            .work = n * (4 + fmin(n, PANEL)),
                            .real_work = 2 * n,

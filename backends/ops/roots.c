@@ -3,6 +3,7 @@
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/schur.h"
+#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/operands.h"
 
 typedef struct function_job {
@@ -172,10 +173,25 @@ static bool take_fused_root(lad_exec *x, const function_job *job)
     return is_taken;
 }
 
+/* For what the fused root has left, which is mostly singular. The Schur form of such a matrix has noise above
+ * its diagonal, which the root magnifies, so a Hermitian one goes by its eigenvalues. A dry run does both. */
+static void compute_again(lad_exec *x, function_job job)
+{
+    if (x->is_dry_run)
+        compute(x, &job);
+    const size_t mark = x->used;
+    const lad_stack differs = LAD_APPLY(x, LOGICAL_NOT, lad_is_hermitian(x, job.a));
+    job.hermitian = !lad_any_positive(x, differs) || x->is_dry_run;
+    x->used = mark;
+    compute(x, &job);
+}
+
 static void run_sqrtm(lad_exec *x, const lad_slice *slice)
 {
     const function_job job = job_of(x, slice, LAD_TRSQRT);
-    if (job.hermitian || slice->retries > 0 || !take_fused_root(x, &job))
+    if (slice->retries > 0)
+        compute_again(x, job);
+    else if (job.hermitian || !take_fused_root(x, &job))
         compute(x, &job);
     if (!slice->plan->options.verify)
         return;

@@ -156,6 +156,23 @@ def test_singular_matrices_with_a_root(dtype):
     assert outcome(ours.sqrtm, (square + adjoint(square)).real)[0].dtype.kind == "f"
 
 
+@each_dtype
+@pytest.mark.parametrize("n", [6, 12, 16, 20])
+def test_rounding_in_a_null_space_is_not_magnified(dtype, n):
+    u, v = np.random.default_rng(n).integers(1, 4, (2, 8, n, 1)).astype(dtype)
+    a = u @ v.swapaxes(1, 2)
+    x = outcome(ours.sqrtm, a)[0].get()
+    assert_near(x @ x, a.astype(x.dtype), dtype, 5000)
+    a = u @ u.swapaxes(1, 2)
+    error = outcome(ours.sqrtm, a)[0].get() - a / np.linalg.norm(u, axis=1, keepdims=True)
+    assert np.abs(error).max() < 10 * np.sqrt(n * np.finfo(dtype).eps)
+
+
+def test_tiny_eigenvalues_that_are_exact_keep_their_roots():
+    root = np.array([[1, 1, 1], [0, 2.0**-40, 2.0**-40], [0, 0, 2.0**-41]])
+    assert np.allclose(outcome(ours.sqrtm, root @ root)[0].get(), root, rtol=1e-12, atol=0)
+
+
 def test_a_matrix_without_a_root_fails_alone():
     batch = np.array([np.diag([4.0, 9]), np.eye(2, k=1), np.full((2, 2), np.nan)])
     with pytest.warns(theirs.LinAlgWarning, match="singular"):
