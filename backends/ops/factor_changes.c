@@ -2,11 +2,23 @@
  * by columns. The transpose of an upper factor is the lower factor of the conjugate matrix. */
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
+#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/operands.h"
 
 static lad_stack as_lower(const lad_slice *slice, lad_stack factor)
 {
     return slice->plan->options.upper ? lad_transposed(factor) : factor;
+}
+
+static lad_stack old_factor(lad_exec *x, const lad_slice *slice, lad_stack info)
+{
+    const lad_stack given = lad_input(x, slice, 0);
+    if (slice->plan->options.strict) {
+        const lad_stack own = lad_info_new(x, given.count);
+        lad_require_triangle(x, given, slice->plan->options.upper, own);
+        lad_info_merge(x, info, own);
+    }
+    return as_lower(slice, given);
 }
 
 static lad_stack vectors_of(lad_exec *x, const lad_slice *slice)
@@ -25,9 +37,8 @@ static lad_stack matrix_of(lad_exec *x, lad_stack l, int64_t count)
 
 static void change(lad_exec *x, const lad_slice *slice, double sign)
 {
-    const lad_stack old = as_lower(slice, lad_input(x, slice, 0)),
-                    home = as_lower(slice, lad_output(slice, 0)), given = vectors_of(x, slice),
-                    info = lad_cleared_info(x, slice);
+    const lad_stack info = lad_cleared_info(x, slice), old = old_factor(x, slice, info),
+                    home = as_lower(slice, lad_output(slice, 0)), given = vectors_of(x, slice);
     const lad_stack l = lad_workplace(x, home), own = lad_info_new(x, l.count),
                     v = lad_stack_new(x, l.dtype, l.count, l.rows, given.cols);
     lad_load(x, v, given, info);
@@ -66,9 +77,8 @@ LAD_COMPOSE(cholesky_downdate, .run = run_cholesky_downdate);
 /* The matrix [a, b; b^H, c] has the factor [l, 0; s^H, f], where l s = b and f f^H = c - s^H s. */
 static void run_cholesky_append(lad_exec *x, const lad_slice *slice)
 {
-    const lad_stack old = as_lower(slice, lad_input(x, slice, 0)),
-                    home = as_lower(slice, lad_output(slice, 0)), columns = vectors_of(x, slice),
-                    info = lad_cleared_info(x, slice);
+    const lad_stack info = lad_cleared_info(x, slice), old = old_factor(x, slice, info),
+                    home = as_lower(slice, lad_output(slice, 0)), columns = vectors_of(x, slice);
     const int64_t n = old.rows, k = columns.cols;
     const lad_stack grown = lad_workplace(x, home), l = lad_block(grown, 0, 0, n, n),
                     b = lad_block(columns, 0, 0, n, k), corner = lad_block(columns, n, 0, k, k),

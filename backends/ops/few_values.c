@@ -218,7 +218,8 @@ static bool finish_if_empty(lad_exec *x, const lad_slice *slice)
 /* With b = L L^H, the problem a v = w b v is (L^-1 a L^-H) y = w y, for y = L^H v. Gives L. */
 static lad_stack reduce_to_standard(lad_exec *x, const lad_slice *slice, lad_lanczos *p, lad_stack info)
 {
-    const lad_stack b = lad_input(x, slice, B), factor = lad_stack_like(x, b), own = lad_not_finite(x, b);
+    const lad_stack b = lad_hermitian_input(x, slice, B), factor = lad_stack_like(x, b),
+                    own = lad_not_finite(x, b);
     lad_info_merge(x, info, own);
     lad_load_hermitian(x, factor, b, false, own);
     lad_potrf(x, factor, false, own);
@@ -240,7 +241,8 @@ static void run_eigsh(lad_exec *x, const lad_slice *slice)
     const lad_stack info = lad_cleared_info(x, slice);
     if (finish_if_empty(x, slice))
         return;
-    lad_lanczos p = problem_of(x, slice, lad_input(x, slice, A), false, info);
+    const lad_stack a = lad_hermitian_input(x, slice, A);
+    lad_lanczos p = problem_of(x, slice, options->strict ? lad_hermitian(x, a, false) : a, false, info);
     const bool has_b = slice->plan->input_count > B;
     const lad_stack factor = has_b ? reduce_to_standard(x, slice, &p, info) : p.a;
     if (x->status != LAD_OK)

@@ -3,7 +3,6 @@
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/pairs.h"
-#include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/operands.h"
 #include "protocol/least.h"
 
@@ -13,22 +12,10 @@
 #define STRIPS 8
 #define LEAST_STRIP 64
 
-static lad_stack hermitian_input(lad_exec *x, const lad_slice *slice, int input)
-{
-    const lad_options *options = &slice->plan->options;
-    const lad_stack given = lad_input(x, slice, input);
-    if (!options->strict)
-        return given;
-    const lad_stack own = lad_info_new(x, given.count),
-                    checked = lad_require_hermitian(x, given, options->upper, own);
-    lad_info_merge(x, lad_info(slice), own);
-    return checked;
-}
-
-/* The same, as a view whose lower triangle counts. */
+/* A Hermitian input, as a view whose lower triangle counts. */
 static lad_stack lower_input(lad_exec *x, const lad_slice *slice, int input)
 {
-    const lad_stack a = hermitian_input(x, slice, input);
+    const lad_stack a = lad_hermitian_input(x, slice, input);
     return slice->plan->options.upper ? lad_adjoint(a) : a;
 }
 
@@ -143,7 +130,7 @@ static void run_eigh(lad_exec *x, const lad_slice *slice)
     }
     const lad_options *options = &slice->plan->options;
     const lad_stack w = lad_output(slice, 0), info = lad_cleared_info(x, slice),
-                    a = hermitian_input(x, slice, 0);
+                    a = lad_hermitian_input(x, slice, 0);
     /* A row-major matrix is taken as it lies, as a^T = conj(a), which has the conjugate vectors. */
     const bool flips = !lad_is_column_major(a), upper = options->upper != flips;
     const lad_stack source = flips ? lad_transposed(a) : a;

@@ -1,6 +1,7 @@
 #include "backends/ops/operands.h"
 
 #include "backends/ops/algebra/screen.h"
+#include "backends/ops/algebra/symmetry.h"
 
 lad_view lad_input_view(const lad_slice *slice, int input)
 {
@@ -125,4 +126,16 @@ void lad_report_put(lad_exec *x, const lad_slice *slice, lad_report report, lad_
     const lad_stack out = lad_stack_packed(slice->reports[report], LAD_F64, slice->count, 1, 1);
     lad_stack_copy(x, out, values);
     lad_fill_nan(x, out, lad_info(slice));
+}
+
+lad_stack lad_hermitian_input(lad_exec *x, const lad_slice *slice, int input)
+{
+    const lad_options *options = &slice->plan->options;
+    const lad_stack given = lad_input(x, slice, input);
+    if (!options->strict)
+        return given;
+    const lad_stack own = lad_info_new(x, given.count),
+                    checked = lad_require_hermitian(x, given, options->upper, own);
+    lad_info_merge(x, lad_info(slice), own);
+    return checked;
 }

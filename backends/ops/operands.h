@@ -22,6 +22,8 @@ lad_stack lad_own_input(lad_exec *x, const lad_slice *slice, int input);
  * the result still has only that. */
 lad_stack lad_spread(lad_exec *x, const lad_slice *slice, int input, lad_stack own);
 lad_stack lad_input(lad_exec *x, const lad_slice *slice, int input);
+/* The same, as lad_require_hermitian gives it if the job is strict. The slice's info must be cleared. */
+lad_stack lad_hermitian_input(lad_exec *x, const lad_slice *slice, int input);
 /* A packed column-major place in which to destroy the first input, of which `a` is a view: its own memory
  * if nothing reads it later. */
 lad_stack lad_place_to_factor(lad_exec *x, const lad_slice *slice, lad_stack a);

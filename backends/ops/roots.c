@@ -19,12 +19,10 @@ typedef struct similar_form {
 
 static function_job job_of(lad_exec *x, const lad_slice *slice, lad_primitive primitive)
 {
-    return (function_job){primitive,
-                          lad_input(x, slice, 0),
-                          lad_output(slice, 0),
-                          lad_output(slice, 1),
-                          lad_cleared_info(x, slice),
-                          slice->plan->options.hermitian};
+    const bool hermitian = slice->plan->options.hermitian;
+    const lad_stack info = lad_cleared_info(x, slice),
+                    a = hermitian ? lad_hermitian_input(x, slice, 0) : lad_input(x, slice, 0);
+    return (function_job){primitive, a, lad_output(slice, 0), lad_output(slice, 1), info, hermitian};
 }
 
 static bool is_real(lad_stack a)

@@ -92,3 +92,27 @@ def test_doubtful_results_are_told(stocked):
     for command in ["lyapunov s.csv s.csv", "sqrtm minus.npy --complex"]:
         stocked.results(command, 2)
         assert not stocked.stderr
+
+
+def test_a_matrix_that_is_not_as_assumed_is_refused(stocked):
+    stocked.save(upper=L.T, uneven=S + np.triu(S), last=np.array([1.0, 0, 0, 9]))
+    for command in [
+        "update upper.npy column.csv",
+        "downdate upper.npy column.csv",
+        "append upper.npy last.npy",
+    ]:
+        assert "give option upper" in stocked.fails(1, f"cholesky-{command}")
+    for command in [
+        "eigsh uneven.npy --count 1",
+        "eigsh s.csv column.csv uneven.npy --count 1",
+        "sqrtm uneven.npy --hermitian",
+        "logm uneven.npy --hermitian",
+    ]:
+        assert "is not symmetric" in stocked.fails(1, command)
+
+
+def test_one_triangle_stands_for_the_symmetric_matrix(stocked):
+    stocked.save(half=np.triu(S))
+    assert_close(stocked.result("eigsh half.npy --count 1 --no-vectors"), np.linalg.eigvalsh(S)[2:])
+    root = stocked.results("sqrtm half.npy --hermitian", 2)[0]
+    assert_close(root @ root, S)

@@ -7,8 +7,8 @@ LAD_OP(cholesky, "factor a Hermitian positive definite matrix",
        .examples = "[...,n,n]; [n,n] jitter=1e-9 jitter_tries=2")
 #define CHANGES_FACTOR                                                                                  \
     IN(MATRIX(factor, n, n), MATRIX(v, n, k, .optional = k)), OUT(MATRIX(changed, n, n)),               \
-    OPTIONS(O(UPPER), O(VERIFY)), BATCHED(LAPACK, VECTOR_SOLVE), .failure = LAD_NOT_POSITIVE_DEFINITE,  \
-    .rule = lad_rule_cholesky_update
+    OPTIONS(O(UPPER), O(VERIFY), O(STRICT)), BATCHED(LAPACK, VECTOR_SOLVE),                             \
+    .failure = LAD_NOT_POSITIVE_DEFINITE, .rule = lad_rule_cholesky_update
 LAD_OP(cholesky_update, "from the Cholesky factor of a, that of a + v v^H",
        CHANGES_FACTOR, .examples = "[...,n,n] [...,n,k]; [...,n,n] [n]")
 LAD_OP(cholesky_downdate, "from the Cholesky factor of a, that of a - v v^H",
@@ -16,7 +16,7 @@ LAD_OP(cholesky_downdate, "from the Cholesky factor of a, that of a - v v^H",
 #undef CHANGES_FACTOR
 LAD_OP(cholesky_append, "from the Cholesky factor of a, that of a with more rows and columns",
        IN(MATRIX(factor, n, n), MATRIX(columns, m, k, .optional = k)), OUT(MATRIX(grown, m, m)),
-       OPTIONS(O(UPPER), O(VERIFY)), BATCHED(LAPACK, VECTOR_SOLVE), .failure = LAD_NOT_POSITIVE_DEFINITE,
+       OPTIONS(O(UPPER), O(VERIFY), O(STRICT)), BATCHED(LAPACK, VECTOR_SOLVE), .failure = LAD_NOT_POSITIVE_DEFINITE,
        .rule = lad_rule_cholesky_append, .examples = "[...,2,2] [3]; [0,0] [...,n,n]")
 LAD_OP(lu, "factor a = P L U with partial pivoting",
        IN(MATRIX(a, m, n)), OUT(MATRIX(lu, m, n, COL), VECTOR(pivots, r, AS(I32))), OPTIONS(O(VERIFY)),

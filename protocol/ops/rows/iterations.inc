@@ -10,7 +10,7 @@ LAD_OP(eigsh, "a few eigenvalues, ascending, and eigenvectors of a Hermitian mat
        SOME_OF(1, 3, MATRIX(a, n, n), VECTOR(start, n), MATRIX(b, n, n)),
        FORMS(WHEN(VECTORS, false, VECTOR(w, k, AS(REAL))), ELSE(VECTOR(w, k, AS(REAL)), MATRIX(v, n, k, COL))),
        OPTIONS(O(WANTED), O(WHICH_EIGENVALUES), O(NEAR), O(VECTORS), O(VALUE_TOLERANCE), O(MAX_CYCLES), O(BASIS),
-               O(START_SEED), O(VERIFY)),
+               O(START_SEED), O(VERIFY), O(STRICT)),
        BATCHED(LAPACK, EIGH), ITERATIVE, .open_ended = true, .may_retry = true, .rule = lad_rule_eigsh,
        .examples = "[...,n,n] count=2; [...,n,n] [n] [n,n] count=1 shift=0.5 tolerance=1e-4 max_iterations=9 basis=3 seed=1")
 LAD_OP(svds, "a few singular values, descending, and their vectors",

@@ -26,12 +26,12 @@ LAD_OP(sqrtm, "the principal square root of a matrix",
        IN(MATRIX(a, n, n)),
        FORMS(WHEN(AS_COMPLEX, true, MATRIX(x, n, n, AS(COMPLEX)), SCALAR(spectrum, AS(I32))),
              ELSE(MATRIX(x, n, n), SCALAR(spectrum, AS(I32)))),
-       OPTIONS(O(HERMITIAN), O(AS_COMPLEX), O(VERIFY)),
+       OPTIONS(O(HERMITIAN), O(AS_COMPLEX), O(VERIFY), O(STRICT)),
        BATCHED(LAPACK, EIG), ITERATIVE, .rule = lad_rule_sqrtm, .examples = "[...,n,n]")
 LAD_OP(logm, "the principal logarithm of a matrix",
        IN(MATRIX(a, n, n)),
        FORMS(WHEN(AS_COMPLEX, true, MATRIX(x, n, n, AS(COMPLEX)), SCALAR(spectrum, AS(I32))),
              ELSE(MATRIX(x, n, n), SCALAR(spectrum, AS(I32)))),
-       OPTIONS(O(HERMITIAN), O(AS_COMPLEX)),
+       OPTIONS(O(HERMITIAN), O(AS_COMPLEX), O(STRICT)),
        BATCHED(LAPACK, EIG), ITERATIVE, .rule = lad_rule_logm, .examples = "[...,n,n]")
 /* clang-format on */

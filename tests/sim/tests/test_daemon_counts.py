@@ -12,7 +12,22 @@ from wire import decode, positive_definite
 
 MIB = 2**20
 GPU = "cuda:0"
-SIZED_BY_DATA = {"dense_to_sparse", "nonzero", "compress", "unique"}
+# The host must see whether Jacobi's method has converged.
+BY_JACOBI = {
+    "eigh",
+    "eigh_by_index",
+    "eigh_by_value",
+    "pinvh",
+    "eigsh",
+    "svd",
+    "orth",
+    "null_space",
+    "polar",
+    "svds",
+}
+# What docs/gpu.md lists, for these examples.
+WAITS = {"dense_to_sparse": 3, "nonzero": 3, "unique": 3, "compress": 4, "assign": 2, "scatter": 2, "expm": 6}
+WAITS_BY_ORDER = {6: {"cg": 3}, 66: {"cg": 6, "orth": 3, "null_space": 3, "svds": 4}, 70: {"cg": 5}}
 LIBRARY_MANAGEMENT = re.compile("Create|Destroy|Set|Get|bufferSize")
 STREAM_ORDERED = {
     "cudaEventElapsedTime",
@@ -93,9 +108,7 @@ def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, siz
     assert set(jobs) | NEED_THE_CPU == set(client.call("hello")["ops"])
     for op, (inputs, options) in jobs.items():
         print(op)
-        # The host must see whether Jacobi's method has converged.
-        by_jacobi = op in ("eigh", "svd") and size[0] <= 32
-        waits = 3 if op in SIZED_BY_DATA else 2 if by_jacobi else 1
+        waits = (WAITS | WAITS_BY_ORDER[size[0]]).get(op, 2 if op in BY_JACOBI and size[0] <= 32 else 1)
         assert_waits(daemon, waits, lambda: client.run(op, *inputs, options=options))  # noqa: B023
 
 
@@ -130,7 +143,10 @@ def test_no_op_copies_a_kept_tensor(daemon, client):
         changes = changes_since(daemon, before)
         numbers = sum(not isinstance(name, str) for name in names)
         assert changes["bytes_uploaded"] == 8 * numbers, op
-        assert changes["bytes_downloaded"] <= 4 + 32, f"{op} fetches more than its info and its findings"
+        findings = 40 if op == "expm" else 32  # five numbers choose its degree and its squarings
+        assert (
+            changes["bytes_downloaded"] <= 4 + findings
+        ), f"{op} fetches more than its info and its findings"
 
 
 def test_a_chain_and_a_channel_move_only_what_goes_in_and_comes_out(daemon, client):
