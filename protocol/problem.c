@@ -32,7 +32,7 @@ static void fill_line(const lad_recipe *recipe, const lad_tensor *tensor, bool b
     const int64_t rows = by_columns ? length : per_matrix, columns = by_columns ? per_matrix : length;
     /* The shifted diagonal is the first below the main one in the first matrix, and scattered in the rest. */
     const int64_t below =
-        recipe->swaps_rows ? (1 + ((uint32_t)matrix * UINT32_C(0x9e3779b1) >> 8)) % rows : 0;
+        recipe->swaps_rows ? (1 + ((uint32_t)matrix * UINT32_C(0x9e3779b1) >> 8)) % rows : recipe->below;
     for (int64_t along = 0; along < length; along++) {
         const int64_t i = by_columns ? along : across, j = by_columns ? across : along;
         const int64_t at = line * length + along;
@@ -55,18 +55,23 @@ void lad_recipe_fill(const lad_recipe *recipe, const lad_tensor *tensor, int par
         fill_line(recipe, tensor, by_columns, length, line);
 }
 
-static lad_tensor shape_input(lad_problem *problem, const char *name, lad_problem_size size)
+static lad_tensor shape_input(lad_problem *problem, const lad_op_operand *operand, lad_problem_size size)
 {
+    const char *name = operand->name;
     const lad_plan *plan = &problem->plan;
     const bool is_pivots = strcmp(name, "pivots") == 0;
     lad_tensor tensor = {.dtype = is_pivots ? LAD_I32 : size.dtype};
     if (size.batch > 1)
         tensor.shape[tensor.rank++] = size.batch;
     tensor.shape[tensor.rank++] = size.order;
-    if (is_pivots || strcmp(name, "d") == 0)
+    if (operand->rank == 1 || strcmp(name, "d") == 0)
         return tensor;
     tensor.shape[tensor.rank++] = size.order;
-    if (strcmp(name, "b") == 0) {
+    const bool appends = strcmp(name, "columns") == 0;
+    if (appends || strcmp(name, "v") == 0) {
+        problem->columns = tensor.shape[tensor.rank - 1] = size.columns ? size.columns : 1;
+        tensor.shape[tensor.rank - 2] += appends ? problem->columns : 0;
+    } else if (strcmp(name, "b") == 0 && plan->op->family != LAD_FAMILY_EIG) {
         const bool by_rows = plan->options.side == LAD_SIDE_RIGHT || plan->options.trans_b != LAD_CHOSE_N;
         problem->columns = size.columns                            ? size.columns
                            : plan->op->family == LAD_FAMILY_MATMUL ? size.order
@@ -88,7 +93,7 @@ lad_status lad_problem_plan(lad_problem *problem, const lad_op *op, const lad_op
     for (int i = 0; i < plan->input_count; i++) {
         lad_tensor *input = &problem->inputs[i].tensor;
         size_t bytes;
-        *input = shape_input(problem, op->inputs[i].name, size);
+        *input = shape_input(problem, &op->inputs[i], size);
         if (!lad_tensor_checked_bytes(input, &bytes))
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "an input of shape %s is more than any machine holds",
                             LAD_SHAPE_TEXT(input));
@@ -106,14 +111,25 @@ void lad_problem_fill(const lad_problem *problem, int input, void *data)
     lad_tensor tensor = problem->inputs[input].tensor;
     tensor.data = data;
     lad_recipe recipe = {.seed = (uint64_t)input + 1, .radius = 1};
-    /* A dominant diagonal makes a matrix positive definite, and each of its triangles well conditioned. */
-    const bool dominant = family == LAD_FAMILY_CHOLESKY || family == LAD_FAMILY_VECTOR_SOLVE ||
-                          problem->plan.options.assume == LAD_ASSUME_POSITIVE;
-    if (input == 0 && (dominant || family == LAD_FAMILY_EIGH))
+    const lad_op *op = problem->plan.op;
+    const char *name = op->inputs[input].name;
+    /* A dominant diagonal makes a matrix positive definite, each of its triangles well conditioned, and its
+     * square root real. */
+    const bool is_root = strcmp(op->name, "sqrtm") == 0 || strcmp(op->name, "logm") == 0,
+               is_weight = strcmp(op->name, "riccati") == 0 && input >= 2,
+               is_definite =
+                   is_weight ||
+                   (input == 0 && (family == LAD_FAMILY_CHOLESKY || family == LAD_FAMILY_VECTOR_SOLVE ||
+                                   problem->plan.options.assume == LAD_ASSUME_POSITIVE)),
+               appends = strcmp(name, "columns") == 0;
+    if (is_definite || (input == 0 && family == LAD_FAMILY_EIGH))
         recipe.structure = LAD_STRUCTURE_HERMITIAN;
-    if (input == 0 && dominant) {
-        recipe.radius = 0.5 / (double)tensor.shape[tensor.rank - 1];
+    if (is_definite || is_root || appends) {
+        recipe.radius = 0.5 / (double)tensor.shape[tensor.rank - 2];
         recipe.shift = 1.5;
+        recipe.below = tensor.shape[tensor.rank - 2] - tensor.shape[tensor.rank - 1];
+    } else if (strcmp(name, "v") == 0) { /* small enough to be taken away */
+        recipe.radius = 0.5 / sqrt((double)(tensor.shape[tensor.rank - 2] * problem->columns));
     }
     lad_recipe_fill(&recipe, &tensor, 0, 1);
 }

@@ -17,6 +17,7 @@ typedef struct lad_recipe {
     uint64_t seed;
     double radius;   /* if not 0, the entries are uniform in [-radius, radius) */
     double shift;    /* added to the diagonal */
+    int64_t below;   /* which begins in this row */
     bool swaps_rows; /* the shift goes on another cyclic diagonal, so that LU must pivot */
     lad_structure structure;
 } lad_recipe;

@@ -74,9 +74,10 @@ def test_every_matrix_op_succeeds_on_its_inputs(connected):
     ops = " ".join(re.findall(r"^    (.+)$", connected.ok("bench --help"), re.MULTILINE)).split()
     assert {"matmul", "lu-solve", "svd", "add-diagonal"} <= set(ops)
     for op in ops:
-        dtype = "f32" if op == "sqdist" else "c64"
+        dtype = "f32" if op in ("sqdist", "cdist") else "c64"
+        count = "--count 2" * (op in ("eigh-by-index", "eigsh", "svds"))
         for flags in "--order 70", f"--order 3 --batch 40 --dtype {dtype} --inputs shared":
-            assert bench(connected, f"{op} {flags} --jobs 1")["jobs"]["done"] == 1
+            assert bench(connected, f"{op} {count} {flags} --jobs 1")["jobs"]["done"] == 1
 
 
 @pytest.mark.parametrize(
