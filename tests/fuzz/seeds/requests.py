@@ -145,8 +145,9 @@ def seeds():
         # A seed for each example, flag and choice. They take turns at the dtypes and layouts.
         dtypes = ["f8", "c8" if TABLE[op]["complex"] else "f4"]
         for at, jobs in enumerate(zip(*(variations(op, dtype=one, m=3, n=2, k=2) for one in dtypes))):
-            needs_order = jobs[0].options.get("combine") in ("max", "min")
-            _, inputs, options = jobs[0 if needs_order else at % 2]
+            # Complex numbers have no order, and their QZ needs more than the fuzzer's quota.
+            stays_real = jobs[0].options.get("combine") in ("max", "min") or op == "riccati"
+            _, inputs, options = jobs[0 if stays_real else at % 2]
             sent = [
                 encode(one, "col" if at % 3 else "row") if hasattr(one, "shape") else one for one in inputs
             ]
