@@ -131,3 +131,42 @@ def test_a_batch_mixes_precisions_and_ranks(run):
     x, rank = run("lstsq", a, times(a, np.ones((3, 1))))
     assert rank.tolist() == [3, 2, 3, 3, 3]
     np.testing.assert_allclose(x, 1, atol=2e-3)
+
+
+def with_values(shape, values, dtype):
+    u, v = (np.linalg.qr(normal((extent, len(values)), dtype, seed))[0] for seed, extent in enumerate(shape))
+    return (u * values) @ v.conj().T
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize("shape", [(50, 40), (40, 50)])
+@pytest.mark.parametrize("scale", [1, 1e-280, 1e280])
+def test_a_cut_off_is_met_however_wide_the_gap_around_it(run, dtype, shape, scale):
+    kept = np.geomspace(1, 0.1, 20)
+    tails = [[], [1e-13] * 20, [1e-11] * 20, [3e-9] * 20, [1e-9, 1e-13], [0.01] * 20]
+    a = np.stack([with_values(shape, [*kept, *tail], dtype) for tail in tails] + [normal(shape, dtype)] * 3)
+    a[-1], a[-2, :, 3], a[-2, 3], a[-3, :, :2] = 0, a[-2, :, 1], 0, 0
+    # Nearly dependent leading columns leave far more than rounding errors in the rest of the first triangle.
+    a[0, :, 1], a[0, 1] = a[0, :, 0] + 1e-5 * a[0, :, 1], a[0, 0] + 1e-5 * a[0, 1]
+    b = normal((shape[0], 2), dtype, 3)
+    right, ranks = np.linalg.pinv(a, 1e-8), np.linalg.matrix_rank(a, 1e-8 * np.linalg.norm(a, 2, (1, 2)))
+    x, rank = run("lstsq", a * scale, b * scale, rcond=1e-8)
+    inverse, found = run("pinv", a * scale, rcond=0, cutoff=1e-8 * scale)
+    assert rank.tolist() == found.tolist() == ranks.tolist()
+    for at in range(len(a)):
+        assert_close(x[at], right[at] @ b, 1000)
+        assert_close(inverse[at] * scale, right[at], 1000)
+
+
+@pytest.mark.parametrize("shape", [(50, 40), (40, 50)])
+def test_values_on_both_sides_of_a_cut_off_are_counted(run, shape):
+    tails = [[1.1e-12] * 10, [0.9e-12] * 10, [2e-12, 0.5e-12], [1e-9], [1e-14]]
+    a = np.stack([with_values(shape, [1] * 20 + tail, "f8") for tail in tails])
+    assert run("pinv", a, rcond=1e-12)[1].tolist() == [30, 20, 21, 21, 20]
+
+
+def test_a_triangle_that_hides_its_rank_is_not_taken_at_its_word(run):
+    a = np.stack([np.diag([1.0] * 20 + [0] * 20)] * 2)
+    a[0, 1, 1] = 1e-14
+    a[1, 20:, 20:] = 0.55e-12 * (np.eye(20) + np.eye(20, k=1))  # no row reaches the cut-off
+    assert run("pinv", a, rcond=1e-12)[1].tolist() == np.linalg.matrix_rank(a, 1e-12).tolist() == [19, 25]

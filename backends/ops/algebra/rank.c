@@ -1,6 +1,7 @@
 #include "backends/ops/algebra/rank.h"
 
 #include "backends/ops/algebra/lapack.h"
+#include "backends/ops/algebra/pairs.h"
 #include "backends/ops/algebra/scaling.h"
 
 #include <float.h>
@@ -11,6 +12,8 @@
 #define ESTIMATE_MARGIN 100
 /* A step along the null space that is this many times the solution has magnified rounding errors as much. */
 #define LONGEST_STEP 1e4
+/* The SVD of a smaller matrix costs too little to be worth avoiding. */
+#define LEAST_SPLIT_ORDER 32
 
 /* An estimate of |r^-1| in the 2-norm. It converges at once where it matters, after a gap in the spectrum. */
 static lad_stack inverse_norm(lad_exec *x, lad_triangle r)
@@ -98,39 +101,132 @@ static void apply_pseudo_inverse(lad_exec *x, truncated_svd svd, lad_stack c)
     x->used = mark;
 }
 
-/* Whether some singular value may be near the cut-off or below it, as judged in O(n^2). */
-static lad_stack may_truncate(lad_exec *x, lad_triangle t, double least, double share)
+/* Whether some singular value may be near the cut-off or below it, given an estimate of |t^-1|. */
+static lad_stack may_truncate(lad_exec *x, lad_stack t, lad_stack inverse, lad_stack least, double share)
 {
-    const lad_stack cutoff =
-        lad_reduce_matrices(x, LAD_REDUCE_NORM, t.of.conjugate ? lad_conjugated(t.of) : t.of);
+    const lad_stack cutoff = lad_reduce_matrices(x, LAD_REDUCE_NORM, t.conjugate ? lad_conjugated(t) : t);
     lad_multiply_by(x, cutoff, lad_scalar(LAD_F64, fmax(share, DBL_EPSILON)));
-    LAD_ASSIGN(x, cutoff, ADD, cutoff, lad_scalar(LAD_F64, least));
-    return lad_not_below(x, LAD_APPLY(x, MULTIPLY, cutoff, inverse_norm(x, t)), 1.0 / ESTIMATE_MARGIN);
+    LAD_ASSIGN(x, cutoff, ADD, cutoff, least);
+    return lad_not_below(x, LAD_APPLY(x, MULTIPLY, cutoff, inverse), 1.0 / ESTIMATE_MARGIN);
 }
 
-/* Substitution does for the matrices that lose nothing, whatever their neighbours are. */
+/* An upper triangle [A B; 0 C] whose C is below the cut-off, held as m = [A B; 0 I]. With X = A^-1 B, its
+ * truncated pseudo-inverse is [I; X^H] [A^-1 0], but for terms of second order in B and C. */
+typedef struct split_triangle {
+    lad_stack m, rank;
+    lad_stack kept;     /* true in A's rows */
+    lad_stack is_clear; /* A is well above the cut-off, and those terms are less than an SVD's rounding */
+} split_triangle;
+
+/* Overwrites `m`, whose largest singular value is at least 1. */
+static split_triangle split_at_cutoff(lad_exec *x, lad_stack m, lad_stack least, double share)
+{
+    const lad_stack cutoff = LAD_APPLY(x, ADD, least, lad_scalar(LAD_F64, share)), zero = lad_zero(LAD_F64);
+    const lad_stack rows = lad_row_norms(x, m),
+                    columns = lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, m));
+    const lad_stack counts =
+        LAD_APPLY(x, ADD, lad_stack_cast(x, lad_positions(x, m.rows), LAD_F64), lad_scalar(LAD_F64, 1));
+    const lad_stack rank = lad_reduce_columns(
+        x, LAD_REDUCE_MAX, LAD_APPLY(x, WHERE, LAD_APPLY(x, LESS, cutoff, rows), counts, zero));
+    const lad_stack kept = LAD_APPLY(x, LESS_EQUAL, counts, rank);
+    const lad_stack corner = lad_reduce_columns(x, LAD_REDUCE_NORM, LAD_APPLY(x, WHERE, kept, zero, rows));
+    const lad_stack side = lad_reduce_columns(x, LAD_REDUCE_NORM, LAD_APPLY(x, WHERE, kept, zero, columns));
+    lad_multiply_by(x, m, kept);
+    LAD_ASSIGN(x, lad_diagonal(m), WHERE, kept, lad_diagonal(m), lad_scalar(m.dtype, 1));
+
+    const lad_stack inverse = inverse_norm(x, (lad_triangle){m, .upper = true});
+    const lad_stack neglected = LAD_APPLY(x, MULTIPLY, side, LAD_APPLY(x, MULTIPLY, side, inverse));
+    const lad_stack is_clear = LAD_APPLY(x, LOGICAL_NOT, may_truncate(x, m, inverse, least, share));
+    LAD_ASSIGN(x, is_clear, LOGICAL_AND, is_clear, LAD_APPLY(x, LESS_EQUAL, corner, cutoff));
+    LAD_ASSIGN(x, is_clear, LOGICAL_AND, is_clear, lad_below(x, neglected, DBL_EPSILON / ESTIMATE_MARGIN));
+    return (split_triangle){m, lad_stack_cast(x, rank, LAD_I32), kept, is_clear};
+}
+
+/* c = its truncated pseudo-inverse, or the adjoint of that, times c. */
+static void solve_split(lad_exec *x, split_triangle s, bool adjoint, lad_stack c)
+{
+    const lad_triangle upper = {s.m, .upper = true}, lower = {lad_adjoint(s.m), .upper = false};
+    const lad_stack correction = lad_stack_like(x, c), zero = lad_zero(c.dtype);
+    if (adjoint) {
+        LAD_ASSIGN(x, correction, WHERE, s.kept, zero, c);
+        lad_trsm(x, upper, NULL, correction);
+        LAD_ASSIGN(x, c, SUBTRACT, c, correction);
+        lad_trsm(x, lower, NULL, c);
+        lad_multiply_by(x, c, s.kept);
+    } else {
+        lad_multiply_by(x, c, s.kept);
+        lad_trsm(x, upper, NULL, c);
+        lad_stack_copy(x, correction, c);
+        lad_trsm(x, lower, (const double[2]){-1, 0}, correction);
+        LAD_ASSIGN(x, c, WHERE, s.kept, c, correction);
+    }
+}
+
+/* Sets c = t^+ given, and the rank, for the `pending` matrices whose singular values have a wide gap around
+ * the cut-off, and takes those off `pending`. A second QR, of the lower one of t and t^H, moves what is below
+ * such a gap to the last columns (Stewart's QLP, 1999), for a fraction of the cost of an SVD. */
+static void solve_across_gap(lad_exec *x, lad_triangle t, double least, double share, lad_stack given,
+                             lad_stack pending, lad_stack c, lad_stack rank)
+{
+    const lad_stack qr = lad_stack_clone(x, t.upper ? lad_adjoint(t.of) : t.of);
+    const lad_stack unit = lad_reduce_matrices(x, LAD_REDUCE_MAX, lad_reduce_columns(x, LAD_REDUCE_NORM, qr));
+    lad_divide_by(x, qr, unit);
+    const lad_stack least_pivot = lad_reduce_columns(x, LAD_REDUCE_MIN, LAD_APPLY(x, ABS, lad_diagonal(qr)));
+    const lad_stack taken = LAD_APPLY(x, LOGICAL_AND, pending, lad_below(x, least_pivot, sqrt(DBL_EPSILON)));
+    if (!lad_any_positive(x, taken))
+        return;
+
+    const lad_stack failed = lad_info_new(x, qr.count);
+    lad_screen(x, qr, failed);
+    const lad_stack scalars = lad_geqrf(x, qr, failed);
+    const split_triangle split =
+        split_at_cutoff(x, lad_triangle_clone(x, (lad_triangle){qr, .upper = true}),
+                        LAD_APPLY(x, DIVIDE, lad_scalar(LAD_F64, least), unit), share);
+    LAD_ASSIGN(x, taken, LOGICAL_AND, taken, split.is_clear);
+    LAD_ASSIGN(x, taken, WHERE, lad_stack_cast(x, failed, LAD_BOOL), lad_zero(LAD_BOOL), taken);
+    if (!lad_any_positive(x, taken))
+        return;
+
+    const lad_stack y = lad_stack_clone(x, given), scales = lad_scale_columns_into_range(x, y);
+    if (!t.upper)
+        lad_reflect(x, qr, scalars, true, y);
+    solve_split(x, split, t.upper, y);
+    if (t.upper)
+        lad_reflect(x, qr, scalars, false, y);
+    lad_divide_by(x, y, unit);
+    lad_divide_by(x, y, scales);
+    LAD_ASSIGN(x, c, WHERE, taken, y, c);
+    LAD_ASSIGN(x, rank, WHERE, taken, split.rank, rank);
+    LAD_ASSIGN(x, pending, WHERE, taken, lad_zero(LAD_BOOL), pending);
+}
+
+/* Each matrix takes the cheapest way that will do for it, whatever its neighbours are. */
 void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share, lad_stack c, lad_stack rank,
                          lad_stack info)
 {
-    const lad_stack full_rank = lad_scalar(LAD_I32, (double)t.of.rows);
-    const lad_stack doubtful = may_truncate(x, t, least, share);
-    if (!lad_any_positive(x, doubtful)) {
+    const lad_stack pending = may_truncate(x, t.of, inverse_norm(x, t), lad_scalar(LAD_F64, least), share);
+    lad_stack_copy(x, rank, lad_scalar(LAD_I32, (double)t.of.rows));
+    if (!lad_any_positive(x, pending)) {
         lad_trsm(x, t, NULL, c);
-        lad_stack_copy(x, rank, full_rank);
         return;
     }
-    const lad_stack by_svd = lad_stack_clone(x, c), svd_info = lad_stack_clone(x, info);
-    const truncated_svd svd = decompose(x, lad_stack_clone(x, t.of), least, share, svd_info);
-    truncate(x, svd, rank);
-    apply_pseudo_inverse(x, svd, by_svd);
-    if (!lad_any_positive(x, LAD_APPLY(x, LOGICAL_NOT, doubtful))) {
-        lad_stack_copy(x, c, by_svd);
-    } else {
+    const lad_stack given = lad_stack_clone(x, c);
+    if (lad_any_positive(x, LAD_APPLY(x, LOGICAL_NOT, pending)))
         lad_trsm(x, t, NULL, c);
-        LAD_ASSIGN(x, c, WHERE, doubtful, by_svd, c);
+    if (t.of.rows >= LEAST_SPLIT_ORDER) {
+        const size_t mark = x->used;
+        solve_across_gap(x, t, least, share, given, pending, c, rank);
+        x->used = mark;
+        if (!lad_any_positive(x, pending))
+            return;
     }
-    LAD_ASSIGN(x, rank, WHERE, doubtful, rank, full_rank);
-    LAD_ASSIGN(x, info, WHERE, doubtful, svd_info, info);
+    const lad_stack svd_rank = lad_stack_like(x, rank), svd_info = lad_stack_clone(x, info);
+    const truncated_svd svd = decompose(x, lad_stack_clone(x, t.of), least, share, svd_info);
+    truncate(x, svd, svd_rank);
+    apply_pseudo_inverse(x, svd, given);
+    LAD_ASSIGN(x, c, WHERE, pending, given, c);
+    LAD_ASSIGN(x, rank, WHERE, pending, svd_rank, rank);
+    LAD_ASSIGN(x, info, WHERE, pending, svd_info, info);
 }
 
 /* Takes from c its part in the null space of the matrix whose columns, divided by `lengths`, have that SVD.
