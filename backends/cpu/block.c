@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Below this a call of the C library costs more than the loop that it replaces. */
+/* Below these a call of the C library costs more than the loop that it replaces. */
 #define MIN_MEMMOVE_BYTES 128
+#define MIN_MEMSET_BYTES 2048
 #define MOST_SHORT_ROW 4
 #define LEAST_SHORT_ROWS 16
 #define FAR_BYTES 2048
@@ -17,6 +18,9 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
 {
     if (to_step == bytes && from_step == bytes && count * bytes >= MIN_MEMMOVE_BYTES) {
         memmove(to, from, (size_t)(count * bytes));
+    } else if (to_step == bytes && from_step == 0 && count * bytes >= MIN_MEMSET_BYTES &&
+               memcmp(from, from + 1, (size_t)bytes - 1) == 0) {
+        memset(to, *from, (size_t)(count * bytes));
     } else if (to_step == bytes && from_step == 0) {
         char value[LAD_MAX_ELEMENT_BYTES];
         memcpy(value, from, (size_t)bytes);

@@ -1,6 +1,10 @@
 /* MAP, and EVALUATE without a reduction: each tile of the walk goes to the output. */
 #include "backends/cpu/walk.h"
 
+/* A copy of long rows stages nothing, so its tiles need not fit the first cache. */
+#define LEAST_COPIED_ROW 256
+#define COPIED_TILE_BYTES 65536
+
 static void store_tiles(const void *opaque, int64_t first, int64_t end)
 {
     const lad_cpu_walk *w = opaque;
@@ -30,6 +34,13 @@ static void store_tiles(const void *opaque, int64_t first, int64_t end)
     }
 }
 
+static bool copies_long_rows(const lad_cpu_walk *w)
+{
+    const int last = w->rank - 1;
+    return w->program->step_count == 0 && w->shape[last] >= LEAST_COPIED_ROW && w->out.stride[last] == 1 &&
+           !lad_cpu_is_gathered(&w->in[0], last);
+}
+
 static void store(int threads, const lad_program *program, const lad_reduce_args *over,
                   const lad_program_input *in)
 {
@@ -39,7 +50,11 @@ static void store(int threads, const lad_program *program, const lad_reduce_args
     const int last = w.rank - 1, crossing = lad_cpu_walk_crossing(&w, last);
     const int beside = crossing >= 0 ? crossing : last > 0 ? last - 1 : LAD_CPU_NO_DIMENSION;
     const int third = w.rank < 3 ? LAD_CPU_NO_DIMENSION : beside == last - 1 ? last - 2 : last - 1;
-    lad_cpu_walk_cut(&w, (int[]){third, beside, last}, beside, w.room);
+    const int box[3] = {third, beside, last};
+    if (copies_long_rows(&w))
+        lad_cpu_walk_cut_in_place(&w, box, COPIED_TILE_BYTES / w.out.bytes, COPIED_TILE_BYTES / w.out.bytes);
+    else
+        lad_cpu_walk_cut(&w, box, beside, w.room);
     lad_cpu_split(threads, lad_cpu_tile_count(&w, 0, w.rank), w.work, store_tiles, &w);
 }
 

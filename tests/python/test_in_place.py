@@ -199,3 +199,15 @@ def test_scalars_never_change(box):
 
     names = {"program": program}
     check(box, "program(a)", sample((3,)), local_names=names, remote_names=names)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "complex128"])
+def test_long_rows_are_copied_and_filled(box, dtype):
+    def program(a):
+        copies = [a[::-1].copy(), a[:, ::-1].copy(), a[:, 5:305].copy()]
+        for row, value in enumerate([0, -1, -0.0, 3]):
+            a[row, 1:-1] = value
+        return [*copies, a, np.signbit(a.real[2])]
+
+    names = {"program": program}
+    check(box, "program(a)", sample((4, 70_001), dtype), local_names=names, remote_names=names)
