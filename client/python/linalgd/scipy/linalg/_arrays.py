@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ... import _ops
+from ... import _ops, _rules
 from ..._numpy import creation
+from ..._numpy.shapes import padded
 from .._common import arrays, require_finite
 
 __all__ = ["block_diag", "norm", "toeplitz"]
@@ -32,7 +33,7 @@ def norm(
 
 def block_diag(*arrs: ArrayLike) -> Any:
     """The matrix with these blocks along its diagonal. A vector is one row."""
-    blocks = [np.atleast_2d(one) for one in arrays(*(arrs or [[]]))]
+    blocks = [padded(one, 2) for one in arrays(*(arrs or [[]]))]
     batch = np.broadcast_shapes(*(one.shape[:-2] for one in blocks))
     extents = (sum(one.shape[axis] for one in blocks) for axis in (-2, -1))
     whole = creation.zeros(blocks[0], (*batch, *extents), np.result_type(*(one.dtype for one in blocks)))
@@ -50,16 +51,15 @@ def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Any:
     Without r it is Hermitian, but for c[0].
     """
     column, row = arrays(c, r)
-    column = np.atleast_1d(column)
-    row = column.conj() if row is None else np.atleast_1d(row)
-    batch, dtype = (
-        np.broadcast_shapes(column.shape[:-1], row.shape[:-1]),
-        np.result_type(column.dtype, row.dtype),
-    )
+    column = padded(column, 1)
+    row = column.conj() if row is None else padded(row, 1)
+    batch = _rules.broadcast(column.shape[:-1], row.shape[:-1])
     shape = (*batch, column.shape[-1], row.shape[-1])
     if 0 in shape:
-        return creation.zeros(column, shape, dtype)
-    parts = [np.broadcast_to(one, (*batch, one.shape[-1])) for one in (column[..., ::-1], row[..., 1:])]
-    line = np.concatenate(parts, -1)
-    windows = np.lib.stride_tricks.sliding_window_view(line, shape[-1], -1)
-    return windows[..., ::-1, :].copy()
+        return creation.zeros(column, shape, np.result_type(column.dtype, row.dtype))
+    parts = [column[..., ::-1], row[..., 1:]]
+    if batch:
+        parts = [np.broadcast_to(one, (*batch, one.shape[-1])) for one in parts]
+    # Each row starts one place earlier in this line.
+    line = _ops.apply("concatenate", *parts, axis=len(batch))
+    return _ops.strided(line, shape, (*_ops.strides_of(line)[:-1], -1, 1), shape[-2] - 1).copy()
