@@ -53,7 +53,8 @@ def test_completion_offers_every_op_and_command(ops):
 @pytest.mark.parametrize(
     ("words", "offered"),
     [
-        (["chol"], ["cholesky", "cholesky-solve"]),
+        (["cholesky-s"], ["cholesky-solve"]),
+        (["sq"], ["sqdist", "sqrt", "sqrtm", "square"]),
         (["--address", "unix:/somewhere", "slog"], ["slogdet"]),
         (["cholesky", "a.npy", "--up"], ["--upper"]),
         (["svd", "--no-vec"], ["--no-vectors"]),
@@ -61,7 +62,7 @@ def test_completion_offers_every_op_and_command(ops):
         (["solve", "--out"], ["--output"]),
         (["triangular-solve", "--side", ""], ["left", "right"]),
         (["solve", "a"], []),
-        (["bench", "lu"], ["lu", "lu-solve"]),
+        (["bench", "lu"], ["lu", "lu-solve", "lu-unpack"]),
         (["bench", "--inputs", ""], ["kept", "sent", "shared"]),
         (["bench", "--order", ""], []),
         (["bench", "solve", "--ass"], ["--assume"]),

@@ -27,7 +27,7 @@ BY_JACOBI = {
 }
 # What docs/gpu.md lists, for these examples.
 WAITS = {"dense_to_sparse": 3, "nonzero": 3, "unique": 3, "compress": 4, "assign": 2, "scatter": 2, "expm": 6}
-WAITS_BY_ORDER = {6: {"cg": 3}, 66: {"cg": 6, "orth": 3, "null_space": 3, "svds": 4}, 70: {"cg": 5}}
+WAITS_BY_ORDER = {6: {"cg": 3}, 66: {"cg": 6, "orth": 3, "null_space": 3, "svds": 3}, 70: {"cg": 5}}
 LIBRARY_MANAGEMENT = re.compile("Create|Destroy|Set|Get|bufferSize")
 STREAM_ORDERED = {
     "cudaEventElapsedTime",
@@ -117,7 +117,7 @@ def test_a_warm_job_of_any_op_waits_once_and_creates_nothing(daemon, client, siz
     [
         ("solve", [np.eye(9)] * 2, {"verify": True, "condition": True}, 1),
         ("lstsq", [np.eye(9)] * 2, {"driver": "svd"}, 2),
-        ("lstsq", [np.eye(40)] * 2, {"driver": "svd"}, 1),
+        ("lstsq", [np.eye(40)] * 2, {"driver": "svd"}, 2),
         ("lstsq", [np.eye(9)] * 2, {}, 2),
         ("lstsq", [np.eye(9, dtype="f4")] * 2, {}, 1),
         ("solve", [np.array([[2, 1e20], [1, 1]]), np.ones(2)], {}, 2),
