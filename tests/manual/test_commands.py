@@ -43,6 +43,8 @@ def files(tmp_path):
         "# Created by Octave\n" + variable.format("A", 2, "4 2\n2 10") + variable.format("b", 1, "8\n22")
     )
     (tmp_path / "b.csv").write_text("8\n22\n")
+    for name, text in {"A": "4,2\n2,10\n", "rows": "1\n1\n", "x": "1.5\n2\n", "y": "4.5\n3\n"}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
     return tmp_path
 
 
@@ -70,7 +72,8 @@ def test_getting_started(shell, tmp_path, tmp_path_factory):
 
 def test_the_first_commands(shell, files, daemon):
     printed = shell(*blocks("command-line#the-linalg-command", "sh"), LINALGD_ADDRESS=daemon.address)
-    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), [1, 2, 1, 2])
+    numbers = [float(one) for one in re.split(r"[,\s]+", printed.strip())]
+    np.testing.assert_allclose(numbers, [1, 2, 1, 2, 2, 10, 2, 10, 5])
     u, s, vh = np.load(files / "u.npy"), np.loadtxt(files / "s.csv"), np.load(files / "vh.npy")
     np.testing.assert_allclose(u * s @ vh, A)
     np.testing.assert_allclose(np.load(files / "half.npy"), np.linalg.cholesky(A) / 2)
