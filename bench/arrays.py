@@ -124,7 +124,7 @@ def race(case: Case, inputs: dict[str, Any], entrants: dict[str, Library]) -> di
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--sizes", default="1000,100000,1000000,9000000", help="elements of an input")
+    parser.add_argument("--sizes", default="1000,100000,1000000,4000000", help="elements of an input")
     arguments = parser.parse_args()
     with private_box(arguments.daemon) as box:
         entrants = libraries(box)
