@@ -183,7 +183,8 @@ typedef struct fault {
 static const fault faults[] = {
     {plant_nan, NULL, FACTORIZES | SOLVES, false},
     {plant_infinity, NULL, FACTORIZES, false},
-    {plant_infinity_among_ones, " eigh eigh_by_value eig generalized_eig svd orth polar lstsq pinv ", 0, false},
+    {plant_infinity_among_ones, " eigh eigh_by_value eig generalized_eig svd orth polar lstsq pinv ", 0,
+     false},
     {plant_nan, NULL, SOLVES, true},
     {plant_infinity, NULL, SOLVES, true},
     {break_down, " cholesky lu slogdet det solve inv triangular_solve cholesky_solve lu_solve lstsq pinv ", 0,
