@@ -304,8 +304,8 @@ def test_refusals_say_what_to_do(box, expression, message):
 
 
 def test_scipys_refusal_names_numpys_function(box):
-    with pytest.raises(TypeError, match=r"try np\.linalg\.pinv;"):
-        pytest.importorskip("scipy.linalg").pinvh(box.eye(100))
+    with pytest.raises(TypeError, match=r"try np\.linalg\.svd;"):
+        pytest.importorskip("scipy.linalg").orthogonal_procrustes(box.eye(100), box.eye(100))
 
 
 def test_a_check_of_values_fails_the_result_in_a_pipeline(box):
