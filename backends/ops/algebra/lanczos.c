@@ -40,7 +40,7 @@
 /* In roundings of the matrix's norm. */
 #define LEAST_RESIDUAL 2
 
-typedef struct search {
+typedef struct lanczos_search {
     const lad_lanczos *problem;
     bool is_singular;
     int64_t width, capacity;
@@ -51,7 +51,7 @@ typedef struct search {
     lad_stack info;  /* not 0 once anything has left the range, or the basis has lost its orthogonality */
     uint64_t seed;
     bool was_near; /* the last test found residuals that rounding could account for */
-} search;
+} lanczos_search;
 
 /* The best of T's values and vectors. */
 typedef struct ritz {
@@ -80,7 +80,7 @@ static void multiply(lad_exec *x, lad_stack a, lad_stack b, lad_stack c)
 }
 
 /* Fills the packed q with new random columns of about that length. */
-static void randomize(lad_exec *x, search *s, lad_stack q, double length)
+static void randomize(lad_exec *x, lanczos_search *s, lad_stack q, double length)
 {
     const lad_dtype real = lad_dtype_real(q.dtype);
     const lad_stack parts = lad_stack_packed(q.data, real, 1, q.rows * (real == q.dtype ? 1 : 2), q.cols);
@@ -91,7 +91,7 @@ static void randomize(lad_exec *x, search *s, lad_stack q, double length)
     lad_multiply_by(x, parts, lad_scalar(real, length * sqrt(12 / (double)parts.rows)));
 }
 
-static void orthonormalize(lad_exec *x, const search *s, lad_stack q)
+static void orthonormalize(lad_exec *x, const lanczos_search *s, lad_stack q)
 {
     lad_screen(x, q, s->info);
     lad_orgqr(x, q, q, lad_geqrf(x, q, s->info));
@@ -108,8 +108,8 @@ static lad_stack project(lad_exec *x, lad_stack basis, lad_stack w)
 /* Writes the block q after the first `size` columns of the basis, so that w = basis h + q r. Destroys w.
  * Noise below the products' rounding gives q new directions where w has too few, as at an invariant subspace.
  */
-static void extend(lad_exec *x, search *s, lad_stack basis, int64_t size, int64_t coupled, lad_stack w,
-                   lad_stack h, lad_stack r)
+static void extend(lad_exec *x, lanczos_search *s, lad_stack basis, int64_t size, int64_t coupled,
+                   lad_stack w, lad_stack h, lad_stack r)
 {
     const size_t mark = x->used;
     const lad_stack old = columns(basis, 0, size), q = columns(basis, size, w.cols);
@@ -145,7 +145,7 @@ static void multiply_by_adjoint(lad_exec *x, lad_stack a, lad_stack u, lad_stack
     lad_stack_copy(x, w, lad_conjugated(w));
 }
 
-static void step(lad_exec *x, search *s)
+static void step(lad_exec *x, lanczos_search *s)
 {
     const size_t mark = x->used;
     const lad_stack a = s->problem->a, q = columns(s->v, s->size, s->width), w = lad_stack_like(x, q);
@@ -171,7 +171,7 @@ static void step(lad_exec *x, search *s)
 }
 
 /* A column in f64, for some of T's left vectors. */
-static lad_stack residual_norms(lad_exec *x, const search *s, lad_stack vectors)
+static lad_stack residual_norms(lad_exec *x, const lanczos_search *s, lad_stack vectors)
 {
     const lad_stack last = lad_block(vectors, s->size - s->width, 0, s->width, vectors.cols);
     return lad_in_double(x, lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_times(x, s->r, last))));
@@ -180,7 +180,7 @@ static lad_stack residual_norms(lad_exec *x, const search *s, lad_stack vectors)
 /* The largest moduli may lie at both ends, and an isolated value at one converges long before a crowd at the
  * other has shown how far it extends. This is the modulus plus the residual of the best value that is not
  * wanted, at the end opposite the least that is. */
-static lad_stack reach_of_rival(lad_exec *x, const search *s, const ritz *all, lad_stack best)
+static lad_stack reach_of_rival(lad_exec *x, const lanczos_search *s, const ritz *all, lad_stack best)
 {
     const lad_stack values = lad_in_double(x, all->values), keys = lad_stack_like(x, values);
     const lad_stack least =
@@ -192,7 +192,7 @@ static lad_stack reach_of_rival(lad_exec *x, const search *s, const ritz *all, l
                      residual_norms(x, s, lad_picked_columns(x, all->left, rival)));
 }
 
-static ritz decompose(lad_exec *x, const search *s, int64_t count)
+static ritz decompose(lad_exec *x, const lanczos_search *s, int64_t count)
 {
     const lad_stack t = lad_block(s->t, 0, 0, s->size, s->size), work = lad_stack_like(x, t);
     ritz all = {lad_stack_new(x, lad_dtype_real(t.dtype), 1, s->size, 1), work, work,
@@ -218,7 +218,7 @@ static ritz decompose(lad_exec *x, const search *s, int64_t count)
 /* For each wanted value, in f64: its residual in roundings of the matrix's norm, or 0 if the tolerance allows
  * it. What a rival may exceed it by counts as a residual. The greatest column of T stands for that norm,
  * unless one of the values is greater. */
-static lad_stack residuals(lad_exec *x, const search *s, const ritz *best)
+static lad_stack residuals(lad_exec *x, const lanczos_search *s, const ritz *best)
 {
     const int64_t count = s->problem->values.rows;
     const lad_stack norms = residual_norms(x, s, columns(best->left, 0, count));
@@ -234,7 +234,7 @@ static lad_stack residuals(lad_exec *x, const search *s, const ritz *best)
     return LAD_APPLY(x, WHERE, allowed, lad_zero(LAD_F64), norms);
 }
 
-static void deliver(lad_exec *x, const search *s, const ritz *best, lad_stack has_converged)
+static void deliver(lad_exec *x, const lanczos_search *s, const ritz *best, lad_stack has_converged)
 {
     const lad_lanczos *p = s->problem;
     const int64_t count = p->values.rows;
@@ -253,7 +253,7 @@ static void rotate(lad_exec *x, lad_stack basis, lad_stack vectors)
     x->used = mark;
 }
 
-static void restart(lad_exec *x, search *s, const ritz *best)
+static void restart(lad_exec *x, lanczos_search *s, const ritz *best)
 {
     const int64_t kept = best->values.rows;
     rotate(x, s->v, best->right);
@@ -270,7 +270,7 @@ typedef enum verdict { GO_ON, DELIVERED, BROKEN } verdict;
 
 /* Waits for the device. Delivers the values if they have converged or this `is_last`, and else restarts a
  * basis that is full. A dry run does both. */
-static verdict test(lad_exec *x, search *s, bool is_last)
+static verdict test(lad_exec *x, lanczos_search *s, bool is_last)
 {
     const size_t mark = x->used;
     const bool is_full = s->size == s->capacity;
@@ -299,7 +299,7 @@ static verdict test(lad_exec *x, search *s, bool is_last)
     return found;
 }
 
-static bool is_test_due(const lad_exec *x, const search *s, int64_t steps, int64_t untested)
+static bool is_test_due(const lad_exec *x, const lanczos_search *s, int64_t steps, int64_t untested)
 {
     if (steps < STEPS_BEFORE_TEST)
         return false;
@@ -311,15 +311,15 @@ static bool is_test_due(const lad_exec *x, const search *s, int64_t steps, int64
            (lad_backend_is_host(x->dispatcher->backend) || untested >= GPU_STEPS_PER_TEST);
 }
 
-static search begin(lad_exec *x, const lad_lanczos *p)
+static lanczos_search begin(lad_exec *x, const lad_lanczos *p)
 {
     const lad_dtype dtype = p->a.dtype;
     const int64_t order = p->a.cols, width = width_for(p->values.rows);
     const int64_t asked = (p->options->basis + width - 1) / width;
     const int64_t capacity = width * lad_least(asked > BLOCKS ? asked : BLOCKS, order / 2 / width);
     /* Away from the seeds that a user would pick, whose matrix would then be made of the same numbers. */
-    search s = {p, p->left.cols > 0, width, capacity,
-                .seed = ((uint64_t)p->options->seed + 1) * UINT64_C(0xd1b54a32d192ed03)};
+    lanczos_search s = {p, p->left.cols > 0, width, capacity,
+                        .seed = ((uint64_t)p->options->seed + 1) * UINT64_C(0xd1b54a32d192ed03)};
     s.v = lad_stack_new(x, dtype, 1, order, capacity + width);
     s.u = lad_stack_new(x, dtype, 1, p->a.rows, s.is_singular ? capacity : 0);
     s.t = lad_stack_new(x, dtype, 1, capacity, capacity);
@@ -344,7 +344,7 @@ static search begin(lad_exec *x, const lad_lanczos *p)
 bool lad_lanczos_run(lad_exec *x, const lad_lanczos *problem)
 {
     const size_t mark = x->used;
-    search s = begin(x, problem);
+    lanczos_search s = begin(x, problem);
     const int64_t most_steps = SPARE_STEPS + COLUMNS_PER_ORDER * problem->a.cols / s.width;
     /* A dry run fills the basis once, and a cost estimate does so in at most BLOCKS steps. */
     const int64_t dry_steps = x->meter ? lad_least(BLOCKS, s.capacity / s.width) : s.capacity / s.width;
