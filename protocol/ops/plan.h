@@ -18,12 +18,12 @@ extern const char *const lad_report_names[LAD_REPORT_COUNT];
 
 typedef struct lad_plan_input {
     lad_tensor tensor; /* planning never reads `data` */
-    bool is_number;    /* then planning gives `tensor` rank 0 and a dtype, and fills `element` unless that is
-                          LAD_AS_OWN */
     lad_number number;
     unsigned char element[LAD_MAX_ELEMENT_BYTES];
     const lad_tensor_view *view; /* if set, it is bound, and `tensor` is what it shows */
     int core_rank;               /* batched ops: how many trailing dimensions are not batch */
+    /* Then planning gives `tensor` rank 0 and a dtype, and fills `element` unless that is LAD_AS_OWN. */
+    bool is_number;
 } lad_plan_input;
 
 typedef struct lad_plan_output {

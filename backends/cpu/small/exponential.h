@@ -15,12 +15,12 @@
 #define EXPM_ROWS 4
 
 typedef struct expm_group {
-    ptrdiff_t n, parts, plane; /* plane is n n */
-    const real *in[LANES];
     mask is_triangular;
-    int squarings[LANES];
     /* Each has room for a tile to read past its last row. */
     vec powers[LAD_EXPM_POWERS][2 * EXPM_PLANE + EXPM_ROWS], sum[2 * EXPM_PLANE + EXPM_ROWS];
+    ptrdiff_t n, parts, plane; /* plane is n n */
+    const real *in[LANES];
+    int squarings[LANES];
 } expm_group;
 
 /* Columns of a product. Their rows are whole tiles. */
