@@ -41,7 +41,7 @@ typedef struct row {
     uint64_t primitives;
     uint32_t dtypes;
     int64_t count, m, n, k;
-    int turns;
+    int64_t turns;
 } row;
 
 static const row rows[] = {
@@ -141,7 +141,7 @@ static void try_in_dtype(const subject *s, tally *seen)
         if (r->count == LONG_BATCH &&
             fnmatch("*.@(looped|transposed)", seen->routine->name, FNM_EXTMATCH) == 0)
             continue;
-        const lad_trial_plan plan = {r->count, r->m, r->n, r->k, r->turns, seed_of_row(i)};
+        const lad_trial_plan plan = {r->count, r->m, r->n, r->k, (int)r->turns, seed_of_row(i)};
         const lad_status status =
             lad_trials_run(s->backend, s->context, seen->routine, seen->dtype, plan, report, seen);
         ck_assert_msg(status != LAD_DEVICE_LOST, "%s lost the device", seen->routine->name);
