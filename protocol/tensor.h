@@ -56,13 +56,19 @@ bool lad_dtype_parse(lad_text label, lad_dtype *dtype);
  * 2^62 bytes. After that check no product of extents overflows, in an empty tensor either. */
 bool lad_tensor_checked_bytes(const lad_tensor *tensor, size_t *bytes);
 
+/* The product of extents whose shape has passed the check above. */
+static inline int64_t lad_volume(int rank, const int64_t *shape)
+{
+    int64_t count = 1;
+    for (int i = 0; i < rank; i++)
+        count *= shape[i];
+    return count;
+}
+
 /* These three take a tensor that has passed the check above. */
 static inline int64_t lad_tensor_elements(const lad_tensor *tensor)
 {
-    int64_t count = 1;
-    for (int i = 0; i < tensor->rank; i++)
-        count *= tensor->shape[i];
-    return count;
+    return lad_volume(tensor->rank, tensor->shape);
 }
 
 static inline size_t lad_tensor_size(const lad_tensor *tensor)

@@ -13,14 +13,6 @@
 #define WORD_BITS 64
 #define MOST_SPARSE_BITS 6 /* of a word, that are found one by one */
 
-static int64_t elements_of(const lad_sparse_args *args)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < args->rank; axis++)
-        count *= args->shape[axis];
-    return count;
-}
-
 /* Counts in bytes, each of which takes at most 255 turns. */
 LAD_CPU_CLONED static int64_t count_bytes(const uint8_t *mask, int64_t length)
 {
@@ -49,7 +41,7 @@ static void count_range(const void *opaque, int64_t first, int64_t end)
 
 LAD_CPU_RUNNER(lad_cpu_run_count_nonzero)
 {
-    const int64_t elements = elements_of(call->sparse);
+    const int64_t elements = lad_volume(call->sparse->rank, call->sparse->shape);
     call->sparse->found[0] = 0;
     lad_cpu_split(context->threads, elements, (double)elements / 16, count_range, call->sparse);
     return LAD_OK;
@@ -200,7 +192,7 @@ static void list_blocks(const void *opaque, int64_t first, int64_t end)
 
 LAD_CPU_RUNNER(lad_cpu_run_gather_nonzero)
 {
-    const int64_t elements = elements_of(call->sparse);
+    const int64_t elements = lad_volume(call->sparse->rank, call->sparse->shape);
     int64_t entries[ROUND_BLOCKS + 1];
     entries[0] = 0;
     for (entry_listing job = {call->sparse, .entries = entries}; job.first < elements; job.first = job.end) {

@@ -5,10 +5,7 @@
 
 static int64_t elements_of(const lad_view *view)
 {
-    int64_t count = 1;
-    for (int axis = 0; axis < view->rank; axis++)
-        count *= view->shape[axis];
-    return count;
+    return lad_volume(view->rank, view->shape);
 }
 
 /* Broadcasts an operand's axes first .. first + count - 1 with the call's dimensions that end before `end`.

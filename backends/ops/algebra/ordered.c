@@ -2,10 +2,7 @@
 
 static int64_t volume_of(const lad_view *view, int first, int end)
 {
-    int64_t volume = 1;
-    for (int axis = first; axis < end; axis++)
-        volume *= view->shape[axis];
-    return volume;
+    return lad_volume(end - first, view->shape + first);
 }
 
 static lad_view with_axis_last(lad_view view, int axis)
