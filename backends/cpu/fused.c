@@ -85,11 +85,8 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
 
 static const lad_small_kernels *kernels_for(const lad_small_level *level, const lad_call *call)
 {
-    const bool single = lad_dtype_real(call->dtype) == LAD_F32;
-    while (level->narrower &&
-           call->fused->count <= (single ? level->narrower->f32 : level->narrower->f64)->lanes)
-        level = level->narrower;
-    return single ? level->f32 : level->f64;
+    level = lad_small_level_for(level, call->dtype, call->fused->count);
+    return lad_dtype_real(call->dtype) == LAD_F32 ? level->f32 : level->f64;
 }
 
 LAD_CPU_RUNNER(lad_cpu_run_fused)

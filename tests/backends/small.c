@@ -15,8 +15,8 @@
 #define MAX_SIZE (LAD_SMALL_MAX_ORDER * LAD_SMALL_MAX_ORDER)
 #define MAX_COUNT 19
 
-extern const lad_small_kernels lad_small_wide_32, lad_small_wide_64;
-static const lad_small_level wide = {"wide", &lad_small_wide_32, &lad_small_wide_64, NULL};
+extern const lad_small_kernels lad_small_wide_f32, lad_small_wide_f64;
+static const lad_small_level wide = {"wide", &lad_small_wide_f32, &lad_small_wide_f64, NULL, 0};
 static const char *const level_names[] = {"baseline", "wide",
 #ifdef __x86_64__
                                           "avx2", "avx512"

@@ -3,7 +3,7 @@
 #ifndef LAD_BACKENDS_CPU_SMALL_EXPONENTIAL_H
 #define LAD_BACKENDS_CPU_SMALL_EXPONENTIAL_H
 
-#include "backends/cpu/small/vector.h"
+#include "backends/cpu/small/scalar.h"
 #include "backends/exponential.h"
 
 #include <complex.h>
@@ -25,11 +25,6 @@ typedef struct expm_group {
 
 /* Columns of a product. Their rows are whole tiles. */
 typedef vec expm_strip[EXPM_COLUMNS][LAD_SMALL_MAX_EXPM_ORDER];
-
-INLINE vec higher(vec a, vec b)
-{
-    return pick(a > b, a, b);
-}
 
 /* c = c + a b or c - a b, for one plane of each, and b's columns from `left` on. */
 INLINE void expm_accumulate(ptrdiff_t n, expm_strip c, bool fresh, bool subtracts, const vec *a, const vec *b,

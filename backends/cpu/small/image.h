@@ -1,4 +1,4 @@
-/* A group is LANES consecutive matrices of a batch. Its image is one matrix of vectors, with a lane for each.
+/* A group is LANES consecutive matrices of a batch. Its image is one matrix of `num`, with a lane for each.
  *
  * An image lies as its matrices do, so that layout is only a matter of steps. In a group that is not full
  * the last matrix fills the spare lanes too: they compute the same bits and store them in the same place. */
@@ -11,13 +11,15 @@
 #define IMAGE_VECTORS (MAX_ORDER * (MAX_ORDER + 1))
 /* Lines that are a multiple of this apart compete for a few sets of the cache. */
 #define CROWDED_BYTES 512
-/* Below this order, moving a whole matrix as one run is quicker than moving its triangle line by line. */
-#define MIN_TRIANGLE_ORDER (LANES > 2 * PIECE + 2 ? LANES : 2 * PIECE + 2)
+/* With fewer reals in a line, moving a whole matrix as one run is quicker than moving its triangle line by
+ * line. */
+#define MIN_TRIANGLE_REALS (LANES > 2 * PIECE + 2 ? LANES : 2 * PIECE + 2)
 
 #define LINES_PER_TURN 4
+#define PIECE_ELEMENTS (PIECE / PARTS)
 
 typedef struct grid {
-    vec *at;
+    num *at;
     ptrdiff_t down, across;
 } grid;
 
@@ -47,7 +49,8 @@ INLINE grid half_turned(grid g, ptrdiff_t n)
 /* What counts of each line: all, up to the diagonal, or from it. */
 typedef enum portion { WHOLE, HEAD, TAIL } portion;
 
-/* How one operand goes between memory and its image. */
+/* How one operand goes between memory and its image. Sizes count elements. In memory and in an image alike, a
+ * complex element is two reals in a row, so it moves as they would. */
 typedef struct route {
     real *data;
     ptrdiff_t stride, size;
@@ -56,13 +59,13 @@ typedef struct route {
     grid image;
 } route;
 
-INLINE route route_of(lad_packed operand, ptrdiff_t rows, ptrdiff_t columns, lad_part part, vec *room)
+INLINE route route_of(lad_packed operand, ptrdiff_t rows, ptrdiff_t columns, lad_part part, num *room)
 {
     const ptrdiff_t length = operand.by_rows ? columns : rows, size = rows * columns;
     route r = {operand.data, operand.stride, size, 1, size, length, WHOLE, {room, 1, length}};
-    if (part != LAD_PART_ALL && length >= MIN_TRIANGLE_ORDER)
+    if (part != LAD_PART_ALL && length * PARTS >= MIN_TRIANGLE_REALS)
         r.portion = (part == LAD_PART_LOWER) == operand.by_rows ? HEAD : TAIL;
-    if (length * LANE_BYTES % CROWDED_BYTES == 0 && size > length)
+    if (length * PARTS * LANE_BYTES % CROWDED_BYTES == 0 && size > length)
         r.image.across = ++r.pitch;
     if (r.portion != WHOLE || r.pitch != length) {
         r.lines = operand.by_rows ? rows : columns;
@@ -83,6 +86,7 @@ INLINE lane_group group_at(int64_t first, int64_t end)
     return (lane_group){first, lesser(LANES, end - first)};
 }
 
+/* From here on, strides, offsets and lengths count reals. */
 INLINE void find_matrices(real *matrix[LANES], real *data, ptrdiff_t stride, lane_group g)
 {
     matrix[0] = data + g.first * stride;
@@ -150,24 +154,24 @@ typedef struct span {
 
 INLINE span span_of(portion counts, ptrdiff_t length, ptrdiff_t line)
 {
-    return (span){counts == TAIL ? lesser(line, length - PIECE) : 0,
-                  counts == HEAD ? greater(line + 1 - PIECE, 0) : length - PIECE};
+    return (span){counts == TAIL ? lesser(line * PARTS, length - PIECE) : 0,
+                  counts == HEAD ? greater((line + 1) * PARTS - PIECE, 0) : length - PIECE};
 }
 
 OUTLINE void gather(const route *r, lane_group g, lookahead *ahead)
 {
     real *matrix[LANES];
-    find_matrices(matrix, r->data, r->stride, g);
-    const ptrdiff_t length = r->length;
+    find_matrices(matrix, r->data, r->stride * PARTS, g);
+    const ptrdiff_t length = r->length * PARTS;
     if (length < PIECE) {
         for (ptrdiff_t i = 0; i < length; i++)
-            r->image.at[i] = gather_element(matrix, i);
+            ((vec *)r->image.at)[i] = gather_element(matrix, i);
         return;
     }
     for (ptrdiff_t line = 0; line < r->lines; line++) {
         const span s = span_of(r->portion, length, line);
         const ptrdiff_t start = line * length;
-        vec *image = r->image.at + line * (r->pitch - length);
+        vec *image = (vec *)r->image.at + line * (r->pitch * PARTS - length);
         if (line % LINES_PER_TURN == 1)
             look_ahead(ahead);
         for (ptrdiff_t i = start + s.first; i < start + s.last; i += PIECE)
@@ -187,17 +191,17 @@ INLINE void clear_vector(real *const matrix[LANES], ptrdiff_t offset)
 OUTLINE void scatter(const route *r, lane_group g, lookahead *ahead)
 {
     real *matrix[LANES];
-    find_matrices(matrix, r->data, r->stride, g);
-    const ptrdiff_t length = r->length;
+    find_matrices(matrix, r->data, r->stride * PARTS, g);
+    const ptrdiff_t length = r->length * PARTS;
     if (length < PIECE) {
         for (ptrdiff_t i = 0; i < length; i++)
-            scatter_element(r->image.at[i], matrix, i);
+            scatter_element(((vec *)r->image.at)[i], matrix, i);
         return;
     }
     for (ptrdiff_t line = 0; line < r->lines; line++) {
         const span s = span_of(r->portion, length, line);
         const ptrdiff_t start = line * length;
-        const vec *image = r->image.at + line * (r->pitch - length);
+        const vec *image = (vec *)r->image.at + line * (r->pitch * PARTS - length);
         if (line % LINES_PER_TURN == 1)
             look_ahead(ahead);
         for (ptrdiff_t i = 0; i < s.first; i += LANES)

@@ -4,16 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const lad_small_kernels lad_small_baseline_32, lad_small_baseline_64, lad_small_avx2_32,
-    lad_small_avx2_64, lad_small_avx512_32, lad_small_avx512_64;
+extern const lad_small_kernels lad_small_baseline_f32, lad_small_baseline_f64, lad_small_avx2_f32,
+    lad_small_avx2_f64, lad_small_avx512_f32, lad_small_avx512_f64;
 
 static const lad_small_level levels[] = {
-    {"baseline", &lad_small_baseline_32, &lad_small_baseline_64, NULL},
+    {"baseline", &lad_small_baseline_f32, &lad_small_baseline_f64, NULL, 0},
 #ifdef __x86_64__
-    {"avx2", &lad_small_avx2_32, &lad_small_avx2_64, NULL},
-    {"avx512", &lad_small_avx512_32, &lad_small_avx512_64, &levels[1]},
+    {"avx2", &lad_small_avx2_f32, &lad_small_avx2_f64, NULL, 1},
+    {"avx512", &lad_small_avx512_f32, &lad_small_avx512_f64, &levels[1], 2},
 #endif
 };
+
+const lad_small_level *lad_small_level_for(const lad_small_level *level, lad_dtype dtype, int64_t count)
+{
+    const bool single = lad_dtype_real(dtype) == LAD_F32;
+    while (level->narrower && count <= (single ? level->narrower->f32 : level->narrower->f64)->lanes)
+        level = level->narrower;
+    return level;
+}
 
 /* These tests include the operating system's support for the wider registers. */
 static const lad_small_level *best_level(void)

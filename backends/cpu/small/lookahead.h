@@ -4,7 +4,7 @@
 #ifndef LAD_BACKENDS_CPU_SMALL_LOOKAHEAD_H
 #define LAD_BACKENDS_CPU_SMALL_LOOKAHEAD_H
 
-#include "backends/cpu/small/vector.h"
+#include "backends/cpu/small/scalar.h"
 
 #define CACHE_LINE 64
 #define MAX_STREAMS 4
@@ -37,7 +37,7 @@ INLINE void look_from(lookahead *ahead, int64_t first, int64_t end, ptrdiff_t si
 
 INLINE void look_at(lookahead *ahead, lad_packed operand)
 {
-    const ptrdiff_t each = operand.stride * (ptrdiff_t)sizeof(real), bytes = ahead->size * each;
+    const ptrdiff_t each = operand.stride * PARTS * (ptrdiff_t)sizeof(real), bytes = ahead->size * each;
     if (operand.data && bytes >= (ahead->size == 1 ? MIN_MATRIX_BYTES : MIN_GROUP_BYTES)) {
         const char *second = (const char *)operand.data + ahead->second * each;
         ahead->streams[ahead->stream_count++] = (stream){second, second, bytes, 0};

@@ -1,6 +1,7 @@
 /* The kernels for small matrices, as the rest of the CPU backend sees them.
  *
- * kernels.c is compiled once for each precision and level of the instruction set. */
+ * kernels.c, like any other unit of kernels, is compiled once for each dtype and level of the instruction
+ * set. */
 #ifndef LAD_BACKENDS_CPU_SMALL_SMALL_H
 #define LAD_BACKENDS_CPU_SMALL_SMALL_H
 
@@ -32,7 +33,33 @@ typedef struct lad_small_level {
     const lad_small_kernels *f32, *f64;
     /* One that gives the same bits from fewer lanes, for a batch that fits them; or NULL. */
     const struct lad_small_level *narrower;
+    int rank; /* its row in a LAD_LANE_TABLE */
 } lad_small_level;
+
+#define LAD_LANE_INSTANCES(type, unit, level) \
+    extern const type unit##_##level##_f32, unit##_##level##_f64, unit##_##level##_c64, unit##_##level##_c128
+#define LAD_LANE_ROW(unit, level)                                                                   \
+    {                                                                                               \
+        &unit##_##level##_f32, &unit##_##level##_f64, &unit##_##level##_c64, &unit##_##level##_c128 \
+    }
+
+/* Defines the array `unit` of the instances that lad_add_lane_unit compiles, for LAD_LANE_INSTANCE. */
+#ifdef __x86_64__
+#define LAD_LANE_TABLE(type, unit)                                                                \
+    LAD_LANE_INSTANCES(type, unit, baseline);                                                     \
+    LAD_LANE_INSTANCES(type, unit, avx2);                                                         \
+    LAD_LANE_INSTANCES(type, unit, avx512);                                                       \
+    static const type *const unit[][4] = {LAD_LANE_ROW(unit, baseline), LAD_LANE_ROW(unit, avx2), \
+                                          LAD_LANE_ROW(unit, avx512)}
+#else
+#define LAD_LANE_TABLE(type, unit)            \
+    LAD_LANE_INSTANCES(type, unit, baseline); \
+    static const type *const unit[][4] = {LAD_LANE_ROW(unit, baseline)}
+#endif
+#define LAD_LANE_INSTANCE(unit, level, dtype) ((unit)[(level)->rank][(dtype)-LAD_F32])
+
+/* The narrowest level with the same bits that has a lane for each of `count` matrices, or else `level`. */
+const lad_small_level *lad_small_level_for(const lad_small_level *level, lad_dtype dtype, int64_t count);
 
 /* The best level that the processor has and the environment allows. */
 lad_status lad_small_choose(const lad_small_level **level, lad_error *err);
