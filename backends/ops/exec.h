@@ -9,6 +9,7 @@
 #define LAD_BACKENDS_OPS_EXEC_H
 
 #include "backends/ops/dispatcher.h"
+#include "protocol/ops/fast_methods.h"
 
 /* Sums the costs of a cost estimate's calls. */
 typedef struct lad_cost_meter {
@@ -29,6 +30,7 @@ typedef struct lad_exec {
     size_t used; /* an op may save this and set it back, which frees what it took since */
     uint64_t compute_ns;
     double queued_ns;  /* the estimate for what a GPU has been given since the last pause point */
+    unsigned methods;  /* a bit for each lad_fast_method whose result was kept; the reply names them */
     lad_status status; /* LAD_UNAVAILABLE if the backend declines */
     lad_error *err;
 } lad_exec;

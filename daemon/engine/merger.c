@@ -146,6 +146,7 @@ static void scatter(const lad_merger *merger, lad_merged_batch *batch, lad_devic
         for (int r = 0; r < LAD_RESULT_COUNT; r++)
             results[r] = lad_merger_result(merger, m, r);
         member->served = lad_task_adopt(member->task, device, results);
+        member->task->methods = member->served ? merger->task.methods : 0;
         member->first_bad = lad_merger_first_bad(merger, m);
     }
 }

@@ -55,8 +55,9 @@ typedef struct lad_task {
     lad_operand results[LAD_RESULT_COUNT];
     lad_operand *slots; /* slice i has slot i % slot_count */
     int slot_count;
-    bool moves_inputs_whole; /* to a GPU, since the quota has no room to stage them */
-    lad_device *device;      /* set once the task has begun */
+    bool moves_inputs_whole;  /* to a GPU, since the quota has no room to stage them */
+    lad_device *device;       /* set once the task has begun */
+    _Atomic unsigned methods; /* as lad_exec's, of all its slices */
 } lad_task;
 
 typedef struct lad_outcome {

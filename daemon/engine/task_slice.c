@@ -275,6 +275,8 @@ lad_status lad_slice_perform(lad_task *task, lad_worker_context *worker_context,
     outcome->compute_ns += compute_ns;
     outcome->transfer_ns += elapsed_ns - compute_ns;
     outcome->untouched = pass == LAD_PASS_MEASURE;
+    if (x.methods)
+        task->methods |= x.methods;
     if (x.status == LAD_OK && pass != LAD_PASS_MEASURE)
         read_info(task, &box, outcome);
     return x.status;

@@ -3,6 +3,7 @@
 #include "daemon/session/methods/operands.h"
 #include "daemon/session/methods/spill.h"
 #include "protocol/clock.h"
+#include "protocol/ops/fast_methods.h"
 
 #include <stdlib.h>
 
@@ -65,10 +66,21 @@ static bool extras_fit(const lad_run_results *results)
                                   (size_t)task->plan.batch_count <= task->most_sent_bytes / most_per_matrix);
 }
 
+static void pack_methods(lad_outbox *out, unsigned methods)
+{
+#define NAME(constant, name) #name,
+    static const char *const names[] = {LAD_FAST_METHOD_LIST(NAME)};
+    lad_pack_array(out, (size_t)__builtin_popcount(methods));
+    for (int m = 0; m < LAD_FAST_METHOD_COUNT; m++)
+        if (methods >> m & 1)
+            lad_pack_string(out, names[m]);
+}
+
 void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
 {
     const lad_task *task = results->task;
-    lad_pack_map(out, 3 + results->drew_seed + count_extras(results));
+    const unsigned methods = task->methods;
+    lad_pack_map(out, 3 + results->drew_seed + (methods != 0) + count_extras(results));
     lad_pack_array(lad_pack_key(out, "outputs"), (size_t)task->plan.output_count);
     for (int o = 0; o < task->plan.output_count; o++)
         pack_result(out, results, o, NULL, !results->streamed);
@@ -79,6 +91,8 @@ void lad_pack_run_results(lad_outbox *out, const lad_run_results *results)
     lad_pack_uint(lad_pack_key(out, "compute"), results->compute_ns / LAD_NS_PER_US);
     if (results->drew_seed)
         lad_pack_int(lad_pack_key(out, "seed"), task->plan.options.seed);
+    if (methods)
+        pack_methods(lad_pack_key(out, "methods"), methods);
     pack_extras(out, results, NULL, extras_fit(results));
 }
 
