@@ -37,12 +37,16 @@ class Report:
     rcond: Array | None = None
     jitter: Array | None = None
     seed: int | None = None
+    methods: tuple[str, ...] = ()
 
 
 def report_of(reply: dict[str, Any]) -> Report:
     keys = ("info", "residual", "rcond", "jitter")
     receipts = {key: _tensors.decode(reply[key]) for key in keys if reply.get(key)}
-    return Report(reply.get("device"), reply.get("time_us"), seed=reply.get("seed"), **receipts)
+    methods = tuple(reply.get("methods", ()))
+    return Report(
+        reply.get("device"), reply.get("time_us"), seed=reply.get("seed"), methods=methods, **receipts
+    )
 
 
 def _library_function(frame: FrameType | None) -> str | None:
