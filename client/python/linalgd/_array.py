@@ -7,14 +7,14 @@ import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any, Callable, NoReturn
+from typing import Any, Callable, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _dispatch, _indexing, _jobs, _modes, _printing, _rules, _tensors, _ufuncs, _views
 from ._cells import Cell, fetch
-from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS, TAKE_LIKE, unsupported
+from ._dispatch import DOWNLOAD_HINT, IMPLEMENTATIONS, TAKE_LIKE, Lacking, unsupported
 from ._operators import Operators
 from ._progress import format_bytes
 from ._tensors import Array, Shape
@@ -41,12 +41,16 @@ class Report:
 
 
 def report_of(reply: dict[str, Any]) -> Report:
-    keys = ("info", "residual", "rcond", "jitter")
-    receipts = {key: _tensors.decode(reply[key]) for key in keys if reply.get(key)}
-    methods = tuple(reply.get("methods", ()))
-    return Report(
-        reply.get("device"), reply.get("time_us"), seed=reply.get("seed"), methods=methods, **receipts
-    )
+    report = Report.__new__(Report)
+    fields = vars(report)  # a frozen dataclass is slow to set its fields, and would set them all
+    for key, entry in reply.items():
+        if key in ("device", "time_us", "seed"):
+            fields[key] = entry
+        elif key in ("info", "residual", "rcond", "jitter"):
+            fields[key] = entry and _tensors.decode(entry)
+        elif key == "methods":
+            fields[key] = tuple(entry)
+    return report
 
 
 def _library_function(frame: FrameType | None) -> str | None:
@@ -87,7 +91,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-class RemoteArray(Operators):
+class RemoteArray(Operators, Lacking):
     """An array in the daemon. NumPy's operators and functions give more of them.
 
     Get one from a Box. `np.asarray` downloads it, and dropping it frees it.
@@ -125,8 +129,8 @@ class RemoteArray(Operators):
 
         Raises what made it fail, or TimeoutError after `timeout` seconds, when the work goes on.
         """
-        value = _jobs.sent(self._claim()).value.concrete()
-        return report_of(value.session.wait(value.call, timeout) or {}) if value.call else Report()
+        session, call = self._cell.session, self._last_call()
+        return report_of(session.wait(call, timeout) or {}) if call else Report()
 
     def item(self, *index: Any) -> Any:
         """Downloads one element as a Python number. Without an index, the array must have just one."""
@@ -190,13 +194,6 @@ class RemoteArray(Operators):
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a remote array cannot be pickled, as it ends with its connection; see Box.keep")
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            known = hasattr(np.ndarray, name) and not name.startswith("_")
-            hint = f": linalgd does not support it; {DOWNLOAD_HINT}" if known else ""
-            raise AttributeError(f"'RemoteArray' object has no attribute {name!r}{hint}")
 
     # NumPy's protocols, and the Array API's
 

@@ -13,14 +13,26 @@ from . import errors
 Site = tuple[CodeType, int]
 
 _LIBRARIES = ("linalgd._", "linalgd.array_api", "linalgd.scipy", "numpy.", "contextlib")
+_is_library: dict[str, bool] = {}  # by a module's name
 
 
-def user_site() -> Site | None:
-    """The innermost line on the stack that is neither ours nor NumPy's."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+def user_site(skipped: int = 1) -> Site | None:
+    """The innermost line on the stack that is neither ours nor NumPy's.
+
+    Each look at a frame is dear, so a caller may tell how many are sure to be ours, its own among them.
+    """
+    try:
+        frame: FrameType | None = sys._getframe(skipped + 1)
+    except ValueError:  # a thread's whole stack is ours
+        return None
+    while frame:
+        module = frame.f_globals.get("__name__", "")
+        if module not in _is_library:
+            _is_library[module] = module.startswith(_LIBRARIES)
+        if not _is_library[module]:
+            return frame.f_code, frame.f_lineno
         frame = frame.f_back
-    return (frame.f_code, frame.f_lineno) if frame else None
+    return None
 
 
 def origin_text(what: str, site: Site | None) -> str:
@@ -31,7 +43,9 @@ def origin_text(what: str, site: Site | None) -> str:
 class Call:
     """One request. `parents` are the calls that make its inputs, for as long as they may matter."""
 
-    __slots__ = "id what site parents done error result target abandoned seen warning __weakref__".split()
+    __slots__ = (
+        "id what site parents done error result target peeks abandoned seen warning __weakref__".split()
+    )
 
     def __init__(self, what: str = "", site: Site | None = None, parents: Sequence[Call] = ()) -> None:
         self.id = -1
@@ -42,6 +56,7 @@ class Call:
         self.error: str | None = None
         self.result: Any = None
         self.target: memoryview | None = None  # where the reply's `data` belongs
+        self.peeks = False  # the reply may bring the data of its one kept output
         self.abandoned = False  # the user has cancelled it
         self.seen = False  # its error has been raised, here or further down the chain
         self.warning: Any = None  # a weakref.finalize, which warns of its error once at most
@@ -124,7 +139,8 @@ class Watcher(Protocol):
     def answered(self, call: Call, error: str | None, result: Any) -> None:
         """Comes before the call is finished, so that it still has its target."""
 
-    def fed_out(self, item: dict[str, Any]) -> None: ...
+    def received(self, item: dict[str, Any]) -> None:
+        """An outfeed, or a kept output whose data the program takes from its job's reply."""
 
     def waiting(self, goal: Call | Until | None) -> AbstractContextManager[None]:
         """Encloses a wait for the goal, or without one for the socket to take what has been sent."""

@@ -12,6 +12,7 @@ from typing import Any, Callable, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from . import _bounds, _expressions, _tensors, _views
+from ._calls import Call
 from ._modes import RECORDERS
 from ._requests import Request, recorder_among
 from ._rules import Options
@@ -91,12 +92,7 @@ class Cell:
             self.session.give_name(old)
             is_alone = not recorder and _expressions.send_readers(old, [self, *claims, *inputs])
             request = Request(self.session, op, options, None, recorder)
-            request.add_remote(Piece(old, window and window._replace(moves=None)))
-            for one in inputs:
-                if isinstance(one, Piece):
-                    request.add_remote(one)
-                else:
-                    request.add_number(one)
+            request.add([Piece(old, window and window._replace(moves=None)), *inputs])
             bounds = None
             if old.bounds and options.get("combine") != "add":
                 bounds = _bounds.union(old.bounds, _bounds.of(inputs[0]))
@@ -234,9 +230,7 @@ class View:
     def _gather(self, value: Value, pick: Pick) -> Value:
         inputs = [Piece(value, pick.base(self._layout())), *pick.indices]
         request = Request(value.session, "gather", recorder=recorder_among(inputs))
-        request.claims = [_expressions.ready(one) for one in inputs]
-        for one in request.claims:
-            request.add_remote(one)
+        request.add([_expressions.ready(one) for one in inputs])
         (result,) = request.make([(self.shape, self.dtype)])
         result.bounds = value.bounds
         return result
@@ -247,6 +241,15 @@ class View:
             self._cell.settle()
         with self._cell.session.lock:
             return claim(self._operand())
+
+    def _last_call(self) -> Call | None:
+        """The one that completes its elements, which are sent if they are pending."""
+        value = self._cell.value or self._cell.settle()
+        if value.operands or self._pick:
+            with self._cell.session.lock:
+                value = self._operand().value
+                _expressions.send(value)
+        return value.concrete().call
 
     # Writing
 
@@ -269,24 +272,26 @@ class View:
 
 def fetch(elements: Piece, out: Array | None = None) -> Array:
     """Downloads a claim's elements and no others, into `out` if that is given."""
-    session: Session = elements.value.concrete().session
+    value, window = elements.value.concrete(), elements.window
+    session: Session = value.session
     if session.link.lost:
         raise DisconnectedError(session.link.lost)
     if out is not None:
         _tensors.check_out(out, elements.shape, elements.dtype)
-    if out is None and elements.window and (axes := _views.packing_order(elements.window)):
+    if window and out is None and (axes := _views.packing_order(window)):
         # A transpose is turned here, which saves the daemon a copy of it.
-        straight = Piece(elements.value, _views.permuted(elements.window, axes))
-        return fetch(straight).transpose(np.argsort(axes))
-    with session.lock:
-        source = _source_of(elements)
-    value, window = source.value, source.window
-    if value.known is None:
-        array = session.download(value, out, window)
-        _remember(elements, array)
+        return fetch(Piece(value, _views.permuted(window, axes))).transpose(np.argsort(axes))
+    source = elements
+    if window or value.operands:
+        with session.lock:
+            source = _source_of(elements)
+    if (known := source.value.known) is None:
+        array = session.download(source.value, out, source.window)
+        if not window and array.nbytes <= _KNOWN_BYTES:
+            _remember(value, array)
         return array
-    start = window.offset if window else 0
-    known = value.known.reshape(-1)[start : start + math.prod(source.shape)].reshape(source.shape)
+    start = source.window.offset if source.window else 0
+    known = known.reshape(-1)[start : start + math.prod(source.shape)].reshape(source.shape)
     if out is None:
         return known.copy()
     out[...] = known
@@ -302,10 +307,11 @@ def _source_of(elements: Piece) -> Piece:
     return source
 
 
-def _remember(elements: Piece, array: Array) -> None:
-    value = elements.value
-    if elements.window is None and array.nbytes <= _KNOWN_BYTES:
+def _remember(value: Value, array: Array) -> None:
+    """The caller's claim keeps the value from changing."""
+    value.known = np.array(array)
+    if value.dtype.kind in "iu":
+        value.bounds = _bounds.of_array(array, value.dtype)
+    if value.operands:
         with value.session.lock:
-            value.known = np.array(array)
-            value.bounds = _bounds.of_array(array, value.dtype)
             _expressions.let_go(value)

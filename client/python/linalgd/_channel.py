@@ -105,6 +105,8 @@ class Channel:
         if isinstance(initial, RemoteArray):
             (value,) = _jobs.submit(self._session, "copy", [elements], {})
         value.bounds = None
+        if value.call:
+            value.call.peeks = False
         value.hold(self)
         return value
 
@@ -161,8 +163,8 @@ class Channel:
                 raise ValueError("the channel is closed")
             if not self._has_room(size):
                 self._session.link.drive(None, goal=Until(lambda: self._has_room(size)))
-            number, parents = self._fed, [call for value in request.values for call in value.calls]
-            call = Call(f"item {number}", user_site(), parents + self._inputs)
+            number = self._fed
+            call = Call(f"item {number}", user_site(), request.parents + self._inputs)
 
             def count() -> None:
                 self._untaken[number] = call, call.site

@@ -30,7 +30,7 @@ class Deferred:
         self.queue: deque[_OwnedName | Request] = deque()
         self._owned: dict[str, _OwnedName] = {}
         self._wakeups: SimpleQueue[object] = SimpleQueue()
-        self._has_flusher = False
+        self.has_flusher = False
 
     def free_with(self, owner: object, name: str) -> None:
         """Frees a name once its owner is gone. No Python code runs then, which would swallow a Ctrl-C."""
@@ -52,18 +52,23 @@ class Deferred:
 
     def take(self) -> list[Request]:
         """Frees come last, so that none passes a request that binds its name."""
-        taken = [self.queue.popleft() for _ in range(len(self.queue))]
-        requests = [one for one in taken if not isinstance(one, _OwnedName)]
-        dropped = (self._owned.pop(getattr(one, "name", ""), None) for one in taken)
-        names = [owned.name for owned in dropped if owned is not None]
-        for start in range(0, len(names), _NAMES_PER_FREE):
-            requests.append(("free", {"names": names[start : start + _NAMES_PER_FREE]}))
+        requests: list[Request] = []
+        names = []
+        while self.queue:
+            one = self.queue.popleft()
+            if isinstance(one, tuple):
+                requests.append(one)
+            elif self._owned.pop(one.name, None):
+                names.append(one.name)
+        while names:
+            requests.append(("free", {"names": names[-_NAMES_PER_FREE:]}))
+            del names[-_NAMES_PER_FREE:]
         return requests
 
     def start_flusher(self, flush: Callable[[], bool]) -> None:
         """`flush` is a method, called after each wake-up until it gives False or its object is gone."""
-        if not self._has_flusher:
-            self._has_flusher = True
+        if not self.has_flusher:
+            self.has_flusher = True
             arguments = (weakref.WeakMethod(flush), self._wakeups)
             threading.Thread(target=_run_flusher, args=arguments, name="linalgd flusher", daemon=True).start()
 

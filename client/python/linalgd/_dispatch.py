@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from types import ModuleType
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, NoReturn, TypeVar
 
 import numpy as np
 
@@ -54,3 +54,29 @@ def unsupported(name: str, reason: str = "") -> TypeError:
     """The error for a function such as "numpy.fft.fft", with the nearest that is supported."""
     shown = re.sub(r"\._\w+(?=\.\w)(?!\._)", "", name)  # without the private module that defines it
     return TypeError(f"linalgd does not support {shown}{reason}; {advice(name, _names)}{DOWNLOAD_HINT}")
+
+
+class Lacking:
+    """A last base class, for the attributes that only NumPy's arrays have.
+
+    A `__getattr__` would slow down every other attribute.
+    """
+
+    __slots__ = ()
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if hasattr(type(self), name)]
+
+
+class _Hint:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, _: object, kind: type) -> NoReturn:
+        lack = f"{kind.__name__!r} object has no attribute {self._name!r}"
+        raise AttributeError(f"{lack}: linalgd does not support it; {DOWNLOAD_HINT}")
+
+
+for _name in dir(np.ndarray):
+    if not _name.startswith("_"):
+        setattr(Lacking, _name, _Hint(_name))

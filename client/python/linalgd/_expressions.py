@@ -16,10 +16,11 @@ from ._requests import Request
 from ._rules import Options
 from ._session import Session
 from ._tensors import LABELS, DType
-from ._values import Claim, Piece, Remote, Value, check_session, claim, unclaimed
+from ._values import Claim, Elements, Piece, Remote, Value, check_session, claim, unclaimed
 from .errors import DisconnectedError
 
 _MOST_CALLS, _MOST_INPUTS = 48, 16  # in one `evaluate`
+_FIRST_LETTER = ord("a")  # of the inputs' names
 _NUMBERS = frozenset([int, float, complex])
 
 # A function's weight is about how many additions it costs.
@@ -49,48 +50,74 @@ class Expression(Value):
 
     op: str
     site: Site | None
-    parts: set[int]  # the ids of its calls
-    sources: set[object]  # something to tell each of its inputs by
+    parts: int  # its calls
+    sources: int  # its inputs
     weight: int
     held_bytes: int  # of the tensors that it reads
     largest: int  # the size of its largest input
     was_computed: bool  # as a part of some job, which did not keep it
 
 
-def call(session: Session, op: str, operands: tuple[Any, ...], dtype: DType, site: Site | None) -> Expression:
+def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site: Site | None) -> Expression:
     """The operands have the dtypes that the op wants. No number is a bool, and a cast takes no number."""
     if session.link.lost:
         raise DisconnectedError(session.link.lost)
     node = Expression(session, (), dtype)
-    node.op, node.site, node.operands, node.was_computed = op, site, operands, False
     shape: _tensors.Shape = ()
-    has_pending = False
+    parts, weight = 2 if op == "where" else 1, _WEIGHTS.get(op, _HEAVY)
+    sources = held = largest = 0
+    previous, is_even = None, True
     for one in operands:
-        if type(one) not in _NUMBERS:
+        if isinstance(one, Value):
+            value = one
+        elif type(one) in _NUMBERS:
+            sources += 1
+            continue
+        else:
             value = one.value
-            if value.session is not session:
-                check_session(session, value)
-            if one.shape != shape:
-                shape = _rules.broadcast(shape, one.shape) if shape else one.shape
-            if value.recorder:
-                value.recorder.check(value, node.recorder)
-                node.recorder = value.recorder
-            if value.operands:
-                has_pending = True
             if type(one) is Claim:  # which would keep its value from ever being overwritten
-                node.operands = tuple(map(unclaimed, operands))
-            value.hold(node)
-    node.shape = shape
+                operands = tuple(map(unclaimed, operands))
+            if value.operands:
+                is_even = False
+        if one is previous:
+            continue
+        if value.session is not session:
+            check_session(session, value)
+        if previous is None:
+            shape = one.shape
+        elif one.shape != shape:
+            shape, is_even = _rules.broadcast(shape, one.shape), False
+        if value.recorder:
+            value.recorder.check(value, node.recorder)
+            node.recorder, is_even = value.recorder, False
+        value.hold(node)
+        if value.operands:
+            pending: Any = value
+            parts += pending.parts
+            sources += pending.sources
+            weight += pending.weight
+            held += pending.held_bytes
+            size = pending.largest
+        else:
+            size = math.prod(value.shape)
+            sources += 1
+            held += size * value.dtype.itemsize
+        if size > largest:
+            largest = size
+        previous = one
+    node.op, node.site, node.operands, node.shape, node.was_computed = op, site, operands, shape, False
+    node.parts, node.sources, node.weight, node.held_bytes, node.largest = (
+        parts,
+        sources,
+        weight,
+        held,
+        largest,
+    )
     if dtype.kind in "iu":
         node.bounds = _bounds.of_function(op, operands, dtype)
-    if has_pending:
-        for one in operands:
-            if type(one) not in _NUMBERS and one.value.operands and not _may_fuse(one, node):
-                send(one.value)
-    _count(node)
-    if len(node.parts) > _MOST_CALLS or len(node.sources) > _MOST_INPUTS:
+    if (not is_even and parts > 1 and _send_unfusable(node)) or parts > _MOST_CALLS or sources > _MOST_INPUTS:
         _shorten(node)
-    if node.held_bytes > _WATCHED_BYTES and node.held_bytes > node.nbytes and not node.recorder:
+    if held > _WATCHED_BYTES and node.held_bytes > max(node.nbytes, _WATCHED_BYTES) and not node.recorder:
         session.watched.add(ref(node, session.watched.discard))
     return node
 
@@ -117,64 +144,67 @@ def _may_fuse(operand: Any, user: Expression) -> bool:
     return bool(weight * (user.size - math.prod(operand.shape)) < _WEIGHT_OF_A_JOB)
 
 
-def _count(node: Expression) -> None:
-    parts: set[int] = set() if node.op == "copy" else {id(node)}
-    sources: set[object] = set()
-    weight, held, largest, previous = _WEIGHTS.get(node.op, _HEAVY), 0, 0, None
-    for one in node.operands:
-        if type(one) in _NUMBERS:
-            sources.add(one)
-        elif one is previous:
-            continue
-        elif (value := one.value).operands:
-            parts |= value.parts
-            sources |= value.sources
-            weight += value.weight
-            held += value.held_bytes
-            largest = max(largest, value.largest)
-        else:
-            size = math.prod(value.shape)
-            sources.add((id(value), one.window))
-            held += size * value.dtype.itemsize
-            largest = max(largest, size)
-        previous = one
-    node.parts, node.sources, node.weight = parts, sources, weight
-    node.held_bytes, node.largest = held, largest
+def _pending_operands(node: Expression) -> list[Any]:
+    return [one for one in node.operands if type(one) not in _NUMBERS and one.value.operands]
+
+
+def _send_unfusable(node: Expression) -> bool:
+    """Tells whether it has any such operands."""
+    unfusable = [one.value for one in _pending_operands(node) if not _may_fuse(one, node)]
+    for one in unfusable:
+        send(one)
+    return bool(unfusable)
 
 
 def _shorten(node: Expression) -> None:
-    """Sends operands, the longest first, until the rest fits one job."""
+    """Sends operands, the longest first, until the rest fits one job. Its figures are then exact."""
     while not (program := _Program(node)).fits:
-        pending = [one.value for one in node.operands if type(one) not in _NUMBERS and one.value.operands]
-        send(max(pending, key=lambda one: len(one.parts)))
-    for one in program.nodes:
-        _count(one)
+        send(max(_pending_operands(node), key=lambda one: one.parts))
+    values = [one.value for one in program.inputs if type(one) not in _NUMBERS]
+    node.parts, node.sources = max(program.call_count, len(program.nodes)), len(program.inputs)
+    node.weight = sum(_WEIGHTS.get(one.op, _HEAVY) for one in program.nodes)
+    node.held_bytes = sum(one.nbytes for one in values)
+    node.largest = max((one.size for one in values), default=0)
 
 
 class _Program:
     """An expression as `evaluate` takes it."""
 
-    __slots__ = ("inputs", "words", "nodes", "lines", "call_count", "last")
+    __slots__ = ("inputs", "words", "nodes", "call_count", "text")
 
     def __init__(self, root: Expression) -> None:
         self.inputs: list[Any] = []
         self.words: dict[Any, str] = {}
         self.nodes: list[Expression] = []  # each after its operands
-        self.lines: list[str] = []
         self.call_count = 0
-        self.last = self._spell(root)
+        self.text = ""
+        last = self._spell(root)
+        self.text += last
 
     @property
     def fits(self) -> bool:
         return self.call_count <= _MOST_CALLS and len(self.inputs) <= _MOST_INPUTS
 
-    @property
-    def text(self) -> str:
-        return "".join(self.lines) + self.last
-
     def _spell(self, node: Expression) -> str:
-        op, operands = node.op, node.operands
-        words = [self._word(one) for one in operands]
+        """Gives its call, and adds those below it to the text."""
+        op, operands, words = node.op, node.operands, []
+        for one in operands:
+            kind = type(one)
+            # A number's repr tells -0.0 from 0.0.
+            key = repr(one) if kind in _NUMBERS else (one.value, one.window) if kind is Piece else one
+            word = self.words.get(key)
+            if word is None:
+                if kind is not Expression or not one.operands:
+                    word = chr(_FIRST_LETTER + len(self.inputs))
+                    self.inputs.append(one)
+                elif one.op == "copy":
+                    word = self._spell(one)
+                else:
+                    text = self._spell(one)
+                    word = f"t{self.call_count}"
+                    self.text += f"{word}={text};"
+                self.words[key] = word
+            words.append(word)
         self.nodes.append(node)
         if op == "copy":
             return words[0]
@@ -185,29 +215,6 @@ class _Program:
             words[1] = f"{LABELS[node.dtype]}({words[1]})"
             self.call_count += 1
         return f"{op}({','.join(words)})"
-
-    def _word(self, operand: Any) -> str:
-        key: object
-        if type(operand) in _NUMBERS:
-            key, is_pending = repr(operand), False  # which tells -0.0 from 0.0
-        elif operand.window is None:
-            key = operand = operand.value
-            is_pending = bool(operand.operands)
-        else:
-            key, is_pending = (operand.value, operand.window), False
-        word = self.words.get(key)
-        if word is None:
-            if not is_pending:
-                word = chr(ord("a") + len(self.inputs))
-                self.inputs.append(operand)
-            elif operand.op == "copy":
-                word = self._spell(operand)
-            else:
-                text = self._spell(operand)
-                word = f"t{len(self.lines)}"
-                self.lines.append(f"{word}={text};")
-            self.words[key] = word
-        return word
 
 
 def _is_held_outside(value: Value) -> bool:
@@ -226,16 +233,25 @@ def _compile(root: Expression, site: Site | None, keeps_root: bool, tidies: bool
     """First sends the parts that should have jobs of their own. None if the root is one of them."""
     while root.operands:
         program = _Program(root)
-        for node in reversed(program.nodes[: -1 if keeps_root else None]):
-            if node.weight > _WEIGHT_OF_A_PASS and _is_worth_keeping(node, site):
-                send(node, tidies)
-                break
-        else:
-            if not program.fits:  # a part that has been sent meanwhile is one more input
-                _shorten(root)
-            elif not (tidies and _saves_memory(program, keeps_root)):
-                return program
+        if root.weight > _WEIGHT_OF_A_PASS and _sends_costly_part(program, site, keeps_root, tidies):
+            continue
+        if not program.fits:  # a part that has been sent meanwhile is one more input
+            _shorten(root)
+        elif not (tidies and _minds_memory(root) and _saves_memory(program, keeps_root)):
+            return program
     return None
+
+
+def _sends_costly_part(program: _Program, site: Site | None, keeps_root: bool, tidies: bool) -> bool:
+    for node in reversed(program.nodes[: -1 if keeps_root else None]):
+        if node.weight > _WEIGHT_OF_A_PASS and _is_worth_keeping(node, site):
+            send(node, tidies)
+            return True
+    return False
+
+
+def _minds_memory(node: Expression) -> bool:
+    return node.held_bytes > _WATCHED_BYTES or bool(node.session.watched)
 
 
 def _saves_memory(program: _Program, keeps_root: bool) -> bool:
@@ -253,67 +269,69 @@ def _saves_memory(program: _Program, keeps_root: bool) -> bool:
     return False
 
 
-def _request(program: _Program, options: Options | None) -> Request:
+def _as_op(node: Expression) -> Request:
+    """For one whose operands are not pending."""
+    options = {"dtype": LABELS[node.dtype]} if node.op == "cast" else None
+    request = Request(node.session, node.op, options, None, node.recorder)
+    request.add(node.operands)
+    return request
+
+
+def _as_evaluate(program: _Program, options: Options) -> Request:
     root = program.nodes[-1]
-    inputs = program.inputs
-    if options is not None or len(program.nodes) > 1 or program.call_count > 1:
-        options = {"expression": program.text, **(options or {})}
-        request = Request(root.session, "evaluate", options, None, root.recorder)
-    else:
-        options = {"dtype": LABELS[root.dtype]} if root.op == "cast" else None
-        request, inputs = Request(root.session, root.op, options, None, root.recorder), list(root.operands)
-    for one in inputs:
-        if type(one) in _NUMBERS:
-            request.add_number(one)
-        else:
-            request.add_remote(one)
+    request = Request(root.session, "evaluate", {"expression": program.text, **options}, None, root.recorder)
+    request.add(program.inputs)
     for node in program.nodes:
         node.was_computed = True
     return request
 
 
-def _last_used_by(program: _Program) -> set[str | None]:
-    """The names of the inputs that nothing will need once the root has been sent."""
+def _consume(request: Request, program: _Program) -> list[str]:
+    """Has it free the inputs that nothing will need once the root has been sent, and gives their names."""
     gone = {ref(program.nodes[-1])}
     for node in program.nodes[-2::-1]:
         if node.holders <= gone:
             gone.add(ref(node))
-    return {
-        one.value.name for one in program.inputs if type(one) not in _NUMBERS and one.value.holders <= gone
-    }
+    unneeded = {one.value.name for one in request.held if one.value.holders <= gone}
+    positions: dict[str, int] = {}
+    for position, one in enumerate(request.inputs) if unneeded else ():
+        name = one.get("name") if type(one) is dict else one
+        if type(name) is str and name in unneeded:
+            positions.setdefault(name, position)
+    if positions:
+        request.args["consume"] = list(positions.values())
+    return list(positions)
 
 
 def send(value: Value, tidies: bool = True) -> None:
-    """If it is pending. The job consumes the inputs that are left with no holder."""
+    """If it is pending. A job on much memory consumes the inputs that are left with no holder."""
     if not (value.operands and isinstance(value, Expression)):
         return
-    program = _compile(value, value.site, True, tidies)
-    if program is None:
+    spent = None
+    if value.parts == 1 and not _minds_memory(value):
+        request = _as_op(value)
+    elif program := _compile(value, value.site, True, tidies):
+        is_chain = len(program.nodes) > 1 or program.call_count > 1
+        request = _as_evaluate(program, {}) if is_chain else _as_op(value)
+        if value.held_bytes > _WATCHED_BYTES and not value.recorder:
+            spent = _consume(request, program)
+    else:
         return
-    session, request, spent = value.session, _request(program, None), []
-    if not value.recorder and (unneeded := _last_used_by(program)):
-        positions = []
-        for position, one in enumerate(request.inputs):
-            used = one if type(one) is str else one.get("name") if type(one) is dict else None
-            if used and used in unneeded and used not in spent:
-                positions.append(position)
-                spent.append(used)
-        if positions:
-            request.args["consume"] = positions
-    name, job = session.new_name(), request.new_call(value.op, value.site)
+    name, job = value.session.new_name(), request.new_call(value.op, value.site)
 
     def commit() -> None:
         value.take_name(name, job)
-        value.parts.clear()
-        value.sources.clear()
         let_go(value)
-        session.link.deferred.forget(spent)
+        if spent:
+            value.session.link.deferred.forget(spent)
 
+    if not value.shape:
+        request.peek(job)
     request.send([name], job, commit)
 
 
-def ready(elements: Piece) -> Piece:
-    """A claim of the same elements that a request can take. A copy of one element is read where that lies."""
+def ready(elements: Elements) -> Elements | Piece:
+    """The same elements, or a claim of them, for a request. A copy of one element is read where that lies."""
     value, window = elements.value, elements.window
     if not value.operands:
         return elements
@@ -333,23 +351,28 @@ def let_go(value: Value) -> None:
     """Of its operands, once it has a name or is known."""
     operands, value.operands = value.operands, ()
     for one in operands:
-        if type(one) not in _NUMBERS:
+        if isinstance(one, Value):
+            one.release(value)
+        elif type(one) is Piece:
             one.value.release(value)
 
 
 def reduce(name: str, operand: Remote, options: Options) -> Value:
-    """One job, of which a pending operand is a part."""
-    value, site = operand.value, user_site()
-    outputs = _rules.outputs_of(name, [operand.shape], operand.dtype, options)
+    """One job, of which a pending operand is a part. Any `axis` is a tuple."""
+    value, site = operand if isinstance(operand, Value) else operand.value, user_site(3)
+    outputs = _rules.reduction_of(
+        name, operand.shape, operand.dtype, options.get("axis"), options.get("keepdims")
+    )
     program = None
-    if operand.window is None and isinstance(value, Expression):
+    if value.operands and not operand.window and isinstance(value, Expression):
         program = _compile(value, site, False, True)
     if program:
-        request = _request(program, {"reduce": name, **options})
+        request = _as_evaluate(program, {"reduce": name, **options})
     else:
-        send(value)
+        if value.operands:
+            send(value)
         request = Request(value.session, name, options, None, value.recorder)
-        request.add_remote(operand)
+        request.add((operand,))
     (result,) = request.make(outputs, name, site)
     if result.dtype.kind in "iu":
         result.bounds = _bounds.of_op(name, [operand], options, result.dtype)
@@ -407,6 +430,6 @@ def _send_users(readers: list[Expression], most_bytes: int) -> bool:
                 readers += node.live_holders()
     if sum(one.nbytes for one in results) > most_bytes:
         return False
-    for one in sorted(results, key=lambda one: len(one.parts)):
+    for one in sorted(results, key=lambda one: one.parts):
         send(one, tidies=False)
     return bool(results)

@@ -62,10 +62,6 @@ class Reader:
         self._unpacker = _new_unpacker()
         self._fed = self._boundary = 0
 
-    @property
-    def is_midway(self) -> bool:
-        return self._fed != self._boundary or self._landing is not None
-
     def advance(self, count: int) -> list[Any]:
         if self._landing:
             self.room = self.room[count:]

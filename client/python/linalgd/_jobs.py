@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _bounds, _expressions, _modes, _rules, _shared, _tensors
+from ._calls import user_site
 from ._cells import View
 from ._requests import Request, recorder_among
 from ._rules import Options
 from ._session import Session
 from ._tensors import BOOL, F32, F64, LABELS, Array, DType
-from ._values import Piece, Remote, Value, check_session, claim
+from ._values import Elements, Piece, Value, check_session, claim
 
 Number = Union[bool, int, float, complex]
 Operand = Union[Piece, Array, Number]  # each piece is a claim
@@ -76,7 +77,7 @@ def as_tuple(arrays: Any) -> tuple[Any, ...]:
     return () if arrays is None else arrays if isinstance(arrays, tuple) else (arrays,)
 
 
-def cast(elements: Piece, dtype: DType) -> Piece:
+def cast(elements: Elements, dtype: DType) -> Elements | Piece:
     if elements.dtype == dtype:
         return elements
     with elements.value.session.lock:
@@ -166,10 +167,10 @@ def working_dtype(op: str, inputs: Sequence[object]) -> DType:
 
 def input_dtype(op: str, position: int, given: object, data: DType) -> DType:
     """Masks, pivots and indices do not share the dtype of the data."""
-    role = _rules.role(op, position) if op in _rules.HAVE_SELECTORS else "data"
+    role = _rules.role(op, position)
     if role in ("data", "bool"):
         return data if role == "data" else BOOL
-    dtype = common_dtype([given])
+    dtype = given.dtype if isinstance(given, _REMOTE) else common_dtype([given])
     if role == "own":
         return dtype
     if dtype.kind not in "iu" and np.prod(shape_of(given)):
@@ -180,22 +181,28 @@ def input_dtype(op: str, position: int, given: object, data: DType) -> DType:
 # Jobs
 
 
-def add_inputs(request: Request, inputs: Sequence[Operand], dtype: DType, waits: bool = False) -> None:
-    """Shared memory goes by reference only if the caller `waits` for the reply."""
-    op, session, held = request.op, request.session, request.claims
+def add_inputs(request: Request, inputs: Sequence[Any], dtype: DType, waits: bool = False) -> None:
+    """Each is an `Operand`, or with the session's lock any value or piece.
+
+    Shared memory goes by reference only if the caller `waits` for the reply.
+    """
+    op, session = request.op, request.session
+    has_selectors = op in _rules.HAVE_SELECTORS
     for position, one in enumerate(inputs):
-        wanted = input_dtype(op, position, one, dtype)
-        if isinstance(one, Piece):
+        wanted = input_dtype(op, position, one, dtype) if has_selectors else dtype
+        if isinstance(one, Value) and one.dtype is wanted and not one.operands:
+            request.add((one,))
+        elif isinstance(one, (Value, Piece)):
             check_session(session, one.value)
-            held.append(_expressions.ready(cast(one, wanted)))
-            request.add_remote(held[-1])
+            request.add((_expressions.ready(cast(one, wanted)),))
         elif isinstance(one, np.ndarray):
             request.add_array(one, wanted, waits)
         elif _goes_bare(op, position, inputs, wanted):
-            request.add_number(one)
+            request.add((one,))
         else:
             request.add_array(_tensors.local_array(one, wanted), wanted, waits)
-    _tidy(session)
+    if session.watched:
+        _tidy(session)
 
 
 def _goes_bare(op: str, position: int, inputs: Sequence[Operand], dtype: DType) -> bool:
@@ -225,9 +232,9 @@ def prepare(
     return request
 
 
-def outputs_of(op: str, inputs: Sequence[Operand], dtype: DType, options: Options) -> _rules.Outputs:
-    outputs = _rules.outputs_of(op, [shape_of(one) for one in inputs], dtype, options)
-    if op in _rules.UPDATES and isinstance(target := inputs[0], Piece) and target.dtype == dtype:
+def outputs_of(op: str, inputs: Sequence[Any], dtype: DType, options: Options) -> _rules.Outputs:
+    outputs = _rules.outputs_of(op, [getattr(one, "shape", ()) for one in inputs], dtype, options)
+    if op in _rules.UPDATES and isinstance(target := inputs[0], (Value, Piece)) and target.dtype == dtype:
         return [(target.value.shape, target.value.dtype)]
     return outputs
 
@@ -235,35 +242,56 @@ def outputs_of(op: str, inputs: Sequence[Operand], dtype: DType, options: Option
 def submit(
     session: Session,
     op: str,
-    inputs: Sequence[Operand],
+    inputs: Sequence[Any],
     options: Options,
     settings: Options | None = None,
     dtype: DType | None = None,
     what: str | None = None,
     outputs: _rules.Outputs | None = None,
 ) -> list[Value]:
-    """Sends a job whose outputs stay in the daemon.
+    """Sends a job whose outputs stay in the daemon. The inputs are anything that `operand` takes.
 
     `what` is what errors call the job, if not by its op. `outputs` are for a caller that knows the shapes.
     """
+    for one in inputs:
+        if not (isinstance(one, View) and one._cell.value and one._cell.session is session):
+            # An upload may take long, so claims keep the remote inputs as they are, and not the lock.
+            return _submit(session, op, list(map(operand, inputs)), options, settings, dtype, what, outputs)
+    with session.lock:
+        return _submit(session, op, list(map(View._operand, inputs)), options, settings, dtype, what, outputs)
+
+
+def _submit(
+    session: Session,
+    op: str,
+    inputs: Sequence[Any],
+    options: Options,
+    settings: Options | None,
+    dtype: DType | None,
+    what: str | None,
+    outputs: _rules.Outputs | None,
+) -> list[Value]:
     dtype = working_dtype(op, inputs) if dtype is None else dtype
     outputs = outputs or outputs_of(op, inputs, dtype, options)
-    recorder = _modes.recorder_of(session) if _draws_seed(op, options) else recorder_among(inputs)
+    recorder = (
+        recorder_among(inputs) if inputs or not _draws_seed(op, options) else _modes.recorder_of(session)
+    )
     request = Request(session, op, options, settings, recorder)
     request.send_arrays_behind()
     add_inputs(request, inputs, dtype)
-    values = request.make(outputs, what)
-    if len(values) == 1 and values[0].dtype.kind in "iu":
+    values = request.make(outputs, what, user_site(3))
+    if values[0].dtype.kind in "iu" and len(values) == 1:
         values[0].bounds = _bounds.of_op(op, inputs, options, values[0].dtype)
     return values
 
 
 def submit_any(
-    session: Session, op: str, inputs: Sequence[Operand], options: Options, settings: Options | None = None
+    session: Session, op: str, inputs: Sequence[Any], options: Options, settings: Options | None = None
 ) -> Sequence[Value | LazyValue]:
     """The same, also for the ops whose shapes only the reply tells."""
     if _rules.knows_shapes(op, options):
         return submit(session, op, inputs, options, settings)
+    inputs = list(map(operand, inputs))
     if recorder_among(inputs):
         raise TypeError(f"a channel's step cannot use {op}, since the shape of its result is not known")
     _rules.check_count(op, len(inputs))
@@ -298,9 +326,9 @@ def _draws_seed(op: str, options: Options) -> bool:
     return op == "random" and "seed" not in options
 
 
-def waits(elements: Remote) -> bool:
-    """Whether a function that can raise is to wait until the job that makes them has ended."""
-    return not elements.value.recorder and elements.value.session not in _modes.PIPELINED.get()
+def waits(value: Value) -> bool:
+    """Whether a function that can raise is to wait until the job that makes it has ended."""
+    return not value.recorder and value.session not in _modes.PIPELINED.get()
 
 
 def run(

@@ -26,20 +26,23 @@ from . import _interrupts
 from ._calls import Call, Outfeed, Until, Watcher
 from ._deferred import Deferred
 from ._failures import Failures
-from ._framing import CHUNK_BYTES, Part, Reader, pack_in_parts
+from ._framing import Part, Reader, pack_in_parts
 from .errors import DisconnectedError
 
 _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
-_FAST_WAIT_MILLISECONDS = 1  # how long one thread may wait for its reply with the lock held
+_POLLING_SECONDS = 1e-4  # waking from a sleep takes a good part of a wait as short as this
 _CLOSING_SECONDS = 0.25  # how long a close waits to learn of failures
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+_yield_core = getattr(os, "sched_yield", lambda: None)
 
 
 class Link:
     def __init__(self, connected: socket.socket, address: str) -> None:
         self.address = address
         self.lost: str | None = None
+        self.frees_quietly = False  # the daemon takes `free` as a notification
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
         self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
         self.deferred = Deferred()
@@ -47,17 +50,20 @@ class Link:
         self._watchers: list[Watcher] = []
         self._socket = connected
         self._tls = connected if isinstance(connected, ssl.SSLSocket) else None
-        self._poll = select.poll() if hasattr(select, "poll") else None
+        self._poll = select.poll() if hasattr(select, "poll") else None  # for reading alone
+        if self._poll:
+            self._poll.register(connected, select.POLLIN)
         self._lock = threading.Lock()
         self._news = threading.Condition(self._lock)
         self._has_reader = False
         self._followers = 0
         self._packer = msgpack.Packer()
-        self._last_id = self._read_at = 0
+        self._last_id = 0
+        self._unread = 0  # requests since the last read
+        self._is_brisk = False  # the last wait was short
         calls: dict[int, Call] = {}
         self._calls = calls
         self._reader = Reader(lambda number: calls[number].target if number in calls else None)
-        self._fast_log: list[Any] | None = None  # its call and request, then the bytes sent and received
         self._outbox: deque[Part] = deque()
         self._parts_sent = 0
         self._descriptors: dict[int, int] = {}  # by the number of the part that carries each
@@ -97,6 +103,12 @@ class Link:
         with self._lock:
             self._watchers.remove(watcher)
 
+    def note_received(self, tensor: dict[str, Any]) -> None:
+        if self._watchers:
+            with self._lock:
+                for watcher in self._watchers:
+                    watcher.received(tensor)
+
     def drive(
         self,
         method: str | None,
@@ -118,8 +130,6 @@ class Link:
             handler = _interrupts.hold()
             try:
                 with self._lock:
-                    if self._fast_log:
-                        self._resume_fast(self._fast_log)
                     if method:
                         self._enqueue(method, args, call, borrows, descriptor)
                         method = None
@@ -146,45 +156,6 @@ class Link:
         if call.error:
             raise call.exception()
         return call.result
-
-    def fast_round_trip(self, method: str, args: dict[str, Any], call: Call) -> bool:
-        """A round trip at the least cost, on an idle connection. True if `call` has its result.
-
-        Otherwise go on with `drive`, which must send the request if `call` has no id yet. Ctrl-C is not held
-        back: each socket call logs its outcome without returning to the interpreter, and wherever this
-        stops, `_resume_fast` picks up from the log.
-        """
-        poll = self._poll
-        if poll is None or self._watchers or self._lock.locked():
-            return False
-        with self._lock:
-            if self._calls or self._outbox or self.deferred.queue or self._fast_log:
-                return False
-            if self.lost or self._has_reader or self._followers or self._reader.is_midway:
-                return False
-            number = self._next_id()
-            packet = self._packer.pack((0, number, method, (args,)))
-            log: list[Any] = [call, packet]
-            call.id = number
-            self._fast_log = log
-            try:
-                log.extend(map(self._socket.send, (packet,)))
-                poll.register(self._socket.fileno(), select.POLLIN)
-                if log[2] < len(packet) or not poll.poll(_FAST_WAIT_MILLISECONDS):
-                    return False
-                log.extend(map(self._socket.recv, (CHUNK_BYTES,)))
-                kind, answered, error, result = msgpack.unpackb(log[3])
-            except (ValueError, TypeError):  # not exactly one reply
-                return False
-            except OSError as failure:
-                if not _is_from_socket(failure):
-                    raise
-                return False
-            if kind != 1 or answered != number or error is not None:
-                return False
-            call.result, call.parents, call.done = result, (), True
-            self._fast_log = None
-            return True
 
     def read_available(self) -> None:
         """Reads what has come, without waiting."""
@@ -232,47 +203,40 @@ class Link:
 
     # With the lock held
 
-    def _resume_fast(self, log: list[Any]) -> None:
-        self._fast_log = None
-        if self.lost:
-            return
-        call, packet, sent, received = log + [0, b""][len(log) - 2 :]
-        self._calls[call.id] = call
-        if sent < len(packet):
-            self._outbox.append(packet[sent:])
-        if received:
-            self._reader.room[: len(received)] = received
-            self._read(len(received))
-
     def _enqueue(
         self, method: str, args: Any, call: Call | None, borrows: bool, descriptor: int | None
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
-        if has_deferred := bool(self.deferred.queue):
-            self._enqueue_deferred()
-        message = (0, self._next_id(), method, (args,)) if call else (2, method, (args,))
-        parts = pack_in_parts(self._packer, message) if borrows else [self._packer.pack(message)]
-        if has_deferred and descriptor is None:  # one write for both; a descriptor goes with its own request
-            parts[0] = b"".join((self._outbox.pop(), parts[0]))
         if call:
-            call.id = self._last_id
-            self._calls[call.id] = call
-        if descriptor is not None:
-            self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
-        self._outbox.extend(parts)
+            self._last_id = number = (self._last_id + 1) & 0xFFFFFFFF
+        message = (0, number, method, (args,)) if call else (2, method, (args,))
+        if borrows or descriptor is not None:
+            parts = pack_in_parts(self._packer, message)
+            if self.deferred.queue:
+                self._outbox.append(self._pack_deferred())
+            if descriptor is not None:
+                self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
+            self._outbox.extend(parts)
+        else:
+            packet = self._packer.pack(message)
+            self._outbox.append(self._pack_deferred() + packet if self.deferred.queue else packet)
+        if call:
+            call.id = number
+            self._calls[number] = call
+            self._unread += 1
         for watcher in self._watchers:
             watcher.sent(method, args, call)
 
-    def _next_id(self) -> int:
-        self._last_id = (self._last_id + 1) & 0xFFFFFFFF
-        return self._last_id
-
-    def _enqueue_deferred(self) -> None:
-        packed = [
-            self._packer.pack((0, self._next_id(), name, (args,))) for name, args in self.deferred.take()
-        ]
-        self._outbox.append(b"".join(packed))
+    def _pack_deferred(self) -> bytes:
+        packed = bytearray()
+        for method, args in self.deferred.take():
+            if method == "free" and self.frees_quietly:
+                packed += self._packer.pack((2, method, (args,)))
+            else:
+                self._last_id = (self._last_id + 1) & 0xFFFFFFFF
+                packed += self._packer.pack((0, self._last_id, method, (args,)))
+        return bytes(packed)
 
     def _pump_watched(
         self, goal: Call | Until | None, deadline: float | None, interruptible: bool
@@ -286,8 +250,7 @@ class Link:
     def _pump(self, goal: Call | Until | None, deadline: float | None, interruptible: bool) -> bool | None:
         """None if Ctrl-C came first."""
         last_part = self._parts_sent + len(self._outbox)
-        if goal is None and self._last_id // _REQUESTS_PER_READ != self._read_at:
-            self._read_at = self._last_id // _REQUESTS_PER_READ
+        if self._unread >= _REQUESTS_PER_READ and goal is None:
             self._read_if_free()
         seconds = _TICK_SECONDS
         while True:
@@ -311,7 +274,7 @@ class Link:
     def _lead(self, seconds: float) -> None:
         self._has_reader = True
         try:
-            if self._await_socket(self._poll, True, seconds):
+            if self._await_socket(True, seconds):
                 self._read()
         finally:
             self._has_reader = False
@@ -322,19 +285,22 @@ class Link:
         self._followers += 1
         try:
             if self._outbox:
-                self._await_socket(self._poll and select.poll(), False, seconds)
+                self._await_socket(False, seconds)
             else:
                 self._news.wait(seconds)
         finally:
             self._followers -= 1
 
-    def _await_socket(self, poll: select.poll | None, to_read: bool, seconds: float) -> bool:
-        """Sleeps without the lock."""
+    def _await_socket(self, to_read: bool, seconds: float) -> bool:
+        """Waits without the lock."""
         descriptor, to_write = self._socket.fileno(), bool(self._outbox)
         self._lock.release()
         try:
-            if poll:
-                poll.register(descriptor, select.POLLIN * to_read | select.POLLOUT * to_write)
+            if self._poll and not to_write:
+                return self._await_reply(self._poll.poll, seconds)
+            if self._poll:
+                poll = select.poll()
+                poll.register(descriptor, select.POLLIN * to_read | select.POLLOUT)
                 return bool(poll.poll(seconds * 1000))
             try:
                 return any(select.select([descriptor] * to_read, [descriptor] * to_write, [], seconds))
@@ -342,6 +308,21 @@ class Link:
                 return True
         finally:
             self._lock.acquire()
+
+    def _await_reply(self, poll: Callable[[float], object], seconds: float) -> bool:
+        """After a short wait, the next begins awake. The daemon may need this core, and so is offered it."""
+        if poll(0):
+            return True
+        if not seconds:
+            return False
+        limit = time.perf_counter() + _POLLING_SECONDS
+        while self._is_brisk and time.perf_counter() < limit:
+            _yield_core()
+            if poll(0):
+                return True
+        has_come = bool(poll(seconds * 1000))
+        self._is_brisk = time.perf_counter() < limit
+        return has_come
 
     def _write(self) -> None:
         outbox = self._outbox
@@ -371,12 +352,11 @@ class Link:
             if self._followers:
                 self._news.notify_all()
 
-    def _read(self, arrived: int = 0) -> None:
-        """Some bytes may have `arrived` in the reader's room already."""
-        reader = self._reader
+    def _read(self) -> None:
+        reader, self._unread = self._reader, 0
         try:
             while not self.lost:
-                count, arrived = arrived or self._socket.recv_into(reader.room), 0
+                count = self._socket.recv_into(reader.room)
                 if not count:
                     self._lose("the daemon hung up")
                     return
@@ -398,7 +378,7 @@ class Link:
             if outfeed is not None:
                 outfeed.append(message[2][0])
                 for watcher in self._watchers:
-                    watcher.fed_out(message[2][0])
+                    watcher.received(message[2][0])
             return
         _, number, error, result = message
         call = self._calls.pop(number, None)
@@ -444,10 +424,8 @@ class Link:
 
     def _flush(self) -> bool:
         with self._lock, contextlib.suppress(DisconnectedError):
-            if self._fast_log:
-                self._resume_fast(self._fast_log)
             if self.deferred.queue and not self.lost:
-                self._enqueue_deferred()
+                self._outbox.append(self._pack_deferred())
             self._read_if_free()
             self._pump(None, None, False)
         return not self.lost

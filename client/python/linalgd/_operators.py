@@ -14,10 +14,12 @@ Binary = Callable[[Any, Any], Any]
 
 
 def _binary(ufunc: np.ufunc, is_reflected: bool = False) -> Binary:
+    is_product = ufunc is np.matmul
+
     def method(self: View, other: Any, /) -> Any:
         operands = (other, self) if is_reflected else (self, other)
         if type(other) is type(self) or type(other) in PYTHON_NUMBERS:
-            return _ufuncs.call(self, ufunc, operands)
+            return _ufuncs.matmul(self, operands) if is_product else _ufuncs.call(self, ufunc, operands)
         return NotImplemented if getattr(other, "__array_ufunc__", ufunc) is None else ufunc(*operands)
 
     return method

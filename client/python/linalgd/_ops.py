@@ -20,7 +20,7 @@ from ._values import Bounds, Value
 
 
 def _first(values: Sequence[object]) -> RemoteArray:
-    found = _jobs.first_remote(values)
+    found = values[0] if values and type(values[0]) is RemoteArray else _jobs.first_remote(values)
     if not isinstance(found, RemoteArray):
         raise TypeError("none of the arrays is remote; Box.put makes one so")
     return found
@@ -59,10 +59,8 @@ def apply(op: str, /, *inputs: Any, **options: Any) -> RemoteArray:
 
 def apply_all(op: str, /, *inputs: Any, **options: Any) -> list[RemoteArray]:
     """Any op. Its data are promoted to one dtype. An output that is sized by the data waits at first use."""
-    like, operands = _first(inputs), [_jobs.operand(one) for one in inputs]
-    return [
-        like._holding(one) for one in _jobs.submit_any(like._cell.session, op, operands, _options(options))
-    ]
+    like = _first(inputs)
+    return list(map(like._holding, _jobs.submit_any(like._cell.session, op, inputs, _options(options))))
 
 
 def checked(
@@ -78,13 +76,13 @@ def checked(
 
     `dtype` is what its data are converted to. `what` is what errors call it, if not by its op.
     """
-    like, operands = _first(inputs), [_jobs.operand(one) for one in inputs]
-    values = _jobs.submit(
-        like._cell.session, op, operands, _options(options), settings, np.dtype(dtype), what
-    )
-    if _jobs.waits(first := values[0]) and first.call:
-        first.session.wait(first.call)
-    return [like._holding(one) for one in values]
+    like = _first(inputs)
+    session = like._cell.session
+    values = _jobs.submit(session, op, inputs, options and _options(options), settings, np.dtype(dtype), what)
+    arrays = list(map(like._holding, values))  # which is done while the job runs
+    if (first := values[0]).call and _jobs.waits(first):
+        session.wait(first.call)
+    return arrays
 
 
 def can_overwrite(a: RemoteArray, op: str, /, *others: RemoteArray, dtype: DType) -> bool:
@@ -104,7 +102,7 @@ def overwrite(a: RemoteArray, op: str, /, *others: RemoteArray, **options: Any) 
 
 def waits(a: RemoteArray) -> bool:
     """False in a pipeline or a channel's step."""
-    return _jobs.waits(a._cell.settle())
+    return _jobs.waits(a._cell.value or a._cell.settle())
 
 
 def is_placeholder(a: RemoteArray) -> bool:

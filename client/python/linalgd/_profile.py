@@ -170,7 +170,7 @@ class _Watcher:
             line.jobs += 1
             self.unfinished[call] = Job(args["op"])
             self.profile.jobs.append(self.unfinished[call])
-        if call and method in ("run", "get"):
+        if call and method in ("run", "get") and not call.peeks:
             self._fetches[call] = line, not args.get("offset")
 
     def answered(self, call: Call, error: str | None, result: Any) -> None:
@@ -187,7 +187,7 @@ class _Watcher:
             line.bytes_down += size
             line.downloads += is_first and size > 0
 
-    def fed_out(self, item: dict[str, Any]) -> None:
+    def received(self, item: dict[str, Any]) -> None:
         if size := _data_bytes(item):
             line = self._line(user_site())
             line.bytes_down += size

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Callable
 
 from . import _tensors
@@ -19,7 +19,8 @@ _TO_THE_END = 1 << 62
 
 def recorder_among(operands: Sequence[Any]) -> Recorder | None:
     for one in operands:
-        if (value := getattr(one, "value", None)) and value.recorder:
+        value = one if isinstance(one, Value) else getattr(one, "value", None)
+        if value and value.recorder:
             recorder: Recorder = value.recorder
             return recorder
     return None
@@ -37,7 +38,7 @@ def _ops_for(move: Move) -> list[tuple[str, Options]]:
 class Request:
     """It keeps what must live until it is sent. With a `recorder` it becomes a step."""
 
-    __slots__ = "session op recorder inputs args values claims borrows room uploads".split()
+    __slots__ = "session op recorder inputs args held parents borrows room uploads".split()
 
     def __init__(
         self,
@@ -58,8 +59,8 @@ class Request:
             self.args["device"] = session.device
         if settings:
             self.args.update(settings)
-        self.values: list[Value] = []
-        self.claims: list[Piece] = []
+        self.held: list[Remote] = []  # a claim among them holds until the request is gone
+        self.parents: list[Call] = []
         self.borrows = False
         self.room = -1 if recorder else session.piece_bytes  # for tensors in the message itself
         self.uploads: list[Upload] | None = None  # if a list, big arrays wait here for Session.send_run
@@ -68,11 +69,22 @@ class Request:
         """A deadline counts from the job's arrival, so a job that has one still follows its arrays."""
         self.uploads = None if "timeout_ms" in self.args or self.recorder else []
 
-    def add_number(self, number: complex) -> None:
-        self.inputs.append(number if type(number) is float else _tensors.plain(_tensors.number(number)))
+    def add(self, operands: Iterable[Any]) -> None:
+        """Python's numbers, and values or pieces that are no pending expressions."""
+        for one in operands:
+            if isinstance(one, Value) and one.name and one.session is self.session:
+                self.inputs.append(one.name)
+                self.held.append(one)
+                if one.call:
+                    self.parents.append(one.call)
+            elif type(one) is float:
+                self.inputs.append(one)
+            elif isinstance(one, (Value, Piece)):
+                self._add_remote(one)
+            else:
+                self.inputs.append(_tensors.plain(_tensors.number(one)))
 
-    def add_remote(self, operand: Remote) -> None:
-        """It is no pending expression."""
+    def _add_remote(self, operand: Remote) -> None:
         value, window = operand.value, operand.window
         check_session(self.session, value)
         if value.name is None:
@@ -81,7 +93,9 @@ class Request:
                 self._add_inline(value.known, value.dtype)
                 return
             self.session.give_name(value)
-        self.values.append(value)
+        self.held.append(operand)
+        if value.call:
+            self.parents.append(value.call)
         if window is None:
             self.inputs.append(value.name)
         elif window.moves is not None and self.recorder:
@@ -121,9 +135,9 @@ class Request:
             value.take_name(name, opening)
             self.uploads.append(Upload(name, array, dtype, opening))
             self.args.setdefault("consume", []).append(len(self.inputs))
-            self.add_remote(value)
+            self._add_remote(value)
         elif size > self.room:
-            self.add_remote(session.put(array, dtype))
+            self._add_remote(session.put(array, dtype))
         else:
             self._add_inline(array, dtype)
 
@@ -134,26 +148,37 @@ class Request:
         self.inputs.append(_tensors.encode(array, dtype))
 
     def new_call(self, what: str | None = None, site: Site | None = None) -> Call:
-        return Call(what or self.op, site or user_site(), [one.call for one in self.values if one.call])
+        return Call(what or self.op, site or user_site(2), self.parents)
 
     def send(
         self, names: Sequence[str | None], call: Call, on_queued: Callable[[], None] | None = None
     ) -> None:
         """The outputs stay under the names. Ctrl-C cannot come between the sending and `on_queued`."""
         self.args["keep"] = names
-        if not self.recorder:
-            self.session.send_run(self.args, call, self.borrows, self.uploads or (), on_queued)
-            return
-        self.recorder.record(self.args, self.values, call)
-        if on_queued:
-            on_queued()
+        if self.recorder:
+            self.recorder.record(self.args, [one.value for one in self.held], call)
+            if on_queued:
+                on_queued()
+        elif self.uploads:
+            self.session.send_run(self.args, call, self.borrows, self.uploads, on_queued)
+        else:
+            self.session.link.drive("run", self.args, call, None, None, self.borrows, None, on_queued)
+
+    def peek(self, call: Call) -> None:
+        """Has the one output, a scalar, come back with the reply, since most are fetched."""
+        if self.session.can_peek and not self.recorder:
+            call.peeks = self.args["peek"] = True
 
     def make(self, outputs: Outputs, what: str | None = None, site: Site | None = None) -> list[Value]:
         """Sends it, and gives its outputs."""
-        session, call, values = self.session, self.new_call(what, site), []
+        session, call, values, names = self.session, self.new_call(what, site), [], []
         for shape, dtype in outputs:
-            _tensors.check_rank(shape)
+            if len(shape) > _tensors.MAX_RANK:
+                _tensors.check_rank(shape)
             values.append(value := Value(session, shape, dtype, self.recorder))
-            value.take_name(session.new_name(), call)
-        self.send([value.name for value in values], call)
+            names.append(name := session.new_name())
+            value.take_name(name, call)
+        if not shape and len(names) == 1:
+            self.peek(call)
+        self.send(names, call)
         return values

@@ -115,6 +115,7 @@ def _core(operand: Operand, options: Options, absent: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1024)
 def _by_signature(name: str, shapes: tuple[Shape, ...], dtype: DType, choices: tuple[Any, ...]) -> Outputs:
+    check_count(name, len(shapes))
     op, options = OPS[name], dict(zip(_SHAPING_OPTIONS[name], choices))
     extents: dict[str, int] = {}
     absent, batches = "", []
@@ -215,7 +216,7 @@ _COUNTED = ("eigh_by_index", "eigsh", "svds")
 _SHAPING_OPTIONS.update({name: [*_SHAPING_OPTIONS[name], "count"] for name in _COUNTED})
 # The extent k, where no input has it.
 _OWN_K: dict[str, Callable[[Options], int]] = {
-    **dict.fromkeys(_COUNTED, lambda options: options["count"] or 0),
+    **dict.fromkeys(_COUNTED, lambda options: options.get("count") or 0),
     "generalized_eig": lambda _: 2,
 }
 # For each op whose shapes are known: its rule unless it has a signature, and the rule for its output's dtype.
@@ -225,6 +226,7 @@ _PLANS = {
     for name, op in OPS.items()
     if op.shaping != "rule" or name in _RULES
 }
+_HAVE_SIGNATURES = frozenset(name for name, (rule, _) in _PLANS.items() if rule is None)
 ELEMENTWISE = frozenset(name for name, op in OPS.items() if op.shaping == "broadcast")
 UPDATES = frozenset(name for name, op in OPS.items() if op.shaping == "update")
 COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
@@ -238,6 +240,7 @@ def _input(op: str, position: int) -> Operand:
     return inputs[min(position, len(inputs) - 1)] if inputs else Operand()
 
 
+@functools.lru_cache(maxsize=1024)
 def role(op: str, position: int) -> str:
     """The rule for an input's dtype."""
     return _input(op, position).dtype
@@ -247,6 +250,7 @@ def takes_number(op: str, position: int) -> bool:
     return _input(op, position).number
 
 
+@functools.lru_cache(maxsize=4096)
 def takes(op: str, dtype: DType) -> bool:
     """Whether the op's data may have this dtype. Of an unknown op, the daemon is to judge."""
     return op not in OPS or ("h" if dtype == F16 else dtype.kind.replace("u", "i")) in OPS[op].kinds
@@ -274,11 +278,19 @@ def batch_size(op: str, shapes: Sequence[Shape]) -> int:
     return math.prod(broadcast(*(shape[: -1 if at in vectors else -2] for at, shape in enumerate(shapes))))
 
 
+@functools.lru_cache(maxsize=1024)
+def reduction_of(op: str, shape: Shape, dtype: DType, axes: Shape | None, keepdims: bool | None) -> Outputs:
+    return outputs_of(op, [shape], dtype, {"axis": axes, "keepdims": keepdims})
+
+
 def outputs_of(op: str, shapes: Sequence[Shape], dtype: DType, options: Options) -> Outputs:
+    """The list may be shared, and so must not be changed."""
+    if op in _HAVE_SIGNATURES:
+        choices = tuple(map(options.get, _SHAPING_OPTIONS[op])) if options else ()
+        return _by_signature(op, tuple(shapes), dtype, choices)
     check_count(op, len(shapes))
     rule, result = _PLANS[op]
-    if rule is None:
-        return _by_signature(op, tuple(shapes), dtype, tuple(map(options.get, _SHAPING_OPTIONS[op]))).copy()
+    assert rule
     if op == "logsumexp":  # the only one of these with several outputs
         return [(rule(shapes, options), _dtype(one.dtype, dtype, options)) for one in _form(op, options)]
     try:

@@ -57,11 +57,14 @@ class Session:
         # Guards cells, holders and pending expressions. It is held to send a request, never to await one.
         self.lock = threading.RLock()
         self.watched: set[weakref.ref[Any]] = set()  # pending expressions that hold on to much memory
+        self.can_peek = "peek" in hello["features"]
+        link.frees_quietly = "quiet_free" in hello["features"]
         self._numbers = itertools.count()
         _sessions.add(self)
 
     def new_name(self) -> str:
-        self.link.start_flusher()  # what has a name will be cleaned up after
+        if not self.link.deferred.has_flusher:
+            self.link.start_flusher()  # what has a name will be cleaned up after
         return f"~{next(self._numbers)}"
 
     # Waiting
@@ -73,8 +76,8 @@ class Session:
             if self.progress:
                 self.link.drive(method, args, call, None, None, borrows)
                 self._wait_visibly(self.progress, call, None)
-            elif borrows or not self.link.fast_round_trip(method, args, call):
-                self.link.drive(method if call.id < 0 else None, args, call, call, None, borrows)
+            else:
+                self.link.drive(method, args, call, call, None, borrows)
         except BaseException:
             self._abandon(call)
             raise
@@ -88,7 +91,7 @@ class Session:
             if self.progress and not call.done:
                 self._wait_visibly(self.progress, call, timeout)
             elif not call.done:
-                self.link.drive(None, goal=call, timeout=timeout)
+                self.link.drive(None, None, None, call, timeout)
         except BaseException:
             if not LOOKING.get():
                 self.link.abandon(call)
@@ -171,9 +174,6 @@ class Session:
         on_queued: Callable[[], None] | None = None,
     ) -> None:
         """The job goes ahead of its inputs' pieces, so the daemon can start on the first ones."""
-        if not uploads:
-            self.link.drive("run", args, call, borrows=borrows, on_queued=on_queued)
-            return
         try:
             with self._opened(uploads):
                 self.link.drive("run", args, call, borrows=borrows, on_queued=on_queued)
@@ -243,6 +243,11 @@ class Session:
 
     def download(self, value: Value, out: Array | None = None, run: Window | None = None) -> Array:
         """The whole of a value that has a name, or a packed run of it. `out` is known to fit."""
+        if (call := value.call) and call.peeks and not run:
+            tensor = self.wait(call)["outputs"][0]
+            if "data" in tensor:
+                self.link.note_received(tensor)
+                return self._receive(tensor, out)
         shape, args = (run or value).shape, dict[str, Any](name=value.name)
         size = math.prod(shape) * value.dtype.itemsize
         start = run.offset * value.dtype.itemsize if run and size else 0

@@ -19,6 +19,11 @@ from ._values import Piece
 Array = TypeVar("Array", bound=View)
 
 _POWERS = {2: "square", 1: "positive", 0.5: "sqrt", -1: "reciprocal"}
+_PLAIN = {
+    ufunc
+    for ufunc, op in _loops.OPS.items()
+    if op not in ("reciprocal", "power", "sign") and op not in _rules.COMPARISONS
+}
 
 
 def argument(like: View, value: Any) -> Any:
@@ -43,35 +48,39 @@ def remote(like: Array, value: Any, dtype: DType | None = None) -> Array:
 
 
 def run(like: Array, loop: Loop, arguments: Sequence[Any]) -> Array:
-    """A pending call of an elementwise op."""
+    """A pending call of an elementwise op. Each remote argument's dtype is known, so that nothing waits."""
     op, work, gives, result = loop
-    session, site = like._cell.session, user_site()
-    given, has_array = list(arguments), False
-    for at, one in enumerate(arguments):
-        is_mask = op == "where" and not at
-        if isinstance(one, View):
-            if one._cell.value is None:
-                one._cell.settle()
-        elif is_mask or work is BOOL or _jobs.shape_of(one) or (not has_array and _has_none(arguments)):
-            given[at] = _jobs.to_remote(session, one, BOOL if is_mask else work)
-        else:
-            given[at] = _loops.number_as(one, work)
-            continue
-        has_array = True
+    session, site = like._cell.session, user_site(2)
+    for one in arguments:
+        if not isinstance(one, View):
+            arguments = _without_local_arrays(like, arguments, work)
+            break
+    operands: list[Any] = []
     with session.lock:
-        for at, one in enumerate(given):
+        for one in arguments:
             if isinstance(one, View):
-                operand, wanted = one._operand(), BOOL if op == "where" and not at else work
-                given[at] = operand if operand.dtype is wanted else _expressions.cast(operand, wanted, site)
-        value = _expressions.call(session, op, tuple(given), gives, site)
+                one = one._operand()
+                if one.dtype is not work and (operands or op != "where"):
+                    one = _expressions.cast(one, work, site)
+            operands.append(one)
+        value = _expressions.call(session, op, operands, gives, site)
         if result is not gives:
             value = _expressions.cast(value, result, site).value  # type: ignore[assignment]
         return like._holding(value)
 
 
-def _has_none(arguments: Sequence[Any]) -> bool:
-    """No array, from which a bare number could take its dtype."""
-    return not any(isinstance(one, View) or _jobs.shape_of(one) for one in arguments)
+def _without_local_arrays(like: View, arguments: Sequence[Any], dtype: DType) -> list[Any]:
+    """Remote arrays and bare numbers. A number needs an array from which to take its dtype."""
+    has_array = False
+    for one in arguments:
+        has_array = has_array or isinstance(one, View) or bool(getattr(one, "shape", ()))
+    given = []
+    for one in arguments:
+        if not isinstance(one, View):
+            is_bare = has_array and dtype is not BOOL and not getattr(one, "shape", ())
+            one, has_array = _loops.number_as(one, dtype) if is_bare else remote(like, one, dtype), True
+        given.append(one)
+    return given
 
 
 def select(like: Array, mask: Any, x: Any, y: Any) -> Array:
@@ -80,11 +89,13 @@ def select(like: Array, mask: Any, x: Any, y: Any) -> Array:
     dtype = _jobs.common_dtype([x, y])
     if dtype.kind in "iu":  # where NumPy's ufuncs refuse a number that does not fit, this wraps it
         x, y = (np.asarray(one).astype(dtype) if type(one) is int else one for one in (x, y))
-    return run(like, Loop("where", dtype, dtype, dtype), (mask, x, y))
+    return run(like, Loop("where", dtype, dtype, dtype), (remote(like, mask, BOOL), x, y))
 
 
 def call(like: Array, ufunc: np.ufunc, arguments: Sequence[Any], how: dict[str, Any] | None = None) -> Any:
     """Each has been through `argument`. `how` has the call's `dtype` and `casting`."""
+    if ufunc in _PLAIN:
+        return run(like, _loops.loop_of(ufunc, arguments, how), arguments)
     if ufunc not in _loops.OPS and not _loops.adopt(ufunc):
         return _call_other(like, ufunc, arguments, how or {})
     if ufunc is np.reciprocal and _loops.result_dtype(ufunc, arguments, how or {}).kind in "iu":
@@ -178,13 +189,11 @@ def _call_other(like: Array, ufunc: np.ufunc, arguments: Sequence[Any], how: dic
 
 
 def matmul(like: Array, arguments: Sequence[Any], how: dict[str, Any] | None = None) -> Array:
-    x, y = operands = [_jobs.operand(one) for one in arguments]
-    if how or not (isinstance(x, Piece) and isinstance(y, Piece) and x.dtype is y.dtype):
-        stand_ins = (np.empty(0, _jobs.common_dtype([one])) for one in operands)
+    x, y = arguments
+    if how or not (isinstance(x, View) and isinstance(y, View) and (dtype := x.dtype) is y.dtype):
+        stand_ins = (np.empty(0, _jobs.common_dtype([one])) for one in arguments)
         dtype = _tensors.wire_dtype(np.matmul(*stand_ins, **(how or {})).dtype)
-    else:
-        dtype = x.dtype
-    return like._holding(_jobs.submit(like._cell.session, "matmul", operands, {}, dtype=dtype)[0])
+    return like._holding(_jobs.submit(like._cell.session, "matmul", arguments, {}, None, dtype)[0])
 
 
 # `out` and `where`

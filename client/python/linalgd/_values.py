@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Union
+from collections.abc import Sequence
+from typing import Any, TypeVar, Union
 from weakref import ref
 
 from ._calls import Call
@@ -37,7 +38,7 @@ class Value:
         self.known: Array | None = None
         self.bounds: Bounds | None = None
         self.holders: set[ref[Any]] = set()
-        self.operands: tuple[Any, ...] = ()  # of an expression, until it is sent
+        self.operands: Sequence[Any] = ()  # of an expression, until it is sent
 
     @property
     def value(self) -> Value:
@@ -98,16 +99,19 @@ class Claim(Piece):
 
 
 Remote = Union[Value, Piece]
+Elements = TypeVar("Elements", bound=Remote)
 
 
 def claim(operand: Remote) -> Piece:
-    piece = Claim(operand.value, operand.window)
-    piece.value.hold(piece)
+    value = operand if isinstance(operand, Value) else operand.value
+    piece = Claim(value, operand.window)
+    value.hold(piece)
     return piece
 
 
 def unclaimed(operand: Any) -> Any:
-    if type(operand) is not Claim:
+    """A number as it is, and a whole value as itself."""
+    if not isinstance(operand, Piece):
         return operand
     return operand.value if operand.window is None else Piece(operand.value, operand.window)
 
