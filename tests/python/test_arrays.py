@@ -130,6 +130,21 @@ def test_scipy_downloads_no_big_array(box):
         pytest.importorskip("scipy.linalg").solve(box.eye(65), np.ones(65))
 
 
+@pytest.mark.parametrize("name", ["svds", "eigsh", "cg"])
+def test_scipys_iterations_name_their_counterparts(box, name):
+    function, a = getattr(pytest.importorskip("scipy.sparse.linalg"), name), box.eye(65)
+    public = f"scipy.sparse.linalg.{name}"
+    with pytest.raises(TypeError, match=f"support {public}; linalgd.{public} does the same"):
+        function(a, np.ones(65) if name == "cg" else 2)
+
+
+def test_an_attribute_that_only_numpy_has(box):
+    a = box.eye(2)
+    with pytest.raises(AttributeError, match="'strides': linalgd does not support it"):
+        a.strides  # noqa: B018
+    assert not hasattr(a, "matvec") and {"strides", "sum"} & set(dir(a)) == {"sum"}
+
+
 @pytest.mark.parametrize("method", ["BFGS", "L-BFGS-B", "CG", "Nelder-Mead", "SLSQP", "TNC", "trust-constr"])
 @pytest.mark.filterwarnings("ignore:.*(gradient|delta_grad)")
 def test_scipy_minimizes_a_remote_objective(box, method):

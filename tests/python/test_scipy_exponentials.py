@@ -150,6 +150,8 @@ def test_cdist_refuses():
     for wrong in {"metric": "hamming"}, {"w": [1, -1]}, {"w": [1]}, {"out": np.empty((3, 3), "f4")}:
         with pytest.raises(ValueError, match=r"Metric|eights|dtype"):
             cdist(x, x, **wrong)
+    with pytest.raises(ValueError, match="Unknown Distance Metric: minkowski"):
+        cdist(x, x, "minkowski", p=3)
     for wrong in {"metric": max}, {"p": 3}, {"w": [1j, 1]}:
         with pytest.raises(TypeError):
             cdist(x, x, **wrong)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -51,20 +50,6 @@ def report_of(reply: dict[str, Any]) -> Report:
         elif key == "methods":
             fields[key] = tuple(entry)
     return report
-
-
-def _library_function(frame: FrameType | None) -> str | None:
-    """If a frame is NumPy's or SciPy's, the function by which the stack entered them."""
-    function = None
-    while frame and (module := frame.f_globals.get("__name__", "")).startswith(("numpy.", "scipy.")):
-        if module.startswith("numpy.testing"):
-            return None
-        if not function or "._lib." not in module:  # SciPy's decorators are in there
-            function = f"{module}.{frame.f_code.co_name}"
-        if frame.f_code.co_name == "wrapper" and inspect.isfunction(wrapped := frame.f_locals.get("f")):
-            function = f"{wrapped.__module__}.{wrapped.__name__}"  # it converts before it calls that
-        frame = frame.f_back
-    return function
 
 
 def _wants_local_arrays(frame: FrameType | None) -> bool:
@@ -129,8 +114,7 @@ class RemoteArray(Operators, Lacking):
 
         Raises what made it fail, or TimeoutError after `timeout` seconds, when the work goes on.
         """
-        session, call = self._cell.session, self._last_call()
-        return report_of(session.wait(call, timeout) or {}) if call else Report()
+        return report_of(self._reply(timeout))
 
     def item(self, *index: Any) -> Any:
         """Downloads one element as a Python number. Without an index, the array must have just one."""
@@ -185,7 +169,7 @@ class RemoteArray(Operators, Lacking):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         # SciPy, and the parts of NumPy that do not dispatch, begin with np.asarray.
-        function = _library_function(sys._getframe(1)) if self.shape else None
+        function = _dispatch.library_function(sys._getframe(1)) if self.shape else None
         if function and (self.size > SMALL_SIZE or "index_tricks" in function):  # np.c_ has a counterpart
             raise unsupported(function, f", which would download a remote array of {self.size} elements")
         if copy is False:
@@ -201,7 +185,7 @@ class RemoteArray(Operators, Lacking):
         self, function: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
         for kind in types:
-            if not issubclass(kind, (RemoteArray, np.ndarray)):
+            if kind is not RemoteArray and not issubclass(kind, (RemoteArray, np.ndarray)):
                 return NotImplemented
         if function not in IMPLEMENTATIONS:
             raise unsupported(f"{function.__module__}.{function.__name__}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -13,7 +14,11 @@ from . import errors
 Site = tuple[CodeType, int]
 
 _LIBRARIES = ("linalgd._", "linalgd.array_api", "linalgd.scipy", "numpy.", "contextlib")
-_is_library: dict[str, bool] = {}  # by a module's name
+
+
+@functools.cache
+def _is_library(module: str) -> bool:
+    return module.startswith(_LIBRARIES)
 
 
 def user_site(skipped: int = 1) -> Site | None:
@@ -25,14 +30,9 @@ def user_site(skipped: int = 1) -> Site | None:
         frame: FrameType | None = sys._getframe(skipped + 1)
     except ValueError:  # a thread's whole stack is ours
         return None
-    while frame:
-        module = frame.f_globals.get("__name__", "")
-        if module not in _is_library:
-            _is_library[module] = module.startswith(_LIBRARIES)
-        if not _is_library[module]:
-            return frame.f_code, frame.f_lineno
+    while frame and _is_library(frame.f_globals.get("__name__", "")):
         frame = frame.f_back
-    return None
+    return (frame.f_code, frame.f_lineno) if frame else None
 
 
 def origin_text(what: str, site: Site | None) -> str:

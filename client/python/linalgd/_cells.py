@@ -12,7 +12,6 @@ from typing import Any, Callable, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from . import _bounds, _expressions, _tensors, _views
-from ._calls import Call
 from ._modes import RECORDERS
 from ._requests import Request, recorder_among
 from ._rules import Options
@@ -104,7 +103,7 @@ class Cell:
             call = request.new_call()
 
             def commit() -> None:
-                old.call, old.known, old.bounds = call, None, bounds
+                old.call, old.known, old.bounds, old.is_finite = call, None, bounds, False
 
             request.send([old.name], call, commit)
 
@@ -153,7 +152,7 @@ class View:
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len((self._window or self._cell.value or self._cell.settle()).shape)
 
     @property
     def size(self) -> int:
@@ -178,7 +177,7 @@ class View:
 
     @property
     def _has_any_shape(self) -> bool:
-        recorder = self._cell.settle().recorder
+        recorder = (self._cell.value or self._cell.settle()).recorder
         return bool(recorder and recorder.any_shape)
 
     def _seeing(self: Self, window: Window, moves: Sequence[Move] | None = None) -> Self:
@@ -242,14 +241,15 @@ class View:
         with self._cell.session.lock:
             return claim(self._operand())
 
-    def _last_call(self) -> Call | None:
-        """The one that completes its elements, which are sent if they are pending."""
+    def _reply(self, timeout: float | None = None) -> dict[str, Any]:
+        """Waits for the job that completes its elements, which is sent if it is pending."""
         value = self._cell.value or self._cell.settle()
         if value.operands or self._pick:
             with self._cell.session.lock:
                 value = self._operand().value
                 _expressions.send(value)
-        return value.concrete().call
+        call = value.concrete().call
+        return (call and self._cell.session.wait(call, timeout)) or {}
 
     # Writing
 

@@ -16,6 +16,7 @@ from typing import Any, Callable
 Request = tuple[str, dict[str, Any]]
 
 _GATHER_SECONDS = 0.02  # how long frees are collected before they are sent
+_CRUMB_BYTES = 8192
 _NAMES_PER_FREE = 64  # these fit the smallest max_message
 
 
@@ -28,13 +29,14 @@ class _OwnedName(weakref.ref[object]):
 class Deferred:
     def __init__(self) -> None:
         self.queue: deque[_OwnedName | Request] = deque()
+        self.crumbs: deque[_OwnedName] = deque()  # names of small tensors, which need not leave at once
         self._owned: dict[str, _OwnedName] = {}
         self._wakeups: SimpleQueue[object] = SimpleQueue()
         self.has_flusher = False
 
-    def free_with(self, owner: object, name: str) -> None:
+    def free_with(self, owner: object, name: str, size: int) -> None:
         """Frees a name once its owner is gone. No Python code runs then, which would swallow a Ctrl-C."""
-        owned = _OwnedName(owner, self.queue.append)
+        owned = _OwnedName(owner, self.queue.append if size > _CRUMB_BYTES else self.crumbs.append)
         owned.name, owned.waker = name, weakref.ref(owner, self._wakeups.put)
         self._owned[name] = owned
 
@@ -54,8 +56,8 @@ class Deferred:
         """Frees come last, so that none passes a request that binds its name."""
         requests: list[Request] = []
         names = []
-        while self.queue:
-            one = self.queue.popleft()
+        while queue := self.queue or self.crumbs:
+            one = queue.popleft()
             if isinstance(one, tuple):
                 requests.append(one)
             elif self._owned.pop(one.name, None):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
-from types import ModuleType
+import sys
+from types import FrameType, ModuleType
 from typing import Any, Callable, NoReturn, TypeVar
 
 import numpy as np
 
-from ._neighbours import advice
+from ._neighbours import advice, counterpart
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,8 +54,23 @@ def refuse(function: str, **arguments: object) -> None:
 
 def unsupported(name: str, reason: str = "") -> TypeError:
     """The error for a function such as "numpy.fft.fft", with the nearest that is supported."""
-    shown = re.sub(r"\._\w+(?=\.\w)(?!\._)", "", name)  # without the private module that defines it
+    # It is shown without the private module that defines it.
+    shown = counterpart(name) or re.sub(r"\._\w+(?=\.\w)(?!\._)", "", name)
     return TypeError(f"linalgd does not support {shown}{reason}; {advice(name, _names)}{DOWNLOAD_HINT}")
+
+
+def library_function(frame: FrameType | None) -> str | None:
+    """If a frame is NumPy's or SciPy's, the function by which the stack entered them."""
+    function = None
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith(("numpy.", "scipy.")):
+        if module.startswith("numpy.testing"):
+            return None
+        if not function or "._lib." not in module:  # SciPy's decorators are in there
+            function = f"{module}.{frame.f_code.co_name}"
+        if frame.f_code.co_name == "wrapper" and inspect.isfunction(wrapped := frame.f_locals.get("f")):
+            function = f"{wrapped.__module__}.{wrapped.__name__}"  # it converts before it calls that
+        frame = frame.f_back
+    return function
 
 
 class Lacking:
@@ -73,10 +90,13 @@ class _Hint:
         self._name = name
 
     def __get__(self, _: object, kind: type) -> NoReturn:
+        # SciPy's iterations look for this last, before they refuse an operator without a word of advice.
+        if self._name == "matvec" and (function := library_function(sys._getframe(1))):
+            raise unsupported(function)
         lack = f"{kind.__name__!r} object has no attribute {self._name!r}"
         raise AttributeError(f"{lack}: linalgd does not support it; {DOWNLOAD_HINT}")
 
 
-for _name in dir(np.ndarray):
+for _name in (*dir(np.ndarray), "matvec"):
     if not _name.startswith("_"):
         setattr(Lacking, _name, _Hint(_name))

@@ -23,6 +23,7 @@ LazyValue = Callable[[], Value]  # waits for the shape
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
 _REMOTE = (View, Piece, Value)
+_UNKNOWN_SHAPE = (1 << 62,)  # a result counts as big until its shape is known
 _MOST_PARTS = 512  # of one `concatenate`
 
 
@@ -190,8 +191,8 @@ def add_inputs(request: Request, inputs: Sequence[Any], dtype: DType, waits: boo
     has_selectors = op in _rules.HAVE_SELECTORS
     for position, one in enumerate(inputs):
         wanted = input_dtype(op, position, one, dtype) if has_selectors else dtype
-        if isinstance(one, Value) and one.dtype is wanted and not one.operands:
-            request.add((one,))
+        if isinstance(one, Value) and one.dtype is wanted:
+            request.add((_expressions.ready(one) if one.operands else one,))
         elif isinstance(one, (Value, Piece)):
             check_session(session, one.value)
             request.add((_expressions.ready(cast(one, wanted)),))
@@ -296,7 +297,7 @@ def submit_any(
         raise TypeError(f"a channel's step cannot use {op}, since the shape of its result is not known")
     _rules.check_count(op, len(inputs))
     request = prepare(session, op, inputs, options, settings or {}, waits=False)
-    values = request.make([((), BOOL)] * _rules.output_count(op, options))
+    values = request.make([(_UNKNOWN_SHAPE, BOOL)] * _rules.output_count(op, options))
     if op == "nonzero" or (op == "compress" and common_dtype(inputs[:1]).kind in "iu"):
         values[0].bounds = _bounds.of_op(op, inputs, options, _tensors.I64)
 

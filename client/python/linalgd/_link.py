@@ -33,6 +33,7 @@ _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
 _POLLING_SECONDS = 1e-4  # waking from a sleep takes a good part of a wait as short as this
 _CLOSING_SECONDS = 0.25  # how long a close waits to learn of failures
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
+_MOST_CRUMBS = 16  # names of small tensors that a job may leave to be freed with a later request
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 _yield_core = getattr(os, "sched_yield", lambda: None)
@@ -42,7 +43,6 @@ class Link:
     def __init__(self, connected: socket.socket, address: str) -> None:
         self.address = address
         self.lost: str | None = None
-        self.frees_quietly = False  # the daemon takes `free` as a notification
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
         self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
         self.deferred = Deferred()
@@ -211,16 +211,18 @@ class Link:
         if call:
             self._last_id = number = (self._last_id + 1) & 0xFFFFFFFF
         message = (0, number, method, (args,)) if call else (2, method, (args,))
+        deferred = self.deferred
+        has_deferred = deferred.queue or len(deferred.crumbs) > (_MOST_CRUMBS if method == "run" else 0)
         if borrows or descriptor is not None:
             parts = pack_in_parts(self._packer, message)
-            if self.deferred.queue:
+            if has_deferred:
                 self._outbox.append(self._pack_deferred())
             if descriptor is not None:
                 self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
             self._outbox.extend(parts)
         else:
             packet = self._packer.pack(message)
-            self._outbox.append(self._pack_deferred() + packet if self.deferred.queue else packet)
+            self._outbox.append(self._pack_deferred() + packet if has_deferred else packet)
         if call:
             call.id = number
             self._calls[number] = call
@@ -229,14 +231,11 @@ class Link:
             watcher.sent(method, args, call)
 
     def _pack_deferred(self) -> bytes:
-        packed = bytearray()
+        packed = []
         for method, args in self.deferred.take():
-            if method == "free" and self.frees_quietly:
-                packed += self._packer.pack((2, method, (args,)))
-            else:
-                self._last_id = (self._last_id + 1) & 0xFFFFFFFF
-                packed += self._packer.pack((0, self._last_id, method, (args,)))
-        return bytes(packed)
+            self._last_id = (self._last_id + 1) & 0xFFFFFFFF
+            packed.append(self._packer.pack((0, self._last_id, method, (args,))))
+        return b"".join(packed)
 
     def _pump_watched(
         self, goal: Call | Until | None, deadline: float | None, interruptible: bool
@@ -424,7 +423,7 @@ class Link:
 
     def _flush(self) -> bool:
         with self._lock, contextlib.suppress(DisconnectedError):
-            if self.deferred.queue and not self.lost:
+            if (self.deferred.queue or self.deferred.crumbs) and not self.lost:
                 self._outbox.append(self._pack_deferred())
             self._read_if_free()
             self._pump(None, None, False)

@@ -34,6 +34,15 @@ _NEIGHBOURS = {name: neighbour for neighbour, names in _TABLE.items() for name i
 COUNTERPARTS: dict[str, list[str]] = {}
 
 
+def counterpart(name: str) -> str | None:
+    """The public name of one of SciPy's functions, if linalgd.scipy has it too."""
+    module, _, last = name.replace("the ufunc ", "scipy.special.").rpartition(".")
+    for public, names in COUNTERPARTS.items():
+        if last in names and f"{module}.".startswith(f"{public}."):
+            return f"{public}.{last}"
+    return None
+
+
 def advice(name: str, supported: Iterable[str]) -> str:
     """A clause for an error message, or nothing. `supported` has names such as "linalg.svd"."""
     module, _, last = name.replace("the ufunc ", "scipy.special.").rpartition(".")
@@ -41,9 +50,8 @@ def advice(name: str, supported: Iterable[str]) -> str:
         return "linalgd.c_ and linalgd.r_ do what np.c_ and np.r_ do; "
     if "scimath" in module:
         return f"try np.{last} of a.astype(complex); " * (last != "logn")
-    for public, names in COUNTERPARTS.items():
-        if last in names and f"{module}.".startswith(f"{public}."):
-            return f"linalgd.{public}.{last} does the same in the daemon; "
+    if public := counterpart(name):
+        return f"linalgd.{public} does the same in the daemon; "
     if last in _NEIGHBOURS:
         return f"try {_NEIGHBOURS[last]}; "
     # Of two with one last name, SciPy's linalg is nearer to NumPy's.

@@ -15,7 +15,7 @@ from ._jobs import LazyValue
 from ._jobs import stand_in as stand_in
 from ._loops import Loop
 from ._rules import Options
-from ._tensors import DType, Shape
+from ._tensors import Array, DType, Shape
 from ._values import Bounds, Value
 
 
@@ -63,6 +63,20 @@ def apply_all(op: str, /, *inputs: Any, **options: Any) -> list[RemoteArray]:
     return list(map(like._holding, _jobs.submit_any(like._cell.session, op, inputs, _options(options))))
 
 
+def started(
+    op: str,
+    inputs: Sequence[Any],
+    dtype: DType,
+    options: Options,
+    settings: Options | None = None,
+    what: str | None = None,
+) -> list[RemoteArray]:
+    """A job's outputs at once. `dtype` is what its data are converted to, and `what` what errors call it."""
+    like, options = _first(inputs), options and _options(options)
+    values = _jobs.submit(like._cell.session, op, inputs, options, settings, np.dtype(dtype), what)
+    return list(map(like._holding, values))
+
+
 def checked(
     op: str,
     /,
@@ -72,17 +86,17 @@ def checked(
     what: str | None = None,
     **options: Any,
 ) -> list[RemoteArray]:
-    """A job's outputs once it is known not to have failed, or at once in a pipeline.
+    """The same once the job is known not to have failed, or at once in a pipeline."""
+    outputs = started(op, inputs, dtype, options, settings, what)
+    if waits(outputs[0]):
+        outputs[0]._reply()
+    return outputs
 
-    `dtype` is what its data are converted to. `what` is what errors call it, if not by its op.
-    """
-    like = _first(inputs)
-    session = like._cell.session
-    values = _jobs.submit(session, op, inputs, options and _options(options), settings, np.dtype(dtype), what)
-    arrays = list(map(like._holding, values))  # which is done while the job runs
-    if (first := values[0]).call and _jobs.waits(first):
-        session.wait(first.call)
-    return arrays
+
+def receipt(output: RemoteArray, key: str) -> Array | None:
+    """Waits for a job, and gives its `info` or a receipt if the reply has that."""
+    tensor = output._reply().get(key)
+    return _tensors.decode(tensor) if tensor else None
 
 
 def can_overwrite(a: RemoteArray, op: str, /, *others: RemoteArray, dtype: DType) -> bool:

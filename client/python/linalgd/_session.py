@@ -57,8 +57,9 @@ class Session:
         # Guards cells, holders and pending expressions. It is held to send a request, never to await one.
         self.lock = threading.RLock()
         self.watched: set[weakref.ref[Any]] = set()  # pending expressions that hold on to much memory
-        self.can_peek = "peek" in hello["features"]
-        link.frees_quietly = "quiet_free" in hello["features"]
+        # A reply brings no data from a GPU, and a `get` after it would be a second round trip.
+        stays_on_cpu = device == "cpu" or all(one["name"] == "cpu" for one in hello["devices"])
+        self.can_peek = stays_on_cpu and "peek" in hello["features"]
         self._numbers = itertools.count()
         _sessions.add(self)
 

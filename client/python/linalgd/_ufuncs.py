@@ -205,7 +205,8 @@ def _local(value: Any) -> Any:
 
 def store(ufunc: np.ufunc, result: Any, out: Any, where: Any = True, casting: Any = "same_kind") -> None:
     """Writes a ufunc's result to a remote or local array."""
-    if result.dtype is not out.dtype and not np.can_cast(result.dtype, out.dtype, casting):
+    is_cast = result.dtype is not out.dtype
+    if is_cast and not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(
             f"Cannot cast ufunc {ufunc.__name__!r} output from {result.dtype!r} to {out.dtype!r} "
             f"with casting rule {casting!r}"
@@ -215,7 +216,8 @@ def store(ufunc: np.ufunc, result: Any, out: Any, where: Any = True, casting: An
         raise ValueError(f"non-broadcastable output operand with shape {out.shape} doesn't match {shape}")
     if isinstance(out, View):
         out._check_writeable("output array")
-        result = remote(out, result, out.dtype)
+        if is_cast or not (isinstance(result, View) and result._cell.session is out._cell.session):
+            result = remote(out, result, out.dtype)
         with out._cell.session.lock:
             out._write((result if where is True else select(out, where, result, out))._claim())
     elif where is True and (result.shape, result.dtype) == (out.shape, out.dtype) and out.flags.carray:
@@ -226,13 +228,14 @@ def store(ufunc: np.ufunc, result: Any, out: Any, where: Any = True, casting: An
 
 def update(ufunc: np.ufunc, out: View, other: Any) -> None:
     """`out += other` and its like. No other thread's change is lost between the reading and the writing."""
-    arguments = (out, argument(out, other))
-    if isinstance(arguments[1], View):
-        arguments[1]._cell.settle()
-    if isinstance(other, np.ndarray) and other.size * other.itemsize > _tensors.BORROW_BYTES:
-        arguments = (out, remote(out, other))
+    if isinstance(other, View):
+        other._cell.settle()
+    elif isinstance(other, np.ndarray) and other.nbytes > _tensors.BORROW_BYTES:
+        other = remote(out, other)
+    else:
+        other = argument(out, other)
     with out._cell.session.lock:
-        store(ufunc, call(out, ufunc, arguments), out)
+        store(ufunc, call(out, ufunc, (out, other)), out)
 
 
 def _is_local_update(arguments: Sequence[Any], outs: Sequence[Any]) -> bool:

@@ -24,7 +24,9 @@ class Value:
     overwrite it, so take hold and look at holders only with the session's lock.
     """
 
-    __slots__ = "session name shape dtype call recorder known bounds holders operands __weakref__".split()
+    __slots__ = (
+        "session name shape dtype call recorder known bounds is_finite holders operands __weakref__".split()
+    )
 
     window = None
 
@@ -37,6 +39,7 @@ class Value:
         self.recorder = recorder
         self.known: Array | None = None
         self.bounds: Bounds | None = None
+        self.is_finite = False  # known to have no NaN or Inf
         self.holders: set[ref[Any]] = set()
         self.operands: Sequence[Any] = ()  # of an expression, until it is sent
 
@@ -58,7 +61,7 @@ class Value:
 
     def take_name(self, name: str, call: Call | None) -> None:
         if not self.recorder:
-            self.session.link.deferred.free_with(self, name)
+            self.session.link.deferred.free_with(self, name, math.prod(self.shape) * self.dtype.itemsize)
             self.call = call
         self.name = name
 

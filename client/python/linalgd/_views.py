@@ -46,6 +46,8 @@ def is_packed(window: Window) -> bool:
     packed = whole(window.shape).strides
     if window.strides == packed or 0 in window.shape:
         return True
+    if 1 not in window.shape:
+        return False
     return all(n == 1 or one == other for n, one, other in zip(window.shape, window.strides, packed))
 
 
@@ -103,10 +105,8 @@ def out_of_bounds(index: int, axis: int, extent: int) -> IndexError:
 
 
 def permuted(window: Window, axes: Sequence[int]) -> Window:
-    shape, strides = window.shape, window.strides
-    return Window(
-        tuple([shape[at] for at in axes]), tuple([strides[at] for at in axes]), window.offset, window.part
-    )
+    shape, strides = map(window.shape.__getitem__, axes), map(window.strides.__getitem__, axes)
+    return Window(tuple(shape), tuple(strides), window.offset, window.part)
 
 
 def reshaped(window: Window, shape: Shape) -> Window | None:

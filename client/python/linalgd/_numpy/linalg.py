@@ -22,14 +22,19 @@ SlogdetResult = named_result("SlogdetResult", "sign logabsdet")
 SVDResult = named_result("SVDResult", "U S Vh")
 
 
-def _common_type(*arrays: Any) -> DType:
-    if any(one.dtype == F16 for one in arrays):
+@functools.cache
+def _promoted(*dtypes: DType) -> DType:
+    if F16 in dtypes:
         raise TypeError("array type float16 is unsupported in linalg")
-    return np.result_type(*(inexact(one.dtype) for one in arrays))
+    return np.result_type(*map(inexact, dtypes))
+
+
+def _common_type(*arrays: Any) -> DType:
+    return _promoted(*[one.dtype for one in arrays])
 
 
 def _job(op: str, *inputs: Any, **options: Any) -> list[Any]:
-    arrays = [array_of(one) for one in inputs]
+    arrays = list(map(array_of, inputs))
     return _ops.checked(op, *arrays, dtype=_common_type(*arrays), **options)
 
 

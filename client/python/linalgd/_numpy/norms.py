@@ -9,8 +9,7 @@ import numpy as np
 from .. import _ops, _rules, _tensors
 from .._dispatch import implements
 from .._tensors import F64
-from .arguments import converted, count_along, inexact
-from .reductions import reduce
+from .arguments import converted, count_along
 
 
 def _p_norm(x: Any, p: float, axis: Any) -> Any:
@@ -25,12 +24,13 @@ def _p_norm(x: Any, p: float, axis: Any) -> Any:
 
 @implements("linalg.vector_norm")
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    if isinstance(ord := _ops.local_number(ord), str):
+    if x.dtype.kind not in "fc":
+        x = x.astype(F64)
+    if ord is None or (ord := _ops.local_number(ord)) == 2:
+        return _ops.reduce("norm", x, axis, keepdims)
+    if isinstance(ord, str):
         raise ValueError(f"Invalid norm order '{ord}' for vectors")
-    x = converted(x, inexact(x.dtype))
-    if ord is None or ord == 2:
-        norms = reduce("norm", x, axis, keepdims)
-    elif ord == 0:
+    if ord == 0:
         norms = np.count_nonzero(x, axis, keepdims=keepdims)
     elif ord == 1:
         norms = np.sum(abs(x), axis, keepdims=keepdims)
@@ -66,8 +66,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
 
 @implements("linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    axes = _rules.axis_indices(axis, x.ndim)
-    if len(axes) == 1 or (axis is None and ord is None):
+    if (axis is None and ord is None) or len(axes := _rules.axis_indices(axis, x.ndim)) == 1:
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     if len(axes) != 2:
         raise ValueError("Improper number of dimensions to norm.")

@@ -15,7 +15,7 @@ from .arguments import array_of, converted, count_along, inexact, into, of_array
 
 def reduce(name: str, a: Any, axis: Any, keepdims: Any, **options: Any) -> Any:
     """One of the daemon's reductions."""
-    if not a.ndim and axis in (0, -1) and name not in ("mean", "var", "std", "norm"):
+    if axis is not None and not a.ndim and axis in (0, -1) and name not in ("mean", "var", "std"):
         axis = None  # NumPy lets a scalar pass for a vector
     return _ops.reduce(name, a, axis, bool(keepdims), **options)
 
@@ -61,7 +61,7 @@ def _fold(op: str, of_bools: str, ufunc: np.ufunc) -> Any:
         where: Any = True,
     ) -> Any:
         a = _masked(accumulated(a, dtype, out), where, ufunc.identity)
-        result = reduce(of_bools if a.dtype == BOOL else op, a, axis, keepdims)
+        result = reduce(of_bools if a.dtype.kind == "b" else op, a, axis, keepdims)
         return into(out, result if initial is None else ufunc(result, _as_scalar_of(a, initial)), "unsafe")
 
     return fold

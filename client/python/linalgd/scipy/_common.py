@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-import operator
 import sys
 import warnings
-import weakref
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
@@ -18,16 +16,11 @@ import numpy as np
 from .. import _ops
 from .._array import RemoteArray
 from .._box import default_box
-from .._calls import Call
 from .._numpy.arguments import array_of, first_remote
 from .._tensors import F32, F64, Array, DType
-from .._values import Value
 from ..errors import Error
 
 NOT_FINITE = -1  # a matrix's info
-
-# So that a factor that serves many solves is checked once. An update in place gives a value another call.
-_finite_after: weakref.WeakKeyDictionary[Value, Call | None] = weakref.WeakKeyDictionary()
 
 
 def _without_long_double(value: Any) -> Any:
@@ -41,19 +34,30 @@ def arrays(*values: Any) -> list[Any]:
     """All as remote arrays, but for None. If all are local, they go to the Box that was opened last."""
     like = first_remote(values)
     home = default_box() if like is None else like
-    return [None if one is None else _ops.to_remote(home, _without_long_double(one)) for one in values]
+    return [
+        one
+        if one is None or (like is not None and type(one) is RemoteArray and one.box is like.box)
+        else _ops.to_remote(home, _without_long_double(one))
+        for one in values
+    ]
+
+
+@functools.cache
+def _lapack_type(*dtypes: DType) -> DType:
+    return np.result_type(*(np.promote_types(one, F32) for one in dtypes))
 
 
 def lapack_type(*given: Any) -> DType:
     """As SciPy picks it: single precision wherever that holds the data. None does not count."""
-    return np.result_type(*(np.promote_types(one.dtype, F32) for one in given if one is not None))
+    return _lapack_type(*[one.dtype for one in given if one is not None])
 
 
 def require_square(a: Any, message: str = "expected square matrix") -> int:
     """The order of a matrix, or of those in a batch."""
-    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
-        raise ValueError(f"{message}, not the shape {a.shape}")
-    return int(a.shape[-1])
+    shape = a.shape
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ValueError(f"{message}, not the shape {shape}")
+    return int(shape[-1])
 
 
 # Warnings
@@ -89,24 +93,21 @@ def warn(message: str, category: type[Warning] | None = None) -> None:
 
 
 def note_finite(*given: Any) -> None:
-    """These arrays are known to have no NaN or Inf."""
-    for value in (one._cell.settle() for one in given if one is not None and one._window is None):
-        _finite_after[value] = value.call
-
-
-def _is_doubtful(a: Any) -> bool:
-    if a is None or a.dtype.kind not in "fc":
-        return False
-    value = a._cell.settle()
-    if value.known is not None:
-        return not np.isfinite(value.known).all()
-    return value not in _finite_after or _finite_after[value] is not value.call
+    """These arrays are known to have no NaN or Inf, so a factor that serves many solves is checked once."""
+    for one in given:
+        if one is not None and one._window is None:
+            one._cell.settle().is_finite = True
 
 
 def _all_finite(given: Sequence[Any]) -> Any:
     """A remote truth value, or True where no array could hold NaN or Inf."""
-    verdicts = [np.isfinite(one).all() for one in given if _is_doubtful(one)]
-    return functools.reduce(operator.and_, verdicts) if verdicts else True
+    finite: Any = True
+    for one in given:
+        if one is None or (value := one._cell.settle()).is_finite or value.dtype.kind not in "fc":
+            continue
+        if value.known is None or not np.isfinite(value.known).all():
+            finite = np.isfinite(one).all() if finite is True else finite & np.isfinite(one).all()
+    return finite
 
 
 def _raise_unless(finite: Any) -> None:
@@ -159,8 +160,7 @@ def run(
         return _ops.checked(op, *inputs, dtype=dtype, settings=settings, **options)
     unscreened = (*sources, *inputs[screened:]) if check_finite else ()
     finite = _all_finite(unscreened)
-    with inputs[0].box.pipelined():
-        outputs = _ops.checked(op, *inputs, dtype=dtype, settings=settings, **options)
+    outputs = _ops.started(op, inputs, dtype, options, settings)
     try:
         _raise_unless(finite)
     except (ValueError, Error):
@@ -170,7 +170,7 @@ def run(
     note_finite(*unscreened)
     suspects = inputs[:screened] if check_finite else ()
     try:
-        info = outputs[0].wait().info
+        info = _ops.receipt(outputs[0], "info")
     except np.linalg.LinAlgError:  # not_finite may also be an overflow, and another failure may come first
         _raise_unless(_all_finite(suspects))
         raise
@@ -181,5 +181,5 @@ def run(
 
 def info_of(output: RemoteArray) -> Array | None:
     """Each matrix's info, from `run` without `check`. None if all are fine, and in a pipeline."""
-    info = output.wait().info if _ops.waits(output) else None
+    info = _ops.receipt(output, "info") if _ops.waits(output) else None
     return info if info is not None and info.any() else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def norm(
         return np.linalg.norm(require_finite(x), ord, axis, keepdims)
     # A finite sum of squares vouches for its terms, which spares a pass.
     norms: Any = np.linalg.norm(x, ord, axis, keepdims)
-    if not (np.isfinite(norms).all() if norms.ndim else np.isfinite(norms.get())):
+    if not (np.isfinite(norms).all() if norms.ndim else math.isfinite(norms)):
         require_finite(x)
     return norms
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _ops
+from ..._numpy.shapes import padded
 from ..._tensors import I32, Array, real_dtype
 from .._common import (
     NOT_FINITE,
@@ -34,7 +35,7 @@ def _transposition(trans: int | str) -> str:
 
 def cholesky(a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     """U with a = U^H U, from a's upper triangle; or with `lower`, L with a = L L^H from its lower one."""
-    matrix = np.atleast_2d(*arrays(a))
+    matrix = padded(arrays(a)[0], 2)
     require_square(matrix)
     (factor,) = run("cholesky", matrix, check_finite=check_finite, upper=not lower)
     if _ops.waits(factor):
@@ -87,7 +88,7 @@ def lu(
         return _ops.take_along_axis(lower, rows[..., None], -2), upper
     if p_indices:
         return rows.astype(I32), lower, upper
-    return (rows[..., None] == rows.box.arange(count)).astype(real_dtype(packed.dtype)), lower, upper
+    return (rows[..., None] == np.arange(count)).astype(real_dtype(packed.dtype)), lower, upper
 
 
 def lu_factor(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ... import _ops, _tensors
 from ..._numpy import creation
 from ..._numpy.arguments import converted, guarded, inexact
 from ..._numpy.linalg import mirrored
+from ..._numpy.shapes import padded
 from ..._tensors import F32, F64, I64, DType
 from .._common import arrays, lapack_type, require_finite, require_square, run, warn
 
@@ -33,9 +35,14 @@ def _structure(assume_a: str | None) -> str:
     return _STRUCTURES[assume_a]
 
 
+@functools.cache
+def _epsilon(dtype: DType) -> float:
+    return float(np.finfo(dtype).eps)
+
+
 def _warn_of_condition(rcond: Any, dtype: DType) -> None:
-    rcond = np.ravel(rcond)
-    if (bad := np.flatnonzero(rcond < np.finfo(dtype).eps)).size:
+    rcond = rcond.ravel()
+    if (bad := (rcond < _epsilon(dtype)).nonzero()[0]).size:
         named = ", ".join(f"slice {at} has rcond = {rcond[at]:.6g}" for at in bad[:_MOST_NAMED])
         more = f", and {bad.size - _MOST_NAMED} more" * (bad.size > _MOST_NAMED)
         warn(f"An ill-conditioned matrix detected: {named}{more}.")
@@ -60,8 +67,8 @@ def _run_square(op: str, *inputs: Any, **options: Any) -> Any:
     """In a pipeline nobody would read the estimate of the condition."""
     estimates = all(map(_ops.waits, inputs))
     (x,) = run(op, *inputs, condition=estimates, **options)
-    if estimates and x.size:
-        _warn_of_condition(x.wait().rcond, x.dtype)
+    if estimates and x.size and (rcond := _ops.receipt(x, "rcond")) is not None:
+        _warn_of_condition(rcond, x.dtype)
     return x
 
 
@@ -97,8 +104,8 @@ def solve(
     """
     structure = _structure(assume_a)
     given, sides = arrays(a, b)
-    given, sides = np.atleast_2d(given), np.atleast_1d(sides)
-    dtype = np.promote_types(inexact(np.result_type(given.dtype, sides.dtype)), F32)
+    given, sides = padded(given, 2), padded(sides, 1)
+    dtype = np.promote_types(inexact(np.promote_types(given.dtype, sides.dtype)), F32)
     given, order = converted(given, dtype), require_square(given, "Expected square matrix")
     if transposed and dtype.kind == "c":
         raise NotImplementedError("as in SciPy, a complex system cannot be `transposed`; pass a.mT instead")
@@ -179,7 +186,7 @@ def lstsq(
     (rows, columns), dtype = matrix.shape[-2:], lapack_type(matrix, sides)
     if sides.shape[-min(sides.ndim, 2)] != rows:
         raise ValueError(f"Shape mismatch: {matrix.shape} and {sides.shape} differ in their number of rows")
-    epsilon, cond = float(np.finfo(dtype).eps), _ops.local_number(cond)
+    epsilon, cond = _epsilon(dtype), _ops.local_number(cond)
     # LAPACK takes a cut-off that makes no sense for the unit roundoff.
     rcond = epsilon if cond is None else float(cond) if 0 < cond < 1 else epsilon / 2
     x, rank = run("lstsq", matrix, sides, check_finite=check_finite, screened=1, rcond=rcond)
@@ -211,7 +218,7 @@ def pinv(
     (matrix,) = arrays(a)
     if matrix.ndim < 2:
         raise ValueError(f"expected matrix, not the shape {matrix.shape}")
-    usual = max(matrix.shape[-2:]) * float(np.finfo(lapack_type(matrix)).eps)
+    usual = max(matrix.shape[-2:]) * _epsilon(lapack_type(matrix))
     least, share = float(0 if atol is None else atol), float(usual if rtol is None else rtol)
     if not (least >= 0 and share >= 0):
         raise ValueError(f"atol and rtol must not be negative or NaN, and are {least} and {share}")

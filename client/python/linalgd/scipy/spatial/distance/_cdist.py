@@ -52,10 +52,18 @@ def _check_out(out: Any, shape: tuple[int, int]) -> None:
 
 
 def cdist(
-    XA: ArrayLike, XB: ArrayLike, metric: str = "euclidean", *, out: Any = None, w: ArrayLike | None = None
+    XA: ArrayLike,
+    XB: ArrayLike,
+    metric: str = "euclidean",
+    *,
+    out: Any = None,
+    w: ArrayLike | None = None,
+    **others: Any,
 ) -> Any:
     """The distance from each row of XA to each row of XB, in float64. `out` may be local or remote."""
     name, weights = _metric(metric), None if w is None else array_of(w)
+    if others:  # after the metric, since they are mostly those of one that is missing
+        raise TypeError(f"cdist got an unexpected keyword argument {min(others)!r} for the metric {name}")
     x, y, sent, _ = arrays(XA, XB, weights, out if isinstance(out, RemoteArray) else None)
     for label, points in ("XA", x), ("XB", y):
         if points.ndim != 2:
