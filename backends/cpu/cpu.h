@@ -20,8 +20,13 @@ struct lad_backend_context {
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
     !defined(__SANITIZE_THREAD__)
 #define LAD_CPU_CLONED __attribute__((target_clones("avx2", "default")))
-/* For AVX-512 too, where arithmetic outweighs the traffic. */
+/* For AVX-512 too, where arithmetic outweighs the traffic. An older compiler cannot pick by the level, which
+ * adds the instructions on bytes and the conversions of 64-bit integers. */
+#if __GNUC__ >= 12
+#define LAD_CPU_CLONED_WIDE __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
 #define LAD_CPU_CLONED_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
 #else
 #define LAD_CPU_CLONED
 #define LAD_CPU_CLONED_WIDE
