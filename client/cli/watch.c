@@ -103,4 +103,9 @@ void cli_print_timing(const cli_invocation *call, const lad_job *job)
                      (double)lad_job_time_us(job, "transfer") / 1e3,
                      (double)lad_job_time_us(job, "compute") / 1e3);
     cli_note(line.message);
+    const lad_value *methods = lad_value_find(lad_job_value(job), "methods");
+    for (size_t m = 0; m < lad_value_count(methods); m++) {
+        lad_error_format(&line, LAD_OK, "method: %s", lad_value_string(lad_value_at(methods, m)));
+        cli_note(line.message);
+    }
 }
