@@ -1,5 +1,5 @@
 #include "client/cli/commands.h"
-#include "client/cli/inputs.h"
+#include "client/cli/input_file.h"
 #include "client/cli/outputs.h"
 
 lad_status cli_convert(cli_invocation *call)

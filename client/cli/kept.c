@@ -1,5 +1,6 @@
 /* The commands on kept tensors. */
 #include "client/cli/commands.h"
+#include "client/cli/input_file.h"
 #include "client/cli/inputs.h"
 #include "client/cli/outputs.h"
 #include "client/cli/print_value.h"

@@ -174,10 +174,10 @@ static int fill(int fd, const cli_output *file, const lad_array *array)
         gzclose(into.file);
         return failure;
     }
-    lad_format_write(file->format, array, stream);
-    const bool failed = ferror(stream);
+    const int failure = lad_format_write(file->format, array, stream);
+    const bool failed = failure || ferror(stream);
     if (fclose(stream) != 0 || failed || fsync(fd) != 0)
-        return errno ? errno : EIO;
+        return failure ? failure : errno ? errno : EIO;
     fchmod(fd, file->mode); /* Some file systems have no modes. */
     return 0;
 }
@@ -229,9 +229,11 @@ lad_status cli_outputs_deliver(cli_invocation *call, cli_output *outputs, const 
             status = commit(&outputs[i], unfinished[i], &call->err);
     remove_unfinished();
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    for (int i = 0; i < count && status == LAD_OK; i++)
-        if (outputs[i].kind == CLI_OUTPUT_PRINTED)
-            cli_print_tensor(outputs[i].label, &arrays[i].tensor);
+    for (int i = 0, failure; i < count && status == LAD_OK; i++)
+        if (outputs[i].kind == CLI_OUTPUT_PRINTED &&
+            (failure = cli_print_tensor(outputs[i].label, &arrays[i].tensor)))
+            status =
+                LAD_FAIL(&call->err, LAD_INTERNAL, "cannot write to standard output: %s", strerror(failure));
     return status;
 }
 

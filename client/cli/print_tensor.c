@@ -75,7 +75,7 @@ static void print_batch_index(const lad_tensor *tensor, int64_t flat)
     printf("# %s\n", lad_shape_format(tensor->rank - 2, index).text);
 }
 
-void cli_print_tensor(const char *label, const lad_tensor *tensor)
+int cli_print_tensor(const char *label, const lad_tensor *tensor)
 {
     const int rank = tensor->rank;
     const int64_t elements = lad_tensor_elements(tensor);
@@ -90,13 +90,15 @@ void cli_print_tensor(const char *label, const lad_tensor *tensor)
     if (label || rank > 2 || elements == 0 || cut)
         printf("# %s%s%s %s%s\n", label ? label : "", label ? ": " : "", lad_dtype_label(tensor->dtype),
                LAD_SHAPE_TEXT(tensor), cut ? ", abridged; -o FILE writes it all" : "");
-    for (int64_t i = 0; i < batch.extent && !ferror(stdout); i = next_shown(batch, i)) {
+    int failure = 0;
+    for (int64_t i = 0; i < batch.extent && !failure; i = next_shown(batch, i)) {
         matrix.data = (char *)tensor->data + (size_t)i * lad_tensor_size(&matrix);
         if (rank > 2)
             print_batch_index(tensor, i);
         if (terminal)
             print_aligned(&matrix);
         else
-            lad_table_write(&matrix, ' ', false, stdout);
+            failure = lad_table_write(&matrix, ' ', false, stdout);
     }
+    return failure;
 }

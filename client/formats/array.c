@@ -1,9 +1,12 @@
 #include "client/formats/array.h"
 
+#include "client/formats/bytes.h"
 #include "protocol/half.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#define PREFETCHED_ENTRIES 32
 
 lad_status lad_tensor_allocate(lad_tensor *tensor, size_t max_bytes, lad_error *err)
 {
@@ -13,7 +16,16 @@ lad_status lad_tensor_allocate(lad_tensor *tensor, size_t max_bytes, lad_error *
     if (!tensor->data)
         return LAD_FAIL(err, LAD_NO_MEMORY, "a dense %s tensor of shape %s does not fit in memory",
                         lad_dtype_label(tensor->dtype), LAD_SHAPE_TEXT(tensor));
+    lad_prefer_large_pages(tensor->data, bytes);
     return LAD_OK;
+}
+
+static void replace_data(lad_array *array, void *data)
+{
+    if (array->tensor.data)
+        free((char *)array->tensor.data - array->header_bytes);
+    array->tensor.data = data;
+    array->header_bytes = 0;
 }
 
 static void *element_at(const lad_tensor *tensor, int64_t offset)
@@ -31,7 +43,7 @@ static lad_number integer_at(const void *element, lad_dtype dtype)
         .re = negative ? (double)(int64_t)bits : (double)bits, .is_integer = true, .integer = bits};
 }
 
-lad_number lad_element_get(const lad_tensor *tensor, int64_t offset)
+lad_number lad_any_element_get(const lad_tensor *tensor, int64_t offset)
 {
     union {
         uint16_t half;
@@ -52,11 +64,6 @@ lad_number lad_element_get(const lad_tensor *tensor, int64_t offset)
     default:
         return integer_at(&value, tensor->dtype);
     }
-}
-
-lad_status lad_element_set(lad_tensor *tensor, int64_t offset, lad_number number, lad_error *err)
-{
-    return lad_number_store(number, tensor->dtype, element_at(tensor, offset), err);
 }
 
 int64_t lad_element_offset(const lad_tensor *tensor, int64_t position)
@@ -92,14 +99,13 @@ lad_status lad_array_add_entry(lad_array *array, int64_t row, int64_t column, la
         column >= (tensor->rank == 2 ? tensor->shape[1] : 1))
         return LAD_FAIL(err, LAD_INVALID_ARGUMENT, "an entry lies outside the shape %s",
                         LAD_SHAPE_TEXT(tensor));
-    memcpy(array->indices + array->entries * tensor->rank, (int64_t[]){row, column},
-           (size_t)tensor->rank * sizeof(int64_t));
-    return lad_element_set(&array->tensor, array->entries++, value, err);
+    return lad_array_append(array, row, column, value, err);
 }
 
 /* Fortran order reverses every axis, where LAD_COL_MAJOR swaps only the last two. */
-lad_status lad_tensor_from_fortran_order(lad_tensor *tensor, lad_error *err)
+lad_status lad_array_from_fortran_order(lad_array *array, lad_error *err)
 {
+    lad_tensor *tensor = &array->tensor;
     tensor->layout = tensor->rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
     if (tensor->rank <= 2)
         return LAD_OK;
@@ -118,8 +124,7 @@ lad_status lad_tensor_from_fortran_order(lad_tensor *tensor, lad_error *err)
             index[axis] = 0;
         }
     }
-    free(tensor->data);
-    *tensor = sorted;
+    replace_data(array, sorted.data);
     return LAD_OK;
 }
 
@@ -136,14 +141,13 @@ lad_status lad_array_cast(lad_array *array, lad_dtype dtype, lad_error *err)
         free(values.data);
         return status;
     }
-    free(array->tensor.data);
-    array->tensor.data = values.data;
+    replace_data(array, values.data);
     array->tensor.dtype = dtype;
     return LAD_OK;
 }
 
 /* False if a sum of integers overflows. */
-static bool accumulate(lad_tensor *dense, int64_t offset, lad_number term)
+static LAD_INLINE bool accumulate(lad_tensor *dense, int64_t offset, lad_number term)
 {
     lad_number sum = lad_element_get(dense, offset);
     if (sum.is_integer && dense->dtype == LAD_U64) {
@@ -161,6 +165,12 @@ static bool accumulate(lad_tensor *dense, int64_t offset, lad_number term)
     return lad_element_set(dense, offset, sum, NULL) == LAD_OK;
 }
 
+static int64_t dense_offset(const lad_array *array, int64_t entry)
+{
+    const int64_t *index = array->indices + entry * array->tensor.rank;
+    return array->tensor.rank == 2 ? index[0] * array->tensor.shape[1] + index[1] : index[0];
+}
+
 lad_status lad_array_densify(lad_array *array, size_t max_bytes, lad_error *err)
 {
     if (!array->sparse)
@@ -168,14 +178,16 @@ lad_status lad_array_densify(lad_array *array, size_t max_bytes, lad_error *err)
     lad_tensor dense = array->tensor;
     dense.layout = LAD_ROW_MAJOR;
     LAD_TRY(lad_tensor_allocate(&dense, max_bytes, err));
+    const size_t width = lad_dtype_bytes(dense.dtype);
     for (int64_t i = 0; i < array->entries; i++) {
-        const int64_t *index = array->indices + i * dense.rank;
-        const int64_t offset = dense.rank == 2 ? index[0] * dense.shape[1] + index[1] : index[0];
-        if (!accumulate(&dense, offset, lad_element_get(&array->tensor, i))) {
+        if (i + PREFETCHED_ENTRIES < array->entries)
+            __builtin_prefetch(
+                (char *)dense.data + (size_t)dense_offset(array, i + PREFETCHED_ENTRIES) * width, 1);
+        if (!accumulate(&dense, dense_offset(array, i), lad_element_get(&array->tensor, i))) {
             free(dense.data);
             return LAD_FAIL(err, LAD_INVALID_ARGUMENT,
-                            "repeated entries in row %" PRId64 " add up to more than %s holds", index[0] + 1,
-                            lad_dtype_label(dense.dtype));
+                            "repeated entries in row %" PRId64 " add up to more than %s holds",
+                            array->indices[i * dense.rank] + 1, lad_dtype_label(dense.dtype));
         }
     }
     lad_array_free(array);
@@ -185,7 +197,7 @@ lad_status lad_array_densify(lad_array *array, size_t max_bytes, lad_error *err)
 
 void lad_array_free(lad_array *array)
 {
-    free(array->tensor.data);
+    replace_data(array, NULL);
     free(array->indices);
     *array = (lad_array){0};
 }

@@ -1,12 +1,26 @@
 #include "client/formats/bytes.h"
 
 #include <iconv.h>
+#include <malloc.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define STEP_BYTES ((size_t)1 << 18)
+#define LARGE_BLOCK_BYTES ((size_t)4 << 20)
+
+void lad_prefer_large_pages(void *block, size_t size)
+{
+    if (!block || size < LARGE_BLOCK_BYTES)
+        return;
+    /* Advice on only a part of its pages would split the block's mapping, and realloc would have to copy it.
+     */
+    const size_t before = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
+}
 
 lad_status lad_bytes_reserve(lad_bytes *bytes, size_t extra, lad_error *err)
 {
@@ -18,6 +32,7 @@ lad_status lad_bytes_reserve(lad_bytes *bytes, size_t extra, lad_error *err)
         return LAD_FAIL(err, LAD_NO_MEMORY, "the file does not fit in memory");
     bytes->data = data;
     bytes->capacity = bytes->size + growth;
+    lad_prefer_large_pages(data, bytes->capacity);
     return LAD_OK;
 }
 

@@ -11,6 +11,9 @@ typedef struct lad_bytes {
     size_t size, capacity;
 } lad_bytes;
 
+/* Asks for large pages under a large block from malloc, which makes its first use several times quicker. */
+void lad_prefer_large_pages(void *block, size_t size);
+
 /* Makes room for `extra` more bytes. */
 lad_status lad_bytes_reserve(lad_bytes *bytes, size_t extra, lad_error *err);
 void lad_bytes_free(lad_bytes *bytes);

@@ -79,9 +79,11 @@ char lad_dialect_separator(const lad_source *source, lad_records records)
 {
     char best = '\t';
     int64_t best_score = 0;
+    const size_t size = (size_t)((records.stop ? records.stop : source->text_end) - records.cursor.at);
     for (const char *candidate = "\t;, "; *candidate; candidate++) {
         records.separator = *candidate;
-        const int64_t candidate_score = strchr(records.cursor.at, *candidate) ? score(source, records) : 0;
+        const int64_t candidate_score =
+            memchr(records.cursor.at, *candidate, size) ? score(source, records) : 0;
         if (candidate_score > best_score) {
             best = *candidate;
             best_score = candidate_score;
@@ -138,7 +140,7 @@ static lad_status refuse_separator(lad_source *source, const lad_records *row)
 
 /* What seems to separate may be inside numbers, as in "1,5" or "1 234". Any table of integers may look so,
  * and is refused only if every row allows that reading and there is a further sign of it. */
-static lad_status check_separator(lad_source *source, lad_records rows, int64_t names)
+static lad_status check_every_row(lad_source *source, lad_records rows, int64_t names)
 {
     const bool commas = rows.separator == ',';
     bool likely = commas && (names == 1 || source->format != LAD_FORMAT_CSV);
@@ -159,17 +161,23 @@ static lad_status check_separator(lad_source *source, lad_records rows, int64_t 
     return refuse_separator(source, &example);
 }
 
-lad_status lad_dialect_decimal_mark(lad_source *source, lad_records rows, int64_t names, char *mark)
+lad_status lad_dialect_check_separator(lad_source *source, lad_records rows, int64_t names)
+{
+    if (source->options->decimal_mark)
+        return LAD_OK;
+    if (rows.separator == ',' || rows.separator == ' ')
+        LAD_TRY(check_every_row(source, rows, names));
+    while (rows.separator == ',' && !names && lad_records_next(&rows))
+        if (has_padded_cell(&rows) && !memchr(rows.text.data, '"', rows.text.size))
+            return refuse_separator(source, &rows);
+    return LAD_OK;
+}
+
+lad_status lad_dialect_decimal_mark(lad_source *source, lad_records rows, char *mark)
 {
     *mark = source->options->decimal_mark;
     if (*mark)
         return LAD_OK;
-    if (rows.separator == ',' || rows.separator == ' ')
-        LAD_TRY(check_separator(source, rows, names));
-    for (lad_records row = rows; row.separator == ',' && !names && lad_records_next(&row);)
-        if (has_padded_cell(&row) && !memchr(row.text.data, '"', row.text.size))
-            return refuse_separator(source, &row);
-
     /* The first number that reads in only one way decides. "1.234" is ambiguous only between
      * semicolons, which are the sign of a country that writes decimal commas. */
     lad_text ambiguous = {0};

@@ -73,11 +73,12 @@ static lad_status read_text(lad_source *source, lad_bytes *bytes, lad_array *arr
                              strlen(bytes->data));
     if (bytes->size > 0 && bytes->data[bytes->size - 1] == '\x1a') /* Windows's `copy` ends a file so. */
         bytes->data[--bytes->size] = '\0';
+    source->text_end = bytes->data + bytes->size;
     const lad_cursor start = {.at = bytes->data + (strncmp(bytes->data, "\ufeff", 3) ? 0 : 3), .line = 1};
     if (lad_is_octave(start))
         return lad_octave_read(source, start, array);
     LAD_TRY(check_no_variable(source));
-    if (source->format == LAD_FORMAT_MTX || (!source->options->skip_rows && lad_is_mtx(start)))
+    if (source->format == LAD_FORMAT_MTX || (!source->options->skip_rows && lad_is_mtx(*source, start)))
         return lad_mtx_read(source, start, array);
     return lad_table_read(source, start, array);
 }
@@ -135,14 +136,13 @@ lad_status lad_format_check(lad_format format, const lad_tensor *tensor, lad_err
     return LAD_OK;
 }
 
-void lad_format_write(lad_format format, const lad_array *array, FILE *stream)
+int lad_format_write(lad_format format, const lad_array *array, FILE *stream)
 {
     static const char separators[] = {
         [LAD_FORMAT_CSV] = ',', [LAD_FORMAT_TSV] = '\t', [LAD_FORMAT_TXT] = ' '};
     if (format == LAD_FORMAT_NPY)
-        lad_npy_write(&array->tensor, stream);
-    else if (format == LAD_FORMAT_MTX)
-        lad_mtx_write(array, stream);
-    else
-        lad_table_write(&array->tensor, separators[format], true, stream);
+        return lad_npy_write(&array->tensor, stream);
+    if (format == LAD_FORMAT_MTX)
+        return lad_mtx_write(array, stream);
+    return lad_table_write(&array->tensor, separators[format], true, stream);
 }

@@ -23,6 +23,8 @@ typedef struct lad_read_options {
     /* Told what was skipped or assumed, as "FILE:LINE: what". May be NULL. */
     void (*note)(const char *message);
     const char *variable; /* which one to read; NULL for the only one */
+    size_t piece_bytes;   /* of text that a thread reads at a time; 0 for the usual size. No result depends on
+                             it */
     /* For tables. */
     bool no_header;    /* numbers that may be a header or labels are data */
     char decimal_mark; /* '.', ',', or 0 to tell from the numbers */
@@ -41,11 +43,11 @@ lad_status lad_format_read(lad_format format, const char *name, lad_bytes *bytes
 
 /* Whether the format can hold a tensor of this dtype and shape. */
 lad_status lad_format_check(lad_format format, const lad_tensor *tensor, lad_error *err);
-/* Takes an array that has passed that check, dense unless the format is LAD_FORMAT_MTX. Write errors
- * are left in the stream. Text gives back the same values, exactly. */
-void lad_format_write(lad_format format, const lad_array *array, FILE *stream);
+/* Takes an array that has passed that check, dense unless the format is LAD_FORMAT_MTX. Text gives back the
+ * same values, exactly. Gives 0 or an errno; the caller must still flush and check the stream. */
+int lad_format_write(lad_format format, const lad_array *array, FILE *stream);
 /* A vector is one column. With `mark_data`, a first row of 0, 1, 2 ... is spelled so that it cannot be taken
  * for a header. */
-void lad_table_write(const lad_tensor *tensor, char separator, bool mark_data, FILE *stream);
+int lad_table_write(const lad_tensor *tensor, char separator, bool mark_data, FILE *stream);
 
 #endif

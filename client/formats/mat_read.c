@@ -128,8 +128,9 @@ static lad_status take_sparse(const lad_source *source, const matvar_t *variable
 }
 
 static lad_status take_dense(const lad_source *source, const matvar_t *variable, lad_dtype stored,
-                             lad_tensor *tensor)
+                             lad_array *array)
 {
+    lad_tensor *tensor = &array->tensor;
     LAD_TRY(lad_tensor_allocate(tensor, source->options->max_bytes, source->err));
     const int64_t count = lad_tensor_elements(tensor);
     const values from = values_of(variable, stored, variable->data);
@@ -139,7 +140,7 @@ static lad_status take_dense(const lad_source *source, const matvar_t *variable,
         memcpy(tensor->data, from.re.data, lad_tensor_size(tensor));
     for (int64_t i = 0; i < count && stored != tensor->dtype; i++)
         lad_element_set(tensor, i, value_at(&from, i), NULL);
-    return lad_tensor_from_fortran_order(tensor, source->err);
+    return lad_array_from_fortran_order(array, source->err);
 }
 
 static lad_status take_variable(const lad_source *source, const matvar_t *variable, lad_array *array)
@@ -165,7 +166,7 @@ static lad_status take_variable(const lad_source *source, const matvar_t *variab
     for (int axis = 0; axis < tensor->rank; axis++)
         tensor->shape[axis] = (int64_t)variable->dims[axis];
     return is_sparse ? take_sparse(source, variable, stored, array)
-                     : take_dense(source, variable, stored, tensor);
+                     : take_dense(source, variable, stored, array);
 }
 
 enum { HEADER_BYTES = 128, VERSION_AT = 124, ENDIANNESS_AT = 126, TAG_BYTES = 8, MAX_DEPTH = 64 };

@@ -1,6 +1,8 @@
 /* Matrix Market: a banner, a line of sizes, then one entry a line. */
 #include "client/formats/codecs.h"
 #include "client/formats/numerals.h"
+#include "client/formats/parallel.h"
+#include "client/formats/pieces.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,6 +21,18 @@ static const char *const fields[] = {"real",    "double", "complex", "integer", 
 static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian", NULL};
 static const lad_dtype field_dtypes[] = {LAD_F64, LAD_F64, LAD_C128, LAD_I64, LAD_U64, LAD_F64};
 
+typedef struct mtx_word {
+    lad_text text;
+    lad_numeral numeral; /* whether it is a real number */
+    lad_number number;
+} mtx_word;
+
+/* What the entries so far have shown of a symmetric matrix. Each is a line, or 0. */
+typedef struct mtx_sides {
+    int64_t triangles[2]; /* the last entry below the diagonal, and the last above */
+    int64_t odd_diagonal; /* the first on it that contradicts the symmetry */
+} mtx_sides;
+
 typedef struct mtx_reader {
     lad_source *source; /* its line is the one last split */
     lad_cursor cursor;
@@ -28,27 +42,60 @@ typedef struct mtx_reader {
     int64_t declared; /* entries in the file, by its line of sizes */
 
     int64_t word_count; /* of that line */
-    lad_text words[MAX_WORDS];
+    mtx_word words[MAX_WORDS];
 
-    int64_t triangle_lines[2]; /* of an entry below the diagonal and of one above; 0 if none yet */
-    bool noted_diagonal;
+    mtx_sides sides;
 } mtx_reader;
 
-/* Splits the next line into words, up to a comment. */
-static void split_line(mtx_reader *in)
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\v' || c == '\f';
+}
+
+static const char *skip_blanks(const char *at)
+{
+    while (is_blank(*at))
+        at++;
+    return at;
+}
+
+static bool starts_word(char c)
+{
+    return c > '%' || (c != '%' && !lad_ends_line(c));
+}
+
+static const char *take_any_word(const char *at, mtx_word *word)
+{
+    const lad_text text = {at, strcspn(at, BLANKS "\r\n")};
+    word->numeral = lad_numeral_parse(text, 0, &word->number);
+    if (word->numeral == LAD_NUMERAL_OK && word->number.is_complex)
+        word->numeral = LAD_NUMERAL_INVALID;
+    return at + text.size;
+}
+
+/* Splits the next line into words, up to a comment. A plain numeral shows by itself where it ends. */
+static LAD_INLINE void split_line_here(mtx_reader *in)
 {
     in->source->line = in->cursor.line;
-    in->word_count = 0;
-    for (const char *at = in->cursor.at;; in->word_count++) {
-        at += strspn(at, BLANKS);
-        const size_t size = strcspn(at, BLANKS "\r\n");
-        if (size == 0 || *at == '%')
-            break;
-        if (in->word_count < MAX_WORDS)
-            in->words[in->word_count] = (lad_text){at, size};
-        at += size;
+    const char *at = skip_blanks(in->cursor.at);
+    int64_t count = 0;
+    for (; starts_word(*at); count++) {
+        mtx_word *word = &in->words[lad_least(count, MAX_WORDS - 1)];
+        const char *end = lad_numeral_take_plain(at, in->source->text_end, '.', &word->number);
+        word->numeral = LAD_NUMERAL_OK;
+        if (!end || !(*end == ' ' || lad_ends_line(*end) || is_blank(*end)))
+            end = take_any_word(at, word);
+        word->text = (lad_text){at, (size_t)(end - at)};
+        at = skip_blanks(end);
     }
+    in->word_count = count;
+    in->cursor.at = at;
     lad_cursor_take_line(&in->cursor);
+}
+
+static void split_line(mtx_reader *in)
+{
+    split_line_here(in);
 }
 
 /* Moves to the next line that has words. False at the end of the file. */
@@ -65,7 +112,7 @@ static bool next_line(mtx_reader *in)
 static lad_status match_keyword(const mtx_reader *in, int word, const char *what, const char *const *keywords,
                                 int *choice)
 {
-    const lad_text given = in->words[word];
+    const lad_text given = in->words[word].text;
     *choice = lad_keyword_find(given, keywords);
     if (*choice >= 0)
         return LAD_OK;
@@ -81,7 +128,7 @@ static lad_status find_banner(mtx_reader *in)
             const bool may_be_comment = *in->cursor.at == '%' && start[-1] != '%';
             in->cursor.at = start;
             split_line(in);
-            if (!may_be_comment || (in->word_count > 1 && lad_keyword_find(in->words[1], objects) >= 0))
+            if (!may_be_comment || (in->word_count > 1 && lad_keyword_find(in->words[1].text, objects) >= 0))
                 return LAD_OK;
             in->word_count = 0;
         } else {
@@ -111,12 +158,13 @@ static lad_status read_banner(mtx_reader *in)
     return LAD_OK;
 }
 
-static lad_status read_count(const mtx_reader *in, int word, const char *what, int64_t *count)
+static LAD_INLINE lad_status read_count(const mtx_reader *in, int position, const char *what, int64_t *count)
 {
-    lad_number number;
-    if (lad_numeral_parse(in->words[word], 0, &number) != LAD_NUMERAL_OK ||
-        lad_number_store(number, LAD_I64, count, NULL) != LAD_OK || *count < 0)
-        return LAD_REFUSE(in->source, "\"%.*s\" is not a valid %s", LAD_EXCERPT(in->words[word]), what);
+    const mtx_word *word = &in->words[position];
+    lad_tensor scalar = {.dtype = LAD_I64, .data = count};
+    if (word->numeral != LAD_NUMERAL_OK || lad_element_set(&scalar, 0, word->number, NULL) != LAD_OK ||
+        *count < 0)
+        return LAD_REFUSE(in->source, "\"%.*s\" is not a valid %s", LAD_EXCERPT(word->text), what);
     return LAD_OK;
 }
 
@@ -144,40 +192,15 @@ static lad_status read_sizes(mtx_reader *in)
     return LAD_OK;
 }
 
-/* Looks ahead, on a copy of the reader, so that memory is taken only for entries that are there. */
-static lad_status count_entries(mtx_reader in)
+static lad_status check_word_count(const mtx_reader *in)
 {
-    const int values = in.field == PATTERN ? 0 : in.field == COMPLEX ? 2 : 1;
-    const int words = (in.array->sparse ? in.array->tensor.rank : 0) + values;
-    int64_t found = 0;
-    for (; next_line(&in); found++) {
-        if (found == in.declared)
-            return LAD_REFUSE(in.source,
-                              "there are more entries than the %" PRId64 " that the header promises",
-                              in.declared);
-        if (in.word_count != words)
-            return LAD_REFUSE(in.source, "an entry of this %s %s file has %d number%s, not %" PRId64 "%s",
-                              storages[in.array->sparse], fields[in.field], words, words == 1 ? "" : "s",
-                              in.word_count,
-                              in.word_count < words && !*in.cursor.at ? ": it is truncated" : "");
-    }
-    if (found < in.declared)
-        return LAD_REFUSE(in.source,
-                          "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", found,
-                          in.declared);
-    return LAD_OK;
-}
-
-static lad_status allocate(mtx_reader *in)
-{
-    lad_array *array = in->array;
-    const size_t max_bytes = in->source->options->max_bytes;
-    if (!array->sparse) {
-        array->tensor.layout = array->tensor.rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
-        return lad_tensor_allocate(&array->tensor, max_bytes, in->source->err);
-    }
-    const int64_t room = in->declared * (in->symmetry == GENERAL ? 1 : 2);
-    return lad_array_reserve_entries(array, room, max_bytes, in->source->err);
+    const int values = in->field == PATTERN ? 0 : in->field == COMPLEX ? 2 : 1;
+    const int words = (in->array->sparse ? in->array->tensor.rank : 0) + values;
+    if (in->word_count == words)
+        return LAD_OK;
+    return LAD_REFUSE(in->source, "an entry of this %s %s file has %d number%s, not %" PRId64 "%s",
+                      storages[in->array->sparse], fields[in->field], words, words == 1 ? "" : "s",
+                      in->word_count, in->word_count < words && !*in->cursor.at ? ": it is truncated" : "");
 }
 
 static lad_status read_index(const mtx_reader *in, int64_t index[2])
@@ -193,66 +216,67 @@ static lad_status read_index(const mtx_reader *in, int64_t index[2])
     return LAD_OK;
 }
 
-static lad_status read_real(const mtx_reader *in, int word, lad_number *number)
+static LAD_INLINE lad_status check_real(const mtx_reader *in, const mtx_word *word)
 {
-    lad_numeral result = lad_numeral_parse(in->words[word], 0, number);
-    if (result == LAD_NUMERAL_OK && number->is_complex)
-        result = LAD_NUMERAL_INVALID;
-    if (result != LAD_NUMERAL_OK)
-        return LAD_REFUSE(in->source, "\"%.*s\" %s", LAD_EXCERPT(in->words[word]),
-                          lad_numeral_complaint(result));
-    return LAD_OK;
+    if (word->numeral == LAD_NUMERAL_OK)
+        return LAD_OK;
+    return LAD_REFUSE(in->source, "\"%.*s\" %s", LAD_EXCERPT(word->text),
+                      lad_numeral_complaint(word->numeral));
 }
 
 static lad_status read_value(const mtx_reader *in, lad_number *value)
 {
-    const int word = in->array->sparse ? in->array->tensor.rank : 0;
+    const mtx_word *word = &in->words[in->array->sparse ? in->array->tensor.rank : 0];
     *value = (lad_number){.re = 1};
-    if (in->field != PATTERN)
-        LAD_TRY(read_real(in, word, value));
+    if (in->field == PATTERN)
+        return LAD_OK;
+    LAD_TRY(check_real(in, word));
+    *value = (lad_number){
+        .re = word->number.re, .is_integer = word->number.is_integer, .integer = word->number.integer};
     if ((in->field == INTEGER || in->field == UNSIGNED) && !value->is_integer && !(fabs(value->re) < 0x1p53))
         return LAD_REFUSE(in->source, "the banner says %s, but \"%.*s\" is not an exact 64-bit integer",
-                          fields[in->field], LAD_EXCERPT(in->words[word]));
+                          fields[in->field], LAD_EXCERPT(word->text));
     if (in->field == COMPLEX) {
-        lad_number im;
-        LAD_TRY(read_real(in, word + 1, &im));
-        value->im = im.re;
+        LAD_TRY(check_real(in, word + 1));
+        value->im = word[1].number.re;
     }
     return LAD_OK;
 }
 
-static lad_status store(mtx_reader *in, int64_t row, int64_t column, lad_number value)
+/* A file with too few entries gets no memory, so that its sizes cannot ask for any. Its values are still
+ * checked. */
+static LAD_INLINE lad_status store(mtx_reader *in, int64_t row, int64_t column, lad_number value)
 {
     lad_array *array = in->array;
     lad_error *err = in->source->err;
     const lad_status status =
-        array->sparse ? lad_array_add_entry(array, row, column, value, err)
-                      : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err);
+        !array->tensor.data
+            ? lad_element_set(&(lad_tensor){.dtype = array->tensor.dtype, .data = (double[2]){0}}, 0, value,
+                              err)
+        : array->sparse ? lad_array_append(array, row, column, value, err)
+                        : lad_element_set(&array->tensor, column * array->tensor.shape[0] + row, value, err);
     return status == LAD_OK ? LAD_OK : lad_error_prefix(err, "the banner says %s", fields[in->field]);
 }
 
 /* Stores what the file's symmetry implies across the diagonal. */
-static lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number value)
+static LAD_INLINE lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number value)
 {
     if (row == column) {
         const bool fits =
             in->symmetry == SYMMETRIC || (value.im == 0 && (in->symmetry != SKEW || value.re == 0));
-        if (!fits && !in->noted_diagonal)
-            lad_source_note(in->source, in->source->line,
-                            "a %s matrix cannot have this on its diagonal; kept as written",
-                            symmetries[in->symmetry]);
-        in->noted_diagonal |= !fits;
+        if (!fits && !in->sides.odd_diagonal)
+            in->sides.odd_diagonal = in->source->line;
         return LAD_OK;
     }
     /* Mirroring a file that already has both triangles would double every entry off the diagonal. */
     const bool above = row < column;
-    in->triangle_lines[above] = in->source->line;
-    if (in->triangle_lines[!above])
+    in->sides.triangles[above] = in->source->line;
+    if (in->sides.triangles[!above])
         return LAD_REFUSE(
             in->source,
             "a %s file holds one triangle, but this entry and line %" PRId64
             " are on opposite sides of the diagonal; if both are given, the banner should say general",
-            symmetries[in->symmetry], in->triangle_lines[!above]);
+            symmetries[in->symmetry], in->sides.triangles[!above]);
     /* Subtracting, unlike negating, leaves a zero as a general file would have it. */
     if (in->symmetry == SKEW) {
         value.re = 0 - value.re;
@@ -264,12 +288,38 @@ static lad_status mirror(mtx_reader *in, int64_t row, int64_t column, lad_number
     return store(in, mirrored_row, mirrored_column, value);
 }
 
-static lad_status read_entries(mtx_reader *in)
+/* An array runs down each column, from the top or from the diagonal. */
+static int64_t top_row(const mtx_reader *in, int64_t column)
 {
-    /* An array runs down each column, from the top or from the diagonal. */
-    const int64_t below = in->symmetry == SKEW;
-    int64_t index[2] = {below, 0};
-    while (next_line(in)) {
+    return in->symmetry == GENERAL ? 0 : column + (in->symmetry == SKEW);
+}
+
+/* The place of one of an array's declared entries. */
+static void find_place(const mtx_reader *in, int64_t entry, int64_t index[2])
+{
+    const int64_t rows = in->array->tensor.shape[0];
+    int64_t column = in->symmetry == GENERAL ? entry / rows : 0;
+    for (entry -= column * rows; entry >= rows - top_row(in, column); column++)
+        entry -= rows - top_row(in, column);
+    index[0] = top_row(in, column) + entry;
+    index[1] = column;
+}
+
+/* Reads the lines before `end`. The first entry among them has the number `entry`, from 0. */
+static lad_status read_entries(mtx_reader *in, const char *end, int64_t entry)
+{
+    int64_t index[2] = {0, 0};
+    if (!in->array->sparse && entry < in->declared)
+        find_place(in, entry, index);
+    while (in->cursor.at < end) {
+        split_line_here(in);
+        if (in->word_count == 0)
+            continue;
+        if (entry++ >= in->declared)
+            return LAD_REFUSE(in->source,
+                              "there are more entries than the %" PRId64 " that the header promises",
+                              in->declared);
+        LAD_TRY(check_word_count(in));
         lad_number value;
         if (in->array->sparse)
             LAD_TRY(read_index(in, index));
@@ -277,18 +327,123 @@ static lad_status read_entries(mtx_reader *in)
         LAD_TRY(store(in, index[0], index[1], value));
         if (in->symmetry != GENERAL)
             LAD_TRY(mirror(in, index[0], index[1], value));
-        if (!in->array->sparse && ++index[0] == in->array->tensor.shape[0]) {
-            index[1]++;
-            index[0] = in->symmetry == GENERAL ? 0 : index[1] + below;
-        }
+        if (!in->array->sparse && ++index[0] == in->array->tensor.shape[0])
+            index[0] = top_row(in, ++index[1]);
     }
     return LAD_OK;
 }
 
-bool lad_is_mtx(lad_cursor cursor)
+/* The entries in one piece of the text. */
+typedef struct mtx_part {
+    int64_t first, count;
+    int64_t stored; /* of a sparse array, with the mirrored ones */
+    lad_status status;
+    mtx_sides sides;
+} mtx_part;
+
+typedef struct mtx_body {
+    const mtx_reader *head;
+    int64_t count;
+    lad_piece pieces[LAD_MAX_PIECES];
+    mtx_part parts[LAD_MAX_PIECES];
+} mtx_body;
+
+static void count_part(void *context, int64_t index)
 {
-    mtx_reader in = {.source = &(lad_source){0}, .cursor = cursor};
-    return find_banner(&in) == LAD_OK && in.word_count > 1 && lad_keyword_find(in.words[1], objects) >= 0;
+    mtx_body *body = context;
+    const lad_piece *piece = &body->pieces[index];
+    int64_t count = piece->is_regular ? piece->lines : 0;
+    for (lad_cursor line = piece->start; !piece->is_regular && line.at < piece->end;
+         lad_cursor_take_line(&line))
+        count += starts_word(*skip_blanks(line.at));
+    body->parts[index].count = count;
+}
+
+/* The room that a sparse array has for so many of the file's entries. */
+static int64_t room_for(const mtx_reader *in, int64_t entries)
+{
+    return entries * (in->symmetry == GENERAL ? 1 : 2);
+}
+
+/* Reads a part as if `before` were all that the earlier ones have shown. */
+static void read_part_after(mtx_body *body, int64_t index, mtx_sides before, lad_source *source)
+{
+    mtx_part *part = &body->parts[index];
+    mtx_reader in = *body->head;
+    lad_array array = *in.array;
+    const int64_t place = array.entries = room_for(&in, part->first);
+    in.source = source;
+    in.array = &array;
+    in.cursor = body->pieces[index].start;
+    in.sides = before;
+    part->status = read_entries(&in, body->pieces[index].end, part->first);
+    part->stored = array.entries - place;
+    part->sides = in.sides;
+}
+
+static void read_part(void *context, int64_t index)
+{
+    mtx_body *body = context;
+    lad_source silent = *body->head->source;
+    silent.err = &(lad_error){0};
+    read_part_after(body, index, (mtx_sides){0}, &silent);
+}
+
+/* Closes the gap that entries on the diagonal, which have no mirror, have left before a part. */
+static void append_part(mtx_reader *in, const mtx_part *part)
+{
+    lad_array *array = in->array;
+    const size_t to = (size_t)array->entries, from = (size_t)room_for(in, part->first),
+                 count = (size_t)part->stored;
+    array->entries += part->stored;
+    if (to == from || count == 0)
+        return;
+    const size_t width = lad_dtype_bytes(array->tensor.dtype);
+    memmove((char *)array->tensor.data + to * width, (char *)array->tensor.data + from * width,
+            count * width);
+    memmove(array->indices + 2 * to, array->indices + 2 * from, 2 * count * sizeof *array->indices);
+}
+
+/* Goes through the parts in the file's order. The first with a fault is read again, for the message. */
+static lad_status join_parts(mtx_reader *in, mtx_body *body)
+{
+    mtx_sides *all = &in->sides;
+    for (int64_t i = 0; i < body->count; i++) {
+        const mtx_part *part = &body->parts[i];
+        const mtx_sides *own = &part->sides;
+        if (part->status != LAD_OK || (all->triangles[0] && own->triangles[1]) ||
+            (all->triangles[1] && own->triangles[0]))
+            read_part_after(body, i, *all, in->source);
+        if (own->odd_diagonal && !all->odd_diagonal) {
+            all->odd_diagonal = own->odd_diagonal;
+            lad_source_note(in->source, all->odd_diagonal,
+                            "a %s matrix cannot have this on its diagonal; kept as written",
+                            symmetries[in->symmetry]);
+        }
+        LAD_TRY(part->status);
+        for (int side = 0; side < 2; side++)
+            all->triangles[side] = own->triangles[side] ? own->triangles[side] : all->triangles[side];
+        append_part(in, part);
+    }
+    return LAD_OK;
+}
+
+static lad_status allocate(mtx_reader *in)
+{
+    lad_array *array = in->array;
+    const size_t max_bytes = in->source->options->max_bytes;
+    if (array->sparse)
+        return lad_array_reserve_entries(array, room_for(in, in->declared), max_bytes, in->source->err);
+    array->tensor.layout = array->tensor.rank == 2 ? LAD_COL_MAJOR : LAD_ROW_MAJOR;
+    return lad_tensor_allocate(&array->tensor, max_bytes, in->source->err);
+}
+
+bool lad_is_mtx(lad_source source, lad_cursor cursor)
+{
+    source.err = NULL;
+    mtx_reader in = {.source = &source, .cursor = cursor};
+    return find_banner(&in) == LAD_OK && in.word_count > 1 &&
+           lad_keyword_find(in.words[1].text, objects) >= 0;
 }
 
 lad_status lad_mtx_read(lad_source *source, lad_cursor cursor, lad_array *array)
@@ -296,9 +451,22 @@ lad_status lad_mtx_read(lad_source *source, lad_cursor cursor, lad_array *array)
     mtx_reader in = {.source = source, .cursor = cursor, .array = array};
     LAD_TRY(read_banner(&in));
     LAD_TRY(read_sizes(&in));
-    const int64_t line_of_sizes = source->line;
-    LAD_TRY(count_entries(in));
-    source->line = line_of_sizes;
-    LAD_TRY(allocate(&in));
-    return read_entries(&in);
+    mtx_body body = {.head = &in};
+    body.count = lad_pieces_cut(source, in.cursor, body.pieces);
+    lad_in_parallel(body.count, count_part, &body);
+    int64_t found = 0, last_line = source->line;
+    for (int64_t i = 0; i < body.count; i++) {
+        body.parts[i].first = found;
+        found += body.parts[i].count;
+        last_line += body.pieces[i].lines;
+    }
+    if (found >= in.declared)
+        LAD_TRY(allocate(&in));
+    lad_in_parallel(body.count, read_part, &body);
+    LAD_TRY(join_parts(&in, &body));
+    if (found < in.declared)
+        return LAD_REFUSE_AT(source, last_line,
+                             "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", found,
+                             in.declared);
+    return LAD_OK;
 }

@@ -2,6 +2,7 @@
 #include "client/formats/codecs.h"
 
 #include <errno.h>
+#include <stdalign.h>
 #include <stdlib.h>
 
 #define MAGIC "\x93NUMPY"
@@ -179,14 +180,28 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
         swap_bytes(data, size, lad_dtype_bytes(lad_dtype_real(tensor->dtype)));
     for (size_t i = 0; tensor->dtype == LAD_BOOL && i < size; i++)
         data[i] = (char)(data[i] != 0);
-    tensor->data = memmove(bytes->data, data, size);
+    /* NumPy pads the header so that the elements are aligned where they lie. */
+    array->header_bytes = offset % alignof(max_align_t) ? 0 : offset;
+    tensor->data = array->header_bytes ? data : memmove(bytes->data, data, size);
     *bytes = (lad_bytes){0};
     if (!head.fortran_order)
         return LAD_OK;
-    return lad_tensor_from_fortran_order(tensor, source->err);
+    return lad_array_from_fortran_order(array, source->err);
 }
 
-void lad_npy_write(const lad_tensor *tensor, FILE *stream)
+/* NumPy has no order for a batch of matrices that each lie by columns. */
+static int write_by_rows(const lad_tensor *tensor, FILE *stream)
+{
+    const size_t width = lad_dtype_bytes(tensor->dtype);
+    const int64_t count = lad_tensor_elements(tensor);
+    int failure = 0;
+    for (int64_t i = 0; i < count && !failure; i++)
+        failure = lad_stream_write(
+            stream, (const char *)tensor->data + (size_t)lad_element_offset(tensor, i) * width, width);
+    return failure;
+}
+
+int lad_npy_write(const lad_tensor *tensor, FILE *stream)
 {
     const size_t width = lad_dtype_bytes(tensor->dtype);
     const bool by_columns = tensor->layout == LAD_COL_MAJOR && !lad_tensor_layouts_agree(tensor);
@@ -201,12 +216,6 @@ void lad_npy_write(const lad_tensor *tensor, FILE *stream)
     const int before = MAGIC_BYTES + 4, padded = (before + length + 64) / 64 * 64 - before;
     fprintf(stream, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, padded & 0xff, padded >> 8, padded - 1, dict);
 
-    const int64_t count = lad_tensor_elements(tensor);
-    if (by_columns && tensor->rank > 2) {
-        for (int64_t i = 0; i < count; i++)
-            fwrite((const char *)tensor->data + (size_t)lad_element_offset(tensor, i) * width, width, 1,
-                   stream);
-    } else if (count > 0) {
-        fwrite(tensor->data, width, (size_t)count, stream);
-    }
+    return by_columns && tensor->rank > 2 ? write_by_rows(tensor, stream)
+                                          : lad_stream_write(stream, tensor->data, lad_tensor_size(tensor));
 }

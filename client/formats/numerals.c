@@ -1,32 +1,29 @@
 #include "client/formats/numerals.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
-/* The exact decimal expansion of any f64 is shorter. */
-#define MAX_NUMERAL_BYTES 1100
-
-/* Checks one real number while it copies it in the spelling that strtod reads. */
+/* Checks one real number while it copies it in the plain spelling. */
 typedef struct scanner {
     const char *at, *end;
     char decimal_mark;
     char *out;
 } scanner;
 
-static bool skip(scanner *scan, const char *word)
+/* `word` is in lower case, and matches either. */
+static LAD_INLINE bool skip(scanner *scan, const char *word)
 {
     const size_t size = strlen(word);
-    if (size > (size_t)(scan->end - scan->at) || strncasecmp(scan->at, word, size) != 0)
+    if (size > (size_t)(scan->end - scan->at))
         return false;
+    for (size_t i = 0; i < size; i++)
+        if ((scan->at[i] | (word[i] >= 'a' && word[i] <= 'z' ? 0x20 : 0)) != word[i])
+            return false;
     scan->at += size;
     return true;
 }
 
-static bool translate(scanner *scan, const char *word, char plain)
+static LAD_INLINE bool translate(scanner *scan, const char *word, char plain)
 {
     if (!skip(scan, word))
         return false;
@@ -41,21 +38,25 @@ static bool copy_sign(scanner *scan)
 
 static size_t copy_digits(scanner *scan)
 {
-    const char *start = scan->at;
-    while (scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9')
-        *scan->out++ = *scan->at++;
-    return (size_t)(scan->at - start);
+    const char *at = scan->at;
+    const size_t most = (size_t)(scan->end - at);
+    size_t count = 0;
+    for (char *out = scan->out; count < most && lad_is_digit(at[count]); count++)
+        out[count] = at[count];
+    scan->at += count;
+    scan->out += count;
+    return count;
 }
 
 static bool skip_thousands_mark(scanner *scan)
 {
     /* A mark and three digits need four bytes. With fewer left, a no-break space only pads the number. */
     return scan->decimal_mark && scan->end - scan->at >= 4 &&
-           (skip(scan, scan->decimal_mark == '.' ? "," : ".") || skip(scan, "'") || skip(scan, "\u00a0") ||
-            skip(scan, "\u202f"));
+           ((scan->decimal_mark == '.' ? skip(scan, ",") : skip(scan, ".")) || skip(scan, "'") ||
+            skip(scan, "\u00a0") || skip(scan, "\u202f"));
 }
 
-static bool copy_decimal(scanner *scan, bool *is_integer)
+static bool copy_decimal(scanner *scan)
 {
     const char *first = scan->at;
     const size_t whole = copy_digits(scan);
@@ -66,21 +67,19 @@ static bool copy_decimal(scanner *scan, bool *is_integer)
             return false;
     }
     const bool comma = scan->decimal_mark == ',';
-    const bool has_mark = translate(scan, comma ? "," : ".", '.');
+    const bool has_mark = comma ? translate(scan, ",", '.') : translate(scan, ".", '.');
     /* "1." is a number, but "1," is one and a separator. */
     if (copy_digits(scan) == 0 && (whole == 0 || (has_mark && comma)))
         return false;
-    *is_integer = !has_mark;
     if (grouped || !(translate(scan, "e", 'e') || translate(scan, "d", 'e')))
         return true;
-    *is_integer = false;
     copy_sign(scan);
     return copy_digits(scan) > 0;
 }
 
 static lad_numeral scan_real(scanner *scan, bool needs_sign, lad_number *number)
 {
-    char plain[MAX_NUMERAL_BYTES + 1];
+    char plain[LAD_MAX_NUMERAL_BYTES + 1];
     scanner local = *scan;
     local.out = plain;
     const bool has_sign = copy_sign(&local);
@@ -94,16 +93,12 @@ static lad_numeral scan_real(scanner *scan, bool needs_sign, lad_number *number)
         number->re = copysign(is_nan ? NAN : INFINITY, sign);
         return LAD_NUMERAL_OK;
     }
-    if (!copy_decimal(&local, &number->is_integer))
+    if (!copy_decimal(&local))
         return LAD_NUMERAL_INVALID;
     scan->at = local.at;
     *local.out = '\0';
-    if (number->is_integer) {
-        errno = 0;
-        number->integer = sign < 0 ? (uint64_t)strtoll(plain, NULL, 10) : strtoull(plain, NULL, 10);
-        number->is_integer = errno == 0;
-    }
-    number->re = strtod(plain, NULL);
+    if (!lad_numeral_take_plain(plain, local.out, '.', number))
+        number->re = strtod(plain, NULL); /* which tells an overflow from an underflow */
     return isinf(number->re) ? LAD_NUMERAL_OVERFLOW : LAD_NUMERAL_OK;
 }
 
@@ -122,7 +117,7 @@ static void skip_invisible(scanner *scan)
 
 lad_numeral lad_numeral_parse(lad_text text, char decimal_mark, lad_number *number)
 {
-    if (text.size == 0 || text.size > MAX_NUMERAL_BYTES)
+    if (text.size == 0 || text.size > LAD_MAX_NUMERAL_BYTES)
         return LAD_NUMERAL_INVALID;
     scanner scan = {.at = text.data, .end = text.data + text.size, .decimal_mark = decimal_mark};
     skip_invisible(&scan);
@@ -158,29 +153,14 @@ const char *lad_numeral_complaint(lad_numeral result)
     return result == LAD_NUMERAL_OVERFLOW ? "is too large for f64" : "is not a number";
 }
 
-static void format_real(char *out, size_t size, double value, int digits, const char *plus)
-{
-    const char *sign = signbit(value) ? "-" : plus;
-    for (int tried = digits == LAD_DIGITS_EXACT ? 15 : digits;; tried++) {
-        snprintf(out, size, "%s%.*g", sign, tried < 17 ? tried : 17, fabs(value));
-        if (digits != LAD_DIGITS_EXACT || tried == 17 || strtod(out, NULL) == value)
-            return;
-    }
-}
-
 lad_numeral_text lad_numeral_format(lad_number number, int digits)
 {
     lad_numeral_text out;
-    const size_t half = sizeof out.text / 2 - 1;
-    if (number.is_integer && number.re < 0)
-        snprintf(out.text, half, "%" PRId64, (int64_t)number.integer);
-    else if (number.is_integer)
-        snprintf(out.text, half, "%" PRIu64, number.integer);
+    if (digits == LAD_DIGITS_EXACT || number.is_integer)
+        *lad_numeral_write(out.text, number) = '\0';
+    else if (number.is_complex)
+        snprintf(out.text, sizeof out.text, "%.*g%+.*gj", digits, number.re, digits, number.im);
     else
-        format_real(out.text, half, number.re, digits, "");
-    if (number.is_complex) {
-        format_real(out.text + strlen(out.text), half, number.im, digits, "+");
-        memcpy(out.text + strlen(out.text), "j", 2);
-    }
+        snprintf(out.text, sizeof out.text, "%.*g", digits, number.re);
     return out;
 }

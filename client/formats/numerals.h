@@ -2,8 +2,9 @@
 #ifndef LAD_FORMATS_NUMERALS_H
 #define LAD_FORMATS_NUMERALS_H
 
-#include "protocol/number.h"
-#include "protocol/text.h"
+#include "client/formats/plain_numeral.h"
+
+#include <math.h>
 
 typedef enum lad_numeral { LAD_NUMERAL_OK, LAD_NUMERAL_INVALID, LAD_NUMERAL_OVERFLOW } lad_numeral;
 
@@ -14,12 +15,34 @@ lad_numeral lad_numeral_parse(lad_text text, char decimal_mark, lad_number *numb
 /* The end of a sentence about text that was not LAD_NUMERAL_OK. */
 const char *lad_numeral_complaint(lad_numeral result);
 
+/* Writes an integer, or the real part with the fewest digits that give back the same f64. Gives the end. */
+static LAD_INLINE char *lad_numeral_write_real(char *out, lad_number number)
+{
+    const uint64_t negative = number.is_integer ? number.re < 0 : signbit(number.re) != 0;
+    *out = '-';
+    return number.is_integer
+               ? lad_decimal_write_whole(out + negative, (number.integer ^ -negative) + negative)
+               : lad_decimal_write(out + negative, fabs(number.re));
+}
+
+/* The same, and a complex number as "1+2j". */
+static LAD_INLINE char *lad_numeral_write(char *out, lad_number number)
+{
+    out = lad_numeral_write_real(out, number);
+    if (!number.is_complex)
+        return out;
+    *out++ = signbit(number.im) ? '-' : '+';
+    out = lad_decimal_write(out, fabs(number.im));
+    *out++ = 'j';
+    return out;
+}
+
 typedef struct lad_numeral_text {
     char text[64];
 } lad_numeral_text;
 
 #define LAD_DIGITS_EXACT 0
-/* With LAD_DIGITS_EXACT, as few digits (from 15) as give back the same f64. Complex is "1+2j". */
+/* As lad_numeral_write, or rounded to at most 17 digits. */
 lad_numeral_text lad_numeral_format(lad_number number, int digits);
 
 #endif

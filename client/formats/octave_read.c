@@ -155,7 +155,7 @@ static lad_status read_dense(octave_reader *in)
         LAD_TRY(take_number(in, &value));
         LAD_TRY(lad_element_set(tensor, i, value, in->source->err));
     }
-    return has_ndims ? lad_tensor_from_fortran_order(tensor, in->source->err) : LAD_OK;
+    return has_ndims ? lad_array_from_fortran_order(in->array, in->source->err) : LAD_OK;
 }
 
 /* Which fields of each entry the file gives. Without them an index is the entry's number, a value 1. */

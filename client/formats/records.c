@@ -22,32 +22,15 @@ bool lad_is_spreadsheet_error(const char *text)
            (starts_row || (word.size < 8 && memchr(text + 2, '/', word.size - 3)));
 }
 
-static bool is_blank(char c, char separator)
-{
-    return c == ' ' || (c == '\t' && separator != '\t');
-}
-
-static bool ends_line(char c)
-{
-    return c == '\0' || c == '\r' || c == '\n';
-}
-
 static bool starts_comment(const char *at)
 {
     return *at == '#' && !lad_is_spreadsheet_error(at);
 }
 
-static const char *skip_blanks(const char *at, char separator)
-{
-    while (is_blank(*at, separator))
-        at++;
-    return at;
-}
-
 static lad_text trimmed(const char *start, const char *end)
 {
-    start = skip_blanks(start, ' ');
-    while (end > start && is_blank(end[-1], ' '))
+    start = lad_skip_blanks(start, ' ');
+    while (end > start && lad_is_blank(end[-1], ' '))
         end--;
     return (lad_text){start, end > start ? (size_t)(end - start) : 0};
 }
@@ -60,7 +43,7 @@ static bool skip_quoted(lad_cursor *cursor)
     for (const char *at = cursor->at + 1; *at; at++) {
         line_ends += *at == '\n' || (*at == '\r' && at[1] != '\n');
         if (*at == '"' && *++at != '"') {
-            if (line_ends > 0 && !ends_line(*at) && !strchr(",;\t ", *at))
+            if (line_ends > 0 && !lad_ends_line(*at) && !strchr(",;\t ", *at))
                 return false;
             *cursor = (lad_cursor){at, cursor->line + line_ends};
             return true;
@@ -69,21 +52,20 @@ static bool skip_quoted(lad_cursor *cursor)
     return false;
 }
 
-/* Takes a cell and the separator after it. False if there was no separator: the record ends here. */
-static bool take_cell(lad_cursor *cursor, char separator, lad_cell *cell, bool *unclosed_quote)
+bool lad_take_cell(lad_cursor *cursor, char separator, lad_cell *cell, bool *unclosed_quote)
 {
-    const char *start = cursor->at = skip_blanks(cursor->at, separator);
+    const char *start = cursor->at = lad_skip_blanks(cursor->at, separator);
     if (*start == '"' && !skip_quoted(cursor))
         *unclosed_quote = true;
     const char *after_quote = cursor->at, *at = after_quote;
-    while (!ends_line(*at) && *at != separator && !(separator == ' ' && *at == '\t') &&
-           !((at == start || is_blank(at[-1], ' ')) && starts_comment(at)))
+    while (!lad_ends_line(*at) && *at != separator && !(separator == ' ' && *at == '\t') &&
+           !((at == start || lad_is_blank(at[-1], ' ')) && starts_comment(at)))
         at++;
-    cell->quoted = after_quote != start && skip_blanks(after_quote, separator) >= at;
+    cell->quoted = after_quote != start && lad_skip_blanks(after_quote, separator) >= at;
     cell->text = cell->quoted ? trimmed(start + 1, after_quote - 1) : trimmed(start, at);
     if (separator == ' ') {
-        cursor->at = skip_blanks(at, ' ');
-        return !ends_line(*cursor->at) && !starts_comment(cursor->at);
+        cursor->at = lad_skip_blanks(at, ' ');
+        return !lad_ends_line(*cursor->at) && !starts_comment(cursor->at);
     }
     cursor->at = at + (*at == separator);
     return *at == separator;
@@ -92,7 +74,7 @@ static bool take_cell(lad_cursor *cursor, char separator, lad_cell *cell, bool *
 bool lad_records_next(lad_records *records)
 {
     lad_cursor *cursor = &records->cursor;
-    if (!*cursor->at)
+    if (!*cursor->at || (records->stop && cursor->at >= records->stop))
         return false;
     records->start = *cursor;
     records->line = cursor->line;
@@ -100,7 +82,7 @@ bool lad_records_next(lad_records *records)
     records->unclosed_quote = records->has_label = false;
     for (bool more = true; more; records->count++) {
         lad_cell cell;
-        more = take_cell(cursor, records->separator, &cell, &records->unclosed_quote);
+        more = lad_take_cell(cursor, records->separator, &cell, &records->unclosed_quote);
         records->has_label |= cell.text.size > 0 && records->count < records->skip_columns;
         if (cell.text.size == 0 || records->count < records->skip_columns)
             continue;
@@ -133,7 +115,7 @@ bool lad_cells_next(lad_cells *cells)
 {
     bool unclosed_quote;
     while (cells->column < cells->end) {
-        take_cell(&cells->cursor, cells->separator, &cells->cell, &unclosed_quote);
+        lad_take_cell(&cells->cursor, cells->separator, &cells->cell, &unclosed_quote);
         if (cells->column++ >= cells->first)
             return true;
     }

@@ -11,10 +11,26 @@ typedef struct lad_cell {
     bool quoted;
 } lad_cell;
 
+static inline bool lad_is_blank(char c, char separator)
+{
+    return c == ' ' || (c == '\t' && separator != '\t');
+}
+
+static inline const char *lad_skip_blanks(const char *at, char separator)
+{
+    while (lad_is_blank(*at, separator))
+        at++;
+    return at;
+}
+
+/* Takes a cell and the separator after it. False if there was no separator: the record ends here. */
+bool lad_take_cell(lad_cursor *cursor, char separator, lad_cell *cell, bool *unclosed_quote);
+
 typedef struct lad_records {
     lad_cursor cursor;
     char separator; /* ' ' stands for any run of spaces and tabs */
     int64_t skip_columns;
+    const char *stop; /* no record starts at or after it; NULL for the end of the text */
 
     /* The record last read. */
     int64_t line;

@@ -54,17 +54,8 @@ lad_status lad_variables_check(const lad_variables *variables, const lad_source 
 int lad_keyword_find(lad_text word, const char *const *keywords)
 {
     for (int i = 0; keywords[i]; i++)
-        if (strlen(keywords[i]) == word.size && !strncasecmp(keywords[i], word.data, word.size))
+        if (word.size > 0 && (*word.data | 0x20) == (*keywords[i] | 0x20) &&
+            strlen(keywords[i]) == word.size && !strncasecmp(keywords[i], word.data, word.size))
             return i;
     return -1;
-}
-
-lad_text lad_cursor_take_line(lad_cursor *cursor)
-{
-    const lad_text line = {cursor->at, strcspn(cursor->at, "\r\n")};
-    cursor->at += line.size;
-    cursor->at += *cursor->at == '\r';
-    cursor->at += *cursor->at == '\n';
-    cursor->line++;
-    return line;
 }

@@ -9,8 +9,9 @@ typedef struct lad_source {
     lad_format format;
     const char *name;
     const lad_read_options *options;
-    lad_error *err; /* a reader gives only the cause; the place is put before it afterwards */
-    int64_t line;   /* that the error is about; 0 for the file as a whole */
+    lad_error *err;       /* a reader gives only the cause; the place is put before it afterwards */
+    int64_t line;         /* that the error is about; 0 for the file as a whole */
+    const char *text_end; /* the NUL, once the file is known to be text */
 } lad_source;
 
 /* In text that ends with its only NUL. */
@@ -46,7 +47,22 @@ lad_status lad_variables_check(const lad_variables *variables, const lad_source 
 /* The position of a word, in any letter case, in a list that ends with NULL; or -1. */
 int lad_keyword_find(lad_text word, const char *const *keywords);
 
+static inline bool lad_ends_line(char c)
+{
+    return c == '\n' || c == '\r' || c == '\0';
+}
+
 /* Gives the rest of the line and moves past its end: LF, CR or CRLF. */
-lad_text lad_cursor_take_line(lad_cursor *cursor);
+static inline lad_text lad_cursor_take_line(lad_cursor *cursor)
+{
+    const lad_text line = {cursor->at, lad_ends_line(*cursor->at) ? 0 : strcspn(cursor->at, "\r\n")};
+    const char *at = line.data + line.size;
+    if (*at == '\r')
+        at++;
+    if (*at == '\n')
+        at++;
+    *cursor = (lad_cursor){at, cursor->line + 1};
+    return line;
+}
 
 #endif

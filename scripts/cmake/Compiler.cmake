@@ -4,6 +4,12 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# Of the product, only linalg has a file in C++, for <charconv>.
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -32,8 +38,9 @@ endif()
 
 # Holds a target of the product, as opposed to a test, to the stricter warnings.
 function(lad_product target)
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes;-fstack-protector-strong>")
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes;-fstack-protector-strong>"
+        "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fstack-protector-strong>")
     if(LINALGD_WERROR)
-        target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Werror>")
+        target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>")
     endif()
 endfunction()

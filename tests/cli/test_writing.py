@@ -107,15 +107,15 @@ def test_a_write_that_fails_keeps_the_old_file(linalg, name):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_nothing_behind(linalg, number):
     linalg.save(a=np.random.default_rng(3).random((2000, 1000)))
-    linalg.write("b.csv", "old")
+    linalg.write("b.csv.gz", "old")  # Compressing leaves time for the signal.
     with linalg.start(
-        "convert a.npy b.csv", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+        "convert a.npy b.csv.gz", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
     ) as process:
         while process.poll() is None and not is_writing(linalg.folder):
             time.sleep(0.001)
         process.send_signal(number)
     assert process.returncode == -number
-    assert linalg.files() == {"a.npy", "b.csv"} and (linalg.folder / "b.csv").read_text() == "old"
+    assert linalg.files() == {"a.npy", "b.csv.gz"} and (linalg.folder / "b.csv.gz").read_text() == "old"
 
 
 def is_writing(folder):

@@ -1,6 +1,6 @@
 /* The file readers. What reads must write in every format and read back bit for bit, and must read the same
- * when it is gzipped, or saved as Windows would. What does not read must be refused with its name and a line
- * that it has.
+ * when it is gzipped, or saved as Windows would. No result may depend on how a text is cut into pieces. What
+ * does not read must be refused with its name and a line that it has.
  *
  * Input: a byte for the format and the decimal mark, one for what to skip or choose, then the file. */
 #include "client/formats/formats.h"
@@ -104,7 +104,7 @@ static void require_round_trip(const lad_array *array, lad_format format)
     size_t size;
     FILE *stream = open_memstream(&file, &size);
     FUZZ_REQUIRE(stream, "no memory to write");
-    lad_format_write(format, array, stream);
+    FUZZ_REQUIRE(lad_format_write(format, array, stream) == 0, "cannot write");
     fclose(stream);
     lad_array again;
     lad_error err;
@@ -168,6 +168,23 @@ static void require_same_resaved(lad_format format, lad_text file, const lad_rea
     free(out);
 }
 
+/* `array` is NULL for a file that was refused. */
+static void require_same_in_pieces(lad_format format, lad_text file, lad_read_options options,
+                                   const lad_array *array, const lad_error *refusal)
+{
+    const size_t notes_before = notes;
+    options.piece_bytes = 1 + file.size % 16;
+    lad_array again;
+    lad_error err;
+    const bool reads = read_file(format, file, &options, &again, &err);
+    FUZZ_REQUIRE(reads ? array != NULL : !array && strcmp(err.message, refusal->message) == 0,
+                 "in pieces: %s", reads ? "it is not refused" : err.message);
+    FUZZ_REQUIRE(notes == notes_before, "in pieces: %zu notes become %zu", notes_before, notes);
+    if (reads)
+        require_same(array, &again, true, "in pieces");
+    lad_array_free(&again);
+}
+
 static void require_line_exists(lad_text file, const lad_error *err)
 {
     long lines = 1;
@@ -191,7 +208,10 @@ bool fuzz_try(lad_text input)
     const bool is_gzipped = input.size >= 2 && memcmp(input.data, "\x1f\x8b", 2) == 0;
     lad_array array;
     lad_error err;
-    if (!read_file(format, input, &options, &array, &err)) {
+    const bool reads = read_file(format, input, &options, &array, &err);
+    if (format != LAD_FORMAT_NPY && format != LAD_FORMAT_NPZ)
+        require_same_in_pieces(format, input, options, reads ? &array : NULL, &err);
+    if (!reads) {
         if (!is_gzipped)
             require_line_exists(input, &err);
         return false;
