@@ -1,6 +1,7 @@
 /* GEMM, HERK and TRSM. The first and last go tile by tile where a size passes 32 bits. */
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/thin.h"
+#include "backends/cpu/tiles/primitives.h"
 
 #include <complex.h>
 #include <float.h>
@@ -40,7 +41,7 @@ static lad_trans flipped(lad_trans trans)
 typedef void tile_routine(const lad_matrix_args *args, const blas_tile *t);
 static tile_routine *const multiply[] = {LAD_CPU_BY_DTYPE(multiply)};
 static tile_routine *const update[] = {LAD_CPU_BY_DTYPE(update)};
-static tile_routine *const solve[] = {LAD_CPU_BY_DTYPE(solve)};
+static void (*const solve[])(const lad_cpu_item *item, const blas_tile *t) = {LAD_CPU_BY_DTYPE(solve)};
 
 /* The part of op(matrices) that starts at (row, column). */
 static lad_matrices part_at(const lad_cpu_item *item, lad_matrices matrices, lad_trans trans, int64_t row,
@@ -166,7 +167,7 @@ static void trsm(const lad_cpu_item *item)
             t.b = (lad_matrices){item->workspace, t.m, 0};
             convert(item, t.m, t.n, t.b, item->dtype, b, item->dtype);
         }
-        solve[item->dtype](args, &t);
+        solve[item->dtype](item, &t);
         if (staged)
             convert(item, t.m, t.n, b, item->dtype, t.b, item->dtype);
     }
@@ -214,6 +215,8 @@ lad_status lad_cpu_blas_workspace(lad_backend_context *context, const lad_call *
 lad_status lad_cpu_run_blas(lad_backend_context *context, const lad_call *call, lad_error *err)
 {
     if (call->primitive == LAD_GEMM && lad_cpu_multiply_thin(context->threads, call))
+        return LAD_OK;
+    if (call->primitive == LAD_GEMM && lad_tiles_multiply(context->threads, call))
         return LAD_OK;
     return lad_cpu_batch_run(context, call, batch_of(call), err);
 }

@@ -117,8 +117,16 @@ static void TYPED(solve_by_dividing)(const lad_matrix_args *args, const blas_til
     }
 }
 
-static void TYPED(solve)(const lad_matrix_args *args, const blas_tile *t)
+static void TYPED(scale)(const blas_tile *t, T alpha)
 {
+    for (int64_t j = 0; alpha != 1 && j < t->n; j++)
+        for (int64_t i = 0; i < t->m; i++)
+            ((T *)t->b.data)[i + j * t->b.ld] *= alpha;
+}
+
+static void TYPED(solve)(const lad_cpu_item *item, const blas_tile *t)
+{
+    const lad_matrix_args *args = item->args;
     const int order = args->right ? t->n : t->m;
     if (!args->unit_diagonal && TYPED(scalar)(t->alpha) != 0 && TYPED(has_extreme_diagonal)(t->a, order)) {
         TYPED(solve_by_dividing)(args, t);
@@ -127,6 +135,11 @@ static void TYPED(solve)(const lad_matrix_args *args, const blas_tile *t)
     const char *part = args->part == LAD_PART_UPPER ? "U" : "L", *diagonal = args->unit_diagonal ? "U" : "N";
     const int step = 1, lda = narrow_ld(t->a), ldb = narrow_ld(t->b);
     const T alpha = TYPED(scalar)(t->alpha);
+    if (alpha != 0 && lad_tiles_take_trsm(item->dtype, args)) {
+        TYPED(scale)(t, alpha);
+        lad_tiles_trsm(item, t->a, t->b, args->right ? t->m : t->n);
+        return;
+    }
     const bool is_vector =
         args->right ? t->m == 1 && ldb == 1 && !TYPED(conjugates)(args->trans_a) : t->n == 1;
     if (!is_vector || alpha == 0) {
@@ -136,8 +149,7 @@ static void TYPED(solve)(const lad_matrix_args *args, const blas_tile *t)
         return;
     }
     T *x = t->b.data;
-    for (int i = 0; alpha != 1 && i < order; i++)
-        x[i] *= alpha;
+    TYPED(scale)(t, alpha);
     const lad_trans trans = args->right ? flipped(args->trans_a) : args->trans_a;
     int rest = order;
     /* This one case would hand the end of x to the kernel that reads past it. */

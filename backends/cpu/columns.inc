@@ -113,31 +113,12 @@ static void TYPED(swap_rows)(const lad_matrix_args *args, int64_t index, int64_t
     }
 }
 
-static void TYPED(logdet)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
+/* The product of the pivots, with the sign of the row swaps. */
+static lad_wide TYPED(wide_determinant)(const lad_matrix_args *args, int64_t index, double exponent)
 {
-    (void)first, (void)end;
     const T *a = lad_cpu_element(args->a, index, 0, 0, sizeof(T));
     const int32_t *pivots = args->pivots + index * args->pivots_stride;
-    double _Complex sign = 1;
-    double logarithm = 0;
-    bool singular = false;
-    for (int64_t i = 0; i < args->n; i++) {
-        const double _Complex pivot = a[i * (args->a.ld + 1)];
-        singular |= pivot == 0;
-        sign *= pivots[i] == i + 1 ? lad_cpu_phase(pivot) : -lad_cpu_phase(pivot);
-        const double modulus = PARTS == 2 ? cabs(pivot) : fabs(creal(pivot));
-        logarithm += isinf(modulus) ? log(cabs(pivot / 2)) + M_LN2 : log(modulus);
-    }
-    ((T *)args->b.data)[index] = singular ? 0 : (T)lad_cpu_phase(sign);
-    ((R *)args->values)[index] = singular ? -INFINITY : (R)logarithm;
-}
-
-static void TYPED(determinant)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
-{
-    (void)first, (void)end;
-    const T *a = lad_cpu_element(args->a, index, 0, 0, sizeof(T));
-    const int32_t *pivots = args->pivots + index * args->pivots_stride;
-    lad_wide product = {1, 0, args->c.data ? ((const double *)args->c.data)[index] : 0};
+    lad_wide product = {1, 0, exponent};
     int64_t swaps = 0;
     for (int64_t i = 0; i < args->n; i++) {
         const double _Complex pivot = a[i * (args->a.ld + 1)];
@@ -145,7 +126,28 @@ static void TYPED(determinant)(const lad_matrix_args *args, int64_t index, int64
         swaps += pivots[i] != i + 1;
     }
     const double sign = (double)(1 - 2 * (swaps & 1));
+    return (lad_wide){sign * product.re, PARTS == 2 ? sign * product.im : 0, product.exponent};
+}
+
+static void TYPED(logdet)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
+{
+    (void)first, (void)end;
+    const lad_wide product = TYPED(wide_determinant)(args, index, 0);
+    const double _Complex value = LAD_CPU_COMPLEX(product.re, product.im);
+    int shift;
+    const double fraction = 2 * frexp(cabs(value), &shift);
+    /* A determinant near 1 must not be the difference of two large terms. */
+    const double exponent = product.exponent + shift - 1;
+    ((T *)args->b.data)[index] = value == 0 ? 0 : (T)lad_cpu_phase(value);
+    ((R *)args->values)[index] = (R)(exponent == -1 ? log(fraction / 2) : log(fraction) + exponent * M_LN2);
+}
+
+static void TYPED(determinant)(const lad_matrix_args *args, int64_t index, int64_t first, int64_t end)
+{
+    (void)first, (void)end;
+    const lad_wide product =
+        TYPED(wide_determinant)(args, index, args->c.data ? ((const double *)args->c.data)[index] : 0);
     for (int part = 0; part < PARTS; part++)
         ((R *)args->b.data)[index * PARTS + part] =
-            (R)lad_wide_part(sign * (part ? product.im : product.re), product.exponent);
+            (R)lad_wide_part(part ? product.im : product.re, product.exponent);
 }

@@ -1,6 +1,8 @@
 /* The factorizations, and the workspace that each needs. */
 #include "backends/cpu/lapack.h"
 
+#include "backends/cpu/tiles/primitives.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -42,6 +44,11 @@ static lad_cpu_needs gesdd_needs(double m, double n, bool is_complex, lad_vector
     return result;
 }
 
+static double image_length(lad_dtype dtype, const lad_matrix_args *args)
+{
+    return (double)lad_tiles_factor_bytes(dtype, args) / (double)lad_dtype_bytes(dtype);
+}
+
 static lad_cpu_needs needs_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args)
 {
     const double m = (double)args->m, n = (double)args->n, k = (double)args->k, r = m < n ? m : n;
@@ -49,9 +56,9 @@ static lad_cpu_needs needs_of(lad_primitive primitive, lad_dtype dtype, const la
                vectors = args->vectors != LAD_VECTORS_NONE;
     switch (primitive) {
     case LAD_POTRF:
-        return (lad_cpu_needs){.flops = n * n * n / 3};
+        return (lad_cpu_needs){.flops = n * n * n / 3, .work = image_length(dtype, args)};
     case LAD_GETRF:
-        return (lad_cpu_needs){.flops = m * n * r};
+        return (lad_cpu_needs){.flops = m * n * r, .work = image_length(dtype, args)};
     case LAD_GEQRF:
     case LAD_ORGQR:
         return (lad_cpu_needs){.flops = 2 * m * n * r, .work = n * fmin(r, LAD_LAPACK_BLOCK)};

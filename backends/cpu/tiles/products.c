@@ -1,0 +1,106 @@
+/* GEMM where op(b) fits the second-level cache. OpenBLAS copies both factors and clears c first; this copies
+ * only a, a strip at a time, and reads b where it lies. The lines are c's columns. */
+#include "backends/cpu/tiles/image.h"
+#include "backends/cpu/tiles/primitives.h"
+
+#define STRIP_BYTES (LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
+#define MOST_DEPTH INT64_C(256)
+#define LEAST_SIDE 24
+/* Up to so many products, OpenBLAS's real kernels for AVX-512 copy nothing. */
+#define MOST_UNCOPIED_PRODUCTS 1e6
+/* The columns of c that go through a buffer at a time, where a strip ends within a vector. */
+#define STAGED_COLUMNS INT64_C(64)
+
+typedef struct strips {
+    const lad_tile_kernels *kernels;
+    const lad_matrix_args *args;
+    int64_t per_matrix;
+} strips;
+
+static void multiply_staged(const lad_tile_kernels *k, const lad_tile_product *whole, int64_t length)
+{
+    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[STAGED_COLUMNS * STRIP_BYTES];
+    lad_tile_product p = *whole;
+    p.x = (lad_lines){room, p.y.step};
+    for (int64_t first = 0; first < whole->rows; first += STAGED_COLUMNS) {
+        const lad_lines home = lad_lines_at(k, whole->x, first, 0);
+        p.rows = lad_least(STAGED_COLUMNS, whole->rows - first);
+        p.t.data = (const char *)whole->t.data + first * p.t.down * k->bytes;
+        if (!p.overwrites) {
+            k->clear(p.x, p.rows, p.vectors);
+            k->copy(p.x, home, p.rows, length, false);
+        }
+        k->multiply(&p);
+        k->copy(home, p.x, p.rows, length, false);
+    }
+}
+
+static void multiply_strip(const strips *s, int64_t index, int64_t top)
+{
+    const lad_tile_kernels *k = s->kernels;
+    const lad_matrix_args *args = s->args;
+    const size_t bytes = (size_t)k->bytes;
+    const bool turns = args->trans_a != LAD_TRANS_N, plain_b = args->trans_b == LAD_TRANS_N;
+    const int64_t length = lad_least(LAD_TILES_STRIP * k->width, args->m - top);
+    const int64_t vectors = lad_cpu_pieces(length, k->width),
+                  step = lad_cpu_pieces(args->k, lad_cpu_pieces(args->k, MOST_DEPTH));
+    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[MOST_DEPTH * STRIP_BYTES];
+    const lad_lines y = {room, vectors * k->width};
+    for (int64_t inner = 0; inner < args->k; inner += step) {
+        const int64_t depth = lad_least(step, args->k - inner);
+        if (length < y.step)
+            k->clear(lad_lines_at(k, y, 0, y.step - k->width), depth, 1);
+        k->copy(y,
+                (lad_lines){lad_cpu_element(args->a, index, turns ? inner : top, turns ? top : inner, bytes),
+                            args->a.ld},
+                turns ? length : depth, turns ? depth : length, turns);
+        if (args->trans_a == LAD_TRANS_C)
+            k->conjugate(room, depth * y.step);
+        const lad_tile_product p = {
+            .x = {lad_cpu_element(args->c, index, top, 0, bytes), args->c.ld},
+            .t = {lad_cpu_element(args->b, index, plain_b ? inner : 0, plain_b ? 0 : inner, bytes),
+                  plain_b ? args->b.ld : 1, plain_b ? 1 : args->b.ld, args->trans_b == LAD_TRANS_C},
+            .y = y,
+            .rows = args->n,
+            .depth = depth,
+            .vectors = vectors,
+            .alpha = args->alpha[0],
+            .overwrites = inner == 0 && args->beta[0] == 0};
+        if (length < y.step)
+            multiply_staged(k, &p, length);
+        else
+            k->multiply(&p);
+    }
+}
+
+static void multiply_strips(const void *opaque, int64_t first, int64_t end)
+{
+    const strips *s = opaque;
+    for (int64_t item = first; item < end; item++)
+        multiply_strip(s, item / s->per_matrix, item % s->per_matrix * LAD_TILES_STRIP * s->kernels->width);
+}
+
+static bool suits(const lad_call *call)
+{
+    const lad_matrix_args *args = call->matrix;
+    const double products = (double)args->m * (double)args->n * (double)args->k;
+    return lad_dtype_in(call->dtype,
+                        products > MOST_UNCOPIED_PRODUCTS ? LAD_DTYPES_LAPACK : LAD_DTYPES_COMPLEX) &&
+           lad_least(args->m, lad_least(args->n, args->k)) >= LEAST_SIDE && args->m <= LAD_TILES_MAX_ORDER &&
+           args->n <= LAD_TILES_MAX_ORDER && args->k <= LAD_TILES_MAX_ORDER && args->alpha[0] != 0 &&
+           args->alpha[1] == 0 && (args->beta[0] == 0 || args->beta[0] == 1) && args->beta[1] == 0;
+}
+
+bool lad_tiles_multiply(int threads, const lad_call *call)
+{
+    const lad_tile_kernels *k = suits(call) ? lad_tile_kernels_of(call->dtype) : NULL;
+    if (!k)
+        return false;
+    const lad_matrix_args *args = call->matrix;
+    const strips s = {k, args, lad_cpu_pieces(args->m, LAD_TILES_STRIP * k->width)};
+    const int64_t products = lad_cpu_pieces(args->m, k->width) * args->n * args->k * k->parts;
+    lad_cpu_split(threads, args->count * s.per_matrix,
+                  (double)args->count * (double)products / LAD_TILES_PRODUCTS_PER_ELEMENT, multiply_strips,
+                  &s);
+    return true;
+}
