@@ -52,7 +52,10 @@ LAD_COMPOSE(cholesky_solve, .run = run_cholesky_solve, .retry = run_cholesky_sol
 static void solve_by_lu(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack lu = take_factors(x, slice, false);
-    solve_factored(x, slice, lad_factored_lu(lu, lad_input(x, slice, 1)));
+    lad_stack pivots = lad_input(x, slice, 1);
+    if (slice->plan->options.zero_based)
+        pivots = LAD_APPLY(x, ADD, pivots, lad_scalar(LAD_I32, 1));
+    solve_factored(x, slice, lad_factored_lu(lu, pivots));
 }
 
 static int64_t rows_of_factors(const lad_slice *slice)
@@ -69,7 +72,7 @@ static void check_pivots(lad_exec *x, const lad_slice *slice)
                                   .index_dtype = LAD_I32,
                                   .entry_stride = 1,
                                   .axis_stride = 1,
-                                  .base = 1,
+                                  .base = !slice->plan->options.zero_based,
                                   .rank = 1,
                                   .shape = {rows_of_factors(slice)},
                                   .found = slice->findings};
@@ -98,10 +101,11 @@ static void judge_pivots(lad_exec *x, const lad_slice *slice, const int64_t *h_f
     }
     int32_t h_pivot = 0;
     lad_exec_fetch(x, &h_pivot, (const int32_t *)pivots.at.data + offset, sizeof h_pivot);
+    const int base = !slice->plan->options.zero_based;
     lad_exec_fail(x, LAD_INVALID_ARGUMENT,
                   "%s: pivots[%" PRId64 "] = %d at batch index %" PRId64
-                  " is out of range: pivots count from 1 to %" PRId64,
-                  slice->plan->op->name, position, h_pivot, matrix, rows_of_factors(slice));
+                  " is out of range: pivots count from %d to %" PRId64,
+                  slice->plan->op->name, position, h_pivot, matrix, base, rows_of_factors(slice) - 1 + base);
     if (x->status == LAD_INVALID_ARGUMENT)
         lad_error_set_detail(x->err, LAD_DETAIL_BATCH_INDEX, matrix);
 }

@@ -196,6 +196,12 @@ LAD_SURE_RULE(lad_rule_add_diagonal)
     return give_layout(plan, layout_of(plan, 0));
 }
 
+LAD_SURE_RULE(lad_rule_toeplitz)
+{
+    lad_plan_charge(plan, 0, M + N);
+    return give_layout(plan, LAD_ROW_MAJOR);
+}
+
 LAD_SURE_RULE(lad_rule_transpose)
 {
     if (M == N && lad_dtype_in(dtype_of(plan), LAD_DTYPES_LAPACK))

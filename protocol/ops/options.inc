@@ -118,4 +118,5 @@ LAD_OPTION(START, PLAIN(NUMBER, start, "the first element (0)"))
 LAD_OPTION(STEP, PLAIN(NUMBER, step, "the difference between neighbours (1)"))
 LAD_OPTION(STOP, PLAIN(NUMBER, stop, "where the interval ends (required)", .required = true))
 LAD_OPTION(ENDPOINT, PLAIN(FLAG, endpoint, "false leaves out stop itself (true)"))
+LAD_OPTION(ZERO_BASED, PLAIN(FLAG, zero_based, "the pivots count from 0, as SciPy's do (false)"))
 /* clang-format on */

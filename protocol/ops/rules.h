@@ -15,7 +15,7 @@ typedef lad_status lad_rule(lad_plan *plan, lad_error *err);
 /* matrix_rules.c */
 lad_rule lad_rule_matmul, lad_rule_cholesky, lad_rule_triangular_solve, lad_rule_cholesky_solve, lad_rule_lu,
     lad_rule_lu_solve, lad_rule_solve, lad_rule_qr, lad_rule_lstsq, lad_rule_pinv, lad_rule_eig, lad_rule_svd,
-    lad_rule_sqdist, lad_rule_diagonal, lad_rule_add_diagonal, lad_rule_transpose;
+    lad_rule_sqdist, lad_rule_diagonal, lad_rule_add_diagonal, lad_rule_transpose, lad_rule_toeplitz;
 
 /* schur_rules.c */
 lad_rule lad_rule_sylvester, lad_rule_riccati, lad_rule_sqrtm, lad_rule_logm;
@@ -29,7 +29,7 @@ lad_rule lad_rule_eigh, lad_rule_eigh_by_index, lad_rule_eigh_by_value, lad_rule
 
 /* tensor_rules.c */
 lad_rule lad_rule_reshape, lad_rule_slice, lad_rule_concatenate, lad_rule_full, lad_rule_eye,
-    lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign;
+    lad_rule_sparse_to_dense, lad_rule_dense_to_sparse, lad_rule_assign, lad_rule_block_diagonal;
 
 /* iteration_rules.c */
 lad_rule lad_rule_cg, lad_rule_eigsh, lad_rule_svds;

@@ -51,24 +51,41 @@ lad_status lad_rule_slice(lad_plan *plan, lad_error *err)
     return LAD_OK;
 }
 
-lad_status lad_rule_concatenate(lad_plan *plan, lad_error *err)
+/* The output's extents on the axes `first` to `last` are the sums of the inputs', which match on all others.
+ */
+static lad_status join(lad_plan *plan, int first, int last, lad_error *err)
 {
-    int axis;
-    LAD_TRY(lad_plan_find_axis(plan, plan->options.axis, &axis, err));
     lad_tensor *out = give_like_input(plan);
     for (int i = 1; i < plan->input_count; i++) {
         const lad_tensor *next = &plan->inputs[i].tensor;
         bool matches = next->rank == out->rank;
-        for (int other = 0; matches && other < out->rank; other++)
-            matches = other == axis || next->shape[other] == out->shape[other];
+        for (int axis = 0; matches && axis < out->rank; axis++)
+            matches = (axis >= first && axis <= last) || next->shape[axis] == out->shape[axis];
         if (!matches)
-            return LAD_REFUSE(err, "%s must match %s on every axis but %d", LAD_INPUT_TEXT(plan, i),
-                              LAD_INPUT_TEXT(plan, 0), axis);
-        if (__builtin_add_overflow(out->shape[axis], next->shape[axis], &out->shape[axis]))
-            return LAD_FAIL(err, LAD_TOO_LARGE, "the joined extent of axis %d does not fit 64 bits", axis);
+            return LAD_REFUSE(err, "%s must match %s on every axis but %d%s", LAD_INPUT_TEXT(plan, i),
+                              LAD_INPUT_TEXT(plan, 0), first, last > first ? " and the next" : "");
+        for (int axis = first; axis <= last; axis++)
+            if (__builtin_add_overflow(out->shape[axis], next->shape[axis], &out->shape[axis]))
+                return LAD_FAIL(err, LAD_TOO_LARGE, "the joined extent of axis %d does not fit 64 bits",
+                                axis);
     }
     plan->flops = 2000.0 * plan->input_count;
     return LAD_OK;
+}
+
+lad_status lad_rule_concatenate(lad_plan *plan, lad_error *err)
+{
+    int axis;
+    LAD_TRY(lad_plan_find_axis(plan, plan->options.axis, &axis, err));
+    return join(plan, axis, axis, err);
+}
+
+lad_status lad_rule_block_diagonal(lad_plan *plan, lad_error *err)
+{
+    const int rank = plan->inputs[0].tensor.rank;
+    if (rank < 2)
+        return LAD_REFUSE(err, "%s must be a matrix, or a batch of them", LAD_INPUT_TEXT(plan, 0));
+    return join(plan, rank - 2, rank - 1, err);
 }
 
 lad_status lad_rule_assign(lad_plan *plan, lad_error *err)

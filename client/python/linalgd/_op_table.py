@@ -114,6 +114,8 @@ OPS = {
     "reshape": Op("rule", 1, 1, [Operand()], [Operand()], "bihfc"),
     "slice": Op("rule", 1, 1, [Operand()], [Operand()], "bihfc"),
     "concatenate": Op("rule", 1, 1024, [Operand()], [Operand()], "bihfc"),
+    "block_diagonal": Op("rule", 1, 1024, [Operand()], [Operand()], "bihfc"),
+    "toeplitz": Op("signature", 2, 2, [Operand(dims="m"), Operand(dims="n")], [Operand(dims="mn")], "bihfc"),
     "full": Op("option", 0, 0, [], [Operand(dtype="option")], "bihfc"),
     "eye": Op("option", 0, 0, [], [Operand(dtype="option")], "bihfc"),
     "arange": Op("rule", 0, 0, [], [Operand(dtype="option")], "ihfc"),

@@ -21,6 +21,12 @@ LAD_OP(slice, "a block of a tensor",
 LAD_OP(concatenate, "join tensors along an axis",
        SOME_OF(1, LAD_MAX_INPUTS, TENSOR(x)), OUT(TENSOR(y)), OPTIONS(O(AXIS)), SHAPED(RULE, ANY), STRIDED,
        .rule = lad_rule_concatenate, .examples = "[...,m,n] [...,m,n]; [m,n] [m,k] [m,1] axis=-1")
+LAD_OP(block_diagonal, "matrices along a diagonal, and zeros elsewhere",
+       SOME_OF(1, LAD_MAX_INPUTS, TENSOR(x)), OUT(TENSOR(y)), NO_OPTIONS, SHAPED(RULE, ANY), STRIDED,
+       .rule = lad_rule_block_diagonal, .examples = "[...,m,n] [...,n,k]; [m,n] [1,1] [k,m]")
+LAD_OP(toeplitz, "constant diagonals, from the first column and the rest of the first row",
+       IN(VECTOR(column, m), VECTOR(row, n)), OUT(MATRIX(t, m, n)), NO_OPTIONS,
+       BATCHED(ANY, ELEMENTWISE), .rule = lad_rule_toeplitz, .examples = "[...,m] [...,n]; [m] [...,n]")
 LAD_OP(full, "a tensor filled with one value",
        OUT(TENSOR(x, AS(OPTION))), OPTIONS(O(SHAPE), O(DTYPE), O(VALUE)), SHAPED(OPTION, ANY),
        .rule = lad_rule_full, .examples = "shape=[...,m,n]; shape=[n] dtype=i8 value=7")

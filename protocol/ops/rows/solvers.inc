@@ -20,7 +20,7 @@ LAD_OP(cholesky_solve, "solve a x = b from a's Cholesky factor",
        .rule = lad_rule_cholesky_solve, .examples = "[...,n,n] [...,n,k]; [...,n,n] [n]")
 LAD_OP(lu_solve, "solve op(a) x = b from a's LU factors",
        IN(MATRIX(lu, n, n), VECTOR(pivots, n, AS(I32)), SIDES(n)), OUT(MATRIX(x, n, k, COL)),
-       OPTIONS(O(TRANS), RECEIPTS, O(STRICT)),
+       OPTIONS(O(TRANS), O(ZERO_BASED), RECEIPTS, O(STRICT)),
        BATCHED(LAPACK, VECTOR_SOLVE), .failure = LAD_SINGULAR, .may_retry = true, .rule = lad_rule_lu_solve,
        .examples = "[...,n,n] i32[...,n] [...,n,k]; [n,n] i32[...,n] [n]")
 LAD_OP(lu_unpack, "LU's factors as two matrices, with a = l[rows] u",

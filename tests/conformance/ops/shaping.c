@@ -69,6 +69,23 @@ static void judge_add_diagonal(trial *t, const item *one)
     require_equal(t, one->out[0], wanted);
 }
 
+static void prepare_toeplitz(trial *t)
+{
+    const extent *e = t->extent;
+    add_random_matrices(t, e->first, (dims)DIMS(e->m));
+    add_random_matrices(t, e->second, (dims)DIMS(e->n));
+    expect_each(t, t->dtype, (dims)DIMS(e->m, e->n));
+}
+
+static void judge_toeplitz(trial *t, const item *one)
+{
+    const matrix wanted = matrix_new(one->out[0].rows, one->out[0].cols);
+    for (int64_t i = 0; i < wanted.rows; i++)
+        for (int64_t j = 0; j < wanted.cols; j++)
+            AT(wanted, i, j) = i >= j ? one->in[0].at[i - j] : one->in[1].at[j - i];
+    require_equal(t, one->out[0], wanted);
+}
+
 static array add_first_tensor(trial *t)
 {
     return add_input(t, random_array(&t->random, t->dtype, t->extent->first))->x;
@@ -153,6 +170,27 @@ static void prepare_concatenate(trial *t)
     }
 }
 
+static void prepare_block_diagonal(trial *t)
+{
+    dims shape = t->extent->first;
+    while (shape.rank < 2)
+        shape = dims_append(shape, 2);
+    const int count = 1 + draw(t, t->crossing ? 2 : MAX_INPUTS), down = shape.rank - 2;
+    int64_t start[LAD_MAX_RANK] = {0};
+    dims whole = shape;
+    for (int i = 0; i < count; i++) {
+        for (int axis = down; i > 0 && axis < shape.rank; axis++)
+            whole.at[axis] += shape.at[axis] = draw(t, 4);
+        add_input(t, random_array(&t->random, t->dtype, shape));
+    }
+    const array y = expect(t, array_new(t->dtype, whole))->expected.x;
+    for (int i = 0; i < count; i++) {
+        copy_block(t->inputs[i].x, y, start, true);
+        for (int axis = down; axis < shape.rank; axis++)
+            start[axis] += t->inputs[i].x.shape.at[axis];
+    }
+}
+
 static value converted(lad_dtype from, lad_dtype to, value x)
 {
     /* Wide enough for any 64-bit integer. */
@@ -216,6 +254,8 @@ const subject shaping_subjects[] = {
     {"reshape", prepare_reshape, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
     {"slice", prepare_slice, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
     {"concatenate", prepare_concatenate, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
+    {"block_diagonal", prepare_block_diagonal, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
+    {"toeplitz", prepare_toeplitz, judge_toeplitz, matrix_extents, ALL_TYPES, STREAMS, 0},
     {"cast", prepare_cast, NULL, tensor_extents, ALL_TYPES, ONE_INPUT, 0},
     {0},
 };

@@ -233,22 +233,28 @@ static void prepare_lu_solve(trial *t)
     const operand pivots = matrices_new(LAD_I32, one_in(t, 8) ? (dims){0} : t->extent->first, (dims)DIMS(n));
     /* LU never swaps with an earlier row, but such a pivot is in range. */
     const bool any_row = one_in(t, 4);
+    const bool zero_based = one_in(t, 3);
+    set_flag(t, "zero_based", zero_based, false);
     for (int64_t i = 0; i < pivots.x.count; i++)
-        pivots.x.at[i] = (double)(n - random_below(&t->random, any_row ? n : n - i % n));
+        pivots.x.at[i] = (double)(n - random_below(&t->random, any_row ? n : n - i % n) - zero_based);
     add_matrices(t, pivots);
     finish_system(t, false);
 }
 
 static void judge_lu_solve(trial *t, const item *one)
 {
-    require_solution(t, one, transposed(lu_product(one->in[0], one->in[1].at), transposition_of(t, "trans")),
+    const matrix pivots = transposed(one->in[1], PLAIN);
+    for (int64_t i = 0; i < pivots.rows * pivots.cols; i++)
+        pivots.at[i] += flag_is_on(t, "zero_based");
+    require_solution(t, one, transposed(lu_product(one->in[0], pivots.at), transposition_of(t, "trans")),
                      one->in[2], false);
 }
 
 static void prepare_bad_pivot(trial *t)
 {
-    const double out_of_range[] = {0, -1, (double)t->extent->n + 1, INT32_MAX, INT32_MIN};
     prepare_lu_solve(t);
+    const double base = !flag_is_on(t, "zero_based");
+    const double out_of_range[] = {base - 1, -1, (double)t->extent->n + base, INT32_MAX, INT32_MIN};
     const array pivots = t->inputs[1].x;
     pivots.at[random_below(&t->random, pivots.count)] = out_of_range[draw(t, 5)];
     t->check = draw(t, 3);
