@@ -23,8 +23,9 @@ static lad_stopping stopping;
 
 static void end_turn(void)
 {
-    lad_busy_poll_update(&busy_poll, core.settings.busy_poll && core.scheduler.own_ns > 0 &&
-                                         core.scheduler.activity.jobs.running == 0);
+    const lad_job_counts *jobs = &core.scheduler.activity.jobs;
+    if (core.settings.busy_poll)
+        lad_busy_poll_update(&busy_poll, jobs->done, jobs->running > 0);
     core.scheduler.own_ns = links.unauthenticated_ns = 0;
     if (!core.stopping || core.shutdown.unwritten.top || lad_memory_owes_room(&core.memory))
         lad_housekeeping_update(&core);

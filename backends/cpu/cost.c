@@ -7,6 +7,9 @@
 /* Two multiply-adds of a whole vector. */
 #define FLOPS_PER_LANE_AND_CYCLE 4
 #define BYTES_PER_NS 8.0
+/* So much of what a call moves is taken to lie in the last cache. */
+#define CACHED_BYTES 32e6
+#define CACHED_BYTES_PER_NS 32.0
 /* All cores together move memory faster than one by this power of their number. */
 #define MEMORY_SCALING 0.5
 #define NS_PER_CALL 50.0
@@ -80,7 +83,8 @@ lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const la
     const double arithmetic_ns =
         work.flops / (own->efficiency * lad_rates_peak(rates, call->dtype).products) +
         work.evaluations * NS_PER_EVALUATION;
-    const double memory_ns = work.bytes / rates->bytes_per_ns;
+    const double cached = fmin(work.bytes, CACHED_BYTES / work.count);
+    const double memory_ns = cached / CACHED_BYTES_PER_NS + (work.bytes - cached) / rates->bytes_per_ns;
     return (lad_cost){
         .fixed_ns = NS_PER_CALL,
         .serial_ns =

@@ -1,6 +1,8 @@
 /* Divides work among a context's threads, and catches OpenBLAS's errors on each of them. */
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/crew.h"
 #include "backends/cpu/openblas_limits.h"
+#include "backends/cpu/panels.h"
 
 #include <math.h>
 #include <omp.h>
@@ -11,6 +13,8 @@
 /* Below these, waking the other threads takes longer than the work. */
 #define MIN_SHARED_ELEMENTS 1e5
 #define MIN_SHARED_FLOPS 3e5
+/* The least for each thread of the crew, which is quicker to start. */
+#define MIN_HELPED_ELEMENTS 1e4
 /* What a call to OpenBLAS costs before any arithmetic. */
 #define CALL_FLOPS 2e3
 /* With one matrix for each core, those under SMALL_FLOPS get a thread each. The bound grows with the
@@ -59,6 +63,44 @@ void lad_cpu_pause(void)
     omp_set_num_threads(threads);
 }
 
+/* Each thread has a stretch of the items, the same in every call, so that it finds them in its own cache. */
+typedef struct stretched_job {
+    struct {
+        _Alignas(128) _Atomic int64_t next;
+        int64_t end;
+    } stretches[LAD_CREW_MOST_THREADS];
+    int active;
+    int64_t piece;
+    lad_cpu_range *range;
+    const void *job;
+} stretched_job;
+
+/* Its own first, and then what is left of the others'. */
+static void take_stretches(void *closure, int seat)
+{
+    stretched_job *self = closure;
+    for (int i = 0; i < self->active; i++) {
+        const int owner = (seat + i) % self->active;
+        const int64_t end = self->stretches[owner].end;
+        for (int64_t first; (first = atomic_fetch_add(&self->stretches[owner].next, self->piece)) < end;)
+            self->range(self->job, first, lad_least(first + self->piece, end));
+    }
+}
+
+static void share_with_crew(int active, int64_t count, int64_t piece, lad_cpu_range *range, const void *job)
+{
+    stretched_job self;
+    self.active = active;
+    self.piece = piece;
+    self.range = range;
+    self.job = job;
+    for (int i = 0; i < active; i++) {
+        atomic_init(&self.stretches[i].next, count * i / active);
+        self.stretches[i].end = count * (i + 1) / active;
+    }
+    lad_crew_run(active, take_stretches, &self);
+}
+
 /* The first `active` threads take pieces of the job, which has at least `least_pieces`, until none is left.
  * The team always has its full size, because libgomp ends the threads that a smaller one leaves out. */
 static void share(int threads, int active, int64_t count, double least_pieces, lad_cpu_range *range,
@@ -66,6 +108,10 @@ static void share(int threads, int active, int64_t count, double least_pieces, l
 {
     const double pieces = fmin(fmax(least_pieces, active * PIECES_PER_THREAD), (double)count);
     const int64_t piece = lad_cpu_pieces(count, (int64_t)pieces);
+    if (lad_crew_is_here()) {
+        share_with_crew((int)lad_least(active, count), count, piece, range, job);
+        return;
+    }
     const lad_pause *pause = omp_get_level() == 0 ? lad_thread_pause : NULL;
     for (_Atomic int64_t next = 0; next < count; lad_cpu_pause_point()) {
 #pragma omp parallel num_threads(threads)
@@ -81,9 +127,14 @@ static void share(int threads, int active, int64_t count, double least_pieces, l
 void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *range, const void *job)
 {
     const double pieces = elements / MOST_PIECE_ELEMENTS;
-    if (threads > 1 && count > 1 && elements >= MIN_SHARED_ELEMENTS) {
-        share(threads, threads, count, pieces, range, job);
-        return;
+    if (threads > 1 && count > 1) {
+        const int active = lad_crew_is_here() ? (int)fmin(threads, elements / MIN_HELPED_ELEMENTS)
+                           : elements >= MIN_SHARED_ELEMENTS ? threads
+                                                             : 1;
+        if (active > 1) {
+            share(threads, active, count, pieces, range, job);
+            return;
+        }
     }
     const int64_t piece = pieces > 1 ? lad_cpu_pieces(count, (int64_t)fmin(pieces, (double)count)) : count;
     for (int64_t first = 0; first < count; first += piece) {
@@ -111,7 +162,7 @@ static void run_matrices(const void *opaque, int64_t first, int64_t end)
     lad_cpu_item item = {job->call->matrix, job->call->dtype, first, job->call->workspace, job->item_threads};
     if (job->spread && item.workspace)
         item.workspace =
-            (char *)item.workspace + (size_t)omp_get_thread_num() * lad_aligned(job->batch.workspace_bytes);
+            (char *)item.workspace + (size_t)lad_cpu_seat() * lad_aligned(job->batch.workspace_bytes);
     blas_error *error = &last_error;
     if (job->needs_permit)
         lad_openblas_take_permit();
@@ -153,6 +204,10 @@ size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_cal
 lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch,
                              lad_error *err)
 {
+    const int blas_threads = lad_crew_is_here() ? 1 : context->threads;
+    const int panels = blas_threads == 1 && !lad_thread_pause ? lad_cpu_panel_count(context, call, batch) : 1;
+    if (panels > 1)
+        return lad_cpu_run_panels(context, call, panels, err);
     const int active = (int)lad_least(context->threads, most_at_once(context, call, batch));
     first_error outcome = {.taken = ATOMIC_FLAG_INIT};
     const batch_job job = {call,
@@ -162,14 +217,14 @@ lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call 
                            active > 1 || context->needs_permit,
                            &outcome};
     /* OpenBLAS uses its caller's thread count, and one thread inside a parallel region. */
-    omp_set_num_threads(job.item_threads);
+    omp_set_num_threads((int)lad_least(job.item_threads, blas_threads));
     if (job.spread)
         share(context->threads, active, call->matrix->count,
               (double)call->matrix->count * (batch.flops + CALL_FLOPS) / MOST_PIECE_FLOPS, run_matrices,
               &job);
     else
         run_matrices(&job, 0, call->matrix->count);
-    omp_set_num_threads(context->threads);
+    omp_set_num_threads(blas_threads);
     if (outcome.first.routine[0])
         return LAD_FAIL(err, LAD_INTERNAL, "OpenBLAS refused argument %d of %s", outcome.first.argument,
                         outcome.first.routine);

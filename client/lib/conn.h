@@ -11,6 +11,7 @@
 
 #include "client/lib/dial.h"
 #include "client/lib/job.h"
+#include "protocol/polling.h"
 #include "protocol/wire/frame_reader.h"
 
 /* The jobs that await a reply, by id. Ids are chosen so that no two share a slot. */
@@ -46,6 +47,8 @@ struct lad_conn {
     uint64_t round_trip_ns; /* of the hello */
     lad_error loss;         /* LAD_OK until the connection is lost, which is for good */
     bool in_callback;
+    bool may_poll; /* before it sleeps, as the daemon does */
+    lad_polling polling;
 
     lad_recycler *recycler; /* NULL if memory was short */
     lad_job_table unanswered;

@@ -85,6 +85,17 @@ static lad_status read_settings(const char *const *settings, choices *chosen, la
     return LAD_OK;
 }
 
+static bool has_feature(const lad_value *hello, const char *name)
+{
+    const lad_value *features = lad_value_find(hello, "features");
+    for (size_t i = 0; i < lad_value_count(features); i++) {
+        const lad_value *feature = lad_value_at(features, i);
+        if (lad_value_type_of(feature) == LAD_VALUE_STRING && strcmp(lad_value_string(feature), name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static lad_status adopt_hello(lad_conn *conn, lad_error *err)
 {
     const lad_value *hello = lad_conn_hello(conn), *limits = lad_value_find(hello, "limits");
@@ -105,6 +116,7 @@ static lad_status adopt_hello(lad_conn *conn, lad_error *err)
     conn->regions.common_bytes = lad_least_size(conn->quota / 16, COMMON_REGION_BYTES);
     conn->whole_bytes = lad_least_size(conn->max_message - LAD_ENVELOPE_BYTES, MOST_WHOLE_BYTES);
     conn->piece_bytes = lad_least_size(conn->whole_bytes, MOST_PIECE_BYTES);
+    conn->may_poll = !conn->tls && has_feature(hello, "busy_poll");
     return LAD_OK;
 }
 

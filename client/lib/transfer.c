@@ -87,6 +87,21 @@ static void drain(lad_conn *conn, receipt enough, int most_reads)
         receive(conn, false);
 }
 
+/* True if something came. Only a lone answer is polled for: many, or a long one, are better read in bulk. */
+static bool poll_briefly(lad_conn *conn)
+{
+    if (!conn->may_poll || conn->unanswered.count != 1 || wants_to_send(conn) ||
+        lad_frame_reader_is_midway(conn->reader) || !lad_polling_begin(&conn->polling))
+        return false;
+    while (lad_polling_goes_on(&conn->polling)) {
+        if (receive(conn, false) != NOTHING || conn->loss.status != LAD_OK) {
+            lad_polling_succeed(&conn->polling);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void exchange(lad_conn *conn, int timeout_ms)
 {
     const int failure = lad_conn_send(conn);
@@ -96,7 +111,9 @@ static void exchange(lad_conn *conn, int timeout_ms)
         lad_conn_lose(conn, "cannot send: %s", strerror(failure));
         return;
     }
-    /* The usual round trip ends here, with no poll. */
+    if (timeout_ms != 0 && poll_briefly(conn))
+        return;
+    /* One system call both waits and reads. */
     if (timeout_ms < 0 && !conn->tls && !wants_to_send(conn) && receive(conn, true) != NOTHING)
         return;
     if (timeout_ms != 0 && !has_buffered(conn)) {

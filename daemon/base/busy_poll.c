@@ -1,10 +1,5 @@
 #include "daemon/base/busy_poll.h"
 
-#include "protocol/clock.h"
-
-#define BUSY_POLL_NS (50 * LAD_NS_PER_US)
-#define LONGEST_PAUSE 255
-
 /* While an idle handle is active, libuv polls without sleeping. */
 static void stay_awake(uv_idle_t *awake)
 {
@@ -22,16 +17,17 @@ void lad_busy_poll_close(lad_busy_poll *busy_poll)
     uv_close((uv_handle_t *)&busy_poll->awake, NULL);
 }
 
-void lad_busy_poll_update(lad_busy_poll *busy_poll, bool is_occasion)
+void lad_busy_poll_update(lad_busy_poll *busy_poll, uint64_t answered, bool has_busy_worker)
 {
-    if (is_occasion && (busy_poll->until_ns || busy_poll->paused++ >= busy_poll->pause)) {
-        if (busy_poll->until_ns)
-            busy_poll->pause /= 2;
-        busy_poll->until_ns = lad_clock_ns() + BUSY_POLL_NS;
+    lad_polling *polling = &busy_poll->polling;
+    const bool has_answered = answered != busy_poll->answered;
+    busy_poll->answered = answered;
+    if (polling->until_ns && (has_answered || has_busy_worker))
+        lad_polling_succeed(polling);
+    if (has_answered && !has_busy_worker)
+        lad_polling_begin(polling);
+    if (polling->until_ns && lad_polling_goes_on(polling))
         uv_idle_start(&busy_poll->awake, stay_awake);
-    } else if (busy_poll->until_ns && lad_clock_ns() > busy_poll->until_ns) {
-        busy_poll->until_ns = busy_poll->paused = 0;
-        busy_poll->pause = busy_poll->pause < LONGEST_PAUSE ? 2 * busy_poll->pause + 1 : LONGEST_PAUSE;
+    else
         uv_idle_stop(&busy_poll->awake);
-    }
 }

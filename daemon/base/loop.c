@@ -2,6 +2,8 @@
 
 #include "protocol/clock.h"
 
+#include <poll.h>
+
 #define BUDGET_NS (500 * LAD_NS_PER_US)
 #define MOST_POSTED_WAITERS 64
 
@@ -14,6 +16,11 @@ void lad_loop_read_clock(lad_loop *loop)
         phase->end_ns = now_ns + loop->budget_ns;
     else
         phase->is_over = now_ns >= phase->end_ns;
+}
+
+bool lad_loop_has_events(const lad_loop *loop)
+{
+    return poll(&(struct pollfd){.fd = uv_backend_fd(&loop->uv), .events = POLLIN}, 1, 0) != 0;
 }
 
 static void begin_phase(lad_loop *loop)

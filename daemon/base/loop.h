@@ -92,6 +92,9 @@ static inline bool lad_loop_has_long_work(const lad_loop *loop)
     return !lad_list_is_empty(&loop->background_list);
 }
 
+/* Whether a socket or another thread waits for the next turn. A system call. */
+bool lad_loop_has_events(const lad_loop *loop);
+
 /* These two are for the functions below. */
 void lad_loop_wake_some(lad_loop *loop, lad_list *waiters);
 void lad_loop_read_clock(lad_loop *loop);

@@ -1,6 +1,7 @@
 #include "daemon/core/jobs/dispatch.h"
 
 #include "daemon/core/jobs/billing.h"
+#include "daemon/core/jobs/lending.h"
 #include "daemon/core/jobs/merging.h"
 #include "daemon/core/jobs/queues.h"
 #include "protocol/clock.h"
@@ -56,6 +57,8 @@ static void complete(lad_work_item *work)
     lad_lane *lane = work->job->lane;
     lad_outcome *outcome = &work->outcome;
     lane->backlog_ns -= work->estimate_ns;
+    if (work->crew)
+        lad_billing_add_help(work);
     /* What a GPU's events took for arithmetic beyond the charge was a wait for others. */
     if (work->charge.crowded && outcome->compute_ns > work->charged_ns) {
         work->waited_ns = outcome->compute_ns - work->charged_ns;
@@ -69,18 +72,26 @@ static void complete(lad_work_item *work)
         lad_core_job_complete(work);
 }
 
-bool lad_dispatch_here(lad_core_job *job)
+static bool run_here(lad_core_job *job, bool is_alone)
 {
     lad_scheduler *scheduler = job->user->scheduler;
     if (!lad_task_pin_on_host(&job->task))
         return false;
     lad_work_item work;
     take_item(job, &work);
+    if (is_alone)
+        lad_lending_offer_crew(&work);
+    work.started_ns = lad_clock_ns();
     lad_work_item_run(&work, &scheduler->own_context);
     scheduler->own_ns += work.elapsed_ns;
     lad_billing_add(job->user, job->lane, work.elapsed_ns);
     complete(&work);
     return true;
+}
+
+bool lad_dispatch_here(lad_core_job *job)
+{
+    return run_here(job, false);
 }
 
 /* Dispatches with the assignment's job those that can run in one batch with it. */
@@ -111,6 +122,7 @@ static void count_item(const lad_core_job *job, int sign)
  * now. */
 static lad_worker *assign(lad_core_job *job)
 {
+    const bool is_alone = lad_lending_is_alone(job);
     lad_queue_remove(job);
     if (!lad_core_job_may_start(job))
         return NULL;
@@ -118,8 +130,12 @@ static lad_worker *assign(lad_core_job *job)
     if (job->begins_briefly && !job->begun && job->user->scheduler->own_ns <= LAD_OWN_BUDGET_NS &&
         lad_dispatch_here(job))
         return NULL;
+    if (is_alone && lad_lending_has_loop(job) && run_here(job, true))
+        return NULL;
     lad_worker *worker = LAD_OWNER(lad_list_pop(&job->lane->idle_workers), lad_worker, link);
     take_item(job, &worker->assignment->work);
+    if (is_alone)
+        lad_lending_offer_crew(&worker->assignment->work);
     count_item(job, 1);
     begin_run(&worker->assignment->work);
     merge_into(worker->assignment);

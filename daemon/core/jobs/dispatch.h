@@ -5,9 +5,6 @@
 
 #include "daemon/core/jobs/job.h"
 
-/* The most that one turn of the loop spends on arithmetic. */
-#define LAD_OWN_BUDGET_NS 1000000
-
 /* For a device's two lanes, which have no work yet. */
 void lad_dispatch_init(lad_device_schedule *schedule, lad_lane *lanes);
 /* The worker pool's `on_finished`. */

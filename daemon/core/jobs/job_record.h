@@ -75,6 +75,7 @@ struct lad_core_job {
     int in_flight;
     uint64_t slice_ns;   /* the estimate for one */
     bool begins_briefly; /* it has several slices, and the loop's thread may find them their memory */
+    bool fits_a_turn;    /* its like was quick, so an idle loop may run it */
     bool begun, one_at_a_time;
     unsigned char *slices; /* if there are several, the states of those from slices_done on, in a ring */
     int64_t next_slice, slices_done;

@@ -14,6 +14,10 @@ enum { LAD_LANE_SHORT, LAD_LANE_LONG, LAD_LANES_PER_DEVICE };
 #define LAD_MAX_LANES (LAD_MAX_DEVICES * LAD_LANES_PER_DEVICE)
 
 #define LAD_ALIKE_BUCKETS 64
+/* The most that one turn of the loop spends on arithmetic. */
+#define LAD_OWN_BUDGET_NS 1000000
+/* The longest job that gains much by saving the hand-overs. */
+#define LAD_OWN_JOB_NS 500000
 
 enum { LAD_TIME_QUEUED, LAD_TIME_RUN, LAD_TIME_KINDS };
 
@@ -58,6 +62,7 @@ typedef struct lad_lane {
     lad_list queues;     /* of the users who have a job here */
     lad_list paused;     /* assignments, of all users */
     uint64_t backlog_ns; /* estimated, of all slices that have not ended */
+    uint64_t helped;     /* jobs that were offered the crew */
     uint64_t queued, running, done, busy_ns, busy_shown_ns;
     lad_histogram times[LAD_TIME_KINDS]; /* of the jobs that are done */
     lad_list alike[LAD_ALIKE_BUCKETS];   /* queued jobs that may be merged, by a hash of what they are */
@@ -109,6 +114,9 @@ typedef struct lad_scheduler {
 
     lad_worker_context own_context; /* on the CPU, for work that is briefer than a hand-over */
     uint64_t own_ns;                /* spent on those in this turn of the loop */
+    lad_crew *crew;                 /* NULL without a second core */
+    const lad_user_jobs *last_user; /* who brought a job; only to be compared */
+    uint64_t shared_until_ms;       /* a while after that user last changed */
     struct lad_core_job *spare_job; /* a record for the next one; may be NULL */
 
     lad_activity activity;

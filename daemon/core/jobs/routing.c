@@ -1,6 +1,7 @@
 /* A job goes where it should end first, by the cost model's estimate and the work that is ahead of it. */
 #include "daemon/core/jobs/routing.h"
 
+#include "daemon/core/jobs/lending.h"
 #include "protocol/clock.h"
 
 /* Less than it costs to hand a job to a worker and take it back. */
@@ -8,6 +9,8 @@
 /* A job with no more nominal flops and bytes of input is brief by any routine. */
 #define TINY_FLOPS 1e5
 #define TINY_BYTES 32768
+/* Fewer matrices are shared out better as slices. */
+#define LEAST_HELPED_BATCH 8
 
 static double limit_ns_of(const lad_scheduler *scheduler)
 {
@@ -88,6 +91,22 @@ static bool is_tiny_and_has_no_choice(const lad_core_job *job)
     return !job->views || lad_task_bytes_made_private(&job->task) <= TINY_BYTES;
 }
 
+/* On an idle CPU a batch that makes one worker's slice stays whole, since the crew starts sooner than
+ * workers.
+ */
+static lad_slicing slicing_of(const lad_core_job *job, const lad_estimate *estimate)
+{
+    if (estimate->forecast->matrices >= LEAST_HELPED_BATCH && !job->streamed && !job->follows &&
+        lad_lending_is_idle(job->lane)) {
+        lad_estimate on_one_worker = *estimate;
+        on_one_worker.workers = 1;
+        const lad_slicing slicing = lad_estimate_slicing(&on_one_worker, false);
+        if (slicing.count == 1)
+            return slicing;
+    }
+    return lad_estimate_slicing(estimate, job->streamed);
+}
+
 bool lad_route(lad_core_job *job)
 {
     lad_scheduler *scheduler = job->user->scheduler;
@@ -96,17 +115,18 @@ bool lad_route(lad_core_job *job)
         job->lane = lad_scheduler_lane(scheduler, 0, LAD_LANE_SHORT);
         task->slicing = (lad_slicing){.count = 1};
         job->slice_ns = (uint64_t)(task->plan.flops / job->lane->device->facts.rates.f64.plain);
-        job->begins_briefly = false;
+        job->begins_briefly = job->fits_a_turn = false;
         return true;
     }
     const lad_route_choice best = lad_route_choose(job->user, task, job->devices, job->arrival_ns);
     job->lane = best.lane;
-    task->slicing = lad_estimate_slicing(&best.estimate, job->streamed);
+    task->slicing = slicing_of(job, &best.estimate);
     const double slice_ns = lad_estimate_slice_ns(&best.estimate, limit_ns_of(scheduler)),
                  most_ns = 0x1p62 / (double)task->slicing.count;
     job->slice_ns = (uint64_t)(slice_ns < most_ns ? slice_ns : most_ns);
 
-    /* What may hold up the loop depends neither on a stored file nor on other jobs' times. */
+    /* Neither a stored file nor other jobs' times can bring longer work to the loop than this figure allows.
+     */
     const lad_forecast *forecast = best.estimate.forecast;
     const double work_ns = lad_line_at(forecast->builtin, forecast->matrices);
     const bool is_plain = lad_device_is_host(best.lane->device) && best.estimate.fetch_ns == 0 &&
@@ -115,8 +135,11 @@ bool lad_route(lad_core_job *job)
                           work_ns < LAD_CPU_SLICE_NS * best.lane->worker_count &&
                           lad_task_bytes_made_private(task) == 0;
     /* An op may read little of a large input that must first be copied whole. */
-    return is_plain && task->slicing.count == 1 && work_ns < CPU_BRIEF_NS &&
-           lad_task_bytes_made_private(task) <= TINY_BYTES;
+    const bool may_stay =
+        is_plain && task->slicing.count == 1 && lad_task_bytes_made_private(task) <= TINY_BYTES;
+    const bool was_quick = forecast->last_ns > 0 && forecast->last_ns < LAD_OWN_JOB_NS;
+    job->fits_a_turn = may_stay && was_quick && work_ns < LAD_CPU_SLICE_NS;
+    return may_stay && work_ns < CPU_BRIEF_NS;
 }
 
 void lad_route_learn(const lad_work_item *work)

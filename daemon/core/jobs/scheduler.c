@@ -2,6 +2,7 @@
 
 #include "daemon/core/jobs/billing.h"
 #include "daemon/core/jobs/dispatch.h"
+#include "daemon/core/jobs/lending.h"
 #include "daemon/core/jobs/queues.h"
 #include "daemon/core/jobs/readers.h"
 #include "protocol/clock.h"
@@ -35,6 +36,7 @@ void lad_scheduler_note_own_work(lad_user_jobs *user, const lad_job_counts *ende
 {
     lad_scheduler *scheduler = user->scheduler;
     lad_lane *lane = own_lane(scheduler);
+    lad_lending_note_user(user);
     lad_billing_add(user, lane, elapsed_ns);
     scheduler->own_ns += elapsed_ns;
 
@@ -67,6 +69,7 @@ static void schedule(lad_deferred *deferred)
 void lad_core_job_submit(lad_core_job *job)
 {
     lad_core_job_set_state(job, LAD_JOB_WAITING);
+    lad_lending_note_user(job->user);
     lad_readers_join(job);
     job->deferred.run = schedule;
     schedule(&job->deferred);
@@ -122,6 +125,9 @@ static lad_status open_lanes(lad_scheduler *scheduler, lad_devices *devices, lad
         LAD_TRY(lad_worker_context_open(&worker_context, last, 1, err));
     worker_context.never_blocks = true;
     scheduler->own_context = worker_context;
+    if (lad_device_is_host(last) && lad_devices_cpu_team(scheduler->settings) > 1 &&
+        !(scheduler->crew = lad_crew_new(scheduler->settings->busy_poll)))
+        return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     return LAD_OK;
 }
 
@@ -130,7 +136,7 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 {
     *scheduler = (lad_scheduler){.loop = loop, .memory = memory, .settings = settings, .devices = devices};
     lad_shortage_init_shared(scheduler);
-    LAD_TRY(lad_worker_pool_init(&scheduler->pool, loop, lad_dispatch_take_back, err));
+    LAD_TRY(lad_worker_pool_init(&scheduler->pool, loop, settings->busy_poll, lad_dispatch_take_back, err));
     const lad_status status = open_lanes(scheduler, devices, err);
     if (status != LAD_OK)
         lad_scheduler_stop(scheduler);
@@ -140,6 +146,8 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 void lad_scheduler_stop(lad_scheduler *scheduler)
 {
     lad_worker_pool_stop(&scheduler->pool);
+    lad_crew_free(scheduler->crew);
+    scheduler->crew = NULL;
     free(scheduler->spare_job);
     scheduler->spare_job = NULL;
     for (int d = 0; d < LAD_MAX_DEVICES; d++)

@@ -14,8 +14,11 @@ static void perform(lad_work_item *work, lad_worker_context *worker_context)
 
 void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
 {
-    work->started_ns = lad_clock_ns();
+    if (work->crew)
+        lad_crew_join(work->crew, worker_context->dispatcher.context, work->threads);
     perform(work, worker_context);
+    if (work->crew)
+        work->helped_ns = lad_crew_leave(work->crew, worker_context->dispatcher.context);
     work->elapsed_ns = lad_clock_ns() - work->started_ns;
 }
 
@@ -69,7 +72,6 @@ void lad_assignment_run(lad_assignment *assignment, lad_worker_context *worker_c
     seen->dispatcher.context = worker_context->dispatcher.context;
     seen->spare_scratch = worker_context->spare_scratch;
 
-    work->started_ns = lad_clock_ns();
     lad_thread_pause = lad_device_is_host(seen->device) ? &assignment->pause : NULL;
     assignment->is_paused = !lad_fiber_run(assignment->fiber);
     lad_thread_pause = NULL;

@@ -2,6 +2,7 @@
 #ifndef LAD_DAEMON_CORE_JOBS_WORK_ITEM_H
 #define LAD_DAEMON_CORE_JOBS_WORK_ITEM_H
 
+#include "backends/cpu/crew.h"
 #include "daemon/base/fiber.h"
 #include "daemon/core/jobs/gpu_time.h"
 #include "daemon/engine/merger.h"
@@ -13,9 +14,12 @@ typedef struct lad_work_item {
     int64_t slice;
     bool only_begin;
     uint64_t estimate_ns;
+    lad_crew *crew; /* or NULL */
+    int threads;    /* with the crew's */
 
     lad_outcome outcome;
     uint64_t started_ns, elapsed_ns; /* of its last run, which a pause ends */
+    uint64_t helped_ns;              /* the crew's time */
 
     /* The rest is the loop's. */
     uint64_t billed_ns;  /* what its user has paid for that run so far */
@@ -24,6 +28,7 @@ typedef struct lad_work_item {
     uint64_t waited_ns; /* behind other jobs' kernels */
 } lad_work_item;
 
+/* The caller of this and of lad_assignment_run has set `started_ns`. */
 void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context);
 
 /* A work item with the room that it needs on a worker. In a long lane that includes a stack, so that it can

@@ -1,7 +1,28 @@
 #include "daemon/core/jobs/worker.h"
 
+#include "backends/cpu/team.h"
+#include "protocol/clock.h"
+
 #include <signal.h>
 #include <stdlib.h>
+
+/* An item's time includes that for waking the worker's team. */
+static void wait_for_item(lad_worker *worker)
+{
+    uv_sem_wait(&worker->wake);
+    worker->assignment->work.started_ns = lad_clock_ns();
+}
+
+static void hand_back_and_wait(void *closure)
+{
+    lad_worker *worker = closure;
+    lad_worker_pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->lock);
+    lad_list_append(&pool->finished, &worker->link);
+    pthread_mutex_unlock(&pool->lock);
+    uv_async_send(&pool->wakeup);
+    wait_for_item(worker);
+}
 
 static void work(void *closure)
 {
@@ -16,12 +37,12 @@ static void work(void *closure)
     if (status != LAD_OK)
         return;
     worker_context.dispatcher.step_ns = worker->step_ns;
-    for (uv_sem_wait(&worker->wake); worker->assignment->work.task; uv_sem_wait(&worker->wake)) {
+    for (wait_for_item(worker); worker->assignment->work.task;) {
         lad_assignment_run(worker->assignment, &worker_context);
-        pthread_mutex_lock(&pool->lock);
-        lad_list_append(&pool->finished, &worker->link);
-        pthread_mutex_unlock(&pool->lock);
-        uv_async_send(&pool->wakeup);
+        if (worker->options.threads > 1)
+            lad_cpu_team_rest(worker_context.dispatcher.context, pool->spins, hand_back_and_wait, worker);
+        else
+            hand_back_and_wait(worker);
     }
     lad_worker_context_close(&worker_context);
 }
@@ -41,10 +62,10 @@ static void collect_finished(uv_async_t *wakeup)
     }
 }
 
-lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
+lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop, bool spins,
                                 void (*on_finished)(lad_worker *worker), lad_error *err)
 {
-    *pool = (lad_worker_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .on_finished = on_finished};
+    *pool = (lad_worker_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .spins = spins, .on_finished = on_finished};
     lad_list_init(&pool->finished);
     uv_sem_init(&pool->started, 0);
     if (sched_getaffinity(0, sizeof pool->cores, &pool->cores) != 0)

@@ -28,6 +28,7 @@ typedef struct lad_worker {
 typedef struct lad_worker_pool {
     lad_worker *workers;
     cpu_set_t cores; /* that the daemon may use */
+    bool spins;      /* a team stays awake for a moment after its work */
     uv_sem_t started;
     uv_async_t wakeup;
     pthread_mutex_t lock;
@@ -35,7 +36,7 @@ typedef struct lad_worker_pool {
     void (*on_finished)(lad_worker *worker); /* on the loop's thread */
 } lad_worker_pool;
 
-lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop,
+lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop, bool spins,
                                 void (*on_finished)(lad_worker *worker), lad_error *err);
 /* The worker opens its context while the caller goes on to add others. */
 lad_status lad_worker_pool_add(lad_worker_pool *pool, struct lad_lane *lane, lad_device *device,

@@ -23,6 +23,7 @@ typedef struct lad_forecast {
 
     lad_line builtin, likely; /* of a slice, by its matrices; they differ only if `calibrated` */
     uint32_t kind;            /* for corrections: the main routine, dtype and size. Never 0 */
+    float last_ns;            /* what a job of this very plan last took in one slice; 0 if none has run */
     bool calibrated;
     bool declined; /* the built-in figure is then that of the op's nominal flops */
     int threads;   /* of the worker that would run it */

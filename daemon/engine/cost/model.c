@@ -95,8 +95,8 @@ lad_forecasts *lad_forecasts_of(lad_costs *costs, const lad_plan *plan)
     return cached;
 }
 
-static const lad_forecast *forecast_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_plan *plan,
-                                       int device)
+static lad_forecast *forecast_on(const lad_costs *costs, lad_forecasts *forecasts, const lad_plan *plan,
+                                 int device)
 {
     if (!(forecasts->known >> device & 1))
         forecasts->on[device] = lad_forecast_make(plan, &costs->devices->at[device], costs->cpu_threads,
@@ -284,12 +284,13 @@ void lad_costs_learn(lad_costs *costs, const lad_task *task, int device, int64_t
                      const lad_outcome *outcome, uint64_t now_ns)
 {
     /* A matrix that fails may end early. */
-    if (!costs->learns || outcome->first_bad >= 0)
+    if (outcome->first_bad >= 0)
         return;
     const lad_device *ran_on = &costs->devices->at[device];
-    const lad_forecast *forecast =
-        forecast_on(costs, lad_forecasts_of(costs, &task->plan), &task->plan, device);
-    if (forecast->has_empty_input)
+    lad_forecast *forecast = forecast_on(costs, lad_forecasts_of(costs, &task->plan), &task->plan, device);
+    if (task->slicing.count == 1)
+        forecast->last_ns = (float)outcome->compute_ns;
+    if (!costs->learns || forecast->has_empty_input)
         return;
     const lad_box box = lad_slicing_box(&task->slicing, &task->plan, slice);
     lad_corrections_note(&costs->corrections, key_of(task, device, forecast->kind),

@@ -17,7 +17,7 @@ static void pack_limits(lad_outbox *out, const lad_session *session)
 lad_status lad_method_hello(lad_message *message)
 {
     static const char *const features[] = {"spill",         "fail",       "consume", "window",
-                                           "error_details", "list_pages", "views"};
+                                           "error_details", "list_pages", "views",   "peek"};
     lad_session *session = message->session;
     const lad_core *core = session->core;
     lad_hello hello;
@@ -39,9 +39,11 @@ lad_status lad_method_hello(lad_message *message)
     lad_pack_array(lad_pack_key(out, "ops"), lad_op_count);
     for (size_t i = 0; i < lad_op_count; i++)
         lad_pack_string(out, lad_ops[i].name);
-    lad_pack_array(lad_pack_key(out, "features"), LAD_COUNT_OF(features));
+    lad_pack_array(lad_pack_key(out, "features"), LAD_COUNT_OF(features) + core->settings.busy_poll);
     for (size_t i = 0; i < LAD_COUNT_OF(features); i++)
         lad_pack_string(out, features[i]);
+    if (core->settings.busy_poll)
+        lad_pack_string(out, "busy_poll");
     pack_limits(lad_pack_key(out, "limits"), session);
     return LAD_OK;
 }

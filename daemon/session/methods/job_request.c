@@ -14,6 +14,7 @@ static lad_run_results results_of(const lad_job_request *request, bool flagged)
                              .flagged = flagged,
                              .streamed = job->streamed,
                              .drew_seed = job->drew_seed,
+                             .peeks = request->peeks,
                              .queue_ns = job->queue_ns,
                              .transfer_ns = job->transfer_ns,
                              .compute_ns = job->compute_ns};

@@ -11,6 +11,7 @@ typedef struct lad_job_request {
     void (*reply)(struct lad_job_request *request, lad_outbox *out);
     uint64_t slices_sent;
     size_t spill_above;
+    bool peeks;
     uint64_t spilled[LAD_RESULT_COUNT];
     size_t name_size;
     char name[]; /* of the channel that it streams to, or of the tensor that it puts */

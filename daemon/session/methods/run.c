@@ -19,10 +19,11 @@ enum {
     SPILL,
     WINDOW,
     CONSUME,
+    PEEK,
     KEY_COUNT
 };
 static const char *const keys[] = {LAD_STEP_KEYS, "layout", "device", "priority", "timeout_ms", "stream",
-                                   "into",        "spill",  "window", "consume",  NULL};
+                                   "into",        "spill",  "window", "consume",  "peek",       NULL};
 
 static lad_status decode_placement(const lad_session *session, const msgpack_object *const *values,
                                    lad_job_spec *spec, lad_text *stream, lad_error *err)
@@ -153,6 +154,9 @@ lad_status lad_method_run(lad_message *message)
         LAD_TRY(lad_decode_int(values[WINDOW], "window", 1, INT64_MAX, &window, err));
     if (values[CONSUME])
         LAD_TRY(check_consume(values[CONSUME], step.inputs, err));
+    bool peeks = false;
+    if (values[PEEK])
+        LAD_TRY(lad_decode_bool(values[PEEK], "peek", &peeks, err));
     size_t spill_above;
     LAD_TRY(lad_decode_spill(message->session, spec.streamed ? NULL : values[SPILL], &spill_above, err));
     if (spill_above != SIZE_MAX)
@@ -164,6 +168,7 @@ lad_status lad_method_run(lad_message *message)
     lad_job_request *request;
     LAD_TRY(lad_job_request_new(message, &spec, (int)step.inputs.size, stream, &request));
     request->spill_above = spill_above;
+    request->peeks = peeks;
     request->job->task.result_window = (size_t)window;
     request->job->task.stays_above = spill_above > STAYS_ABOVE_BYTES ? spill_above : STAYS_ABOVE_BYTES;
     const lad_status status = decode_operands(message, values[INTO], &step, request->job);

@@ -7,6 +7,15 @@
 
 #include <stdlib.h>
 
+/* All of a job's fit in the room that a reply has beside the results that it sends. */
+#define MOST_PEEKED_BYTES 256
+
+static bool is_peeked(const lad_run_results *results, int result, const lad_tensor *tensor)
+{
+    return results->peeks && result < LAD_MAX_OUTPUTS && results->task->kept[result] && tensor->data &&
+           lad_tensor_size(tensor) <= MOST_PEEKED_BYTES;
+}
+
 /* With a box, only its matrices, under one batch dimension. */
 static void pack_result(lad_outbox *out, const lad_run_results *results, int result, const lad_box *box,
                         bool with_data)
@@ -28,7 +37,7 @@ static void pack_result(lad_outbox *out, const lad_run_results *results, int res
         if (core_rank < 2)
             tensor.layout = LAD_ROW_MAJOR;
     }
-    with_data &= lad_task_sends(task, result);
+    with_data &= lad_task_sends(task, result) || (!box && is_peeked(results, result, &tensor));
     lad_pack_tensor_header(out, &tensor, with_data);
     if (with_data) {
         size_t offset = 0;

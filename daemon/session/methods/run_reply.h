@@ -10,6 +10,7 @@ typedef struct lad_run_results {
     const uint64_t *spilled; /* for each result, its spill's number or 0; NULL for none */
     bool flagged;            /* some matrix's info is not 0 */
     bool streamed, drew_seed;
+    bool peeks; /* small kept outputs come with their data */
     uint64_t queue_ns, transfer_ns, compute_ns;
 } lad_run_results;
 

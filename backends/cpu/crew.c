@@ -1,0 +1,234 @@
+#include "backends/cpu/crew.h"
+
+#include "backends/cpu/cpu.h"
+#include "protocol/polling.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* A helper has lost its core if its last piece takes this much longer than all of the leader's. */
+#define PATIENCE_NS (100 * LAD_NS_PER_US)
+/* Other programs then want the cores, and the crew rests for so many times the delay. */
+#define REST_PER_DELAY 8
+#define LONGEST_REST_NS (100 * LAD_NS_PER_MS)
+#define STACK_BYTES ((size_t)8 << 20)
+
+enum { ASLEEP, AWAKE, ASKED, WORKING, AWAITED /* working, and the leader sleeps */, DISMISSED };
+
+typedef struct crew_helper {
+    _Alignas(128) atomic_int state;
+    lad_crew *crew;
+    uint64_t worked_ns;
+    pthread_t thread;
+    sem_t wake;
+} crew_helper;
+
+/* The thread that has the crew is its leader. A helper reads `part` and `closure` only while it is WORKING.
+ */
+struct lad_crew {
+    crew_helper helpers[LAD_CREW_MOST_THREADS - 1];
+    void (*part)(void *closure, int seat);
+    void *closure;
+    int count;
+    bool spins;
+    cpu_set_t cores;
+    int avoided_core; /* by all helpers, since the leader was there; or -1 */
+    uint64_t rests_until_ns;
+    sem_t done;
+};
+
+static _Thread_local struct {
+    lad_crew *crew;
+    int seat;
+    bool is_in_part;
+} here;
+
+static bool change(crew_helper *helper, int from, int to)
+{
+    return helper->state == from && atomic_compare_exchange_strong(&helper->state, &from, to);
+}
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+static void take_part(crew_helper *self)
+{
+    const uint64_t start_ns = lad_clock_ns();
+    self->crew->part(self->crew->closure, here.seat);
+    self->worked_ns += lad_clock_ns() - start_ns;
+    if (atomic_exchange(&self->state, AWAKE) == AWAITED)
+        sem_post(&self->crew->done);
+}
+
+static void *help(void *closure)
+{
+    crew_helper *self = closure;
+    lad_crew *crew = here.crew = self->crew;
+    here.seat = (int)(self - crew->helpers) + 1;
+    here.is_in_part = true;
+    omp_set_num_threads(1);
+    for (lad_polling polling = {0}; self->state != DISMISSED;) {
+        if (change(self, ASKED, WORKING))
+            take_part(self);
+        bool polls = crew->spins && lad_polling_begin(&polling);
+        while (polls && self->state == AWAKE)
+            polls = lad_polling_goes_on(&polling);
+        if (polls)
+            lad_polling_succeed(&polling);
+        else if (change(self, AWAKE, ASLEEP))
+            await(&self->wake);
+    }
+    return NULL;
+}
+
+/* A helper takes no signals but its own faults. */
+static bool add_helper(lad_crew *crew)
+{
+    crew_helper *helper = &crew->helpers[crew->count];
+    *helper = (crew_helper){.state = AWAKE, .crew = crew};
+    sem_init(&helper->wake, 0, 0);
+    sigset_t all, before;
+    sigfillset(&all);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const bool started = pthread_create(&helper->thread, &attributes, help, helper) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (started)
+        pthread_setname_np(helper->thread, "helper");
+    crew->count += started;
+    crew->avoided_core = -1;
+    return started;
+}
+
+static void tell(crew_helper *helper, int state)
+{
+    if (atomic_exchange(&helper->state, state) == ASLEEP)
+        sem_post(&helper->wake);
+}
+
+lad_crew *lad_crew_new(bool spins)
+{
+    lad_crew *crew = aligned_alloc(_Alignof(lad_crew), sizeof *crew);
+    if (!crew)
+        return NULL;
+    *crew = (lad_crew){.spins = spins, .avoided_core = -1};
+    if (sched_getaffinity(0, sizeof crew->cores, &crew->cores) != 0)
+        CPU_ZERO(&crew->cores);
+    sem_init(&crew->done, 0, 0);
+    return crew;
+}
+
+void lad_crew_free(lad_crew *crew)
+{
+    for (int i = 0; crew && i < crew->count; i++) {
+        tell(&crew->helpers[i], DISMISSED);
+        pthread_join(crew->helpers[i].thread, NULL);
+    }
+    free(crew);
+}
+
+void lad_crew_join(lad_crew *crew, lad_backend_context *context, int threads)
+{
+    here.crew = crew;
+    context->threads = (int)lad_least(threads, lad_least(context->cores, LAD_CREW_MOST_THREADS));
+}
+
+uint64_t lad_crew_leave(lad_crew *crew, lad_backend_context *context)
+{
+    here.crew = NULL;
+    context->threads = 1;
+    uint64_t ns = 0;
+    for (crew_helper *helper = crew->helpers; helper < crew->helpers + crew->count; helper++) {
+        ns += helper->worked_ns;
+        helper->worked_ns = 0;
+    }
+    return ns;
+}
+
+bool lad_crew_is_here(void)
+{
+    return here.crew != NULL;
+}
+
+int lad_cpu_seat(void)
+{
+    return here.crew ? here.seat : omp_get_thread_num();
+}
+
+/* The kernel often wakes a thread on the waker's core, where a helper would be of no use. If the process's
+ * cores have changed, this fails, and the helpers run wherever they may. */
+static void keep_off_this_core(lad_crew *crew)
+{
+    const int core = sched_getcpu();
+    if (core < 0 || core == crew->avoided_core)
+        return;
+    cpu_set_t others = crew->cores;
+    CPU_CLR(core, &others);
+    for (int i = 0; i < crew->count; i++)
+        pthread_setaffinity_np(crew->helpers[i].thread, sizeof others, &others);
+    crew->avoided_core = core;
+}
+
+/* Gives the helper this thread's core, which is about to fall idle. */
+static void bring_here(lad_crew *crew, const crew_helper *helper)
+{
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(sched_getcpu(), &own);
+    pthread_setaffinity_np(helper->thread, sizeof own, &own);
+    crew->avoided_core = -1;
+}
+
+static void call_off(lad_crew *crew, crew_helper *helper, uint64_t start_ns)
+{
+    if (change(helper, ASKED, AWAKE) || helper->state != WORKING)
+        return;
+    const uint64_t idle_ns = lad_clock_ns(), late_ns = idle_ns + (idle_ns - start_ns) + PATIENCE_NS;
+    while (crew->spins && helper->state == WORKING && lad_clock_ns() < late_ns)
+        continue;
+    if (!change(helper, WORKING, AWAITED))
+        return;
+    if (crew->spins)
+        bring_here(crew, helper);
+    await(&crew->done);
+    const uint64_t now_ns = lad_clock_ns();
+    if (now_ns > late_ns)
+        crew->rests_until_ns = now_ns + lad_least_size(REST_PER_DELAY * (now_ns - idle_ns), LONGEST_REST_NS);
+}
+
+void lad_crew_run(int threads, void (*part)(void *closure, int seat), void *closure)
+{
+    lad_crew *crew = here.crew;
+    if (here.is_in_part) {
+        part(closure, 0);
+        return;
+    }
+    const uint64_t start_ns = lad_clock_ns();
+    int asked = start_ns < crew->rests_until_ns ? 0 : threads - 1;
+    while (crew->count < asked)
+        asked = add_helper(crew) ? asked : crew->count;
+    if (asked > 0)
+        keep_off_this_core(crew);
+    crew->part = part;
+    crew->closure = closure;
+    for (int i = 0; i < asked; i++)
+        tell(&crew->helpers[i], ASKED);
+    here.is_in_part = true;
+    part(closure, 0);
+    here.is_in_part = false;
+    for (int i = 0; i < asked; i++)
+        call_off(crew, &crew->helpers[i], start_ns);
+}
