@@ -2,11 +2,6 @@
 #include "backends/ops/algebra/indexed.h"
 #include "backends/ops/operands.h"
 
-static int axis_from(int64_t given, int rank)
-{
-    return (int)(given < 0 ? given + rank : given);
-}
-
 /* What the inputs from `first` on pick of the first input. */
 static lad_picked pick(const lad_slice *slice, int first, lad_view indices[LAD_MAX_RANK])
 {
@@ -15,7 +10,7 @@ static lad_picked pick(const lad_slice *slice, int first, lad_view indices[LAD_M
                          .count = slice->plan->input_count - first,
                          .indices = indices,
                          .fault = slice->findings};
-    picked.axis = axis_from(options->axis, picked.of.rank);
+    picked.axis = lad_axis_from(options->axis, picked.of.rank);
     for (int i = 0; i < picked.count; i++)
         indices[i] = lad_input_view(slice, first + i);
     return picked;
@@ -24,7 +19,7 @@ static lad_picked pick(const lad_slice *slice, int first, lad_view indices[LAD_M
 static lad_picked pick_along(const lad_slice *slice, lad_view *index)
 {
     lad_picked picked = pick(slice, 1, index);
-    picked.axis = axis_from(slice->plan->options.along, picked.of.rank);
+    picked.axis = lad_axis_from(slice->plan->options.along, picked.of.rank);
     picked.along = true;
     return picked;
 }
@@ -81,7 +76,7 @@ LAD_COMPOSE(scatter, .run = run_scatter, .judge = judge_scatter);
 
 static int masked_axis(const lad_slice *slice)
 {
-    return axis_from(slice->plan->options.axis, lad_input_view(slice, 0).rank);
+    return lad_axis_from(slice->plan->options.axis, lad_input_view(slice, 0).rank);
 }
 
 static void measure_compress(lad_exec *x, lad_slice *slice)

@@ -5,8 +5,7 @@
 
 static int axis_of(const lad_slice *slice)
 {
-    const int along = (int)slice->plan->options.along;
-    return along < 0 ? along + slice->outputs[0].rank : along;
+    return lad_axis_from(slice->plan->options.along, slice->outputs[0].rank);
 }
 
 static lad_view part_of(lad_view view, int axis, int64_t start, int64_t extent)

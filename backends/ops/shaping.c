@@ -56,7 +56,7 @@ LAD_COMPOSE(assign, .run = run_assign);
 static void run_concatenate(lad_exec *x, const lad_slice *slice)
 {
     const lad_view out = lad_view_of(&slice->outputs[0]);
-    const int axis = (int)(slice->plan->options.axis + out.rank) % out.rank;
+    const int axis = lad_axis_from(slice->plan->options.axis, out.rank);
     int64_t start = 0;
     for (int i = 0; i < slice->plan->input_count; i++) {
         const lad_view piece = lad_input_view(slice, i);

@@ -180,27 +180,14 @@ void lad_refuse_fault(lad_exec *x, const char *name, const lad_picked *picked, i
         lad_error_set_detail(x->err, LAD_DETAIL_INDEXED_AXIS, axis);
 }
 
-/* Whether axes first .. first + count - 1 are one run in C order, whose elements are then `*step` apart. */
-static bool is_one_run(const lad_view *view, int first, int count, int64_t *step)
-{
-    int64_t length = 1;
-    *step = 1;
-    for (int axis = first + count - 1; axis >= first; length *= view->shape[axis--]) {
-        if (view->shape[axis] > 1 && length == 1)
-            *step = view->at.stride[axis];
-        else if (view->shape[axis] > 1 && view->at.stride[axis] != *step * length)
-            return false;
-    }
-    return true;
-}
-
 /* A call on the mask as packed bools, which may take scratch. A scalar counts as a vector of one element. */
 static lad_sparse_args describe_mask(lad_exec *x, const lad_view *mask)
 {
     lad_sparse_args args = {.mask = mask->at.data, .rank = mask->rank > 0 ? mask->rank : 1, .shape = {1}};
     memcpy(args.shape, mask->shape, (size_t)mask->rank * sizeof *args.shape);
     int64_t step;
-    if (mask->dtype != LAD_BOOL || !is_one_run(mask, 0, mask->rank, &step) || step != 1) {
+    if (mask->dtype != LAD_BOOL || !lad_is_one_run(mask->rank, mask->shape, mask->at.stride, &step) ||
+        step != 1) {
         lad_tensor packed = {LAD_BOOL, .rank = mask->rank, .data = lad_exec_take(x, elements_of(mask), 1)};
         memcpy(packed.shape, mask->shape, sizeof packed.shape);
         const lad_view bools = lad_view_of(&packed);
@@ -271,7 +258,7 @@ void lad_view_compress(lad_exec *x, lad_view out, lad_view from, int axis, lad_v
     const lad_call listing = {.primitive = LAD_GATHER_NONZERO, .dtype = LAD_BOOL, .sparse = &args};
     args.count = out.shape[axis];
     int64_t step;
-    if (is_one_run(&from, axis, mask.rank, &step)) {
+    if (lad_is_one_run(mask.rank, from.shape + axis, from.at.stride + axis, &step)) {
         from = with_axes_merged(&from, axis, mask.rank, step);
         args.rank = 1;
         args.shape[0] = from.shape[axis];

@@ -20,10 +20,8 @@ static lad_view with_axis_last(lad_view view, int axis)
 /* In C order. */
 static bool is_packed(const lad_view *view)
 {
-    for (int axis = 0; axis < view->rank; axis++)
-        if (view->shape[axis] > 1 && view->at.stride[axis] != volume_of(view, axis + 1, view->rank))
-            return false;
-    return view->at.data != NULL;
+    int64_t step;
+    return view->at.data && lad_is_one_run(view->rank, view->shape, view->at.stride, &step) && step == 1;
 }
 
 /* Of a view that is part of a packed tensor. */

@@ -10,6 +10,20 @@ lad_view lad_view_of(const lad_tensor *tensor)
     return view;
 }
 
+bool lad_is_one_run(int count, const int64_t *shape, const int64_t *stride, int64_t *step)
+{
+    int64_t length = 1;
+    *step = 1;
+    for (int axis = count - 1; axis >= 0; length *= shape[axis--]) {
+        int64_t span;
+        if (shape[axis] > 1 && length == 1)
+            *step = stride[axis];
+        else if (shape[axis] > 1 && (__builtin_mul_overflow(*step, length, &span) || stride[axis] != span))
+            return false;
+    }
+    return true;
+}
+
 void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent)
 {
     if (view->at.data && extent > 0)

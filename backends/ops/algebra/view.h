@@ -12,6 +12,14 @@ typedef struct lad_view {
 } lad_view;
 
 lad_view lad_view_of(const lad_tensor *tensor);
+/* A valid axis, which may be counted from the end. */
+static inline int lad_axis_from(int64_t given, int rank)
+{
+    return (int)(given < 0 ? given + rank : given);
+}
+/* Whether `count` axes are one run in C order. Its elements are then `*step` apart, which is 1 if there is
+ * only one. */
+bool lad_is_one_run(int count, const int64_t *shape, const int64_t *stride, int64_t *step);
 /* Keeps `extent` indices of an axis, from `start`. */
 void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent);
 
