@@ -1,14 +1,15 @@
 /* Casts between any two dtypes, a chunk at a time: between integers through 64 bits, and otherwise through
  * floats or doubles; in one pass if either dtype is that wide type. Each result is rounded once. */
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/elementary.h"
 #include "protocol/half.h"
 
 #include <math.h>
 
-#define CHUNK 256
+#define CHUNK 1024
 #define FLOAT_OR_HALF (LAD_DTYPE_BIT(LAD_F32) | LAD_DTYPES_HALF)
 /* The more usual of the dtypes whose every value is a float. */
 #define FIT_FLOATS (FLOAT_OR_HALF | LAD_DTYPE_BIT(LAD_I16) | LAD_DTYPE_BIT(LAD_U8) | LAD_DTYPE_BIT(LAD_BOOL))
+#define FROM_FLOATS (FLOAT_OR_HALF | LAD_DTYPE_BIT(LAD_I16) | LAD_DTYPE_BIT(LAD_I32) | LAD_DTYPE_BIT(LAD_U8))
 
 /* The case of a switch that sets wide[i] from element x of `in`. */
 #define WIDEN(dtype, type, value)                 \
@@ -32,16 +33,12 @@
 
 LAD_CPU_INLINE double double_of(uint64_t bits)
 {
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return (pun_d){.bits = bits}.number;
 }
 
 LAD_CPU_INLINE uint32_t bits_of(float value)
 {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    return (pun_s){.number = value}.bits;
 }
 
 /* The double nearest to a 64-bit integer or, if it is to be rounded again, one that is exact and lies on the
@@ -63,20 +60,31 @@ static inline double from_complex(double real, double imaginary, lad_dtype targe
     return target == LAD_BOOL ? fabs(real) + fabs(imaginary) : real;
 }
 
-static inline double clamped(double x, double least, double most)
+LAD_CPU_INLINE double clamped(double x, double least, double most)
 {
-    const double number = isnan(x) ? 0 : x, raised = number < least ? least : number;
-    return raised > most ? most : raised;
+    return either_d(isnan(x), 0, either_d(x < least, least, either_d(x > most, most, x)));
+}
+
+/* For a type whose range has these ends as floats. */
+LAD_CPU_INLINE int32_t truncated_float(float x, float least, float most)
+{
+    return (int32_t)either_s(isnan(x), 0, either_s(x < least, least, either_s(x > most, most, x)));
+}
+
+/* The greatest integer is no double, so it is made from the double below. */
+LAD_CPU_INLINE int64_t to_i64(double x)
+{
+    return (int64_t)clamped(x, -0x1p63, 0x1p63 - 1024) | (x >= 0x1p63 ? INT64_MAX : 0);
 }
 
 /* The next three give the halves of protocol/half.h without a branch, so that their loops vectorise. This one
- * gives the bits of a float next to x, the odd one unless x is exact, which a second rounding cannot mislead.
- */
-LAD_CPU_INLINE uint32_t rounded_to_odd(double x)
+ * cuts x to 16 significant bits, and sets the last of them unless that was exact, so that a second rounding
+ * is not misled. A float holds the result unless it is too small to round to any half but 0. */
+LAD_CPU_INLINE float rounded_to_odd(double x)
 {
-    const float nearest = (float)x, excess = (float)(fabs((double)nearest) > fabs(x) ? 1.0 : 0.0),
-                inexact = (float)((double)nearest != x ? 1.0 : 0.0);
-    return (bits_of(nearest) - (excess != 0)) | (inexact != 0);
+    const uint64_t dropped = (UINT64_C(1) << (DBL_MANT_DIG - 16)) - 1, bits = (pun_d){.number = x}.bits;
+    return (float)either_d(isnan(x), copysign(NAN, x),
+                           double_of((bits | ((bits & dropped) + dropped)) & ~dropped));
 }
 
 LAD_CPU_INLINE uint32_t to_bf16(uint32_t bits)
@@ -119,18 +127,19 @@ LAD_CPU_INLINE void widen_to_doubles(double *wide, const void *in, lad_dtype dty
     }
 }
 
+/* Gives floats in the place of halves. */
 LAD_CPU_INLINE void narrow_doubles(void *out, lad_dtype dtype, const double *wide, int64_t count)
 {
     switch (dtype) {
-        NARROW(LAD_F16, uint16_t, to_f16(rounded_to_odd(x)));
-        NARROW(LAD_BF16, uint16_t, to_bf16(rounded_to_odd(x)));
+    case LAD_F16:
+        NARROW(LAD_BF16, float, rounded_to_odd(x));
         NARROW(LAD_F32, float, x);
         NARROW(LAD_C64, float _Complex, x);
         NARROW(LAD_C128, double _Complex, x);
         NARROW(LAD_I8, int8_t, clamped(x, INT8_MIN, INT8_MAX));
         NARROW(LAD_I16, int16_t, clamped(x, INT16_MIN, INT16_MAX));
         NARROW(LAD_I32, int32_t, clamped(x, INT32_MIN, INT32_MAX));
-        NARROW(LAD_I64, int64_t, fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0);
+        NARROW(LAD_I64, int64_t, to_i64(x));
         NARROW(LAD_U8, uint8_t, clamped(x, 0, UINT8_MAX));
         NARROW(LAD_U16, uint16_t, clamped(x, 0, UINT16_MAX));
         NARROW(LAD_U32, uint32_t, clamped(x, 0, UINT32_MAX));
@@ -141,25 +150,26 @@ LAD_CPU_INLINE void narrow_doubles(void *out, lad_dtype dtype, const double *wid
     }
 }
 
-LAD_CPU_CLONED static void cast_through_doubles(void *out, lad_dtype target, const void *in, lad_dtype dtype,
-                                                int64_t count)
+LAD_CPU_CLONED_WIDE static void cast_through_doubles(void *out, lad_dtype target, const void *in,
+                                                     lad_dtype dtype, int64_t count)
 {
-    double room[CHUNK], *wide = target == LAD_F64 ? out : room;
+    _Alignas(64) double room[CHUNK], *wide = target == LAD_F64 ? out : room;
     if (dtype != LAD_F64)
         widen_to_doubles(wide, in, dtype, target, count);
     if (target != LAD_F64)
         narrow_doubles(out, target, dtype == LAD_F64 ? in : wide, count);
 }
 
-/* From one of FIT_FLOATS to f32 or a half. */
-LAD_CPU_CLONED static void cast_through_floats(void *out, lad_dtype target, const void *in, lad_dtype dtype,
-                                               int64_t count)
+/* From one of FIT_FLOATS, or from i32 to f32, to one of FROM_FLOATS. */
+LAD_CPU_CLONED_WIDE static void cast_through_floats(void *out, lad_dtype target, const void *in,
+                                                    lad_dtype dtype, int64_t count)
 {
-    float room[CHUNK], *wide = target == LAD_F32 ? out : room;
+    _Alignas(64) float room[CHUNK], *wide = target == LAD_F32 ? out : room;
     switch (dtype) {
         WIDEN(LAD_F16, uint16_t, lad_f16_to_float(x));
         WIDEN(LAD_BF16, uint16_t, lad_bf16_to_float(x));
         WIDEN(LAD_I16, int16_t, x);
+        WIDEN(LAD_I32, int32_t, (float)x);
         WIDEN(LAD_U8, uint8_t, x);
         WIDEN(LAD_BOOL, uint8_t, (int32_t)(x < 1 ? x : 1));
     default:
@@ -168,15 +178,19 @@ LAD_CPU_CLONED static void cast_through_floats(void *out, lad_dtype target, cons
     switch (target) {
         NARROW(LAD_F16, uint16_t, to_f16(bits_of(x)));
         NARROW(LAD_BF16, uint16_t, to_bf16(bits_of(x)));
+        NARROW(LAD_I16, int16_t, truncated_float(x, INT16_MIN, INT16_MAX));
+        NARROW(LAD_I32, int32_t,
+               truncated_float(x, -0x1p31F, 0x1p31F - 128) | (x >= 0x1p31F ? INT32_MAX : 0));
+        NARROW(LAD_U8, uint8_t, truncated_float(x, 0, UINT8_MAX));
     default:
         break;
     }
 }
 
-LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void *in, lad_dtype dtype,
-                                         int64_t count)
+LAD_CPU_CLONED_WIDE static void cast_integers(void *out, lad_dtype target, const void *in, lad_dtype dtype,
+                                              int64_t count)
 {
-    uint64_t room[CHUNK], *wide = lad_dtype_bytes(target) == 8 ? out : room;
+    _Alignas(64) uint64_t room[CHUNK], *wide = lad_dtype_bytes(target) == 8 ? out : room;
     switch (dtype) {
         WIDEN(LAD_I8, int8_t, (uint64_t)x);
         WIDEN(LAD_I16, int16_t, (uint64_t)x);
@@ -201,14 +215,24 @@ LAD_CPU_CLONED static void cast_integers(void *out, lad_dtype target, const void
 #if defined(__x86_64__) && __GNUC__ >= 11
 #include <immintrin.h>
 
-/* Between f16 and f32, by the processor's own instructions. */
-__attribute__((target("f16c"))) static void cast_by_f16c(void *out, lad_dtype target, const void *in,
+/* Between f16 and f32, by the processor's own instructions. This one takes the whole vectors, and tells how
+ * many elements they have. */
+__attribute__((target("avx512f"))) static int64_t cast_by_avx512(bool narrows, uint16_t *halves,
+                                                                 float *floats, int64_t count)
+{
+    for (int64_t i = 0; narrows && i + 16 <= count; i += 16)
+        _mm256_storeu_si256((void *)(halves + i),
+                            _mm512_maskz_cvtps_ph(UINT16_MAX, _mm512_loadu_ps(floats + i), 0));
+    for (int64_t i = 0; !narrows && i + 16 <= count; i += 16)
+        _mm512_storeu_ps(floats + i, _mm512_cvtph_ps(_mm256_loadu_si256((void *)(halves + i))));
+    return count & -16;
+}
+
+__attribute__((target("f16c"))) static void cast_by_f16c(bool narrows, uint16_t *halves, float *floats,
                                                          int64_t count)
 {
-    uint16_t *halves = target == LAD_F16 ? out : (void *)in;
-    float *floats = target == LAD_F16 ? (void *)in : out;
-    int64_t i = 0;
-    if (target == LAD_F16) {
+    int64_t i = __builtin_cpu_supports("avx512f") ? cast_by_avx512(narrows, halves, floats, count) : 0;
+    if (narrows) {
         for (; i + 8 <= count; i += 8)
             _mm_storeu_si128((void *)(halves + i), _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), 0));
         for (; i < count; i++)
@@ -222,6 +246,27 @@ __attribute__((target("f16c"))) static void cast_by_f16c(void *out, lad_dtype ta
 }
 #define HAS_F16C __builtin_cpu_supports("f16c")
 #endif
+
+static void cast_floats(void *out, lad_dtype target, const void *in, lad_dtype dtype, int64_t count)
+{
+#ifdef HAS_F16C
+    const bool narrows = dtype == LAD_F32 && target == LAD_F16;
+    if ((narrows || (dtype == LAD_F16 && target == LAD_F32)) && HAS_F16C) {
+        cast_by_f16c(narrows, narrows ? out : (void *)in, narrows ? (void *)in : out, count);
+        return;
+    }
+#endif
+    cast_through_floats(out, target, in, dtype, count);
+}
+
+static void cast_doubles(void *out, lad_dtype target, const void *in, lad_dtype dtype, int64_t count)
+{
+    _Alignas(64) float floats[CHUNK];
+    const bool is_half = lad_dtype_in(target, LAD_DTYPES_HALF);
+    cast_through_doubles(is_half ? floats : out, target, in, dtype, count);
+    if (is_half)
+        cast_floats(out, target, floats, LAD_F32, count);
+}
 
 void lad_cpu_cast(const lad_cpu_span *span)
 {
@@ -238,18 +283,13 @@ void lad_cpu_cast(const lad_cpu_span *span)
         memmove(span->out, span->in[0], (size_t)count * in_bytes);
         return;
     }
-#ifdef HAS_F16C
-    if (((dtype == LAD_F16 && target == LAD_F32) || (dtype == LAD_F32 && target == LAD_F16)) && HAS_F16C) {
-        cast_by_f16c(span->out, target, span->in[0], count);
-        return;
-    }
-#endif
-    const bool floats_suffice = lad_dtype_in(dtype, FIT_FLOATS) && lad_dtype_in(target, FLOAT_OR_HALF);
+    const bool floats_suffice = (lad_dtype_in(dtype, FIT_FLOATS) && lad_dtype_in(target, FROM_FLOATS)) ||
+                                (dtype == LAD_I32 && target == LAD_F32);
     for (int64_t done = 0; done < count; done += CHUNK) {
         void *out = (char *)span->out + (size_t)done * out_bytes;
         const void *in = (const char *)span->in[0] + (size_t)done * in_bytes;
         (are_exact        ? cast_integers
-         : floats_suffice ? cast_through_floats
-                          : cast_through_doubles)(out, target, in, dtype, lad_least(CHUNK, count - done));
+         : floats_suffice ? cast_floats
+                          : cast_doubles)(out, target, in, dtype, lad_least(CHUNK, count - done));
     }
 }

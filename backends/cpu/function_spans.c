@@ -31,14 +31,21 @@ void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span)
 {
     if (span->count >= LAD_CPU_RUN)
         loops(span);
-    if (span->count % LAD_CPU_RUN != 0)
+    if (span->count % LAD_CPU_RUN == 0)
+        return;
+    if (span->count < LAD_CPU_RUN || span->out == span->in[0] || span->out == span->in[1]) {
         pad_last_run(loops, span);
+        return;
+    }
+    /* The last run overlaps the one before, and writes some results again. */
+    const lad_cpu_span last = part_of(span, span->count - LAD_CPU_RUN, LAD_CPU_RUN);
+    loops(&last);
 }
 
-void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span)
+void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span, int64_t block)
 {
-    for (int64_t done = 0; done < span->count; done += LAD_CPU_BLOCK) {
-        const lad_cpu_span block = part_of(span, done, lad_least(LAD_CPU_BLOCK, span->count - done));
-        loops(&block);
+    for (int64_t done = 0; done < span->count; done += block) {
+        const lad_cpu_span part = part_of(span, done, lad_least(block, span->count - done));
+        loops(&part);
     }
 }

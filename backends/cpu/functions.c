@@ -2,6 +2,8 @@
 #include "backends/cpu/functions.h"
 #include "protocol/half.h"
 
+#define WIDENED_BYTES 4096
+
 /* Both sides are loaded before one is chosen, which lets the loop vectorise. */
 #define CHOOSE(type)                                                                          \
     LAD_CPU_SIMD                                                                              \
@@ -10,7 +12,7 @@
         ((type *)out)[i] = mask[i] ? yes : no;                                                \
     }
 
-LAD_CPU_CLONED static void where(const lad_cpu_span *given)
+LAD_CPU_CLONED_WIDE static void where(const lad_cpu_span *given)
 {
     const lad_cpu_span copy = *given, *span = &copy;
     const int64_t count = span->count;
@@ -35,7 +37,7 @@ LAD_CPU_CLONED static void where(const lad_cpu_span *given)
 /* Applies a function to a block of halves as f32, or to one of c64 as c128. */
 static void apply_widened(const lad_cpu_span *span)
 {
-    _Alignas(64) char in[2][LAD_CPU_BLOCK * LAD_MAX_ELEMENT_BYTES], results[sizeof *in];
+    _Alignas(64) char in[2][WIDENED_BYTES], results[sizeof *in];
     const lad_dtype dtype = span->dtype == LAD_C64 ? LAD_C128 : LAD_F32;
     lad_cpu_loops *const apply = dtype == LAD_C128 ? lad_cpu_apply_complex : lad_cpu_apply_real;
     const int64_t count = span->count;
@@ -86,5 +88,5 @@ void lad_cpu_apply(const lad_cpu_span *span)
              (span->dtype == LAD_C64 && !LAD_IS_COSTLY(lad_function_facts_of(span->function).effort, true)))
         lad_cpu_apply_complex(span);
     else
-        lad_cpu_in_blocks(apply_widened, span);
+        lad_cpu_in_blocks(apply_widened, span, WIDENED_BYTES / (2 * (int64_t)lad_dtype_bytes(span->dtype)));
 }

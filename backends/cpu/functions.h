@@ -17,11 +17,19 @@ typedef void lad_cpu_loops(const lad_cpu_span *span);
 /* lad_cpu_apply for f32 and f64; for c128, and c64 unless the function is costly; and for integers and bool.
  */
 lad_cpu_loops lad_cpu_apply_real, lad_cpu_apply_complex, lad_cpu_apply_exact;
+/* The part of the first for the transcendental functions. */
+lad_cpu_loops lad_cpu_apply_costly;
 
-/* Gives `loops` a span's whole runs, and then the rest of it, padded. */
+static inline void lad_cpu_apply_to_doubles(lad_function function, int64_t count, double *out,
+                                            const double *x, const double *y)
+{
+    lad_cpu_apply_real(&(lad_cpu_span){function, LAD_F64, LAD_F64, count, out, {x, y}});
+}
+
+/* Gives `loops` a span's whole runs, and then one more for the rest of it. */
 void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span);
-/* Gives `loops` a span a block at a time. */
-void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span);
+/* Gives `loops` a span `block` elements at a time. */
+void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span, int64_t block);
 
 static inline bool lad_cpu_takes_remainder(lad_function function)
 {

@@ -7,8 +7,9 @@
 #define FOR_ROOTS(...)
 #define FOR_CALLS(...)
 #define LOOP_COMPLEX(formula) LOOP(formula, T)
+#define IS_PRODUCT(function) ((function) == LAD_FN_MULTIPLY || (function) == LAD_FN_SQUARE)
 #define CHEAP_CASE(name, id, inputs, result, effort, summary, real, cplx, ...) \
-    CASE(id, inputs, RESULT_##result, true, FOR_##effort(LOOP_##cplx))
+    CASE(id, inputs, RESULT_##result, IS_PRODUCT(LAD_FN_##id) == products, FOR_##effort(LOOP_##cplx))
 
 #define TEMPLATE "backends/cpu/functions_complex.inc"
 #include "backends/cpu/each_dtype.inc"
@@ -67,12 +68,6 @@ LAD_CPU_INLINE void put_root(double *out, double a, double b)
     out[1] = copysign(a < 0 ? root : other, b);
 }
 
-static void apply_to_parts(lad_function function, int64_t count, double *out, const double *x,
-                           const double *y)
-{
-    lad_cpu_apply_real(&(lad_cpu_span){function, LAD_F64, LAD_F64, count, out, {x, y}});
-}
-
 /* A loop over the parts a and b of x's elements. */
 #define EACH(...)                                                            \
     LAD_CPU_SIMD                                                             \
@@ -80,6 +75,30 @@ static void apply_to_parts(lad_function function, int64_t count, double *out, co
         __attribute__((unused)) const double a = x[2 * i], b = x[2 * i + 1]; \
         __VA_ARGS__;                                                         \
     }
+
+/* The circular and hyperbolic functions, which are each other's with the parts exchanged. */
+LAD_CPU_INLINE void put_waves(lad_function function, int64_t count, double *out, const double *x)
+{
+    _Alignas(64) double sines[LAD_CPU_BLOCK], cosines[LAD_CPU_BLOCK], odd[LAD_CPU_BLOCK];
+    const bool is_circular = function == LAD_FN_SIN || function == LAD_FN_COS || function == LAD_FN_TAN;
+    /* Squares stay in range, and so does a tangent's smaller part. */
+    EACH(const double growing = is_circular ? b : a; odd[i] = fabs(growing) < 300 ? growing : NAN;
+         sines[i] = is_circular ? a : b)
+    lad_cpu_apply_to_doubles(LAD_FN_SINH, count, odd, odd, NULL);
+    lad_cpu_apply_to_doubles(LAD_FN_COS, count, cosines, sines, NULL);
+    lad_cpu_apply_to_doubles(LAD_FN_SIN, count, sines, sines, NULL);
+#define PUT(first, second, exchanges)                                              \
+    EACH(const double even = sqrt(1 + odd[i] * odd[i]), p = (first), q = (second); \
+         out[2 * i] = (exchanges) ? q : p; out[2 * i + 1] = (exchanges) ? p : q)
+#define DIVISOR (odd[i] * odd[i] + cosines[i] * cosines[i])
+    if (function == LAD_FN_SIN || function == LAD_FN_SINH) {
+        PUT(odd[i] * cosines[i], even * sines[i], is_circular)
+    } else if (function == LAD_FN_COS || function == LAD_FN_COSH) {
+        PUT(even * cosines[i], odd[i] * sines[i] * (is_circular ? -1 : 1), false)
+    } else {
+        PUT(odd[i] * even / DIVISOR, sines[i] * cosines[i] / DIVISOR, is_circular)
+    }
+}
 
 /* At most a block, and not in place. */
 LAD_CPU_CLONED_WIDE static void quick_loops(const lad_cpu_span *span)
@@ -101,18 +120,26 @@ LAD_CPU_CLONED_WIDE static void quick_loops(const lad_cpu_span *span)
         break;
     case LAD_FN_EXP:
         EACH(p[i] = fabs(a) < 700 ? a : NAN; q[i] = b)
-        apply_to_parts(LAD_FN_EXP, count, p, p, NULL);
-        apply_to_parts(LAD_FN_COS, count, r, q, NULL);
-        apply_to_parts(LAD_FN_SIN, count, s, q, NULL);
+        lad_cpu_apply_to_doubles(LAD_FN_EXP, count, p, p, NULL);
+        lad_cpu_apply_to_doubles(LAD_FN_COS, count, r, q, NULL);
+        lad_cpu_apply_to_doubles(LAD_FN_SIN, count, s, q, NULL);
         EACH(out[2 * i] = p[i] * r[i]; out[2 * i + 1] = p[i] * s[i])
+        break;
+    case LAD_FN_SIN:
+    case LAD_FN_COS:
+    case LAD_FN_TAN:
+    case LAD_FN_SINH:
+    case LAD_FN_COSH:
+    case LAD_FN_TANH:
+        put_waves(span->function, count, out, x);
         break;
     default: /* LOG. Near the unit circle, the squared modulus would round the real part away. */
         EACH(p[i] = a; q[i] = b; r[i] = is_moderate(a, b) ? a * a + b * b : NAN;
              const double larger = fabs(a) > fabs(b) ? fabs(a) : fabs(b), other = fabs(a) > fabs(b) ? b : a;
              s[i] = fabs(r[i] - 1) < 0.5 ? (larger - 1) * (larger + 1) + other * other : 1)
-        apply_to_parts(LAD_FN_ATAN2, count, q, q, p);
-        apply_to_parts(LAD_FN_LOG, count, r, r, NULL);
-        apply_to_parts(LAD_FN_LOG1P, count, p, s, NULL);
+        lad_cpu_apply_to_doubles(LAD_FN_ATAN2, count, q, q, p);
+        lad_cpu_apply_to_doubles(LAD_FN_LOG, count, r, r, NULL);
+        lad_cpu_apply_to_doubles(LAD_FN_LOG1P, count, p, s, NULL);
         EACH(const double far = r[i], near = p[i]; out[2 * i] = (s[i] == 1 ? far : near) / 2;
              out[2 * i + 1] = q[i])
     }
@@ -129,8 +156,11 @@ LAD_CPU_CLONED_WIDE static bool has_nan(const double *parts, int64_t count)
 static void costly_block(const lad_cpu_span *span)
 {
     const lad_function function = span->function;
-    const bool has_quick_form = function == LAD_FN_DIVIDE || function == LAD_FN_RECIPROCAL ||
-                                function == LAD_FN_SQRT || function == LAD_FN_EXP || function == LAD_FN_LOG;
+    static const bool quick_forms[LAD_FN_COUNT] = {
+        [LAD_FN_DIVIDE] = true, [LAD_FN_RECIPROCAL] = true, [LAD_FN_SQRT] = true, [LAD_FN_EXP] = true,
+        [LAD_FN_LOG] = true,    [LAD_FN_SIN] = true,        [LAD_FN_COS] = true,  [LAD_FN_TAN] = true,
+        [LAD_FN_SINH] = true,   [LAD_FN_COSH] = true,       [LAD_FN_TANH] = true};
+    const bool has_quick_form = quick_forms[function];
     const int64_t count = span->count;
     const T *x = span->in[0], *y = span->in[lad_function_facts_of(function).inputs - 1];
     _Alignas(64) T results[LAD_CPU_BLOCK];
@@ -146,7 +176,9 @@ static void costly_block(const lad_cpu_span *span)
 void lad_cpu_apply_complex(const lad_cpu_span *span)
 {
     if (LAD_IS_COSTLY(lad_function_facts_of(span->function).effort, true))
-        lad_cpu_in_blocks(costly_block, span);
+        lad_cpu_in_blocks(costly_block, span, LAD_CPU_BLOCK);
+    else if (IS_PRODUCT(span->function))
+        lad_cpu_in_runs(span->dtype == LAD_C64 ? product_loops_c : product_loops_z, span);
     else
         lad_cpu_in_runs(span->dtype == LAD_C64 ? loops_c : loops_z, span);
 }

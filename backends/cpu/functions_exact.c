@@ -51,14 +51,14 @@
 #define BOOL_CASE(name, id, inputs, result, effort, summary, real, cplx, integer, boolean) \
     CASE(id, inputs, T, true, LOOP_##boolean)
 
-LAD_CPU_CLONED static void loops_bool(const lad_cpu_span *span)
+LAD_CPU_CLONED_WIDE static void loops_bool(const lad_cpu_span *span)
 {
     typedef uint8_t T;
     APPLY(BOOL_CASE)
 }
 
 /* Divides a block of i64. Only narrower division vectorises, and most blocks are of small numbers. */
-LAD_CPU_CLONED static void divide_block(const lad_cpu_span *span)
+LAD_CPU_CLONED_WIDE static void divide_block(const lad_cpu_span *span)
 {
     const int64_t count = span->count, *x = span->in[0], *y = span->in[1];
     int32_t small_x[LAD_CPU_BLOCK], small_y[LAD_CPU_BLOCK];
@@ -87,7 +87,7 @@ void lad_cpu_apply_exact(const lad_cpu_span *span)
         [LAD_I64] = {loops_i64, loops_u64},   [LAD_U64] = {loops_u64, loops_u64},
         [LAD_BOOL] = {loops_bool, loops_bool}};
     if (span->dtype == LAD_I64 && lad_cpu_takes_remainder(span->function))
-        lad_cpu_in_blocks(divide_block, span);
+        lad_cpu_in_blocks(divide_block, span, LAD_CPU_BLOCK);
     else
         lad_cpu_in_runs(loops[span->dtype][is_shared[span->function]], span);
 }

@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 #include "tests/support/check_main.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { COUNT = 2 * 256 + 45 };
@@ -86,6 +87,59 @@ START_TEST(whole_roots_and_logarithms_are_exact)
 }
 END_TEST
 
+/* A result may be infinite or subnormal. */
+static void check_within(double ulps, lad_function function, lad_dtype dtype, double x, double y,
+                         long double exact)
+{
+    const bool is_single = dtype == LAD_F32;
+    const double got = value_of(function, dtype, x, y), rounded = is_single ? (float)exact : (double)exact;
+    if (is_same(got, rounded))
+        return;
+    const long double size = fmaxl(fabsl(exact), is_single ? FLT_MIN : DBL_MIN);
+    if (!isfinite(rounded) || !(fabsl(got - exact) <= ulps * ldexpl(lad_epsilon(dtype), ilogbl(size))))
+        ck_abort_msg("function %d of %a and %a gives %a, not %a", function, x, y, got, rounded);
+}
+
+/* These are not the library's. Each is tried at every exponent, and all along the range of exp. */
+START_TEST(the_elementary_functions_are_accurate_over_the_whole_range)
+{
+    const lad_dtype dtype = _i ? LAD_F64 : LAD_F32;
+    const int least = _i ? -1076 : -151, exponents = (_i ? 1027 : 131) - least;
+    static const double powers[] = {-1, 2, 3, 4, -2, 0.3};
+    for (int i = 0; i < 30000; i++) {
+        const double wide = ldexp(sin(i), least + i / 3 % exponents), near = 1 + ldexp(sin(i), -(i % 23));
+        const double x = value_of(LAD_FN_POSITIVE, dtype,
+                                  i % 3 == 0   ? wide
+                                  : i % 3 == 1 ? near
+                                               : sin(i) * least * 0.7,
+                                  0);
+        const double y = value_of(LAD_FN_POSITIVE, dtype, powers[i / 3 % 6], 0);
+        check_within(1.5, LAD_FN_EXP, dtype, x, 0, expl(x));
+        check_within(1.5, LAD_FN_LOG, dtype, x, 0, logl(x));
+        check_within(_i ? 4 : 1.5, LAD_FN_LOG10, dtype, x, 0, log10l(x));
+        check_within(3, LAD_FN_TANH, dtype, x, 0, tanhl(x));
+        check_within(3, LAD_FN_POWER, dtype, x, y, powl(x, y));
+    }
+}
+END_TEST
+
+/* A fused product would leave the rounding error of one term. */
+START_TEST(a_number_times_its_conjugate_is_real)
+{
+    const lad_dtype dtype = _i ? LAD_C128 : LAD_C64;
+    _Alignas(16) static char x[COUNT * 16], y[COUNT * 16];
+    static double products[2 * COUNT];
+    for (int i = 0; i < 2 * COUNT; i++)
+        products[i] = sin(i);
+    cast(x, dtype, products, LAD_C128, COUNT);
+    apply(LAD_FN_CONJ, dtype, COUNT, y, x, NULL);
+    apply(LAD_FN_MULTIPLY, dtype, COUNT, y, x, y);
+    cast(products, LAD_C128, y, dtype, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        ck_assert_double_eq(products[2 * i + 1], 0);
+}
+END_TEST
+
 /* Quotients of every length up to 2^70, just below, at and just above a whole number. */
 START_TEST(fmod_is_exact)
 {
@@ -119,6 +173,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_result_depends_on_neither_its_position_nor_its_neighbours, 0,
                         LAD_DTYPE_COUNT);
     tcase_add_loop_test(tests, whole_roots_and_logarithms_are_exact, 0, 2);
+    tcase_add_loop_test(tests, the_elementary_functions_are_accurate_over_the_whole_range, 0, 2);
+    tcase_add_loop_test(tests, a_number_times_its_conjugate_is_real, 0, 2);
     tcase_add_test(tests, fmod_is_exact);
     tcase_add_loop_test(tests, fmod_is_exact_over_the_whole_range, 0, 2);
     suite_add_tcase(suite, tests);
