@@ -87,7 +87,7 @@ CLONED static void TYPED(take_across)(const lad_order *order, int64_t width, con
     }
 }
 
-LAD_CPU_CLONED static bool TYPED(take)(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
+CLONED static bool TYPED(take)(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
 {
     const lad_order order = lad_order_of(g->dtype, g->over->reduction);
     const lad_cpu_terms t = *terms;

@@ -21,7 +21,7 @@
 #include "backends/cpu/extremes.inc"
 #define W int32_t
 #define TYPED(name) name##_32
-#define CLONED LAD_CPU_CLONED
+#define CLONED LAD_CPU_CLONED_WIDE
 #include "backends/cpu/extremes.inc"
 #define W int64_t
 #define TYPED(name) name##_64

@@ -17,7 +17,7 @@ _Static_assert(LAD_CPU_MOST_TERMS <= UINT16_MAX, "a row's count fits 16 bits");
         }                                                                         \
     } while (0)
 
-LAD_CPU_CLONED static bool take(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
+LAD_CPU_CLONED_WIDE static bool take(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
 {
     const lad_cpu_terms t = *terms;
     const int64_t width = g->width;

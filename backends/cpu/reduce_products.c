@@ -34,8 +34,8 @@ LAD_CPU_INLINE double split(double x, int64_t *exponent)
 
 /* Multiplies each of at most ROW_LANES lanes by at most RUN elements. A plain product has the same mantissa
  * as one of mantissas, unless it leaves the range on the way. Underflow does no harm beside a factor of 0. */
-LAD_CPU_CLONED static void multiply_lanes(double *restrict mantissas, int64_t *restrict exponents,
-                                          int64_t width, const double *x, int64_t rows, int64_t stride)
+LAD_CPU_CLONED_WIDE static void multiply_lanes(double *restrict mantissas, int64_t *restrict exponents,
+                                               int64_t width, const double *x, int64_t rows, int64_t stride)
 {
     double plain[ROW_LANES], least[ROW_LANES], least_factor[ROW_LANES];
     for (int64_t i = 0; i < width; i++) {

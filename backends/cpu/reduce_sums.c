@@ -8,7 +8,8 @@
 #define SQUARES_RESCALE 0x1p600
 #define SUM_RESCALE 0x1p64
 /* A long row is summed in runs of this many, so that rounding errors do not pile up in one lane. */
-#define RUN 512
+#define RUN 1024
+#define LANES 32
 
 typedef double four __attribute__((vector_size(32)));
 typedef double loose_doubles __attribute__((vector_size(32), aligned(8), may_alias));
@@ -54,6 +55,27 @@ LAD_CPU_INLINE void add_four(form f, four *sums, const void *data, int64_t i, co
     *sums += TERM(f, x, *centres);
 }
 
+/* Of whole sets of lanes. */
+LAD_CPU_INLINE void add_run(form f, four *sums, const void *data, int64_t first, int64_t count, double even,
+                            double odd)
+{
+    double lanes[LANES], centres[LANES];
+    LAD_CPU_SIMD
+    for (int64_t k = 0; k < LANES; k++) {
+        centres[k] = k % 2 ? odd : even;
+        lanes[k] = 0;
+    }
+    for (int64_t i = first; i < first + count; i += LANES) {
+        LAD_CPU_SIMD
+        for (int64_t k = 0; k < LANES; k++)
+            lanes[k] += term_at(f, data, i + k, centres[k]);
+    }
+    LAD_CPU_SIMD
+    for (int64_t k = 0; k < 8; k++)
+        lanes[k] = (lanes[k] + lanes[k + 8]) + (lanes[k + 16] + lanes[k + 24]);
+    *sums += *(const loose_doubles *)lanes + *(const loose_doubles *)(lanes + 4);
+}
+
 /* Even lanes have real parts and odd lanes imaginary ones, if there are two. */
 LAD_CPU_INLINE void along(form f, const lad_cpu_group *g, const lad_cpu_terms *t, const double *centres,
                           double *restrict sums)
@@ -66,13 +88,8 @@ LAD_CPU_INLINE void along(form f, const lad_cpu_group *g, const lad_cpu_terms *t
         int64_t i = row * t->stride * parts;
         const int64_t end = i + t->count * parts;
         four total = {0};
-        while (i + 16 <= end) {
-            four lanes[4] = {{0}};
-            for (const int64_t stop = lad_least(end, i + RUN); i + 16 <= stop; i += 16)
-                for (int64_t k = 0; k < 4; k++)
-                    add_four(f, &lanes[k], t->data, i + 4 * k, &centre);
-            total += (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
-        }
+        for (int64_t run; (run = lad_least(end - i, RUN) & -LANES) > 0; i += run)
+            add_run(f, &total, t->data, i, run, even, odd);
         for (; i + 4 <= end; i += 4)
             add_four(f, &total, t->data, i, &centre);
         double evens = total[0] + total[2], odds = total[1] + total[3];
@@ -118,7 +135,7 @@ LAD_CPU_INLINE void take_as(bool is_single, bool squares, const lad_cpu_group *g
         along(f, g, t, g->centres ? g->centres : origin, sums);
 }
 
-LAD_CPU_CLONED static bool take(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
+LAD_CPU_CLONED_WIDE static bool take(const lad_cpu_group *g, const lad_cpu_terms *terms, void *state)
 {
     const bool is_single = lad_dtype_real(g->dtype) == LAD_F32, squares = takes_squares(g->over->reduction);
     if (is_single && squares)

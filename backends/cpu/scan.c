@@ -1,5 +1,6 @@
-/* SCAN. Elements pass through a tile in the first cache, widened to 64 bits. Threads take columns, or, if
- * those are few, stretches of them, whose totals a first pass finds. Both ways give the same bits. */
+/* SCAN. Elements go a tile at a time, by way of the first cache unless they lie packed and have 64 bits.
+ * Threads take columns, or, if those are few, stretches of them, whose totals a first pass finds. Both ways
+ * give the same bits. */
 #include "backends/cpu/cpu.h"
 #include "backends/running.h"
 
@@ -88,15 +89,47 @@ static carry carry_of(lad_scan_kind kind, const state *own, int64_t lane)
                                     : (carry){.exact = own->exact[lane]};
 }
 
-/* Columns first .. end - 1 of `rows` rows that are `lanes` wide. The first is row `row` of its block. */
-LAD_CPU_INLINE void sum_columns(double *restrict x, int64_t row, int64_t rows, int64_t lanes, int64_t first,
-                                int64_t end, sums *restrict own)
+/* A whole run of one or two columns, as runs of two and four elements that nest in it. Gives its sums to
+ * `in_run`. */
+LAD_CPU_INLINE void sum_run(double *to, const double *from, int lanes, sums *restrict own)
+{
+    typedef double four __attribute__((vector_size(32), aligned(8), may_alias));
+#define OF_LANES(x)                                    \
+    {                                                  \
+        (x)[0], (x)[lanes - 1], (x)[0], (x)[lanes - 1] \
+    }
+    const four before_stretch = OF_LANES(own->before_stretch), before_run = OF_LANES(own->before_run);
+    const four empty = {LAD_EMPTY_SUM, LAD_EMPTY_SUM, LAD_EMPTY_SUM, LAD_EMPTY_SUM};
+    four in_run = empty;
+#pragma GCC unroll 8
+    for (int i = 0; i < RUN * lanes; i += 4) {
+        four x = *(const four *)(from + i);
+        if (lanes == 1)
+            x += (four){empty[0], x[0], empty[2], x[2]};
+        x += (four){empty[0], empty[1], x[2 - lanes], x[1]};
+        *(four *)(to + i) = before_stretch + (before_run + (in_run + x));
+        in_run += (four){x[4 - lanes], x[3], x[4 - lanes], x[3]};
+    }
+    for (int lane = 0; lane < lanes; lane++)
+        own->in_run[lane] = in_run[lane];
+}
+
+/* Columns first .. end - 1 of `rows` rows that are `lanes` wide. The first is row `row` of its block.
+ * `nested` is 0, or else `lanes`. */
+LAD_CPU_INLINE void sum_columns(double *to, const double *from, int64_t row, int64_t rows, int64_t lanes,
+                                int64_t first, int64_t end, int nested, sums *restrict own)
 {
     for (const int64_t last = row + rows; row < last;) {
-        for (const int64_t stop = lad_least(last, (row | (RUN - 1)) + 1); row < stop; row++, x += lanes) {
+        const int64_t stop = lad_least(last, (row | (RUN - 1)) + 1);
+        if (nested && stop - row == RUN) {
+            sum_run(to, from, nested, own);
+            row = stop, to += RUN * lanes, from += RUN * lanes;
+        }
+        for (; row < stop; row++, to += lanes, from += lanes) {
+            LAD_CPU_SIMD
             for (int64_t lane = first; lane < end; lane++) {
-                own->in_run[lane] += x[lane];
-                x[lane] = own->before_stretch[lane] + (own->before_run[lane] + own->in_run[lane]);
+                own->in_run[lane] += from[lane];
+                to[lane] = own->before_stretch[lane] + (own->before_run[lane] + own->in_run[lane]);
             }
         }
         for (int64_t lane = first; lane < end && row % RUN == 0; lane++) {
@@ -108,15 +141,32 @@ LAD_CPU_INLINE void sum_columns(double *restrict x, int64_t row, int64_t rows, i
     }
 }
 
-LAD_CPU_CLONED static void sum_rows(double *x, int64_t row, int64_t rows, int64_t lanes, sums *own)
+LAD_CPU_CLONED static void sum_rows(double *to, const double *from, int64_t row, int64_t rows, int64_t lanes,
+                                    sums *own)
 {
-    if (lanes >= FEW_LANES)
-        sum_columns(x, row, rows, lanes, 0, lanes, own);
-    for (int64_t lane = 0; lanes < FEW_LANES && lane < lanes; lane++)
-        sum_columns(x, row, rows, lanes, lane, lane + 1, own);
+    if (lanes == 1)
+        sum_columns(to, from, row, rows, 1, 0, 1, 1, own);
+    else if (lanes == 2)
+        sum_columns(to, from, row, rows, 2, 0, 2, 2, own);
+    else if (lanes >= FEW_LANES)
+        sum_columns(to, from, row, rows, lanes, 0, lanes, 0, own);
+    else
+        for (int64_t lane = 0; lane < lanes; lane++)
+            sum_columns(to, from, row, rows, lanes, lane, lane + 1, 0, own);
 }
 
-LAD_CPU_CLONED static bool has_large_term(const double *x, int64_t count)
+/* Blocks of one column that are shorter than a run, and so need no carries. */
+static void sum_short_blocks(double *to, const double *from, int64_t blocks, int64_t rows)
+{
+    for (int64_t block = 0; block < blocks; block++, to += rows, from += rows) {
+        double sum = to[0] = from[0];
+#pragma GCC unroll 4
+        for (int64_t row = 1; row < rows; row++)
+            to[row] = sum += from[row];
+    }
+}
+
+LAD_CPU_CLONED_WIDE static bool has_large_term(const double *x, int64_t count)
 {
     int64_t found = 0;
     for (int64_t i = 0; i < count; i++)
@@ -124,88 +174,110 @@ LAD_CPU_CLONED static bool has_large_term(const double *x, int64_t count)
     return found > 0;
 }
 
-/* The second half of the tile takes the large terms. */
-static void sum_split_rows(double *x, int64_t row, int64_t rows, int64_t lanes, state *own)
+static void sum_split_rows(double *to, const double *from, int64_t row, int64_t rows, int64_t lanes,
+                           state *own)
 {
+    _Alignas(64) double large[TILE];
     for (int64_t i = 0; i < rows * lanes; i++) {
-        const lad_split_sum term = lad_split_term(x[i]);
-        x[i] = term.small;
-        x[TILE + i] = term.large;
+        const lad_split_sum term = lad_split_term(from[i]);
+        to[i] = term.small;
+        large[i] = term.large;
     }
-    sum_rows(x, row, rows, lanes, &own->small);
-    sum_rows(x + TILE, row, rows, lanes, &own->large);
+    sum_rows(to, to, row, rows, lanes, &own->small);
+    sum_rows(large, large, row, rows, lanes, &own->large);
     for (int64_t i = 0; i < rows * lanes; i++)
-        x[i] = lad_joined_sum(x[i], x[TILE + i]);
+        to[i] = lad_joined_sum(to[i], large[i]);
 }
 
-LAD_CPU_INLINE void multiply_rows(int parts, double *x, int64_t rows, int64_t lanes, lad_scaled *products)
+/* Whether a product needs no scaling. */
+LAD_CPU_INLINE bool is_moderate(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (bits << 1 >> 53) - (1023 - 500) < 1000;
+}
+
+LAD_CPU_INLINE void multiply_rows(int parts, double *to, const double *from, int64_t rows, int64_t lanes,
+                                  lad_scaled *products)
 {
     for (int64_t lane = 0; lane < lanes; lane++) {
         lad_scaled product = products[lane];
-        for (int64_t row = 0; row < rows; row++) {
-            double *at = x + (row * lanes + lane) * parts;
-            product =
-                lad_scaled_product(product, lad_scaled_of(at[0], parts == 2 ? at[1] : 0, 0), parts == 2);
-            at[0] = lad_unscaled(product.re, product.scale);
+        int64_t row = 0;
+        for (; parts == 1 && product.scale == 0 && row < rows; row++) {
+            const double next = product.re * from[row * lanes + lane];
+            if (!is_moderate(next))
+                break;
+            to[row * lanes + lane] = product.re = next;
+        }
+        for (; row < rows; row++) {
+            const int64_t at = (row * lanes + lane) * parts;
+            product = lad_scaled_product(product, lad_scaled_of(from[at], parts == 2 ? from[at + 1] : 0, 0),
+                                         parts == 2);
+            to[at] = lad_unscaled(product.re, product.scale);
             if (parts == 2)
-                at[1] = lad_unscaled(product.im, product.scale);
+                to[at + 1] = lad_unscaled(product.im, product.scale);
         }
         products[lane] = product;
     }
 }
 
 /* A column of floating numbers is quicker if its result stays in their registers. */
-LAD_CPU_INLINE void step_reals(bool is_max, uint64_t *x, int64_t rows, int64_t lanes, uint64_t *so_far)
+LAD_CPU_INLINE void step_reals(bool is_max, uint64_t *to, const uint64_t *from, int64_t rows, int64_t lanes,
+                               uint64_t *so_far)
 {
     double result, next;
     memcpy(&result, so_far, sizeof result);
-    for (int64_t row = 0; row < rows; row++, x += lanes) {
-        memcpy(&next, x, sizeof next);
+    for (int64_t row = 0; row < rows; row++) {
+        memcpy(&next, from + row * lanes, sizeof next);
         result = lad_real_extreme(is_max, result, next);
-        memcpy(x, &result, sizeof result);
+        memcpy(to + row * lanes, &result, sizeof result);
     }
     memcpy(so_far, &result, sizeof result);
 }
 
-LAD_CPU_INLINE void step_rows(lad_scan_kind kind, uint64_t *restrict x, int64_t rows, int64_t lanes,
-                              uint64_t *restrict so_far)
+LAD_CPU_INLINE void step_rows(lad_scan_kind kind, uint64_t *to, const uint64_t *from, int64_t rows,
+                              int64_t lanes, uint64_t *restrict so_far)
 {
-    for (int64_t row = 0; lanes >= FEW_LANES && row < rows; row++)
+    for (int64_t row = 0; lanes >= FEW_LANES && row < rows; row++) {
+        LAD_CPU_SIMD
         for (int64_t lane = 0; lane < lanes; lane++)
-            x[row * lanes + lane] = so_far[lane] = lad_exact_step(kind, so_far[lane], x[row * lanes + lane]);
+            to[row * lanes + lane] = so_far[lane] =
+                lad_exact_step(kind, so_far[lane], from[row * lanes + lane]);
+    }
     for (int64_t lane = 0; lanes < FEW_LANES && lane < lanes; lane++) {
         if (kind == LAD_SCAN_MAX_F64 || kind == LAD_SCAN_MIN_F64) {
-            step_reals(kind == LAD_SCAN_MAX_F64, x + lane, rows, lanes, so_far + lane);
+            step_reals(kind == LAD_SCAN_MAX_F64, to + lane, from + lane, rows, lanes, so_far + lane);
             continue;
         }
         uint64_t result = so_far[lane];
+#pragma GCC unroll 4
         for (int64_t row = 0; row < rows; row++)
-            x[row * lanes + lane] = result = lad_exact_step(kind, result, x[row * lanes + lane]);
+            to[row * lanes + lane] = result = lad_exact_step(kind, result, from[row * lanes + lane]);
         so_far[lane] = result;
     }
 }
 
-/* One block's rows, from element `at` of the tile. */
-LAD_CPU_INLINE void scan_rows(const scan_job *job, tile *held, int64_t at, int64_t row, int64_t rows,
+/* One block's packed rows of wide elements. `to` may be `from`. */
+LAD_CPU_INLINE void scan_rows(const scan_job *job, void *to, const void *from, int64_t row, int64_t rows,
                               int64_t lanes, state *own)
 {
-#define STEP_ROWS(kind)                                             \
-    case kind:                                                      \
-        step_rows(kind, held->exact + at, rows, lanes, own->exact); \
+#define STEP_ROWS(kind)                                     \
+    case kind:                                              \
+        step_rows(kind, to, from, rows, lanes, own->exact); \
         break;
     switch (job->kind) {
         LAD_EXACT_SCANS(STEP_ROWS)
     case LAD_SCAN_SUM:
         if (own->has_large)
-            sum_split_rows(held->real + at, row, rows, lanes, own);
+            sum_split_rows(to, from, row, rows, lanes, own);
         else
-            sum_rows(held->real + at, row, rows, lanes, &own->small);
+            sum_rows(to, from, row, rows, lanes, &own->small);
         break;
     case LAD_SCAN_PRODUCT:
         if (job->wide == LAD_C128)
-            multiply_rows(2, held->real + 2 * at, rows, lanes, own->product);
+            multiply_rows(2, to, from, rows, lanes, own->product);
         else
-            multiply_rows(1, held->real + at, rows, lanes, own->product);
+            multiply_rows(1, to, from, rows, lanes, own->product);
     }
 }
 
@@ -244,22 +316,35 @@ static void scan_item(const scan_job *job, int64_t group, int64_t part, tile *he
     const int64_t first = job->first + part * job->part, end = lad_least(first + job->part, job->end);
     carry *carries = job->carries ? job->carries + (part * args->outer + block) * args->inner + column : NULL;
     const carry empty = empty_carry(job->kind);
+    const int64_t bytes = (int64_t)lad_dtype_bytes(job->wide);
     own->has_large = false;
     for (int64_t row = first; row < end; row += job->rows) {
         const int64_t rows = lad_least(job->rows, end - row), offset = row * args->inner + column;
         const int64_t runs = blocks > 1 ? blocks : rows, count = blocks > 1 ? rows * lanes : lanes;
-        move(job, held, true, block * args->in_stride + offset, runs, count,
-             blocks > 1 ? args->in_stride : args->inner);
+        const int64_t in_offset = block * args->in_stride + offset,
+                      in_stride = blocks > 1 ? args->in_stride : args->inner;
+        const int64_t out_offset = block * args->out_stride + offset,
+                      out_stride = blocks > 1 ? args->out_stride : args->inner;
+        const bool loads = job->dtype != job->wide || (runs > 1 && in_stride != count);
+        const bool is_staged = !job->stores || job->dtype != job->wide || (runs > 1 && out_stride != count);
+        const char *from = loads ? (char *)held : (const char *)args->in + in_offset * bytes;
+        char *to = is_staged ? (char *)held : (char *)args->out + out_offset * bytes;
+        if (loads)
+            move(job, held, true, in_offset, runs, count, in_stride);
         if (job->kind == LAD_SCAN_SUM && job->dtype == LAD_F64 && !own->has_large)
-            own->has_large = has_large_term(held->real, runs * count);
-        for (int64_t b = 0; b < blocks; b++) {
+            own->has_large = has_large_term((const double *)from, runs * count);
+        const bool are_short =
+            job->kind == LAD_SCAN_SUM && !own->has_large && lanes == 1 && args->length < RUN;
+        if (are_short)
+            sum_short_blocks((double *)to, (const double *)from, blocks, rows);
+        for (int64_t b = 0; !are_short && b < blocks; b++) {
             for (int64_t lane = 0; row == first && lane < lanes; lane++)
                 set_lane(job->kind, own, lane, carries && job->resumes ? &carries[lane] : &empty);
-            scan_rows(job, held, b * rows * lanes, row, rows, lanes, own);
+            scan_rows(job, to + b * rows * lanes * bytes, from + b * rows * lanes * bytes, row, rows, lanes,
+                      own);
         }
-        if (job->stores)
-            move(job, held, false, block * args->out_stride + offset, runs, count,
-                 blocks > 1 ? args->out_stride : args->inner);
+        if (is_staged && job->stores)
+            move(job, held, false, out_offset, runs, count, out_stride);
     }
     for (int64_t lane = 0; carries && end < args->length && lane < lanes; lane++)
         carries[lane] = carry_of(job->kind, own, lane);
@@ -314,7 +399,8 @@ static scan_job job_of(const lad_call *call)
                     .blocks = 1};
     job.lanes = lad_cpu_pieces(args->inner, job.groups_across);
     job.groups_across = lad_cpu_pieces(args->inner, job.lanes);
-    job.rows = TILE / job.lanes;
+    /* Wide rows that lie apart go one at a time, which needs no copy. */
+    job.rows = job.groups_across > 1 ? 1 : TILE / job.lanes;
     if (job.groups_across == 1 && args->length <= lad_least(job.rows, STRETCH))
         job.blocks = job.rows / args->length;
     job.groups = lad_cpu_pieces(args->outer, job.blocks) * job.groups_across;
