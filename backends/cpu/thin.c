@@ -35,6 +35,8 @@ typedef struct thin_job {
 
 bool lad_cpu_multiply_thin(int threads, const lad_call *call)
 {
+    if (lad_cpu_multiply_vector(threads, call))
+        return true;
     const lad_matrix_args *args = call->matrix;
     const double elements = (double)args->count * (double)args->m * (double)args->k;
     if (args->n < 2 || args->n > MOST_COLUMNS || args->m < LEAST_SIDE || args->k < LEAST_SIDE ||
@@ -53,9 +55,7 @@ bool lad_cpu_multiply_thin(int threads, const lad_call *call)
 
 bool lad_cpu_multiply_thin(int threads, const lad_call *call)
 {
-    (void)threads;
-    (void)call;
-    return false;
+    return lad_cpu_multiply_vector(threads, call);
 }
 
 #endif

@@ -6,4 +6,7 @@
 /* Does a GEMM whose b has few columns, if it can do so faster than OpenBLAS. Else gives false. */
 bool lad_cpu_multiply_thin(int threads, const lad_call *call);
 
+/* The part of that for a matrix times a vector, or a vector times a matrix. */
+bool lad_cpu_multiply_vector(int threads, const lad_call *call);
+
 #endif
