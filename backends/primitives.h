@@ -56,6 +56,8 @@
     X(LAD_FUSED_CHOLESKY, fused_cholesky)   \
     X(LAD_FUSED_LU, fused_lu)               \
     X(LAD_FUSED_SQRTM, fused_sqrtm)         \
+    X(LAD_FUSED_QR, fused_qr)               \
+    X(LAD_FUSED_LSTSQ, fused_lstsq)         \
     X(LAD_FUSED_SOLVE, fused_solve)         \
     X(LAD_FUSED_EXPM, fused_expm)           \
     X(LAD_FUSED_MATMUL, fused_matmul)
@@ -199,7 +201,17 @@ typedef enum lad_system {
  * FUSED_EXPM      out (m x m) = the exponential of a, as backends/exponential.h says; of complex dtypes too.
  *                 info is LAD_INFO_NOT_FINITE, and out is NaN, where a or out is not finite; else 0.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
- *                 the memory of c, if they lie alike. */
+ *                 the memory of c, if they lie alike.
+ *
+ * These two rest on Householder QR of a (m x n), which may hold anything. r = min(m, n).
+ * FUSED_QR        Of complex dtypes too, and without alpha. out (k x n) = GEQRF's R among zeros, where k is r
+ *                 or m, and c (m x k) = ORGQR's Q unless c.data is NULL. If b.data is not NULL, out keeps the
+ *                 reflectors, and b = their r scalars. info is LAD_INFO_NOT_FINITE, and the outputs are NaN,
+ *                 where SCREEN would refuse a or R; else 0. An output of a's size may be the memory of a.
+ * FUSED_LSTSQ     Of f64 and c128 alone. out (n x k) = a^+ b, for b (m x k), which is the identity if b.data
+ *                 is NULL. info is 0 only if out is finite and a's least singular value is sure to exceed
+ * beta times the largest, and also alpha once the columns (the rows, if m < n) have length 1. Else it is
+ * LAD_INFO_RETRY, and out holds garbage. */
 typedef struct lad_fused_args {
     int64_t count, m, n, k;
     lad_packed a, b, c, out;

@@ -105,6 +105,15 @@ static void close_context(lad_backend_context *context)
     ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_##family##_accepts, \
             .workspace = lad_cpu_##family##_workspace, .run = lad_cpu_run_##family)
 #define LAPACK_ROUTINE(label, constant) FAMILY_ROUTINE(label, constant, lapack)
+#define SPECTRUM_ROUTINE(label, constant)                                            \
+    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_lapack_accepts,   \
+            .prefers = lad_cpu_is_past_lanes, .workspace = lad_cpu_lapack_workspace, \
+            .run = lad_cpu_run_lapack)
+#define ORTHOGONAL_ROUTINE(label, constant, dtypes, sizer)                                                  \
+    {                                                                                                       \
+        label, constant, dtypes, .accepts = lad_cpu_small_orthogonal_accepts, .workspace = (sizer),         \
+                                 .run = lad_cpu_run_small_orthogonal, .cost = lad_cpu_small_orthogonal_cost \
+    }
 #define FUSED_ROUTINE(label, constant) \
     ROUTINE(label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
 
@@ -129,7 +138,11 @@ static const lad_routine routines[] = {
     LAPACK_ROUTINE("geqrf", LAD_GEQRF),
     LAPACK_ROUTINE("orgqr", LAD_ORGQR),
     LAPACK_ROUTINE("ormqr", LAD_ORMQR),
-    LAPACK_ROUTINE("syevd", LAD_SYEVD),
+    ORTHOGONAL_ROUTINE("qr.lanes", LAD_FUSED_QR, LAD_DTYPES_LAPACK, NULL),
+    ORTHOGONAL_ROUTINE("lstsq.lanes", LAD_FUSED_LSTSQ, LAD_DTYPE_BIT(LAD_F64) | LAD_DTYPE_BIT(LAD_C128),
+                       NULL),
+    SPECTRUM_ROUTINE("syevd", LAD_SYEVD),
+    ORTHOGONAL_ROUTINE("syevd.lanes", LAD_SYEVD, LAD_DTYPES_LAPACK, lad_cpu_lapack_workspace),
     LAPACK_ROUTINE("geev", LAD_GEEV),
     FAMILY_ROUTINE("gees", LAD_GEES, schur),
     FAMILY_ROUTINE("gges", LAD_GGES, schur),
@@ -139,7 +152,8 @@ static const lad_routine routines[] = {
     FAMILY_ROUTINE("trlog", LAD_TRLOG, quasi_triangular),
     ROUTINE("sqrtm.lanes", LAD_FUSED_SQRTM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_small_roots_accepts,
             .run = lad_cpu_run_small_roots),
-    LAPACK_ROUTINE("gesvd", LAD_GESVD),
+    SPECTRUM_ROUTINE("gesvd", LAD_GESVD),
+    ORTHOGONAL_ROUTINE("gesvd.lanes", LAD_GESVD, LAD_DTYPES_LAPACK, lad_cpu_lapack_workspace),
     ROUTINE("laswp", LAD_LASWP, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("screen_diagonal", LAD_SCREEN_DIAGONAL, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("logdet", LAD_LOGDET, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),

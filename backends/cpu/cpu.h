@@ -123,6 +123,8 @@ void lad_cpu_cast(const lad_cpu_span *span);
 void lad_cpu_map(int threads, lad_dtype dtype, const lad_map_args *args);
 
 lad_rates lad_cpu_rates(int cores, const lad_small_level *level);
+/* How many numbers of a dtype's precision are in a vector of the processor that has those rates. */
+double lad_cpu_lanes_at(const lad_rates *rates, lad_dtype dtype);
 lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads);
 
 typedef bool lad_cpu_accepts(const lad_call *call);
@@ -142,6 +144,12 @@ lad_cpu_runner lad_cpu_run_blas, lad_cpu_run_lapack, lad_cpu_run_columns, lad_cp
     lad_cpu_run_scatter, lad_cpu_run_count_nonzero, lad_cpu_run_gather_nonzero, lad_cpu_run_fused,
     lad_cpu_run_evaluate, lad_cpu_run_scan, lad_cpu_run_sort, lad_cpu_run_search, lad_cpu_run_sequence,
     lad_cpu_run_gather;
+
+/* LAPACK's SYEVD and GESVD prefer only the calls that the kernels for small matrices do not accept. */
+lad_cpu_accepts lad_cpu_small_orthogonal_accepts, lad_cpu_is_past_lanes;
+lad_cpu_runner lad_cpu_run_small_orthogonal;
+lad_cost lad_cpu_small_orthogonal_cost(const lad_routine *routine, const lad_call *call,
+                                       const lad_rates *rates, int threads);
 
 lad_cpu_accepts lad_cpu_spectra_accepts;
 lad_cpu_sizer lad_cpu_spectra_workspace;
