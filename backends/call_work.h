@@ -90,6 +90,11 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
     const double m = (double)args->m, n = (double)args->n, k = (double)args->k;
     if (primitive == LAD_FUSED_MATMUL)
         return (lad_work){.flops = 2 * m * n * k, .elements = k * (m + n) + (args->c.data ? 2 : 1) * m * n};
+    if (primitive == LAD_FUSED_QR)
+        return (lad_work){.flops = 2 * m * fmin(m, n) * (n + (args->c.data ? k : 0)),
+                          .elements = (m + k) * n + (args->c.data ? m * k : 0)};
+    if (primitive == LAD_FUSED_LSTSQ)
+        return (lad_work){.flops = 2 * m * n * (fmin(m, n) + k), .elements = m * n + (m + n) * k};
     if (primitive == LAD_FUSED_SQRTM)
         return (lad_work){.flops = 150 * m * m * m, .elements = 3 * m * m, .evaluations = m * m};
     if (primitive == LAD_FUSED_EXPM) /* about ten products */

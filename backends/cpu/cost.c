@@ -53,6 +53,11 @@ lad_rates lad_cpu_rates(int cores, const lad_small_level *level)
                        .bytes_per_ns = BYTES_PER_NS};
 }
 
+double lad_cpu_lanes_at(const lad_rates *rates, lad_dtype dtype)
+{
+    return fmax(lad_rates_peak(rates, dtype).products / (FLOPS_PER_LANE_AND_CYCLE * CYCLES_PER_NS), 1);
+}
+
 static lad_cost small_cost(const lad_fused_args *args, lad_work work, double cores)
 {
     const double order = fmax((double)args->m, fmax((double)args->n, (double)args->k));

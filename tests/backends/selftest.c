@@ -52,9 +52,13 @@ static lad_status run_selftest(void)
 static void assert_only_off(lad_primitive primitive, uint32_t dtypes, const char *words)
 {
     ck_assert_int_eq(run_selftest(), LAD_OK);
-    for (size_t i = 0; i < lad_cpu_backend.routine_count; i++)
-        ck_assert_uint_eq(switched_off[i], routines[i].primitive == primitive ? dtypes : 0);
-    ck_assert_int_eq(failures, __builtin_popcount(dtypes));
+    int expected = 0;
+    for (size_t i = 0; i < lad_cpu_backend.routine_count; i++) {
+        const uint32_t due = routines[i].primitive == primitive ? dtypes : 0;
+        ck_assert_uint_eq(switched_off[i], due);
+        expected += __builtin_popcount(due);
+    }
+    ck_assert_int_eq(failures, expected);
     ck_assert_msg(strstr(last_failure.message, words), "%s", last_failure.message);
 }
 
@@ -137,7 +141,9 @@ static const lad_primitive judged_by_residual[] = {LAD_GETRF, LAD_GEQRF, LAD_SYE
 
 START_TEST(a_large_residual_fails)
 {
-    routine_of(judged_by_residual[_i])->run = lose_digits;
+    for (size_t i = 0; i < lad_cpu_backend.routine_count; i++)
+        if (routines[i].primitive == judged_by_residual[_i])
+            routines[i].run = lose_digits;
     assert_only_off(judged_by_residual[_i], LAD_DTYPE_BIT(LAD_C128), "is off by");
 }
 END_TEST

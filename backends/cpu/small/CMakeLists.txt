@@ -34,3 +34,4 @@ endfunction()
 
 target_sources(lad_cpu PRIVATE levels.c)
 lad_add_lane_unit(lad_small kernels.c "f32;f64")
+lad_add_lane_unit(lad_orthogonal orthogonal.c "f32;f64;c64;c128")

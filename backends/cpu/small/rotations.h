@@ -1,0 +1,266 @@
+/* The implicit QR iterations on a real tridiagonal or bidiagonal matrix, with one in each lane.
+ *
+ * Each lane has its own shift, and deflates at its own pace from the bottom. A sweep passes over the rows
+ * that any lane has left. Outside a lane's own block it stores nothing there, and its rotations are the
+ * identity.
+ */
+#ifndef LAD_BACKENDS_CPU_SMALL_ROTATIONS_H
+#define LAD_BACKENDS_CPU_SMALL_ROTATIONS_H
+
+#include "backends/cpu/small/reflectors.h"
+
+/* A matrix is scaled until its largest entry is about TOP_ENTRY, and an entry beside the diagonal that falls
+ * to FLOOR_ENTRY is dropped. So no square that counts leaves the range. */
+#if LANE_BITS == 32
+#define TOP_ENTRY 0x1p44F
+#define FLOOR_ENTRY 0x1p-50F
+#else
+#define TOP_ENTRY 0x1p490
+#define FLOOR_ENTRY 0x1p-480
+#endif
+/* A block whose condition number is this many times the order gets no shift, which would drown its least
+ * singular value. These are LAPACK's bounds. */
+#define UNSHIFTED_CONDITION (LANE_BITS == 32 ? 10 : 100)
+/* Of an entry beside the diagonal, to the least singular value. Rounding leaves half as much in a cluster. */
+#define NEGLIGIBLE_SHARE (4 * EPSILON)
+/* Shifts take two or three sweeps for each value, and a graded matrix without them up to 70 in all. */
+#define MOST_SWEEPS(n) (4 * (n) + 60)
+
+/* The diagonal, the entries beside it, and the products of the rotations from the left and from the right.
+ * Those lie by columns, `pitch` apart. */
+typedef struct band {
+    vec d[MAX_ORDER], e[MAX_ORDER];
+    vec *left, *right; /* NULL if they are not wanted */
+    ptrdiff_t n, pitch;
+    mask is_reversed, fails;
+} band;
+
+INLINE vec only(mask where, vec x)
+{
+    return (vec)(where & (mask)x);
+}
+
+/* [c s; -s c] turns (f, g) into (r, 0). */
+typedef struct rotation {
+    vec c, s, r;
+} rotation;
+
+INLINE rotation rotation_of(vec f, vec g)
+{
+    const vec squares = 0 + g * g + f * f, r = root(squares);
+    const mask turns = squares >= LEAST_NORMAL / EPSILON;
+    return (rotation){pick(turns, f / r, splat(1)), only(turns, g / r), pick(turns, r, f)};
+}
+
+/* Columns k and k + 1 of z, in the lanes that are active. */
+INLINE void rotate(const band *b, vec *z, ptrdiff_t k, rotation turn, mask active)
+{
+    if (!z)
+        return;
+    const vec c = pick(active, turn.c, splat(1)), s = only(active, turn.s);
+    vec *x = z + k * b->pitch, *y = x + b->pitch;
+    for (ptrdiff_t i = 0, n = b->n; i < n; i++) {
+        const vec u = x[i], v = y[i];
+        x[i] = 0 + c * u + s * v;
+        y[i] = 0 + c * v - s * u;
+    }
+}
+
+/* The last block of each lane that has no zero beside its diagonal, and that block's last 2 x 2 corner. */
+typedef struct block {
+    vec first, last; /* rows; both 0 if the lane has finished */
+    vec top;         /* its first entry */
+    vec above, beside, below;
+} block;
+
+/* The row after the latest zero, and its entry of d. */
+typedef struct block_start {
+    vec row, top;
+} block_start;
+
+/* Takes entry k of e, which `counts` or else becomes zero. */
+INLINE void extend_block(band *b, ptrdiff_t k, mask counts, block_start *start, block *at)
+{
+    const vec next = splat((real)(k + 1));
+    b->e[k] = only(counts, b->e[k]);
+    start->row = pick(counts, start->row, next);
+    start->top = pick(counts, start->top, b->d[k + 1]);
+    at->first = pick(counts, start->row, at->first);
+    at->top = pick(counts, start->top, at->top);
+    at->last = pick(counts, next, at->last);
+    at->above = pick(counts, b->d[k], at->above);
+    at->beside = pick(counts, b->e[k], at->beside);
+    at->below = pick(counts, b->d[k + 1], at->below);
+}
+
+/* The last row that the next sweep needs, or 0 if there is to be none. */
+INLINE ptrdiff_t rows_left(band *b, const block *at, ptrdiff_t last, ptrdiff_t sweeps)
+{
+    if (sweeps == MOST_SWEEPS(b->n)) {
+        b->fails |= at->last > 0;
+        return 0;
+    }
+    while (last > 0 && in_every_lane(at->last < (real)last))
+        last--;
+    return last;
+}
+
+INLINE void exchange(mask where, vec *x, vec *y)
+{
+    const vec u = *x, v = *y;
+    *x = pick(where, v, u);
+    *y = pick(where, u, v);
+}
+
+INLINE mask is_too_small(vec x)
+{
+    return (x != 0) & ~(magnitude(x) >= FLOOR_ENTRY / EPSILON);
+}
+
+/* Puts the larger end on top, from where a sweep is accurate for a graded matrix. A lane fails if it has
+ * values so small that the floor might spoil them. */
+OUTLINE void begin_band(band *b)
+{
+    const ptrdiff_t n = b->n;
+    b->e[n - 1] = splat(0);
+    b->is_reversed = magnitude(b->d[0]) < magnitude(b->d[n - 1]);
+    for (ptrdiff_t k = 0; k < n / 2; k++) {
+        exchange(b->is_reversed, &b->d[k], &b->d[n - 1 - k]);
+        exchange(b->is_reversed, &b->e[k], &b->e[n - 2 - k]);
+    }
+    mask fails = {0};
+    for (ptrdiff_t k = 0; k < n; k++)
+        fails |= is_too_small(b->d[k]) | is_too_small(b->e[k]);
+    b->fails = fails;
+    for (ptrdiff_t k = 0; k < n; k++)
+        b->e[k] = only(~fails, b->e[k]);
+    for (int side = 0; side < 2; side++) {
+        vec *z = side ? b->right : b->left;
+        for (ptrdiff_t j = 0; z && j < n; j++)
+            for (ptrdiff_t i = 0; i < n; i++)
+                z[i + j * b->pitch] = i == j ? splat(1) : splat(0);
+    }
+}
+
+INLINE void sweep_tridiagonal(band *b, const block *at, ptrdiff_t last)
+{
+    /* Wilkinson's shift: the corner's eigenvalue that is nearer its last entry. */
+    const vec half = (at->above - at->below) / 2, square = 0 + at->beside * at->beside;
+    const vec shift = at->below - square / (half + with_sign_of(root(square + half * half), half));
+    rotation turn = {{0}, {0}, {0}};
+    vec pivot = {0}, d = b->d[0];
+    for (ptrdiff_t k = 0; k < last; k++) {
+        const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
+        const vec e = b->e[k], next = b->d[k + 1], kept = pick(starts, e, turn.c * e);
+        turn = rotation_of(pick(starts, at->top - shift, pivot), pick(starts, e, turn.s * e));
+        if (k > 0)
+            b->e[k - 1] = pick(active & ~starts, turn.r, b->e[k - 1]);
+        const vec t = 0 + turn.c * (kept + kept) + (next - d) * turn.s;
+        pivot = turn.c * t - kept;
+        b->d[k] = pick(active, d + turn.s * t, d);
+        b->d[k + 1] = d = pick(active, next - turn.s * t, next);
+        b->e[k] = pick(active, pivot, e);
+        rotate(b, b->left, k, turn, active);
+    }
+}
+
+/* The symmetric matrix becomes left diag(d) left^T. */
+OUTLINE void diagonalize_tridiagonal(band *b)
+{
+    begin_band(b);
+    for (ptrdiff_t last = b->n - 1, sweeps = 0;; sweeps++) {
+        block at = {0};
+        block_start start = {.top = b->d[0]};
+        for (ptrdiff_t k = 0; k < last; k++) {
+            const vec bound =
+                FLOOR_ENTRY * FLOOR_ENTRY + EPSILON * EPSILON * magnitude(b->d[k] * b->d[k + 1]);
+            extend_block(b, k, b->e[k] * b->e[k] > bound, &start, &at);
+        }
+        last = rows_left(b, &at, last, sweeps);
+        if (last == 0)
+            return;
+        sweep_tridiagonal(b, &at, last);
+    }
+}
+
+/* Without a shift, one entry is known to cancel and the next rotation to be that of two entries not yet
+ * multiplied. Then nothing is subtracted, and a zero on the diagonal sinks to the bottom (Demmel and Kahan).
+ */
+INLINE void sweep_bidiagonal(band *b, const block *at, ptrdiff_t last, mask is_unshifted)
+{
+    /* The corner's lesser singular value. */
+    const vec x = magnitude(at->above), y = magnitude(at->below), square = 0 + at->beside * at->beside;
+    const vec shift = 2 * x * y / (root(square + (x + y) * (x + y)) + root(square + (x - y) * (x - y)));
+    const vec opening = pick(is_unshifted, at->top, (at->top - shift) * (1 + shift / at->top));
+    rotation left = {{0}, {0}, {0}};
+    vec pivot = {0}, d = b->d[0];
+    for (ptrdiff_t k = 0; k < last; k++) {
+        const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
+        const vec given = b->e[k], next = b->d[k + 1], e = pick(starts, given, left.c * given);
+        const rotation right =
+            rotation_of(pick(starts, opening, pivot), pick(starts | is_unshifted, given, left.s * given));
+        if (k > 0)
+            b->e[k - 1] = pick(active & ~starts, pick(is_unshifted, right.r * left.s, right.r), b->e[k - 1]);
+        const vec upper = only(~is_unshifted, 0 + right.c * e - right.s * d), lower = right.c * next;
+        left = rotation_of(0 + right.c * d + right.s * e, right.s * next);
+        const vec beside = 0 + left.c * upper + left.s * lower;
+        pivot = pick(is_unshifted, lower, beside);
+        b->d[k] = pick(active, left.r, d);
+        b->d[k + 1] = d = pick(active, 0 + left.c * lower - left.s * upper, next);
+        b->e[k] = pick(active, beside, given);
+        rotate(b, b->right, k, right, active);
+        rotate(b, b->left, k, left, active);
+    }
+}
+
+/* The upper bidiagonal matrix becomes left diag(d) right^T. `inverse` is the 1-norm of a column of its
+ * inverse, and so tells how small a singular value may be. */
+OUTLINE void diagonalize_bidiagonal(band *b)
+{
+    begin_band(b);
+    for (ptrdiff_t last = b->n - 1, sweeps = 0;; sweeps++) {
+        block at = {0};
+        block_start start = {.top = b->d[0]};
+        vec largest = magnitude(b->d[0]), inverse = 1 / largest, largest_inverse = inverse, condition = {0};
+        for (ptrdiff_t k = 0; k < last; k++) {
+            const vec size = magnitude(b->e[k]), next = magnitude(b->d[k + 1]), share = size * inverse;
+            const mask counts = (size > FLOOR_ENTRY) & (share > NEGLIGIBLE_SHARE) &
+                                ((b->e[k + 1] != 0) | (size > NEGLIGIBLE_SHARE * next));
+            extend_block(b, k, counts, &start, &at);
+            inverse = (1 + only(counts, share)) * (1 / next);
+            largest_inverse = higher(only(counts, largest_inverse), inverse);
+            largest = higher(only(counts, higher(largest, size)), next);
+            condition = pick(counts, largest * largest_inverse, condition);
+        }
+        last = rows_left(b, &at, last, sweeps);
+        if (last == 0)
+            return;
+        sweep_bidiagonal(b, &at, last, condition >= (real)(UNSHIFTED_CONDITION * b->n));
+    }
+}
+
+OUTLINE void order_pair(band *b, ptrdiff_t low, ptrdiff_t high)
+{
+    const mask swaps = b->d[low] > b->d[high];
+    exchange(swaps, &b->d[low], &b->d[high]);
+    for (int side = 0; side < 2; side++) {
+        vec *z = side ? b->right : b->left;
+        for (ptrdiff_t i = 0, n = b->n, pitch = b->pitch; z && i < n; i++)
+            exchange(swaps, &z[i + low * pitch], &z[i + high * pitch]);
+    }
+}
+
+/* Batcher's merge exchange, which compares the same pairs whatever the values are. */
+OUTLINE void sort_band(band *b, bool descends)
+{
+    ptrdiff_t top = 1;
+    while (2 * top < b->n)
+        top *= 2;
+    for (ptrdiff_t bit = top; bit > 0; bit /= 2)
+        for (ptrdiff_t gap = bit, wanted = 0, q = top; gap > 0; gap = q - bit, q /= 2, wanted = bit)
+            for (ptrdiff_t i = 0; i + gap < b->n; i++)
+                if ((i & bit) == wanted)
+                    order_pair(b, descends ? i + gap : i, descends ? i : i + gap);
+}
+
+#endif
