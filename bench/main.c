@@ -19,10 +19,10 @@
 
 #define MAX_ROWS 256
 
-static const bench_group *const groups[] = {
-    &bench_cpu_rows,  &bench_cpu_fairness,  &bench_neighbour_rows, &bench_cancel_rows, &bench_idle_rows,
-    &bench_name_rows, &bench_small_rows,    &bench_batch_rows,     &bench_gpu_rows,    &bench_gpu_fairness,
-    &bench_peer_rows, &bench_routine_sweep, &bench_device_sweep};
+static const bench_group *const groups[] = {&bench_cpu_rows,    &bench_cpu_fairness,  &bench_neighbour_rows,
+                                            &bench_cancel_rows, &bench_idle_rows,     &bench_name_rows,
+                                            &bench_small_rows,  &bench_gpu_rows,      &bench_gpu_fairness,
+                                            &bench_peer_rows,   &bench_routine_sweep, &bench_device_sweep};
 
 typedef struct planned_row {
     const bench_group *group;

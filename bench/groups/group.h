@@ -61,6 +61,6 @@ typedef struct bench_group {
 extern const bench_group bench_cpu_rows, bench_gpu_rows, bench_routine_sweep, bench_device_sweep;
 extern const bench_group bench_cpu_fairness, bench_gpu_fairness, bench_peer_rows;
 extern const bench_group bench_neighbour_rows, bench_cancel_rows;
-extern const bench_group bench_batch_rows, bench_small_rows, bench_idle_rows, bench_name_rows;
+extern const bench_group bench_small_rows, bench_idle_rows, bench_name_rows;
 
 #endif
