@@ -6,4 +6,4 @@ target_link_libraries(lad_cpu PUBLIC lad_pause PkgConfig::OPENBLAS OpenMP::OpenM
 lad_product(lad_cpu)
 add_subdirectory(small)
 add_subdirectory(tiles)
-set_source_files_properties(thin.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(functions_costly.c thin.c vector_product.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -12,9 +12,10 @@ lad_add_small_kernels(test_small wide 64 -O0 -DLANE_COMPACT -Wno-psabi)
 lad_check_suite(tiles SOURCES tiles.c LIBRARIES lad_test_subject m)
 lad_check_suite(core_type SOURCES core_type.c LIBRARIES lad_cpu ${CMAKE_DL_LIBS})
 lad_check_suite(functions SOURCES functions.c LIBRARIES lad_cpu)
+lad_check_suite(arrays SOURCES arrays.c LIBRARIES lad_cpu)
 lad_check_suite(numbers SOURCES numbers.c)
 # A thread that spins between parallel regions would take a core from the tests that run beside these.
-set_tests_properties(contract cpu ordering PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_tests_properties(arrays contract cpu ordering PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 if(TARGET linalgd_cuda_sim)
     lad_check_suite(declines SOURCES declines.c LIBRARIES lad_daemon ${CMAKE_DL_LIBS})
