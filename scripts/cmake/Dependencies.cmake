@@ -32,11 +32,18 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
 # Debian keeps each flavour of OpenBLAS in a folder of its own, and the system's default may be
 # another one, so the OpenMP flavour is linked and loaded by its folder.
-set(openblas_folder /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp)
-if(EXISTS ${openblas_folder}/pkgconfig)
-    set(ENV{PKG_CONFIG_PATH} "$ENV{PKG_CONFIG_PATH}:${openblas_folder}/pkgconfig")
+set(openblas openblas)
+set(ENV{PKG_CONFIG_PATH} "$ENV{PKG_CONFIG_PATH}:/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/pkgconfig")
+if(LINALGD_OPENBLAS)
+    file(GLOB openblas ${LINALGD_OPENBLAS}/lib*/pkgconfig/openblas.pc)
+    if(NOT openblas)
+        message(FATAL_ERROR "LINALGD_OPENBLAS: ${LINALGD_OPENBLAS} has no lib/pkgconfig/openblas.pc")
+    endif()
+    list(GET openblas 0 openblas)
 endif()
-pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+# CMake remembers where it found the library, even when asked for another.
+unset(pkgcfg_lib_OPENBLAS_openblas CACHE)
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET ${openblas})
 
 if(LINALGD_TESTS)
     pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
