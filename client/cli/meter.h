@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Files are read and written in steps of this much, so that the line keeps moving. */
+/* Files are read in steps of this much, so that the line keeps moving. */
 enum { CLI_METER_STEP_BYTES = 16 << 20 };
 
 typedef struct cli_reading {

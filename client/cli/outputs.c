@@ -137,9 +137,13 @@ lad_status cli_output_check(cli_invocation *call, const cli_output *output, cons
     return lad_error_prefix(&call->err, "cannot write %s", output->path);
 }
 
+enum { WRITE_BACK_BYTES = 4 << 20 };
+
 typedef struct sink {
     gzFile file;
+    int fd;
     cli_reading progress;
+    int64_t written_back; /* the progress when the disk was last set going */
 } sink;
 
 static ssize_t write_to_sink(void *cookie, const char *data, size_t size)
@@ -148,10 +152,16 @@ static ssize_t write_to_sink(void *cookie, const char *data, size_t size)
     size_t done = 0;
     for (size_t step;
          done < size &&
-         (step = gzfwrite(data + done, 1, lad_least_size(size - done, CLI_METER_STEP_BYTES), self->file));
+         (step = gzfwrite(data + done, 1, lad_least_size(size - done, WRITE_BACK_BYTES), self->file));
          done += step) {
         self->progress.bytes += (int64_t)step;
         cli_meter_show(self->progress);
+        if (self->progress.bytes - self->written_back >= WRITE_BACK_BYTES) {
+            /* The disk then works beside us, and the sync at the end has little to wait for. It also reports
+             * errors. */
+            sync_file_range(self->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+            self->written_back = self->progress.bytes;
+        }
     }
     return (ssize_t)done;
 }
@@ -166,7 +176,9 @@ static int close_sink(void *cookie)
 static int fill(int fd, const cli_output *file, const lad_array *array)
 {
     const int64_t total = file->format == LAD_FORMAT_NPY ? (int64_t)lad_tensor_size(&array->tensor) : 0;
-    sink into = {gzdopen(dup(fd), file->gzipped ? "wb" : "wbT"), {.phase = "writing", .total = total}};
+    sink into = {.file = gzdopen(dup(fd), file->gzipped ? "wb" : "wbT"),
+                 .fd = fd,
+                 .progress = {.phase = "writing", .total = total}};
     const cookie_io_functions_t functions = {.write = write_to_sink, .close = close_sink};
     FILE *stream = into.file ? fopencookie(&into, "w", functions) : NULL;
     if (!stream) {

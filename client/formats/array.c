@@ -2,6 +2,7 @@
 
 #include "client/formats/bytes.h"
 #include "protocol/half.h"
+#include "protocol/least.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -102,6 +103,34 @@ lad_status lad_array_add_entry(lad_array *array, int64_t row, int64_t column, la
     return lad_array_append(array, row, column, value, err);
 }
 
+/* From a matrix whose columns are packed to one whose rows are. The steps between those count elements. */
+typedef struct transposition {
+    int64_t rows, columns, column_step, row_step;
+    size_t width; /* of an element */
+} transposition;
+
+static LAD_INLINE void transpose_in_tiles(transposition how, int64_t width, const char *from, char *to)
+{
+    enum { TILE = 16 };
+    for (int64_t top = 0; top < how.rows; top += TILE)
+        for (int64_t left = 0; left < how.columns; left += TILE)
+            for (int64_t row = top; row < lad_least(top + TILE, how.rows); row++)
+                for (int64_t column = left; column < lad_least(left + TILE, how.columns); column++)
+                    memcpy(to + (row * how.row_step + column) * width,
+                           from + (column * how.column_step + row) * width, (size_t)width);
+}
+
+static void transpose(transposition how, const char *from, char *to)
+{
+    /* A copy of a constant size is no call. */
+    if (how.width == 8)
+        transpose_in_tiles(how, 8, from, to);
+    else if (how.width == 4)
+        transpose_in_tiles(how, 4, from, to);
+    else
+        transpose_in_tiles(how, (int64_t)how.width, from, to);
+}
+
 /* Fortran order reverses every axis, where LAD_COL_MAJOR swaps only the last two. */
 lad_status lad_array_from_fortran_order(lad_array *array, lad_error *err)
 {
@@ -113,10 +142,14 @@ lad_status lad_array_from_fortran_order(lad_array *array, lad_error *err)
     LAD_TRY(lad_tensor_allocate(&sorted, SIZE_MAX, err));
     int64_t strides[LAD_MAX_RANK], index[LAD_MAX_RANK] = {0}, offset = 0;
     lad_tensor_strides(tensor, strides);
-    const int64_t count = lad_tensor_elements(tensor);
-    for (int64_t i = 0; i < count; i++) {
-        memcpy(element_at(&sorted, offset), element_at(tensor, i), lad_dtype_bytes(tensor->dtype));
-        for (int axis = 0; axis < tensor->rank; axis++) {
+    /* Each index of the axes in the middle has a matrix, of the first axis and the last. */
+    const int last = tensor->rank - 1;
+    const int64_t count = lad_tensor_elements(tensor), column_step = count ? count / tensor->shape[last] : 0;
+    const transposition how = {tensor->shape[0], tensor->shape[last], column_step, strides[0],
+                               lad_dtype_bytes(tensor->dtype)};
+    for (int64_t i = 0; i < column_step; i += how.rows) {
+        transpose(how, element_at(tensor, i), element_at(&sorted, offset));
+        for (int axis = 1; axis < last; axis++) {
             offset += strides[axis];
             if (++index[axis] < tensor->shape[axis])
                 break;

@@ -149,15 +149,24 @@ static lad_status read_header(npy_header *head, const lad_bytes *bytes, size_t *
     return status;
 }
 
+static LAD_INLINE void swap_words(char *data, size_t size, size_t width)
+{
+    for (char *at = data; at < data + size; at += width) {
+        uint64_t word = 0;
+        memcpy(&word, at, width);
+        word = __builtin_bswap64(word) >> (64 - 8 * width);
+        memcpy(at, &word, width);
+    }
+}
+
 static void swap_bytes(char *data, size_t size, size_t width)
 {
-    for (char *word = data; word < data + size; word += width) {
-        for (size_t i = 0; i < width / 2; i++) {
-            const char byte = word[i];
-            word[i] = word[width - 1 - i];
-            word[width - 1 - i] = byte;
-        }
-    }
+    if (width == 8)
+        swap_words(data, size, 8);
+    else if (width == 4)
+        swap_words(data, size, 4);
+    else if (width == 2)
+        swap_words(data, size, 2);
 }
 
 lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *array)
@@ -178,7 +187,7 @@ lad_status lad_npy_read(const lad_source *source, lad_bytes *bytes, lad_array *a
     char *data = bytes->data + offset;
     if (head.big_endian)
         swap_bytes(data, size, lad_dtype_bytes(lad_dtype_real(tensor->dtype)));
-    for (size_t i = 0; tensor->dtype == LAD_BOOL && i < size; i++)
+    for (size_t i = 0, bools = tensor->dtype == LAD_BOOL ? size : 0; i < bools; i++)
         data[i] = (char)(data[i] != 0);
     /* NumPy pads the header so that the elements are aligned where they lie. */
     array->header_bytes = offset % alignof(max_align_t) ? 0 : offset;

@@ -34,6 +34,12 @@ def test_shapes_in_fortran_order(linalg, shape):
     assert_same(linalg.read("a.npy", saved(array)), array)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8", "c16"])
+def test_a_batch_in_fortran_order_is_turned_in_tiles(linalg, dtype):
+    array = np.arange(35 * 2 * 3 * 19).astype(dtype).reshape(35, 2, 3, 19).copy(order="F")
+    assert_same(linalg.read("a.npy", saved(array)), array)
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_versions(linalg, version):
     assert_same(linalg.read("a.NPY", saved(np.eye(3), version)), np.eye(3))
