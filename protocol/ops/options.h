@@ -75,7 +75,7 @@ typedef struct lad_options {
     } given; /* bit i: the request set option i */
     bool upper, unit_diagonal, vectors, full, verify, condition, strict, keepdims, conjugate, validate;
     bool include_initial, descending, invert, equal_nan, only_values, inverse, endpoint, return_sign;
-    bool discrete, balanced, hermitian, as_complex, zero_based;
+    bool discrete, balanced, hermitian, as_complex, zero_based, core;
     int sort;
     int trans, trans_a, trans_b, precision, side, assume, mode, driver, distribution, duplicates;
     int reduce, combine, metric;

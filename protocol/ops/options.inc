@@ -25,6 +25,7 @@ LAD_OPTION(DRIVER, CHOICE(driver,
 LAD_OPTION(RCOND, PLAIN(REAL, rcond,
            "use SVD, dropping singular values up to this share of the largest (none)"))
 LAD_OPTION(CUTOFF, PLAIN(REAL, cutoff, "use SVD, and add this to the cut-off for singular values (0)"))
+LAD_OPTION(CORE, PLAIN(FLAG, core, "give a square matrix with a's singular values as well (false)"))
 LAD_OPTION(VECTORS, PLAIN(FLAG, vectors, "false gives the values alone (true)"))
 LAD_OPTION(FULL, PLAIN(FLAG, full, "give square u and vh (false)"))
 LAD_OPTION(SORT, CHOICE(sort, "which eigenvalues come first: those of the left or right half plane, or those "

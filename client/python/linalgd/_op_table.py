@@ -61,7 +61,7 @@ OPS = {
     "cholesky_solve": Op("signature", 2, 2, [Operand(dims="nn"), Operand(dims="nk", optional="k")], [Operand(dims="nk")], "fc"),
     "lu_solve": Op("signature", 3, 3, [Operand(dims="nn"), Operand(dtype="i32", dims="n"), Operand(dims="nk", optional="k")], [Operand(dims="nk")], "fc"),
     "lu_unpack": Op("signature", 2, 2, [Operand(dims="mn"), Operand(dtype="i32", dims="r")], [Operand(dtype="index", dims="m"), Operand(dims="mr"), Operand(dims="rn")], "fc"),
-    "lstsq": Op("signature", 2, 2, [Operand(dims="mn"), Operand(dims="mk", optional="k")], [Operand(dims="nk"), Operand(dtype="i32")], "fc"),
+    "lstsq": Op("signature", 2, 2, [Operand(dims="mn"), Operand(dims="mk", optional="k")], [Operand(dims="nk"), Operand(dtype="i32")], "fc", forms=(("core", True, [Operand(dims="nk"), Operand(dtype="i32"), Operand(dims="rr")]),)),
     "pinv": Op("signature", 1, 1, [Operand(dims="mn")], [Operand(dims="nm"), Operand(dtype="i32")], "fc"),
     "schur": Op("signature", 1, 1, [Operand(dims="nn")], [Operand(dims="nn"), Operand(dims="nn")], "fc", forms=(("sort", "left", [Operand(dims="nn"), Operand(dims="nn"), Operand(dtype="i32")]), ("sort", "right", [Operand(dims="nn"), Operand(dims="nn"), Operand(dtype="i32")]), ("sort", "inside", [Operand(dims="nn"), Operand(dims="nn"), Operand(dtype="i32")]), ("sort", "outside", [Operand(dims="nn"), Operand(dims="nn"), Operand(dtype="i32")]),)),
     "sylvester": Op("signature", 3, 3, [Operand(dims="nn"), Operand(dims="kk"), Operand(dims="nk")], [Operand(dims="nk"), Operand(dtype="bool")], "fc"),

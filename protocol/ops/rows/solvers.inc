@@ -28,8 +28,10 @@ LAD_OP(lu_unpack, "LU's factors as two matrices, with a = l[rows] u",
        OUT(VECTOR(rows, m, AS(INDEX)), MATRIX(l, m, r, COL), MATRIX(u, r, n, COL)), NO_OPTIONS,
        BATCHED(LAPACK, ELEMENTWISE), .passes = 2, .examples = "[...,n,n] i32[...,n]")
 LAD_OP(lstsq, "the least-squares solution of a x = b of least norm",
-       IN(MATRIX(a, m, n), SIDES(m)), OUT(MATRIX(x, n, k, COL), SCALAR(rank, AS(I32))),
-       OPTIONS(O(DRIVER), O(RCOND), RECEIPTS), BATCHED(LAPACK, QR), ITERATIVE, .rule = lad_rule_lstsq,
+       IN(MATRIX(a, m, n), SIDES(m)),
+       FORMS(WHEN(CORE, true, MATRIX(x, n, k, COL), SCALAR(rank, AS(I32)), MATRIX(core, r, r, COL)),
+             ELSE(MATRIX(x, n, k, COL), SCALAR(rank, AS(I32)))),
+       OPTIONS(O(DRIVER), O(RCOND), O(CORE), RECEIPTS), BATCHED(LAPACK, QR), ITERATIVE, .rule = lad_rule_lstsq,
        .examples = "[...,m,n] [...,m,k]; [...,m,n] [m] rcond=1e-9")
 LAD_OP(pinv, "the pseudo-inverse",
        IN(MATRIX(a, m, n)), OUT(MATRIX(x, n, m), SCALAR(rank, AS(I32))), OPTIONS(O(DRIVER), O(RCOND), O(CUTOFF)),
