@@ -238,6 +238,7 @@ def test_ctrl_c_at_any_moment_leaves_the_connection_usable(daemon, connect):
         (lambda: box.run("negative", x), 0.008),
         (lambda: np.asarray(box.put(x[:4]) + 1), 5e-4),
         *[(lambda: box.run("negative", x[:4]), 5e-4)] * 2,
+        (lambda: float((box.ones(4) + 1) @ box.ones(4)), 5e-4),
     ]
     previous = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:

@@ -12,6 +12,7 @@ from typing import Any, Callable, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from . import _bounds, _expressions, _tensors, _views
+from ._calls import user_site
 from ._modes import RECORDERS
 from ._requests import Request, recorder_among
 from ._rules import Options
@@ -96,7 +97,7 @@ class Cell:
             if old.bounds and options.get("combine") != "add":
                 bounds = _bounds.union(old.bounds, _bounds.of(inputs[0]))
             if not is_alone:
-                (new,) = request.make([(old.shape, old.dtype)])
+                (new,) = request.make([(old.shape, old.dtype)], op, user_site())
                 new.bounds = bounds
                 self.bind(new)
                 return
@@ -230,7 +231,7 @@ class View:
         inputs = [Piece(value, pick.base(self._layout())), *pick.indices]
         request = Request(value.session, "gather", recorder=recorder_among(inputs))
         request.add([_expressions.ready(one) for one in inputs])
-        (result,) = request.make([(self.shape, self.dtype)])
+        (result,) = request.make([(self.shape, self.dtype)], "gather", user_site())
         result.bounds = value.bounds
         return result
 

@@ -253,7 +253,7 @@ class Channel:
                     if warning := call.origin().warning:
                         warning()
             for value in self._state if self._any_shape else ():
-                value.shape = tuple(session.ask("get", {"name": value.name, "size": 0})["shape"])
+                value.learn_shape(session.ask("get", {"name": value.name, "size": 0})["shape"])
         return _shaped([_ops.array_of(self._home, value) for value in self._state], self._state_is_tuple)
 
     def __enter__(self) -> Channel:

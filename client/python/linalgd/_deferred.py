@@ -1,7 +1,7 @@
 """Requests that finalizers leave behind: frees, cancels and the like.
 
 A finalizer may run in any thread and inside any lock, so it only appends to a queue. What is queued leaves
-with the next request, or else from a flusher thread.
+with a later request, or else from a flusher thread.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ from typing import Any, Callable
 
 Request = tuple[str, dict[str, Any]]
 
-_GATHER_SECONDS = 0.02  # how long frees are collected before they are sent
-_CRUMB_BYTES = 8192
+_GATHER_SECONDS = 0.02  # how long requests are collected before they are sent
 _NAMES_PER_FREE = 64  # these fit the smallest max_message
+_CRUMB_SIZE = 512  # elements
 
 
 class _OwnedName(weakref.ref[object]):
@@ -27,17 +27,22 @@ class _OwnedName(weakref.ref[object]):
 
 
 class Deferred:
-    def __init__(self) -> None:
+    """`flush` is a method, called after each wake-up until it gives False or its object is gone."""
+
+    def __init__(self, flush: Callable[[], bool]) -> None:
         self.queue: deque[_OwnedName | Request] = deque()
-        self.crumbs: deque[_OwnedName] = deque()  # names of small tensors, which need not leave at once
+        self.crumbs: deque[_OwnedName] = deque()  # names of small tensors, which share a `free`
         self._owned: dict[str, _OwnedName] = {}
         self._wakeups: SimpleQueue[object] = SimpleQueue()
-        self.has_flusher = False
+        self.wake = self._wakeups.put  # with any argument
+        self._flush: weakref.WeakMethod[Callable[[], bool]] | None = weakref.WeakMethod(flush)
 
     def free_with(self, owner: object, name: str, size: int) -> None:
         """Frees a name once its owner is gone. No Python code runs then, which would swallow a Ctrl-C."""
-        owned = _OwnedName(owner, self.queue.append if size > _CRUMB_BYTES else self.crumbs.append)
-        owned.name, owned.waker = name, weakref.ref(owner, self._wakeups.put)
+        if self._flush:
+            self.start_flusher()
+        owned = _OwnedName(owner, self.queue.append if size > _CRUMB_SIZE else self.crumbs.append)
+        owned.name, owned.waker = name, weakref.ref(owner, self.wake)
         self._owned[name] = owned
 
     def forget(self, names: list[str]) -> None:
@@ -47,10 +52,7 @@ class Deferred:
 
     def add(self, method: str, args: dict[str, Any]) -> None:
         self.queue.append((method, args))
-        self.wake()
-
-    def wake(self) -> None:
-        self._wakeups.put(None)
+        self.wake(None)
 
     def take(self) -> list[Request]:
         """Frees come last, so that none passes a request that binds its name."""
@@ -67,11 +69,11 @@ class Deferred:
             del names[-_NAMES_PER_FREE:]
         return requests
 
-    def start_flusher(self, flush: Callable[[], bool]) -> None:
-        """`flush` is a method, called after each wake-up until it gives False or its object is gone."""
-        if not self.has_flusher:
-            self.has_flusher = True
-            arguments = (weakref.WeakMethod(flush), self._wakeups)
+    def start_flusher(self) -> None:
+        """Needed before anything is left here. A finalizer cannot start a thread."""
+        flush, self._flush = self._flush, None
+        if flush:
+            arguments = (flush, self._wakeups)
             threading.Thread(target=_run_flusher, args=arguments, name="linalgd flusher", daemon=True).start()
 
 

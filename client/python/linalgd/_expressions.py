@@ -5,13 +5,14 @@ Whatever takes or changes a pending expression does so with the session's lock.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Container, Sequence
 from typing import Any
 from weakref import ref
 
 from . import _bounds, _rules, _tensors
-from ._calls import Site, user_site
+from ._calls import Call, Site, user_site
 from ._requests import Request
 from ._rules import Options
 from ._session import Session
@@ -40,35 +41,17 @@ _WATCHED_BYTES = 1 << 16  # an expression that holds on to less is left alone
 _MOST_WATCHED = 32
 
 
-class Expression(Value):
-    """A call of an elementwise op. It is pending while it has `operands`: values, pieces and numbers.
-
-    The figures cover all that was pending below it when it was made. Sums take what is shared at each use.
-    """
-
-    __slots__ = "op site parts sources weight held_bytes largest was_computed".split()
-
-    op: str
-    site: Site | None
-    parts: int  # its calls
-    sources: int  # its inputs
-    weight: int
-    held_bytes: int  # of the tensors that it reads
-    largest: int  # the size of its largest input
-    was_computed: bool  # as a part of some job, which did not keep it
-
-
-def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site: Site | None) -> Expression:
+def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site: Site | None) -> Value:
     """The operands have the dtypes that the op wants. No number is a bool, and a cast takes no number."""
     if session.link.lost:
         raise DisconnectedError(session.link.lost)
-    node = Expression(session, (), dtype)
+    node = Value(session, (), dtype)
     shape: _tensors.Shape = ()
     parts, weight = 2 if op == "where" else 1, _WEIGHTS.get(op, _HEAVY)
     sources = held = largest = 0
     previous, is_even = None, True
     for one in operands:
-        if isinstance(one, Value):
+        if type(one) is Value:
             value = one
         elif type(one) in _NUMBERS:
             sources += 1
@@ -92,20 +75,20 @@ def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site:
             node.recorder, is_even = value.recorder, False
         value.hold(node)
         if value.operands:
-            pending: Any = value
-            parts += pending.parts
-            sources += pending.sources
-            weight += pending.weight
-            held += pending.held_bytes
-            size = pending.largest
+            parts += value.parts
+            sources += value.sources
+            weight += value.weight
+            held += value.held_bytes
+            size = value.largest
         else:
-            size = math.prod(value.shape)
+            size = value.size
             sources += 1
             held += size * value.dtype.itemsize
         if size > largest:
             largest = size
         previous = one
     node.op, node.site, node.operands, node.shape, node.was_computed = op, site, operands, shape, False
+    node.size = math.prod(shape)
     node.parts, node.sources, node.weight, node.held_bytes, node.largest = (
         parts,
         sources,
@@ -134,7 +117,7 @@ def packed(operand: Remote) -> Value:
     return call(operand.value.session, "copy", (operand,), operand.dtype, user_site())
 
 
-def _may_fuse(operand: Any, user: Expression) -> bool:
+def _may_fuse(operand: Any, user: Value) -> bool:
     """Not through a view, not anew for each item of a channel, and no costly function over a broadcast."""
     if operand.window is not None or operand.value.recorder is not user.recorder:
         return False
@@ -144,11 +127,11 @@ def _may_fuse(operand: Any, user: Expression) -> bool:
     return bool(weight * (user.size - math.prod(operand.shape)) < _WEIGHT_OF_A_JOB)
 
 
-def _pending_operands(node: Expression) -> list[Any]:
+def _pending_operands(node: Value) -> list[Any]:
     return [one for one in node.operands if type(one) not in _NUMBERS and one.value.operands]
 
 
-def _send_unfusable(node: Expression) -> bool:
+def _send_unfusable(node: Value) -> bool:
     """Tells whether it has any such operands."""
     unfusable = [one.value for one in _pending_operands(node) if not _may_fuse(one, node)]
     for one in unfusable:
@@ -156,7 +139,7 @@ def _send_unfusable(node: Expression) -> bool:
     return bool(unfusable)
 
 
-def _shorten(node: Expression) -> None:
+def _shorten(node: Value) -> None:
     """Sends operands, the longest first, until the rest fits one job. Its figures are then exact."""
     while not (program := _Program(node)).fits:
         send(max(_pending_operands(node), key=lambda one: one.parts))
@@ -172,10 +155,10 @@ class _Program:
 
     __slots__ = ("inputs", "words", "nodes", "call_count", "text")
 
-    def __init__(self, root: Expression) -> None:
+    def __init__(self, root: Value) -> None:
         self.inputs: list[Any] = []
         self.words: dict[Any, str] = {}
-        self.nodes: list[Expression] = []  # each after its operands
+        self.nodes: list[Value] = []  # each after its operands
         self.call_count = 0
         self.text = ""
         last = self._spell(root)
@@ -185,7 +168,7 @@ class _Program:
     def fits(self) -> bool:
         return self.call_count <= _MOST_CALLS and len(self.inputs) <= _MOST_INPUTS
 
-    def _spell(self, node: Expression) -> str:
+    def _spell(self, node: Value) -> str:
         """Gives its call, and adds those below it to the text."""
         op, operands, words = node.op, node.operands, []
         for one in operands:
@@ -194,7 +177,7 @@ class _Program:
             key = repr(one) if kind in _NUMBERS else (one.value, one.window) if kind is Piece else one
             word = self.words.get(key)
             if word is None:
-                if kind is not Expression or not one.operands:
+                if kind is not Value or not one.operands:
                     word = chr(_FIRST_LETTER + len(self.inputs))
                     self.inputs.append(one)
                 elif one.op == "copy":
@@ -219,17 +202,17 @@ class _Program:
 
 def _is_held_outside(value: Value) -> bool:
     """By an array, say, and not just by expressions."""
-    return any(type(holder) is not Expression for holder in value.live_holders())
+    return any(type(holder) is not Value for holder in value.live_holders())
 
 
-def _is_worth_keeping(node: Expression, site: Site | None) -> bool:
+def _is_worth_keeping(node: Value, site: Site | None) -> bool:
     """Whether it is costly, and seems to be used again: it has been, or an earlier line has stored it."""
     if node.was_computed:
         return True
     return node.site != site and node.size <= node.largest and _is_held_outside(node)
 
 
-def _compile(root: Expression, site: Site | None, keeps_root: bool, tidies: bool) -> _Program | None:
+def _compile(root: Value, site: Site | None, keeps_root: bool, tidies: bool) -> _Program | None:
     """First sends the parts that should have jobs of their own. None if the root is one of them."""
     while root.operands:
         program = _Program(root)
@@ -250,7 +233,7 @@ def _sends_costly_part(program: _Program, site: Site | None, keeps_root: bool, t
     return False
 
 
-def _minds_memory(node: Expression) -> bool:
+def _minds_memory(node: Value) -> bool:
     return node.held_bytes > _WATCHED_BYTES or bool(node.session.watched)
 
 
@@ -264,12 +247,12 @@ def _saves_memory(program: _Program, keeps_root: bool) -> bool:
     for one in program.inputs:
         if isinstance(one, Value) and (one.shape, one.dtype) == (root.shape, root.dtype):
             readers = [holder for holder in one.live_holders() if holder not in program.nodes]
-            if all(type(reader) is Expression for reader in readers) and _send_users(readers, one.nbytes - 1):
+            if all(type(reader) is Value for reader in readers) and _send_users(readers, one.nbytes - 1):
                 return True
     return False
 
 
-def _as_op(node: Expression) -> Request:
+def _as_op(node: Value) -> Request:
     """For one whose operands are not pending."""
     options = {"dtype": LABELS[node.dtype]} if node.op == "cast" else None
     request = Request(node.session, node.op, options, None, node.recorder)
@@ -281,6 +264,7 @@ def _as_evaluate(program: _Program, options: Options) -> Request:
     root = program.nodes[-1]
     request = Request(root.session, "evaluate", {"expression": program.text, **options}, None, root.recorder)
     request.add(program.inputs)
+    request.size += root.size * len(program.nodes)
     for node in program.nodes:
         node.was_computed = True
     return request
@@ -305,7 +289,7 @@ def _consume(request: Request, program: _Program) -> list[str]:
 
 def send(value: Value, tidies: bool = True) -> None:
     """If it is pending. A job on much memory consumes the inputs that are left with no holder."""
-    if not (value.operands and isinstance(value, Expression)):
+    if not value.operands:
         return
     spent = None
     if value.parts == 1 and not _minds_memory(value):
@@ -317,17 +301,25 @@ def send(value: Value, tidies: bool = True) -> None:
             spent = _consume(request, program)
     else:
         return
-    name, job = value.session.new_name(), request.new_call(value.op, value.site)
-
-    def commit() -> None:
-        value.take_name(name, job)
-        let_go(value)
-        if spent:
-            value.session.link.deferred.forget(spent)
-
+    name = next(value.session.names)
+    job = Call(value.op, value.site or user_site(), request.parents)
+    request.size += value.size
     if not value.shape:
         request.peek(job)
-    request.send([name], job, commit)
+    if not value.recorder:
+        value.session.link.deferred.free_with(value, name, value.size)
+    if spent:
+        request.send([name], job, functools.partial(_commit, value, name, job, spent))
+    else:  # after a Ctrl-C between these, it is only sent again
+        request.send([name], job)
+        _commit(value, name, job, spent)
+
+
+def _commit(value: Value, name: str, job: Call, spent: list[str] | None) -> None:
+    value.call, value.name = None if value.recorder else job, name
+    let_go(value)
+    if spent:
+        value.session.link.deferred.forget(spent)
 
 
 def ready(elements: Elements) -> Elements | Piece:
@@ -336,7 +328,7 @@ def ready(elements: Elements) -> Elements | Piece:
     if not value.operands:
         return elements
     with value.session.lock:
-        if isinstance(value, Expression) and value.operands and value.op == "copy" and not value.shape:
+        if value.operands and value.op == "copy" and not value.shape:
             (original,) = value.operands
             if window is None:
                 return claim(original)
@@ -351,7 +343,7 @@ def let_go(value: Value) -> None:
     """Of its operands, once it has a name or is known."""
     operands, value.operands = value.operands, ()
     for one in operands:
-        if isinstance(one, Value):
+        if type(one) is Value:
             one.release(value)
         elif type(one) is Piece:
             one.value.release(value)
@@ -364,7 +356,7 @@ def reduce(name: str, operand: Remote, options: Options) -> Value:
         name, operand.shape, operand.dtype, options.get("axis"), options.get("keepdims")
     )
     program = None
-    if value.operands and not operand.window and isinstance(value, Expression):
+    if value.operands and not operand.window:
         program = _compile(value, site, False, True)
     if program:
         request = _as_evaluate(program, {"reduce": name, **options})
@@ -379,7 +371,7 @@ def reduce(name: str, operand: Remote, options: Options) -> Value:
     return result
 
 
-def tidy(session: Session, spared: Container[Expression] = ()) -> bool:
+def tidy(session: Session, spared: Container[Value] = ()) -> bool:
     """Before the daemon's memory grows, sends the expressions that alone keep more of it than they need."""
     watched, has_sent = session.watched, False
     for entry in list(watched):
@@ -395,7 +387,7 @@ def tidy(session: Session, spared: Container[Expression] = ()) -> bool:
     return has_sent
 
 
-def _dead_bytes(node: Expression) -> int:
+def _dead_bytes(node: Value) -> int:
     values = {one.value for one in _Program(node).inputs if type(one) not in _NUMBERS}
     return sum(value.nbytes for value in values if not _is_held_outside(value))
 
@@ -407,18 +399,18 @@ def send_readers(value: Value, spared: Sequence[object]) -> bool:
         return [one for one in value.live_holders() if not any(one is other for other in spared)]
 
     readers = others()
-    if readers and all(type(one) is Expression for one in readers):
+    if readers and all(type(one) is Value for one in readers):
         _send_users(readers, 2 * value.nbytes + _WATCHED_BYTES)
         return not others()
     return not readers
 
 
-def _send_users(readers: list[Expression], most_bytes: int) -> bool:
+def _send_users(readers: list[Value], most_bytes: int) -> bool:
     """The nearest results that anything holds. What lies between may be far larger.
 
     It empties the list, and tells whether it has sent any.
     """
-    results: dict[Expression, None] = {}
+    results: dict[Value, None] = {}
     seen: set[int] = set()
     while readers:
         node = readers.pop()

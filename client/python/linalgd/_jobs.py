@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any, Callable, Union
 
@@ -24,6 +25,7 @@ LazyValue = Callable[[], Value]  # waits for the shape
 _PYTHON_NUMBERS = (bool, int, float, complex)
 _REMOTE = (View, Piece, Value)
 _UNKNOWN_SHAPE = (1 << 62,)  # a result counts as big until its shape is known
+_NO_LOCK = contextlib.nullcontext()
 _MOST_PARTS = 512  # of one `concatenate`
 
 
@@ -187,23 +189,25 @@ def add_inputs(request: Request, inputs: Sequence[Any], dtype: DType, waits: boo
 
     Shared memory goes by reference only if the caller `waits` for the reply.
     """
-    op, session = request.op, request.session
-    has_selectors = op in _rules.HAVE_SELECTORS
-    for position, one in enumerate(inputs):
-        wanted = input_dtype(op, position, one, dtype) if has_selectors else dtype
-        if isinstance(one, Value) and one.dtype is wanted:
-            request.add((_expressions.ready(one) if one.operands else one,))
+    op = request.op
+    operands: list[Any] = []
+    for one in inputs:
+        wanted = input_dtype(op, len(operands), one, dtype) if op in _rules.HAVE_SELECTORS else dtype
+        if type(one) is Value and one.dtype is wanted:
+            if one.operands:
+                one = _expressions.ready(one)
         elif isinstance(one, (Value, Piece)):
-            check_session(session, one.value)
-            request.add((_expressions.ready(cast(one, wanted)),))
+            if one.dtype is not wanted or one.value.operands:
+                check_session(request.session, one.value)
+                one = _expressions.ready(cast(one, wanted))
         elif isinstance(one, np.ndarray):
-            request.add_array(one, wanted, waits)
-        elif _goes_bare(op, position, inputs, wanted):
-            request.add((one,))
-        else:
-            request.add_array(_tensors.local_array(one, wanted), wanted, waits)
-    if session.watched:
-        _tidy(session)
+            one = request.carry(one, wanted, len(operands), waits)
+        elif not _goes_bare(op, len(operands), inputs, wanted):
+            one = request.carry(_tensors.local_array(one, wanted), wanted, len(operands), waits)
+        operands.append(one)
+    request.add(operands)
+    if request.session.watched:
+        _tidy(request.session)
 
 
 def _goes_bare(op: str, position: int, inputs: Sequence[Operand], dtype: DType) -> bool:
@@ -254,35 +258,25 @@ def submit(
 
     `what` is what errors call the job, if not by its op. `outputs` are for a caller that knows the shapes.
     """
+    lock: Any = session.lock
     for one in inputs:
         if not (isinstance(one, View) and one._cell.value and one._cell.session is session):
             # An upload may take long, so claims keep the remote inputs as they are, and not the lock.
-            return _submit(session, op, list(map(operand, inputs)), options, settings, dtype, what, outputs)
-    with session.lock:
-        return _submit(session, op, list(map(View._operand, inputs)), options, settings, dtype, what, outputs)
-
-
-def _submit(
-    session: Session,
-    op: str,
-    inputs: Sequence[Any],
-    options: Options,
-    settings: Options | None,
-    dtype: DType | None,
-    what: str | None,
-    outputs: _rules.Outputs | None,
-) -> list[Value]:
-    dtype = working_dtype(op, inputs) if dtype is None else dtype
-    outputs = outputs or outputs_of(op, inputs, dtype, options)
-    recorder = (
-        recorder_among(inputs) if inputs or not _draws_seed(op, options) else _modes.recorder_of(session)
-    )
-    request = Request(session, op, options, settings, recorder)
-    request.send_arrays_behind()
-    add_inputs(request, inputs, dtype)
-    values = request.make(outputs, what, user_site(3))
-    if values[0].dtype.kind in "iu" and len(values) == 1:
-        values[0].bounds = _bounds.of_op(op, inputs, options, values[0].dtype)
+            lock = _NO_LOCK
+    with lock:
+        operands = list(map(operand if lock is _NO_LOCK else View._operand, inputs))
+        dtype = working_dtype(op, operands) if dtype is None else dtype
+        outputs = outputs or outputs_of(op, operands, dtype, options)
+        recorder = None
+        if session.has_steps:
+            recorder = _modes.recorder_of(session) if _draws_seed(op, options) else recorder_among(operands)
+        request = Request(session, op, options, settings, recorder)
+        if lock is _NO_LOCK:
+            request.send_arrays_behind()
+        add_inputs(request, operands, dtype)
+        values = request.make(outputs, what or op, user_site(3))
+        if values[0].dtype.kind in "iu" and len(values) == 1:
+            values[0].bounds = _bounds.of_op(op, operands, options, values[0].dtype)
     return values
 
 
@@ -297,7 +291,7 @@ def submit_any(
         raise TypeError(f"a channel's step cannot use {op}, since the shape of its result is not known")
     _rules.check_count(op, len(inputs))
     request = prepare(session, op, inputs, options, settings or {}, waits=False)
-    values = request.make([(_UNKNOWN_SHAPE, BOOL)] * _rules.output_count(op, options))
+    values = request.make([(_UNKNOWN_SHAPE, BOOL)] * _rules.output_count(op, options), op, user_site())
     if op == "nonzero" or (op == "compress" and common_dtype(inputs[:1]).kind in "iu"):
         values[0].bounds = _bounds.of_op(op, inputs, options, _tensors.I64)
 
@@ -305,7 +299,8 @@ def submit_any(
         def describe() -> Value:
             assert value.call
             tensor = session.wait(value.call)["outputs"][position]
-            value.shape, value.dtype = tuple(tensor["shape"]), _tensors.dtype_of(tensor)
+            value.dtype = _tensors.dtype_of(tensor)
+            value.learn_shape(tensor["shape"])
             return value
 
         return describe

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import math
 import os
 import select
 import socket
@@ -31,9 +32,11 @@ from .errors import DisconnectedError
 
 _TICK_SECONDS = 0.1  # how soon a wait notices Ctrl-C
 _POLLING_SECONDS = 1e-4  # waking from a sleep takes a good part of a wait as short as this
+_MOST_SUSPENDED_SECONDS = 0.05
 _CLOSING_SECONDS = 0.25  # how long a close waits to learn of failures
 _REQUESTS_PER_READ = 64  # so that the replies to a long chain do not pile up in the daemon
-_MOST_CRUMBS = 16  # names of small tensors that a job may leave to be freed with a later request
+_MOST_POSTED_BYTES = 1024  # so that the daemon works while a long chain is still being made
+_MOST_CRUMBS = 16  # that jobs and waits leave for later
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 _yield_core = getattr(os, "sched_yield", lambda: None)
@@ -45,7 +48,7 @@ class Link:
         self.lost: str | None = None
         self.outfeeds: weakref.WeakValueDictionary[str, Outfeed] = weakref.WeakValueDictionary()
         self.busy_channels: set[Outfeed] = set()  # with unanswered items, even if they have been dropped
-        self.deferred = Deferred()
+        self.deferred = Deferred(self._flush)
         self.failures = Failures()
         self._watchers: list[Watcher] = []
         self._socket = connected
@@ -60,11 +63,12 @@ class Link:
         self._packer = msgpack.Packer()
         self._last_id = 0
         self._unread = 0  # requests since the last read
-        self._is_brisk = False  # the last wait was short
+        self.polls_from = math.inf  # before this time, a wait sleeps at once
         calls: dict[int, Call] = {}
         self._calls = calls
         self._reader = Reader(lambda number: calls[number].target if number in calls else None)
         self._outbox: deque[Part] = deque()
+        self._posted = b""  # requests that are to follow the outbox
         self._parts_sent = 0
         self._descriptors: dict[int, int] = {}  # by the number of the part that carries each
         _links.add(self)
@@ -77,7 +81,7 @@ class Link:
 
     def abandon(self, call: Call) -> None:
         """Cancels a call and all that it waits for, and frees what its reply hands over."""
-        self.start_flusher()
+        self.deferred.start_flusher()
         call.abandoned = True
         for one in call.unfinished():
             one.abandoned = True
@@ -90,10 +94,6 @@ class Link:
             for tensor in result.get("outputs", [result]):
                 if "spilled" in tensor:
                     self.deferred.add("free", {"names": [tensor["spilled"]]})
-
-    def start_flusher(self) -> None:
-        """Needed before anything is left to `deferred`."""
-        self.deferred.start_flusher(self._flush)
 
     def watch(self, watcher: Watcher) -> None:
         with self._lock:
@@ -108,6 +108,21 @@ class Link:
             with self._lock:
                 for watcher in self._watchers:
                     watcher.received(tensor)
+
+    def post(self, args: dict[str, Any], call: Call) -> None:
+        """Runs a job that takes less time than a send of its own. It leaves with whatever leaves next."""
+        with self._lock:
+            posted = self._posted
+            if not (len(posted) > _MOST_POSTED_BYTES or self.deferred.queue or self._watchers or self.lost):
+                # Ctrl-C may come between any two of these. The reply is then at worst ignored.
+                if not posted:
+                    self.deferred.wake(None)
+                call.id = self._last_id = (self._last_id + 1) & 0xFFFFFFFF
+                self._posted = posted + self._packer.pack((0, call.id, "run", (args,)))
+                self._calls[call.id] = call
+                self._unread += 1
+                return
+        self.drive("run", args, call)
 
     def drive(
         self,
@@ -135,13 +150,15 @@ class Link:
                         method = None
                         if on_queued:
                             on_queued()
+                    elif self._posted:
+                        self._enqueue_earlier(_MOST_CRUMBS)
                     reached, pump = None, self._pump_watched if self._watchers else self._pump
                     try:
                         reached = pump(goal, deadline, handler is not None)
                     finally:
                         if self._outbox and not reached:
                             self._outbox = deque(map(bytes, self._outbox))
-                            self.deferred.wake()
+                            self.deferred.wake(None)
             finally:
                 if handler:
                     _interrupts.release(handler)
@@ -208,21 +225,15 @@ class Link:
     ) -> None:
         if self.lost:
             raise DisconnectedError(self.lost)
-        if call:
-            self._last_id = number = (self._last_id + 1) & 0xFFFFFFFF
+        number = self._last_id = (self._last_id + 1) & 0xFFFFFFFF
         message = (0, number, method, (args,)) if call else (2, method, (args,))
-        deferred = self.deferred
-        has_deferred = deferred.queue or len(deferred.crumbs) > (_MOST_CRUMBS if method == "run" else 0)
-        if borrows or descriptor is not None:
-            parts = pack_in_parts(self._packer, message)
-            if has_deferred:
-                self._outbox.append(self._pack_deferred())
-            if descriptor is not None:
-                self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
-            self._outbox.extend(parts)
-        else:
-            packet = self._packer.pack(message)
-            self._outbox.append(self._pack_deferred() + packet if has_deferred else packet)
+        parts = pack_in_parts(self._packer, message) if borrows else [self._packer.pack(message)]
+        has_earlier = self._enqueue_earlier(_MOST_CRUMBS if method == "run" else 0)
+        if has_earlier and descriptor is None:  # one write for both; a descriptor goes with its own request
+            self._outbox[-1] += parts.pop(0)  # type: ignore[operator]
+        if descriptor is not None:
+            self._descriptors[self._parts_sent + len(self._outbox)] = os.dup(descriptor)
+        self._outbox += parts
         if call:
             call.id = number
             self._calls[number] = call
@@ -230,12 +241,17 @@ class Link:
         for watcher in self._watchers:
             watcher.sent(method, args, call)
 
-    def _pack_deferred(self) -> bytes:
-        packed = []
-        for method, args in self.deferred.take():
-            self._last_id = (self._last_id + 1) & 0xFFFFFFFF
-            packed.append(self._packer.pack((0, self._last_id, method, (args,))))
-        return b"".join(packed)
+    def _enqueue_earlier(self, most_crumbs: int) -> bool:
+        """As one part, all that was posted or deferred. False if there is none."""
+        parts = [self._posted]
+        if self.deferred.queue or len(self.deferred.crumbs) > most_crumbs:
+            for method, args in self.deferred.take():
+                self._last_id = (self._last_id + 1) & 0xFFFFFFFF
+                parts.append(self._packer.pack((0, self._last_id, method, (args,))))
+        if packed := b"".join(parts):
+            self._outbox.append(packed)
+            self._posted = b""
+        return bool(packed)
 
     def _pump_watched(
         self, goal: Call | Until | None, deadline: float | None, interruptible: bool
@@ -309,19 +325,20 @@ class Link:
             self._lock.acquire()
 
     def _await_reply(self, poll: Callable[[float], object], seconds: float) -> bool:
-        """After a short wait, the next begins awake. The daemon may need this core, and so is offered it."""
-        if poll(0):
-            return True
-        if not seconds:
-            return False
-        limit = time.perf_counter() + _POLLING_SECONDS
-        while self._is_brisk and time.perf_counter() < limit:
+        """A wait begins awake, and offers its core meanwhile, since the daemon may need that.
+
+        A long one suspends this: either the jobs are long, or another program has taken the core.
+        """
+        start = now = time.perf_counter()
+        limit = start + min(seconds, _POLLING_SECONDS)
+        while not (has_come := poll(0)) and self.polls_from <= now < limit:
             _yield_core()
-            if poll(0):
-                return True
-        has_come = bool(poll(seconds * 1000))
-        self._is_brisk = time.perf_counter() < limit
-        return has_come
+            now = time.perf_counter()
+        if not has_come:
+            has_come, now = poll(seconds * 1000), time.perf_counter()
+        if now - start > _POLLING_SECONDS:
+            self.polls_from = max(self.polls_from, now + min(10 * (now - start), _MOST_SUSPENDED_SECONDS))
+        return bool(has_come)
 
     def _write(self) -> None:
         outbox = self._outbox
@@ -415,16 +432,17 @@ class Link:
         self.busy_channels.clear()
         self.failures.undecided.clear()
         self._outbox.clear()
+        self._posted = b""
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
         self._socket.close()
-        self.deferred.wake()
+        self.deferred.wake(None)
         self._news.notify_all()
 
     def _flush(self) -> bool:
         with self._lock, contextlib.suppress(DisconnectedError):
-            if (self.deferred.queue or self.deferred.crumbs) and not self.lost:
-                self._outbox.append(self._pack_deferred())
+            if not self.lost:
+                self._enqueue_earlier(0)
             self._read_if_free()
             self._pump(None, None, False)
         return not self.lost

@@ -18,7 +18,7 @@ def _name_of(entry: Any) -> Any:
 
 class Recorder:
     def __init__(self, session: Session, any_shape: bool) -> None:
-        self.session = session
+        self.session, session.has_steps = session, True
         self.any_shape = any_shape
         self.steps: list[dict[str, Any]] = []
         self.calls: list[Call] = []  # each step's op and line

@@ -169,6 +169,13 @@ def _concatenate(shapes: Sequence[Shape], options: Options) -> Shape:
     return (*before, sum(shape[axis] for shape in shapes), *after)
 
 
+def _block_diagonal(shapes: Sequence[Shape], _: Options) -> Shape:
+    batches, rows, columns = zip(*map(matrices, shapes))
+    if len(set(batches)) > 1:
+        raise ValueError(f"block_diagonal: the batches {' and '.join(map(str, sorted(set(batches))))} differ")
+    return (*batches[0], sum(rows), sum(columns))
+
+
 def _along(shapes: Sequence[Shape], options: Options) -> Shape:
     shape = shapes[0]
     axis = axis_index(options.get("axis", -1), len(shape))
@@ -197,6 +204,7 @@ _RULES: dict[str, Callable[[Sequence[Shape], Options], Shape]] = {
     "reshape": lambda shapes, options: reshaped(shapes[0], options["shape"]),
     "slice": _slice,
     "concatenate": _concatenate,
+    "block_diagonal": _block_diagonal,
     "gather": _gather,
     "take_along_axis": _take_along_axis,
     "logsumexp": lambda shapes, options: _reduction([broadcast(*shapes)], options),

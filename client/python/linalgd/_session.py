@@ -60,13 +60,15 @@ class Session:
         # A reply brings no data from a GPU, and a `get` after it would be a second round trip.
         stays_on_cpu = device == "cpu" or all(one["name"] == "cpu" for one in hello["devices"])
         self.can_peek = stays_on_cpu and "peek" in hello["features"]
-        self._numbers = itertools.count()
+        if "busy_poll" in hello["features"]:
+            link.polls_from = -math.inf
+        self.names = map("~{}".format, itertools.count())
+        self.has_steps = False  # a channel has made placeholders
         _sessions.add(self)
 
     def new_name(self) -> str:
-        if not self.link.deferred.has_flusher:
-            self.link.start_flusher()  # what has a name will be cleaned up after
-        return f"~{next(self._numbers)}"
+        self.link.deferred.start_flusher()  # what has a name will be cleaned up after
+        return next(self.names)
 
     # Waiting
 
@@ -197,7 +199,7 @@ class Session:
                 )
             yield
         except BaseException:
-            self.link.start_flusher()
+            self.link.deferred.start_flusher()
             for upload in uploads:
                 upload.opening.abandoned = True
             if names := [upload.name for upload in uploads if upload.opening.id >= 0]:
@@ -292,7 +294,6 @@ class Session:
 
     def adopt(self, tensor: dict[str, Any]) -> Value:
         """Takes over the name of a spilled tensor."""
-        self.link.start_flusher()
         value = Value(self, tuple(tensor["shape"]), _tensors.BOOL)
         value.take_name(tensor["spilled"], None)
         value.dtype = _tensors.dtype_of(tensor)  # if this raises, the name is freed

@@ -50,7 +50,7 @@ def remote(like: Array, value: Any, dtype: DType | None = None) -> Array:
 def run(like: Array, loop: Loop, arguments: Sequence[Any]) -> Array:
     """A pending call of an elementwise op. Each remote argument's dtype is known, so that nothing waits."""
     op, work, gives, result = loop
-    session, site = like._cell.session, user_site(2)
+    session, site = like._cell.session, user_site(3)
     for one in arguments:
         if not isinstance(one, View):
             arguments = _without_local_arrays(like, arguments, work)
@@ -65,14 +65,14 @@ def run(like: Array, loop: Loop, arguments: Sequence[Any]) -> Array:
             operands.append(one)
         value = _expressions.call(session, op, operands, gives, site)
         if result is not gives:
-            value = _expressions.cast(value, result, site).value  # type: ignore[assignment]
+            value = _expressions.cast(value, result, site).value
         return like._holding(value)
 
 
 def _without_local_arrays(like: View, arguments: Sequence[Any], dtype: DType) -> list[Any]:
     """Remote arrays and bare numbers. A number needs an array from which to take its dtype."""
-    has_array = False
-    for one in arguments:
+    has_array = like is arguments[0] or like is arguments[-1]
+    for one in () if has_array else arguments:
         has_array = has_array or isinstance(one, View) or bool(getattr(one, "shape", ()))
     given = []
     for one in arguments:

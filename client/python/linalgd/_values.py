@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, Union
 from weakref import ref
 
-from ._calls import Call
+from ._calls import Call, Site
 from ._tensors import Array, DType, Shape, real_dtype
 from ._views import Window
 
@@ -22,11 +22,24 @@ class Value:
 
     `holders` are the cells, pending expressions and claims that need it. Its last holder may have the daemon
     overwrite it, so take hold and look at holders only with the session's lock.
+
+    A call of an elementwise op is a value too, which is pending while it has `operands`. It is no subclass,
+    since Python is far quicker where each line meets only one type.
     """
 
-    __slots__ = (
-        "session name shape dtype call recorder known bounds is_finite holders operands __weakref__".split()
-    )
+    __slots__ = """session name shape size dtype call recorder known bounds is_finite holders operands
+    op site parts sources weight held_bytes largest was_computed __weakref__""".split()
+
+    # Of an expression. The figures cover all that was pending below it when it was made. Sums take what is
+    # shared at each use.
+    op: str
+    site: Site | None
+    parts: int  # its calls
+    sources: int  # its inputs
+    weight: int
+    held_bytes: int  # of the tensors that it reads
+    largest: int  # the size of its largest input
+    was_computed: bool  # as a part of some job, which did not keep it
 
     window = None
 
@@ -34,6 +47,7 @@ class Value:
         self.session = session  # a Session, which lies a layer above
         self.name: str | None = None
         self.shape = shape
+        self.size = math.prod(shape)
         self.dtype = dtype
         self.call: Call | None = None  # which makes it
         self.recorder = recorder
@@ -41,27 +55,26 @@ class Value:
         self.bounds: Bounds | None = None
         self.is_finite = False  # known to have no NaN or Inf
         self.holders: set[ref[Any]] = set()
-        self.operands: Sequence[Any] = ()  # of an expression, until it is sent
+        self.operands: Sequence[Any] = ()  # values, pieces and numbers, until it is sent
 
     @property
     def value(self) -> Value:
         return self
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return self.size * self.dtype.itemsize
 
     @property
     def calls(self) -> tuple[Call, ...]:
         return (self.call,) if self.call else ()
 
+    def learn_shape(self, shape: Sequence[int]) -> None:
+        self.shape, self.size = tuple(shape), math.prod(shape)
+
     def take_name(self, name: str, call: Call | None) -> None:
         if not self.recorder:
-            self.session.link.deferred.free_with(self, name, math.prod(self.shape) * self.dtype.itemsize)
+            self.session.link.deferred.free_with(self, name, self.size)
             self.call = call
         self.name = name
 

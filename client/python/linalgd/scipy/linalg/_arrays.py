@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ... import _ops, _rules
-from ..._numpy import creation
+from ... import _ops
 from ..._numpy.shapes import padded
 from .._common import arrays, require_finite
 
 __all__ = ["block_diag", "norm", "toeplitz"]
+
+_MOST_BLOCKS = 512  # in one job
 
 
 def norm(
@@ -35,15 +36,16 @@ def norm(
 def block_diag(*arrs: ArrayLike) -> Any:
     """The matrix with these blocks along its diagonal. A vector is one row."""
     blocks = [padded(one, 2) for one in arrays(*(arrs or [[]]))]
-    batch = np.broadcast_shapes(*(one.shape[:-2] for one in blocks))
-    extents = (sum(one.shape[axis] for one in blocks) for axis in (-2, -1))
-    whole = creation.zeros(blocks[0], (*batch, *extents), np.result_type(*(one.dtype for one in blocks)))
-    top = left = 0
-    for block in blocks:
-        rows, columns = block.shape[-2:]
-        whole[..., top : top + rows, left : left + columns] = block
-        top, left = top + rows, left + columns
-    return whole
+    batches = [one.shape[:-2] for one in blocks]
+    if len(set(batches)) > 1:
+        batch = np.broadcast_shapes(*batches)
+        blocks = [np.broadcast_to(one, (*batch, *one.shape[-2:])) for one in blocks]
+    dtype = np.result_type(*[one.dtype for one in blocks])
+    while True:
+        groups = [blocks[start : start + _MOST_BLOCKS] for start in range(0, len(blocks), _MOST_BLOCKS)]
+        blocks = [_ops.started("block_diagonal", group, dtype, {})[0] for group in groups]
+        if len(blocks) == 1:
+            return blocks[0]
 
 
 def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Any:
@@ -54,13 +56,4 @@ def toeplitz(c: ArrayLike, r: ArrayLike | None = None) -> Any:
     column, row = arrays(c, r)
     column = padded(column, 1)
     row = column.conj() if row is None else padded(row, 1)
-    batch = _rules.broadcast(column.shape[:-1], row.shape[:-1])
-    shape = (*batch, column.shape[-1], row.shape[-1])
-    if 0 in shape:
-        return creation.zeros(column, shape, np.result_type(column.dtype, row.dtype))
-    parts = [column[..., ::-1], row[..., 1:]]
-    if batch:
-        parts = [np.broadcast_to(one, (*batch, one.shape[-1])) for one in parts]
-    # Each row starts one place earlier in this line.
-    line = _ops.apply("concatenate", *parts, axis=len(batch))
-    return _ops.strided(line, shape, (*_ops.strides_of(line)[:-1], -1, 1), shape[-2] - 1).copy()
+    return _ops.started("toeplitz", (column, row), np.promote_types(column.dtype, row.dtype), {})[0]

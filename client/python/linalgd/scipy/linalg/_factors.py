@@ -108,9 +108,13 @@ def lu_solve(
 ) -> Any:
     """Solves a x = b from what `lu_factor` gave; with `trans` 1 or 2, for a's transpose or adjoint."""
     packed, pivots, b = arrays(*lu_and_piv, b)
-    options: dict[str, Any] = {"dtype": lapack_type(packed, b), "trans": _transposition(trans)}
+    options: dict[str, Any] = {
+        "dtype": lapack_type(packed, b),
+        "trans": _transposition(trans),
+        "zero_based": True,
+    }
     # SciPy trusts the factors.
-    return run("lu_solve", packed, pivots + 1, b, check_finite=check_finite, screened=2, **options)[0]
+    return run("lu_solve", packed, pivots, b, check_finite=check_finite, screened=2, **options)[0]
 
 
 def solve_triangular(
