@@ -65,4 +65,9 @@ def variations(op, **how):
     jobs = examples(op, **how)
     first, options = jobs[0], TABLE[op]["options"]
     changes = [{name: value} for name, values in options.items() for value in values]
-    return jobs + [first._replace(options={**first.options, **change}) for change in changes]
+    for change in changes:
+        inputs = first.inputs
+        if change.get("zero_based"):
+            inputs = [one - 1 if one.dtype.kind == "i" else one for one in inputs]
+        jobs.append(Job(op, inputs, {**first.options, **change}))
+    return jobs
