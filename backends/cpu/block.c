@@ -1,6 +1,7 @@
 /* Copies of strided blocks, and TRANSPOSE, which is made of them. */
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/prefetch.h"
+#include "backends/cpu/squares.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,18 +38,6 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
     }
 }
 
-/* Turns two lines of 8-byte elements into pairs, `to_step` apart. */
-LAD_CPU_INLINE void interleave_lines(int64_t count, char *to, int64_t to_step, const char *first,
-                                     const char *second)
-{
-    typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
-    for (int64_t i = 0; i < count; i += 2) {
-        const pair a = *(const pair *)(first + 8 * i), b = *(const pair *)(second + 8 * i);
-        *(pair *)(to + i * to_step) = (pair){a[0], b[0]};
-        *(pair *)(to + (i + 1) * to_step) = (pair){a[1], b[1]};
-    }
-}
-
 LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to, const int64_t to_stride[3],
                                const char *from, const int64_t from_stride[3])
 {
@@ -60,7 +49,9 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
     const int64_t lines = extent[outer], count = extent[inner];
     const int64_t to_line = to_stride[outer] * bytes, to_step = to_stride[inner] * bytes;
     const int64_t from_line = from_stride[outer] * bytes, from_step = from_stride[inner] * bytes;
-    const bool in_pairs = bytes == 8 && from_step == 8 && to_line == 8 && lines % 2 == 0 && count % 2 == 0;
+    const bool in_squares = bytes < LAD_CPU_SQUARE_BYTES && from_step == bytes && to_line == bytes &&
+                            lad_least(lines, count) * bytes >= LAD_CPU_SQUARE_BYTES &&
+                            llabs(to_step) >= lines * bytes;
     /* A transposing walk goes on below this tile in the source, and beside it in the result. */
     const bool is_short = count * bytes < FAR_BYTES;
     const bool far_from = is_short && from_step == bytes && to_step != bytes && from_line >= FAR_BYTES;
@@ -68,13 +59,13 @@ LAD_CPU_INLINE void copy_block(int64_t bytes, const int64_t extent[3], char *to,
     for (int64_t plane = 0; plane < extent[0]; plane++) {
         char *to_plane = to + plane * to_stride[0] * bytes;
         const char *from_plane = from + plane * from_stride[0] * bytes;
-        for (int64_t line = 0; line < lines; line++) {
+        if (in_squares)
+            lad_cpu_transpose_lines(bytes, lines, count, to_plane, to_step, from_plane, from_line,
+                                    far_from ? lines * from_line : 0);
+        for (int64_t line = 0; !in_squares && line < lines; line++) {
             char *into = to_plane + line * to_line;
             const char *out_of = from_plane + line * from_line;
-            if (in_pairs && line % 2 == 0)
-                interleave_lines(count, into, to_step, out_of, out_of + from_line);
-            else if (!in_pairs)
-                copy_line(bytes, count, into, to_step, out_of, from_step);
+            copy_line(bytes, count, into, to_step, out_of, from_step);
             if (far_from)
                 lad_cpu_prefetch(out_of + lines * from_line, count * bytes);
             if (far_to)

@@ -220,7 +220,9 @@ static const char *packed_input(lad_cpu_machine *m, int input, const lad_cpu_cor
     if (lad_cpu_lies_packed(m->walk, in, box, stride))
         return from;
     struct lad_cpu_stage *stage = &m->stages[input];
-    if (stage->source != from || memcmp(stage->extent, box->extent, sizeof stage->extent) != 0) {
+    /* The start of a row is that of any longer one. */
+    if (stage->source != from || stage->extent[0] != box->extent[0] || stage->extent[1] != box->extent[1] ||
+        (box->count == box->extent[2] ? stage->extent[2] < box->count : stage->extent[2] != box->extent[2])) {
         lad_cpu_copy_block((size_t)in->bytes, box->extent, stage->bytes, box->packed, from, stride);
         stage->source = from;
         memcpy(stage->extent, box->extent, sizeof stage->extent);
