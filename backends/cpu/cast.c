@@ -220,11 +220,15 @@ LAD_CPU_CLONED_WIDE static void cast_integers(void *out, lad_dtype target, const
 __attribute__((target("avx512f"))) static int64_t cast_by_avx512(bool narrows, uint16_t *halves,
                                                                  float *floats, int64_t count)
 {
-    for (int64_t i = 0; narrows && i + 16 <= count; i += 16)
+    for (int64_t i = 0; narrows && i + 16 <= count; i += 16) {
+        __builtin_prefetch(halves + i + CHUNK);
         _mm256_storeu_si256((void *)(halves + i),
                             _mm512_maskz_cvtps_ph(UINT16_MAX, _mm512_loadu_ps(floats + i), 0));
-    for (int64_t i = 0; !narrows && i + 16 <= count; i += 16)
+    }
+    for (int64_t i = 0; !narrows && i + 16 <= count; i += 16) {
+        __builtin_prefetch(halves + i + CHUNK);
         _mm512_storeu_ps(floats + i, _mm512_cvtph_ps(_mm256_loadu_si256((void *)(halves + i))));
+    }
     return count & -16;
 }
 

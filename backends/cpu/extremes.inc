@@ -22,41 +22,67 @@ LAD_CPU_INLINE void TYPED(keep_better)(W *best, int64_t *best_place, W key, int6
     *best = TYPED(greater)(key, *best);
 }
 
-LAD_CPU_INLINE W TYPED(greatest)(lad_order order, const W *x, int count)
+#define LANES ((int)(ROW_BYTES / sizeof(W)))
+
+/* The greatest key of each lane, in a run that has one for each. The last ones overlap those before. */
+LAD_CPU_INLINE void TYPED(search_lanes)(lad_order order, const W *x, int count, W *restrict lanes)
 {
-    enum { LANES = ROW_BYTES / sizeof(W) };
-    W most = (W)~order.top;
-    int done = 0;
-    if (count >= 4 * LANES) {
-        W lanes[LANES];
+    LAD_CPU_SIMD
+    for (int k = 0; k < LANES; k++)
+        lanes[k] = TYPED(key)(order, x[count - LANES + k]);
+    for (const W *end = x + count - LANES; x < end; x += LANES) {
+        LAD_CPU_SIMD
         for (int k = 0; k < LANES; k++)
-            lanes[k] = most;
-        for (; done + LANES <= count; done += LANES) {
-            LAD_CPU_SIMD
-            for (int k = 0; k < LANES; k++)
-                lanes[k] = TYPED(greater)(TYPED(key)(order, x[done + k]), lanes[k]);
-        }
-        for (int k = 0; k < LANES; k++)
-            most = TYPED(greater)(lanes[k], most);
+            lanes[k] = TYPED(greater)(TYPED(key)(order, x[k]), lanes[k]);
     }
-    for (int i = done; i < count; i++)
-        most = TYPED(greater)(TYPED(key)(order, x[i]), most);
-    return most;
+}
+
+/* The place of the first key that reaches `most`, among those from `from` on. There is one. */
+LAD_CPU_INLINE int TYPED(first_of)(lad_order order, const W *x, int from, int count, W most)
+{
+    int first = count - 1;
+    for (int i = from; i < count; i++) {
+        const int at = TYPED(key)(order, x[i]) >= most ? i : count;
+        first = at < first ? at : first;
+    }
+    return first;
+}
+
+/* The same from the start. As a rule only one lane has such a key, and the others need not be read again. */
+LAD_CPU_INLINE int TYPED(first_by_lanes)(lad_order order, const W *x, int count, const W *lanes, W most)
+{
+    W reaching = 0, lane = 0;
+#pragma omp simd reduction(+ : reaching, lane)
+    for (int k = 0; k < LANES; k++) {
+        reaching = (W)(reaching + (lanes[k] >= most));
+        lane = (W)(lane + (lanes[k] >= most ? k : 0));
+    }
+    for (int i = (int)lane; reaching == 1 && i < count; i += LANES)
+        if (TYPED(key)(order, x[i]) >= most)
+            return i;
+    return TYPED(first_of)(order, x, reaching == 1 ? count - LANES : 0, count, most);
 }
 
 /* A run of one result's elements. Their places rise, so only the first of the greatest can matter. */
 LAD_CPU_INLINE void TYPED(along)(lad_order order, const W *x, int count, int64_t first_place,
                                  int64_t place_stride, W *best, int64_t *place)
 {
-    const W greatest = TYPED(greatest)(order, x, count), most = LAD_ORDER_TIED(W, order, greatest);
+    const bool has_lanes = count >= 2 * LANES;
+    W lanes[LANES], greatest = (W)~order.top;
+    if (has_lanes) {
+        TYPED(search_lanes)(order, x, count, lanes);
+#pragma omp simd reduction(max : greatest)
+        for (int k = 0; k < LANES; k++)
+            greatest = TYPED(greater)(lanes[k], greatest);
+    }
+    for (int i = 0; i < (has_lanes ? 0 : count); i++)
+        greatest = TYPED(greater)(TYPED(key)(order, x[i]), greatest);
+    const W most = LAD_ORDER_TIED(W, order, greatest);
     if (!order.gives_place) {
         *best = TYPED(greater)(greatest, *best);
     } else if (most > *best || (most == *best && first_place < *place)) {
-        int first = count - 1;
-        for (int i = 0; i < count; i++) {
-            const int at = TYPED(key)(order, x[i]) >= most ? i : count;
-            first = at < first ? at : first;
-        }
+        const int first = has_lanes ? TYPED(first_by_lanes)(order, x, count, lanes, most)
+                                    : TYPED(first_of)(order, x, 0, count, most);
         TYPED(keep_better)(best, place, most, first_place + first * place_stride);
     }
 }
@@ -145,6 +171,7 @@ LAD_CPU_CLONED static void TYPED(finish)(lad_cpu_group *g, void *results)
 static const lad_cpu_reducer TYPED(reducer) = {TYPED(start), TYPED(take), TYPED(join), TYPED(finish),
                                                .least_row = 16};
 
+#undef LANES
 #undef CLONED
 #undef W
 #undef TYPED

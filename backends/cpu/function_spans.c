@@ -49,3 +49,17 @@ void lad_cpu_in_blocks(lad_cpu_loops *loops, const lad_cpu_span *span, int64_t b
         loops(&part);
     }
 }
+
+LAD_CPU_CLONED_WIDE bool lad_cpu_has_one_y(const lad_cpu_span *span)
+{
+    typedef uint64_t word __attribute__((aligned(1), may_alias));
+    const char *y = span->in[1];
+    const int64_t each = (int64_t)lad_dtype_bytes(span->dtype), bytes = span->count * each;
+    if (bytes < 16)
+        return memcmp(y, y + each, (size_t)(bytes - each)) == 0;
+    const word *words = span->in[1];
+    uint64_t differs = (words[0] ^ *(const word *)(y + each)) | (words[0] ^ *(const word *)(y + bytes - 8));
+    for (int64_t i = 0, count = differs ? 0 : bytes / 8; i < count; i++)
+        differs |= words[i] ^ words[0];
+    return !differs;
+}

@@ -59,13 +59,11 @@ static void apply_widened(const lad_cpu_span *span)
 /* Whether every exponent is 2. Such a power has the bits of a square in any dtype but the complex ones. */
 static bool is_square(const lad_cpu_span *span)
 {
-    const char *exponents = span->in[1];
-    const size_t bytes = lad_dtype_bytes(span->dtype);
     if (span->count < LAD_CPU_RUN || lad_dtype_in(span->dtype, LAD_DTYPES_COMPLEX))
         return false;
     double first;
-    lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, span->dtype, LAD_F64, 1, &first, {exponents}});
-    return first == 2 && memcmp(exponents, exponents + bytes, (size_t)(span->count - 1) * bytes) == 0;
+    lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, span->dtype, LAD_F64, 1, &first, {span->in[1]}});
+    return first == 2 && lad_cpu_has_one_y(span);
 }
 
 void lad_cpu_apply(const lad_cpu_span *span)

@@ -26,6 +26,8 @@ static inline void lad_cpu_apply_to_doubles(lad_function function, int64_t count
     lad_cpu_apply_real(&(lad_cpu_span){function, LAD_F64, LAD_F64, count, out, {x, y}});
 }
 
+/* Whether a span's second input has the same bits throughout, as a bare number does. Not for c128. */
+bool lad_cpu_has_one_y(const lad_cpu_span *span);
 /* Gives `loops` a span's whole runs, and then one more for the rest of it. */
 void lad_cpu_in_runs(lad_cpu_loops *loops, const lad_cpu_span *span);
 /* Gives `loops` a span `block` elements at a time. */

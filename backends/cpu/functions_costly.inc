@@ -12,7 +12,7 @@ LAD_CPU_CLONED_WIDE static void TYPED(power_loops)(const lad_cpu_span *span)
     const bool is_short = TYPED(is_short_power)(first);
     TYPED(word) is_mixed = 0;
     if (is_short) {
-        is_mixed = memcmp(ys, ys + 1, (size_t)(count - 1) * sizeof(T)) != 0;
+        is_mixed = !lad_cpu_has_one_y(span);
     } else {
         for (int64_t i = 0; i < count; i++)
             is_mixed |= TYPED(is_special_power)(xs[i], ys[i]);

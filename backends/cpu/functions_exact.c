@@ -1,5 +1,7 @@
 /* MAP's functions of integers and of bool. */
-#include "backends/cpu/functions.h"
+#include "backends/cpu/elementary.h"
+
+#define MOST_DIVIDED (INT64_C(1) << 49)
 
 /* No integer is the part of a complex number. */
 #define R T
@@ -77,6 +79,42 @@ LAD_CPU_CLONED_WIDE static void divide_block(const lad_cpu_span *span)
     lad_cpu_cast(&(lad_cpu_span){LAD_FN_CAST, LAD_I32, LAD_I64, count, span->out, {small_x}});
 }
 
+/* Floor division of i32 or i64 by one positive number, as the whole number nearest to (x - (y - 1) / 2) / y.
+ * That is 1 / 2y from a tie at least, which is more than a product with 1 / y can be wrong. False, with
+ * nothing done, for other operands. */
+LAD_CPU_CLONED_WIDE static bool divide_by_one_number(const lad_cpu_span *span)
+{
+    const int64_t count = span->count, divisor = span->dtype == LAD_I32 ? *(const int32_t *)span->in[1]
+                                                                        : *(const int64_t *)span->in[1];
+    if (divisor <= 0 || divisor > MOST_DIVIDED || !lad_cpu_has_one_y(span))
+        return false;
+    uint64_t sizes = 0;
+    for (int64_t i = 0; i < (span->dtype == LAD_I64 ? count : 0); i++)
+        sizes |= ((const uint64_t *)span->in[0])[i] + MOST_DIVIDED;
+    if (sizes >= 2 * MOST_DIVIDED)
+        return false;
+    const void *const in = span->in[0];
+    void *const out = span->out;
+    const double inverse = 1 / (double)divisor, shift = (1 - (double)divisor) / 2;
+    const bool gives_rest = span->function == LAD_FN_REMAINDER;
+    /* A whole number is in the low bits of its sum with this one. */
+    const pun_d whole = {0x1.8p52};
+#define DIVIDE(type, word, as_double)                                                          \
+    LAD_CPU_SIMD                                                                               \
+    for (int64_t i = 0; i < count; i++) {                                                      \
+        const type x = ((const type *)in)[i];                                                  \
+        const word quotient =                                                                  \
+            (word)((pun_d){((as_double) + shift) * inverse + whole.number}.bits - whole.bits); \
+        ((word *)out)[i] = gives_rest ? (word)x - quotient * (word)divisor : quotient;         \
+    }
+    if (span->dtype == LAD_I32) {
+        DIVIDE(int32_t, uint32_t, x)
+    } else {
+        DIVIDE(int64_t, uint64_t, (pun_d){.bits = whole.bits + (uint64_t)x}.number - whole.number)
+    }
+    return true;
+}
+
 void lad_cpu_apply_exact(const lad_cpu_span *span)
 {
     static const bool is_shared[LAD_FN_COUNT] = {LAD_FUNCTION_LIST(SHARING)};
@@ -86,6 +124,9 @@ void lad_cpu_apply_exact(const lad_cpu_span *span)
         [LAD_I32] = {loops_i32, loops_u32},   [LAD_U32] = {loops_u32, loops_u32},
         [LAD_I64] = {loops_i64, loops_u64},   [LAD_U64] = {loops_u64, loops_u64},
         [LAD_BOOL] = {loops_bool, loops_bool}};
+    const bool floors = span->function == LAD_FN_FLOOR_DIVIDE || span->function == LAD_FN_REMAINDER;
+    if (floors && lad_dtype_in(span->dtype, LAD_DTYPES_INDEX) && divide_by_one_number(span))
+        return;
     if (span->dtype == LAD_I64 && lad_cpu_takes_remainder(span->function))
         lad_cpu_in_blocks(divide_block, span, LAD_CPU_BLOCK);
     else

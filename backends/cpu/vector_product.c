@@ -5,6 +5,7 @@
 #include <string.h>
 
 #ifdef __x86_64__
+#include <immintrin.h>
 
 /* Below these OpenBLAS is as quick: in the whole call, and in one matrix. */
 #define LEAST_ELEMENTS 8192

@@ -31,11 +31,14 @@ typedef R TYPED(vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof
 /* Each lane has the real part of its number, or the imaginary one. */
 FUSING LAD_CPU_INLINE TYPED(vector) TYPED(spread)(TYPED(vector) x, int part)
 {
-    TYPED(vector) spread = x;
-#pragma GCC unroll 8
-    for (int k = 0; k < LANES; k++)
-        spread[k] = x[k - k % PARTS + part];
-    return spread;
+#if PARTS == 1
+    (void)part;
+    return x;
+#else
+    if (sizeof(R) == 4)
+        return (TYPED(vector))(part ? _mm512_movehdup_ps((__m512)x) : _mm512_moveldup_ps((__m512)x));
+    return (TYPED(vector))(part ? _mm512_unpackhi_pd((__m512d)x, (__m512d)x) : _mm512_movedup_pd((__m512d)x));
+#endif
 }
 
 /* The sum of the lanes, for each part. */
@@ -136,7 +139,7 @@ FUSING static void TYPED(sum_across)(const vector_job *job, R *sums, int64_t res
     int64_t line = 0;
     for (; line + AXPY_LINES / PARTS <= terms; line += AXPY_LINES / PARTS)
         TYPED(add_multiples)
-        (AXPY_LINES / PARTS, sums, by_imaginary, a + line * ld, ld, x + line * PARTS, count);
+    (AXPY_LINES / PARTS, sums, by_imaginary, a + line * ld, ld, x + line * PARTS, count);
     for (; line < terms; line++)
         TYPED(add_multiples)(1, sums, by_imaginary, a + line * ld, ld, x + line * PARTS, count);
     for (int64_t i = 0; i < count; i += PARTS)
@@ -182,10 +185,9 @@ static void TYPED(run_items)(const void *opaque, int64_t first, int64_t end)
         const R *x = lad_cpu_element(job->x, index, term, 0, sizeof(T));
         if (job->along)
             TYPED(sum_along)
-            (job, sums, results, lad_cpu_element(job->matrix, index, term, result, sizeof(T)), x, terms);
-        else
-            TYPED(sum_across)
-            (job, sums, results, lad_cpu_element(job->matrix, index, result, term, sizeof(T)), x, terms);
+        (job, sums, results, lad_cpu_element(job->matrix, index, term, result, sizeof(T)), x, terms);
+        else TYPED(sum_across)(job, sums, results,
+                               lad_cpu_element(job->matrix, index, result, term, sizeof(T)), x, terms);
         if (job->parts == 1)
             TYPED(put_results)(job, index, result, results, sums);
         else

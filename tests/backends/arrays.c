@@ -151,6 +151,35 @@ START_TEST(threads_change_no_bit_of_a_product_with_a_vector)
 END_TEST
 #endif
 
+/* The greatest element comes at every place, alone and then with an equal one further on. */
+START_TEST(the_first_of_the_greatest_is_found_in_any_lane)
+{
+    enum { LENGTH = 301 };
+    const lad_dtype dtype = (lad_dtype[]){LAD_I8, LAD_F16, LAD_F32, LAD_F64}[_i];
+    for (int turn = 0; turn < 4 * LENGTH; turn++) {
+        const int first = turn % LENGTH, second = first + (int[]){0, 1, 13, 128}[turn / LENGTH];
+        double row[LENGTH], elements[LENGTH];
+        for (int i = 0; i < LENGTH; i++)
+            row[i] = i == first || i == second ? 9 : i % 11 - 5;
+        cast(elements, dtype, row, LAD_F64, LENGTH);
+        int64_t place = -1;
+        const lad_reduce_args args = {LAD_REDUCE_ARGMAX,
+                                      LAD_I64,
+                                      elements,
+                                      &place,
+                                      .kept_rank = 1,
+                                      .reduced_rank = 1,
+                                      .kept_shape = {1},
+                                      .out_stride = {1},
+                                      .reduced_shape = {LENGTH},
+                                      .reduced_stride = {1},
+                                      .place_stride = {1}};
+        run(lad_cpu_run_reduce, 1, (lad_call){LAD_REDUCE, dtype, .reduce = &args});
+        ck_assert_int_eq(place, first);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("arrays");
@@ -158,6 +187,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, random_numbers_have_the_bits_of_those_drawn_one_at_a_time, 0, 8);
     tcase_add_loop_test(tests, a_product_with_a_vector_is_right_however_its_factors_lie, 0, 4);
     tcase_add_test(tests, a_product_with_a_vector_goes_on_from_round_to_round);
+    tcase_add_loop_test(tests, the_first_of_the_greatest_is_found_in_any_lane, 0, 4);
 #ifdef __x86_64__
     tcase_add_loop_test(tests, threads_change_no_bit_of_a_product_with_a_vector, 0, 2);
 #endif

@@ -140,6 +140,35 @@ START_TEST(a_number_times_its_conjugate_is_real)
 }
 END_TEST
 
+/* Dividends at and beside a multiple, up to the ends of the range. A block whose last divisor differs takes
+ * the general way. */
+START_TEST(division_by_one_integer_is_exact)
+{
+    const lad_dtype dtype = _i ? LAD_I64 : LAD_I32;
+    const int bits = _i ? 63 : 31;
+    static int64_t x[COUNT], y[COUNT], narrow[2][COUNT], results[COUNT], got[2][COUNT];
+    for (int turn = 0; turn < 2000; turn++) {
+        const int64_t divisor = 1 + (int64_t)ldexp(fabs(sin(turn)), turn % (bits - 1));
+        for (int i = 0; i < COUNT; i++) {
+            x[i] = (int64_t)ldexp(0.999 * sin(i), bits - turn / 7 % 20) / divisor * divisor + i % 3 - 1;
+            y[i] = divisor + (turn % 5 == 0 && i == COUNT - 1);
+        }
+        cast(narrow[0], dtype, x, LAD_I64, COUNT);
+        cast(narrow[1], dtype, y, LAD_I64, COUNT);
+        for (int k = 0; k < 2; k++) {
+            apply(k ? LAD_FN_REMAINDER : LAD_FN_FLOOR_DIVIDE, dtype, COUNT, results, narrow[0], narrow[1]);
+            cast(got[k], LAD_I64, results, dtype, COUNT);
+        }
+        for (int i = 0; i < COUNT; i++) {
+            const bool is_below = x[i] % y[i] < 0;
+            if (got[0][i] != x[i] / y[i] - is_below || got[1][i] != x[i] % y[i] + is_below * y[i])
+                ck_abort_msg("%ld over %ld is not %ld and %ld", (long)x[i], (long)y[i], (long)got[0][i],
+                             (long)got[1][i]);
+        }
+    }
+}
+END_TEST
+
 /* Quotients of every length up to 2^70, just below, at and just above a whole number. */
 START_TEST(fmod_is_exact)
 {
@@ -175,6 +204,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, whole_roots_and_logarithms_are_exact, 0, 2);
     tcase_add_loop_test(tests, the_elementary_functions_are_accurate_over_the_whole_range, 0, 2);
     tcase_add_loop_test(tests, a_number_times_its_conjugate_is_real, 0, 2);
+    tcase_add_loop_test(tests, division_by_one_integer_is_exact, 0, 2);
     tcase_add_test(tests, fmod_is_exact);
     tcase_add_loop_test(tests, fmod_is_exact_over_the_whole_range, 0, 2);
     suite_add_tcase(suite, tests);
