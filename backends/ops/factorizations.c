@@ -1,10 +1,14 @@
 /* Cholesky and QR. */
+#include "backends/ops/algebra/attempt.h"
+#include "backends/ops/algebra/cholesky_qr.h"
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/pairs.h"
 #include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
+#include "backends/ops/fused_qr.h"
 #include "backends/ops/operands.h"
+#include "backends/ops/tall.h"
 
 static void add_to_diagonal(lad_exec *x, lad_stack a, lad_stack amounts)
 {
@@ -61,6 +65,13 @@ static void run_cholesky(lad_exec *x, const lad_slice *slice)
 }
 LAD_COMPOSE(cholesky, .run = run_cholesky);
 
+static void verify_qr(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack target, lad_stack q,
+                      lad_stack r)
+{
+    lad_report_put(x, slice, LAD_REPORT_RESIDUAL,
+                   lad_with_orthogonality(x, lad_misfit(x, a, target, q, r), q));
+}
+
 /* `order` is NULL without pivoting. */
 static void factor_qr(lad_exec *x, const lad_slice *slice, const lad_stack *order)
 {
@@ -83,11 +94,8 @@ static void factor_qr(lad_exec *x, const lad_slice *slice, const lad_stack *orde
         lad_orgqr(x, q, reflectors, scalars);
         lad_fill_nan(x, q, info);
     }
-    if (options->verify) {
-        const lad_stack target = order ? lad_columns_at(x, a, lad_transposed(*order)) : a;
-        lad_report_put(x, slice, LAD_REPORT_RESIDUAL,
-                       lad_with_orthogonality(x, lad_misfit(x, a, target, q, r), q));
-    }
+    if (options->verify)
+        verify_qr(x, slice, a, order ? lad_columns_at(x, a, lad_transposed(*order)) : a, q, r);
     if (gives_q)
         lad_stack_copy(x, lad_output(slice, 0), q);
     for (int o = 0; is_raw && o < 2; o++) {
@@ -98,9 +106,48 @@ static void factor_qr(lad_exec *x, const lad_slice *slice, const lad_stack *orde
         lad_zero_failed(x, *order, info);
 }
 
-static void run_qr(lad_exec *x, const lad_slice *slice)
+static void qr_by_householder(lad_exec *x, const lad_slice *slice)
 {
     factor_qr(x, slice, NULL);
+}
+
+static bool qr_by_cholesky(lad_exec *x, const lad_slice *slice)
+{
+    const lad_options *options = &slice->plan->options;
+    const bool gives_q = options->mode != LAD_MODE_R, forms_q = gives_q || options->verify;
+    const lad_stack a = lad_input(x, slice, 0), r = lad_output(slice, gives_q);
+    const lad_stack q = gives_q ? lad_output(slice, 0) : lad_stack_new(x, a.dtype, forms_q, a.rows, a.cols);
+    lad_cholesky_qr qr;
+    if (!lad_cholesky_qr_begin(x, a, &qr))
+        return false;
+    const lad_stack signs = lad_stack_new(x, qr.r.dtype, 1, a.cols, 1);
+    if (!lad_householder_signs(x, a, qr.r, signs))
+        return false;
+    const bool are_final = qr.is_orthonormal;
+    if (!lad_cholesky_qr_finish(x, &qr, forms_q ? &q : NULL) ||
+        ((!are_final || lad_takes_every_step(x)) && !lad_householder_signs(x, a, qr.r, signs)))
+        return false;
+    lad_copy_triangle(
+        x, r, (lad_triangle){lad_stack_cast(x, LAD_APPLY(x, MULTIPLY, qr.r, signs), r.dtype), .upper = true});
+    if (forms_q)
+        lad_cholesky_qr_form(x, &qr, signs, q);
+    lad_cleared_info(x, slice);
+    if (options->verify)
+        verify_qr(x, slice, a, a, q, r);
+    x->methods |= 1U << LAD_BY_CHOLESKY_QR;
+    return true;
+}
+
+static void run_qr(lad_exec *x, const lad_slice *slice)
+{
+    if (lad_fused_qr(x, slice))
+        return;
+    const int mode = slice->plan->options.mode;
+    const lad_stack a = lad_stack_of(&slice->inputs[0].tensor, 2);
+    if (a.rows > a.cols && (mode == LAD_MODE_REDUCED || mode == LAD_MODE_R))
+        lad_run_tall(x, slice, (lad_tall_methods){qr_by_cholesky, qr_by_householder, false});
+    else
+        qr_by_householder(x, slice);
 }
 LAD_COMPOSE(qr, .run = run_qr);
 

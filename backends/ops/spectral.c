@@ -1,11 +1,13 @@
 /* Eigenvalues of general matrices, and singular values. A receipt needs the vectors, so they are then
  * computed even if the job does not return them. */
+#include "backends/ops/algebra/cholesky_qr.h"
 #include "backends/ops/algebra/eigenvectors.h"
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/pairs.h"
 #include "backends/ops/algebra/scaling.h"
 #include "backends/ops/operands.h"
+#include "backends/ops/tall.h"
 
 static void verify_eig(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack w, lad_stack v)
 {
@@ -142,39 +144,82 @@ static lad_stack svd_residual(lad_exec *x, lad_stack a, lad_stack u, lad_stack s
     return lad_with_orthogonality(x, lad_with_orthogonality(x, misfit, u), lad_adjoint(vh));
 }
 
-static void run_svd(lad_exec *x, const lad_slice *slice)
+/* a = u diag(s) vh for an `a` that is not wide. u and vh are empty if they need not be formed. */
+typedef struct tall_svd {
+    lad_stack a, u, s, vh;
+    bool forms_vectors;
+} tall_svd;
+
+static tall_svd pose_svd(lad_exec *x, const lad_slice *slice)
 {
     const lad_options *options = &slice->plan->options;
-    const lad_stack given = lad_input(x, slice, 0), s = lad_output(slice, options->vectors);
-    const lad_stack info = lad_cleared_info(x, slice);
+    const lad_stack given = lad_input(x, slice, 0);
     /* a^T = vh^T diag(s) u^T makes a wide matrix tall, and a square one column-major. */
     const bool flips = given.rows == given.cols ? !lad_is_column_major(given) : given.rows < given.cols;
     const lad_stack a = flips ? lad_transposed(given) : given;
-
-    lad_stack u_home, vh_home;
+    tall_svd p = {a, .s = lad_output(slice, options->vectors),
+                  .forms_vectors = options->vectors || options->verify};
     if (options->vectors) {
-        u_home = flips ? lad_transposed(lad_output(slice, 2)) : lad_output(slice, 0);
-        vh_home = flips ? lad_transposed(lad_output(slice, 0)) : lad_output(slice, 2);
+        p.u = flips ? lad_transposed(lad_output(slice, 2)) : lad_output(slice, 0);
+        p.vh = flips ? lad_transposed(lad_output(slice, 0)) : lad_output(slice, 2);
     } else {
-        u_home = lad_stack_new(x, a.dtype, options->verify ? a.count : 0, a.rows, a.cols);
-        vh_home = lad_stack_new(x, a.dtype, options->verify ? a.count : 0, a.cols, a.cols);
+        p.u = lad_stack_new(x, a.dtype, options->verify ? a.count : 0, a.rows, a.cols);
+        p.vh = lad_stack_new(x, a.dtype, options->verify ? a.count : 0, a.cols, a.cols);
     }
-    const lad_stack u = lad_workplace(x, u_home), vh = lad_workplace(x, vh_home);
-    const bool forms_vectors = options->vectors || options->verify;
+    return p;
+}
 
+/* Makes the results of the matrices that failed NaN, and writes the receipt. */
+static void conclude_svd(lad_exec *x, const lad_slice *slice, const tall_svd *p, lad_stack u, lad_stack vh)
+{
+    lad_fill_nan(x, p->s, lad_info(slice));
+    lad_fill_nan(x, u, lad_info(slice));
+    lad_fill_nan(x, vh, lad_info(slice));
+    if (slice->plan->options.verify)
+        lad_report_put(x, slice, LAD_REPORT_RESIDUAL, svd_residual(x, p->a, u, p->s, vh));
+    lad_stack_copy(x, p->u, u);
+    lad_stack_copy(x, p->vh, vh);
+}
+
+static void svd_directly(lad_exec *x, const lad_slice *slice)
+{
+    const tall_svd p = pose_svd(x, slice);
+    const lad_stack info = lad_cleared_info(x, slice), u = lad_workplace(x, p.u), vh = lad_workplace(x, p.vh);
     const size_t mark = x->used;
-    const lad_stack work = lad_place_to_factor(x, slice, a);
-    lad_load(x, work, a, info);
-    lad_gesvd(x, work, s, forms_vectors ? &u : NULL, forms_vectors ? &vh : NULL, info);
-    lad_fill_nan(x, s, info);
-    lad_fill_nan(x, u, info);
-    lad_fill_nan(x, vh, info);
+    const lad_stack work = lad_place_to_factor(x, slice, p.a);
+    lad_load(x, work, p.a, info);
+    lad_gesvd(x, work, p.s, p.forms_vectors ? &u : NULL, p.forms_vectors ? &vh : NULL, info);
     x->used = mark;
+    conclude_svd(x, slice, &p, u, vh);
+}
 
-    if (options->verify)
-        lad_report_put(x, slice, LAD_REPORT_RESIDUAL, svd_residual(x, a, u, s, vh));
-    lad_stack_copy(x, u_home, u);
-    lad_stack_copy(x, vh_home, vh);
+/* a = Q R = (Q U) S V^H. */
+static bool svd_by_cholesky(lad_exec *x, const lad_slice *slice)
+{
+    const tall_svd p = pose_svd(x, slice);
+    const lad_stack vh = lad_workplace(x, p.vh);
+    const size_t mark = x->used;
+    lad_cholesky_qr qr;
+    if (!lad_cholesky_qr_begin(x, p.a, &qr) || !lad_cholesky_qr_finish(x, &qr, NULL))
+        return false;
+    const lad_stack u = lad_stack_new(x, p.a.dtype, 1, p.a.cols, p.a.cols), r = lad_stack_like(x, u);
+    lad_stack_convert(x, r, qr.r);
+    lad_gesvd(x, r, p.s, p.forms_vectors ? &u : NULL, p.forms_vectors ? &vh : NULL,
+              lad_cleared_info(x, slice));
+    if (p.forms_vectors)
+        lad_cholesky_qr_multiply(x, &qr, u, p.u);
+    x->used = mark;
+    conclude_svd(x, slice, &p, p.u, vh);
+    x->methods |= 1U << LAD_BY_CHOLESKY_QR;
+    return true;
+}
+
+static void run_svd(lad_exec *x, const lad_slice *slice)
+{
+    if (slice->plan->options.vectors && slice->plan->options.full)
+        svd_directly(x, slice);
+    else
+        lad_run_tall(x, slice, (lad_tall_methods){svd_by_cholesky, svd_directly, false});
 }
 LAD_COMPOSE(svd, .run = run_svd);
 

@@ -165,8 +165,8 @@ static void solve_split(lad_exec *x, split_triangle s, bool adjoint, lad_stack c
 /* Sets c = t^+ given, and the rank, for the `pending` matrices whose singular values have a wide gap around
  * the cut-off, and takes those off `pending`. A second QR, of the lower one of t and t^H, moves what is below
  * such a gap to the last columns (Stewart's QLP, 1999), for a fraction of the cost of an SVD. */
-static void solve_across_gap(lad_exec *x, lad_triangle t, double least, double share, lad_stack given,
-                             lad_stack pending, lad_stack c, lad_stack rank)
+static void solve_across_gap(lad_exec *x, lad_triangle t, lad_cutoff cutoff, lad_stack given,
+                             lad_stack pending, lad_truncated out)
 {
     const lad_stack qr = lad_stack_clone(x, t.upper ? lad_adjoint(t.of) : t.of);
     const lad_stack unit = lad_reduce_matrices(x, LAD_REDUCE_MAX, lad_reduce_columns(x, LAD_REDUCE_NORM, qr));
@@ -181,7 +181,7 @@ static void solve_across_gap(lad_exec *x, lad_triangle t, double least, double s
     const lad_stack scalars = lad_geqrf(x, qr, failed);
     const split_triangle split =
         split_at_cutoff(x, lad_triangle_clone(x, (lad_triangle){qr, .upper = true}),
-                        LAD_APPLY(x, DIVIDE, lad_scalar(LAD_F64, least), unit), share);
+                        LAD_APPLY(x, DIVIDE, lad_scalar(LAD_F64, cutoff.least), unit), cutoff.share);
     LAD_ASSIGN(x, taken, LOGICAL_AND, taken, split.is_clear);
     LAD_ASSIGN(x, taken, WHERE, lad_stack_cast(x, failed, LAD_BOOL), lad_zero(LAD_BOOL), taken);
     if (!lad_any_positive(x, taken))
@@ -195,16 +195,24 @@ static void solve_across_gap(lad_exec *x, lad_triangle t, double least, double s
         lad_reflect(x, qr, scalars, false, y);
     lad_divide_by(x, y, unit);
     lad_divide_by(x, y, scales);
-    LAD_ASSIGN(x, c, WHERE, taken, y, c);
-    LAD_ASSIGN(x, rank, WHERE, taken, split.rank, rank);
+    LAD_ASSIGN(x, out.c, WHERE, taken, y, out.c);
+    LAD_ASSIGN(x, out.rank, WHERE, taken, split.rank, out.rank);
+    if (!lad_is_empty(out.core)) {
+        /* B moves the singular values only by the terms that are neglected. */
+        lad_copy_triangle(x, qr, (lad_triangle){qr, .upper = true});
+        LAD_COMPUTE(x, out.core, "where(a, where(equal(b, c), multiply(d, e), f), g)", taken, split.kept,
+                    lad_transposed(split.kept), qr, lad_stack_cast(x, unit, qr.dtype), lad_zero(qr.dtype),
+                    out.core);
+    }
     LAD_ASSIGN(x, pending, WHERE, taken, lad_zero(LAD_BOOL), pending);
 }
 
 /* Each matrix takes the cheapest way that will do for it, whatever its neighbours are. */
-void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share, lad_stack c, lad_stack rank,
-                         lad_stack info)
+void lad_solve_truncated(lad_exec *x, lad_triangle t, lad_cutoff cutoff, lad_truncated out, lad_stack info)
 {
-    const lad_stack pending = may_truncate(x, t.of, inverse_norm(x, t), lad_scalar(LAD_F64, least), share);
+    const lad_stack c = out.c, rank = out.rank;
+    const lad_stack pending =
+        may_truncate(x, t.of, inverse_norm(x, t), lad_scalar(LAD_F64, cutoff.least), cutoff.share);
     lad_stack_copy(x, rank, lad_scalar(LAD_I32, (double)t.of.rows));
     if (!lad_any_positive(x, pending)) {
         lad_trsm(x, t, NULL, c);
@@ -215,13 +223,18 @@ void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share
         lad_trsm(x, t, NULL, c);
     if (t.of.rows >= LEAST_SPLIT_ORDER) {
         const size_t mark = x->used;
-        solve_across_gap(x, t, least, share, given, pending, c, rank);
+        solve_across_gap(x, t, cutoff, given, pending, out);
         x->used = mark;
         if (!lad_any_positive(x, pending))
             return;
     }
     const lad_stack svd_rank = lad_stack_like(x, rank), svd_info = lad_stack_clone(x, info);
-    const truncated_svd svd = decompose(x, lad_stack_clone(x, t.of), least, share, svd_info);
+    const truncated_svd svd = decompose(x, lad_stack_clone(x, t.of), cutoff.least, cutoff.share, svd_info);
+    if (!lad_is_empty(out.core)) {
+        const lad_stack diagonal = lad_diagonal(out.core);
+        LAD_ASSIGN(x, out.core, WHERE, pending, lad_zero(c.dtype), out.core);
+        LAD_ASSIGN(x, diagonal, WHERE, pending, lad_stack_cast(x, svd.s, c.dtype), diagonal);
+    }
     truncate(x, svd, svd_rank);
     apply_pseudo_inverse(x, svd, given);
     LAD_ASSIGN(x, c, WHERE, pending, given, c);

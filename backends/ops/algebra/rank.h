@@ -19,9 +19,17 @@ lad_stack lad_find_deficiency(lad_exec *x, lad_stack r, double least);
 
 /* These two are for double precision, and count in `rank` the singular values that they keep. */
 
-/* c = t^+ c, without the singular values up to `least` plus `share` times the largest. */
-void lad_solve_truncated(lad_exec *x, lad_triangle t, double least, double share, lad_stack c, lad_stack rank,
-                         lad_stack info);
+/* Drops the singular values up to `least` plus `share` times the largest. */
+typedef struct lad_cutoff {
+    double least, share;
+} lad_cutoff;
+/* `core` is empty, or holds a matrix with t's singular values. Where some are dropped, it is replaced by one
+ * that is block diagonal, with those that are kept in its first block. */
+typedef struct lad_truncated {
+    lad_stack c, rank, core;
+} lad_truncated;
+/* c = t^+ c. */
+void lad_solve_truncated(lad_exec *x, lad_triangle t, lad_cutoff cutoff, lad_truncated out, lad_stack info);
 /* c = r^+ c, or (r^H)^+ c, without what is noise once r's columns are scaled to length 1. */
 void lad_solve_deficient(lad_exec *x, lad_stack r, bool adjoint, lad_noise noise, lad_stack c, lad_stack rank,
                          lad_stack info);

@@ -14,9 +14,26 @@ lad_stack lad_in_double(lad_exec *x, lad_stack a)
     return wide;
 }
 
+lad_stack lad_widened(lad_exec *x, lad_stack a)
+{
+    if (a.dtype == lad_dtype_double(a.dtype))
+        return a;
+    const bool flips = !lad_is_column_major(a), conjugate = a.conjugate;
+    a.conjugate = false;
+    lad_stack wide = lad_in_double(x, flips ? lad_transposed(a) : a);
+    wide.conjugate = conjugate;
+    return flips ? lad_transposed(wide) : wide;
+}
+
 lad_stack lad_row_norms(lad_exec *x, lad_stack a)
 {
     return lad_transposed(lad_reduce_columns(x, LAD_REDUCE_NORM, lad_transposed(a)));
+}
+
+lad_stack lad_weighted_norms(lad_exec *x, lad_stack a, lad_stack weights)
+{
+    return lad_reduce_columns(x, LAD_REDUCE_NORM,
+                              LAD_APPLY(x, MULTIPLY, a, lad_stack_cast(x, weights, a.dtype)));
 }
 
 lad_stack lad_range_scales(lad_exec *x, lad_stack norms)

@@ -11,8 +11,12 @@ static inline lad_dtype lad_dtype_double(lad_dtype dtype)
 
 /* A new stack, whatever a's precision. */
 lad_stack lad_in_double(lad_exec *x, lad_stack a);
+/* `a` itself if it is in double precision, or else a copy that is, and lies the same way. */
+lad_stack lad_widened(lad_exec *x, lad_stack a);
 /* The 2-norm of each row, as a column. */
 lad_stack lad_row_norms(lad_exec *x, lad_stack a);
+/* The 2-norm of each column of diag(weights) a, as a row. */
+lad_stack lad_weighted_norms(lad_exec *x, lad_stack a, lad_stack weights);
 /* For each f64 norm a power of two: 1 for all but extreme norms, which it moves away from the ends of the
  * range. */
 lad_stack lad_range_scales(lad_exec *x, lad_stack norms);
