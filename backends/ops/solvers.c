@@ -2,17 +2,30 @@
  *
  *     1. LU with partial pivoting
  *     2. the same in double precision, equilibrated and refined, for overflow and for rows of unlike sizes
- *     3. Householder QR in the place of that LU, for growth */
+ *     3. Householder QR in the place of that LU, for growth
+ *
+ * Before those, a large system in double precision may be solved with factors in single. */
 #include "backends/growth_limits.h"
+#include "backends/ops/algebra/attempt.h"
 #include "backends/ops/algebra/growth.h"
 #include "backends/ops/algebra/inverse.h"
 #include "backends/ops/algebra/lapack.h"
+#include "backends/ops/algebra/mixed.h"
 #include "backends/ops/algebra/norms.h"
 #include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/symmetry.h"
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 #include "backends/ops/system.h"
+
+#include <math.h>
+
+/* Refinement may fail after all of the factoring, so it is tried only where it should save this much. */
+#define MOST_MIXED_SHARE 0.75
+/* A quicker job would notice the time that it takes to estimate so many steps. */
+#define LEAST_MIXED_NS 1e7
+/* With more right-hand sides for each row, it would take more scratch than the standard method. */
+#define MOST_MIXED_SIDES (1.0 / 32)
 
 static lad_factored spread_lu(lad_exec *x, const lad_slice *slice, lad_stack lu, lad_stack pivots)
 {
@@ -117,8 +130,13 @@ static lad_factored factor_as_detected(lad_exec *x, const lad_slice *slice, lad_
     return factor_general(x, slice, a, &lower, info);
 }
 
-/* Factors each matrix of the first input once, however many systems share it. */
-static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice)
+/* The first input's own matrices, as `strict` leaves them, and their info. */
+typedef struct given_matrix {
+    lad_stack a, info;
+    lad_linear_system system; /* but for its factors */
+} given_matrix;
+
+static given_matrix read_input(lad_exec *x, const lad_slice *slice)
 {
     const lad_options *options = &slice->plan->options;
     const bool positive = options->assume == LAD_ASSUME_POSITIVE;
@@ -131,16 +149,23 @@ static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice)
         if (options->verify || slice->retries > 0)
             system.original = lad_spread(x, slice, 0, whole);
     }
-    if (positive)
-        system.a = factor_positive(x, slice, a, info);
+    return (given_matrix){a, info, system};
+}
+
+/* Factors each matrix once, however many systems share it. */
+static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice, given_matrix given)
+{
+    const int assume = slice->plan->options.assume;
+    if (assume == LAD_ASSUME_POSITIVE)
+        given.system.a = factor_positive(x, slice, given.a, given.info);
     else if (slice->retries > 0)
-        system.a = factor_again(x, slice, a, info);
-    else if (options->assume == LAD_ASSUME_DETECT)
-        system.a = factor_as_detected(x, slice, a, info);
+        given.system.a = factor_again(x, slice, given.a, given.info);
+    else if (assume == LAD_ASSUME_DETECT)
+        given.system.a = factor_as_detected(x, slice, given.a, given.info);
     else
-        system.a = factor_general(x, slice, a, NULL, info);
-    lad_publish_info(x, slice, info);
-    return system;
+        given.system.a = factor_general(x, slice, given.a, NULL, given.info);
+    lad_publish_info(x, slice, given.info);
+    return given.system;
 }
 
 static bool solve_fused(lad_exec *x, const lad_slice *slice)
@@ -151,12 +176,89 @@ static bool solve_fused(lad_exec *x, const lad_slice *slice)
                            assume == LAD_ASSUME_POSITIVE ? LAD_SYSTEM_POSITIVE : LAD_SYSTEM_GENERAL);
 }
 
+/* A system whose matrix is known to be `positive` definite, or to need LU. */
+typedef struct known_system {
+    const lad_slice *slice;
+    lad_stack a, b, info;
+    bool positive;
+} known_system;
+
+static void take_mixed(lad_exec *x, const void *problem)
+{
+    const known_system *s = problem;
+    lad_solve_mixed(x, s->a, s->positive, s->b, lad_output(s->slice, 0), &(lad_factored){0});
+}
+
+static void take_standard(lad_exec *x, const void *problem)
+{
+    const known_system *s = problem;
+    const lad_factored factors = s->positive ? factor_positive(x, s->slice, s->a, s->info)
+                                             : factor_general(x, s->slice, s->a, NULL, s->info);
+    lad_factored_solve(x, &factors, NULL, lad_stack_clone(x, lad_output(s->slice, 0)));
+}
+
+static bool mixed_pays(lad_exec *x, known_system s)
+{
+    return lad_estimate_ns(x, take_mixed, &s) < MOST_MIXED_SHARE * lad_estimate_ns(x, take_standard, &s);
+}
+
+/* Whether a matrix may be positive definite. It is never so in a dry run. */
+static bool looks_positive(lad_exec *x, lad_stack a)
+{
+    return !lad_fetch_any(x,
+                          LAD_APPLY(x, LESS_EQUAL, LAD_APPLY(x, REAL, lad_diagonal(a)), lad_zero(LAD_F64))) &&
+           lad_fetch_any(x, lad_is_hermitian(x, a));
+}
+
+/* Runs the whole job with factors in single precision, if that pays and passes its check. */
+static bool solve_mixed(lad_exec *x, const lad_slice *slice, given_matrix given, lad_stack b, bool positive)
+{
+    const size_t mark = x->used;
+    const bool is_kept = mixed_pays(x, (known_system){slice, given.a, b, given.info, positive}) &&
+                         lad_solve_mixed(x, given.a, positive, b, lad_output(slice, 0), &given.system.a);
+    if (is_kept) {
+        given.system.is_solved = true;
+        lad_publish_info(x, slice, given.info);
+        lad_solve_system(x, slice, &given.system, b);
+        if (!x->is_dry_run && !lad_fetch_any(x, lad_info(slice)))
+            x->methods |= 1U << LAD_BY_MIXED_PRECISION;
+    }
+    x->used = mark;
+    return is_kept;
+}
+
+static bool attempt_mixed(lad_exec *x, const lad_slice *slice, given_matrix given, lad_stack b)
+{
+    const lad_stack a = given.a;
+    if (slice->retries > 0 || a.count != 1 || lad_dtype_real(a.dtype) != LAD_F64 || lad_is_empty(b) ||
+        (double)slice->count * (double)b.cols > MOST_MIXED_SIDES * (double)a.rows || !lad_may_attempt(x, a) ||
+        a.rows < LAD_LEAST_MIXED_ORDER ||
+        lad_arithmetic_ns(x, a.dtype, pow((double)a.rows, 3)) < LEAST_MIXED_NS)
+        return false;
+    const int assume = slice->plan->options.assume;
+    const size_t mark = x->used;
+    bool positive = assume == LAD_ASSUME_POSITIVE;
+    if (assume == LAD_ASSUME_DETECT) {
+        if (!mixed_pays(x, (known_system){slice, a, b, given.info, false}))
+            return false;
+        positive = looks_positive(x, a);
+        x->used = mark;
+        if (lad_takes_every_step(x))
+            solve_mixed(x, slice, given, b, true);
+    }
+    return solve_mixed(x, slice, given, b, positive) && !lad_takes_every_step(x);
+}
+
 static void run_solve(lad_exec *x, const lad_slice *slice)
 {
     if (solve_fused(x, slice))
         return;
-    const lad_linear_system system = factor_input(x, slice);
-    lad_solve_system(x, slice, &system, lad_input(x, slice, 1));
+    const given_matrix given = read_input(x, slice);
+    const lad_stack b = lad_input(x, slice, 1);
+    if (attempt_mixed(x, slice, given, b))
+        return;
+    const lad_linear_system system = factor_input(x, slice, given);
+    lad_solve_system(x, slice, &system, b);
 }
 LAD_COMPOSE(solve, .run = run_solve, .retry = run_solve);
 
@@ -165,7 +267,7 @@ static void run_inv(lad_exec *x, const lad_slice *slice)
     if (solve_fused(x, slice))
         return;
     const lad_options *options = &slice->plan->options;
-    lad_linear_system system = factor_input(x, slice);
+    lad_linear_system system = factor_input(x, slice, read_input(x, slice));
     system.inverts = true;
     /* Only the receipt and the refinement read it. */
     lad_stack identity = lad_output(slice, 0);

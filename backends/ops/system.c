@@ -115,11 +115,12 @@ void lad_solve_system(lad_exec *x, const lad_slice *slice, const lad_linear_syst
             out = lad_transposed(out);
         }
     }
-    const lad_stack solution = system->inverts || lad_factored_has_swaps(&a) ? lad_workplace(x, out) : out;
+    const lad_stack solution =
+        !system->is_solved && (system->inverts || lad_factored_has_swaps(&a)) ? lad_workplace(x, out) : out;
     const double alpha[2] = {options->alpha.re, options->alpha.im};
     if (slice->retries > 0) {
         solve_carefully(x, system, &a, alpha, b, solution);
-    } else {
+    } else if (!system->is_solved) {
         if (system->inverts) {
             lad_factored_invert(x, &a, solution);
         } else {

@@ -11,7 +11,8 @@ typedef struct lad_linear_system {
      * norm. */
     bool has_original;
     lad_stack original, norm;
-    bool inverts; /* b stands for the identity, and holds it only for `verify` or a retry */
+    bool inverts;   /* b stands for the identity, and holds it only for `verify` or a retry */
+    bool is_solved; /* the output has the solution already */
 } lad_linear_system;
 
 /* A cleared info for the first input's own matrices, which ends in the slice's by lad_publish_info. */

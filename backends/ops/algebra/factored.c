@@ -2,6 +2,9 @@
 
 #include "backends/ops/algebra/scaling.h"
 #include "backends/ops/algebra/screen.h"
+#include "protocol/least.h"
+
+#include <float.h>
 
 #define HEADROOM 0x1p512
 
@@ -96,13 +99,42 @@ static void multiply_in_place(lad_exec *x, lad_stack a, lad_stack b)
     x->used = mark;
 }
 
+/* b = t^-1 b in the precision of t, which is one matrix. Columns of length 1 are within its range. */
+static void solve_in_single(lad_exec *x, lad_triangle t, lad_stack b)
+{
+    const size_t mark = x->used;
+    const int64_t n = b.rows, k = b.cols, width = lad_strip_width(n);
+    const lad_stack lengths = lad_reduce_columns(x, LAD_REDUCE_NORM, b),
+                    y = lad_stack_new(x, t.of.dtype, b.count, n, k);
+    LAD_ASSIGN(x, lengths, MAXIMUM, lengths, lad_scalar(LAD_F64, DBL_MIN));
+    lad_divide_by(x, b, lengths);
+    const bool conjugates = t.of.conjugate;
+    t.of.conjugate = false;
+    lad_stack_convert(x, y, conjugates ? lad_conjugated(b) : b);
+    for (int64_t done = 0; done < n && x->status == LAD_OK; done += width) {
+        const int64_t own = lad_least(width, n - done), rest = n - done - own;
+        const int64_t first = t.upper ? rest : done, others = t.upper ? 0 : done + own;
+        const lad_stack part = lad_block(y, first, 0, own, k);
+        lad_trsm(x, (lad_triangle){lad_block(t.of, first, first, own, own), t.upper, t.unit_diagonal}, NULL,
+                 part);
+        lad_subtract_product(x, lad_block(y, others, 0, rest, k), lad_block(t.of, others, first, rest, own),
+                             part);
+    }
+    lad_stack_convert(x, b, conjugates ? lad_conjugated(y) : y);
+    lad_multiply_by(x, b, lengths);
+    x->used = mark;
+}
+
 void lad_factored_solve(lad_exec *x, const lad_factored *a, const double *alpha, lad_stack b)
 {
     for (int i = 0; i < a->count; i++) {
         const lad_factor *factor = &a->factors[i];
         switch (factor->kind) {
         case LAD_FACTOR_TRIANGLE:
-            lad_trsm(x, triangle_of(factor), i == 0 ? alpha : NULL, b);
+            if (factor->of.dtype == b.dtype)
+                lad_trsm(x, triangle_of(factor), i == 0 ? alpha : NULL, b);
+            else
+                solve_in_single(x, triangle_of(factor), b);
             break;
         case LAD_FACTOR_WHOLE:
             multiply_in_place(x, lad_adjoint(factor->of), b);

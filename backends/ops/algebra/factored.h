@@ -18,7 +18,8 @@ typedef struct lad_factor {
     lad_stack of;
 } lad_factor;
 
-/* The product of its factors, from left to right. Its matrices have that dtype and order. */
+/* The product of its factors, from left to right. Its matrices have that dtype and order. For solving with
+ * a few columns, triangles may be in single precision where the dtype is double. */
 typedef struct lad_factored {
     lad_dtype dtype;
     int64_t order;
@@ -35,6 +36,12 @@ lad_factored lad_factored_qr(lad_stack q, lad_stack r);
 void lad_factored_divide(lad_factored *a, lad_stack rows, lad_stack columns);
 void lad_factored_transpose(lad_factored *a);
 void lad_factored_conjugate(lad_factored *a);
+
+/* For passing over a triangle with a few columns by products, which use every core: a few strips cover it. */
+static inline int64_t lad_strip_width(int64_t order)
+{
+    return (order / 1024 + 1) * 64;
+}
 
 /* How many matrices the factors broadcast to. */
 int64_t lad_factored_batch(const lad_factored *a);

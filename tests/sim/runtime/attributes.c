@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From NVIDIA's data sheets. Clocks are in kHz. */
+/* From NVIDIA's data sheets, but for the last. Clocks are in kHz. */
 static const struct model {
     const char *name;
     int major, minor, processors, clock, f64_ratio, memory_clock, bus_bits;
@@ -14,7 +14,7 @@ static const struct model {
     {"H100", 9, 0, 132, 1980000, 2, 2619000, 5120},   {"A100", 8, 0, 108, 1410000, 2, 1593000, 5120},
     {"V100", 7, 0, 80, 1530000, 2, 877000, 4096},     {"RTX4090", 8, 9, 128, 2520000, 64, 10501000, 384},
     {"RTX3090", 8, 6, 82, 1695000, 64, 9751000, 384}, {"L4", 8, 9, 58, 2040000, 64, 6251000, 192},
-    {"T4", 7, 5, 40, 1590000, 32, 5001000, 256},
+    {"T4", 7, 5, 40, 1590000, 32, 5001000, 256},      {"slow", 8, 9, 1, 100000, 64, 6251000, 192},
 };
 
 /* The list's last name stands for the cards after it too. */
