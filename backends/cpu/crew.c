@@ -10,8 +10,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* A helper has lost its core if its last piece takes this much longer than all of the leader's. */
-#define PATIENCE_NS (100 * LAD_NS_PER_US)
+/* Within a short job no thread spins for longer. */
+#define LONGEST_SPIN_NS (2 * LAD_NS_PER_MS)
+/* A helper has lost its core if it runs for less than half of such a time. */
+#define WATCH_NS (40 * LAD_NS_PER_US)
 /* Other programs then want the cores, and the crew rests for so many times the delay. */
 #define REST_PER_DELAY 8
 #define LONGEST_REST_NS (100 * LAD_NS_PER_MS)
@@ -24,6 +26,7 @@ typedef struct crew_helper {
     lad_crew *crew;
     uint64_t worked_ns;
     pthread_t thread;
+    clockid_t clock; /* of its processor time */
     sem_t wake;
 } crew_helper;
 
@@ -35,6 +38,7 @@ struct lad_crew {
     void *closure;
     int count;
     bool spins;
+    atomic_bool has_leader;
     cpu_set_t cores;
     int avoided_core; /* by all helpers, since the leader was there; or -1 */
     uint64_t rests_until_ns;
@@ -67,6 +71,27 @@ static void take_part(crew_helper *self)
         sem_post(&self->crew->done);
 }
 
+/* Waits for a job's next primitive, and between jobs for a moment. */
+static bool is_soon_asked(const crew_helper *self, lad_polling *polling)
+{
+    const lad_crew *crew = self->crew;
+    for (const uint64_t until_ns = lad_clock_ns() + LONGEST_SPIN_NS; self->state == AWAKE;) {
+        if (lad_clock_ns() > until_ns)
+            return false;
+        if (crew->has_leader) {
+            sched_yield();
+            continue;
+        }
+        if (!lad_polling_begin(polling, LAD_POLLING_NS))
+            return false;
+        while (self->state == AWAKE && !crew->has_leader)
+            if (!lad_polling_goes_on(polling))
+                return false;
+        lad_polling_succeed(polling);
+    }
+    return true;
+}
+
 static void *help(void *closure)
 {
     crew_helper *self = closure;
@@ -77,12 +102,7 @@ static void *help(void *closure)
     for (lad_polling polling = {0}; self->state != DISMISSED;) {
         if (change(self, ASKED, WORKING))
             take_part(self);
-        bool polls = crew->spins && lad_polling_begin(&polling);
-        while (polls && self->state == AWAKE)
-            polls = lad_polling_goes_on(&polling);
-        if (polls)
-            lad_polling_succeed(&polling);
-        else if (change(self, AWAKE, ASLEEP))
+        else if (!(crew->spins && is_soon_asked(self, &polling)) && change(self, AWAKE, ASLEEP))
             await(&self->wake);
     }
     return NULL;
@@ -106,11 +126,13 @@ static bool add_helper(lad_crew *crew)
     const bool started = pthread_create(&helper->thread, &attributes, help, helper) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (started)
-        pthread_setname_np(helper->thread, "helper");
-    crew->count += started;
+    if (!started)
+        return false;
+    pthread_setname_np(helper->thread, "helper");
+    pthread_getcpuclockid(helper->thread, &helper->clock);
+    crew->count++;
     crew->avoided_core = -1;
-    return started;
+    return true;
 }
 
 static void tell(crew_helper *helper, int state)
@@ -143,12 +165,14 @@ void lad_crew_free(lad_crew *crew)
 void lad_crew_join(lad_crew *crew, lad_backend_context *context, int threads)
 {
     here.crew = crew;
+    crew->has_leader = true;
     context->threads = (int)lad_least(threads, lad_least(context->cores, LAD_CREW_MOST_THREADS));
 }
 
 uint64_t lad_crew_leave(lad_crew *crew, lad_backend_context *context)
 {
     here.crew = NULL;
+    crew->has_leader = false;
     context->threads = 1;
     uint64_t ns = 0;
     for (crew_helper *helper = crew->helpers; helper < crew->helpers + crew->count; helper++) {
@@ -192,21 +216,47 @@ static void bring_here(lad_crew *crew, const crew_helper *helper)
     crew->avoided_core = -1;
 }
 
-static void call_off(lad_crew *crew, crew_helper *helper, uint64_t start_ns)
+static uint64_t processor_ns(const crew_helper *helper)
+{
+    struct timespec time = {0};
+    clock_gettime(helper->clock, &time);
+    return (uint64_t)time.tv_sec * 1000 * LAD_NS_PER_MS + (uint64_t)time.tv_nsec;
+}
+
+static bool goes_on_working(const crew_helper *helper)
+{
+    const uint64_t until_ns = lad_clock_ns() + WATCH_NS;
+    while (helper->state == WORKING && lad_clock_ns() < until_ns)
+        continue;
+    return helper->state == WORKING;
+}
+
+/* Spins while the helper works, and says whether it has lost its core before it was done. */
+static bool stalls(const crew_helper *helper, uint64_t from_ns)
+{
+    for (uint64_t ran_ns = 0; goes_on_working(helper) && lad_clock_ns() - from_ns < LONGEST_SPIN_NS;) {
+        const uint64_t before_ns = ran_ns;
+        ran_ns = processor_ns(helper);
+        if (ran_ns - before_ns < WATCH_NS / 2)
+            return true;
+    }
+    return false;
+}
+
+static void call_off(lad_crew *crew, crew_helper *helper)
 {
     if (change(helper, ASKED, AWAKE) || helper->state != WORKING)
         return;
-    const uint64_t idle_ns = lad_clock_ns(), late_ns = idle_ns + (idle_ns - start_ns) + PATIENCE_NS;
-    while (crew->spins && helper->state == WORKING && lad_clock_ns() < late_ns)
-        continue;
+    const uint64_t from_ns = lad_clock_ns();
+    const bool has_stalled = crew->spins && stalls(helper, from_ns);
     if (!change(helper, WORKING, AWAITED))
         return;
-    if (crew->spins)
+    if (has_stalled)
         bring_here(crew, helper);
     await(&crew->done);
     const uint64_t now_ns = lad_clock_ns();
-    if (now_ns > late_ns)
-        crew->rests_until_ns = now_ns + lad_least_size(REST_PER_DELAY * (now_ns - idle_ns), LONGEST_REST_NS);
+    if (has_stalled)
+        crew->rests_until_ns = now_ns + lad_least_size(REST_PER_DELAY * (now_ns - from_ns), LONGEST_REST_NS);
 }
 
 void lad_crew_run(int threads, void (*part)(void *closure, int seat), void *closure)
@@ -216,8 +266,7 @@ void lad_crew_run(int threads, void (*part)(void *closure, int seat), void *clos
         part(closure, 0);
         return;
     }
-    const uint64_t start_ns = lad_clock_ns();
-    int asked = start_ns < crew->rests_until_ns ? 0 : threads - 1;
+    int asked = lad_clock_ns() < crew->rests_until_ns ? 0 : threads - 1;
     while (crew->count < asked)
         asked = add_helper(crew) ? asked : crew->count;
     if (asked > 0)
@@ -230,5 +279,5 @@ void lad_crew_run(int threads, void (*part)(void *closure, int seat), void *clos
     part(closure, 0);
     here.is_in_part = false;
     for (int i = 0; i < asked; i++)
-        call_off(crew, &crew->helpers[i], start_ns);
+        call_off(crew, &crew->helpers[i]);
 }

@@ -7,16 +7,21 @@
 #include <sched.h>
 #include <semaphore.h>
 
+/* Waking many threads takes as long as the shorter of the jobs that they share. */
+#define AWAKE_NS (2 * LAD_NS_PER_MS)
+
 typedef struct team_rest {
     sem_t over, settled;
     bool spins;
+    atomic_int unwoken;
     atomic_bool taken[CPU_SETSIZE]; /* cores */
 } team_rest;
 
 static void await(sem_t *semaphore, bool spins)
 {
     static _Thread_local lad_polling polling;
-    for (bool polls = spins && lad_polling_begin(&polling); polls; polls = lad_polling_goes_on(&polling)) {
+    for (bool polls = spins && lad_polling_begin(&polling, AWAKE_NS); polls;
+         polls = lad_polling_goes_on(&polling)) {
         if (sem_trywait(semaphore) == 0) {
             lad_polling_succeed(&polling);
             return;
@@ -48,11 +53,18 @@ static void find_own_core(team_rest *rest)
     }
 }
 
+/* Each thread wakes two more, so a large team is not woken one by one. */
+static void wake_some(team_rest *rest)
+{
+    for (int i = 0; i < 2 && rest->unwoken-- > 0; i++)
+        sem_post(&rest->over);
+}
+
 static void lead(team_rest *rest, int others)
 {
     take(rest, sched_getcpu());
-    for (int i = 0; i < others; i++)
-        sem_post(&rest->over);
+    rest->unwoken = others;
+    wake_some(rest);
     for (int i = 0; i < others; i++)
         await(&rest->settled, rest->spins);
 }
@@ -60,6 +72,7 @@ static void lead(team_rest *rest, int others)
 static void follow(team_rest *rest)
 {
     await(&rest->over, rest->spins);
+    wake_some(rest);
     find_own_core(rest);
     sem_post(&rest->settled);
 }

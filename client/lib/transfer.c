@@ -91,7 +91,7 @@ static void drain(lad_conn *conn, receipt enough, int most_reads)
 static bool poll_briefly(lad_conn *conn)
 {
     if (!conn->may_poll || conn->unanswered.count != 1 || wants_to_send(conn) ||
-        lad_frame_reader_is_midway(conn->reader) || !lad_polling_begin(&conn->polling))
+        lad_frame_reader_is_midway(conn->reader) || !lad_polling_begin(&conn->polling, LAD_POLLING_NS))
         return false;
     while (lad_polling_goes_on(&conn->polling)) {
         if (receive(conn, false) != NOTHING || conn->loss.status != LAD_OK) {

@@ -25,7 +25,7 @@ void lad_busy_poll_update(lad_busy_poll *busy_poll, uint64_t answered, bool has_
     if (polling->until_ns && (has_answered || has_busy_worker))
         lad_polling_succeed(polling);
     if (has_answered && !has_busy_worker)
-        lad_polling_begin(polling);
+        lad_polling_begin(polling, LAD_POLLING_NS);
     if (polling->until_ns && lad_polling_goes_on(polling))
         uv_idle_start(&busy_poll->awake, stay_awake);
     else

@@ -27,6 +27,13 @@ static bool copies_by_slice(const lad_task *task, int input)
            !lad_dtype_in(task->plan.inputs[input].tensor.dtype, LAD_DTYPES_INDEX);
 }
 
+bool lad_task_packs_view(const lad_task *task, int input)
+{
+    const lad_plan *plan = &task->plan;
+    return lad_operand_is_shared(&task->inputs[input]) && plan->op->batched && !plan->sized_by_data &&
+           must_be_private(plan, plan->inputs[input].tensor.dtype);
+}
+
 /* A view cannot be staged, so a GPU takes its tensor whole, from a copy. */
 static bool needs_private_copy(const lad_task *task, int input, bool on_host)
 {
@@ -34,7 +41,7 @@ static bool needs_private_copy(const lad_task *task, int input, bool on_host)
     if (!lad_operand_is_shared(&task->inputs[input]))
         return false;
     if (must_be_private(&task->plan, planned->tensor.dtype))
-        return planned->view || !copies_by_slice(task, input);
+        return planned->view ? !on_host || !lad_task_packs_view(task, input) : !copies_by_slice(task, input);
     return planned->view && !on_host;
 }
 
@@ -96,7 +103,7 @@ static void arrange_inputs(lad_task *task, const lad_device *device)
                               : !planned->view && (input->inflow.exclusive || lad_buffer_is_sole(buffer));
         const bool passing = lad_buffer_is_shared(buffer) ||
                              (sole && !is_target && !task->plan.sized_by_data && !task->moves_inputs_whole);
-        input->staged = on_host ? copies_by_slice(task, i)
+        input->staged = on_host ? !planned->view && copies_by_slice(task, i)
                                 : input->inflow.arriving || (passing && !lad_buffer_is_at(buffer, device));
         input->on_device = !on_host && !input->staged;
 

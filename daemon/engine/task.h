@@ -77,7 +77,8 @@ size_t lad_task_window_room(const lad_quota *quota);
 lad_slicing lad_task_slicing(const lad_task *task, int64_t most_matrices);
 /* Whether nothing but its own inputs refers to the first one's buffer. */
 bool lad_task_alone_holds_target(const lad_task *task);
-/* What beginning it on the host copies out of shared memory: for a view, all of its tensor. */
+/* What beginning it on the host copies out of shared memory: for a view, all of its tensor, unless the op is
+ * batched. */
 size_t lad_task_bytes_made_private(const lad_task *task);
 /* For a task that the host is about to begin: holds its inputs there, so that it need fetch none from a GPU.
  * False, with the task as it was, if one is not there. */

@@ -11,6 +11,9 @@ static inline bool lad_operand_is_shared(const lad_operand *operand)
     return operand->buffer && lad_buffer_is_shared(operand->buffer);
 }
 
+/* Whether a view lies in shared memory, and each slice must work on a private copy of what it reads there. */
+bool lad_task_packs_view(const lad_task *task, int input);
+
 /* The bytes of a slot for so many matrices, up to result `end`. */
 size_t lad_task_slot_bytes(const lad_task *task, int64_t matrices, int end);
 /* A slice's info, of a task that has some and has begun. */

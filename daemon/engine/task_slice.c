@@ -88,6 +88,8 @@ static void place_view(lad_exec *x, const lad_task *task, const lad_box *box, la
     tensor->data = task->inputs[input].data ? task->inputs[input].data
                                             : stand_in(LAD_RESULT_COUNT + first_alike(task, input));
     lad_input_apply_view(x, slice, input, &view);
+    if (!slice->inputs[input].disposable && lad_task_packs_view(task, input))
+        lad_input_pack(x, slice, input);
 }
 
 /* An update in place must not change what it has yet to read. */

@@ -4,15 +4,18 @@
  * LAD_TEST_JOURNAL  a file that gets the journal's entries, a field a line, with an empty line after each
  * LAD_TEST_HOLD     dpotrf does not start while this file exists, and adds a byte to it
  * LAD_TEST_CRAWL    while this file exists, each dlarfg takes milliseconds and adds a byte to it
+ * LAD_TEST_YIELDS   while this file exists, each sched_yield of the program itself adds a byte to it
  * LAD_TEST_SYMBOLIC if it is set, dgeqr2 of one element calls nothing, as in a library that binds its own
  * calls LAD_TEST_PAGES    a file that gets a line such as "loop munmap 64" for each mapping, in MiB, that a
  * thread asks huge pages for or unmaps */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -41,6 +44,14 @@ static bool add_byte_to(const char *variable)
     const char *path = getenv(variable);
     const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
     return file >= 0 && write(file, ".", 1) == 1 && close(file) == 0;
+}
+
+EXPORTED int sched_yield(void)
+{
+    Dl_info caller;
+    if (dladdr(__builtin_return_address(0), &caller) && !strstr(caller.dli_fname, ".so"))
+        add_byte_to("LAD_TEST_YIELDS");
+    return (int)syscall(SYS_sched_yield);
 }
 
 EXPORTED void dlarfg_(const int *n, double *alpha, double *x, const int *step, double *tau)

@@ -215,6 +215,22 @@ def test_the_loop_copies_no_big_tensor_for_a_small_view(start_daemon, how):
         assert spent[daemon.proc.name] < sum(spent.values()) / 2
 
 
+def test_a_batch_copies_only_what_its_view_of_shared_memory_shows(start_daemon):
+    with start_daemon("[limits]\nuser_memory = 24M").connect() as link:
+        memory = attach(link, 2**15, 8, 8)
+        shown = memory[5:2000:2]
+        shown[:] = np.random.default_rng(0).standard_normal(shown.shape)
+        before = shown.copy()
+        for part in shown, memory[5:6]:
+            step = {"op": "eigh", "inputs": [view("x", memory, part)], "keep": ["w", "v"]}
+            link.call("open", channel="c", infeed=["x"], steps=[step], outfeed=["w"])
+            tensor = {"dtype": "f64", "shape": memory.shape, "region": "r", "offset": 0}
+            link.notify("infeed", channel="c", tensors=[tensor])
+            assert np.allclose(decode(link.outfeed()["tensors"][0]), np.linalg.eigvalsh(part))
+            link.call("close", channel="c")
+        assert np.array_equal(shown, before)
+
+
 def test_a_channel_reads_and_assigns_views(client):
     whole = np.zeros((2, 3))
     client.call("put", name="state", tensor=whole)

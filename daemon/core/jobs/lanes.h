@@ -62,7 +62,6 @@ typedef struct lad_lane {
     lad_list queues;     /* of the users who have a job here */
     lad_list paused;     /* assignments, of all users */
     uint64_t backlog_ns; /* estimated, of all slices that have not ended */
-    uint64_t helped;     /* jobs that were offered the crew */
     uint64_t queued, running, done, busy_ns, busy_shown_ns;
     lad_histogram times[LAD_TIME_KINDS]; /* of the jobs that are done */
     lad_list alike[LAD_ALIKE_BUCKETS];   /* queued jobs that may be merged, by a hash of what they are */

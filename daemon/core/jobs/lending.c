@@ -43,9 +43,8 @@ bool lad_lending_has_loop(const lad_core_job *job)
 
 void lad_lending_offer_crew(lad_work_item *work)
 {
-    lad_lane *lane = work->job->lane;
+    const lad_lane *lane = work->job->lane;
     const int team = lane->schedule->lanes[LAD_LANE_LONG].threads;
     work->threads = (int)fmin(sqrt((double)work->estimate_ns / HELPER_NS), team);
     work->crew = work->threads > 1 ? lane->scheduler->crew : NULL;
-    lane->helped += work->crew != NULL;
 }

@@ -172,7 +172,7 @@ static lad_line cautious_line(const lad_estimate *self)
 static bool begins_slowly(const lad_estimate *self)
 {
     const double copied = self->task->inputs ? (double)lad_task_bytes_made_private(self->task) : 0;
-    return self->fetch_ns > LAD_LONG_SLICE_NS ||
+    return (self->forecast->matrices == 1 && self->fetch_ns > LAD_LONG_SLICE_NS) ||
            2 * copied / self->device->facts.rates.bytes_per_ns > LAD_LONG_SLICE_NS;
 }
 
@@ -189,8 +189,8 @@ lad_estimate lad_estimate_on(const lad_costs *costs, lad_forecasts *forecasts, c
             self.fetch_ns = lad_line_at(bus_of(costs, 0), bytes);
             self.bus_correction = correction_of(costs, key_of(task, 0, BUS_KIND), now_ns);
         }
-        self.is_long = forecast->wide || (forecast->matrices == 1 && begins_slowly(&self));
-        self.workers = forecast->wide ? 1 : costs->cpu_threads;
+        self.is_long = forecast->wide || begins_slowly(&self);
+        self.workers = self.is_long ? 1 : costs->cpu_threads;
     } else {
         const double byte_ns = bus_of(costs, device).unit_ns;
         const double bytes =
