@@ -20,6 +20,12 @@
 #define SMALL_DOUBLING_ORDER 16.0 /* at which the arithmetic takes as long as moving the bytes */
 #define SMALL_GROUP 4.0
 
+/* LAPACK applies a reflector to the rest of its panel by passes over that, and takes the last columns as one
+ * panel. This is the rate for each element of a panel, which is read twice and written once. */
+#define PANEL_COLUMNS 32.0
+#define LAST_PANEL_COLUMNS 128.0
+#define PANEL_BYTES_PER_NS 12.0
+
 #define SQDIST_GROUP_BYTES 128.0
 #define SQDIST_NS_PER_COORDINATE 1.0
 
@@ -77,6 +83,19 @@ static lad_work work_of_sqdist(const lad_call *call)
     return work;
 }
 
+/* For one matrix, in the rows below its top square; the efficiencies allow for the others. */
+static double tall_panels_ns(const lad_call *call)
+{
+    const lad_primitive primitive = call->primitive;
+    if (primitive != LAD_GEQRF && primitive != LAD_ORGQR && primitive != LAD_GESVD)
+        return 0;
+    const double n = (double)call->matrix->n, rows = fmax((double)call->matrix->m - n, 0),
+                 last = fmin(n, LAST_PANEL_COLUMNS);
+    const double sweeps = primitive == LAD_GESVD && call->matrix->vectors != LAD_VECTORS_NONE ? 2 : 1;
+    const double elements = sweeps * rows * (last * last + (n - last) * PANEL_COLUMNS) / 2;
+    return elements * (double)lad_dtype_bytes(call->dtype) / PANEL_BYTES_PER_NS;
+}
+
 lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
 {
     const lad_work work = call->primitive == LAD_SQDIST ? work_of_sqdist(call) : lad_work_of(call);
@@ -89,7 +108,8 @@ lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const la
         work.flops / (own->efficiency * lad_rates_peak(rates, call->dtype).products) +
         work.evaluations * NS_PER_EVALUATION;
     const double cached = fmin(work.bytes, CACHED_BYTES / work.count);
-    const double memory_ns = cached / CACHED_BYTES_PER_NS + (work.bytes - cached) / rates->bytes_per_ns;
+    const double memory_ns =
+        cached / CACHED_BYTES_PER_NS + (work.bytes - cached) / rates->bytes_per_ns + tall_panels_ns(call);
     return (lad_cost){
         .fixed_ns = NS_PER_CALL,
         .serial_ns =
