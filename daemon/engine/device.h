@@ -39,7 +39,8 @@ typedef struct lad_worker_context {
     lad_dispatcher dispatcher;
     struct lad_cost_meter *meter; /* set if its dry runs are only to add up costs */
     void *spare_scratch;
-    bool never_blocks; /* it is the loop's, which leaves unmapping to others */
+    bool never_blocks;  /* it is the loop's, which leaves unmapping to others */
+    bool would_attempt; /* its last dry run made room for a fast method, which the job can do without */
     /* What its task holds across pause points, and so must be freed if the work is abandoned there. */
     struct lad_buffer *held_buffer;
     void *held_inputs;

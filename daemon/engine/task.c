@@ -409,6 +409,7 @@ void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t sl
     outcome->transfer_ns = outcome->compute_ns = 0;
 
     const bool beginning = !task->device;
+    worker_context->would_attempt = false;
     size_t scratch_bytes = 0;
     lad_status status = beginning ? begin(task, worker_context, &scratch_bytes, outcome)
                                   : lad_slice_dry_run(task, worker_context, LAD_PASS_RUN, slice,
@@ -443,8 +444,9 @@ void lad_task_run(lad_task *task, lad_worker_context *worker_context, int64_t sl
         outcome->why = first;
     }
     lad_dispatcher *dispatcher = &worker_context->dispatcher;
-    if (status == LAD_QUOTA_EXCEEDED && !outcome->why.account && outcome->untouched &&
-        task->plan.op->iterative && !dispatcher->only_sturdy) {
+    const bool may_take_less =
+        worker_context->would_attempt || (!outcome->why.account && task->plan.op->iterative);
+    if (status == LAD_QUOTA_EXCEEDED && outcome->untouched && may_take_less && !dispatcher->only_sturdy) {
         dispatcher->only_sturdy = true;
         lad_task_run(task, worker_context, slice, only_begin, outcome);
         dispatcher->only_sturdy = false;
