@@ -151,6 +151,8 @@ START_TEST(copying_a_big_input_out_of_shared_memory_is_long)
     ck_assert_int_eq(lad_buffer_map(&memory, &quota, fd, BYTES, false, &inputs[0].buffer, &why), LAD_OK);
     ck_assert(!is_long(&(job_case){"slice", .inputs = {TENSOR(F64, BYTES / 8)}, .ranges = {1, {{0, 1}}}}));
     ck_assert(is_long(&(job_case){"slice", .inputs = {TENSOR(I64, BYTES / 8)}, .ranges = {1, {{0, 1}}}}));
+    ck_assert(
+        is_long(&(job_case){"matmul", .inputs = {TENSOR(I64, BYTES / 8 / 4, 2, 2), TENSOR(I64, 2, 2)}}));
     /* A batch's slices copy their own parts. */
     ck_assert(!is_long(&(job_case){"eigh", .inputs = {TENSOR(F64, BYTES / 8 / 64, 8, 8)}}));
     ck_assert_uint_eq(lad_task_bytes_made_private(&task), 0);

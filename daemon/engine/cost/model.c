@@ -171,8 +171,11 @@ static lad_line cautious_line(const lad_estimate *self)
 /* However little of its inputs a job reads, they come whole from a GPU, or out of shared memory. */
 static bool begins_slowly(const lad_estimate *self)
 {
-    const double copied = self->task->inputs ? (double)lad_task_bytes_made_private(self->task) : 0;
-    return (self->forecast->matrices == 1 && self->fetch_ns > LAD_LONG_SLICE_NS) ||
+    const lad_task *task = self->task;
+    const bool is_batch = self->forecast->matrices > 1,
+               copies_by_slice = is_batch && task->plan.op->iterative;
+    const double copied = task->inputs && !copies_by_slice ? (double)lad_task_bytes_made_private(task) : 0;
+    return (!is_batch && self->fetch_ns > LAD_LONG_SLICE_NS) ||
            2 * copied / self->device->facts.rates.bytes_per_ns > LAD_LONG_SLICE_NS;
 }
 
