@@ -216,7 +216,7 @@ lad_status lad_cpu_run_blas(lad_backend_context *context, const lad_call *call, 
 {
     if (call->primitive == LAD_GEMM && lad_cpu_multiply_thin(context->threads, call))
         return LAD_OK;
-    if (call->primitive == LAD_GEMM && lad_tiles_multiply(context->threads, call))
+    if (call->primitive != LAD_TRSM && lad_tiles_multiply(context->threads, call))
         return LAD_OK;
     return lad_cpu_batch_run(context, call, batch_of(call), err);
 }

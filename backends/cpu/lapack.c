@@ -44,9 +44,9 @@ static lad_cpu_needs gesdd_needs(double m, double n, bool is_complex, lad_vector
     return result;
 }
 
-static double image_length(lad_dtype dtype, const lad_matrix_args *args)
+static double image_length(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args)
 {
-    return (double)lad_tiles_factor_bytes(dtype, args) / (double)lad_dtype_bytes(dtype);
+    return (double)lad_tiles_factor_bytes(primitive, dtype, args) / (double)lad_dtype_bytes(dtype);
 }
 
 static lad_cpu_needs needs_of(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args)
@@ -56,12 +56,14 @@ static lad_cpu_needs needs_of(lad_primitive primitive, lad_dtype dtype, const la
                vectors = args->vectors != LAD_VECTORS_NONE;
     switch (primitive) {
     case LAD_POTRF:
-        return (lad_cpu_needs){.flops = n * n * n / 3, .work = image_length(dtype, args)};
+        return (lad_cpu_needs){.flops = n * n * n / 3, .work = image_length(primitive, dtype, args)};
     case LAD_GETRF:
-        return (lad_cpu_needs){.flops = m * n * r, .work = image_length(dtype, args)};
+        return (lad_cpu_needs){.flops = m * n * r, .work = image_length(primitive, dtype, args)};
     case LAD_GEQRF:
     case LAD_ORGQR:
-        return (lad_cpu_needs){.flops = 2 * m * n * r, .work = n * fmin(r, LAD_LAPACK_BLOCK)};
+        return (lad_cpu_needs){.flops = 2 * m * n * r,
+                               .work =
+                                   fmax(n * fmin(r, LAD_LAPACK_BLOCK), image_length(primitive, dtype, args))};
     case LAD_ORMQR:
         return (lad_cpu_needs){.flops = 4 * m * n * k,
                                .work = fmin(n, COLUMN_BLOCK) * REFLECTOR_BLOCK,

@@ -42,7 +42,7 @@ static void TYPED(potrf)(const lad_cpu_item *item)
     const int n = (int)args->n, lda = (int)args->a.ld;
     if (!lad_tiles_potrf(item))
         FORTRAN(potrf)
-        (lad_cpu_part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
+    (lad_cpu_part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
 }
 
 static void TYPED(getrf)(const lad_cpu_item *item)
@@ -58,6 +58,8 @@ static void TYPED(getrf)(const lad_cpu_item *item)
 
 static void TYPED(geqrf)(const lad_cpu_item *item)
 {
+    if (lad_tiles_geqrf(item))
+        return;
     const lad_cpu_arrays arrays = arrays_of(LAD_GEQRF, item);
     const int m = (int)item->args->m, n = (int)item->args->n, lda = (int)item->args->a.ld;
     int info;
@@ -67,6 +69,8 @@ static void TYPED(geqrf)(const lad_cpu_item *item)
 
 static void TYPED(orgqr)(const lad_cpu_item *item)
 {
+    if (lad_tiles_orgqr(item))
+        return;
     const lad_matrix_args *args = item->args;
     const lad_cpu_arrays arrays = arrays_of(LAD_ORGQR, item);
     const int m = (int)args->m, n = (int)args->n, k = (int)args->k, lda = (int)args->a.ld;

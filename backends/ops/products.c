@@ -19,12 +19,8 @@ static bool is_block(const lad_slice *slice, int input, lad_stack *block)
     *block = lad_stack_of(tensor, 2);
     block->row_step = strides[rank - 2];
     block->col_step = strides[rank - 1];
-    for (int64_t d = rank - 3, inner = 1; d >= 0; inner *= tensor->shape[d--]) {
-        if (tensor->shape[d] > 1 && inner == 1)
-            block->stride = strides[d];
-        else if (tensor->shape[d] > 1 && (strides[d] % inner != 0 || strides[d] / inner != block->stride))
-            return false;
-    }
+    if (block->count > 1 && !lad_is_one_run(rank - 2, tensor->shape, strides, &block->stride))
+        return false;
     return block->stride > 0 && (block->count == 1 || block->count == slice->count) &&
            lad_shorter_side(*block) > 1 && block->rows * block->cols >= LEAST_UNPACKED_ELEMENTS &&
            (lad_is_column_major(*block) || lad_is_column_major(lad_transposed(*block)));

@@ -1,5 +1,5 @@
-/* What is built on the kernels, for any dtype: loading and storing images, their LU, and substitution. No
- * result depends on the number of threads. */
+/* What is built on the kernels, for any dtype: loading and storing images, their LU and QR, and substitution.
+ * No result depends on the number of threads. */
 #ifndef LAD_BACKENDS_CPU_TILES_IMAGE_H
 #define LAD_BACKENDS_CPU_TILES_IMAGE_H
 
@@ -47,6 +47,10 @@ void lad_image_store_upper(const lad_image *image, lad_sheet to);
 
 /* As GETRF, and gives its info; or gives up with -1 at a pivot whose reciprocal is out of range. */
 int32_t lad_image_lu(const lad_image *image, int32_t *pivots);
+
+/* As GEQRF and ORGQR. */
+void lad_image_qr(const lad_image *image, void *scalars);
+void lad_image_form_q(const lad_image *image, const void *scalars, int64_t reflectors);
 
 static inline lad_tile_triangle lad_image_triangle(const lad_image *image, bool upper, bool unit_diagonal)
 {

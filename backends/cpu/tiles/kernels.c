@@ -3,6 +3,7 @@
 #include "backends/cpu/tiles/factor.h"
 #include "backends/cpu/tiles/growth.h"
 #include "backends/cpu/tiles/one_side.h"
+#include "backends/cpu/tiles/reflector.h"
 
 const lad_tile_kernels TILE_KERNELS = {.width = WIDTH,
                                        .bytes = PARTS * sizeof(real),
@@ -23,5 +24,7 @@ const lad_tile_kernels TILE_KERNELS = {.width = WIDTH,
                                        .solve_one = solve_one,
                                        .cholesky = cholesky,
                                        .factor_panel = factor_panel,
+                                       .factor_qr_panel = factor_qr_panel,
+                                       .write_out_reflectors = write_out_reflectors,
                                        .measure = measure,
                                        .is_stable = is_stable};

@@ -5,13 +5,24 @@
 /* Below this, the copy into an image costs more than it gains. */
 #define LEAST_ORDER 12
 #define MOST_ELEMENTS (2 * LAD_TILES_MAX_ORDER * LAD_TILES_MAX_ORDER)
+/* In a taller matrix, turning the panels takes longer than their arithmetic. */
+#define MOST_LU_ROWS_PER_COLUMN 6
+#define MOST_QR_ROWS_PER_COLUMN 32
+/* AVX2's narrow panels lose to LAPACK's blocked QR from this order. */
+#define NARROW_QR_ORDER 300
 
-size_t lad_tiles_factor_bytes(lad_dtype dtype, const lad_matrix_args *args)
+size_t lad_tiles_factor_bytes(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args)
 {
     const int64_t order = lad_least(args->m, args->n);
-    const bool fits = order >= LEAST_ORDER && order <= LAD_TILES_MAX_ORDER &&
-                      (double)args->m * (double)args->n <= MOST_ELEMENTS;
-    return fits && lad_tile_kernels_of(dtype) ? lad_image_bytes(dtype, args->m, args->n) : 0;
+    const bool reflects = primitive == LAD_GEQRF || primitive == LAD_ORGQR;
+    if (order < LEAST_ORDER || order > LAD_TILES_MAX_ORDER ||
+        (double)args->m * (double)args->n > MOST_ELEMENTS ||
+        args->m > args->n * (reflects ? MOST_QR_ROWS_PER_COLUMN : MOST_LU_ROWS_PER_COLUMN))
+        return 0;
+    const lad_tile_kernels *k = lad_tile_kernels_of(dtype);
+    if (!k || (reflects && order >= NARROW_QR_ORDER && k->width * k->bytes < LAD_TILES_MAX_VECTOR_BYTES))
+        return 0;
+    return lad_image_bytes(dtype, args->m, args->n);
 }
 
 static lad_image image_for(const lad_cpu_item *item)
@@ -29,7 +40,7 @@ static lad_lines columns_of(const lad_cpu_item *item)
 /* A lower factor is the transpose of the transpose's upper one. */
 bool lad_tiles_potrf(const lad_cpu_item *item)
 {
-    if (lad_tiles_factor_bytes(item->dtype, item->args) == 0)
+    if (lad_tiles_factor_bytes(LAD_POTRF, item->dtype, item->args) == 0)
         return false;
     const lad_image image = image_for(item);
     const lad_sheet a = {columns_of(item), item->args->part == LAD_PART_LOWER};
@@ -42,7 +53,7 @@ bool lad_tiles_potrf(const lad_cpu_item *item)
 bool lad_tiles_getrf(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
-    if (lad_tiles_factor_bytes(item->dtype, args) == 0)
+    if (lad_tiles_factor_bytes(LAD_GETRF, item->dtype, args) == 0)
         return false;
     const lad_image image = image_for(item);
     const lad_sheet a = {columns_of(item), false};
@@ -53,6 +64,33 @@ bool lad_tiles_getrf(const lad_cpu_item *item)
     args->info[item->index] = info;
     lad_image_store(&image, a);
     return true;
+}
+
+static bool reflect(const lad_cpu_item *item, lad_primitive primitive)
+{
+    const lad_matrix_args *args = item->args;
+    if (lad_tiles_factor_bytes(primitive, item->dtype, args) == 0)
+        return false;
+    const lad_image image = image_for(item);
+    const lad_sheet a = {columns_of(item), false};
+    void *scalars = (char *)args->values + item->index * args->values_stride * image.kernels->bytes;
+    lad_image_load(&image, a);
+    if (primitive == LAD_ORGQR)
+        lad_image_form_q(&image, scalars, args->k);
+    else
+        lad_image_qr(&image, scalars);
+    lad_image_store(&image, a);
+    return true;
+}
+
+bool lad_tiles_geqrf(const lad_cpu_item *item)
+{
+    return reflect(item, LAD_GEQRF);
+}
+
+bool lad_tiles_orgqr(const lad_cpu_item *item)
+{
+    return reflect(item, LAD_ORGQR);
 }
 
 static bool is_packed_vector(const lad_matrix_args *args)

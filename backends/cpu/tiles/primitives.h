@@ -5,12 +5,14 @@
 
 #include "backends/cpu/cpu.h"
 
-/* The workspace that one matrix of a POTRF or GETRF needs. */
-size_t lad_tiles_factor_bytes(lad_dtype dtype, const lad_matrix_args *args);
+/* The workspace that one matrix of the next four needs. */
+size_t lad_tiles_factor_bytes(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args);
 bool lad_tiles_potrf(const lad_cpu_item *item);
 bool lad_tiles_getrf(const lad_cpu_item *item);
+bool lad_tiles_geqrf(const lad_cpu_item *item);
+bool lad_tiles_orgqr(const lad_cpu_item *item);
 
-/* A whole GEMM. */
+/* A whole GEMM or HERK. */
 bool lad_tiles_multiply(int threads, const lad_call *call);
 
 bool lad_tiles_take_trsm(lad_dtype dtype, const lad_matrix_args *args);

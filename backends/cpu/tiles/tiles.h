@@ -102,6 +102,10 @@ typedef struct lad_tile_kernels {
      * first zero pivot, or 0; or -1 if a pivot's reciprocal is out of range. */
     int32_t (*factor_panel)(lad_lines image, int64_t rows, int64_t vectors, int64_t first, int64_t count,
                             int32_t *pivots, void *room, const lad_tile_lookahead *ahead);
+    /* As GEQRF, with `count` reflectors, on `width` columns that are lines of so many vectors. */
+    void (*factor_qr_panel)(lad_lines panel, int64_t vectors, int64_t count, void *scalars);
+    /* Puts ones on such a panel's diagonal, and zeros in the place of R. */
+    void (*write_out_reflectors)(lad_lines panel);
     /* False if a norm is not finite. */
     bool (*measure)(lad_lines image, int64_t order, lad_tile_norms *norms);
     /* Whether L and U are finite, and within backends/growth_limits.h of what was measured. Destroys that. */
