@@ -14,11 +14,12 @@
 #define MOST_COLUMN_SQUARES 0x1p800
 /* Covers the rounding errors of a bound. */
 #define BOUND_MARGIN 2
+#define SUBSTITUTED_AT_ONCE 4
 
 INLINE void substitute_few(grid l, ptrdiff_t n, grid c, int columns)
 {
     for (ptrdiff_t i = 0; i < n; i++) {
-        num sums[REFLECTED_AT_ONCE];
+        num sums[SUBSTITUTED_AT_ONCE];
         UNROLLED
         for (int j = 0; j < columns; j++)
             sums[j] = AT(c, i, j);
@@ -39,12 +40,12 @@ OUTLINE void substitute(grid l, ptrdiff_t n, grid c, ptrdiff_t columns, bool is_
 {
     for (ptrdiff_t j = 0; j < columns;) {
         const ptrdiff_t top = is_identity ? j : 0;
-        const bool is_full = j + REFLECTED_AT_ONCE <= columns;
+        const bool is_full = j + SUBSTITUTED_AT_ONCE <= columns;
         if (is_full)
-            substitute_few(from(l, top, top), n - top, from(c, top, j), REFLECTED_AT_ONCE);
+            substitute_few(from(l, top, top), n - top, from(c, top, j), SUBSTITUTED_AT_ONCE);
         else
             substitute_few(from(l, top, top), n - top, from(c, top, j), 1);
-        j += is_full ? REFLECTED_AT_ONCE : 1;
+        j += is_full ? SUBSTITUTED_AT_ONCE : 1;
     }
 }
 
@@ -83,7 +84,7 @@ static void lstsq_groups(const lad_call *call, int64_t first, int64_t end)
     const route a = route_of(args->a, m, n, LAD_PART_ALL, factors),
                 b = route_of(args->b, m, k, LAD_PART_ALL, sides),
                 out = route_of(args->out, n, k, LAD_PART_ALL, results);
-    const reflectors q = {is_wide ? transposed(a.image) : a.image, length, order, taus};
+    reflectors q = {is_wide ? transposed(a.image) : a.image, length, order, .taus = taus};
     const grid x = inverts && !is_wide ? transposed(out.image) : out.image;
     const grid inverse = inverts ? x : (grid){results, 1, order | 1};
     const ptrdiff_t columns = inverts ? order : k;
@@ -94,6 +95,7 @@ static void lstsq_groups(const lad_call *call, int64_t first, int64_t end)
     look_at(&ahead, args->out);
     for (; first < end; first += LANES) {
         const lane_group g = group_at(first, end);
+        q.is_alone = g.count == 1;
         look_further(&ahead);
         gather(&a, g, &ahead);
         factor_qr(&q, order, &ahead);

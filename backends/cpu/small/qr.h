@@ -40,7 +40,7 @@ static void qr_groups(const lad_call *call, int64_t first, int64_t end)
                 to_r = route_of(args->out, args->k, n, LAD_PART_ALL, results),
                 to_q = route_of(args->c, m, args->k, LAD_PART_ALL, results),
                 to_taus = route_of(args->b, r, 1, LAD_PART_ALL, taus);
-    const reflectors q = {a.image, m, r, taus};
+    reflectors q = {a.image, m, r, .taus = taus};
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     look_at(&ahead, args->a);
@@ -48,6 +48,7 @@ static void qr_groups(const lad_call *call, int64_t first, int64_t end)
     look_at(&ahead, args->c);
     for (; first < end; first += LANES) {
         const lane_group g = group_at(first, end);
+        q.is_alone = g.count == 1;
         look_further(&ahead);
         gather(&a, g, &ahead);
         vec poison = LANE_COMPLEX ? poison_of(&a.image, m, n) : (vec){0};

@@ -11,9 +11,11 @@
 #define LEAST_SQUARES (LEAST_NORMAL / EPSILON / EPSILON)
 #define MOST_SQUARES (1 / LEAST_NORMAL / 2)
 /* Columns whose sums are in registers at once. */
-#define REFLECTED_AT_ONCE 4
+#define REFLECTED_AT_ONCE (8 / PARTS)
 /* Columns that stay in the first-level cache while all the reflectors pass. */
 #define PANEL_COLUMNS (8 / PARTS)
+/* With fewer columns or reflectors, spreading one matrix over the lanes costs more than it saves. */
+#define LEAST_SPREAD 8
 
 /* The power of 2 at or below a size, but no less than `least`, and one that has a reciprocal. */
 INLINE vec power_below(vec size, real least)
@@ -52,7 +54,7 @@ OUTLINE num make_reflector(num *x, ptrdiff_t step, ptrdiff_t length)
         unit = pick(is_usual, unit, power_below(sizes + magnitude(RE(*x)), LEAST_NORMAL));
         for (ptrdiff_t i = 0; i < length; i++)
             x[i * step] = scaled(x[i * step], 1 / unit);
-        squares = plus_dot(squares_of(x + step, step, length - 1), *x, *x);
+        squares = pick(is_usual, squares, squares_of(x, step, length));
     }
     const vec beta = pick(is_done, RE(*x), -with_sign_of(root(squares), RE(*x)));
     const num gap = choose(is_done, ONE, minus(*x, from_real(beta)));
@@ -102,8 +104,10 @@ OUTLINE void reflect_columns(const reflector *h, const grid *c, ptrdiff_t column
     ptrdiff_t j = 0;
     for (; j + REFLECTED_AT_ONCE <= columns; j += REFLECTED_AT_ONCE)
         reflect_few(h, from(*c, 0, j), REFLECTED_AT_ONCE);
+    if (REFLECTED_AT_ONCE > 4 && columns & 4)
+        reflect_few(h, from(*c, 0, j), 4);
     if (columns & 2)
-        reflect_few(h, from(*c, 0, j), 2);
+        reflect_few(h, from(*c, 0, columns & ~3), 2);
     if (columns & 1)
         reflect_few(h, from(*c, 0, columns - 1), 1);
 }
@@ -113,6 +117,7 @@ typedef struct reflectors {
     grid a;
     ptrdiff_t rows, count;
     num *taus;
+    bool is_alone; /* all lanes hold one matrix */
 } reflectors;
 
 /* Multiplies columns first .. end - 1 of c by H_k, or by its adjoint. */
@@ -132,24 +137,10 @@ INLINE void clear_column(const reflectors *q, ptrdiff_t k, ptrdiff_t end)
     reflect(q, k, true, q->a, k + 1, end);
 }
 
-/* Leaves R on and above the diagonal. */
-OUTLINE void factor_qr(const reflectors *q, ptrdiff_t columns, lookahead *ahead)
-{
-    for (ptrdiff_t first = 0; first < columns; first += PANEL_COLUMNS) {
-        const ptrdiff_t end = lesser(first + PANEL_COLUMNS, columns);
-        for (ptrdiff_t k = 0; k < lesser(end, q->count); k++) {
-            look_ahead(ahead);
-            if (k < first)
-                reflect(q, k, true, q->a, first, end);
-            else
-                clear_column(q, k, end);
-        }
-    }
-}
-
 typedef enum q_use { BY_Q, BY_ADJOINT, FORMING_Q /* BY_Q, where c is the identity */ } q_use;
 
-OUTLINE void multiply_by_q(const reflectors *q, q_use use, const grid *c, ptrdiff_t columns, lookahead *ahead)
+OUTLINE void reflect_panels(const reflectors *q, q_use use, const grid *c, ptrdiff_t columns,
+                            lookahead *ahead)
 {
     for (ptrdiff_t first = 0; first < columns; first += PANEL_COLUMNS) {
         const ptrdiff_t end = lesser(first + PANEL_COLUMNS, columns);
@@ -158,6 +149,54 @@ OUTLINE void multiply_by_q(const reflectors *q, q_use use, const grid *c, ptrdif
             const ptrdiff_t k = use == BY_ADJOINT ? turn : count - 1 - turn;
             look_ahead(ahead);
             reflect(q, k, use == BY_ADJOINT, *c, use == FORMING_Q ? greater(first, k) : first, end);
+        }
+    }
+}
+
+/* Gives each lane a column of the one matrix. Columns do not mix, so each gets the bits that it would anyway.
+ */
+OUTLINE void reflect_spread(const reflectors *q, q_use use, grid c, ptrdiff_t columns, lookahead *ahead)
+{
+    num room[IMAGE_VECTORS / LANES];
+    const ptrdiff_t rows = q->rows, width = (columns + LANES - 1) / LANES;
+    const grid spread = {room, 1, rows | 1};
+    for (ptrdiff_t j = 0; j < width * LANES; j++) {
+        const num *given = &AT(c, 0, lesser(j, columns - 1));
+        for (ptrdiff_t i = 0; i < rows; i++)
+            for (int part = 0; part < PARTS; part++)
+                ((vec *)&AT(spread, i, j / LANES))[part][j % LANES] =
+                    ((const vec *)(given + i * c.down))[part][0];
+    }
+    reflect_panels(q, use == FORMING_Q ? BY_Q : use, &spread, width, ahead);
+    for (ptrdiff_t j = 0; j < columns; j++) {
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            const vec *parts = (const vec *)&AT(spread, i, j / LANES);
+            AT(c, i, j) = constant(parts[0][j % LANES], parts[PARTS - 1][j % LANES]);
+        }
+    }
+}
+
+INLINE void multiply_by_q(const reflectors *q, q_use use, const grid *c, ptrdiff_t columns, lookahead *ahead)
+{
+    if (q->is_alone && columns >= LEAST_SPREAD && q->count >= LEAST_SPREAD)
+        reflect_spread(q, use, *c, columns, ahead);
+    else
+        reflect_panels(q, use, c, columns, ahead);
+}
+
+/* Leaves R on and above the diagonal. */
+OUTLINE void factor_qr(const reflectors *q, ptrdiff_t columns, lookahead *ahead)
+{
+    const ptrdiff_t width = q->is_alone ? LEAST_SPREAD : PANEL_COLUMNS;
+    for (ptrdiff_t first = 0; first < columns; first += width) {
+        const ptrdiff_t end = lesser(first + width, columns);
+        const grid panel = from(q->a, 0, first);
+        if (first > 0)
+            multiply_by_q(&(reflectors){q->a, q->rows, lesser(first, q->count), q->taus, q->is_alone},
+                          BY_ADJOINT, &panel, end - first, ahead);
+        for (ptrdiff_t k = first; k < lesser(end, q->count); k++) {
+            look_ahead(ahead);
+            clear_column(q, k, end);
         }
     }
 }

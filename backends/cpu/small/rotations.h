@@ -1,4 +1,4 @@
-/* The implicit QR iterations on a real tridiagonal or bidiagonal matrix, with one in each lane.
+/* The QR iterations on a real tridiagonal or bidiagonal matrix, with one in each lane.
  *
  * Each lane has its own shift, and deflates at its own pace from the bottom. A sweep passes over the rows
  * that any lane has left. Outside a lane's own block it stores nothing there, and its rotations are the
@@ -27,11 +27,12 @@
 #define MOST_SWEEPS(n) (4 * (n) + 60)
 
 /* The diagonal, the entries beside it, and the products of the rotations from the left and from the right.
- * Those lie by columns, `pitch` apart. */
+ * Those lie by columns of `height` vectors, `pitch` apart. */
 typedef struct band {
     vec d[MAX_ORDER], e[MAX_ORDER];
     vec *left, *right; /* NULL if they are not wanted */
-    ptrdiff_t n, pitch;
+    ptrdiff_t n, height, pitch;
+    bool is_alone; /* all lanes hold one matrix, so each takes other rows of the products */
     mask is_reversed, fails;
 } band;
 
@@ -40,29 +41,46 @@ INLINE vec only(mask where, vec x)
     return (vec)(where & (mask)x);
 }
 
-/* [c s; -s c] turns (f, g) into (r, 0). */
+/* [c s; -s c] */
 typedef struct rotation {
-    vec c, s, r;
+    vec c, s;
 } rotation;
 
-INLINE rotation rotation_of(vec f, vec g)
+/* What turns (f, g) into (r, 0). `rough` is `exact` over `shrink`, which is near 1. It is ready long before
+ * the root is, and serves as well to find the next rotation. */
+typedef struct elimination {
+    rotation exact, rough;
+    vec r, shrink;
+} elimination;
+
+INLINE elimination elimination_of(vec f, vec g)
 {
-    const vec squares = 0 + g * g + f * f, r = root(squares);
-    const mask turns = squares >= LEAST_NORMAL / EPSILON;
-    return (rotation){pick(turns, f / r, splat(1)), only(turns, g / r), pick(turns, r, f)};
+    const vec squares = 0 + g * g + f * f, r = root(squares), inverse = 1 / r, one = splat(1);
+    const mask turns = squares >= LEAST_NORMAL / EPSILON,
+               power = (mask)(magnitude(f) + magnitude(g)) & (mask)splat(INFINITY);
+    const vec over_power = (vec)((mask)one - power + (mask)one);
+    return (elimination){{pick(turns, f * inverse, one), only(turns, g * inverse)},
+                         {pick(turns, f * over_power, one), only(turns, g * over_power)},
+                         pick(turns, r, f),
+                         pick(turns, (vec)power * inverse, one)};
 }
 
-/* Columns k and k + 1 of z, in the lanes that are active. */
-INLINE void rotate(const band *b, vec *z, ptrdiff_t k, rotation turn, mask active)
+INLINE rotation where_active(mask active, rotation turn)
 {
-    if (!z)
+    return (rotation){pick(active, turn.c, splat(1)), only(active, turn.s)};
+}
+
+/* Columns k and k + 1 of z. A sweep does this once it has started on its next root, so that the two overlap.
+ */
+INLINE void rotate(const band *b, vec *z, ptrdiff_t k, rotation turn)
+{
+    if (!z || k < 0)
         return;
-    const vec c = pick(active, turn.c, splat(1)), s = only(active, turn.s);
     vec *x = z + k * b->pitch, *y = x + b->pitch;
-    for (ptrdiff_t i = 0, n = b->n; i < n; i++) {
+    for (ptrdiff_t i = 0, height = b->height; i < height; i++) {
         const vec u = x[i], v = y[i];
-        x[i] = 0 + c * u + s * v;
-        y[i] = 0 + c * v - s * u;
+        x[i] = 0 + turn.c * u + turn.s * v;
+        y[i] = 0 + turn.c * v - turn.s * u;
     }
 }
 
@@ -134,34 +152,45 @@ OUTLINE void begin_band(band *b)
     b->fails = fails;
     for (ptrdiff_t k = 0; k < n; k++)
         b->e[k] = only(~fails, b->e[k]);
+    b->height = b->is_alone ? (n + LANES - 1) / LANES : n;
+    b->pitch = b->height | 1;
     for (int side = 0; side < 2; side++) {
         vec *z = side ? b->right : b->left;
-        for (ptrdiff_t j = 0; z && j < n; j++)
-            for (ptrdiff_t i = 0; i < n; i++)
-                z[i + j * b->pitch] = i == j ? splat(1) : splat(0);
+        for (ptrdiff_t j = 0; z && j < n; j++, z += b->pitch) {
+            for (ptrdiff_t i = 0; i < b->height; i++)
+                z[i] = splat(!b->is_alone && i == j);
+            if (b->is_alone)
+                ((real *)z)[j] = 1;
+        }
     }
 }
 
+/* The diagonal follows the recurrence of Pal, Walker and Kahan, which keeps the digits of a graded matrix. */
 INLINE void sweep_tridiagonal(band *b, const block *at, ptrdiff_t last)
 {
     /* Wilkinson's shift: the corner's eigenvalue that is nearer its last entry. */
     const vec half = (at->above - at->below) / 2, square = 0 + at->beside * at->beside;
     const vec shift = at->below - square / (half + with_sign_of(root(square + half * half), half));
-    rotation turn = {{0}, {0}, {0}};
-    vec pivot = {0}, d = b->d[0];
+    const vec opening = at->top - shift;
+    rotation turn = {{0}, {0}}, due = turn;
+    vec pivot = {0}, gamma = {0};
     for (ptrdiff_t k = 0; k < last; k++) {
         const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
         const vec e = b->e[k], next = b->d[k + 1], kept = pick(starts, e, turn.c * e);
-        turn = rotation_of(pick(starts, at->top - shift, pivot), pick(starts, e, turn.s * e));
+        const vec p = pick(starts, opening, pivot), old_gamma = pick(starts, opening, gamma);
+        const vec r = root(0 + e * e + p * p);
         if (k > 0)
-            b->e[k - 1] = pick(active & ~starts, turn.r, b->e[k - 1]);
-        const vec t = 0 + turn.c * (kept + kept) + (next - d) * turn.s;
-        pivot = turn.c * t - kept;
-        b->d[k] = pick(active, d + turn.s * t, d);
-        b->d[k + 1] = d = pick(active, next - turn.s * t, next);
-        b->e[k] = pick(active, pivot, e);
-        rotate(b, b->left, k, turn, active);
+            b->e[k - 1] = pick(active & ~starts, turn.s * r, b->e[k - 1]);
+        turn = (rotation){p / r, e / r};
+        pivot = (0 - e * kept + p * (next - shift)) / r;
+        gamma = 0 + turn.c * pivot;
+        b->d[k] = pick(active, old_gamma + (next - gamma), b->d[k]);
+        b->d[k + 1] = pick(active, shift + gamma, next);
+        b->e[k] = pick(active, turn.s * pivot, e);
+        rotate(b, b->left, k - 1, due);
+        due = where_active(active, turn);
     }
+    rotate(b, b->left, last - 1, due);
 }
 
 /* The symmetric matrix becomes left diag(d) left^T. */
@@ -192,25 +221,31 @@ INLINE void sweep_bidiagonal(band *b, const block *at, ptrdiff_t last, mask is_u
     const vec x = magnitude(at->above), y = magnitude(at->below), square = 0 + at->beside * at->beside;
     const vec shift = 2 * x * y / (root(square + (x + y) * (x + y)) + root(square + (x - y) * (x - y)));
     const vec opening = pick(is_unshifted, at->top, (at->top - shift) * (1 + shift / at->top));
-    rotation left = {{0}, {0}, {0}};
+    elimination left = {0};
+    rotation left_due = left.exact, right_due = left.exact;
     vec pivot = {0}, d = b->d[0];
     for (ptrdiff_t k = 0; k < last; k++) {
         const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
-        const vec given = b->e[k], next = b->d[k + 1], e = pick(starts, given, left.c * given);
-        const rotation right =
-            rotation_of(pick(starts, opening, pivot), pick(starts | is_unshifted, given, left.s * given));
+        const vec given = b->e[k], next = b->d[k + 1], e = pick(starts, given, left.exact.c * given);
+        const elimination right = elimination_of(pick(starts, opening, pivot),
+                                                 pick(starts | is_unshifted, given, left.rough.s * given));
         if (k > 0)
-            b->e[k - 1] = pick(active & ~starts, pick(is_unshifted, right.r * left.s, right.r), b->e[k - 1]);
-        const vec upper = only(~is_unshifted, 0 + right.c * e - right.s * d), lower = right.c * next;
-        left = rotation_of(0 + right.c * d + right.s * e, right.s * next);
-        const vec beside = 0 + left.c * upper + left.s * lower;
-        pivot = pick(is_unshifted, lower, beside);
-        b->d[k] = pick(active, left.r, d);
-        b->d[k + 1] = d = pick(active, 0 + left.c * lower - left.s * upper, next);
-        b->e[k] = pick(active, beside, given);
-        rotate(b, b->right, k, right, active);
-        rotate(b, b->left, k, left, active);
+            b->e[k - 1] =
+                pick(active & ~starts, right.r * pick(is_unshifted, left.exact.s, left.shrink), b->e[k - 1]);
+        left = elimination_of(0 + right.rough.s * e + right.rough.c * d, right.rough.s * next);
+        const vec upper = 0 + right.exact.c * only(~is_unshifted, e) - right.exact.s * only(~is_unshifted, d),
+                  lower = right.exact.c * next;
+        pivot = 0 + pick(is_unshifted, splat(1), left.rough.s) * lower + left.rough.c * upper;
+        b->d[k] = pick(active, left.r * right.shrink, d);
+        b->d[k + 1] = d = pick(active, 0 + left.exact.c * lower - left.exact.s * upper, next);
+        b->e[k] = pick(active, 0 + left.exact.s * lower + left.exact.c * upper, given);
+        rotate(b, b->left, k - 1, left_due);
+        rotate(b, b->right, k - 1, right_due);
+        left_due = where_active(active, left.exact);
+        right_due = where_active(active, right.exact);
     }
+    rotate(b, b->left, last - 1, left_due);
+    rotate(b, b->right, last - 1, right_due);
 }
 
 /* The upper bidiagonal matrix becomes left diag(d) right^T. `inverse` is the 1-norm of a column of its
@@ -245,7 +280,7 @@ OUTLINE void order_pair(band *b, ptrdiff_t low, ptrdiff_t high)
     exchange(swaps, &b->d[low], &b->d[high]);
     for (int side = 0; side < 2; side++) {
         vec *z = side ? b->right : b->left;
-        for (ptrdiff_t i = 0, n = b->n, pitch = b->pitch; z && i < n; i++)
+        for (ptrdiff_t i = 0, height = b->height, pitch = b->pitch; z && i < height; i++)
             exchange(swaps, &z[i + low * pitch], &z[i + high * pitch]);
     }
 }

@@ -96,9 +96,15 @@ OUTLINE void take_vectors(const grid *to, const band *b, const vec *own, const v
 {
     const grid x = *to;
     const mask is_reversed = b->is_reversed;
-    for (ptrdiff_t j = 0, n = b->n; j < n; j++, own += b->pitch, other += b->pitch)
-        for (ptrdiff_t i = 0; i < n; i++)
-            AT(x, i, j) = from_real(pick(is_reversed, other[n - 1 - i], own[i]) + 0);
+    for (ptrdiff_t j = 0, n = b->n; j < n; j++, own += b->pitch, other += b->pitch) {
+        if (b->is_alone)
+            for (ptrdiff_t i = 0; i < n; i++)
+                AT(x, i, j) = constant(
+                    (is_reversed[0] ? ((const real *)other)[n - 1 - i] : ((const real *)own)[i]) + 0, 0);
+        else
+            for (ptrdiff_t i = 0; i < n; i++)
+                AT(x, i, j) = from_real(pick(is_reversed, other[n - 1 - i], own[i]) + 0);
+    }
 }
 
 OUTLINE void put_values(const lad_matrix_args *args, band *b, const vec *unit, lane_group g)
@@ -127,17 +133,17 @@ static void syevd_groups(const lad_call *call, int64_t first, int64_t end)
                 again = route_of(packed_of(args->a), n, n, LAD_PART_ALL, factors),
                 out = route_of(packed_of(args->a), n, n, LAD_PART_ALL, results);
     const grid a = is_upper ? transposed(in.image) : in.image, below = from(out.image, 1, 0);
-    const reflectors q = {from(a, 1, 0), n - 1, n - 1, taus};
+    reflectors q = {from(a, 1, 0), n - 1, n - 1, .taus = taus};
     band b;
     b.left = args->vectors == LAD_VECTORS_NONE ? NULL : turned;
     b.right = NULL;
     b.n = n;
-    b.pitch = n | 1;
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     look_at(&ahead, packed_of(args->a));
     for (; first < end; first += LANES) {
         const lane_group g = group_at(first, end);
+        q.is_alone = b.is_alone = g.count == 1;
         look_further(&ahead);
         gather(&in, g, &ahead);
         const vec unit = scale_to_top(&a, n, n, true, is_upper);
@@ -164,7 +170,7 @@ INLINE void make_values_positive(band *b)
     for (ptrdiff_t j = 0; j < b->n; j++) {
         const mask sign = (mask)b->d[j] & ~WHOLE_MAX;
         b->d[j] = magnitude(b->d[j]);
-        for (ptrdiff_t i = 0; b->right && i < b->n; i++)
+        for (ptrdiff_t i = 0; b->right && i < b->height; i++)
             b->right[i + j * b->pitch] = (vec)((mask)b->right[i + j * b->pitch] ^ sign);
     }
 }
@@ -180,13 +186,12 @@ static void gesvd_groups(const lad_call *call, int64_t first, int64_t end)
                 u = route_of(packed_of(args->b), m, u_columns, LAD_PART_ALL, results),
                 vh = route_of(packed_of(args->c), n, n, LAD_PART_ALL, results);
     const grid v = transposed(vh.image), below = from(v, 1, 0);
-    const reflectors q = {a.image, m, n, taus[0]},
-                     p = {from(transposed(a.image), 1, 0), n - 1, n - 1, taus[1]};
+    reflectors q = {a.image, m, n, .taus = taus[0]},
+               p = {from(transposed(a.image), 1, 0), n - 1, n - 1, .taus = taus[1]};
     band b;
     b.left = has_vectors ? turned[0] : NULL;
     b.right = has_vectors ? turned[1] : NULL;
     b.n = n;
-    b.pitch = n | 1;
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     look_at(&ahead, packed_of(args->a));
@@ -194,6 +199,7 @@ static void gesvd_groups(const lad_call *call, int64_t first, int64_t end)
     look_at(&ahead, packed_of(args->c));
     for (; first < end; first += LANES) {
         const lane_group g = group_at(first, end);
+        q.is_alone = p.is_alone = b.is_alone = g.count == 1;
         look_further(&ahead);
         gather(&a, g, &ahead);
         const vec unit = scale_to_top(&a.image, m, n, false, false);
