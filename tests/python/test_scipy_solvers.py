@@ -172,6 +172,15 @@ def test_cut_offs(box, dtype):
     assert ranks.tolist() == [3, 4]
 
 
+@pytest.mark.parametrize("shape", [(50, 40), (40, 50), (2, 40, 40)])
+@pytest.mark.parametrize("rank", [0, 20, 40])
+def test_lstsq_takes_the_singular_values_from_what_it_has_factored(box, shape, rank):
+    a = normal((*shape[:-1], rank)) @ np.random.default_rng(0).standard_normal((rank, shape[-1]))
+    _, _, found, values = ours.lstsq(box.put(a), normal(shape[-2:-1]), 1e-10)
+    assert np.all(found.get() == rank)
+    np.testing.assert_allclose(values.get(), np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-12)
+
+
 def test_what_lstsq_leaves_for_later_is_of_the_arrays_as_they_were(box):
     a, b = normal((6, 2)), normal((6,))
     far = box.put(a), box.put(b)

@@ -189,7 +189,11 @@ def lstsq(
     epsilon, cond = _epsilon(dtype), _ops.local_number(cond)
     # LAPACK takes a cut-off that makes no sense for the unit roundoff.
     rcond = epsilon if cond is None else float(cond) if 0 < cond < 1 else epsilon / 2
-    x, rank = run("lstsq", matrix, sides, check_finite=check_finite, screened=1, rcond=rcond)
+    # The values of a small matrix, or of one that is far from square, are as quickly had from itself.
+    shorter = min(rows, columns)
+    has_core = lapack_driver != "gelsy" and shorter > 32 and max(rows, columns) < 16 * shorter
+    options: dict[str, Any] = {"rcond": rcond, **({"core": True} if has_core else {})}
+    x, rank, *core = run("lstsq", matrix, sides, check_finite=check_finite, screened=1, **options)
     if lapack_driver == "gelsy":
         return x, creation.zeros(x, (*rank.shape, 0), dtype), rank.astype(I64), None
     matrix, sides, solution = matrix.astype(dtype), sides.copy(), x.copy()  # which keep what they are now
@@ -200,7 +204,11 @@ def lstsq(
         return creation.zeros(matrix, (*rank.shape, 0), dtype)
 
     def singular_values() -> Any:
-        (values,) = run("svd", matrix, check_finite=False, vectors=False)
+        blocks = core or [matrix]
+        if core and rank.ndim == 0 and 0 < (kept := int(rank)) < shorter:
+            blocks = [core[0][:kept, :kept], core[0][kept:, kept:]]
+        parts = [run("svd", one, check_finite=False, vectors=False)[0] for one in blocks]
+        values = np.concatenate(parts, axis=-1)
         return np.broadcast_to(values, (*rank.shape, values.shape[-1])).copy()
 
     return x, _ops.lazy(x, residues), rank.astype(I64), _ops.lazy(x, singular_values)
