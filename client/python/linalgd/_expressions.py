@@ -13,7 +13,7 @@ from weakref import ref
 
 from . import _bounds, _rules, _tensors
 from ._calls import Call, Site, user_site
-from ._requests import Request
+from ._requests import MOST_POSTED_SIZE, Request
 from ._rules import Options
 from ._session import Session
 from ._tensors import LABELS, DType
@@ -49,7 +49,7 @@ def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site:
     shape: _tensors.Shape = ()
     parts, weight = 2 if op == "where" else 1, _WEIGHTS.get(op, _HEAVY)
     sources = held = largest = 0
-    previous, is_even = None, True
+    previous, is_even = None, True  # with one shape, no pending piece and no placeholder, all may fuse
     for one in operands:
         if type(one) is Value:
             value = one
@@ -88,14 +88,8 @@ def call(session: Session, op: str, operands: Sequence[Any], dtype: DType, site:
             largest = size
         previous = one
     node.op, node.site, node.operands, node.shape, node.was_computed = op, site, operands, shape, False
-    node.size = math.prod(shape)
-    node.parts, node.sources, node.weight, node.held_bytes, node.largest = (
-        parts,
-        sources,
-        weight,
-        held,
-        largest,
-    )
+    node.size, node.parts, node.sources = math.prod(shape), parts, sources
+    node.weight, node.held_bytes, node.largest = weight, held, largest
     if dtype.kind in "iu":
         node.bounds = _bounds.of_function(op, operands, dtype)
     if (not is_even and parts > 1 and _send_unfusable(node)) or parts > _MOST_CALLS or sources > _MOST_INPUTS:
@@ -308,9 +302,9 @@ def send(value: Value, tidies: bool = True) -> None:
         request.peek(job)
     if not value.recorder:
         value.session.link.deferred.free_with(value, name, value.size)
-    if spent:
+    if spent or request.size > MOST_POSTED_SIZE:
         request.send([name], job, functools.partial(_commit, value, name, job, spent))
-    else:  # after a Ctrl-C between these, it is only sent again
+    else:  # after a Ctrl-C between these, a tiny job is only sent again
         request.send([name], job)
         _commit(value, name, job, spent)
 

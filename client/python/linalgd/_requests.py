@@ -19,7 +19,7 @@ from ._views import Move
 _TO_THE_END = 1 << 62
 # These take microseconds on so many elements.
 _LIGHT = frozenset([*(name for name, op in OPS.items() if op.shaping != "signature"), "matmul"])
-_MOST_POSTED_SIZE = 1 << 14
+MOST_POSTED_SIZE = 1 << 14
 
 
 def recorder_among(operands: Sequence[Any]) -> Recorder | None:
@@ -160,7 +160,7 @@ class Request:
                 on_queued()
         elif self.uploads:
             self.session.send_run(self.args, call, self.borrows, self.uploads, on_queued)
-        elif self.size > _MOST_POSTED_SIZE or self.borrows or on_queued:
+        elif self.size > MOST_POSTED_SIZE or self.borrows or on_queued:
             self.session.link.drive("run", self.args, call, None, None, self.borrows, None, on_queued)
         else:
             self.session.link.post(self.args, call)
