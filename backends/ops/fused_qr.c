@@ -81,7 +81,8 @@ bool lad_fused_lstsq(lad_exec *x, const lad_slice *slice, double noise, double s
     lad_stack_convert(x, out, solution);
     if (a.dtype == LAD_C64) {
         /* An entry over half the largest number counts as Inf, though double precision could take it. */
-        lad_screen(x, lad_input(x, slice, 0), info);
+        const lad_stack screened = lad_not_finite(x, lad_input(x, slice, 0));
+        LAD_ASSIGN(x, info, WHERE, lad_stack_cast(x, screened, LAD_BOOL), screened, info);
         lad_fill_nan(x, out, info);
         lad_zero_failed(x, rank, info);
     }

@@ -2,9 +2,8 @@
  * processor runs. */
 #include "backends/cpu/small/orthogonal.h"
 #include "backends/cpu/cpu.h"
-#include "backends/selftest/reference.h"
 #include "backends/selftest/trial.h"
-#include "protocol/random.h"
+#include "tests/backends/hard_matrices.h"
 #include "tests/backends/subject.h"
 #include "tests/support/check_main.h"
 
@@ -17,32 +16,8 @@
 
 LAD_LANE_TABLE(lad_orthogonal_kernels, lad_orthogonal);
 
-/* A batch has one matrix of each kind. The kernels must not leave those before CONSTANT to LAPACK. */
-enum {
-    RANDOM,
-    ZEROS,
-    ORTHOGONAL,
-    TWO_CLUSTERS,
-    TIGHT_CLUSTER,
-    HALF_RANK,
-    GEOMETRIC,
-    HALF_GEOMETRIC,
-    GRADED_DOWN,
-    GRADED_UP,
-    BAND_WITH_ZEROS,
-    WILKINSON,
-    SPARSE,
-    LARGE,
-    SMALL,
-    CONSTANT,
-    TINY_BLOCK,
-    SUBNORMAL,
-    KINDS
-};
-
 static const int64_t orders[] = {1, 2, 3, 4, 5, 7, 8, 11, 16, 21, 32};
 static subject cpu;
-static uint64_t draws;
 
 /* Gives false if the processor lacks the level. */
 static bool open_at(int rank)
@@ -116,109 +91,6 @@ static lad_test_factor matrix_at(batch *b, lad_dtype dtype, int64_t rows, int64_
 {
     return (lad_test_factor){(char *)b->room + (size_t)(index * rows * columns) * lad_dtype_bytes(dtype),
                              dtype, rows, columns, .ld = rows};
-}
-
-static lad_number draw(lad_dtype dtype)
-{
-    double parts[2];
-    lad_draw_uniform(11, draws++, 24, parts);
-    return LAD_NUMBER(2 * parts[0] - 1, lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? 2 * parts[1] - 1 : 0);
-}
-
-static double singular_value(int kind, double place, double epsilon)
-{
-    switch (kind) {
-    case TWO_CLUSTERS:
-        return place < 0.5 ? -1 : 0x1p-10;
-    case TIGHT_CLUSTER:
-        return 1 + 40 * epsilon * place;
-    case HALF_RANK:
-        return place < 0.5;
-    case GEOMETRIC:
-    case HALF_GEOMETRIC:
-        return pow(epsilon, kind == GEOMETRIC ? place : place / 2);
-    default:
-        return 1;
-    }
-}
-
-static double scale_of(int kind, lad_dtype dtype)
-{
-    const bool single = lad_dtype_real(dtype) == LAD_F32;
-    return kind == LARGE ? (single ? 0x1p120 : 0x1p1016) : kind == SMALL ? (single ? 0x1p-90 : 0x1p-980) : 1;
-}
-
-/* Of a Hermitian matrix, only the lower triangle counts. */
-static lad_number plain_entry(int kind, lad_dtype dtype, int64_t i, int64_t j, int64_t n)
-{
-    const bool single = lad_dtype_real(dtype) == LAD_F32;
-    const double epsilon = lad_epsilon(dtype), slope = (double)(i + j) / (double)n;
-    const lad_number x = draw(dtype);
-    switch (kind) {
-    case RANDOM:
-    case LARGE:
-    case SMALL:
-        return x * scale_of(kind, dtype);
-    case ZEROS:
-        return 0;
-    case GRADED_DOWN:
-    case GRADED_UP:
-        return x * pow(epsilon, kind == GRADED_DOWN ? fmin(slope, 2) / 2 : 1 - fmin(slope, 2) / 2);
-    case BAND_WITH_ZEROS:
-        return i == j ? round(creal(x)) : i == j + 1 || i + 1 == j ? round(2 * creal(x)) : 0;
-    case WILKINSON:
-        return i == j ? fabs((double)(2 * i + 1 - n)) / 2 : i == j + 1 || i + 1 == j;
-    case SPARSE:
-        return fabs(creal(x)) > 0.85 ? x : 0;
-    case CONSTANT:
-        return 0.3;
-    case TINY_BLOCK:
-        return i == 0 || j == 0 ? i == j : x * (single ? 0x1p-100 : 0x1p-950);
-    case SUBNORMAL:
-        return i == 0 && j == 0 ? 1 : x * (single ? 0x1p-140 : 0x1p-1060);
-    default:
-        return i == j ? singular_value(kind, (double)i / (double)n, epsilon) : 0;
-    }
-}
-
-/* Reflects `count` vectors of x in the plane across v. */
-static void reflect(lad_number *x, int64_t length, int64_t step, int64_t count, int64_t stride,
-                    const lad_number *v)
-{
-    for (int64_t j = 0; j < count; j++) {
-        lad_number sum = 0;
-        double squares = 0;
-        for (int64_t i = 0; i < length; i++) {
-            sum += conj(v[i]) * x[i * step + j * stride];
-            squares += lad_squared_modulus(v[i]);
-        }
-        for (int64_t i = 0; i < length; i++)
-            x[i * step + j * stride] -= 2 / squares * sum * v[i];
-    }
-}
-
-static void fill(const lad_test_factor *a, int kind, bool is_hermitian)
-{
-    const int64_t m = a->rows, n = a->columns;
-    lad_number x[MAX_SIZE], v[MAX_ORDER];
-    for (int64_t at = 0; at < m * n; at++)
-        x[at] = kind == BAND_WITH_ZEROS && !is_hermitian && at % m > at / m
-                    ? 0
-                    : plain_entry(kind, a->dtype, at % m, at / m, n);
-    for (int turn = 0; kind >= ORTHOGONAL && kind <= HALF_GEOMETRIC && turn < 3; turn++) {
-        for (int64_t i = 0; i < MAX_ORDER; i++)
-            v[i] = draw(a->dtype);
-        reflect(x, m, 1, n, m, v);
-        for (int64_t i = 0; i < MAX_ORDER; i++)
-            v[i] = is_hermitian ? conj(v[i]) : draw(a->dtype);
-        reflect(x, n, m, m, 1, v);
-    }
-    for (int64_t j = 0; j < n; j++)
-        for (int64_t i = 0; i < m; i++)
-            lad_factor_set(a, i, j,
-                           !is_hermitian || i > j ? x[i + j * m]
-                           : i == j               ? creal(x[i + j * m])
-                                                  : conj(x[j + i * m]));
 }
 
 /* a = left diag(values) right, where eigh has no `right` and qr no values. */
@@ -309,7 +181,7 @@ static void judge(problem *p, factors *f, int kind)
     const int64_t m = p->m, n = p->n, r = inner_of(p);
     const bool is_qr = p->primitive == LAD_FUSED_QR;
     const double bound = MAX_RESIDUAL * (double)m * lad_epsilon(p->dtype),
-                 unit = 1 / scale_of(kind, p->dtype);
+                 unit = 1 / hard_matrix_scale(kind, p->dtype);
     const lad_test_factor left = matrix_at(&f->left, p->dtype, m, r, kind),
                           right =
                               p->primitive == LAD_SYEVD ? left : matrix_at(&f->right, p->dtype, r, n, kind),
@@ -341,13 +213,14 @@ static bool is_same(batch *together, batch *alone, lad_dtype dtype, int64_t size
                   (size_t)size * lad_dtype_bytes(dtype)) == 0;
 }
 
+/* A batch has one matrix of each kind. The kernels must not leave those before CONSTANT to LAPACK. */
 static void try_kinds(problem *p)
 {
     static factors together, alone;
     const int64_t r = inner_of(p);
     for (int kind = 0; kind < KINDS; kind++) {
         const lad_test_factor a = matrix_at(&p->a, p->dtype, p->m, p->n, kind);
-        fill(&a, kind, p->primitive == LAD_SYEVD);
+        hard_matrix_fill(&a, kind, p->primitive == LAD_SYEVD);
     }
     decompose(p, 0, CONSTANT, true, &together);
     for (int kind = 0; kind < CONSTANT; kind++)
@@ -476,7 +349,7 @@ START_TEST(least_squares_are_solved_only_where_the_rank_is_clear)
     for (p.dtype = LAD_F64; p.dtype <= LAD_C128; p.dtype += LAD_C128 - LAD_F64) {
         for (int kind = 0; kind < KINDS; kind++) {
             const lad_test_factor a = matrix_at(&p.a, p.dtype, p.m, p.n, kind);
-            fill(&a, kind, false);
+            hard_matrix_fill(&a, kind, false);
         }
         solve(&p, 0, KINDS, &together);
         for (int kind = 0; kind < KINDS; kind++) {
@@ -492,7 +365,8 @@ START_TEST(least_squares_are_solved_only_where_the_rank_is_clear)
                     &p, kind, "its bits differ when it is alone");
             lad_number x[MAX_SIZE], a[MAX_SIZE];
             copy_out(x, matrix_at(&alone.left, p.dtype, p.n, p.n, 0), false, 1);
-            copy_out(a, matrix_at(&p.a, p.dtype, p.m, p.n, kind), false, 1 / scale_of(kind, p.dtype));
+            copy_out(a, matrix_at(&p.a, p.dtype, p.m, p.n, kind), false,
+                     1 / hard_matrix_scale(kind, p.dtype));
             require(!is_solved || distance(a, a, x, p.m, p.n, p.n) <=
                                       MAX_RESIDUAL * DBL_EPSILON * distance(a, a, x, p.m, 0, p.n),
                     &p, kind, "the residual");
