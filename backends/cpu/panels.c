@@ -1,6 +1,6 @@
 #include "backends/cpu/panels.h"
 
-#include "backends/cpu/crew.h"
+#include "backends/cpu/helpers.h"
 
 #include <math.h>
 
@@ -36,7 +36,7 @@ int lad_cpu_panel_count(const lad_backend_context *context, const lad_call *call
     if (call->primitive == LAD_HERK)
         return side < LEAST_PANEL ? 1 : HERK_PANELS;
     const int64_t by_side = side < 2 * LEAST_PANEL ? 2 : side / LEAST_PANEL;
-    return (int)lad_least(lad_least(by_work, by_side), lad_least(context->cores, LAD_CREW_MOST_THREADS));
+    return (int)lad_least(lad_least(by_work, by_side), lad_least(context->cores, LAD_HELPERS_MOST_THREADS));
 }
 
 typedef struct panel_job {

@@ -1,6 +1,6 @@
-/* Cuts one GEMM, HERK or TRSM of a short job into panels, each a call of OpenBLAS on one thread. So the crew
- * can share it. The cut follows from the shapes and the machine alone, and is made with or without helpers,
- * since whether a job gets any must not change its rounding. */
+/* Cuts one GEMM, HERK or TRSM of a short job into panels, each a call of OpenBLAS on one thread. So the
+ * helpers can share it. The cut follows from the shapes and the machine alone, and is made with or without
+ * helpers, since whether a job gets any must not change its rounding. */
 #ifndef LAD_BACKENDS_CPU_PANELS_H
 #define LAD_BACKENDS_CPU_PANELS_H
 

@@ -1,6 +1,6 @@
 /* Divides work among a context's threads, and catches OpenBLAS's errors on each of them. */
 #include "backends/cpu/cpu.h"
-#include "backends/cpu/crew.h"
+#include "backends/cpu/helpers.h"
 #include "backends/cpu/openblas_limits.h"
 #include "backends/cpu/panels.h"
 
@@ -13,7 +13,7 @@
 /* Below these, waking the other threads takes longer than the work. */
 #define MIN_SHARED_ELEMENTS 1e5
 #define MIN_SHARED_FLOPS 3e5
-/* The least for each thread of the crew, which is quicker to start. */
+/* The least for each helper, which is quicker to start. */
 #define MIN_HELPED_ELEMENTS 1e4
 /* What a call to OpenBLAS costs before any arithmetic. */
 #define CALL_FLOPS 2e3
@@ -68,7 +68,7 @@ typedef struct stretched_job {
     struct {
         _Alignas(128) _Atomic int64_t next;
         int64_t end;
-    } stretches[LAD_CREW_MOST_THREADS];
+    } stretches[LAD_HELPERS_MOST_THREADS];
     int active;
     int64_t piece;
     lad_cpu_range *range;
@@ -76,18 +76,19 @@ typedef struct stretched_job {
 } stretched_job;
 
 /* Its own first, and then what is left of the others'. */
-static void take_stretches(void *closure, int seat)
+static void take_stretches(void *closure, int number)
 {
     stretched_job *self = closure;
     for (int i = 0; i < self->active; i++) {
-        const int owner = (seat + i) % self->active;
+        const int owner = (number + i) % self->active;
         const int64_t end = self->stretches[owner].end;
         for (int64_t first; (first = atomic_fetch_add(&self->stretches[owner].next, self->piece)) < end;)
             self->range(self->job, first, lad_least(first + self->piece, end));
     }
 }
 
-static void share_with_crew(int active, int64_t count, int64_t piece, lad_cpu_range *range, const void *job)
+static void share_with_helpers(int active, int64_t count, int64_t piece, lad_cpu_range *range,
+                               const void *job)
 {
     stretched_job self;
     self.active = active;
@@ -98,7 +99,7 @@ static void share_with_crew(int active, int64_t count, int64_t piece, lad_cpu_ra
         atomic_init(&self.stretches[i].next, count * i / active);
         self.stretches[i].end = count * (i + 1) / active;
     }
-    lad_crew_run(active, take_stretches, &self);
+    lad_helpers_run(active, take_stretches, &self);
 }
 
 /* The first `active` threads take pieces of the job, which has at least `least_pieces`, until none is left.
@@ -108,8 +109,8 @@ static void share(int threads, int active, int64_t count, double least_pieces, l
 {
     const double pieces = fmin(fmax(least_pieces, active * PIECES_PER_THREAD), (double)count);
     const int64_t piece = lad_cpu_pieces(count, (int64_t)pieces);
-    if (lad_crew_is_here()) {
-        share_with_crew((int)lad_least(active, count), count, piece, range, job);
+    if (lad_helpers_are_here()) {
+        share_with_helpers((int)lad_least(active, count), count, piece, range, job);
         return;
     }
     const lad_pause *pause = omp_get_level() == 0 ? lad_thread_pause : NULL;
@@ -128,7 +129,7 @@ void lad_cpu_split(int threads, int64_t count, double elements, lad_cpu_range *r
 {
     const double pieces = elements / MOST_PIECE_ELEMENTS;
     if (threads > 1 && count > 1) {
-        const int active = lad_crew_is_here() ? (int)fmin(threads, elements / MIN_HELPED_ELEMENTS)
+        const int active = lad_helpers_are_here() ? (int)fmin(threads, elements / MIN_HELPED_ELEMENTS)
                            : elements >= MIN_SHARED_ELEMENTS ? threads
                                                              : 1;
         if (active > 1) {
@@ -161,8 +162,8 @@ static void run_matrices(const void *opaque, int64_t first, int64_t end)
     const batch_job *job = opaque;
     lad_cpu_item item = {job->call->matrix, job->call->dtype, first, job->call->workspace, job->item_threads};
     if (job->spread && item.workspace)
-        item.workspace =
-            (char *)item.workspace + (size_t)lad_cpu_seat() * lad_aligned(job->batch.workspace_bytes);
+        item.workspace = (char *)item.workspace +
+                         (size_t)lad_cpu_thread_number() * lad_aligned(job->batch.workspace_bytes);
     blas_error *error = &last_error;
     if (job->needs_permit)
         lad_openblas_take_permit();
@@ -204,7 +205,7 @@ size_t lad_cpu_batch_workspace(const lad_backend_context *context, const lad_cal
 lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch,
                              lad_error *err)
 {
-    const int blas_threads = lad_crew_is_here() ? 1 : context->threads;
+    const int blas_threads = lad_helpers_are_here() ? 1 : context->threads;
     const int panels = blas_threads == 1 && !lad_thread_pause ? lad_cpu_panel_count(context, call, batch) : 1;
     if (panels > 1)
         return lad_cpu_run_panels(context, call, panels, err);

@@ -5,7 +5,7 @@ target_link_libraries(lad_test_subject PUBLIC lad_cpu lad_selftest PkgConfig::CH
 lad_check_suite(contract SOURCES contract.c LIBRARIES lad_test_subject)
 lad_check_suite(selftest SOURCES selftest.c LIBRARIES lad_test_subject)
 lad_check_suite(cpu SOURCES cpu.c LIBRARIES lad_test_subject)
-lad_check_suite(crew SOURCES crew.c LIBRARIES lad_test_subject m)
+lad_check_suite(helpers SOURCES helpers.c LIBRARIES lad_test_subject m)
 lad_check_suite(edges SOURCES edges.c LIBRARIES lad_test_subject)
 lad_check_suite(ordering SOURCES ordering.c LIBRARIES lad_test_subject m)
 lad_check_suite(small SOURCES small.c LIBRARIES lad_test_subject)

@@ -8,7 +8,7 @@
 /* Around each run of a work item, of which a pause makes several. The second gives the time charged. */
 void lad_billing_begin(lad_work_item *work);
 uint64_t lad_billing_end(lad_work_item *work);
-/* For the crew's time, which the device's time at work leaves out, as it does that of a long job's threads.
+/* For the helpers' time, which the device's time at work leaves out, as it does that of a long job's threads.
  */
 void lad_billing_add_help(const lad_work_item *work);
 /* For a worker's time in a short lane that no work item stands for. */

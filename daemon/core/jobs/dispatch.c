@@ -57,7 +57,7 @@ static void complete(lad_work_item *work)
     lad_lane *lane = work->job->lane;
     lad_outcome *outcome = &work->outcome;
     lane->backlog_ns -= work->estimate_ns;
-    if (work->crew)
+    if (work->helpers)
         lad_billing_add_help(work);
     /* What a GPU's events took for arithmetic beyond the charge was a wait for others. */
     if (work->charge.crowded && outcome->compute_ns > work->charged_ns) {
@@ -80,7 +80,7 @@ static bool run_here(lad_core_job *job, bool is_alone)
     lad_work_item work;
     take_item(job, &work);
     if (is_alone)
-        lad_lending_offer_crew(&work);
+        lad_lending_offer_helpers(&work);
     work.started_ns = lad_clock_ns();
     lad_work_item_run(&work, &scheduler->own_context);
     scheduler->own_ns += work.elapsed_ns;
@@ -135,7 +135,7 @@ static lad_worker *assign(lad_core_job *job)
     lad_worker *worker = LAD_OWNER(lad_list_pop(&job->lane->idle_workers), lad_worker, link);
     take_item(job, &worker->assignment->work);
     if (is_alone)
-        lad_lending_offer_crew(&worker->assignment->work);
+        lad_lending_offer_helpers(&worker->assignment->work);
     count_item(job, 1);
     begin_run(&worker->assignment->work);
     merge_into(worker->assignment);

@@ -244,7 +244,7 @@ bool lad_core_job_dispatch(lad_core_job *job, lad_work_item *work)
     work->slice = job->next_slice;
     work->only_begin = only_begin;
     work->charge.crowded = false;
-    work->crew = NULL;
+    work->helpers = NULL;
     work->waited_ns = work->helped_ns = 0;
     work->estimate_ns = only_begin ? 0 : job->slice_ns;
     job->in_flight++;

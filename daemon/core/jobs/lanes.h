@@ -113,7 +113,7 @@ typedef struct lad_scheduler {
 
     lad_worker_context own_context; /* on the CPU, for work that is briefer than a hand-over */
     uint64_t own_ns;                /* spent on those in this turn of the loop */
-    lad_crew *crew;                 /* NULL without a second core */
+    lad_helpers *helpers;           /* NULL without a second core */
     const lad_user_jobs *last_user; /* who brought a job; only to be compared */
     uint64_t shared_until_ms;       /* a while after that user last changed */
     struct lad_core_job *spare_job; /* a record for the next one; may be NULL */

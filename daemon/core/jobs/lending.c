@@ -24,7 +24,7 @@ static bool has_only(const lad_lane *lane, uint64_t queued)
 
 bool lad_lending_is_idle(const lad_lane *lane)
 {
-    return lane->scheduler->crew && has_only(lane, 0);
+    return lane->scheduler->helpers && has_only(lane, 0);
 }
 
 bool lad_lending_is_alone(const lad_core_job *job)
@@ -41,10 +41,10 @@ bool lad_lending_has_loop(const lad_core_job *job)
            !lad_loop_has_long_work(loop) && !lad_loop_has_events(loop);
 }
 
-void lad_lending_offer_crew(lad_work_item *work)
+void lad_lending_offer_helpers(lad_work_item *work)
 {
     const lad_lane *lane = work->job->lane;
     const int team = lane->schedule->lanes[LAD_LANE_LONG].threads;
     work->threads = (int)fmin(sqrt((double)work->estimate_ns / HELPER_NS), team);
-    work->crew = work->threads > 1 ? lane->scheduler->crew : NULL;
+    work->helpers = work->threads > 1 ? lane->scheduler->helpers : NULL;
 }

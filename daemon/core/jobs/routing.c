@@ -91,7 +91,7 @@ static bool is_tiny_and_has_no_choice(const lad_core_job *job)
     return !job->views || lad_task_bytes_made_private(&job->task) <= TINY_BYTES;
 }
 
-/* On an idle CPU a batch that makes one worker's slice stays whole, since the crew starts sooner than
+/* On an idle CPU a batch that makes one worker's slice stays whole, since the helpers start sooner than
  * workers.
  */
 static lad_slicing slicing_of(const lad_core_job *job, const lad_estimate *estimate)

@@ -126,7 +126,7 @@ static lad_status open_lanes(lad_scheduler *scheduler, lad_devices *devices, lad
     worker_context.never_blocks = true;
     scheduler->own_context = worker_context;
     if (lad_device_is_host(last) && lad_devices_cpu_team(scheduler->settings) > 1 &&
-        !(scheduler->crew = lad_crew_new(scheduler->settings->busy_poll)))
+        !(scheduler->helpers = lad_helpers_new(scheduler->settings->busy_poll)))
         return LAD_FAIL(err, LAD_INTERNAL, "out of memory");
     return LAD_OK;
 }
@@ -146,8 +146,8 @@ lad_status lad_scheduler_start(lad_scheduler *scheduler, lad_loop *loop, lad_mem
 void lad_scheduler_stop(lad_scheduler *scheduler)
 {
     lad_worker_pool_stop(&scheduler->pool);
-    lad_crew_free(scheduler->crew);
-    scheduler->crew = NULL;
+    lad_helpers_free(scheduler->helpers);
+    scheduler->helpers = NULL;
     free(scheduler->spare_job);
     scheduler->spare_job = NULL;
     for (int d = 0; d < LAD_MAX_DEVICES; d++)

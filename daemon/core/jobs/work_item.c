@@ -14,11 +14,11 @@ static void perform(lad_work_item *work, lad_worker_context *worker_context)
 
 void lad_work_item_run(lad_work_item *work, lad_worker_context *worker_context)
 {
-    if (work->crew)
-        lad_crew_join(work->crew, worker_context->dispatcher.context, work->threads);
+    if (work->helpers)
+        lad_helpers_borrow(work->helpers, worker_context->dispatcher.context, work->threads);
     perform(work, worker_context);
-    if (work->crew)
-        work->helped_ns = lad_crew_leave(work->crew, worker_context->dispatcher.context);
+    if (work->helpers)
+        work->helped_ns = lad_helpers_return(work->helpers, worker_context->dispatcher.context);
     work->elapsed_ns = lad_clock_ns() - work->started_ns;
 }
 

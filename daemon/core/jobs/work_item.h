@@ -2,7 +2,7 @@
 #ifndef LAD_DAEMON_CORE_JOBS_WORK_ITEM_H
 #define LAD_DAEMON_CORE_JOBS_WORK_ITEM_H
 
-#include "backends/cpu/crew.h"
+#include "backends/cpu/helpers.h"
 #include "daemon/base/fiber.h"
 #include "daemon/core/jobs/gpu_time.h"
 #include "daemon/engine/merger.h"
@@ -14,12 +14,12 @@ typedef struct lad_work_item {
     int64_t slice;
     bool only_begin;
     uint64_t estimate_ns;
-    lad_crew *crew; /* or NULL */
-    int threads;    /* with the crew's */
+    lad_helpers *helpers; /* or NULL */
+    int threads;          /* with the helpers' */
 
     lad_outcome outcome;
     uint64_t started_ns, elapsed_ns; /* of its last run, which a pause ends */
-    uint64_t helped_ns;              /* the crew's time */
+    uint64_t helped_ns;              /* the helpers' time */
 
     /* The rest is the loop's. */
     uint64_t billed_ns;  /* what its user has paid for that run so far */

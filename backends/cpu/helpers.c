@@ -1,4 +1,4 @@
-#include "backends/cpu/crew.h"
+#include "backends/cpu/helpers.h"
 
 #include "backends/cpu/cpu.h"
 #include "protocol/polling.h"
@@ -10,31 +10,34 @@
 #include <signal.h>
 #include <stdlib.h>
 
+/* A client takes this long for its next request once a job has emptied its caches. */
+#define BETWEEN_JOBS_NS (500 * LAD_NS_PER_US)
 /* Within a short job no thread spins for longer. */
 #define LONGEST_SPIN_NS (2 * LAD_NS_PER_MS)
 /* A helper has lost its core if it runs for less than half of such a time. */
 #define WATCH_NS (40 * LAD_NS_PER_US)
-/* Other programs then want the cores, and the crew rests for so many times the delay. */
+/* Other programs then want the cores, and the helpers rest for so many times the delay. */
 #define REST_PER_DELAY 8
 #define LONGEST_REST_NS (100 * LAD_NS_PER_MS)
 #define STACK_BYTES ((size_t)8 << 20)
 
 enum { ASLEEP, AWAKE, ASKED, WORKING, AWAITED /* working, and the leader sleeps */, DISMISSED };
 
-typedef struct crew_helper {
+typedef struct helper_thread {
     _Alignas(128) atomic_int state;
-    lad_crew *crew;
+    lad_helpers *all;
     uint64_t worked_ns;
     pthread_t thread;
     clockid_t clock; /* of its processor time */
     sem_t wake;
-} crew_helper;
+} helper_thread;
 
-/* The thread that has the crew is its leader. A helper reads `part` and `closure` only while it is WORKING.
+/* The thread that has the helpers is its leader. A helper reads `part` and `closure` only while it is
+ * WORKING.
  */
-struct lad_crew {
-    crew_helper helpers[LAD_CREW_MOST_THREADS - 1];
-    void (*part)(void *closure, int seat);
+struct lad_helpers {
+    helper_thread at[LAD_HELPERS_MOST_THREADS - 1];
+    void (*part)(void *closure, int number);
     void *closure;
     int count;
     bool spins;
@@ -46,12 +49,12 @@ struct lad_crew {
 };
 
 static _Thread_local struct {
-    lad_crew *crew;
-    int seat;
+    lad_helpers *all;
+    int number;
     bool is_in_part;
 } here;
 
-static bool change(crew_helper *helper, int from, int to)
+static bool change(helper_thread *helper, int from, int to)
 {
     return helper->state == from && atomic_compare_exchange_strong(&helper->state, &from, to);
 }
@@ -62,29 +65,29 @@ static void await(sem_t *semaphore)
         continue;
 }
 
-static void take_part(crew_helper *self)
+static void take_part(helper_thread *self)
 {
     const uint64_t start_ns = lad_clock_ns();
-    self->crew->part(self->crew->closure, here.seat);
+    self->all->part(self->all->closure, here.number);
     self->worked_ns += lad_clock_ns() - start_ns;
     if (atomic_exchange(&self->state, AWAKE) == AWAITED)
-        sem_post(&self->crew->done);
+        sem_post(&self->all->done);
 }
 
 /* Waits for a job's next primitive, and between jobs for a moment. */
-static bool is_soon_asked(const crew_helper *self, lad_polling *polling)
+static bool is_soon_asked(const helper_thread *self, lad_polling *polling)
 {
-    const lad_crew *crew = self->crew;
+    const lad_helpers *all = self->all;
     for (const uint64_t until_ns = lad_clock_ns() + LONGEST_SPIN_NS; self->state == AWAKE;) {
         if (lad_clock_ns() > until_ns)
             return false;
-        if (crew->has_leader) {
+        if (all->has_leader) {
             sched_yield();
             continue;
         }
-        if (!lad_polling_begin(polling, LAD_POLLING_NS))
+        if (!lad_polling_begin(polling, BETWEEN_JOBS_NS))
             return false;
-        while (self->state == AWAKE && !crew->has_leader)
+        while (self->state == AWAKE && !all->has_leader)
             if (!lad_polling_goes_on(polling))
                 return false;
         lad_polling_succeed(polling);
@@ -94,25 +97,25 @@ static bool is_soon_asked(const crew_helper *self, lad_polling *polling)
 
 static void *help(void *closure)
 {
-    crew_helper *self = closure;
-    lad_crew *crew = here.crew = self->crew;
-    here.seat = (int)(self - crew->helpers) + 1;
+    helper_thread *self = closure;
+    lad_helpers *all = here.all = self->all;
+    here.number = (int)(self - all->at) + 1;
     here.is_in_part = true;
     omp_set_num_threads(1);
     for (lad_polling polling = {0}; self->state != DISMISSED;) {
         if (change(self, ASKED, WORKING))
             take_part(self);
-        else if (!(crew->spins && is_soon_asked(self, &polling)) && change(self, AWAKE, ASLEEP))
+        else if (!(all->spins && is_soon_asked(self, &polling)) && change(self, AWAKE, ASLEEP))
             await(&self->wake);
     }
     return NULL;
 }
 
 /* A helper takes no signals but its own faults. */
-static bool add_helper(lad_crew *crew)
+static bool add_helper(lad_helpers *all)
 {
-    crew_helper *helper = &crew->helpers[crew->count];
-    *helper = (crew_helper){.state = AWAKE, .crew = crew};
+    helper_thread *helper = &all->at[all->count];
+    *helper = (helper_thread){.state = AWAKE, .all = all};
     sem_init(&helper->wake, 0, 0);
     sigset_t all, before;
     sigfillset(&all);
@@ -130,100 +133,100 @@ static bool add_helper(lad_crew *crew)
         return false;
     pthread_setname_np(helper->thread, "helper");
     pthread_getcpuclockid(helper->thread, &helper->clock);
-    crew->count++;
-    crew->avoided_core = -1;
+    all->count++;
+    all->avoided_core = -1;
     return true;
 }
 
-static void tell(crew_helper *helper, int state)
+static void tell(helper_thread *helper, int state)
 {
     if (atomic_exchange(&helper->state, state) == ASLEEP)
         sem_post(&helper->wake);
 }
 
-lad_crew *lad_crew_new(bool spins)
+lad_helpers *lad_helpers_new(bool spins)
 {
-    lad_crew *crew = aligned_alloc(_Alignof(lad_crew), sizeof *crew);
-    if (!crew)
+    lad_helpers *all = aligned_alloc(_Alignof(lad_helpers), sizeof *all);
+    if (!all)
         return NULL;
-    *crew = (lad_crew){.spins = spins, .avoided_core = -1};
-    if (sched_getaffinity(0, sizeof crew->cores, &crew->cores) != 0)
-        CPU_ZERO(&crew->cores);
-    sem_init(&crew->done, 0, 0);
-    return crew;
+    *all = (lad_helpers){.spins = spins, .avoided_core = -1};
+    if (sched_getaffinity(0, sizeof all->cores, &all->cores) != 0)
+        CPU_ZERO(&all->cores);
+    sem_init(&all->done, 0, 0);
+    return all;
 }
 
-void lad_crew_free(lad_crew *crew)
+void lad_helpers_free(lad_helpers *all)
 {
-    for (int i = 0; crew && i < crew->count; i++) {
-        tell(&crew->helpers[i], DISMISSED);
-        pthread_join(crew->helpers[i].thread, NULL);
+    for (int i = 0; all && i < all->count; i++) {
+        tell(&all->at[i], DISMISSED);
+        pthread_join(all->at[i].thread, NULL);
     }
-    free(crew);
+    free(all);
 }
 
-void lad_crew_join(lad_crew *crew, lad_backend_context *context, int threads)
+void lad_helpers_borrow(lad_helpers *all, lad_backend_context *context, int threads)
 {
-    here.crew = crew;
-    crew->has_leader = true;
-    context->threads = (int)lad_least(threads, lad_least(context->cores, LAD_CREW_MOST_THREADS));
+    here.all = all;
+    all->has_leader = true;
+    context->threads = (int)lad_least(threads, lad_least(context->cores, LAD_HELPERS_MOST_THREADS));
 }
 
-uint64_t lad_crew_leave(lad_crew *crew, lad_backend_context *context)
+uint64_t lad_helpers_return(lad_helpers *all, lad_backend_context *context)
 {
-    here.crew = NULL;
-    crew->has_leader = false;
+    here.all = NULL;
+    all->has_leader = false;
     context->threads = 1;
     uint64_t ns = 0;
-    for (crew_helper *helper = crew->helpers; helper < crew->helpers + crew->count; helper++) {
+    for (helper_thread *helper = all->at; helper < all->at + all->count; helper++) {
         ns += helper->worked_ns;
         helper->worked_ns = 0;
     }
     return ns;
 }
 
-bool lad_crew_is_here(void)
+bool lad_helpers_are_here(void)
 {
-    return here.crew != NULL;
+    return here.all != NULL;
 }
 
-int lad_cpu_seat(void)
+int lad_cpu_thread_number(void)
 {
-    return here.crew ? here.seat : omp_get_thread_num();
+    return here.all ? here.number : omp_get_thread_num();
 }
 
 /* The kernel often wakes a thread on the waker's core, where a helper would be of no use. If the process's
  * cores have changed, this fails, and the helpers run wherever they may. */
-static void keep_off_this_core(lad_crew *crew)
+static void keep_off_this_core(lad_helpers *all)
 {
     const int core = sched_getcpu();
-    if (core < 0 || core == crew->avoided_core)
+    if (core < 0 || core == all->avoided_core)
         return;
-    cpu_set_t others = crew->cores;
+    cpu_set_t others = all->cores;
     CPU_CLR(core, &others);
-    for (int i = 0; i < crew->count; i++)
-        pthread_setaffinity_np(crew->helpers[i].thread, sizeof others, &others);
-    crew->avoided_core = core;
+    for (int i = 0; i < all->count; i++)
+        pthread_setaffinity_np(all->at[i].thread, sizeof others, &others);
+    all->avoided_core = core;
 }
 
 /* Gives the helper this thread's core, which is about to fall idle. */
-static void bring_here(lad_crew *crew, const crew_helper *helper)
+static void bring_here(lad_helpers *all, const helper_thread *helper)
 {
     cpu_set_t own;
     CPU_ZERO(&own);
     CPU_SET(sched_getcpu(), &own);
     pthread_setaffinity_np(helper->thread, sizeof own, &own);
-    crew->avoided_core = -1;
+    all->avoided_core = -1;
 }
 
-static uint64_t processor_ns(const crew_helper *helper)
+static uint64_t processor_ns(const helper_thread *helper)
 {
     struct timespec time = {0};
     clock_gettime(helper->clock, &time);
     return (uint64_t)time.tv_sec * 1000 * LAD_NS_PER_MS + (uint64_t)time.tv_nsec;
 }
 
-static bool goes_on_working(const crew_helper *helper)
+static bool goes_on_working(const helper_thread *helper)
 {
     const uint64_t until_ns = lad_clock_ns() + WATCH_NS;
     while (helper->state == WORKING && lad_clock_ns() < until_ns)
@@ -232,7 +235,7 @@ static bool goes_on_working(const crew_helper *helper)
 }
 
 /* Spins while the helper works, and says whether it has lost its core before it was done. */
-static bool stalls(const crew_helper *helper, uint64_t from_ns)
+static bool stalls(const helper_thread *helper, uint64_t from_ns)
 {
     for (uint64_t ran_ns = 0; goes_on_working(helper) && lad_clock_ns() - from_ns < LONGEST_SPIN_NS;) {
         const uint64_t before_ns = ran_ns;
@@ -243,41 +246,41 @@ static bool stalls(const crew_helper *helper, uint64_t from_ns)
     return false;
 }
 
-static void call_off(lad_crew *crew, crew_helper *helper)
+static void call_off(lad_helpers *all, helper_thread *helper)
 {
     if (change(helper, ASKED, AWAKE) || helper->state != WORKING)
         return;
     const uint64_t from_ns = lad_clock_ns();
-    const bool has_stalled = crew->spins && stalls(helper, from_ns);
+    const bool has_stalled = all->spins && stalls(helper, from_ns);
     if (!change(helper, WORKING, AWAITED))
         return;
     if (has_stalled)
-        bring_here(crew, helper);
-    await(&crew->done);
+        bring_here(all, helper);
+    await(&all->done);
     const uint64_t now_ns = lad_clock_ns();
     if (has_stalled)
-        crew->rests_until_ns = now_ns + lad_least_size(REST_PER_DELAY * (now_ns - from_ns), LONGEST_REST_NS);
+        all->rests_until_ns = now_ns + lad_least_size(REST_PER_DELAY * (now_ns - from_ns), LONGEST_REST_NS);
 }
 
-void lad_crew_run(int threads, void (*part)(void *closure, int seat), void *closure)
+void lad_helpers_run(int threads, void (*part)(void *closure, int number), void *closure)
 {
-    lad_crew *crew = here.crew;
+    lad_helpers *all = here.all;
     if (here.is_in_part) {
         part(closure, 0);
         return;
     }
-    int asked = lad_clock_ns() < crew->rests_until_ns ? 0 : threads - 1;
-    while (crew->count < asked)
-        asked = add_helper(crew) ? asked : crew->count;
+    int asked = lad_clock_ns() < all->rests_until_ns ? 0 : threads - 1;
+    while (all->count < asked)
+        asked = add_helper(all) ? asked : all->count;
     if (asked > 0)
-        keep_off_this_core(crew);
-    crew->part = part;
-    crew->closure = closure;
+        keep_off_this_core(all);
+    all->part = part;
+    all->closure = closure;
     for (int i = 0; i < asked; i++)
-        tell(&crew->helpers[i], ASKED);
+        tell(&all->at[i], ASKED);
     here.is_in_part = true;
     part(closure, 0);
     here.is_in_part = false;
     for (int i = 0; i < asked; i++)
-        call_off(crew, &crew->helpers[i]);
+        call_off(all, &all->at[i]);
 }

@@ -1,5 +1,5 @@
 /* The helpers of a short job, and the panels that they share. */
-#include "backends/cpu/crew.h"
+#include "backends/cpu/helpers.h"
 
 #include "backends/cpu/cpu.h"
 #include "tests/backends/subject.h"
@@ -14,24 +14,24 @@
 #define THREADS 5
 
 static subject cpu;
-static lad_crew *crew;
+static lad_helpers *helpers;
 
 /* As if the machine had that many cores. */
 static void open_with(bool spins)
 {
     cpu = subject_open(&lad_cpu_backend, 1);
     cpu.context->cores = THREADS;
-    crew = lad_crew_new(spins);
+    helpers = lad_helpers_new(spins);
 }
 
 static void close_all(void)
 {
-    lad_crew_free(crew);
+    lad_helpers_free(helpers);
     subject_close(&cpu);
 }
 
 enum { ITEMS = 1000, INNER_ITEMS = 3 };
-static atomic_int visits[ITEMS], arrived, seated[THREADS], clashes;
+static atomic_int visits[ITEMS], arrived, at_work[THREADS], clashes;
 
 static void visit_inner(const void *item, int64_t first, int64_t end)
 {
@@ -41,19 +41,19 @@ static void visit_inner(const void *item, int64_t first, int64_t end)
 static void visit(const void *unused, int64_t first, int64_t end)
 {
     (void)unused;
-    clashes += seated[lad_cpu_seat()]++;
+    clashes += at_work[lad_cpu_thread_number()]++;
     for (int64_t item = first; item < end; item++)
         lad_cpu_split(THREADS, INNER_ITEMS, 1e9, visit_inner, &item);
-    seated[lad_cpu_seat()]--;
+    at_work[lad_cpu_thread_number()]--;
 }
 
 START_TEST(each_item_is_done_once_whoever_comes)
 {
     open_with(_i);
     for (int count = 1; count <= ITEMS; count += count / 16 + 1) {
-        lad_crew_join(crew, cpu.context, 2 + count % (THREADS - 1));
+        lad_helpers_borrow(helpers, cpu.context, 2 + count % (THREADS - 1));
         lad_cpu_split(cpu.context->threads, count, 1e6, visit, NULL);
-        lad_crew_leave(crew, cpu.context);
+        lad_helpers_return(helpers, cpu.context);
         for (int item = 0; item < ITEMS; item++)
             clashes += atomic_exchange(&visits[item], 0) != (item < count ? INNER_ITEMS : 0);
     }
@@ -64,23 +64,23 @@ START_TEST(each_item_is_done_once_whoever_comes)
 END_TEST
 
 /* The helpers end last, and are off their cores meanwhile. */
-static void meet(void *ended, int seat)
+static void meet(void *ended, int number)
 {
     for (arrived++; arrived < THREADS;)
         sched_yield();
-    if (seat > 0)
+    if (number > 0)
         nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
-    *(atomic_int *)ended |= 1 << seat;
+    *(atomic_int *)ended |= 1 << number;
 }
 
 START_TEST(all_helpers_come_and_the_leader_waits_for_them)
 {
     open_with(_i);
     atomic_int ended = 0;
-    lad_crew_join(crew, cpu.context, THREADS);
-    lad_crew_run(THREADS, meet, &ended);
+    lad_helpers_borrow(helpers, cpu.context, THREADS);
+    lad_helpers_run(THREADS, meet, &ended);
     ck_assert_int_eq(ended, (1 << THREADS) - 1);
-    ck_assert_uint_gt(lad_crew_leave(crew, cpu.context), 0);
+    ck_assert_uint_gt(lad_helpers_return(helpers, cpu.context), 0);
     close_all();
 }
 END_TEST
@@ -111,9 +111,9 @@ static void check_panels(lad_primitive primitive, lad_matrix_args args)
     run(primitive, args, whole, in[2]);
     cpu.context->cores = THREADS;
     run(primitive, args, alone, in[2]);
-    lad_crew_join(crew, cpu.context, 3);
+    lad_helpers_borrow(helpers, cpu.context, 3);
     run(primitive, args, helped, in[2]);
-    lad_crew_leave(crew, cpu.context);
+    lad_helpers_return(helpers, cpu.context);
     int wrong = 0, changed = 0;
     for (int i = 0; i < ELEMENTS; i++) {
         wrong += !(cabs(alone[i] - whole[i]) < 1e-9);
@@ -143,8 +143,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("crew");
-    TCase *cases = tcase_create("crew");
+    Suite *suite = suite_create("helpers");
+    TCase *cases = tcase_create("helpers");
     tcase_set_timeout(cases, 120);
     tcase_add_loop_test(cases, each_item_is_done_once_whoever_comes, 0, 2);
     tcase_add_loop_test(cases, all_helpers_come_and_the_leader_waits_for_them, 0, 2);
