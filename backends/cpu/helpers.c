@@ -117,15 +117,15 @@ static bool add_helper(lad_helpers *all)
     helper_thread *helper = &all->at[all->count];
     *helper = (helper_thread){.state = AWAKE, .all = all};
     sem_init(&helper->wake, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
-        sigdelset(&all, faults[i]);
+        sigdelset(&blocked, faults[i]);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
     const bool started = pthread_create(&helper->thread, &attributes, help, helper) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
