@@ -55,6 +55,7 @@
     X(LAD_GATHER_NONZERO, gather_nonzero)   \
     X(LAD_FUSED_CHOLESKY, fused_cholesky)   \
     X(LAD_FUSED_LU, fused_lu)               \
+    X(LAD_FUSED_DET, fused_det)             \
     X(LAD_FUSED_SQRTM, fused_sqrtm)         \
     X(LAD_FUSED_QR, fused_qr)               \
     X(LAD_FUSED_LSTSQ, fused_lstsq)         \
@@ -175,20 +176,26 @@ typedef struct lad_packed {
     bool by_rows;
 } lad_packed;
 
-/* What the matrix of a system is given as. All but GENERAL use one triangle, and NaN elsewhere has no effect.
- */
+/* What the matrix of a system is given as. The first three use one triangle, and NaN elsewhere has no
+ * effect. */
 typedef enum lad_system {
     LAD_SYSTEM_TRIANGLE, /* lower unless `upper`; with `unit_diagonal` its diagonal is not used */
     LAD_SYSTEM_FACTOR,   /* its lower Cholesky factor */
-    LAD_SYSTEM_POSITIVE, /* its lower triangle, to be factored by Cholesky */
-    LAD_SYSTEM_GENERAL   /* itself, to be factored with partial pivoting */
+    LAD_SYSTEM_POSITIVE, /* its lower triangle, with its diagonal taken as real, for Cholesky */
+    LAD_SYSTEM_GENERAL,  /* itself, to be factored with partial pivoting */
+    /* GETRF's factors and packed pivots, of which one outside 1 .. m swaps nothing. With `transposed` the
+     * system is the transpose of their product, and a is the transpose of the factors. */
+    LAD_SYSTEM_LU
 } lad_system;
 
-/* The fused primitives each do a whole op in one pass, in LAD_DTYPES_REAL. alpha is never 0.
+/* The fused primitives each do a whole op in one pass, in LAD_DTYPES_LAPACK. alpha is never 0. A complex
+ * NaN is so in both parts.
  *
  * FUSED_CHOLESKY  out (m x m) = the Cholesky factor of a's lower triangle, with zeros above.
  * FUSED_SOLVE     out (m x n) = alpha s^-1 b, for the `system` s in a (m x m). If b.data is NULL, b is the
- *                 identity.
+ *                 identity. With `rcond`, the system is POSITIVE or GENERAL and alpha is 1: rcond[i] = the
+ *                 reciprocal of its condition number in the 1-norm, or NaN if it fails. It is retried if that
+ *                 number is out of range.
  *                 These two write info, and fill the out of a matrix that fails with NaN, unless it is to be
  *                 retried. info is LAD_INFO_NOT_FINITE if what is factored has a NaN or an Inf, or if that
  *                 breaks the factors. It is LAD_INFO_RETRY for a finite GENERAL system whose factors leave
@@ -196,9 +203,12 @@ typedef enum lad_system {
  *                 the first failing minor, zero pivot or zero on the diagonal; else LAD_INFO_RETRY if a
  *                 solution overflows; else 0. out may be the memory of an input of its shape, lying either
  *                 way.
- * FUSED_LU        out (m x m) = L and U of a, and m packed pivots for each matrix, as GETRF gives them. Its
- *                 info is a GENERAL system's, but a singular matrix keeps its factors.
- * FUSED_EXPM      out (m x m) = the exponential of a, as backends/exponential.h says; of complex dtypes too.
+ * FUSED_LU        out (m x n) = L and U of a, and packed pivots for each matrix, as GETRF gives them. Its
+ *                 info is a GENERAL system's, but a singular matrix keeps its factors. Only a square matrix
+ *                 has a limit for its rows.
+ * FUSED_DET       out = the determinant of each a (m x m); or its sign, with the real logarithm of its
+ * modulus in c, unless c.data is NULL. info is FUSED_LU's, but 0 for a zero pivot. Failures are NaN.
+ * FUSED_EXPM      out (m x m) = the exponential of a, as backends/exponential.h says.
  *                 info is LAD_INFO_NOT_FINITE, and out is NaN, where a or out is not finite; else 0.
  * FUSED_MATMUL    out (m x n) = alpha a b + beta c, inner extent k, without c if c.data is NULL. out may be
  *                 the memory of c, if they lie alike.
@@ -218,7 +228,12 @@ typedef struct lad_fused_args {
     int32_t *info, *pivots;
     double alpha, beta;
     lad_system system;
-    bool upper, unit_diagonal;
+    bool upper, unit_diagonal, transposed;
+    bool zero_based; /* the pivots of an LU system count from 0 */
+    /* A complex a of a solve or a product, or b of a product, stands for its conjugate. */
+    bool conjugates_a, conjugates_b;
+    double alpha_im, beta_im; /* the imaginary parts */
+    double *rcond;
 } lad_fused_args;
 
 typedef struct lad_call {

@@ -115,7 +115,7 @@ static void close_context(lad_backend_context *context)
                                  .run = lad_cpu_run_small_orthogonal, .cost = lad_cpu_small_orthogonal_cost \
     }
 #define FUSED_ROUTINE(label, constant) \
-    ROUTINE(label, constant, LAD_DTYPES_REAL, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
+    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
 
 /* The search for a routine starts at the top, so those for which its cost matters come first. */
 static const lad_routine routines[] = {
@@ -123,8 +123,8 @@ static const lad_routine routines[] = {
     FUSED_ROUTINE("solve.lanes", LAD_FUSED_SOLVE),
     FUSED_ROUTINE("matmul.lanes", LAD_FUSED_MATMUL),
     FUSED_ROUTINE("lu.lanes", LAD_FUSED_LU),
-    ROUTINE("expm.lanes", LAD_FUSED_EXPM, LAD_DTYPES_LAPACK, .accepts = lad_cpu_fused_accepts,
-            .run = lad_cpu_run_fused),
+    FUSED_ROUTINE("det.lanes", LAD_FUSED_DET),
+    FUSED_ROUTINE("expm.lanes", LAD_FUSED_EXPM),
     ROUTINE("map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map),
     ROUTINE("screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
