@@ -25,7 +25,7 @@
 /* A quicker job would notice the time that it takes to estimate so many steps. */
 #define LEAST_MIXED_NS 1e7
 /* With more right-hand sides for each row, it would take more scratch than the standard method. */
-#define MOST_MIXED_SIDES (1.0 / 32)
+#define MOST_MIXED_SIDES (1.0 / 64)
 
 static lad_factored spread_lu(lad_exec *x, const lad_slice *slice, lad_stack lu, lad_stack pivots)
 {
@@ -183,10 +183,16 @@ typedef struct known_system {
     bool positive;
 } known_system;
 
+static lad_mixed_problem pose_mixed(const known_system *s)
+{
+    const lad_options *options = &s->slice->plan->options;
+    return (lad_mixed_problem){s->a, s->b, lad_output(s->slice, 0), s->positive,
+                               options->condition || options->strict};
+}
+
 static void take_mixed(lad_exec *x, const void *problem)
 {
-    const known_system *s = problem;
-    lad_solve_mixed(x, s->a, s->positive, s->b, lad_output(s->slice, 0), &(lad_factored){0});
+    lad_solve_mixed(x, pose_mixed(problem), &(lad_factored){0});
 }
 
 static void take_standard(lad_exec *x, const void *problem)
@@ -214,8 +220,8 @@ static bool looks_positive(lad_exec *x, lad_stack a)
 static bool solve_mixed(lad_exec *x, const lad_slice *slice, given_matrix given, lad_stack b, bool positive)
 {
     const size_t mark = x->used;
-    const bool is_kept = mixed_pays(x, (known_system){slice, given.a, b, given.info, positive}) &&
-                         lad_solve_mixed(x, given.a, positive, b, lad_output(slice, 0), &given.system.a);
+    const known_system known = {slice, given.a, b, given.info, positive};
+    const bool is_kept = mixed_pays(x, known) && lad_solve_mixed(x, pose_mixed(&known), &given.system.a);
     if (is_kept) {
         given.system.is_solved = true;
         lad_publish_info(x, slice, given.info);
@@ -231,8 +237,8 @@ static bool attempt_mixed(lad_exec *x, const lad_slice *slice, given_matrix give
 {
     const lad_stack a = given.a;
     if (slice->retries > 0 || a.count != 1 || lad_dtype_real(a.dtype) != LAD_F64 || lad_is_empty(b) ||
-        (double)slice->count * (double)b.cols > MOST_MIXED_SIDES * (double)a.rows || !lad_may_attempt(x, a) ||
-        a.rows < LAD_LEAST_MIXED_ORDER ||
+        (double)slice->count * (double)b.cols + 1 > MOST_MIXED_SIDES * (double)a.rows ||
+        !lad_may_attempt(x, a) || a.rows < LAD_LEAST_MIXED_ORDER ||
         lad_arithmetic_ns(x, a.dtype, pow((double)a.rows, 3)) < LEAST_MIXED_NS)
         return false;
     const int assume = slice->plan->options.assume;

@@ -14,16 +14,25 @@
 #define SAMPLED_COLUMNS 16
 #define NEGLIGIBLE_ENTRY 0x1p-30
 #define MOST_NEGLIGIBLE_SHARE 0.125
-/* A pivot that has fallen to this share of its column's entries foretells that refinement will fail. */
-#define LEAST_PIVOT 3e-5
-/* Each step must leave at most this share of the residual, until that is TOLERANCE roundings times the root
- * of the order, or stops falling within NOISE times that. */
-#define SLOWEST_CONTRACTION 0.5
+/* A pivot that has fallen to this share of its column's entries, or of its entry of a positive diagonal,
+ * foretells that refinement will fail. */
+#define LEAST_LU_PIVOT 1e-3
+#define LEAST_CHOLESKY_PIVOT 3e-5
+/* The residual must fall to TOLERANCE roundings times the root of the order, or stop within NOISE times that.
+ */
 #define TOLERANCE 0.5
 #define NOISE 4.0
 #define USUAL_STEPS 3
-/* A longer solution than this many times b does not excuse a larger residual: the matrix may be singular. */
-#define LONGEST_SOLUTION 1e9
+#define REMEMBERED_STEPS 4
+/* A step that leaves more than this share of the residual may be finding a small singular value. So a few are
+ * free, and later ones pass while the steps since then have left PACE of it on average. */
+#define SLOWEST_CONTRACTION 0.5
+#define FREE_STEPS 2
+#define PACE 0.25
+/* A solution that is longer than so many times b, or its first value, does not excuse a larger residual: the
+ * matrix may be singular. */
+#define MOST_BESIDE_B 1e9
+#define MOST_BESIDE_FIRST 1e3
 
 /* The columns are factored in stages, which leave those on their right untouched, so that a matrix whose
  * pivots dwindle is given up early. The last stage has over a third of the arithmetic. */
@@ -128,7 +137,7 @@ static bool factor_general(lad_exec *x, mixed_system *s)
             return false;
         const lad_stack falls = LAD_APPLY(x, DIVIDE, lad_block(lengths, 0, 0, end, 1),
                                           LAD_APPLY(x, ABS, lad_diagonal(lad_block(lu, 0, 0, end, end))));
-        if (end < n && !(lad_fetch_largest(x, falls) * LEAST_PIVOT <= sqrt((double)n)))
+        if (end < n && !(lad_fetch_largest(x, falls) * LEAST_LU_PIVOT <= sqrt((double)n)))
             return false;
         x->used = mark;
         first = end;
@@ -223,7 +232,7 @@ static bool factor_positive(lad_exec *x, mixed_system *s)
         if (!extend_cholesky(x, l, first, end))
             return false;
         const lad_stack roots = LAD_APPLY(x, REAL, lad_diagonal(lad_block(l, 0, 0, end, end)));
-        if (end < n && !lad_are_within(x, roots, 1 / sqrt(LEAST_PIVOT)))
+        if (end < n && !lad_are_within(x, roots, 1 / sqrt(LEAST_CHOLESKY_PIVOT)))
             return false;
         x->used = mark;
         first = end;
@@ -256,46 +265,133 @@ static void subtract_image(lad_exec *x, const mixed_system *s, lad_stack y, lad_
     }
 }
 
-/* The largest residual of the scaled system, in units of the tolerance. */
-static double misfit(lad_exec *x, const mixed_system *s, lad_stack r, lad_stack y, lad_stack sizes_of_b)
+/* Corrected solutions, and their corrections in the columns' units. The difference of two is one too. */
+typedef struct iterate {
+    lad_stack y, change;
+} iterate;
+
+static iterate iterate_like(lad_exec *x, lad_stack b)
 {
-    const lad_stack shares = lad_weighted_norms(x, r, s->rows);
-    LAD_COMPUTE(x, shares, "divide(a, add(minimum(multiply(b, c), multiply(d, e)), d))", shares,
-                lad_weighted_norms(x, y, s->columns), lad_scalar(LAD_F64, s->size), sizes_of_b,
-                lad_scalar(LAD_F64, LONGEST_SOLUTION));
-    return lad_fetch_largest(x, shares) / (TOLERANCE * sqrt((double)r.rows) * DBL_EPSILON);
+    return (iterate){lad_stack_like(x, b), lad_stack_like(x, b)};
 }
 
-/* y = a^-1 b. The step that finds the residual small enough still corrects it, which leaves mere noise. */
-static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y)
+static void copy_iterate(lad_exec *x, iterate to, iterate from)
 {
-    const lad_stack r = lad_stack_like(x, b), sizes_of_b = lad_weighted_norms(x, b, s->rows);
-    LAD_ASSIGN(x, sizes_of_b, MAXIMUM, sizes_of_b, lad_scalar(LAD_F64, DBL_MIN));
+    lad_stack_copy(x, to.y, from.y);
+    lad_stack_copy(x, to.change, from.change);
+}
+
+/* Subtracts from each column the multiple of `direction` that leaves the least correction. The direction's
+ * corrections have length 1 or 0. */
+static void project_out(lad_exec *x, iterate from, iterate direction)
+{
+    const size_t mark = x->used;
+    const lad_stack amounts = lad_reduce_columns(
+        x, LAD_REDUCE_SUM, LAD_APPLY(x, MULTIPLY, lad_conjugated(direction.change), from.change));
+    LAD_COMPUTE(x, from.y, "subtract(a, multiply(b, c))", from.y, direction.y, amounts);
+    LAD_COMPUTE(x, from.change, "subtract(a, multiply(b, c))", from.change, direction.change, amounts);
+    x->used = mark;
+}
+
+/* The last few steps, with orthonormal corrections. */
+typedef struct history {
+    iterate steps[REMEMBERED_STEPS];
+    iterate last; /* as it was before it was moved */
+    int64_t count;
+} history;
+
+/* Remembers the step from the last iterate, and moves `now` to the best combination of them all, as in
+ * Anderson's acceleration. That removes the errors along a few small singular values, which would otherwise
+ * set the pace. */
+static void extrapolate(lad_exec *x, history *past, iterate now)
+{
+    const iterate step = past->steps[past->count % REMEMBERED_STEPS];
+    const int64_t earlier = lad_least(past->count, REMEMBERED_STEPS - 1);
+    LAD_ASSIGN(x, step.y, SUBTRACT, now.y, past->last.y);
+    LAD_ASSIGN(x, step.change, SUBTRACT, now.change, past->last.change);
+    copy_iterate(x, past->last, now);
+    for (int64_t back = earlier; back > 0; back--)
+        project_out(x, step, past->steps[(past->count - back) % REMEMBERED_STEPS]);
+    const lad_stack lengths = lad_reduce_columns(x, LAD_REDUCE_NORM, step.change);
+    LAD_ASSIGN(x, lengths, WHERE, lad_above(x, lengths, 0), lengths, lad_scalar(LAD_F64, DBL_MAX));
+    lad_divide_by(x, step.y, lengths);
+    lad_divide_by(x, step.change, lengths);
+    for (int64_t back = earlier; back >= 0; back--)
+        project_out(x, now, past->steps[(past->count - back) % REMEMBERED_STEPS]);
+    past->count++;
+}
+
+/* For each column, in the scaled system: the norm of b, and the most that the solution's may count for. */
+typedef struct measures {
+    lad_stack of_b, longest;
+} measures;
+
+/* The largest residual, in units of the tolerance. */
+static double misfit(lad_exec *x, const mixed_system *s, lad_stack y, lad_stack r, measures sizes)
+{
+    const size_t mark = x->used;
+    const lad_stack shares = lad_weighted_norms(x, r, s->rows);
+    LAD_COMPUTE(x, shares, "divide(a, add(multiply(minimum(b, c), d), e))", shares,
+                lad_weighted_norms(x, y, s->columns), sizes.longest, lad_scalar(LAD_F64, s->size),
+                sizes.of_b);
+    const double largest = lad_fetch_largest(x, shares);
+    x->used = mark;
+    return largest / (TOLERANCE * sqrt((double)r.rows) * DBL_EPSILON);
+}
+
+/* y = a^-1 b. If every step has lowered the residual, the one that finds it small enough still corrects it,
+ * which leaves mere noise. */
+static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y, bool needs_close_factors)
+{
+    const lad_stack r = lad_stack_like(x, b);
+    history past = {.last = iterate_like(x, b)};
+    for (int i = 0; i < REMEMBERED_STEPS; i++)
+        past.steps[i] = iterate_like(x, b);
     lad_stack_copy(x, y, b);
     lad_factored_solve(x, &s->factors, NULL, y);
+    const measures sizes = {lad_weighted_norms(x, b, s->rows), lad_weighted_norms(x, y, s->columns)};
+    LAD_ASSIGN(x, sizes.of_b, MAXIMUM, sizes.of_b, lad_scalar(LAD_F64, DBL_MIN));
+    LAD_COMPUTE(x, sizes.longest, "minimum(multiply(a, b), multiply(c, d))", sizes.longest,
+                lad_scalar(LAD_F64, MOST_BESIDE_FIRST), sizes.of_b, lad_scalar(LAD_F64, MOST_BESIDE_B));
+
     const size_t mark = x->used;
-    const lad_cost before = lad_exec_cost_so_far(x);
-    for (double last = 1 / DBL_EPSILON;;) {
+    const lad_cost cost_before = lad_exec_cost_so_far(x);
+    double first = 0, last = 1 / DBL_EPSILON;
+    bool is_steady = true;
+    for (int step = 0;; step++) {
         lad_stack_copy(x, r, b);
         subtract_image(x, s, y, r);
-        const double now = misfit(x, s, r, y, sizes_of_b);
-        if (!(now <= fmax(SLOWEST_CONTRACTION * last, NOISE)))
+        const double now = misfit(x, s, y, r, sizes);
+        first = step == 0 ? now : first;
+        const bool has_fallen = now < SLOWEST_CONTRACTION * last,
+                   is_done = now <= (has_fallen ? 1 : NOISE) && !(lad_takes_every_step(x) && step < 2),
+                   is_on_course =
+                       step <= FREE_STEPS ? isfinite(now) : now <= first * pow(PACE, step - FREE_STEPS);
+        is_steady = is_steady && (has_fallen || now <= NOISE);
+        if ((needs_close_factors && !is_steady) || !(is_done || has_fallen || is_on_course))
             return false;
+        if (is_done && !is_steady)
+            break;
         lad_factored_solve(x, &s->factors, NULL, r);
         LAD_ASSIGN(x, y, ADD, y, r);
-        x->used = mark;
-        if (now <= 1 || now > SLOWEST_CONTRACTION * last)
+        if (is_done)
             break;
+        lad_multiply_by(x, r, s->columns);
+        if (step == 0)
+            copy_iterate(x, past.last, (iterate){y, r});
+        else
+            extrapolate(x, &past, (iterate){y, r});
         last = now;
+        x->used = mark;
     }
-    lad_exec_count_as(x, before, USUAL_STEPS);
+    lad_exec_count_as(x, cost_before, USUAL_STEPS);
     return !lad_fetch_any(x, lad_not_finite(x, y));
 }
 
 /* One more right-hand side is random. The others might be in a singular matrix's range, and converge. */
-bool lad_solve_mixed(lad_exec *x, lad_stack a, bool positive, lad_stack b, lad_stack solution,
-                     lad_factored *factors)
+bool lad_solve_mixed(lad_exec *x, lad_mixed_problem p, lad_factored *factors)
 {
+    const lad_stack a = p.a, b = p.b, solution = p.solution;
     const int64_t n = a.rows, k = solution.count * b.cols;
     const lad_stack sides = lad_stack_new(x, a.dtype, 1, n, k + 1), y = lad_stack_like(x, sides);
     if (x->status != LAD_OK)
@@ -305,12 +401,12 @@ bool lad_solve_mixed(lad_exec *x, lad_stack a, bool positive, lad_stack b, lad_s
     lad_stack_copy(x, given, b);
     mixed_system s = {.a = a};
     if (lad_fetch_any(x, lad_not_finite(x, given)) ||
-        !(positive ? factor_positive(x, &s) : factor_general(x, &s)) || x->status != LAD_OK)
+        !(p.positive ? factor_positive(x, &s) : factor_general(x, &s)) || x->status != LAD_OK)
         return false;
     s.factors.dtype = a.dtype;
     lad_stack_copy(x, probe, lad_stack_probe(x, a.dtype, n, 1));
     lad_divide_by(x, probe, s.rows);
-    if (!refine(x, &s, sides, y))
+    if (!refine(x, &s, sides, y, p.needs_close_factors))
         return false;
     lad_stack_copy(x, solution, lad_stack_packed(y.data, a.dtype, solution.count, n, b.cols));
     *factors = s.factors;

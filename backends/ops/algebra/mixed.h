@@ -7,11 +7,15 @@
 
 #define LAD_LEAST_MIXED_ORDER 256
 
-/* solution = a^-1 b for one matrix, of which only the lower triangle is read if it is `positive` definite.
- * `solution` and b may be a batch. `factors` stay in scratch; they are a's to within half of its least
- * singular value. Gives false, having written nothing else, unless a is finite, dense and far from singular.
- * It takes less scratch than a copy of `a` would, if b has few columns. */
-bool lad_solve_mixed(lad_exec *x, lad_stack a, bool positive, lad_stack b, lad_stack solution,
-                     lad_factored *factors);
+typedef struct lad_mixed_problem {
+    lad_stack a;              /* one matrix */
+    lad_stack b, solution;    /* which may be a batch */
+    bool positive;            /* definite; only the lower triangle is read */
+    bool needs_close_factors; /* a's to within about half of its least singular value, as for its condition */
+} lad_mixed_problem;
+
+/* solution = a^-1 b, and the factors stay in scratch. Gives false, having written neither, unless a is
+ * finite, dense and far from singular. Its scratch is five eighths of a copy of `a`, and 16 copies of b. */
+bool lad_solve_mixed(lad_exec *x, lad_mixed_problem p, lad_factored *factors);
 
 #endif
