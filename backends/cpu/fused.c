@@ -9,6 +9,11 @@
 /* An exponential takes as long as so many products, and so needs pause points on one thread too. */
 #define EXPM_PASSES 30
 
+static int64_t parts_of(const lad_call *call)
+{
+    return lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? 2 : 1;
+}
+
 static lad_packed turned(lad_packed operand, int64_t rows, int64_t columns)
 {
     operand.by_rows = !operand.by_rows && rows > 1 && columns > 1;
@@ -24,6 +29,8 @@ static lad_fused_args upright(const lad_fused_args *args)
         flipped.n = args->m;
         flipped.a = turned(args->b, args->k, args->n);
         flipped.b = turned(args->a, args->m, args->k);
+        flipped.conjugates_a = args->conjugates_b;
+        flipped.conjugates_b = args->conjugates_a;
         flipped.c = turned(args->c, args->m, args->n);
         flipped.out = turned(args->out, args->m, args->n);
     }
@@ -57,10 +64,11 @@ typedef struct fused_job {
 __attribute__((cold)) static void mark_overflows(const lad_call *call, int64_t first, int64_t end)
 {
     const lad_fused_args *args = call->fused;
-    for (int64_t at = first * args->m * args->n; at < end * args->m * args->n; at++) {
-        const double x =
-            call->dtype == LAD_F32 ? ((float *)args->out.data)[at] : ((double *)args->out.data)[at];
-        int32_t *info = &args->info[at / (args->m * args->n)];
+    const int64_t reals = args->m * args->n * parts_of(call);
+    for (int64_t at = first * reals; at < end * reals; at++) {
+        const double x = lad_dtype_real(call->dtype) == LAD_F32 ? ((float *)args->out.data)[at]
+                                                                : ((double *)args->out.data)[at];
+        int32_t *info = &args->info[at / reals];
         if (!isfinite(x) && *info == 0)
             *info = LAD_INFO_RETRY;
     }
@@ -83,17 +91,13 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
     run_matrices(job, first * job->lanes, lad_least(end * job->lanes, job->args->count));
 }
 
-static const lad_small_kernels *kernels_for(const lad_small_level *level, const lad_call *call)
-{
-    level = lad_small_level_for(level, call->dtype, call->fused->count);
-    return lad_dtype_real(call->dtype) == LAD_F32 ? level->f32 : level->f64;
-}
-
 LAD_CPU_RUNNER(lad_cpu_run_fused)
 {
-    const lad_small_kernels *kernels = kernels_for(context->level, call);
+    const lad_small_kernels *kernels = lad_small_kernels_of(
+        lad_small_level_for(context->level, call->dtype, call->fused->count), call->dtype);
     fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky
                      : call->primitive == LAD_FUSED_LU     ? kernels->lu
+                     : call->primitive == LAD_FUSED_DET    ? kernels->det
                                                            : kernels->solve,
                      call->fused, kernels->lanes, call};
     lad_fused_args product;
@@ -104,9 +108,9 @@ LAD_CPU_RUNNER(lad_cpu_run_fused)
     }
     const bool is_expm = call->primitive == LAD_FUSED_EXPM;
     if (is_expm)
-        job.kernel = lad_dtype_in(call->dtype, LAD_DTYPES_REAL) ? kernels->expm : kernels->complex_expm;
+        job.kernel = kernels->expm;
     const lad_fused_args *args = job.args;
-    const double passes = is_expm ? EXPM_PASSES : 1;
+    const double passes = (double)(parts_of(call) * (is_expm ? EXPM_PASSES : 1));
     if ((context->threads == 1 && !is_expm) || args->count <= job.lanes)
         run_matrices(&job, 0, args->count);
     else

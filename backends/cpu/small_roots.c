@@ -20,7 +20,7 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
 
 LAD_CPU_RUNNER(lad_cpu_run_small_roots)
 {
-    const roots_job job = {context->level->f64, call};
+    const roots_job job = {context->level->c128, call};
     const double n = (double)call->fused->m;
     lad_cpu_split(context->threads, lad_cpu_pieces(call->fused->count, job.kernels->lanes),
                   (double)call->fused->count * n * n * (n + 16), run_groups, &job);

@@ -10,8 +10,10 @@
 bool lad_fused_factor(lad_exec *x, const lad_slice *slice, lad_primitive primitive);
 /* For packed square stacks with elements, and as many matrices each. */
 bool lad_fused_lu(lad_exec *x, lad_stack a, lad_stack lu, lad_stack pivots, lad_stack info);
-/* The first input is the system. The second holds the right-hand sides, which without one are the identity.
- */
+/* Likewise. With `logarithms` that have data, out gets the signs. */
+bool lad_fused_det(lad_exec *x, lad_stack a, lad_stack out, lad_stack logarithms, lad_stack info);
+/* The first input is the system, and for LU the second has its pivots. The last holds the right-hand sides,
+ * which without one are the identity. A GENERAL system is looked at first if the job says to detect. */
 bool lad_fused_solve(lad_exec *x, const lad_slice *slice, lad_system system);
 /* For packed stacks, as lad_fused_lu. */
 bool lad_fused_expm(lad_exec *x, lad_stack a, lad_stack out, lad_stack info);

@@ -138,7 +138,8 @@ static void run_determinant(lad_exec *x, const lad_slice *slice)
 {
     const lad_stack a = lad_input(x, slice, 0);
     const determinant out = determinant_of(slice);
-    if (!lad_is_empty(a) && determine_by_fused_lu(x, slice, a))
+    if (!lad_is_empty(a) && (lad_fused_det(x, a, out.value, out.logarithm, lad_info(slice)) ||
+                             determine_by_fused_lu(x, slice, a)))
         return;
     const lad_stack info = lad_cleared_info(x, slice);
     if (lad_is_empty(a)) {

@@ -113,7 +113,8 @@ static void judge_pivots(lad_exec *x, const lad_slice *slice, const int64_t *h_f
 static void run_lu_solve(lad_exec *x, const lad_slice *slice)
 {
     check_pivots(x, slice);
-    solve_by_lu(x, slice);
+    if (!lad_fused_solve(x, slice, LAD_SYSTEM_LU))
+        solve_by_lu(x, slice);
 }
 LAD_COMPOSE(lu_solve, .run = run_lu_solve, .retry = solve_by_lu, .judge = judge_pivots);
 

@@ -28,7 +28,8 @@
 #define PICKS (OF(GATHER) | OF(SCATTER))
 #define INDEXING (OF(CHECK_INDICES) | OF(SEQUENCE) | PICKS | NONZERO)
 #define ORDERING (OF(SCAN) | OF(SORT) | OF(SEARCH))
-#define FUSED (OF(FUSED_CHOLESKY) | OF(FUSED_LU) | OF(FUSED_SOLVE) | OF(FUSED_EXPM) | OF(FUSED_MATMUL))
+#define FUSED \
+    (OF(FUSED_CHOLESKY) | OF(FUSED_LU) | OF(FUSED_DET) | OF(FUSED_SOLVE) | OF(FUSED_EXPM) | OF(FUSED_MATMUL))
 #define TENSORS (OF(MAP) | OF(REDUCE) | OF(EVALUATE) | OF(RANDOM) | ORDERING | INDEXING)
 
 /* Costly trials run in two dtypes, which between them have each precision and each kind. */

@@ -1,6 +1,7 @@
 /* The kernels for small matrices at every order, with batches around the width of a vector, at each level
  * that this processor runs. The width of AVX-512 is also tried in the baseline's instructions. */
 #include "backends/cpu/cpu.h"
+#include "backends/selftest/operand.h"
 #include "backends/selftest/trial.h"
 #include "protocol/random.h"
 #include "tests/backends/subject.h"
@@ -15,8 +16,8 @@
 #define MAX_SIZE (LAD_SMALL_MAX_ORDER * LAD_SMALL_MAX_ORDER)
 #define MAX_COUNT 19
 
-extern const lad_small_kernels lad_small_wide_f32, lad_small_wide_f64;
-static const lad_small_level wide = {"wide", &lad_small_wide_f32, &lad_small_wide_f64, NULL, 0};
+LAD_LANE_INSTANCES(lad_small_kernels, lad_small, wide);
+static const lad_small_level wide = {"wide", LAD_LANE_LIST(lad_small, wide), NULL, 0};
 static const char *const level_names[] = {"baseline", "wide",
 #ifdef __x86_64__
                                           "avx2", "avx512"
@@ -40,7 +41,7 @@ static bool open_at(const char *name, subject *s)
 
 static int lanes_of(const subject *s, lad_dtype dtype)
 {
-    return (dtype == LAD_F32 ? s->context->level->f32 : s->context->level->f64)->lanes;
+    return lad_small_kernels_of(s->context->level, dtype)->lanes;
 }
 
 static void fail_trial(void *user, const lad_error *failure)
@@ -64,9 +65,10 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
             lad_trial_plan plan;
         } trials[] = {
             {LAD_FUSED_CHOLESKY, {count, n, n, n, 4, seed + i}},
-            {LAD_FUSED_LU, {count, n, n, n, 2, seed + i}},
-            {LAD_FUSED_SOLVE, {count, n, 1, 1, 8, seed + i}},
-            {LAD_FUSED_SOLVE, {lad_least(count, 3), n, i % 2 ? n : other, 1, n == 1 ? 32 : 8, seed + i}},
+            {LAD_FUSED_LU, {count, n, other, n, 2, seed + i}},
+            {LAD_FUSED_DET, {count, n, n, n, 2, seed + i}},
+            {LAD_FUSED_SOLVE, {count, n, 1, 1, 12, seed + i}},
+            {LAD_FUSED_SOLVE, {lad_least(count, 3), n, i % 2 ? n : other, 1, n == 1 ? 36 : 12, seed + i}},
             {LAD_FUSED_MATMUL, {count, n, n, n, n == 1 ? 8 : 2, seed + i}},
             {LAD_FUSED_MATMUL, {count, n, 1 + (n + (int64_t)i) % 3, 1 + other % 8, 4, seed + i}},
             {LAD_FUSED_MATMUL, {lad_least(count, 3), other, 33 - other, n, 4, seed + i}},
@@ -79,7 +81,7 @@ static void try_order(const subject *s, lad_dtype dtype, int64_t n)
             const lad_status status =
                 lad_trials_run(s->backend, s->context, routine, dtype, trials[t].plan, fail_trial, label);
             /* Only a thin product may be left to OpenBLAS. */
-            ck_assert_msg(status == LAD_OK || t >= (n == 1 ? 4U : 5U), "%s declines order %d", label, (int)n);
+            ck_assert_msg(status == LAD_OK || t >= (n == 1 ? 5U : 6U), "%s declines order %d", label, (int)n);
         }
     }
 }
@@ -109,6 +111,9 @@ START_TEST(every_order_keeps_the_contract)
     for (int64_t n = 1; n <= LAD_SMALL_MAX_ORDER; n++) {
         try_order(&s, LAD_F32, n);
         try_order(&s, LAD_F64, n);
+        /* No complex kernel is for one order, so the levels and dtypes take the larger ones in turn. */
+        if (n <= 4 || (n + _i) % 7 == 0 || n == LAD_SMALL_MAX_ORDER)
+            try_order(&s, (n + _i) % 2 ? LAD_C64 : LAD_C128, n);
     }
     for (lad_dtype dtype = LAD_F32; dtype <= LAD_C128; dtype++)
         try_functions(&s, dtype);
@@ -116,12 +121,14 @@ START_TEST(every_order_keeps_the_contract)
 }
 END_TEST
 
-static void put(lad_dtype dtype, void *array, int64_t at, double value)
+static void put(lad_dtype dtype, void *array, int64_t at, lad_number value)
 {
-    if (dtype == LAD_F32)
-        ((float *)array)[at] = (float)value;
-    else
-        ((double *)array)[at] = value;
+    lad_encode(dtype, (char *)array + (size_t)at * lad_dtype_bytes(dtype), creal(value), cimag(value));
+}
+
+static lad_number get(lad_dtype dtype, const void *array, int64_t at)
+{
+    return lad_decode(dtype, (const char *)array + (size_t)at * lad_dtype_bytes(dtype));
 }
 
 static void call_fused(const subject *s, lad_primitive primitive, lad_dtype dtype, const lad_fused_args *args)
@@ -131,7 +138,7 @@ static void call_fused(const subject *s, lad_primitive primitive, lad_dtype dtyp
         ck_abort_msg("%s", err.message);
 }
 
-/* Kinds 0 .. 3 are the systems, 4 is Cholesky and 5 a product. b is a itself. */
+/* Kinds 0 .. 3 are the systems, 4 is Cholesky, 5 a product and 6 the determinant. b is a itself. */
 static void run_kind(const subject *s, int kind, lad_dtype dtype, int64_t count, int64_t n, int64_t columns,
                      void *a, void *out, int32_t *info)
 {
@@ -141,13 +148,14 @@ static void run_kind(const subject *s, int kind, lad_dtype dtype, int64_t count,
                                  n,
                                  .a = {a, n * n},
                                  .b = {a, n * (kind < 4 ? columns : n)},
-                                 .out = {out, n * (kind < 4 ? columns : n)},
+                                 .out = {out, kind == 6 ? 1 : n * (kind < 4 ? columns : n)},
                                  .info = info,
                                  .alpha = 1,
                                  .system = (lad_system)(kind % 4)};
     const lad_primitive primitive = kind < 4    ? LAD_FUSED_SOLVE
                                     : kind == 4 ? LAD_FUSED_CHOLESKY
-                                                : LAD_FUSED_MATMUL;
+                                    : kind == 5 ? LAD_FUSED_MATMUL
+                                                : LAD_FUSED_DET;
     call_fused(s, primitive, dtype, &args);
 }
 
@@ -161,28 +169,29 @@ static void fill_batch(lad_dtype dtype, int64_t n, void *a)
         put(dtype, a, at,
             turn == 1   ? NAN
             : turn == 2 ? 0
-                        : parts[0] + (at % (n * n) % (n + 1) ? 0 : (double)n));
+                        : LAD_NUMBER(parts[0], parts[1]) + (at % (n * n) % (n + 1) ? 0 : (double)n));
     }
 }
 
 START_TEST(a_result_is_the_same_alone_as_among_failures)
 {
-    static double a[MAX_COUNT * MAX_SIZE], together[MAX_COUNT * MAX_SIZE], alone[MAX_SIZE];
+    static lad_number a[MAX_COUNT * MAX_SIZE], together[MAX_COUNT * MAX_SIZE], alone[MAX_SIZE];
     subject s;
     if (!open_at(level_names[_i], &s))
         return;
-    for (lad_dtype dtype = LAD_F32; dtype <= LAD_F64; dtype++) {
-        for (int64_t n = 1; n <= LAD_SMALL_MAX_ORDER; n += n < 9 ? 1 : 11) {
+    for (lad_dtype dtype = LAD_F32; dtype <= LAD_C128; dtype++) {
+        for (int64_t n = 1; n <= (dtype <= LAD_F64 ? LAD_SMALL_MAX_ORDER : 9); n += n < 9 ? 1 : 11) {
             fill_batch(dtype, n, a);
             const size_t bytes = (size_t)(n * n) * lad_dtype_bytes(dtype);
-            for (int kind = 0; kind < 6; kind++) {
+            for (int kind = 0; kind < 7; kind++) {
+                const size_t out_bytes = kind == 6 ? lad_dtype_bytes(dtype) : bytes;
                 int32_t info[MAX_COUNT] = {0}, own_info = 0;
                 run_kind(&s, kind, dtype, MAX_COUNT, n, n, a, together, info);
                 for (size_t i = 0; i < MAX_COUNT; i += 3) {
                     run_kind(&s, kind, dtype, 1, n, n, (char *)a + i * bytes, alone, &own_info);
                     const bool is_nan = i % 4 == 1; /* whose payload is no part of the result */
                     if (own_info != info[i] ||
-                        (!is_nan && memcmp(alone, (char *)together + i * bytes, bytes) != 0))
+                        (!is_nan && memcmp(alone, (char *)together + i * out_bytes, out_bytes) != 0))
                         ck_abort_msg("kind %d, order %d, matrix %zu differs", kind, (int)n, i);
                 }
             }
@@ -213,21 +222,20 @@ START_TEST(pivots_are_divided_by)
 }
 END_TEST
 
-static double get(lad_dtype dtype, const void *array, int64_t at)
-{
-    return dtype == LAD_F32 ? ((const float *)array)[at] : ((const double *)array)[at];
-}
-
 /* a x = a, so x is the identity. The reciprocal of the first scale overflows, and the last one's is
  * subnormal. */
 static void solve_scaled(const subject *s, lad_dtype dtype, int64_t n, lad_system system)
 {
-    static double a[3 * MAX_SIZE], x[3 * MAX_SIZE], alone[MAX_SIZE];
-    const double scales[] = {dtype == LAD_F32 ? 0x1p-140 : 0x1p-1060, 49,
-                             dtype == LAD_F32 ? 0x7p125 : 0x7p1021};
+    static lad_number a[3 * MAX_SIZE], x[3 * MAX_SIZE], alone[MAX_SIZE];
+    const bool single = lad_dtype_real(dtype) == LAD_F32;
+    const double scales[] = {single ? 0x1p-140 : 0x1p-1060, 49, single ? 0x7p125 : 0x7p1021};
+    /* A factored matrix may have half the range, and a triangle all of it. */
+    const lad_number turn = dtype == lad_dtype_real(dtype) ? 1
+                            : system == LAD_SYSTEM_GENERAL ? LAD_NUMBER(0.125, -0.25)
+                                                           : LAD_NUMBER(1, 1);
     int32_t info[3];
     for (int64_t at = 0; at < 3 * n * n; at++)
-        put(dtype, a, at, at % (n * n) % (n + 1) ? 0 : scales[at / (n * n)]);
+        put(dtype, a, at, at % (n * n) % (n + 1) ? 0 : turn * scales[at / (n * n)]);
     run_kind(s, (int)system, dtype, 3, n, n, a, x, info);
     ck_assert(info[0] == 0 && info[1] == 0 && info[2] == 0);
     const size_t bytes = (size_t)(n * n) * lad_dtype_bytes(dtype);
@@ -243,12 +251,47 @@ START_TEST(extreme_pivots_are_divided_by_in_every_column)
     subject s;
     if (!open_at(level_names[_i], &s))
         return;
-    for (lad_dtype dtype = LAD_F32; dtype <= LAD_F64; dtype++) {
-        for (int64_t n = 2; n <= LAD_SMALL_MAX_ORDER; n += n < 5 ? 1 : 9) {
+    for (lad_dtype dtype = LAD_F32; dtype <= LAD_C128; dtype++) {
+        for (int64_t n = 2; n <= (dtype <= LAD_F64 ? LAD_SMALL_MAX_ORDER : 5); n += n < 5 ? 1 : 9) {
             solve_scaled(&s, dtype, n, LAD_SYSTEM_TRIANGLE);
             solve_scaled(&s, dtype, n, LAD_SYSTEM_GENERAL);
         }
     }
+    subject_close(&s);
+}
+END_TEST
+
+/* Dividing a complex number by itself need not give exactly 1. */
+START_TEST(equal_complex_rows_cancel)
+{
+    subject s = subject_open(&lad_cpu_backend, 1);
+    for (int64_t n = 2; n <= 9; n++) {
+        lad_number a[81], determinant = 1;
+        int32_t info = -1;
+        for (int64_t at = 0; at < n * n; at++)
+            a[at] = at % n == n - 1 ? a[at - n + 1]
+                                    : LAD_NUMBER(sin((double)(1 + at * at)), cos((double)(3 * at + n)));
+        run_kind(&s, 6, LAD_C128, 1, n, n, a, &determinant, &info);
+        ck_assert_msg(info == 0 && determinant == 0, "order %d", (int)n);
+    }
+    subject_close(&s);
+}
+END_TEST
+
+/* The inverse of the bidiagonal matrix with 1 and t has the powers of -t in its last column. */
+START_TEST(a_solve_gives_its_condition_or_is_retried)
+{
+    subject s = subject_open(&lad_cpu_backend, 1);
+    lad_number a[2 * 16] = {0}, b[4] = {0}, x[2 * 4];
+    for (int i = 0; i < 2 * 16; i++)
+        a[i] = i % 16 % 5 == 0 ? 1 : i % 16 % 5 == 4 ? LAD_NUMBER(3, 4) * (i < 16 ? 1 : 1e100) : 0;
+    double rcond[2];
+    int32_t info[2];
+    call_fused(&s, LAD_FUSED_SOLVE, LAD_C128,
+               &(lad_fused_args){2, 4, 1, .a = {a, 16}, .b = {b, 0}, .out = {x, 4}, .info = info, .alpha = 1,
+                                 .system = LAD_SYSTEM_GENERAL, .rcond = rcond});
+    ck_assert(info[0] == 0 && info[1] == LAD_INFO_RETRY);
+    ck_assert_double_eq_tol(1 / rcond[0], 6 * (1 + 5 + 25 + 125), 1e-10);
     subject_close(&s);
 }
 END_TEST
@@ -342,6 +385,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("lanes");
     TCase *tests = tcase_create("lanes");
     tcase_add_test(tests, pivots_are_divided_by);
+    tcase_add_test(tests, equal_complex_rows_cancel);
+    tcase_add_test(tests, a_solve_gives_its_condition_or_is_retried);
     tcase_add_test(tests, an_unknown_level_is_refused);
     tcase_add_loop_test(tests, every_order_keeps_the_contract, 0, LAD_COUNT_OF(level_names));
     tcase_add_loop_test(tests, a_result_is_the_same_alone_as_among_failures, 0, LAD_COUNT_OF(level_names));

@@ -29,9 +29,9 @@ endfunction()
 
 # A level of a test's own.
 function(lad_add_small_kernels target level bytes)
-    lad_add_lane_level(${target} lad_small kernels.c "f32;f64" ${level} ${bytes} ${ARGN})
+    lad_add_lane_level(${target} lad_small kernels.c "f32;f64;c64;c128" ${level} ${bytes} ${ARGN})
 endfunction()
 
 target_sources(lad_cpu PRIVATE levels.c)
-lad_add_lane_unit(lad_small kernels.c "f32;f64")
+lad_add_lane_unit(lad_small kernels.c "f32;f64;c64;c128")
 lad_add_lane_unit(lad_orthogonal orthogonal.c "f32;f64;c64;c128")

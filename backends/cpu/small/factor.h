@@ -7,12 +7,14 @@
 
 #include "backends/cpu/small/image.h"
 
-/* Twelve sums, three factors and one more fill sixteen registers. */
+/* Twelve sums, three factors and one more fill sixteen registers. A complex sum counts twice. */
 #define TILE_ROWS 4
 #define TILE_COLUMNS 3
+#define ROWS_BESIDE(columns) ((columns) == 1 ? TILE_ROWS : TILE_ROWS / PARTS)
+#define PANEL_ROWS (LANE_COMPLEX ? 2 : 3)
 
 typedef struct tile {
-    vec at[TILE_ROWS][TILE_COLUMNS];
+    num at[TILE_ROWS][TILE_COLUMNS];
 } tile;
 
 #define EACH_CELL(rows, columns)     \
@@ -27,12 +29,12 @@ INLINE void reduce_tile(tile *t, int rows, int columns, grid x, grid left, grid 
     EACH_CELL (rows, columns)
         t->at[r][c] = AT(x, r, c);
     for (ptrdiff_t k = 0; k < depth; k++) {
-        vec factor[TILE_COLUMNS];
+        num factor[TILE_COLUMNS];
         UNROLLED
         for (int c = 0; c < columns; c++)
             factor[c] = AT(right, k, c);
         EACH_CELL (rows, columns)
-            t->at[r][c] -= AT(left, r, k) * factor[c];
+            t->at[r][c] = minus_product(t->at[r][c], AT(left, r, k), factor[c]);
     }
 }
 
@@ -48,11 +50,11 @@ INLINE void substitute_rows(int rows, int columns, grid l, grid x, ptrdiff_t top
     EACH_CELL (rows, columns) {
         UNROLLED
         for (int k = 0; k < r; k++)
-            t.at[r][c] -= AT(l, r, k) * t.at[k][c];
+            t.at[r][c] = minus_product(t.at[r][c], AT(l, r, k), t.at[k][c]);
         if (columns == 1 && holds == DIVISORS)
-            t.at[r][c] /= AT(l, r, r);
+            t.at[r][c] = quotient(t.at[r][c], AT(l, r, r));
         else if (holds != UNUSED)
-            t.at[r][c] *= AT(l, r, r);
+            t.at[r][c] = product_of(t.at[r][c], AT(l, r, r));
     }
     EACH_CELL (rows, columns)
         AT(x, r, c) = t.at[r][c];
@@ -61,16 +63,20 @@ INLINE void substitute_rows(int rows, int columns, grid l, grid x, ptrdiff_t top
 /* The rows that do not fill a tile come first, where there is nothing to pull in. */
 INLINE void substitute_columns(int columns, grid l, grid x, ptrdiff_t n, diagonal holds, lookahead *ahead)
 {
-    const ptrdiff_t odd = n & (TILE_ROWS - 1);
-    if (odd == 1)
+    const int rows = ROWS_BESIDE(columns);
+    const ptrdiff_t odd = n & (rows - 1);
+    if (LANE_COMPLEX)
+        for (ptrdiff_t top = 0; top < odd; top++)
+            substitute_rows(1, columns, l, x, top, holds);
+    else if (odd == 1)
         substitute_rows(1, columns, l, x, 0, holds);
     else if (odd == 2)
         substitute_rows(2, columns, l, x, 0, holds);
     else if (odd == 3)
         substitute_rows(3, columns, l, x, 0, holds);
-    for (ptrdiff_t top = odd; top < n; top += TILE_ROWS) {
+    for (ptrdiff_t top = odd; top < n; top += rows) {
         look_ahead(ahead);
-        substitute_rows(TILE_ROWS, columns, l, x, top, holds);
+        substitute_rows(rows, columns, l, x, top, holds);
     }
 }
 
@@ -81,13 +87,31 @@ OUTLINE void substitute(const grid *l, const grid *x, ptrdiff_t n, ptrdiff_t col
     ptrdiff_t j = 0;
     for (; j + 3 <= columns; j += 3)
         substitute_columns(3, *l, from(*x, 0, j), n, holds, ahead);
-    if (columns - j == 2)
+    if (!LANE_COMPLEX && columns - j == 2)
         substitute_columns(2, *l, from(*x, 0, j), n, holds, ahead);
-    else if (columns - j == 1)
-        substitute_columns(1, *l, from(*x, 0, j), n, holds, ahead);
+    else
+        for (; j < columns; j++)
+            substitute_columns(1, *l, from(*x, 0, j), n, holds, ahead);
 }
 
-/* Finishes `rows` rows of a Cholesky factor, which are known to the left of column `top`. */
+INLINE void conjugate_grid(grid g, ptrdiff_t rows, ptrdiff_t columns)
+{
+    for (ptrdiff_t j = 0; LANE_COMPLEX && j < columns; j++)
+        for (ptrdiff_t i = 0; i < rows; i++)
+            AT(g, i, j) = conjugate(AT(g, i, j));
+}
+
+/* As substitute, x = conj(l)^-1 x. */
+INLINE void substitute_conjugate(const grid *l, const grid *x, ptrdiff_t n, ptrdiff_t columns, diagonal holds,
+                                 lookahead *ahead)
+{
+    conjugate_grid(*x, n, columns);
+    substitute(l, x, n, columns, holds, ahead);
+    conjugate_grid(*x, n, columns);
+}
+
+/* Finishes `rows` rows of a Cholesky factor, which are known to the left of column `top`. The imaginary parts
+ * of the diagonal's sums are never used. */
 INLINE void factor_corner(int rows, grid l, ptrdiff_t top, vec *pivots, vec *roots)
 {
     const grid known = from(l, top, 0), corner = from(l, top, top);
@@ -96,17 +120,18 @@ INLINE void factor_corner(int rows, grid l, ptrdiff_t top, vec *pivots, vec *roo
         t.at[r][c] = AT(corner, r, c);
     for (ptrdiff_t k = 0; k < top; k++)
         EACH_CELL (rows, r + 1)
-            t.at[r][c] -= AT(known, r, k) * AT(known, c, k);
+            t.at[r][c] = minus_product(t.at[r][c], AT(known, r, k), conjugate(AT(known, c, k)));
     EACH_CELL (rows, r + 1) {
         UNROLLED
         for (int k = 0; k < c; k++)
-            t.at[r][c] -= t.at[r][k] * t.at[c][k];
+            t.at[r][c] = minus_product(t.at[r][c], t.at[r][k], conjugate(t.at[c][k]));
         if (c < r) {
-            t.at[r][c] *= t.at[c][c];
+            t.at[r][c] = scaled(t.at[r][c], RE(t.at[c][c]));
         } else {
-            pivots[top + r] = t.at[r][r];
-            roots[top + r] = root(t.at[r][r]);
-            t.at[r][r] = 1 / roots[top + r];
+            /* A complex entry whose double overflows counts as Inf. */
+            pivots[top + r] = LANE_COMPLEX ? RE(t.at[r][r]) + 0 * (2 * RE(AT(corner, r, r))) : RE(t.at[r][r]);
+            roots[top + r] = root(RE(t.at[r][r]));
+            t.at[r][r] = from_real(1 / roots[top + r]);
         }
         AT(corner, r, c) = t.at[r][c];
     }
@@ -125,7 +150,7 @@ OUTLINE void factor_positive(const grid *l, ptrdiff_t n, vec *pivots, vec *roots
         const grid rows = transposed(from(*l, top, 0));
         look_ahead(ahead);
         if (top > 0)
-            substitute(l, &rows, top, 3, RECIPROCALS, ahead);
+            substitute_conjugate(l, &rows, top, 3, RECIPROCALS, ahead);
         factor_corner(3, *l, top, pivots, roots);
     }
 }
@@ -133,10 +158,10 @@ OUTLINE void factor_positive(const grid *l, ptrdiff_t n, vec *pivots, vec *roots
 /* For each lane, the first row from k down whose entry in column k is largest. */
 INLINE mask find_pivots(grid a, ptrdiff_t k, ptrdiff_t n)
 {
-    vec largest = magnitude(AT(a, k, k));
+    vec largest = size_of(AT(a, k, k));
     mask row = (mask){0} + (whole)k, found = row;
     for (ptrdiff_t i = k + 1; i < n; i++) {
-        const vec size = magnitude(AT(a, i, k));
+        const vec size = size_of(AT(a, i, k));
         const mask better = size > largest;
         row += 1;
         found = (mask)pick(better, (vec)row, (vec)found);
@@ -145,64 +170,99 @@ INLINE mask find_pivots(grid a, ptrdiff_t k, ptrdiff_t n)
     return found;
 }
 
-INLINE void swap_where(mask where, vec *x, vec *y)
+INLINE void swap_where(mask where, num *x, num *y)
 {
-    const mask difference = where & ((mask)*x ^ (mask)*y);
-    *x = (vec)((mask)*x ^ difference);
-    *y = (vec)((mask)*y ^ difference);
+    const mask re = where & ((mask)RE(*x) ^ (mask)RE(*y)), im = where & ((mask)IM(*x) ^ (mask)IM(*y));
+    *x = num_of((vec)((mask)RE(*x) ^ re), (vec)((mask)IM(*x) ^ im));
+    *y = num_of((vec)((mask)RE(*y) ^ re), (vec)((mask)IM(*y) ^ im));
+}
+
+/* In each lane, swaps row k with any row that the lane has chosen. */
+INLINE void swap_elements(grid a, ptrdiff_t k, ptrdiff_t columns, const mask *chosen)
+{
+    typedef whole __attribute__((may_alias)) bits;
+    ptrdiff_t distance[LANES];
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        distance[lane] = ((*chosen)[lane] - k) * a.down * PARTS * LANES + lane;
+    for (ptrdiff_t j = 0; j < columns; j++) {
+        bits *row = (bits *)&AT(a, k, j);
+        for (int part = 0; part < PARTS; part++, row += LANES) {
+            UNROLLED
+            for (int lane = 0; lane < LANES; lane++) {
+                const whole held = row[lane];
+                row[lane] = row[distance[lane]];
+                row[distance[lane]] = held;
+            }
+        }
+    }
 }
 
 /* In each lane, swaps row k with that lane's choice among the rows k .. n - 1. */
 OUTLINE void swap_rows(const grid *g, ptrdiff_t k, ptrdiff_t n, ptrdiff_t columns, const mask *chosen)
 {
     const grid a = *g;
-    if (n - k - 1 <= LANES / 2) {
-        for (ptrdiff_t i = k + 1; i < n; i++) {
-            const mask where = *chosen == (whole)i;
-            for (ptrdiff_t j = 0; j < columns; j++)
-                swap_where(where, &AT(a, k, j), &AT(a, i, j));
-        }
+    /* With many rows to choose from, moving single elements takes fewer stores. */
+    if (n - k - 1 > LANES / 2) {
+        swap_elements(a, k, columns, chosen);
         return;
     }
-    /* With many rows to choose from, moving single elements takes fewer stores. */
-    typedef whole __attribute__((may_alias)) bits;
-    ptrdiff_t distance[LANES];
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++)
-        distance[lane] = ((*chosen)[lane] - k) * a.down * LANES + lane;
-    for (ptrdiff_t j = 0; j < columns; j++) {
-        bits *row = (bits *)&AT(a, k, j);
-        UNROLLED
-        for (int lane = 0; lane < LANES; lane++) {
-            const whole held = row[lane];
-            row[lane] = row[distance[lane]];
-            row[distance[lane]] = held;
-        }
+    for (ptrdiff_t i = k + 1; i < n; i++) {
+        const mask where = *chosen == (whole)i;
+        for (ptrdiff_t j = 0; j < columns; j++)
+            swap_where(where, &AT(a, k, j), &AT(a, i, j));
     }
 }
 
-/* Eliminates below the diagonal in column k, and brings `following` more columns up to date. It divides,
- * since a reciprocal would overflow for a subnormal pivot and would not cancel equal rows exactly. */
-INLINE void eliminate(int following, grid a, ptrdiff_t k, ptrdiff_t n)
+/* What the entries below a pivot are divided by. A reciprocal would overflow for a subnormal pivot, and would
+ * not cancel equal rows exactly. */
+typedef struct eliminator {
+    num pivot;
+    divider by;
+} eliminator;
+
+INLINE eliminator eliminator_of(num pivot)
 {
-    const vec pivot = pick(AT(a, k, k) == 0, splat(1), AT(a, k, k));
-    vec above[TILE_COLUMNS];
+    pivot = choose(is_zero(pivot), ONE, pivot);
+    return (eliminator){pivot, divider_of(pivot)};
+}
+
+/* Complex division alone may leave a rounding error beside 1. */
+INLINE num multiplier(num entry, eliminator e)
+{
+    const num ratio = divided_by(entry, e.by);
+    return LANE_COMPLEX ? choose((RE(entry) == RE(e.pivot)) & (IM(entry) == IM(e.pivot)), ONE, ratio) : ratio;
+}
+
+/* Eliminates below the diagonal in column k, and brings `following` more columns up to date. */
+INLINE void eliminate(int following, grid a, ptrdiff_t k, ptrdiff_t rows, eliminator e)
+{
+    num above[TILE_COLUMNS];
     UNROLLED
     for (int c = 1; c <= following; c++)
         above[c] = AT(a, k, k + c);
-    for (ptrdiff_t i = k + 1; i < n; i++) {
-        const vec multiple = AT(a, i, k) /= pivot;
+    for (ptrdiff_t i = k + 1; i < rows; i++) {
+        const num multiple = AT(a, i, k) = multiplier(AT(a, i, k), e);
         UNROLLED
         for (int c = 1; c <= following; c++)
-            AT(a, i, k + c) -= multiple * above[c];
+            AT(a, i, k + c) = minus_product(AT(a, i, k + c), multiple, above[c]);
     }
 }
 
-/* a = L and U with partial pivoting, whose swaps are made in b too and noted in `pivots`. A NaN or Inf
- * anywhere in the matrix or its factors spreads down its column or along its row, and so reaches the
- * diagonal. */
-OUTLINE void factor_general(const grid *matrix, ptrdiff_t n, const grid *b, ptrdiff_t columns, mask *pivots,
-                            lookahead *ahead)
+/* Brings some rows of the three columns from k on up to date. */
+INLINE void update_panel(int rows, grid a, ptrdiff_t k, ptrdiff_t top)
+{
+    tile t;
+    reduce_tile(&t, rows, 3, from(a, top, k), from(a, top, 0), from(a, 0, k), k);
+    EACH_CELL (rows, 3)
+        AT(a, top + r, k + c) = t.at[r][c];
+}
+
+/* a (rows x n, and not wide) = L and U with partial pivoting, whose swaps are made in b too and noted in
+ * `pivots`. A NaN or Inf anywhere in a square matrix or its factors spreads down its column or along its row,
+ * and so reaches the diagonal. */
+OUTLINE void factor_general(const grid *matrix, ptrdiff_t rows, ptrdiff_t n, const grid *b, ptrdiff_t columns,
+                            mask *pivots, lookahead *ahead)
 {
     const grid a = *matrix;
     for (ptrdiff_t k = 0; k < n; k++) {
@@ -210,25 +270,27 @@ OUTLINE void factor_general(const grid *matrix, ptrdiff_t n, const grid *b, ptrd
         if (following == 2 && k > 0) {
             const grid panel = from(a, 0, k);
             substitute(matrix, &panel, k, 3, UNUSED, ahead);
-            for (ptrdiff_t top = k; top < n; top += 3) {
-                tile t;
+            ptrdiff_t top = k;
+            for (; top + PANEL_ROWS <= rows; top += PANEL_ROWS) {
                 look_ahead(ahead);
-                reduce_tile(&t, 3, 3, from(panel, top, 0), from(a, top, 0), panel, k);
-                EACH_CELL (3, 3)
-                    AT(panel, top + r, c) = t.at[r][c];
+                update_panel(PANEL_ROWS, a, k, top);
             }
+            for (; top < rows; top++)
+                update_panel(1, a, k, top);
         }
-        if (k == n - 1)
+        pivots[k] = find_pivots(a, k, rows);
+        if (k == rows - 1)
             break;
-        pivots[k] = find_pivots(a, k, n);
-        swap_rows(matrix, k, n, n, &pivots[k]);
-        swap_rows(b, k, n, columns, &pivots[k]);
+        swap_rows(matrix, k, rows, n, &pivots[k]);
+        if (columns)
+            swap_rows(b, k, rows, columns, &pivots[k]);
+        const eliminator e = eliminator_of(AT(a, k, k));
         if (following == 2)
-            eliminate(2, a, k, n);
+            eliminate(2, a, k, rows, e);
         else if (following == 1)
-            eliminate(1, a, k, n);
+            eliminate(1, a, k, rows, e);
         else
-            eliminate(0, a, k, n);
+            eliminate(0, a, k, rows, e);
     }
 }
 

@@ -5,8 +5,9 @@
 #include "backends/cpu/small/factor.h"
 #include "backends/growth_limits.h"
 
-/* Up to this order, doubling at every step stays within the limit for a column. */
-#define MAX_SAFE_ORDER 8
+/* Up to this order, doubling at every step stays within the limit for a column. A complex entry may
+ * grow by 1 + sqrt(2). */
+#define MAX_SAFE_ORDER (LANE_COMPLEX ? 5 : 8)
 
 typedef struct growth_limits {
     real column, row;
@@ -25,10 +26,10 @@ INLINE void sum_rows(grid a, ptrdiff_t n, portion counted, vec *sums)
         ptrdiff_t j = counted == TAIL ? i : 0;
         vec first = {0}, second = {0};
         for (; j + 1 < end; j += 2) {
-            first += magnitude(AT(a, i, j));
-            second += magnitude(AT(a, i, j + 1));
+            first += size_of(AT(a, i, j));
+            second += size_of(AT(a, i, j + 1));
         }
-        sums[i] = j < end ? first + second + magnitude(AT(a, i, j)) : first + second;
+        sums[i] = j < end ? first + second + size_of(AT(a, i, j)) : first + second;
     }
 }
 
@@ -49,7 +50,7 @@ OUTLINE void factor_and_measure(const grid *a, ptrdiff_t n, const grid *b, ptrdi
     sum_rows(*a, n, WHOLE, row_sums);
     if (n > MAX_SAFE_ORDER)
         sum_rows(transposed(*a), n, WHOLE, column_sums);
-    factor_general(a, n, b, columns, pivots, ahead);
+    factor_general(a, n, n, b, columns, pivots, ahead);
 
     sum_rows(transposed(*a), n, HEAD, after);
     if (n > MAX_SAFE_ORDER)
@@ -60,11 +61,18 @@ OUTLINE void factor_and_measure(const grid *a, ptrdiff_t n, const grid *b, ptrdi
         most = pick(row_sums[i] > most, row_sums[i], most);
         total += after[i];
     }
+    if (LANE_COMPLEX) /* or an entry may count as Inf */
+        *stable &= most <= LARGEST / 2;
     if (in_every_lane(total * (1 / limits.row) <= least))
         return;
     *stable &= (most * LEAST_NORMAL <= least) | (least == 0); /* or multipliers underflow */
-    for (ptrdiff_t k = 0; k < n - 1; k++)
-        swap_rows(&(grid){row_sums, 1, 0}, k, n, 1, &pivots[k]);
+    num swapped[MAX_ORDER];
+    for (ptrdiff_t i = 0; i < n; i++)
+        swapped[i] = from_real(row_sums[i]);
+    for (ptrdiff_t k = 0; k < n; k++) {
+        swap_rows(&(grid){swapped, 1, 0}, k, n, 1, &pivots[k]);
+        row_sums[k] = RE(swapped[k]);
+    }
     sum_rows(*a, n, TAIL, after);
     *stable &= all_within(after, row_sums, n, limits.row);
 }

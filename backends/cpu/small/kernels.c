@@ -1,17 +1,29 @@
-/* One instance of the kernels: SMALL_KERNELS is its name, LANE_BYTES its width and LANE_BITS its precision.
- */
+/* One instance of the kernels: SMALL_KERNELS is its name and LANE_BYTES its width. LANE_BITS and LANE_COMPLEX
+ * make its dtype. */
 #include "backends/cpu/small/exponential.h"
-#include "backends/cpu/small/many_columns.h"
-#include "backends/cpu/small/one_column.h"
-#include "backends/cpu/small/product.h"
-#include "backends/cpu/small/tiny.h"
+#include "backends/cpu/small/lu.h"
+#include "backends/cpu/small/systems.h"
 
-#if LANE_BITS == 64
+#if LANE_COMPLEX && LANE_BITS == 64
 #include "backends/cpu/small/root.h"
 #define SQUARE_ROOTS square_roots
 #else
 #define SQUARE_ROOTS NULL
 #endif
+
+#if LANE_COMPLEX
+
+#include "backends/cpu/small/complex_product.h"
+
+const lad_small_kernels SMALL_KERNELS = {LANES,       SQUARE_ROOTS, cholesky_groups, lu_groups,
+                                         determinant, solve_groups, matmul,          expm_groups};
+
+#else
+
+#include "backends/cpu/small/many_columns.h"
+#include "backends/cpu/small/one_column.h"
+#include "backends/cpu/small/product.h"
+#include "backends/cpu/small/tiny.h"
 
 static void cholesky(const lad_fused_args *args, int64_t first, int64_t end)
 {
@@ -56,5 +68,7 @@ static void matmul(const lad_fused_args *args, int64_t first, int64_t end)
         multiply(args, first, end);
 }
 
-const lad_small_kernels SMALL_KERNELS = {LANES, SQUARE_ROOTS, cholesky,  lu_groups,
-                                         solve, matmul,       real_expm, complex_expm};
+const lad_small_kernels SMALL_KERNELS = {LANES,       SQUARE_ROOTS, cholesky, lu_groups,
+                                         determinant, solve,        matmul,   expm_groups};
+
+#endif

@@ -4,21 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const lad_small_kernels lad_small_baseline_f32, lad_small_baseline_f64, lad_small_avx2_f32,
-    lad_small_avx2_f64, lad_small_avx512_f32, lad_small_avx512_f64;
+LAD_LANE_INSTANCES(lad_small_kernels, lad_small, baseline);
+LAD_LANE_INSTANCES(lad_small_kernels, lad_small, avx2);
+LAD_LANE_INSTANCES(lad_small_kernels, lad_small, avx512);
 
 static const lad_small_level levels[] = {
-    {"baseline", &lad_small_baseline_f32, &lad_small_baseline_f64, NULL, 0},
+    {"baseline", LAD_LANE_LIST(lad_small, baseline), NULL, 0},
 #ifdef __x86_64__
-    {"avx2", &lad_small_avx2_f32, &lad_small_avx2_f64, NULL, 1},
-    {"avx512", &lad_small_avx512_f32, &lad_small_avx512_f64, &levels[1], 2},
+    {"avx2", LAD_LANE_LIST(lad_small, avx2), NULL, 1},
+    {"avx512", LAD_LANE_LIST(lad_small, avx512), &levels[1], 2},
 #endif
 };
 
 const lad_small_level *lad_small_level_for(const lad_small_level *level, lad_dtype dtype, int64_t count)
 {
-    const bool single = lad_dtype_real(dtype) == LAD_F32;
-    while (level->narrower && count <= (single ? level->narrower->f32 : level->narrower->f64)->lanes)
+    while (level->narrower && count <= lad_small_kernels_of(level->narrower, dtype)->lanes)
         level = level->narrower;
     return level;
 }

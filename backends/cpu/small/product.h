@@ -3,7 +3,7 @@
 #ifndef LAD_BACKENDS_CPU_SMALL_PRODUCT_H
 #define LAD_BACKENDS_CPU_SMALL_PRODUCT_H
 
-#include "backends/cpu/small/factor.h"
+#include "backends/cpu/small/lane_product.h"
 
 /* One matrix of each operand, of which a and out lie by columns. */
 typedef struct single_product {
@@ -143,76 +143,9 @@ OUTLINE void multiply_each(const lad_fused_args *args, int64_t first, int64_t en
     }
 }
 
-INLINE void multiply_tile(int rows, int columns, grid out, grid a, grid b, ptrdiff_t depth)
-{
-    tile t;
-    EACH_CELL (rows, columns)
-        t.at[r][c] = (vec){0};
-    for (ptrdiff_t k = 0; k < depth; k++)
-        EACH_CELL (rows, columns)
-            t.at[r][c] += AT(a, r, k) * AT(b, k, c);
-    EACH_CELL (rows, columns)
-        AT(out, r, c) = t.at[r][c];
-}
-
-/* Tiles at the edges overlap their neighbours. */
-INLINE void multiply_tiles(int rows, int columns, const lad_fused_args *args, grid out, grid a, grid b)
-{
-    for (ptrdiff_t left = 0; left < args->n; left += columns) {
-        for (ptrdiff_t top = 0; top < args->m; top += rows) {
-            const ptrdiff_t i = lesser(top, args->m - rows), j = lesser(left, args->n - columns);
-            multiply_tile(rows, columns, from(out, i, j), from(a, i, 0), from(b, 0, j), args->k);
-        }
-    }
-}
-
-/* Either the rows are fewer than the lanes or the columns are few, so three of the images are small. */
-#define NARROW_VECTORS ((LANES > LAD_SMALL_FEW_COLUMNS ? LANES : LAD_SMALL_FEW_COLUMNS) * (MAX_ORDER + 1))
-
-OUTLINE void multiply_groups(const lad_fused_args *args, int64_t first, int64_t end)
-{
-    vec wide[IMAGE_VECTORS], narrow[3][NARROW_VECTORS];
-    const ptrdiff_t m = args->m, n = args->n;
-    const route a = route_of(args->a, m, args->k, LAD_PART_ALL, m < LANES ? narrow[0] : wide),
-                b = route_of(args->b, args->k, n, LAD_PART_ALL, m < LANES ? wide : narrow[0]),
-                c = route_of(args->c, m, n, LAD_PART_ALL, narrow[1]),
-                out = route_of(args->out, m, n, LAD_PART_ALL, narrow[2]);
-    const real alpha = (real)args->alpha, beta = (real)args->beta;
-    lookahead ahead;
-    look_from(&ahead, first, end, LANES);
-    look_at(&ahead, args->a);
-    look_at(&ahead, args->b);
-    look_at(&ahead, args->c);
-    look_at(&ahead, args->out);
-    for (; first < end; first += LANES) {
-        const lane_group g = group_at(first, end);
-        look_further(&ahead);
-        gather(&a, g, &ahead);
-        gather(&b, g, &ahead);
-        if (m >= 3 && n >= 3)
-            multiply_tiles(3, 3, args, out.image, a.image, b.image);
-        else if (m >= 3)
-            multiply_tiles(3, 1, args, out.image, a.image, b.image);
-        else
-            multiply_tiles(1, 1, args, out.image, a.image, b.image);
-        for (ptrdiff_t j = 0; alpha != 1 && j < n; j++)
-            for (ptrdiff_t i = 0; i < m; i++)
-                AT(out.image, i, j) *= alpha;
-        if (c.data)
-            gather(&c, g, &ahead);
-        for (ptrdiff_t j = 0; c.data && j < n; j++)
-            for (ptrdiff_t i = 0; i < m; i++)
-                AT(out.image, i, j) += beta * AT(c.image, i, j);
-        scatter(&out, g, &ahead);
-    }
-}
-
 static void multiply(const lad_fused_args *args, int64_t first, int64_t end)
 {
-    if (args->m >= LANES && (!args->a.by_rows || args->n >= LAD_SMALL_FEW_COLUMNS))
-        multiply_each(args, first, end);
-    else
-        multiply_groups(args, first, end);
+    (goes_in_lanes(args) ? multiply_groups : multiply_each)(args, first, end);
 }
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef LAD_BACKENDS_CPU_SMALL_ROOT_H
 #define LAD_BACKENDS_CPU_SMALL_ROOT_H
 
-#include "backends/cpu/small/vector.h"
+#include "backends/cpu/small/scalar.h"
 
 #define ROOT_ORDER LAD_SMALL_MAX_ROOT_ORDER
 /* For one eigenvalue. The sweep at the half has another shift, to break a cycle. */
@@ -17,96 +17,47 @@
 /* Dropping imaginary parts of this relative size adds their square to the residual. */
 #define SPURIOUS_IMAGINARY 0x1p-30
 
-typedef struct cvec {
-    vec re, im;
-} cvec;
-
-INLINE cvec c_plus(cvec a, cvec b)
+/* Squares stay in range here, so one real division will do. */
+INLINE num over(num a, num b)
 {
-    return (cvec){a.re + b.re, a.im + b.im};
+    return scaled(product_of(a, conjugate(b)), 1 / squared(b));
 }
 
-INLINE cvec c_minus(cvec a, cvec b)
+INLINE num negated_if(mask where, num a)
 {
-    return (cvec){a.re - b.re, a.im - b.im};
+    return choose(where, negated(a), a);
 }
 
-INLINE cvec c_scaled(cvec a, vec factor)
+INLINE num complex_root(num a)
 {
-    return (cvec){a.re * factor, a.im * factor};
-}
-
-INLINE cvec c_conjugate(cvec a)
-{
-    return (cvec){a.re, -a.im};
-}
-
-INLINE cvec c_times(cvec a, cvec b)
-{
-    return (cvec){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-
-/* sum + a b */
-INLINE cvec c_add_product(cvec sum, cvec a, cvec b)
-{
-    return (cvec){sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
-}
-
-INLINE vec c_square(cvec a)
-{
-    return a.re * a.re + a.im * a.im;
-}
-
-INLINE cvec c_over(cvec a, cvec b)
-{
-    return c_scaled(c_times(a, c_conjugate(b)), 1 / c_square(b));
-}
-
-INLINE cvec c_pick(mask where, cvec yes, cvec no)
-{
-    return (cvec){pick(where, yes.re, no.re), pick(where, yes.im, no.im)};
-}
-
-INLINE cvec c_negated_if(mask where, cvec a)
-{
-    return c_pick(where, (cvec){-a.re, -a.im}, a);
-}
-
-INLINE vec larger_of(vec a, vec b)
-{
-    return pick(a > b, a, b);
-}
-
-INLINE cvec c_root(cvec a)
-{
-    const vec large = root((root(c_square(a)) + magnitude(a.re)) / 2);
-    const vec small = a.im / larger_of(2 * large, splat(LEAST_NORMAL));
-    return c_pick(a.re >= 0, (cvec){large, small}, (cvec){magnitude(small), pick(a.im < 0, -large, large)});
+    const vec large = root((root(squared(a)) + magnitude(a.re)) / 2);
+    const vec small = a.im / higher(2 * large, splat(LEAST_NORMAL));
+    return choose(a.re >= 0, (num){large, small}, (num){magnitude(small), pick(a.im < 0, -large, large)});
 }
 
 /* The unitary matrix [c s; -conj(s) c]. */
 typedef struct rotation {
     vec c;
-    cvec s;
+    num s;
 } rotation;
 
 /* The one that turns (f, g) into (r, 0), or the identity if g's square is no more than `negligible`. */
-INLINE rotation rotation_of(cvec f, cvec g, vec negligible)
+INLINE rotation rotation_of(num f, num g, vec negligible)
 {
-    const vec ff = c_square(f), gg = c_square(g), zero = {0}, one = splat(1);
+    const vec ff = squared(f), gg = squared(g), zero = {0}, one = splat(1);
     const mask rests = ~(gg > negligible), swaps = ff < negligible * negligible;
     const vec t = 1 / root(pick(rests | swaps, one, ff * (ff + gg)));
-    const cvec s = c_pick(swaps, (cvec){one, zero}, c_scaled(c_times(f, c_conjugate(g)), t));
-    return (rotation){pick(rests, one, pick(swaps, zero, ff * t)), c_pick(rests, (cvec){zero, zero}, s)};
+    const num s = choose(swaps, (num){one, zero}, scaled(product_of(f, conjugate(g)), t));
+    return (rotation){pick(rests, one, pick(swaps, zero, ff * t)), choose(rests, (num){zero, zero}, s)};
 }
 
-INLINE void rotate(rotation g, cvec *x, cvec *y, ptrdiff_t count, ptrdiff_t step)
+INLINE void rotate(rotation g, num *x, num *y, ptrdiff_t count, ptrdiff_t step)
 {
-    const cvec back = {-g.s.re, g.s.im};
+    const num back = {-g.s.re, g.s.im};
     for (ptrdiff_t i = 0; i < count * step; i += step) {
-        const cvec u = x[i], v = y[i];
-        x[i] = c_add_product(c_scaled(u, g.c), g.s, v);
-        y[i] = c_add_product(c_scaled(v, g.c), back, u);
+        const num u = x[i], v = y[i];
+        x[i] = plus_product(scaled(u, g.c), g.s, v);
+        y[i] = plus_product(scaled(v, g.c), back, u);
     }
 }
 
@@ -115,7 +66,7 @@ typedef struct schur_lanes {
     ptrdiff_t n, ld;
     vec scale, negligible;
     mask fails, negative;
-    cvec t[ROOT_ORDER * (ROOT_ORDER + 1)], z[ROOT_ORDER * (ROOT_ORDER + 1)];
+    num t[ROOT_ORDER * (ROOT_ORDER + 1)], z[ROOT_ORDER * (ROOT_ORDER + 1)];
 } schur_lanes;
 
 #define T_AT(s, i, j) ((s)->t[(i) + (j) * (s)->ld])
@@ -125,14 +76,14 @@ INLINE rotation eliminate_entry(schur_lanes *s, ptrdiff_t k, ptrdiff_t column)
 {
     const rotation g = rotation_of(T_AT(s, k, column), T_AT(s, k + 1, column), s->negligible);
     rotate(g, &T_AT(s, k, column), &T_AT(s, k + 1, column), s->n - column, s->ld);
-    T_AT(s, k + 1, column) = (cvec){{0}, {0}};
+    T_AT(s, k + 1, column) = ZERO;
     return g;
 }
 
 /* Completes the similarity, in the first `rows` of t and in z. */
 INLINE void rotate_columns(schur_lanes *s, rotation g, ptrdiff_t k, ptrdiff_t rows)
 {
-    g.s = c_conjugate(g.s);
+    g.s = conjugate(g.s);
     rotate(g, &T_AT(s, 0, k), &T_AT(s, 0, k + 1), rows, 1);
     rotate(g, &s->z[k * s->ld], &s->z[(k + 1) * s->ld], s->n, 1);
 }
@@ -141,7 +92,7 @@ INLINE void rotate_columns(schur_lanes *s, rotation g, ptrdiff_t k, ptrdiff_t ro
 typedef struct lane_corner {
     vec row; /* its last, or 0 if the lane has finished */
     vec sweeps;
-    cvec a, b, c, d;
+    num a, b, c, d;
 } lane_corner;
 
 /* Moves each lane's corner up past the rows that have converged. */
@@ -149,39 +100,39 @@ INLINE void deflate(schur_lanes *s, ptrdiff_t last, lane_corner *at)
 {
     for (ptrdiff_t k = last; k > 0 && !in_every_lane(at->row > (real)k); k--) {
         const mask is_here = at->row == (real)k;
-        const mask moves = is_here & (c_square(T_AT(s, k, k - 1)) <= s->negligible);
-        at->a = c_pick(is_here, T_AT(s, k - 1, k - 1), at->a);
-        at->b = c_pick(is_here, T_AT(s, k - 1, k), at->b);
-        at->c = c_pick(is_here, T_AT(s, k, k - 1), at->c);
-        at->d = c_pick(is_here, T_AT(s, k, k), at->d);
+        const mask moves = is_here & (squared(T_AT(s, k, k - 1)) <= s->negligible);
+        at->a = choose(is_here, T_AT(s, k - 1, k - 1), at->a);
+        at->b = choose(is_here, T_AT(s, k - 1, k), at->b);
+        at->c = choose(is_here, T_AT(s, k, k - 1), at->c);
+        at->d = choose(is_here, T_AT(s, k, k), at->d);
         at->row = pick(moves, at->row - 1, at->row);
         at->sweeps = pick(moves, (vec){0}, at->sweeps);
     }
 }
 
 /* Wilkinson's: the corner's eigenvalue that is nearer its last entry. */
-INLINE cvec shift_for(const lane_corner *at, vec negligible)
+INLINE num shift_for(const lane_corner *at, vec negligible)
 {
-    const cvec bc = c_times(at->b, at->c), half = c_scaled(c_minus(at->a, at->d), splat(0.5));
-    const cvec r = c_root(c_add_product(bc, half, half));
-    const cvec divisor = c_plus(half, c_negated_if(half.re * r.re + half.im * r.im < 0, r));
-    const cvec shift =
-        c_pick(c_square(divisor) > negligible * negligible, c_minus(at->d, c_over(bc, divisor)), at->d);
-    const cvec aside = c_add_product(shift, (cvec){splat(0.6), splat(0.4)}, at->c);
-    return c_pick(at->sweeps == (real)MOST_SWEEPS / 2, aside, shift);
+    const num bc = product_of(at->b, at->c), half = scaled(minus(at->a, at->d), splat(0.5));
+    const num r = complex_root(plus_product(bc, half, half));
+    const num divisor = plus(half, negated_if(half.re * r.re + half.im * r.im < 0, r));
+    const num shift =
+        choose(squared(divisor) > negligible * negligible, minus(at->d, over(bc, divisor)), at->d);
+    const num aside = plus_product(shift, (num){splat(0.6), splat(0.4)}, at->c);
+    return choose(at->sweeps == (real)MOST_SWEEPS / 2, aside, shift);
 }
 
-INLINE void shift_diagonal(schur_lanes *s, ptrdiff_t last, vec rows, cvec shift)
+INLINE void shift_diagonal(schur_lanes *s, ptrdiff_t last, vec rows, num shift)
 {
     for (ptrdiff_t k = 0; k <= last; k++)
-        T_AT(s, k, k) = c_pick((rows >= (real)k) & (rows > 0), c_plus(T_AT(s, k, k), shift), T_AT(s, k, k));
+        T_AT(s, k, k) = choose((rows >= (real)k) & (rows > 0), plus(T_AT(s, k, k), shift), T_AT(s, k, k));
 }
 
 /* One step of QR with an explicit shift, which unlike a bulge passes a zero on the subdiagonal. */
-INLINE void shifted_step(schur_lanes *s, ptrdiff_t last, vec rows, cvec shift)
+INLINE void shifted_step(schur_lanes *s, ptrdiff_t last, vec rows, num shift)
 {
     rotation turns[ROOT_ORDER];
-    shift_diagonal(s, last, rows, (cvec){-shift.re, -shift.im});
+    shift_diagonal(s, last, rows, negated(shift));
     for (ptrdiff_t k = 0; k < last; k++)
         turns[k] = eliminate_entry(s, k, k);
     for (ptrdiff_t k = 0; k < last; k++)
@@ -211,19 +162,19 @@ OUTLINE void triangularize_lanes(schur_lanes *s)
  * that could be its conjugate, lies on that axis. */
 INLINE void root_eigenvalues(schur_lanes *s, bool is_complex)
 {
-    cvec roots[ROOT_ORDER];
+    num roots[ROOT_ORDER];
     for (ptrdiff_t i = 0; i < s->n; i++) {
-        const cvec value = T_AT(s, i, i);
+        const num value = T_AT(s, i, i);
         const mask is_near = (value.re < 0) & (magnitude(value.im) < NEAR_THE_AXIS);
-        s->fails |= ~(c_square(value) > LEAST_EIGENVALUE * LEAST_EIGENVALUE);
+        s->fails |= ~(squared(value) > LEAST_EIGENVALUE * LEAST_EIGENVALUE);
         if (is_complex)
             s->fails |= is_near;
         for (ptrdiff_t j = 0; j < s->n; j++)
             if (j != i)
                 s->fails |=
-                    is_near & (c_square(c_minus(value, T_AT(s, j, j))) < 16 * NEAR_THE_AXIS * NEAR_THE_AXIS);
+                    is_near & (squared(minus(value, T_AT(s, j, j))) < 16 * NEAR_THE_AXIS * NEAR_THE_AXIS);
         s->negative |= is_near;
-        roots[i] = c_negated_if(is_near & (value.im < 0), c_root(value));
+        roots[i] = negated_if(is_near & (value.im < 0), complex_root(value));
     }
     for (ptrdiff_t i = 0; i < s->n; i++)
         T_AT(s, i, i) = roots[i];
@@ -233,26 +184,26 @@ INLINE void root_eigenvalues(schur_lanes *s, bool is_complex)
 OUTLINE void root_lanes(schur_lanes *s, bool is_complex)
 {
     const ptrdiff_t n = s->n, ld = s->ld;
-    cvec half[ROOT_ORDER * (ROOT_ORDER + 1)];
+    num half[ROOT_ORDER * (ROOT_ORDER + 1)];
     root_eigenvalues(s, is_complex);
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = j - 1; i >= 0; i--) {
-            const cvec u = T_AT(s, i, j) = c_over(T_AT(s, i, j), c_plus(T_AT(s, i, i), T_AT(s, j, j)));
+            const num u = T_AT(s, i, j) = over(T_AT(s, i, j), plus(T_AT(s, i, i), T_AT(s, j, j)));
             for (ptrdiff_t k = 0; k < i; k++)
-                T_AT(s, k, j) = c_add_product(T_AT(s, k, j), T_AT(s, k, i), (cvec){-u.re, -u.im});
+                T_AT(s, k, j) = minus_product(T_AT(s, k, j), T_AT(s, k, i), u);
         }
         for (ptrdiff_t i = 0; i < n; i++) {
-            cvec sum = {{0}, {0}};
+            num sum = ZERO;
             for (ptrdiff_t k = 0; k <= j; k++)
-                sum = c_add_product(sum, s->z[i + k * ld], T_AT(s, k, j));
+                sum = plus_product(sum, s->z[i + k * ld], T_AT(s, k, j));
             half[i + j * ld] = sum;
         }
     }
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < n; i++) {
-            cvec sum = {{0}, {0}};
+            num sum = ZERO;
             for (ptrdiff_t k = 0; k < n; k++)
-                sum = c_add_product(sum, half[i + k * ld], c_conjugate(s->z[j + k * ld]));
+                sum = plus_product(sum, half[i + k * ld], conjugate(s->z[j + k * ld]));
             T_AT(s, i, j) = sum;
         }
     }
@@ -283,8 +234,8 @@ OUTLINE void load_lanes(schur_lanes *s, const lad_call *call, int64_t first, ptr
     vec largest = {0}, poison = {0};
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < n; i++) {
-            const vec size = magnitude(T_AT(s, i, j).re) + magnitude(T_AT(s, i, j).im);
-            largest = larger_of(largest, size);
+            const vec size = size_of(T_AT(s, i, j));
+            largest = higher(largest, size);
             poison += 0 * size;
         }
     }
@@ -296,8 +247,8 @@ OUTLINE void load_lanes(schur_lanes *s, const lad_call *call, int64_t first, ptr
     const vec factor = 1 / s->scale;
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < n; i++) {
-            const cvec identity = s->z[i + j * s->ld] = (cvec){splat(i == j), {0}};
-            T_AT(s, i, j) = c_pick(s->fails, identity, c_scaled(T_AT(s, i, j), factor));
+            const num identity = s->z[i + j * s->ld] = (num){splat(i == j), {0}};
+            T_AT(s, i, j) = choose(s->fails, identity, scaled(T_AT(s, i, j), factor));
         }
     }
 }
@@ -311,7 +262,7 @@ OUTLINE void store_lanes(schur_lanes *s, const lad_call *call, int64_t first, pt
     vec reals = {0}, imaginaries = {0};
     for (ptrdiff_t j = 0; j < s->n; j++) {
         for (ptrdiff_t i = 0; i < s->n; i++) {
-            const cvec x = c_scaled(T_AT(s, i, j), factor);
+            const num x = scaled(T_AT(s, i, j), factor);
             reals += magnitude(x.re);
             imaginaries += magnitude(x.im);
             const vec im = pick(is_real, (vec){0}, x.im);

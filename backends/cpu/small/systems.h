@@ -1,99 +1,26 @@
-/* FUSED_CHOLESKY, FUSED_LU and FUSED_SOLVE, a group at a time: gather, factor, judge, substitute, scatter. */
+/* FUSED_CHOLESKY and FUSED_SOLVE, a group at a time: gather, factor, judge, substitute, scatter. */
 #ifndef LAD_BACKENDS_CPU_SMALL_SYSTEMS_H
 #define LAD_BACKENDS_CPU_SMALL_SYSTEMS_H
 
 #include "backends/cpu/small/growth.h"
+#include "backends/cpu/small/judge.h"
 
 #define WIDE_LINE_BYTES 192
-
-static bool is_finite(lad_packed a, int64_t index, ptrdiff_t n, lad_part part)
-{
-    const real *matrix = (const real *)a.data + index * a.stride;
-    for (ptrdiff_t i = 0; i < n; i++)
-        for (ptrdiff_t j = 0; j < (part == LAD_PART_LOWER ? i + 1 : n); j++)
-            if (!isfinite(matrix[a.by_rows ? i * n + j : j * n + i]))
-                return false;
-    return true;
-}
-
-static int32_t info_of(const lad_fused_args *args, lad_system system, int64_t index, const vec *pivots,
-                       ptrdiff_t step, ptrdiff_t lane)
-{
-    if (system == LAD_SYSTEM_POSITIVE && !is_finite(args->a, index, args->m, LAD_PART_LOWER))
-        return LAD_INFO_NOT_FINITE;
-    int32_t info = 0;
-    for (int32_t i = 0; i < args->m; i++) {
-        const real pivot = pivots[i * step][lane];
-        if (system == LAD_SYSTEM_POSITIVE && pivot <= 0)
-            return i + 1;
-        if ((system == LAD_SYSTEM_POSITIVE || system == LAD_SYSTEM_GENERAL) && !isfinite(pivot))
-            return system == LAD_SYSTEM_GENERAL && is_finite(args->a, index, args->m, LAD_PART_ALL)
-                       ? LAD_INFO_RETRY
-                       : LAD_INFO_NOT_FINITE;
-        if (pivot == 0 && info == 0)
-            info = i + 1;
-    }
-    return info;
-}
-
-__attribute__((cold)) OUTLINE void diagnose(const lad_fused_args *args, lad_system system, lane_group g,
-                                            const vec *pivots, ptrdiff_t step)
-{
-    for (ptrdiff_t lane = 0; lane < g.count; lane++)
-        args->info[g.first + lane] = info_of(args, system, g.first + lane, pivots, step, lane);
-}
-
-INLINE void clear_info(const lad_fused_args *args, lane_group g)
-{
-    if (g.count == LANES)
-        memset(args->info + g.first, 0, LANES * sizeof *args->info);
-    else
-        for (ptrdiff_t lane = 0; lane < LANES; lane++)
-            args->info[g.first + lesser(lane, g.count - 1)] = 0;
-}
-
-/* Writes the group's info, while its input is still there. True if no matrix can have failed. */
-INLINE bool conclude(const lad_fused_args *args, lad_system system, lane_group g, mask sound,
-                     const vec *pivots, ptrdiff_t step)
-{
-    if (in_every_lane(sound)) {
-        clear_info(args, g);
-        return true;
-    }
-    diagnose(args, system, g, pivots, step);
-    return false;
-}
-
-INLINE bool judge(const lad_fused_args *args, lad_system system, lane_group g, const vec *pivots,
-                  ptrdiff_t step)
-{
-    mask sound = ~(mask){0};
-    for (ptrdiff_t i = 0; i < args->m; i++)
-        sound &= is_positive_and_finite(system == LAD_SYSTEM_POSITIVE ? pivots[i * step]
-                                                                      : magnitude(pivots[i * step]));
-    return conclude(args, system, g, sound, pivots, step);
-}
-
-__attribute__((cold)) OUTLINE void fill_failures_with_nan(const lad_fused_args *args, lane_group g,
-                                                          ptrdiff_t size)
-{
-    for (int64_t index = g.first; index < g.first + g.count; index++)
-        for (ptrdiff_t i = 0; args->info[index] != 0 && i < size; i++)
-            ((real *)args->out.data)[index * args->out.stride + i] = NAN;
-}
 
 /* Zeroes what scatter will take from above the diagonal. */
 INLINE void clear_above(const route *out, ptrdiff_t n)
 {
-    const ptrdiff_t first = out->portion == TAIL ? n - PIECE : 0, end = out->portion == HEAD ? PIECE : n;
+    const ptrdiff_t first = out->portion == TAIL ? n - PIECE_ELEMENTS : 0,
+                    end = out->portion == HEAD ? PIECE_ELEMENTS : n;
     for (ptrdiff_t j = first + 1; j < end; j++)
         for (ptrdiff_t i = first; i < j; i++)
-            AT(out->image, i, j) = (vec){0};
+            AT(out->image, i, j) = ZERO;
 }
 
 OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t end)
 {
-    vec room[2][IMAGE_VECTORS], pivots[MAX_ORDER], roots[MAX_ORDER];
+    num room[2][IMAGE_VECTORS];
+    vec pivots[MAX_ORDER], roots[MAX_ORDER];
     const ptrdiff_t n = args->m;
     const bool turns = args->out.by_rows != args->a.by_rows;
     const route a = route_of(args->a, n, n, LAD_PART_LOWER, room[0]),
@@ -109,7 +36,7 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
         factor_positive(&a.image, n, pivots, roots, &ahead);
         const bool sound = judge(args, LAD_SYSTEM_POSITIVE, g, pivots, 1);
         for (ptrdiff_t i = 0; i < n; i++)
-            AT(a.image, i, i) = roots[i];
+            AT(a.image, i, i) = from_real(roots[i]);
         if (turns)
             copy_grid(out.image, a.image, n, n);
         clear_above(&out, n);
@@ -120,12 +47,12 @@ OUTLINE void cholesky_groups(const lad_fused_args *args, int64_t first, int64_t 
 }
 
 /* Row i of x becomes row order[i] of the identity. */
-INLINE void set_permutation(grid x, ptrdiff_t n, const vec *order)
+INLINE void set_permutation(grid x, ptrdiff_t n, const num *order)
 {
     for (ptrdiff_t i = 0; i < n; i++) {
-        vec distance = order[i];
+        vec distance = RE(order[i]);
         for (ptrdiff_t j = 0; j < n; j++, distance -= 1)
-            AT(x, i, j) = (vec)((distance == 0) & (mask)splat(1));
+            AT(x, i, j) = from_real((vec)((distance == 0) & (mask)splat(1)));
     }
 }
 
@@ -143,7 +70,7 @@ INLINE bool factor_system(const lad_fused_args *args, lane_group g, const grid *
     if (args->system == LAD_SYSTEM_GENERAL)
         factor_and_measure(a, args->m, b, columns, limits, swaps, stable, ahead);
     if (!args->unit_diagonal)
-        return judge(args, args->system, g, a->at, a->down + a->across);
+        return judge_diagonal(args, args->system, g, a);
     clear_info(args, g);
     return true;
 }
@@ -154,119 +81,160 @@ INLINE void sweep_with(diagonal holds, const lad_fused_args *args, const grid *a
 {
     const ptrdiff_t n = args->m;
     const lad_system system = args->system;
+    const bool has_both = system == LAD_SYSTEM_GENERAL || system == LAD_SYSTEM_LU;
     if (!args->upper)
-        substitute(a, x, n, columns, system == LAD_SYSTEM_GENERAL ? UNUSED : holds, ahead);
+        substitute(a, x, n, columns, has_both && !args->transposed ? UNUSED : holds, ahead);
     if (args->upper || system != LAD_SYSTEM_TRIANGLE) {
-        const grid u = half_turned(args->upper || system == LAD_SYSTEM_GENERAL ? *a : transposed(*a), n);
+        const grid u = half_turned(args->upper || has_both ? *a : transposed(*a), n);
         const grid backwards = upside_down(*x, n);
-        substitute(&u, &backwards, n, columns, holds, ahead);
+        if (LANE_COMPLEX && !args->upper && !has_both)
+            substitute_conjugate(&u, &backwards, n, columns, holds, ahead);
+        else
+            substitute(&u, &backwards, n, columns, args->transposed ? UNUSED : holds, ahead);
     }
 }
 
 /* Divides in the lanes that are not `fit` for reciprocals. The others get the bits they would have alone. */
 __attribute__((cold)) OUTLINE void sweep_extremes(const lad_fused_args *args, const grid *a, const grid *x,
-                                                  const vec *divisors, const mask *fit, lookahead *ahead)
+                                                  ptrdiff_t columns, const num *divisors, const mask *fit,
+                                                  lookahead *ahead)
 {
     const ptrdiff_t n = args->m;
-    vec results[2][MAX_ORDER];
-    for (ptrdiff_t j = 0; j < args->n; j++) {
+    num results[2][MAX_ORDER];
+    for (ptrdiff_t j = 0; j < columns; j++) {
         for (int divides = 0; divides < 2; divides++) {
             const grid column = {results[divides], 1, 0};
             for (ptrdiff_t i = 0; i < n; i++) {
-                AT(*a, i, i) = divides ? divisors[i] : 1 / divisors[i];
+                AT(*a, i, i) = divides ? divisors[i] : reciprocal_of(divisors[i]);
                 AT(column, i, 0) = AT(*x, i, j);
             }
             sweep_with(divides ? DIVISORS : RECIPROCALS, args, a, &column, 1, ahead);
         }
         for (ptrdiff_t i = 0; i < n; i++)
-            AT(*x, i, j) = pick(*fit, results[0][i], results[1][i]);
+            AT(*x, i, j) = choose(*fit, results[0][i], results[1][i]);
     }
 }
 
-INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, lookahead *ahead)
+INLINE void sweep(const lad_fused_args *args, const grid *a, const grid *x, ptrdiff_t columns,
+                  lookahead *ahead)
 {
     diagonal holds = args->unit_diagonal                   ? UNUSED
                      : args->system == LAD_SYSTEM_POSITIVE ? RECIPROCALS
                                                            : DIVISORS;
-    if (holds == DIVISORS && args->n > 1) {
-        vec divisors[MAX_ORDER];
+    if (holds == DIVISORS && columns > 1) {
+        num divisors[MAX_ORDER];
         mask fit = ~(mask){0};
         for (ptrdiff_t i = 0; i < args->m; i++) {
             divisors[i] = AT(*a, i, i);
-            fit &= has_reciprocal(divisors[i]);
-            AT(*a, i, i) = 1 / divisors[i];
+            fit &= has_reciprocal(size_of(divisors[i]));
+            AT(*a, i, i) = reciprocal_of(divisors[i]);
         }
         if (!in_every_lane(fit)) {
-            sweep_extremes(args, a, x, divisors, &fit, ahead);
+            sweep_extremes(args, a, x, columns, divisors, &fit, ahead);
             return;
         }
         holds = RECIPROCALS;
     }
-    sweep_with(holds, args, a, x, args->n, ahead);
+    sweep_with(holds, args, a, x, columns, ahead);
 }
 
-/* A zero pivot may come of the growth. */
-__attribute__((cold)) OUTLINE void mark_retries(const lad_fused_args *args, lane_group g, const mask *stable)
+/* Makes the swaps that an LU system is given with, in order or in reverse. */
+OUTLINE void swap_as_given(const lad_fused_args *args, lane_group g, const grid *x)
 {
-    for (ptrdiff_t lane = 0; lane < g.count; lane++)
-        if (args->info[g.first + lane] >= 0 && !(*stable)[lane])
-            args->info[g.first + lane] = LAD_INFO_RETRY;
-}
-
-OUTLINE void lu_groups(const lad_fused_args *args, int64_t first, int64_t end)
-{
-    vec room[2][IMAGE_VECTORS];
-    mask swaps[MAX_ORDER];
     const ptrdiff_t n = args->m;
-    const bool turns = args->out.by_rows != args->a.by_rows;
-    const route a = route_of(args->a, n, n, LAD_PART_ALL, room[0]),
-                out = route_of(args->out, n, n, LAD_PART_ALL, room[turns]);
-    const growth_limits limits = growth_limits_of(n);
-    lookahead ahead;
-    look_from(&ahead, first, end, LANES);
-    look_at(&ahead, args->a);
-    look_at(&ahead, args->out);
-    swaps[n - 1] = (mask){0} + (whole)(n - 1);
-    for (; first < end; first += LANES) {
-        const lane_group g = group_at(first, end);
-        look_further(&ahead);
-        gather(&a, g, &ahead);
-        mask stable = ~(mask){0};
-        factor_and_measure(&a.image, n, &a.image, 0, limits, swaps, &stable, &ahead);
-        const bool sound = judge(args, LAD_SYSTEM_GENERAL, g, a.image.at, a.image.down + a.image.across);
-        if (!in_every_lane(stable))
-            mark_retries(args, g, &stable);
-        for (ptrdiff_t lane = 0; lane < g.count; lane++)
-            for (ptrdiff_t i = 0; i < n; i++)
-                args->pivots[(first + lane) * n + i] = (int32_t)swaps[i][lane] + 1;
-        if (turns)
-            copy_grid(out.image, a.image, n, n);
-        scatter(&out, g, &ahead);
-        for (ptrdiff_t lane = 0; !sound && lane < g.count; lane++)
-            if (args->info[first + lane] == LAD_INFO_NOT_FINITE)
-                fill_failures_with_nan(args, (lane_group){first + lane, 1}, out.size);
+    mask swaps[MAX_ORDER];
+    for (ptrdiff_t lane = 0; lane < LANES; lane++) {
+        const int32_t *pivots = args->pivots + (g.first + lesser(lane, g.count - 1)) * n;
+        for (ptrdiff_t k = 0; k < n; k++) {
+            const ptrdiff_t row = (ptrdiff_t)pivots[k] - !args->zero_based;
+            swaps[k][lane] = (whole)(row >= 0 && row < n ? row : k);
+        }
+    }
+    for (ptrdiff_t turn = 0; turn < n; turn++) {
+        const ptrdiff_t k = args->transposed ? n - 1 - turn : turn;
+        swap_elements(*x, k, args->n, &swaps[k]);
+    }
+}
+
+/* The 1-norm, which NaN does not escape. A Hermitian matrix is given by its lower triangle. */
+OUTLINE vec one_norm(const grid *a, ptrdiff_t n, bool is_hermitian)
+{
+    vec sums[MAX_ORDER], most = {0};
+    for (ptrdiff_t j = 0; j < n; j++)
+        sums[j] = is_hermitian ? magnitude(RE(AT(*a, j, j))) : (vec){0};
+    for (ptrdiff_t j = 0; j < n; j++) {
+        vec sum = sums[j];
+        for (ptrdiff_t i = is_hermitian ? j + 1 : 0; i < n; i++) {
+            const vec size = modulus(AT(*a, i, j));
+            sum += size;
+            if (is_hermitian)
+                sums[i] += size;
+        }
+        most = higher(sum, most) + 0 * sum;
+    }
+    return most;
+}
+
+/* The norm of the factors' inverse, which the swaps do not change. Leaves a as it was. */
+OUTLINE vec norm_of_inverse(const lad_fused_args *args, const grid *a, lookahead *ahead)
+{
+    num room[IMAGE_VECTORS], kept[MAX_ORDER];
+    const ptrdiff_t n = args->m;
+    const grid x = {room, 1, n | 1};
+    for (ptrdiff_t j = 0; j < n; j++) {
+        kept[j] = AT(*a, j, j);
+        for (ptrdiff_t i = 0; i < n; i++)
+            AT(x, i, j) = ZERO;
+        AT(x, j, j) = ONE;
+    }
+    sweep(args, a, &x, n, ahead);
+    for (ptrdiff_t j = 0; j < n; j++)
+        AT(*a, j, j) = kept[j];
+    return one_norm(&x, n, false);
+}
+
+/* Makes x exactly Hermitian, from its lower triangle. */
+INLINE void mirror(grid x, ptrdiff_t n)
+{
+    for (ptrdiff_t j = 0; j < n; j++) {
+        AT(x, j, j) = from_real(RE(AT(x, j, j)));
+        for (ptrdiff_t i = j + 1; i < n; i++)
+            AT(x, j, i) = conjugate(AT(x, i, j));
+    }
+}
+
+/* Clears `stable` in the lanes that have not failed, but whose condition number is out of range. */
+INLINE void put_rcond(const lad_fused_args *args, lane_group g, vec condition, mask *stable)
+{
+    const vec rcond = 1 / higher(splat(1), condition);
+    for (ptrdiff_t lane = 0; lane < g.count; lane++) {
+        const bool has_failed = args->info[g.first + lane] != 0;
+        args->rcond[g.first + lane] = has_failed ? NAN : rcond[lane];
+        if (!has_failed && !isfinite(condition[lane]))
+            (*stable)[lane] = 0;
     }
 }
 
 OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end)
 {
-    vec room[2][IMAGE_VECTORS], order[MAX_ORDER];
+    num room[2][IMAGE_VECTORS], order[MAX_ORDER];
     const ptrdiff_t n = args->m, columns = args->n;
+    const bool is_lu = args->system == LAD_SYSTEM_LU, is_scaled = args->alpha != 1 || args->alpha_im != 0;
     const bool inverts = !args->b.data, turns = !inverts && args->out.by_rows != args->b.by_rows;
-    const lad_part part = args->system == LAD_SYSTEM_GENERAL ? LAD_PART_ALL
-                          : args->upper                      ? LAD_PART_UPPER
-                                                             : LAD_PART_LOWER;
+    const lad_part part = args->system == LAD_SYSTEM_GENERAL || is_lu ? LAD_PART_ALL
+                          : args->upper                               ? LAD_PART_UPPER
+                                                                      : LAD_PART_LOWER;
     const route a = route_of(args->a, n, n, part, room[0]),
                 b = route_of(inverts ? args->out : args->b, n, columns, LAD_PART_ALL, room[1]),
                 out = route_of(args->out, n, columns, LAD_PART_ALL, room[!turns]);
     const grid order_column = {order, 1, 0};
-    const real alpha = (real)args->alpha;
+    const num alpha = constant((real)args->alpha, (real)args->alpha_im);
     const growth_limits limits = growth_limits_of(n);
     lookahead ahead;
     look_from(&ahead, first, end, LANES);
     /* With so little arithmetic to hide it behind, fetching the unused half of a wide triangle would not pay.
      */
-    if (n * sizeof(real) < WIDE_LINE_BYTES || part == LAD_PART_ALL || columns > 1 ||
+    if (n * PARTS * sizeof(real) < WIDE_LINE_BYTES || part == LAD_PART_ALL || columns > 1 ||
         args->system == LAD_SYSTEM_POSITIVE)
         look_at(&ahead, args->a);
     look_at(&ahead, args->b);
@@ -278,18 +246,34 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
         if (!inverts)
             gather(&b, g, &ahead);
         for (ptrdiff_t i = 0; inverts && i < n; i++)
-            order[i] = splat((real)i);
+            order[i] = constant((real)i, 0);
+        const vec norm = args->rcond ? one_norm(&a.image, n, part == LAD_PART_LOWER) : (vec){0};
         mask stable = ~(mask){0};
         bool sound = factor_system(args, g, &a.image, inverts ? &order_column : &b.image,
                                    inverts ? 1 : columns, limits, &stable, &ahead);
         if (inverts)
             set_permutation(b.image, n, order);
-        for (ptrdiff_t j = 0; alpha != 1 && j < columns; j++)
+        for (ptrdiff_t j = 0; is_scaled && j < columns; j++)
             for (ptrdiff_t i = 0; i < n; i++)
-                AT(b.image, i, j) *= alpha;
-        sweep(args, &a.image, &b.image, &ahead);
+                AT(b.image, i, j) = product_of(AT(b.image, i, j), alpha);
+        if (args->rcond && !inverts)
+            put_rcond(args, g, norm * norm_of_inverse(args, &a.image, &ahead), &stable);
+        if (is_lu && !args->transposed)
+            swap_as_given(args, g, &b.image);
+        /* conj(s)^-1 b is conj(s^-1 conj(b)). */
+        if (LANE_COMPLEX && args->conjugates_a)
+            conjugate_grid(b.image, n, columns);
+        sweep(args, &a.image, &b.image, columns, &ahead);
+        if (LANE_COMPLEX && args->conjugates_a)
+            conjugate_grid(b.image, n, columns);
+        if (is_lu && args->transposed)
+            swap_as_given(args, g, &b.image);
+        if (inverts && args->system == LAD_SYSTEM_POSITIVE && args->alpha_im == 0)
+            mirror(b.image, n);
+        if (args->rcond && inverts)
+            put_rcond(args, g, norm * one_norm(&b.image, n, false), &stable);
         if (!in_every_lane(stable)) {
-            mark_retries(args, g, &stable);
+            mark_retries(args, args->system, g, &stable);
             sound = false;
         }
         if (turns)

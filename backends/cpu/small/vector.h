@@ -25,6 +25,7 @@ typedef float real;
 typedef int32_t whole;
 #define SQRT __builtin_sqrtf
 #define LEAST_NORMAL FLT_MIN
+#define LARGEST FLT_MAX
 #define EPSILON FLT_EPSILON
 #define WHOLE_MAX INT32_MAX
 #else
@@ -32,6 +33,7 @@ typedef double real;
 typedef int64_t whole;
 #define SQRT __builtin_sqrt
 #define LEAST_NORMAL DBL_MIN
+#define LARGEST DBL_MAX
 #define EPSILON DBL_EPSILON
 #define WHOLE_MAX INT64_MAX
 #endif

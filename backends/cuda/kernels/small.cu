@@ -311,6 +311,8 @@ cudaError_t launch(cudaStream_t stream, const lad_call *call, lad_system system,
 bool lad_kernel_takes_small(const lad_call *call)
 {
     const lad_fused_args &args = *call->fused;
+    if (args.system == LAD_SYSTEM_LU || args.rcond || (call->primitive == LAD_FUSED_LU && args.m != args.n))
+        return false;
     return args.m <= MAX_ORDER && args.n <= MAX_ORDER && (args.count == 1 || args.a.stride != 0);
 }
 
