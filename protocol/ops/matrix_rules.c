@@ -131,6 +131,9 @@ LAD_SURE_RULE(lad_rule_qr)
     return LAD_OK;
 }
 
+/* Up to this extent a backend may have a kernel that leaves doubtful ranks to a retry. */
+#define MAX_FUSED_LEAST_SQUARES 32
+
 static lad_status plan_least_squares(lad_plan *plan, double sides, lad_error *err)
 {
     if (lad_option_given(&plan->options, LAD_OPT_RCOND) && plan->options.driver == LAD_DRIVER_QR)
@@ -140,7 +143,8 @@ static lad_status plan_least_squares(lad_plan *plan, double sides, lad_error *er
     if (R > INT32_MAX)
         return LAD_FAIL(err, LAD_TOO_LARGE, "the rank of %s may not fit an i32", LAD_INPUT_TEXT(plan, 0));
     const bool by_svd = lad_options_choose_svd(&plan->options);
-    plan->may_retry = lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd;
+    plan->may_retry = (lad_dtype_real(dtype_of(plan)) == LAD_F32 && !by_svd) ||
+                      (M <= MAX_FUSED_LEAST_SQUARES && N <= MAX_FUSED_LEAST_SQUARES);
     const double work = 4 * M * N * (R + sides) + (by_svd ? 40 * R * R * R : 0);
     lad_plan_charge(plan, work + 50 * LAD_FLOPS_PER_MATRIX, 8 * M * N);
     return LAD_OK;
