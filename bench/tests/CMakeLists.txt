@@ -9,7 +9,6 @@ if(NOT LINALGD_HAVE_CUDA)
     return()
 endif()
 
-enable_language(CXX)
 target_sources(lad_simcuda PRIVATE simulated_calls.c)
 add_library(linalgd_bench_cuda_sim MODULE ../cuda/contenders.c ../support.c)
 lad_simulate_kernels(linalgd_bench_cuda_sim ../cuda/triangle.cu simulated_copy.cu)

@@ -6,8 +6,6 @@ add_executable(linalg ${sources})
 target_link_libraries(linalg PRIVATE linalgd_static lad_formats ZLIB::ZLIB PkgConfig::SSL)
 # It needs little of the C++ library, and loading all of it would slow every start.
 target_link_options(linalg PRIVATE -static-libstdc++ -static-libgcc)
-# The path that CMake would give it in the build tree ends in an empty entry, which means the current folder.
-set_target_properties(linalg PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 lad_product(linalg)
 
 install(TARGETS linalg COMPONENT command)

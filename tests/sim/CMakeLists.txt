@@ -1,5 +1,4 @@
 # The simulated CUDA, and the CUDA backend built on it. Neither is installed, nor links a real CUDA library.
-enable_language(CXX)
 
 add_library(lad_cuda_headers INTERFACE)
 target_include_directories(lad_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
@@ -22,7 +21,7 @@ function(lad_simulate_kernels target)
                                 "-O1;-Wall;-Wextra;-Wno-unknown-pragmas;-fno-exceptions;-fno-rtti")
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests/sim/launch)
     target_link_libraries(${target} PRIVATE lad_simcuda)
-    set_target_properties(${target} PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden)
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
 file(GLOB host_code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/cuda/*.c)
