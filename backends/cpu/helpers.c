@@ -1,13 +1,13 @@
 #include "backends/cpu/helpers.h"
 
 #include "backends/cpu/cpu.h"
+#include "backends/signals.h"
 #include "protocol/polling.h"
 
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* A client takes this long for its next request once a job has emptied its caches. */
@@ -111,21 +111,15 @@ static void *help(void *closure)
     return NULL;
 }
 
-/* A helper takes no signals but its own faults. */
 static bool add_helper(lad_helpers *all)
 {
     helper_thread *helper = &all->at[all->count];
     *helper = (helper_thread){.state = AWAKE, .all = all};
     sem_init(&helper->wake, 0, 0);
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
-        sigdelset(&blocked, faults[i]);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    const sigset_t before = lad_block_signals();
     const bool started = pthread_create(&helper->thread, &attributes, help, helper) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);

@@ -1,9 +1,9 @@
 #include "daemon/core/jobs/worker.h"
 
 #include "backends/cpu/team.h"
+#include "backends/signals.h"
 #include "protocol/clock.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 /* An item's time includes that for waking the worker's team. */
@@ -74,16 +74,10 @@ lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop, bool spin
     return error ? LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error)) : LAD_OK;
 }
 
-/* Signals are for the loop's thread, so the new one, and those that it starts, block them all. */
 static int start_thread(lad_worker *worker)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < LAD_COUNT_OF(faults); i++)
-        sigdelset(&all, faults[i]);
     const uv_thread_options_t options = {UV_THREAD_HAS_STACK_SIZE, LAD_WORKER_STACK_BYTES};
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const sigset_t before = lad_block_signals();
     const int error = uv_thread_create_ex(&worker->thread, &options, work, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
