@@ -99,9 +99,9 @@ static inline lad_work lad_work_of_fused(lad_primitive primitive, const lad_fuse
         return (lad_work){.flops = 150 * m * m * m, .elements = 3 * m * m, .evaluations = m * m};
     if (primitive == LAD_FUSED_EXPM) /* about ten products */
         return (lad_work){.flops = 20 * m * m * m, .elements = 30 * m * m};
-    if (primitive == LAD_FUSED_CHOLESKY || primitive == LAD_FUSED_LU)
-        return (lad_work){.flops = m * m * m / 3 * (primitive == LAD_FUSED_LU ? 2 : 1),
-                          .elements = 2 * m * m,
+    if (primitive == LAD_FUSED_CHOLESKY || primitive == LAD_FUSED_LU || primitive == LAD_FUSED_DET)
+        return (lad_work){.flops = m * n * fmin(m, n) / 3 * (primitive == LAD_FUSED_CHOLESKY ? 1 : 2),
+                          .elements = (primitive == LAD_FUSED_DET ? 1 : 2) * m * n,
                           .columns = m};
     const double factoring = args->system == LAD_SYSTEM_GENERAL ? 2 : args->system == LAD_SYSTEM_POSITIVE;
     const double triangles = args->system == LAD_SYSTEM_TRIANGLE ? 1 : 2;
