@@ -14,6 +14,8 @@
 #define MEMORY_SCALING 0.5
 #define NS_PER_CALL 50.0
 #define NS_PER_EVALUATION 8.0
+/* A real function, such as exp, runs in vectors. */
+#define FLOPS_PER_FUNCTION 60.0
 
 /* The kernels for small matrices, which take a few at once and pay nothing for a call or a column. */
 #define SMALL_BYTES_PER_NS 20.0
@@ -96,9 +98,22 @@ static double tall_panels_ns(const lad_call *call)
     return elements * (double)lad_dtype_bytes(call->dtype) / PANEL_BYTES_PER_NS;
 }
 
+static lad_work work_on_cpu(const lad_call *call)
+{
+    if (call->primitive == LAD_SQDIST)
+        return work_of_sqdist(call);
+    lad_work work = lad_work_of(call);
+    if ((call->primitive == LAD_MAP || call->primitive == LAD_EVALUATE) &&
+        lad_dtype_in(call->dtype, LAD_DTYPES_REAL)) {
+        work.flops += FLOPS_PER_FUNCTION * work.evaluations;
+        work.evaluations = 0;
+    }
+    return work;
+}
+
 lad_cost lad_cpu_cost(const lad_routine *routine, const lad_call *call, const lad_rates *rates, int threads)
 {
-    const lad_work work = call->primitive == LAD_SQDIST ? work_of_sqdist(call) : lad_work_of(call);
+    const lad_work work = work_on_cpu(call);
     const double cores = fmin(threads, rates->processors);
     if (routine->run == lad_cpu_run_fused)
         return small_cost(call->fused, work, cores);

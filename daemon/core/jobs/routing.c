@@ -134,12 +134,13 @@ bool lad_route(lad_core_job *job)
     job->begins_briefly = is_plain && task->slicing.count > 1 &&
                           work_ns < LAD_CPU_SLICE_NS * best.lane->worker_count &&
                           lad_task_bytes_made_private(task) == 0;
+    const bool is_brief = work_ns<CPU_BRIEF_NS, was_quick = forecast->last_ns> 0 &&
+                          forecast->last_ns < LAD_OWN_JOB_NS && work_ns < LAD_CPU_SLICE_NS;
     /* An op may read little of a large input that must first be copied whole. */
-    const bool may_stay =
-        is_plain && task->slicing.count == 1 && lad_task_bytes_made_private(task) <= TINY_BYTES;
-    const bool was_quick = forecast->last_ns > 0 && forecast->last_ns < LAD_OWN_JOB_NS;
-    job->fits_a_turn = may_stay && was_quick && work_ns < LAD_CPU_SLICE_NS;
-    return may_stay && work_ns < CPU_BRIEF_NS;
+    const bool may_stay = (is_brief || was_quick) && is_plain && task->slicing.count == 1 &&
+                          lad_task_bytes_made_private(task) <= TINY_BYTES;
+    job->fits_a_turn = may_stay && was_quick;
+    return may_stay && is_brief;
 }
 
 void lad_route_learn(const lad_work_item *work)
