@@ -42,37 +42,37 @@ INLINE vec only(mask where, vec x)
 }
 
 /* [c s; -s c] */
-typedef struct rotation {
+typedef struct givens {
     vec c, s;
-} rotation;
+} givens;
 
 /* What turns (f, g) into (r, 0). `rough` is `exact` over `shrink`, which is near 1. It is ready long before
  * the root is, and serves as well to find the next rotation. */
-typedef struct elimination {
-    rotation exact, rough;
+typedef struct zeroing {
+    givens exact, rough;
     vec r, shrink;
-} elimination;
+} zeroing;
 
-INLINE elimination elimination_of(vec f, vec g)
+INLINE zeroing zeroing_of(vec f, vec g)
 {
     const vec squares = 0 + g * g + f * f, r = root(squares), inverse = 1 / r, one = splat(1);
     const mask turns = squares >= LEAST_NORMAL / EPSILON,
                power = (mask)(magnitude(f) + magnitude(g)) & (mask)splat(INFINITY);
     const vec over_power = (vec)((mask)one - power + (mask)one);
-    return (elimination){{pick(turns, f * inverse, one), only(turns, g * inverse)},
-                         {pick(turns, f * over_power, one), only(turns, g * over_power)},
-                         pick(turns, r, f),
-                         pick(turns, (vec)power * inverse, one)};
+    return (zeroing){{pick(turns, f * inverse, one), only(turns, g * inverse)},
+                     {pick(turns, f * over_power, one), only(turns, g * over_power)},
+                     pick(turns, r, f),
+                     pick(turns, (vec)power * inverse, one)};
 }
 
-INLINE rotation where_active(mask active, rotation turn)
+INLINE givens where_active(mask active, givens turn)
 {
-    return (rotation){pick(active, turn.c, splat(1)), only(active, turn.s)};
+    return (givens){pick(active, turn.c, splat(1)), only(active, turn.s)};
 }
 
 /* Columns k and k + 1 of z. A sweep does this once it has started on its next root, so that the two overlap.
  */
-INLINE void rotate(const band *b, vec *z, ptrdiff_t k, rotation turn)
+INLINE void rotate(const band *b, vec *z, ptrdiff_t k, givens turn)
 {
     if (!z || k < 0)
         return;
@@ -85,11 +85,11 @@ INLINE void rotate(const band *b, vec *z, ptrdiff_t k, rotation turn)
 }
 
 /* The last block of each lane that has no zero beside its diagonal, and that block's last 2 x 2 corner. */
-typedef struct block {
+typedef struct open_block {
     vec first, last; /* rows; both 0 if the lane has finished */
     vec top;         /* its first entry */
     vec above, beside, below;
-} block;
+} open_block;
 
 /* The row after the latest zero, and its entry of d. */
 typedef struct block_start {
@@ -97,7 +97,7 @@ typedef struct block_start {
 } block_start;
 
 /* Takes entry k of e, which `counts` or else becomes zero. */
-INLINE void extend_block(band *b, ptrdiff_t k, mask counts, block_start *start, block *at)
+INLINE void extend_block(band *b, ptrdiff_t k, mask counts, block_start *start, open_block *at)
 {
     const vec next = splat((real)(k + 1));
     b->e[k] = only(counts, b->e[k]);
@@ -112,7 +112,7 @@ INLINE void extend_block(band *b, ptrdiff_t k, mask counts, block_start *start, 
 }
 
 /* The last row that the next sweep needs, or 0 if there is to be none. */
-INLINE ptrdiff_t rows_left(band *b, const block *at, ptrdiff_t last, ptrdiff_t sweeps)
+INLINE ptrdiff_t rows_left(band *b, const open_block *at, ptrdiff_t last, ptrdiff_t sweeps)
 {
     if (sweeps == MOST_SWEEPS(b->n)) {
         b->fails |= at->last > 0;
@@ -166,13 +166,13 @@ OUTLINE void begin_band(band *b)
 }
 
 /* The diagonal follows the recurrence of Pal, Walker and Kahan, which keeps the digits of a graded matrix. */
-INLINE void sweep_tridiagonal(band *b, const block *at, ptrdiff_t last)
+INLINE void sweep_tridiagonal(band *b, const open_block *at, ptrdiff_t last)
 {
     /* Wilkinson's shift: the corner's eigenvalue that is nearer its last entry. */
     const vec half = (at->above - at->below) / 2, square = 0 + at->beside * at->beside;
     const vec shift = at->below - square / (half + with_sign_of(root(square + half * half), half));
     const vec opening = at->top - shift;
-    rotation turn = {{0}, {0}}, due = turn;
+    givens turn = {{0}, {0}}, due = turn;
     vec pivot = {0}, gamma = {0};
     for (ptrdiff_t k = 0; k < last; k++) {
         const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
@@ -181,7 +181,7 @@ INLINE void sweep_tridiagonal(band *b, const block *at, ptrdiff_t last)
         const vec r = root(0 + e * e + p * p);
         if (k > 0)
             b->e[k - 1] = pick(active & ~starts, turn.s * r, b->e[k - 1]);
-        turn = (rotation){p / r, e / r};
+        turn = (givens){p / r, e / r};
         pivot = (0 - e * kept + p * (next - shift)) / r;
         gamma = 0 + turn.c * pivot;
         b->d[k] = pick(active, old_gamma + (next - gamma), b->d[k]);
@@ -198,7 +198,7 @@ OUTLINE void diagonalize_tridiagonal(band *b)
 {
     begin_band(b);
     for (ptrdiff_t last = b->n - 1, sweeps = 0;; sweeps++) {
-        block at = {0};
+        open_block at = {0};
         block_start start = {.top = b->d[0]};
         for (ptrdiff_t k = 0; k < last; k++) {
             const vec bound =
@@ -215,24 +215,24 @@ OUTLINE void diagonalize_tridiagonal(band *b)
 /* Without a shift, one entry is known to cancel and the next rotation to be that of two entries not yet
  * multiplied. Then nothing is subtracted, and a zero on the diagonal sinks to the bottom (Demmel and Kahan).
  */
-INLINE void sweep_bidiagonal(band *b, const block *at, ptrdiff_t last, mask is_unshifted)
+INLINE void sweep_bidiagonal(band *b, const open_block *at, ptrdiff_t last, mask is_unshifted)
 {
     /* The corner's lesser singular value. */
     const vec x = magnitude(at->above), y = magnitude(at->below), square = 0 + at->beside * at->beside;
     const vec shift = 2 * x * y / (root(square + (x + y) * (x + y)) + root(square + (x - y) * (x - y)));
     const vec opening = pick(is_unshifted, at->top, (at->top - shift) * (1 + shift / at->top));
-    elimination left = {0};
-    rotation left_due = left.exact, right_due = left.exact;
+    zeroing left = {0};
+    givens left_due = left.exact, right_due = left.exact;
     vec pivot = {0}, d = b->d[0];
     for (ptrdiff_t k = 0; k < last; k++) {
         const mask starts = at->first == (real)k, active = (at->first <= (real)k) & (at->last > (real)k);
         const vec given = b->e[k], next = b->d[k + 1], e = pick(starts, given, left.exact.c * given);
-        const elimination right = elimination_of(pick(starts, opening, pivot),
-                                                 pick(starts | is_unshifted, given, left.rough.s * given));
+        const zeroing right = zeroing_of(pick(starts, opening, pivot),
+                                         pick(starts | is_unshifted, given, left.rough.s * given));
         if (k > 0)
             b->e[k - 1] =
                 pick(active & ~starts, right.r * pick(is_unshifted, left.exact.s, left.shrink), b->e[k - 1]);
-        left = elimination_of(0 + right.rough.s * e + right.rough.c * d, right.rough.s * next);
+        left = zeroing_of(0 + right.rough.s * e + right.rough.c * d, right.rough.s * next);
         const vec upper = 0 + right.exact.c * only(~is_unshifted, e) - right.exact.s * only(~is_unshifted, d),
                   lower = right.exact.c * next;
         pivot = 0 + pick(is_unshifted, splat(1), left.rough.s) * lower + left.rough.c * upper;
@@ -254,7 +254,7 @@ OUTLINE void diagonalize_bidiagonal(band *b)
 {
     begin_band(b);
     for (ptrdiff_t last = b->n - 1, sweeps = 0;; sweeps++) {
-        block at = {0};
+        open_block at = {0};
         block_start start = {.top = b->d[0]};
         vec largest = magnitude(b->d[0]), inverse = 1 / largest, largest_inverse = inverse, condition = {0};
         for (ptrdiff_t k = 0; k < last; k++) {
