@@ -8,6 +8,7 @@
 #define MAX_GATHERED_FOR_FEW_COLUMNS 256
 /* An exponential takes as long as so many products, and so needs pause points on one thread too. */
 #define EXPM_PASSES 30
+#define LU_PASSES 2
 
 static int64_t parts_of(const lad_call *call)
 {
@@ -91,26 +92,50 @@ static void run_groups(const void *opaque, int64_t first, int64_t end)
     run_matrices(job, first * job->lanes, lad_least(end * job->lanes, job->args->count));
 }
 
+/* A level's vectors are too wide for a short batch, and for a product whose columns fill only narrower ones.
+ */
+static const lad_small_kernels *kernels_for(const lad_small_level *level, const lad_call *call,
+                                            const lad_fused_args *args)
+{
+    if (call->primitive == LAD_FUSED_MATMUL && call->dtype == LAD_F32 && level->narrower &&
+        args->m > level->narrower->f32->lanes && args->m < level->f32->lanes &&
+        (!args->a.by_rows || args->n >= LAD_SMALL_FEW_COLUMNS))
+        level = level->narrower;
+    return lad_small_kernels_of(lad_small_level_for(level, call->dtype, args->count), call->dtype);
+}
+
+static lad_small_kernel *kernel_of(const lad_small_kernels *kernels, lad_primitive primitive)
+{
+    switch (primitive) {
+    case LAD_FUSED_CHOLESKY:
+        return kernels->cholesky;
+    case LAD_FUSED_LU:
+        return kernels->lu;
+    case LAD_FUSED_DET:
+        return kernels->det;
+    case LAD_FUSED_MATMUL:
+        return kernels->matmul;
+    case LAD_FUSED_EXPM:
+        return kernels->expm;
+    default:
+        return kernels->solve;
+    }
+}
+
 LAD_CPU_RUNNER(lad_cpu_run_fused)
 {
-    const lad_small_kernels *kernels = lad_small_kernels_of(
-        lad_small_level_for(context->level, call->dtype, call->fused->count), call->dtype);
-    fused_job job = {call->primitive == LAD_FUSED_CHOLESKY ? kernels->cholesky
-                     : call->primitive == LAD_FUSED_LU     ? kernels->lu
-                     : call->primitive == LAD_FUSED_DET    ? kernels->det
-                                                           : kernels->solve,
-                     call->fused, kernels->lanes, call};
     lad_fused_args product;
+    const lad_fused_args *args = call->fused;
     if (call->primitive == LAD_FUSED_MATMUL) {
-        product = upright(call->fused);
-        job.kernel = kernels->matmul;
-        job.args = &product;
+        product = upright(args);
+        args = &product;
     }
+    const lad_small_kernels *kernels = kernels_for(context->level, call, args);
+    const fused_job job = {kernel_of(kernels, call->primitive), args, kernels->lanes, call};
     const bool is_expm = call->primitive == LAD_FUSED_EXPM;
-    if (is_expm)
-        job.kernel = kernels->expm;
-    const lad_fused_args *args = job.args;
-    const double passes = (double)(parts_of(call) * (is_expm ? EXPM_PASSES : 1));
+    const bool pivots = call->primitive == LAD_FUSED_LU || call->primitive == LAD_FUSED_DET ||
+                        (call->primitive == LAD_FUSED_SOLVE && args->system == LAD_SYSTEM_GENERAL);
+    const double passes = (double)(parts_of(call) * (is_expm ? EXPM_PASSES : pivots ? LU_PASSES : 1));
     if ((context->threads == 1 && !is_expm) || args->count <= job.lanes)
         run_matrices(&job, 0, args->count);
     else

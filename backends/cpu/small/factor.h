@@ -198,20 +198,43 @@ INLINE void swap_elements(grid a, ptrdiff_t k, ptrdiff_t columns, const mask *ch
     }
 }
 
+/* A few columns of row k stay in registers, and meet each of the other rows in turn. */
+INLINE void blend_rows(int columns, grid a, ptrdiff_t k, ptrdiff_t n, mask chosen)
+{
+    num given[4], taken[4];
+    UNROLLED
+    for (int c = 0; c < columns; c++)
+        taken[c] = given[c] = AT(a, k, c);
+    mask row = (mask){0} + (whole)k;
+    for (ptrdiff_t i = k + 1; i < n; i++) {
+        row += 1;
+        const mask where = chosen == row;
+        UNROLLED
+        for (int c = 0; c < columns; c++) {
+            const num other = AT(a, i, c);
+            AT(a, i, c) = choose(where, given[c], other);
+            taken[c] = choose(where, other, taken[c]);
+        }
+    }
+    UNROLLED
+    for (int c = 0; c < columns; c++)
+        AT(a, k, c) = taken[c];
+}
+
 /* In each lane, swaps row k with that lane's choice among the rows k .. n - 1. */
 OUTLINE void swap_rows(const grid *g, ptrdiff_t k, ptrdiff_t n, ptrdiff_t columns, const mask *chosen)
 {
     const grid a = *g;
     /* With many rows to choose from, moving single elements takes fewer stores. */
-    if (n - k - 1 > LANES / 2) {
+    if (n - k - 1 > LANES) {
         swap_elements(a, k, columns, chosen);
         return;
     }
-    for (ptrdiff_t i = k + 1; i < n; i++) {
-        const mask where = *chosen == (whole)i;
-        for (ptrdiff_t j = 0; j < columns; j++)
-            swap_where(where, &AT(a, k, j), &AT(a, i, j));
-    }
+    ptrdiff_t j = 0;
+    for (; j + 4 / PARTS <= columns; j += 4 / PARTS)
+        blend_rows(4 / PARTS, from(a, 0, j), k, n, *chosen);
+    for (; j < columns; j++)
+        blend_rows(1, from(a, 0, j), k, n, *chosen);
 }
 
 /* What the entries below a pivot are divided by. A reciprocal would overflow for a subnormal pivot, and would
