@@ -38,6 +38,8 @@ OF_ONE(erf) OF_ONE(erfc)
 #undef TEMPLATE
 #define tanhf tanh_s
 #define tanh tanh_d
+#define nextafterf nextafter_s
+#define nextafter nextafter_d
 
     /* The logarithm of the gamma function, without a branch, and without the library's shared variable for
      * the sign. Up to 10 the recurrence leads to 2 + t, where Taylor's series holds: its coefficients are 1

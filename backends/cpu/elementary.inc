@@ -153,6 +153,16 @@ FORMULA T TYPED(power)(T x, T y)
     return TYPED(either)(TYPED(is_short_power)(y), TYPED(short_power)(x, y), long_power);
 }
 
+/* Neighbours have neighbouring bits. */
+FORMULA T TYPED(nextafter)(T x, T y)
+{
+    const T up = NUMBER_OF(BITS_OF(x) + 1), down = NUMBER_OF(BITS_OF(x) - 1);
+    const T rising = TYPED(either)(x > 0, up, down), falling = TYPED(either)(x > 0, down, up);
+    const T step =
+        TYPED(either)(x == 0, MATH(copysign)(NUMBER_OF(1), y), TYPED(either)(x < y, rising, falling));
+    return TYPED(either)(x == y, y, TYPED(either)(isunordered(x, y), x + y, step));
+}
+
 /* In double, as the terms partly cancel. */
 FORMULA T TYPED(lgamma)(T x)
 {

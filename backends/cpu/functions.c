@@ -4,6 +4,9 @@
 
 #define WIDENED_BYTES 4096
 
+/* A c64 is aligned as a float. */
+typedef uint64_t loose_word __attribute__((aligned(4), may_alias));
+
 /* Both sides are loaded before one is chosen, which lets the loop vectorise. */
 #define CHOOSE(type)                                                                          \
     LAD_CPU_SIMD                                                                              \
@@ -11,6 +14,25 @@
         const type yes = ((const type *)span->in[1])[i], no = ((const type *)span->in[2])[i]; \
         ((type *)out)[i] = mask[i] ? yes : no;                                                \
     }
+
+/* Each element is two words, which share its byte of the mask. */
+LAD_CPU_INLINE void choose_pairs(const lad_cpu_span *span)
+{
+    const uint8_t *mask = span->in[0];
+    const uint64_t *yes = span->in[1], *no = span->in[2];
+    uint64_t *out = span->out;
+    for (int64_t done = 0; done < span->count; done += LAD_CPU_BLOCK) {
+        const int64_t count = lad_least(LAD_CPU_BLOCK, span->count - done);
+        uint16_t doubled[LAD_CPU_BLOCK];
+        for (int64_t i = 0; i < count; i++)
+            doubled[i] = (uint16_t)(mask[done + i] * 0x101);
+        LAD_CPU_SIMD
+        for (int64_t i = 2 * done; i < 2 * (done + count); i++) {
+            const uint64_t first = yes[i], second = no[i];
+            out[i] = ((const uint8_t *)doubled)[i - 2 * done] ? first : second;
+        }
+    }
+}
 
 LAD_CPU_CLONED_WIDE static void where(const lad_cpu_span *given)
 {
@@ -23,14 +45,12 @@ LAD_CPU_CLONED_WIDE static void where(const lad_cpu_span *given)
         CHOOSE(uint8_t)
     } else if (bytes == 2) {
         CHOOSE(uint16_t)
-    } else if (span->dtype == LAD_C64) {
-        CHOOSE(float _Complex)
     } else if (bytes == 4) {
         CHOOSE(uint32_t)
     } else if (bytes == 8) {
-        CHOOSE(uint64_t)
+        CHOOSE(loose_word)
     } else {
-        CHOOSE(double _Complex)
+        choose_pairs(span);
     }
 }
 

@@ -20,6 +20,11 @@ lad_cpu_loops lad_cpu_apply_real, lad_cpu_apply_complex, lad_cpu_apply_exact;
 /* The part of the first for the transcendental functions. */
 lad_cpu_loops lad_cpu_apply_costly;
 
+/* The quick forms of c128's costly functions, which give NaN for any element that needs the care of the row's
+ * own formula. They take the whole runs of at most a block, and not in place. */
+bool lad_cpu_has_quick_form(lad_function function);
+lad_cpu_loops lad_cpu_quick_loops;
+
 static inline void lad_cpu_apply_to_doubles(lad_function function, int64_t count, double *out,
                                             const double *x, const double *y)
 {

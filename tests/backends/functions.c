@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 #include "tests/support/check_main.h"
 
+#include <complex.h>
 #include <float.h>
 #include <math.h>
 
@@ -117,8 +118,46 @@ START_TEST(the_elementary_functions_are_accurate_over_the_whole_range)
         check_within(1.5, LAD_FN_EXP, dtype, x, 0, expl(x));
         check_within(1.5, LAD_FN_LOG, dtype, x, 0, logl(x));
         check_within(_i ? 4 : 1.5, LAD_FN_LOG10, dtype, x, 0, log10l(x));
+        const double toward = i % 7 == 0 ? x : i % 7 == 1 ? 0 : y * INFINITY;
+        check_within(0, LAD_FN_NEXTAFTER, dtype, x, toward,
+                     _i ? nextafter(x, toward) : nextafterf((float)x, (float)toward));
         check_within(3, LAD_FN_TANH, dtype, x, 0, tanhl(x));
         check_within(3, LAD_FN_POWER, dtype, x, y, powl(x, y));
+    }
+}
+END_TEST
+
+static long double _Complex expm1_of(long double _Complex z)
+{
+    return 2 * cexpl(z / 2) * csinhl(z / 2);
+}
+
+static long double _Complex log1p_of(long double _Complex z)
+{
+    return cabsl(z) < 0.5 ? 2 * catanhl(z / (2 + z)) : clogl(1 + z);
+}
+
+/* Near 0, 1, i and their negatives, near the unit circle, near the axes, and far out. */
+START_TEST(the_quick_complex_functions_are_accurate_where_terms_cancel)
+{
+    static const struct {
+        lad_function function;
+        long double _Complex (*exact)(long double _Complex);
+    } forms[] = {{LAD_FN_EXPM1, expm1_of}, {LAD_FN_LOG, clogl},    {LAD_FN_LOG1P, log1p_of},
+                 {LAD_FN_SIN, csinl},      {LAD_FN_COS, ccosl},    {LAD_FN_TAN, ctanl},
+                 {LAD_FN_SINH, csinhl},    {LAD_FN_COSH, ccoshl},  {LAD_FN_TANH, ctanhl},
+                 {LAD_FN_ATAN, catanl},    {LAD_FN_ATANH, catanhl}};
+    static const double _Complex centres[] = {
+        0, 1, -1, I, -I, -2, M_PI / 2, M_PI / 2 * I, 2 * M_PI * I, 0.6 + 0.8 * I, -0.4 + 0.8 * I};
+    for (int i = 0; i < 8000; i++) {
+        const double _Complex z = centres[i % 11] + ldexp(sin(i + 1), 8 - i / 11 % 7 * (i % 13)) +
+                                  ldexp(cos(3 * i), 8 - i / 77 % 7 * (i % 13)) * I;
+        const long double _Complex exact = forms[_i].exact(z);
+        double _Complex got;
+        apply(forms[_i].function, LAD_C128, 1, &got, &z, NULL);
+        const long double size = fmaxl(fabsl(creall(exact)), fabsl(cimagl(exact)));
+        if (isfinite(size) && !(cabsl(got - exact) <= 5 * DBL_EPSILON * size))
+            ck_abort_msg("at %a + %a i the error is %Lg", creal(z), cimag(z), cabsl(got - exact) / size);
     }
 }
 END_TEST
@@ -205,6 +244,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, the_elementary_functions_are_accurate_over_the_whole_range, 0, 2);
     tcase_add_loop_test(tests, a_number_times_its_conjugate_is_real, 0, 2);
     tcase_add_loop_test(tests, division_by_one_integer_is_exact, 0, 2);
+    tcase_add_loop_test(tests, the_quick_complex_functions_are_accurate_where_terms_cancel, 0, 11);
     tcase_add_test(tests, fmod_is_exact);
     tcase_add_loop_test(tests, fmod_is_exact_over_the_whole_range, 0, 2);
     suite_add_tcase(suite, tests);
