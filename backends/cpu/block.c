@@ -9,10 +9,24 @@
 /* Below these a call of the C library costs more than the loop that it replaces. */
 #define MIN_MEMMOVE_BYTES 128
 #define MIN_MEMSET_BYTES 2048
+#define MIN_WIDE_FILL_BYTES 1024
 #define MOST_SHORT_ROW 4
 #define LEAST_SHORT_ROWS 16
 #define FAR_BYTES 2048
 #define TRANSPOSE_EDGE INT64_C(32)
+
+/* A column that is broadcast fills each row of a tile in turn. */
+LAD_CPU_CLONED_WIDE static void fill_words(int64_t bytes, int64_t count, char *to, const char *from)
+{
+    typedef uint64_t word __attribute__((aligned(1), may_alias));
+    uint32_t halves[2];
+    memcpy(&halves[0], from, 4);
+    memcpy(&halves[1], from + bytes - 4, 4);
+    const uint64_t value = *(const word *)halves;
+    for (int64_t i = 0; i < count * bytes / 8; i++)
+        ((word *)to)[i] = value;
+    *(word *)(to + count * bytes - 8) = value;
+}
 
 LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to_step, const char *from,
                               int64_t from_step)
@@ -22,6 +36,9 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
     } else if (to_step == bytes && from_step == 0 && count * bytes >= MIN_MEMSET_BYTES &&
                memcmp(from, from + 1, (size_t)bytes - 1) == 0) {
         memset(to, *from, (size_t)(count * bytes));
+    } else if (to_step == bytes && from_step == 0 && count * bytes >= MIN_WIDE_FILL_BYTES &&
+               (bytes == 4 || bytes == 8)) {
+        fill_words(bytes, count, to, from);
     } else if (to_step == bytes && from_step == 0) {
         char value[LAD_MAX_ELEMENT_BYTES];
         memcpy(value, from, (size_t)bytes);
@@ -31,6 +48,11 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
         LAD_CPU_SIMD
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * bytes, from - i * bytes, (size_t)bytes);
+    } else if (to_step == bytes && from_step == 2 * bytes &&
+               (bytes == 4 || bytes == 8)) { /* complex numbers' parts */
+        LAD_CPU_SIMD
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * bytes, from + 2 * i * bytes, (size_t)bytes);
     } else {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)

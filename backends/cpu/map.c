@@ -1,9 +1,55 @@
 /* MAP, and EVALUATE without a reduction: each tile of the walk goes to the output. */
+#include "backends/cpu/prefetch.h"
 #include "backends/cpu/walk.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define CAN_BYPASS true
+#else
+#define CAN_BYPASS false
+#endif
 
 /* A copy of long rows stages nothing, so its tiles need not fit the first cache. */
 #define LEAST_COPIED_ROW 256
 #define COPIED_TILE_BYTES 65536
+
+/* Operands that are this large together have pushed a result out of any cache before it is used. */
+#define LEAST_UNCACHED_BYTES 48e6
+
+/* Spares memory the reading of lines that are only written. Other threads see them after end_bypass. */
+static void copy_past_cache(char *to, const char *from, int64_t bytes)
+{
+    int64_t done = 0;
+#ifdef __SSE2__
+    done = lad_least(bytes, -(intptr_t)to & (LAD_CPU_LINE_BYTES - 1));
+    memcpy(to, from, (size_t)done);
+    for (; done + LAD_CPU_LINE_BYTES <= bytes; done += LAD_CPU_LINE_BYTES)
+        for (int64_t at = 0; at < LAD_CPU_LINE_BYTES; at += 16)
+            _mm_stream_si128((void *)(to + done + at), _mm_loadu_si128((const void *)(from + done + at)));
+#endif
+    memcpy(to + done, from + done, (size_t)(bytes - done));
+}
+
+static void end_bypass(void)
+{
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
+}
+
+static bool should_bypass_cache(const lad_cpu_walk *w)
+{
+    const double volume = lad_work_volume(w->rank, w->shape);
+    double bytes = volume * (double)w->out.bytes;
+    if (!CAN_BYPASS || bytes * LAD_MAX_ELEMENT_BYTES < LEAST_UNCACHED_BYTES)
+        return false;
+    for (int i = 0; i < w->program->input_count; i++) {
+        if (w->in[i].data == w->out.data || lad_cpu_is_gathered(&w->in[i], w->rank - 1))
+            return false;
+        bytes += lad_work_distinct(w->rank, w->shape, w->in[i].stride) * (double)w->in[i].bytes;
+    }
+    return bytes >= LEAST_UNCACHED_BYTES;
+}
 
 static void store_tiles(const void *opaque, int64_t first, int64_t end)
 {
@@ -22,6 +68,11 @@ static void store_tiles(const void *opaque, int64_t first, int64_t end)
         char *to = lad_cpu_corner_of(w, &corner, &w->out);
         int64_t to_stride[3], from_stride[3];
         const bool is_packed = lad_cpu_lies_packed(w, &w->out, &box, to_stride);
+        if (w->bypasses_cache && is_packed) {
+            copy_past_cache(to, lad_cpu_compute_tile(&machine, &corner, &box, NULL),
+                            box.count * w->out.bytes);
+            continue;
+        }
         if (copies_directly) {
             lad_cpu_lies_packed(w, &w->in[0], &box, from_stride);
             lad_cpu_copy_block((size_t)w->out.bytes, box.extent, to, to_stride,
@@ -32,6 +83,8 @@ static void store_tiles(const void *opaque, int64_t first, int64_t end)
         if (results != to)
             lad_cpu_copy_block((size_t)w->out.bytes, box.extent, to, to_stride, results, box.packed);
     }
+    if (w->bypasses_cache)
+        end_bypass();
 }
 
 static bool copies_long_rows(const lad_cpu_walk *w)
@@ -51,7 +104,8 @@ static void store(int threads, const lad_program *program, const lad_reduce_args
     const int beside = crossing >= 0 ? crossing : last > 0 ? last - 1 : LAD_CPU_NO_DIMENSION;
     const int third = w.rank < 3 ? LAD_CPU_NO_DIMENSION : beside == last - 1 ? last - 2 : last - 1;
     const int box[3] = {third, beside, last};
-    if (copies_long_rows(&w))
+    w.bypasses_cache = should_bypass_cache(&w);
+    if (copies_long_rows(&w) && !w.bypasses_cache)
         lad_cpu_walk_cut_in_place(&w, box, COPIED_TILE_BYTES / w.out.bytes, COPIED_TILE_BYTES / w.out.bytes);
     else
         lad_cpu_walk_cut(&w, box, beside, w.room);

@@ -101,8 +101,12 @@ LAD_CPU_INLINE void sum_run(double *to, const double *from, int lanes, sums *res
     const four before_stretch = OF_LANES(own->before_stretch), before_run = OF_LANES(own->before_run);
     const four empty = {LAD_EMPTY_SUM, LAD_EMPTY_SUM, LAD_EMPTY_SUM, LAD_EMPTY_SUM};
     four in_run = empty;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < RUN * lanes; i += 4) {
+        if (i % 8 == 0) {
+            __builtin_prefetch(from + i + TILE, 0, 2);
+            __builtin_prefetch(to + i + TILE / 8, 0, 2);
+        }
         four x = *(const four *)(from + i);
         if (lanes == 1)
             x += (four){empty[0], x[0], empty[2], x[2]};

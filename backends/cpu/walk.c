@@ -9,10 +9,8 @@
 #define CACHED_BYTES 32768
 #define MOST_TILE_BYTES 8192
 #define FEW_ELEMENTS 512
-/* An input of this many elements that is read once takes tiles of this size. Memory then goes on delivering
- * the next while one is computed. */
+/* An input of this many elements that is read once comes from beyond the second cache. */
 #define LEAST_STREAMED_ELEMENTS 131072
-#define STREAMED_TILE_BYTES 4096
 /* A tile's length is a multiple of this where the choice is free, so that loops have no remainder. */
 #define ROUND_ELEMENTS 32
 #define GATHERED_LINES 32
@@ -22,6 +20,7 @@
 #define WORK_OF_STEP 0.5
 #define WORK_OF_EVALUATION 4.0
 
+_Static_assert(LAD_MAX_EXPRESSION_INPUTS <= 32, "an input has a bit");
 _Static_assert(LAD_CPU_ARENA_BYTES / LAD_SLOT_COUNT >=
                    LAD_CPU_LINE_BYTES + ROUND_ELEMENTS * LAD_MAX_ELEMENT_BYTES,
                "the longest program has room");
@@ -77,6 +76,8 @@ void lad_cpu_walk_start(lad_cpu_walk *w, const lad_program *program, const lad_r
                         const lad_program_input *in)
 {
     w->program = program;
+    w->streamed = 0;
+    w->bypasses_cache = false;
     w->kept_rank = over->kept_rank;
     w->rank = over->kept_rank + over->reduced_rank;
     w->work = measure_program(w);
@@ -136,11 +137,11 @@ static bool has_gaps(const lad_cpu_walk *w, const lad_cpu_operand *operand, int 
            operand->stride[row] != w->shape[column];
 }
 
-static void shorten_if_streamed(lad_cpu_walk *w, const lad_cpu_operand *in)
+static void find_streams(lad_cpu_walk *w)
 {
     const double volume = lad_work_volume(w->rank, w->shape);
-    if (volume >= LEAST_STREAMED_ELEMENTS && lad_work_distinct(w->rank, w->shape, in->stride) == volume)
-        w->room = lad_least(w->room, STREAMED_TILE_BYTES / in->bytes);
+    for (int i = 0; volume >= LEAST_STREAMED_ELEMENTS && i < w->program->input_count; i++)
+        w->streamed |= (uint32_t)(lad_work_distinct(w->rank, w->shape, w->in[i].stride) == volume) << i;
 }
 
 void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t most)
@@ -156,8 +157,9 @@ void lad_cpu_walk_cut(lad_cpu_walk *w, const int box[3], int beside, int64_t mos
     const bool crosses = gathered && llabs(gathered->stride[beside]) < llabs(gathered->stride[inner]);
     const bool transposes =
         crosses && w->shape[beside] >= GATHERED_LINES && w->shape[inner] >= GATHERED_LINES;
-    for (int i = 0; !transposes && i < w->program->input_count; i++)
-        shorten_if_streamed(w, &w->in[i]);
+    /* Otherwise the next tile does not follow this one in memory. */
+    if (!transposes && (inner == w->rank - 1 || w->shape[inner] <= lad_least(most, w->room)))
+        find_streams(w);
     const int64_t lines = crosses ? lad_least(w->shape[beside], (w->room - 1) / GATHERED_LINES + 1) : 1;
     const int64_t length = lines > 1 ? lad_least(most, w->room / lines) : most;
     int64_t room = cut_dimension(w, inner, length, w->room, 1);
@@ -248,6 +250,19 @@ static void run_step(const lad_cpu_machine *m, const lad_program_step *step, cha
         lad_cpu_apply(&span);
 }
 
+/* Asks for those steps' share of the next tile, so that memory goes on delivering while they compute. */
+static void fetch_ahead(const lad_cpu_machine *m, const char *out, int64_t count, int first, int end)
+{
+    const lad_cpu_walk *w = m->walk;
+    const int steps = w->program->step_count;
+    const int64_t from = count + (int32_t)count * first / steps, to = count + (int32_t)count * end / steps;
+    for (int i = 0; i < w->program->input_count; i++)
+        if (w->streamed >> i & 1 && m->slots[i] != m->stages[i].bytes)
+            lad_cpu_prefetch(m->slots[i] + from * w->in[i].bytes, (to - from) * w->in[i].bytes);
+    if (out)
+        lad_cpu_prefetch(out + from * w->out.bytes, (to - from) * w->out.bytes);
+}
+
 const void *lad_cpu_compute_tile(lad_cpu_machine *m, const lad_cpu_corner *c, const lad_cpu_box *box,
                                  void *into)
 {
@@ -259,6 +274,8 @@ const void *lad_cpu_compute_tile(lad_cpu_machine *m, const lad_cpu_corner *c, co
     for (int first = 0, end; first < program->step_count; first = end) {
         const int linked = chains->at[first].step_count;
         end = first + (linked ? linked : 1);
+        if (m->walk->streamed)
+            fetch_ahead(m, into, box->count, first, end);
         result = into && end == program->step_count ? into : (char *)m->slots[program->steps[end - 1].out];
         const int64_t done = linked ? lad_cpu_run_chain(chains, first, program->steps[first].dtype, m->slots,
                                                         result, box->count)

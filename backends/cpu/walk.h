@@ -25,6 +25,8 @@ typedef struct lad_cpu_walk {
     int loops[LAD_CPU_DIMENSIONS]; /* the dimensions from the slowest loop to the fastest */
     int64_t room;                  /* the most elements that a packed tile may have */
     double work;                   /* of the whole, in elements that are only read */
+    uint32_t streamed;             /* a bit for each input that is fetched ahead */
+    bool bypasses_cache;           /* in writing the output */
     uint8_t register_bytes[LAD_MAX_REGISTERS];
     lad_cpu_chains chains;
     lad_cpu_operand out, in[LAD_MAX_EXPRESSION_INPUTS];

@@ -180,6 +180,31 @@ START_TEST(the_first_of_the_greatest_is_found_in_any_lane)
 }
 END_TEST
 
+/* Long rows with a gap between them, which start at every alignment. */
+START_TEST(results_too_large_for_a_cache_are_all_written)
+{
+    enum { ROWS = 2203, COLUMNS = 3001, PITCH = COLUMNS + 2 };
+    int32_t *in = malloc(sizeof *in * ROWS * COLUMNS), *out = calloc((size_t)ROWS * PITCH, sizeof *out);
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        in[i] = i + 1;
+    lad_cpu_map(2, LAD_I32,
+                &(lad_map_args){.function = _i ? LAD_FN_NEGATIVE : LAD_FN_COPY,
+                                .out_dtype = LAD_I32,
+                                .input_count = 1,
+                                .rank = 2,
+                                .shape = {ROWS, COLUMNS},
+                                .out = {.data = out, .stride = {PITCH, 1}},
+                                .in = {{.data = in, .stride = {COLUMNS, 1}}}});
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < PITCH; column++)
+            if (out[row * PITCH + column] !=
+                (column < COLUMNS ? (1 - 2 * _i) * in[row * COLUMNS + column] : 0))
+                ck_abort_msg("row %d is wrong at %d", row, column);
+    free(in);
+    free(out);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("arrays");
@@ -188,6 +213,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_product_with_a_vector_is_right_however_its_factors_lie, 0, 4);
     tcase_add_test(tests, a_product_with_a_vector_goes_on_from_round_to_round);
     tcase_add_loop_test(tests, the_first_of_the_greatest_is_found_in_any_lane, 0, 4);
+    tcase_add_loop_test(tests, results_too_large_for_a_cache_are_all_written, 0, 2);
 #ifdef __x86_64__
     tcase_add_loop_test(tests, threads_change_no_bit_of_a_product_with_a_vector, 0, 2);
 #endif
