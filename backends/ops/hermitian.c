@@ -122,6 +122,19 @@ static void solve(lad_exec *x, const lad_slice *slice, lad_selection wanted)
         lad_stack_copy(x, lad_output(slice, 1), v);
 }
 
+/* The real part of a number is its eigenvalue. A screen counts a complex one as Inf if its double is. */
+static void solve_numbers(lad_exec *x, const lad_slice *slice, lad_stack a, lad_stack info)
+{
+    const lad_stack w = lad_output(slice, 0);
+    LAD_ASSIGN(x, w, REAL, a);
+    lad_screen(x, w.dtype == a.dtype ? w : LAD_APPLY(x, ADD, w, w), info);
+    lad_fill_nan(x, w, info);
+    if (slice->plan->options.vectors) {
+        lad_stack_copy(x, lad_output(slice, 1), lad_scalar(a.dtype, 1));
+        lad_fill_nan(x, lad_output(slice, 1), info);
+    }
+}
+
 static void run_eigh(lad_exec *x, const lad_slice *slice)
 {
     if (slice->plan->input_count == 2) {
@@ -131,6 +144,10 @@ static void run_eigh(lad_exec *x, const lad_slice *slice)
     const lad_options *options = &slice->plan->options;
     const lad_stack w = lad_output(slice, 0), info = lad_cleared_info(x, slice),
                     a = lad_hermitian_input(x, slice, 0);
+    if (a.rows == 1 && !options->verify) {
+        solve_numbers(x, slice, a, info);
+        return;
+    }
     /* A row-major matrix is taken as it lies, as a^T = conj(a), which has the conjugate vectors. */
     const bool flips = !lad_is_column_major(a), upper = options->upper != flips;
     const lad_stack source = flips ? lad_transposed(a) : a;
