@@ -17,6 +17,7 @@
 #include "backends/ops/fused.h"
 #include "backends/ops/operands.h"
 #include "backends/ops/system.h"
+#include "protocol/least.h"
 
 #include <math.h>
 
@@ -130,6 +131,29 @@ static lad_factored factor_as_detected(lad_exec *x, const lad_slice *slice, lad_
     return factor_general(x, slice, a, &lower, info);
 }
 
+/* The 1-norm of the Hermitian matrices whose lower triangles are in `a`, a strip of columns at a time. */
+static lad_stack hermitian_norm(lad_exec *x, lad_stack a)
+{
+    const int64_t n = a.rows, width = lad_strip_width(n);
+    if (n <= 4 * width)
+        return lad_one_norm(x, lad_hermitian(x, a, false));
+    const lad_stack sums = lad_stack_new(x, lad_dtype_real(a.dtype), a.count, 1, n);
+    const size_t mark = x->used;
+    lad_stack_copy(x, sums, lad_zero(sums.dtype));
+    for (int64_t left = 0; left < n && x->status == LAD_OK; left += width) {
+        const int64_t own = lad_least(width, n - left), end = left + own;
+        const lad_stack below = lad_block(a, end, left, n - end, own);
+        const lad_stack parts[] = {lad_hermitian(x, lad_block(a, left, left, own, own), false), below,
+                                   lad_transposed(below)};
+        for (int i = 0; i < (end < n ? 3 : 1); i++) {
+            const lad_stack to = lad_block(sums, 0, i == 2 ? end : left, 1, parts[i].cols);
+            LAD_ASSIGN(x, to, ADD, to, lad_reduce_columns(x, LAD_REDUCE_SUM_ABS, parts[i]));
+        }
+        x->used = mark;
+    }
+    return lad_one_norm(x, sums);
+}
+
 /* The first input's own matrices, as `strict` leaves them, and their info. */
 typedef struct given_matrix {
     lad_stack a, info;
@@ -143,11 +167,12 @@ static given_matrix read_input(lad_exec *x, const lad_slice *slice)
     const lad_stack own = lad_own_input(x, slice, 0), info = lad_own_info(x, slice, own);
     const lad_stack a = positive && options->strict ? lad_require_hermitian(x, own, false, info) : own;
     lad_linear_system system = {.has_original = true};
-    if (options->verify || options->condition || options->strict || slice->retries > 0) {
+    if (options->verify || slice->retries > 0) {
         const lad_stack whole = positive ? lad_hermitian(x, a, false) : a;
         system.norm = lad_spread(x, slice, 0, lad_one_norm(x, whole));
-        if (options->verify || slice->retries > 0)
-            system.original = lad_spread(x, slice, 0, whole);
+        system.original = lad_spread(x, slice, 0, whole);
+    } else if (options->condition || options->strict) {
+        system.norm = lad_spread(x, slice, 0, positive ? hermitian_norm(x, a) : lad_one_norm(x, a));
     }
     return (given_matrix){a, info, system};
 }
@@ -171,8 +196,7 @@ static lad_linear_system factor_input(lad_exec *x, const lad_slice *slice, given
 static bool solve_fused(lad_exec *x, const lad_slice *slice)
 {
     const int assume = slice->plan->options.assume;
-    return assume != LAD_ASSUME_DETECT &&
-           lad_fused_solve(x, slice,
+    return lad_fused_solve(x, slice,
                            assume == LAD_ASSUME_POSITIVE ? LAD_SYSTEM_POSITIVE : LAD_SYSTEM_GENERAL);
 }
 
