@@ -1,5 +1,4 @@
 /* Cholesky and QR. */
-#include "backends/ops/algebra/attempt.h"
 #include "backends/ops/algebra/cholesky_qr.h"
 #include "backends/ops/algebra/lapack.h"
 #include "backends/ops/algebra/norms.h"
@@ -121,11 +120,7 @@ static bool qr_by_cholesky(lad_exec *x, const lad_slice *slice)
     if (!lad_cholesky_qr_begin(x, a, &qr))
         return false;
     const lad_stack signs = lad_stack_new(x, qr.r.dtype, 1, a.cols, 1);
-    if (!lad_householder_signs(x, a, qr.r, signs))
-        return false;
-    const bool are_final = qr.is_orthonormal;
-    if (!lad_cholesky_qr_finish(x, &qr, forms_q ? &q : NULL) ||
-        ((!are_final || lad_takes_every_step(x)) && !lad_householder_signs(x, a, qr.r, signs)))
+    if (!lad_cholesky_qr_finish_with_signs(x, &qr, forms_q ? &q : NULL, signs))
         return false;
     lad_copy_triangle(
         x, r, (lad_triangle){lad_stack_cast(x, LAD_APPLY(x, MULTIPLY, qr.r, signs), r.dtype), .upper = true});

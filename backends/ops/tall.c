@@ -10,6 +10,8 @@
  * failure shows at the end of the first. */
 #define SECOND_PASS 2.5
 #define LEAST_STANDARD 3.0
+/* The host's time for an attempt's many small calls, which a backend's costs leave out. */
+#define BOOKKEEPING_NS 1e5
 /* The first pass alone has half of the arithmetic of a squarer matrix's QR, or more. */
 #define LEAST_ASPECT 2
 
@@ -97,7 +99,8 @@ static bool pays(lad_exec *x, const lad_slice *slice, lad_tall_methods methods)
     const double first_ns = lad_estimate_ns(x, take_first_pass, &c),
                  fast_ns =
                      lad_estimate_ns(x, take_fast, &c) + (methods.has_one_pass ? 0 : SECOND_PASS * first_ns);
-    return (double)a.count * fmax(fast_ns, LEAST_STANDARD * first_ns) < lad_estimate_ns(x, take_standard, &c);
+    return (double)a.count * (fmax(fast_ns, LEAST_STANDARD * first_ns) + BOOKKEEPING_NS) <
+           lad_estimate_ns(x, take_standard, &c);
 }
 
 void lad_run_tall(lad_exec *x, const lad_slice *slice, lad_tall_methods methods)

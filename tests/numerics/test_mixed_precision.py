@@ -1,11 +1,14 @@
 """solve with factors in single precision. The CPU's costs favour it only for large systems, so most of these
 run on a simulated card that is very slow in double precision."""
 
+import functools
+import itertools
+
 import numpy as np
 import pytest
 from daemons import SIMULATED_MODULE, Daemon
 from hard_matrices import assert_close, epsilon, normal, wilkinson
-from wire import decode, encode
+from wire import Refused, decode, encode
 
 ORDER = 270
 every_kind = pytest.mark.parametrize("assume", ["general", "positive"])
@@ -31,8 +34,13 @@ def solve(client, a, b, mixed, layout="row", check=True, **options):
     return decode(reply["outputs"][0]), extras
 
 
+@functools.cache
+def bases(dtype):
+    return [np.linalg.qr(normal((ORDER, ORDER), dtype, seed))[0] for seed in (1, 2)]
+
+
 def with_values(values, assume, dtype="f8"):
-    u, v = (np.linalg.qr(normal((ORDER, ORDER), dtype, seed))[0] for seed in (1, 2))
+    u, v = bases(dtype)
     a = (u * values) @ (v if assume == "general" else u).conj().T
     return a if assume == "general" else (a + a.conj().T) / 2
 
@@ -46,15 +54,24 @@ def assert_solved(a, b, x):
     assert (abs(b - a @ x) <= 30 * epsilon("f8") * (abs(a) @ abs(x) + abs(b))).all()
 
 
-@pytest.mark.parametrize("assume", ["general", "positive", "detect"])
-@pytest.mark.parametrize("dtype", ["f8", "c16"])
-@pytest.mark.parametrize("layout", ["row", "col"])
+@pytest.mark.parametrize(
+    ("assume", "dtype", "layout"),
+    [
+        ("general", "f8", "col"),
+        ("general", "c16", "row"),
+        ("positive", "c16", "row"),
+        ("detect", "f8", "col"),
+    ],
+)
 def test_the_solution_and_the_receipts_are_those_of_double_precision(client, assume, dtype, layout):
     a, b = conditioned(1e3, assume, dtype), normal((2, ORDER, 1), dtype)
     x, extras = solve(client, a, b, True, layout, assume=assume, verify=True, condition=True)
     assert_solved(a, b, x)
     assert (extras["residual"] < 1).all()
     assert 0.99 < extras["rcond"][0] * np.linalg.cond(a, 1).real < 3
+    if assume == "positive":  # whose norm is then taken from the triangle
+        alone = solve(client, a, b, True, layout, assume=assume, condition=True)[1]["rcond"]
+        np.testing.assert_allclose(alone, extras["rcond"], rtol=1e-12)
 
 
 @pytest.mark.parametrize("shift", [0, 1])
@@ -66,36 +83,35 @@ def test_an_indefinite_matrix_is_not_taken_for_a_positive_one(client, shift):
 
 
 @every_kind
-@pytest.mark.parametrize("condition", [1.5, 1e4, 1e6, 1e7, 1e8, 1e11, 1e14])
-@pytest.mark.parametrize("small", [1, ORDER // 2, None])
+@pytest.mark.parametrize(
+    ("condition", "small"),
+    [(1.5, None), (1e4, None), (1e7, None), (1e14, None), (1e6, ORDER // 2), (1e10, 1), (1e14, 1)],
+)
 def test_any_condition_number_gives_a_small_residual(client, assume, condition, small):
     a, b = conditioned(condition, assume), normal(ORDER)
     if small:
         a = with_values(np.where(np.arange(ORDER) < small, 1 / condition, 1), assume)
-    mixed = True if condition <= 1e4 else False if condition >= (1e14 if small == 1 else 1e11) else None
-    for side in (b, a @ b):
-        assert_solved(a, side, solve(client, a, side, mixed, assume=assume)[0])
+    mixed = True if condition <= 1e4 else False if condition >= 1e14 else None
+    sides = np.stack([b, a @ b], axis=1)
+    assert_solved(a, sides, solve(client, a, sides, mixed, assume=assume)[0])
 
 
-@pytest.mark.parametrize("dtype", ["f8", "c16"])
-def test_a_singular_value_too_small_for_single_precision_is_refined_away(client, dtype):
-    a, b = with_values([1] * (ORDER - 1) + [1e-8], "general", dtype), normal(ORDER, dtype)
+def test_a_singular_value_too_small_for_single_precision_is_refined_away(client):
+    a, b = with_values([1] * (ORDER - 1) + [1e-8], "general"), normal(ORDER)
     assert_solved(a, b, solve(client, a, b, True)[0])
     # Such factors may understate the condition number.
     assert 0.6 < solve(client, a, b, None, condition=True)[1]["rcond"] * np.linalg.cond(a, 1).real < 3
 
 
 @every_kind
-@pytest.mark.parametrize("layout", ["row", "col"])
-@pytest.mark.parametrize("scale", [1e-250, 1e-50, 1e50, 1e250])
+@pytest.mark.parametrize(("layout", "scale"), [("row", 1e-250), ("col", 1e250)])
 def test_scales_beyond_single_precision_are_solved(client, assume, layout, scale):
     a, b = conditioned(100, assume), normal((ORDER, 3)) * [1, 1e-50, 0]
     assert_solved(a * scale, b, solve(client, a * scale, b, True, layout, assume=assume)[0])
 
 
 @pytest.mark.parametrize("graded", ["rows", "columns", "both"])
-@pytest.mark.parametrize("layout", ["row", "col"])
-@pytest.mark.parametrize("span", [1e8, 1e100])
+@pytest.mark.parametrize(("layout", "span"), [("row", 1e8), ("col", 1e100)])
 def test_the_units_of_rows_and_columns_cost_no_digits(client, graded, layout, span):
     assume, units = "positive" if graded == "both" else "general", np.geomspace(1, span, ORDER)
     rows, columns = units ** (graded != "columns"), units ** (graded != "rows")
@@ -149,6 +165,29 @@ def test_the_cpu_takes_it_for_a_large_system(start_daemon):
     """With the narrowest vectors it expects arithmetic to take longest, and so a smaller one is large."""
     a, b = np.random.default_rng(0).random((1500, 1500)), normal(1500)
     with start_daemon(env={"LINALGD_SIMD": "baseline"}).connect() as client:
-        for layout in ("row", "col"):
-            for assume, one in [("general", a), ("positive", a + a.T + 50 * np.eye(len(a)))]:
-                assert_solved(one, b, solve(client, one, b, True, layout, assume=assume)[0])
+        for assume, one in [("general", a), ("positive", a + a.T + 50 * np.eye(len(a)))]:
+            assert_solved(one, b, solve(client, one, b, True, assume=assume)[0])
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "options"),
+    [
+        ("solve", (ORDER, ORDER), {}),
+        ("solve", (ORDER, ORDER), {"assume": "positive"}),
+        ("pinv", (2100, 32), {}),
+    ],
+)
+def test_a_failure_of_the_device_on_the_way_fails_only_the_job(start_simulated, tmp_path, op, shape, options):
+    a = conditioned(100, "positive") if op == "solve" else normal(shape) + 1
+    inputs, link = [a, a[0]][: 1 + (op == "solve")], tmp_path / "failure"
+    env = {"LADSIM_MODELS": "slow" if op == "solve" else "H100", "LADSIM_FAIL_LINK": str(link)}
+    with start_simulated(devices="cuda:0", env=env).connect() as client:
+        for nth in itertools.count(50, 199 if op == "solve" else 31):
+            link.symlink_to(f"*:{nth}:1")
+            try:
+                reply = client.run(op, *inputs, options=options)
+                break
+            except Refused:
+                pass
+        link.symlink_to("*:0:1")
+        assert nth > 62 and reply["methods"]

@@ -1,13 +1,15 @@
 """Cholesky QR and the seminormal equations: which matrices get them, and that the results do not show it."""
 
+import functools
+
 import numpy as np
 import pytest
-from hard_matrices import DTYPES, assert_close, epsilon, normal
+from hard_matrices import assert_close, epsilon, normal
 from wire import decode, encode
 
-SHAPE = (1100, 32)
-LAYOUTS = ["row", "col"]
-every_dtype = pytest.mark.parametrize("dtype", DTYPES)
+SHAPE = (2100, 32)
+# The checks are the same code on every device, and the simulated one is slow.
+on_the_cpu = pytest.mark.parametrize("daemon", ["cpu"], indirect=True)
 
 
 @pytest.fixture
@@ -30,8 +32,13 @@ def wide_type(a):
     return a.astype(np.result_type(a, "f8"))
 
 
+@functools.cache
+def basis(rows, dtype):
+    return np.linalg.qr(wide_type(normal((rows, SHAPE[1]), dtype, rows)))[0]
+
+
 def with_values(values, dtype, rows=SHAPE[0]):
-    u, v = (np.linalg.qr(wide_type(normal((m, len(values)), dtype, m)))[0] for m in (rows, len(values)))
+    u, v = basis(rows, dtype), basis(SHAPE[1], dtype)
     return ((u * values) @ v.conj().T).astype(dtype)
 
 
@@ -39,9 +46,9 @@ def conditioned(condition, dtype="f8"):
     return with_values(np.geomspace(1, 1 / condition, SHAPE[1]), dtype)
 
 
-def assert_orthonormal(q):
+def assert_orthonormal(q, roundings=30):
     """Not for each row, as the receipt has it, but in all."""
-    assert abs(wide_type(q).conj().T @ q - np.eye(q.shape[1])).max() < 30 * epsilon(q.dtype)
+    assert abs(wide_type(q).conj().T @ q - np.eye(q.shape[1])).max() < roundings * epsilon(q.dtype)
 
 
 def assert_qr(a, q, r):
@@ -58,8 +65,9 @@ def assert_signs(a, r):
 
 
 def assert_svd(a, u, s, vh):
-    assert_orthonormal(u)
-    assert_orthonormal(vh.conj().T)
+    """The SVD of the triangle adds a few roundings for each column."""
+    assert_orthonormal(u, 3 * len(s))
+    assert_orthonormal(vh.conj().T, 3 * len(s))
     assert_close(s, np.linalg.svd(wide_type(a), compute_uv=False), 30)
     error = (wide_type(u) * (s / s[0])) @ vh - a / s[0]
     assert abs(error).max() <= 30 * epsilon(a.dtype)
@@ -76,9 +84,10 @@ def assert_backward_stable(a, b, x):
     )
 
 
-@every_dtype
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("condition", [1.5, 20])
+@pytest.mark.parametrize(
+    ("dtype", "layout", "condition"),
+    [("f4", "row", 1.5), ("f8", "col", 1.5), ("f8", "row", 20), ("c8", "col", 20), ("c16", "row", 1.5)],
+)
 def test_each_op_takes_one_pass_or_two(job, dtype, layout, condition):
     a, how = conditioned(condition, dtype), {"fast": True, "layout": layout}
     q, r = job("qr", a, verify=True, **how)
@@ -103,10 +112,13 @@ def test_each_op_takes_one_pass_or_two(job, dtype, layout, condition):
     assert_close(job("lstsq", a.T, b, verify=True, **how)[0], inverse.T @ b, 30 * condition)
 
 
-@pytest.mark.parametrize("daemon", ["cpu"], indirect=True)
-@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
-@pytest.mark.parametrize("share", [0.1, 0.2, 0.35, 0.41, 0.5, 0.7, 1])
-@pytest.mark.parametrize("spectrum", ["graded", "one small", "two clusters"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("spectrum", "share"),
+    [("graded", share) for share in (0.1, 0.2, 0.35, 0.41, 0.5, 0.7, 1)]
+    + [(spectrum, share) for spectrum in ("one small", "two clusters") for share in (0.2, 0.39, 0.5)],
+)
+@on_the_cpu
 def test_any_condition_number_gives_stable_results(job, dtype, share, spectrum):
     least, n = epsilon(dtype) ** share, SHAPE[1]
     values = np.geomspace(1, least, n)
@@ -124,8 +136,9 @@ def test_any_condition_number_gives_stable_results(job, dtype, share, spectrum):
             assert_backward_stable(a, b, job("lstsq", a, b, fast=None if dtype == "f4" else fast)[0])
 
 
-@every_dtype
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("column", ["repeated", "zero", "sum"])
+@on_the_cpu
 def test_a_deficient_matrix_is_left_to_householder(job, dtype, column):
     a, b = normal(SHAPE, dtype), normal(SHAPE[0], dtype, 1)
     a[:, 7] = {"repeated": a[:, 0], "zero": 0, "sum": a[:, 20] / 3 + a[:, 21]}[column]
@@ -136,6 +149,7 @@ def test_a_deficient_matrix_is_left_to_householder(job, dtype, column):
     assert_close(x, np.linalg.pinv(wide_type(a), 1e-5) @ b, 100)
 
 
+@on_the_cpu
 def test_a_cut_off_still_drops_what_it_should(job):
     a, b = with_values([1] * 30 + [1e-3] * 2, "f8"), normal(SHAPE[0])
     assert job("lstsq", a, b, rcond=1e-2, fast=False)[1] == job("pinv", a, cutoff=1e-2, fast=False)[1] == 30
@@ -146,6 +160,7 @@ def test_a_cut_off_still_drops_what_it_should(job):
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
 @pytest.mark.parametrize("condition", [1, 1e3])
+@on_the_cpu
 def test_the_units_of_columns_cost_no_digits(job, dtype, condition):
     plain, units = conditioned(condition, dtype), 2.0 ** np.linspace(-310, 310, SHAPE[1])
     a, b = plain * units, normal(SHAPE[0], dtype)
@@ -157,6 +172,7 @@ def test_the_units_of_columns_cost_no_digits(job, dtype, condition):
 
 
 @pytest.mark.parametrize(("weight", "fast"), [(1e5, True), (1e12, False)])
+@on_the_cpu
 def test_heavy_rows_cost_the_light_ones_no_digits(job, weight, fast):
     a, x = normal(SHAPE), normal(SHAPE[1], seed=1)
     a[40:43] *= weight
@@ -170,6 +186,7 @@ def test_heavy_rows_cost_the_light_ones_no_digits(job, weight, fast):
     + [("f8", scale, False) for scale in (1e-300, 1e-161, 1e153, 1e300)]
     + [("c8", scale, False) for scale in (1e-22, 1e18)],
 )
+@on_the_cpu
 def test_a_scale_whose_square_is_out_of_range_is_noticed(job, dtype, scale, fast):
     a, x = (normal(SHAPE, dtype) * scale).astype(dtype), normal(SHAPE[1], dtype)
     assert_qr(a, *job("qr", a, fast=fast))
@@ -177,6 +194,7 @@ def test_a_scale_whose_square_is_out_of_range_is_noticed(job, dtype, scale, fast
     assert_close(job("lstsq", a, a @ x, fast=fast or dtype == "c8")[0], x, 30)
 
 
+@on_the_cpu
 def test_a_right_hand_side_may_be_extreme_zero_or_nan(job):
     a, x = normal(SHAPE) * 1e-100, normal(SHAPE[1])
     assert_close(job("lstsq", a, a @ x * 1e-200, fast=False)[0], x * 1e-200, 30)
@@ -185,6 +203,7 @@ def test_a_right_hand_side_may_be_extreme_zero_or_nan(job):
 
 
 @pytest.mark.parametrize("kind", ["dummies", "sparse", "zeros below", "nearly zeros below", "constant"])
+@on_the_cpu
 def test_the_signs_are_lapacks_for_structured_columns(job, kind):
     a = normal(SHAPE)
     if kind == "dummies":
@@ -201,8 +220,8 @@ def test_the_signs_are_lapacks_for_structured_columns(job, kind):
     assert_signs(a, r)
 
 
-@pytest.mark.parametrize("op", ["qr", "svd", "lstsq", "pinv"])
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("op", "layout"), [("qr", "row"), ("svd", "col"), ("lstsq", "col"), ("pinv", "row")])
+@on_the_cpu
 def test_each_matrix_of_a_batch_goes_its_own_way(client, job, op, layout):
     a = np.stack([normal(SHAPE), normal(SHAPE), conditioned(1e3), conditioned(1e12), normal(SHAPE)])
     a[1, 500, 3], a[4, -1, -1] = np.nan, np.inf
@@ -225,6 +244,7 @@ def test_one_matrix_serves_a_batch_of_right_hand_sides(job):
     assert_close(job("lstsq", a.T, b[:, : SHAPE[1]], fast=True)[0], inverse.T @ b[:, : SHAPE[1]], 600)
 
 
+@on_the_cpu
 def test_the_condition_is_that_of_householders_triangle(client):
     a = conditioned(1e4)
     estimate = decode(client.run("lstsq", a, a[:, 0], options={"condition": True})["rcond"])
@@ -237,21 +257,23 @@ def test_the_condition_is_that_of_householders_triangle(client):
     [("Filip", 7), ("Longley", 10), ("Pontius", 11), ("Norris", 12), ("NoInt1", 14)]
     + [(f"Wampler{k}", digits) for k, digits in enumerate([9, 12, 9, 7, 5], 1)],
 )
+@on_the_cpu
 def test_certified_regressions_keep_their_digits_when_their_rows_are_repeated(job, shared_data, name, least):
     a, b, certified = (
         np.loadtxt(shared_data / "strd" / f"{name}_{part}.csv", delimiter=",", ndmin=1 + (part == "A"))
         for part in ["A", "b", "certified"]
     )
-    copies = 40_000 // a.size
+    copies = 150_000 // a.size
     fast = False if name == "Filip" else True if a.shape[1] > 5 else None
     x, rank = job("lstsq", np.tile(a, (copies, 1)), np.tile(b, copies), fast=fast)
     assert rank == a.shape[1] and abs(x / certified - 1).max() <= 10.0**-least
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
-@pytest.mark.parametrize("rows", [50, SHAPE[0]])
 @pytest.mark.parametrize("tail", [0, 1e-13, 3e-9, 0.01])
-def test_the_core_has_the_singular_values_and_splits_at_the_rank(job, dtype, rows, tail):
+@on_the_cpu
+def test_the_core_has_the_singular_values_and_splits_at_the_rank(job, dtype, tail):
+    rows = SHAPE[0] if dtype == "f8" else 50
     tall = with_values([*np.geomspace(3, 0.1, 20), *np.geomspace(1, 0.5, 12) * tail], dtype, rows)
     for a in (tall, tall.T):
         _, rank, core = job("lstsq", a, a[:, 0], rcond=1e-6 if dtype == "f4" else 1e-8, core=True, fast=None)

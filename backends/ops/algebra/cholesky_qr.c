@@ -72,7 +72,7 @@ static lad_stack inner_products(lad_exec *x, lad_stack a, lad_stack b)
 /* A GPU divides one call among its processors as well as it would a batch. */
 static int64_t rows_at_once(const lad_exec *x, lad_stack a)
 {
-    return lad_backend_is_host(x->dispatcher->backend) ? block_rows(a) : a.rows;
+    return lad_backend_is_host(x->dispatcher->backend) || a.rows == 0 ? block_rows(a) : a.rows;
 }
 
 /* out = alpha a c + beta out. */
@@ -143,32 +143,40 @@ bool lad_cholesky_qr_finish(lad_exec *x, lad_cholesky_qr *qr, const lad_stack *r
     return qr->is_orthonormal;
 }
 
-/* Householder's steps depend on the rows below the top square only through their products with each other. So
- * they take the same signs on Q's top square over any matrix that makes its columns orthonormal. */
-bool lad_householder_signs(lad_exec *x, lad_stack a, lad_stack r, lad_stack signs)
+/* Writes Q's top square over a triangle that makes its columns orthonormal. */
+static bool shorten(lad_exec *x, lad_stack a, lad_stack r, lad_stack q)
 {
-    const size_t mark = x->used;
-    const int64_t n = a.cols;
-    const lad_stack small = lad_stack_new(x, r.dtype, 1, 2 * n, n), tail = lad_stack_like(x, r);
     if (x->status != LAD_OK)
         return false;
-    const lad_stack top = lad_block(small, 0, 0, n, n);
-    lad_stack_convert(x, top, lad_block(a, 0, 0, n, n));
+    const size_t mark = x->used;
+    const int64_t n = a.cols;
+    const lad_stack top = lad_block(q, 0, 0, n, n), tail = lad_stack_like(x, r);
+    lad_stack_copy(x, top, lad_block(a, 0, 0, n, n));
     divide(x, top, r);
     lad_set_identity(x, tail);
     lad_subtract_product(x, tail, lad_adjoint(top), top);
     factor_gram(x, tail);
-    const lad_stack thinness = LAD_APPLY(x, DIVIDE, lad_scalar(lad_dtype_real(r.dtype), LEAST_TAIL),
-                                         LAD_APPLY(x, ABS, lad_diagonal(tail)));
-    const bool is_clear = lad_fetch_largest(x, thinness) <= 1;
-    if (is_clear) {
-        lad_stack_copy(x, lad_block(small, n, 0, n, n), tail);
-        lad_geqrf(x, small, lad_info_new(x, 1));
-        LAD_ASSIGN(x, signs, WHERE, lad_below(x, LAD_APPLY(x, REAL, lad_diagonal(small)), 0),
-                   lad_scalar(r.dtype, -1), lad_scalar(r.dtype, 1));
-    }
+    lad_stack_copy(x, lad_block(q, n, 0, n, n), tail);
+    const bool is_clear = lad_are_within(x, LAD_APPLY(x, ABS, lad_diagonal(tail)), 1 / LEAST_TAIL);
     x->used = mark;
     return is_clear && x->status == LAD_OK;
+}
+
+/* Householder's steps depend on the rows below the top square only through their products with each other, so
+ * they take the same signs on the shortened Q. A first pass's is near enough to foretell a failure. */
+bool lad_cholesky_qr_finish_with_signs(lad_exec *x, lad_cholesky_qr *qr, const lad_stack *room,
+                                       lad_stack signs)
+{
+    const lad_stack a = qr->basis, q = lad_stack_new(x, a.dtype, 1, 2 * a.cols, a.cols);
+    if (!shorten(x, a, qr->r, q))
+        return false;
+    if ((!qr->is_orthonormal || lad_takes_every_step(x)) &&
+        !(lad_cholesky_qr_finish(x, qr, room) && shorten(x, a, qr->r, q)))
+        return false;
+    lad_geqrf(x, q, lad_info_new(x, 1));
+    LAD_ASSIGN(x, signs, WHERE, lad_below(x, LAD_APPLY(x, REAL, lad_diagonal(q)), 0), lad_scalar(a.dtype, -1),
+               lad_scalar(a.dtype, 1));
+    return true;
 }
 
 /* out = a c. Destroys c. BLAS cannot conjugate a matrix as it lies, so a conjugate goes to the other two. */

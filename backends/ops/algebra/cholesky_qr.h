@@ -21,9 +21,9 @@ typedef struct lad_cholesky_qr {
 bool lad_cholesky_qr_begin(lad_exec *x, lad_stack a, lad_cholesky_qr *qr);
 /* Makes Q orthonormal. If that takes a second pass, the new basis goes in `room`, or in scratch if NULL. */
 bool lad_cholesky_qr_finish(lad_exec *x, lad_cholesky_qr *qr, const lad_stack *room);
-/* signs = a column in r's dtype: the sign that LAPACK's Householder QR of `a` gives each entry of r's
- * diagonal. */
-bool lad_householder_signs(lad_exec *x, lad_stack a, lad_stack r, lad_stack signs);
+/* The same, and signs = a column in r's dtype: the sign that LAPACK gives each entry of r's diagonal. */
+bool lad_cholesky_qr_finish_with_signs(lad_exec *x, lad_cholesky_qr *qr, const lad_stack *room,
+                                       lad_stack signs);
 /* out = Q diag(signs). It may be the room that lad_cholesky_qr_finish had. */
 void lad_cholesky_qr_form(lad_exec *x, const lad_cholesky_qr *qr, lad_stack signs, lad_stack out);
 /* out = Q c. */
