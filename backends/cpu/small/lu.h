@@ -84,19 +84,6 @@ OUTLINE void lu_groups(const lad_fused_args *args, int64_t first, int64_t end)
     }
 }
 
-/* Writes the determinant x, or its sign and logarithm. */
-OUTLINE void put_determinant(const lad_fused_args *args, int64_t index, lad_wide x)
-{
-    real *out = (real *)args->out.data + index * PARTS;
-    if (args->c.data) {
-        const double length = LANE_COMPLEX ? sqrt(x.re * x.re + x.im * x.im) : fabs(x.re);
-        ((real *)args->c.data)[index] = (real)(log(length) + x.exponent * M_LN2);
-        x = length == 0 ? (lad_wide){0} : (lad_wide){x.re / length, x.im / length, 0};
-    }
-    for (int part = 0; part < PARTS; part++)
-        out[part] = (real)lad_wide_part(part ? x.im : x.re, x.exponent);
-}
-
 /* The product of a group's pivots, in double precision. */
 typedef double double_lanes __attribute__((vector_size(LANES * sizeof(double))));
 typedef struct pivot_product {
@@ -125,36 +112,74 @@ INLINE void take_pivot(pivot_product *p, bool is_first, num pivot, mask is_swapp
         *p = (pivot_product){p->re * re, im, p->in_range & in_range};
 }
 
-/* For a group whose products are all in range. A part that is zero has no sign. */
-INLINE void put_products(const lad_fused_args *args, lane_group g, const pivot_product *p)
+/* x = its logarithm, for positive normal numbers. With x = 2^e m and m near 1, that of m is 2 atanh(s) for
+ * s = (m - 1) / (m + 1). */
+INLINE void take_logarithms(double_lanes *x)
 {
-    if (args->c.data || g.count < LANES) {
-        for (ptrdiff_t lane = 0; lane < g.count; lane++)
-            put_determinant(args, g.first + lane, (lad_wide){p->re[lane], p->im[lane], 0});
-        return;
-    }
-    real *out = (real *)args->out.data + g.first * PARTS;
-    const vec re = __builtin_convertvector(p->re + 0, vec), im = __builtin_convertvector(p->im + 0, vec);
+    typedef uint64_t words __attribute__((vector_size(sizeof(double_lanes))));
+    const double_lanes none = {0};
+    const words least = (words)(none + M_SQRT1_2), exponent = ((words)*x - least + (words)(none + 1)) >> 52;
+    const double_lanes m = (double_lanes)((words)*x - ((exponent - 1023) << 52)), s = (m - 1) / (m + 1);
+    const double_lanes e = (double_lanes)(exponent | (words)(none + 0x1p52)) - (0x1p52 + 1023), z = s * s;
+    double_lanes series = none;
     UNROLLED
-    for (int at = 0; at < LANES * PARTS; at++)
-        out[at] = at % PARTS ? im[at / PARTS] : re[at / PARTS];
+    for (int k = 21; k > 0; k -= 2)
+        series = series * z + 2.0 / k;
+    *x = 0 + s * series + e * M_LN2;
 }
 
-/* For any other group. The lanes that are in range get the bits they would have alone. */
+/* Writes the determinants, or their signs and logarithms, which are right where the product is in range. A
+ * part that is zero has no sign. */
+OUTLINE void put_products(const lad_fused_args *args, lane_group g, const pivot_product *p)
+{
+    double_lanes re = p->re + 0, im = p->im + 0;
+    real spare[LANES * PARTS];
+    if (args->c.data) {
+        double_lanes length = 0 + re * re + im * im;
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++)
+            length[lane] = LANE_COMPLEX ? __builtin_sqrt(length[lane]) : __builtin_fabs(re[lane]);
+        re /= length;
+        im /= length;
+        take_logarithms(&length);
+        real *logarithms = (real *)args->c.data + g.first;
+        *(loose_vec *)(g.count < LANES ? spare : logarithms) = __builtin_convertvector(length, vec);
+        if (g.count < LANES)
+            memcpy(logarithms, spare, (size_t)g.count * sizeof *spare);
+    }
+    real *out = (real *)args->out.data + g.first * PARTS, *to = g.count < LANES ? spare : out;
+    const vec parts[2] = {__builtin_convertvector(re, vec), __builtin_convertvector(im, vec)};
+    UNROLLED
+    for (int at = 0; at < LANES * PARTS; at++)
+        to[at] = parts[at % PARTS][at / PARTS];
+    if (g.count < LANES)
+        memcpy(out, spare, (size_t)g.count * PARTS * sizeof *spare);
+}
+
+/* Writes over those whose product is not in range, or that have failed. */
 OUTLINE void put_wide_products(const lad_fused_args *args, lane_group g, const pivot_product *p,
                                const grid *lu, const mask *swaps)
 {
     for (ptrdiff_t lane = 0; lane < g.count; lane++) {
-        int32_t *info = &args->info[g.first + lane];
-        *info = (int32_t)lesser(*info, 0);
-        lad_wide x = p->in_range[lane] ? (lad_wide){p->re[lane], p->im[lane], 0} : (lad_wide){1, 0, 0};
-        for (ptrdiff_t i = 0; !p->in_range[lane] && *info == 0 && i < args->m; i++) {
+        const int64_t index = g.first + lane;
+        const int32_t info = args->info[index] = (int32_t)lesser(args->info[index], 0);
+        if (p->in_range[lane] && info == 0)
+            continue;
+        lad_wide x = info ? (lad_wide){NAN, NAN, 0} : (lad_wide){1, 0, 0};
+        for (ptrdiff_t i = 0; info == 0 && i < args->m; i++) {
             const real *pivot = (const real *)&AT(*lu, i, i) + lane;
             const double sign = swaps[i][lane] == i ? 1 : -1;
             x = lad_wide_times(x, lad_wide_of(sign * pivot[0], LANE_COMPLEX ? sign * pivot[LANES] : 0, 0),
                                LANE_COMPLEX);
         }
-        put_determinant(args, g.first + lane, *info ? (lad_wide){NAN, NAN, 0} : x);
+        if (args->c.data) {
+            const double length = LANE_COMPLEX ? sqrt(x.re * x.re + x.im * x.im) : fabs(x.re);
+            ((real *)args->c.data)[index] = (real)(log(length) + x.exponent * M_LN2);
+            x = length == 0 ? (lad_wide){0} : (lad_wide){x.re / length, x.im / length, 0};
+        }
+        for (int part = 0; part < PARTS; part++)
+            ((real *)args->out.data)[index * PARTS + part] =
+                (real)lad_wide_part(part ? x.im : x.re, x.exponent);
     }
 }
 
@@ -178,9 +203,8 @@ OUTLINE void determinant_groups(const lad_fused_args *args, int64_t first, int64
         take_pivot(&p, true, AT(a.image, 0, 0), swaps[0] != 0, reach);
         for (ptrdiff_t i = 1; i < n; i++)
             take_pivot(&p, false, AT(a.image, i, i), swaps[i] != (whole)i, reach);
-        if (sound && in_every_lane(p.in_range))
-            put_products(args, g, &p);
-        else
+        put_products(args, g, &p);
+        if (!sound || !in_every_lane(p.in_range))
             put_wide_products(args, g, &p, &a.image, swaps);
     }
 }
