@@ -7,7 +7,7 @@
 #include "backends/device_facts.h"
 #include "backends/routine.h"
 
-#define LAD_BACKEND_ABI_VERSION 3
+#define LAD_BACKEND_ABI_VERSION 4
 /* The `const lad_backend` that a module exports. */
 #define LAD_MODULE_SYMBOL "lad_module_backend"
 

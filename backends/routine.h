@@ -53,6 +53,8 @@ typedef struct lad_routine {
      */
     lad_cost (*cost)(const struct lad_routine *routine, const lad_call *call, const lad_rates *rates,
                      int threads);
+    /* False on a machine where it accepts nothing. NULL for true. */
+    bool (*is_present)(void);
 } lad_routine;
 
 #endif

@@ -114,6 +114,9 @@ static void close_context(lad_backend_context *context)
         label, constant, dtypes, .accepts = lad_cpu_small_orthogonal_accepts, .workspace = (sizer),         \
                                  .run = lad_cpu_run_small_orthogonal, .cost = lad_cpu_small_orthogonal_cost \
     }
+#define TILES_ROUTINE(label, constant)                                            \
+    ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_tiles_accepts, \
+            .workspace = lad_cpu_tiles_workspace, .run = lad_cpu_run_tiles, .is_present = lad_cpu_has_tiles)
 #define FUSED_ROUTINE(label, constant) \
     ROUTINE(label, constant, LAD_DTYPES_LAPACK, .accepts = lad_cpu_fused_accepts, .run = lad_cpu_run_fused)
 
@@ -126,6 +129,10 @@ static const lad_routine routines[] = {
     FUSED_ROUTINE("det.lanes", LAD_FUSED_DET),
     FUSED_ROUTINE("expm.lanes", LAD_FUSED_EXPM),
     ROUTINE("map", LAD_MAP, LAD_DTYPES_ALL, .run = lad_cpu_run_map),
+    TILES_ROUTINE("cholesky.tiles", LAD_FUSED_CHOLESKY),
+    TILES_ROUTINE("solve.tiles", LAD_FUSED_SOLVE),
+    TILES_ROUTINE("lu.tiles", LAD_FUSED_LU),
+    TILES_ROUTINE("det.tiles", LAD_FUSED_DET),
     ROUTINE("screen", LAD_SCREEN, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("replace", LAD_REPLACE, LAD_DTYPES_LAPACK, .run = lad_cpu_run_columns),
     ROUTINE("gemm", LAD_GEMM, LAD_DTYPES_LAPACK | LAD_DTYPES_HALF, .workspace = lad_cpu_blas_workspace,

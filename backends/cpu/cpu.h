@@ -151,6 +151,11 @@ lad_cpu_runner lad_cpu_run_small_orthogonal;
 lad_cost lad_cpu_small_orthogonal_cost(const lad_routine *routine, const lad_call *call,
                                        const lad_rates *rates, int threads);
 
+bool lad_cpu_has_tiles(void);
+lad_cpu_accepts lad_cpu_tiles_accepts;
+lad_cpu_sizer lad_cpu_tiles_workspace;
+lad_cpu_runner lad_cpu_run_tiles;
+
 lad_cpu_accepts lad_cpu_spectra_accepts;
 lad_cpu_sizer lad_cpu_spectra_workspace;
 lad_cpu_runner lad_cpu_run_spectra, lad_cpu_run_update_factor;

@@ -13,9 +13,10 @@
 /* A routine is tried at the first of these that it accepts. A case is built before it is offered, so the
  * cheap ones come first. */
 static const lad_trial_plan plans[] = {
-    {.count = 3, .m = 5, .n = 4, .k = 3},     {.count = 1, .m = 5, .n = 4, .k = 3},
-    {.count = 3, .m = 32, .n = 32, .k = 2},   {.count = 2, .m = 96, .n = 64, .k = 1},
-    {.count = 2, .m = 288, .n = 256, .k = 1}, {.count = 3, .m = 1, .n = 1, .k = 1},
+    {.count = 3, .m = 5, .n = 4, .k = 3},   {.count = 1, .m = 5, .n = 4, .k = 3},
+    {.count = 3, .m = 32, .n = 32, .k = 2}, {.count = 2, .m = 33, .n = 33, .k = 1},
+    {.count = 2, .m = 96, .n = 64, .k = 1}, {.count = 2, .m = 288, .n = 256, .k = 1},
+    {.count = 3, .m = 1, .n = 1, .k = 1},
 };
 
 /* The first failure stands, unless a later one tells that the device is lost. */
@@ -85,7 +86,7 @@ static void try_routine(tested_routine *s, bool thorough)
     const lad_primitive primitive = s->routine->primitive;
     const lad_shapes shapes = lad_shapes_of(s->routine, s->dtype);
     const bool tried = try_first_plan(s);
-    if (!tried && shapes.count == 0)
+    if (!tried && shapes.count == 0 && (!s->routine->is_present || s->routine->is_present()))
         lad_error_format(&s->failure, LAD_UNAVAILABLE, "accepts none of the self-test's shapes");
     if (thorough || !tried)
         try_shapes(s, &shapes);

@@ -88,6 +88,7 @@ static const row rows[] = {
     {OF(GEMM) | OF(SCREEN), ONE_DTYPE, LONG_BATCH, 1, 2, 1, 4},
     {MATRICES & ~OF(GEEV), ONE_DTYPE, LONG_BATCH, 2, 2, 2, 1},
     {FUSED, LAD_DTYPES_ALL, 19, 5, 4, 3, 32},
+    {FUSED, LAD_DTYPES_ALL, 4, 35, 35, 3, EVERY_TURN},
     {FUSED, LAD_DTYPES_ALL, 203, 17, 18, 19, 2},
     {OF(FUSED_QR) | OF(FUSED_LSTSQ), LAD_DTYPES_ALL, 19, 5, 4, 3, 16},
     {OF(FUSED_QR) | OF(FUSED_LSTSQ), TWO_DTYPES, 67, 17, 18, 19, 4},
@@ -150,7 +151,7 @@ static void try_in_dtype(const subject *s, tally *seen)
         ck_assert_msg(status != LAD_DEVICE_LOST, "%s lost the device", seen->routine->name);
         accepted |= status == LAD_OK;
     }
-    if (!accepted)
+    if (!accepted && (!seen->routine->is_present || seen->routine->is_present()))
         report(seen, &(lad_error){LAD_UNAVAILABLE, "accepts no trial"});
 }
 
