@@ -46,6 +46,19 @@ static bool replaces_any(const lad_matrix_args *args)
     return false;
 }
 
+/* As run_columns, for a screen that only reads packed matrices. Nearly always one run over them all finds
+ * nothing. */
+static void screen_together(const void *opaque, int64_t first, int64_t end)
+{
+    const column_job *job = opaque;
+    int32_t found = 0;
+    lad_matrix_args whole = *job->args;
+    whole.info = &found;
+    job->pass(&whole, 0, first, end);
+    if (found)
+        run_columns(job, first, end);
+}
+
 LAD_CPU_RUNNER(lad_cpu_run_columns)
 {
     static column_pass *const passes[][LAD_C128 + 1] = {
@@ -63,6 +76,10 @@ LAD_CPU_RUNNER(lad_cpu_run_columns)
     const column_job job = {args, (multiplies ? determinants : passes[call->primitive])[call->dtype],
                             diagonal ? 1 : args->n};
     const double elements = (double)args->count * (double)args->n * (diagonal ? 8 : (double)args->m);
-    lad_cpu_split(context->threads, args->count * job.columns, elements, run_columns, &job);
+    const bool is_one_run = call->primitive == LAD_SCREEN && args->part == LAD_PART_ALL &&
+                            !args->real_diagonal && !args->b.data && args->a.ld == args->m &&
+                            args->a.stride == args->m * args->n;
+    lad_cpu_split(context->threads, args->count * job.columns, elements,
+                  is_one_run ? screen_together : run_columns, &job);
     return LAD_OK;
 }
