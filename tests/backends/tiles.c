@@ -38,12 +38,19 @@ static void fail_trial(void *user, const lad_error *failure)
                  failure->message);
 }
 
-static void try(const char *name, lad_trial_plan plan)
+static const lad_routine *named(const char *name)
 {
     const lad_routine *routine = cpu.backend->routines;
     while (strcmp(routine->name, name) != 0)
         routine++;
-    lad_trials_run(cpu.backend, cpu.context, routine, dtype, plan, fail_trial, (void *)routine);
+    return routine;
+}
+
+static void try(const char *name, lad_trial_plan plan)
+{
+    const lad_routine *routine = named(name);
+    ck_assert_int_eq(
+        lad_trials_run(cpu.backend, cpu.context, routine, dtype, plan, fail_trial, (void *)routine), LAD_OK);
 }
 
 /* Either side of whole vectors, tiles and strips. */
@@ -70,6 +77,21 @@ START_TEST(primitives_keep_the_contract_at_the_edges_of_blocks)
     try("trsm", (lad_trial_plan){1, 203, 1, 1, 8, (uint64_t)_i + 1});
     try("trsm", (lad_trial_plan){1, 1, 197, 1, 4, (uint64_t)_i + 1});
     try("trsm", (lad_trial_plan){1, 195, 2, 1, 4, (uint64_t)_i + 1});
+    close_turn();
+}
+END_TEST
+
+START_TEST(fused_primitives_keep_the_contract_at_the_edges_of_blocks)
+{
+    static const int64_t orders[] = {33, 40, 47, 49}, sides[] = {1, 3, 25, 50};
+    open_turn(_i);
+    for (size_t i = 0; i < LAD_COUNT_OF(orders); i++) {
+        const lad_trial_plan plan = {3, orders[i], orders[i], 1, 1, (uint64_t)(100 * _i) + i + 1};
+        try("cholesky.tiles", plan);
+        try("lu.tiles", plan);
+        try("det.tiles", plan);
+        try("solve.tiles", (lad_trial_plan){2, orders[i], sides[i], 1, 12, plan.seed});
+    }
     close_turn();
 }
 END_TEST
@@ -111,6 +133,14 @@ static matrix drawn(int64_t rows, int64_t columns, double scale, uint64_t seed)
         lad_draw_uniform(seed, (uint64_t)at, 24, parts);
         set(a, at % rows, at / rows, (2 * parts[0] - 1) * scale + (2 * parts[1] - 1) * scale * I);
     }
+    return a;
+}
+
+static matrix identity_of(int64_t order)
+{
+    const matrix a = drawn(order, order, 0, 1);
+    for (int64_t i = 0; i < order; i++)
+        set(a, i, i, 1);
     return a;
 }
 
@@ -160,28 +190,6 @@ START_TEST(a_product_is_added_to_c)
 }
 END_TEST
 
-START_TEST(a_matrix_times_its_adjoint_is_exactly_hermitian)
-{
-    open_turn(_i);
-    const int64_t n = 43, k = 35;
-    const matrix a = drawn(k, n, 1.1, 1), c = drawn(n, n, 1, 2);
-    run(LAD_GEMM, (lad_matrix_args){.m = n,
-                                    .n = n,
-                                    .k = k,
-                                    .a = columns_of(a),
-                                    .b = columns_of(a),
-                                    .c = columns_of(c),
-                                    .alpha = {1},
-                                    .trans_a = LAD_TRANS_C});
-    int64_t differing = 0;
-    for (int64_t at = 0; at < n * n; at++)
-        differing += get(c, at % n, at / n) != conjl(get(c, at / n, at % n));
-    ck_assert_int_eq(differing, 0);
-    free(a.data), free(c.data);
-    close_turn();
-}
-END_TEST
-
 static double least_normal(void)
 {
     return lad_dtype_real(dtype) == LAD_F32 ? FLT_MIN : DBL_MIN;
@@ -224,13 +232,160 @@ START_TEST(reflectors_take_columns_of_any_size)
     run(LAD_ORGQR, (lad_matrix_args){.m = m, .n = n, .k = n, .a = columns_of(q), .values = tau.data});
     ck_assert_double_le(misfit(q, r, true, a), 30);
 
-    const matrix adjoint = drawn(n, m, 1, 5), identity = drawn(n, n, 0, 5);
+    const matrix adjoint = drawn(n, m, 1, 5), identity = identity_of(n);
     for (int64_t at = 0; at < m * n; at++)
         set(adjoint, at / m, at % m, conj((double _Complex)get(q, at % m, at / m)));
-    for (int64_t i = 0; i < n; i++)
-        set(identity, i, i, 1);
     ck_assert_double_le(misfit(adjoint, q, false, identity), 30);
     free(a.data), free(r.data), free(q.data), free(tau.data), free(adjoint.data), free(identity.data);
+    close_turn();
+}
+END_TEST
+
+/* x = a^-1 b, or the inverse if b has no data. Gives the info. */
+static int32_t solve(lad_backend_context *context, lad_system system, matrix a, matrix b, matrix x)
+{
+    int32_t info = INT32_MIN;
+    const lad_fused_args args = {.count = 1,
+                                 .m = a.rows,
+                                 .n = x.columns,
+                                 .a = {a.data, a.rows * a.rows},
+                                 .b = {b.data, x.rows * x.columns},
+                                 .out = {x.data, x.rows * x.columns},
+                                 .info = &info,
+                                 .alpha = 1,
+                                 .system = system};
+    lad_call call = {LAD_FUSED_SOLVE, dtype, .fused = &args};
+    const lad_routine *routine = named("solve.tiles");
+    ck_assert(routine->accepts(&call) &&
+              routine->workspace(context, &call, &call.workspace_bytes, NULL) == LAD_OK);
+    call.workspace = memset(aligned_alloc(LAD_ALIGNMENT, call.workspace_bytes), 0xff, call.workspace_bytes);
+    ck_assert_int_eq(routine->run(context, &call, NULL), LAD_OK);
+    free(call.workspace);
+    return info;
+}
+
+static bool is_hermitian(matrix a)
+{
+    for (int64_t at = 0; at < a.rows * a.rows; at++)
+        if (get(a, at % a.rows, at / a.rows) != conjl(get(a, at / a.rows, at % a.rows)))
+            return false;
+    return true;
+}
+
+START_TEST(a_matrix_times_its_adjoint_is_exactly_hermitian_and_so_is_the_inverse_of_that)
+{
+    open_turn(_i);
+    const int64_t n = 53, k = 91;
+    const matrix a = drawn(k, n, 1.1, 1), c = drawn(n, n, 1, 2), inverse = drawn(n, n, 1, 3),
+                 identity = identity_of(n);
+    run(LAD_GEMM, (lad_matrix_args){.m = n,
+                                    .n = n,
+                                    .k = k,
+                                    .a = columns_of(a),
+                                    .b = columns_of(a),
+                                    .c = columns_of(c),
+                                    .alpha = {1},
+                                    .trans_a = LAD_TRANS_C});
+    ck_assert(is_hermitian(c));
+    ck_assert_int_eq(solve(cpu.context, LAD_SYSTEM_POSITIVE, c, (matrix){0}, inverse), 0);
+    ck_assert(is_hermitian(inverse));
+    ck_assert_double_le(misfit(c, inverse, false, identity), 30);
+    free(a.data), free(c.data), free(inverse.data), free(identity.data);
+    close_turn();
+}
+END_TEST
+
+typedef enum hazard {
+    TINY,
+    LARGE,
+    SUBNORMAL,
+    OVERFLOWING_SUMS,
+    GROWING,
+    SMALL_ROW,
+    CANCELLING,
+    LOST_ROW,
+    ZERO_ROW,
+    OVERFLOWING_SOLUTION,
+    NAN_IN_B,
+    HAZARDS
+} hazard;
+
+/* Of the matrix with that hazard, given a random number of up to 1. */
+static double _Complex entry_with(hazard kind, int64_t n, int64_t i, int64_t j, double _Complex x)
+{
+    const double epsilon = lad_epsilon(dtype), least = least_normal();
+    const double _Complex dominant = x + (i == j ? (double)n : 0);
+    switch (kind) {
+    case TINY:
+    case OVERFLOWING_SOLUTION:
+        return dominant * least * 64;
+    case LARGE:
+        return dominant / 1024 / least;
+    case SUBNORMAL:
+        return dominant * least / 1024;
+    case OVERFLOWING_SUMS:
+        return x / least;
+    case GROWING:
+        return i == j || j == n - 1 ? 1 : i > j ? -1 : 0;
+    case SMALL_ROW: /* it takes a multiple of a large row, for an entry that is as large as its others */
+        return i == 0 ? (j == 0 ? 1 : x / epsilon) : j == 0 ? 0.5 * (i == n - 1) : dominant;
+    case CANCELLING: /* the same, but the next multiple takes the first away again */
+        return i < 2 ? (j < 2 ? i == j : 1 / epsilon) : j < 2 ? (i == n - 1 ? 0.5 - (double)j : 0) : dominant;
+    case LOST_ROW:
+        return dominant * (i == 5 ? sqrt(least) / 64 : 64 / sqrt(least));
+    case ZERO_ROW:
+        return i == 5 ? 0 : dominant;
+    default:
+        return dominant;
+    }
+}
+
+START_TEST(a_system_is_retried_if_and_only_if_its_factors_may_be_poor)
+{
+    open_turn(_i);
+    const int64_t n = 37;
+    for (hazard kind = 0; kind < HAZARDS; kind++) {
+        const matrix a = drawn(n, n, 1, 6), x = drawn(n, 2, 1, 7);
+        const matrix b = drawn(n, 2,
+                               kind == TINY                   ? least_normal() * 4096
+                               : kind == OVERFLOWING_SOLUTION ? 1e7
+                                                              : 1e6,
+                               8);
+        for (int64_t at = 0; at < n * n; at++)
+            set(a, at % n, at / n,
+                entry_with(kind, n, at % n, at / n, (double _Complex)get(a, at % n, at / n)));
+        if (kind == NAN_IN_B)
+            set(b, 3, 1, NAN);
+        const int32_t due = kind == ZERO_ROW                    ? (int32_t)n
+                            : kind <= LARGE || kind == NAN_IN_B ? 0
+                                                                : LAD_INFO_RETRY;
+        const int32_t info = solve(cpu.context, LAD_SYSTEM_GENERAL, a, b, x);
+        ck_assert_msg(info == due, "hazard %d has info %d", kind, info);
+        if (due == 0)
+            ck_assert_double_le(misfit(a, x, false, (matrix){n, kind == NAN_IN_B ? 1 : 2, b.data}), 30);
+        free(a.data), free(b.data), free(x.data);
+    }
+    close_turn();
+}
+END_TEST
+
+/* Large enough for threads to share its LU and its strips, and for updates in two passes. */
+START_TEST(an_inverse_has_the_same_bits_on_any_number_of_threads)
+{
+    open_turn(_i);
+    subject alone = subject_open(&lad_cpu_backend, 1);
+    const int64_t n = 301;
+    const matrix a = drawn(n, n, 1, 9), shared = drawn(n, n, 0, 1), own = drawn(n, n, 0, 1),
+                 unit = drawn(n, 1, 0, 1);
+    ck_assert_int_eq(solve(cpu.context, LAD_SYSTEM_GENERAL, a, (matrix){0}, shared), 0);
+    ck_assert_int_eq(solve(alone.context, LAD_SYSTEM_GENERAL, a, (matrix){0}, own), 0);
+    ck_assert_int_eq(memcmp(shared.data, own.data, (size_t)(n * n) * lad_dtype_bytes(dtype)), 0);
+    set(unit, 0, 0, 1);
+    ck_assert_double_le(misfit(a, shared, false, unit), 30 * (double)n);
+    ck_assert_int_eq(solve(cpu.context, LAD_SYSTEM_GENERAL, a, unit, (matrix){n, 1, own.data}), 0);
+    ck_assert_double_le(misfit(a, own, false, unit), 30 * (double)n);
+    free(a.data), free(shared.data), free(own.data), free(unit.data);
+    subject_close(&alone);
     close_turn();
 }
 END_TEST
@@ -241,8 +396,12 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("tiles");
     tcase_add_loop_test(tests, primitives_keep_the_contract_at_the_edges_of_blocks, 0, TURNS);
     tcase_add_loop_test(tests, a_product_is_added_to_c, 0, 3 * TURNS);
-    tcase_add_loop_test(tests, a_matrix_times_its_adjoint_is_exactly_hermitian, 0, TURNS);
+    tcase_add_loop_test(tests, a_matrix_times_its_adjoint_is_exactly_hermitian_and_so_is_the_inverse_of_that,
+                        0, TURNS);
     tcase_add_loop_test(tests, reflectors_take_columns_of_any_size, 0, TURNS);
+    tcase_add_loop_test(tests, fused_primitives_keep_the_contract_at_the_edges_of_blocks, 0, TURNS);
+    tcase_add_loop_test(tests, a_system_is_retried_if_and_only_if_its_factors_may_be_poor, 0, TURNS);
+    tcase_add_loop_test(tests, an_inverse_has_the_same_bits_on_any_number_of_threads, 0, TURNS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -40,7 +40,7 @@
     } while (0)
 
 /* `im` is 0 in a real dtype, and never computed with. */
-typedef struct element {
+typedef struct tile_element {
     real re, im;
 } element;
 

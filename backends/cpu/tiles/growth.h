@@ -10,7 +10,7 @@ static bool measure(lad_lines image, int64_t order, lad_tile_norms *norms)
     real *rows = (real *)norms->rows, *columns = (real *)norms->columns;
     const ptrdiff_t length = vectors_in(order) * LANES;
     memset(columns, 0, (size_t)length * sizeof(real));
-    real total = 0;
+    bool finite = true;
     for (ptrdiff_t i = 0; i < order; i++) {
         const real *row = line_of(image, i);
         vec sum = {0};
@@ -19,9 +19,10 @@ static bool measure(lad_lines image, int64_t order, lad_tile_norms *norms)
             sum += sizes;
             set_vector(columns + at, vector_at(columns + at) + sizes);
         }
-        total += rows[i] = total_of(sum);
+        rows[i] = total_of(sum);
+        finite &= isfinite(rows[i] * PARTS) != 0;
     }
-    return isfinite(total * PARTS);
+    return finite;
 }
 
 /* A row is judged by its sum in |L| |U|, which bounds its backward error even if large terms cancel. */

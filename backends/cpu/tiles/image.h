@@ -10,6 +10,14 @@
  */
 #define LAD_TILES_PRODUCTS_PER_ELEMENT 2.0
 
+/* For the substitution through so many triangles. */
+static inline double lad_tiles_elements(const lad_tile_kernels *k, double triangles, int64_t order,
+                                        int64_t sides)
+{
+    return triangles * (double)(order * (order + k->width) * k->parts) / 2 *
+           (double)lad_cpu_pieces(sides, k->width) / LAD_TILES_PRODUCTS_PER_ELEMENT;
+}
+
 /* NULL at a level whose work is left to OpenBLAS. */
 const lad_tile_kernels *lad_tile_kernels_of(lad_dtype dtype);
 
@@ -75,5 +83,7 @@ void lad_tiles_solve_one(const lad_tile_kernels *kernels, int threads, lad_tile_
 /* From a square's LU, which it destroys, with `room` for a second image. Gives whether the inverse is finite.
  */
 bool lad_image_invert(const lad_image *lu, const int32_t *pivots, void *room, lad_sheet out);
+/* The same from the transpose of a lower Cholesky factor. The inverse is exactly Hermitian. */
+bool lad_image_invert_positive(const lad_image *factor, void *room, lad_sheet out);
 
 #endif

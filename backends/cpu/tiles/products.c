@@ -1,16 +1,16 @@
-/* GEMM and HERK where op(b) fits the second-level cache. OpenBLAS copies both factors and clears c first; this copies
- * only a, a strip at a time, and reads b where it lies. The lines are c's columns. */
+/* GEMM and HERK where op(b) fits the second-level cache. OpenBLAS copies both factors and clears c first;
+ * this copies only a, a strip at a time, and reads b where it lies. The lines are c's columns. */
 #include "backends/cpu/tiles/image.h"
 #include "backends/cpu/tiles/primitives.h"
 
 #include <string.h>
 
-#define STRIP_BYTES (LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
 #define MOST_DEPTH INT64_C(256)
 #define LEAST_SIDE 24
 /* Up to so many products, OpenBLAS's real kernels for AVX-512 copy nothing. */
 #define MOST_UNCOPIED_PRODUCTS 1e6
-/* The columns of c that go through a buffer at a time, where a strip ends within a vector. A strip has no more rows. */
+/* The columns of c that go through a buffer at a time, where a strip ends within a vector. A strip has no
+ * more rows. */
 #define STAGED_COLUMNS INT64_C(64)
 
 typedef struct strips {
@@ -31,7 +31,7 @@ static lad_tile_product lines_of(const lad_tile_kernels *k, lad_tile_product p, 
 /* Writes `length` elements of each line; or that `part` of a square, with a real diagonal. */
 static void multiply_staged(const lad_tile_kernels *k, lad_tile_product p, int64_t length, lad_part part)
 {
-    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[STAGED_COLUMNS * STRIP_BYTES];
+    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[STAGED_COLUMNS * LAD_TILES_STRIP_BYTES];
     const lad_lines home = p.x;
     p.x = (lad_lines){room, p.y.step};
     if (!p.overwrites) {
@@ -47,12 +47,14 @@ static void multiply_staged(const lad_tile_kernels *k, lad_tile_product p, int64
         const int64_t first = part == LAD_PART_LOWER ? j : 0, end = part == LAD_PART_LOWER ? length : j + 1;
         if (k->parts == 2)
             memset((char *)lad_lines_at(k, p.x, j, j).data + k->bytes / 2, 0, (size_t)k->bytes / 2);
-        memcpy(lad_lines_at(k, home, j, first).data, lad_lines_at(k, p.x, j, first).data, (size_t)((end - first) * k->bytes));
+        memcpy(lad_lines_at(k, home, j, first).data, lad_lines_at(k, p.x, j, first).data,
+               (size_t)((end - first) * k->bytes));
     }
 }
 
 /* For the strip of c's rows that starts at `top`. */
-static void multiply_lines(const lad_tile_kernels *k, lad_tile_product p, int64_t top, int64_t length, lad_part part)
+static void multiply_lines(const lad_tile_kernels *k, lad_tile_product p, int64_t top, int64_t length,
+                           lad_part part)
 {
     if (part != LAD_PART_ALL) {
         multiply_staged(k, lines_of(k, p, top, top + length), length, part);
@@ -63,7 +65,8 @@ static void multiply_lines(const lad_tile_kernels *k, lad_tile_product p, int64_
         return;
     }
     for (int64_t first = 0; first < p.rows; first += STAGED_COLUMNS)
-        multiply_staged(k, lines_of(k, p, first, lad_least(first + STAGED_COLUMNS, p.rows)), length, LAD_PART_ALL);
+        multiply_staged(k, lines_of(k, p, first, lad_least(first + STAGED_COLUMNS, p.rows)), length,
+                        LAD_PART_ALL);
 }
 
 static void multiply_strip(const strips *s, int64_t index, int64_t top)
@@ -75,7 +78,7 @@ static void multiply_strip(const strips *s, int64_t index, int64_t top)
     const int64_t length = lad_least(LAD_TILES_STRIP * k->width, args->m - top);
     const int64_t vectors = lad_cpu_pieces(length, k->width),
                   step = lad_cpu_pieces(args->k, lad_cpu_pieces(args->k, MOST_DEPTH));
-    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[MOST_DEPTH * STRIP_BYTES];
+    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[MOST_DEPTH * LAD_TILES_STRIP_BYTES];
     const lad_lines y = {room, vectors * k->width};
     for (int64_t inner = 0; inner < args->k; inner += step) {
         const int64_t depth = lad_least(step, args->k - inner);
@@ -114,8 +117,9 @@ static bool suits(const lad_call *call)
     const double products = (double)args->m * (double)args->n * (double)args->k;
     /* Every entry is summed alike here, so such a product is exactly Hermitian. */
     const bool is_own_adjoint = call->primitive == LAD_HERK || args->a.data == args->b.data;
-    return lad_dtype_in(call->dtype,
-                        is_own_adjoint || products > MOST_UNCOPIED_PRODUCTS ? LAD_DTYPES_LAPACK : LAD_DTYPES_COMPLEX) &&
+    return lad_dtype_in(call->dtype, is_own_adjoint || products > MOST_UNCOPIED_PRODUCTS
+                                         ? LAD_DTYPES_LAPACK
+                                         : LAD_DTYPES_COMPLEX) &&
            lad_least(args->m, lad_least(args->n, args->k)) >= LEAST_SIDE && args->m <= LAD_TILES_MAX_ORDER &&
            args->n <= LAD_TILES_MAX_ORDER && args->k <= LAD_TILES_MAX_ORDER && args->alpha[0] != 0 &&
            args->alpha[1] == 0 && (args->beta[0] == 0 || args->beta[0] == 1) && args->beta[1] == 0;
@@ -134,7 +138,8 @@ bool lad_tiles_multiply(int threads, const lad_call *call)
         args.part = LAD_PART_ALL;
     }
     const strips s = {k, &args, lad_cpu_pieces(args.m, LAD_TILES_STRIP * k->width)};
-    const int64_t products = lad_cpu_pieces(args.m, k->width) * args.n * args.k * k->parts / (args.part == LAD_PART_ALL ? 1 : 2);
+    const int64_t products =
+        lad_cpu_pieces(args.m, k->width) * args.n * args.k * k->parts / (args.part == LAD_PART_ALL ? 1 : 2);
     lad_cpu_split(threads, args.count * s.per_matrix,
                   (double)args.count * (double)products / LAD_TILES_PRODUCTS_PER_ELEMENT, multiply_strips,
                   &s);

@@ -9,7 +9,7 @@
 #define VECTOR_BYTES LAD_TILES_MAX_VECTOR_BYTES
 #define MOST_WIDTH (VECTOR_BYTES / sizeof(float))
 
-typedef struct reflection {
+typedef struct panel_reflection {
     const lad_image *image;
     int64_t first, count, height; /* the panel's place on the diagonal, its reflectors, and its vectors */
     lad_lines home, panel;

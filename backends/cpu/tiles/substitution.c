@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define STRIP_BYTES (LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
 /* From this order for each of them, right-hand sides go one by one sooner than in a vector that they do not
  * fill. */
 #define ORDER_PER_SINGLE_SIDE 96
@@ -93,7 +92,7 @@ static void solve_strips(const void *opaque, int64_t first, int64_t end)
     const substitution *s = opaque;
     const lad_tile_system *system = s->system;
     const lad_tile_kernels *k = system->kernels;
-    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[LAD_TILES_MAX_ORDER * STRIP_BYTES];
+    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[LAD_TILES_MAX_ORDER * LAD_TILES_STRIP_BYTES];
     for (int64_t left = first * s->strip_sides; left < end * s->strip_sides; left += s->strip_sides) {
         const int64_t n = s->order, sides = lad_least(s->strip_sides, s->sides - left);
         const int64_t vectors = lad_cpu_pieces(sides, k->width);
@@ -118,12 +117,6 @@ static void solve_strips(const void *opaque, int64_t first, int64_t end)
     }
 }
 
-static double elements_of(const lad_tile_kernels *k, double triangles, int64_t order, int64_t sides)
-{
-    return triangles * (double)(order * (order + k->width) * k->parts) / 2 *
-           (double)lad_cpu_pieces(sides, k->width) / LAD_TILES_PRODUCTS_PER_ELEMENT;
-}
-
 bool lad_tiles_solve(const lad_tile_system *system, int threads, lad_sheet out, lad_sheet b, int64_t sides,
                      bool watches)
 {
@@ -142,65 +135,6 @@ bool lad_tiles_solve(const lad_tile_system *system, int threads, lad_sheet out, 
         if (s.strip_sides > 1 && !system->triangles[i].unit_diagonal)
             k->reciprocals(&system->triangles[i], s.reciprocals[i]);
     lad_cpu_split(threads, lad_cpu_pieces(sides, s.strip_sides),
-                  elements_of(k, system->count, s.order, sides), solve_strips, &s);
-    return !overflows;
-}
-
-typedef struct inversion {
-    const lad_image *lu;
-    lad_lines x;
-    const void *reciprocals;
-    atomic_bool *overflows;
-} inversion;
-
-/* Strips of U^-1 L^-1. Those of L^-1 are zero above their first column. */
-static void invert_strips(const void *opaque, int64_t first, int64_t end)
-{
-    const inversion *job = opaque;
-    const lad_tile_kernels *k = job->lu->kernels;
-    const int64_t n = job->lu->rows, width = LAD_TILES_STRIP * k->width;
-    const lad_tile_triangle u = lad_image_triangle(job->lu, true, false);
-    _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[LAD_TILES_MAX_ORDER * STRIP_BYTES];
-    for (int64_t left = first * width; left < end * width; left += width) {
-        const int64_t sides = lad_least(width, n - left), vectors = lad_cpu_pieces(sides, k->width);
-        const lad_lines x = {room, vectors * k->width};
-        k->clear(x, n, vectors);
-        for (int64_t side = 0; side < sides; side++)
-            k->set_one(lad_lines_at(k, x, left + side, side).data);
-        lad_tile_triangle l = lad_image_triangle(job->lu, false, true);
-        l.of.data = lad_lines_at(k, job->lu->lines, left, left).data;
-        l.order -= left;
-        k->solve(&l, NULL, lad_lines_at(k, x, left, 0), vectors);
-        k->solve(&u, job->reciprocals, x, vectors);
-        if (!k->are_finite(room, n * x.step))
-            *job->overflows = true;
-        k->copy(lad_lines_at(k, job->x, 0, left), x, n, x.step, false);
-    }
-}
-
-bool lad_image_invert(const lad_image *lu, const int32_t *pivots, void *room, lad_sheet out)
-{
-    const lad_tile_kernels *k = lu->kernels;
-    const int64_t n = lu->rows;
-    _Alignas(double) char reciprocals[LAD_TILES_MAX_ORDER * LAD_MAX_ELEMENT_BYTES];
-    const lad_tile_triangle u = lad_image_triangle(lu, true, false);
-    k->reciprocals(&u, reciprocals);
-    atomic_bool overflows = false;
-    const inversion job = {lu, {room, lu->lines.step}, reciprocals, &overflows};
-    lad_cpu_split(lu->threads, lad_cpu_pieces(n, LAD_TILES_STRIP * k->width), elements_of(k, 4.0 / 3, n, n),
-                  invert_strips, &job);
-
-    /* The swaps of a's rows are undone in the inverse's columns. */
-    int32_t from[LAD_TILES_MAX_ORDER];
-    for (int32_t j = 0; j < n; j++)
-        from[j] = j;
-    for (int64_t j = n - 1; j >= 0; j--) {
-        const int32_t held = from[j];
-        from[j] = from[pivots[j] - 1];
-        from[pivots[j] - 1] = held;
-    }
-    k->permute(out.by_rows ? out.lines : lu->lines, job.x, n, from);
-    if (!out.by_rows)
-        lad_image_store(lu, out);
+                  lad_tiles_elements(k, system->count, s.order, sides), solve_strips, &s);
     return !overflows;
 }

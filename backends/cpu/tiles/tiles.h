@@ -13,6 +13,7 @@
 /* A tile of sums is this many vectors wide, and so is a strip of right-hand sides. */
 #define LAD_TILES_STRIP 3
 #define LAD_TILES_MAX_VECTOR_BYTES 64
+#define LAD_TILES_STRIP_BYTES (LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
 
 /* Lines of consecutive elements, `step` apart. */
 typedef struct lad_lines {
@@ -106,7 +107,7 @@ typedef struct lad_tile_kernels {
     void (*factor_qr_panel)(lad_lines panel, int64_t vectors, int64_t count, void *scalars);
     /* Puts ones on such a panel's diagonal, and zeros in the place of R. */
     void (*write_out_reflectors)(lad_lines panel);
-    /* False if a norm is not finite. */
+    /* False if the norm of a row is not finite, as SCREEN judges numbers. */
     bool (*measure)(lad_lines image, int64_t order, lad_tile_norms *norms);
     /* Whether L and U are finite, and within backends/growth_limits.h of what was measured. Destroys that. */
     bool (*is_stable)(lad_lines image, int64_t order, const int32_t *pivots, lad_tile_norms *norms);
