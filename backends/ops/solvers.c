@@ -250,7 +250,7 @@ static bool solve_mixed(lad_exec *x, const lad_slice *slice, given_matrix given,
         given.system.is_solved = true;
         lad_publish_info(x, slice, given.info);
         lad_solve_system(x, slice, &given.system, b);
-        if (!x->is_dry_run && !lad_fetch_any(x, lad_info(slice)))
+        if (!lad_fetch_any(x, lad_info(slice)))
             x->methods |= 1U << LAD_BY_MIXED_PRECISION;
     }
     x->used = mark;
