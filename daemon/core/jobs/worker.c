@@ -4,7 +4,10 @@
 #include "backends/signals.h"
 #include "protocol/clock.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* An item's time includes that for waking the worker's team. */
 static void wait_for_item(lad_worker *worker)
@@ -18,9 +21,11 @@ static void hand_back_and_wait(void *closure)
     lad_worker *worker = closure;
     lad_worker_pool *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
+    const bool is_first = lad_list_is_empty(&pool->finished);
     lad_list_append(&pool->finished, &worker->link);
     pthread_mutex_unlock(&pool->lock);
-    uv_async_send(&pool->wakeup);
+    if (is_first)
+        eventfd_write(pool->wakeup_fd, 1);
     wait_for_item(worker);
 }
 
@@ -47,9 +52,11 @@ static void work(void *closure)
     lad_worker_context_close(&worker_context);
 }
 
-static void collect_finished(uv_async_t *wakeup)
+static void collect_finished(uv_poll_t *wakeup, int status, int events)
 {
+    (void)status, (void)events;
     lad_worker_pool *pool = LAD_OWNER(wakeup, lad_worker_pool, wakeup);
+    eventfd_read(pool->wakeup_fd, &(eventfd_t){0});
     lad_list finished;
     lad_list_init(&finished);
     pthread_mutex_lock(&pool->lock);
@@ -70,8 +77,15 @@ lad_status lad_worker_pool_init(lad_worker_pool *pool, lad_loop *loop, bool spin
     uv_sem_init(&pool->started, 0);
     if (sched_getaffinity(0, sizeof pool->cores, &pool->cores) != 0)
         CPU_ZERO(&pool->cores);
-    const int error = uv_async_init(&loop->uv, &pool->wakeup, collect_finished);
-    return error ? LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error)) : LAD_OK;
+    pool->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const int error = pool->wakeup_fd < 0 ? -errno : uv_poll_init(&loop->uv, &pool->wakeup, pool->wakeup_fd);
+    if (error) {
+        if (pool->wakeup_fd >= 0)
+            close(pool->wakeup_fd);
+        return LAD_FAIL(err, LAD_INTERNAL, "cannot start the workers: %s", uv_strerror(error));
+    }
+    uv_poll_start(&pool->wakeup, UV_READABLE, collect_finished);
+    return LAD_OK;
 }
 
 static int start_thread(lad_worker *worker)
@@ -139,6 +153,7 @@ void lad_worker_pool_stop(lad_worker_pool *pool)
         free(worker);
     }
     uv_close((uv_handle_t *)&pool->wakeup, NULL);
+    close(pool->wakeup_fd);
 }
 
 void lad_worker_pool_assign_cores(lad_worker_pool *pool, lad_list *workers, int count)

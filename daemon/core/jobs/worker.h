@@ -30,7 +30,10 @@ typedef struct lad_worker_pool {
     cpu_set_t cores; /* that the daemon may use */
     bool spins;      /* a team stays awake for a moment after its work */
     uv_sem_t started;
-    uv_async_t wakeup;
+    /* Not libuv's async handle: on that the loop spins if it has taken the core of the worker that woke it.
+     */
+    int wakeup_fd;
+    uv_poll_t wakeup;
     pthread_mutex_t lock;
     lad_list finished;
     void (*on_finished)(lad_worker *worker); /* on the loop's thread */
