@@ -39,14 +39,16 @@ typedef struct cpu_figures {
 } cpu_figures;
 
 static const cpu_figures by_primitive[LAD_PRIMITIVE_COUNT] = {
-    [LAD_GEQP3] = {0.2, 0.4, 200, 200, 0},  [LAD_SYEVX] = {0.3, 0.4, 500, 0, 20},
-    [LAD_GGEV] = {0.2, 0.1, 2000, 0, 400},  [LAD_GEMM] = {0.8, 0.9, 100, 0, 0},
-    [LAD_TRSM] = {0.7, 0.85, 100, 20, 0},   [LAD_POTRF] = {0.7, 0.8, 100, 60, 0},
-    [LAD_GETRF] = {0.6, 0.75, 100, 100, 0}, [LAD_GEQRF] = {0.5, 0.6, 200, 150, 0},
-    [LAD_ORGQR] = {0.5, 0.6, 200, 100, 0},  [LAD_ORMQR] = {0.6, 0.7, 200, 100, 0},
-    [LAD_SYEVD] = {0.5, 0.4, 500, 0, 100},  [LAD_HERK] = {0.8, 0.9, 100, 0, 0},
-    [LAD_GEEV] = {0.4, 0.2, 1000, 0, 250},  [LAD_GEES] = {0.4, 0.2, 1000, 0, 200},
-    [LAD_GGES] = {0.2, 0.1, 2000, 0, 500},  [LAD_GESVD] = {0.4, 0.4, 1000, 0, 150},
+    [LAD_GEQP3] = {0.2, 0.4, 200, 200, 0},        [LAD_SYEVX] = {0.3, 0.4, 500, 0, 20},
+    [LAD_GGEV] = {0.2, 0.1, 2000, 0, 400},        [LAD_GEMM] = {0.8, 0.9, 100, 0, 0},
+    [LAD_TRSM] = {0.7, 0.85, 100, 20, 0},         [LAD_POTRF] = {0.7, 0.8, 100, 60, 0},
+    [LAD_GETRF] = {0.6, 0.75, 100, 100, 0},       [LAD_GEQRF] = {0.5, 0.6, 200, 150, 0},
+    [LAD_ORGQR] = {0.5, 0.6, 200, 100, 0},        [LAD_ORMQR] = {0.6, 0.7, 200, 100, 0},
+    [LAD_SYEVD] = {0.5, 0.4, 500, 0, 100},        [LAD_HERK] = {0.8, 0.9, 100, 0, 0},
+    [LAD_GEEV] = {0.4, 0.2, 1000, 0, 250},        [LAD_GEES] = {0.4, 0.2, 1000, 0, 200},
+    [LAD_FUSED_CHOLESKY] = {0.9, 0.5, 50, 20, 0}, [LAD_FUSED_SOLVE] = {0.9, 0.7, 100, 20, 0},
+    [LAD_FUSED_LU] = {0.9, 0.6, 100, 50, 0},      [LAD_FUSED_DET] = {0.9, 0.6, 100, 50, 0},
+    [LAD_GGES] = {0.2, 0.1, 2000, 0, 500},        [LAD_GESVD] = {0.4, 0.4, 1000, 0, 150},
 };
 /* Our own loops. */
 static const cpu_figures plain = {0.25, 0.9, 5, 0, 0};
