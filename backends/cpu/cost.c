@@ -1,6 +1,7 @@
 /* What the CPU's routines cost. The figures are estimates for a server's core. */
 #include "backends/call_work.h"
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/tiles/primitives.h"
 
 /* Few machines tell the clock that they hold under vector load. */
 #define CYCLES_PER_NS 2.5
@@ -92,6 +93,8 @@ static double tall_panels_ns(const lad_call *call)
 {
     const lad_primitive primitive = call->primitive;
     if (primitive != LAD_GEQRF && primitive != LAD_ORGQR && primitive != LAD_GESVD)
+        return 0;
+    if (primitive != LAD_GESVD && lad_tiles_factor_bytes(primitive, call->dtype, call->matrix) > 0)
         return 0;
     const double n = (double)call->matrix->n, rows = fmax((double)call->matrix->m - n, 0),
                  last = fmin(n, LAST_PANEL_COLUMNS);
