@@ -2,8 +2,6 @@
 
 #include "backends/cpu/helpers.h"
 
-#include <math.h>
-
 /* Reading an element takes as long as so many flops. */
 #define ELEMENT_FLOPS 16
 #define LEAST_PANEL_FLOPS 6e5
@@ -14,8 +12,6 @@
 #define LEAST_PANEL 96
 /* Cuts are at multiples of this, which suits the kernels' tiles and the lines of the cache. */
 #define GRAIN 8
-/* Two triangles, and the two halves of the block between them. */
-#define HERK_PANELS 4
 
 static bool is_cut_in_rows(const lad_call *call)
 {
@@ -25,28 +21,17 @@ static bool is_cut_in_rows(const lad_call *call)
 int lad_cpu_panel_count(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch)
 {
     const lad_matrix_args *args = call->matrix;
-    if ((call->primitive != LAD_GEMM && call->primitive != LAD_HERK && call->primitive != LAD_TRSM) ||
-        args->count != 1 || batch.workspace_bytes > 0 || batch.flops > MOST_FLOPS || context->cores == 1)
+    if ((call->primitive != LAD_GEMM && call->primitive != LAD_TRSM) || args->count != 1 ||
+        batch.workspace_bytes > 0 || batch.flops > MOST_FLOPS || context->cores == 1)
         return 1;
     const double read = call->primitive == LAD_GEMM ? (double)args->k * (double)(args->m + args->n) : 0;
     const int64_t by_work = (int64_t)((batch.flops + ELEMENT_FLOPS * read) / LEAST_PANEL_FLOPS),
                   side = is_cut_in_rows(call) ? args->m : args->n;
     if (by_work < 2 || side < 2 * LEAST_HALF)
         return 1;
-    if (call->primitive == LAD_HERK)
-        return side < LEAST_PANEL ? 1 : HERK_PANELS;
     const int64_t by_side = side < 2 * LEAST_PANEL ? 2 : side / LEAST_PANEL;
     return (int)lad_least(lad_least(by_work, by_side), lad_least(context->cores, LAD_HELPERS_MOST_THREADS));
 }
-
-typedef struct panel_job {
-    lad_backend_context alone; /* has one core, so it cuts no further */
-    const lad_call *call;
-    int count;
-    atomic_flag has_failed;
-    lad_status status;
-    lad_error *err;
-} panel_job;
 
 /* Where the panel of that index begins. */
 static int64_t cut_at(int64_t side, int64_t index, int64_t count)
@@ -62,8 +47,9 @@ static void skip(lad_matrices *matrix, lad_trans trans, int64_t rows, int64_t co
         lad_cpu_element(*matrix, 0, plain ? rows : columns, plain ? columns : rows, lad_dtype_bytes(dtype));
 }
 
-static void narrow(const lad_call *call, lad_matrix_args *args, int64_t index, int64_t count)
+void lad_cpu_narrow_to_panel(const lad_call *call, int64_t index, int64_t count, lad_matrix_args *args)
 {
+    *args = *call->matrix;
     const bool in_rows = is_cut_in_rows(call);
     int64_t *side = in_rows ? &args->m : &args->n;
     const int64_t first = cut_at(*side, index, count), rows = in_rows ? first : 0, columns = first - rows;
@@ -75,51 +61,4 @@ static void narrow(const lad_call *call, lad_matrix_args *args, int64_t index, i
     skip(&args->a, args->trans_a, rows, 0, call->dtype);
     skip(&args->b, args->trans_b, 0, columns, call->dtype);
     skip(&args->c, LAD_TRANS_N, rows, columns, call->dtype);
-}
-
-static void narrow_herk(lad_call *call, lad_matrix_args *args, int64_t index)
-{
-    const int64_t half = cut_at(args->n, 1, 2), rest = args->n - half;
-    const bool is_block = index >= 2, is_low = is_block ? args->part != LAD_PART_UPPER : index == 1,
-               is_right = is_block != is_low;
-    args->m = is_low ? rest : half;
-    args->n = is_right ? rest : half;
-    args->b = args->a;
-    args->trans_b = args->trans_a == LAD_TRANS_N ? LAD_TRANS_C : LAD_TRANS_N;
-    skip(&args->a, args->trans_a, is_low * half, 0, call->dtype);
-    skip(&args->b, args->trans_b, 0, is_right * half, call->dtype);
-    skip(&args->c, LAD_TRANS_N, is_low * half, is_right * half, call->dtype);
-    if (is_block) {
-        call->primitive = LAD_GEMM;
-        args->alpha[1] = args->beta[1] = 0;
-        narrow(call, args, index - 2, 2);
-    }
-}
-
-static void run_panels(const void *opaque, int64_t first, int64_t end)
-{
-    panel_job *job = *(panel_job *const *)opaque;
-    for (int64_t index = first; index < end; index++) {
-        lad_matrix_args args = *job->call->matrix;
-        lad_call call = *job->call;
-        call.matrix = &args;
-        if (call.primitive == LAD_HERK)
-            narrow_herk(&call, &args, index);
-        else
-            narrow(&call, &args, index, job->count);
-        lad_error err;
-        const lad_status status = lad_cpu_run_blas(&job->alone, &call, &err);
-        if (status != LAD_OK && !atomic_flag_test_and_set(&job->has_failed))
-            job->status = LAD_FAIL(job->err, status, "%s", err.message);
-    }
-}
-
-lad_status lad_cpu_run_panels(const lad_backend_context *context, const lad_call *call, int count,
-                              lad_error *err)
-{
-    panel_job job = {*context, call, count, ATOMIC_FLAG_INIT, LAD_OK, err};
-    job.alone.threads = job.alone.cores = 1;
-    job.alone.needs_permit |= context->threads > 1;
-    lad_cpu_split(context->threads, count, INFINITY, run_panels, &(panel_job *){&job});
-    return job.status;
 }

@@ -1,4 +1,4 @@
-/* Cuts one GEMM, HERK or TRSM of a short job into panels, each a call of OpenBLAS on one thread. So the
+/* Cuts one GEMM or TRSM of a short job into panels, each a call of OpenBLAS on one thread. So the
  * helpers can share it. The cut follows from the shapes and the machine alone, and is made with or without
  * helpers, since whether a job gets any must not change its rounding. */
 #ifndef LAD_BACKENDS_CPU_PANELS_H
@@ -8,7 +8,6 @@
 
 /* 1 for a call that stays whole. */
 int lad_cpu_panel_count(const lad_backend_context *context, const lad_call *call, lad_cpu_batch batch);
-lad_status lad_cpu_run_panels(const lad_backend_context *context, const lad_call *call, int count,
-                              lad_error *err);
+void lad_cpu_narrow_to_panel(const lad_call *call, int64_t index, int64_t count, lad_matrix_args *args);
 
 #endif

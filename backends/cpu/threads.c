@@ -152,7 +152,7 @@ typedef struct first_error {
 typedef struct batch_job {
     const lad_call *call;
     lad_cpu_batch batch;
-    int item_threads;
+    int panels, item_threads;
     bool spread, needs_permit;
     first_error *outcome;
 } batch_job;
@@ -182,6 +182,20 @@ static void run_matrices(const void *opaque, int64_t first, int64_t end)
         lad_openblas_return_permit();
 }
 
+static void run_panels(const void *opaque, int64_t first, int64_t end)
+{
+    const batch_job *whole = opaque;
+    lad_matrix_args args;
+    lad_call call = *whole->call;
+    batch_job job = *whole;
+    call.matrix = &args;
+    job.call = &call;
+    for (int64_t panel = first; panel < end; panel++) {
+        lad_cpu_narrow_to_panel(whole->call, panel, whole->panels, &args);
+        run_matrices(&job, 0, 1);
+    }
+}
+
 static bool is_worth_sharing(const lad_call *call, lad_cpu_batch batch)
 {
     return (double)call->matrix->count * (batch.flops + CALL_FLOPS) >= MIN_SHARED_FLOPS;
@@ -207,19 +221,18 @@ lad_status lad_cpu_batch_run(const lad_backend_context *context, const lad_call 
 {
     const int blas_threads = lad_helpers_are_here() ? 1 : context->threads;
     const int panels = blas_threads == 1 && !lad_thread_pause ? lad_cpu_panel_count(context, call, batch) : 1;
-    if (panels > 1)
-        return lad_cpu_run_panels(context, call, panels, err);
-    const int active = (int)lad_least(context->threads, most_at_once(context, call, batch));
+    const int active =
+        (int)lad_least(context->threads, panels > 1 ? panels : most_at_once(context, call, batch));
     first_error outcome = {.taken = ATOMIC_FLAG_INIT};
-    const batch_job job = {call,
-                           batch,
-                           active == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
-                           active > 1,
-                           active > 1 || context->needs_permit,
+    const batch_job job = {call,       batch,
+                           panels,     active == 1 && batch.flops >= MIN_SHARED_FLOPS ? context->threads : 1,
+                           active > 1, active > 1 || context->needs_permit,
                            &outcome};
     /* OpenBLAS uses its caller's thread count, and one thread inside a parallel region. */
     omp_set_num_threads((int)lad_least(job.item_threads, blas_threads));
-    if (job.spread)
+    if (panels > 1)
+        lad_cpu_split(active, panels, INFINITY, run_panels, &job);
+    else if (job.spread)
         share(context->threads, active, call->matrix->count,
               (double)call->matrix->count * (batch.flops + CALL_FLOPS) / MOST_PIECE_FLOPS, run_matrices,
               &job);

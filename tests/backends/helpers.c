@@ -105,7 +105,7 @@ static void check_panels(lad_primitive primitive, lad_matrix_args args)
     args.count = 1;
     args.a = (lad_matrices){in[0], LD, 0};
     args.b = (lad_matrices){in[1], LD, 0};
-    args.alpha[0] = 0.5;
+    args.alpha[0] = args.alpha[1] = 0.5; /* which the kernels in tiles leave to OpenBLAS */
     args.beta[0] = -2;
     cpu.context->cores = 1;
     run(primitive, args, whole, in[2]);
@@ -134,9 +134,6 @@ START_TEST(panels_make_up_the_whole_call_and_help_changes_no_bit)
         check_panels(LAD_GEMM, (lad_matrix_args){
                                    .m = m, .n = n, .k = 37, .trans_a = trans, .trans_b = (lad_trans)other});
     check_panels(LAD_TRSM, (lad_matrix_args){.m = m, .n = n, .trans_a = trans, .right = flips, .part = part});
-    if (trans != LAD_TRANS_T)
-        check_panels(LAD_HERK,
-                     (lad_matrix_args){.m = 131, .n = 131, .k = 37, .trans_a = trans, .part = part});
     close_all();
 }
 END_TEST

@@ -40,7 +40,7 @@ def test_only_a_job_that_is_worth_it_gets_helpers_and_they_go_to_sleep(start_dae
 @two_cores
 def test_a_busy_cpu_lends_nothing_and_that_changes_no_bit(start_daemon, tmp_path):
     crawl = tmp_path / "crawl"
-    daemon = start_daemon(env={**INTERPOSED, "LAD_TEST_CRAWL": str(crawl)})
+    daemon = start_daemon(env={**INTERPOSED, "LAD_TEST_CRAWL": str(crawl), "LINALGD_SIMD": ""})
     a, b, line = RNG.standard_normal((201, 201)), RNG.standard_normal((201, 130)), RNG.standard_normal(60_001)
     definite, batch = positive_definite(201), positive_definite(12, 500)
     jobs = [("matmul", a, b), ("matmul", a, a[0]), ("solve", a, b), ("cholesky", definite), ("lu", a)]

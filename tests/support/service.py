@@ -13,6 +13,7 @@ from pathlib import Path
 from daemons import BUILD, wait_until
 
 INTERPOSED = {
+    "LINALGD_SIMD": "baseline",  # so that middling matrices go to LAPACK too
     "LD_PRELOAD": str(BUILD / "tests/e2e/lad_interposer.so"),
     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
 }
