@@ -69,11 +69,11 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
         return launch(lad_kernel_##name, #name ".kernel", context, call, err);                       \
     }
 
-#define LIBRARY_ROW(primitive, name, way, dtypes, accepts, prefers)           \
-    {#name "." #way,      primitive,          dtypes,       accepts, prefers, \
-     size_##name##_##way, run_##name##_##way, lad_cuda_cost},
+#define LIBRARY_ROW(primitive, name, way, dtypes, accepts, prefers)            \
+    {#name "." #way,      primitive,          dtypes,        accepts, prefers, \
+     size_##name##_##way, run_##name##_##way, lad_cuda_cost, NULL},
 #define KERNEL_ROW(primitive, name, dtypes, accepts, prefers, workspace) \
-    {#name ".kernel", primitive, dtypes, accepts, prefers, size_##name, run_##name, lad_cuda_cost},
+    {#name ".kernel", primitive, dtypes, accepts, prefers, size_##name, run_##name, lad_cuda_cost, NULL},
 
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 

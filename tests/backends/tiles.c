@@ -73,6 +73,10 @@ START_TEST(primitives_keep_the_contract_at_the_edges_of_blocks)
     if (lad_dtype_in(dtype, LAD_DTYPES_COMPLEX))
         try("gemm", (lad_trial_plan){2, 29, 26, 25, 24, (uint64_t)_i + 1});
     try("gemm", (lad_trial_plan){1, 53, 71, 267, 6, (uint64_t)_i + 1});
+    try("gemm", (lad_trial_plan){1, 49, 523, 41, 2, 0});
+    /* In bands, of which the last is short. */
+    if (_i % 3 == 0)
+        try("potrf", (lad_trial_plan){3, 293, 293, 1, 1, (uint64_t)_i + 1});
     /* One side, in halves. */
     try("trsm", (lad_trial_plan){1, 203, 1, 1, 8, (uint64_t)_i + 1});
     try("trsm", (lad_trial_plan){1, 1, 197, 1, 4, (uint64_t)_i + 1});
@@ -390,6 +394,41 @@ START_TEST(an_inverse_has_the_same_bits_on_any_number_of_threads)
 }
 END_TEST
 
+static int pauses;
+
+static void count_pause(lad_pause *pause)
+{
+    (void)pause;
+    pauses++;
+}
+
+/* At least one for each band of 96 rows, or each vector of columns. */
+START_TEST(a_factorization_has_pause_points)
+{
+    open_turn(_i);
+    subject alone = subject_open(&lad_cpu_backend, 1);
+    const int64_t n = 290;
+    const matrix a = identity_of(n), x = drawn(n, 1, 1, 1);
+    lad_pause pause = {.is_wanted = true, .suspend = count_pause};
+    lad_thread_pause = &pause;
+    pauses = 0;
+    ck_assert_int_eq(solve(alone.context, LAD_SYSTEM_POSITIVE, a, x, x), 0);
+    const int in_cholesky = pauses;
+    ck_assert_int_eq(solve(alone.context, LAD_SYSTEM_GENERAL, a, x, x), 0);
+    const int in_lu = pauses - in_cholesky;
+    const lad_matrix_args args = {.count = 1, .m = n, .n = n, .a = columns_of(a), .values = x.data};
+    ck_assert_int_eq(subject_call(alone.context, (lad_call){LAD_GEQRF, dtype, .matrix = &args}, NULL),
+                     LAD_OK);
+    lad_thread_pause = NULL;
+    ck_assert_int_gt(in_cholesky, 4);
+    ck_assert_int_ge(in_lu, n / 16);
+    ck_assert_int_ge(pauses - in_lu - in_cholesky, n / 16);
+    free(a.data), free(x.data);
+    subject_close(&alone);
+    close_turn();
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("tiles");
@@ -402,6 +441,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, fused_primitives_keep_the_contract_at_the_edges_of_blocks, 0, TURNS);
     tcase_add_loop_test(tests, a_system_is_retried_if_and_only_if_its_factors_may_be_poor, 0, TURNS);
     tcase_add_loop_test(tests, an_inverse_has_the_same_bits_on_any_number_of_threads, 0, TURNS);
+    tcase_add_loop_test(tests, a_factorization_has_pause_points, 0, TURNS);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -17,9 +17,13 @@ static void open_device(const lad_backend *backend)
     ck_assert_msg(lad_worker_context_open(&context, &device, 1, &err) == LAD_OK, "%s", err.message);
 }
 
+/* Without the fused routines, which would take these small jobs whole. */
 static void open_cpu(void)
 {
     open_device(&lad_cpu_backend);
+    for (size_t i = 0; i < lad_cpu_backend.routine_count; i++)
+        if (lad_cpu_backend.routines[i].primitive >= LAD_FIRST_FUSED)
+            device.switched_off[i] = LAD_DTYPES_ALL;
 }
 
 static void close_device(void)
@@ -83,7 +87,7 @@ static int64_t compare(const char *line, double step_ns, void (*spoil)(double *a
 /* So short that the algorithms go on halving to the end. */
 #define SHORTEST_STEP_NS 1e-3
 
-/* Smaller real ones would have kernels of their own. */
+/* Smaller real ones would have kernels of their own on a GPU. */
 static const char *const factorizations[] = {
     "cholesky c128[11,11]",    "cholesky c64[11,11] upper=true",
     "cholesky c128[3,6,6]col", "cholesky f32[33,33]col",
@@ -147,7 +151,7 @@ static const struct {
 } long_on_the_cpu[] = {
     {"matmul f32[1700,1500] f32[1300,1500] f32[1700,1300] trans_b=t beta=0.5", 5},
     {"matmul c64[800,900]col c64[800,700] trans_a=c", 4},
-    {"qr f64[150,100]", 100},
+    {"qr f64[660,650]", 100},
     {"eigh f64[100,100] vectors=false", 200},
     {"svd c128[90,80] vectors=false", 200},
     {"eig f64[60,60] vectors=false", 500},

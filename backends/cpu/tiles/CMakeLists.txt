@@ -1,4 +1,4 @@
-target_sources(lad_cpu PRIVATE fused.c image.c inverse.c primitives.c products.c qr.c substitution.c)
+target_sources(lad_cpu PRIVATE elimination.c fused.c image.c inverse.c primitives.c products.c qr.c substitution.c)
 
 # Adds the kernels of one level in each dtype, as lad_tiles_LEVEL_s and so on. The arguments after `bytes` are
 # the compiler's flags.

@@ -82,7 +82,7 @@ static int32_t factor_positive(const fused_item *f)
     lad_image_load_upper(&f->image, a);
     if (!is_finite_triangle(&f->image, false))
         return LAD_INFO_NOT_FINITE;
-    const int32_t info = f->image.kernels->cholesky(f->image.lines, f->image.rows, &f->image.ahead);
+    const int32_t info = lad_image_cholesky(&f->image);
     if (info == 0)
         return 0;
     lad_image_load_upper(&f->image, a);

@@ -1,13 +1,11 @@
-/* An image's memory, and its LU. */
+/* An image's memory, and the way into and out of it. */
 #include "backends/cpu/tiles/image.h"
 
 #include <string.h>
 
 #define LINE_BYTES LAD_TILES_MAX_VECTOR_BYTES
-/* The rows of an update that a thread takes at least: whole tiles in every dtype. */
-#define BAND_ROWS INT64_C(8)
-/* Beyond this inner extent a strip of the other factor would leave the first cache. */
-#define MOST_DEPTH INT64_C(128)
+/* A smaller image is best kept in one core's cache. */
+#define LEAST_SHARED_BYTES (1 << 20)
 
 extern const lad_tile_kernels lad_tiles_avx2_s, lad_tiles_avx2_d, lad_tiles_avx2_c, lad_tiles_avx2_z,
     lad_tiles_avx512_s, lad_tiles_avx512_d, lad_tiles_avx512_c, lad_tiles_avx512_z;
@@ -31,15 +29,10 @@ static int64_t step_of(int64_t bytes, int64_t columns)
     return (lad_cpu_pieces(columns * bytes, LINE_BYTES) | 1) * LINE_BYTES / bytes;
 }
 
-static int64_t rounded_up(int64_t extent, int64_t grain)
-{
-    return lad_cpu_pieces(extent, grain) * grain;
-}
-
 size_t lad_image_bytes(lad_dtype dtype, int64_t rows, int64_t columns)
 {
     const int64_t bytes = (int64_t)lad_dtype_bytes(dtype), width = LINE_BYTES / bytes;
-    const int64_t padded = rounded_up(rows, width);
+    const int64_t padded = lad_rounded_up(rows, width);
     return (size_t)(padded * step_of(bytes, columns) * bytes + (padded + width) * LINE_BYTES);
 }
 
@@ -47,9 +40,13 @@ lad_image lad_image_in(void *room, const lad_tile_kernels *kernels, int64_t rows
                        int threads)
 {
     const lad_lines lines = {room, step_of(kernels->bytes, columns)};
-    return (lad_image){
-        kernels, lines, rows, columns, lad_lines_at(kernels, lines, rounded_up(rows, kernels->width), 0).data,
-        threads, {0}};
+    return (lad_image){kernels,
+                       lines,
+                       rows,
+                       columns,
+                       lad_lines_at(kernels, lines, lad_rounded_up(rows, kernels->width), 0).data,
+                       threads,
+                       {0}};
 }
 
 static void clear_padding(const lad_image *image)
@@ -58,8 +55,8 @@ static void clear_padding(const lad_image *image)
     const int64_t vectors = lad_cpu_pieces(image->columns, k->width);
     if (image->columns % k->width != 0)
         k->clear(lad_lines_at(k, image->lines, 0, (vectors - 1) * k->width), image->rows, 1);
-    k->clear(lad_lines_at(k, image->lines, image->rows, 0), rounded_up(image->rows, k->width) - image->rows,
-             vectors);
+    k->clear(lad_lines_at(k, image->lines, image->rows, 0),
+             lad_rounded_up(image->rows, k->width) - image->rows, vectors);
 }
 
 typedef struct transfer {
@@ -119,7 +116,11 @@ static void move(const lad_image *image, lad_sheet sheet, bool loads, bool is_tr
                         sheet.by_rows ? image->columns : image->rows};
     if (loads)
         clear_padding(image);
-    move_bands(&t, 0, t.lines < image->kernels->width ? 1 : t.lines / image->kernels->width);
+    const int64_t bands = t.lines < image->kernels->width ? 1 : t.lines / image->kernels->width;
+    if (t.lines * t.length * image->kernels->bytes < LEAST_SHARED_BYTES)
+        move_bands(&t, 0, bands);
+    else
+        lad_cpu_split(image->threads, bands, (double)(t.lines * t.length), move_bands, &t);
 }
 
 void lad_image_load(const lad_image *image, lad_sheet from)
@@ -140,95 +141,4 @@ void lad_image_load_upper(const lad_image *image, lad_sheet from)
 void lad_image_store_upper(const lad_image *image, lad_sheet to)
 {
     move(image, to, false, true);
-}
-
-/* What the factored columns `done` do to those from there up to `end`. */
-typedef struct elimination {
-    const lad_image *image;
-    lad_interval done;
-    int64_t left, vectors;
-} elimination;
-
-static void solve_beside(const void *opaque, int64_t first, int64_t end)
-{
-    const elimination *e = opaque;
-    const lad_tile_kernels *k = e->image->kernels;
-    const lad_lines a = e->image->lines;
-    const int64_t top = e->done.first;
-    const lad_tile_triangle l = {
-        {lad_lines_at(k, a, top, top).data, a.step, 1, false}, e->done.end - top, false, true};
-    for (int64_t v = first * LAD_TILES_STRIP; v < end * LAD_TILES_STRIP; v += LAD_TILES_STRIP)
-        k->solve(&l, NULL, lad_lines_at(k, a, top, e->left + v * k->width),
-                 lad_least(LAD_TILES_STRIP, e->vectors - v));
-}
-
-static void update_below(const void *opaque, int64_t first, int64_t end)
-{
-    const elimination *e = opaque;
-    const lad_tile_kernels *k = e->image->kernels;
-    const lad_lines a = e->image->lines;
-    const int64_t top = e->done.end + first * BAND_ROWS,
-                  rows = lad_least((end - first) * BAND_ROWS, e->image->rows - top);
-    for (int64_t inner = e->done.first; inner < e->done.end; inner += MOST_DEPTH)
-        k->multiply(&(lad_tile_product){lad_lines_at(k, a, top, e->left),
-                                        {lad_lines_at(k, a, top, inner).data, a.step, 1, false},
-                                        lad_lines_at(k, a, inner, e->left),
-                                        rows,
-                                        lad_least(MOST_DEPTH, e->done.end - inner),
-                                        e->vectors,
-                                        -1,
-                                        false});
-}
-
-static void divide(const elimination *e, int64_t count, int64_t products, lad_cpu_range *range)
-{
-    const lad_image *image = e->image;
-    if (image->threads == 1)
-        range(e, 0, count);
-    else
-        lad_cpu_split(image->threads, count,
-                      (double)(products * e->vectors * image->kernels->parts) /
-                          LAD_TILES_PRODUCTS_PER_ELEMENT,
-                      range, e);
-}
-
-static void eliminate(const lad_image *image, lad_interval done, int64_t end)
-{
-    const int64_t width = image->kernels->width, left = rounded_up(done.end, width);
-    if (left >= end)
-        return;
-    const elimination e = {image, done, left, lad_cpu_pieces(end - left, width)};
-    const int64_t depth = done.end - done.first, below = image->rows - done.end;
-    divide(&e, lad_cpu_pieces(e.vectors, LAD_TILES_STRIP), depth * depth / 2, solve_beside);
-    if (below > 0)
-        divide(&e, lad_cpu_pieces(below, BAND_ROWS), depth * below, update_below);
-}
-
-/* The second half has whole strips where it can. */
-static int32_t factor_columns(const lad_image *image, lad_interval own,
-                              int32_t *pivots) // NOLINT(misc-no-recursion)
-{
-    const lad_tile_kernels *k = image->kernels;
-    const int64_t vectors = lad_cpu_pieces(own.end - own.first, k->width);
-    if (vectors == 1)
-        return k->factor_panel(image->lines, image->rows, lad_cpu_pieces(image->columns, k->width), own.first,
-                               own.end - own.first, pivots, image->panel, &image->ahead);
-    const int64_t later =
-        vectors <= LAD_TILES_STRIP ? vectors - 1 : rounded_up(vectors / 2 - 1, LAD_TILES_STRIP);
-    const lad_interval first = {own.first, own.first + (vectors - later) * k->width};
-    const int32_t info = factor_columns(image, first, pivots);
-    if (info < 0)
-        return info;
-    eliminate(image, first, own.end);
-    const int32_t rest = factor_columns(image, (lad_interval){first.end, own.end}, pivots);
-    return rest < 0 || info == 0 ? rest : info;
-}
-
-int32_t lad_image_lu(const lad_image *image, int32_t *pivots)
-{
-    const lad_interval pivoted = {0, lad_least(image->rows, image->columns)};
-    const int32_t info = factor_columns(image, pivoted, pivots);
-    if (info >= 0)
-        eliminate(image, pivoted, image->columns);
-    return info;
 }

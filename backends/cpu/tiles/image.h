@@ -1,4 +1,4 @@
-/* What is built on the kernels, for any dtype: loading and storing images, their LU and QR, and substitution.
+/* What is built on the kernels, for any dtype: loading and storing images, their factors, and substitution.
  * No result depends on the number of threads. */
 #ifndef LAD_BACKENDS_CPU_TILES_IMAGE_H
 #define LAD_BACKENDS_CPU_TILES_IMAGE_H
@@ -36,6 +36,11 @@ typedef struct lad_image {
     lad_tile_lookahead ahead;
 } lad_image;
 
+static inline int64_t lad_rounded_up(int64_t extent, int64_t grain)
+{
+    return lad_cpu_pieces(extent, grain) * grain;
+}
+
 static inline lad_lines lad_lines_at(const lad_tile_kernels *kernels, lad_lines lines, int64_t line,
                                      int64_t element)
 {
@@ -53,6 +58,8 @@ void lad_image_store(const lad_image *image, lad_sheet to);
 void lad_image_load_upper(const lad_image *image, lad_sheet from);
 void lad_image_store_upper(const lad_image *image, lad_sheet to);
 
+/* As the kernel of that name. */
+int32_t lad_image_cholesky(const lad_image *image);
 /* As GETRF, and gives its info; or gives up with -1 at a pivot whose reciprocal is out of range. */
 int32_t lad_image_lu(const lad_image *image, int32_t *pivots);
 

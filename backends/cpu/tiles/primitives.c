@@ -4,7 +4,9 @@
 
 /* Below this, the copy into an image costs more than it gains. */
 #define LEAST_ORDER 12
-#define MOST_ELEMENTS (2 * LAD_TILES_MAX_ORDER * LAD_TILES_MAX_ORDER)
+#define MOST_ELEMENTS (LAD_TILES_MAX_ORDER * LAD_TILES_MAX_ORDER)
+/* QR passes over the whole image for each panel, so that must stay in the cache. */
+#define MOST_QR_ELEMENTS (640 * 640)
 /* In a taller matrix, turning the panels takes longer than their arithmetic. */
 #define MOST_LU_ROWS_PER_COLUMN 6
 #define MOST_QR_ROWS_PER_COLUMN 32
@@ -16,7 +18,7 @@ size_t lad_tiles_factor_bytes(lad_primitive primitive, lad_dtype dtype, const la
     const int64_t order = lad_least(args->m, args->n);
     const bool reflects = primitive == LAD_GEQRF || primitive == LAD_ORGQR;
     if (order < LEAST_ORDER || order > LAD_TILES_MAX_ORDER ||
-        (double)args->m * (double)args->n > MOST_ELEMENTS ||
+        (double)args->m * (double)args->n > (reflects ? MOST_QR_ELEMENTS : MOST_ELEMENTS) ||
         args->m > args->n * (reflects ? MOST_QR_ROWS_PER_COLUMN : MOST_LU_ROWS_PER_COLUMN))
         return 0;
     const lad_tile_kernels *k = lad_tile_kernels_of(dtype);
@@ -45,7 +47,7 @@ bool lad_tiles_potrf(const lad_cpu_item *item)
     const lad_image image = image_for(item);
     const lad_sheet a = {columns_of(item), item->args->part == LAD_PART_LOWER};
     lad_image_load_upper(&image, a);
-    item->args->info[item->index] = image.kernels->cholesky(image.lines, image.rows, &image.ahead);
+    item->args->info[item->index] = lad_image_cholesky(&image);
     lad_image_store_upper(&image, a);
     return true;
 }

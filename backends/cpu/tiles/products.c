@@ -1,4 +1,4 @@
-/* GEMM and HERK where op(b) fits the second-level cache. OpenBLAS copies both factors and clears c first;
+/* GEMM and HERK of middling extents. OpenBLAS copies both factors and clears c first;
  * this copies only a, a strip at a time, and reads b where it lies. The lines are c's columns. */
 #include "backends/cpu/tiles/image.h"
 #include "backends/cpu/tiles/primitives.h"
@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define MOST_DEPTH INT64_C(256)
+/* Of an item, so that many threads have work. */
+#define MOST_COLUMNS 512
 #define LEAST_SIDE 24
 /* Up to so many products, OpenBLAS's real kernels for AVX-512 copy nothing. */
 #define MOST_UNCOPIED_PRODUCTS 1e6
@@ -16,7 +18,7 @@
 typedef struct strips {
     const lad_tile_kernels *kernels;
     const lad_matrix_args *args;
-    int64_t per_matrix;
+    int64_t per_block, blocks; /* strips in a block of c's columns, and blocks in a matrix */
 } strips;
 
 /* Some of the lines of a product. */
@@ -69,7 +71,7 @@ static void multiply_lines(const lad_tile_kernels *k, lad_tile_product p, int64_
                         LAD_PART_ALL);
 }
 
-static void multiply_strip(const strips *s, int64_t index, int64_t top)
+static void multiply_strip(const strips *s, int64_t index, int64_t block, int64_t top)
 {
     const lad_tile_kernels *k = s->kernels;
     const lad_matrix_args *args = s->args;
@@ -79,6 +81,7 @@ static void multiply_strip(const strips *s, int64_t index, int64_t top)
     const int64_t vectors = lad_cpu_pieces(length, k->width),
                   step = lad_cpu_pieces(args->k, lad_cpu_pieces(args->k, MOST_DEPTH));
     _Alignas(LAD_TILES_MAX_VECTOR_BYTES) char room[MOST_DEPTH * LAD_TILES_STRIP_BYTES];
+    const int64_t columns = lad_rounded_up(lad_cpu_pieces(args->n, s->blocks), k->width);
     const lad_lines y = {room, vectors * k->width};
     for (int64_t inner = 0; inner < args->k; inner += step) {
         const int64_t depth = lad_least(step, args->k - inner);
@@ -100,7 +103,8 @@ static void multiply_strip(const strips *s, int64_t index, int64_t top)
             .vectors = vectors,
             .alpha = args->alpha[0],
             .overwrites = inner == 0 && args->beta[0] == 0};
-        multiply_lines(k, p, top, length, args->part);
+        multiply_lines(k, lines_of(k, p, block * columns, lad_least((block + 1) * columns, args->n)), top,
+                       length, args->part);
     }
 }
 
@@ -108,7 +112,8 @@ static void multiply_strips(const void *opaque, int64_t first, int64_t end)
 {
     const strips *s = opaque;
     for (int64_t item = first; item < end; item++)
-        multiply_strip(s, item / s->per_matrix, item % s->per_matrix * LAD_TILES_STRIP * s->kernels->width);
+        multiply_strip(s, item / s->per_block / s->blocks, item / s->per_block % s->blocks,
+                       item % s->per_block * LAD_TILES_STRIP * s->kernels->width);
 }
 
 static bool suits(const lad_call *call)
@@ -137,10 +142,11 @@ bool lad_tiles_multiply(int threads, const lad_call *call)
     } else {
         args.part = LAD_PART_ALL;
     }
-    const strips s = {k, &args, lad_cpu_pieces(args.m, LAD_TILES_STRIP * k->width)};
+    const strips s = {k, &args, lad_cpu_pieces(args.m, LAD_TILES_STRIP * k->width),
+                      args.part == LAD_PART_ALL ? lad_cpu_pieces(args.n, MOST_COLUMNS) : 1};
     const int64_t products =
         lad_cpu_pieces(args.m, k->width) * args.n * args.k * k->parts / (args.part == LAD_PART_ALL ? 1 : 2);
-    lad_cpu_split(threads, args.count * s.per_matrix,
+    lad_cpu_split(threads, args.count * s.blocks * s.per_block,
                   (double)args.count * (double)products / LAD_TILES_PRODUCTS_PER_ELEMENT, multiply_strips,
                   &s);
     return true;

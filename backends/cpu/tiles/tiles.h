@@ -9,7 +9,7 @@
 #include "backends/primitives.h"
 
 /* Of a triangle with several right-hand sides, and of a square that is factored. */
-#define LAD_TILES_MAX_ORDER 512
+#define LAD_TILES_MAX_ORDER 1024
 /* A tile of sums is this many vectors wide, and so is a strip of right-hand sides. */
 #define LAD_TILES_STRIP 3
 #define LAD_TILES_MAX_VECTOR_BYTES 64

@@ -10,6 +10,9 @@
 /* Halving a wider matrix is quicker than OpenBLAS's own LU, which fetches each column again for every panel's
  * row swaps. */
 #define WIDEST_HOST_LU 128
+/* A host that fuses a factorization of this order has kernels that are quicker than its library up to there.
+ */
+#define HOST_KERNEL_ORDER 1024
 #define PIVOTS_AT_ONCE 1024
 
 typedef struct stepper {
@@ -37,10 +40,28 @@ static double steps_in(const stepper *s, lad_primitive primitive, const lad_matr
     return routine ? lad_dispatcher_time_ns(dispatcher, routine, &call) / dispatcher->step_ns : 0;
 }
 
+static bool has_kernels(const stepper *s)
+{
+    const lad_fused_args args = {.count = 1, .m = HOST_KERNEL_ORDER, .n = HOST_KERNEL_ORDER, .alpha = 1};
+    return lad_dispatcher_choose(s->x->dispatcher, &(lad_call){LAD_FUSED_LU, s->dtype, .fused = &args}) !=
+           NULL;
+}
+
+static bool is_quicker_in_halves(const stepper *s, lad_primitive primitive, const lad_matrix_args *args)
+{
+    if (!s->on_host || args->count > 1)
+        return false;
+    if (primitive == LAD_GETRF)
+        return args->n > WIDEST_HOST_LU &&
+               (args->m > HOST_KERNEL_ORDER || args->n > HOST_KERNEL_ORDER || !has_kernels(s));
+    const int64_t order = args->right ? args->n : args->m;
+    return (primitive == LAD_POTRF || (primitive == LAD_TRSM && lad_least(args->m, args->n) > 1)) &&
+           order > HOST_KERNEL_ORDER && has_kernels(s);
+}
+
 static bool is_one_call(const stepper *s, lad_primitive primitive, const lad_matrix_args *args)
 {
-    const bool is_wide_lu = primitive == LAD_GETRF && args->count == 1 && args->n > WIDEST_HOST_LU;
-    return !(s->on_host && is_wide_lu) && steps_in(s, primitive, args) <= 1;
+    return !is_quicker_in_halves(s, primitive, args) && steps_in(s, primitive, args) <= 1;
 }
 
 static int64_t half_of(int64_t extent)
@@ -133,7 +154,7 @@ static void solve(const stepper *s, lad_matrix_args whole)
     const int64_t order = whole.right ? whole.n : whole.m, sides = whole.right ? whole.m : whole.n;
     /* With an alpha of 0 the triangle is not read. */
     const bool may_halve = order > 1 && (whole.alpha[0] != 0 || whole.alpha[1] != 0);
-    if ((sides == 1 && !may_halve) || steps_in(s, LAD_TRSM, &whole) <= 1)
+    if ((sides == 1 && !may_halve) || is_one_call(s, LAD_TRSM, &whole))
         run(s, LAD_TRSM, &whole);
     else if (may_halve && (order >= sides || order >= LEAST_HALVED_ORDER))
         solve_by_halves(s, whole);
@@ -211,7 +232,7 @@ static int32_t moved(int32_t info, int64_t by)
 
 static int32_t cholesky(const stepper *s, lad_matrix_args first)
 {
-    if (first.n == 1 || steps_in(s, LAD_POTRF, &first) <= 1)
+    if (first.n == 1 || is_one_call(s, LAD_POTRF, &first))
         return factor_block(s, LAD_POTRF, first);
     const bool lower = first.part == LAD_PART_LOWER;
     lad_matrix_args second = first;
