@@ -7,7 +7,10 @@
 #include <float.h>
 
 /* An earlier pass has left it in the place of a third input. */
-#define FMOD(x, y) ((const T *)span->in[2])[i]
+#define EARLIER ((const T *)span->in[2])[i]
+#define FMOD(x, y) EARLIER
+#define power_s(x, y) power_from_s(x, y, EARLIER)
+#define power_d(x, y) power_from_d(x, y, EARLIER)
 #define LOOP_REAL(formula) LOOP(formula, T)
 
 FORMULA double log_gamma(double x, bool for_floats);
@@ -25,7 +28,7 @@ FORMULA double log_gamma(double x, bool for_floats);
 /* clang-format off */
 OF_ONE(sin) OF_ONE(cos) OF_TWO(pow)
 #if __GLIBC_PREREQ(2, 35)
-OF_ONE(cbrt) OF_ONE(exp2) OF_ONE(expm1) OF_ONE(log2) OF_ONE(log10) OF_ONE(log1p)
+OF_ONE(cbrt) OF_ONE(exp2) OF_ONE(expm1) OF_ONE(log2) OF_ONE(log1p)
 OF_ONE(tan) OF_ONE(asin) OF_ONE(acos) OF_ONE(atan) OF_TWO(atan2)
 OF_ONE(sinh) OF_ONE(cosh) OF_ONE(asinh) OF_ONE(acosh) OF_ONE(atanh)
 OF_ONE(erf) OF_ONE(erfc)

@@ -1,5 +1,5 @@
 /* The functions of elementary.h in one real type. The most used are written here without a table or a branch,
- * so that they vectorise on any processor. exp and log are within 1 ulp or so, and tanh within 3. */
+ * so that they vectorise on any processor. exp and the logarithms are within 2 ulp, and tanh within 3. */
 #if PARTS == 1
 
 #define IS_SINGLE (sizeof(T) == 4)
@@ -108,13 +108,15 @@ FORMULA T TYPED(log)(T x)
     return TYPED(log_or_limit)(x, n * LN2_HIGH + (f - (TYPED(log_shortfall)(f) - n * LN2_LOW)));
 }
 
-/* For floats. It is exact at the powers of ten, since the largest terms are added in double. */
-FORMULA T TYPED(short_log10)(T x)
+/* Exact at the powers of ten, which the library's vector forms are not. log10(2) is split as log(2) is. */
+FORMULA T TYPED(decimal_log)(T x)
 {
+    const T high = (T)(IS_SINGLE ? 0x1.344p-2 : 0x1.34413509f6p-2),
+            low = (T)(IS_SINGLE ? 0x1.3509f79fef312p-18 : 0x1.9fef311f12b36p-42);
     T n;
     const T f = TYPED(split_exponent)(x, &n);
-    return TYPED(log_or_limit)(
-        x, (T)(n * (M_LN2 * M_LOG10E) + ((double)f - TYPED(log_shortfall)(f)) * M_LOG10E));
+    return TYPED(log_or_limit)(x, n * high +
+                                      (f * (T)M_LOG10E - (TYPED(log_shortfall)(f) * (T)M_LOG10E - n * low)));
 }
 
 /* The powers that are a few products. */
@@ -142,9 +144,14 @@ FORMULA T TYPED(positive_power)(T x, T y)
     return (T)(IS_SINGLE ? exp2(y * log2(x)) : pow(x, y));
 }
 
-FORMULA T TYPED(power)(T x, T y)
+FORMULA T TYPED(positive_base)(T x)
 {
-    const T raised = TYPED(positive_power)(TYPED(either)(x == 0, 1, MATH(fabs)(x)), y);
+    return TYPED(either)(x == 0, 1, MATH(fabs)(x));
+}
+
+/* `raised` is the positive power of x's positive base. */
+FORMULA T TYPED(power_from)(T x, T y, T raised)
+{
     const T of_zero = TYPED(either)(y > 0, 0, TYPED(either)(y < 0, INFINITY, y));
     const T size = TYPED(either)((MATH(fabs)(x) == 1) | (y == 0), 1, TYPED(either)(x == 0, of_zero, raised));
     const T whole_power = MATH(trunc)(y / 2) * 2 == y ? size : MATH(copysign)(size, x);
@@ -169,7 +176,7 @@ FORMULA T TYPED(lgamma)(T x)
     return (T)log_gamma(x, IS_SINGLE);
 }
 
-#define log10(x) (IS_SINGLE ? TYPED(short_log10)((T)(x)) : log10(x))
+#define log10(x) TYPED(decimal_log)((T)(x))
 #include "backends/formulas/real.inc"
 #undef log10
 

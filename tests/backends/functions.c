@@ -117,7 +117,7 @@ START_TEST(the_elementary_functions_are_accurate_over_the_whole_range)
         const double y = value_of(LAD_FN_POSITIVE, dtype, powers[i / 3 % 6], 0);
         check_within(1.5, LAD_FN_EXP, dtype, x, 0, expl(x));
         check_within(1.5, LAD_FN_LOG, dtype, x, 0, logl(x));
-        check_within(_i ? 4 : 1.5, LAD_FN_LOG10, dtype, x, 0, log10l(x));
+        check_within(2.5, LAD_FN_LOG10, dtype, x, 0, log10l(x));
         const double toward = i % 7 == 0 ? x : i % 7 == 1 ? 0 : y * INFINITY;
         check_within(0, LAD_FN_NEXTAFTER, dtype, x, toward,
                      _i ? nextafter(x, toward) : nextafterf((float)x, (float)toward));
