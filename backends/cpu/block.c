@@ -9,7 +9,7 @@
 /* Below these a call of the C library costs more than the loop that it replaces. */
 #define MIN_MEMMOVE_BYTES 128
 #define MIN_MEMSET_BYTES 2048
-#define MIN_WIDE_FILL_BYTES 1024
+#define MIN_WIDE_FILL_BYTES 512
 #define MOST_SHORT_ROW 4
 #define LEAST_SHORT_ROWS 16
 #define FAR_BYTES 2048
@@ -36,9 +36,6 @@ LAD_CPU_INLINE void copy_line(int64_t bytes, int64_t count, char *to, int64_t to
     } else if (to_step == bytes && from_step == 0 && count * bytes >= MIN_MEMSET_BYTES &&
                memcmp(from, from + 1, (size_t)bytes - 1) == 0) {
         memset(to, *from, (size_t)(count * bytes));
-    } else if (to_step == bytes && from_step == 0 && count * bytes >= MIN_WIDE_FILL_BYTES &&
-               (bytes == 4 || bytes == 8)) {
-        fill_words(bytes, count, to, from);
     } else if (to_step == bytes && from_step == 0) {
         char value[LAD_MAX_ELEMENT_BYTES];
         memcpy(value, from, (size_t)bytes);
@@ -177,6 +174,14 @@ LAD_CPU_CLONED static void copy_any_block(size_t element_bytes, const int64_t ex
 void lad_cpu_copy_block(size_t element_bytes, const int64_t extent[3], void *to, const int64_t to_stride[3],
                         const void *from, const int64_t from_stride[3])
 {
+    const int64_t bytes = (int64_t)element_bytes;
+    if (from_stride[2] == 0 && to_stride[2] == 1 && extent[0] == 1 &&
+        extent[2] * bytes >= MIN_WIDE_FILL_BYTES && (bytes == 4 || bytes == 8)) {
+        for (int64_t row = 0; row < extent[1]; row++)
+            fill_words(bytes, extent[2], (char *)to + row * to_stride[1] * bytes,
+                       (const char *)from + row * from_stride[1] * bytes);
+        return;
+    }
     if (copies_short_rows(element_bytes, extent, to, to_stride, from, from_stride))
         return;
     /* The outermost loop takes the longest strides of the source. */

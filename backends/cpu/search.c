@@ -5,19 +5,45 @@
 #include <math.h>
 
 #define GROUP 32
+#define FEW 8
+/* The keys of up to this many real elements are computed once, if there are more values than that. */
+#define MOST_KEYS 4096
 /* A set of integers that span fewer values than this is looked up in a bit for each. */
 #define MOST_SPAN (INT64_C(1) << 20)
 
 typedef struct search_job {
     const lad_search_args *args;
     lad_sort_order order;
+    const uint64_t *keys; /* of the sorted elements, or NULL */
     /* Bit i stands for the key least + i. The one at `span` is clear, and stands for all others. */
     const uint8_t *bits;
     uint64_t least, span;
 } search_job;
 
-LAD_CPU_INLINE void search_group(const lad_search_args *args, const lad_sort_order *order, int64_t first,
-                                 int64_t count)
+/* The keys are in the first cache, so a few values are enough to hide its delay, and those stay in registers.
+ */
+LAD_CPU_INLINE void search_keys(const uint64_t *keys, int64_t length, bool passes_ties,
+                                const lad_sort_key *values, int64_t *places)
+{
+    const uint64_t *at[FEW];
+    for (int i = 0; i < FEW; i++)
+        at[i] = keys;
+    for (int64_t open = length + 1; open > 1; open -= open / 2) {
+        const int64_t half = open / 2;
+#pragma GCC unroll 8
+        for (int i = 0; i < FEW; i++) {
+            const bool is_passed =
+                passes_ties ? at[i][half - 1] <= values[i].high : at[i][half - 1] < values[i].high;
+            at[i] += half & -(int64_t)is_passed;
+        }
+    }
+    for (int i = 0; i < FEW; i++)
+        places[i] = at[i] - keys;
+}
+
+/* With `keys`, the count is GROUP. */
+LAD_CPU_INLINE void search_group(const lad_search_args *args, const lad_sort_order *order,
+                                 const uint64_t *keys, int64_t first, int64_t count)
 {
     const void *sorted = args->sorted;
     const int64_t stride = args->stride, length = args->length;
@@ -28,8 +54,14 @@ LAD_CPU_INLINE void search_group(const lad_search_args *args, const lad_sort_ord
         values[i] = lad_sort_key_at(order, args->values, first + i);
         places[i] = 0;
     }
+    for (int64_t i = 0; keys && i < GROUP; i += FEW) {
+        if (passes_ties)
+            search_keys(keys, length, true, values + i, places + i);
+        else
+            search_keys(keys, length, false, values + i, places + i);
+    }
     /* Each result is one of the `open` numbers from its place on. */
-    for (int64_t open = length + 1; open > 1; open -= open / 2) {
+    for (int64_t open = length + 1; !keys && open > 1; open -= open / 2) {
         const int64_t half = open / 2;
         for (int64_t i = 0; i < count; i++) {
             const lad_sort_key key = lad_sort_key_at(order, sorted, (places[i] + half - 1) * stride);
@@ -55,12 +87,13 @@ LAD_CPU_CLONED static void search_values(const void *opaque, int64_t first, int6
     const lad_sort_order order = job->order;
     for (; first < end; first += GROUP) {
         const int64_t count = lad_least(GROUP, end - first);
+        const uint64_t *keys = count == GROUP ? job->keys : NULL;
         if (order.parts == 1 && order.part_bytes == 8)
-            search_group(job->args, &(lad_sort_order){order.of_part, 8, 1}, first, count);
+            search_group(job->args, &(lad_sort_order){order.of_part, 8, 1}, keys, first, count);
         else if (order.parts == 1 && order.part_bytes == 4)
-            search_group(job->args, &(lad_sort_order){order.of_part, 4, 1}, first, count);
+            search_group(job->args, &(lad_sort_order){order.of_part, 4, 1}, keys, first, count);
         else
-            search_group(job->args, &order, first, count);
+            search_group(job->args, &order, NULL, first, count);
     }
 }
 
@@ -105,10 +138,17 @@ static bool search_by_bits(int threads, search_job job)
 LAD_CPU_RUNNER(lad_cpu_run_search)
 {
     const lad_search_args *args = call->search;
-    const search_job job = {.args = args, .order = lad_sort_order_of(call->dtype, false)};
+    search_job job = {.args = args, .order = lad_sort_order_of(call->dtype, false)};
     if (args->sought >= LAD_SOUGHT_PRESENT && lad_dtype_in(call->dtype, LAD_DTYPES_EXACT) &&
         search_by_bits(context->threads, job))
         return LAD_OK;
+    uint64_t keys[MOST_KEYS];
+    if (job.order.parts == 1 && job.order.part_bytes >= 4 &&
+        args->length <= lad_least(MOST_KEYS, args->count)) {
+        for (int64_t i = 0; i < args->length; i++)
+            keys[i] = lad_sort_key_at(&job.order, args->sorted, i * args->stride).high;
+        job.keys = keys;
+    }
     lad_cpu_split(context->threads, args->count, (double)args->count * (log2((double)args->length) + 2),
                   search_values, &job);
     return LAD_OK;

@@ -59,6 +59,8 @@ static lad_view greatest_parts(lad_exec *x, const lad_slice *slice, lad_view in)
 #define PLAIN_TERMS "term = exp(subtract(a, c)); leads = equal(real(a), d);"
 #define WEIGHTED_TERMS \
     "term = where(bool(b), multiply(b, exp(subtract(a, c))), e); leads = equal(real(a), d);"
+/* All leading terms of real exponents without weights are one number, which is computed once. */
+#define REAL_LEADING "where(equal(a, d), exp(subtract(d, c)), e)"
 #define LEADING "where(leads, term, e)"
 #define TRAILING "where(leads, e, term)"
 /* Of the sums a of the leading terms and b of the others, and the shifts c. The two are kept apart so that a
@@ -80,8 +82,11 @@ static void run_logsumexp(lad_exec *x, const lad_slice *slice)
                                   VIEWS(a, b, constant(real, -INFINITY)));
     const lad_view shifts = finite_shifts(x, slice, most, a.dtype), leading = new_sums(x, slice, a.dtype),
                    trailing = new_sums(x, slice, a.dtype), in[] = {a, b, shifts, most, constant(a.dtype, 0)};
-    lad_view_evaluate_reduced(x, is_weighted ? WEIGHTED_TERMS LEADING : PLAIN_TERMS LEADING, LAD_REDUCE_SUM,
-                              &leading, LAD_COUNT_OF(in), in);
+    lad_view_evaluate_reduced(x,
+                              is_weighted       ? WEIGHTED_TERMS LEADING
+                              : a.dtype == real ? REAL_LEADING
+                                                : PLAIN_TERMS LEADING,
+                              LAD_REDUCE_SUM, &leading, LAD_COUNT_OF(in), in);
     lad_view_evaluate_reduced(x, is_weighted ? WEIGHTED_TERMS TRAILING : PLAIN_TERMS TRAILING, LAD_REDUCE_SUM,
                               &trailing, LAD_COUNT_OF(in), in);
 

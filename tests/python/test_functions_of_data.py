@@ -303,6 +303,15 @@ def test_refusals_say_what_to_do(box, expression, message):
         eval(expression, {"np": np, "a": box.ones(5000)})
 
 
+@pytest.mark.parametrize("mode", ["full", "same"])
+@pytest.mark.parametrize("taps", [1, 2, 5])
+def test_the_ends_of_a_long_convolution_join_its_middle(box, mode, taps):
+    signal, kernel = rough((2**17 + 3,), "float64"), np.arange(1.0, taps + 1)
+    for function in (np.convolve, np.correlate):
+        for a, v in ((signal, kernel), (kernel, signal)):
+            np.testing.assert_array_equal(np.asarray(function(box.put(a), v, mode)), function(a, v, mode))
+
+
 def test_scipys_refusal_names_numpys_function(box):
     with pytest.raises(TypeError, match=r"try np\.linalg\.svd;"):
         pytest.importorskip("scipy.linalg").orthogonal_procrustes(box.eye(100), box.eye(100))

@@ -13,6 +13,9 @@ from . import creation
 from .arguments import array_of, converted, of_array, remote
 from .shapes import padded, sliding_window_view
 
+# From this length, the work on each element outweighs a few more jobs.
+_LONG_SIGNAL = 2**17
+
 
 @implements("polyval")
 def polyval(p: Any, x: Any) -> Any:
@@ -62,6 +65,19 @@ def polyfit(
     return (np.linalg.lstsq(powers / lengths, y + 0.0, rcond)[0].T / lengths).T
 
 
+def _window_sums(signal: Any, kernel: Any, before: int, after: int) -> Any:
+    """With that many zeros before and after the signal."""
+    is_padded = before or after
+    padded_signal = np.pad(signal, (before, after)) if is_padded else signal
+    products = sliding_window_view(padded_signal, kernel.size) * kernel
+    if is_padded:  # the padding must not meet a NaN or Inf of the kernel
+        is_signal = np.pad(creation.ones(signal, signal.size, bool), (before, after))
+        products = np.where(
+            sliding_window_view(is_signal, kernel.size), products, np.zeros((), products.dtype)
+        )
+    return np.sum(products, -1, products.dtype)
+
+
 def _slide(signal: Any, kernel: Any, mode: str, late: bool = False) -> Any:
     """The kernel is not the longer. With `late`, an even one's "same" part begins one further on."""
     if signal.ndim != 1 or kernel.ndim != 1 or not kernel.size:
@@ -70,14 +86,14 @@ def _slide(signal: Any, kernel: Any, mode: str, late: bool = False) -> Any:
         raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
     reach = kernel.size - 1
     before = (reach + (not late)) // 2
-    widths = {"full": reach, "same": (before, reach - before), "valid": 0}[mode]
-    products = sliding_window_view(np.pad(signal, widths), kernel.size) * kernel
-    if mode != "valid":  # the padding must not meet a NaN or Inf of the kernel
-        is_signal = np.pad(creation.ones(signal, signal.size, bool), widths)
-        products = np.where(
-            sliding_window_view(is_signal, kernel.size), products, np.zeros((), products.dtype)
-        )
-    return np.sum(products, -1, products.dtype)
+    before, after = {"full": (reach, reach), "same": (before, reach - before), "valid": (0, 0)}[mode]
+    if signal.size < max(_LONG_SIGNAL, 4 * reach) or not (before or after):
+        return _window_sums(signal, kernel, before, after)
+    # Only the ends need padding.
+    parts = [(signal[:reach], before, 0), (signal, 0, 0), (signal[-reach:], 0, after)]
+    return np.concatenate(
+        [_window_sums(part, kernel, *widths) for part, *widths in parts if part.size + sum(widths) > reach]
+    )
 
 
 @implements("convolve")
