@@ -87,11 +87,13 @@ OUTLINE void substitute(const grid *l, const grid *x, ptrdiff_t n, ptrdiff_t col
     ptrdiff_t j = 0;
     for (; j + 3 <= columns; j += 3)
         substitute_columns(3, *l, from(*x, 0, j), n, holds, ahead);
-    if (!LANE_COMPLEX && columns - j == 2)
-        substitute_columns(2, *l, from(*x, 0, j), n, holds, ahead);
-    else
+    if (LANE_COMPLEX)
         for (; j < columns; j++)
             substitute_columns(1, *l, from(*x, 0, j), n, holds, ahead);
+    else if (columns - j == 2)
+        substitute_columns(2, *l, from(*x, 0, j), n, holds, ahead);
+    else if (columns - j == 1)
+        substitute_columns(1, *l, from(*x, 0, j), n, holds, ahead);
 }
 
 INLINE void conjugate_grid(grid g, ptrdiff_t rows, ptrdiff_t columns)
