@@ -158,7 +158,7 @@ OUTLINE void begin_band(band *b)
         vec *z = side ? b->right : b->left;
         for (ptrdiff_t j = 0; z && j < n; j++, z += b->pitch) {
             for (ptrdiff_t i = 0; i < b->height; i++)
-                z[i] = splat(!b->is_alone && i == j);
+                z[i] = splat((real)(!b->is_alone && i == j));
             if (b->is_alone)
                 ((real *)z)[j] = 1;
         }
