@@ -88,6 +88,10 @@ def test_long_sums_of_a_tall_least_squares_problem_stay_accurate_in_single_preci
     rows = 2**19 + 77
     a = np.stack([np.ones(rows), np.resize([1, -1], rows)], axis=1).astype("f4")
     x, _ = box.run("lstsq", a, a @ np.array([0.1, 0.7], "f4"))
+    assert box.calls("*Xgeqrf") == 0
+    np.testing.assert_allclose(x, [0.1, 0.7], atol=3e-5)
+    # The seminormal equations leave a right-hand side of NaN, and its neighbours, to Householder's method.
+    x = box.run("lstsq", a, a @ np.array([[0.1, np.nan], [0.7, 0]], "f4"))[0][:, 0]
     assert box.calls("*Xgeqrf") == 1, "it was tried again in double precision"
     assert box.calls("*ormqr") == 0
     np.testing.assert_allclose(x, [0.1, 0.7], atol=3e-5)
