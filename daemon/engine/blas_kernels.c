@@ -1,6 +1,7 @@
 #include "daemon/engine/blas_kernels.h"
 
 #include "backends/cpu/core_type.h"
+#include "backends/cpu/cpu.h"
 #include "backends/selftest/selftest.h"
 #include "daemon/base/log.h"
 #include "daemon/engine/devices.h"
@@ -8,6 +9,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -44,6 +46,7 @@ static lad_status check_on(lad_backend_device *device, int threads, blas_check_r
     shared->threads = threads;
     LAD_TRY(lad_cpu_backend.open_context(device, (lad_context_options){.threads = threads}, &context,
                                          &shared->err));
+    context->cores = 1; /* so that no call is cut into panels */
     const lad_status status = lad_blas_check(&lad_cpu_backend, context, &shared->current, &shared->err);
     lad_cpu_backend.close_context(context);
     return status;
@@ -57,6 +60,8 @@ static _Noreturn void check_and_exit(int threads, blas_check_report *shared)
     /* Each case then reuses the pages of the one before. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    /* Or our own kernels would stand in for some of those that are to be checked. */
+    setenv(LAD_SMALL_VARIABLE, "baseline", 1);
     lad_backend_device *device;
     if (lad_cpu_backend.open_device(0, &device, &(lad_device_facts){0}, &shared->err) == LAD_OK &&
         check_on(device, 1, shared) == LAD_OK && threads > 1)

@@ -12,12 +12,6 @@ static bool is_kept(const lad_task *task, int result)
     return result < LAD_MAX_OUTPUTS && task->kept[result];
 }
 
-/* Bytes that a client can change must not steer an index, or a routine that loops until it converges. */
-static bool must_be_private(const lad_plan *plan, lad_dtype dtype)
-{
-    return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
-}
-
 /* A whole copy of a batch would take long, and with a window may not fit, so each slice copies its own part.
  */
 static bool copies_by_slice(const lad_task *task, int input)
@@ -27,20 +21,13 @@ static bool copies_by_slice(const lad_task *task, int input)
            !lad_dtype_in(task->plan.inputs[input].tensor.dtype, LAD_DTYPES_INDEX);
 }
 
-bool lad_task_packs_view(const lad_task *task, int input)
-{
-    const lad_plan *plan = &task->plan;
-    return lad_operand_is_shared(&task->inputs[input]) && plan->op->batched && !plan->sized_by_data &&
-           must_be_private(plan, plan->inputs[input].tensor.dtype);
-}
-
 /* A view cannot be staged, so a GPU takes its tensor whole, from a copy. */
 static bool needs_private_copy(const lad_task *task, int input, bool on_host)
 {
     const lad_plan_input *planned = &task->plan.inputs[input];
     if (!lad_operand_is_shared(&task->inputs[input]))
         return false;
-    if (must_be_private(&task->plan, planned->tensor.dtype))
+    if (lad_must_be_private(&task->plan, planned->tensor.dtype))
         return planned->view ? !on_host || !lad_task_packs_view(task, input) : !copies_by_slice(task, input);
     return planned->view && !on_host;
 }
@@ -150,7 +137,7 @@ static void arrange_results(lad_task *task, const lad_device *device)
         if (r >= plan->output_count)
             continue;
         result->staged |=
-            lad_operand_is_shared(result) && must_be_private(plan, plan->outputs[r].tensor.dtype);
+            lad_operand_is_shared(result) && lad_must_be_private(plan, plan->outputs[r].tensor.dtype);
         for (int i = 0; i < plan->input_count && i < LAD_MAX_EXPRESSION_INPUTS && result->alias < 0; i++) {
             lad_operand *input = &task->inputs[i];
             const bool free_to_use =

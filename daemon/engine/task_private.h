@@ -11,8 +11,19 @@ static inline bool lad_operand_is_shared(const lad_operand *operand)
     return operand->buffer && lad_buffer_is_shared(operand->buffer);
 }
 
+/* Bytes that a client can change must not steer an index, or a routine that loops until it converges. */
+static inline bool lad_must_be_private(const lad_plan *plan, lad_dtype dtype)
+{
+    return plan->op->iterative || plan->sized_by_data || lad_dtype_in(dtype, LAD_DTYPES_INDEX);
+}
+
 /* Whether a view lies in shared memory, and each slice must work on a private copy of what it reads there. */
-bool lad_task_packs_view(const lad_task *task, int input);
+static inline bool lad_task_packs_view(const lad_task *task, int input)
+{
+    const lad_plan *plan = &task->plan;
+    return lad_operand_is_shared(&task->inputs[input]) && plan->op->batched && !plan->sized_by_data &&
+           lad_must_be_private(plan, plan->inputs[input].tensor.dtype);
+}
 
 /* The bytes of a slot for so many matrices, up to result `end`. */
 size_t lad_task_slot_bytes(const lad_task *task, int64_t matrices, int end);

@@ -55,7 +55,7 @@ def test_a_busy_cpu_lends_nothing_and_that_changes_no_bit(start_daemon, tmp_path
         assert client.call("cancel", id=neighbour)["cancelled"]
         wait_until(lambda: client.call("status")["jobs"]["running"] == 0)
         crawl.unlink()
-        for job, expected in zip(jobs, beside):
+        for job, expected in zip(jobs, beside, strict=True):
             assert all(client.run(*job)["outputs"] == expected for _ in range(3)), job[0]
         assert threads(daemon, "helper")
 

@@ -255,13 +255,13 @@ def test_the_loop_finds_a_short_batch_its_memory_but_unmaps_nothing(start_daemon
     notes = tmp_path / "pages"
     config = "[daemon]\ncpu_threads = 2\n[limits]\nhost_memory = 256M\nuser_memory = 256M\n"
     with start_daemon(config, env={**INTERPOSED, "LAD_TEST_PAGES": str(notes)}).connect() as client:
-        client.call("put", name="a", tensor=positive_definite(8, 12288))
+        client.call("put", name="a", tensor=np.ones((768, 32, 32)))  # too long to stay whole
         client.wait(start_full(client, 216, keep=["held"]))
         client.wait(start_full(client, 30, keep=["cached"]))
         client.call("free", names=["cached"])
         notes.write_text("")
-        # The factor's 6 MiB leave no room for the 30 in the cache.
-        client.run("cholesky", "a", keep=["factor"])
+        # The product's 6 MiB leave no room for the 30 in the cache.
+        client.run("matmul", "a", "a", keep=["product"])
         wait_until(lambda: "munmap 30" in notes.read_text())
         assert notes.read_text().splitlines() == ["loop madvise 6", "other munmap 30"]
 
@@ -410,8 +410,9 @@ def test_a_long_job_that_once_waited_for_memory_does_not_hold_up_short_ones(star
         long = client.start("eig", "a", keep=["w", "v"])
         client.call("list")
         wait_until(
-            lambda: daemon.status()["jobs"]
-            == {"queued": 1, "running": 0, "done": 2, "failed": 0, "merged": 0}
+            lambda: (
+                daemon.status()["jobs"] == {"queued": 1, "running": 0, "done": 2, "failed": 0, "merged": 0}
+            )
         )
         short = client.start("negative", np.ones(1))
         slow.wait(hog)

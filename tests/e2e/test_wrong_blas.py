@@ -19,7 +19,8 @@ x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it names core t
 def wrong(routine, **when):
     """The variables of wrong_blas.c, without LAD_WRONG_."""
     chosen = {f"LAD_WRONG_{key.upper()}": str(value) for key, value in {"routine": routine, **when}.items()}
-    return INTERPOSED | {"LD_PRELOAD": str(BUILD / "tests/e2e/lad_wrong_blas.so"), **chosen}
+    library = str(BUILD / "tests/e2e/lad_wrong_blas.so")
+    return INTERPOSED | {"LD_PRELOAD": library, "LINALGD_SIMD": "", **chosen}
 
 
 def under_nehalem(**when):
