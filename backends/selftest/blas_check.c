@@ -10,15 +10,16 @@
 
 /* Extents are odd, so that the kernels' edges run too. OpenBLAS has other kernels for products with
  * m n k up to a million, and cuts an extent into blocks of up to 768. LAPACK's QR is blocked past 128
- * columns, and its eigenvalues and SVD are divided and conquered past 25. */
+ * columns, and its eigenvalues and SVD are divided and conquered past 25. A larger matrix times a vector
+ * would not reach OpenBLAS. */
 static const lad_residual_case cases[] = {
     ONE(LAD_GEMM, .m = 263, .n = 211, .k = 203),
     ONE(LAD_GEMM, .m = 811, .n = 41, .k = 37, .trans_b = LAD_TRANS_C),
     ONE(LAD_GEMM, .m = 37, .n = 811, .k = 41, .trans_a = LAD_TRANS_C, .trans_b = LAD_TRANS_C),
     ONE(LAD_GEMM, .m = 41, .n = 37, .k = 811, .trans_a = LAD_TRANS_C),
     ONE(LAD_GEMM, .m = 79, .n = 47, .k = 43),
-    ONE(LAD_GEMM, .m = 131, .n = 1, .k = 79),
-    ONE(LAD_GEMM, .m = 79, .n = 1, .k = 131, .trans_a = LAD_TRANS_C),
+    ONE(LAD_GEMM, .m = 131, .n = 1, .k = 59),
+    ONE(LAD_GEMM, .m = 59, .n = 1, .k = 131, .trans_a = LAD_TRANS_C),
     ONE(LAD_TRSM, .m = 101, .n = 47, .part = LAD_PART_LOWER, .unit_diagonal = true),
     ONE(LAD_TRSM, .m = 101, .n = 47, .part = LAD_PART_LOWER, .trans_a = LAD_TRANS_C),
     ONE(LAD_TRSM, .m = 47, .n = 101, .part = LAD_PART_UPPER, .right = true),
