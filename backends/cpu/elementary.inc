@@ -141,7 +141,7 @@ FORMULA TYPED(word) TYPED(is_special_power)(T x, T y)
  * than powf. */
 FORMULA T TYPED(positive_power)(T x, T y)
 {
-    return (T)(IS_SINGLE ? exp2(y * log2(x)) : pow(x, y));
+    return (T)(IS_SINGLE ? exp2(y * log2((double)x)) : pow((double)x, (double)y));
 }
 
 FORMULA T TYPED(positive_base)(T x)

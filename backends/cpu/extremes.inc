@@ -52,7 +52,7 @@ LAD_CPU_INLINE int TYPED(first_of)(lad_order order, const W *x, int from, int co
 LAD_CPU_INLINE int TYPED(first_by_lanes)(lad_order order, const W *x, int count, const W *lanes, W most)
 {
     W reaching = 0, lane = 0;
-#pragma omp simd reduction(+ : reaching, lane)
+#pragma GCC unroll 1
     for (int k = 0; k < LANES; k++) {
         reaching = (W)(reaching + (lanes[k] >= most));
         lane = (W)(lane + (lanes[k] >= most ? k : 0));

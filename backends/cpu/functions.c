@@ -29,6 +29,7 @@ LAD_CPU_INLINE void choose_pairs(const lad_cpu_span *span)
         LAD_CPU_SIMD
         for (int64_t i = 2 * done; i < 2 * (done + count); i++) {
             const uint64_t first = yes[i], second = no[i];
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): the loop before has written it */
             out[i] = ((const uint8_t *)doubled)[i - 2 * done] ? first : second;
         }
     }

@@ -190,6 +190,7 @@ static void sum_split_rows(double *to, const double *from, int64_t row, int64_t 
     sum_rows(to, to, row, rows, lanes, &own->small);
     sum_rows(large, large, row, rows, lanes, &own->large);
     for (int64_t i = 0; i < rows * lanes; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first loop has written it */
         to[i] = lad_joined_sum(to[i], large[i]);
 }
 

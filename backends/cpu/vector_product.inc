@@ -93,7 +93,7 @@ FUSING LAD_CPU_INLINE void TYPED(dots)(const vector_job *job, int lines, R *sums
         for (int64_t at = i; at < count && at < i + LANES; at += PARTS)
             for (int k = 0; k < PARTS * PARTS; k++)
                 totals[k / PARTS][k % PARTS] += a[line * ld + at + k % PARTS] * x[at + k / PARTS];
-        TYPED(combine)(job, sums + line * PARTS, totals[0], totals[PARTS - 1]);
+        TYPED(combine)(job, sums + (int64_t)line * PARTS, totals[0], totals[PARTS - 1]);
     }
 }
 
