@@ -163,6 +163,12 @@ def pad(
     if (widths < 0).any():
         raise ValueError("index can't contain negative values")
     constants = np.broadcast_to(array_of(0 if constant_values is None else constant_values), (array.ndim, 2))
+    if mode == "constant" and not np.ndim(constant_values) and widths.any(1).sum() > 1:
+        # One copy of the array, and not one for each axis.
+        starts = widths[:, 0].tolist()
+        result = creation.full(array, (widths.sum(1) + array.shape).tolist(), constants[0, 0], array.dtype)
+        result[tuple(slice(start, start + n) for start, n in zip(starts, array.shape))] = array
+        return result
     result = array
     for axis, (before, after) in enumerate(widths.tolist()):
         if not (before or after):
