@@ -100,14 +100,15 @@ INLINE ptrdiff_t find_pivot(const real *column, ptrdiff_t vectors, ptrdiff_t fir
     for (ptrdiff_t at = LANES; at < vectors * LANES; at += LANES)
         largest = larger_of(sizes_of(vector_at(column + at)), largest);
     FOLD(largest, larger_of);
-    vec from_end = (real)(vectors * WIDTH) - (vec){LIST_LANES(ELEMENT_OF_LANE, 0)},
+    const ptrdiff_t width = WIDTH, length = vectors * width;
+    vec from_end = (real)length - __builtin_convertvector(POSITIONS, vec),
         found = only(counts & (head == largest), from_end);
     for (ptrdiff_t at = LANES; at < vectors * LANES; at += LANES) {
-        from_end -= WIDTH;
+        from_end -= (real)width;
         found = larger_of(only(sizes_of(vector_at(column + at)) == largest, from_end), found);
     }
     FOLD(found, larger_of);
-    return vectors * WIDTH - (ptrdiff_t)found[0];
+    return length - (ptrdiff_t)found[0];
 }
 
 INLINE vec spread(element x)

@@ -15,13 +15,13 @@ INLINE void subtract_dots(const lad_entries *t, real *x, ptrdiff_t top, ptrdiff_
         sum[r] = (vec){0};
     }
     for (ptrdiff_t at = columns.first * PARTS; at < columns.end * PARTS; at += LANES) {
-        const vec known = vector_at(x + at), turned = times_i(known);
+        const vec known = vector_at(x + at);
         UNROLLED
         for (int r = 0; r < WIDTH; r++) {
             const vec entries = vector_at(lines[r] + at);
             sum[r] += known * SHUFFLE(entries, entries, LIST_LANES(LANE_OF_PART, 0));
             if (PARTS == 2)
-                sum[r] += turned * SHUFFLE(entries, entries, LIST_LANES(LANE_OF_PART, PARTS - 1));
+                sum[r] += times_i(known) * SHUFFLE(entries, entries, LIST_LANES(LANE_OF_PART, PARTS - 1));
         }
     }
     turn_square(sum);

@@ -13,7 +13,7 @@
 /* A tile of sums is this many vectors wide, and so is a strip of right-hand sides. */
 #define LAD_TILES_STRIP 3
 #define LAD_TILES_MAX_VECTOR_BYTES 64
-#define LAD_TILES_STRIP_BYTES (LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
+#define LAD_TILES_STRIP_BYTES ((int64_t)LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
 
 /* Lines of consecutive elements, `step` apart. */
 typedef struct lad_lines {

@@ -12,7 +12,7 @@
 
 /* Rows from `top` on, and vectors from `left` on. A short tile computes its last row again in place of those
  * that it lacks. */
-INLINE void multiply_tile(int vectors, const lad_tile_product *p, ptrdiff_t top, ptrdiff_t left)
+INLINE void multiply_tile(ptrdiff_t vectors, const lad_tile_product *p, ptrdiff_t top, ptrdiff_t left)
 {
     const ptrdiff_t across = p->t.across * PARTS, y_step = p->y.step * PARTS, rows = p->rows - top;
     const real *entries[TILE_ROWS], *line = line_of(p->y, 0) + left * LANES;
@@ -21,37 +21,38 @@ INLINE void multiply_tile(int vectors, const lad_tile_product *p, ptrdiff_t top,
     for (int s = 0; s < SUMS; s++) {
         entries[s / PARTS] = entry_of(&p->t, top + lesser(s / PARTS, rows - 1), 0);
         UNROLLED
-        for (int v = 0; v < vectors; v++)
+        for (ptrdiff_t v = 0; v < vectors; v++)
             sum[s][v] = (vec){0};
     }
     ptrdiff_t at = 0, depth = p->depth;
     do {
         vec terms[LAD_TILES_STRIP];
         UNROLLED
-        for (int v = 0; v < vectors; v++)
+        for (ptrdiff_t v = 0; v < vectors; v++)
             terms[v] = vector_at(line + v * LANES);
         UNROLLED
         for (int s = 0; s < SUMS; s++) {
             UNROLLED
-            for (int v = 0; v < vectors; v++)
+            for (ptrdiff_t v = 0; v < vectors; v++)
                 sum[s][v] += terms[v] * entries[s / PARTS][at + s % PARTS];
         }
         at += across;
         line += y_step;
     } while (--depth > 0);
 
-    const real sign = p->t.conjugate ? -1 : 1, alpha = (real)p->alpha;
+    const real alpha = (real)p->alpha;
     const ptrdiff_t x_step = p->x.step * PARTS;
     const bool overwrites = p->overwrites;
     real *out = line_of(p->x, top) + left * LANES;
     UNROLLED
-    for (int r = 0; r < TILE_ROWS; r++, out += x_step) {
+    for (ptrdiff_t r = 0; r < TILE_ROWS; r++, out += x_step) {
         if (r >= rows)
             break;
         UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            const vec own =
-                PARTS == 2 ? sum[r * PARTS][v] + times_i(sum[r * PARTS + PARTS - 1][v]) * sign : sum[r][v];
+        for (ptrdiff_t v = 0; v < vectors; v++) {
+            vec own = sum[r * PARTS][v];
+            if (PARTS == 2)
+                own += times_i(sum[r * PARTS + PARTS - 1][v]) * (real)(p->t.conjugate ? -1 : 1);
             set_vector(out + v * LANES, own * alpha + (overwrites ? (vec){0} : vector_at(out + v * LANES)));
         }
     }
