@@ -249,7 +249,11 @@ static void read_info(const lad_task *task, const lad_box *box, lad_outcome *out
     const int32_t *info = task->plan.has_info ? lad_task_info(task, box) : NULL;
     outcome->first_bad = -1;
     outcome->to_retry = false;
-    for (int64_t i = 0; info && i < box->count; i++) {
+    /* Usually all are 0, which is so if the first is and each equals the next. memcmp tells that quickest. */
+    if (!info || box->count == 0 ||
+        (info[0] == 0 && memcmp(info, info + 1, (size_t)(box->count - 1) * sizeof *info) == 0))
+        return;
+    for (int64_t i = 0; i < box->count; i++) {
         if (info[i] == 0)
             continue;
         outcome->to_retry |= info[i] == LAD_INFO_RETRY;
