@@ -9,6 +9,7 @@ import os
 import signal
 import time
 import warnings
+from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,11 +61,36 @@ def repeat(way: libraries.Way, seconds: float) -> float:
             return passed / runs
 
 
+def set_cores(caller: Iterable[int], others: Iterable[int]) -> None:
+    for thread in map(int, os.listdir("/proc/self/task")):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, caller if thread == os.getpid() else others)
+
+
+def time_apart(way: libraries.Way, seconds: float) -> float:
+    """Some kernels wake a library's thread on its caller's core, where the two spin against each other."""
+    first, *rest = cores = os.sched_getaffinity(0)
+    set_cores([first], rest or cores)
+    try:
+        repeat(way, seconds / 3)
+        return repeat(way, seconds)
+    finally:
+        set_cores(cores, cores)
+
+
 class Worker:
     def __init__(self, name: str, build: Path, address: str) -> None:
         kinds = {"numpy": libraries.Library, "torch": libraries.Torch, "jax": libraries.Jax}
         self.name, self.library = name, kinds[name]() if name in kinds else Linalgd(build, address)
         self.ways: list[libraries.Way] = []
+
+    def time(self, way: libraries.Way, seconds: float, is_short: bool) -> float:
+        """A short run is warmed up first. A peer gets the better of that and of its threads set apart."""
+        if not is_short:
+            return repeat(way, seconds)
+        apart = math.inf if isinstance(self.library, Linalgd) else time_apart(way, seconds)
+        repeat(way, seconds / 3)
+        return min(apart, repeat(way, seconds))
 
     def try_way(self, way: libraries.Way, case: Case) -> Trial:
         start = time.perf_counter()
@@ -74,7 +100,7 @@ class Worker:
         digests = list(map(unique.digest, case.work.compared(*results)))
         del found, results
         if seconds < LONG_SECONDS:
-            seconds = min(repeat(way, TRIAL_SECONDS) for _ in range(1 + (seconds < 4 * TRIAL_SECONDS)))
+            seconds = self.time(way, TRIAL_SECONDS, is_short=True)
         return Trial(way.title, seconds, digests)
 
     def prepare(self, case: Case) -> list[Trial]:
@@ -83,10 +109,8 @@ class Worker:
         self.ways = [make() for text in texts for make in self.library.ways(text, case)]
         return [self.try_way(way, case) for way in self.ways]
 
-    def turn(self, way: int, seconds: float, warms: bool) -> float:
-        if warms:
-            repeat(self.ways[way], seconds / 2)
-        return repeat(self.ways[way], seconds)
+    def turn(self, way: int, seconds: float, is_short: bool) -> float:
+        return self.time(self.ways[way], seconds, is_short)
 
     def ops(self) -> list[str]:
         assert isinstance(self.library, Linalgd)

@@ -12,7 +12,7 @@ from .entrant import LONG_SECONDS, Entrant, Trial
 # A way that is this many times slower than the best peer's is not raced.
 HOPELESS = 1.4
 MOST_RIVALS = 2
-TURN_SECONDS = 0.012
+TURN_SECONDS = 0.01
 ROUNDS = 5
 RACE_SECONDS = 1.0  # for all rounds together; a longer case gets fewer
 ONCE_SECONDS = 2.0  # a run that takes this long is not repeated
@@ -69,7 +69,7 @@ def race(case: Case, linalgd: Entrant, peers: list[Entrant], effort: float) -> R
     rounds = int(effort * min(ROUNDS, max(RACE_SECONDS / sum(trials), min(trials) < ONCE_SECONDS)))
     turns = [
         [
-            one.entrant.call("turn", one.way, TURN_SECONDS, one.trial.seconds < LONG_SECONDS / 4)
+            one.entrant.call("turn", one.way, TURN_SECONDS, one.trial.seconds < LONG_SECONDS / 2)
             for one in runners
         ]
         for _ in range(rounds)
