@@ -246,14 +246,14 @@ START_TEST(reflectors_take_columns_of_any_size)
 END_TEST
 
 /* x = a^-1 b, or the inverse if b has no data. Gives the info. */
-static int32_t solve(lad_backend_context *context, lad_system system, matrix a, matrix b, matrix x)
+static int32_t solve_from(lad_backend_context *context, lad_system system, matrix a, lad_packed b, matrix x)
 {
     int32_t info = INT32_MIN;
     const lad_fused_args args = {.count = 1,
                                  .m = a.rows,
                                  .n = x.columns,
                                  .a = {a.data, a.rows * a.rows},
-                                 .b = {b.data, x.rows * x.columns},
+                                 .b = b,
                                  .out = {x.data, x.rows * x.columns},
                                  .info = &info,
                                  .alpha = 1,
@@ -266,6 +266,11 @@ static int32_t solve(lad_backend_context *context, lad_system system, matrix a, 
     ck_assert_int_eq(routine->run(context, &call, NULL), LAD_OK);
     free(call.workspace);
     return info;
+}
+
+static int32_t solve(lad_backend_context *context, lad_system system, matrix a, matrix b, matrix x)
+{
+    return solve_from(context, system, a, (lad_packed){b.data, x.rows * x.columns, false}, x);
 }
 
 static bool is_hermitian(matrix a)
@@ -394,6 +399,21 @@ START_TEST(an_inverse_has_the_same_bits_on_any_number_of_threads)
 }
 END_TEST
 
+START_TEST(a_solution_may_overwrite_a_b_that_lies_the_other_way)
+{
+    open_turn(_i);
+    const int64_t n = 53;
+    const matrix a = identity_of(n), x = drawn(n, n, 1, 1), before = drawn(n, n, 1, 1);
+    ck_assert_int_eq(solve_from(cpu.context, LAD_SYSTEM_GENERAL, a, (lad_packed){x.data, n * n, true}, x), 0);
+    int64_t wrong = 0;
+    for (int64_t at = 0; at < n * n; at++)
+        wrong += get(x, at % n, at / n) != get(before, at / n, at % n);
+    ck_assert_int_eq(wrong, 0);
+    free(a.data), free(x.data), free(before.data);
+    close_turn();
+}
+END_TEST
+
 static int pauses;
 
 static void count_pause(lad_pause *pause)
@@ -442,6 +462,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_system_is_retried_if_and_only_if_its_factors_may_be_poor, 0, TURNS);
     tcase_add_loop_test(tests, an_inverse_has_the_same_bits_on_any_number_of_threads, 0, TURNS);
     tcase_add_loop_test(tests, a_factorization_has_pause_points, 0, TURNS);
+    tcase_add_loop_test(tests, a_solution_may_overwrite_a_b_that_lies_the_other_way, 0, TURNS);
     suite_add_tcase(suite, tests);
     return suite;
 }

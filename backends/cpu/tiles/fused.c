@@ -3,6 +3,7 @@
 #include "backends/cpu/tiles/image.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Larger matrices would push the image out of the second-level cache. */
 #define MOST_FETCHED_BYTES (320 << 10)
@@ -27,6 +28,12 @@ bool lad_cpu_has_tiles(void)
     return lad_tile_kernels_of(LAD_F64) != NULL;
 }
 
+/* Then b needs room for a copy: if out is its memory, one strip's solution would overwrite other strips. */
+static bool turns_b(const lad_fused_args *args)
+{
+    return args->b.data && args->b.by_rows != args->out.by_rows;
+}
+
 bool lad_cpu_tiles_accepts(const lad_call *call)
 {
     const lad_fused_args *args = call->fused;
@@ -38,8 +45,7 @@ bool lad_cpu_tiles_accepts(const lad_call *call)
     if ((args->count > 1 && args->a.stride == 0) || args->rcond || args->conjugates_a || args->alpha != 1 ||
         args->alpha_im != 0 || (args->system != LAD_SYSTEM_GENERAL && args->system != LAD_SYSTEM_POSITIVE))
         return false;
-    /* A strip of out would overwrite others of a b that lay the other way in the same memory. */
-    return !args->b.data || args->b.by_rows == args->out.by_rows;
+    return !turns_b(args) || args->n <= LAD_TILES_MAX_ORDER;
 }
 
 static lad_sheet sheet_of(const fused_item *f, lad_packed operand, int64_t columns)
@@ -153,8 +159,8 @@ static int32_t solve(const fused_item *f)
     if (info != 0)
         return info;
     const lad_sheet out = sheet_of(f, args->out, args->n);
+    void *room = (char *)image->lines.data + lad_image_bytes(f->dtype, args->m, args->m);
     if (!args->b.data) {
-        void *room = (char *)image->lines.data + lad_image_bytes(f->dtype, args->m, args->m);
         return (is_general ? lad_image_invert(image, f->pivots, room, out)
                            : lad_image_invert_positive(image, room, out))
                    ? 0
@@ -169,9 +175,10 @@ static int32_t solve(const fused_item *f)
         system.triangles[0].of = (lad_entries){image->lines.data, 1, image->lines.step, false};
         system.triangles[1].of.conjugate = true;
     }
-    return lad_tiles_solve(&system, image->threads, out, sheet_of(f, args->b, args->n), args->n, true)
-               ? 0
-               : LAD_INFO_RETRY;
+    lad_sheet b = sheet_of(f, args->b, args->n);
+    if (turns_b(args) && b.lines.data == out.lines.data)
+        b.lines.data = memcpy(room, b.lines.data, (size_t)(args->m * args->n * image->kernels->bytes));
+    return lad_tiles_solve(&system, image->threads, out, b, args->n, true) ? 0 : LAD_INFO_RETRY;
 }
 
 /* This matrix's result and the next one's input. */
@@ -217,10 +224,11 @@ static lad_cpu_batch batch_of(const lad_call *call)
 {
     const lad_fused_args *args = call->fused;
     const bool solves = call->primitive == LAD_FUSED_SOLVE;
+    const bool needs_room = solves && (!args->b.data || turns_b(args));
     const double m = (double)args->m, flops = m * m * (2 * m / 3 + (solves ? 2 * (double)args->n : 0));
     return (lad_cpu_batch){run_item, flops * (lad_dtype_in(call->dtype, LAD_DTYPES_COMPLEX) ? 4 : 1),
-                           lad_image_bytes(call->dtype, args->m, args->m) *
-                               (solves && !args->b.data ? 2 : 1)};
+                           lad_image_bytes(call->dtype, args->m, args->m) +
+                               (needs_room ? lad_image_bytes(call->dtype, args->m, args->n) : 0)};
 }
 
 lad_status lad_cpu_tiles_workspace(lad_backend_context *context, const lad_call *call, size_t *bytes,
