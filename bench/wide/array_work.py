@@ -26,7 +26,7 @@ PASSES = [
     work("x.mean(1)"),
     work("la.norm(x)"),
     work("x[rows]"),
-    work("x.T.copy()", torch="x.T.contiguous()"),
+    work("x.T.copy()", numpy="x.copy().T", torch="x.clone().T"),
     MATVEC,
     work("a.T @ v"),
 ]
@@ -134,7 +134,7 @@ OTHERS = [
             "'add_diagonal', x, v": "z = x.copy()\nz.flat[:: len(v) + 1] += v\nz",
             "'complex', x, y": "z = np.empty(x.shape, complex)\nz.real, z.imag = x, y\nz",
             "'diagonal', x": "x.diagonal().copy()",
-            "'transpose', x": "x.T.copy()",
+            "'transpose', x": "x.copy().T",
             "'reshape', x, shape=[x.size]": "x.flatten()",
             "'slice', x, ranges=[[1, -1], [1, -1]]": "x[1:-1, 1:-1].copy()",
             "'dense_to_sparse', sparse_x": "np.argwhere(kept := sparse_x != 0), sparse_x[kept]",
@@ -166,9 +166,10 @@ def functions(kind: str) -> list[Work]:
         operands = ", ".join("xy"[: op.least])
         operands = operands if kind == "c" else DOMAINS.get(name, operands)
         code = f"{'special' if name in SPECIAL else 'np'}.{name}({operands})"
-        # PyTorch does not order complex numbers, and has no cube root.
-        is_ordering = name.startswith(("less", "greater", "maximum", "minimum"))
-        found.append(work(code, torch="") if name == "cbrt" or (kind == "c" and is_ordering) else work(code))
+        # PyTorch has no cube root, neither orders nor rounds complex numbers, and copies no real conjugate.
+        orders = name.startswith(("less", "greater", "maximum", "minimum"))
+        lacks = name == "cbrt" or (orders or name == "round" if kind == "c" else name == "conj")
+        found.append(work(code, torch="") if lacks else work(code))
     return found
 
 
