@@ -34,7 +34,7 @@ CASES = [
     ("cholesky", [by_columns(definite(4, 2, 3))], {"options": {"upper": True}, "layout": "col"}),
     ("cholesky", [as_type(definite(3), "<f4")], {"options": {"jitter": 1e-3}}),
     ("solve", [definite(5), normal(5)], {}),
-    ("solve", [definite(5, 2), normal(5)], {"options": {"condition": True}}),
+    ("solve", [definite(5, 2), normal(5)], {}),
     ("solve", [definite(5), by_columns(normal(3, 5, 2))], {}),
     ("solve", ["a", normal(5, 2)], {"layout": "col"}),
     ("solve", [definite(5), "v"], {}),
@@ -61,7 +61,10 @@ ITERATIVE = [
     ("eigh", [definite(4)], {"options": {"vectors": False}}),
     ("svd", [normal(2, 5, 3)], {"options": {"vectors": False}}),
     ("lstsq", [normal(6, 3), normal(6)], {}),
+    ("lstsq", [normal(2, 6, 3), normal(6)], {"options": {"condition": True}}),
 ]
+# On the CPU this is too costly by its nominal flops to be pipelined, and too brief to wait for a worker.
+CONDITION = [("solve", [definite(5, 2), normal(5)], {"options": {"condition": True}})]
 # Their vectors would not mean the same with a batch in front.
 UNSTACKABLE = [
     ("matmul", [normal(5), "a"], {"options": {"trans_a": "t"}}),
@@ -127,7 +130,8 @@ def test_waiting_jobs_are_one_batch_on_a_worker(start_daemon):
 def test_waiting_jobs_are_one_batch_on_a_gpu(start_simulated):
     # Only brief jobs are merged, and measured times would make that depend on the simulator's speed.
     with start_simulated("[routing]\nfigures = builtin", devices="cuda:0,cpu").connect() as client:
-        assert count_merged(client, CASES + ITERATIVE, "cuda") == [MEMBERS] * len(CASES + ITERATIVE)
+        cases = CASES + ITERATIVE + CONDITION
+        assert count_merged(client, cases, "cuda") == [MEMBERS] * len(cases)
         assert count_merged(client, UNSTACKABLE, "cuda") == [0] * len(UNSTACKABLE)
 
 
