@@ -71,10 +71,9 @@ static lad_status launch(lad_kernel *kernel, const char *name, lad_backend_conte
 
 #define LIBRARY_ROW(primitive, name, way, dtypes, accepts, prefers)            \
     {#name "." #way,      primitive,          dtypes,        accepts, prefers, \
-     size_##name##_##way, run_##name##_##way, lad_cuda_cost, NULL,    NULL},
+     size_##name##_##way, run_##name##_##way, lad_cuda_cost, NULL},
 #define KERNEL_ROW(primitive, name, dtypes, accepts, prefers, workspace) \
-    {#name ".kernel", primitive,  dtypes,        accepts, prefers,       \
-     size_##name,     run_##name, lad_cuda_cost, NULL,    NULL},
+    {#name ".kernel", primitive, dtypes, accepts, prefers, size_##name, run_##name, lad_cuda_cost, NULL},
 
 ROUTINES(LIBRARY_ENTRIES, KERNEL_ENTRIES)
 
