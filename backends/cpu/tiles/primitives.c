@@ -17,7 +17,7 @@ size_t lad_tiles_factor_bytes(lad_primitive primitive, lad_dtype dtype, const la
 {
     const int64_t order = lad_least(args->m, args->n);
     const bool reflects = primitive == LAD_GEQRF || primitive == LAD_ORGQR;
-    if (order < LEAST_ORDER || order > LAD_TILES_MAX_ORDER ||
+    if (args->sturdy || order < LEAST_ORDER || order > LAD_TILES_MAX_ORDER ||
         (double)args->m * (double)args->n > (reflects ? MOST_QR_ELEMENTS : MOST_ELEMENTS) ||
         args->m > args->n * (reflects ? MOST_QR_ROWS_PER_COLUMN : MOST_LU_ROWS_PER_COLUMN))
         return 0;

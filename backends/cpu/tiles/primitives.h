@@ -5,7 +5,7 @@
 
 #include "backends/cpu/cpu.h"
 
-/* The workspace that one matrix of the next four needs. */
+/* The workspace that one matrix of the next four needs. They leave a `sturdy` call alone. */
 size_t lad_tiles_factor_bytes(lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args);
 bool lad_tiles_potrf(const lad_cpu_item *item);
 bool lad_tiles_getrf(const lad_cpu_item *item);
