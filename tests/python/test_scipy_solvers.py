@@ -181,6 +181,16 @@ def test_lstsq_takes_the_singular_values_from_what_it_has_factored(box, shape, r
     np.testing.assert_allclose(values.get(), np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-12)
 
 
+def test_lstsq_gives_singular_values_without_a_wait_in_a_pipeline_or_a_step(box):
+    a, b = normal((50, 20)) @ normal((20, 40)), normal((50,))
+    with box.profile(quiet=True) as profile, box.pipelined():
+        values = ours.lstsq(box.put(a), b, 1e-10)[3] + 0
+    assert profile.downloads == 0
+    with box.channel(lambda matrix: ours.lstsq(matrix, b, 1e-10)[3], a) as channel:
+        for found in (values.get(), *channel.map([a])):
+            np.testing.assert_allclose(found, np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-12)
+
+
 def test_what_lstsq_leaves_for_later_is_of_the_arrays_as_they_were(box):
     a, b = normal((6, 2)), normal((6,))
     far = box.put(a), box.put(b)

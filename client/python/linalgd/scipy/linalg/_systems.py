@@ -205,7 +205,7 @@ def lstsq(
 
     def singular_values() -> Any:
         blocks = core or [matrix]
-        if core and rank.ndim == 0 and 0 < (kept := int(rank)) < shorter:
+        if core and rank.ndim == 0 and _ops.waits(rank) and 0 < (kept := int(rank)) < shorter:
             blocks = [core[0][:kept, :kept], core[0][kept:, kept:]]
         parts = [run("svd", one, check_finite=False, vectors=False)[0] for one in blocks]
         values = np.concatenate(parts, axis=-1)
