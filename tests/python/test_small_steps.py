@@ -54,12 +54,26 @@ def test_a_scalar_that_changes_after_its_job_is_fetched_anew(box):
 
 
 def test_small_arrays_are_freed_while_only_jobs_are_sent(start_daemon, connect):
-    daemon = start_daemon("[limits]\nuser_memory = 2M\n")
-    box = connect(daemon)
-    for _ in range(1000):
-        box.ones(1000).wait()
-    wait_until(lambda: daemon.memory_of("ada") < 8000)
+    daemon = start_daemon("[limits]\nuser_memory = 256M\n")
+    box, waiting = connect(daemon), []
+    for _ in range(300):
+        box.ones(500).wait()
+        waiting.append(len(box._session.link.deferred.crumbs))
+    assert 0 < max(waiting) < 20
+    wait_until(lambda: daemon.memory_of("ada") < 4000)
     assert not names_held(box)
+
+
+@pytest.mark.parametrize("job", [lambda a: (a + 1).wait(), np.linalg.cholesky], ids=["tiny", "matrix"])
+def test_under_a_small_quota_the_next_job_has_the_room_of_small_arrays(start_daemon, connect, job):
+    box, small = connect(start_daemon("[limits]\nuser_memory = 1M\n")), []
+    a = box.eye(40)
+    with pytest.raises(MemoryError):
+        while True:
+            small.append(box.ones(500))
+            small[-1].wait()
+    del small[-12:]
+    job(a)
 
 
 def test_tiny_jobs_leave_though_nothing_follows_them(start_daemon, connect):

@@ -18,6 +18,7 @@ Request = tuple[str, dict[str, Any]]
 _GATHER_SECONDS = 0.02  # how long requests are collected before they are sent
 _NAMES_PER_FREE = 64  # these fit the smallest max_message
 _CRUMB_SIZE = 512  # elements
+_AMPLE_QUOTA = 256 << 20  # of which the crumbs that wait take about a thousandth at most
 
 
 class _OwnedName(weakref.ref[object]):
@@ -32,16 +33,22 @@ class Deferred:
     def __init__(self, flush: Callable[[], bool]) -> None:
         self.queue: deque[_OwnedName | Request] = deque()
         self.crumbs: deque[_OwnedName] = deque()  # names of small tensors, which share a `free`
+        self._crumb_size = -1
         self._owned: dict[str, _OwnedName] = {}
         self._wakeups: SimpleQueue[object] = SimpleQueue()
         self.wake = self._wakeups.put  # with any argument
         self._flush: weakref.WeakMethod[Callable[[], bool]] | None = weakref.WeakMethod(flush)
 
+    def allow_crumbs(self, quota: int) -> None:
+        """Unless the quota is so small that the next job may need their room."""
+        if quota >= _AMPLE_QUOTA:
+            self._crumb_size = _CRUMB_SIZE
+
     def free_with(self, owner: object, name: str, size: int) -> None:
         """Frees a name once its owner is gone. No Python code runs then, which would swallow a Ctrl-C."""
         if self._flush:
             self.start_flusher()
-        owned = _OwnedName(owner, self.queue.append if size > _CRUMB_SIZE else self.crumbs.append)
+        owned = _OwnedName(owner, self.queue.append if size > self._crumb_size else self.crumbs.append)
         owned.name, owned.waker = name, weakref.ref(owner, self.wake)
         self._owned[name] = owned
 

@@ -62,6 +62,7 @@ class Session:
         self.can_peek = stays_on_cpu and "peek" in hello["features"]
         if "busy_poll" in hello["features"]:
             link.polls_from = -math.inf
+        link.deferred.allow_crumbs(hello["limits"]["memory"])
         self.names = map("~{}".format, itertools.count())
         self.has_steps = False  # a channel has made placeholders
         _sessions.add(self)
