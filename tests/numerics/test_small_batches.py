@@ -63,3 +63,13 @@ def test_only_the_matrices_that_are_not_finite_fail(client, run, dtype, n, op):
     for got, wanted in zip(outputs, clean, strict=True):
         np.testing.assert_array_equal(got[info == 0], wanted[info == 0])
         assert np.isnan(got[info != 0]).all() if got.dtype.kind != "i" else not got[info != 0].any()
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("daemon", ["cpu"], indirect=True)
+def test_a_subnormal_complex_pivot_keeps_its_digits(run, dtype, columns):
+    unit = np.finfo(dtype).smallest_subnormal
+    a, x = np.diag([3 + 2j, 2 - 7j]), np.array([[10, 1j], [4 - 5j, 3]])[:, :columns]
+    for op in "solve", "triangular_solve":
+        assert_close(run(op, (a * unit).astype(dtype), (a @ x * unit).astype(dtype)), x, 4)

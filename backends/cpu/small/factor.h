@@ -96,13 +96,6 @@ OUTLINE void substitute(const grid *l, const grid *x, ptrdiff_t n, ptrdiff_t col
         substitute_columns(1, *l, from(*x, 0, j), n, holds, ahead);
 }
 
-INLINE void conjugate_grid(grid g, ptrdiff_t rows, ptrdiff_t columns)
-{
-    for (ptrdiff_t j = 0; LANE_COMPLEX && j < columns; j++)
-        for (ptrdiff_t i = 0; i < rows; i++)
-            AT(g, i, j) = conjugate(AT(g, i, j));
-}
-
 /* As substitute, x = conj(l)^-1 x. */
 INLINE void substitute_conjugate(const grid *l, const grid *x, ptrdiff_t n, ptrdiff_t columns, diagonal holds,
                                  lookahead *ahead)

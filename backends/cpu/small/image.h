@@ -214,6 +214,13 @@ OUTLINE void scatter(const route *r, lane_group g, lookahead *ahead)
     }
 }
 
+INLINE void conjugate_grid(grid g, ptrdiff_t rows, ptrdiff_t columns)
+{
+    for (ptrdiff_t j = 0; LANE_COMPLEX && j < columns; j++)
+        for (ptrdiff_t i = 0; i < rows; i++)
+            AT(g, i, j) = conjugate(AT(g, i, j));
+}
+
 OUTLINE void copy_grid(grid to, grid source, ptrdiff_t rows, ptrdiff_t columns)
 {
     for (ptrdiff_t j = 0; j < columns; j++)

@@ -49,13 +49,6 @@ OUTLINE void substitute(grid l, ptrdiff_t n, grid c, ptrdiff_t columns, bool is_
     }
 }
 
-OUTLINE void conjugate_grid(grid c, ptrdiff_t rows, ptrdiff_t columns)
-{
-    for (ptrdiff_t j = 0; LANE_COMPLEX && j < columns; j++)
-        for (ptrdiff_t i = 0; i < rows; i++)
-            AT(c, i, j) = conjugate(AT(c, i, j));
-}
-
 /* `inverse` is R^-T. False for NaN. */
 INLINE mask has_full_rank(const lad_fused_args *args, grid r, grid inverse, ptrdiff_t n)
 {

@@ -154,9 +154,9 @@ INLINE vec size_of(num a)
 /* At any scale. Not finite if a is not. */
 INLINE vec modulus(num a)
 {
-    const vec re = magnitude(RE(a)), im = magnitude(IM(a));
     if (!LANE_COMPLEX)
-        return re;
+        return size_of(a);
+    const vec re = magnitude(RE(a)), im = magnitude(IM(a));
     const vec large = pick(re > im, re, im),
               ratio = pick(re > im, im, re) / pick(large == 0, splat(1), large);
     return large * root(1 + ratio * ratio);
@@ -173,7 +173,8 @@ INLINE num choose(mask where, num yes, num no)
 }
 
 /* What divides by b: x / b is (x turn) / length. This is Smith's method, which squares nothing, so a step
- * leaves the range only if the quotient does. A real b gives the bits of real division. */
+ * leaves the range only if the quotient does. A small b has a long turn, so that subnormal numbers keep their
+ * digits. A real b gives the bits of real division. */
 typedef struct divider {
     num turn;
     vec length;
@@ -185,7 +186,9 @@ INLINE divider divider_of(num b)
         return (divider){ONE, RE(b)};
     const mask is_flat = magnitude(RE(b)) >= magnitude(IM(b));
     const vec large = pick(is_flat, RE(b), IM(b)), small = pick(is_flat, IM(b), RE(b));
-    const vec unit = pick(magnitude(large) > 1, splat((real)0.5), splat(1)), ratio = small / large * unit;
+    const vec unit = pick(magnitude(large) > 1, splat((real)0.5),
+                          pick(magnitude(large) < EPSILON / 2, splat(1 / EPSILON), splat(1))),
+              ratio = small / large * unit;
     const num turned = num_of(pick(is_flat, unit, ratio), pick(is_flat, ratio, unit));
     return (divider){conjugate(turned), plus_dot((vec){0}, b, turned)};
 }
