@@ -82,6 +82,23 @@ def test_an_indefinite_matrix_is_not_taken_for_a_positive_one(client, shift):
     assert solve(client, a, b, False, check=False, assume="positive")[1]["info"] > 0
 
 
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_a_negative_eigenvalue_that_single_precision_rounds_away_is_found(client, dtype):
+    for at in range(5):
+        a = with_values(np.where(np.arange(ORDER) == at, -1e-9, 1), "positive", dtype)
+        assert solve(client, a, normal(ORDER, dtype), False, check=False, assume="positive")[1]["info"] > 0
+
+
+@every_kind
+@pytest.mark.parametrize(("coupling", "load"), [(0, 1e-20), (0, 1e-50), (0, 1e-200), (1e-100, 0)])
+def test_a_few_equations_on_a_far_smaller_scale_keep_their_digits(client, assume, coupling, load):
+    a, b = conditioned(10, "positive"), normal(ORDER)
+    a[:6, 6:] *= coupling
+    a[6:, :6] *= coupling
+    b[:6] *= load
+    assert_solved(a, b, solve(client, a, b, load == 1e-20, assume=assume)[0])
+
+
 @every_kind
 @pytest.mark.parametrize(
     ("condition", "small"),

@@ -33,6 +33,9 @@
  * matrix may be singular. */
 #define MOST_BESIDE_B 1e9
 #define MOST_BESIDE_FIRST 1e3
+/* An equation whose first residual is this far below b's length is on a scale of its own, which underflows in
+ * single precision. */
+#define WIDEST_RANGE 0x1p130
 
 /* The columns are factored in stages, which leave those on their right untouched, so that a matrix whose
  * pivots dwindle is given up early. The last stage has over a third of the arithmetic. */
@@ -339,8 +342,34 @@ static double misfit(lad_exec *x, const mixed_system *s, lad_stack y, lad_stack 
     return largest / (TOLERANCE * sqrt((double)r.rows) * DBL_EPSILON);
 }
 
-/* y = a^-1 b. If every step has lowered the residual, the one that finds it small enough still corrects it,
- * which leaves mere noise. */
+static bool has_one_scale(lad_exec *x, const mixed_system *s, lad_stack r, measures sizes)
+{
+    const size_t mark = x->used;
+    const lad_stack shares = LAD_APPLY(x, ABS, r);
+    LAD_COMPUTE(x, shares, "where(equal(a, b), c, divide(multiply(a, d), e))", shares, lad_zero(LAD_F64),
+                lad_scalar(LAD_F64, 1), s->rows, sizes.of_b);
+    const bool has = lad_are_within(x, shares, WIDEST_RANGE);
+    x->used = mark;
+    return has;
+}
+
+static lad_stack last_column(lad_stack a)
+{
+    return lad_block(a, 0, a.cols - 1, a.rows, 1);
+}
+
+/* Rounding may have made a negative eigenvalue positive, and refinement may converge all the same. The error
+ * e of the `first` solution then lies along that eigenvector, and e^H a e is negative. Its residual is a e.
+ */
+static bool curves_upward(lad_exec *x, lad_stack y, lad_stack first, lad_stack residual)
+{
+    LAD_ASSIGN(x, first, SUBTRACT, first, y);
+    LAD_ASSIGN(x, first, MULTIPLY, first, lad_conjugated(residual));
+    return lad_fetch_largest(x, LAD_APPLY(x, REAL, lad_reduce_columns(x, LAD_REDUCE_SUM, first))) <= 0;
+}
+
+/* y = a^-1 b, where b's last column is random. If every step has lowered the residual, the one that finds it
+ * small enough still corrects it, which leaves mere noise. */
 static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y, bool needs_close_factors)
 {
     const lad_stack r = lad_stack_like(x, b);
@@ -349,6 +378,7 @@ static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y,
         past.steps[i] = iterate_like(x, b);
     lad_stack_copy(x, y, b);
     lad_factored_solve(x, &s->factors, NULL, y);
+    const lad_stack first_y = lad_stack_clone(x, last_column(y)), first_r = lad_stack_like(x, first_y);
     const measures sizes = {lad_weighted_norms(x, b, s->rows), lad_weighted_norms(x, y, s->columns)};
     LAD_ASSIGN(x, sizes.of_b, MAXIMUM, sizes.of_b, lad_scalar(LAD_F64, DBL_MIN));
     LAD_COMPUTE(x, sizes.longest, "minimum(multiply(a, b), multiply(c, d))", sizes.longest,
@@ -362,7 +392,12 @@ static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y,
         lad_stack_copy(x, r, b);
         subtract_image(x, s, y, r);
         const double now = misfit(x, s, y, r, sizes);
-        first = step == 0 ? now : first;
+        if (step == 0) {
+            first = now;
+            lad_stack_copy(x, first_r, last_column(r));
+            if (!has_one_scale(x, s, r, sizes))
+                return false;
+        }
         const bool has_fallen = now < SLOWEST_CONTRACTION * last,
                    is_done = now <= (has_fallen ? 1 : NOISE) && !(lad_takes_every_step(x) && step < 2),
                    is_on_course =
@@ -385,7 +420,8 @@ static bool refine(lad_exec *x, const mixed_system *s, lad_stack b, lad_stack y,
         x->used = mark;
     }
     lad_exec_count_as(x, cost_before, USUAL_STEPS);
-    return !lad_fetch_any(x, lad_not_finite(x, y));
+    return !lad_fetch_any(x, lad_not_finite(x, y)) &&
+           (lad_is_empty(s->squares) || curves_upward(x, last_column(y), first_y, first_r));
 }
 
 /* One more right-hand side is random. The others might be in a singular matrix's range, and converge. */
