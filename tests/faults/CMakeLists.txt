@@ -9,6 +9,7 @@ target_link_libraries(library_user PRIVATE linalgd_shared)
 set_target_properties(library_user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 lad_pytest(faults ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(faults PROPERTIES LABELS ci)
 lad_pytest(faults_exhaustive ${CMAKE_CURRENT_SOURCE_DIR})
 set_property(TEST faults_exhaustive APPEND PROPERTY ENVIRONMENT LINALGD_EXHAUSTIVE=1)
 set_tests_properties(faults_exhaustive PROPERTIES LABELS slow)
