@@ -73,3 +73,15 @@ def test_a_subnormal_complex_pivot_keeps_its_digits(run, dtype, columns):
     a, x = np.diag([3 + 2j, 2 - 7j]), np.array([[10, 1j], [4 - 5j, 3]])[:, :columns]
     for op in "solve", "triangular_solve":
         assert_close(run(op, (a * unit).astype(dtype), (a @ x * unit).astype(dtype)), x, 4)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize("n", [2, 10, 32])
+@pytest.mark.parametrize("daemon", ["cpu"], indirect=True)
+def test_an_ill_conditioned_positive_inverse_is_hermitian_with_a_small_residual(run, dtype, n):
+    points = np.random.default_rng(0).random((COUNT, n, 1))
+    gaps = points - points.swapaxes(1, 2)
+    a = np.exp(-5 * gaps**2 + (1j * gaps if dtype == "c16" else 0)) + 1e-12 * np.eye(n)
+    x = run("inv", a, assume="positive")
+    assert (x == x.conj().swapaxes(1, 2)).all()
+    assert (abs(a @ x - np.eye(n)).max((1, 2)) < 3 * n * np.finfo(dtype).eps * abs(x).max((1, 2))).all()

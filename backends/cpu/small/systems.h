@@ -193,13 +193,35 @@ OUTLINE vec norm_of_inverse(const lad_fused_args *args, const grid *a, lookahead
     return one_norm(&x, n, false);
 }
 
-/* Makes x exactly Hermitian, from its lower triangle. */
-INLINE void mirror(grid x, ptrdiff_t n)
+/* Some entries of row i of w^H w, from column j on, and their mirror images. */
+INLINE void square_entries(int columns, grid w, ptrdiff_t n, ptrdiff_t i, ptrdiff_t j)
 {
-    for (ptrdiff_t j = 0; j < n; j++) {
-        AT(x, j, j) = from_real(RE(AT(x, j, j)));
-        for (ptrdiff_t i = j + 1; i < n; i++)
-            AT(x, j, i) = conjugate(AT(x, i, j));
+    num sums[TILE_COLUMNS];
+    EACH_CELL (1, columns)
+        sums[c] = ZERO;
+    for (ptrdiff_t k = i; k < n; k++)
+        EACH_CELL (1, columns)
+            sums[c] = plus_product(sums[c], conjugate(AT(w, k, i)), AT(w, k, j + c));
+    EACH_CELL (1, columns) {
+        AT(w, i, j + c) = sums[c];
+        AT(w, j + c, i) = conjugate(sums[c]);
+    }
+}
+
+/* Turns the identity into w^H w, which is exactly Hermitian. w comes from w l = I: if it came from l w = I,
+ * or half of a solution were mirrored, the residual would grow with the condition number. */
+OUTLINE void invert_positive(const grid *l, const grid *x, ptrdiff_t n, lookahead *ahead)
+{
+    const grid w = *x, u = half_turned(transposed(*l), n), rows = upside_down(transposed(w), n);
+    substitute(&u, &rows, n, n, RECIPROCALS, ahead);
+    for (ptrdiff_t i = 0; i < n; i++) {
+        ptrdiff_t j = 0;
+        look_ahead(ahead);
+        for (; j + TILE_COLUMNS <= i + 1; j += TILE_COLUMNS)
+            square_entries(TILE_COLUMNS, w, n, i, j);
+        for (; j <= i; j++)
+            square_entries(1, w, n, i, j);
+        AT(w, i, i) = from_real(RE(AT(w, i, i)));
     }
 }
 
@@ -263,13 +285,14 @@ OUTLINE void solve_groups(const lad_fused_args *args, int64_t first, int64_t end
         /* conj(s)^-1 b is conj(s^-1 conj(b)). */
         if (LANE_COMPLEX && args->conjugates_a)
             conjugate_grid(b.image, n, columns);
-        sweep(args, &a.image, &b.image, columns, &ahead);
+        if (inverts && args->system == LAD_SYSTEM_POSITIVE && !is_scaled)
+            invert_positive(&a.image, &b.image, n, &ahead);
+        else
+            sweep(args, &a.image, &b.image, columns, &ahead);
         if (LANE_COMPLEX && args->conjugates_a)
             conjugate_grid(b.image, n, columns);
         if (is_lu && args->transposed)
             swap_as_given(args, g, &b.image);
-        if (inverts && args->system == LAD_SYSTEM_POSITIVE && args->alpha_im == 0)
-            mirror(b.image, n);
         if (args->rcond && inverts)
             put_rcond(args, g, norm * one_norm(&b.image, n, false), &stable);
         if (!in_every_lane(stable)) {
