@@ -40,9 +40,9 @@ static void TYPED(potrf)(const lad_cpu_item *item)
 {
     const lad_matrix_args *args = item->args;
     const int n = (int)args->n, lda = (int)args->a.ld;
-    if (!lad_tiles_potrf(item))
-        FORTRAN(potrf)
-    (lad_cpu_part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
+    if (lad_tiles_potrf(item))
+        return;
+    FORTRAN(potrf)(lad_cpu_part_letter(args), &n, TYPED(hermitian)(item), &lda, &args->info[item->index], 1);
 }
 
 static void TYPED(getrf)(const lad_cpu_item *item)

@@ -16,7 +16,8 @@ const lad_tile_kernels *lad_tile_kernels_of(lad_dtype dtype)
     static const lad_tile_kernels *const avx2[] = {LAD_CPU_BY_DTYPE(&lad_tiles_avx2)};
     static const lad_tile_kernels *const avx512[] = {LAD_CPU_BY_DTYPE(&lad_tiles_avx512)};
     const lad_small_level *level;
-    if (lad_small_choose(&level, NULL) == LAD_OK && level->f64->lanes >= avx2[LAD_F64]->width)
+    if (lad_dtype_in(dtype, LAD_DTYPES_LAPACK) && lad_small_choose(&level, NULL) == LAD_OK &&
+        level->f64->lanes >= avx2[LAD_F64]->width)
         return (level->f64->lanes == avx512[LAD_F64]->width ? avx512 : avx2)[dtype];
 #endif
     (void)dtype;

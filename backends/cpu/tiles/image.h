@@ -18,7 +18,7 @@ static inline double lad_tiles_elements(const lad_tile_kernels *k, double triang
            (double)lad_cpu_pieces(sides, k->width) / LAD_TILES_PRODUCTS_PER_ELEMENT;
 }
 
-/* NULL at a level whose work is left to OpenBLAS. */
+/* NULL at a level whose work is left to OpenBLAS, and for a dtype that is not LAPACK's. */
 const lad_tile_kernels *lad_tile_kernels_of(lad_dtype dtype);
 
 /* A caller's matrix. */
