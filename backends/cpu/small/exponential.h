@@ -56,8 +56,10 @@ OUTLINE void expm_multiply(const expm_group *g, num *c, const num *a, const num 
 /* Of a complex entry it is up to 1.09 times the modulus, and never less. */
 INLINE vec expm_size(num entry)
 {
+    if (!LANE_COMPLEX)
+        return size_of(entry);
     const vec re = magnitude(RE(entry)), im = magnitude(IM(entry));
-    return LANE_COMPLEX ? pick(re > im, re + im * (real)0.415, im + re * (real)0.415) : re;
+    return pick(re > im, re + im * (real)0.415, im + re * (real)0.415);
 }
 
 /* Multiplies the row of weights by the moduli of a. Gives its largest entry, by which it is then divided. */

@@ -11,7 +11,7 @@ static bool is_finite(const lad_fused_args *args, lad_system system, int64_t ind
     const bool is_hermitian = system == LAD_SYSTEM_POSITIVE;
     for (ptrdiff_t i = 0; i < args->m; i++)
         for (ptrdiff_t j = 0; j < (is_hermitian ? i + 1 : columns); j++)
-            for (int part = 0; part < (is_hermitian && i == j ? 1 : PARTS); part++)
+            for (int part = 0; part < PARTS - (LANE_COMPLEX && is_hermitian && i == j); part++)
                 if (!isfinite(PARTS *
                               matrix[(args->a.by_rows ? i * columns + j : j * args->m + i) * PARTS + part]))
                     return false;
