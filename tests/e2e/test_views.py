@@ -150,6 +150,18 @@ def test_a_matrix_times_its_adjoint_is_hermitian(link, device, dtype):
             assert error < 30 * np.finfo(dtype).eps * abs(expected).max()
 
 
+@pytest.mark.parametrize("level", ["baseline", "avx2"])
+def test_a_product_with_the_adjoint_is_hermitian_with_few_terms_too(start_daemon, level):
+    random = np.random.default_rng(7)
+    with start_daemon(env={"LINALGD_SIMD": level}).connect() as client:
+        for shape in (37, 50), (135, 38), (48, 1100):
+            real, imaginary = random.standard_normal((2, *shape))
+            for a in real, real.astype("f4"), real + 1j * imaginary:
+                client.call("put", name="a", tensor=a)
+                got = client.compute("matmul", *[view("a", a, a)] * 2, options={"trans_b": "c"})
+                assert np.array_equal(got, got.conj().T)
+
+
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8"])
 def test_products_of_integers_are_exact(link, device, dtype):
     random = np.random.default_rng(6)

@@ -17,8 +17,8 @@
  * does not divide a long sum among its processors, so it needs a large result to fill them. */
 #define LEAST_HOST_HERK_ORDER 24
 #define LEAST_GPU_HERK_ORDER 1024
-/* With fewer real terms than this, mirroring the triangle takes the host longer than computing the other, up to
- * the order from which either is bound by memory. */
+/* With fewer real terms than this, mirroring the triangle takes the host longer than computing the other, up
+ * to the order from which either is bound by memory. */
 #define LEAST_HOST_HERK_TERMS 256
 #define MEMORY_BOUND_ORDER 512
 #define MIRRORED_ORDER 128
@@ -198,14 +198,16 @@ static void mirror_lower(lad_exec *x, lad_stack c)
     x->used = mark;
 }
 
-static bool herk_pays(const lad_exec *x, bool is_real, int64_t order, int64_t terms)
+/* The host's own kernels make the whole product exactly Hermitian. Its library does not. */
+static bool herk_pays(const lad_exec *x, lad_dtype dtype, int64_t order, int64_t terms)
 {
     if (terms < LEAST_HOST_HERK_ORDER)
         return false;
     if (!lad_backend_is_host(x->dispatcher->backend))
         return order >= LEAST_GPU_HERK_ORDER;
+    const int64_t enough = LEAST_HOST_HERK_TERMS / (lad_dtype_in(dtype, LAD_DTYPES_COMPLEX) ? 4 : 1);
     return order >= LEAST_HOST_HERK_ORDER &&
-           (terms >= LEAST_HOST_HERK_TERMS / (is_real ? 1 : 4) || order > MEMORY_BOUND_ORDER);
+           (terms >= enough || order > MEMORY_BOUND_ORDER || !lad_has_middling_kernels(x, dtype));
 }
 
 /* Does a product by HERK, if its b is the adjoint of its a and that pays. */
@@ -213,8 +215,8 @@ static bool multiply_hermitian(lad_exec *x, lad_stack c, lad_matrix_args args)
 {
     const bool is_real = lad_dtype_in(c.dtype, LAD_DTYPES_REAL), plain = args.trans_a == LAD_TRANS_N;
     const lad_trans other = plain ? args.trans_b : args.trans_a;
-    if (!herk_pays(x, is_real, args.m, args.k) || args.m != args.n || args.a.data != args.b.data || args.a.ld != args.b.ld ||
-        args.a.stride != args.b.stride || plain == (args.trans_b == LAD_TRANS_N) ||
+    if (!herk_pays(x, c.dtype, args.m, args.k) || args.m != args.n || args.a.data != args.b.data ||
+        args.a.ld != args.b.ld || args.a.stride != args.b.stride || plain == (args.trans_b == LAD_TRANS_N) ||
         !(is_real || other == LAD_TRANS_C) || args.fast || args.alpha[1] != 0 || args.beta[0] != 0 ||
         args.beta[1] != 0)
         return false;

@@ -40,11 +40,10 @@ static double steps_in(const stepper *s, lad_primitive primitive, const lad_matr
     return routine ? lad_dispatcher_time_ns(dispatcher, routine, &call) / dispatcher->step_ns : 0;
 }
 
-static bool has_kernels(const stepper *s)
+bool lad_has_middling_kernels(const lad_exec *x, lad_dtype dtype)
 {
     const lad_fused_args args = {.count = 1, .m = HOST_KERNEL_ORDER, .n = HOST_KERNEL_ORDER, .alpha = 1};
-    return lad_dispatcher_choose(s->x->dispatcher, &(lad_call){LAD_FUSED_LU, s->dtype, .fused = &args}) !=
-           NULL;
+    return lad_dispatcher_choose(x->dispatcher, &(lad_call){LAD_FUSED_LU, dtype, .fused = &args}) != NULL;
 }
 
 static bool is_quicker_in_halves(const stepper *s, lad_primitive primitive, const lad_matrix_args *args)
@@ -52,11 +51,11 @@ static bool is_quicker_in_halves(const stepper *s, lad_primitive primitive, cons
     if (!s->on_host || args->count > 1)
         return false;
     if (primitive == LAD_GETRF)
-        return args->n > WIDEST_HOST_LU &&
-               (args->m > HOST_KERNEL_ORDER || args->n > HOST_KERNEL_ORDER || !has_kernels(s));
+        return args->n > WIDEST_HOST_LU && (args->m > HOST_KERNEL_ORDER || args->n > HOST_KERNEL_ORDER ||
+                                            !lad_has_middling_kernels(s->x, s->dtype));
     const int64_t order = args->right ? args->n : args->m;
     return (primitive == LAD_POTRF || (primitive == LAD_TRSM && lad_least(args->m, args->n) > 1)) &&
-           order > HOST_KERNEL_ORDER && has_kernels(s);
+           order > HOST_KERNEL_ORDER && lad_has_middling_kernels(s->x, s->dtype);
 }
 
 static bool is_one_call(const stepper *s, lad_primitive primitive, const lad_matrix_args *args)

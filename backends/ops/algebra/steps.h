@@ -8,4 +8,7 @@
 /* As lad_exec_call, for any primitive on matrices. */
 void lad_call_in_steps(lad_exec *x, lad_primitive primitive, lad_dtype dtype, const lad_matrix_args *args);
 
+/* Whether the host has kernels of its own for matrices of middling order. */
+bool lad_has_middling_kernels(const lad_exec *x, lad_dtype dtype);
+
 #endif
