@@ -218,6 +218,24 @@ static double misfit(matrix a, matrix b, bool upper, matrix c)
     return worst / lad_epsilon(dtype);
 }
 
+/* Factors a, and frees it. The bound on the misfits is in roundings. */
+static void expect_qr(matrix a, double bound)
+{
+    const int64_t m = a.rows, n = a.columns;
+    const matrix r = drawn(m, n, 1, 3), q = drawn(m, n, 1, 3), tau = drawn(n, 1, 1, 4);
+    memcpy(r.data, a.data, (size_t)(m * n) * lad_dtype_bytes(dtype));
+    run(LAD_GEQRF, (lad_matrix_args){.m = m, .n = n, .a = columns_of(r), .values = tau.data});
+    memcpy(q.data, r.data, (size_t)(m * n) * lad_dtype_bytes(dtype));
+    run(LAD_ORGQR, (lad_matrix_args){.m = m, .n = n, .k = n, .a = columns_of(q), .values = tau.data});
+    ck_assert_double_le(misfit(q, r, true, a), bound);
+
+    const matrix adjoint = drawn(n, m, 1, 5), identity = identity_of(n);
+    for (int64_t at = 0; at < m * n; at++)
+        set(adjoint, at / m, at % m, conj((double _Complex)get(q, at % m, at / m)));
+    ck_assert_double_le(misfit(adjoint, q, false, identity), bound);
+    free(a.data), free(r.data), free(q.data), free(tau.data), free(adjoint.data), free(identity.data);
+}
+
 /* Columns that are subnormal, nearly too large, zero, equal to their neighbours, or on the diagonal alone. */
 START_TEST(reflectors_take_columns_of_any_size)
 {
@@ -225,22 +243,26 @@ START_TEST(reflectors_take_columns_of_any_size)
     const int64_t m = 41, n = 27;
     const double scales[] = {
         least_normal() / 64, 1 / least_normal() / 64, 0, 1, sqrt(least_normal()) / 8, 1, 1};
-    const matrix a = drawn(m, n, 1, 3), r = drawn(m, n, 1, 3), q = drawn(m, n, 1, 3), tau = drawn(n, 1, 1, 4);
+    const matrix a = drawn(m, n, 1, 3), x = drawn(m, n, 1, 3);
     for (int64_t at = 0; at < m * n; at++) {
         const int64_t i = at % m, j = at / m;
-        set(a, i, j, j == 0 && i > 0 ? 0 : (double _Complex)get(r, i, j - (j % 7 == 6)) * scales[j % 7]);
+        set(a, i, j, j == 0 && i > 0 ? 0 : (double _Complex)get(x, i, j - (j % 7 == 6)) * scales[j % 7]);
     }
-    memcpy(r.data, a.data, (size_t)(m * n) * lad_dtype_bytes(dtype));
-    run(LAD_GEQRF, (lad_matrix_args){.m = m, .n = n, .a = columns_of(r), .values = tau.data});
-    memcpy(q.data, r.data, (size_t)(m * n) * lad_dtype_bytes(dtype));
-    run(LAD_ORGQR, (lad_matrix_args){.m = m, .n = n, .k = n, .a = columns_of(q), .values = tau.data});
-    ck_assert_double_le(misfit(q, r, true, a), 30);
+    expect_qr(a, 30);
+    free(x.data);
+    close_turn();
+}
+END_TEST
 
-    const matrix adjoint = drawn(n, m, 1, 5), identity = identity_of(n);
+/* Equal terms round alike, so the error of a sum that takes them in order grows with its length. */
+START_TEST(long_constant_columns_give_an_orthogonal_q)
+{
+    open_turn(_i);
+    const int64_t m = 800, n = 25;
+    const matrix a = drawn(m, n, 0, 1);
     for (int64_t at = 0; at < m * n; at++)
-        set(adjoint, at / m, at % m, conj((double _Complex)get(q, at % m, at / m)));
-    ck_assert_double_le(misfit(adjoint, q, false, identity), 30);
-    free(a.data), free(r.data), free(q.data), free(tau.data), free(adjoint.data), free(identity.data);
+        set(a, at % m, at / m, 0.1);
+    expect_qr(a, (double)m);
     close_turn();
 }
 END_TEST
@@ -458,6 +480,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_matrix_times_its_adjoint_is_exactly_hermitian_and_so_is_the_inverse_of_that,
                         0, TURNS);
     tcase_add_loop_test(tests, reflectors_take_columns_of_any_size, 0, TURNS);
+    tcase_add_loop_test(tests, long_constant_columns_give_an_orthogonal_q, 0, TURNS);
     tcase_add_loop_test(tests, fused_primitives_keep_the_contract_at_the_edges_of_blocks, 0, TURNS);
     tcase_add_loop_test(tests, a_system_is_retried_if_and_only_if_its_factors_may_be_poor, 0, TURNS);
     tcase_add_loop_test(tests, an_inverse_has_the_same_bits_on_any_number_of_threads, 0, TURNS);

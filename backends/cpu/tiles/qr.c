@@ -33,14 +33,17 @@ static void take_panel(reflection *r, const lad_image *image, int64_t first, int
 /* to = V^H y */
 static void project(const reflection *r, lad_lines to, lad_lines y, int64_t vectors)
 {
-    r->image->kernels->multiply(&(lad_tile_product){to,
-                                                    {r->panel.data, r->panel.step, 1, true},
-                                                    y,
-                                                    r->count,
-                                                    r->image->rows - r->first,
-                                                    vectors,
-                                                    1,
-                                                    true});
+    const lad_tile_kernels *k = r->image->kernels;
+    const int64_t rows = r->image->rows - r->first;
+    for (int64_t top = 0; top < rows; top += LAD_TILES_PIECE)
+        k->multiply(&(lad_tile_product){to,
+                                        {lad_lines_at(k, r->panel, 0, top).data, r->panel.step, 1, true},
+                                        lad_lines_at(k, y, top, 0),
+                                        r->count,
+                                        lad_least(LAD_TILES_PIECE, rows - top),
+                                        vectors,
+                                        1,
+                                        top == 0});
 }
 
 static void reflect_strips(const void *opaque, int64_t first, int64_t end)

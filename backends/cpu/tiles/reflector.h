@@ -4,6 +4,8 @@
 
 #include "backends/cpu/tiles/factor.h"
 
+#define PIECE_REALS (LAD_TILES_PIECE * LANES)
+
 /* The first vector of reflector `c`, whose leading 1 is not stored. */
 INLINE vec head_of_reflector(const real *column, ptrdiff_t c)
 {
@@ -27,9 +29,13 @@ INLINE element make_reflector(real *column, ptrdiff_t length, ptrdiff_t c)
     largest = larger_of(splat(modulus_of(first.re)), larger_of(largest, splat(LEAST_NORMAL)));
     const real unit = only((mask)splat(INFINITY), largest)[0], scale = 1 / unit;
     vec squares = (head * scale) * (head * scale);
-    for (ptrdiff_t at = LANES; at < length; at += LANES) {
-        const vec scaled = vector_at(column + at) * scale;
-        squares += scaled * scaled;
+    for (ptrdiff_t at = LANES; at < length;) {
+        vec piece = {0};
+        for (const ptrdiff_t end = lesser(at + PIECE_REALS, length); at < end; at += LANES) {
+            const vec scaled = vector_at(column + at) * scale;
+            piece += scaled * scaled;
+        }
+        squares += piece;
     }
     const element alpha = {first.re * scale, first.im * scale};
     const real norm = SQRT(total_of(squares) + alpha.re * alpha.re + alpha.im * alpha.im);
@@ -53,9 +59,14 @@ static void factor_qr_panel(lad_lines panel, int64_t vectors, int64_t count, voi
         for (ptrdiff_t j = c + 1; j < WIDTH; j++) {
             real *later = line_of(panel, j);
             vec re = head * vector_at(later), im = times_i(head) * vector_at(later);
-            for (ptrdiff_t at = LANES; at < length; at += LANES) {
-                re += vector_at(column + at) * vector_at(later + at);
-                im += times_i(vector_at(column + at)) * vector_at(later + at);
+            for (ptrdiff_t at = LANES; at < length;) {
+                vec piece_re = {0}, piece_im = {0};
+                for (const ptrdiff_t end = lesser(at + PIECE_REALS, length); at < end; at += LANES) {
+                    piece_re += vector_at(column + at) * vector_at(later + at);
+                    piece_im += times_i(vector_at(column + at)) * vector_at(later + at);
+                }
+                re += piece_re;
+                im += piece_im;
             }
             const element share =
                 product_of((element){tau.re, -tau.im}, (element){total_of(re), total_of(im)});

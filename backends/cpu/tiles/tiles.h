@@ -14,6 +14,8 @@
 #define LAD_TILES_STRIP 3
 #define LAD_TILES_MAX_VECTOR_BYTES 64
 #define LAD_TILES_STRIP_BYTES ((int64_t)LAD_TILES_STRIP * LAD_TILES_MAX_VECTOR_BYTES)
+/* QR sums down a column in pieces of so many terms. In one run, the error could grow as the length. */
+#define LAD_TILES_PIECE INT64_C(64)
 
 /* Lines of consecutive elements, `step` apart. */
 typedef struct lad_lines {
