@@ -14,7 +14,7 @@ import termios
 import numpy as np
 import pytest
 from daemons import token_of, wait_until
-from service import INTERPOSED
+from service import holding
 
 ENTER, LEAVE = b"\x1b[?1049h\x1b[?25l\x1b[?7l", b"\x1b[?7h\x1b[?25h\x1b[?1049l"
 
@@ -26,7 +26,7 @@ def as_user(linalg, daemon, user):
 
 def test_shares_follow_the_work_of_the_interval(linalg, start_daemon, tmp_path):
     hold = tmp_path / "hold"
-    daemon = start_daemon(env={**INTERPOSED, "LAD_TEST_HOLD": str(hold)})
+    daemon = start_daemon(env=holding(hold))
     with daemon.connect("ada") as ada, daemon.connect("bob") as bob:
         ada.run("full", options={"shape": [1 << 20], "value": 1}, keep=["@x"])
         hold.touch()

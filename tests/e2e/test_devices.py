@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from daemons import wait_until
-from service import INTERPOSED
+from service import holding
 from wire import decode, positive_definite
 
 MIB = 2**20
@@ -185,7 +185,7 @@ def test_an_input_that_leaves_for_a_gpu_while_a_short_batch_waits_is_fetched_by_
     start_simulated, tmp_path
 ):
     hold, notes = tmp_path / "hold", tmp_path / "pages"
-    env = {**INTERPOSED, "LAD_TEST_HOLD": str(hold), "LAD_TEST_PAGES": str(notes)}
+    env = {**holding(hold), "LAD_TEST_PAGES": str(notes)}
     a = positive_definite(8, 12288)
     with start_simulated("cpu_threads = 2", env=env).connect() as client:
         client.call("put", name="a", tensor=a)

@@ -11,7 +11,7 @@ import subprocess
 import numpy as np
 import pytest
 from daemons import BUILD, Daemon, wait_until
-from service import INTERPOSED
+from service import holding
 
 ON = "[daemon]\nmetrics = 127.0.0.1:0\n"
 SAMPLE = re.compile(r'(\w+)(?:\{((?:\w+="(?:[^"\\]|\\[\\"n])*",?)+)\})? (\S+)')
@@ -121,7 +121,7 @@ def test_promtool_accepts_the_page(daemon):
 def test_a_stuck_worker_fails_health_and_its_time_shows_meanwhile(start_daemon, tmp_path):
     hold, busy = tmp_path / "hold", 'linalgd_user_device_busy_seconds_total{user="ada",device="cpu"}'
     limits = "[limits]\nstuck_after = 200ms\nstuck_slowdown = 1\n"
-    daemon = start_daemon(ON + limits, env={**INTERPOSED, "LAD_TEST_HOLD": str(hold)})
+    daemon = start_daemon(ON + limits, env=holding(hold))
     hold.touch()
     with daemon.connect("ada") as ada:
         try:

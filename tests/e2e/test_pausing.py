@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 from daemons import wait_until
-from service import INTERPOSED
+from service import INTERPOSED, holding
 from wire import decode, positive_definite
 
 RNG = np.random.default_rng(0)
@@ -18,9 +18,9 @@ LOWER = np.linalg.cholesky(DEFINITE)
 class Rig:
     """While `crawl` exists, each Householder reflector takes milliseconds."""
 
-    def __init__(self, start_daemon, folder, config=""):
+    def __init__(self, start_daemon, folder, config="", **env):
         self.crawl = folder / "crawl"
-        self.daemon = start_daemon(config, env={**INTERPOSED, "LAD_TEST_CRAWL": str(self.crawl)})
+        self.daemon = start_daemon(config, env={**INTERPOSED, "LAD_TEST_CRAWL": str(self.crawl), **env})
 
     def start_crawling(self, client, op="eig", *inputs, **args):
         before = self.reflectors()
@@ -41,7 +41,7 @@ class Rig:
 
 @pytest.fixture
 def start_rig(start_daemon, tmp_path):
-    yield lambda config="": Rig(start_daemon, tmp_path, config)
+    yield lambda config="", **env: Rig(start_daemon, tmp_path, config, **env)
     (tmp_path / "crawl").unlink(missing_ok=True)
 
 
@@ -130,7 +130,8 @@ def test_a_job_outwaits_memory_wait_for_what_the_job_that_gave_way_holds(start_r
         assert np.allclose(np.matmul(*map(decode, other.wait(urgent)["outputs"])), DEFINITE)
 
 
-def test_the_other_jobs_of_a_merged_batch_outlive_a_cancelled_one(rig):
+def test_the_other_jobs_of_a_merged_batch_outlive_a_cancelled_one(start_rig):
+    rig = start_rig(LINALGD_SIMD="baseline")  # wider kernels make these reflectors without LAPACK
     a, sides = RNG.standard_normal((700, 300)), RNG.standard_normal((4, 700))
     with rig.daemon.connect("ada") as ada:
         deliver = ada.promise("a", a)
@@ -166,7 +167,7 @@ def test_a_library_without_pause_points_gets_a_warning(rig, start_daemon):
 
 def test_every_core_gets_a_worker_and_openblas_no_more_callers_than_it_has_buffers(start_daemon, tmp_path):
     hold, a = tmp_path / "hold", positive_definite(70)
-    env = {**INTERPOSED, "LAD_TEST_HOLD": str(hold)}
+    env = holding(hold)
     daemon = start_daemon("[daemon]\ncpu_threads = 150\nmerge_jobs = no", env=env)
     hold.touch()
     with daemon.connect("ada") as ada:

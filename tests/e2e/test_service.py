@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 from daemons import token_of, wait_until
-from service import INTERPOSED, Manager
+from service import INTERPOSED, Manager, holding
 from wire import decode, positive_definite
 
 WATCHDOG_SECONDS = 0.1
@@ -62,7 +62,7 @@ def held(manager, start_daemon):
     hold, clients = manager.folder / "hold", []
 
     def start(config):
-        env = {**manager.env, **INTERPOSED, "LAD_TEST_HOLD": str(hold)}
+        env = {**manager.env, **holding(hold)}
         daemon = start_daemon(config, env={**env, "WATCHDOG_USEC": str(int(WATCHDOG_SECONDS * 1e6))})
         assert manager.until("WATCHDOG") == {"WATCHDOG": "1"}
         hold.touch()

@@ -20,7 +20,7 @@ def wrong(routine, **when):
     """The variables of wrong_blas.c, without LAD_WRONG_."""
     chosen = {f"LAD_WRONG_{key.upper()}": str(value) for key, value in {"routine": routine, **when}.items()}
     library = str(BUILD / "tests/e2e/lad_wrong_blas.so")
-    return INTERPOSED | {"LD_PRELOAD": library, "LINALGD_SIMD": "", **chosen}
+    return INTERPOSED | {"LD_PRELOAD": library, **chosen}
 
 
 def under_nehalem(**when):

@@ -8,7 +8,7 @@ import pytest
 from clients import SQUARE, LineProgram, connect_python, library_user, linalgd, start_linalg
 from daemons import BUILD, wait_until
 from proxy import DOWN, UP, Proxy
-from service import INTERPOSED
+from service import holding
 
 CALLER = BUILD / "tests/blas/blas_caller"
 # Of an order that LAPACK factors on a worker, where it can be held.
@@ -36,7 +36,7 @@ def use_python(address, phase):
 @pytest.mark.parametrize("phase", PHASES)
 def test_each_client_tells_of_it_and_what_was_saved_comes_back(start_daemon, tmp_path, phase):
     scene, command, call = PHASES[phase]
-    env = INTERPOSED | {"LAD_TEST_HOLD": str(tmp_path / "hold"), "MOODY_DISK": str(tmp_path)}
+    env = holding(tmp_path / "hold") | {"MOODY_DISK": str(tmp_path)}
     env["LD_PRELOAD"] += f" {BUILD}/tests/saved/moody_disk.so"
     daemon = start_daemon(f"[daemon]\nstate_directory = {tmp_path}/state\n", env=env)
     np.save(tmp_path / "wide.npy", WIDE)

@@ -13,10 +13,14 @@ from pathlib import Path
 from daemons import BUILD, wait_until
 
 INTERPOSED = {
-    "LINALGD_SIMD": "baseline",  # so that middling matrices go to LAPACK too
     "LD_PRELOAD": str(BUILD / "tests/e2e/lad_interposer.so"),
     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
 }
+
+
+def holding(path):
+    """A Cholesky factorization waits in LAPACK while the file exists. Wider kernels would not call LAPACK."""
+    return {**INTERPOSED, "LINALGD_SIMD": "baseline", "LAD_TEST_HOLD": str(path)}
 
 
 class Manager:
