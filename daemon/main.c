@@ -4,9 +4,12 @@
 #include "daemon/engine/calibration/calibration.h"
 #include "daemon/links/listener.h"
 #include "daemon/server.h"
+#include "protocol/least.h"
 
 #include <getopt.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define EXIT_USAGE 2
 
@@ -104,8 +107,24 @@ static int act(action chosen, const lad_overrides *overrides, char **argv)
     return status == LAD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Kernels with frames of 400 KB run on this thread and on OpenMP's, whose stacks follow `ulimit -s`. */
+static void allow_deep_stacks(void)
+{
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur < LAD_WORKER_STACK_BYTES) {
+        stack.rlim_cur = lad_least_size(stack.rlim_max, LAD_WORKER_STACK_BYTES);
+        setrlimit(RLIMIT_STACK, &stack);
+    }
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, LAD_WORKER_STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 int main(int argc, char **argv)
 {
+    allow_deep_stacks();
     lad_memory_use_one_heap();
     lad_log_open();
     lad_overrides overrides = {0};

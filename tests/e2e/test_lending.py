@@ -1,6 +1,7 @@
 """What a short job gets on an idle CPU, judged by threads, counts and bits."""
 
 import os
+import resource
 
 import numpy as np
 import pytest
@@ -40,7 +41,7 @@ def test_only_a_job_that_is_worth_it_gets_helpers_and_they_go_to_sleep(start_dae
 @two_cores
 def test_a_busy_cpu_lends_nothing_and_that_changes_no_bit(start_daemon, tmp_path):
     crawl = tmp_path / "crawl"
-    daemon = start_daemon(env={**INTERPOSED, "LAD_TEST_CRAWL": str(crawl), "LINALGD_SIMD": ""})
+    daemon = start_daemon(env={**INTERPOSED, "LAD_TEST_CRAWL": str(crawl)})
     a, b, line = RNG.standard_normal((201, 201)), RNG.standard_normal((201, 130)), RNG.standard_normal(60_001)
     definite, batch = positive_definite(201), positive_definite(12, 500)
     jobs = [("matmul", a, b), ("matmul", a, a[0]), ("solve", a, b), ("cholesky", definite), ("lu", a)]
@@ -75,6 +76,32 @@ def test_the_loop_runs_a_repeated_job_only_for_a_lone_user(start_daemon):
             client.call("put", name="a", tensor=np.ones(30_000))
         wait_until(lambda: hand_overs(ada) < rounds / 2)
         assert hand_overs(ada, bob) > rounds
+
+
+def test_the_loop_is_not_caught_again_by_values_that_make_a_quick_plan_slow(start_daemon):
+    daemon, rounds, on_workers = start_daemon("[daemon]\ncpu_threads = 1"), 20, 0
+    with daemon.connect() as client:
+        for name, scale in ("quick", 1), ("slow", 1e300):
+            client.call("put", name=name, tensor=RNG.random(200_000) * scale)
+        for _ in range(rounds):
+            client.run("sin", "quick", keep=["y"])
+            before = times_run(daemon, "cpu")
+            client.run("sin", "slow", keep=["y"])
+            on_workers += times_run(daemon, "cpu") > before
+    assert on_workers > rounds / 2
+
+
+def test_a_low_limit_on_the_stack_stops_no_kernel(start_daemon):
+    limits = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (256 << 10, limits[1]))
+    try:
+        daemon = start_daemon()
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, limits)
+    a = positive_definite(24, 40).astype(complex)
+    with daemon.connect() as client:
+        for batch in a[:2], a, a, a:
+            assert np.allclose(client.compute("solve", batch, batch), np.eye(24))
 
 
 @pytest.mark.parametrize("polls", [True, False])

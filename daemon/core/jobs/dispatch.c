@@ -84,6 +84,8 @@ static bool run_here(lad_core_job *job, bool is_alone)
     work.started_ns = lad_clock_ns();
     lad_work_item_run(&work, &scheduler->own_context);
     scheduler->own_ns += work.elapsed_ns;
+    if (is_alone)
+        lad_lending_note_time(scheduler, work.elapsed_ns);
     lad_billing_add(job->user, job->lane, work.elapsed_ns);
     complete(&work);
     return true;

@@ -115,7 +115,7 @@ typedef struct lad_scheduler {
     uint64_t own_ns;                /* spent on those in this turn of the loop */
     lad_helpers *helpers;           /* NULL without a second core */
     const lad_user_jobs *last_user; /* who brought a job; only to be compared */
-    uint64_t shared_until_ms;       /* a while after that user last changed */
+    uint64_t loop_free_until_ms;    /* a while after that user changed, or a job overran on the loop */
     struct lad_core_job *spare_job; /* a record for the next one; may be NULL */
 
     lad_activity activity;

@@ -9,6 +9,9 @@
 
 /* For each job that arrives. */
 void lad_lending_note_user(const lad_user_jobs *user);
+/* For each job that was lent the loop. Its values can make it a hundred times slower than the last of its
+ * plan. */
+void lad_lending_note_time(lad_scheduler *scheduler, uint64_t elapsed_ns);
 
 /* Whether it is the CPU's short lane, and the CPU has no work. */
 bool lad_lending_is_idle(const lad_lane *lane);

@@ -134,8 +134,9 @@ bool lad_route(lad_core_job *job)
     job->begins_briefly = is_plain && task->slicing.count > 1 &&
                           work_ns < LAD_CPU_SLICE_NS * best.lane->worker_count &&
                           lad_task_bytes_made_private(task) == 0;
-    const bool is_brief = work_ns<CPU_BRIEF_NS, was_quick = forecast->last_ns> 0 &&
-                          forecast->last_ns < LAD_OWN_JOB_NS && work_ns < LAD_CPU_SLICE_NS;
+    const bool is_brief = work_ns < CPU_BRIEF_NS;
+    const bool was_quick =
+        forecast->last_ns > 0 && forecast->last_ns < LAD_OWN_JOB_NS && work_ns < LAD_CPU_SLICE_NS;
     /* An op may read little of a large input that must first be copied whole. */
     const bool may_stay = (is_brief || was_quick) && is_plain && task->slicing.count == 1 &&
                           lad_task_bytes_made_private(task) <= TINY_BYTES;
