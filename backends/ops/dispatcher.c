@@ -14,6 +14,7 @@ const lad_routine *lad_dispatcher_choose(const lad_dispatcher *dispatcher, const
         const lad_routine *routine = &dispatcher->backend->routines[i];
         if (routine->primitive != call->primitive || !lad_dtype_in(call->dtype, routine->dtypes) ||
             (dispatcher->switched_off && lad_dtype_in(call->dtype, dispatcher->switched_off[i])) ||
+            (dispatcher->only_sturdy && lad_dispatcher_may_skip(dispatcher, routine)) ||
             (routine->accepts && !routine->accepts(call)))
             continue;
         if (!routine->prefers || routine->prefers(call))

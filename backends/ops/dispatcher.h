@@ -27,6 +27,14 @@ const char *lad_primitive_name(lad_primitive primitive);
 /* The routine that should run `call`, or NULL if the backend declines it. */
 const lad_routine *lad_dispatcher_choose(const lad_dispatcher *dispatcher, const lad_call *call);
 
+/* With `only_sturdy` an op is composed, rather than given to a fused routine of the host that takes
+ * workspace. */
+static inline bool lad_dispatcher_may_skip(const lad_dispatcher *dispatcher, const lad_routine *routine)
+{
+    return routine->primitive >= LAD_FIRST_FUSED && routine->workspace &&
+           lad_backend_is_host(dispatcher->backend);
+}
+
 static inline double lad_dispatcher_time_ns(const lad_dispatcher *dispatcher, const lad_routine *routine,
                                             const lad_call *call)
 {

@@ -81,6 +81,14 @@ static void pause_before(lad_exec *x, const lad_routine *routine, const lad_call
     x->queued_ns = ns;
 }
 
+/* The host's kernels for these work on a copy of the matrix, where its library would work in place. */
+static bool may_copy(const lad_exec *x, lad_primitive primitive)
+{
+    return (primitive == LAD_POTRF || primitive == LAD_GETRF || primitive == LAD_GEQRF ||
+            primitive == LAD_ORGQR) &&
+           lad_backend_is_host(x->dispatcher->backend);
+}
+
 void lad_exec_call(lad_exec *x, lad_call call)
 {
     if (x->status != LAD_OK)
@@ -96,7 +104,14 @@ void lad_exec_call(lad_exec *x, lad_call call)
         return;
     }
     const size_t mark = x->used;
+    lad_matrix_args sturdy;
+    if (x->dispatcher->only_sturdy && may_copy(x, call.primitive)) {
+        sturdy = *call.matrix;
+        sturdy.sturdy = true;
+        call.matrix = &sturdy;
+    }
     if (routine->workspace) {
+        x->may_take_less |= may_copy(x, call.primitive) || lad_dispatcher_may_skip(x->dispatcher, routine);
         x->status = routine->workspace(x->dispatcher->context, &call, &call.workspace_bytes, x->err);
         call.workspace = lad_exec_take(x, 1, call.workspace_bytes);
     }

@@ -29,9 +29,10 @@ typedef struct lad_exec {
     size_t capacity, peak;
     size_t used; /* an op may save this and set it back, which frees what it took since */
     uint64_t compute_ns;
-    double queued_ns;  /* the estimate for what a GPU has been given since the last pause point */
-    unsigned methods;  /* a bit for each lad_fast_method whose result was kept; the reply names them */
-    lad_status status; /* LAD_UNAVAILABLE if the backend declines */
+    double queued_ns;   /* the estimate for what a GPU has been given since the last pause point */
+    bool may_take_less; /* some of its workspace would not be needed with `only_sturdy` */
+    unsigned methods;   /* a bit for each lad_fast_method whose result was kept; the reply names them */
+    lad_status status;  /* LAD_UNAVAILABLE if the backend declines */
     lad_error *err;
 } lad_exec;
 

@@ -240,7 +240,7 @@ lad_status lad_slice_dry_run(lad_task *task, lad_worker_context *worker_context,
     x.meter = worker_context->meter;
     play_slice(&x, task, worker_context, pass, &box);
     *scratch_bytes = x.peak;
-    worker_context->would_attempt = x.methods != 0;
+    worker_context->would_attempt = x.methods != 0 || x.may_take_less;
     return x.status;
 }
 
