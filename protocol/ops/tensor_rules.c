@@ -61,9 +61,12 @@ static lad_status join(lad_plan *plan, int first, int last, lad_error *err)
         bool matches = next->rank == out->rank;
         for (int axis = 0; matches && axis < out->rank; axis++)
             matches = (axis >= first && axis <= last) || next->shape[axis] == out->shape[axis];
+        if (!matches && last > first)
+            return LAD_REFUSE(err, "%s must have the same batch as %s", LAD_INPUT_TEXT(plan, i),
+                              LAD_INPUT_TEXT(plan, 0));
         if (!matches)
-            return LAD_REFUSE(err, "%s must match %s on every axis but %d%s", LAD_INPUT_TEXT(plan, i),
-                              LAD_INPUT_TEXT(plan, 0), first, last > first ? " and the next" : "");
+            return LAD_REFUSE(err, "%s must match %s on every axis but %d", LAD_INPUT_TEXT(plan, i),
+                              LAD_INPUT_TEXT(plan, 0), first);
         for (int axis = first; axis <= last; axis++)
             if (__builtin_add_overflow(out->shape[axis], next->shape[axis], &out->shape[axis]))
                 return LAD_FAIL(err, LAD_TOO_LARGE, "the joined extent of axis %d does not fit 64 bits",
@@ -82,9 +85,10 @@ lad_status lad_rule_concatenate(lad_plan *plan, lad_error *err)
 
 lad_status lad_rule_block_diagonal(lad_plan *plan, lad_error *err)
 {
+    for (int i = 0; i < plan->input_count; i++)
+        if (plan->inputs[i].tensor.rank < 2)
+            return LAD_REFUSE(err, "%s must be a matrix, or a batch of them", LAD_INPUT_TEXT(plan, i));
     const int rank = plan->inputs[0].tensor.rank;
-    if (rank < 2)
-        return LAD_REFUSE(err, "%s must be a matrix, or a batch of them", LAD_INPUT_TEXT(plan, 0));
     return join(plan, rank - 2, rank - 1, err);
 }
 

@@ -115,6 +115,8 @@ static const refusal invalid[] = {
     {"slice f64[6] ranges=[nil,nil]", "ranges has 2 entries"},
     {"slice f64[6] ranges=[[1,2,3]]", "ranges[0] must be [start, stop] or nil"},
     {"concatenate f64[2,3] f64[2,3] f64[2,3] f64[2,4]", "input 3 of shape [2, 4] must match input 0"},
+    {"block_diagonal f64[2,2] f64[3]", "input 1 of shape [3] must be a matrix"},
+    {"block_diagonal f64[2,1,1] f64[2,2]", "input 1 of shape [2, 2] must have the same batch as input 0"},
     {"full shape=[1,1,1,1,1,1,1,1,1]", "shape has 9 entries"},
     {"full shape=[-1]", "full: shape"},
     {"full shape=[2] dtype=i32 value=0.5", "value: the number 0.5 does not fit dtype i32"},
