@@ -17,6 +17,7 @@ from .case import Case, Shape
 from .unique import adjoint
 
 FEW = 8
+BY_COLUMNS = ("root", "updated", "lu")  # as SciPy makes its factors
 
 
 class Maker(dict[str, Any]):
@@ -28,7 +29,9 @@ class Maker(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         self.random = np.random.default_rng(list(name.encode()))
-        return self.setdefault(name, np.ascontiguousarray(RECIPES[name](self)))
+        return self.setdefault(
+            name, np.asarray(RECIPES[name](self), order="F" if name in BY_COLUMNS else "C")
+        )
 
     def normal(self, *shape: int, scale: float = 1) -> Any:
         if self.dtype.kind in "ib":
