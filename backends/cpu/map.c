@@ -37,7 +37,7 @@ static void end_bypass(void)
 #endif
 }
 
-static bool should_bypass_cache(const lad_cpu_walk *w)
+static bool should_bypass_cache(const lad_cpu_walk *w, double joined_bytes)
 {
     const double volume = lad_work_volume(w->rank, w->shape);
     double bytes = volume * (double)w->out.bytes;
@@ -48,7 +48,7 @@ static bool should_bypass_cache(const lad_cpu_walk *w)
             return false;
         bytes += lad_work_distinct(w->rank, w->shape, w->in[i].stride) * (double)w->in[i].bytes;
     }
-    return bytes >= LEAST_UNCACHED_BYTES;
+    return bytes >= LEAST_UNCACHED_BYTES || joined_bytes >= LEAST_UNCACHED_BYTES;
 }
 
 static void store_tiles(const void *opaque, int64_t first, int64_t end)
@@ -95,7 +95,7 @@ static bool copies_long_rows(const lad_cpu_walk *w)
 }
 
 static void store(int threads, const lad_program *program, const lad_reduce_args *over,
-                  const lad_program_input *in)
+                  const lad_program_input *in, double joined_bytes)
 {
     lad_cpu_walk w;
     lad_cpu_walk_start(&w, program, over, in);
@@ -104,7 +104,7 @@ static void store(int threads, const lad_program *program, const lad_reduce_args
     const int beside = crossing >= 0 ? crossing : last > 0 ? last - 1 : LAD_CPU_NO_DIMENSION;
     const int third = w.rank < 3 ? LAD_CPU_NO_DIMENSION : beside == last - 1 ? last - 2 : last - 1;
     const int box[3] = {third, beside, last};
-    w.bypasses_cache = should_bypass_cache(&w);
+    w.bypasses_cache = should_bypass_cache(&w, joined_bytes);
     if (copies_long_rows(&w) && !w.bypasses_cache)
         lad_cpu_walk_cut_in_place(&w, box, COPIED_TILE_BYTES / w.out.bytes, COPIED_TILE_BYTES / w.out.bytes);
     else
@@ -135,7 +135,7 @@ void lad_cpu_map(int threads, lad_dtype dtype, const lad_map_args *args)
     over.reduced_rank = 0;
     memcpy(over.kept_shape, args->shape, sizeof over.kept_shape);
     memcpy(over.out_stride, args->out.stride, sizeof over.out_stride);
-    store(threads, &program, &over, in);
+    store(threads, &program, &over, in, args->joined_bytes);
 }
 
 LAD_CPU_RUNNER(lad_cpu_run_map)
@@ -150,6 +150,6 @@ LAD_CPU_RUNNER(lad_cpu_run_evaluate)
     if (args->reduces)
         lad_cpu_reduce(context->threads, call);
     else
-        store(context->threads, &args->program, &args->over, args->in);
+        store(context->threads, &args->program, &args->over, args->in, 0);
     return LAD_OK;
 }

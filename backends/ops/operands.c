@@ -17,6 +17,14 @@ lad_view lad_input_view(const lad_slice *slice, int input)
     return number;
 }
 
+double lad_joined_bytes(const lad_slice *slice)
+{
+    double bytes = (double)lad_tensor_size(&slice->outputs[0]);
+    for (int i = 0; i < slice->plan->input_count; i++)
+        bytes += (double)lad_tensor_size(&slice->inputs[i].tensor);
+    return bytes;
+}
+
 lad_view lad_update_target(lad_exec *x, const lad_slice *slice)
 {
     const lad_plan_input *planned = &slice->plan->inputs[0];

@@ -12,6 +12,9 @@
 /* A tensor, or the constant for a bare number. */
 lad_view lad_input_view(const lad_slice *slice, int input);
 
+/* Of the inputs and the first output. */
+double lad_joined_bytes(const lad_slice *slice);
+
 /* For an op that is shaped by update: makes the output hold the first input's whole tensor, which costs
  * nothing in place, and gives that input's view of the output. No other input overlaps it. */
 lad_view lad_update_target(lad_exec *x, const lad_slice *slice);

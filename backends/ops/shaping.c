@@ -57,12 +57,13 @@ static void run_concatenate(lad_exec *x, const lad_slice *slice)
 {
     const lad_view out = lad_view_of(&slice->outputs[0]);
     const int axis = lad_axis_from(slice->plan->options.axis, out.rank);
+    const double bytes = lad_joined_bytes(slice);
     int64_t start = 0;
     for (int i = 0; i < slice->plan->input_count; i++) {
         const lad_view piece = lad_input_view(slice, i);
         lad_view place = out;
         lad_view_narrow(&place, axis, start, piece.shape[axis]);
-        lad_view_copy(x, place, piece);
+        lad_view_copy_part(x, place, piece, bytes);
         start += piece.shape[axis];
     }
 }

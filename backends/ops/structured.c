@@ -25,6 +25,7 @@ static void run_block_diagonal(lad_exec *x, const lad_slice *slice)
 {
     const lad_view out = lad_view_of(&slice->outputs[0]), zero = {.dtype = out.dtype};
     const int down = out.rank - 2, across = out.rank - 1;
+    const double bytes = lad_joined_bytes(slice);
     int64_t top = 0, left = 0;
     for (int i = 0; i < slice->plan->input_count; i++) {
         const lad_view block = lad_input_view(slice, i);
@@ -33,7 +34,7 @@ static void run_block_diagonal(lad_exec *x, const lad_slice *slice)
             lad_view place = out;
             lad_view_narrow(&place, down, top, block.shape[down]);
             lad_view_narrow(&place, across, edges[part], edges[part + 1] - edges[part]);
-            lad_view_copy(x, place, part == 1 ? block : zero);
+            lad_view_copy_part(x, place, part == 1 ? block : zero, bytes);
         }
         top += block.shape[down];
         left = edges[2];

@@ -15,6 +15,7 @@ typedef struct lad_map_args {
     int input_count, rank;
     int64_t shape[LAD_MAX_RANK];
     lad_strided out, in[3];
+    double joined_bytes; /* 0, or what this call and those for the other parts of its result move in all */
 } lad_map_args;
 
 /* REDUCE  For each index of the kept dimensions, one result over the reduced ones. Both ranks are >= 1, and

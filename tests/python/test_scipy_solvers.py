@@ -258,3 +258,12 @@ def test_scipy_names_the_counterpart(box, name):
 def test_scipy_is_not_imported():
     program = "import sys, linalgd.scipy.linalg; sys.exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_joins_that_are_written_past_the_cache_are_exact(box):
+    a, b = normal((1201, 1003)), normal((1201, 1099), seed=1)
+    np.testing.assert_array_equal(
+        np.asarray(ours.block_diag(box.put(a), box.put(b))), theirs.block_diag(a, b)
+    )
+    joined = np.concatenate([box.put(a), box.put(b)[::-1], box.put(a)], axis=1)
+    np.testing.assert_array_equal(np.asarray(joined), np.concatenate([a, b[::-1], a], axis=1))

@@ -112,14 +112,15 @@ void lad_map_submit(lad_exec *x, lad_dtype dtype, lad_map_args *args)
         lad_exec_call(x, (lad_call){.primitive = LAD_MAP, .dtype = dtype, .map = args});
 }
 
-void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int input_count,
-                  const lad_view *in)
+static void map_views(lad_exec *x, lad_function function, const lad_view *out, int input_count,
+                      const lad_view *in, double joined_bytes)
 {
     lad_map_args args = {.function = function,
                          .out_dtype = out->dtype,
                          .input_count = input_count,
                          .rank = out->rank,
-                         .out = out->at};
+                         .out = out->at,
+                         .joined_bytes = joined_bytes};
     memcpy(args.shape, out->shape, sizeof args.shape);
     for (int i = 0; i < input_count; i++) {
         args.in[i].data = in[i].at.data;
@@ -129,6 +130,17 @@ void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int i
                 in[i].shape[axis] == 1 ? 0 : in[i].at.stride[axis];
     }
     lad_map_submit(x, in[input_count - 1].dtype, &args);
+}
+
+void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int input_count,
+                  const lad_view *in)
+{
+    map_views(x, function, out, input_count, in, 0);
+}
+
+void lad_view_copy_part(lad_exec *x, lad_view to, lad_view from, double joined_bytes)
+{
+    map_views(x, LAD_FN_COPY, &to, 1, &from, joined_bytes);
 }
 
 void lad_view_copy(lad_exec *x, lad_view to, lad_view from)

@@ -27,6 +27,8 @@ void lad_view_narrow(lad_view *view, int axis, int64_t start, int64_t extent);
 void lad_view_map(lad_exec *x, lad_function function, const lad_view *out, int input_count,
                   const lad_view *in);
 void lad_view_copy(lad_exec *x, lad_view to, lad_view from);
+/* One of several copies that make a result, and move `joined_bytes` in all. */
+void lad_view_copy_part(lad_exec *x, lad_view to, lad_view from, double joined_bytes);
 /* Reduces each axis on which `out`, which has in's rank, has extent 1. Over no elements an extreme gives 0.
  * For VAR and STD, out is packed. */
 void lad_view_reduce(lad_exec *x, lad_reduction reduction, const lad_view *out, const lad_view *in);
