@@ -16,14 +16,14 @@ typedef struct lad_helpers lad_helpers;
  * if memory is short. */
 lad_helpers *lad_helpers_new(bool spins);
 /* Accepts NULL. */
-void lad_helpers_free(lad_helpers *helpers);
+void lad_helpers_free(lad_helpers *all);
 
 /* Gives this thread's context, which has one thread, up to `threads` until lad_helpers_return. One thread at
  * a time may have the helpers, and its work must not be paused. OpenBLAS still runs each call on one thread,
  * so no result changes by a bit. */
-void lad_helpers_borrow(lad_helpers *helpers, lad_backend_context *context, int threads);
+void lad_helpers_borrow(lad_helpers *all, lad_backend_context *context, int threads);
 /* Gives the time that the helpers worked, added up. */
-uint64_t lad_helpers_return(lad_helpers *helpers, lad_backend_context *context);
+uint64_t lad_helpers_return(lad_helpers *all, lad_backend_context *context);
 
 /* The rest is for the backend. */
 

@@ -8,8 +8,8 @@
 /* More than any short job has. */
 #define MOST_FLOPS 2e9
 /* Each panel packs the whole of the other operand, so a thinner one would slow a job that gets no help. */
-#define LEAST_HALF 32
-#define LEAST_PANEL 96
+#define LEAST_HALF INT64_C(32)
+#define LEAST_PANEL INT64_C(96)
 /* Cuts are at multiples of this, which suits the kernels' tiles and the lines of the cache. */
 #define GRAIN 8
 
