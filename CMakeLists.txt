@@ -6,7 +6,6 @@ option(LINALGD_CUDA "Build the CUDA module where the toolkit is found" ON)
 option(LINALGD_TESTS "Build the tests and the benchmark" OFF)
 option(LINALGD_WERROR "Treat compiler warnings in the product's source as errors" OFF)
 option(LINALGD_FUZZ "Build the libFuzzer targets, with clang, in place of the tests" OFF)
-set(LINALGD_OPENBLAS "" CACHE PATH "Where another OpenBLAS is installed, to be used in place of the system's")
 set(LINALGD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)

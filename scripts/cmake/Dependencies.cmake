@@ -30,6 +30,7 @@ pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
+set(LINALGD_OPENBLAS "" CACHE PATH "Where another OpenBLAS is installed, to be used in place of the system's")
 # Debian keeps each flavour of OpenBLAS in a folder of its own, and the system's default may be
 # another one, so the OpenMP flavour is linked and loaded by its folder.
 set(openblas openblas)
